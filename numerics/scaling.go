@@ -1,0 +1,131 @@
+package numerics
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/record"
+)
+
+// Scale says how features are brought to a common unit before a fit.
+type Scale string
+
+const (
+	// ScaleZ subtracts the mean and divides by the standard deviation (n − 1).
+	// It is what the empty Scale means.
+	ScaleZ Scale = "z"
+	// ScaleNone leaves the features in their own units.
+	ScaleNone Scale = "none"
+)
+
+// scaling maps a raw row to (row − centre) / spread. It is learned once and frozen.
+// ScaleNone centres too, so that a large offset costs no precision.
+type scaling struct {
+	centre, spread []float64
+}
+
+func fitScaling(x Matrix, scale Scale) (scaling, error) {
+	if scale != "" && scale != ScaleZ && scale != ScaleNone {
+		return scaling{}, fmt.Errorf("unknown scale %q; use z or none", scale)
+	}
+	mean, deviation := columnMoments(x)
+	for j, sd := range deviation {
+		if !(sd < 1e150) {
+			return scaling{}, fmt.Errorf("feature %d varies too widely to square; express it in larger units", j+1)
+		}
+		if sd == 0 || scale == ScaleNone {
+			deviation[j] = 1
+		}
+	}
+	return scaling{centre: mean, spread: deviation}, nil
+}
+
+// columnMoments returns each column's mean and standard deviation. Summing
+// differences from the first row makes both exact for a constant column.
+func columnMoments(x Matrix) (mean, deviation []float64) {
+	first := x.Row(0)
+	mean, deviation = make([]float64, x.Cols), make([]float64, x.Cols)
+	for i := range x.Rows {
+		for j, v := range x.Row(i) {
+			mean[j] += v - first[j]
+		}
+	}
+	for j := range mean {
+		mean[j] /= float64(x.Rows)
+	}
+	for i := range x.Rows {
+		for j, v := range x.Row(i) {
+			d := v - first[j] - mean[j]
+			deviation[j] += d * d
+		}
+	}
+	for j := range mean {
+		mean[j] += first[j]
+		deviation[j] = math.Sqrt(deviation[j] / float64(max(x.Rows-1, 1)))
+	}
+	return mean, deviation
+}
+
+func (s scaling) features() int { return len(s.centre) }
+
+// apply writes the scaled row to dst.
+func (s scaling) apply(dst, row []float64) {
+	for j, v := range row {
+		dst[j] = (v - s.centre[j]) / s.spread[j]
+	}
+}
+
+// scaled returns a scaled copy of x.
+func (s scaling) scaled(x Matrix) Matrix {
+	out := newMatrix(x.Rows, x.Cols)
+	for i := range x.Rows {
+		s.apply(out.Row(i), x.Row(i))
+	}
+	return out
+}
+
+func (s scaling) save(arrays record.Arrays) {
+	arrays["centre"], arrays["spread"] = s.centre, s.spread
+}
+
+func loadScaling(arrays record.Arrays) (scaling, error) {
+	s := scaling{centre: arrays["centre"], spread: arrays["spread"]}
+	if len(s.centre) == 0 || len(s.spread) != len(s.centre) ||
+		firstNonFinite(s.centre) >= 0 || firstNonFinite(s.spread) >= 0 || slices.Min(s.spread) <= 0 {
+		return scaling{}, errors.New("the stored scaling is damaged")
+	}
+	return s, nil
+}
+
+// extent is the range of some rows in every feature.
+type extent struct {
+	low, high []float64
+}
+
+func extentOf(x Matrix) extent {
+	e := extent{low: slices.Clone(x.Row(0)), high: slices.Clone(x.Row(0))}
+	for i := range x.Rows {
+		for j, v := range x.Row(i) {
+			if v < e.low[j] {
+				e.low[j] = v
+			} else if v > e.high[j] {
+				e.high[j] = v
+			}
+		}
+	}
+	return e
+}
+
+func (e extent) contains(row []float64) bool {
+	for j, v := range row {
+		if v < e.low[j] || v > e.high[j] {
+			return false
+		}
+	}
+	return true
+}
+
+// constant reports whether feature j has one value only.
+func (e extent) constant(j int) bool { return e.low[j] == e.high[j] }
