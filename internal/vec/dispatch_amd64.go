@@ -1,0 +1,45 @@
+package vec
+
+import "golang.org/x/sys/cpu"
+
+func best() Set {
+	switch {
+	case !cpu.X86.HasAVX2 || !cpu.X86.HasFMA:
+		return Portable
+	case cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ:
+		return AVX512
+	}
+	return AVX2
+}
+
+// maxProductRows is how many rows of a product fit in the registers.
+const maxProductRows = 6
+
+func productAssembly(p pairing, c Rows, a Scalars, b Rows, m, n, k int) {
+	// Groups of even size, because a last group of one or two rows would leave the FMA units idle.
+	for i, groups := 0, (m+maxProductRows-1)/maxProductRows; groups > 0; groups-- {
+		rows := (m - i + groups - 1) / groups
+		out, left, right := &c.Data[i*c.Step], &a.Data[i*a.RowStep], &b.Data[0]
+		if active == AVX512 {
+			productAVX512(int(p), out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, rows, n, k)
+		} else {
+			productAVX2(int(p), out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, rows, n, k)
+		}
+		i += rows
+	}
+}
+
+func applyAssembly(op operation, dst, a, b *float64, n int, s, t float64) {
+	if active == AVX512 {
+		applyAVX512(int(op), dst, a, b, n, s, t)
+	} else {
+		applyAVX2(int(op), dst, a, b, n, s, t)
+	}
+}
+
+func reduceAssembly(r reduction, a, b *float64, n int, identity float64) float64 {
+	if active == AVX512 {
+		return reduceAVX512(int(r), a, b, n, identity)
+	}
+	return reduceAVX2(int(r), a, b, n, identity)
+}

@@ -1,0 +1,15 @@
+//go:build !amd64
+
+package vec
+
+func best() Set { return Portable }
+
+const unreachable = "vec: no assembly for this architecture"
+
+func productAssembly(pairing, Rows, Scalars, Rows, int, int, int) { panic(unreachable) }
+
+func applyAssembly(operation, *float64, *float64, *float64, int, float64, float64) {
+	panic(unreachable)
+}
+
+func reduceAssembly(reduction, *float64, *float64, int, float64) float64 { panic(unreachable) }

@@ -1,0 +1,129 @@
+// Command gen writes package vec's assembly. Each kernel is described once
+// and emitted for both instruction sets.
+package main
+
+import (
+	"fmt"
+	"math"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// isa is an instruction set.
+type isa struct {
+	name   string
+	lanes  int
+	vector func() reg.VecVirtual
+}
+
+func main() {
+	for _, s := range []isa{{"AVX2", 4, YMM}, {"AVX512", 8, ZMM}} {
+		s.product()
+		s.apply()
+		s.reduce()
+	}
+	Generate()
+}
+
+// block is the element count that every length is a multiple of: vec.Lanes.
+const block = 8
+
+func (s isa) bytes() int { return 8 * s.lanes }
+
+func (s isa) vectors(n int) []reg.VecVirtual {
+	v := make([]reg.VecVirtual, n)
+	for i := range v {
+		v[i] = s.vector()
+	}
+	return v
+}
+
+func (s isa) zero() reg.VecVirtual {
+	v := s.vector()
+	VXORPD(v, v, v)
+	return v
+}
+
+var constants = map[uint64]Mem{}
+
+// bits broadcasts a bit pattern from read-only data.
+func (s isa) bits(pattern uint64) reg.VecVirtual {
+	if _, ok := constants[pattern]; !ok {
+		constants[pattern] = ConstData(fmt.Sprintf("c%016x", pattern), U64(pattern))
+	}
+	return s.broadcast(constants[pattern])
+}
+
+func (s isa) constant(x float64) reg.VecVirtual { return s.bits(math.Float64bits(x)) }
+
+func (s isa) broadcast(m Mem) reg.VecVirtual {
+	v := s.vector()
+	VBROADCASTSD(m, v)
+	return v
+}
+
+// argument is where a parameter lies in the frame.
+func argument(name string) Mem {
+	b, err := Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return b.Addr
+}
+
+func integer(name string) reg.Register { return Load(Param(name), GP64()) }
+
+// step loads a stride and turns it from elements into bytes.
+func step(name string) reg.Register {
+	r := integer(name)
+	SHLQ(U8(3), r)
+	return r
+}
+
+func copyOf(r reg.Register) reg.Register {
+	c := GP64()
+	MOVQ(r, c)
+	return c
+}
+
+var labels int
+
+func newLabel(purpose string) string {
+	labels++
+	return fmt.Sprintf("%s%d", purpose, labels)
+}
+
+// when emits body for the case that a parameter has the given value.
+func when(parameter string, value int, body func()) {
+	next := newLabel("next")
+	CMPQ(argument(parameter), U8(value))
+	JNE(LabelRef(next))
+	body()
+	Label(next)
+}
+
+// while emits body in a loop that runs as long as size can be taken from left.
+func while(left reg.Register, size int, body func()) {
+	loop, done := newLabel("loop"), newLabel("done")
+	CMPQ(left, U8(size))
+	JL(LabelRef(done))
+	Label(loop)
+	body()
+	SUBQ(U8(size), left)
+	CMPQ(left, U8(size))
+	JGE(LabelRef(loop))
+	Label(done)
+}
+
+func advance(bytes int, pointers ...reg.Register) {
+	for _, p := range pointers {
+		ADDQ(U32(bytes), p)
+	}
+}
+
+func leave() {
+	VZEROUPPER()
+	RET()
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// operation turns the vectors x, loaded from a, into results in place.
+// second(i) is the part of b beside x[i].
+type operation func(x []reg.VecVirtual, second func(i int) Mem)
+
+// apply works on four vectors at once, which hides the latency of long chains.
+func (s isa) apply() {
+	TEXT("apply"+s.name, NOSPLIT, "func(op int, dst, a, b *float64, n int, s, t float64)")
+	Pragma("noescape")
+	dst, a, b, left := integer("dst"), integer("a"), integer("b"), integer("n")
+	// In the order of vec.operation.
+	for code, op := range []operation{
+		s.exp, s.sqrt, s.reciprocal, s.log, s.affine, s.multiply, s.addScaled, s.addSquaredGaps, s.tricube, s.epanechnikov,
+	} {
+		when("op", code, func() {
+			for _, count := range []int{4, block / s.lanes} {
+				while(left, count*s.lanes, func() {
+					x := s.vectors(count)
+					for i := range x {
+						VMOVUPD(Mem{Base: a, Disp: i * s.bytes()}, x[i])
+					}
+					op(x, func(i int) Mem { return Mem{Base: b, Disp: i * s.bytes()} })
+					for i := range x {
+						VMOVUPD(x[i], Mem{Base: dst, Disp: i * s.bytes()})
+					}
+					advance(count*s.bytes(), dst, a, b)
+				})
+			}
+			leave()
+		})
+	}
+	RET()
+}
+
+// each emits x = x ∘ c for every x.
+func each(instruction func(...Op), c Op, x []reg.VecVirtual) {
+	for _, v := range x {
+		instruction(c, v, v)
+	}
+}
+
+// eachReversed emits x = c ∘ x for every x. In this order VMAXPD and VMINPD keep a NaN in x.
+func eachReversed(instruction func(...Op), c Op, x []reg.VecVirtual) {
+	for _, v := range x {
+		instruction(v, c, v)
+	}
+}
+
+func (s isa) sqrt(x []reg.VecVirtual, _ func(int) Mem) {
+	eachReversed(VMAXPD, s.zero(), x)
+	for _, v := range x {
+		VSQRTPD(v, v)
+	}
+}
+
+func (s isa) reciprocal(x []reg.VecVirtual, _ func(int) Mem) {
+	eachReversed(VDIVPD, s.constant(1), x)
+}
+
+func (s isa) affine(x []reg.VecVirtual, _ func(int) Mem) {
+	scale, shift := s.broadcast(argument("s")), s.broadcast(argument("t"))
+	for _, v := range x {
+		VFMADD213PD(shift, scale, v)
+	}
+}
+
+func (s isa) multiply(x []reg.VecVirtual, second func(int) Mem) {
+	for i, v := range x {
+		VMULPD(second(i), v, v)
+	}
+}
+
+func (s isa) addScaled(x []reg.VecVirtual, second func(int) Mem) {
+	alpha := s.broadcast(argument("s"))
+	for i, v := range x {
+		VFMADD213PD(second(i), alpha, v)
+	}
+}
+
+func (s isa) addSquaredGaps(x []reg.VecVirtual, second func(int) Mem) {
+	each(VSUBPD, s.broadcast(argument("s")), x)
+	for i, v := range x {
+		VFMADD213PD(second(i), v, v)
+	}
+}
+
+func (s isa) epanechnikov(x []reg.VecVirtual, _ func(int) Mem) {
+	eachReversed(VSUBPD, s.broadcast(argument("s")), x)
+	eachReversed(VMAXPD, s.zero(), x)
+	each(VMULPD, s.broadcast(argument("t")), x)
+}
+
+// tricube gets u² from the Epanechnikov weight, so that it is exactly 1 at the edge and beyond.
+func (s isa) tricube(x []reg.VecVirtual, _ func(int) Mem) {
+	s.epanechnikov(x, nil)
+	one := s.constant(1)
+	eachReversed(VSUBPD, one, x)
+	eachReversed(VMAXPD, s.zero(), x)
+	for _, v := range x {
+		t := s.vector()
+		VSQRTPD(v, t)
+		VFNMADD213PD(one, t, v)
+		VMULPD(v, v, t)
+		VMULPD(t, v, v)
+	}
+}

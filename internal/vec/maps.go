@@ -1,0 +1,129 @@
+package vec
+
+import "math"
+
+// operation is an element-wise kernel: dst[i] = f(a[i], b[i], s, t).
+// The order is that of the generator's list.
+type operation int
+
+const (
+	opExp operation = iota
+	opSqrt
+	opReciprocal
+	opLog
+	opAffine
+	opProduct
+	opAddScaled
+	opAddSquaredGaps
+	opTricube
+	opEpanechnikov
+)
+
+const (
+	smallestNormal = 0x1p-1022
+	// expFloor is where Exp flushes to zero, because subnormal numbers are slow on many CPUs.
+	expFloor = -1021.5 * math.Ln2
+)
+
+// Exp sets x to eˣ. Results below 3.2e-308 become 0.
+func Exp(x []float64) { apply(opExp, x, x, x, 1, 0) }
+
+// Decay sets dst to Exp(−rate·x).
+func Decay(dst, x []float64, rate float64) { apply(opExp, dst, x, x, -rate, 0) }
+
+// Sqrt sets x to its square root, and negative numbers to 0.
+func Sqrt(x []float64) { apply(opSqrt, x, x, x, 0, 0) }
+
+// Reciprocal sets x to 1/x.
+func Reciprocal(x []float64) { apply(opReciprocal, x, x, x, 0, 0) }
+
+// Log sets x to its natural logarithm, and to −∞ below the smallest normal number.
+func Log(x []float64) { apply(opLog, x, x, x, 0, 0) }
+
+// Affine sets x to scale·x + shift.
+func Affine(x []float64, scale, shift float64) { apply(opAffine, x, x, x, scale, shift) }
+
+// Gaps sets dst to x − centre.
+func Gaps(dst, x []float64, centre float64) { apply(opAffine, dst, x, x, 1, -centre) }
+
+// Product sets dst to a·b, element by element.
+func Product(dst, a, b []float64) { apply(opProduct, dst, a, b, 0, 0) }
+
+// AddScaled adds alpha·x to dst.
+func AddScaled(dst []float64, alpha float64, x []float64) { apply(opAddScaled, dst, x, dst, alpha, 0) }
+
+// AddSquaredGaps adds (x − centre)² to dst.
+func AddSquaredGaps(dst, x []float64, centre float64) {
+	apply(opAddSquaredGaps, dst, x, dst, centre, 0)
+}
+
+// Tricube sets dst to (1 − u³)³ with u² = r2/h2, and to exactly 0 where r2 ≥ h2.
+func Tricube(dst, r2 []float64, h2 float64) { apply(opTricube, dst, r2, r2, h2, 1/h2) }
+
+// Epanechnikov sets dst to 1 − r2/h2, and to exactly 0 where r2 ≥ h2.
+func Epanechnikov(dst, r2 []float64, h2 float64) { apply(opEpanechnikov, dst, r2, r2, h2, 1/h2) }
+
+func apply(op operation, dst, a, b []float64, s, t float64) {
+	if len(a) < len(dst) || len(b) < len(dst) {
+		panic("vec: short operand")
+	}
+	if active == Portable {
+		applyPortable(op, dst, a, b, s, t)
+		return
+	}
+	whole := len(dst) &^ (Lanes - 1)
+	if whole > 0 {
+		applyAssembly(op, &dst[0], &a[0], &b[0], whole, s, t)
+	}
+	// The tail takes the same instructions, so that a result never depends on its position.
+	if whole < len(dst) {
+		var x, y [Lanes]float64
+		copy(x[:], a[whole:len(dst)])
+		copy(y[:], b[whole:len(dst)])
+		applyAssembly(op, &x[0], &x[0], &y[0], Lanes, s, t)
+		copy(dst[whole:], x[:])
+	}
+}
+
+func applyPortable(op operation, dst, a, b []float64, s, t float64) {
+	for i, x := range a[:len(dst)] {
+		switch op {
+		case opExp:
+			x = expPortable(s * x)
+		case opSqrt:
+			x = math.Sqrt(max(x, 0))
+		case opReciprocal:
+			x = 1 / x
+		case opLog:
+			if x < smallestNormal {
+				x = 0
+			}
+			x = math.Log(x)
+		case opAffine:
+			x = s*x + t
+		case opProduct:
+			x *= b[i]
+		case opAddScaled:
+			x = b[i] + s*x
+		case opAddSquaredGaps:
+			x = b[i] + (x-s)*(x-s)
+		case opTricube:
+			u2 := max(1-max(s-x, 0)*t, 0)
+			x = 1 - u2*math.Sqrt(u2)
+			x *= x * x
+		case opEpanechnikov:
+			x = max(s-x, 0) * t
+		}
+		dst[i] = x
+	}
+}
+
+func expPortable(x float64) float64 {
+	if x < expFloor {
+		return 0
+	}
+	if x > 709 { // math.Exp overflows early on amd64
+		return math.Exp(x-1) * math.E
+	}
+	return math.Exp(x)
+}
