@@ -1,0 +1,183 @@
+package numerics
+
+import "math"
+
+// momentSums are the weighted sums of all products of 1, the terms and the
+// target: the upper triangle of their matrix, row by row.
+type momentSums struct {
+	data []float64
+	step int
+	// centre is the point that the terms are measured from.
+	centre    []float64
+	bandwidth float64
+	// rounding is the error of a sum, relative to the sum of its terms' sizes.
+	rounding float64
+}
+
+func momentCount(terms int) int { return (terms + 2) * (terms + 3) / 2 }
+
+// roundingOfSum allows for errors that add up like a random walk over n additions.
+func roundingOfSum(n int) float64 { return 0x1p-53 * (32 + math.Sqrt(float64(n))) }
+
+// momentTolerance is the error, in deviations of the target, up to which an
+// answer from moments is accepted. It is a fifth of what the docs promise.
+const momentTolerance = 2e-9
+
+// momentSolver solves the normal equations by Cholesky. That squares the
+// condition number, so it also works out how far its answer can be off.
+type momentSolver struct {
+	model *LWLR
+	terms int
+	// mean, size (root mean square) and covariance cover the terms and then the target.
+	mean, size, covariance []float64
+	inverse, penalised     []float64
+	offset, units, b, work []float64
+	slopes                 []float64
+}
+
+func newMomentSolver(m *LWLR) *momentSolver {
+	p := m.design.terms()
+	floats := func(n int) []float64 { return make([]float64, n) }
+	return &momentSolver{
+		model: m, terms: p, mean: floats(p + 1), size: floats(p + 1), covariance: floats((p + 1) * (p + 1)),
+		inverse: floats(p * p), penalised: floats((p + 1) * (p + 1)),
+		offset: floats(p), units: floats(p), b: floats(p), work: floats(p), slopes: floats(len(m.design.features)),
+	}
+}
+
+// solve returns the fit, and whether it is certainly of full rank and within tolerance.
+func (s *momentSolver) solve(sums momentSums, query []float64, wantSlopes bool) (localFit, bool) {
+	m, p := s.model, s.terms
+	if !(sums.data[0] >= m.config.Kernel.leastMass()) {
+		return localFit{}, false
+	}
+	s.normalise(sums)
+	m.design.at(s.offset, query, sums.centre)
+	m.design.units(s.units, sums.bandwidth)
+
+	// The rank is the samples' own, so it is judged before any ridge.
+	if !invertPositive(s.inverse, s.covariance, p, p+1) {
+		return localFit{}, false
+	}
+	condition, thinness := 0.0, 0.0
+	for j := range p {
+		condition += s.inverse[j*p+j] * s.size[j] * s.size[j]
+		thinness += s.inverse[j*p+j] * s.units[j] * s.units[j]
+	}
+	if !(condition*sums.rounding < 1e-4 && thinness*rankTolerance*rankTolerance < 1e-2) {
+		return localFit{}, false
+	}
+	if m.config.Ridge > 0 && !invertPositive(s.inverse, s.penalise(), p, p+1) {
+		return localFit{}, false
+	}
+
+	// To first order, an error of e·size[i]·size[j] in every moment moves the
+	// answer by at most e·leverage·magnitude.
+	value, leverage, magnitude := s.mean[p], 1.0, s.size[p]
+	for i := range p {
+		b, pull := 0.0, 0.0
+		for j, v := range s.inverse[i*p:][:p] {
+			b += v * s.covariance[p*(p+1)+j]
+			pull += v * (s.offset[j] - s.mean[j])
+		}
+		s.b[i] = b
+		value += b * (s.offset[i] - s.mean[i])
+		leverage += math.Abs(pull) * s.size[i]
+		magnitude += math.Abs(b) * s.size[i]
+	}
+	if wantSlopes {
+		leverage += condition
+		s.findSlopes()
+	}
+	precise := sums.rounding*leverage*magnitude <= momentTolerance*m.targetDeviation
+	return localFit{value: m.targetMean + value, slopes: s.slopes}, precise
+}
+
+// normalise fills mean, size and the lower triangle of covariance.
+func (s *momentSolver) normalise(sums momentSums) {
+	n, scale := s.terms+1, 1/sums.data[0]
+	at := sums.step
+	for i := range n {
+		s.mean[i] = sums.data[at] * scale
+		at += sums.step
+	}
+	for i := range n {
+		s.size[i] = math.Sqrt(sums.data[at] * scale)
+		for j := i; j < n; j++ {
+			s.covariance[j*n+i] = sums.data[at]*scale - s.mean[i]*s.mean[j]
+			at += sums.step
+		}
+	}
+}
+
+// penalise adds the ridge, which is on the coefficients as seen from the query.
+func (s *momentSolver) penalise() []float64 {
+	d, ridge, n := &s.model.design, s.model.config.Ridge, s.terms+1
+	copy(s.penalised, s.covariance)
+	for i := range s.terms {
+		if i >= len(d.features) || len(d.products) == 0 {
+			s.penalised[i*n+i] += ridge
+			continue
+		}
+		d.gradient(s.work, i, s.offset)
+		for j, g := range s.work {
+			for k := 0; g != 0 && k <= j; k++ {
+				s.penalised[j*n+k] += ridge * g * s.work[k]
+			}
+		}
+	}
+	return s.penalised
+}
+
+func (s *momentSolver) findSlopes() {
+	for i := range s.slopes {
+		s.model.design.gradient(s.work, i, s.offset)
+		s.slopes[i] = 0
+		for j, g := range s.work {
+			s.slopes[i] += g * s.b[j]
+		}
+	}
+}
+
+// invertPositive writes the inverse of the n by n matrix whose lower triangle is
+// in a, with rows step apart. It reports false if that is not positive definite.
+func invertPositive(dst, a []float64, n, step int) bool {
+	// The Cholesky factor L, with reciprocals on its diagonal.
+	for i := range n {
+		row := dst[i*n:][:i+1]
+		for j := range row {
+			sum := a[i*step+j]
+			for k, v := range dst[j*n:][:j] {
+				sum -= v * row[k]
+			}
+			if j < i {
+				row[j] = sum * dst[j*n+j]
+			} else if sum > 0 {
+				row[j] = 1 / math.Sqrt(sum)
+			} else {
+				return false
+			}
+		}
+	}
+	// L⁻¹, in place.
+	for i := range n {
+		for j := range i {
+			sum := 0.0
+			for k := j; k < i; k++ {
+				sum -= dst[i*n+k] * dst[k*n+j]
+			}
+			dst[i*n+j] = sum * dst[i*n+i]
+		}
+	}
+	// L⁻ᵀL⁻¹, in place: row i needs only rows from i on.
+	for i := range n {
+		for j := 0; j <= i; j++ {
+			sum := 0.0
+			for k := i; k < n; k++ {
+				sum += dst[k*n+i] * dst[k*n+j]
+			}
+			dst[i*n+j], dst[j*n+i] = sum, sum
+		}
+	}
+	return true
+}

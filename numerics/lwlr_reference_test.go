@@ -1,0 +1,166 @@
+package numerics
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+)
+
+// referenceFit follows the definition of LWLR with plain loops and gonum's SVD,
+// and shares no code with the product.
+type referenceFit struct {
+	value  float64
+	slopes []float64
+	status Status
+	// thinnest is the least spread of a spanned direction, in units of the rank
+	// tolerance, and doubtful says that some direction is near that tolerance.
+	thinnest float64
+	doubtful bool
+}
+
+type lwlrReference struct {
+	Samples
+	config            LWLRConfig
+	spread, low, high []float64
+}
+
+// newLWLRReference scales by the rows of history, and answers from samples.
+func newLWLRReference(history Matrix, samples Samples, config LWLRConfig) *lwlrReference {
+	r := &lwlrReference{Samples: samples, config: config}
+	column := func(x Matrix, j int) []float64 { return mat.Col(nil, j, mat.NewDense(x.Rows, x.Cols, x.Data)) }
+	for j := range samples.X.Cols {
+		spread, old, now := 1.0, column(history, j), column(samples.X, j)
+		if config.Scale != ScaleNone && slices.Min(old) < slices.Max(old) {
+			spread = stat.StdDev(old, nil)
+		}
+		r.spread, r.low, r.high = append(r.spread, spread), append(r.low, slices.Min(now)), append(r.high, slices.Max(now))
+	}
+	return r
+}
+
+func referenceWeight(kernel Weighting, u float64) float64 {
+	switch kernel {
+	case WeightExponential:
+		return math.Exp(-u)
+	case WeightTricube:
+		return math.Pow(max(1-u*u*u, 0), 3)
+	case WeightEpanechnikov:
+		return max(1-u*u, 0)
+	}
+	return math.Exp(-u * u / 2)
+}
+
+// weights returns the normalised weights and the bandwidth, or nil without support.
+func (r *lwlrReference) weights(query []float64) ([]float64, float64) {
+	distances := make([]float64, r.X.Rows)
+	for i := range distances {
+		for j, v := range r.X.Row(i) {
+			gap := (v - query[j]) / r.spread[j]
+			distances[i] += gap * gap
+		}
+		distances[i] = math.Sqrt(distances[i])
+	}
+	h := r.config.Bandwidth
+	w, sum := make([]float64, len(distances)), 0.0
+	for i, d := range distances {
+		w[i] = referenceWeight(r.config.Kernel, d/h)
+		sum += w[i]
+	}
+	if slices.Max(w) < 1e-300 {
+		return nil, h
+	}
+	for i := range w {
+		w[i] /= sum
+	}
+	return w, h
+}
+
+// expand applies the polynomial's terms to one value for each varying feature.
+func (r *lwlrReference) expand(of func(j int) float64) (terms []float64) {
+	for j := range r.spread {
+		if r.low[j] < r.high[j] && r.config.Degree != Constant {
+			terms = append(terms, of(j))
+		}
+	}
+	for i, linear := 0, len(terms); r.config.Degree == Quadratic && i < linear; i++ {
+		for j := i; j < linear; j++ {
+			terms = append(terms, terms[i]*terms[j])
+		}
+	}
+	return terms
+}
+
+func (r *lwlrReference) predict(query []float64) referenceFit {
+	w, h := r.weights(query)
+	if w == nil {
+		return referenceFit{value: math.NaN(), status: NoSupport}
+	}
+	fit := referenceFit{slopes: make([]float64, len(query)), thinnest: math.Inf(1)}
+	for j, v := range query {
+		if v < r.low[j] || v > r.high[j] {
+			fit.status = Extrapolated
+		}
+	}
+	units := r.expand(func(j int) float64 { return min(h, (r.high[j]-r.low[j])/r.spread[j]) })
+	p := len(units)
+	var rows [][]float64
+	var roots []float64
+	mean := make([]float64, p+1)
+	for i := range w {
+		if w[i] > 1e-60 {
+			row := append(r.expand(func(j int) float64 { return (r.X.Row(i)[j] - query[j]) / r.spread[j] }), r.Y[i])
+			for j, v := range row {
+				mean[j] += w[i] * v
+			}
+			rows, roots = append(rows, row), append(roots, math.Sqrt(w[i]))
+		}
+	}
+	fit.value = mean[p]
+	if p == 0 {
+		return fit
+	}
+	a, y := mat.NewDense(len(rows)+p, p, nil), mat.NewVecDense(len(rows)+p, nil)
+	for i, row := range rows {
+		for j := range p {
+			a.Set(i, j, roots[i]*(row[j]-mean[j]))
+		}
+		y.SetVec(i, roots[i]*(row[p]-mean[p]))
+	}
+	var svd mat.SVD
+	var inUnits mat.Dense
+	inUnits.Apply(func(_, j int, v float64) float64 { return v / units[j] }, a)
+	svd.Factorize(&inUnits, mat.SVDNone)
+	rank := 0
+	for _, s := range svd.Values(nil) {
+		fit.doubtful = fit.doubtful || s > 1e-12 && s < 1e-6
+		if s > 1e-7 {
+			rank++
+			fit.thinnest = s / 1e-7
+		}
+	}
+	if rank < p {
+		fit.status = RankDeficient
+	}
+	if r.config.Ridge > 0 {
+		for j := range p {
+			a.Set(len(rows)+j, j, math.Sqrt(r.config.Ridge))
+		}
+		rank = p
+	}
+	b := mat.NewVecDense(p, nil)
+	if rank > 0 {
+		svd.Factorize(a, mat.SVDThin)
+		svd.SolveVecTo(b, y, rank)
+	}
+	fit.value -= mat.Dot(b, mat.NewVecDense(p, mean[:p]))
+	term := 0
+	for j := range query {
+		if r.low[j] < r.high[j] {
+			fit.slopes[j] = b.AtVec(term) / r.spread[j]
+			term++
+		}
+	}
+	return fit
+}

@@ -1,0 +1,62 @@
+package numerics
+
+import "github.com/kernflow/kernflow/internal/vec"
+
+// sampleColumns is a view of scaled samples, stored column by column with the target last.
+type sampleColumns struct {
+	data                  []float64
+	step, count, features int
+}
+
+func newSampleColumns(count, features int) sampleColumns {
+	// An odd number of cache lines keeps the columns from evicting each other.
+	step := vec.Pad(count) | vec.Lanes
+	return sampleColumns{data: make([]float64, step*(features+1)), step: step, count: count, features: features}
+}
+
+// columnsOf scales and transposes samples.
+func columnsOf(s Samples, by scaling) sampleColumns {
+	c := newSampleColumns(s.X.Rows, s.X.Cols)
+	for i := range s.X.Rows {
+		for j, v := range s.X.Row(i) {
+			c.data[j*c.step+i] = (v - by.centre[j]) / by.spread[j]
+		}
+	}
+	copy(c.targets(), s.Y)
+	return c
+}
+
+func (c sampleColumns) column(j int) []float64 { return c.data[j*c.step:][:c.count] }
+
+func (c sampleColumns) targets() []float64 { return c.column(c.features) }
+
+// slice returns the samples from from to to, or to the end if that comes first.
+func (c sampleColumns) slice(from, to int) sampleColumns {
+	c.data, c.count = c.data[from:], min(to, c.count)-from
+	return c
+}
+
+// point writes the features of sample i.
+func (c sampleColumns) point(dst []float64, i int) {
+	for j := range dst {
+		dst[j] = c.data[j*c.step+i]
+	}
+}
+
+// distances returns the squared distances from a point, using dst, which has room for padding.
+func (c sampleColumns) distances(dst, point []float64) []float64 {
+	n := c.count
+	if (c.features-1)*c.step+vec.Pad(n) <= len(c.data) {
+		n = vec.Pad(n) // reading on into the next column is quicker than a tail
+	}
+	vec.Distances(vec.Rows{Data: dst}, vec.Scalars{Data: point, ColStep: 1}, vec.Rows{Data: c.data, Step: c.step}, 1, n, c.features)
+	return dst[:c.count]
+}
+
+func (c sampleColumns) extent() extent {
+	e := extent{low: make([]float64, c.features), high: make([]float64, c.features)}
+	for j := range c.features {
+		e.low[j], e.high[j] = vec.Min(c.column(j)), vec.Max(c.column(j))
+	}
+	return e
+}
