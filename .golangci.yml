@@ -1,0 +1,41 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - errorlint
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    misspell:
+      locale: UK
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/mmcloughlin/avo/build
+        - github.com/mmcloughlin/avo/operand
+        - github.com/mmcloughlin/avo/reg
+  exclusions:
+    rules:
+      # A Close whose error matters, as after writing, is called directly and checked.
+      - linters: [errcheck]
+        source: '^\s*defer .*\.Close\(\)'
+      # avo is designed for dot imports, so that generators read like assembly.
+      - linters: [revive]
+        path: internal/vec/gen/
+        text: dot-imports
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
