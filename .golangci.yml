@@ -21,6 +21,9 @@ linters:
         - fmt.Fprintln
     misspell:
       locale: UK
+      ignore-rules: # Names in the APIs of gonum and the standard library.
+        - color
+        - factorize
     staticcheck:
       dot-import-whitelist:
         - github.com/mmcloughlin/avo/build
