@@ -22,7 +22,7 @@ func NewBatch(columns ...Column) (*Batch, error) {
 	}
 	seen := make(map[string]bool, len(columns))
 	for _, c := range columns {
-		if c.values == nil {
+		if c.values.typ == nil {
 			return nil, fmt.Errorf("a batch cannot hold the zero Column")
 		}
 		if seen[c.Name()] {
@@ -54,9 +54,26 @@ func (b *Batch) Column(name string) (Column, bool) {
 
 // Slice returns rows [from, to) without copying them.
 func (b *Batch) Slice(from, to int) *Batch {
-	columns := make([]Column, len(b.columns))
-	for i, c := range b.columns {
-		columns[i] = c.slice(from, to)
+	if from < 0 || from > to || to > b.Rows() {
+		panic(fmt.Sprintf("codec: rows [%d, %d) of a batch with %d rows", from, to, b.Rows()))
+	}
+	columns := slices.Clone(b.columns)
+	for i := range columns {
+		columns[i].values = columns[i].values.slice(from, to)
 	}
 	return &Batch{columns: columns}
+}
+
+// sameColumns explains the first difference in names or types, if there is one.
+func sameColumns(first, later *Batch) error {
+	if len(first.columns) != len(later.columns) {
+		return fmt.Errorf("a batch has %d columns but the first has %d; give every batch the same columns", len(later.columns), len(first.columns))
+	}
+	for i := range first.columns {
+		want, got := &first.columns[i], &later.columns[i]
+		if want.name != got.name || (want.values.typ != got.values.typ && want.Type() != got.Type()) {
+			return fmt.Errorf("column %d is %q (%s) in one batch but %q (%s) in the first; give every batch the same columns", i+1, got.name, got.Type(), want.name, want.Type())
+		}
+	}
+	return nil
 }

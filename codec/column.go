@@ -1,29 +1,86 @@
 package codec
 
 import (
+	"fmt"
+
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // Column is a named sequence of values, any of which may be null.
 type Column struct {
-	field  arrow.Field
-	values arrow.Array
+	name     string
+	metadata arrow.Metadata // carries extension types through
+	values   vector
 }
 
+// Kind is a family of column types.
+type Kind int
+
+// The kinds of column. Dictionaries and run-end columns have their values' kind.
+const (
+	KindFloat Kind = iota // floats and decimals
+	KindInt
+	KindText
+	KindBool
+	KindTime // dates and timestamps
+	KindOther
+)
+
 // Name returns the column's name.
-func (c Column) Name() string { return c.field.Name }
+func (c Column) Name() string { return c.name }
 
 // Len returns the number of values.
-func (c Column) Len() int { return c.values.Len() }
+func (c Column) Len() int { return c.values.length }
 
 // Renamed returns the same values under another name.
 func (c Column) Renamed(name string) Column {
-	c.field.Name = name
+	c.name = name
 	return c
 }
 
-func (c Column) slice(from, to int) Column {
-	c.values = array.NewSlice(c.values, int64(from), int64(to))
-	return c
+// Type returns Arrow's name for the column's type.
+func (c Column) Type() string { return c.values.typ.String() }
+
+// Kind returns the family of the column's type.
+func (c Column) Kind() Kind { return kindOf(valueType(c.values.typ)) }
+
+// IsNull reports whether value i is missing.
+func (c Column) IsNull(i int) bool {
+	c.checkRow(i)
+	v, _ := c.values.resolve(i)
+	return v == nil
+}
+
+// checkRow keeps a caller's mistake from reading rows outside a slice.
+func (c *Column) checkRow(i int) {
+	if uint(i) >= uint(c.values.length) {
+		panic(fmt.Sprintf("codec: row %d of a column with %d rows", i, c.values.length))
+	}
+}
+
+// valueType looks through dictionaries and runs.
+func valueType(t arrow.DataType) arrow.DataType {
+	switch t := t.(type) {
+	case *arrow.DictionaryType:
+		return valueType(t.ValueType)
+	case *arrow.RunEndEncodedType:
+		return valueType(t.Encoded())
+	}
+	return t
+}
+
+func kindOf(t arrow.DataType) Kind {
+	switch t.ID() {
+	case arrow.FLOAT16, arrow.FLOAT32, arrow.FLOAT64, arrow.DECIMAL128, arrow.DECIMAL256:
+		return KindFloat
+	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.UINT8, arrow.UINT16, arrow.UINT32, arrow.UINT64:
+		return KindInt
+	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW:
+		return KindText
+	case arrow.BOOL:
+		return KindBool
+	case arrow.DATE32, arrow.DATE64, arrow.TIMESTAMP:
+		return KindTime
+	}
+	return KindOther
 }
