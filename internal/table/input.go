@@ -1,0 +1,152 @@
+package table
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+const readBytes = 256 << 10
+
+// input is the bytes of a file or pipe, decompressed.
+type input struct {
+	*bufio.Reader
+	name    string // for messages
+	file    *os.File
+	regular bool // reading never waits for a writer, and can be repeated
+	start   int64
+	size    int64
+	gzipped bool
+	read    atomic.Int64
+	closed  chan struct{} // stops the goroutine that reads a pipe
+	close   func() error
+}
+
+func openInput(path string) (*input, error) {
+	in := &input{name: "standard input", file: os.Stdin, closed: make(chan struct{})}
+	if path != "-" {
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("cannot open %s: %w; check the path", path, fs.ErrNotExist)
+		} else if err != nil {
+			return nil, fmt.Errorf("cannot %w", err)
+		}
+		in.name, in.file = path, file
+	}
+	in.close = sync.OnceValue(func() error {
+		close(in.closed)
+		if path == "-" {
+			return nil
+		}
+		return in.file.Close()
+	})
+	if err := in.begin(); err != nil {
+		_ = in.close() // nothing was written, and err says more
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *input) begin() error {
+	info, err := in.file.Stat()
+	if err != nil {
+		return in.failure(err)
+	}
+	if info.IsDir() {
+		return fmt.Errorf("%s is a directory; name a file in it", in.name)
+	}
+	if in.regular = info.Mode().IsRegular(); in.regular {
+		// The shell may hand over a file that is already part read.
+		if in.start, err = in.file.Seek(0, io.SeekCurrent); err != nil {
+			return in.failure(err)
+		}
+		in.size = info.Size() - in.start
+	}
+	return in.decompress(in.file)
+}
+
+func (in *input) decompress(raw io.Reader) error {
+	in.Reader = bufio.NewReaderSize(&countingReader{from: raw, count: &in.read}, readBytes)
+	if in.gzipped = in.startsWith("\x1f\x8b"); in.gzipped {
+		unzipped, err := gzip.NewReader(in.Reader)
+		if err != nil {
+			return in.failure(err)
+		}
+		in.Reader = bufio.NewReaderSize(unzipped, readBytes)
+	}
+	return nil
+}
+
+// again reads a regular file from its start, without disturbing in.
+func (in *input) again() (*input, error) {
+	second := &input{name: in.name, regular: true}
+	return second, second.decompress(io.NewSectionReader(in.file, in.start, in.size))
+}
+
+// startsWith looks one byte at a time, because a pipe may hold a whole table
+// that is shorter than magic.
+func (in *input) startsWith(magic string) bool {
+	for i := range len(magic) {
+		if head, err := in.Peek(i + 1); err != nil || head[i] != magic[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// failure explains an error from reading.
+func (in *input) failure(err error) error {
+	if in.gzipped {
+		return fmt.Errorf("%s is a gzip file that is cut short or damaged (%w); copy or compress it again", in.name, err)
+	}
+	return fmt.Errorf("cannot read %s: %w", in.name, err)
+}
+
+// countingReader counts bytes. It repeats its first error, which Peek would
+// otherwise swallow.
+type countingReader struct {
+	from  io.Reader
+	count *atomic.Int64
+	err   error
+}
+
+func (c *countingReader) Read(p []byte) (n int, err error) {
+	if c.err == nil {
+		n, c.err = c.from.Read(p)
+		c.count.Add(int64(n))
+	}
+	return n, c.err
+}
+
+// arrival is the outcome of one read from a pipe.
+type arrival[T any] struct {
+	value T
+	err   error
+}
+
+// readAhead calls read on another goroutine until it fails or in is closed, so
+// that the caller can stop waiting for a quiet pipe.
+func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan arrival[T] {
+	arrivals := make(chan arrival[T], depth)
+	go func() {
+		for {
+			value, err := read()
+			select {
+			case arrivals <- arrival[T]{value, err}:
+			case <-in.closed:
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	return arrivals
+}

@@ -1,0 +1,193 @@
+// Package table reads users' files as batches, and writes batches as files.
+//
+// Reading streams: memory does not grow with the file. Each input format is a
+// source, and each output format an encoder.
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+const (
+	// batchBytes ends a batch early, so that wide rows do not fill the memory.
+	batchBytes = 4 << 20
+	// linger is how long rows from a pipe wait for more to join them.
+	linger = 200 * time.Millisecond
+)
+
+// Options overrides what Open would tell from the file.
+type Options struct {
+	Format string       // "", "csv", "tsv" or "arrow"
+	Header string       // "", "yes" or "no"
+	Notice func(string) // hears of each guess that the user should know about; may be nil
+}
+
+// Column describes a column of the file.
+type Column struct {
+	Name    string
+	Numeric bool // judged from the first rows
+}
+
+// Field asks for one column of the file in each batch.
+type Field struct {
+	Column  int    // index into Columns
+	Name    string // its name in the batch
+	Number  bool   // as float64, with missing cells null; otherwise unchanged
+	Lenient bool   // with Number: a word is null instead of an error
+}
+
+// source reads one format.
+type source interface {
+	columns() []Column
+	// next returns 1 to maxRows rows, or io.EOF.
+	next(ctx context.Context, fields []Field, maxRows int) (*codec.Batch, error)
+	// empty returns a column with no rows, of the type that next leaves unchanged.
+	empty(column int) codec.Column
+}
+
+// Reader reads a table front to back. Only Progress is safe for concurrent use.
+type Reader struct {
+	in     *input
+	source source
+	index  map[string]int
+	fields []Field
+	// badFields is why the selection cannot be read.
+	badFields error
+}
+
+// Open reads the start of the file at path, or of standard input for "-".
+// On a pipe it waits for the first row. Every column starts out selected, unchanged.
+func Open(path string, o Options) (*Reader, error) {
+	if !slices.Contains([]string{"", "yes", "no"}, o.Header) {
+		return nil, fmt.Errorf("--header cannot be %q; use yes or no", o.Header)
+	}
+	if o.Notice == nil {
+		o.Notice = func(string) {}
+	}
+	in, err := openInput(path)
+	if err != nil {
+		return nil, err
+	}
+	src, err := openSource(in, o)
+	if err != nil {
+		_ = in.close() // nothing was written, and err says more
+		return nil, err
+	}
+	r := &Reader{in: in, source: src, index: make(map[string]int, len(src.columns()))}
+	for i, c := range src.columns() {
+		r.index[c.Name] = i
+		r.fields = append(r.fields, Field{Column: i, Name: c.Name})
+	}
+	return r, nil
+}
+
+func openSource(in *input, o Options) (src source, err error) {
+	var format Format
+	if o.Format != "" {
+		if format, err = formatNamed(o.Format); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case format == Arrow, format == "" && (in.startsWith("ARROW1\x00\x00") || in.startsWith("\xff\xff\xff\xff")):
+		return openArrow(in)
+	case in.startsWith("PK\x03\x04"), in.startsWith("\xd0\xcf\x11\xe0"):
+		return nil, fmt.Errorf("%s is a spreadsheet or a zip archive; save the table as CSV", in.name)
+	case in.startsWith("PAR1\x15"):
+		return nil, fmt.Errorf("%s is a Parquet file, which cannot be read; save it as CSV or Arrow", in.name)
+	}
+	return openText(in, format, o)
+}
+
+// Columns returns the columns of the file, in order.
+func (r *Reader) Columns() []Column { return slices.Clone(r.source.columns()) }
+
+// Find returns the index of the column with exactly this name.
+func (r *Reader) Find(name string) (int, error) {
+	if i, ok := r.index[name]; ok {
+		return i, nil
+	}
+	var names []string
+	for _, c := range r.source.columns() {
+		names = append(names, c.Name)
+	}
+	return 0, fmt.Errorf("%s has no column %q; its columns are %s", r.in.name, name, listNames(names))
+}
+
+// Select sets the columns of later batches. A column may be selected twice,
+// under different names.
+func (r *Reader) Select(fields []Field) {
+	r.fields, r.badFields = slices.Clone(fields), nil
+	for _, f := range fields {
+		if f.Column < 0 || f.Column >= len(r.source.columns()) {
+			r.badFields = fmt.Errorf("%s has no column at index %d", r.in.name, f.Column)
+		}
+	}
+}
+
+// Next returns 1 to maxRows rows, and at most a few megabytes, or io.EOF at the
+// end. For a regular file, where batches end depends only on the file, the
+// selection and maxRows. On a pipe, Next returns the rows that arrive soon
+// after the first, and returns at once when ctx ends.
+func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
+	if r.badFields != nil {
+		return nil, r.badFields
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return r.source.next(ctx, r.fields, max(maxRows, 1))
+}
+
+// Empty returns the selected columns with no rows. It returns nil if they cannot
+// form a batch, as when none is selected or a name repeats; Next says why.
+func (r *Reader) Empty() *codec.Batch {
+	if r.badFields != nil {
+		return nil
+	}
+	columns := make([]codec.Column, len(r.fields))
+	for i, f := range r.fields {
+		if f.Number {
+			columns[i] = codec.Floats(f.Name, nil)
+		} else {
+			columns[i] = r.source.empty(f.Column).Renamed(f.Name)
+		}
+	}
+	b, _ := codec.NewBatch(columns...)
+	return b
+}
+
+// Progress returns the bytes read from the file, and its size or 0 if unknown.
+func (r *Reader) Progress() (read, total int64) { return r.in.read.Load(), r.in.size }
+
+// Close releases the file. It leaves standard input open.
+func (r *Reader) Close() error { return r.in.close() }
+
+// listNames quotes the first few names for a message.
+func listNames(names []string) string {
+	const shown = 10
+	var quoted []string
+	for _, name := range names[:min(len(names), shown)] {
+		quoted = append(quoted, excerpt(name))
+	}
+	list := strings.Join(quoted, ", ")
+	if len(names) > shown {
+		list += fmt.Sprintf(" and %d more", len(names)-shown)
+	}
+	return list
+}
+
+// excerpt quotes users' text for a message, cut short if it is long.
+func excerpt(text string) string {
+	const shown = 60
+	if runes := []rune(text); len(runes) > shown {
+		text = string(runes[:shown]) + "..."
+	}
+	return fmt.Sprintf("%q", text)
+}

@@ -1,0 +1,91 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// errQuiet says that a pipe gave nothing more in time.
+var errQuiet = errors.New("no more input has arrived")
+
+// textBuffer is a window on the input, as UTF-8.
+type textBuffer struct {
+	in       *input
+	text     io.Reader
+	arrivals <-chan arrival[[]byte] // nil for a regular file
+	data     []byte
+	used     int   // data[:used] has been scanned
+	keep     bool  // scanned data stays, to be scanned again
+	end      error // what follows data: nil for more, io.EOF or a failure
+}
+
+func newTextBuffer(in *input) *textBuffer {
+	b := &textBuffer{in: in, text: transform.NewReader(in, unicode.BOMOverride(transform.Nop))}
+	if !in.regular {
+		scratch := make([]byte, readBytes)
+		b.arrivals = readAhead(in, 256, func() ([]byte, error) {
+			n, err := b.text.Read(scratch)
+			return bytes.Clone(scratch[:n]), err
+		})
+	}
+	return b
+}
+
+func (b *textBuffer) unread() []byte { return b.data[b.used:] }
+
+// fill reads more, or sets b.end. It fails only if it gives up waiting for a pipe.
+func (b *textBuffer) fill(ctx context.Context, timeout <-chan time.Time) error {
+	if !b.keep && b.used > 0 {
+		b.data, b.used = b.data[:copy(b.data, b.unread())], 0
+	}
+	if b.arrivals == nil {
+		goal := len(b.data) + readBytes
+		b.data = slices.Grow(b.data, readBytes)
+		for len(b.data) < goal && b.end == nil {
+			n, err := b.text.Read(b.data[len(b.data):goal])
+			b.data = b.data[:len(b.data)+n]
+			b.setEnd(err)
+		}
+		return nil
+	}
+	for waiting := max(len(b.arrivals), 1); waiting > 0; waiting-- {
+		select {
+		case a := <-b.arrivals:
+			b.data = append(b.data, a.value...)
+			b.setEnd(a.err)
+		case <-timeout:
+			return errQuiet
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// fillUntil reads until one of the characters arrives, the input ends or a row
+// is too long. It spares a long row from being scanned once for each read.
+func (b *textBuffer) fillUntil(ctx context.Context, timeout <-chan time.Time, characters string) error {
+	for b.end == nil && len(b.unread()) <= maxRowBytes {
+		seen := len(b.unread())
+		if err := b.fill(ctx, timeout); err != nil {
+			return err
+		}
+		if bytes.ContainsAny(b.unread()[seen:], characters) {
+			break
+		}
+	}
+	return nil
+}
+
+func (b *textBuffer) setEnd(err error) {
+	if b.end = err; err != nil && err != io.EOF {
+		b.end = b.in.failure(err)
+	}
+}

@@ -1,0 +1,128 @@
+package table
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+const flushBytes = 256 << 10
+
+// textEncoder writes delimited text.
+type textEncoder struct {
+	dialect
+	to      io.Writer
+	options WriteOptions
+	names   []string // of the first batch
+	out     []byte
+	cell    []byte
+}
+
+func (e *textEncoder) Write(b *codec.Batch) error {
+	columns := b.Columns()
+	names, plain := make([]string, len(columns)), make([]bool, len(columns))
+	for i, c := range columns {
+		names[i], plain[i] = c.Name(), c.Kind() != codec.KindText && c.Kind() != codec.KindOther
+	}
+	if e.names == nil {
+		if e.names = names; !e.options.OmitHeader {
+			e.appendHeader()
+		}
+	} else if !slices.Equal(names, e.names) {
+		return fmt.Errorf("rows with the columns %s cannot join a table with the columns %s; write them to another file", listNames(names), listNames(e.names))
+	}
+	for row := range b.Rows() {
+		start := len(e.out)
+		for i := range columns {
+			if plain[i] {
+				e.out = columns[i].AppendText(e.out, row)
+			} else {
+				e.cell = columns[i].AppendText(e.cell[:0], row)
+				e.appendText(e.cell, false)
+			}
+			e.out = append(e.out, e.delimiter)
+		}
+		if e.endLine(start); len(e.out) >= flushBytes {
+			if err := e.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return e.flush()
+}
+
+func (e *textEncoder) Close() error { return nil }
+
+func (e *textEncoder) appendHeader() {
+	for _, name := range e.names {
+		// Readers tell the delimiter from the header, so neither may be bare in it.
+		e.appendText([]byte(name), strings.ContainsAny(name, ",\t"))
+		e.out = append(e.out, e.delimiter)
+	}
+	e.endLine(0)
+}
+
+// endLine replaces the last delimiter of the line that begins at start.
+func (e *textEncoder) endLine(start int) {
+	if e.out = e.out[:len(e.out)-1]; len(e.out) == start {
+		e.out = append(e.out, `""`...) // most readers skip an empty line
+	}
+	e.out = append(e.out, '\n')
+}
+
+func (e *textEncoder) appendText(text []byte, quote bool) {
+	for _, c := range text {
+		if c <= ',' && (c == '"' || c == '\n' || c == '\r') || c == e.delimiter {
+			quote = true
+			break
+		}
+	}
+	if quote {
+		e.out = append(e.out, '"')
+	}
+	if !e.options.Verbatim && isFormula(text) {
+		e.out = append(e.out, '\'')
+	}
+	if !quote {
+		e.out = append(e.out, text...)
+		return
+	}
+	for _, c := range text {
+		if e.out = append(e.out, c); c == '"' {
+			e.out = append(e.out, c)
+		}
+	}
+	e.out = append(e.out, '"')
+}
+
+// isFormula reports whether a spreadsheet would run the text. It runs neither a
+// signed number nor a lone sign.
+func isFormula(text []byte) bool {
+	if len(text) > 0 && text[0] <= ' ' {
+		text = bytes.TrimSpace(text)
+	}
+	if len(text) < 2 {
+		return false
+	}
+	switch text[0] {
+	case '=', '@':
+		return true
+	case '+', '-':
+		_, kind := parseNumber(text)
+		return kind == cellWord
+	}
+	return false
+}
+
+func (e *textEncoder) flush() error {
+	if len(e.out) == 0 {
+		return nil
+	}
+	_, err := e.to.Write(e.out)
+	e.out = e.out[:0]
+	return err
+}
