@@ -1,0 +1,199 @@
+// Package eigen finds the leading eigenpairs of large symmetric matrices.
+package eigen
+
+import (
+	"context"
+
+	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/vec"
+)
+
+// Tile is the side of the squares in which a matrix is stored.
+const Tile = 96
+
+// shares is how many partial sums a pass over the matrix keeps. It is fixed,
+// so that results do not depend on the number of cores.
+const shares = 16
+
+// Symmetric holds the tiles on and below the diagonal of a symmetric matrix.
+type Symmetric struct {
+	n     int
+	tiles []float64
+	sums  []float64 // of each row
+}
+
+// Bytes returns the memory that a matrix of order n takes.
+func Bytes(n int) float64 {
+	side := float64(tilesAcross(n))
+	return side * (side + 1) / 2 * Tile * Tile * 8
+}
+
+func tilesAcross(n int) int { return (n + Tile - 1) / Tile }
+
+// Block is a tile: Data[i*Tile+j] is element (Row+i, Col+j) for i < Rows and
+// j < Cols. The rest of Data is padding, which may hold anything.
+type Block struct {
+	Row, Col, Rows, Cols int
+	Data                 []float64
+}
+
+func (b Block) row(i int) []float64 { return b.Data[i*Tile:][:b.Cols] }
+
+// mirror makes a tile on the diagonal exactly symmetric.
+func (b Block) mirror() {
+	if b.Row != b.Col {
+		return
+	}
+	for i := range b.Rows {
+		for j := range i {
+			b.Data[j*Tile+i] = b.Data[i*Tile+j]
+		}
+	}
+}
+
+// NewSymmetric builds a matrix of order n on all cores. Each goroutine calls
+// newFiller once, and then the result for its tiles, row by row.
+func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Symmetric, error) {
+	a := &Symmetric{n: n, tiles: make([]float64, int(Bytes(n)/8)), sums: make([]float64, n)}
+	partial, ones := make([]float64, shares*n), filled(Tile, 1)
+	err := a.visit(ctx, func() func(int, Block) {
+		fill := newFiller()
+		return func(share int, b Block) {
+			fill(b)
+			b.mirror()
+			sums := partial[share*n:][:n]
+			vec.MulAdd(vec.Rows{Data: sums[b.Col:]}, vec.Scalars{Data: ones, ColStep: 1}, vec.Rows{Data: b.Data, Step: Tile}, 1, b.Cols, b.Rows)
+			if b.Row != b.Col {
+				for i := range b.Rows {
+					sums[b.Row+i] += vec.Dot(b.row(i), ones)
+				}
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	addShares(a.sums, partial)
+	return a, nil
+}
+
+func filled(n int, value float64) []float64 {
+	x := make([]float64, n)
+	vec.Affine(x, 0, value)
+	return x
+}
+
+func addShares(dst, partial []float64) {
+	copy(dst, partial)
+	for share := 1; share < shares; share++ {
+		vec.AddScaled(dst, 1, partial[share*len(dst):])
+	}
+}
+
+func (a *Symmetric) block(i, j int) Block {
+	return Block{
+		Row: i * Tile, Col: j * Tile, Rows: min(Tile, a.n-i*Tile), Cols: min(Tile, a.n-j*Tile),
+		Data: a.tiles[(i*(i+1)/2+j)*Tile*Tile:][:Tile*Tile],
+	}
+}
+
+// visit hands out every tile. Those of one share go to one goroutine, in a fixed order.
+func (a *Symmetric) visit(ctx context.Context, newVisitor func() func(share int, b Block)) error {
+	return parallel.Chunks(ctx, shares, 1, func() func(int, int) {
+		visitor := newVisitor()
+		return func(share, _ int) {
+			for i := tilesAcross(a.n) - 1 - share; i >= 0; i -= shares {
+				for j := 0; j <= i && ctx.Err() == nil; j++ {
+					visitor(share, a.block(i, j))
+				}
+			}
+		}
+	})
+}
+
+// Centre makes every row and column sum to 0, and returns the means that the rows had.
+func (a *Symmetric) Centre(ctx context.Context) (means []float64, err error) {
+	n := a.n
+	means, a.sums = a.sums, make([]float64, n)
+	vec.Affine(means, 1/float64(n), 0)
+	// With s = grand mean / 2 − means, the change is the product [s 1]·[1 s]ᵀ.
+	factors := filled(3*n, 1)
+	grand := vec.Dot(means, factors) / float64(n)
+	for i, mean := range means {
+		factors[n+i] = grand/2 - mean
+	}
+	return means, a.visit(ctx, func() func(int, Block) {
+		return func(_ int, b Block) {
+			vec.MulAdd(vec.Rows{Data: b.Data, Step: Tile}, vec.Scalars{Data: factors[n+b.Row:], RowStep: 1, ColStep: n},
+				vec.Rows{Data: factors[b.Col:], Step: n}, b.Rows, b.Cols, 2)
+			b.mirror()
+		}
+	})
+}
+
+// Order returns the number of rows.
+func (a *Symmetric) Order() int { return a.n }
+
+// At returns element (i, j).
+func (a *Symmetric) At(i, j int) float64 {
+	i, j = max(i, j), min(i, j)
+	return a.block(i/Tile, j/Tile).Data[i%Tile*Tile+j%Tile]
+}
+
+// Trace returns the sum of the diagonal.
+func (a *Symmetric) Trace() (sum float64) {
+	for i := range a.n {
+		sum += a.At(i, i)
+	}
+	return sum
+}
+
+// maxPanel is the most vectors that one pass multiplies.
+const maxPanel = 32
+
+// multiplier holds the scratch space for products with a matrix.
+type multiplier struct {
+	a           *Symmetric
+	in, partial []float64
+}
+
+func newMultiplier(a *Symmetric, vectors int) *multiplier {
+	size := a.n * min(vectors, maxPanel)
+	return &multiplier{a: a, in: make([]float64, size), partial: make([]float64, shares*size)}
+}
+
+// apply sets each vector of dst to the matrix times that of src. They lie end to end.
+func (m *multiplier) apply(ctx context.Context, dst, src []float64) error {
+	n := m.a.n
+	for from := 0; from < len(src); from += maxPanel * n {
+		width := min(maxPanel, (len(src)-from)/n)
+		in, partial := m.in[:width*n], m.partial[:shares*width*n]
+		transpose(in, src[from:], width, n)
+		clear(partial)
+		rowsFrom := func(x []float64, i int) vec.Rows { return vec.Rows{Data: x[i*width:], Step: width} }
+		err := m.a.visit(ctx, func() func(int, Block) {
+			return func(share int, b Block) {
+				out := partial[share*len(in):]
+				vec.MulAdd(rowsFrom(out, b.Row), vec.Scalars{Data: b.Data, RowStep: Tile, ColStep: 1}, rowsFrom(in, b.Col), b.Rows, width, b.Cols)
+				if b.Row != b.Col {
+					vec.MulAdd(rowsFrom(out, b.Col), vec.Scalars{Data: b.Data, RowStep: 1, ColStep: Tile}, rowsFrom(in, b.Row), b.Cols, width, b.Rows)
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+		addShares(in, partial)
+		transpose(dst[from:], in, n, width)
+	}
+	return nil
+}
+
+// transpose writes src, which is rows by cols, to dst column by column.
+func transpose(dst, src []float64, rows, cols int) {
+	for i := range rows {
+		for j, v := range src[i*cols:][:cols] {
+			dst[j*rows+i] = v
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package numerics
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// Kernel is KPCA's measure of likeness between two scaled rows x and y at distance r.
+type Kernel string
+
+const (
+	// KernelGaussian is exp(−γr²). It is the default.
+	KernelGaussian Kernel = "gaussian"
+	// KernelExponential is exp(−γr).
+	KernelExponential Kernel = "exponential"
+	// KernelPseudoCauchy is 1 / (1 + γr^power).
+	KernelPseudoCauchy Kernel = "pseudo-cauchy"
+	// KernelPolynomial is (γx·y + coef0)^degree.
+	KernelPolynomial Kernel = "polynomial"
+	// KernelTanh is tanh(γx·y + coef0).
+	KernelTanh Kernel = "tanh"
+	// KernelLinear is x·y, which gives ordinary PCA.
+	KernelLinear Kernel = "linear"
+)
+
+// radial reports whether the kernel is a function of distance.
+func (k Kernel) radial() bool {
+	return k == KernelGaussian || k == KernelExponential || k == KernelPseudoCauchy
+}
+
+// hasOrigin reports whether moving all rows changes the centred kernel matrix.
+func (k Kernel) hasOrigin() bool { return k == KernelPolynomial || k == KernelTanh }
+
+// KPCAConfig holds the settings of a kernel PCA. Zero values mean the
+// defaults, and a setting that the kernel would ignore is an error.
+type KPCAConfig struct {
+	Scale  Scale  `json:"scale,omitempty"`
+	Kernel Kernel `json:"kernel,omitempty"`
+	// Gamma defaults to a value that suits the median distance between samples,
+	// or to 1 / features for the polynomial and tanh kernels.
+	Gamma float64 `json:"gamma,omitempty"`
+	// Power belongs to the pseudo-Cauchy kernel: above 0 and at most 2. The default is 1.
+	Power float64 `json:"power,omitempty"`
+	// Degree belongs to the polynomial kernel. The default is 2.
+	Degree int `json:"degree,omitempty"`
+	// Coef0 belongs to the polynomial and tanh kernels. The default is 1.
+	Coef0 *float64 `json:"coef0,omitempty"`
+	// Components is how many to keep. The default is 2.
+	Components int `json:"components,omitempty"`
+	// Variance instead keeps the fewest components that reach this share of the centred trace.
+	Variance float64 `json:"variance,omitempty"`
+}
+
+// resolved checks the settings and fills in the defaults that need no samples.
+func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
+	c.Scale, c.Kernel = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Kernel, KernelGaussian)
+	if err := cmp.Or(c.checkKernel(), c.checkRanges()); err != nil {
+		return c, err
+	}
+	if c.Kernel == KernelPseudoCauchy {
+		c.Power = cmp.Or(c.Power, 1)
+	}
+	if c.Kernel == KernelPolynomial {
+		c.Degree = cmp.Or(c.Degree, 2)
+	}
+	if c.Kernel.hasOrigin() {
+		c.Gamma, c.Coef0 = cmp.Or(c.Gamma, 1/float64(features)), cmp.Or(c.Coef0, new(1.0))
+	}
+	if c.Variance == 0 {
+		c.Components = cmp.Or(c.Components, 2)
+	}
+	return c.clone(), nil
+}
+
+func (c KPCAConfig) clone() KPCAConfig {
+	if c.Coef0 != nil {
+		c.Coef0 = new(*c.Coef0)
+	}
+	return c
+}
+
+func (c KPCAConfig) checkKernel() error {
+	var unused string
+	switch k := c.Kernel; {
+	case !k.radial() && !k.hasOrigin() && k != KernelLinear:
+		return fmt.Errorf("unknown kernel %q; use gaussian, exponential, pseudo-cauchy, polynomial, tanh or linear", k)
+	case c.Gamma != 0 && k == KernelLinear:
+		unused = "gamma"
+	case c.Power != 0 && k != KernelPseudoCauchy:
+		unused = "power"
+	case c.Degree != 0 && k != KernelPolynomial:
+		unused = "degree"
+	case c.Coef0 != nil && !k.hasOrigin():
+		unused = "coef0"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the %s kernel has no %s; leave it out or choose another kernel", c.Kernel, unused)
+}
+
+func (c KPCAConfig) checkRanges() error {
+	switch {
+	case !(c.Gamma >= 0 && c.Gamma <= math.MaxFloat64):
+		return fmt.Errorf("gamma is %v; it must be a finite number above 0", c.Gamma)
+	case !(c.Power >= 0 && c.Power <= 2):
+		return fmt.Errorf("the power is %v; it must be above 0 and at most 2", c.Power)
+	case c.Degree < 0:
+		return fmt.Errorf("the degree is %d; it must be 1 or more", c.Degree)
+	case c.Coef0 != nil && !(math.Abs(*c.Coef0) <= math.MaxFloat64):
+		return fmt.Errorf("coef0 is %v; it must be a finite number", *c.Coef0)
+	case c.Components < 0:
+		return fmt.Errorf("the number of components is %d; it must be 1 or more", c.Components)
+	case !(c.Variance >= 0 && c.Variance <= 1):
+		return fmt.Errorf("the variance is %v; it must be a share above 0 and at most 1", c.Variance)
+	case c.Components != 0 && c.Variance != 0:
+		return errors.New("both components and variance are given; choose one")
+	}
+	return nil
+}

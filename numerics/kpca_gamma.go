@@ -1,0 +1,109 @@
+package numerics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/parallel"
+)
+
+// medianSamples is the most samples whose distances set the default gamma.
+const medianSamples = 2000
+
+// defaultGamma suits a radial kernel to the median distance between the scaled samples.
+func defaultGamma(ctx context.Context, x Matrix, config KPCAConfig) (float64, error) {
+	squares, err := squaredDistances(ctx, seededSubset(x, medianSamples))
+	if err != nil {
+		return 0, err
+	}
+	median := medianRoot(squares)
+	if median == 0 {
+		// Most pairs are copies of each other, and only the others tell of a width.
+		if squares = slices.DeleteFunc(squares, func(r2 float64) bool { return r2 == 0 }); len(squares) == 0 {
+			return 0, errors.New("the samples are all alike, so their distances give no gamma; give samples that differ")
+		}
+		median = medianRoot(squares)
+	}
+	gamma := 1 / median
+	switch config.Kernel {
+	case KernelGaussian:
+		gamma = 1 / (2 * median * median)
+	case KernelPseudoCauchy:
+		gamma = math.Pow(median, -config.Power)
+	}
+	if gamma == 0 || math.IsInf(gamma, 0) {
+		return 0, fmt.Errorf("the median distance of %g gives no usable gamma; scale the features", median)
+	}
+	return gamma, nil
+}
+
+// seededSubset returns up to count rows of x, the same ones every time.
+func seededSubset(x Matrix, count int) Matrix {
+	if x.Rows <= count {
+		return x
+	}
+	rng, subset := rand.New(rand.NewPCG(1, 1)), newMatrix(count, x.Cols)
+	for i, taken := 0, 0; taken < count; i++ {
+		if rng.IntN(x.Rows-i) < count-taken {
+			copy(subset.Row(taken), x.Row(i))
+			taken++
+		}
+	}
+	return subset
+}
+
+// squaredDistances returns one number for each pair of rows.
+func squaredDistances(ctx context.Context, x Matrix) ([]float64, error) {
+	samples, out := newPanels(x, formDistance), make([]float64, x.Rows*(x.Rows-1)/2)
+	return out, parallel.Chunks(ctx, x.Rows, projectBlock, func() func(from, to int) {
+		tile, spare := make([]float64, projectBlock*panelWidth), make([]float64, projectBlock*panelWidth)
+		return func(from, to int) {
+			for first := 0; first < to-1; first += panelWidth {
+				samples.pair(tile, spare, x.slice(from, to), first)
+				for i := max(from, first+1); i < to; i++ {
+					copy(out[i*(i-1)/2+first:], tile[(i-from)*panelWidth:][:min(panelWidth, i-first)])
+				}
+			}
+		}
+	})
+}
+
+// medianRoot returns the median of the square roots of x, which it reorders.
+func medianRoot(x []float64) float64 {
+	half := len(x) / 2
+	partitionAtRank(x, half)
+	if len(x)%2 == 1 {
+		return math.Sqrt(x[half])
+	}
+	return (math.Sqrt(slices.Max(x[:half])) + math.Sqrt(x[half])) / 2
+}
+
+// partitionAtRank moves to x[rank] what sorting would, with nothing greater before it.
+func partitionAtRank(x []float64, rank int) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for low, high := 0, len(x)-1; low < high; {
+		pivot, i, j := x[low+rng.IntN(high-low+1)], low, high
+		for i <= j {
+			for x[i] < pivot {
+				i++
+			}
+			for x[j] > pivot {
+				j--
+			}
+			if i <= j {
+				x[i], x[j] = x[j], x[i]
+				i, j = i+1, j-1
+			}
+		}
+		if j < rank {
+			low = i
+		}
+		if rank < i {
+			high = j
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package numerics
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/vec"
+)
+
+// olsRankTolerance decides which directions the samples span: those in which
+// they deviate by more than this, with every feature at unit deviation.
+const olsRankTolerance = 1e-12
+
+// olsFactor is all that least squares needs to know of its samples.
+type olsFactor struct {
+	scaling      scaling
+	targetCentre float64
+	count        int
+	extent       extent // of the raw samples
+	// r is the triangular factor of the columns 1, scaled features and centred target.
+	r []float64
+}
+
+// emptyFactor returns a factor that is centred on the samples but holds none yet.
+func emptyFactor(samples Samples, spread []float64) olsFactor {
+	centre, _ := columnMoments(samples.X)
+	target, _ := columnMoments(Matrix{Rows: len(samples.Y), Cols: 1, Data: samples.Y})
+	return olsFactor{scaling: scaling{centre: centre, spread: spread}, targetCentre: target[0], extent: extentOf(samples.X.slice(0, 1))}
+}
+
+// with returns a factor that also holds the samples.
+func (f olsFactor) with(ctx context.Context, samples Samples) (olsFactor, error) {
+	features := f.scaling.features()
+	t := newTriangle(features)
+	copy(t.r, f.r)
+	low, high := slices.Clone(f.extent.low), slices.Clone(f.extent.high)
+	for from := 0; from < len(samples.Y); from += qrChunk {
+		if err := ctx.Err(); err != nil {
+			return f, err
+		}
+		rows := min(qrChunk, len(samples.Y)-from)
+		in := t.incoming(rows)
+		for i := range rows {
+			in.Data[i], in.Data[(features+1)*in.Step+i] = 1, samples.Y[from+i]-f.targetCentre
+			for j, v := range samples.X.Row(from + i) {
+				in.Data[(j+1)*in.Step+i] = v
+			}
+		}
+		for j := range features {
+			column := in.Data[(j+1)*in.Step:][:rows]
+			low[j], high[j] = min(low[j], vec.Min(column)), max(high[j], vec.Max(column))
+			vec.Gaps(column, column, f.scaling.centre[j])
+			vec.Affine(column, 1/f.scaling.spread[j], 0)
+		}
+		t.absorb(rows)
+	}
+	if !(vec.Dot(t.r, t.r) <= math.MaxFloat64) {
+		return f, errors.New("the samples vary too widely to square; express the features and the target in larger units")
+	}
+	f.r, f.extent, f.count = t.r, extent{low: low, high: high}, f.count+len(samples.Y)
+	return f, nil
+}
+
+// plane is a solved fit: its value at the centre, and its slopes in the features' own units.
+type plane struct {
+	level  float64
+	slopes []float64
+	status Status
+}
+
+func (f olsFactor) solve() plane {
+	p := plane{slopes: make([]float64, f.scaling.features())}
+	t, features, deviations := f.varyingPart()
+	// The triangle judges rank by rankTolerance times a unit, so smaller units make it stricter.
+	units := slices.Clone(deviations)
+	vec.Affine(units, olsRankTolerance/rankTolerance, 0)
+	if !t.clearlyFullRank(units) {
+		if rank := t.decompose(units); rank < t.terms {
+			p.status = RankDeficient
+			t.dropUnspanned(deviations, rank)
+		}
+	}
+	b := make([]float64, t.terms)
+	for i := t.terms - 1; i >= 0; i-- {
+		row := t.r[(i+1)*t.size+1:]
+		b[i] = (row[t.terms] - vec.Dot(b[i+1:], row[i+1:])) / row[i]
+		p.slopes[features[i]] = b[i] / f.scaling.spread[features[i]]
+	}
+	p.level = f.targetCentre + (t.r[t.size-1] - vec.Dot(b, t.r[1:]))
+	return p
+}
+
+// varyingPart returns the factor, for weights that sum to 1, of the features
+// that vary, and their deviations. A constant feature has only zeros in its row and column.
+func (f olsFactor) varyingPart() (t *triangle, features []int, deviations []float64) {
+	size, kept := f.scaling.features()+2, []int{0}
+	for j := 1; j < size-1; j++ {
+		squares := 0.0
+		for i := 1; i <= j; i++ {
+			squares += f.r[i*size+j] * f.r[i*size+j]
+		}
+		if squares > 0 {
+			kept, features = append(kept, j), append(features, j-1)
+			deviations = append(deviations, math.Sqrt(squares/float64(f.count)))
+		}
+	}
+	kept = append(kept, size-1)
+	t = newTriangle(len(features))
+	for i, row := range kept {
+		for j, column := range kept {
+			t.r[i*t.size+j] = f.r[row*size+column] / f.r[0]
+		}
+	}
+	return t, features, deviations
+}
