@@ -2,9 +2,11 @@ package table
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"strconv"
 )
 
@@ -17,38 +19,68 @@ const (
 	cellWord
 )
 
-var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
+// eachByte times a byte repeats it through a word, to work on eight at once.
+const eachByte = 0x0101010101010101
+
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
 // parseNumber returns the nearest float64, or NaN if the cell is not a number.
+// Plain decimals that fit in 64 bits skip strconv, which takes twice as long.
 func parseNumber(cell []byte) (float64, cellKind) {
-	digits, sign := cell, 1.0
-	if len(digits) > 0 && digits[0] == '-' {
-		digits, sign = digits[1:], -1
-	}
-	if len(digits) == 0 || len(digits) >= len(powersOfTen) {
-		return parseAnyNumber(cell)
+	rest, sign := cell, 1.0
+	if len(rest) > 0 && rest[0] == '-' {
+		rest, sign = rest[1:], -1
 	}
 	var mantissa uint64
-	point := -1
-	for i, c := range digits {
-		switch {
-		case c-'0' <= 9:
-			mantissa = mantissa*10 + uint64(c-'0')
-		case c == '.' && point < 0 && len(digits) > 1:
-			point = i
-		default:
-			return parseAnyNumber(cell)
-		}
+	whole, decimals := 0, 0
+	for ; whole < len(rest) && rest[whole]-'0' <= 9; whole++ {
+		mantissa = mantissa*10 + uint64(rest[whole]-'0')
 	}
-	if mantissa > 1<<53 {
+	if whole == 0 {
 		return parseAnyNumber(cell)
 	}
-	// Both operands are exact, so the one division rounds correctly.
-	value := sign * float64(int64(mantissa))
-	if point >= 0 {
-		value /= powersOfTen[len(digits)-1-point]
+	if rest = rest[whole:]; whole == 1 && mantissa == 0 {
+		whole = 0 // the zero in 0.5 takes no room
 	}
-	return value, cellNumber
+	if len(rest) > 0 && rest[0] == '.' {
+		decimals = len(rest) - 1
+		mantissa, rest = takeDigits(mantissa, rest[1:])
+	}
+	if len(rest) > 0 || whole+decimals >= len(powersOfTen) {
+		return parseAnyNumber(cell)
+	}
+	return sign * nearestQuotient(mantissa, powersOfTen[decimals]), cellNumber
+}
+
+// takeDigits appends the leading digits of text to n, and returns the rest.
+func takeDigits(n uint64, text []byte) (uint64, []byte) {
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text) ^ '0'*eachByte
+		if (word|(word+6*eachByte))&(0xf0*eachByte) != 0 {
+			break
+		}
+		word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+		word = (word*100 + word>>16) & 0x0000ffff0000ffff
+		n = n*1e8 + (word*10000+word>>32)&0xffffffff
+	}
+	for ; len(text) > 0 && text[0]-'0' <= 9; text = text[1:] {
+		n = n*10 + uint64(text[0]-'0')
+	}
+	return n, text
+}
+
+// nearestQuotient returns n/d correctly rounded. d must be exact as a float64.
+func nearestQuotient(n, d uint64) float64 {
+	if n <= 1<<53 {
+		return float64(int64(n)) / float64(d)
+	}
+	// Take 62 or 63 bits of the quotient. Its last bit records a remainder, so
+	// that the conversion sees a tie only where there is one.
+	nShift, dShift := bits.LeadingZeros64(n), bits.LeadingZeros64(d)
+	n, d = n<<nShift, d<<dShift
+	quotient, remainder := bits.Div64(n>>2, n<<62, d)
+	scale := math.Float64frombits(uint64(1023-62+dShift-nShift) << 52)
+	return float64(int64(quotient|min(remainder, 1))) * scale
 }
 
 func parseAnyNumber(cell []byte) (float64, cellKind) {

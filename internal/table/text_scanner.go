@@ -3,8 +3,10 @@ package table
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"math/bits"
 	"time"
 )
 
@@ -119,11 +121,7 @@ func (s *scanner) split() (awaited string, err error) {
 			lines += bytes.Count(text[start:i], []byte{'\n'})
 			cells = append(cells, s.unescape(text[start+1:i-1]))
 		} else {
-			for ; i < len(text); i++ {
-				if c := text[i]; c == delimiter || c <= '\r' && (c == '\n' || c == '\r') {
-					break
-				}
-			}
+			i = cellEnd(text, i, delimiter)
 			cells = append(cells, text[start:i])
 		}
 		if i < len(text) && text[i] == delimiter {
@@ -141,6 +139,27 @@ func (s *scanner) split() (awaited string, err error) {
 		return "", nil
 	}
 	return "", s.lineError("the row has more than %d cells; check that each row is on its own line", maxColumns)
+}
+
+// cellEnd returns the index of the first delimiter or line end from i on, or len(text).
+func cellEnd(text []byte, i int, delimiter byte) int {
+	for ; i < len(text); i++ {
+		if i+8 <= len(text) {
+			// Skip to the first byte of eight that is the delimiter, or is below '\r'+1.
+			word := binary.LittleEndian.Uint64(text[i:])
+			other := word ^ uint64(delimiter)*eachByte
+			found := ((other-eachByte)&^other | (word-('\r'+1)*eachByte)&^word) & (0x80 * eachByte)
+			if found == 0 {
+				i += 7
+				continue
+			}
+			i += bits.TrailingZeros64(found) / 8
+		}
+		if c := text[i]; c == delimiter || c == '\n' || c == '\r' {
+			break
+		}
+	}
+	return i
 }
 
 // quotedLength measures the quoted cell that starts text, or returns -1 if it is not closed.
