@@ -16,7 +16,7 @@ const projectBlock = 48
 
 // KPCA projects rows onto the principal components of samples in a kernel's feature space.
 type KPCA struct {
-	scaling  scaling
+	scaling  kpcaScaling
 	samples  Matrix // scaled
 	spectrum spectrum
 
@@ -28,7 +28,7 @@ type KPCA struct {
 	workers sync.Pool
 }
 
-func newKPCA(by scaling, samples Matrix, basis *kernelBasis, s spectrum) *KPCA {
+func newKPCA(by kpcaScaling, samples Matrix, basis *kernelBasis, s spectrum) *KPCA {
 	n, kept := samples.Rows, len(s.values)
 	m := &KPCA{scaling: by, samples: samples, spectrum: s, basis: basis}
 	m.weights, m.offsets = newMatrix(n, vec.Pad(kept)), make([]float64, kept)

@@ -33,14 +33,10 @@ func FitKPCA(ctx context.Context, x Matrix, config KPCAConfig) (*KPCA, error) {
 	if err := checkExactSize(x.Rows, config.Components); err != nil {
 		return nil, err
 	}
-	by, err := fitScaling(x, config.Scale)
+	by, x, err := fitKPCAScaling(x, config)
 	if err != nil {
 		return nil, err
 	}
-	if config.Scale == ScaleNone && config.Kernel.hasOrigin() {
-		clear(by.centre)
-	}
-	x = by.scaled(x)
 	if config.Gamma == 0 && config.Kernel.radial() {
 		if config.Gamma, err = defaultGamma(ctx, x, config); err != nil {
 			return nil, err

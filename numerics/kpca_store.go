@@ -24,7 +24,7 @@ func UnmarshalKPCA(data []byte) (*KPCA, error) {
 	if err != nil {
 		return nil, err
 	}
-	by, err := loadScaling(arrays)
+	by, err := loadKPCAScaling(arrays)
 	if err != nil {
 		return nil, err
 	}
