@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -42,13 +43,13 @@ func (a *arrowSource) empty(column int) codec.Column { return a.types[column] }
 
 func (a *arrowSource) readRecord() (*codec.Batch, error) {
 	record, err := a.reader.Next()
-	if err == io.EOF && a.in.gzipped {
+	if errors.Is(err, io.EOF) && a.in.gzipped {
 		// The checksum comes after the last record.
 		if _, err := io.Copy(io.Discard, a.in); err != nil {
 			return nil, a.in.failure(err)
 		}
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, a.in.failure(err)
 	}
 	return record, err

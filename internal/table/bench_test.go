@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -44,7 +45,7 @@ func BenchmarkReadCSV(b *testing.B) {
 			for err == nil {
 				_, err = r.Next(b.Context(), 4096)
 			}
-			if err != io.EOF {
+			if !errors.Is(err, io.EOF) {
 				b.Fatal(err)
 			}
 			must(b, r.Close())

@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -113,7 +114,7 @@ func showRest(t testing.TB, r *Reader, maxRows int) (string, error) {
 	var out strings.Builder
 	for {
 		b, err := r.Next(t.Context(), maxRows)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return out.String(), nil
 		} else if err != nil {
 			return out.String(), err

@@ -101,12 +101,13 @@ func (in *input) startsWith(magic string) bool {
 	return true
 }
 
-// failure explains an error from reading.
+// failure explains an error from reading. It does not wrap err, which callers
+// could mistake for the end of the table.
 func (in *input) failure(err error) error {
 	if in.gzipped {
-		return fmt.Errorf("%s is a gzip file that is cut short or damaged (%w); copy or compress it again", in.name, err)
+		return fmt.Errorf("%s is a gzip file that is cut short or damaged (%s); copy or compress it again", in.name, err.Error())
 	}
-	return fmt.Errorf("cannot read %s: %w", in.name, err)
+	return fmt.Errorf("cannot read %s: %s", in.name, err.Error())
 }
 
 // countingReader counts bytes. It repeats its first error, which Peek would

@@ -183,7 +183,7 @@ func TestArrowStreamOnAPipe(t *testing.T) {
 	must(t, err)
 	wantText(t, show(b), " 1 2")
 	must(t, errors.Join(w.Close(), pipe.Close()))
-	if _, err := r.Next(t.Context(), 100); err != io.EOF {
+	if _, err := r.Next(t.Context(), 100); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v, want the end", err)
 	}
 }

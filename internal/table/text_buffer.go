@@ -85,7 +85,7 @@ func (b *textBuffer) fillUntil(ctx context.Context, timeout <-chan time.Time, ch
 }
 
 func (b *textBuffer) setEnd(err error) {
-	if b.end = err; err != nil && err != io.EOF {
+	if b.end = err; err != nil && !errors.Is(err, io.EOF) {
 		b.end = b.in.failure(err)
 	}
 }

@@ -21,7 +21,7 @@ const (
 // readColumns names and judges the columns, and leaves s before the first row of data.
 func readColumns(s *scanner, format Format, o Options) ([]Column, error) {
 	s.keep = true
-	if err := s.scan(context.Background(), nil); err == io.EOF {
+	if err := s.scan(context.Background(), nil); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty; it needs a header or at least one row", s.in.name)
 	} else if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func tallyFirstRows(s *scanner, tallies []tally) (whole bool, err error) {
 	var timeout <-chan time.Time
 	for s.row < judgedRows && (s.row == 0 || s.used < judgedBytes) {
 		switch err := s.scan(context.Background(), timeout); {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return true, nil
 		case errors.Is(err, errQuiet):
 			return false, nil
@@ -149,7 +149,7 @@ func tallyLateColumns(in *input, format Format, header bool, tallies []tally) (w
 	}
 	for s.width = len(tallies); len(late) > 0; {
 		if err := s.scan(context.Background(), nil); err != nil {
-			return err == io.EOF
+			return errors.Is(err, io.EOF)
 		}
 		if header && s.row == 1 {
 			continue

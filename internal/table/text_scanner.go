@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math/bits"
@@ -102,7 +103,7 @@ func (s *scanner) skipEmptyLines() {
 // split cuts one row into cells. If the row has not all arrived, it uses up
 // nothing and returns the characters that could complete it.
 func (s *scanner) split() (awaited string, err error) {
-	text, delimiter, final := s.unread(), s.delimiter, s.end == io.EOF
+	text, delimiter, final := s.unread(), s.delimiter, errors.Is(s.end, io.EOF)
 	cells, lines := s.cells[:0], 1
 	s.unescaped = s.unescaped[:0]
 	for i := 0; len(cells) < maxColumns; i++ {
