@@ -8,6 +8,8 @@ package codec
 import (
 	"fmt"
 	"slices"
+
+	"github.com/apache/arrow/go/v17/arrow"
 )
 
 // Batch is some rows, stored as columns of equal length with distinct names.
@@ -71,7 +73,7 @@ func sameColumns(first, later *Batch) error {
 	}
 	for i := range first.columns {
 		want, got := &first.columns[i], &later.columns[i]
-		if want.name != got.name || (want.values.typ != got.values.typ && want.Type() != got.Type()) {
+		if want.name != got.name || (want.values.typ != got.values.typ && !arrow.TypeEqual(want.values.typ, got.values.typ)) {
 			return fmt.Errorf("column %d is %q (%s) in one batch but %q (%s) in the first; give every batch the same columns", i+1, got.name, got.Type(), want.name, want.Type())
 		}
 	}
