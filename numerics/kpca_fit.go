@@ -112,7 +112,7 @@ func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, config KPCA
 		most, ask, goal = n, vec.Lanes, config.Variance*matrix.Trace()*(1-1e-12)
 	}
 	for {
-		pairs, err := eigen.Leading(ctx, matrix, ask, noise)
+		pairs, err := eigen.Leading(ctx, matrix, eigen.Want{Count: ask, Sum: goal, Noise: noise})
 		if err != nil {
 			return pairs, err
 		}

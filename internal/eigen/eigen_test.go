@@ -98,7 +98,7 @@ func TestLeadingFindsKnownSpectra(t *testing.T) {
 		for _, k := range []int{1, 8, 19} {
 			t.Run(fmt.Sprint(name, "/", k), func(t *testing.T) {
 				check := func(t *testing.T) {
-					pairs, err := Leading(t.Context(), tiled(t, dense), k, 0)
+					pairs, err := Leading(t.Context(), tiled(t, dense), Want{Count: k})
 					if err != nil {
 						t.Fatal(err)
 					}
@@ -141,7 +141,7 @@ func TestLeadingMatchesTheFullSolver(t *testing.T) {
 			t.Fatal("gonum failed")
 		}
 		full.VectorsTo(&vectors)
-		got, err := Leading(t.Context(), tiled(t, dense), c.k, 0)
+		got, err := Leading(t.Context(), tiled(t, dense), Want{Count: c.k})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -181,7 +181,7 @@ func TestResultsDoNotDependOnCores(t *testing.T) {
 	var all [][]float64
 	for _, cores := range []int{1, 3} {
 		runtime.GOMAXPROCS(cores)
-		pairs, err := Leading(t.Context(), tiled(t, randomSymmetric(300)), 2, 0)
+		pairs, err := Leading(t.Context(), tiled(t, randomSymmetric(300)), Want{Count: 2})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -194,16 +194,16 @@ func TestResultsDoNotDependOnCores(t *testing.T) {
 
 func TestFailuresAreErrors(t *testing.T) {
 	dense := randomSymmetric(300)
-	if _, err := newKrylov(tiled(t, dense), 8, 0).solve(t.Context(), 16); !errors.Is(err, ErrNoConvergence) {
+	if _, err := newKrylov(tiled(t, dense), Want{Count: 8}).solve(t.Context(), 16); !errors.Is(err, ErrNoConvergence) {
 		t.Errorf("too few steps gave %v", err)
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Leading(ended, tiled(t, dense), 8, 0); !errors.Is(err, context.Canceled) {
+	if _, err := Leading(ended, tiled(t, dense), Want{Count: 8}); !errors.Is(err, context.Canceled) {
 		t.Errorf("an ended context gave %v", err)
 	}
 	dense.SetSym(5, 200, math.NaN())
-	if _, err := Leading(t.Context(), tiled(t, dense), 8, 0); !errors.Is(err, ErrNoConvergence) {
+	if _, err := Leading(t.Context(), tiled(t, dense), Want{Count: 8}); !errors.Is(err, ErrNoConvergence) {
 		t.Errorf("NaN gave %v", err)
 	}
 }

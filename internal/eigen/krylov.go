@@ -31,9 +31,9 @@ func basisLimit(k int) int { return max(128, 6*vec.Pad(k)) }
 // restarts. Its block is at least as wide as the number of pairs wanted, so no
 // copy of a repeated eigenvalue is missed. Sets of vectors lie end to end.
 type krylov struct {
-	matrix                  *multiplier
-	n, wanted, width, limit int
-	noise                   float64
+	matrix          *multiplier
+	want            Want
+	n, width, limit int
 	// scale brings the matrix near 1, so that squares neither overflow nor vanish.
 	scale float64
 	rng   *rand.Rand
@@ -46,11 +46,11 @@ type krylov struct {
 	overlaps       []float64 // scratch: size by width
 }
 
-func newKrylov(a *Symmetric, wanted int, noise float64) *krylov {
-	n, width, limit := a.n, vec.Pad(wanted), basisLimit(wanted)
+func newKrylov(a *Symmetric, want Want) *krylov {
+	n, width, limit := a.n, vec.Pad(want.Count), basisLimit(want.Count)
 	floats := func(n int) []float64 { return make([]float64, n) }
 	return &krylov{
-		matrix: newMultiplier(a, width), n: n, wanted: wanted, width: width, limit: limit, noise: noise,
+		matrix: newMultiplier(a, width), n: n, want: want, width: width, limit: limit,
 		rng:   rand.New(rand.NewPCG(1, 1)),
 		basis: floats(limit * n), images: floats(limit * n), projected: floats(limit * limit),
 		next: floats(width * n), turned: floats(width * n), overlaps: floats(limit * width),
@@ -183,10 +183,10 @@ func (s *krylov) rotated(set []float64, ritz Pairs, count int) []float64 {
 // converged measures the residuals of the wanted pairs, and returns the pairs if all are small.
 func (s *krylov) converged(ritz Pairs) (pairs Pairs, ok bool) {
 	values := ritz.Values
-	vectors, residuals := s.rotated(s.basis, ritz, s.wanted), s.rotated(s.images, ritz, s.wanted)
+	vectors, residuals := s.rotated(s.basis, ritz, s.want.Count), s.rotated(s.images, ritz, s.want.Count)
 	rounding := roundingTolerance * math.Sqrt(float64(1+s.restarts)) * max(values[0], -values[s.size-1])
-	noise := s.noise * s.scale
-	for i, value := range values[:s.wanted] {
+	noise, sum := s.want.Noise*s.scale, 0.0
+	for i, value := range values[:s.want.Count] {
 		v, r := s.vector(vectors, i), s.vector(residuals, i)
 		vec.AddScaled(r, -value, v)
 		gap := value - values[i+1]
@@ -197,6 +197,9 @@ func (s *krylov) converged(ritz Pairs) (pairs Pairs, ok bool) {
 			return Pairs{}, false
 		}
 		pairs.Values, pairs.Vectors = append(pairs.Values, value/s.scale), append(pairs.Vectors, v)
+		if sum += pairs.Values[i]; s.want.Sum > 0 && sum >= s.want.Sum {
+			break
+		}
 	}
 	return pairs, true
 }

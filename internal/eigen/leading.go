@@ -17,14 +17,21 @@ type Pairs struct {
 	Vectors [][]float64
 }
 
-// Leading returns the k algebraically largest eigenpairs of a, or all of them
-// if that is as quick. Eigenvalues up to noise are of no interest to the
-// caller, and are found only to within noise.
-func Leading(ctx context.Context, a *Symmetric, k int, noise float64) (Pairs, error) {
-	if a.n <= 2*basisLimit(k) {
+// Want says which of the algebraically largest eigenpairs to find.
+type Want struct {
+	Count int
+	// Sum, if above 0, makes fewer pairs enough once their eigenvalues reach it.
+	Sum float64
+	// Eigenvalues up to Noise are of no interest, and are found only to within Noise.
+	Noise float64
+}
+
+// Leading returns the wanted eigenpairs of a, or all of them if that is as quick.
+func Leading(ctx context.Context, a *Symmetric, want Want) (Pairs, error) {
+	if a.n <= 2*basisLimit(want.Count) {
 		return decompose(ctx, a.n, a.At)
 	}
-	return newKrylov(a, k, noise).solve(ctx, maxSteps)
+	return newKrylov(a, want).solve(ctx, maxSteps)
 }
 
 // decompose finds all eigenpairs of a small matrix from its lower triangle.

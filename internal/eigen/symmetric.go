@@ -173,6 +173,8 @@ func (m *multiplier) apply(ctx context.Context, dst, src []float64) error {
 		rowsFrom := func(x []float64, i int) vec.Rows { return vec.Rows{Data: x[i*width:], Step: width} }
 		err := m.a.visit(ctx, func() func(int, Block) {
 			return func(share int, b Block) {
+				// One read from end to end fetches the tile much faster than the products' scattered reads would.
+				vec.Max(b.Data)
 				out := partial[share*len(in):]
 				vec.MulAdd(rowsFrom(out, b.Row), vec.Scalars{Data: b.Data, RowStep: Tile, ColStep: 1}, rowsFrom(in, b.Col), b.Rows, width, b.Cols)
 				if b.Row != b.Col {
