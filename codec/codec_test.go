@@ -84,6 +84,13 @@ func TestDictionariesThatChange(t *testing.T) {
 	equal(t, first.columns[0].Type(), must(Concat(first, copied)).columns[0].Type())
 }
 
+func TestPolarsFiles(t *testing.T) {
+	want := map[string][]string{"x": {"1.5", nullCell}, "s": {"a string too long to sit inside its view", "b"}}
+	sameCells(t, want, must(readAll(fixture("polars.feather"))))
+	_, err := readAll(fixture("polars_categories.feather"))
+	wantError(t, err, `column "s": its dictionary does not come before its rows`)
+}
+
 func TestLinkedLZ4Blocks(t *testing.T) {
 	got := must(must(readAll(fixture("long_lz4.feather"))).columns[0].Floats())
 	equal(t, 40_000, len(got))

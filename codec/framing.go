@@ -82,6 +82,7 @@ type framer struct {
 	maxBody int64
 	file    bool
 	batches int
+	peeked  []byte // a prefix that was read to find the end of a bare schema
 }
 
 func (f *framer) first() (*message, error) {
@@ -103,15 +104,43 @@ func (f *framer) first() (*message, error) {
 		return nil, err
 	case bytes.HasPrefix(prefix, []byte("FEA1")):
 		return nil, errors.New("the data is Feather version 1; write it as version 2")
+	case f.file && string(prefix[:4]) != continuation:
+		return f.bareSchema(prefix)
 	case string(prefix[:4]) != continuation || string(prefix) == endOfStream:
 		return nil, fmt.Errorf("the data starts with %q, not an Arrow schema; supply Arrow IPC as Arrow 0.15 or later writes it", prefix)
 	}
 	return f.read(prefix)
 }
 
+// bareSchema reads the schema of a file from Polars, which states no length for
+// it. It runs up to the next message.
+func (f *framer) bareSchema(metadata []byte) (*message, error) {
+	start := f.offset - prefixBytes
+	for len(metadata) <= maxMetadataBytes {
+		word, err := f.take(prefixBytes)
+		if err != nil {
+			return nil, err
+		}
+		if string(word[:4]) == continuation {
+			f.peeked = word
+			return f.parse(metadata, start)
+		}
+		metadata = append(metadata, word...)
+	}
+	return nil, damaged("the file does not start with a schema")
+}
+
+func (f *framer) prefix() ([]byte, error) {
+	if word := f.peeked; word != nil {
+		f.peeked = nil
+		return word, nil
+	}
+	return f.take(prefixBytes)
+}
+
 // next returns io.EOF only at a complete end with nothing after it.
 func (f *framer) next() (*message, error) {
-	prefix, err := f.take(prefixBytes)
+	prefix, err := f.prefix()
 	switch {
 	case err != nil:
 		return nil, err
@@ -143,9 +172,14 @@ func (f *framer) read(prefix []byte) (*message, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.parse(metadata, start)
+}
+
+// parse checks a message's metadata, and reads its body.
+func (f *framer) parse(metadata []byte, start int64) (*message, error) {
 	root := (&flatbuffer{data: metadata}).root()
 	m := &message{kind: root.integer(messageKind, 1, 0), version: root.integer(messageVersion, 2, 0), header: root.child(messageHeader)}
-	size = root.integer(messageBodyLength, 8, 0)
+	size := root.integer(messageBodyLength, 8, 0)
 	switch {
 	case root.err != nil || !m.header.present() || size < 0:
 		return nil, damaged("the metadata at byte %d is unreadable", start)
@@ -157,6 +191,7 @@ func (f *framer) read(prefix []byte) (*message, error) {
 	if m.kind == kindBatch {
 		f.batches++
 	}
+	var err error
 	m.body, err = f.take(size)
 	return m, err
 }

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -123,6 +124,9 @@ func (l *loader) load(f *field) vector {
 		for i := range f.children {
 			v.children[i] = l.load(&f.children[i])
 		}
+	}
+	if f.dictionary != nil && l.err == nil && f.dictionary.usage.present == 0 && v.nulls() < v.length {
+		l.fail(errors.New("its dictionary does not come before its rows, as in files from Polars; cast it to text or write an IPC stream"))
 	}
 	if f.dictionary != nil && l.err == nil {
 		v.children, l.err = l.reader.current(f.dictionary)

@@ -1,4 +1,4 @@
-"""Write the fixtures in this folder with pyarrow: python generate.py.
+"""Write the fixtures in this folder with pyarrow and Polars: python generate.py.
 
 expected.json holds each column's text and numbers, worked out here from the
 Python values and not by the code under test.
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 HERE = Path(__file__).parent
@@ -128,6 +129,9 @@ def main() -> None:
     growing = [coded([0, 1], ["a", "b"]), coded([2, 0], ["a", "b", "c"]), coded([0], ["z"])]
     write("deltas.arrows", growing, emit_dictionary_deltas=True)
     write("full_dictionaries.arrows", [coded(list(range(100)), [f"{p}{i}" for i in range(100)]) for p in "ab"])
+    frame = pl.DataFrame({"x": [1.5, None], "s": [LONG, "b"]})
+    frame.write_ipc(HERE / "polars.feather")
+    frame.cast({"s": pl.Categorical}).write_ipc(HERE / "polars_categories.feather")
     # Longer than one lz4 block, so that later blocks refer to earlier ones.
     write("long_lz4.feather", [pa.record_batch({"x": np.arange(40_000.0) % 7})], compression="lz4")
     write("null_bomb.arrows", [pa.record_batch({"x": pa.Array.from_buffers(pa.null(), 2**40, [None])})], allow_64bit=True)
