@@ -1,0 +1,61 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// maxDeaths is how many workers may die on a redelivered batch before it is given up.
+const maxDeaths = 5
+
+var errDeadly = fmt.Errorf("the batch was given up, because %d workers in a row died while computing it; it may need more memory than they have", maxDeaths+1)
+
+// attemptsRecord lists the workers that began to compute a batch and have not finished.
+// Delivery counts cannot serve, because outages raise them too.
+type attemptsRecord struct {
+	Workers []string `json:"workers"`
+}
+
+// attempt runs compute, unless the batch keeps killing the workers that try.
+func (q *query) attempt(ctx context.Context, compute func() error) error {
+	if !q.redelivered {
+		q.alone.RLock()
+		defer q.alone.RUnlock()
+		return compute()
+	}
+	l, key := q.history.log, attemptsKey(q.envelope.Query)
+	q.alone.Lock()
+	defer q.alone.Unlock()
+	record, err := updateState(ctx, l, key, func(r *attemptsRecord) error {
+		if !slices.Contains(r.Workers, q.id) {
+			r.Workers = append(r.Workers, q.id)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if len(record.Workers) > maxDeaths {
+		alive, err := q.workers(ctx, time.Second)
+		if err != nil {
+			return err
+		}
+		dead := slices.DeleteFunc(record.Workers, func(id string) bool {
+			return id == q.id || slices.ContainsFunc(alive, func(w WorkerStatus) bool { return w.ID == id })
+		})
+		if len(dead) >= maxDeaths {
+			return errDeadly
+		}
+	}
+	outcome := compute()
+	// A worker that is told to stop did not die of the batch either.
+	cleanup, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
+	if err := l.deleteState(cleanup, key, 0); err != nil {
+		return err
+	}
+	return outcome
+}

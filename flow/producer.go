@@ -1,0 +1,188 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// ProducerConfig says where rows go.
+type ProducerConfig struct {
+	Model string
+	// Job receives the queries. The default is DefaultJob.
+	Job string
+	// Learn sends samples instead of queries. They belong to no job.
+	Learn bool
+	// Source names an input that can be read again from its start, such as a file.
+	// A later producer with the same Source sends all its rows again, and those
+	// that the broker already has are skipped.
+	Source string
+	// BatchRows bounds the rows of a message. The default keeps one core busy for about 0.2 seconds.
+	BatchRows int
+}
+
+const (
+	batchTime    = 200 * time.Millisecond
+	maxBatchRows = 1 << 16
+)
+
+// Producer publishes rows in order, one message at a time. It is not safe for concurrent use.
+type Producer struct {
+	log         *modelLog
+	config      ProducerConfig
+	description Description
+	subject     string
+	room        *sampleRoom
+
+	// sent is the last batch that was announced, by this producer or an earlier one.
+	sent   progress
+	source string
+	// read counts the rows given to Send, and again gathers those of a batch in doubt.
+	read    uint64
+	inDoubt bool
+	again   []*codec.Batch
+	failed  error
+}
+
+// NewProducer waits until the model has been pushed.
+func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer, error) {
+	if config.Learn && config.Job != "" {
+		return nil, errors.New("samples belong to no job; leave the job out")
+	}
+	config.Job = cmp.Or(config.Job, DefaultJob)
+	source := cmp.Or(config.Source, rand.Text())
+	if err := cmp.Or(CheckName("job", config.Job), CheckName("source", source)); err != nil {
+		return nil, err
+	}
+	l, pointer, err := b.awaitLog(ctx, config.Model)
+	if err != nil {
+		return nil, err
+	}
+	p := &Producer{log: l, config: config, source: source, subject: l.subject("queries", config.Job)}
+	if p.description, err = l.describe(ctx, pointer); err != nil {
+		return nil, err
+	}
+	if config.Learn {
+		if p.description.Target == "" {
+			return nil, fmt.Errorf("model %q (%s) cannot learn from samples; fit it again with the new rows, and swap it in with `kernflow model push`",
+				l.model, p.description.Method)
+		}
+		p.subject, p.room = l.subject("samples"), &sampleRoom{log: l, window: pointer.Window, through: pointer.seq}
+	}
+	if p.config.BatchRows <= 0 {
+		p.config.BatchRows = maxBatchRows
+		if !config.Learn {
+			p.config.BatchRows = int(min(max(batchTime/max(p.description.Cost, 1), 8), maxBatchRows))
+		}
+	}
+	if err := p.claimJob(ctx); err != nil {
+		return nil, err
+	}
+	return p, p.resume(ctx, pointer.seq)
+}
+
+// Description describes the model as it was when the producer started.
+func (p *Producer) Description() Description { return p.description }
+
+// BatchRows returns the most rows that go in one message.
+func (p *Producer) BatchRows() int { return p.config.BatchRows }
+
+func (p *Producer) endsJob() bool { return !p.config.Learn && p.config.Job != DefaultJob }
+
+// claimJob keeps two different inputs from being mixed under one name.
+func (p *Producer) claimJob(ctx context.Context) error {
+	if !p.endsJob() {
+		return nil
+	}
+	_, err := updateState(ctx, p.log, jobKey(p.config.Job), func(r *jobRecord) error {
+		switch {
+		case r.End > 0 && r.Source != p.source:
+			return p.log.jobEnded(p.config.Job)
+		case r.Source != "" && r.Source != p.source:
+			return fmt.Errorf("job %q was started with other input; finish that, choose another name, or free this one with `kernflow job rm %s %[1]s`",
+				p.config.Job, p.log.model)
+		}
+		r.Source = p.config.Source
+		return nil
+	})
+	return err
+}
+
+// Send publishes rows, in as many messages as they need, and returns when the
+// broker has stored them. After an error the producer is of no more use.
+func (p *Producer) Send(ctx context.Context, rows *codec.Batch) error {
+	if p.failed == nil {
+		p.failed = p.send(ctx, rows)
+	}
+	return p.failed
+}
+
+func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
+	// A batch without rows is worth sending only as a job's first: it gives the sink its columns.
+	if rows.Rows() == 0 && p.sent.Batch == 0 && !p.config.Learn {
+		return p.sendFront(ctx, rows)
+	}
+	rows, err := p.skipSent(ctx, rows)
+	for err == nil && rows.Rows() > 0 {
+		if p.sent.Done && p.endsJob() {
+			return p.log.jobEnded(p.config.Job)
+		}
+		if err = p.sendFront(ctx, rows.Slice(0, min(rows.Rows(), p.config.BatchRows))); err == nil {
+			rows = rows.Slice(int(p.sent.Rows), rows.Rows())
+		}
+	}
+	return err
+}
+
+// sendFront publishes one message, with as many of the rows as fit.
+func (p *Producer) sendFront(ctx context.Context, rows *codec.Batch) error {
+	payload, n, err := encodeFront(rows, p.log.messageLimit(p.log.input))
+	if err != nil {
+		return fmt.Errorf("row %d: %w", p.read+1, err)
+	}
+	if p.room != nil {
+		if err := p.room.check(ctx, len(payload), n); err != nil {
+			return fmt.Errorf("row %d and those after it were not sent: %w", p.read+1, err)
+		}
+	}
+	if err := p.announce(ctx, progress{Batch: p.sent.Batch + 1, First: p.read, Rows: uint64(n), Pointer: p.sent.Pointer}); err != nil {
+		return err
+	}
+	p.read += uint64(n)
+	_, err = p.publish(ctx, p.sent.Batch, payload)
+	return err
+}
+
+func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
+	return p.log.publish(ctx, p.log.inputName(), &nats.Msg{Subject: p.subject, Data: payload, Header: origin{p.source, batch}.header()})
+}
+
+// Finish says that the input is complete, which ends a named job. A producer
+// that is dropped without it leaves its job open.
+func (p *Producer) Finish(ctx context.Context) error {
+	if p.failed != nil {
+		return p.failed
+	}
+	if p.read < p.sent.end() {
+		return fmt.Errorf("source %q has %d rows now, but %d were sent before; it is not the same input", p.source, p.read, p.sent.end())
+	}
+	if p.endsJob() && !p.sent.Done {
+		seq, err := p.publish(ctx, p.sent.Batch+1, nil)
+		if err != nil {
+			return err
+		}
+		if err := p.log.recordEnd(ctx, p.config.Job, p.source, seq); err != nil {
+			return err
+		}
+	}
+	done := p.sent
+	done.Done = true
+	return p.announce(ctx, done)
+}

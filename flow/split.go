@@ -1,0 +1,48 @@
+package flow
+
+import (
+	"fmt"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// usualMessage keeps memory and latency low where the broker would take more.
+const usualMessage = 1<<20 - headerRoom
+
+// encodeFront encodes as many of the first rows as fit in limit bytes, and returns their number.
+func encodeFront(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
+	if n = rows.Rows(); limit > usualMessage && rows.Size() > usualMessage {
+		// The schema of a very wide table needs the room.
+		limit = min(limit, usualMessage+4*rows.Slice(0, min(n, 1)).Size())
+	}
+	for front := rows; ; front = rows.Slice(0, n) {
+		size := front.Size()
+		if size <= limit || n <= 1 {
+			if payload, err = codec.Encode(front); err != nil || len(payload) <= limit {
+				return payload, n, err
+			}
+			size = len(payload)
+		}
+		if n <= 1 {
+			return nil, 0, fmt.Errorf("a single row of %d columns takes %d bytes, and a message holds %d; raise the broker's max_payload or the stream's size",
+				len(rows.Columns()), size, limit)
+		}
+		// Equal shares, so that no sliver is left over.
+		shares := size/limit + 1
+		n = (n + shares - 1) / shares
+	}
+}
+
+// encodeParts encodes all rows, as one payload or more.
+func encodeParts(rows *codec.Batch, limit int) (parts [][]byte, err error) {
+	for {
+		payload, n, err := encodeFront(rows, limit)
+		if err != nil {
+			return nil, err
+		}
+		if parts = append(parts, payload); n == rows.Rows() {
+			return parts, nil
+		}
+		rows = rows.Slice(n, rows.Rows())
+	}
+}

@@ -1,0 +1,196 @@
+package flow
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/internal/durable"
+)
+
+const (
+	spoolMemory = 4 << 20
+	spoolSuffix = ".result"
+)
+
+// spool holds results that must wait for an earlier query. They go to disk, so
+// that the broker can drop them and make room for the one that is missing.
+// A file is a line of JSON with the headers, and then the payload.
+type spool struct {
+	dir string
+	// unlock is set if the folder outlives the sink.
+	unlock   func()
+	queries  map[uint64][]*heldPart
+	inMemory int
+	// spent files may go once a checkpoint has passed them.
+	spent []string
+}
+
+type heldPart struct {
+	envelope
+	seq    uint64
+	data   []byte
+	onDisk bool
+}
+
+func openSpool(dir string) (s *spool, err error) {
+	s = &spool{dir: dir, queries: map[uint64][]*heldPart{}}
+	if dir != "" {
+		s.unlock, err = durable.LockDir(dir, "sink")
+	}
+	return s, err
+}
+
+func (s *spool) close() {
+	if s.unlock != nil {
+		s.unlock()
+	} else if s.dir != "" {
+		_ = os.RemoveAll(s.dir)
+	}
+}
+
+func (s *spool) path(seq uint64) string { return filepath.Join(s.dir, formatUint(seq)+spoolSuffix) }
+
+// load takes up the files that a checkpoint counts on, and deletes the rest.
+func (s *spool) load(cursor, written uint64) error {
+	if s.unlock == nil {
+		return nil
+	}
+	files, err := os.ReadDir(s.dir)
+	if err != nil {
+		return err
+	}
+	var seqs []uint64
+	for _, file := range files {
+		name, _, ours := strings.Cut(file.Name(), spoolSuffix)
+		if seq, err := strconv.ParseUint(name, 10, 64); ours && err == nil && seq <= cursor {
+			seqs = append(seqs, seq)
+		} else if ours {
+			s.spent = append(s.spent, filepath.Join(s.dir, file.Name()))
+		}
+	}
+	slices.Sort(seqs)
+	for _, seq := range seqs {
+		e, _, err := s.readFile(seq)
+		if err != nil {
+			return err
+		}
+		if e.Query <= written {
+			s.spent = append(s.spent, s.path(seq))
+		} else {
+			s.queries[e.Query] = append(s.queries[e.Query], &heldPart{envelope: e, seq: seq, onDisk: true})
+		}
+	}
+	return nil
+}
+
+func (s *spool) readFile(seq uint64) (envelope, []byte, error) {
+	data, err := os.ReadFile(s.path(seq))
+	if err != nil {
+		return envelope{}, nil, err
+	}
+	line, payload, _ := bytes.Cut(data, []byte("\n"))
+	var header nats.Header
+	_ = json.Unmarshal(line, &header) // readEnvelope refuses what is left
+	e, err := readEnvelope(header)
+	if err != nil {
+		return e, nil, fmt.Errorf("%s is damaged: %w", s.path(seq), err)
+	}
+	return e, slices.Clone(payload), nil // Arrow buffers must be aligned
+}
+
+func (s *spool) add(e envelope, seq uint64, data []byte) error {
+	p := &heldPart{envelope: e, seq: seq, data: data}
+	s.queries[e.Query], s.inMemory = append(s.queries[e.Query], p), s.inMemory+len(data)
+	if s.inMemory > spoolMemory {
+		return s.spill(p)
+	}
+	return nil
+}
+
+func (s *spool) spill(p *heldPart) (err error) {
+	if s.dir == "" {
+		if s.dir, err = os.MkdirTemp("", "kernflow-spool-"); err != nil {
+			return err
+		}
+	}
+	line, err := json.Marshal(p.header())
+	if err != nil {
+		return err
+	}
+	content := io.MultiReader(bytes.NewReader(append(line, '\n')), bytes.NewReader(p.data))
+	if err := durable.WriteFile(s.path(p.seq), content); err != nil {
+		return err
+	}
+	s.inMemory -= len(p.data)
+	p.data, p.onDisk = nil, true
+	return nil
+}
+
+// persist moves everything to disk.
+func (s *spool) persist() error {
+	for _, parts := range s.queries {
+		for _, p := range parts {
+			if !p.onDisk {
+				if err := s.spill(p); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *spool) queriesThrough(floor uint64) []uint64 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.queries)), func(query uint64) bool { return query > floor })
+}
+
+// whole returns the parts of the attempt that was complete first, or nil. A
+// later attempt may have met a log that was already trimmed.
+func (s *spool) whole(query uint64) []*heldPart {
+	attempts := map[string][]*heldPart{}
+	for _, p := range s.queries[query] {
+		if parts := attempts[p.attempt]; p.part == uint64(len(parts))+1 {
+			if attempts[p.attempt] = append(parts, p); p.part == p.parts {
+				return attempts[p.attempt]
+			}
+		}
+	}
+	return nil
+}
+
+func (s *spool) payload(p *heldPart) ([]byte, error) {
+	if !p.onDisk {
+		return p.data, nil
+	}
+	_, data, err := s.readFile(p.seq)
+	return data, err
+}
+
+func (s *spool) drop(query uint64) {
+	for _, p := range s.queries[query] {
+		if s.inMemory -= len(p.data); p.onDisk {
+			s.spent = append(s.spent, s.path(p.seq))
+		}
+	}
+	delete(s.queries, query)
+}
+
+func (s *spool) sweep() error {
+	for _, path := range s.spent {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	s.spent = nil
+	return nil
+}

@@ -1,0 +1,151 @@
+package flow
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+)
+
+// The names in this file are documented in docs/wire.md.
+const (
+	wireVersion = "1"
+
+	headerVersion    = "Kernflow-Version"
+	headerSource     = "Kernflow-Source"
+	headerBatch      = "Kernflow-Batch"
+	headerKind       = "Kernflow-Kind"
+	headerQuery      = "Kernflow-Query"
+	headerModel      = "Kernflow-Model"
+	headerLastSample = "Kernflow-Last-Sample"
+	headerAttempt    = "Kernflow-Attempt"
+	headerPart       = "Kernflow-Part"
+	headerParts      = "Kernflow-Parts"
+
+	kindRows  = "rows"
+	kindError = "error"
+	kindEnd   = "end"
+
+	workersSubject = "kernflow.workers"
+
+	// headerRoom is kept free in each message, because NATS counts headers as payload.
+	headerRoom = 1024
+)
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// CheckName accepts the name of a model, job, sink or source: 1 to 64 letters,
+// digits, '-' and '_'. The error calls the name by what.
+func CheckName(what, name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("the %s name %.80q is not allowed; use 1 to 64 letters, digits, - and _", what, name)
+	}
+	return nil
+}
+
+func subject(model string, tokens ...string) string {
+	return "kernflow." + model + "." + strings.Join(tokens, ".")
+}
+
+func lastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
+
+func formatUint(n uint64) string { return strconv.FormatUint(n, 10) }
+
+// origin identifies a batch, so that its repeats count once. The zero value is a batch without identity.
+type origin struct {
+	source string
+	batch  uint64
+}
+
+// readOrigin checks the headers that a producer may set.
+func readOrigin(h nats.Header) (origin, error) {
+	if v := h.Get(headerVersion); v != "" && v != wireVersion {
+		return origin{}, fmt.Errorf("the message has %s %.20q, and this program reads version %s", headerVersion, v, wireVersion)
+	}
+	source, number := h.Get(headerSource), h.Get(headerBatch)
+	if source == "" && number == "" {
+		return origin{}, nil
+	}
+	if err := CheckName("source", source); err != nil {
+		return origin{}, fmt.Errorf("header %s: %w", headerSource, err)
+	}
+	batch, err := strconv.ParseUint(number, 10, 64)
+	if err != nil {
+		return origin{}, fmt.Errorf("header %s is %.30q; it must be a whole number", headerBatch, number)
+	}
+	return origin{source, batch}, nil
+}
+
+func (o origin) header() nats.Header {
+	h := nats.Header{headerVersion: {wireVersion}}
+	if o.source != "" {
+		h.Set(headerSource, o.source)
+		h.Set(headerBatch, formatUint(o.batch))
+	}
+	return h
+}
+
+// Stamp says what an answer was computed from.
+type Stamp struct {
+	// Query is the query's sequence in the model's log. It is 0 for [Bus.Ask].
+	Query uint64
+	// Digest identifies the model file.
+	Digest string
+	// LastSample is the sequence of the last batch that the model learned, or 0.
+	LastSample uint64
+}
+
+// envelope is the headers of a result.
+type envelope struct {
+	Stamp
+	origin      origin
+	kind        string
+	attempt     string
+	part, parts uint64
+}
+
+func (e envelope) header() nats.Header {
+	h := e.origin.header()
+	h.Set(headerKind, e.kind)
+	h.Set(headerQuery, formatUint(e.Query))
+	h.Set(headerLastSample, formatUint(e.LastSample))
+	if e.Digest != "" {
+		h.Set(headerModel, e.Digest)
+	}
+	if e.attempt != "" {
+		h.Set(headerAttempt, e.attempt)
+	}
+	h.Set(headerPart, formatUint(e.part))
+	h.Set(headerParts, formatUint(e.parts))
+	return h
+}
+
+func readEnvelope(h nats.Header) (envelope, error) {
+	from, err := readOrigin(h)
+	number := func(name string) uint64 {
+		n, bad := strconv.ParseUint(h.Get(name), 10, 64)
+		if bad != nil {
+			err = cmp.Or(err, fmt.Errorf("header %s is not a whole number", name))
+		}
+		return n
+	}
+	e := envelope{
+		Stamp:  Stamp{Query: number(headerQuery), Digest: h.Get(headerModel), LastSample: number(headerLastSample)},
+		origin: from, kind: h.Get(headerKind), attempt: h.Get(headerAttempt), part: number(headerPart), parts: number(headerParts),
+	}
+	if e.part < 1 || e.part > e.parts {
+		err = cmp.Or(err, fmt.Errorf("there is no part %d of %d", e.part, e.parts))
+	}
+	return e, err
+}
+
+// errorBody is the payload of a result of kind error. Reasons quote users' text, so they stay out of headers.
+type errorBody struct {
+	Error string `json:"error"`
+}
+
+// shortReason bounds a reason, which may quote a long name.
+func shortReason(err error) string { return fmt.Sprintf("%.1000s", err.Error()) }

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/table"
+)
+
+// readFlags override what the table reader tells from a file.
+type readFlags struct {
+	InputFormat string `placeholder:"FORMAT" group:"Reading" help:"Format of the input files: csv, tsv or arrow. Default: by content."`
+	Header      string `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text files have a header. Default: unless the first row is all numbers."`
+}
+
+func (f readFlags) open(e *env, path string) (*table.Reader, error) {
+	return await(e.ctx, func() (*table.Reader, error) {
+		return table.Open(path, table.Options{Format: f.InputFormat, Header: f.Header, Notice: func(text string) { e.notice("%s", printable(text)) }})
+	})
+}
+
+func fileName(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && err == nil && info.Mode().IsRegular()
+}
+
+// sampleFlags say what to learn from, for every method.
+type sampleFlags struct {
+	Samples  string   `required:"" placeholder:"FILE" help:"Table to learn from; - is standard input."`
+	Features []string `placeholder:"A,B" help:"Feature columns. Default: every numeric column but the target, weight, label and id."`
+	Scale    string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
+	keepFlag
+	readFlags
+}
+
+type keepFlag struct {
+	Keep string `enum:",other,all,none" default:"" placeholder:"WHICH" help:"Query columns to pass through: other (all but the features; default), all or none."`
+}
+
+func (f keepFlag) keep() string { return strings.TrimPrefix(f.Keep, "other") }
+
+func (f *sampleFlags) source() *sampleFlags { return f }
+
+// chooseFeatures fills in a spec's features and checks its other columns.
+func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
+	spec.Keep = f.keep()
+	taken := map[int]string{}
+	for flag, name := range map[string]string{"--target": spec.Target} {
+		if name != "" {
+			column, err := r.Find(name)
+			if err != nil {
+				return err
+			}
+			taken[column] = flag
+		}
+	}
+	for _, name := range f.Features {
+		column, err := r.Find(name)
+		if err != nil {
+			return err
+		}
+		if flag, twice := taken[column]; twice {
+			return usagef("column %q is in --features, and %s names it already; use it once", name, flag)
+		}
+		taken[column] = "--features"
+	}
+	if spec.Features = f.Features; len(f.Features) == 0 {
+		for i, c := range r.Columns() {
+			if c.Numeric && taken[i] == "" && !strings.EqualFold(c.Name, "id") {
+				spec.Features = append(spec.Features, c.Name)
+			}
+		}
+	}
+	if len(spec.Features) == 0 {
+		return fmt.Errorf("%s has no numeric column to use as a feature; check the file, or name the columns with --features", fileName(f.Samples))
+	}
+	return nil
+}
+
+// numberFields selects columns as numbers, under the given names.
+func numberFields(r *table.Reader, names []string) ([]table.Field, error) {
+	fields := make([]table.Field, len(names))
+	for i, name := range names {
+		column, err := r.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		fields[i] = table.Field{Column: column, Name: name, Number: true}
+	}
+	return fields, nil
+}
+
+// read loads the samples, and completes the spec.
+func (f *sampleFlags) read(e *env, spec *model.Spec) (*model.SampleSet, error) {
+	r, err := f.open(e, f.Samples)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	if err := f.chooseFeatures(r, spec); err != nil {
+		return nil, err
+	}
+	return readSamples(e, r, *spec)
+}
+
+func readSamples(e *env, r *table.Reader, spec model.Spec) (*model.SampleSet, error) {
+	fields, err := numberFields(r, spec.SampleColumns())
+	if err != nil {
+		return nil, err
+	}
+	r.Select(fields)
+	set := model.NewSampleSet(spec)
+	for {
+		batch, err := r.Next(e.ctx, 1<<16)
+		if errors.Is(err, io.EOF) {
+			return set, nil
+		} else if err != nil {
+			return nil, err
+		}
+		// Room for the whole file at once spares copies of a large matrix.
+		if read, total := r.Progress(); read > 0 && (set.X.Rows+batch.Rows())*set.X.Cols > cap(set.X.Data) {
+			set.Reserve(int(float64(set.X.Rows+batch.Rows()) * min(1.05*float64(total)/float64(read), 256)))
+		}
+		if err := set.Add(batch); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// queryFields selects a model's features as numbers, and the columns that pass through as they are, all in the file's order.
+func queryFields(e *env, r *table.Reader, features, results []string, keep string) ([]table.Field, error) {
+	fields, err := numberFields(r, features)
+	if err != nil || keep == model.KeepNone {
+		return fields, err
+	}
+	isFeature := map[int]bool{}
+	for _, field := range fields {
+		isFeature[field.Column] = true
+	}
+	var passed []string
+	for i, c := range r.Columns() {
+		if !isFeature[i] {
+			fields = append(fields, table.Field{Column: i, Name: c.Name})
+		}
+		if !isFeature[i] || keep == model.KeepAll {
+			passed = append(passed, c.Name)
+		}
+	}
+	for i, name := range model.PassedNames(passed, results) {
+		if name != passed[i] {
+			e.notice("column %q is named like a result, and passes through as %q", passed[i], name)
+		}
+	}
+	slices.SortFunc(fields, func(a, b table.Field) int { return a.Column - b.Column })
+	return fields, nil
+}

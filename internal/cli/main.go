@@ -1,0 +1,162 @@
+// Package cli holds the commands of kernflow, ingest, worker and sink.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/kernflow/kernflow/internal/vec"
+)
+
+// Exit statuses.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+	exitBrokenPipe  = 141
+)
+
+// version is set by the release build.
+var version string
+
+type globalFlags struct {
+	Version  kong.VersionFlag `help:"Print the version."`
+	Quiet    bool             `short:"q" help:"Print no summary, notices or progress."`
+	LogLevel slog.Level       `default:"info" placeholder:"LEVEL" help:"Least level to log: debug, info (default), warn or error."`
+	LogJSON  bool             `name:"log-json" help:"Write logs as JSON."`
+}
+
+type kernflowCmd struct {
+	Run   runCmd   `cmd:"" help:"Fit a model and answer queries, in one go."`
+	Fit   fitCmd   `cmd:"" help:"Fit a model and save it as a file."`
+	Apply applyCmd `cmd:"" help:"Answer queries with a saved model."`
+	Model modelCmd `cmd:"" help:"Inspect and manage models."`
+}
+
+// Kernflow runs the kernflow command, and exits.
+func Kernflow() {
+	os.Exit(execute("kernflow", `Locally weighted regression and kernel PCA, on files or over NATS.
+
+Examples:
+
+	kernflow run lwlr --samples train.csv --target y --bandwidth 0.3 --queries new.csv
+	kernflow run kpca --samples genes.csv --components 5 --out scores.csv
+	kernflow fit ols --samples train.csv --target y --out plane.kfm`, &kernflowCmd{}))
+}
+
+// env is what every command runs in.
+type env struct {
+	ctx    context.Context
+	stdout io.Writer
+	// stderr takes summaries, notices and progress.
+	stderr io.Writer
+	log    *slog.Logger
+}
+
+func (e *env) notice(format string, args ...any) {
+	fmt.Fprintf(e.stderr, "notice: "+format+"\n", args...)
+}
+
+// usageError is a mistake in the flags.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func newParser(name, description string, root any, global *globalFlags) *kong.Kong {
+	return kong.Must(root, kong.Name(name), kong.Description(description), kong.Embed(global, `group:"General"`),
+		kong.Vars{"version": name + " " + versionText()}, kong.WithHyphenPrefixedParameters(true),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
+}
+
+func execute(name, description string, root any) int {
+	var global globalFlags
+	args := os.Args[1:]
+	if _, all := root.(*kernflowCmd); all && len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := newParser(name, description, root, &global).Parse(args)
+	if err == nil {
+		err = vec.UseEnvironment()
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v (see --help)\n", name, err)
+		return exitUsage
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	signal.Ignore(syscall.SIGPIPE)
+
+	err = command.Run(global.newEnv(ctx))
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, syscall.EPIPE) && !isTerminal(os.Stdout):
+		return exitBrokenPipe
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		fmt.Fprintf(os.Stderr, "%s: interrupted\n", name)
+		return exitInterrupted
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", name, printable(err.Error()))
+	if _, wrong := errors.AsType[usageError](err); wrong {
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func (g globalFlags) newEnv(ctx context.Context) *env {
+	e := &env{ctx: ctx, stdout: patientWriter{ctx, os.Stdout}, stderr: os.Stderr}
+	options := &slog.HandlerOptions{Level: g.LogLevel}
+	if g.Quiet {
+		e.stderr, options.Level = io.Discard, max(g.LogLevel, slog.LevelWarn)
+	}
+	if e.log = slog.New(slog.NewTextHandler(os.Stderr, options)); g.LogJSON {
+		e.log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return e
+}
+
+func versionText() string {
+	v := version
+	if info, ok := debug.ReadBuildInfo(); ok && v == "" {
+		v = info.Main.Version
+	}
+	return fmt.Sprintf("%s (%s kernels)", v, vec.Active())
+}
+
+// await gives up on a blocking call when ctx ends. The process is about to exit then.
+func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		var none T
+		return none, ctx.Err()
+	}
+}
+
+// patientWriter waits for a slow reader, but not past Ctrl-C.
+type patientWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w patientWriter) Write(p []byte) (int, error) {
+	return await(w.ctx, func() (int, error) { return w.to.Write(p) })
+}

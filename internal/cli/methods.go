@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// method is the flags of one way to fit. M is their struct.
+type method[M any] interface {
+	*M
+	source() *sampleFlags
+	// check refuses wrong flags before any file is read.
+	check() error
+	fit(e *env) (*fit, error)
+}
+
+// fit is a new model, and what the summary says about its making.
+type fit struct {
+	*model.Model
+	dropped int
+}
+
+// fitted names the samples in the error of a fit.
+func (f *sampleFlags) fitted(m *model.Model, set *model.SampleSet, err error) (*fit, error) {
+	if err != nil && set.Dropped > 0 {
+		return nil, fmt.Errorf("%s: %w (after dropping %s with a missing value)", fileName(f.Samples), err, plural(set.Dropped, "row"))
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", fileName(f.Samples), err)
+	}
+	return &fit{Model: m, dropped: set.Dropped}, nil
+}
+
+func positive(v float64) bool { return v > 0 && !math.IsInf(v, 0) }
+
+// valueOf returns a flag's value, or zero if it was not given.
+func valueOf[T any](flag *T) (value T) {
+	if flag != nil {
+		value = *flag
+	}
+	return value
+}
+
+type regressionFlags struct {
+	sampleFlags
+	Target string `required:"" placeholder:"COLUMN" help:"Column to predict."`
+	Slopes bool   `help:"Add each feature's slope, in its own units."`
+	Window *int   `placeholder:"N" help:"Use only the newest N samples, also as live samples arrive."`
+}
+
+func (f *regressionFlags) check() error {
+	if f.Target == "" {
+		return usagef("--target is empty; name the column to predict")
+	}
+	if f.Window != nil && *f.Window < 2 {
+		return usagef("--window is %d; it must be at least 2", *f.Window)
+	}
+	return nil
+}
+
+func (f *regressionFlags) spec() model.Spec { return model.Spec{Target: f.Target, Slopes: f.Slopes} }
+
+type olsFlags struct{ regressionFlags }
+
+func (f *olsFlags) fit(e *env) (*fit, error) {
+	spec := f.spec()
+	set, err := f.read(e, &spec)
+	if err != nil {
+		return nil, err
+	}
+	m, err := model.FitOLS(e.ctx, spec, set.Samples, numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: valueOf(f.Window)})
+	return f.fitted(m, set, err)
+}
+
+type lwlrFlags struct {
+	regressionFlags
+	Bandwidth *float64 `placeholder:"H" help:"Width of the kernel, in scaled units."`
+	Kernel    string   `enum:",gaussian,exponential,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian (default), exponential, tricube or epanechnikov."`
+	Degree    int      `enum:"0,1,2" default:"1" placeholder:"0|1|2" help:"Degree of the local polynomial (default 1)."`
+	Ridge     *float64 `placeholder:"R" help:"Penalty on the squared slopes (default 0)."`
+}
+
+func (f *lwlrFlags) check() error {
+	switch {
+	case f.Bandwidth == nil:
+		return usagef("lwlr needs a width; give --bandwidth, for example 0.3")
+	case !positive(*f.Bandwidth):
+		return usagef("--bandwidth is %v; it must be above 0", *f.Bandwidth)
+	case f.Ridge != nil && *f.Ridge != 0 && !positive(*f.Ridge):
+		return usagef("--ridge is %v; it must be 0 or more", *f.Ridge)
+	case f.Degree == 0 && f.Slopes:
+		return usagef("--degree 0 fits no slopes; drop --slopes, or use degree 1 or 2")
+	case f.Degree == 0 && valueOf(f.Ridge) > 0:
+		return usagef("--degree 0 has no slopes for --ridge to act on; drop one of the two")
+	}
+	return f.regressionFlags.check()
+}
+
+func (f *lwlrFlags) config() numerics.LWLRConfig {
+	return numerics.LWLRConfig{
+		Scale: numerics.Scale(f.Scale), Kernel: numerics.Weighting(f.Kernel), Bandwidth: valueOf(f.Bandwidth),
+		Degree: model.Degrees[f.Degree], Ridge: valueOf(f.Ridge), Window: valueOf(f.Window),
+	}
+}
+
+func (f *lwlrFlags) fit(e *env) (*fit, error) {
+	spec := f.spec()
+	set, err := f.read(e, &spec)
+	if err != nil {
+		return nil, err
+	}
+	m, err := model.FitLWLR(e.ctx, spec, set.Samples, f.config())
+	return f.fitted(m, set, err)
+}

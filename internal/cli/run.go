@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/kernflow/kernflow/internal/durable"
+)
+
+type runCmd struct {
+	LWLR runMethod[lwlrFlags, *lwlrFlags] `cmd:"" name:"lwlr" help:"Locally weighted regression."`
+	OLS  runMethod[olsFlags, *olsFlags]   `cmd:"" name:"ols" help:"Ordinary least squares."`
+	KPCA runMethod[kpcaFlags, *kpcaFlags] `cmd:"" name:"kpca" help:"Kernel PCA."`
+}
+
+func (runCmd) Help() string {
+	return `Examples:
+
+	kernflow run lwlr --samples train.csv --target y --bandwidth 0.3 --queries new.csv --out predictions.csv
+	kernflow run ols --samples train.csv --target y --slopes
+	kernflow run kpca --samples genes.csv --kernel pseudo-cauchy --components 5`
+}
+
+type runMethod[M any, P method[M]] struct {
+	Flags   M      `embed:""`
+	Queries string `placeholder:"FILE" help:"Rows to answer; - is standard input. Default: the samples."`
+	jobFlags
+}
+
+func (runMethod[M, P]) Help() string { return runCmd{}.Help() }
+
+func (c *runMethod[M, P]) Run(e *env) error {
+	flags := P(&c.Flags)
+	source := flags.source()
+	if err := flags.check(); err != nil {
+		return err
+	}
+	if c.Queries == "-" && source.Samples == "-" {
+		return usagef("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
+	}
+	out, err := c.create(e, source.Samples, c.Queries)
+	if err != nil {
+		return err
+	}
+	defer out.discard()
+	// A pipe can be read only once.
+	if _, missing := os.Stat(source.Samples); c.Queries == "" && !isRegular(source.Samples) && (missing == nil || source.Samples == "-") {
+		dir, err := os.MkdirTemp("", "kernflow-")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		if source.Samples, err = await(e.ctx, func() (string, error) { return keepCopy(source.Samples, dir) }); err != nil {
+			return err
+		}
+	}
+	// The queries are opened first, so that a wrong name shows before a long fit.
+	opening := *e
+	if c.Queries == "" {
+		opening.stderr = io.Discard // the samples give the same notices
+	}
+	queries, err := source.open(&opening, cmp.Or(c.Queries, source.Samples))
+	if err != nil {
+		return err
+	}
+	defer queries.Close()
+	fit, err := flags.fit(e)
+	if err != nil {
+		return err
+	}
+	return c.answer(e, fit, queries, out)
+}
+
+func keepCopy(path, dir string) (string, error) {
+	from := os.Stdin
+	if path != "-" {
+		var err error
+		if from, err = os.Open(path); err != nil {
+			return "", err
+		}
+		defer from.Close()
+	}
+	copied := filepath.Join(dir, filepath.Base(fileName(path)))
+	return copied, durable.WriteFile(copied, from)
+}
+
+type applyCmd struct {
+	Model   string `arg:"" placeholder:"MODEL.kfm" help:"Model file, from kernflow fit."`
+	Queries string `required:"" placeholder:"FILE" help:"Rows to answer; - is standard input."`
+	keepFlag
+	readFlags
+	jobFlags
+}
+
+func (applyCmd) Help() string {
+	return `Examples:
+
+	kernflow apply nox.kfm --queries new.csv --out predictions.csv
+	tail -n +1 -f log.csv | kernflow apply nox.kfm --queries -`
+}
+
+func (c *applyCmd) Run(e *env) error {
+	out, err := c.create(e, c.Model, c.Queries)
+	if err != nil {
+		return err
+	}
+	defer out.discard()
+	m, _, err := readModelFile(c.Model)
+	if err != nil {
+		return err
+	}
+	if c.Keep != "" {
+		m = m.WithKeep(c.keep())
+	}
+	queries, err := c.open(e, c.Queries)
+	if err != nil {
+		return err
+	}
+	defer queries.Close()
+	return c.answer(e, &fit{Model: m}, queries, out)
+}

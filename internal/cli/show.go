@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/kernflow/kernflow/internal/model"
+)
+
+type modelCmd struct {
+	Show showCmd `cmd:"" help:"Describe a model."`
+}
+
+type showCmd struct {
+	Model string `arg:"" help:"A model file."`
+	jsonFlag
+}
+
+func (c *showCmd) Run(e *env) error {
+	m, _, err := readModelFile(c.Model)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return printJSON(e.stdout, m.Report())
+	}
+	g := newGrid(e.stdout)
+	(&fit{Model: m}).summarise(g)
+	printDetails(g, m.Report())
+	return g.Flush()
+}
+
+func printDetails(g grid, r model.Report) {
+	g.row("results", someOf(r.Results))
+	if r.Keep != "" {
+		g.row("keep", r.Keep)
+	}
+	if len(r.Coefficients) > 0 {
+		g.row()
+		g.row("TERM", "COEFFICIENT")
+		for _, c := range r.Coefficients {
+			g.row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64))
+		}
+	}
+	if len(r.Components) > 0 {
+		g.row()
+		g.row("COMPONENT", "EIGENVALUE", "SHARE", "CUMULATIVE")
+		sum := 0.0
+		for i, c := range r.Components {
+			sum += c.Share
+			g.row(fmt.Sprint("pc", i+1), fmt.Sprintf("%.6g", c.Eigenvalue), fmt.Sprintf("%.2f%%", 100*c.Share), fmt.Sprintf("%.2f%%", 100*sum))
+		}
+	}
+}

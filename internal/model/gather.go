@@ -1,0 +1,108 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// numbers returns the named columns of a batch. Nulls are NaN.
+func numbers(b *codec.Batch, names []string) ([][]float64, error) {
+	byName := map[string]codec.Column{}
+	for _, c := range b.Columns() {
+		byName[c.Name()] = c
+	}
+	columns := make([][]float64, len(names))
+	for j, name := range names {
+		c, ok := byName[name]
+		if !ok {
+			return nil, fmt.Errorf("the batch has no column %q, which the model needs", name)
+		}
+		var err error
+		if columns[j], err = c.Floats(); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// Gather copies the named columns of a batch into rows. Nulls are NaN.
+func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
+	columns, err := numbers(b, names)
+	if err != nil {
+		return numerics.Matrix{}, err
+	}
+	m := numerics.Matrix{Rows: b.Rows(), Cols: len(names), Data: make([]float64, b.Rows()*len(names))}
+	// Runs of rows keep the writes in cache.
+	for from := 0; from < m.Rows; from += 64 {
+		for j, column := range columns {
+			for i, v := range column[from:min(from+64, m.Rows)] {
+				m.Data[(from+i)*m.Cols+j] = v
+			}
+		}
+	}
+	return m, nil
+}
+
+// SampleSet collects the complete rows of some batches.
+type SampleSet struct {
+	numerics.Samples
+	// Dropped counts the rows with a missing or infinite number.
+	Dropped int
+
+	spec Spec
+}
+
+// NewSampleSet collects a spec's features, and its target if it has one.
+func NewSampleSet(spec Spec) *SampleSet {
+	return &SampleSet{spec: spec, Samples: numerics.Samples{X: numerics.Matrix{Cols: len(spec.Features)}}}
+}
+
+// SampleColumns names the number columns that samples must have, features first.
+func (s Spec) SampleColumns() []string {
+	columns := slices.Clip(s.Features)
+	if s.Target != "" {
+		columns = append(columns, s.Target)
+	}
+	return columns
+}
+
+// Reserve makes room for a total of about this many rows.
+func (s *SampleSet) Reserve(rows int) {
+	s.X.Data = slices.Grow(s.X.Data, max(rows-s.X.Rows, 0)*s.X.Cols)
+	if s.spec.Target != "" {
+		s.Y = slices.Grow(s.Y, max(rows-s.X.Rows, 0))
+	}
+}
+
+// Add appends a batch's complete rows.
+func (s *SampleSet) Add(b *codec.Batch) error {
+	columns, err := numbers(b, s.spec.SampleColumns())
+	if err != nil {
+		return err
+	}
+	incomplete := make([]bool, b.Rows())
+	for _, column := range columns {
+		for i, v := range column {
+			if !(math.Abs(v) <= math.MaxFloat64) {
+				incomplete[i] = true
+			}
+		}
+	}
+	for i, drop := range incomplete {
+		if drop {
+			s.Dropped++
+			continue
+		}
+		for _, column := range columns[:s.X.Cols] {
+			s.X.Data = append(s.X.Data, column[i])
+		}
+		if s.X.Rows++; s.spec.Target != "" {
+			s.Y = append(s.Y, columns[s.X.Cols][i])
+		}
+	}
+	return nil
+}

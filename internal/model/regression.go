@@ -1,0 +1,104 @@
+package model
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// FitLWLR fits a locally weighted regression.
+func FitLWLR(ctx context.Context, spec Spec, samples numerics.Samples, config numerics.LWLRConfig) (*Model, error) {
+	fit, err := numerics.FitLWLR(ctx, samples, config)
+	if err != nil {
+		return nil, err
+	}
+	spec.Method = LWLR
+	return &Model{spec, lwlr{fit}}, nil
+}
+
+// FitOLS fits a plane.
+func FitOLS(ctx context.Context, spec Spec, samples numerics.Samples, config numerics.OLSConfig) (*Model, error) {
+	fit, err := numerics.FitOLS(ctx, samples, config)
+	if err != nil {
+		return nil, err
+	}
+	spec.Method = OLS
+	return &Model{spec, ols{fit}}, nil
+}
+
+type lwlr struct{ *numerics.LWLR }
+
+func (lwlr) results(spec Spec) []string { return regressionResults(spec) }
+
+func (m lwlr) answer(ctx context.Context, spec Spec, x numerics.Matrix) ([]codec.Column, error) {
+	return predict(ctx, m, spec, x)
+}
+
+// Degrees lists the polynomials by their degree.
+var Degrees = []numerics.Degree{numerics.Constant, numerics.Linear, numerics.Quadratic}
+
+func (m lwlr) describe(_ Spec, r *Report) {
+	c := m.Config()
+	r.set("scale", c.Scale)
+	r.set("kernel", c.Kernel)
+	r.set("bandwidth", c.Bandwidth)
+	for number, degree := range Degrees {
+		if degree == c.Degree {
+			r.set("degree", number)
+		}
+	}
+	r.set("ridge", c.Ridge)
+	r.Window = c.Window
+}
+
+type ols struct{ *numerics.OLS }
+
+func (ols) results(spec Spec) []string { return regressionResults(spec) }
+
+func (m ols) answer(ctx context.Context, spec Spec, x numerics.Matrix) ([]codec.Column, error) {
+	return predict(ctx, m, spec, x)
+}
+
+func (m ols) describe(spec Spec, r *Report) {
+	r.set("scale", m.Config().Scale)
+	r.Window = m.Config().Window
+	intercept, slopes := m.Coefficients()
+	r.Coefficients = []Coefficient{{Name: "(intercept)", Value: intercept}}
+	for j, slope := range slopes {
+		r.Coefficients = append(r.Coefficients, Coefficient{Name: spec.Features[j], Value: slope})
+	}
+}
+
+func regressionResults(spec Spec) []string {
+	results := []string{"prediction", "status"}
+	if spec.Slopes {
+		results = append(results, slopeNames(spec)...)
+	}
+	return results
+}
+
+func slopeNames(spec Spec) []string {
+	list := make([]string, len(spec.Features))
+	for j, feature := range spec.Features {
+		list[j] = fmt.Sprintf("slope_%s", feature)
+	}
+	return list
+}
+
+type predictor interface {
+	Predict(context.Context, numerics.Matrix, numerics.Outputs) (*numerics.Predictions, error)
+}
+
+func predict(ctx context.Context, m predictor, spec Spec, x numerics.Matrix) ([]codec.Column, error) {
+	p, err := m.Predict(ctx, x, numerics.Outputs{Slopes: spec.Slopes})
+	if err != nil {
+		return nil, err
+	}
+	columns := []codec.Column{codec.Floats("prediction", p.Value), statusColumn(p.Status)}
+	if spec.Slopes {
+		columns = append(columns, matrixColumns(p.Slopes, slopeNames(spec))...)
+	}
+	return columns, nil
+}

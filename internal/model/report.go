@@ -1,0 +1,61 @@
+package model
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// Report describes a model, for people and for `model show --json`.
+type Report struct {
+	Spec
+	Samples      int           `json:"samples"`
+	Window       int           `json:"window,omitempty"`
+	Settings     Settings      `json:"settings"`
+	Results      []string      `json:"results"`
+	Coefficients []Coefficient `json:"coefficients,omitempty"`
+	Components   []Component   `json:"components,omitempty"`
+}
+
+// Settings are named like their flags, and keep their order in JSON.
+type Settings []Setting
+
+// Setting is one flag's value.
+type Setting struct {
+	Name  string
+	Value any
+}
+
+// Coefficient belongs to a least-squares plane, in the features' own units.
+type Coefficient struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+}
+
+// Component is one kernel principal component. Share is its part of the variance.
+type Component struct {
+	Eigenvalue float64 `json:"eigenvalue"`
+	Share      float64 `json:"share"`
+}
+
+// Report describes the model.
+func (m *Model) Report() Report {
+	r := Report{Spec: m.Spec, Samples: m.fitted.Samples(), Results: m.Results()}
+	m.fitted.describe(m.Spec, &r)
+	return r
+}
+
+func (r *Report) set(name string, value any) { r.Settings = append(r.Settings, Setting{name, value}) }
+
+// MarshalJSON writes an object.
+func (s Settings) MarshalJSON() ([]byte, error) {
+	var fields [][]byte
+	for _, setting := range s {
+		value, err := json.Marshal(setting.Value)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, fmt.Appendf(nil, "%q:%s", setting.Name, value))
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(fields, []byte(","))), nil
+}
