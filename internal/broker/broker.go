@@ -12,8 +12,6 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-
-	"github.com/kernflow/kernflow/internal/durable"
 )
 
 // maxPayload leaves room for one row of 60,000 columns, and bounds nothing else: batches aim at 1 MiB.
@@ -37,18 +35,6 @@ func StartPrivate() (*Broker, error) {
 		JetStreamMaxMemory: 1 << 40, JetStreamMaxStore: 1 << 20,
 	}
 	return start(options, slog.New(slog.DiscardHandler), func() { _ = os.RemoveAll(dir) })
-}
-
-// Start runs a server with the given options, alone in its store.
-func Start(options *server.Options, logger *slog.Logger) (*Broker, error) {
-	unlock, err := durable.LockDir(options.StoreDir, "broker")
-	if err != nil {
-		return nil, err
-	}
-	if options.MaxPayload == 0 {
-		options.MaxPayload = maxPayload
-	}
-	return start(options, logger, unlock)
 }
 
 func start(options *server.Options, logger *slog.Logger, cleanup func()) (*Broker, error) {
@@ -77,8 +63,8 @@ func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
 	return nats.Connect("", append(options, nats.InProcessServer(b.server))...)
 }
 
-// URL returns the address that the broker listens on.
-func (b *Broker) URL() string { return b.server.ClientURL() }
+// Address returns the host and port that the broker listens on.
+func (b *Broker) Address() string { return b.server.Addr().String() }
 
 // Stop shuts the server down, and gives up its store.
 func (b *Broker) Stop() {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,7 +33,7 @@ func (fitMethod[M, P]) Help() string { return fitCmd{}.Help() }
 
 func (c *fitMethod[M, P]) Run(e *env) error {
 	flags := P(&c.Flags)
-	if err := errors.Join(flags.check(), checkNotInput(c.Out, flags.source().Samples)); err != nil {
+	if err := cmp.Or(flags.check(), checkNotInput(c.Out, flags.source().Samples)); err != nil {
 		return err
 	}
 	out, err := durable.Create(c.Out)

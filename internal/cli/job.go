@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,10 +23,19 @@ import (
 type jobFlags struct {
 	outFlags
 	batchFlag
+	connectFlags
+	replicasFlag
 }
 
 type batchFlag struct {
 	BatchRows int `placeholder:"N" help:"Most rows in a batch. Default: by the model's cost."`
+}
+
+func (f batchFlag) check() error {
+	if f.BatchRows < 0 {
+		return usagef("--batch-rows is %d; it must be at least 1", f.BatchRows)
+	}
+	return nil
 }
 
 const jobName = "run"
@@ -77,14 +88,43 @@ func privateVenue(e *env, m *model.Model) (*venue, error) {
 	return v, nil
 }
 
-// defaultSlots lets one batch be decoded and stored while another uses the cores.
-func defaultSlots() int { return min(runtime.GOMAXPROCS(0), 2) }
-
-func describe(m *model.Model) flow.Description {
-	return flow.Description{
-		Method: m.Method, Features: m.Features, Target: m.Target, Results: m.Results(), Keep: m.Keep,
-		Window: m.Report().Window, Cost: m.Cost(),
+// sharedVenue pushes the model to a server's workers, under a name of its own.
+func (f *jobFlags) sharedVenue(e *env, m *model.Model) (*venue, error) {
+	file, err := m.Encode()
+	if err != nil {
+		return nil, err
 	}
+	s, err := f.connect(e.ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	v := &venue{Bus: s.Bus, model: "run-" + strings.ToLower(rand.Text()[:10])}
+	v.leave = func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(e.ctx), 3*time.Second)
+		defer cancel()
+		if err := s.RemoveModel(ctx, v.model); err != nil && !errors.Is(err, flow.ErrNoModel) {
+			e.notice("the job's model is still on the broker; remove it with `kernflow model rm %s`", v.model)
+		}
+		s.close()
+	}
+	storage := flow.Storage{InputBytes: 128 << 20, ResultBytes: 128 << 20, Replicas: f.Replicas}
+	if _, err := s.Push(e.ctx, flow.PushConfig{Model: v.model, File: file, Description: describe(m), Storage: storage}); err != nil {
+		v.leave()
+		return nil, err
+	}
+	go func() {
+		if workers, err := s.Workers(e.ctx); err == nil && len(workers) == 0 && s.conn.IsConnected() {
+			e.log.Warn("waiting for a worker; start one with `worker`")
+		}
+	}()
+	return v, nil
+}
+
+func (f *jobFlags) venue(e *env, m *model.Model) (*venue, error) {
+	if f.Server != "" {
+		return f.sharedVenue(e, m)
+	}
+	return privateVenue(e, m)
 }
 
 // answer sends the queries through a broker and its workers, and writes the results.
@@ -94,7 +134,7 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 	if err != nil {
 		return err
 	}
-	v, err := privateVenue(e, fit.Model)
+	v, err := f.venue(e, fit.Model)
 	if err != nil {
 		return err
 	}
@@ -106,17 +146,17 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 
 	stages, ctx := errgroup.WithContext(e.ctx)
 	stages.Go(func() error {
-		rows := v.batchRows
-		if f.BatchRows > 0 {
-			rows = f.BatchRows
-		}
-		producer, err := v.NewProducer(ctx, flow.ProducerConfig{Model: v.model, Job: jobName, BatchRows: rows})
+		producer, err := v.NewProducer(ctx, flow.ProducerConfig{Model: v.model, Job: jobName, BatchRows: cmp.Or(f.BatchRows, v.batchRows)})
 		if err != nil {
 			return err
 		}
-		return pump(ctx, queries, producer, func(b *codec.Batch) (*codec.Batch, error) {
+		return pump(ctx, queries, producer, func(b *codec.Batch) error {
 			bar.sent(b.Rows())
-			return tally.takeTarget(b)
+			b, err := tally.takeTarget(b)
+			if err != nil {
+				return err
+			}
+			return producer.Send(ctx, b)
 		})
 	})
 	stages.Go(func() error {
@@ -140,25 +180,4 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 	fit.summarise(summary)
 	tally.summarise(summary, time.Since(start))
 	return summary.Flush()
-}
-
-// pump sends a table to its end, each batch as prepare returns it.
-func pump(ctx context.Context, from *table.Reader, to *flow.Producer, prepare func(*codec.Batch) (*codec.Batch, error)) error {
-	for first := true; ; first = false {
-		batch, err := from.Next(ctx, to.BatchRows())
-		if errors.Is(err, io.EOF) {
-			if !first {
-				return to.Finish(ctx)
-			}
-			batch = from.Empty() // so that the results have their header
-		} else if err != nil {
-			return err
-		}
-		if batch, err = prepare(batch); err != nil {
-			return err
-		}
-		if err := to.Send(ctx, batch); err != nil {
-			return err
-		}
-	}
 }

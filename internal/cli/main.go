@@ -39,7 +39,16 @@ type kernflowCmd struct {
 	Run   runCmd   `cmd:"" help:"Fit a model and answer queries, in one go."`
 	Fit   fitCmd   `cmd:"" help:"Fit a model and save it as a file."`
 	Apply applyCmd `cmd:"" help:"Answer queries with a saved model."`
-	Model modelCmd `cmd:"" help:"Inspect and manage models."`
+
+	Serve  serveCmd  `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
+	Model  modelCmd  `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`
+	Ingest ingestCmd `cmd:"" group:"Pipeline" help:"Publish a table's rows to a model, as queries or samples."`
+	Worker workerCmd `cmd:"" group:"Pipeline" help:"Answer the queries of every model on a broker."`
+	Sink   sinkCmd   `cmd:"" group:"Pipeline" help:"Collect a job's results, in order and once each."`
+	Ask    askCmd    `cmd:"" group:"Pipeline" help:"Answer a few rows by request-reply, storing nothing."`
+	Status statusCmd `cmd:"" group:"Pipeline" help:"Show models, jobs, workers and failed batches."`
+	Job    jobCmd    `cmd:"" group:"Pipeline" help:"Remove jobs."`
+	Health healthCmd `cmd:"" group:"Pipeline" help:"Exit with 0 if a process that has --http is healthy."`
 }
 
 // Kernflow runs the kernflow command, and exits.

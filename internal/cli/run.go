@@ -34,7 +34,7 @@ func (runMethod[M, P]) Help() string { return runCmd{}.Help() }
 func (c *runMethod[M, P]) Run(e *env) error {
 	flags := P(&c.Flags)
 	source := flags.source()
-	if err := flags.check(); err != nil {
+	if err := cmp.Or(flags.check(), c.check()); err != nil {
 		return err
 	}
 	if c.Queries == "-" && source.Samples == "-" {
@@ -102,6 +102,9 @@ func (applyCmd) Help() string {
 }
 
 func (c *applyCmd) Run(e *env) error {
+	if err := c.check(); err != nil {
+		return err
+	}
 	out, err := c.create(e, c.Model, c.Queries)
 	if err != nil {
 		return err

@@ -4,20 +4,33 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/model"
 )
 
-type modelCmd struct {
-	Show showCmd `cmd:"" help:"Describe a model."`
+type showCmd struct {
+	Model string `arg:"" help:"A model file, or the name of a model on the broker."`
+	jsonFlag
+	connectFlags
 }
 
-type showCmd struct {
-	Model string `arg:"" help:"A model file."`
-	jsonFlag
+func (c *showCmd) find(e *env) (m *model.Model, err error) {
+	if isRegular(c.Model) || flow.CheckName("model", c.Model) != nil {
+		m, _, err = readModelFile(c.Model)
+		return m, err
+	}
+	file, err := pull(e, &c.connectFlags, c.Model)
+	if err != nil {
+		return nil, err
+	}
+	if m, err = model.Decode(file); err != nil {
+		return nil, fmt.Errorf("model %q %w", c.Model, err)
+	}
+	return m, nil
 }
 
 func (c *showCmd) Run(e *env) error {
-	m, _, err := readModelFile(c.Model)
+	m, err := c.find(e)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,6 @@
+// Ingest publishes a table's rows onto NATS, as queries or samples.
+package main
+
+import "github.com/kernflow/kernflow/internal/cli"
+
+func main() { cli.Ingest() }

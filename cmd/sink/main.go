@@ -1,0 +1,6 @@
+// Sink collects a job's results from NATS, in order and once each.
+package main
+
+import "github.com/kernflow/kernflow/internal/cli"
+
+func main() { cli.Sink() }

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/durable"
+)
+
+type modelCmd struct {
+	Push pushCmd        `cmd:"" help:"Put a model file on the broker, or swap it in while jobs run."`
+	Pull pullCmd        `cmd:"" help:"Fetch a model's file, as it was pushed."`
+	List listCmd        `cmd:"" help:"List the models on the broker."`
+	Show showCmd        `cmd:"" help:"Describe a model."`
+	Rm   removeModelCmd `cmd:"" help:"Remove a model, with its samples, jobs and results."`
+}
+
+func (modelCmd) Help() string {
+	return `Examples:
+
+	kernflow model push nox nox.kfm
+	kernflow model show nox`
+}
+
+type replicasFlag struct {
+	Replicas int `env:"KERNFLOW_REPLICAS" enum:"1,2,3,4,5" default:"1" placeholder:"N" group:"Broker" help:"Copies of a new model's streams in a cluster (default 1)."`
+}
+
+type pushCmd struct {
+	Name     string        `arg:"" help:"The model's name: letters, digits, - and _."`
+	File     string        `arg:"" help:"Model file, from kernflow fit."`
+	Force    bool          `help:"Push even if the result columns change."`
+	InputMB  int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
+	ResultMB int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
+	AckWait  time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
+	replicasFlag
+	connectFlags
+}
+
+func (c *pushCmd) Run(e *env) error {
+	if err := checkNames("model", c.Name); err != nil {
+		return err
+	}
+	if min(c.InputMB, c.ResultMB) < 1 || max(c.InputMB, c.ResultMB) > 1<<30 {
+		return usagef("--input-mb and --result-mb must be from 1 to %d", 1<<30)
+	}
+	m, file, err := readModelFile(c.File)
+	if err != nil {
+		return err
+	}
+	s, err := c.connect(e.ctx, e)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	digest, err := s.Push(e.ctx, flow.PushConfig{
+		Model: c.Name, File: file, Description: describe(m), Force: c.Force,
+		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
+	})
+	if errors.Is(err, flow.ErrColumnsChange) {
+		return fmt.Errorf("%w; push it under another name, or give --force, which stops running sinks at the change", err)
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprintf(e.stderr, "pushed %s as %s (%s)\n", printable(c.File), c.Name, shortDigest(digest))
+	return nil
+}
+
+func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }
+
+type pullCmd struct {
+	Name string `arg:"" help:"The model's name."`
+	File string `arg:"" optional:"" help:"File to write. Default: NAME.kfm."`
+	Out  string `placeholder:"FILE" help:"The same as the second argument."`
+	connectFlags
+}
+
+func pull(e *env, f *connectFlags, name string) (file []byte, err error) {
+	err = f.briefly(e, func(_ context.Context, s *session) (err error) {
+		file, err = s.Pull(e.ctx, name) // a large file takes its time
+		return err
+	})
+	return file, err
+}
+
+func (c *pullCmd) Run(e *env) error {
+	if err := checkNames("model", c.Name); err != nil {
+		return err
+	}
+	file, err := pull(e, &c.connectFlags, c.Name)
+	if err != nil {
+		return err
+	}
+	path := cmp.Or(c.Out, c.File, c.Name+".kfm")
+	if err := durable.WriteFile(path, bytes.NewReader(file)); err != nil {
+		return err
+	}
+	fmt.Fprintf(e.stderr, "saved %s (%s)\n", printable(path), plural(len(file), "byte"))
+	return nil
+}
+
+type listCmd struct {
+	jsonFlag
+	connectFlags
+}
+
+func (c *listCmd) Run(e *env) error {
+	return c.briefly(e, func(ctx context.Context, s *session) error {
+		models, err := s.Models(ctx)
+		if err != nil {
+			return err
+		}
+		type entry struct {
+			Name   string `json:"name"`
+			Digest string `json:"digest"`
+			flow.Description
+		}
+		entries := []entry{}
+		for _, m := range models {
+			d, err := s.Describe(ctx, m.Name)
+			if err != nil {
+				e.notice("model %s: %s", m.Name, printable(err.Error()))
+			}
+			entries = append(entries, entry{m.Name, m.Digest, d})
+		}
+		if c.JSON {
+			return printJSON(e.stdout, map[string]any{"models": entries})
+		}
+		g := newGrid(e.stdout)
+		g.row("MODEL", "METHOD", "DIGEST", "FEATURES")
+		for _, m := range entries {
+			g.row(m.Name, m.Method, shortDigest(m.Digest), someOf(m.Features))
+		}
+		return g.Flush()
+	})
+}
+
+type removeModelCmd struct {
+	Name string `arg:"" help:"The model's name."`
+	connectFlags
+}
+
+func (c *removeModelCmd) Run(e *env) error {
+	if err := checkNames("model", c.Name); err != nil {
+		return err
+	}
+	return c.briefly(e, func(ctx context.Context, s *session) error { return s.RemoveModel(ctx, c.Name) })
+}
+
+type jobCmd struct {
+	Rm removeJobCmd `cmd:"" help:"Remove a job's waiting queries, results and failures, and free its name."`
+}
+
+type removeJobCmd struct {
+	Model string `arg:"" help:"The model's name."`
+	Job   string `arg:"" help:"The job's name."`
+	connectFlags
+}
+
+func (c *removeJobCmd) Run(e *env) error {
+	if err := checkNames("model", c.Model); err != nil {
+		return err
+	}
+	return c.briefly(e, func(ctx context.Context, s *session) error { return s.RemoveJob(ctx, c.Model, c.Job) })
+}

@@ -1,0 +1,44 @@
+package model
+
+import (
+	"errors"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// Learns reports whether the model takes live samples.
+func (m *Model) Learns() bool {
+	_, ok := m.fitted.(learner)
+	return ok
+}
+
+type learner interface {
+	add(numerics.Samples) (fitted, error)
+}
+
+func (m lwlr) add(samples numerics.Samples) (fitted, error) {
+	next, err := m.Add(samples)
+	return lwlr{next}, err
+}
+
+func (m ols) add(samples numerics.Samples) (fitted, error) {
+	next, err := m.Add(samples)
+	return ols{next}, err
+}
+
+// Learn returns a model that also holds the batch's complete rows, and their number.
+func (m *Model) Learn(samples *codec.Batch) (*Model, int, error) {
+	if !m.Learns() {
+		return nil, 0, errors.New("this model cannot learn from samples; fit it again with the new rows, and swap it in with `kernflow model push`")
+	}
+	set := NewSampleSet(m.Spec)
+	if err := set.Add(samples); err != nil || set.X.Rows == 0 {
+		return m, 0, err
+	}
+	next, err := m.fitted.(learner).add(set.Samples)
+	if err != nil {
+		return nil, 0, err
+	}
+	return &Model{m.Spec, next}, set.X.Rows, nil
+}
