@@ -39,7 +39,7 @@ func (d *decompressor) fill(dst, src []byte, method int64) error {
 		// Reading to the end also verifies the frame's checksum.
 		if n, err := d.lz4.Read(make([]byte, 1)); n > 0 || err == nil {
 			return errWrongSize
-		} else if err != io.EOF {
+		} else if !errors.Is(err, io.EOF) {
 			return err
 		}
 		return nil

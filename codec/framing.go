@@ -49,7 +49,7 @@ func (s *source) take(size int64) ([]byte, error) {
 		grown := make([]byte, next)
 		n, err := io.ReadFull(s.reader, grown[copy(grown, got):])
 		s.offset += int64(n)
-		if err == io.EOF || err == io.ErrUnexpectedEOF {
+		if errors.Is(err, io.EOF) || err == io.ErrUnexpectedEOF {
 			return nil, errCut
 		} else if err != nil {
 			return nil, err
@@ -87,7 +87,7 @@ type framer struct {
 
 func (f *framer) first() (*message, error) {
 	prefix, err := f.take(prefixBytes)
-	if err == errCut {
+	if errors.Is(err, errCut) {
 		return nil, errors.New("the data is too short to be Arrow; supply a whole Arrow IPC stream")
 	}
 	if f.file = string(prefix) == fileStart; f.file {

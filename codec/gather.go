@@ -40,7 +40,7 @@ func Concat(batches ...*Batch) (*Batch, error) {
 		}
 		typ := columns[i].values.typ
 		joined, err := gather(typ, parts)
-		if d, ok := typ.(*arrow.DictionaryType); ok && err == errOverflow {
+		if d, ok := typ.(*arrow.DictionaryType); ok && errors.Is(err, errOverflow) {
 			joined, err = gather(&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: d.ValueType, Ordered: d.Ordered}, parts)
 		}
 		if err != nil {

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"maps"
 	"os"
@@ -62,7 +63,7 @@ func readAll(data []byte) (*Batch, error) {
 	batches := []*Batch{r.Empty()}
 	for {
 		b, err := r.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return Concat(batches...)
 		} else if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -22,7 +23,7 @@ func Decode(data []byte) (*Batch, error) {
 	batches, rows := []*Batch{r.empty}, 0
 	for {
 		b, err := r.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return Concat(batches...)
 		} else if err != nil {
 			return nil, err
