@@ -56,7 +56,8 @@ async def publish(stream: JetStreamContext, subject: str, batch: int, payload: b
 
 async def produce(model: str, job: str) -> None:
     server = os.environ.get("NATS_URL", "nats://127.0.0.1:4222")
-    async with await nats.connect(server, max_reconnect_attempts=-1) as connection:
+    connection = await nats.connect(server, max_reconnect_attempts=-1)
+    try:
         answer = await ask(connection, model, pa.table({"x": [2.5]}))
         print(f"x = 2.5 gives {answer.to_pylist()[0]}")
 
@@ -66,6 +67,8 @@ async def produce(model: str, job: str) -> None:
             await publish(stream, subject, batch, payload)
         await publish(stream, subject, batch + 1, b"")  # an empty message ends the job
         print(f"sent {ROWS} rows to job {job}")
+    finally:
+        await connection.close()
 
 
 if __name__ == "__main__":
