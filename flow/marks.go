@@ -25,12 +25,17 @@ func (m marks) clone() marks {
 	return copied
 }
 
+func (m marks) repeats(o origin) bool {
+	last, known := m[o.source]
+	return known && o.batch <= last.Batch
+}
+
 // admit reports whether a batch is new, and if so records it.
 func (m marks) admit(o origin, seq uint64) bool {
 	if o.source == "" {
 		return true
 	}
-	if last, known := m[o.source]; known && o.batch <= last.Batch {
+	if m.repeats(o) {
 		return false
 	}
 	m[o.source] = mark{Batch: o.batch, Seq: seq}

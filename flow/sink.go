@@ -35,6 +35,10 @@ func readResult(e envelope, payload []byte) Result {
 	return r
 }
 
+// ErrDeclined, wrapped in an error from a sink's Write, says that nothing of the batch
+// was written. The checkpoint then stands just before it, so a later sink starts with it.
+var ErrDeclined = errors.New("the batch was not written")
+
 // SinkConfig says which results to collect, and where they go.
 type SinkConfig struct {
 	Model string
@@ -158,7 +162,9 @@ func (s *sink) step(ctx context.Context) (moved bool, err error) {
 		if err := ctx.Err(); err != nil {
 			return false, err
 		}
-		if err := s.deliver(query); err != nil {
+		if err := s.deliver(query); errors.Is(err, ErrDeclined) {
+			return false, cmp.Or(s.save(), err)
+		} else if err != nil {
 			s.dirty = false // half a batch must not reach the checkpoint
 			return false, err
 		}
@@ -203,7 +209,7 @@ func (s *sink) deliver(query uint64) error {
 	if parts == nil && !s.at.Late {
 		return fmt.Errorf("parts of the result of batch %d are missing from the broker; run the job again", query)
 	}
-	if parts != nil && s.at.Marks.admit(parts[0].origin, query) {
+	if parts != nil && !s.at.Marks.repeats(parts[0].origin) {
 		for _, p := range parts {
 			if p.kind == kindEnd {
 				s.at.Done = true
@@ -217,6 +223,7 @@ func (s *sink) deliver(query uint64) error {
 				return err
 			}
 		}
+		s.at.Marks.admit(parts[0].origin, query)
 	}
 	s.at.Written = query
 	s.spool.drop(query)

@@ -42,6 +42,8 @@ type sinkState struct {
 	// Out is the file's name, without its folder, which may move.
 	Out    string `json:"out"`
 	Format string `json:"format"`
+	// Folder is where the file last was, to complete it when the sink moves on to another.
+	Folder string `json:"folder"`
 	// Bytes is the length of the file that grows.
 	Bytes   int64    `json:"bytes"`
 	Columns []string `json:"columns,omitempty"`
@@ -126,8 +128,8 @@ func (c *sinkCmd) write(e *env, file *sinkFile, r flow.Result) (err error) {
 	}
 	if file.Columns != nil && !slices.Equal(file.Columns, columns) {
 		if rows, err = reorder(rows, columns, file.Columns); err != nil {
-			return fmt.Errorf("the columns changed at batch %d, from %s to %s; nothing is lost: start this sink again with --state %s and a new --out",
-				r.Query, someOf(file.Columns), someOf(columns), file.dir)
+			return fmt.Errorf("the columns changed at batch %d, from %s to %s, so %w; nothing is lost: start this sink again with --state %s and a new --out",
+				r.Query, someOf(file.Columns), someOf(columns), flow.ErrDeclined, file.dir)
 		}
 	} else {
 		file.Columns = columns

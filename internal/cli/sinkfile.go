@@ -40,9 +40,13 @@ func (c *sinkCmd) newSinkFile(e *env) (*sinkFile, error) {
 	if c.Job == flow.DefaultJob && !format.Appendable() {
 		return nil, usagef("%s is written when a job ends, and the default job never does; name a --job, or write text", format)
 	}
+	folder, err := filepath.Abs(filepath.Dir(c.Out))
+	if err != nil {
+		return nil, err
+	}
 	dir, err := c.stateDir()
 	f := &sinkFile{cmd: c, env: e, dir: dir, format: format}
-	f.sinkState = sinkState{Out: filepath.Base(c.Out), Format: string(format), Tally: newTally()}
+	f.sinkState = sinkState{Out: filepath.Base(c.Out), Format: string(format), Folder: folder, Tally: newTally()}
 	return f, err
 }
 
@@ -58,34 +62,48 @@ func (f *sinkFile) restore(saved json.RawMessage) error {
 			return fmt.Errorf("the checkpoint in %s is damaged: %w", f.dir, err)
 		}
 	}
-	made, err := os.ReadFile(f.finished())
-	finished := err == nil
-	if f.Out != now.Out || f.Format != now.Format {
-		if err := f.moveOn(now, finished); err != nil {
-			return err
-		}
-		fresh = true
-	}
-	if fresh {
-		if info, err := os.Stat(f.cmd.Out); err == nil && !f.cmd.toStdout() && info.Size() > 0 && string(made) != f.Out && !f.cmd.Overwrite {
+	made, unfinished := os.ReadFile(f.finished())
+	finished := unfinished == nil
+	moving := f.Out != now.Out || f.Format != now.Format
+	if fresh || moving {
+		if info, err := os.Stat(f.cmd.Out); err == nil && !f.cmd.toStdout() && info.Size() > 0 && string(made) != now.Out && !f.cmd.Overwrite {
 			return fmt.Errorf("%s exists, and this sink has no checkpoint for it; choose another --out, or give --overwrite", f.cmd.Out)
 		}
-		if err := os.RemoveAll(f.finished()); err != nil {
-			return err
-		}
-	} else if _, missing := os.Stat(f.cmd.Out); finished && missing == nil {
+	}
+	var err error
+	switch _, missing := os.Stat(f.cmd.Out); {
+	case moving && finished:
+		return fmt.Errorf("the job in %s is finished, in %s; use another --state to collect it again", f.dir, f.Out)
+	case moving:
+		err = f.moveOn(now)
+	case fresh:
+		err = os.RemoveAll(f.finished())
+	case finished && missing == nil:
 		return nil
+	}
+	if f.Folder = now.Folder; err != nil {
+		return err
 	}
 	return f.open()
 }
 
 // moveOn carries on in a new output, which is the way past a change of columns.
-func (f *sinkFile) moveOn(now sinkState, finished bool) error {
-	if finished {
-		return fmt.Errorf("the job in %s is finished, in %s; use another --state to collect it again", f.dir, f.Out)
+func (f *sinkFile) moveOn(now sinkState) error {
+	old := outFlags{Out: filepath.Join(f.Folder, f.Out), Format: f.Format}
+	if f.Out == "." || f.Out == "-" {
+		old.Out = ""
 	}
-	if old := table.Format(f.Format); !old.Appendable() {
-		return fmt.Errorf("the checkpoint in %s is for %s, which is not written yet; start this sink with that --out and --format", f.dir, f.Out)
+	// A file no longer than its checkpoint was dealt with by a start that was cut short.
+	if table.Format(f.Format).Appendable() {
+		if info, err := os.Stat(old.Out); err == nil && info.Size() > f.Bytes {
+			if err := os.Truncate(old.Out, f.Bytes); err != nil {
+				return err
+			}
+		}
+	} else if info, err := os.Stat(f.gathered()); err == nil && info.Size() >= f.Bytes {
+		if err := f.convert(old); err != nil {
+			return err
+		}
 	}
 	f.env.notice("the first %s went to %s; carrying on in %s", plural(f.Tally.Rows, "row"), f.Out, now.Out)
 	f.Out, f.Format, f.Bytes, f.Columns = now.Out, now.Format, 0, nil
@@ -155,7 +173,7 @@ func (f *sinkFile) save() (_ json.RawMessage, err error) {
 // finish completes the output of a job that has ended.
 func (f *sinkFile) finish() error {
 	if f.growing != nil && f.text == nil {
-		if err := f.convert(); err != nil {
+		if err := f.convert(f.cmd.outFlags); err != nil {
 			return resumable(err)
 		}
 	}
@@ -169,17 +187,23 @@ func (f *sinkFile) finish() error {
 	return os.RemoveAll(f.gathered())
 }
 
-func (f *sinkFile) convert() error {
+// convert writes the gathered batches as a table.
+func (f *sinkFile) convert(to outFlags) error {
 	if f.Bytes == 0 {
 		f.env.notice("the job has no rows, so there is nothing to write")
 		return nil
 	}
-	out, err := f.cmd.create(f.env)
+	gathered, err := os.Open(f.gathered())
+	if err != nil {
+		return err
+	}
+	defer gathered.Close()
+	out, err := to.create(f.env)
 	if err != nil {
 		return err
 	}
 	defer out.discard()
-	from := bufio.NewReader(io.NewSectionReader(f.growing, 0, f.Bytes))
+	from := bufio.NewReader(io.LimitReader(gathered, f.Bytes))
 	for f.env.ctx.Err() == nil {
 		var size uint64
 		if err := binary.Read(from, binary.LittleEndian, &size); errors.Is(err, io.EOF) {

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow"
+)
+
+const benchFeatures = 8
+
+// uniformTable has the features x0, x1, ... and their sum y.
+func uniformTable(seed uint64, rows int) string {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	var text []byte
+	for j := range benchFeatures {
+		text = fmt.Appendf(text, "x%d,", j)
+	}
+	text = append(text, "y\n"...)
+	for range rows {
+		y := 0.0
+		for range benchFeatures {
+			x := rng.Float64()
+			text, y = fmt.Appendf(text, "%.6f,", x), y+x
+		}
+		text = fmt.Appendf(text, "%.6f\n", y)
+	}
+	return string(text)
+}
+
+func (r *rig) pushDenseModel(samples int) {
+	r.write("samples.csv", uniformTable(1, samples))
+	r.run("kernflow fit lwlr --samples samples.csv --target y --bandwidth 1 --out m.kfm")
+	r.run("kernflow model push m m.kfm")
+}
+
+// BenchmarkTwoWorkers times a compute-bound job on one and then two workers of one core each.
+func BenchmarkTwoWorkers(b *testing.B) {
+	r := newRig(b)
+	r.serve("--workers 0")
+	r.pushDenseModel(100_000)
+	r.write("q.csv", uniformTable(2, 30_000))
+	var seconds [2]float64
+	for job := 0; b.Loop(); {
+		var workers []*process
+		for i := range seconds {
+			workers = append(workers, r.start("worker --cores 1"))
+			job++
+			start := time.Now()
+			sink := r.start(fmt.Sprintf("sink --model m --job j%d --out j%[1]d.csv", job))
+			r.run(fmt.Sprintf("ingest --model m --job j%d q.csv", job))
+			r.expect(sink, 0, "30,000 rows")
+			seconds[i] += time.Since(start).Seconds()
+		}
+		for _, worker := range workers {
+			worker.kill()
+		}
+	}
+	b.ReportMetric(seconds[0]/seconds[1], "speedup")
+}
+
+// BenchmarkAsk times a request for one row against 10,000 samples, between three processes.
+func BenchmarkAsk(b *testing.B) {
+	r := newRig(b)
+	r.serve("--workers 0")
+	r.pushDenseModel(10_000)
+	r.start("worker")
+	conn, err := nats.Connect(r.address())
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer conn.Close()
+	bus, err := flow.New(conn, nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	var columns []codec.Column
+	for j := range benchFeatures {
+		columns = append(columns, codec.Floats(fmt.Sprint("x", j), []float64{0.5}))
+	}
+	row, err := codec.NewBatch(columns...)
+	if err != nil {
+		b.Fatal(err)
+	}
+	ask := func() error {
+		_, _, err := bus.Ask(context.Background(), "m", row)
+		return err
+	}
+	eventually(b, "the worker answers", func() bool { return ask() == nil })
+	var times []time.Duration
+	for b.Loop() {
+		start := time.Now()
+		if err := ask(); err != nil {
+			b.Fatal(err)
+		}
+		times = append(times, time.Since(start))
+	}
+	slices.Sort(times)
+	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
+}
