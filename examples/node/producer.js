@@ -15,7 +15,7 @@ const encode = (columns) => tableToIPC(tableFromArrays(columns), "stream");
 function* batches() {
   for (let first = 0; first < ROWS; first += BATCH_ROWS) {
     const id = Int32Array.from({ length: Math.min(BATCH_ROWS, ROWS - first) }, (_, i) => first + i);
-    yield encode({ id, x: Float64Array.from(id, (i) => i / 1000) });
+    yield encode({ id, x: Float64Array.from(id, (i) => i / ROWS) });
   }
 }
 
@@ -59,8 +59,8 @@ if (!job) {
 }
 const connection = await connect({ servers: process.env.NATS_URL ?? "127.0.0.1:4222", maxReconnectAttempts: -1 });
 try {
-  const answer = await ask(connection, model, { x: Float64Array.of(2.5) });
-  console.log(`x = 2.5 gives ${answer.get(0)}`);
+  const answer = await ask(connection, model, { x: Float64Array.of(0.5) });
+  console.log(`x = 0.5 gives ${answer.get(0)}`);
 
   const stream = jetstream(connection);
   const subject = `kernflow.${model}.queries.${job}`;

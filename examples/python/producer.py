@@ -30,7 +30,7 @@ def encode(table: pa.Table) -> bytes:
 def batches() -> Iterator[bytes]:
     for first in range(0, ROWS, BATCH_ROWS):
         ids = range(first, min(first + BATCH_ROWS, ROWS))
-        yield encode(pa.table({"id": ids, "x": [i / 1000 for i in ids]}))
+        yield encode(pa.table({"id": ids, "x": [i / ROWS for i in ids]}))
 
 
 async def ask(connection: Client, model: str, queries: pa.Table) -> pa.Table:
@@ -58,8 +58,8 @@ async def produce(model: str, job: str) -> None:
     server = os.environ.get("NATS_URL", "nats://127.0.0.1:4222")
     connection = await nats.connect(server, max_reconnect_attempts=-1)
     try:
-        answer = await ask(connection, model, pa.table({"x": [2.5]}))
-        print(f"x = 2.5 gives {answer.to_pylist()[0]}")
+        answer = await ask(connection, model, pa.table({"x": [0.5]}))
+        print(f"x = 0.5 gives {answer.to_pylist()[0]}")
 
         stream, subject = connection.jetstream(), f"kernflow.{model}.queries.{job}"
         batch = 0
