@@ -18,6 +18,30 @@ type attemptsRecord struct {
 	Workers []string `json:"workers"`
 }
 
+// rollCalls is how many calls, half a second apart, a worker must miss to count as
+// dead. They span the time that clients take to reconnect after an outage.
+const rollCalls = 6
+
+// checkDeaths returns errDeadly if too many of the workers are gone.
+func (q *query) checkDeaths(ctx context.Context, silent []string) error {
+	for calls := 0; calls < rollCalls; calls++ {
+		alive, err := q.workers(ctx, 500*time.Millisecond)
+		if err != nil {
+			return err
+		}
+		answered := func(id string) bool {
+			return slices.ContainsFunc(alive, func(w WorkerStatus) bool { return w.ID == id })
+		}
+		if silent = slices.DeleteFunc(silent, func(id string) bool { return id == q.id || answered(id) }); len(silent) < maxDeaths {
+			return nil
+		}
+		if !answered(q.id) {
+			calls = -1 // a worker that cannot hear itself is in an outage, and starts again
+		}
+	}
+	return errDeadly
+}
+
 // attempt runs compute, unless the batch keeps killing the workers that try.
 func (q *query) attempt(ctx context.Context, compute func() error) error {
 	if !q.redelivered {
@@ -38,15 +62,8 @@ func (q *query) attempt(ctx context.Context, compute func() error) error {
 		return err
 	}
 	if len(record.Workers) > maxDeaths {
-		alive, err := q.workers(ctx, time.Second)
-		if err != nil {
+		if err := q.checkDeaths(ctx, record.Workers); err != nil {
 			return err
-		}
-		dead := slices.DeleteFunc(record.Workers, func(id string) bool {
-			return id == q.id || slices.ContainsFunc(alive, func(w WorkerStatus) bool { return w.ID == id })
-		})
-		if len(dead) >= maxDeaths {
-			return errDeadly
 		}
 	}
 	outcome := compute()

@@ -149,11 +149,17 @@ func (h *history) advance(ctx context.Context, from *version, seq uint64) (*vers
 			}
 			v.seq = msg.Sequence
 		}
-		if clearTo == endOfLog-1 {
-			v.clearTo = max(v.clearTo, v.seq)
+		if clearTo < endOfLog-1 {
+			v.clearTo = clearTo
+			continue
+		}
+		// A pointer that was passed over has a successor, which came after this read.
+		if v.clearTo = max(v.clearTo, v.seq); !errors.Is(v.broken, errAnswered) {
 			break
 		}
-		v.clearTo = clearTo
+	}
+	if errors.Is(v.broken, errAnswered) {
+		return nil, errAnswered
 	}
 	return v, nil
 }
@@ -181,16 +187,23 @@ func (h *history) install(ctx context.Context, v *version, msg *jetstream.RawStr
 	if v.pointer, v.broken = readPointer(msg); v.broken != nil {
 		return nil //nolint:nilerr // queries fail with that reason until the next push
 	}
-	later, err := h.log.next(ctx, h.log.inputName(), msg.Subject, msg.Sequence+1)
-	if err != nil || later != nil && later.Sequence < seq {
+	replaced := func() (bool, error) {
+		later, err := h.log.next(ctx, h.log.inputName(), msg.Subject, msg.Sequence+1)
+		if later == nil || later.Sequence >= seq {
+			return false, err
+		}
 		v.broken = errAnswered
+		return true, nil
+	}
+	if skip, err := replaced(); skip || err != nil {
 		return err
 	}
 	if h.pushed == nil || h.pushedDigest != v.pointer.Digest {
 		file, err := h.log.getObject(ctx, v.pointer.File)
 		if errors.Is(err, errObjectMissing) {
 			v.broken = err
-			return nil
+			_, err = replaced() // a push since then takes the file away
+			return err
 		} else if err != nil {
 			return err
 		}

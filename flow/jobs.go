@@ -81,10 +81,6 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 	if status.job(job) == nil {
 		return fmt.Errorf("model %q has no job %.80q; `kernflow status` lists its jobs", model, job)
 	}
-	results, err := l.info(ctx, l.resultsName(), "")
-	if err != nil {
-		return err
-	}
 	input, err := l.info(ctx, l.inputName(), "")
 	if err != nil {
 		return err
@@ -101,6 +97,11 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 		return err
 	}
 	if err := l.purge(ctx, l.input, l.subject("queries", job), input.State.LastSeq); err != nil {
+		return err
+	}
+	// A worker that stores a result after this look sees the removal, and takes it back.
+	results, err := l.info(ctx, l.resultsName(), "")
+	if err != nil {
 		return err
 	}
 	return l.purge(ctx, l.results, l.subject("results", job), results.State.LastSeq)

@@ -71,9 +71,47 @@ type query struct {
 	payload     []byte
 	redelivered bool
 	envelope    envelope
+	// stored lists the sequences of the results.
+	stored []uint64
 }
 
+// settle stores the query's result, and then looks at what became of its job meanwhile.
 func (q *query) settle(ctx context.Context, header nats.Header) error {
+	l := q.history.log
+	if err := q.resolve(ctx, header); err != nil || len(q.stored) == 0 {
+		return err
+	}
+	job, err := l.job(ctx, q.job)
+	if err != nil {
+		return err
+	}
+	if q.envelope.Query <= job.Removed {
+		return q.retract(ctx)
+	}
+	// The sink reports late batches that it sees, and this check covers those stored after it left.
+	return l.refuseLate(ctx, q.job, job, q.envelope)
+}
+
+// retract deletes what was stored for a job that has been removed, because no sink will ever release it.
+func (q *query) retract(ctx context.Context) error {
+	l := q.history.log
+	if err := l.deleteState(ctx, failedKey(q.job, formatUint(q.envelope.Query)), 0); err != nil {
+		return err
+	}
+	for _, seq := range q.stored {
+		if err := l.retry(ctx, "removing a result of job "+q.job, func(ctx context.Context) error {
+			if err := l.results.DeleteMsg(ctx, seq); !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
+				return err
+			}
+			return nil // it has gone already
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *query) resolve(ctx context.Context, header nats.Header) error {
 	l := q.history.log
 	var refusal error
 	if q.envelope.origin, refusal = readOrigin(header); refusal == nil {
@@ -90,15 +128,7 @@ func (q *query) settle(ctx context.Context, header nats.Header) error {
 		}
 		return q.store(ctx, kindEnd, []byte{})
 	}
-	if err := q.answer(ctx); err != nil || q.job == DefaultJob {
-		return err
-	}
-	// The sink reports late batches that it sees, and this check covers those stored after it left.
-	job, err := l.job(ctx, q.job)
-	if err != nil {
-		return err
-	}
-	return l.refuseLate(ctx, q.job, job, q.envelope)
+	return q.answer(ctx)
 }
 
 // refuseLate lists a batch that follows its job's end as failed, unless it is a repeat from the job's own source.
@@ -142,7 +172,14 @@ func (q *query) fail(ctx context.Context, reason error) error {
 	if err != nil {
 		return err
 	}
-	if err := q.history.log.recordFailure(ctx, q.job, q.envelope.Query, q.envelope.origin, reason); err != nil {
+	// Once a query has left the log, its model may go too, which is no failure of the batch.
+	l := q.history.log
+	if msg, err := l.next(ctx, l.inputName(), l.subject("queries", "*"), q.envelope.Query); err != nil {
+		return err
+	} else if msg == nil || msg.Sequence != q.envelope.Query {
+		return errAnswered
+	}
+	if err := l.recordFailure(ctx, q.job, q.envelope.Query, q.envelope.origin, reason); err != nil {
 		return err
 	}
 	if CheckName("job", q.job) != nil {
@@ -155,11 +192,19 @@ func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
 	l := q.history.log
 	q.envelope.kind, q.envelope.parts = kind, uint64(len(parts))
 	for i, payload := range parts {
+		if i > 0 {
+			// The other parts of a removed job's result could fill the stream again.
+			if job, err := l.job(ctx, q.job); err != nil || q.envelope.Query <= job.Removed {
+				return err
+			}
+		}
 		q.envelope.part = uint64(i + 1)
 		msg := &nats.Msg{Subject: l.subject("results", q.job), Header: q.envelope.header(), Data: payload}
-		if _, err := l.publish(ctx, l.resultsName(), msg); err != nil {
+		seq, err := l.publish(ctx, l.resultsName(), msg)
+		if err != nil {
 			return err
 		}
+		q.stored = append(q.stored, seq)
 	}
 	return nil
 }

@@ -1,0 +1,154 @@
+package flow_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kernflow/kernflow/flow"
+)
+
+func TestFullResultStreamLetsTheMissingBatchIn(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"with a checkpoint", "without one"} {
+		t.Run(name, func(t *testing.T) {
+			r, m, xs := newRig(t), echo{Name: "a", Pad: 4000}, upTo(60)
+			r.storage.ResultBytes = smallStream
+			r.push(m)
+			first := newGate(0)
+			var answered atomic.Int64
+			r.serve(r.connect(), flow.WorkerConfig{Load: loadWith(first.hold), Slots: 2, Observe: func(flow.Event) { answered.Add(1) }})
+			r.send(flow.ProducerConfig{Job: "j", BatchRows: 1}, xs...)
+			r.until("later batches fill the stream", func() bool { return r.status().Blocked != "" })
+
+			config := flow.SinkConfig{Job: "j"}
+			if name == "with a checkpoint" {
+				config.Dir = t.TempDir()
+			}
+			sink := r.startSink(config)
+			r.until("several streams' worth have passed the first batch", func() bool { return answered.Load() >= int64(len(xs)-1) })
+			close(first.open)
+			r.wantRows(sink.rows(), m.answers(xs...))
+		})
+	}
+}
+
+func TestJobWithoutSinkIsNamed(t *testing.T) {
+	r, m, xs := newRig(t), echo{Name: "a", Pad: 4}, upTo(12000)
+	r.storage.InputBytes, r.storage.ResultBytes = smallStream, smallStream
+	r.push(m)
+	r.startWorker()
+	r.send(flow.ProducerConfig{Job: "forgotten", BatchRows: 200}, xs[:5000]...)
+	r.until("status names the job", func() bool { return strings.Contains(r.status().Blocked, `job "forgotten" has no sink`) })
+
+	sink, p := r.startSink(flow.SinkConfig{Job: "next"}), r.producer(flow.ProducerConfig{Job: "next"})
+	sending := r.background(func(ctx context.Context) error {
+		if err := p.Send(ctx, column(xs...)); err != nil {
+			return err
+		}
+		return p.Finish(ctx)
+	})
+	r.until("the waiting producer names the job", func() bool { return r.logged("kernflow job rm m forgotten") })
+
+	r.wantRows(r.collect("forgotten"), m.answers(xs[:5000]...))
+	r.check(sending.wait())
+	r.wantRows(sink.rows(), m.answers(xs...))
+}
+
+func TestSamplesWithoutWindowAreCapped(t *testing.T) {
+	r, xs := newRig(t), upTo(smallStream/8)
+	r.storage.InputBytes = smallStream
+	r.push(echo{Name: "a"})
+	p := r.producer(flow.ProducerConfig{Learn: true, BatchRows: 100})
+	err := p.Send(r.ctx, column(xs...))
+	r.wantIs(err, flow.ErrSamplesFull)
+	r.wantError(err, "--window", "push")
+	if held := r.status().InputBytes; held < smallStream/4 || held > smallStream/2+1024 {
+		t.Fatalf("samples take %d of %d bytes, want nearly half", held, smallStream)
+	}
+	r.wantIs(r.producer(flow.ProducerConfig{Learn: true}).Send(r.ctx, column(xs[:500]...)), flow.ErrSamplesFull)
+
+	r.send(flow.ProducerConfig{Job: "before"}, 1)
+	r.push(echo{Name: "b"})
+	r.send(flow.ProducerConfig{Learn: true}, xs[:500]...)
+	r.send(flow.ProducerConfig{Job: "after"}, 2)
+	r.startWorker()
+	r.wantRows(r.collect("before"), echo{Name: "a", samples: xs[:p.Sent()]}.answers(1))
+	r.wantRows(r.collect("after"), echo{Name: "b", samples: xs[:500]}.answers(2))
+	r.until("the old model's samples have gone", func() bool { return r.status().SampleBatches == 1 })
+}
+
+func TestSamplesOfAClientThatIgnoresTheCapAreSkipped(t *testing.T) {
+	r, xs := newRig(t), upTo(500)
+	r.storage.InputBytes = smallStream
+	r.push(echo{Name: "a"})
+	first := r.startWorker()
+	const batches = 24 // half as much again as the log holds
+	for range batches {
+		r.publish("samples", "", 0, r.encode(xs...))
+	}
+	r.send(flow.ProducerConfig{Job: "j"}, 1)
+	got := r.collect("j")
+	failures := r.status().Failures
+	if len(failures) == 0 || !strings.Contains(failures[0].Reason, "--window") {
+		t.Fatalf("status lists %+v, want skipped samples with advice", failures)
+	}
+	want := echo{Name: "a", samples: slices.Repeat(xs, batches-len(failures))}.answers(1)
+	r.wantRows(got, want)
+
+	first.stop()
+	r.check(first.wait())
+	r.startWorker()
+	r.send(flow.ProducerConfig{Job: "again"}, 1)
+	r.wantRows(r.collect("again"), want)
+	r.push(echo{Name: "b"})
+	r.send(flow.ProducerConfig{Job: "swapped"}, 1)
+	r.wantRows(r.collect("swapped"), []string{"1:b[]"})
+}
+
+func TestWindowKeepsTheLogShort(t *testing.T) {
+	r, xs := newRig(t), upTo(smallStream/4)
+	r.storage.InputBytes = smallStream
+	r.push(echo{Name: "a", Window: 3})
+	first := r.startWorker()
+	r.send(flow.ProducerConfig{Learn: true, BatchRows: 500}, xs...)
+	r.publish("samples", "s", 1, r.encode(7))
+	r.publish("samples", "", 0, r.encode(8, 9))
+	r.publish("samples", "", 0, r.encode(10))
+	r.until("only the window is left", func() bool { return r.status().SampleBatches == 2 })
+	first.stop()
+	r.check(first.wait())
+
+	// A new worker knows this for a repeat, though the original has left the log.
+	r.publish("samples", "s", 1, r.encode(7))
+	r.startWorker()
+	r.send(flow.ProducerConfig{Job: "j"}, 1)
+	r.wantRows(r.collect("j"), []string{"1:a[8 9 10]"})
+}
+
+func TestResultLargerThanAMessageIsSplitAndRejoined(t *testing.T) {
+	r, m, xs := newRig(t), echo{Name: "a", Pad: 3000}, upTo(200)
+	r.storage.ResultBytes = 4 * maxPayload // the stream cannot hold all parts of a result either
+	r.push(m)
+	r.serve(r.connect(), flow.WorkerConfig{Slots: 2})
+	r.send(flow.ProducerConfig{Job: "j", BatchRows: 100}, xs...)
+	sink := r.startSink(flow.SinkConfig{Job: "j", Dir: t.TempDir()})
+	r.wantRows(sink.rows(), m.answers(xs...))
+	if least := len(xs) * m.Pad / maxPayload; len(sink.results) < least {
+		t.Errorf("the results came in %d parts, want %d or more", len(sink.results), least)
+	}
+}
+
+func TestRowLargerThanAMessageFailsItsBatch(t *testing.T) {
+	r := newRig(t)
+	r.push(echo{Name: "a", Pad: maxPayload})
+	r.startWorker()
+	r.send(flow.ProducerConfig{Job: "j"}, 1, 2)
+	sink := r.startSink(flow.SinkConfig{Job: "j"})
+	r.wantRows(sink.rows(), []string{"failed"})
+	r.wantError(sink.results[0].Err, "max_payload")
+	_, _, err := r.ask(1)
+	r.wantError(err, "fewer rows")
+}
