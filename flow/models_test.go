@@ -94,7 +94,10 @@ func TestPushWhileAnAskCatchesUpSpoilsNoAnswer(t *testing.T) {
 	r := newRig(t)
 	r.push(echo{Name: "a"})
 	r.startWorker()
-	const swaps = 50
+	swaps := int64(50)
+	if testing.Short() {
+		swaps = 5
+	}
 	var pushes atomic.Int64
 	pushing := r.background(func(ctx context.Context) error {
 		for ; pushes.Load() < swaps; pushes.Add(1) {

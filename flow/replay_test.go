@@ -27,16 +27,16 @@ func (p *replay) answer(x int64) string {
 
 func TestAnswersMatchAPlainReplayOfTheLog(t *testing.T) {
 	t.Parallel()
-	seeds := uint64(3)
+	seeds, steps := uint64(3), 300
 	if testing.Short() {
-		seeds = 1
+		seeds, steps = 1, 110
 	}
 	for seed := range seeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkAgainstReplay(newRig(t), rand.New(rand.NewPCG(seed, 3))) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { checkAgainstReplay(newRig(t), rand.New(rand.NewPCG(seed, 3)), steps) })
 	}
 }
 
-func checkAgainstReplay(r *rig, random *rand.Rand) {
+func checkAgainstReplay(r *rig, random *rand.Rand, steps int) {
 	var log replay
 	swap := func(step int) {
 		m := echo{Name: fmt.Sprint("v", step), Window: []int{0, 1, 4, 9}[random.IntN(4)]}
@@ -50,7 +50,7 @@ func checkAgainstReplay(r *rig, random *rand.Rand) {
 	var wantRows []string
 	var wantStamps []flow.Stamp
 	var repeats []func()
-	for step := 1; step <= 300; step++ {
+	for step := 1; step <= steps; step++ {
 		xs := upTo(1 + random.IntN(3))
 		for i := range xs {
 			xs[i] += int64(10 * step)

@@ -124,7 +124,7 @@ func (r *rig) until(what string, holds func() bool) {
 		if r.ctx.Err() != nil {
 			r.t.Fatalf("gave up waiting until %s", what)
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(75 * time.Millisecond)
 	}
 }
 

@@ -35,7 +35,7 @@ func readResult(e envelope, payload []byte) Result {
 	return r
 }
 
-// ErrDeclined, wrapped in an error from a sink's Write, says that nothing of the batch
+// ErrDeclined says, when wrapped in an error from a sink's Write, that nothing of the batch
 // was written. The checkpoint then stands just before it, so a later sink starts with it.
 var ErrDeclined = errors.New("the batch was not written")
 
