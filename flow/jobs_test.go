@@ -30,6 +30,7 @@ func TestRepeatsCountOnce(t *testing.T) {
 }
 
 func TestProducerResumes(t *testing.T) {
+	skipIfShort(t)
 	r, xs := newRig(t), upTo(20)
 	r.push(echo{Name: "a"})
 	for _, config := range []flow.ProducerConfig{{Learn: true, Source: "file"}, {Job: "j", Source: "file"}} {
@@ -56,6 +57,7 @@ func TestProducerResumes(t *testing.T) {
 }
 
 func TestProducerRepeatsTheBatchThatNeverArrived(t *testing.T) {
+	skipIfShort(t)
 	r, m, xs := newRig(t), echo{Name: "a"}, upTo(10000)
 	r.storage.InputBytes = smallStream
 	r.push(m)
@@ -170,6 +172,7 @@ func TestRemoveJobStopsItsSink(t *testing.T) {
 }
 
 func TestNamedSinksEachGetEverything(t *testing.T) {
+	skipIfShort(t)
 	r, m, xs := newRig(t), echo{Name: "a", Pad: 1000}, upTo(200)
 	r.storage.ResultBytes = smallStream
 	r.push(m)

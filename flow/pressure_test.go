@@ -36,6 +36,7 @@ func TestFullResultStreamLetsTheMissingBatchIn(t *testing.T) {
 }
 
 func TestJobWithoutSinkIsNamed(t *testing.T) {
+	skipIfShort(t)
 	r, m, xs := newRig(t), echo{Name: "a", Pad: 4}, upTo(12000)
 	r.storage.InputBytes, r.storage.ResultBytes = smallStream, smallStream
 	r.push(m)
@@ -58,6 +59,7 @@ func TestJobWithoutSinkIsNamed(t *testing.T) {
 }
 
 func TestSamplesWithoutWindowAreCapped(t *testing.T) {
+	skipIfShort(t)
 	r, xs := newRig(t), upTo(smallStream/8)
 	r.storage.InputBytes = smallStream
 	r.push(echo{Name: "a"})
@@ -81,6 +83,7 @@ func TestSamplesWithoutWindowAreCapped(t *testing.T) {
 }
 
 func TestSamplesOfAClientThatIgnoresTheCapAreSkipped(t *testing.T) {
+	skipIfShort(t)
 	r, xs := newRig(t), upTo(500)
 	r.storage.InputBytes = smallStream
 	r.push(echo{Name: "a"})
@@ -109,6 +112,7 @@ func TestSamplesOfAClientThatIgnoresTheCapAreSkipped(t *testing.T) {
 }
 
 func TestWindowKeepsTheLogShort(t *testing.T) {
+	skipIfShort(t)
 	r, xs := newRig(t), upTo(smallStream/4)
 	r.storage.InputBytes = smallStream
 	r.push(echo{Name: "a", Window: 3})

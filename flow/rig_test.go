@@ -361,3 +361,10 @@ func (r *rig) collect(job string) []string {
 	r.t.Helper()
 	return r.startSink(flow.SinkConfig{Job: job}).rows()
 }
+
+// skipIfShort marks a test that waits for seconds, or takes many round trips.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow")
+	}
+}

@@ -15,6 +15,7 @@ import (
 const shortAckWait = 150 * time.Millisecond
 
 func TestBatchThatKeepsKillingWorkersFails(t *testing.T) {
+	skipIfShort(t)
 	r := newRig(t)
 	r.storage.AckWait = shortAckWait
 	r.push(echo{Name: "a"})
@@ -48,6 +49,7 @@ func TestBatchThatKeepsKillingWorkersFails(t *testing.T) {
 }
 
 func TestOutagesThatRedeliverABatchDoNotFailIt(t *testing.T) {
+	skipIfShort(t)
 	r, held := newRig(t), newGate(1)
 	r.storage.AckWait = shortAckWait
 	r.push(echo{Name: "a"})
@@ -127,6 +129,7 @@ func TestStoppedWorkerFinishesItsBatchAndTakesNoOther(t *testing.T) {
 }
 
 func TestBatchThatOutlastsTheGraceGoesToAnotherWorker(t *testing.T) {
+	skipIfShort(t)
 	r, held := newRig(t), newGate(1)
 	r.push(echo{Name: "a"})
 	r.send(flow.ProducerConfig{Job: "j"}, 1)
