@@ -65,7 +65,8 @@ func TestRowsFromAnOpenPipeAreAnswered(t *testing.T) {
 	}
 	_, _ = io.WriteString(in, "id,x\nfirst,0\n")
 	lines := bufio.NewScanner(out)
-	if !lines.Scan() || !lines.Scan() || !strings.HasPrefix(lines.Text(), "first,") {
+	lines.Scan() // the header
+	if !lines.Scan() || !strings.HasPrefix(lines.Text(), "first,") {
 		t.Errorf("got %q", lines.Text())
 	}
 	_ = in.Close()

@@ -4,8 +4,8 @@ import (
 	"context"
 	"runtime"
 	"sync"
-	"time"
 
+	"github.com/kernflow/kernflow/internal/kdtree"
 	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -14,14 +14,10 @@ import (
 type LWLR struct {
 	config  LWLRConfig
 	scaling scaling
-	samples sampleColumns
-
-	extent extent // of the scaled samples
-	design design
-	// Sums are taken about the targets' mean, and errors are judged by their deviation.
-	targetMean, targetDeviation float64
-
-	workers sync.Pool
+	history // of scaled samples
+	design  design
+	plan    plan
+	workers *sync.Pool
 }
 
 // FitLWLR scales and stores the samples; the work of LWLR is in its predictions.
@@ -47,24 +43,14 @@ func FitLWLR(ctx context.Context, samples Samples, config LWLRConfig) (*LWLR, er
 }
 
 func newLWLR(config LWLRConfig, by scaling, samples sampleColumns) *LWLR {
-	m := &LWLR{config: config, scaling: by, samples: samples, extent: samples.extent()}
-	m.design = newDesign(config.Degree, m.extent)
-	mean, deviation := columnMoments(Matrix{Rows: samples.count, Cols: 1, Data: samples.targets()})
-	m.targetMean, m.targetDeviation = mean[0], deviation[0]
-	return m
+	return (&LWLR{config: config, scaling: by}).with(samples)
 }
 
 // Config returns the settings, with their defaults filled in.
 func (m *LWLR) Config() LWLRConfig { return m.config }
 
 // Samples returns how many samples the model holds.
-func (m *LWLR) Samples() int { return m.samples.count }
-
-// Cost estimates the time for one query on one core, for sizing batches.
-func (m *LWLR) Cost() time.Duration {
-	operations := m.samples.count * (m.scaling.features() + momentCount(m.design.terms()) + 16)
-	return time.Duration(operations/24 + 200)
-}
+func (m *LWLR) Samples() int { return m.count }
 
 // Predict answers each row of queries.
 func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
@@ -74,11 +60,13 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 	out := newPredictions(queries, want)
 	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), out: out}
 	valid := make([]int, 0, queries.Rows)
-	for i := range queries.Rows {
-		if firstNonFinite(queries.Row(i)) < 0 {
-			valid = append(valid, i)
-		} else {
+	for _, i := range m.queryOrder(job.queries) {
+		if firstNonFinite(queries.Row(i)) >= 0 {
 			out.setMissing(i, InvalidInput)
+		} else if firstNonFinite(job.queries.Row(i)) >= 0 {
+			out.setMissing(i, NoSupport)
+		} else {
+			valid = append(valid, i)
 		}
 	}
 	err := parallel.Chunks(ctx, len(valid), evenBlock(len(valid), denseBlock), func() func(from, to int) {
@@ -87,6 +75,7 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 			if !ok {
 				w = newLWLRWorker(m)
 			}
+			w.model = *m
 			w.answer(job, valid[from:to])
 			m.workers.Put(w)
 		}
@@ -97,79 +86,22 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 	return out, nil
 }
 
+// queryOrder puts near queries together, so that they find their samples in cache, and a dense block has a near centre.
+func (m *LWLR) queryOrder(queries Matrix) []int {
+	group := queries.Rows
+	if m.plan.cost > 10*queryOverhead {
+		group = 32
+	}
+	order := make([]int, queries.Rows)
+	for i, e := range kdtree.Order(vec.Scalars{Data: queries.Data, RowStep: queries.Cols, ColStep: 1}, queries.Rows, queries.Cols, group) {
+		order[i] = e.Point()
+	}
+	return order
+}
+
 // evenBlock returns a block size up to limit that gives every core an equal share of n queries.
 func evenBlock(n, limit int) int {
 	cores := runtime.GOMAXPROCS(0)
 	blocks := cores * (n/(cores*limit+1) + 1)
 	return min(vec.Pad(n/blocks+1), limit)
-}
-
-// lwlrJob is one call of Predict.
-type lwlrJob struct {
-	ctx     context.Context
-	queries Matrix // scaled
-	out     *Predictions
-}
-
-// localFit is the answer for one query, in scaled features.
-type localFit struct {
-	value float64
-	// slopes has an entry for each linear term.
-	slopes []float64
-	status Status
-}
-
-// lwlrWorker holds one goroutine's scratch space.
-type lwlrWorker struct {
-	model   *LWLR
-	dense   *denseSums
-	moments *momentSolver
-	careful *qrSolver
-}
-
-func newLWLRWorker(m *LWLR) *lwlrWorker {
-	w := &lwlrWorker{model: m, careful: newQRSolver(m)}
-	if m.design.terms() <= maxDenseTerms {
-		w.dense, w.moments = newDenseSums(m), newMomentSolver(m)
-	}
-	return w
-}
-
-// answer predicts the given rows from their moments, and by QR where those are too imprecise.
-func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
-	m := w.model
-	if w.dense != nil {
-		w.dense.sum(job, rows)
-	}
-	for lane, i := range rows {
-		if job.ctx.Err() != nil {
-			return
-		}
-		query := job.queries.Row(i)
-		var fit localFit
-		var precise bool
-		if w.dense != nil {
-			fit, precise = w.moments.solve(w.dense.moments(lane), query, job.out.Slopes.Cols > 0)
-		}
-		if !precise {
-			fit = w.careful.solve(query)
-		}
-		m.record(job.out, i, query, fit)
-	}
-}
-
-func (m *LWLR) record(out *Predictions, i int, query []float64, fit localFit) {
-	if fit.status == NoSupport {
-		out.setMissing(i, NoSupport)
-		return
-	}
-	if fit.status == OK && !m.extent.contains(query) {
-		fit.status = Extrapolated
-	}
-	out.Value[i], out.Status[i] = fit.value, fit.status
-	if out.Slopes.Cols > 0 {
-		for k, j := range m.design.features {
-			out.Slopes.Row(i)[j] = fit.slopes[k] / m.scaling.spread[j]
-		}
-	}
 }

@@ -29,6 +29,12 @@ type LWLRConfig struct {
 	Ridge float64 `json:"ridge,omitempty"`
 	// Window keeps only this many of the newest samples. Zero keeps all.
 	Window int `json:"window,omitempty"`
+	// Exact sums over every sample, where otherwise those that cannot matter are skipped.
+	Exact bool `json:"exact,omitempty"`
+}
+
+func (c LWLRConfig) fixedWindow() window {
+	return window{kernel: c.Kernel, h2: c.Bandwidth * c.Bandwidth}
 }
 
 // resolved checks the settings and fills in their defaults.

@@ -24,6 +24,7 @@ type denseSums struct {
 	weights []float64 // denseTile by densePanel
 	sums    []float64 // for each panel, moments by densePanel
 	count   int       // of moments
+	lane    momentSums
 }
 
 func newDenseSums(m *LWLR) *denseSums {
@@ -44,19 +45,23 @@ func (d *denseSums) sum(job *lwlrJob, rows []int) {
 	d.placeQueries(job.queries, rows)
 	lanes := vec.Pad(len(rows))
 	clear(d.sums[:(lanes+densePanel-1)/densePanel*densePanel*d.count])
-	h2 := m.config.Bandwidth * m.config.Bandwidth
-	for from := 0; from < m.samples.count && job.ctx.Err() == nil; from += denseTile {
-		tile := m.samples.slice(from, from+denseTile)
-		d.formRows(tile)
-		for lane := 0; lane < lanes; lane += densePanel {
-			width := min(densePanel, lanes-lane)
-			weights := vec.Rows{Data: d.weights[:tile.count*width], Step: width}
-			vec.Distances(weights, vec.Scalars{Data: tile.data, RowStep: 1, ColStep: tile.step},
-				vec.Rows{Data: d.queries[lane:], Step: denseBlock}, tile.count, width, tile.features)
-			m.config.Kernel.weigh(weights.Data, h2)
-			vec.MulAdd(vec.Rows{Data: d.sums[lane*d.count:], Step: densePanel},
-				vec.Scalars{Data: d.rows, RowStep: denseTile, ColStep: 1}, weights, d.count, width, tile.count)
+	for samples := range m.live() {
+		for from := 0; from < samples.count && job.ctx.Err() == nil; from += denseTile {
+			d.addTile(samples.slice(from, from+denseTile), lanes)
 		}
+	}
+}
+
+func (d *denseSums) addTile(tile sampleColumns, lanes int) {
+	window := d.model.config.fixedWindow()
+	d.formRows(tile)
+	for lane := 0; lane < lanes; lane += densePanel {
+		width := min(densePanel, lanes-lane)
+		weights := vec.Rows{Data: d.weights[:tile.count*width], Step: width}
+		vec.Distances(weights, tile.scalars(), vec.Rows{Data: d.queries[lane:], Step: denseBlock}, tile.count, width, tile.features)
+		window.weigh(weights.Data, weights.Data, 0)
+		vec.MulAdd(vec.Rows{Data: d.sums[lane*d.count:], Step: densePanel},
+			vec.Scalars{Data: d.rows, RowStep: denseTile, ColStep: 1}, weights, d.count, width, tile.count)
 	}
 }
 
@@ -90,10 +95,11 @@ func (d *denseSums) formRows(tile sampleColumns) {
 }
 
 // moments returns the sums for the query in the given lane.
-func (d *denseSums) moments(lane int) momentSums {
+func (d *denseSums) moments(lane int) *momentSums {
 	within := lane % densePanel
-	return momentSums{
+	d.lane = momentSums{
 		data: d.sums[(lane-within)*d.count+within:], step: densePanel,
-		centre: d.centre, bandwidth: d.model.config.Bandwidth, rounding: roundingOfSum(d.model.samples.count),
+		centre: d.centre, bandwidth: d.model.config.Bandwidth, rounding: roundingOfSum(d.model.count),
 	}
+	return &d.lane
 }

@@ -1,5 +1,10 @@
 package numerics
 
+import (
+	"slices"
+	"sync"
+)
+
 // Add returns a new model that also holds the given samples, as the newest.
 // The scaling stays that of the first fit.
 func (m *LWLR) Add(samples Samples) (*LWLR, error) {
@@ -9,13 +14,22 @@ func (m *LWLR) Add(samples Samples) (*LWLR, error) {
 	if err := samples.check(0); err != nil {
 		return nil, err
 	}
-	added := columnsOf(samples, m.scaling)
-	all := newSampleColumns(m.samples.count+added.count, added.features)
-	for j := range all.features + 1 {
-		copy(all.column(j)[copy(all.column(j), m.samples.column(j)):], added.column(j))
+	if samples.X.Rows == 0 {
+		return m, nil
 	}
-	if m.config.Window > 0 {
-		all = all.slice(max(all.count-m.config.Window, 0), all.count)
+	return m.with(columnsOf(samples, m.scaling)), nil
+}
+
+// with shares all that it can with m: old segments and their indexes, the plan, and scratch space.
+func (m *LWLR) with(added sampleColumns) *LWLR {
+	next := *m
+	next.history = m.history.with(added, m.config.Window)
+	next.design = newDesign(m.config.Degree, next.extent)
+	if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
+		next.workers = new(sync.Pool)
 	}
-	return newLWLR(m.config, m.scaling, all), nil
+	if next.plan.good -= added.count; next.plan.good < 0 {
+		next.plan = next.newPlan()
+	}
+	return &next
 }

@@ -12,6 +12,16 @@ type momentSums struct {
 	bandwidth float64
 	// rounding is the error of a sum, relative to the sum of its terms' sizes.
 	rounding float64
+	doubt    doubt
+}
+
+// doubt bounds the error of the sums beyond their rounding. That of the product
+// of two factors is at most the geometric mean of the entries for their kinds.
+type doubt struct{ one, linear, quadratic, target float64 }
+
+// add allows for a weight whose samples lie up to the squared distance r2, and whose targets up to target, from the centre.
+func (d *doubt) add(weight, r2, target float64) {
+	d.one, d.linear, d.quadratic, d.target = d.one+weight, d.linear+weight*r2, d.quadratic+weight*r2*r2, d.target+weight*target*target
 }
 
 func momentCount(terms int) int { return (terms + 2) * (terms + 3) / 2 }
@@ -20,8 +30,8 @@ func momentCount(terms int) int { return (terms + 2) * (terms + 3) / 2 }
 func roundingOfSum(n int) float64 { return 0x1p-53 * (32 + math.Sqrt(float64(n))) }
 
 // momentTolerance is the error, in deviations of the target, up to which an
-// answer from moments is accepted. It is a fifth of what the docs promise.
-const momentTolerance = 2e-9
+// answer from moments is accepted. It is half of what the docs promise.
+const momentTolerance = 5e-9
 
 // momentSolver solves the normal equations by Cholesky. That squares the
 // condition number, so it also works out how far its answer can be off.
@@ -30,6 +40,9 @@ type momentSolver struct {
 	terms int
 	// mean, size (root mean square) and covariance cover the terms and then the target.
 	mean, size, covariance []float64
+	// The error of a normalised moment is at most the product of its two factors' slack.
+	slack                  []float64
+	slackOfOne             float64
 	inverse, penalised     []float64
 	offset, units, b, work []float64
 	slopes                 []float64
@@ -39,14 +52,14 @@ func newMomentSolver(m *LWLR) *momentSolver {
 	p := m.design.terms()
 	floats := func(n int) []float64 { return make([]float64, n) }
 	return &momentSolver{
-		model: m, terms: p, mean: floats(p + 1), size: floats(p + 1), covariance: floats((p + 1) * (p + 1)),
+		model: m, terms: p, mean: floats(p + 1), size: floats(p + 1), slack: floats(p + 1), covariance: floats((p + 1) * (p + 1)),
 		inverse: floats(p * p), penalised: floats((p + 1) * (p + 1)),
 		offset: floats(p), units: floats(p), b: floats(p), work: floats(p), slopes: floats(len(m.design.features)),
 	}
 }
 
 // solve returns the fit, and whether it is certainly of full rank and within tolerance.
-func (s *momentSolver) solve(sums momentSums, query []float64, wantSlopes bool) (localFit, bool) {
+func (s *momentSolver) solve(sums *momentSums, query []float64, wantSlopes bool) (localFit, bool) {
 	m, p := s.model, s.terms
 	if !(sums.data[0] >= m.config.Kernel.leastMass()) {
 		return localFit{}, false
@@ -59,21 +72,22 @@ func (s *momentSolver) solve(sums momentSums, query []float64, wantSlopes bool) 
 	if !invertPositive(s.inverse, s.covariance, p, p+1) {
 		return localFit{}, false
 	}
-	condition, thinness := 0.0, 0.0
+	shakiness, slopeLeverage, thinness := 0.0, 0.0, 0.0
 	for j := range p {
-		condition += s.inverse[j*p+j] * s.size[j] * s.size[j]
+		shakiness += s.inverse[j*p+j] * s.slack[j] * s.slack[j]
+		slopeLeverage += s.inverse[j*p+j] * s.slack[j] * s.size[j]
 		thinness += s.inverse[j*p+j] * s.units[j] * s.units[j]
 	}
-	if !(condition*sums.rounding < 1e-4 && thinness*rankTolerance*rankTolerance < 1e-2) {
+	if !(shakiness < 1e-4 && thinness*rankTolerance*rankTolerance < 1e-2) {
 		return localFit{}, false
 	}
 	if m.config.Ridge > 0 && !invertPositive(s.inverse, s.penalise(), p, p+1) {
 		return localFit{}, false
 	}
 
-	// To first order, an error of e·size[i]·size[j] in every moment moves the
-	// answer by at most e·leverage·magnitude.
-	value, leverage, magnitude := s.mean[p], 1.0, s.size[p]
+	// The answer is a·m, and errors E in the moments move it by a·E·(β, −1) to first
+	// order, which is at most leverage·magnitude. pull is a and b is β, past their first entries.
+	value, leverage, magnitude, a0, b0, penalty := s.mean[p], 0.0, s.slack[p], 1.0, s.mean[p], 0.0
 	for i := range p {
 		b, pull := 0.0, 0.0
 		for j, v := range s.inverse[i*p:][:p] {
@@ -82,27 +96,36 @@ func (s *momentSolver) solve(sums momentSums, query []float64, wantSlopes bool) 
 		}
 		s.b[i] = b
 		value += b * (s.offset[i] - s.mean[i])
-		leverage += math.Abs(pull) * s.size[i]
-		magnitude += math.Abs(b) * s.size[i]
+		leverage, a0 = leverage+math.Abs(pull)*s.slack[i], a0-pull*s.mean[i]
+		magnitude, b0 = magnitude+math.Abs(b)*s.slack[i], b0-b*s.mean[i]
+		penalty += math.Abs(pull * b)
 	}
+	leverage, magnitude = leverage+math.Abs(a0)*s.slackOfOne, magnitude+math.Abs(b0)*s.slackOfOne
 	if wantSlopes {
-		leverage += condition
+		leverage += slopeLeverage
 		s.findSlopes()
 	}
-	precise := sums.rounding*leverage*magnitude <= momentTolerance*m.targetDeviation
+	precise := leverage*magnitude+m.config.Ridge*penalty*s.slackOfOne*s.slackOfOne <= momentTolerance*m.targetDeviation()
 	return localFit{value: m.targetMean + value, slopes: s.slopes}, precise
 }
 
-// normalise fills mean, size and the lower triangle of covariance.
-func (s *momentSolver) normalise(sums momentSums) {
+// normalise fills mean, size, slack and the lower triangle of covariance.
+func (s *momentSolver) normalise(sums *momentSums) {
 	n, scale := s.terms+1, 1/sums.data[0]
 	at := sums.step
 	for i := range n {
 		s.mean[i] = sums.data[at] * scale
 		at += sums.step
 	}
+	s.slackOfOne = math.Sqrt(sums.rounding + sums.doubt.one*scale)
 	for i := range n {
-		s.size[i] = math.Sqrt(sums.data[at] * scale)
+		doubt := sums.doubt.quadratic
+		if i < len(s.slopes) {
+			doubt = sums.doubt.linear
+		} else if i == s.terms {
+			doubt = sums.doubt.target
+		}
+		s.size[i], s.slack[i] = math.Sqrt(sums.data[at]*scale), math.Sqrt((sums.rounding*sums.data[at]+doubt)*scale)
 		for j := i; j < n; j++ {
 			s.covariance[j*n+i] = sums.data[at]*scale - s.mean[i]*s.mean[j]
 			at += sums.step

@@ -26,6 +26,45 @@ func columnsOf(s Samples, by scaling) sampleColumns {
 	return c
 }
 
+// like makes room for count samples with the same columns.
+func (c sampleColumns) like(count int) sampleColumns { return newSampleColumns(count, c.features) }
+
+// joinColumns returns the samples of several runs as one, which is a copy unless there is only one.
+func joinColumns(runs []sampleColumns) sampleColumns {
+	if len(runs) == 1 {
+		return runs[0]
+	}
+	count := 0
+	for _, run := range runs {
+		count += run.count
+	}
+	all := runs[0].like(count)
+	for j := range all.columns() {
+		rest := all.column(j)
+		for _, run := range runs {
+			rest = rest[copy(rest, run.column(j)):]
+		}
+	}
+	return all
+}
+
+// compact lets go of the memory around a slice that is much shorter than its columns.
+func (c sampleColumns) compact() sampleColumns {
+	if c.count > c.step/2 {
+		return c
+	}
+	return joinColumns([]sampleColumns{c, c.slice(0, 0)})
+}
+
+func (c sampleColumns) columns() int { return c.features + 1 }
+
+func (c sampleColumns) rows() vec.Rows { return vec.Rows{Data: c.data, Step: c.step} }
+
+// scalars has a row for each sample.
+func (c sampleColumns) scalars() vec.Scalars {
+	return vec.Scalars{Data: c.data, RowStep: 1, ColStep: c.step}
+}
+
 func (c sampleColumns) column(j int) []float64 { return c.data[j*c.step:][:c.count] }
 
 func (c sampleColumns) targets() []float64 { return c.column(c.features) }
@@ -36,7 +75,7 @@ func (c sampleColumns) slice(from, to int) sampleColumns {
 	return c
 }
 
-// point writes the features of sample i.
+// point writes the first columns of sample i.
 func (c sampleColumns) point(dst []float64, i int) {
 	for j := range dst {
 		dst[j] = c.data[j*c.step+i]
@@ -49,12 +88,12 @@ func (c sampleColumns) distances(dst, point []float64) []float64 {
 	if (c.features-1)*c.step+vec.Pad(n) <= len(c.data) {
 		n = vec.Pad(n) // reading on into the next column is quicker than a tail
 	}
-	vec.Distances(vec.Rows{Data: dst}, vec.Scalars{Data: point, ColStep: 1}, vec.Rows{Data: c.data, Step: c.step}, 1, n, c.features)
+	vec.Distances(vec.Rows{Data: dst}, vec.Scalars{Data: point, ColStep: 1}, c.rows(), 1, n, c.features)
 	return dst[:c.count]
 }
 
 func (c sampleColumns) extent() extent {
-	e := extent{low: make([]float64, c.features), high: make([]float64, c.features)}
+	e := newExtent(c.features)
 	for j := range c.features {
 		e.low[j], e.high[j] = vec.Min(c.column(j)), vec.Max(c.column(j))
 	}

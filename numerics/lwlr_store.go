@@ -9,9 +9,10 @@ import (
 
 // MarshalBinary stores the settings, the scaling and the scaled samples, oldest first.
 func (m *LWLR) MarshalBinary() ([]byte, error) {
-	arrays := record.Arrays{"y": m.samples.targets()}
-	for j := range m.samples.features {
-		arrays[featureArray(j)] = m.samples.column(j)
+	samples := m.all()
+	arrays := record.Arrays{"y": samples.targets()}
+	for j := range samples.features {
+		arrays[featureArray(j)] = samples.column(j)
 	}
 	m.scaling.save(arrays)
 	return record.Encode(m.config, arrays)

@@ -21,28 +21,51 @@ func (k Weighting) known() bool { return k == WeightGaussian || k == WeightExpon
 
 func (k Weighting) compact() bool { return k == WeightTricube || k == WeightEpanechnikov }
 
-// weigh turns squared distances into weights, in place, for the squared bandwidth h2.
-func (k Weighting) weigh(r2 []float64, h2 float64) { k.weighBeside(r2, h2, 0) }
+// window is a kernel at one squared bandwidth.
+type window struct {
+	kernel Weighting
+	h2     float64
+	// flat gives every sample within the bandwidth the same weight.
+	flat bool
+}
 
-// weighBeside is like weigh, times a factor that keeps weights near the squared
-// distance nearest from underflowing.
-func (k Weighting) weighBeside(r2 []float64, h2, nearest float64) {
-	rate := 0.5 / h2
-	switch k {
-	case WeightTricube:
-		vec.Tricube(r2, r2, h2)
+// weigh turns squared distances into weights. They are relative to that at the
+// squared distance beside, which keeps those near it from underflowing. It may change r2.
+func (w window) weigh(dst, r2 []float64, beside float64) {
+	rate := 0.5 / w.h2
+	switch {
+	case w.flat:
+		for i := range dst {
+			dst[i] = 1
+		}
 		return
-	case WeightEpanechnikov:
-		vec.Epanechnikov(r2, r2, h2)
+	case w.kernel == WeightTricube:
+		vec.Tricube(dst, r2, w.h2)
 		return
-	case WeightExponential:
+	case w.kernel == WeightEpanechnikov:
+		vec.Epanechnikov(dst, r2, w.h2)
+		return
+	case w.kernel == WeightExponential:
 		vec.Sqrt(r2)
-		nearest, rate = math.Sqrt(nearest), 1/math.Sqrt(h2)
+		beside, rate = math.Sqrt(beside), 1/math.Sqrt(w.h2)
 	}
-	if nearest > 0 {
-		vec.Gaps(r2, r2, nearest)
+	if beside > 0 {
+		vec.Gaps(r2, r2, beside)
 	}
-	vec.Decay(r2, r2, rate)
+	vec.Decay(dst, r2, rate)
+}
+
+// roots is like weigh, but gives the weights' square roots.
+func (w window) roots(dst, r2 []float64, beside float64) {
+	switch w.kernel {
+	case WeightGaussian:
+		w.h2 *= 2
+	case WeightExponential:
+		w.h2 *= 4
+	}
+	if w.weigh(dst, r2, beside); w.kernel.compact() {
+		vec.Sqrt(dst)
+	}
 }
 
 const (
@@ -53,24 +76,22 @@ const (
 	tieTolerance = 1e-9
 )
 
-// reach returns the squared distance at which the weight has fallen to e^−drop.
-func (k Weighting) reach(h2, drop float64) float64 {
-	switch k {
-	case WeightGaussian:
-		return 2 * drop * h2
-	case WeightExponential:
-		return drop * drop * h2
+// reach returns the squared distance at which the weight has fallen to e^−drop of that at the squared distance beside.
+func (w window) reach(beside, drop float64) float64 {
+	switch {
+	case w.flat:
+		return w.h2 * (1 + tieTolerance)
+	case w.kernel == WeightGaussian:
+		return min(beside+2*drop*w.h2, anyDistance)
+	case w.kernel == WeightExponential:
+		r := math.Sqrt(beside) + drop*math.Sqrt(w.h2)
+		return min(r*r, anyDistance)
 	}
-	return h2
+	return w.h2 * (1 - tieTolerance)
 }
 
 // supports reports whether a sample at the squared distance r2 has any weight.
-func (k Weighting) supports(r2, h2 float64) bool {
-	if k.compact() {
-		return r2 < h2*(1-tieTolerance)
-	}
-	return r2 <= k.reach(h2, supportLog)
-}
+func (w window) supports(r2 float64) bool { return r2 <= w.reach(0, supportLog) }
 
 // leastMass is the total weight below which sums of raw weights lose precision:
 // to underflow, or to cancellation at a compact kernel's edge.

@@ -104,6 +104,11 @@ type extent struct {
 	low, high []float64
 }
 
+func newExtent(features int) extent {
+	ends := make([]float64, 2*features)
+	return extent{low: ends[:features], high: ends[features:]}
+}
+
 func extentOf(x Matrix) extent {
 	e := extent{low: slices.Clone(x.Row(0)), high: slices.Clone(x.Row(0))}
 	for i := range x.Rows {

@@ -36,7 +36,10 @@ def add_numbers(name: str, array: pa.Array, kind: str, text: list[Any] | None = 
 
 
 def add_nested(name: str, array: pa.Array, values: list[Any] | None = None) -> None:
-    text = [None if x is None else json.dumps(x, separators=(",", ":"), ensure_ascii=False) for x in values or array.to_pylist()]
+    text = [
+        None if x is None else json.dumps(x, separators=(",", ":"), ensure_ascii=False)
+        for x in values or array.to_pylist()
+    ]
     add(name, array, "other", text)
 
 
@@ -44,21 +47,40 @@ def add_flat_columns() -> None:
     for name in ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]:
         info = np.iinfo(name)
         add_numbers(name, pa.array([int(info.min), None, int(info.max), 0, 7], name), "int")
-    add_numbers("float64", pa.array([0.1, None, 1e21, 1e-7, -123456789.25]), "float", ["0.1", None, "1e+21", "1e-7", "-123456789.25"])
-    add_numbers("float32", pa.array([0.1, None, 1e20, 1e-6, -2], "float32"), "float", ["0.1", None, "1" + "0" * 20, "0.000001", "-2"])
+    add_numbers(
+        "float64",
+        pa.array([0.1, None, 1e21, 1e-7, -123456789.25]),
+        "float",
+        ["0.1", None, "1e+21", "1e-7", "-123456789.25"],
+    )
+    add_numbers(
+        "float32",
+        pa.array([0.1, None, 1e20, 1e-6, -2], "float32"),
+        "float",
+        ["0.1", None, "1" + "0" * 20, "0.000001", "-2"],
+    )
     halves = pa.array(np.array([0.5, 0, 65504, 2.0**-24, -2], "float16"), mask=np.arange(5) == 1)
     add_numbers("float16", halves, "float", ["0.5", None, "65504", "5.9604645e-8", "-2"])
     for bits, large in [(32, 9), (64, 18), (128, 38), (256, 76)]:
         values = [Decimal("-0.05"), None, Decimal("-" + "9" * (large - 2) + ".99"), Decimal("0.00"), Decimal("12.30")]
         add_numbers(f"decimal{bits}", pa.array(values, getattr(pa, f"decimal{bits}")(large, 2)), "float")
-    add_numbers("hundreds", pa.array([Decimal("12e2"), None, Decimal("0e2"), Decimal("-1e2"), None], pa.decimal128(5, -2)), "float")
+    add_numbers(
+        "hundreds",
+        pa.array([Decimal("12e2"), None, Decimal("0e2"), Decimal("-1e2"), None], pa.decimal128(5, -2)),
+        "float",
+    )
     add_numbers("bool", pa.array([True, None, False, True, True]), "bool", ["true", None, "false", "true", "true"])
     add("null", pa.nulls(5), "other", [None] * 5, [None] * 5)
     for name in ["string", "large_string", "string_view"]:
         add(name, pa.array(WORDS, getattr(pa, name)()), "text", WORDS)
     raw = [b"\x00\xff" * 8, None, b"a" * 16, b"b" * 16, b"c" * 16]
     encoded = [x and base64.b64encode(x).decode() for x in raw]
-    for name, typ in [("binary", pa.binary()), ("binary_view", pa.binary_view()), ("fixed", pa.binary(16)), ("uuid", pa.uuid())]:
+    for name, typ in [
+        ("binary", pa.binary()),
+        ("binary_view", pa.binary_view()),
+        ("fixed", pa.binary(16)),
+        ("uuid", pa.uuid()),
+    ]:
         add(name, pa.array(raw, typ), "other", encoded)
 
 
@@ -74,8 +96,18 @@ def add_time_columns() -> None:
     add("naive", naive, "time", text, numbers)
     add("zoned", naive.cast(pa.timestamp("ns", "Europe/Paris")), "time", [t and t + "Z" for t in text], numbers)
     add("duration", pa.array(millis, pa.duration("ms")), "other", ["PT0S", None, "PT-0.5S", "PT1700000000.25S", "PT1S"])
-    add("clock", pa.array([0, None, 3661, 60, 86399], pa.time32("s")), "other", ["00:00:00", None, "01:01:01", "00:01:00", "23:59:59"])
-    add("interval", pa.array([(1, 2, 3)] + [None] * 4, pa.month_day_nano_interval()), "other", ["P1M2DT0.000000003S"] + [None] * 4)
+    add(
+        "clock",
+        pa.array([0, None, 3661, 60, 86399], pa.time32("s")),
+        "other",
+        ["00:00:00", None, "01:01:01", "00:01:00", "23:59:59"],
+    )
+    add(
+        "interval",
+        pa.array([(1, 2, 3)] + [None] * 4, pa.month_day_nano_interval()),
+        "other",
+        ["P1M2DT0.000000003S"] + [None] * 4,
+    )
 
 
 def add_structured_columns() -> None:
@@ -89,12 +121,21 @@ def add_structured_columns() -> None:
     records = pa.array([{"n": 1, "s": 'q"'}, None, {"n": None, "s": LONG}, {"n": 4, "s": None}, {"n": 5, "s": ""}])
     add_nested("struct", records)
     maps = [[("k", 1)], None, [], [("a", None), ("b", 3)], [("z", 9)]]
-    add_nested("map", pa.array(maps, pa.map_(pa.string(), pa.int8())), [m and [{"key": k, "value": v} for k, v in m] for m in maps])
+    add_nested(
+        "map",
+        pa.array(maps, pa.map_(pa.string(), pa.int8())),
+        [m and [{"key": k, "value": v} for k, v in m] for m in maps],
+    )
     add_nested("coded_items", pa.ListArray.from_arrays([0, 2, 2, 3, 4, 5], columns["dictionary"]))
     codes = pa.array([0, 1, 1, 0, 1], "int8")
     members = [pa.array([1, 2, 3, None, 5]), pa.array(list("vwxyz"))]
     add("sparse", pa.UnionArray.from_sparse(codes, members), "other", ["1", "w", "x", None, "z"])
-    add("dense", pa.UnionArray.from_dense(codes, pa.array([1, 0, 2, 3, 4], "int32"), members), "other", ["2", "v", "x", None, "z"])
+    add(
+        "dense",
+        pa.UnionArray.from_dense(codes, pa.array([1, 0, 2, 3, 4], "int32"), members),
+        "other",
+        ["2", "v", "x", None, "z"],
+    )
     indices = pa.array([2, None, 0, 4, 2], "uint8")
     for name in ["struct", "list_", "list_view", "fixed_list", "coded_items", "dense", "sparse"]:
         text = expected[name]["text"]
@@ -117,7 +158,9 @@ def main() -> None:
     add_flat_columns()
     add_time_columns()
     add_structured_columns()
-    (HERE / "expected.json").write_text("{\n" + ",\n".join(f'"{k}": {json.dumps(v)}' for k, v in expected.items()) + "\n}\n")
+    (HERE / "expected.json").write_text(
+        "{\n" + ",\n".join(f'"{k}": {json.dumps(v)}' for k, v in expected.items()) + "\n}\n"
+    )
     everything = pa.record_batch(columns)
     halves = [everything.slice(0, 2), everything.slice(2)]
     write("types.arrows", [everything])
@@ -134,7 +177,9 @@ def main() -> None:
     frame.cast({"s": pl.Categorical}).write_ipc(HERE / "polars_categories.feather")
     # Longer than one lz4 block, so that later blocks refer to earlier ones.
     write("long_lz4.feather", [pa.record_batch({"x": np.arange(40_000.0) % 7})], compression="lz4")
-    write("null_bomb.arrows", [pa.record_batch({"x": pa.Array.from_buffers(pa.null(), 2**40, [None])})], allow_64bit=True)
+    write(
+        "null_bomb.arrows", [pa.record_batch({"x": pa.Array.from_buffers(pa.null(), 2**40, [None])})], allow_64bit=True
+    )
     write("zstd_bomb.arrows", [pa.record_batch({"x": np.zeros(2**24)})], compression="zstd")
     deep = pa.int8()
     for _ in range(40):

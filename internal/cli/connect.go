@@ -139,6 +139,7 @@ func (f *connectFlags) connect(ctx context.Context, e *env) (*session, error) {
 func explainRefusal(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	network, _ := errors.AsType[*net.OpError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
 		return errors.New("the broker refused the login; check --user and --password, --token, --creds or --nkey")
@@ -146,10 +147,7 @@ func explainRefusal(err error) error {
 		return fmt.Errorf("its certificate is not trusted; check --tlsca and the host name (%w)", err)
 	case errors.Is(err, nats.ErrTLS) || network != nil && network.Op == "remote error":
 		return fmt.Errorf("the TLS handshake failed; check --tlscert and --tlskey (%w)", err)
-	case network != nil, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, nats.ErrTimeout):
-		return nil
-	}
-	if _, unknownHost := errors.AsType[*net.DNSError](err); unknownHost {
+	case network != nil, unknownHost, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, nats.ErrTimeout):
 		return nil
 	}
 	return err

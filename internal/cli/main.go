@@ -109,7 +109,7 @@ func execute(name, description string, root any) int {
 	switch {
 	case err == nil:
 		return 0
-	case errors.Is(err, syscall.EPIPE) && !isTerminal(os.Stdout):
+	case readerLeft(err):
 		return exitBrokenPipe
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		fmt.Fprintf(os.Stderr, "%s: interrupted\n", name)
@@ -120,6 +120,12 @@ func execute(name, description string, root any) int {
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// readerLeft tells a closed standard output, which needs no message, from a broken connection.
+func readerLeft(err error) bool {
+	failed, ok := errors.AsType[*os.PathError](err)
+	return ok && failed.Path == os.Stdout.Name() && errors.Is(failed, syscall.EPIPE)
 }
 
 func (g globalFlags) newEnv(ctx context.Context) *env {

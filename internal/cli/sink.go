@@ -108,9 +108,9 @@ func (c *sinkCmd) Run(e *env) error {
 }
 
 func (c *sinkCmd) write(e *env, file *sinkFile, r flow.Result) (err error) {
-	if r.Err != nil {
+	if r.Rows == nil {
 		file.Failed++
-		e.log.Error("batch failed", "seq", r.Query, "after_row", file.Tally.Rows, "reason", r.Err.Error())
+		e.log.Error("batch failed", "seq", r.Query, "after_row", file.Tally.Rows, "reason", r.Err)
 		return nil
 	}
 	rows := r.Rows

@@ -62,8 +62,8 @@ func (f *sinkFile) restore(saved json.RawMessage) error {
 			return fmt.Errorf("the checkpoint in %s is damaged: %w", f.dir, err)
 		}
 	}
-	made, unfinished := os.ReadFile(f.finished())
-	finished := unfinished == nil
+	made, _ := os.ReadFile(f.finished())
+	finished := isRegular(f.finished())
 	moving := f.Out != now.Out || f.Format != now.Format
 	if fresh || moving {
 		if info, err := os.Stat(f.cmd.Out); err == nil && !f.cmd.toStdout() && info.Size() > 0 && string(made) != now.Out && !f.cmd.Overwrite {

@@ -50,6 +50,7 @@ func (m lwlr) describe(_ Spec, r *Report) {
 		}
 	}
 	r.set("ridge", c.Ridge)
+	r.set("path", m.Path())
 	r.Window = c.Window
 }
 

@@ -43,3 +43,26 @@ func reduceAssembly(r reduction, a, b *float64, n int, identity float64) float64
 	}
 	return reduceAVX2(int(r), a, b, n, identity)
 }
+
+func selectAssembly(dst, src Rows, rows int, keys *float64, n int, limit float64) int {
+	if active == AVX512 {
+		return selectAVX512(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, keys, n, limit)
+	}
+	return selectAVX2(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, keys, n, limit)
+}
+
+func boxDistancesAssembly(dst []float64, boxes Rows, point []float64) {
+	if active == AVX512 {
+		boxDistancesAVX512(&dst[0], len(dst), &boxes.Data[0], boxes.Step, &point[0], len(point))
+	} else {
+		boxDistancesAVX2(&dst[0], len(dst), &boxes.Data[0], boxes.Step, &point[0], len(point))
+	}
+}
+
+func gramAssembly(sums, a, b *float64, step, n int) {
+	if active == AVX512 {
+		gramAVX512(sums, a, b, step, n)
+	} else {
+		gramAVX2(sums, a, b, step, n)
+	}
+}

@@ -13,3 +13,9 @@ func applyAssembly(operation, *float64, *float64, *float64, int, float64, float6
 }
 
 func reduceAssembly(reduction, *float64, *float64, int, float64) float64 { panic(unreachable) }
+
+func selectAssembly(_, _ Rows, _ int, _ *float64, _ int, _ float64) int { panic(unreachable) }
+
+func boxDistancesAssembly([]float64, Rows, []float64) { panic(unreachable) }
+
+func gramAssembly(_, _, _ *float64, _, _ int) { panic(unreachable) }

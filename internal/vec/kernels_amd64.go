@@ -12,6 +12,15 @@ func applyAVX2(op int, dst *float64, a *float64, b *float64, n int, s float64, t
 func reduceAVX2(reduction int, a *float64, b *float64, n int, identity float64) float64
 
 //go:noescape
+func selectAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
+
+//go:noescape
+func boxDistancesAVX2(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
+
+//go:noescape
+func gramAVX2(sums *float64, a *float64, b *float64, rowStep int, n int)
+
+//go:noescape
 func productAVX512(pairing int, c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 
 //go:noescape
@@ -19,3 +28,12 @@ func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64,
 
 //go:noescape
 func reduceAVX512(reduction int, a *float64, b *float64, n int, identity float64) float64
+
+//go:noescape
+func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
+
+//go:noescape
+func boxDistancesAVX512(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
+
+//go:noescape
+func gramAVX512(sums *float64, a *float64, b *float64, rowStep int, n int)

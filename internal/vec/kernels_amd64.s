@@ -2025,6 +2025,126 @@ done104:
 	RET
 
 next100:
+	CMPQ op+0(FP), $0x0a
+	JNE  next105
+	CMPQ BX, $0x10
+	JL   done107
+
+loop106:
+	VMOVUPD      (CX), Y0
+	VMOVUPD      32(CX), Y1
+	VMOVUPD      64(CX), Y2
+	VMOVUPD      96(CX), Y3
+	VBROADCASTSD s+40(FP), Y4
+	VSUBPD       Y4, Y0, Y0
+	VSUBPD       Y4, Y1, Y1
+	VSUBPD       Y4, Y2, Y2
+	VSUBPD       Y4, Y3, Y3
+	VMULPD       (DX), Y0, Y0
+	VMULPD       32(DX), Y1, Y1
+	VMULPD       64(DX), Y2, Y2
+	VMULPD       96(DX), Y3, Y3
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, 64(AX)
+	VMOVUPD      Y3, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x10, BX
+	CMPQ         BX, $0x10
+	JGE          loop106
+
+done107:
+	CMPQ BX, $0x08
+	JL   done109
+
+loop108:
+	VMOVUPD      (CX), Y0
+	VMOVUPD      32(CX), Y1
+	VBROADCASTSD s+40(FP), Y2
+	VSUBPD       Y2, Y0, Y0
+	VSUBPD       Y2, Y1, Y1
+	VMULPD       (DX), Y0, Y0
+	VMULPD       32(DX), Y1, Y1
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x08, BX
+	CMPQ         BX, $0x08
+	JGE          loop108
+
+done109:
+	VZEROUPPER
+	RET
+
+next105:
+	CMPQ op+0(FP), $0x0b
+	JNE  next110
+	CMPQ BX, $0x10
+	JL   done112
+
+loop111:
+	VMOVUPD      (CX), Y0
+	VMOVUPD      32(CX), Y1
+	VMOVUPD      64(CX), Y2
+	VMOVUPD      96(CX), Y3
+	VBROADCASTSD s+40(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VBROADCASTSD t+48(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VMAXPD       (DX), Y0, Y0
+	VMAXPD       32(DX), Y1, Y1
+	VMAXPD       64(DX), Y2, Y2
+	VMAXPD       96(DX), Y3, Y3
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, 64(AX)
+	VMOVUPD      Y3, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x10, BX
+	CMPQ         BX, $0x10
+	JGE          loop111
+
+done112:
+	CMPQ BX, $0x08
+	JL   done114
+
+loop113:
+	VMOVUPD      (CX), Y0
+	VMOVUPD      32(CX), Y1
+	VBROADCASTSD s+40(FP), Y2
+	VSUBPD       Y0, Y2, Y0
+	VSUBPD       Y1, Y2, Y1
+	VBROADCASTSD t+48(FP), Y2
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y2, Y1, Y1
+	VMAXPD       (DX), Y0, Y0
+	VMAXPD       32(DX), Y1, Y1
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x08, BX
+	CMPQ         BX, $0x08
+	JGE          loop113
+
+done114:
+	VZEROUPPER
+	RET
+
+next110:
 	RET
 
 DATA cc086232bdd7abcd2<>+0(SB)/8, $0xc086232bdd7abcd2
@@ -2142,15 +2262,15 @@ TEXT ·reduceAVX2(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next105
+	JNE          next115
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done107
+	JL           done117
 
-loop106:
+loop116:
 	VMOVUPD     (AX), Y4
 	VFMADD231PD (CX), Y4, Y0
 	VMOVUPD     32(AX), Y4
@@ -2163,13 +2283,13 @@ loop106:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x10, DX
 	CMPQ        DX, $0x10
-	JGE         loop106
+	JGE         loop116
 
-done107:
+done117:
 	CMPQ DX, $0x08
-	JL   done109
+	JL   done119
 
-loop108:
+loop118:
 	VMOVUPD     (AX), Y4
 	VFMADD231PD (CX), Y4, Y0
 	VMOVUPD     32(AX), Y4
@@ -2178,9 +2298,9 @@ loop108:
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop108
+	JGE         loop118
 
-done109:
+done119:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y3, Y0, Y0
@@ -2193,17 +2313,17 @@ done109:
 	VZEROUPPER
 	RET
 
-next105:
+next115:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next110
+	JNE          next120
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done112
+	JL           done122
 
-loop111:
+loop121:
 	VMOVUPD (AX), Y4
 	VMINPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2216,13 +2336,13 @@ loop111:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x10, DX
 	CMPQ    DX, $0x10
-	JGE     loop111
+	JGE     loop121
 
-done112:
+done122:
 	CMPQ DX, $0x08
-	JL   done114
+	JL   done124
 
-loop113:
+loop123:
 	VMOVUPD (AX), Y4
 	VMINPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2231,9 +2351,9 @@ loop113:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop113
+	JGE     loop123
 
-done114:
+done124:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y2, Y0, Y0
 	VMINPD       Y3, Y0, Y0
@@ -2246,17 +2366,17 @@ done114:
 	VZEROUPPER
 	RET
 
-next110:
+next120:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next115
+	JNE          next125
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done117
+	JL           done127
 
-loop116:
+loop126:
 	VMOVUPD (AX), Y4
 	VMAXPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2269,13 +2389,13 @@ loop116:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x10, DX
 	CMPQ    DX, $0x10
-	JGE     loop116
+	JGE     loop126
 
-done117:
+done127:
 	CMPQ DX, $0x08
-	JL   done119
+	JL   done129
 
-loop118:
+loop128:
 	VMOVUPD (AX), Y4
 	VMAXPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2284,9 +2404,9 @@ loop118:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop118
+	JGE     loop128
 
-done119:
+done129:
 	VMAXPD       Y1, Y0, Y0
 	VMAXPD       Y2, Y0, Y0
 	VMAXPD       Y3, Y0, Y0
@@ -2299,16 +2419,334 @@ done119:
 	VZEROUPPER
 	RET
 
-next115:
+next125:
+	RET
+
+DATA packing<>+0(SB)/8, $0x0000000100000000
+DATA packing<>+8(SB)/8, $0x0000000100000000
+DATA packing<>+16(SB)/8, $0x0000000100000000
+DATA packing<>+24(SB)/8, $0x0000000100000000
+DATA packing<>+32(SB)/8, $0x0000000100000000
+DATA packing<>+40(SB)/8, $0x0000000100000000
+DATA packing<>+48(SB)/8, $0x0000000100000000
+DATA packing<>+56(SB)/8, $0x0000000100000000
+DATA packing<>+64(SB)/8, $0x0000000300000002
+DATA packing<>+72(SB)/8, $0x0000000100000000
+DATA packing<>+80(SB)/8, $0x0000000100000000
+DATA packing<>+88(SB)/8, $0x0000000100000000
+DATA packing<>+96(SB)/8, $0x0000000100000000
+DATA packing<>+104(SB)/8, $0x0000000300000002
+DATA packing<>+112(SB)/8, $0x0000000100000000
+DATA packing<>+120(SB)/8, $0x0000000100000000
+DATA packing<>+128(SB)/8, $0x0000000500000004
+DATA packing<>+136(SB)/8, $0x0000000100000000
+DATA packing<>+144(SB)/8, $0x0000000100000000
+DATA packing<>+152(SB)/8, $0x0000000100000000
+DATA packing<>+160(SB)/8, $0x0000000100000000
+DATA packing<>+168(SB)/8, $0x0000000500000004
+DATA packing<>+176(SB)/8, $0x0000000100000000
+DATA packing<>+184(SB)/8, $0x0000000100000000
+DATA packing<>+192(SB)/8, $0x0000000300000002
+DATA packing<>+200(SB)/8, $0x0000000500000004
+DATA packing<>+208(SB)/8, $0x0000000100000000
+DATA packing<>+216(SB)/8, $0x0000000100000000
+DATA packing<>+224(SB)/8, $0x0000000100000000
+DATA packing<>+232(SB)/8, $0x0000000300000002
+DATA packing<>+240(SB)/8, $0x0000000500000004
+DATA packing<>+248(SB)/8, $0x0000000100000000
+DATA packing<>+256(SB)/8, $0x0000000700000006
+DATA packing<>+264(SB)/8, $0x0000000100000000
+DATA packing<>+272(SB)/8, $0x0000000100000000
+DATA packing<>+280(SB)/8, $0x0000000100000000
+DATA packing<>+288(SB)/8, $0x0000000100000000
+DATA packing<>+296(SB)/8, $0x0000000700000006
+DATA packing<>+304(SB)/8, $0x0000000100000000
+DATA packing<>+312(SB)/8, $0x0000000100000000
+DATA packing<>+320(SB)/8, $0x0000000300000002
+DATA packing<>+328(SB)/8, $0x0000000700000006
+DATA packing<>+336(SB)/8, $0x0000000100000000
+DATA packing<>+344(SB)/8, $0x0000000100000000
+DATA packing<>+352(SB)/8, $0x0000000100000000
+DATA packing<>+360(SB)/8, $0x0000000300000002
+DATA packing<>+368(SB)/8, $0x0000000700000006
+DATA packing<>+376(SB)/8, $0x0000000100000000
+DATA packing<>+384(SB)/8, $0x0000000500000004
+DATA packing<>+392(SB)/8, $0x0000000700000006
+DATA packing<>+400(SB)/8, $0x0000000100000000
+DATA packing<>+408(SB)/8, $0x0000000100000000
+DATA packing<>+416(SB)/8, $0x0000000100000000
+DATA packing<>+424(SB)/8, $0x0000000500000004
+DATA packing<>+432(SB)/8, $0x0000000700000006
+DATA packing<>+440(SB)/8, $0x0000000100000000
+DATA packing<>+448(SB)/8, $0x0000000300000002
+DATA packing<>+456(SB)/8, $0x0000000500000004
+DATA packing<>+464(SB)/8, $0x0000000700000006
+DATA packing<>+472(SB)/8, $0x0000000100000000
+DATA packing<>+480(SB)/8, $0x0000000100000000
+DATA packing<>+488(SB)/8, $0x0000000300000002
+DATA packing<>+496(SB)/8, $0x0000000500000004
+DATA packing<>+504(SB)/8, $0x0000000700000006
+GLOBL packing<>(SB), RODATA|NOPTR, $512
+
+// func selectAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·selectAVX2(SB), NOSPLIT, $0-72
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+16(FP), CX
+	MOVQ         keys+40(FP), DX
+	MOVQ         n+48(FP), BX
+	MOVQ         dstStep+8(FP), SI
+	SHLQ         $0x03, SI
+	MOVQ         srcStep+24(FP), DI
+	SHLQ         $0x03, DI
+	VBROADCASTSD limit+56(FP), Y0
+	LEAQ         packing<>+0(SB), R8
+	CMPQ         BX, $0x04
+	JL           done131
+
+loop130:
+	VMOVUPD   (DX), Y1
+	VCMPPD    $0x12, Y0, Y1, Y2
+	VMOVMSKPD Y2, R9
+	SHLQ      $0x05, R9
+	VMOVUPD   (R8)(R9*1), Y2
+	POPCNTQ   R9, R9
+	JZ        none132
+	VPERMPS   Y1, Y2, Y1
+	VMOVUPD   Y1, (AX)
+	MOVQ      CX, R10
+	MOVQ      AX, R11
+	MOVQ      rows+32(FP), R12
+	CMPQ      R12, $0x01
+	JL        done134
+
+loop133:
+	VMOVUPD (R10), Y1
+	VPERMPS Y1, Y2, Y1
+	ADDQ    SI, R11
+	VMOVUPD Y1, (R11)
+	ADDQ    DI, R10
+	SUBQ    $0x01, R12
+	CMPQ    R12, $0x01
+	JGE     loop133
+
+done134:
+	LEAQ (AX)(R9*8), AX
+
+none132:
+	ADDQ $0x00000020, CX
+	ADDQ $0x00000020, DX
+	SUBQ $0x04, BX
+	CMPQ BX, $0x04
+	JGE  loop130
+
+done131:
+	SUBQ dst+0(FP), AX
+	SHRQ $0x03, AX
+	MOVQ AX, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func boxDistancesAVX2(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
+// Requires: AVX, FMA3
+TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ n+8(FP), CX
+	MOVQ boxes+16(FP), DX
+	MOVQ boxStep+24(FP), BX
+	SHLQ $0x03, BX
+	CMPQ CX, $0x10
+	JL   done136
+
+loop135:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	MOVQ   DX, SI
+	MOVQ   point+32(FP), DI
+	MOVQ   axes+40(FP), R8
+	CMPQ   R8, $0x01
+	JL     done138
+
+loop137:
+	VBROADCASTSD (DI), Y4
+	VMINPD       (SI)(BX*1), Y4, Y5
+	VMAXPD       (SI), Y5, Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMINPD       32(SI)(BX*1), Y4, Y5
+	VMAXPD       32(SI), Y5, Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMINPD       64(SI)(BX*1), Y4, Y5
+	VMAXPD       64(SI), Y5, Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMINPD       96(SI)(BX*1), Y4, Y5
+	VMAXPD       96(SI), Y5, Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	LEAQ         (SI)(BX*2), SI
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop137
+
+done138:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x10, CX
+	CMPQ    CX, $0x10
+	JGE     loop135
+
+done136:
+	CMPQ CX, $0x08
+	JL   done140
+
+loop139:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   DX, SI
+	MOVQ   point+32(FP), DI
+	MOVQ   axes+40(FP), R8
+	CMPQ   R8, $0x01
+	JL     done142
+
+loop141:
+	VBROADCASTSD (DI), Y2
+	VMINPD       (SI)(BX*1), Y2, Y3
+	VMAXPD       (SI), Y3, Y3
+	VSUBPD       Y2, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y0
+	VMINPD       32(SI)(BX*1), Y2, Y3
+	VMAXPD       32(SI), Y3, Y3
+	VSUBPD       Y2, Y3, Y3
+	VFMADD231PD  Y3, Y3, Y1
+	LEAQ         (SI)(BX*2), SI
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop141
+
+done142:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x08, CX
+	CMPQ    CX, $0x08
+	JGE     loop139
+
+done140:
+	VZEROUPPER
+	RET
+
+// func gramAVX2(sums *float64, a *float64, b *float64, rowStep int, n int)
+// Requires: AVX, FMA3
+TEXT ·gramAVX2(SB), NOSPLIT, $0-40
+	MOVQ    sums+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+16(FP), DX
+	MOVQ    rowStep+24(FP), BX
+	SHLQ    $0x03, BX
+	MOVQ    n+32(FP), SI
+	CMPQ    CX, DX
+	JNE     apart143
+	VMOVUPD (AX), Y0
+	VMOVUPD 64(AX), Y1
+	VMOVUPD 128(AX), Y2
+	VMOVUPD 256(AX), Y3
+	VMOVUPD 320(AX), Y4
+	VMOVUPD 512(AX), Y5
+	CMPQ    SI, $0x04
+	JL      done145
+
+loop144:
+	VMOVUPD     (DX), Y6
+	VMOVUPD     (DX)(BX*1), Y7
+	VMOVUPD     (DX)(BX*2), Y8
+	VFMADD231PD Y6, Y6, Y0
+	VFMADD231PD Y6, Y7, Y1
+	VFMADD231PD Y6, Y8, Y2
+	VFMADD231PD Y7, Y7, Y3
+	VFMADD231PD Y7, Y8, Y4
+	VFMADD231PD Y8, Y8, Y5
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, DX
+	SUBQ        $0x04, SI
+	CMPQ        SI, $0x04
+	JGE         loop144
+
+done145:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 64(AX)
+	VMOVUPD Y2, 128(AX)
+	VMOVUPD Y3, 256(AX)
+	VMOVUPD Y4, 320(AX)
+	VMOVUPD Y5, 512(AX)
+	VZEROUPPER
+	RET
+
+apart143:
+	VMOVUPD (AX), Y0
+	VMOVUPD 64(AX), Y1
+	VMOVUPD 128(AX), Y2
+	VMOVUPD 192(AX), Y3
+	VMOVUPD 256(AX), Y4
+	VMOVUPD 320(AX), Y5
+	VMOVUPD 384(AX), Y6
+	VMOVUPD 448(AX), Y7
+	VMOVUPD 512(AX), Y8
+	CMPQ    SI, $0x04
+	JL      done147
+
+loop146:
+	VMOVUPD     (DX), Y9
+	VMOVUPD     (DX)(BX*1), Y10
+	VMOVUPD     (DX)(BX*2), Y11
+	VMOVUPD     (CX), Y12
+	VMOVUPD     (CX)(BX*1), Y13
+	VMOVUPD     (CX)(BX*2), Y14
+	VFMADD231PD Y12, Y9, Y0
+	VFMADD231PD Y12, Y10, Y1
+	VFMADD231PD Y12, Y11, Y2
+	VFMADD231PD Y13, Y9, Y3
+	VFMADD231PD Y13, Y10, Y4
+	VFMADD231PD Y13, Y11, Y5
+	VFMADD231PD Y14, Y9, Y6
+	VFMADD231PD Y14, Y10, Y7
+	VFMADD231PD Y14, Y11, Y8
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, DX
+	SUBQ        $0x04, SI
+	CMPQ        SI, $0x04
+	JGE         loop146
+
+done147:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 64(AX)
+	VMOVUPD Y2, 128(AX)
+	VMOVUPD Y3, 192(AX)
+	VMOVUPD Y4, 256(AX)
+	VMOVUPD Y5, 320(AX)
+	VMOVUPD Y6, 384(AX)
+	VMOVUPD Y7, 448(AX)
+	VMOVUPD Y8, 512(AX)
+	VZEROUPPER
 	RET
 
 // func productAVX512(pairing int, c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next120
+	JNE  next148
 	CMPQ pairing+0(FP), $0x02
-	JNE  next121
+	JNE  next149
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2319,9 +2757,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done123
+	JL   done151
 
-loop122:
+loop150:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2352,7 +2790,7 @@ loop122:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth124:
+depth152:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -2415,7 +2853,7 @@ depth124:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth124
+	JNZ          depth152
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2452,13 +2890,13 @@ depth124:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop122
+	JGE          loop150
 
-done123:
+done151:
 	CMPQ DX, $0x08
-	JL   done126
+	JL   done154
 
-loop125:
+loop153:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2471,7 +2909,7 @@ loop125:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth127:
+depth155:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -2495,7 +2933,7 @@ depth127:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth127
+	JNZ          depth155
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2514,13 +2952,13 @@ depth127:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop125
+	JGE          loop153
 
-done126:
+done154:
 	VZEROUPPER
 	RET
 
-next121:
+next149:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2531,9 +2969,9 @@ next121:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done129
+	JL   done157
 
-loop128:
+loop156:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2564,7 +3002,7 @@ loop128:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth130:
+depth158:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -2603,9 +3041,9 @@ depth130:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth130
+	JNZ          depth158
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next131
+	JNE          next159
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2639,7 +3077,7 @@ depth130:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next131:
+next159:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -2676,13 +3114,13 @@ next131:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop128
+	JGE     loop156
 
-done129:
+done157:
 	CMPQ DX, $0x08
-	JL   done133
+	JL   done161
 
-loop132:
+loop160:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2695,7 +3133,7 @@ loop132:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth134:
+depth162:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -2713,9 +3151,9 @@ depth134:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth134
+	JNZ          depth162
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next135
+	JNE          next163
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2731,7 +3169,7 @@ depth134:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next135:
+next163:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -2750,17 +3188,17 @@ next135:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop132
+	JGE     loop160
 
-done133:
+done161:
 	VZEROUPPER
 	RET
 
-next120:
+next148:
 	CMPQ m+64(FP), $0x05
-	JNE  next136
+	JNE  next164
 	CMPQ pairing+0(FP), $0x02
-	JNE  next137
+	JNE  next165
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2771,9 +3209,9 @@ next120:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done139
+	JL   done167
 
-loop138:
+loop166:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2800,7 +3238,7 @@ loop138:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth140:
+depth168:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -2854,7 +3292,7 @@ depth140:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth140
+	JNZ          depth168
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2886,13 +3324,13 @@ depth140:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop138
+	JGE          loop166
 
-done139:
+done167:
 	CMPQ DX, $0x08
-	JL   done142
+	JL   done170
 
-loop141:
+loop169:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2904,7 +3342,7 @@ loop141:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth143:
+depth171:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -2925,7 +3363,7 @@ depth143:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth143
+	JNZ          depth171
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2942,13 +3380,13 @@ depth143:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop141
+	JGE          loop169
 
-done142:
+done170:
 	VZEROUPPER
 	RET
 
-next137:
+next165:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2959,9 +3397,9 @@ next137:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done145
+	JL   done173
 
-loop144:
+loop172:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2988,7 +3426,7 @@ loop144:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth146:
+depth174:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -3022,9 +3460,9 @@ depth146:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth146
+	JNZ          depth174
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next147
+	JNE          next175
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3053,7 +3491,7 @@ depth146:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next147:
+next175:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3085,13 +3523,13 @@ next147:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop144
+	JGE     loop172
 
-done145:
+done173:
 	CMPQ DX, $0x08
-	JL   done149
+	JL   done177
 
-loop148:
+loop176:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3103,7 +3541,7 @@ loop148:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth150:
+depth178:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -3119,9 +3557,9 @@ depth150:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth150
+	JNZ          depth178
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next151
+	JNE          next179
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3135,7 +3573,7 @@ depth150:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next151:
+next179:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3152,17 +3590,17 @@ next151:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop148
+	JGE     loop176
 
-done149:
+done177:
 	VZEROUPPER
 	RET
 
-next136:
+next164:
 	CMPQ m+64(FP), $0x04
-	JNE  next152
+	JNE  next180
 	CMPQ pairing+0(FP), $0x02
-	JNE  next153
+	JNE  next181
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3173,9 +3611,9 @@ next136:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done155
+	JL   done183
 
-loop154:
+loop182:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3198,7 +3636,7 @@ loop154:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth156:
+depth184:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -3243,7 +3681,7 @@ depth156:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth156
+	JNZ          depth184
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3270,13 +3708,13 @@ depth156:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop154
+	JGE          loop182
 
-done155:
+done183:
 	CMPQ DX, $0x08
-	JL   done158
+	JL   done186
 
-loop157:
+loop185:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3287,7 +3725,7 @@ loop157:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth159:
+depth187:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -3305,7 +3743,7 @@ depth159:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth159
+	JNZ          depth187
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3320,13 +3758,13 @@ depth159:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop157
+	JGE          loop185
 
-done158:
+done186:
 	VZEROUPPER
 	RET
 
-next153:
+next181:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3337,9 +3775,9 @@ next153:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done161
+	JL   done189
 
-loop160:
+loop188:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3362,7 +3800,7 @@ loop160:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth162:
+depth190:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -3391,9 +3829,9 @@ depth162:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth162
+	JNZ          depth190
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next163
+	JNE          next191
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3417,7 +3855,7 @@ depth162:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next163:
+next191:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3444,13 +3882,13 @@ next163:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop160
+	JGE     loop188
 
-done161:
+done189:
 	CMPQ DX, $0x08
-	JL   done165
+	JL   done193
 
-loop164:
+loop192:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3461,7 +3899,7 @@ loop164:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth166:
+depth194:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -3475,9 +3913,9 @@ depth166:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth166
+	JNZ          depth194
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next167
+	JNE          next195
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3489,7 +3927,7 @@ depth166:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next167:
+next195:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3504,17 +3942,17 @@ next167:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop164
+	JGE     loop192
 
-done165:
+done193:
 	VZEROUPPER
 	RET
 
-next152:
+next180:
 	CMPQ m+64(FP), $0x03
-	JNE  next168
+	JNE  next196
 	CMPQ pairing+0(FP), $0x02
-	JNE  next169
+	JNE  next197
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3525,9 +3963,9 @@ next152:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done171
+	JL   done199
 
-loop170:
+loop198:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3546,7 +3984,7 @@ loop170:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth172:
+depth200:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -3581,7 +4019,7 @@ depth172:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth172
+	JNZ          depth200
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3603,13 +4041,13 @@ depth172:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop170
+	JGE          loop198
 
-done171:
+done199:
 	CMPQ DX, $0x08
-	JL   done174
+	JL   done202
 
-loop173:
+loop201:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3619,7 +4057,7 @@ loop173:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth175:
+depth203:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -3633,7 +4071,7 @@ depth175:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth175
+	JNZ          depth203
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3646,13 +4084,13 @@ depth175:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop173
+	JGE          loop201
 
-done174:
+done202:
 	VZEROUPPER
 	RET
 
-next169:
+next197:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3663,9 +4101,9 @@ next169:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done177
+	JL   done205
 
-loop176:
+loop204:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3684,7 +4122,7 @@ loop176:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth178:
+depth206:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -3707,9 +4145,9 @@ depth178:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth178
+	JNZ          depth206
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next179
+	JNE          next207
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3728,7 +4166,7 @@ depth178:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next179:
+next207:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3750,13 +4188,13 @@ next179:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop176
+	JGE     loop204
 
-done177:
+done205:
 	CMPQ DX, $0x08
-	JL   done181
+	JL   done209
 
-loop180:
+loop208:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3766,7 +4204,7 @@ loop180:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth182:
+depth210:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -3777,9 +4215,9 @@ depth182:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth182
+	JNZ          depth210
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next183
+	JNE          next211
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3789,7 +4227,7 @@ depth182:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next183:
+next211:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3802,17 +4240,17 @@ next183:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop180
+	JGE     loop208
 
-done181:
+done209:
 	VZEROUPPER
 	RET
 
-next168:
+next196:
 	CMPQ m+64(FP), $0x02
-	JNE  next184
+	JNE  next212
 	CMPQ pairing+0(FP), $0x02
-	JNE  next185
+	JNE  next213
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3823,9 +4261,9 @@ next168:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done187
+	JL   done215
 
-loop186:
+loop214:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3840,7 +4278,7 @@ loop186:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth188:
+depth216:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -3866,7 +4304,7 @@ depth188:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth188
+	JNZ          depth216
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3883,13 +4321,13 @@ depth188:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop186
+	JGE          loop214
 
-done187:
+done215:
 	CMPQ DX, $0x08
-	JL   done190
+	JL   done218
 
-loop189:
+loop217:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -3898,7 +4336,7 @@ loop189:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth191:
+depth219:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -3909,7 +4347,7 @@ depth191:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth191
+	JNZ          depth219
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3920,13 +4358,13 @@ depth191:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop189
+	JGE          loop217
 
-done190:
+done218:
 	VZEROUPPER
 	RET
 
-next185:
+next213:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3937,9 +4375,9 @@ next185:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done193
+	JL   done221
 
-loop192:
+loop220:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3954,7 +4392,7 @@ loop192:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth194:
+depth222:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -3972,9 +4410,9 @@ depth194:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth194
+	JNZ          depth222
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next195
+	JNE          next223
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3988,7 +4426,7 @@ depth194:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next195:
+next223:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4005,13 +4443,13 @@ next195:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop192
+	JGE     loop220
 
-done193:
+done221:
 	CMPQ DX, $0x08
-	JL   done197
+	JL   done225
 
-loop196:
+loop224:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -4020,7 +4458,7 @@ loop196:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth198:
+depth226:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -4029,9 +4467,9 @@ depth198:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth198
+	JNZ          depth226
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next199
+	JNE          next227
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4039,7 +4477,7 @@ depth198:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next199:
+next227:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4050,17 +4488,17 @@ next199:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop196
+	JGE     loop224
 
-done197:
+done225:
 	VZEROUPPER
 	RET
 
-next184:
+next212:
 	CMPQ m+64(FP), $0x01
-	JNE  next200
+	JNE  next228
 	CMPQ pairing+0(FP), $0x02
-	JNE  next201
+	JNE  next229
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4071,9 +4509,9 @@ next184:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done203
+	JL   done231
 
-loop202:
+loop230:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4084,7 +4522,7 @@ loop202:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth204:
+depth232:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -4101,7 +4539,7 @@ depth204:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth204
+	JNZ          depth232
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4113,13 +4551,13 @@ depth204:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop202
+	JGE          loop230
 
-done203:
+done231:
 	CMPQ DX, $0x08
-	JL   done206
+	JL   done234
 
-loop205:
+loop233:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -4127,7 +4565,7 @@ loop205:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth207:
+depth235:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -4135,7 +4573,7 @@ depth207:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth207
+	JNZ          depth235
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4144,13 +4582,13 @@ depth207:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop205
+	JGE          loop233
 
-done206:
+done234:
 	VZEROUPPER
 	RET
 
-next201:
+next229:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4161,9 +4599,9 @@ next201:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done209
+	JL   done237
 
-loop208:
+loop236:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4174,7 +4612,7 @@ loop208:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth210:
+depth238:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -4187,9 +4625,9 @@ depth210:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth210
+	JNZ          depth238
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next211
+	JNE          next239
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4198,7 +4636,7 @@ depth210:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next211:
+next239:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4210,13 +4648,13 @@ next211:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop208
+	JGE     loop236
 
-done209:
+done237:
 	CMPQ DX, $0x08
-	JL   done213
+	JL   done241
 
-loop212:
+loop240:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -4224,22 +4662,22 @@ loop212:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth214:
+depth242:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth214
+	JNZ          depth242
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next215
+	JNE          next243
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next215:
+next243:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4248,13 +4686,13 @@ next215:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop212
+	JGE     loop240
 
-done213:
+done241:
 	VZEROUPPER
 	RET
 
-next200:
+next228:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -4265,11 +4703,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next216
+	JNE  next244
 	CMPQ BX, $0x20
-	JL   done218
+	JL   done246
 
-loop217:
+loop245:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4389,13 +4827,13 @@ loop217:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop217
+	JGE          loop245
 
-done218:
+done246:
 	CMPQ BX, $0x08
-	JL   done220
+	JL   done248
 
-loop219:
+loop247:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -4443,19 +4881,19 @@ loop219:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop219
+	JGE          loop247
 
-done220:
+done248:
 	VZEROUPPER
 	RET
 
-next216:
+next244:
 	CMPQ op+0(FP), $0x01
-	JNE  next221
+	JNE  next249
 	CMPQ BX, $0x20
-	JL   done223
+	JL   done251
 
-loop222:
+loop250:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -4478,13 +4916,13 @@ loop222:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop222
+	JGE     loop250
 
-done223:
+done251:
 	CMPQ BX, $0x08
-	JL   done225
+	JL   done253
 
-loop224:
+loop252:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -4495,19 +4933,19 @@ loop224:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop224
+	JGE     loop252
 
-done225:
+done253:
 	VZEROUPPER
 	RET
 
-next221:
+next249:
 	CMPQ op+0(FP), $0x02
-	JNE  next226
+	JNE  next254
 	CMPQ BX, $0x20
-	JL   done228
+	JL   done256
 
-loop227:
+loop255:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4526,13 +4964,13 @@ loop227:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop227
+	JGE          loop255
 
-done228:
+done256:
 	CMPQ BX, $0x08
-	JL   done230
+	JL   done258
 
-loop229:
+loop257:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -4542,19 +4980,19 @@ loop229:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop229
+	JGE          loop257
 
-done230:
+done258:
 	VZEROUPPER
 	RET
 
-next226:
+next254:
 	CMPQ op+0(FP), $0x03
-	JNE  next231
+	JNE  next259
 	CMPQ BX, $0x20
-	JL   done233
+	JL   done261
 
-loop232:
+loop260:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4768,13 +5206,13 @@ loop232:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop232
+	JGE          loop260
 
-done233:
+done261:
 	CMPQ BX, $0x08
-	JL   done235
+	JL   done263
 
-loop234:
+loop262:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -4832,19 +5270,19 @@ loop234:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop234
+	JGE          loop262
 
-done235:
+done263:
 	VZEROUPPER
 	RET
 
-next231:
+next259:
 	CMPQ op+0(FP), $0x04
-	JNE  next236
+	JNE  next264
 	CMPQ BX, $0x20
-	JL   done238
+	JL   done266
 
-loop237:
+loop265:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4864,13 +5302,13 @@ loop237:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop237
+	JGE          loop265
 
-done238:
+done266:
 	CMPQ BX, $0x08
-	JL   done240
+	JL   done268
 
-loop239:
+loop267:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -4881,19 +5319,19 @@ loop239:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop239
+	JGE          loop267
 
-done240:
+done268:
 	VZEROUPPER
 	RET
 
-next236:
+next264:
 	CMPQ op+0(FP), $0x05
-	JNE  next241
+	JNE  next269
 	CMPQ BX, $0x20
-	JL   done243
+	JL   done271
 
-loop242:
+loop270:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -4911,13 +5349,13 @@ loop242:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop242
+	JGE     loop270
 
-done243:
+done271:
 	CMPQ BX, $0x08
-	JL   done245
+	JL   done273
 
-loop244:
+loop272:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -4926,19 +5364,19 @@ loop244:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop244
+	JGE     loop272
 
-done245:
+done273:
 	VZEROUPPER
 	RET
 
-next241:
+next269:
 	CMPQ op+0(FP), $0x06
-	JNE  next246
+	JNE  next274
 	CMPQ BX, $0x20
-	JL   done248
+	JL   done276
 
-loop247:
+loop275:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4957,13 +5395,13 @@ loop247:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop247
+	JGE          loop275
 
-done248:
+done276:
 	CMPQ BX, $0x08
-	JL   done250
+	JL   done278
 
-loop249:
+loop277:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -4973,19 +5411,19 @@ loop249:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop249
+	JGE          loop277
 
-done250:
+done278:
 	VZEROUPPER
 	RET
 
-next246:
+next274:
 	CMPQ op+0(FP), $0x07
-	JNE  next251
+	JNE  next279
 	CMPQ BX, $0x20
-	JL   done253
+	JL   done281
 
-loop252:
+loop280:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5008,13 +5446,13 @@ loop252:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop252
+	JGE          loop280
 
-done253:
+done281:
 	CMPQ BX, $0x08
-	JL   done255
+	JL   done283
 
-loop254:
+loop282:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -5025,19 +5463,19 @@ loop254:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop254
+	JGE          loop282
 
-done255:
+done283:
 	VZEROUPPER
 	RET
 
-next251:
+next279:
 	CMPQ op+0(FP), $0x08
-	JNE  next256
+	JNE  next284
 	CMPQ BX, $0x20
-	JL   done258
+	JL   done286
 
-loop257:
+loop285:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5092,13 +5530,13 @@ loop257:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop257
+	JGE          loop285
 
-done258:
+done286:
 	CMPQ BX, $0x08
-	JL   done260
+	JL   done288
 
-loop259:
+loop287:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5120,19 +5558,19 @@ loop259:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop259
+	JGE          loop287
 
-done260:
+done288:
 	VZEROUPPER
 	RET
 
-next256:
+next284:
 	CMPQ op+0(FP), $0x09
-	JNE  next261
+	JNE  next289
 	CMPQ BX, $0x20
-	JL   done263
+	JL   done291
 
-loop262:
+loop290:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5161,13 +5599,13 @@ loop262:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop262
+	JGE          loop290
 
-done263:
+done291:
 	CMPQ BX, $0x08
-	JL   done265
+	JL   done293
 
-loop264:
+loop292:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5181,13 +5619,124 @@ loop264:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop264
+	JGE          loop292
 
-done265:
+done293:
 	VZEROUPPER
 	RET
 
-next261:
+next289:
+	CMPQ op+0(FP), $0x0a
+	JNE  next294
+	CMPQ BX, $0x20
+	JL   done296
+
+loop295:
+	VMOVUPD      (CX), Z0
+	VMOVUPD      64(CX), Z1
+	VMOVUPD      128(CX), Z2
+	VMOVUPD      192(CX), Z3
+	VBROADCASTSD s+40(FP), Z4
+	VSUBPD       Z4, Z0, Z0
+	VSUBPD       Z4, Z1, Z1
+	VSUBPD       Z4, Z2, Z2
+	VSUBPD       Z4, Z3, Z3
+	VMULPD       (DX), Z0, Z0
+	VMULPD       64(DX), Z1, Z1
+	VMULPD       128(DX), Z2, Z2
+	VMULPD       192(DX), Z3, Z3
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, 128(AX)
+	VMOVUPD      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          loop295
+
+done296:
+	CMPQ BX, $0x08
+	JL   done298
+
+loop297:
+	VMOVUPD      (CX), Z0
+	VBROADCASTSD s+40(FP), Z1
+	VSUBPD       Z1, Z0, Z0
+	VMULPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x08, BX
+	CMPQ         BX, $0x08
+	JGE          loop297
+
+done298:
+	VZEROUPPER
+	RET
+
+next294:
+	CMPQ op+0(FP), $0x0b
+	JNE  next299
+	CMPQ BX, $0x20
+	JL   done301
+
+loop300:
+	VMOVUPD      (CX), Z0
+	VMOVUPD      64(CX), Z1
+	VMOVUPD      128(CX), Z2
+	VMOVUPD      192(CX), Z3
+	VBROADCASTSD s+40(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VBROADCASTSD t+48(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VMAXPD       (DX), Z0, Z0
+	VMAXPD       64(DX), Z1, Z1
+	VMAXPD       128(DX), Z2, Z2
+	VMAXPD       192(DX), Z3, Z3
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, 128(AX)
+	VMOVUPD      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          loop300
+
+done301:
+	CMPQ BX, $0x08
+	JL   done303
+
+loop302:
+	VMOVUPD      (CX), Z0
+	VBROADCASTSD s+40(FP), Z1
+	VSUBPD       Z0, Z1, Z0
+	VBROADCASTSD t+48(FP), Z1
+	VMULPD       Z1, Z0, Z0
+	VMAXPD       (DX), Z0, Z0
+	VMOVUPD      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x08, BX
+	CMPQ         BX, $0x08
+	JGE          loop302
+
+done303:
+	VZEROUPPER
+	RET
+
+next299:
 	RET
 
 // func reduceAVX512(reduction int, a *float64, b *float64, n int, identity float64) float64
@@ -5197,15 +5746,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next266
+	JNE          next304
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done268
+	JL           done306
 
-loop267:
+loop305:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -5218,22 +5767,22 @@ loop267:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop267
+	JGE         loop305
 
-done268:
+done306:
 	CMPQ DX, $0x08
-	JL   done270
+	JL   done308
 
-loop269:
+loop307:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop269
+	JGE         loop307
 
-done270:
+done308:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -5247,17 +5796,17 @@ done270:
 	VZEROUPPER
 	RET
 
-next266:
+next304:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next271
+	JNE          next309
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done273
+	JL           done311
 
-loop272:
+loop310:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -5270,22 +5819,22 @@ loop272:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop272
+	JGE     loop310
 
-done273:
+done311:
 	CMPQ DX, $0x08
-	JL   done275
+	JL   done313
 
-loop274:
+loop312:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop274
+	JGE     loop312
 
-done275:
+done313:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -5299,17 +5848,17 @@ done275:
 	VZEROUPPER
 	RET
 
-next271:
+next309:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next276
+	JNE          next314
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done278
+	JL           done316
 
-loop277:
+loop315:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -5322,22 +5871,22 @@ loop277:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop277
+	JGE     loop315
 
-done278:
+done316:
 	CMPQ DX, $0x08
-	JL   done280
+	JL   done318
 
-loop279:
+loop317:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop279
+	JGE     loop317
 
-done280:
+done318:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -5351,5 +5900,248 @@ done280:
 	VZEROUPPER
 	RET
 
-next276:
+next314:
+	RET
+
+// func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+TEXT ·selectAVX512(SB), NOSPLIT, $0-72
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+16(FP), CX
+	MOVQ         keys+40(FP), DX
+	MOVQ         n+48(FP), BX
+	MOVQ         dstStep+8(FP), SI
+	SHLQ         $0x03, SI
+	MOVQ         srcStep+24(FP), DI
+	SHLQ         $0x03, DI
+	VBROADCASTSD limit+56(FP), Z0
+	CMPQ         BX, $0x08
+	JL           done320
+
+loop319:
+	VMOVUPD     (DX), Z1
+	VCMPPD      $0x12, Z0, Z1, K1
+	KMOVB       K1, R8
+	POPCNTQ     R8, R8
+	JZ          none321
+	VCOMPRESSPD Z1, K1, Z1
+	VMOVUPD     Z1, (AX)
+	MOVQ        CX, R9
+	MOVQ        AX, R10
+	MOVQ        rows+32(FP), R11
+	CMPQ        R11, $0x01
+	JL          done323
+
+loop322:
+	VMOVUPD     (R9), Z1
+	VCOMPRESSPD Z1, K1, Z1
+	ADDQ        SI, R10
+	VMOVUPD     Z1, (R10)
+	ADDQ        DI, R9
+	SUBQ        $0x01, R11
+	CMPQ        R11, $0x01
+	JGE         loop322
+
+done323:
+	LEAQ (AX)(R8*8), AX
+
+none321:
+	ADDQ $0x00000040, CX
+	ADDQ $0x00000040, DX
+	SUBQ $0x08, BX
+	CMPQ BX, $0x08
+	JGE  loop319
+
+done320:
+	SUBQ dst+0(FP), AX
+	SHRQ $0x03, AX
+	MOVQ AX, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func boxDistancesAVX512(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ n+8(FP), CX
+	MOVQ boxes+16(FP), DX
+	MOVQ boxStep+24(FP), BX
+	SHLQ $0x03, BX
+	CMPQ CX, $0x20
+	JL   done325
+
+loop324:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   DX, SI
+	MOVQ   point+32(FP), DI
+	MOVQ   axes+40(FP), R8
+	CMPQ   R8, $0x01
+	JL     done327
+
+loop326:
+	VBROADCASTSD (DI), Z4
+	VMINPD       (SI)(BX*1), Z4, Z5
+	VMAXPD       (SI), Z5, Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMINPD       64(SI)(BX*1), Z4, Z5
+	VMAXPD       64(SI), Z5, Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMINPD       128(SI)(BX*1), Z4, Z5
+	VMAXPD       128(SI), Z5, Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMINPD       192(SI)(BX*1), Z4, Z5
+	VMAXPD       192(SI), Z5, Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	LEAQ         (SI)(BX*2), SI
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop326
+
+done327:
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 64(AX)
+	VMOVUPD Z2, 128(AX)
+	VMOVUPD Z3, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, DX
+	SUBQ    $0x20, CX
+	CMPQ    CX, $0x20
+	JGE     loop324
+
+done325:
+	CMPQ CX, $0x08
+	JL   done329
+
+loop328:
+	VXORPD Z0, Z0, Z0
+	MOVQ   DX, SI
+	MOVQ   point+32(FP), DI
+	MOVQ   axes+40(FP), R8
+	CMPQ   R8, $0x01
+	JL     done331
+
+loop330:
+	VBROADCASTSD (DI), Z1
+	VMINPD       (SI)(BX*1), Z1, Z2
+	VMAXPD       (SI), Z2, Z2
+	VSUBPD       Z1, Z2, Z2
+	VFMADD231PD  Z2, Z2, Z0
+	LEAQ         (SI)(BX*2), SI
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop330
+
+done331:
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x08, CX
+	CMPQ    CX, $0x08
+	JGE     loop328
+
+done329:
+	VZEROUPPER
+	RET
+
+// func gramAVX512(sums *float64, a *float64, b *float64, rowStep int, n int)
+// Requires: AVX, AVX512F
+TEXT ·gramAVX512(SB), NOSPLIT, $0-40
+	MOVQ    sums+0(FP), AX
+	MOVQ    a+8(FP), CX
+	MOVQ    b+16(FP), DX
+	MOVQ    rowStep+24(FP), BX
+	SHLQ    $0x03, BX
+	MOVQ    n+32(FP), SI
+	CMPQ    CX, DX
+	JNE     apart332
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	VMOVUPD 128(AX), Z2
+	VMOVUPD 256(AX), Z3
+	VMOVUPD 320(AX), Z4
+	VMOVUPD 512(AX), Z5
+	CMPQ    SI, $0x08
+	JL      done334
+
+loop333:
+	VMOVUPD     (DX), Z6
+	VMOVUPD     (DX)(BX*1), Z7
+	VMOVUPD     (DX)(BX*2), Z8
+	VFMADD231PD Z6, Z6, Z0
+	VFMADD231PD Z6, Z7, Z1
+	VFMADD231PD Z6, Z8, Z2
+	VFMADD231PD Z7, Z7, Z3
+	VFMADD231PD Z7, Z8, Z4
+	VFMADD231PD Z8, Z8, Z5
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, SI
+	CMPQ        SI, $0x08
+	JGE         loop333
+
+done334:
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 64(AX)
+	VMOVUPD Z2, 128(AX)
+	VMOVUPD Z3, 256(AX)
+	VMOVUPD Z4, 320(AX)
+	VMOVUPD Z5, 512(AX)
+	VZEROUPPER
+	RET
+
+apart332:
+	VMOVUPD (AX), Z0
+	VMOVUPD 64(AX), Z1
+	VMOVUPD 128(AX), Z2
+	VMOVUPD 192(AX), Z3
+	VMOVUPD 256(AX), Z4
+	VMOVUPD 320(AX), Z5
+	VMOVUPD 384(AX), Z6
+	VMOVUPD 448(AX), Z7
+	VMOVUPD 512(AX), Z8
+	CMPQ    SI, $0x08
+	JL      done336
+
+loop335:
+	VMOVUPD     (DX), Z9
+	VMOVUPD     (DX)(BX*1), Z10
+	VMOVUPD     (DX)(BX*2), Z11
+	VMOVUPD     (CX), Z12
+	VMOVUPD     (CX)(BX*1), Z13
+	VMOVUPD     (CX)(BX*2), Z14
+	VFMADD231PD Z12, Z9, Z0
+	VFMADD231PD Z12, Z10, Z1
+	VFMADD231PD Z12, Z11, Z2
+	VFMADD231PD Z13, Z9, Z3
+	VFMADD231PD Z13, Z10, Z4
+	VFMADD231PD Z13, Z11, Z5
+	VFMADD231PD Z14, Z9, Z6
+	VFMADD231PD Z14, Z10, Z7
+	VFMADD231PD Z14, Z11, Z8
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, DX
+	SUBQ        $0x08, SI
+	CMPQ        SI, $0x08
+	JGE         loop335
+
+done336:
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 64(AX)
+	VMOVUPD Z2, 128(AX)
+	VMOVUPD Z3, 192(AX)
+	VMOVUPD Z4, 256(AX)
+	VMOVUPD Z5, 320(AX)
+	VMOVUPD Z6, 384(AX)
+	VMOVUPD Z7, 448(AX)
+	VMOVUPD Z8, 512(AX)
+	VZEROUPPER
 	RET

@@ -17,6 +17,8 @@ const (
 	opAddSquaredGaps
 	opTricube
 	opEpanechnikov
+	opScaledGaps
+	opExclude
 )
 
 const (
@@ -45,6 +47,14 @@ func Affine(x []float64, scale, shift float64) { apply(opAffine, x, x, x, scale,
 
 // Gaps sets dst to x − centre.
 func Gaps(dst, x []float64, centre float64) { apply(opAffine, dst, x, x, 1, -centre) }
+
+// ScaledGaps sets dst to (x − centre)·by.
+func ScaledGaps(dst, x []float64, centre float64, by []float64) {
+	apply(opScaledGaps, dst, x, by, centre, 0)
+}
+
+// Exclude sets dst to +∞ where key is below bound. No key may equal it.
+func Exclude(dst, key []float64, bound float64) { apply(opExclude, dst, key, dst, bound, math.Inf(1)) }
 
 // Product sets dst to a·b, element by element.
 func Product(dst, a, b []float64) { apply(opProduct, dst, a, b, 0, 0) }
@@ -113,6 +123,10 @@ func applyPortable(op operation, dst, a, b []float64, s, t float64) {
 			x *= x * x
 		case opEpanechnikov:
 			x = max(s-x, 0) * t
+		case opScaledGaps:
+			x = (x - s) * b[i]
+		case opExclude:
+			x = max((s-x)*t, b[i])
 		}
 		dst[i] = x
 	}

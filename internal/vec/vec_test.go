@@ -49,8 +49,12 @@ func TestMapsMatchTheirTwinAndFormulaOnEveryLength(t *testing.T) {
 		"Log":        {func(d, _, _ []float64) { Log(d) }, func(d, _, _ float64) float64 { return math.Log(max(d, 0)) }},
 		"Affine":     {func(d, _, _ []float64) { Affine(d, 3, -2) }, func(d, _, _ float64) float64 { return 3*d - 2 }},
 		"Gaps":       {func(d, a, _ []float64) { Gaps(d, a, 2) }, func(_, a, _ float64) float64 { return a - 2 }},
-		"Product":    {Product, func(_, a, b float64) float64 { return a * b }},
-		"AddScaled":  {func(d, a, _ []float64) { AddScaled(d, 5, a) }, func(d, a, _ float64) float64 { return d + 5*a }},
+		"ScaledGaps": {func(d, a, b []float64) { ScaledGaps(d, a, 2, b) }, func(_, a, b float64) float64 { return (a - 2) * b }},
+		"Exclude": {func(d, a, _ []float64) { Exclude(d, a, 1) }, func(d, a, _ float64) float64 {
+			return map[bool]float64{true: math.Inf(1), false: d}[a < 1]
+		}},
+		"Product":   {Product, func(_, a, b float64) float64 { return a * b }},
+		"AddScaled": {func(d, a, _ []float64) { AddScaled(d, 5, a) }, func(d, a, _ float64) float64 { return d + 5*a }},
 		"AddSquaredGaps": {
 			func(d, a, _ []float64) { AddSquaredGaps(d, a, 1) },
 			func(d, a, _ float64) float64 { return d + (a-1)*(a-1) },

@@ -23,6 +23,9 @@ func main() {
 		s.product()
 		s.apply()
 		s.reduce()
+		s.selectColumns()
+		s.boxDistances()
+		s.gram()
 	}
 	Generate()
 }

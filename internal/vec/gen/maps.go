@@ -18,6 +18,7 @@ func (s isa) apply() {
 	// In the order of vec.operation.
 	for code, op := range []operation{
 		s.exp, s.sqrt, s.reciprocal, s.log, s.affine, s.multiply, s.addScaled, s.addSquaredGaps, s.tricube, s.epanechnikov,
+		s.scaledGaps, s.exclude,
 	} {
 		when("op", code, func() {
 			for _, count := range []int{4, block / s.lanes} {
@@ -109,5 +110,18 @@ func (s isa) tricube(x []reg.VecVirtual, _ func(int) Mem) {
 		VFNMADD213PD(one, t, v)
 		VMULPD(v, v, t)
 		VMULPD(t, v, v)
+	}
+}
+
+func (s isa) scaledGaps(x []reg.VecVirtual, second func(int) Mem) {
+	each(VSUBPD, s.broadcast(argument("s")), x)
+	s.multiply(x, second)
+}
+
+func (s isa) exclude(x []reg.VecVirtual, second func(int) Mem) {
+	eachReversed(VSUBPD, s.broadcast(argument("s")), x)
+	each(VMULPD, s.broadcast(argument("t")), x)
+	for i, v := range x {
+		VMAXPD(second(i), v, v)
 	}
 }

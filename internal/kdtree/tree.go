@@ -1,0 +1,132 @@
+// Package kdtree finds the runs of points that lie near a query. Points are
+// sorted as the leaves of a k-d tree, and five of its levels at a time make
+// one wide node, whose boxes are tested together by a vector kernel.
+package kdtree
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/kernflow/kernflow/internal/vec"
+)
+
+const (
+	// LeafSize is the group to give to Order.
+	LeafSize = 32
+	fanOut   = 32
+)
+
+// Tree holds the bounding boxes of some points. It never changes.
+type Tree struct {
+	count int
+	// levels starts with the leaves, and ends with the one that fits in a node.
+	levels []level
+}
+
+type level struct {
+	boxes vec.Rows
+	// span is the number of points under a box.
+	span int
+}
+
+// New bounds points that are in the order of Order, with one row for each axis.
+func New(points vec.Rows, count, axes int) *Tree {
+	t := &Tree{count: count}
+	below, group := count, LeafSize
+	for span := LeafSize; len(t.levels) == 0 || below > fanOut; span *= fanOut {
+		boxes := (below + group - 1) / group
+		step := (boxes+fanOut-1)/fanOut*fanOut + vec.Lanes
+		l := level{span: span, boxes: vec.Rows{Data: make([]float64, 2*axes*step), Step: step}}
+		for row := range 2 * axes {
+			from, end := points.Data[row/2*points.Step:], vec.Min
+			if len(t.levels) > 0 {
+				last := t.levels[len(t.levels)-1].boxes
+				from = last.Data[row*last.Step:]
+			}
+			if row%2 == 1 {
+				end = vec.Max
+			}
+			for i := range step {
+				l.boxes.Data[row*step+i] = math.Inf(1) // no query comes near the padding
+				if i < boxes {
+					l.boxes.Data[row*step+i] = end(from[i*group : min((i+1)*group, below)])
+				}
+			}
+		}
+		t.levels, below, group = append(t.levels, l), boxes, fanOut
+	}
+	return t
+}
+
+// node holds the squared distances to the boxes under one parent.
+type node [fanOut]float64
+
+func (n *node) measure(l *level, first int, point []float64) {
+	vec.BoxDistances(n[:], vec.Rows{Data: l.boxes.Data[first:], Step: l.boxes.Step}, point)
+}
+
+// within has a bit for each box up to the limit.
+func (n *node) within(limit float64) (mask uint32) {
+	for i, d := range n {
+		mask |= uint32(oneIf(d <= limit)) << i
+	}
+	return mask
+}
+
+// Within visits runs that hold every point up to the finite squared distance
+// limit. It returns a bound on how many unvisited points lie up to margin.
+func (t *Tree) Within(point []float64, limit, margin float64, visit func(from, to int)) int {
+	return t.within(len(t.levels)-1, 0, point, limit, margin, visit)
+}
+
+func (t *Tree) within(depth, first int, point []float64, limit, margin float64, visit func(from, to int)) (near int) {
+	var n node
+	l := &t.levels[depth]
+	n.measure(l, first, point)
+	inside := n.within(limit)
+	if margin > limit {
+		near = bits.OnesCount32(n.within(margin)&^inside) * l.span
+	}
+	for inside != 0 {
+		i, run := bits.TrailingZeros32(inside), 1
+		if depth > 0 {
+			near += t.within(depth-1, (first+i)*fanOut, point, limit, margin, visit)
+		} else {
+			run = bits.TrailingZeros32(^(inside >> i))
+			visit((first+i)*LeafSize, min((first+i+run)*LeafSize, t.count))
+		}
+		inside &= math.MaxUint32 << (i + run)
+	}
+	return near
+}
+
+// Closing is like Within for a limit that shrinks: visit returns the new one,
+// and so does Closing. Near boxes come first, so that it shrinks early.
+func (t *Tree) Closing(point []float64, limit float64, visit func(from, to int) float64) float64 {
+	return t.closing(len(t.levels)-1, 0, point, limit, visit)
+}
+
+func (t *Tree) closing(depth, first int, point []float64, limit float64, visit func(from, to int) float64) float64 {
+	var n node
+	n.measure(&t.levels[depth], first, point)
+	for {
+		nearest := vec.Min(n[:])
+		if !(nearest <= limit) {
+			return limit
+		}
+		// Nodes go strictly in order. Leaves are too cheap for that, and go in a few rounds.
+		round := nearest
+		if depth == 0 && limit < math.MaxFloat64 {
+			round = max(nearest, min(2*nearest+limit/4, limit))
+		}
+		for mask := n.within(round); mask != 0; mask &= mask - 1 {
+			i := bits.TrailingZeros32(mask)
+			if n[i] <= limit && depth > 0 {
+				limit = t.closing(depth-1, (first+i)*fanOut, point, limit, visit)
+			} else if n[i] <= limit {
+				limit = visit((first+i)*LeafSize, min((first+i+1)*LeafSize, t.count))
+			}
+			n[i] = math.Inf(1)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package vec
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestSelectKeepsTheColumnsWithinTheLimit(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(3, 4))
+		for n := 1; n < 100; n++ {
+			rows := n % 4
+			keys, src, dst := random(t, rng, n), random(t, rng, max(rows, 1)*n), guarded(t, (rows+1)*n)
+			limit := keys[rng.IntN(n)]
+			count := Select(Rows{dst, n}, Rows{src, n}, rows, keys, limit)
+			for j := range rows + 1 {
+				var want []float64
+				for i, key := range keys {
+					if key <= limit {
+						want = append(want, slices.Concat(keys, src)[j*n+i])
+					}
+				}
+				if got := dst[j*n:][:count]; !slices.Equal(got, want) {
+					t.Fatalf("row %d of %d columns: got %v, want %v", j, n, got, want)
+				}
+			}
+		}
+	})
+}
+
+func TestBoxDistances(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(5, 6))
+		for n := Lanes; n < 90; n += Lanes {
+			point, got, want := random(t, rng, 1+n%5), guarded(t, n), make([]float64, n)
+			boxes := random(t, rng, 2*len(point)*n)
+			for j, x := range point {
+				for i := range n {
+					low, high := &boxes[2*j*n+i], &boxes[(2*j+1)*n+i]
+					*low, *high = min(*low, *high), max(*low, *high)
+					gap := max(*low-x, x-*high, 0)
+					want[i] += gap * gap
+				}
+			}
+			BoxDistances(got, Rows{boxes, n}, point)
+			if !slices.EqualFunc(got, want, func(a, b float64) bool { return near(a, b, 1e-15, 0) }) {
+				t.Fatalf("got %v, want %v", got, want)
+			}
+		}
+	})
+}
+
+func TestGramSumsPieces(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(7, 8))
+		for rows := 1; rows < 12; rows++ {
+			g := NewGram(rows, 40)
+			for range 2 {
+				whole := random(t, rng, rows*48)
+				for _, piece := range [][2]int{{0, 40}, {40, 48}} {
+					for i := range rows {
+						copy(g.Piece.Data[i*g.Piece.Step:], whole[i*48:][piece[0]:piece[1]])
+					}
+					g.Add(piece[1] - piece[0])
+				}
+				got := make([]float64, rows*(rows+1)/2)
+				g.Drain(got)
+				for i := range rows {
+					for j := i; j < rows; j++ {
+						want := 0.0
+						for k := range 48 {
+							want += whole[i*48+k] * whole[j*48+k]
+						}
+						if !near(got[0], want, 0, 1e-11) {
+							t.Fatalf("rows %d and %d of %d: got %v, want %v", i, j, rows, got[0], want)
+						}
+						got = got[1:]
+					}
+				}
+			}
+		}
+	})
+}

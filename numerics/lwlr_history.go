@@ -1,0 +1,192 @@
+package numerics
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/kernflow/kernflow/internal/kdtree"
+	"github.com/kernflow/kernflow/internal/vec"
+)
+
+const (
+	// A segment up to tailSize is scanned whole, and takes in new samples by copying.
+	tailSize = 256
+	// Each segment is segmentRatio times the next, so they are few, and a sample is re-indexed O(log n) times.
+	segmentRatio = 4
+)
+
+// history is a model's samples, as segments that never change and that successive models share.
+type history struct {
+	// segments go from oldest to newest.
+	segments []*segment
+	// expired counts the samples of the first segment that have left the window.
+	expired int
+	summary
+}
+
+// segment is a run of samples in their order of arrival. What is derived from them is made on first use.
+type segment struct {
+	samples sampleColumns
+	whole   summary
+	// suffixes[i] covers the samples from i·tailSize on.
+	suffixes func() []summary
+	index    func() *sampleIndex
+}
+
+// sampleIndex is a copy of a segment in the order of a tree.
+type sampleIndex struct {
+	*kdtree.Tree
+	samples sampleColumns
+	// arrival is each sample's place in the segment, if the model has a window.
+	arrival []float64
+}
+
+func newSegment(samples sampleColumns, windowed bool) *segment {
+	return &segment{
+		samples: samples, whole: summarise(samples),
+		suffixes: sync.OnceValue(func() []summary { return suffixSummaries(samples) }),
+		index:    sync.OnceValue(func() *sampleIndex { return newSampleIndex(samples, windowed) }),
+	}
+}
+
+func newSampleIndex(samples sampleColumns, windowed bool) *sampleIndex {
+	order := kdtree.Order(samples.scalars(), samples.count, samples.features, kdtree.LeafSize)
+	index := &sampleIndex{samples: samples.like(samples.count)}
+	for j := range samples.columns() {
+		from, to := samples.column(j), index.samples.column(j)
+		for i, e := range order {
+			to[i] = from[e.Point()]
+		}
+	}
+	if windowed {
+		index.arrival = make([]float64, samples.count)
+		for i, e := range order {
+			index.arrival[i] = float64(e.Point())
+		}
+	}
+	index.Tree = kdtree.New(index.samples.rows(), samples.count, samples.features)
+	return index
+}
+
+// with returns the history after more samples have arrived. A window of 0 keeps all.
+func (h history) with(added sampleColumns, window int) history {
+	segments, expired := slices.Clone(h.segments), h.expired
+	if excess := h.count + added.count - window; window > 0 && excess > 0 {
+		for expired += excess; len(segments) > 0 && expired >= segments[0].samples.count; segments = segments[1:] {
+			expired, segments[0] = expired-segments[0].samples.count, nil
+		}
+		if len(segments) == 0 {
+			added, expired = added.slice(expired, added.count).compact(), 0
+		}
+	}
+	parts, count := []sampleColumns{added}, added.count
+	for last := len(segments) - 1; last >= 0; last-- {
+		before := segments[last].samples
+		if last == 0 {
+			before = before.slice(expired, before.count)
+		}
+		small := before.count+count <= tailSize || (count > tailSize || len(parts) == 1 && before.count <= tailSize) && before.count < segmentRatio*max(count, tailSize)
+		if !small || count+before.count > kdtree.MaxPoints {
+			break
+		}
+		parts, count = slices.Insert(parts, 0, before), count+before.count
+		if segments[last], segments = nil, segments[:last]; last == 0 {
+			expired = 0
+		}
+	}
+	next := history{segments: append(segments, newSegment(joinColumns(parts), window > 0)), expired: expired}
+	next.summary = next.segments[0].from(expired)
+	for _, s := range next.segments[1:] {
+		next.summary = next.join(s.whole)
+	}
+	return next
+}
+
+// live yields the samples in the window, oldest first.
+func (h *history) live() iter.Seq[sampleColumns] {
+	return func(yield func(sampleColumns) bool) {
+		for i, s := range h.segments {
+			if !yield(s.samples.slice(h.expiredIn(i), s.samples.count)) {
+				return
+			}
+		}
+	}
+}
+
+func (h *history) expiredIn(segment int) int {
+	if segment == 0 {
+		return h.expired
+	}
+	return 0
+}
+
+// all returns the samples in the window as one run.
+func (h *history) all() sampleColumns { return joinColumns(slices.Collect(h.live())) }
+
+// summary describes some samples. Summaries are only ever joined, never subtracted, so a sliding window cannot drift.
+type summary struct {
+	count int
+	extent
+	targetLow, targetHigh, targetMean, targetSquares float64
+}
+
+func summarise(c sampleColumns) summary {
+	y := c.targets()
+	s := summary{count: c.count, extent: c.extent(), targetLow: vec.Min(y), targetHigh: vec.Max(y)}
+	// Differences from the first target make the mean of equal targets exact.
+	for _, v := range y {
+		s.targetMean += v - y[0]
+	}
+	s.targetMean = y[0] + s.targetMean/float64(c.count)
+	for _, v := range y {
+		s.targetSquares += (v - s.targetMean) * (v - s.targetMean)
+	}
+	return s
+}
+
+func (a summary) join(b summary) summary {
+	s := summary{
+		count: a.count + b.count, extent: newExtent(len(a.low)),
+		targetLow: min(a.targetLow, b.targetLow), targetHigh: max(a.targetHigh, b.targetHigh),
+	}
+	for j := range s.low {
+		s.low[j], s.high[j] = min(a.low[j], b.low[j]), max(a.high[j], b.high[j])
+	}
+	gap, share := b.targetMean-a.targetMean, float64(b.count)/float64(s.count)
+	s.targetMean, s.targetSquares = a.targetMean+gap*share, a.targetSquares+b.targetSquares+gap*gap*share*float64(a.count)
+	return s
+}
+
+func (a summary) targetDeviation() float64 {
+	return math.Sqrt(a.targetSquares / float64(max(a.count-1, 1)))
+}
+
+// targetReach is the furthest that a target lies from their mean.
+func (a summary) targetReach() float64 {
+	return max(a.targetHigh-a.targetMean, a.targetMean-a.targetLow)
+}
+
+func suffixSummaries(c sampleColumns) []summary {
+	suffixes := make([]summary, (c.count+tailSize-1)/tailSize)
+	for i := len(suffixes) - 1; i >= 0; i-- {
+		if suffixes[i] = summarise(c.slice(i*tailSize, (i+1)*tailSize)); i+1 < len(suffixes) {
+			suffixes[i] = suffixes[i].join(suffixes[i+1])
+		}
+	}
+	return suffixes
+}
+
+// from summarises a segment's samples from the given one on.
+func (s *segment) from(first int) summary {
+	if first == 0 {
+		return s.whole
+	}
+	next := first/tailSize + 1
+	head := summarise(s.samples.slice(first, next*tailSize))
+	if next*tailSize >= s.samples.count {
+		return head
+	}
+	return head.join(s.suffixes()[next])
+}

@@ -1,0 +1,67 @@
+package numerics
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+func (s Samples) rows(from, to int) Samples { return Samples{X: s.X.slice(from, to), Y: s.Y[from:to]} }
+
+func mustAdd(t testing.TB, m *LWLR, samples Samples) *LWLR {
+	t.Helper()
+	next, err := m.Add(samples)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return next
+}
+
+func TestASmallSampleBatchRebuildsNoIndex(t *testing.T) {
+	all := drawSamples(rand.New(rand.NewPCG(1, 2)), 22_000, 4, lwlrShapes[0].draw)
+	m := mustFitLWLR(t, all.rows(0, 20_000), LWLRConfig{Bandwidth: 0.1, Window: 20_000})
+	base := m.segments[0].index()
+	for from := 20_000; from < all.X.Rows; from += 10 {
+		if m = mustAdd(t, m, all.rows(from, from+10)); m.segments[0].index() != base || len(m.segments) > 4 || m.Path() != "tree" {
+			t.Fatalf("after %d samples there are %d segments on the %s path, or the base was rebuilt", from, len(m.segments), m.Path())
+		}
+	}
+}
+
+// Early rows are a million times larger than later ones, so any trace of them would show.
+func TestLiveModelsAnswerFromTheirWindowAlone(t *testing.T) {
+	for seed := range 24 {
+		rng := rand.New(rand.NewPCG(uint64(seed), 3))
+		config := LWLRConfig{Scale: ScaleNone, Kernel: lwlrKernels[seed%4], Window: []int{0, 40, 700, 2500}[seed/4%4], Bandwidth: 0.02}
+		if config.Kernel.compact() || config.Window == 40 {
+			config.Bandwidth = 0.3
+		}
+		all, end := drawSamples(rng, 6000, 1+seed%3, lwlrShapes[seed/2%6].draw), 500+rng.IntN(2500)
+		for i := range 400 {
+			all.Y[i] *= 1e6
+		}
+		t.Run(fmt.Sprintf("%d %+v", seed, config), func(t *testing.T) {
+			m, compared := mustFitLWLR(t, all.rows(0, end), config), 0
+			for step := 0; end < all.X.Rows; step++ {
+				next := min(end+1+rng.IntN([]int{10, 10, 100, 900}[step%4]), all.X.Rows)
+				old, oldEnd := m, end
+				m, end = mustAdd(t, m, all.rows(end, next)), next
+				if step%5 > 0 {
+					continue
+				}
+				// The earlier version must be untouched.
+				for model, last := range map[*LWLR]int{m: end, old: oldEnd} {
+					kept := all.rows(last-model.Samples(), last)
+					if want := min(last, config.Window); config.Window > 0 && kept.X.Rows != want || config.Window == 0 && kept.X.Rows != last {
+						t.Fatalf("the model holds %d of %d samples", kept.X.Rows, last)
+					}
+					queries := drawQueries(rand.New(rand.NewPCG(uint64(last), 4)), 5, kept.X)
+					compared += checkContract(t, newLWLRReference(all.X, kept, config), queries, mustPredict(t, model, queries, Outputs{}))
+				}
+			}
+			if compared == 0 {
+				t.Error("nothing was compared")
+			}
+		})
+	}
+}

@@ -1,0 +1,88 @@
+package numerics
+
+import (
+	"math"
+
+	"github.com/kernflow/kernflow/internal/vec"
+)
+
+// singleSums sums the moments for one query, about the query itself, and skips
+// the samples that are too far to matter. What they could have added is its doubt.
+type singleSums struct {
+	model *LWLR
+	scan  *scanner
+	gram  *vec.Gram
+	sums  momentSums
+	take  func(sampleColumns, []float64)
+
+	window window
+	// Weights are relative to that at the squared distance beside.
+	beside, limit, margin float64
+	taken                 int
+}
+
+func newSingleSums(m *LWLR, scan *scanner) *singleSums {
+	s := &singleSums{model: m, scan: scan, gram: vec.NewGram(m.design.terms()+2, scanChunk)}
+	s.sums, s.take = momentSums{data: make([]float64, momentCount(m.design.terms())), step: 1}, s.add
+	return s
+}
+
+// marginDrop is how much further the weights fall before skipped samples are no longer counted one by one.
+const marginDrop = 8
+
+// sum takes in the samples whose weight is above e^−drop of that at the squared distance beside.
+func (s *singleSums) sum(query []float64, w window, beside, drop float64) *momentSums {
+	s.begin(query, w, beside, drop)
+	for i := range s.model.segments {
+		s.addSegment(i, drop)
+	}
+	return s.end()
+}
+
+func (s *singleSums) begin(query []float64, w window, beside, drop float64) {
+	s.window, s.beside, s.taken = w, beside, 0
+	s.limit, s.margin = w.reach(beside, drop), w.reach(beside, drop+marginDrop)
+	s.sums.centre, s.sums.bandwidth, s.sums.doubt = query, math.Sqrt(w.h2), doubt{}
+	clear(s.sums.data)
+}
+
+func (s *singleSums) addSegment(i int, drop float64) {
+	near := s.scan.withinSegment(i, s.sums.centre, s.limit, s.margin, s.take)
+	if s.limit < s.margin {
+		far := float64(s.model.segments[i].samples.count) * math.Exp(-marginDrop)
+		s.sums.doubt.add((float64(near)+far)*math.Exp(-drop), s.margin, s.model.targetReach())
+	}
+}
+
+func (s *singleSums) end() *momentSums {
+	s.scan.flush(s.take)
+	if s.taken > 0 {
+		s.gram.Drain(s.sums.data)
+	}
+	s.sums.rounding = roundingOfSum(s.taken)
+	return &s.sums
+}
+
+// add forms the rows √w·[1, terms, target], whose products are the moments.
+func (s *singleSums) add(chunk sampleColumns, r2 []float64) {
+	d, piece, centre, n := &s.model.design, s.gram.Piece, s.sums.centre, vec.Pad(chunk.count)
+	row := func(i int) []float64 { return piece.Data[i*piece.Step:][:n] }
+	roots := row(0)
+	s.window.roots(roots, r2[:n], s.beside)
+	clear(roots[chunk.count:])
+	s.taken, chunk.count = s.taken+chunk.count, n
+	for i, j := range d.features {
+		vec.ScaledGaps(row(1+i), chunk.column(j), centre[j], roots)
+	}
+	for k, p := range d.products {
+		j := d.features[p[0]]
+		vec.ScaledGaps(row(1+len(d.features)+k), chunk.column(j), centre[j], row(1+p[1]))
+	}
+	vec.ScaledGaps(row(1+d.terms()), chunk.targets(), s.model.targetMean, roots)
+	s.gram.Add(n)
+}
+
+// truncationMatters reports whether a wider sum could be much surer than the last one.
+func (s *singleSums) truncationMatters() bool {
+	return s.sums.doubt.one*1e3 > s.sums.rounding*s.sums.data[0]
+}
