@@ -143,7 +143,7 @@ def add_structured_columns() -> None:
         add(f"coded_{name}", pa.DictionaryArray.from_arrays(indices, columns[name]), "other", picked)
 
 
-def write(name: str, batches: list[pa.RecordBatch], **options: Any) -> None:
+def write(name: str, batches: list[pa.RecordBatch], **options: object) -> None:
     new = pa.ipc.new_file if name.endswith(".feather") else pa.ipc.new_stream
     with new(HERE / name, batches[0].schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
         for batch in batches:
