@@ -66,7 +66,8 @@ func BenchmarkTwoWorkers(b *testing.B) {
 	b.ReportMetric(seconds[0]/seconds[1], "speedup")
 }
 
-// BenchmarkAsk times a request for one row against 10,000 samples, between three processes.
+// BenchmarkAsk times a request for one row against 10,000 samples, between three processes,
+// beside an empty request that goes through the broker and back.
 func BenchmarkAsk(b *testing.B) {
 	r := newRig(b)
 	r.serve("--workers 0")
@@ -94,14 +95,25 @@ func BenchmarkAsk(b *testing.B) {
 		return err
 	}
 	eventually(b, "the worker answers", func() bool { return ask() == nil })
-	var times []time.Duration
-	for b.Loop() {
-		start := time.Now()
-		if err := ask(); err != nil {
-			b.Fatal(err)
-		}
-		times = append(times, time.Since(start))
+	if _, err := conn.Subscribe("echo", func(m *nats.Msg) { _ = m.Respond(nil) }); err != nil {
+		b.Fatal(err)
 	}
-	slices.Sort(times)
-	b.ReportMetric(float64(times[len(times)/2].Microseconds()), "median-µs")
+	echo := func() error {
+		_, err := conn.Request("echo", nil, time.Minute)
+		return err
+	}
+	times := map[string][]time.Duration{}
+	for b.Loop() {
+		for name, request := range map[string]func() error{"ask": ask, "echo": echo} {
+			start := time.Now()
+			if err := request(); err != nil {
+				b.Fatal(err)
+			}
+			times[name] = append(times[name], time.Since(start))
+		}
+	}
+	for name, all := range times {
+		slices.Sort(all)
+		b.ReportMetric(float64(all[len(all)/2].Microseconds()), name+"-median-µs")
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -75,17 +76,12 @@ func (w *worker) reply(msg *nats.Msg) {
 	defer cancel()
 	model, start := strings.Split(msg.Subject, ".")[1], time.Now()
 	e := envelope{kind: kindRows, part: 1, parts: 1}
-	var results *codec.Batch
-	var payload []byte
-	v, err := w.newest(ctx, model)
-	if err == nil {
+	v, results, payload, err := w.answerNewest(ctx, model, msg.Data)
+	if v != nil {
 		e.Digest, e.LastSample = v.pointer.Digest, v.lastSample
-		if _, err = readOrigin(msg.Header); err == nil {
-			results, err = w.compute(ctx, v, msg.Data)
+		if _, refusal := readOrigin(msg.Header); refusal != nil {
+			results, payload, err = nil, nil, refusal
 		}
-	}
-	if err == nil {
-		payload, err = codec.Encode(results)
 	}
 	if limit := int(w.conn.MaxPayload()) - headerRoom; len(payload) > limit {
 		err = fmt.Errorf("the answer takes %d bytes, and a reply holds %d; ask with fewer rows, or use a job", len(payload), limit)
@@ -98,6 +94,43 @@ func (w *worker) reply(msg *nats.Msg) {
 	if v != nil {
 		w.observe(Event{Model: model, Ask: true, Results: results, Err: err, Took: time.Since(start)})
 	}
+}
+
+// answerNewest computes on the last version seen while it asks the broker for a
+// newer one. Usually there is none, and the round trip has cost no time.
+func (w *worker) answerNewest(ctx context.Context, model string, queries []byte) (v *version, results *codec.Batch, payload []byte, err error) {
+	answer := func(ctx context.Context, v *version) {
+		if results, err = w.compute(ctx, v, queries); err == nil {
+			payload, err = codec.Encode(results)
+		}
+	}
+	w.mu.Lock()
+	served := w.served[model]
+	w.mu.Unlock()
+	var guess *version
+	var guessing sync.WaitGroup
+	early, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	if served != nil {
+		if guess = served.history.lastAsked.Load(); guess != nil {
+			guessing.Go(func() { answer(early, guess) })
+		}
+	}
+	v, failure := w.newest(ctx, model)
+	if v != guess {
+		giveUp()
+	}
+	if guessing.Wait(); failure != nil {
+		return nil, nil, nil, failure
+	}
+	if v != guess {
+		if served != nil {
+			served.history.lastAsked.Store(v)
+		}
+		payload = nil
+		answer(ctx, v)
+	}
+	return v, results, payload, err
 }
 
 // newest catches up with the end of a model's log.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -54,6 +55,8 @@ const (
 type history struct {
 	log    *modelLog
 	worker *worker
+	// lastAsked is the version that answered the last request.
+	lastAsked atomic.Pointer[version]
 
 	mu sync.Mutex
 	// unusable is why the log could not be opened.
@@ -105,6 +108,7 @@ func (h *history) forget(seq uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for len(h.versions) > 1 && h.versions[1].seq <= seq {
+		h.lastAsked.CompareAndSwap(h.versions[0], nil)
 		h.versions = slices.Delete(h.versions, 0, 1)
 	}
 }

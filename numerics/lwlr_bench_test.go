@@ -12,6 +12,7 @@ func BenchmarkLWLR(b *testing.B) {
 		config                     LWLRConfig
 	}{
 		{"dense", 100_000, 8, 1024, LWLRConfig{Bandwidth: 0.4}},
+		{"one-row", 10_000, 8, 1, LWLRConfig{Bandwidth: 0.4}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			rng := rand.New(rand.NewPCG(1, 1))
