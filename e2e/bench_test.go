@@ -66,13 +66,24 @@ func BenchmarkTwoWorkers(b *testing.B) {
 	b.ReportMetric(seconds[0]/seconds[1], "speedup")
 }
 
-// BenchmarkAsk times a request for one row against 10,000 samples, between three processes,
-// beside an empty request that goes through the broker and back.
+// BenchmarkAsk times a request for one row against 10,000 samples, beside an
+// empty request that goes through the broker and back.
 func BenchmarkAsk(b *testing.B) {
-	r := newRig(b)
-	r.serve("--workers 0")
+	b.Run("worker-in-serve", func(b *testing.B) {
+		r := newRig(b)
+		r.serve("")
+		timeAsks(b, r)
+	})
+	b.Run("separate-worker", func(b *testing.B) {
+		r := newRig(b)
+		r.serve("--workers 0")
+		r.start("worker")
+		timeAsks(b, r)
+	})
+}
+
+func timeAsks(b *testing.B, r *rig) {
 	r.pushDenseModel(10_000)
-	r.start("worker")
 	conn, err := nats.Connect(r.address())
 	if err != nil {
 		b.Fatal(err)
