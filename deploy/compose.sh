@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Usage: deploy/compose.sh [cluster] ARGUMENT...
+# Runs `docker compose` on this deployment. The first run writes random passwords to deploy/.env.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+settings=${KERNFLOW_ENV_FILE:-$here/.env}
+
+if [ ! -e "$settings" ]; then
+  (
+    umask 077
+    for role in ADMIN WORKER INGEST SINK ROUTE; do
+      echo "KERNFLOW_${role}_PASSWORD=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
+    done >"$settings"
+  )
+fi
+
+# Docker would create a missing folder as root.
+mkdir -p "$here/out"
+export KERNFLOW_USER=${KERNFLOW_USER:-$(id -u):$(id -g)}
+
+files=(-f "$here/compose.yaml")
+if [ "${1:-}" = cluster ]; then
+  files+=(-f "$here/compose.cluster.yaml")
+  shift
+fi
+exec docker compose --env-file "$settings" "${files[@]}" "$@"
