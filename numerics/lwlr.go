@@ -39,11 +39,14 @@ func FitLWLR(ctx context.Context, samples Samples, config LWLRConfig) (*LWLR, er
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return newLWLR(config, by, columnsOf(samples, by)), nil
+	return newLWLR(config, by, columnsOf(samples, by))
 }
 
-func newLWLR(config LWLRConfig, by scaling, samples sampleColumns) *LWLR {
-	return (&LWLR{config: config, scaling: by}).with(samples)
+func newLWLR(config LWLRConfig, by scaling, samples sampleColumns) (*LWLR, error) {
+	if err := config.checkCount(samples.count); err != nil {
+		return nil, err
+	}
+	return (&LWLR{config: config, scaling: by}).with(samples), nil
 }
 
 // Config returns the settings, with their defaults filled in.
@@ -58,7 +61,7 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 		return nil, err
 	}
 	out := newPredictions(queries, want)
-	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), out: out}
+	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), out: out, grids: m.gridsFor(queries.Rows)}
 	valid := make([]int, 0, queries.Rows)
 	for _, i := range m.queryOrder(job.queries) {
 		if firstNonFinite(queries.Row(i)) >= 0 {
@@ -89,7 +92,7 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 // queryOrder puts near queries together, so that they find their samples in cache, and a dense block has a near centre.
 func (m *LWLR) queryOrder(queries Matrix) []int {
 	group := queries.Rows
-	if m.plan.cost > 10*queryOverhead {
+	if m.Cost() > 10*queryOverhead {
 		group = 32
 	}
 	order := make([]int, queries.Rows)

@@ -2,8 +2,14 @@ package numerics
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"testing"
+	"time"
 )
+
+func uniformSamples(seed uint64, n, features int) Samples {
+	return drawSamples(rand.New(rand.NewPCG(seed, 1)), n, features, lwlrShapes[0].draw)
+}
 
 func BenchmarkLWLR(b *testing.B) {
 	for _, c := range []struct {
@@ -13,17 +19,90 @@ func BenchmarkLWLR(b *testing.B) {
 	}{
 		{"dense", 100_000, 8, 1024, LWLRConfig{Bandwidth: 0.4}},
 		{"one-row", 10_000, 8, 1, LWLRConfig{Bandwidth: 0.4}},
+		{"tree", 1_000_000, 4, 10_000, LWLRConfig{Bandwidth: 0.04}},
+		{"neighbors", 100_000, 8, 10_000, LWLRConfig{Neighbors: 200}},
+		{"grid", 1_000_000, 2, 65_536, LWLRConfig{Bandwidth: 0.02}},
+		{"grid-3d", 1_000_000, 3, 65_536, LWLRConfig{Bandwidth: 0.05}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			rng := rand.New(rand.NewPCG(1, 1))
 			c.config.Scale = ScaleNone
-			m := mustFitLWLR(b, drawSamples(rng, c.samples, c.features, lwlrShapes[0].draw), c.config)
-			queries := drawSamples(rng, c.queries, c.features, lwlrShapes[0].draw).X
+			samples, queries, start := uniformSamples(1, c.samples, c.features), uniformSamples(2, c.queries, c.features).X, time.Now()
+			m := mustFitLWLR(b, samples, c.config)
 			mustPredict(b, m, queries, Outputs{})
+			first := time.Since(start)
 			for b.Loop() {
 				mustPredict(b, m, queries, Outputs{})
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*c.queries), "ns/query")
+			b.ReportMetric((first - b.Elapsed()/time.Duration(b.N)).Seconds(), "s/build")
+		})
+	}
+}
+
+func heapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// BenchmarkManySamples compares 10 million samples of two features with 100,000.
+// Memory is measured after a far query has made the model build its tree as well as its grid.
+func BenchmarkManySamples(b *testing.B) {
+	queries, config := uniformSamples(2, 65_536, 2).X, LWLRConfig{Scale: ScaleNone, Bandwidth: 0.02}
+	var models [2]*LWLR
+	var memory float64
+	for i, n := range []int{100_000, 10_000_000} {
+		before := heapBytes()
+		models[i] = mustFitLWLR(b, uniformSamples(1, n, 2), config)
+		mustPredict(b, models[i], queries, Outputs{})
+		mustPredict(b, models[i], Matrix{Rows: 1, Cols: 2, Data: []float64{-0.2, 0.5}}, Outputs{})
+		memory = (heapBytes() - before) / float64(24*n)
+	}
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, m := range models {
+			start := time.Now()
+			mustPredict(b, m, queries, Outputs{})
+			took[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(float64(took[1])/float64(took[0]), "query-cost-ratio")
+	b.ReportMetric(memory, "memory/raw")
+}
+
+// BenchmarkLiveWindow alternates 10 samples and 10 queries through a whole window of 100,000, beside the same model frozen.
+func BenchmarkLiveWindow(b *testing.B) {
+	const window, batch = 100_000, 10
+	for _, c := range []struct {
+		name     string
+		features int
+		config   LWLRConfig
+	}{
+		{"dense", 8, LWLRConfig{Bandwidth: 0.4}},
+		{"tree", 4, LWLRConfig{Bandwidth: 0.04}},
+		{"neighbors", 8, LWLRConfig{Neighbors: 200}},
+		{"grid", 2, LWLRConfig{Bandwidth: 0.02}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			c.config.Scale, c.config.Window = ScaleNone, window
+			samples, queries := uniformSamples(1, 2*window, c.features), uniformSamples(2, window, c.features).X
+			frozen := mustFitLWLR(b, samples.rows(0, window), c.config)
+			var still, moving time.Duration
+			for b.Loop() {
+				live := frozen
+				for at := 0; at < window; at += batch {
+					start := time.Now()
+					mustPredict(b, frozen, queries.slice(at, at+batch), Outputs{})
+					middle := time.Now()
+					live = mustAdd(b, live, samples.rows(window+at, window+at+batch))
+					mustPredict(b, live, queries.slice(window-at-batch, window-at), Outputs{})
+					still, moving = still+middle.Sub(start), moving+time.Since(middle)
+				}
+			}
+			b.ReportMetric(float64(still)/float64(moving), "live/frozen-rate")
+			b.ReportMetric(float64(moving)/float64(b.N*window), "live-ns/query")
 		})
 	}
 }

@@ -1,8 +1,11 @@
 package numerics
 
 import (
+	"errors"
 	"fmt"
 	"math"
+
+	"github.com/kernflow/kernflow/internal/kdtree"
 )
 
 // Degree is the kind of polynomial that LWLR fits around each query.
@@ -20,11 +23,15 @@ const (
 // LWLRConfig holds the settings of a locally weighted regression.
 type LWLRConfig struct {
 	Scale Scale `json:"scale,omitempty"`
-	// Kernel turns distance into weight. The default is WeightGaussian.
+	// Kernel turns distance into weight. The default is WeightTricube with Neighbors or Span, else WeightGaussian.
 	Kernel Weighting `json:"kernel,omitempty"`
 	// Bandwidth is the kernel's width h, in scaled units.
 	Bandwidth float64 `json:"bandwidth,omitempty"`
-	Degree    Degree  `json:"degree,omitempty"`
+	// Neighbors instead makes h the distance from each query to its K-th nearest sample.
+	Neighbors int `json:"neighbors,omitempty"`
+	// Span instead makes K this share of the samples.
+	Span   float64 `json:"span,omitempty"`
+	Degree Degree  `json:"degree,omitempty"`
 	// Ridge penalises the squared slopes, beside weights that sum to 1.
 	Ridge float64 `json:"ridge,omitempty"`
 	// Window keeps only this many of the newest samples. Zero keeps all.
@@ -42,13 +49,22 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 	if c.Scale == "" {
 		c.Scale = ScaleZ
 	}
-	if c.Kernel == "" {
+	adaptive := c.Neighbors != 0 || c.Span != 0
+	if c.Kernel == "" && adaptive {
+		c.Kernel = WeightTricube
+	} else if c.Kernel == "" {
 		c.Kernel = WeightGaussian
 	}
 	switch {
 	case !c.Kernel.known():
 		return c, fmt.Errorf("unknown kernel %q; use gaussian, exponential, tricube or epanechnikov", c.Kernel)
-	case !(c.Bandwidth >= 1e-100 && c.Bandwidth <= 1e100):
+	case adaptive && c.Bandwidth != 0 || c.Neighbors != 0 && c.Span != 0:
+		return c, errors.New("more than one of bandwidth, neighbors and span is given; choose one")
+	case c.Neighbors < 0:
+		return c, fmt.Errorf("the number of neighbors is %d; it must be 1 or more", c.Neighbors)
+	case !(c.Span >= 0 && c.Span <= 1):
+		return c, fmt.Errorf("the span is %v; it must be a share above 0 and at most 1", c.Span)
+	case !adaptive && !(c.Bandwidth >= 1e-100 && c.Bandwidth <= 1e100):
 		return c, fmt.Errorf("the bandwidth is %v; it must be above 0 (from 1e-100 to 1e100)", c.Bandwidth)
 	case c.Degree < Linear || c.Degree > Quadratic:
 		return c, fmt.Errorf("unknown degree %d; use Constant, Linear or Quadratic", c.Degree)
@@ -61,6 +77,19 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 			features, c.Degree.terms(features), maxTerms)
 	}
 	return c, nil
+}
+
+// checkCount accepts a number of samples in which the neighbours can be found. A model never has fewer than at its fit.
+func (c LWLRConfig) checkCount(n int) error {
+	switch k := c.neighborsOf(n); {
+	case k > n:
+		return fmt.Errorf("%d neighbors are more than the %d samples in use; ask for fewer", k, n)
+	case k == 0 && c.Span > 0:
+		return fmt.Errorf("a span of %v of %d samples holds none; widen it", c.Span, n)
+	case n > kdtree.MaxPoints:
+		return fmt.Errorf("%d samples are too many for one fit", n)
+	}
+	return nil
 }
 
 // maxTerms bounds a local fit, whose memory grows with the square of its terms.

@@ -40,7 +40,9 @@ func (d *design) terms() int { return len(d.features) + len(d.products) }
 // spread further than h, nor than its own range.
 func (d *design) units(dst []float64, h float64) {
 	for i, r := range d.ranges {
-		dst[i] = min(h, r)
+		if dst[i] = r; h > 0 { // it is 0 when all neighbours lie on the query
+			dst[i] = min(h, r)
+		}
 	}
 	for k, p := range d.products {
 		dst[len(d.features)+k] = dst[p[0]] * dst[p[1]]

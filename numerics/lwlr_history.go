@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
 	"github.com/kernflow/kernflow/internal/vec"
@@ -33,6 +34,9 @@ type segment struct {
 	// suffixes[i] covers the samples from i·tailSize on.
 	suffixes func() []summary
 	index    func() *sampleIndex
+	grid     func() *grid
+	// queries counts those that its grid could have served.
+	queries atomic.Int64
 }
 
 // sampleIndex is a copy of a segment in the order of a tree.
@@ -43,12 +47,13 @@ type sampleIndex struct {
 	arrival []float64
 }
 
-func newSegment(samples sampleColumns, windowed bool) *segment {
-	return &segment{
-		samples: samples, whole: summarise(samples),
-		suffixes: sync.OnceValue(func() []summary { return suffixSummaries(samples) }),
-		index:    sync.OnceValue(func() *sampleIndex { return newSampleIndex(samples, windowed) }),
-	}
+func newSegment(samples sampleColumns, config *LWLRConfig) *segment {
+	windowed, bandwidth := config.Window > 0, config.Bandwidth
+	s := &segment{samples: samples, whole: summarise(samples)}
+	s.suffixes = sync.OnceValue(func() []summary { return suffixSummaries(samples) })
+	s.index = sync.OnceValue(func() *sampleIndex { return newSampleIndex(samples, windowed) })
+	s.grid = sync.OnceValue(func() *grid { return newGrid(s, bandwidth) })
+	return s
 }
 
 func newSampleIndex(samples sampleColumns, windowed bool) *sampleIndex {
@@ -70,9 +75,9 @@ func newSampleIndex(samples sampleColumns, windowed bool) *sampleIndex {
 	return index
 }
 
-// with returns the history after more samples have arrived. A window of 0 keeps all.
-func (h history) with(added sampleColumns, window int) history {
-	segments, expired := slices.Clone(h.segments), h.expired
+// with returns the history after more samples have arrived.
+func (h history) with(added sampleColumns, config *LWLRConfig) history {
+	segments, expired, window := slices.Clone(h.segments), h.expired, config.Window
 	if excess := h.count + added.count - window; window > 0 && excess > 0 {
 		for expired += excess; len(segments) > 0 && expired >= segments[0].samples.count; segments = segments[1:] {
 			expired, segments[0] = expired-segments[0].samples.count, nil
@@ -87,8 +92,8 @@ func (h history) with(added sampleColumns, window int) history {
 		if last == 0 {
 			before = before.slice(expired, before.count)
 		}
-		small := before.count+count <= tailSize || (count > tailSize || len(parts) == 1 && before.count <= tailSize) && before.count < segmentRatio*max(count, tailSize)
-		if !small || count+before.count > kdtree.MaxPoints {
+		joins := before.count <= tailSize || count > tailSize && before.count < segmentRatio*count
+		if !joins || count+before.count > kdtree.MaxPoints {
 			break
 		}
 		parts, count = slices.Insert(parts, 0, before), count+before.count
@@ -96,7 +101,7 @@ func (h history) with(added sampleColumns, window int) history {
 			expired = 0
 		}
 	}
-	next := history{segments: append(segments, newSegment(joinColumns(parts), window > 0)), expired: expired}
+	next := history{segments: append(segments, newSegment(joinColumns(parts), config)), expired: expired}
 	next.summary = next.segments[0].from(expired)
 	for _, s := range next.segments[1:] {
 		next.summary = next.join(s.whole)

@@ -23,7 +23,7 @@ func (m *LWLR) Add(samples Samples) (*LWLR, error) {
 // with shares all that it can with m: old segments and their indexes, the plan, and scratch space.
 func (m *LWLR) with(added sampleColumns) *LWLR {
 	next := *m
-	next.history = m.history.with(added, m.config.Window)
+	next.history = m.history.with(added, &m.config)
 	next.design = newDesign(m.config.Degree, next.extent)
 	if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
 		next.workers = new(sync.Pool)

@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"math"
 	"time"
 
 	"github.com/kernflow/kernflow/internal/vec"
@@ -9,6 +10,8 @@ import (
 // plan is the choice of path. It rests on a rough count of the samples in a query's reach, and never affects accuracy.
 type plan struct {
 	indexed bool
+	// perSample is what each sample adds to a query that uses no grid, or 0 if the model can have none.
+	perSample float64
 	// cost is that of one query on one core, in nanoseconds.
 	cost float64
 	// good is how many more samples may arrive before the plan is made again.
@@ -28,6 +31,9 @@ const queryOverhead = 300
 func (m *LWLR) newPlan() plan {
 	n := float64(m.count)
 	p := plan{cost: n*m.denseCost() + queryOverhead, good: m.count / 2}
+	if m.config.Bandwidth == 0 {
+		return m.planNeighbors(p)
+	}
 	if m.config.Exact || m.count <= tailSize {
 		return p
 	}
@@ -36,7 +42,61 @@ func (m *LWLR) newPlan() plan {
 	if tree := n*(1.7*share*m.denseCost()+min(3*share, 1)*m.scanCost()) + 4*queryOverhead; tree < p.cost {
 		p.indexed, p.cost = true, tree
 	}
+	if m.config.Kernel == WeightGaussian && m.scaling.features() <= maxGridAxes {
+		p.perSample = p.cost / n
+	}
 	return p
+}
+
+// planNeighbors tries the tree on a few samples: how much it skips depends on the data more than on the number of features.
+func (m *LWLR) planNeighbors(p plan) plan {
+	const probes = 8
+	n, k := float64(m.count), float64(m.config.neighborsOf(m.count))
+	weighed, looked := k, n
+	if !m.config.Kernel.compact() {
+		weighed = min(k*math.Pow(window{kernel: m.config.Kernel, h2: 1}.reach(0, m.firstDrop()), float64(m.scaling.features())/2), n)
+	}
+	if !m.config.Exact && m.count > tailSize && k < n/2 {
+		trial := *m
+		trial.plan.indexed = true
+		scan, point, newest := newScanner(&trial), make([]float64, m.scaling.features()), m.segments[len(m.segments)-1].samples
+		for probe := range probes {
+			newest.point(point, probe*newest.count/probes)
+			scan.windowAt(point)
+		}
+		// Leaves are shorter than the pieces of a plain scan, so they cost more for each sample.
+		if byTree := 1.5 * float64(scan.looked) / probes; byTree < n {
+			p.indexed, looked = true, byTree
+		}
+	}
+	p.cost = 2*looked*m.scanCost() + 20*k + 2*weighed*m.denseCost() + 2*queryOverhead
+	return p
+}
+
+// gridSaves returns the time that a segment's grid would save each query. Samples that leave a window cannot leave a grid.
+func (m *LWLR) gridSaves(segment int) float64 {
+	if m.plan.perSample == 0 || m.expiredIn(segment) > 0 || segment > 0 && m.expired > 0 && !m.plan.indexed {
+		return 0
+	}
+	return max(m.plan.perSample*float64(m.segments[segment].samples.count)-gridReadCost[m.scaling.features()]-2*queryOverhead, 0)
+}
+
+// gridPays reports whether a grid would have earned its making over so many queries.
+func (m *LWLR) gridPays(segment int, queries int64) bool {
+	saves := m.gridSaves(segment)
+	return saves > 0 && saves*float64(queries) >= gridSpreadCost[m.scaling.features()]*float64(m.segments[segment].samples.count)
+}
+
+func (m *LWLR) gridsFor(queries int) (grids []*grid) {
+	for i, s := range m.segments {
+		if m.gridPays(i, s.queries.Add(int64(queries))) {
+			if grids == nil {
+				grids = make([]*grid, len(m.segments))
+			}
+			grids[i] = s.grid()
+		}
+	}
+	return grids
 }
 
 // shareInReach estimates the share of samples that weigh in a query, from evenly spaced ones.
@@ -83,12 +143,23 @@ func (m *LWLR) firstDrop() float64 {
 }
 
 // Cost estimates the time for one query on one core, for sizing batches.
-func (m *LWLR) Cost() time.Duration { return time.Duration(m.plan.cost) }
+func (m *LWLR) Cost() time.Duration {
+	if m.config.Window > 0 { // its grid is gone with the first new sample
+		return time.Duration(m.plan.cost)
+	}
+	return time.Duration(max(m.plan.cost-m.gridSaves(0), queryOverhead))
+}
 
-// Path names the way in which the model sums its samples: "dense" or "tree".
+// Path names the way in which the model reaches its samples: "dense", "scan", "tree" or "grid".
+// A grid is made only once the queries repay it, so a model that has had few names its other path.
 func (m *LWLR) Path() string {
-	if m.plan.indexed {
+	switch queries := m.segments[0].queries.Load(); {
+	case queries == 0 && m.gridSaves(0) > 0 || m.gridPays(0, queries):
+		return "grid"
+	case m.plan.indexed:
 		return "tree"
+	case m.config.Bandwidth == 0:
+		return "scan"
 	}
 	return "dense"
 }

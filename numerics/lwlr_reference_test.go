@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -63,9 +64,18 @@ func (r *lwlrReference) weights(query []float64) ([]float64, float64) {
 		distances[i] = math.Sqrt(distances[i])
 	}
 	h := r.config.Bandwidth
+	tied := false
+	if k := max(r.config.Neighbors, int(math.Floor(r.config.Span*float64(r.X.Rows)+1e-5))); k > 0 {
+		h = slices.Sorted(slices.Values(distances))[k-1]
+		tied = h == 0 || referenceWeight(r.config.Kernel, 1) == 0 && slices.Min(distances) > h*(1-1e-11)
+	}
 	w, sum := make([]float64, len(distances)), 0.0
 	for i, d := range distances {
-		w[i] = referenceWeight(r.config.Kernel, d/h)
+		if !tied {
+			w[i] = referenceWeight(r.config.Kernel, d/h)
+		} else if d <= h*(1+1e-11) {
+			w[i] = 1
+		}
 		sum += w[i]
 	}
 	if slices.Max(w) < 1e-300 {
@@ -103,7 +113,7 @@ func (r *lwlrReference) predict(query []float64) referenceFit {
 			fit.status = Extrapolated
 		}
 	}
-	units := r.expand(func(j int) float64 { return min(h, (r.high[j]-r.low[j])/r.spread[j]) })
+	units := r.expand(func(j int) float64 { return min(cmp.Or(h, math.Inf(1)), (r.high[j]-r.low[j])/r.spread[j]) })
 	p := len(units)
 	var rows [][]float64
 	var roots []float64

@@ -22,6 +22,9 @@ type scanner struct {
 	found vec.Rows
 	count int
 	r2    []float64
+	// kept is for smallestDistances, and looked counts the samples measured.
+	kept   []float64
+	looked int
 }
 
 func newScanner(m *LWLR) *scanner {
@@ -51,7 +54,7 @@ func (s *scanner) view(i int) view {
 // distances returns the squared distances to at most scanPiece samples.
 func (s *scanner) distances(v *view, from, to int, point []float64) []float64 {
 	r2 := v.samples.slice(from, to).distances(s.r2, point)
-	if v.expired > 0 {
+	if s.looked += len(r2); v.expired > 0 {
 		vec.Exclude(r2, v.index.arrival[from:], float64(v.expired)-0.5)
 	}
 	return r2

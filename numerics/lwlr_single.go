@@ -9,11 +9,12 @@ import (
 // singleSums sums the moments for one query, about the query itself, and skips
 // the samples that are too far to matter. What they could have added is its doubt.
 type singleSums struct {
-	model *LWLR
-	scan  *scanner
-	gram  *vec.Gram
-	sums  momentSums
-	take  func(sampleColumns, []float64)
+	model  *LWLR
+	scan   *scanner
+	gram   *vec.Gram
+	reader *gridReader
+	sums   momentSums
+	take   func(sampleColumns, []float64)
 
 	window window
 	// Weights are relative to that at the squared distance beside.
@@ -39,10 +40,30 @@ func (s *singleSums) sum(query []float64, w window, beside, drop float64) *momen
 	return s.end()
 }
 
+// sumByGrids takes each segment from its grid if it has one, and returns nil if a grid does not reach the query.
+func (s *singleSums) sumByGrids(query []float64, grids []*grid) *momentSums {
+	if s.reader == nil {
+		s.reader = newGridReader(s.model)
+	}
+	drop := s.model.firstDrop()
+	s.begin(query, s.model.config.fixedWindow(), 0, drop)
+	for _, g := range grids {
+		if g != nil && !s.reader.add(&s.sums, g) {
+			return nil
+		}
+	}
+	for i, g := range grids {
+		if g == nil {
+			s.addSegment(i, drop)
+		}
+	}
+	return s.end()
+}
+
 func (s *singleSums) begin(query []float64, w window, beside, drop float64) {
 	s.window, s.beside, s.taken = w, beside, 0
 	s.limit, s.margin = w.reach(beside, drop), w.reach(beside, drop+marginDrop)
-	s.sums.centre, s.sums.bandwidth, s.sums.doubt = query, math.Sqrt(w.h2), doubt{}
+	s.sums.centre, s.sums.bandwidth, s.sums.rounding, s.sums.doubt = query, math.Sqrt(w.h2), 0, doubt{}
 	clear(s.sums.data)
 }
 
@@ -59,7 +80,7 @@ func (s *singleSums) end() *momentSums {
 	if s.taken > 0 {
 		s.gram.Drain(s.sums.data)
 	}
-	s.sums.rounding = roundingOfSum(s.taken)
+	s.sums.rounding += roundingOfSum(s.taken)
 	return &s.sums
 }
 

@@ -48,5 +48,5 @@ func UnmarshalLWLR(data []byte) (*LWLR, error) {
 	for j, c := range columns {
 		copy(samples.column(j), c)
 	}
-	return newLWLR(config, by, samples), nil
+	return newLWLR(config, by, samples)
 }

@@ -11,6 +11,8 @@ type lwlrJob struct {
 	ctx     context.Context
 	queries Matrix // scaled
 	out     *Predictions
+	// grids has an entry for each segment, or is nil if none has a grid.
+	grids []*grid
 }
 
 // localFit is the answer for one query, in scaled features.
@@ -47,7 +49,7 @@ func newLWLRWorker(m *LWLR) *lwlrWorker {
 func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
 	m := &w.model
 	// With fewer queries than lanes, the product form would mostly multiply padding.
-	together := w.moments != nil && !m.plan.indexed && len(rows) >= vec.Lanes
+	together := w.moments != nil && !m.plan.indexed && m.config.Bandwidth > 0 && job.grids == nil && len(rows) >= vec.Lanes
 	if together {
 		if w.dense == nil {
 			w.dense = newDenseSums(m)
@@ -63,9 +65,13 @@ func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
 		var precise bool
 		if together {
 			fit, precise = w.moments.solve(w.dense.moments(lane), query, slopes)
+		} else if job.grids != nil {
+			if sums := w.single.sumByGrids(query, job.grids); sums != nil {
+				fit, precise = w.moments.solve(sums, query, slopes)
+			}
 		}
 		if !precise {
-			fit = w.alone(query, m.config.fixedWindow(), slopes)
+			fit = w.alone(query, slopes)
 		}
 		m.record(job.out, i, query, fit)
 	}
@@ -74,7 +80,11 @@ func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
 // secondDrop is how much further the weights may fall when a query's first sums were too doubtful.
 const secondDrop = 14
 
-func (w *lwlrWorker) alone(query []float64, window window, slopes bool) localFit {
+func (w *lwlrWorker) alone(query []float64, slopes bool) localFit {
+	window, found := w.scan.windowAt(query)
+	if !found {
+		return localFit{status: NoSupport}
+	}
 	drop := w.model.firstDrop()
 	if w.moments != nil {
 		if fit, precise := w.moments.solve(w.single.sum(query, window, 0, drop), query, slopes); precise {

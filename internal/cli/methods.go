@@ -76,17 +76,24 @@ func (f *olsFlags) fit(e *env) (*fit, error) {
 
 type lwlrFlags struct {
 	regressionFlags
-	Bandwidth *float64 `placeholder:"H" help:"Width of the kernel, in scaled units."`
-	Kernel    string   `enum:",gaussian,exponential,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian (default), exponential, tricube or epanechnikov."`
+	Bandwidth *float64 `xor:"width" placeholder:"H" help:"Width of the kernel, in scaled units."`
+	Neighbors *int     `xor:"width" placeholder:"K" help:"Instead let the width reach each query's K-th nearest sample."`
+	Span      *float64 `xor:"width" placeholder:"F" help:"Instead let K be this share of the samples, as in R's loess."`
+	Kernel    string   `enum:",gaussian,exponential,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian, exponential, tricube or epanechnikov. Default: tricube with --neighbors or --span, else gaussian."`
 	Degree    int      `enum:"0,1,2" default:"1" placeholder:"0|1|2" help:"Degree of the local polynomial (default 1)."`
 	Ridge     *float64 `placeholder:"R" help:"Penalty on the squared slopes (default 0)."`
+	Exact     bool     `help:"Sum over every sample. By default those that cannot move an answer by 1e-8 of the target's deviation are skipped."`
 }
 
 func (f *lwlrFlags) check() error {
 	switch {
-	case f.Bandwidth == nil:
+	case f.Bandwidth == nil && f.Neighbors == nil && f.Span == nil:
 		return usagef("lwlr needs a width; give --bandwidth, for example 0.3")
-	case !positive(*f.Bandwidth):
+	case f.Neighbors != nil && *f.Neighbors < 1:
+		return usagef("--neighbors is %d; it must be at least 1", *f.Neighbors)
+	case f.Span != nil && !(*f.Span > 0 && *f.Span <= 1):
+		return usagef("--span is %v; it must be a share above 0 and at most 1, such as 0.3", *f.Span)
+	case f.Bandwidth != nil && !positive(*f.Bandwidth):
 		return usagef("--bandwidth is %v; it must be above 0", *f.Bandwidth)
 	case f.Ridge != nil && *f.Ridge != 0 && !positive(*f.Ridge):
 		return usagef("--ridge is %v; it must be 0 or more", *f.Ridge)
@@ -101,6 +108,7 @@ func (f *lwlrFlags) check() error {
 func (f *lwlrFlags) config() numerics.LWLRConfig {
 	return numerics.LWLRConfig{
 		Scale: numerics.Scale(f.Scale), Kernel: numerics.Weighting(f.Kernel), Bandwidth: valueOf(f.Bandwidth),
+		Neighbors: valueOf(f.Neighbors), Span: valueOf(f.Span), Exact: f.Exact,
 		Degree: model.Degrees[f.Degree], Ridge: valueOf(f.Ridge), Window: valueOf(f.Window),
 	}
 }

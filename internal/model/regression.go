@@ -43,7 +43,14 @@ func (m lwlr) describe(_ Spec, r *Report) {
 	c := m.Config()
 	r.set("scale", c.Scale)
 	r.set("kernel", c.Kernel)
-	r.set("bandwidth", c.Bandwidth)
+	switch {
+	case c.Span > 0:
+		r.set("span", c.Span)
+	case c.Neighbors > 0:
+		r.set("neighbors", c.Neighbors)
+	default:
+		r.set("bandwidth", c.Bandwidth)
+	}
 	for number, degree := range Degrees {
 		if degree == c.Degree {
 			r.set("degree", number)

@@ -1,0 +1,137 @@
+package numerics
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// onEveryPath returns the model once for each path that it can take, whatever that costs.
+func onEveryPath(m *LWLR) map[string]*LWLR {
+	plans := map[string]plan{"unindexed": {}, "tree": {indexed: true}}
+	if m.config.Kernel == WeightGaussian && m.config.Bandwidth > 0 && m.scaling.features() <= maxGridAxes {
+		plans["grid"] = plan{indexed: true, perSample: 1e9}
+	}
+	models := map[string]*LWLR{}
+	for name, p := range plans {
+		models[name] = new(*m)
+		models[name].plan = p
+	}
+	return models
+}
+
+func TestEveryPathKeepsTheContract(t *testing.T) {
+	compared, seeds := map[string]int{}, 216
+	if testing.Short() {
+		seeds = 36
+	}
+	for seed := range seeds {
+		rng := rand.New(rand.NewPCG(uint64(seed), 5))
+		shape := lwlrShapes[seed%6]
+		config := LWLRConfig{
+			Kernel: lwlrKernels[rng.IntN(4)], Degree: Degree(rng.IntN(4) % 3), Scale: []Scale{ScaleZ, ScaleNone}[rng.IntN(2)],
+			Ridge: []float64{0, 0, 0.01}[rng.IntN(3)], Bandwidth: 0.02 * math.Pow(30, rng.Float64()),
+		}
+		switch seed / 6 % 6 {
+		case 0, 1, 2:
+			config.Kernel = WeightGaussian
+		case 3:
+			config.Bandwidth, config.Neighbors = 0, 1+rng.IntN(150)
+		case 4:
+			config.Bandwidth, config.Span = 0, 0.01+0.99*rng.Float64()
+		}
+		samples := drawSamples(rng, 1000+rng.IntN(3000), 1+rng.IntN(4), shape.draw)
+		t.Run(fmt.Sprintf("%d %s %d %+v", seed, shape.name, samples.X.Cols, config), func(t *testing.T) {
+			// Later samples make more segments, and leave the scaling as it is.
+			first := samples.rows(0, samples.X.Rows-seed%3*150)
+			m := mustAdd(t, mustFitLWLR(t, first, config), samples.rows(first.X.Rows, samples.X.Rows))
+			queries, paths := drawQueries(rng, 20, samples.X), onEveryPath(m)
+			var got []*Predictions
+			for _, m := range paths {
+				got = append(got, predictOnEverySet(t, m, queries, Outputs{Slopes: seed%5 < 2})...)
+			}
+			n := checkContract(t, newLWLRReference(first.X, samples, config), queries, got...) / len(got)
+			for name := range paths {
+				compared[name] += n
+			}
+		})
+	}
+	if compared["tree"] < 10*seeds || compared["grid"] < 3*seeds {
+		t.Errorf("too few answers were compared: %v", compared)
+	}
+}
+
+// A fast path that always fell back would keep the contract too.
+func TestFastPathsAnswerNearlyAllQueriesThemselves(t *testing.T) {
+	for _, c := range []struct {
+		features  int
+		bandwidth float64
+		degree    Degree
+	}{{1, 0.0002, Linear}, {2, 0.007, Linear}, {2, 0.03, Quadratic}, {2, 0.03, Constant}, {3, 0.05, Linear}} {
+		rng := rand.New(rand.NewPCG(6, 7))
+		samples, queries := drawSamples(rng, 40_000, c.features, lwlrShapes[0].draw), drawSamples(rng, 100, c.features, lwlrShapes[0].draw).X
+		config := LWLRConfig{Scale: ScaleNone, Bandwidth: c.bandwidth, Degree: c.degree}
+		m := onEveryPath(mustFitLWLR(t, samples, config))["grid"]
+		config.Exact = true
+		exact, deviation := mustPredict(t, mustFitLWLR(t, samples, config), queries, Outputs{}), stat.StdDev(samples.Y, nil)
+		w, grids, scaled, accepted := newLWLRWorker(m), m.gridsFor(1), m.scaling.scaled(queries), map[string]int{}
+		for i := range scaled.Rows {
+			for name, sum := range map[string]func() *momentSums{
+				"grid": func() *momentSums { return w.single.sumByGrids(scaled.Row(i), grids) },
+				"tree": func() *momentSums { return w.single.sum(scaled.Row(i), m.config.fixedWindow(), 0, m.firstDrop()) },
+			} {
+				if fit, precise := w.moments.solve(sum(), scaled.Row(i), false); precise {
+					accepted[name]++
+					if gap := math.Abs(fit.value - exact.Value[i]); gap > 1e-9*deviation {
+						t.Errorf("%+v: the %s is %g from the full sum", c, name, gap)
+					}
+				}
+			}
+		}
+		if accepted["grid"] < 95 || accepted["tree"] < 90 {
+			t.Errorf("%+v: of 100 queries, accepted %v", c, accepted)
+		}
+	}
+}
+
+// One far sample with a huge target matters long after its weight looks negligible.
+func TestAFarOutlierIsNotSkipped(t *testing.T) {
+	rng := rand.New(rand.NewPCG(8, 9))
+	samples := drawSamples(rng, 3000, 2, lwlrShapes[0].draw)
+	samples.Y[0] = 1e9
+	for i := range samples.X.Rows {
+		samples.X.Row(i)[1] *= 1e-3 // the thin direction gives far samples great leverage
+	}
+	samples.X.Row(0)[0], samples.X.Row(0)[1] = 0.5, 0.16
+	config, queries := LWLRConfig{Scale: ScaleNone, Bandwidth: 0.02}, Matrix{Rows: 3, Cols: 2, Data: []float64{0.5, 0, 0.5, 0.003, 0.5, -0.05}}
+	for name, m := range onEveryPath(mustFitLWLR(t, samples, config)) {
+		if checkContract(t, newLWLRReference(samples.X, samples, config), queries, mustPredict(t, m, queries, Outputs{})) != 3 {
+			t.Errorf("%s: not every query was compared", name)
+		}
+	}
+}
+
+func TestTheModelPicksItsPath(t *testing.T) {
+	for _, c := range []struct {
+		features int
+		config   LWLRConfig
+		want     string
+	}{
+		{8, LWLRConfig{Bandwidth: 1}, "dense"},
+		{4, LWLRConfig{Bandwidth: 0.1}, "tree"},
+		{2, LWLRConfig{Bandwidth: 0.2}, "grid"},
+		{2, LWLRConfig{Bandwidth: 0.2, Exact: true}, "dense"},
+		{2, LWLRConfig{Bandwidth: 0.2, Kernel: WeightTricube}, "tree"},
+		{3, LWLRConfig{Neighbors: 50}, "tree"},
+		{30, LWLRConfig{Neighbors: 50}, "scan"},
+		{1, LWLRConfig{Span: 0.75}, "scan"},
+	} {
+		samples := drawSamples(rand.New(rand.NewPCG(1, 1)), 20_000, c.features, lwlrShapes[0].draw)
+		if got := mustFitLWLR(t, samples, c.config).Path(); got != c.want {
+			t.Errorf("%d features, %+v: the path is %s, want %s", c.features, c.config, got, c.want)
+		}
+	}
+}
