@@ -15,6 +15,14 @@ type momentSums struct {
 	doubt    doubt
 }
 
+func (s *momentSums) restart(centre []float64, w window) {
+	s.centre, s.bandwidth, s.rounding, s.doubt = centre, math.Sqrt(w.h2), 0, doubt{}
+	clear(s.data)
+}
+
+// truncated reports whether sums over more samples could be much surer.
+func (s *momentSums) truncated() bool { return s.doubt.one*1e3 > s.rounding*s.data[0] }
+
 // doubt bounds the error of the sums beyond their rounding. That of the product
 // of two factors is at most the geometric mean of the entries for their kinds.
 type doubt struct{ one, linear, quadratic, target float64 }

@@ -36,7 +36,7 @@ func (s *scanner) windowAt(query []float64) (window, bool) {
 // smallestDistances returns the k least squared distances, with the largest of them last.
 func (s *scanner) smallestDistances(query []float64, k int) []float64 {
 	spare := max(k/2, 16)
-	kept, full, limit := slices.Grow(s.kept[:0], k+spare+scanPiece), k, anyDistance
+	kept, full, limit := slices.Grow(s.kept[:0], k+spare+scanChunk), k, anyDistance
 	s.closing(query, func(_ sampleColumns, r2 []float64) float64 {
 		kept = kept[:len(kept)+vec.Select(vec.Rows{Data: kept[len(kept):cap(kept)]}, vec.Rows{Data: r2}, 0, r2, limit)]
 		if len(kept) >= full {

@@ -129,7 +129,7 @@ func (m *LWLR) shareInReach() float64 {
 // firstDrop says how far, as a power of e, the weights fall before samples are first skipped.
 // With it most queries meet the error bound; the others try again with more.
 func (m *LWLR) firstDrop() float64 {
-	drop := 31.0
+	drop := 31.5
 	switch {
 	case m.config.Exact:
 		return anyDistance

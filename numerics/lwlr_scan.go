@@ -8,8 +8,7 @@ import (
 )
 
 const (
-	// A scan measures scanPiece samples at a time, and hands on up to scanChunk.
-	scanPiece = 128
+	// scanChunk is the most samples that a scan measures, or hands on, at a time.
 	scanChunk = 256
 	// anyDistance is the limit that leaves out only expired samples, which are at +∞.
 	anyDistance = math.MaxFloat64
@@ -30,7 +29,7 @@ type scanner struct {
 func newScanner(m *LWLR) *scanner {
 	step := scanChunk | vec.Lanes
 	return &scanner{
-		model: m, r2: make([]float64, scanPiece),
+		model: m, r2: make([]float64, scanChunk),
 		found: vec.Rows{Data: make([]float64, step*(m.segments[0].samples.columns()+1)), Step: step},
 	}
 }
@@ -51,7 +50,16 @@ func (s *scanner) view(i int) view {
 	return view{samples: index.samples, index: index, expired: expired}
 }
 
-// distances returns the squared distances to at most scanPiece samples.
+// within is the tree's Within, if there is a tree.
+func (v *view) within(point []float64, limit, margin float64, visit func(from, to int)) (near int) {
+	if v.index != nil {
+		return v.index.Within(point, limit, margin, visit)
+	}
+	visit(0, v.samples.count)
+	return 0
+}
+
+// distances returns the squared distances to at most scanChunk samples.
 func (s *scanner) distances(v *view, from, to int, point []float64) []float64 {
 	r2 := v.samples.slice(from, to).distances(s.r2, point)
 	if s.looked += len(r2); v.expired > 0 {
@@ -71,25 +79,31 @@ func (s *scanner) within(point []float64, limit, margin float64, take func(chunk
 }
 
 // withinSegment may hold back samples until flush.
-func (s *scanner) withinSegment(i int, point []float64, limit, margin float64, take func(sampleColumns, []float64)) (rejected int) {
-	v := s.view(i)
-	visit := func(from, to int) {
-		for ; from < to; from += scanPiece {
-			r2 := s.distances(&v, from, min(from+scanPiece, to), point)
-			if s.count+len(r2) > scanChunk {
-				s.flush(take)
-			}
-			n := vec.Select(vec.Rows{Data: s.found.Data[s.count:], Step: s.found.Step},
-				vec.Rows{Data: v.samples.data[from:], Step: v.samples.step}, v.samples.columns(), r2, limit)
-			s.count, rejected = s.count+n, rejected+len(r2)-n
-		}
-	}
-	if v.index == nil {
-		visit(0, v.samples.count)
-		return rejected
-	}
-	skipped := v.index.Within(point, limit, margin, visit)
+func (s *scanner) withinSegment(i int, point []float64, limit, margin float64, take func(sampleColumns, []float64)) int {
+	v, rejected := s.view(i), 0
+	skipped := v.within(point, limit, margin, func(from, to int) { rejected += s.gather(&v, from, to, point, limit, take) })
 	return rejected + skipped
+}
+
+// gather passes on the samples of one run that are within the limit, and counts the others.
+func (s *scanner) gather(v *view, from, to int, point []float64, limit float64, take func(sampleColumns, []float64)) (rejected int) {
+	for from < to {
+		if s.count+min(to-from, vec.NearBlock) > scanChunk {
+			s.flush(take)
+		}
+		dst, src := vec.Rows{Data: s.found.Data[s.count:], Step: s.found.Step}, vec.Rows{Data: v.samples.data[from:], Step: v.samples.step}
+		n, kept := min(to-from, scanChunk-s.count), 0
+		if n >= vec.NearBlock {
+			n -= n % vec.NearBlock
+		}
+		if n >= vec.NearBlock && v.expired == 0 {
+			kept = vec.SelectNear(&dst, &src, v.samples.columns(), n, point, limit)
+		} else {
+			kept = vec.Select(dst, src, v.samples.columns(), s.distances(v, from, from+n, point), limit)
+		}
+		from, s.count, rejected = from+n, s.count+kept, rejected+n-kept
+	}
+	return rejected
 }
 
 func (s *scanner) flush(take func(sampleColumns, []float64)) {
@@ -107,8 +121,8 @@ func (s *scanner) closing(point []float64, look func(piece sampleColumns, r2 []f
 	for i := range s.model.segments {
 		v := s.view(i)
 		visit := func(from, to int) float64 {
-			for ; from < to; from += scanPiece {
-				end := min(from+scanPiece, to)
+			for ; from < to; from += scanChunk {
+				end := min(from+scanChunk, to)
 				limit = look(v.samples.slice(from, end), s.distances(&v, from, end, point))
 			}
 			return limit

@@ -16,10 +16,11 @@ type singleSums struct {
 	sums   momentSums
 	take   func(sampleColumns, []float64)
 
+	centre []float64
 	window window
 	// Weights are relative to that at the squared distance beside.
-	beside, limit, margin float64
-	taken                 int
+	beside, drop, limit, margin float64
+	taken                       int
 }
 
 func newSingleSums(m *LWLR, scan *scanner) *singleSums {
@@ -35,7 +36,7 @@ const marginDrop = 8
 func (s *singleSums) sum(query []float64, w window, beside, drop float64) *momentSums {
 	s.begin(query, w, beside, drop)
 	for i := range s.model.segments {
-		s.addSegment(i, drop)
+		s.addSegment(i)
 	}
 	return s.end()
 }
@@ -45,8 +46,7 @@ func (s *singleSums) sumByGrids(query []float64, grids []*grid) *momentSums {
 	if s.reader == nil {
 		s.reader = newGridReader(s.model)
 	}
-	drop := s.model.firstDrop()
-	s.begin(query, s.model.config.fixedWindow(), 0, drop)
+	s.begin(query, s.model.config.fixedWindow(), 0, s.model.firstDrop())
 	for _, g := range grids {
 		if g != nil && !s.reader.add(&s.sums, g) {
 			return nil
@@ -54,39 +54,49 @@ func (s *singleSums) sumByGrids(query []float64, grids []*grid) *momentSums {
 	}
 	for i, g := range grids {
 		if g == nil {
-			s.addSegment(i, drop)
+			s.addSegment(i)
 		}
 	}
 	return s.end()
 }
 
-func (s *singleSums) begin(query []float64, w window, beside, drop float64) {
-	s.window, s.beside, s.taken = w, beside, 0
+func (s *singleSums) aim(w window, beside, drop float64) {
+	s.window, s.beside, s.drop = w, beside, drop
 	s.limit, s.margin = w.reach(beside, drop), w.reach(beside, drop+marginDrop)
-	s.sums.centre, s.sums.bandwidth, s.sums.rounding, s.sums.doubt = query, math.Sqrt(w.h2), 0, doubt{}
-	clear(s.sums.data)
 }
 
-func (s *singleSums) addSegment(i int, drop float64) {
-	near := s.scan.withinSegment(i, s.sums.centre, s.limit, s.margin, s.take)
+func (s *singleSums) begin(query []float64, w window, beside, drop float64) {
+	s.aim(w, beside, drop)
+	s.sums.restart(query, w)
+	s.centre, s.taken = query, 0
+}
+
+func (s *singleSums) addSegment(i int) {
+	s.doubtSkipped(&s.sums, s.scan.withinSegment(i, s.centre, s.limit, s.margin, s.take), s.model.segments[i].samples.count)
+}
+
+// doubtSkipped allows for near samples between the limit and the margin, and for all beyond it.
+func (s *singleSums) doubtSkipped(sums *momentSums, near, all int) {
 	if s.limit < s.margin {
-		far := float64(s.model.segments[i].samples.count) * math.Exp(-marginDrop)
-		s.sums.doubt.add((float64(near)+far)*math.Exp(-drop), s.margin, s.model.targetReach())
+		sums.doubt.add((float64(near)+float64(all)*math.Exp(-marginDrop))*math.Exp(-s.drop), s.margin, s.model.targetReach())
+	}
+}
+
+func (s *singleSums) drain(dst []float64) {
+	if s.scan.flush(s.take); s.taken > 0 {
+		s.gram.Drain(dst)
 	}
 }
 
 func (s *singleSums) end() *momentSums {
-	s.scan.flush(s.take)
-	if s.taken > 0 {
-		s.gram.Drain(s.sums.data)
-	}
+	s.drain(s.sums.data)
 	s.sums.rounding += roundingOfSum(s.taken)
 	return &s.sums
 }
 
 // add forms the rows √w·[1, terms, target], whose products are the moments.
 func (s *singleSums) add(chunk sampleColumns, r2 []float64) {
-	d, piece, centre, n := &s.model.design, s.gram.Piece, s.sums.centre, vec.Pad(chunk.count)
+	d, piece, centre, n := &s.model.design, s.gram.Piece, s.centre, vec.Pad(chunk.count)
 	row := func(i int) []float64 { return piece.Data[i*piece.Step:][:n] }
 	roots := row(0)
 	s.window.roots(roots, r2[:n], s.beside)
@@ -101,9 +111,4 @@ func (s *singleSums) add(chunk sampleColumns, r2 []float64) {
 	}
 	vec.ScaledGaps(row(1+d.terms()), chunk.targets(), s.model.targetMean, roots)
 	s.gram.Add(n)
-}
-
-// truncationMatters reports whether a wider sum could be much surer than the last one.
-func (s *singleSums) truncationMatters() bool {
-	return s.sums.doubt.one*1e3 > s.sums.rounding*s.sums.data[0]
 }

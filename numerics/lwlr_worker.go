@@ -29,6 +29,7 @@ type lwlrWorker struct {
 	model   LWLR
 	scan    *scanner
 	dense   *denseSums
+	tree    treeSums
 	single  *singleSums
 	moments *momentSolver
 	careful *qrSolver
@@ -42,52 +43,70 @@ func newLWLRWorker(m *LWLR) *lwlrWorker {
 	w.careful = newQRSolver(&w.model, w.scan)
 	if m.design.terms() <= maxDenseTerms {
 		w.single, w.moments = newSingleSums(&w.model, w.scan), newMomentSolver(&w.model)
+		w.tree.single = w.single
 	}
 	return w
 }
 
+// blockSums sums the moments of many queries at once.
+type blockSums interface {
+	sum(job *lwlrJob, rows []int)
+	moments(lane int) *momentSums
+}
+
+// blockFor returns nil if the queries are best taken one by one.
+func (w *lwlrWorker) blockFor(job *lwlrJob, queries int) blockSums {
+	switch {
+	case w.moments == nil || w.model.config.Bandwidth == 0 || job.grids != nil:
+		return nil
+	case w.model.plan.indexed:
+		return &w.tree
+	case queries < vec.Lanes: // the product form would mostly multiply padding
+		return nil
+	case w.dense == nil:
+		w.dense = newDenseSums(&w.model)
+	}
+	return w.dense
+}
+
 func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
-	m := &w.model
-	// With fewer queries than lanes, the product form would mostly multiply padding.
-	together := w.moments != nil && !m.plan.indexed && m.config.Bandwidth > 0 && job.grids == nil && len(rows) >= vec.Lanes
-	if together {
-		if w.dense == nil {
-			w.dense = newDenseSums(m)
-		}
-		w.dense.sum(job, rows)
+	block := w.blockFor(job, len(rows))
+	if block != nil {
+		block.sum(job, rows)
 	}
 	for lane, i := range rows {
 		if job.ctx.Err() != nil {
 			return
 		}
-		query, slopes := job.queries.Row(i), job.out.Slopes.Cols > 0
-		var fit localFit
-		var precise bool
-		if together {
-			fit, precise = w.moments.solve(w.dense.moments(lane), query, slopes)
+		query := job.queries.Row(i)
+		var sums *momentSums
+		if block != nil {
+			sums = block.moments(lane)
 		} else if job.grids != nil {
-			if sums := w.single.sumByGrids(query, job.grids); sums != nil {
-				fit, precise = w.moments.solve(sums, query, slopes)
-			}
+			sums = w.single.sumByGrids(query, job.grids)
 		}
-		if !precise {
-			fit = w.alone(query, slopes)
-		}
-		m.record(job.out, i, query, fit)
+		w.model.record(job.out, i, query, w.solve(query, sums, block == &w.tree, job.out.Slopes.Cols > 0))
 	}
 }
 
 // secondDrop is how much further the weights may fall when a query's first sums were too doubtful.
-const secondDrop = 14
+const secondDrop = 12
 
-func (w *lwlrWorker) alone(query []float64, slopes bool) localFit {
+// solve starts from sums, if there are any yet. centred says that they are as good as a first try here would be.
+func (w *lwlrWorker) solve(query []float64, sums *momentSums, centred, slopes bool) localFit {
+	if sums != nil {
+		if fit, precise := w.moments.solve(sums, query, slopes); precise {
+			return fit
+		}
+	}
 	window, found := w.scan.windowAt(query)
 	if !found {
 		return localFit{status: NoSupport}
 	}
 	drop := w.model.firstDrop()
-	if w.moments != nil {
-		if fit, precise := w.moments.solve(w.single.sum(query, window, 0, drop), query, slopes); precise {
+	if w.moments != nil && !centred {
+		sums = w.single.sum(query, window, 0, drop)
+		if fit, precise := w.moments.solve(sums, query, slopes); precise {
 			return fit
 		}
 	}
@@ -95,7 +114,7 @@ func (w *lwlrWorker) alone(query []float64, slopes bool) localFit {
 	if !window.supports(nearest) {
 		return localFit{status: NoSupport}
 	}
-	if w.moments != nil && w.single.truncationMatters() {
+	if w.moments != nil && sums.truncated() {
 		if fit, precise := w.moments.solve(w.single.sum(query, window, nearest, drop+secondDrop), query, slopes); precise {
 			return fit
 		}

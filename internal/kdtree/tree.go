@@ -66,12 +66,7 @@ func (n *node) measure(l *level, first int, point []float64) {
 }
 
 // within has a bit for each box up to the limit.
-func (n *node) within(limit float64) (mask uint32) {
-	for i, d := range n {
-		mask |= uint32(oneIf(d <= limit)) << i
-	}
-	return mask
-}
+func (n *node) within(limit float64) uint32 { return vec.Within((*[fanOut]float64)(n), limit) }
 
 // Within visits runs that hold every point up to the finite squared distance
 // limit. It returns a bound on how many unvisited points lie up to margin.

@@ -66,3 +66,17 @@ func gramAssembly(sums, a, b *float64, step, n int) {
 		gramAVX2(sums, a, b, step, n)
 	}
 }
+
+func selectNearAssembly(dst, src *Rows, rows, n int, point []float64, limit float64) int {
+	if active == AVX512 {
+		return selectNearAVX512(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, &point[0], len(point), n, limit)
+	}
+	return selectNearAVX2(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, &point[0], len(point), n, limit)
+}
+
+func withinAssembly(x *[32]float64, limit float64) uint32 {
+	if active == AVX512 {
+		return withinAVX512(x, limit)
+	}
+	return withinAVX2(x, limit)
+}

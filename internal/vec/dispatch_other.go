@@ -19,3 +19,7 @@ func selectAssembly(_, _ Rows, _ int, _ *float64, _ int, _ float64) int { panic(
 func boxDistancesAssembly([]float64, Rows, []float64) { panic(unreachable) }
 
 func gramAssembly(_, _, _ *float64, _, _ int) { panic(unreachable) }
+
+func selectNearAssembly(_, _ *Rows, _, _ int, _ []float64, _ float64) int { panic(unreachable) }
+
+func withinAssembly(*[32]float64, float64) uint32 { panic(unreachable) }

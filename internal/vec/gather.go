@@ -24,6 +24,36 @@ func Select(dst, src Rows, rows int, keys []float64, limit float64) (count int) 
 	return count
 }
 
+// NearBlock is what the length given to SelectNear is a multiple of.
+const NearBlock = 32
+
+// SelectNear is Select for the first n columns of src, with their squared distances
+// from a point as the keys. The first rows of src are the coordinates.
+func SelectNear(dst, src *Rows, rows, n int, point []float64, limit float64) (count int) {
+	if n <= 0 || n%NearBlock != 0 || dst.Step < 0 || src.Step < 0 || rows < len(point) {
+		panic("vec: bad shape")
+	}
+	_, _, _ = dst.Data[rows*dst.Step+n-1], src.Data[(rows-1)*src.Step+n-1], point[0]
+	if active != Portable {
+		return selectNearAssembly(dst, src, rows, n, point, limit)
+	}
+	Distances(*dst, Scalars{Data: point, ColStep: 1}, *src, 1, n, len(point))
+	return Select(*dst, *src, rows, dst.Data[:n], limit)
+}
+
+// Within has bit i set where x[i] is at most limit.
+func Within(x *[32]float64, limit float64) (mask uint32) {
+	if active != Portable {
+		return withinAssembly(x, limit)
+	}
+	for i, v := range x {
+		if v <= limit {
+			mask |= 1 << i
+		}
+	}
+	return mask
+}
+
 // BoxDistances sets dst to the squared distances from a point to some boxes.
 // Rows 2j and 2j+1 of boxes hold their ends on axis j. len(dst) is a multiple of Lanes.
 func BoxDistances(dst []float64, boxes Rows, point []float64) {

@@ -82,3 +82,32 @@ func TestGramSumsPieces(t *testing.T) {
 		}
 	})
 }
+
+func TestSelectNearAndWithin(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(9, 10))
+		for axes := 1; axes < 12; axes++ {
+			n, rows, limit := NearBlock*(1+axes%3), axes+axes%2, 16*float64(axes)
+			point, src, dst, r2 := random(t, rng, axes), random(t, rng, rows*n), guarded(t, (rows+1)*n), make([]float64, n)
+			for i, x := range src[:axes*n] {
+				r2[i%n] += (x - point[i/n]) * (x - point[i/n])
+			}
+			count, mask, at := SelectNear(&Rows{dst, n}, &Rows{src, n}, rows, n, point, limit), Within((*[32]float64)(r2), limit), 0
+			for i, d := range r2 {
+				if i < 32 && (mask>>i&1 == 1) != (d <= limit) {
+					t.Fatalf("bit %d of %b is wrong for %v", i, mask, d)
+				}
+				if d > limit {
+					continue
+				}
+				if !near(dst[at], d, 1e-15, 0) || dst[n+at] != src[i] || dst[rows*n+at] != src[(rows-1)*n+i] {
+					t.Fatalf("%d axes: column %d is not in place %d", axes, i, at)
+				}
+				at++
+			}
+			if count != at {
+				t.Fatalf("%d axes: %d columns, want %d", axes, count, at)
+			}
+		}
+	})
+}

@@ -15,6 +15,12 @@ func reduceAVX2(reduction int, a *float64, b *float64, n int, identity float64) 
 func selectAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
 
 //go:noescape
+func selectNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
+
+//go:noescape
+func withinAVX2(x *[32]float64, limit float64) uint32
+
+//go:noescape
 func boxDistancesAVX2(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
 
 //go:noescape
@@ -31,6 +37,12 @@ func reduceAVX512(reduction int, a *float64, b *float64, n int, identity float64
 
 //go:noescape
 func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
+
+//go:noescape
+func selectNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
+
+//go:noescape
+func withinAVX512(x *[32]float64, limit float64) uint32
 
 //go:noescape
 func boxDistancesAVX512(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)

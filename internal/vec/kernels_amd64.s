@@ -2491,59 +2491,274 @@ GLOBL packing<>(SB), RODATA|NOPTR, $512
 // func selectAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
 // Requires: AVX, AVX2, POPCNT
 TEXT ·selectAVX2(SB), NOSPLIT, $0-72
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+16(FP), CX
-	MOVQ         keys+40(FP), DX
-	MOVQ         n+48(FP), BX
-	MOVQ         dstStep+8(FP), SI
-	SHLQ         $0x03, SI
-	MOVQ         srcStep+24(FP), DI
-	SHLQ         $0x03, DI
 	VBROADCASTSD limit+56(FP), Y0
-	LEAQ         packing<>+0(SB), R8
-	CMPQ         BX, $0x04
+	MOVQ         dst+0(FP), CX
+	MOVQ         dstStep+8(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         src+16(FP), BX
+	MOVQ         srcStep+24(FP), SI
+	SHLQ         $0x03, SI
+	LEAQ         packing<>+0(SB), AX
+	MOVQ         keys+40(FP), DI
+	MOVQ         n+48(FP), R8
+	CMPQ         R8, $0x04
 	JL           done131
 
 loop130:
-	VMOVUPD   (DX), Y1
+	VMOVUPD   (DI), Y1
 	VCMPPD    $0x12, Y0, Y1, Y2
 	VMOVMSKPD Y2, R9
 	SHLQ      $0x05, R9
-	VMOVUPD   (R8)(R9*1), Y2
+	VMOVUPD   (AX)(R9*1), Y2
 	POPCNTQ   R9, R9
 	JZ        none132
 	VPERMPS   Y1, Y2, Y1
-	VMOVUPD   Y1, (AX)
-	MOVQ      CX, R10
-	MOVQ      AX, R11
+	VMOVUPD   Y1, (CX)
+	MOVQ      BX, R10
+	MOVQ      CX, R11
 	MOVQ      rows+32(FP), R12
 	CMPQ      R12, $0x01
 	JL        done134
 
 loop133:
-	VMOVUPD (R10), Y1
-	VPERMPS Y1, Y2, Y1
-	ADDQ    SI, R11
+	VPERMPS (R10), Y2, Y1
+	ADDQ    DX, R11
 	VMOVUPD Y1, (R11)
-	ADDQ    DI, R10
+	ADDQ    SI, R10
 	SUBQ    $0x01, R12
 	CMPQ    R12, $0x01
 	JGE     loop133
 
 done134:
-	LEAQ (AX)(R9*8), AX
+	LEAQ (CX)(R9*8), CX
 
 none132:
-	ADDQ $0x00000020, CX
-	ADDQ $0x00000020, DX
-	SUBQ $0x04, BX
-	CMPQ BX, $0x04
+	ADDQ $0x00000020, BX
+	ADDQ $0x00000020, DI
+	SUBQ $0x04, R8
+	CMPQ R8, $0x04
 	JGE  loop130
 
 done131:
-	SUBQ dst+0(FP), AX
-	SHRQ $0x03, AX
-	MOVQ AX, ret+64(FP)
+	SUBQ dst+0(FP), CX
+	SHRQ $0x03, CX
+	MOVQ CX, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func selectNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
+// Requires: AVX, AVX2, FMA3, POPCNT
+TEXT ·selectNearAVX2(SB), NOSPLIT, $0-80
+	VBROADCASTSD limit+64(FP), Y0
+	MOVQ         dst+0(FP), CX
+	MOVQ         dstStep+8(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         src+16(FP), BX
+	MOVQ         srcStep+24(FP), SI
+	SHLQ         $0x03, SI
+	LEAQ         packing<>+0(SB), AX
+	MOVQ         n+56(FP), DI
+	CMPQ         DI, $0x10
+	JL           done136
+
+loop135:
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   BX, R8
+	MOVQ   point+40(FP), R9
+	MOVQ   axes+48(FP), R10
+	CMPQ   R10, $0x01
+	JL     done138
+
+loop137:
+	VBROADCASTSD (R9), Y5
+	VSUBPD       (R8), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y1
+	VSUBPD       32(R8), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y2
+	VSUBPD       64(R8), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	VSUBPD       96(R8), Y5, Y5
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         SI, R8
+	ADDQ         $0x00000008, R9
+	SUBQ         $0x01, R10
+	CMPQ         R10, $0x01
+	JGE          loop137
+
+done138:
+	VCMPPD    $0x12, Y0, Y1, Y5
+	VMOVMSKPD Y5, R8
+	SHLQ      $0x05, R8
+	VMOVUPD   (AX)(R8*1), Y5
+	POPCNTQ   R8, R8
+	JZ        none139
+	VPERMPS   Y1, Y5, Y1
+	VMOVUPD   Y1, (CX)
+	MOVQ      BX, R9
+	MOVQ      CX, R10
+	MOVQ      rows+32(FP), R11
+	CMPQ      R11, $0x01
+	JL        done141
+
+loop140:
+	VPERMPS (R9), Y5, Y1
+	ADDQ    DX, R10
+	VMOVUPD Y1, (R10)
+	ADDQ    SI, R9
+	SUBQ    $0x01, R11
+	CMPQ    R11, $0x01
+	JGE     loop140
+
+done141:
+	LEAQ (CX)(R8*8), CX
+
+none139:
+	ADDQ      $0x00000020, BX
+	VCMPPD    $0x12, Y0, Y2, Y1
+	VMOVMSKPD Y1, R8
+	SHLQ      $0x05, R8
+	VMOVUPD   (AX)(R8*1), Y1
+	POPCNTQ   R8, R8
+	JZ        none142
+	VPERMPS   Y2, Y1, Y2
+	VMOVUPD   Y2, (CX)
+	MOVQ      BX, R9
+	MOVQ      CX, R10
+	MOVQ      rows+32(FP), R11
+	CMPQ      R11, $0x01
+	JL        done144
+
+loop143:
+	VPERMPS (R9), Y1, Y2
+	ADDQ    DX, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    SI, R9
+	SUBQ    $0x01, R11
+	CMPQ    R11, $0x01
+	JGE     loop143
+
+done144:
+	LEAQ (CX)(R8*8), CX
+
+none142:
+	ADDQ      $0x00000020, BX
+	VCMPPD    $0x12, Y0, Y3, Y1
+	VMOVMSKPD Y1, R8
+	SHLQ      $0x05, R8
+	VMOVUPD   (AX)(R8*1), Y1
+	POPCNTQ   R8, R8
+	JZ        none145
+	VPERMPS   Y3, Y1, Y3
+	VMOVUPD   Y3, (CX)
+	MOVQ      BX, R9
+	MOVQ      CX, R10
+	MOVQ      rows+32(FP), R11
+	CMPQ      R11, $0x01
+	JL        done147
+
+loop146:
+	VPERMPS (R9), Y1, Y2
+	ADDQ    DX, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    SI, R9
+	SUBQ    $0x01, R11
+	CMPQ    R11, $0x01
+	JGE     loop146
+
+done147:
+	LEAQ (CX)(R8*8), CX
+
+none145:
+	ADDQ      $0x00000020, BX
+	VCMPPD    $0x12, Y0, Y4, Y1
+	VMOVMSKPD Y1, R8
+	SHLQ      $0x05, R8
+	VMOVUPD   (AX)(R8*1), Y1
+	POPCNTQ   R8, R8
+	JZ        none148
+	VPERMPS   Y4, Y1, Y4
+	VMOVUPD   Y4, (CX)
+	MOVQ      BX, R9
+	MOVQ      CX, R10
+	MOVQ      rows+32(FP), R11
+	CMPQ      R11, $0x01
+	JL        done150
+
+loop149:
+	VPERMPS (R9), Y1, Y2
+	ADDQ    DX, R10
+	VMOVUPD Y2, (R10)
+	ADDQ    SI, R9
+	SUBQ    $0x01, R11
+	CMPQ    R11, $0x01
+	JGE     loop149
+
+done150:
+	LEAQ (CX)(R8*8), CX
+
+none148:
+	ADDQ $0x00000020, BX
+	SUBQ $0x10, DI
+	CMPQ DI, $0x10
+	JGE  loop135
+
+done136:
+	SUBQ dst+0(FP), CX
+	SHRQ $0x03, CX
+	MOVQ CX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func withinAVX2(x *[32]float64, limit float64) uint32
+// Requires: AVX
+TEXT ·withinAVX2(SB), NOSPLIT, $0-20
+	MOVQ         x+0(FP), AX
+	VBROADCASTSD limit+8(FP), Y0
+	XORL         CX, CX
+	VMOVUPD      224(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      192(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      160(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      128(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      96(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      64(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      32(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      (AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, AX
+	SHLL         $0x04, CX
+	ORL          AX, CX
+	MOVL         CX, ret+16(FP)
 	VZEROUPPER
 	RET
 
@@ -2556,9 +2771,9 @@ TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x10
-	JL   done136
+	JL   done152
 
-loop135:
+loop151:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2567,9 +2782,9 @@ loop135:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done138
+	JL     done154
 
-loop137:
+loop153:
 	VBROADCASTSD (DI), Y4
 	VMINPD       (SI)(BX*1), Y4, Y5
 	VMAXPD       (SI), Y5, Y5
@@ -2591,9 +2806,9 @@ loop137:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop137
+	JGE          loop153
 
-done138:
+done154:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -2602,22 +2817,22 @@ done138:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, CX
 	CMPQ    CX, $0x10
-	JGE     loop135
+	JGE     loop151
 
-done136:
+done152:
 	CMPQ CX, $0x08
-	JL   done140
+	JL   done156
 
-loop139:
+loop155:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done142
+	JL     done158
 
-loop141:
+loop157:
 	VBROADCASTSD (DI), Y2
 	VMINPD       (SI)(BX*1), Y2, Y3
 	VMAXPD       (SI), Y3, Y3
@@ -2631,18 +2846,18 @@ loop141:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop141
+	JGE          loop157
 
-done142:
+done158:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop139
+	JGE     loop155
 
-done140:
+done156:
 	VZEROUPPER
 	RET
 
@@ -2656,7 +2871,7 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart143
+	JNE     apart159
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -2664,9 +2879,9 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Y4
 	VMOVUPD 512(AX), Y5
 	CMPQ    SI, $0x04
-	JL      done145
+	JL      done161
 
-loop144:
+loop160:
 	VMOVUPD     (DX), Y6
 	VMOVUPD     (DX)(BX*1), Y7
 	VMOVUPD     (DX)(BX*2), Y8
@@ -2680,9 +2895,9 @@ loop144:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop144
+	JGE         loop160
 
-done145:
+done161:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -2692,7 +2907,7 @@ done145:
 	VZEROUPPER
 	RET
 
-apart143:
+apart159:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -2703,9 +2918,9 @@ apart143:
 	VMOVUPD 448(AX), Y7
 	VMOVUPD 512(AX), Y8
 	CMPQ    SI, $0x04
-	JL      done147
+	JL      done163
 
-loop146:
+loop162:
 	VMOVUPD     (DX), Y9
 	VMOVUPD     (DX)(BX*1), Y10
 	VMOVUPD     (DX)(BX*2), Y11
@@ -2725,9 +2940,9 @@ loop146:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop146
+	JGE         loop162
 
-done147:
+done163:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -2744,9 +2959,9 @@ done147:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next148
+	JNE  next164
 	CMPQ pairing+0(FP), $0x02
-	JNE  next149
+	JNE  next165
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2757,9 +2972,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done151
+	JL   done167
 
-loop150:
+loop166:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2790,7 +3005,7 @@ loop150:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth152:
+depth168:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -2853,7 +3068,7 @@ depth152:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth152
+	JNZ          depth168
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2890,13 +3105,13 @@ depth152:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop150
+	JGE          loop166
 
-done151:
+done167:
 	CMPQ DX, $0x08
-	JL   done154
+	JL   done170
 
-loop153:
+loop169:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -2909,7 +3124,7 @@ loop153:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth155:
+depth171:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -2933,7 +3148,7 @@ depth155:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth155
+	JNZ          depth171
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -2952,13 +3167,13 @@ depth155:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop153
+	JGE          loop169
 
-done154:
+done170:
 	VZEROUPPER
 	RET
 
-next149:
+next165:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2969,9 +3184,9 @@ next149:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done157
+	JL   done173
 
-loop156:
+loop172:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3002,7 +3217,7 @@ loop156:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth158:
+depth174:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -3041,9 +3256,9 @@ depth158:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth158
+	JNZ          depth174
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next159
+	JNE          next175
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3077,7 +3292,7 @@ depth158:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next159:
+next175:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3114,13 +3329,13 @@ next159:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop156
+	JGE     loop172
 
-done157:
+done173:
 	CMPQ DX, $0x08
-	JL   done161
+	JL   done177
 
-loop160:
+loop176:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3133,7 +3348,7 @@ loop160:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth162:
+depth178:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -3151,9 +3366,9 @@ depth162:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth162
+	JNZ          depth178
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next163
+	JNE          next179
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3169,7 +3384,7 @@ depth162:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next163:
+next179:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3188,17 +3403,17 @@ next163:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop160
+	JGE     loop176
 
-done161:
+done177:
 	VZEROUPPER
 	RET
 
-next148:
+next164:
 	CMPQ m+64(FP), $0x05
-	JNE  next164
+	JNE  next180
 	CMPQ pairing+0(FP), $0x02
-	JNE  next165
+	JNE  next181
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3209,9 +3424,9 @@ next148:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done167
+	JL   done183
 
-loop166:
+loop182:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3238,7 +3453,7 @@ loop166:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth168:
+depth184:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -3292,7 +3507,7 @@ depth168:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth168
+	JNZ          depth184
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3324,13 +3539,13 @@ depth168:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop166
+	JGE          loop182
 
-done167:
+done183:
 	CMPQ DX, $0x08
-	JL   done170
+	JL   done186
 
-loop169:
+loop185:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3342,7 +3557,7 @@ loop169:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth171:
+depth187:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -3363,7 +3578,7 @@ depth171:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth171
+	JNZ          depth187
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3380,13 +3595,13 @@ depth171:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop169
+	JGE          loop185
 
-done170:
+done186:
 	VZEROUPPER
 	RET
 
-next165:
+next181:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3397,9 +3612,9 @@ next165:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done173
+	JL   done189
 
-loop172:
+loop188:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3426,7 +3641,7 @@ loop172:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth174:
+depth190:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -3460,9 +3675,9 @@ depth174:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth174
+	JNZ          depth190
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next175
+	JNE          next191
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3491,7 +3706,7 @@ depth174:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next175:
+next191:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3523,13 +3738,13 @@ next175:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop172
+	JGE     loop188
 
-done173:
+done189:
 	CMPQ DX, $0x08
-	JL   done177
+	JL   done193
 
-loop176:
+loop192:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3541,7 +3756,7 @@ loop176:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth178:
+depth194:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -3557,9 +3772,9 @@ depth178:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth178
+	JNZ          depth194
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next179
+	JNE          next195
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3573,7 +3788,7 @@ depth178:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next179:
+next195:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3590,17 +3805,17 @@ next179:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop176
+	JGE     loop192
 
-done177:
+done193:
 	VZEROUPPER
 	RET
 
-next164:
+next180:
 	CMPQ m+64(FP), $0x04
-	JNE  next180
+	JNE  next196
 	CMPQ pairing+0(FP), $0x02
-	JNE  next181
+	JNE  next197
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3611,9 +3826,9 @@ next164:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done183
+	JL   done199
 
-loop182:
+loop198:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3636,7 +3851,7 @@ loop182:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth184:
+depth200:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -3681,7 +3896,7 @@ depth184:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth184
+	JNZ          depth200
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3708,13 +3923,13 @@ depth184:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop182
+	JGE          loop198
 
-done183:
+done199:
 	CMPQ DX, $0x08
-	JL   done186
+	JL   done202
 
-loop185:
+loop201:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3725,7 +3940,7 @@ loop185:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth187:
+depth203:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -3743,7 +3958,7 @@ depth187:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth187
+	JNZ          depth203
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3754,332 +3969,6 @@ depth187:
 	VMOVUPD      Z2, (R8)
 	ADDQ         R9, R8
 	VMOVUPD      Z3, (R8)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, CX
-	SUBQ         $0x08, DX
-	CMPQ         DX, $0x08
-	JGE          loop185
-
-done186:
-	VZEROUPPER
-	RET
-
-next181:
-	MOVQ c+8(FP), AX
-	MOVQ b+48(FP), CX
-	MOVQ n+72(FP), DX
-	MOVQ aRow+32(FP), BX
-	SHLQ $0x03, BX
-	MOVQ aCol+40(FP), SI
-	SHLQ $0x03, SI
-	MOVQ bStep+56(FP), DI
-	SHLQ $0x03, DI
-	CMPQ DX, $0x20
-	JL   done189
-
-loop188:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	VXORPD Z12, Z12, Z12
-	VXORPD Z13, Z13, Z13
-	VXORPD Z14, Z14, Z14
-	VXORPD Z15, Z15, Z15
-	MOVQ   a+24(FP), R8
-	MOVQ   CX, R10
-	MOVQ   k+80(FP), R11
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-
-depth190:
-	VMOVUPD      (R10), Z16
-	VMOVUPD      64(R10), Z17
-	VMOVUPD      128(R10), Z18
-	VMOVUPD      192(R10), Z19
-	VBROADCASTSD (R8), Z20
-	VFMADD231PD  Z20, Z16, Z0
-	VFMADD231PD  Z20, Z17, Z1
-	VFMADD231PD  Z20, Z18, Z2
-	VFMADD231PD  Z20, Z19, Z3
-	VBROADCASTSD (R8)(BX*1), Z20
-	VFMADD231PD  Z20, Z16, Z4
-	VFMADD231PD  Z20, Z17, Z5
-	VFMADD231PD  Z20, Z18, Z6
-	VFMADD231PD  Z20, Z19, Z7
-	VBROADCASTSD (R8)(BX*2), Z20
-	VFMADD231PD  Z20, Z16, Z8
-	VFMADD231PD  Z20, Z17, Z9
-	VFMADD231PD  Z20, Z18, Z10
-	VFMADD231PD  Z20, Z19, Z11
-	VBROADCASTSD (R9), Z20
-	VFMADD231PD  Z20, Z16, Z12
-	VFMADD231PD  Z20, Z17, Z13
-	VFMADD231PD  Z20, Z18, Z14
-	VFMADD231PD  Z20, Z19, Z15
-	ADDQ         SI, R8
-	ADDQ         SI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JNZ          depth190
-	CMPQ         pairing+0(FP), $0x01
-	JNE          next191
-	MOVQ         AX, R8
-	MOVQ         cStep+16(FP), R9
-	SHLQ         $0x03, R9
-	VADDPD       (R8), Z0, Z0
-	VADDPD       64(R8), Z1, Z1
-	VADDPD       128(R8), Z2, Z2
-	VADDPD       192(R8), Z3, Z3
-	ADDQ         R9, R8
-	VADDPD       (R8), Z4, Z4
-	VADDPD       64(R8), Z5, Z5
-	VADDPD       128(R8), Z6, Z6
-	VADDPD       192(R8), Z7, Z7
-	ADDQ         R9, R8
-	VADDPD       (R8), Z8, Z8
-	VADDPD       64(R8), Z9, Z9
-	VADDPD       128(R8), Z10, Z10
-	VADDPD       192(R8), Z11, Z11
-	ADDQ         R9, R8
-	VADDPD       (R8), Z12, Z12
-	VADDPD       64(R8), Z13, Z13
-	VADDPD       128(R8), Z14, Z14
-	VADDPD       192(R8), Z15, Z15
-
-next191:
-	MOVQ    AX, R8
-	MOVQ    cStep+16(FP), R9
-	SHLQ    $0x03, R9
-	VMOVUPD Z0, (R8)
-	VMOVUPD Z1, 64(R8)
-	VMOVUPD Z2, 128(R8)
-	VMOVUPD Z3, 192(R8)
-	ADDQ    R9, R8
-	VMOVUPD Z4, (R8)
-	VMOVUPD Z5, 64(R8)
-	VMOVUPD Z6, 128(R8)
-	VMOVUPD Z7, 192(R8)
-	ADDQ    R9, R8
-	VMOVUPD Z8, (R8)
-	VMOVUPD Z9, 64(R8)
-	VMOVUPD Z10, 128(R8)
-	VMOVUPD Z11, 192(R8)
-	ADDQ    R9, R8
-	VMOVUPD Z12, (R8)
-	VMOVUPD Z13, 64(R8)
-	VMOVUPD Z14, 128(R8)
-	VMOVUPD Z15, 192(R8)
-	ADDQ    $0x00000100, AX
-	ADDQ    $0x00000100, CX
-	SUBQ    $0x20, DX
-	CMPQ    DX, $0x20
-	JGE     loop188
-
-done189:
-	CMPQ DX, $0x08
-	JL   done193
-
-loop192:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	MOVQ   a+24(FP), R8
-	MOVQ   CX, R10
-	MOVQ   k+80(FP), R11
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-
-depth194:
-	VMOVUPD      (R10), Z4
-	VBROADCASTSD (R8), Z5
-	VFMADD231PD  Z5, Z4, Z0
-	VBROADCASTSD (R8)(BX*1), Z5
-	VFMADD231PD  Z5, Z4, Z1
-	VBROADCASTSD (R8)(BX*2), Z5
-	VFMADD231PD  Z5, Z4, Z2
-	VBROADCASTSD (R9), Z5
-	VFMADD231PD  Z5, Z4, Z3
-	ADDQ         SI, R8
-	ADDQ         SI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JNZ          depth194
-	CMPQ         pairing+0(FP), $0x01
-	JNE          next195
-	MOVQ         AX, R8
-	MOVQ         cStep+16(FP), R9
-	SHLQ         $0x03, R9
-	VADDPD       (R8), Z0, Z0
-	ADDQ         R9, R8
-	VADDPD       (R8), Z1, Z1
-	ADDQ         R9, R8
-	VADDPD       (R8), Z2, Z2
-	ADDQ         R9, R8
-	VADDPD       (R8), Z3, Z3
-
-next195:
-	MOVQ    AX, R8
-	MOVQ    cStep+16(FP), R9
-	SHLQ    $0x03, R9
-	VMOVUPD Z0, (R8)
-	ADDQ    R9, R8
-	VMOVUPD Z1, (R8)
-	ADDQ    R9, R8
-	VMOVUPD Z2, (R8)
-	ADDQ    R9, R8
-	VMOVUPD Z3, (R8)
-	ADDQ    $0x00000040, AX
-	ADDQ    $0x00000040, CX
-	SUBQ    $0x08, DX
-	CMPQ    DX, $0x08
-	JGE     loop192
-
-done193:
-	VZEROUPPER
-	RET
-
-next180:
-	CMPQ m+64(FP), $0x03
-	JNE  next196
-	CMPQ pairing+0(FP), $0x02
-	JNE  next197
-	MOVQ c+8(FP), AX
-	MOVQ b+48(FP), CX
-	MOVQ n+72(FP), DX
-	MOVQ aRow+32(FP), BX
-	SHLQ $0x03, BX
-	MOVQ aCol+40(FP), SI
-	SHLQ $0x03, SI
-	MOVQ bStep+56(FP), DI
-	SHLQ $0x03, DI
-	CMPQ DX, $0x20
-	JL   done199
-
-loop198:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	VXORPD Z8, Z8, Z8
-	VXORPD Z9, Z9, Z9
-	VXORPD Z10, Z10, Z10
-	VXORPD Z11, Z11, Z11
-	MOVQ   a+24(FP), R8
-	MOVQ   CX, R10
-	MOVQ   k+80(FP), R11
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-
-depth200:
-	VMOVUPD      (R10), Z12
-	VMOVUPD      64(R10), Z13
-	VMOVUPD      128(R10), Z14
-	VMOVUPD      192(R10), Z15
-	VBROADCASTSD (R8), Z16
-	VSUBPD       Z16, Z12, Z17
-	VFMADD231PD  Z17, Z17, Z0
-	VSUBPD       Z16, Z13, Z17
-	VFMADD231PD  Z17, Z17, Z1
-	VSUBPD       Z16, Z14, Z17
-	VFMADD231PD  Z17, Z17, Z2
-	VSUBPD       Z16, Z15, Z16
-	VFMADD231PD  Z16, Z16, Z3
-	VBROADCASTSD (R8)(BX*1), Z16
-	VSUBPD       Z16, Z12, Z17
-	VFMADD231PD  Z17, Z17, Z4
-	VSUBPD       Z16, Z13, Z17
-	VFMADD231PD  Z17, Z17, Z5
-	VSUBPD       Z16, Z14, Z17
-	VFMADD231PD  Z17, Z17, Z6
-	VSUBPD       Z16, Z15, Z16
-	VFMADD231PD  Z16, Z16, Z7
-	VBROADCASTSD (R8)(BX*2), Z16
-	VSUBPD       Z16, Z12, Z12
-	VFMADD231PD  Z12, Z12, Z8
-	VSUBPD       Z16, Z13, Z12
-	VFMADD231PD  Z12, Z12, Z9
-	VSUBPD       Z16, Z14, Z12
-	VFMADD231PD  Z12, Z12, Z10
-	VSUBPD       Z16, Z15, Z12
-	VFMADD231PD  Z12, Z12, Z11
-	ADDQ         SI, R8
-	ADDQ         DI, R10
-	DECQ         R11
-	JNZ          depth200
-	MOVQ         AX, R8
-	MOVQ         cStep+16(FP), R9
-	SHLQ         $0x03, R9
-	VMOVUPD      Z0, (R8)
-	VMOVUPD      Z1, 64(R8)
-	VMOVUPD      Z2, 128(R8)
-	VMOVUPD      Z3, 192(R8)
-	ADDQ         R9, R8
-	VMOVUPD      Z4, (R8)
-	VMOVUPD      Z5, 64(R8)
-	VMOVUPD      Z6, 128(R8)
-	VMOVUPD      Z7, 192(R8)
-	ADDQ         R9, R8
-	VMOVUPD      Z8, (R8)
-	VMOVUPD      Z9, 64(R8)
-	VMOVUPD      Z10, 128(R8)
-	VMOVUPD      Z11, 192(R8)
-	ADDQ         $0x00000100, AX
-	ADDQ         $0x00000100, CX
-	SUBQ         $0x20, DX
-	CMPQ         DX, $0x20
-	JGE          loop198
-
-done199:
-	CMPQ DX, $0x08
-	JL   done202
-
-loop201:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	MOVQ   a+24(FP), R8
-	MOVQ   CX, R10
-	MOVQ   k+80(FP), R11
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-
-depth203:
-	VMOVUPD      (R10), Z3
-	VBROADCASTSD (R8), Z4
-	VSUBPD       Z4, Z3, Z4
-	VFMADD231PD  Z4, Z4, Z0
-	VBROADCASTSD (R8)(BX*1), Z4
-	VSUBPD       Z4, Z3, Z4
-	VFMADD231PD  Z4, Z4, Z1
-	VBROADCASTSD (R8)(BX*2), Z4
-	VSUBPD       Z4, Z3, Z3
-	VFMADD231PD  Z3, Z3, Z2
-	ADDQ         SI, R8
-	ADDQ         DI, R10
-	DECQ         R11
-	JNZ          depth203
-	MOVQ         AX, R8
-	MOVQ         cStep+16(FP), R9
-	SHLQ         $0x03, R9
-	VMOVUPD      Z0, (R8)
-	ADDQ         R9, R8
-	VMOVUPD      Z1, (R8)
-	ADDQ         R9, R8
-	VMOVUPD      Z2, (R8)
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
@@ -4116,6 +4005,10 @@ loop204:
 	VXORPD Z9, Z9, Z9
 	VXORPD Z10, Z10, Z10
 	VXORPD Z11, Z11, Z11
+	VXORPD Z12, Z12, Z12
+	VXORPD Z13, Z13, Z13
+	VXORPD Z14, Z14, Z14
+	VXORPD Z15, Z15, Z15
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4123,26 +4016,32 @@ loop204:
 	ADDQ   BX, R9
 
 depth206:
-	VMOVUPD      (R10), Z12
-	VMOVUPD      64(R10), Z13
-	VMOVUPD      128(R10), Z14
-	VMOVUPD      192(R10), Z15
-	VBROADCASTSD (R8), Z16
-	VFMADD231PD  Z16, Z12, Z0
-	VFMADD231PD  Z16, Z13, Z1
-	VFMADD231PD  Z16, Z14, Z2
-	VFMADD231PD  Z16, Z15, Z3
-	VBROADCASTSD (R8)(BX*1), Z16
-	VFMADD231PD  Z16, Z12, Z4
-	VFMADD231PD  Z16, Z13, Z5
-	VFMADD231PD  Z16, Z14, Z6
-	VFMADD231PD  Z16, Z15, Z7
-	VBROADCASTSD (R8)(BX*2), Z16
-	VFMADD231PD  Z16, Z12, Z8
-	VFMADD231PD  Z16, Z13, Z9
-	VFMADD231PD  Z16, Z14, Z10
-	VFMADD231PD  Z16, Z15, Z11
+	VMOVUPD      (R10), Z16
+	VMOVUPD      64(R10), Z17
+	VMOVUPD      128(R10), Z18
+	VMOVUPD      192(R10), Z19
+	VBROADCASTSD (R8), Z20
+	VFMADD231PD  Z20, Z16, Z0
+	VFMADD231PD  Z20, Z17, Z1
+	VFMADD231PD  Z20, Z18, Z2
+	VFMADD231PD  Z20, Z19, Z3
+	VBROADCASTSD (R8)(BX*1), Z20
+	VFMADD231PD  Z20, Z16, Z4
+	VFMADD231PD  Z20, Z17, Z5
+	VFMADD231PD  Z20, Z18, Z6
+	VFMADD231PD  Z20, Z19, Z7
+	VBROADCASTSD (R8)(BX*2), Z20
+	VFMADD231PD  Z20, Z16, Z8
+	VFMADD231PD  Z20, Z17, Z9
+	VFMADD231PD  Z20, Z18, Z10
+	VFMADD231PD  Z20, Z19, Z11
+	VBROADCASTSD (R9), Z20
+	VFMADD231PD  Z20, Z16, Z12
+	VFMADD231PD  Z20, Z17, Z13
+	VFMADD231PD  Z20, Z18, Z14
+	VFMADD231PD  Z20, Z19, Z15
 	ADDQ         SI, R8
+	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
 	JNZ          depth206
@@ -4165,6 +4064,11 @@ depth206:
 	VADDPD       64(R8), Z9, Z9
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
+	ADDQ         R9, R8
+	VADDPD       (R8), Z12, Z12
+	VADDPD       64(R8), Z13, Z13
+	VADDPD       128(R8), Z14, Z14
+	VADDPD       192(R8), Z15, Z15
 
 next207:
 	MOVQ    AX, R8
@@ -4184,6 +4088,11 @@ next207:
 	VMOVUPD Z9, 64(R8)
 	VMOVUPD Z10, 128(R8)
 	VMOVUPD Z11, 192(R8)
+	ADDQ    R9, R8
+	VMOVUPD Z12, (R8)
+	VMOVUPD Z13, 64(R8)
+	VMOVUPD Z14, 128(R8)
+	VMOVUPD Z15, 192(R8)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
@@ -4198,6 +4107,7 @@ loop208:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4205,14 +4115,17 @@ loop208:
 	ADDQ   BX, R9
 
 depth210:
-	VMOVUPD      (R10), Z3
-	VBROADCASTSD (R8), Z4
-	VFMADD231PD  Z4, Z3, Z0
-	VBROADCASTSD (R8)(BX*1), Z4
-	VFMADD231PD  Z4, Z3, Z1
-	VBROADCASTSD (R8)(BX*2), Z4
-	VFMADD231PD  Z4, Z3, Z2
+	VMOVUPD      (R10), Z4
+	VBROADCASTSD (R8), Z5
+	VFMADD231PD  Z5, Z4, Z0
+	VBROADCASTSD (R8)(BX*1), Z5
+	VFMADD231PD  Z5, Z4, Z1
+	VBROADCASTSD (R8)(BX*2), Z5
+	VFMADD231PD  Z5, Z4, Z2
+	VBROADCASTSD (R9), Z5
+	VFMADD231PD  Z5, Z4, Z3
 	ADDQ         SI, R8
+	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
 	JNZ          depth210
@@ -4226,6 +4139,8 @@ depth210:
 	VADDPD       (R8), Z1, Z1
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
+	ADDQ         R9, R8
+	VADDPD       (R8), Z3, Z3
 
 next211:
 	MOVQ    AX, R8
@@ -4236,6 +4151,8 @@ next211:
 	VMOVUPD Z1, (R8)
 	ADDQ    R9, R8
 	VMOVUPD Z2, (R8)
+	ADDQ    R9, R8
+	VMOVUPD Z3, (R8)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
@@ -4247,7 +4164,7 @@ done209:
 	RET
 
 next196:
-	CMPQ m+64(FP), $0x02
+	CMPQ m+64(FP), $0x03
 	JNE  next212
 	CMPQ pairing+0(FP), $0x02
 	JNE  next213
@@ -4272,6 +4189,10 @@ loop214:
 	VXORPD Z5, Z5, Z5
 	VXORPD Z6, Z6, Z6
 	VXORPD Z7, Z7, Z7
+	VXORPD Z8, Z8, Z8
+	VXORPD Z9, Z9, Z9
+	VXORPD Z10, Z10, Z10
+	VXORPD Z11, Z11, Z11
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4279,28 +4200,37 @@ loop214:
 	ADDQ   BX, R9
 
 depth216:
-	VMOVUPD      (R10), Z8
-	VMOVUPD      64(R10), Z9
-	VMOVUPD      128(R10), Z10
-	VMOVUPD      192(R10), Z11
-	VBROADCASTSD (R8), Z12
-	VSUBPD       Z12, Z8, Z13
-	VFMADD231PD  Z13, Z13, Z0
-	VSUBPD       Z12, Z9, Z13
-	VFMADD231PD  Z13, Z13, Z1
-	VSUBPD       Z12, Z10, Z13
-	VFMADD231PD  Z13, Z13, Z2
-	VSUBPD       Z12, Z11, Z12
-	VFMADD231PD  Z12, Z12, Z3
-	VBROADCASTSD (R8)(BX*1), Z12
-	VSUBPD       Z12, Z8, Z8
-	VFMADD231PD  Z8, Z8, Z4
-	VSUBPD       Z12, Z9, Z8
-	VFMADD231PD  Z8, Z8, Z5
-	VSUBPD       Z12, Z10, Z8
-	VFMADD231PD  Z8, Z8, Z6
-	VSUBPD       Z12, Z11, Z8
-	VFMADD231PD  Z8, Z8, Z7
+	VMOVUPD      (R10), Z12
+	VMOVUPD      64(R10), Z13
+	VMOVUPD      128(R10), Z14
+	VMOVUPD      192(R10), Z15
+	VBROADCASTSD (R8), Z16
+	VSUBPD       Z16, Z12, Z17
+	VFMADD231PD  Z17, Z17, Z0
+	VSUBPD       Z16, Z13, Z17
+	VFMADD231PD  Z17, Z17, Z1
+	VSUBPD       Z16, Z14, Z17
+	VFMADD231PD  Z17, Z17, Z2
+	VSUBPD       Z16, Z15, Z16
+	VFMADD231PD  Z16, Z16, Z3
+	VBROADCASTSD (R8)(BX*1), Z16
+	VSUBPD       Z16, Z12, Z17
+	VFMADD231PD  Z17, Z17, Z4
+	VSUBPD       Z16, Z13, Z17
+	VFMADD231PD  Z17, Z17, Z5
+	VSUBPD       Z16, Z14, Z17
+	VFMADD231PD  Z17, Z17, Z6
+	VSUBPD       Z16, Z15, Z16
+	VFMADD231PD  Z16, Z16, Z7
+	VBROADCASTSD (R8)(BX*2), Z16
+	VSUBPD       Z16, Z12, Z12
+	VFMADD231PD  Z12, Z12, Z8
+	VSUBPD       Z16, Z13, Z12
+	VFMADD231PD  Z12, Z12, Z9
+	VSUBPD       Z16, Z14, Z12
+	VFMADD231PD  Z12, Z12, Z10
+	VSUBPD       Z16, Z15, Z12
+	VFMADD231PD  Z12, Z12, Z11
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4317,6 +4247,11 @@ depth216:
 	VMOVUPD      Z5, 64(R8)
 	VMOVUPD      Z6, 128(R8)
 	VMOVUPD      Z7, 192(R8)
+	ADDQ         R9, R8
+	VMOVUPD      Z8, (R8)
+	VMOVUPD      Z9, 64(R8)
+	VMOVUPD      Z10, 128(R8)
+	VMOVUPD      Z11, 192(R8)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
@@ -4330,6 +4265,7 @@ done215:
 loop217:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4337,13 +4273,16 @@ loop217:
 	ADDQ   BX, R9
 
 depth219:
-	VMOVUPD      (R10), Z2
-	VBROADCASTSD (R8), Z3
-	VSUBPD       Z3, Z2, Z3
-	VFMADD231PD  Z3, Z3, Z0
-	VBROADCASTSD (R8)(BX*1), Z3
-	VSUBPD       Z3, Z2, Z2
-	VFMADD231PD  Z2, Z2, Z1
+	VMOVUPD      (R10), Z3
+	VBROADCASTSD (R8), Z4
+	VSUBPD       Z4, Z3, Z4
+	VFMADD231PD  Z4, Z4, Z0
+	VBROADCASTSD (R8)(BX*1), Z4
+	VSUBPD       Z4, Z3, Z4
+	VFMADD231PD  Z4, Z4, Z1
+	VBROADCASTSD (R8)(BX*2), Z4
+	VSUBPD       Z4, Z3, Z3
+	VFMADD231PD  Z3, Z3, Z2
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4354,6 +4293,8 @@ depth219:
 	VMOVUPD      Z0, (R8)
 	ADDQ         R9, R8
 	VMOVUPD      Z1, (R8)
+	ADDQ         R9, R8
+	VMOVUPD      Z2, (R8)
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
@@ -4386,6 +4327,10 @@ loop220:
 	VXORPD Z5, Z5, Z5
 	VXORPD Z6, Z6, Z6
 	VXORPD Z7, Z7, Z7
+	VXORPD Z8, Z8, Z8
+	VXORPD Z9, Z9, Z9
+	VXORPD Z10, Z10, Z10
+	VXORPD Z11, Z11, Z11
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4393,20 +4338,25 @@ loop220:
 	ADDQ   BX, R9
 
 depth222:
-	VMOVUPD      (R10), Z8
-	VMOVUPD      64(R10), Z9
-	VMOVUPD      128(R10), Z10
-	VMOVUPD      192(R10), Z11
-	VBROADCASTSD (R8), Z12
-	VFMADD231PD  Z12, Z8, Z0
-	VFMADD231PD  Z12, Z9, Z1
-	VFMADD231PD  Z12, Z10, Z2
-	VFMADD231PD  Z12, Z11, Z3
-	VBROADCASTSD (R8)(BX*1), Z12
-	VFMADD231PD  Z12, Z8, Z4
-	VFMADD231PD  Z12, Z9, Z5
-	VFMADD231PD  Z12, Z10, Z6
-	VFMADD231PD  Z12, Z11, Z7
+	VMOVUPD      (R10), Z12
+	VMOVUPD      64(R10), Z13
+	VMOVUPD      128(R10), Z14
+	VMOVUPD      192(R10), Z15
+	VBROADCASTSD (R8), Z16
+	VFMADD231PD  Z16, Z12, Z0
+	VFMADD231PD  Z16, Z13, Z1
+	VFMADD231PD  Z16, Z14, Z2
+	VFMADD231PD  Z16, Z15, Z3
+	VBROADCASTSD (R8)(BX*1), Z16
+	VFMADD231PD  Z16, Z12, Z4
+	VFMADD231PD  Z16, Z13, Z5
+	VFMADD231PD  Z16, Z14, Z6
+	VFMADD231PD  Z16, Z15, Z7
+	VBROADCASTSD (R8)(BX*2), Z16
+	VFMADD231PD  Z16, Z12, Z8
+	VFMADD231PD  Z16, Z13, Z9
+	VFMADD231PD  Z16, Z14, Z10
+	VFMADD231PD  Z16, Z15, Z11
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4425,6 +4375,11 @@ depth222:
 	VADDPD       64(R8), Z5, Z5
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
+	ADDQ         R9, R8
+	VADDPD       (R8), Z8, Z8
+	VADDPD       64(R8), Z9, Z9
+	VADDPD       128(R8), Z10, Z10
+	VADDPD       192(R8), Z11, Z11
 
 next223:
 	MOVQ    AX, R8
@@ -4439,6 +4394,11 @@ next223:
 	VMOVUPD Z5, 64(R8)
 	VMOVUPD Z6, 128(R8)
 	VMOVUPD Z7, 192(R8)
+	ADDQ    R9, R8
+	VMOVUPD Z8, (R8)
+	VMOVUPD Z9, 64(R8)
+	VMOVUPD Z10, 128(R8)
+	VMOVUPD Z11, 192(R8)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
@@ -4452,6 +4412,7 @@ done221:
 loop224:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4459,11 +4420,13 @@ loop224:
 	ADDQ   BX, R9
 
 depth226:
-	VMOVUPD      (R10), Z2
-	VBROADCASTSD (R8), Z3
-	VFMADD231PD  Z3, Z2, Z0
-	VBROADCASTSD (R8)(BX*1), Z3
-	VFMADD231PD  Z3, Z2, Z1
+	VMOVUPD      (R10), Z3
+	VBROADCASTSD (R8), Z4
+	VFMADD231PD  Z4, Z3, Z0
+	VBROADCASTSD (R8)(BX*1), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	VBROADCASTSD (R8)(BX*2), Z4
+	VFMADD231PD  Z4, Z3, Z2
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4476,6 +4439,8 @@ depth226:
 	VADDPD       (R8), Z0, Z0
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
+	ADDQ         R9, R8
+	VADDPD       (R8), Z2, Z2
 
 next227:
 	MOVQ    AX, R8
@@ -4484,6 +4449,8 @@ next227:
 	VMOVUPD Z0, (R8)
 	ADDQ    R9, R8
 	VMOVUPD Z1, (R8)
+	ADDQ    R9, R8
+	VMOVUPD Z2, (R8)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
@@ -4495,7 +4462,7 @@ done225:
 	RET
 
 next212:
-	CMPQ m+64(FP), $0x01
+	CMPQ m+64(FP), $0x02
 	JNE  next228
 	CMPQ pairing+0(FP), $0x02
 	JNE  next229
@@ -4516,6 +4483,10 @@ loop230:
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	VXORPD Z6, Z6, Z6
+	VXORPD Z7, Z7, Z7
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4523,19 +4494,28 @@ loop230:
 	ADDQ   BX, R9
 
 depth232:
-	VMOVUPD      (R10), Z4
-	VMOVUPD      64(R10), Z5
-	VMOVUPD      128(R10), Z6
-	VMOVUPD      192(R10), Z7
-	VBROADCASTSD (R8), Z8
-	VSUBPD       Z8, Z4, Z4
-	VFMADD231PD  Z4, Z4, Z0
-	VSUBPD       Z8, Z5, Z4
-	VFMADD231PD  Z4, Z4, Z1
-	VSUBPD       Z8, Z6, Z4
-	VFMADD231PD  Z4, Z4, Z2
-	VSUBPD       Z8, Z7, Z4
-	VFMADD231PD  Z4, Z4, Z3
+	VMOVUPD      (R10), Z8
+	VMOVUPD      64(R10), Z9
+	VMOVUPD      128(R10), Z10
+	VMOVUPD      192(R10), Z11
+	VBROADCASTSD (R8), Z12
+	VSUBPD       Z12, Z8, Z13
+	VFMADD231PD  Z13, Z13, Z0
+	VSUBPD       Z12, Z9, Z13
+	VFMADD231PD  Z13, Z13, Z1
+	VSUBPD       Z12, Z10, Z13
+	VFMADD231PD  Z13, Z13, Z2
+	VSUBPD       Z12, Z11, Z12
+	VFMADD231PD  Z12, Z12, Z3
+	VBROADCASTSD (R8)(BX*1), Z12
+	VSUBPD       Z12, Z8, Z8
+	VFMADD231PD  Z8, Z8, Z4
+	VSUBPD       Z12, Z9, Z8
+	VFMADD231PD  Z8, Z8, Z5
+	VSUBPD       Z12, Z10, Z8
+	VFMADD231PD  Z8, Z8, Z6
+	VSUBPD       Z12, Z11, Z8
+	VFMADD231PD  Z8, Z8, Z7
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4547,6 +4527,11 @@ depth232:
 	VMOVUPD      Z1, 64(R8)
 	VMOVUPD      Z2, 128(R8)
 	VMOVUPD      Z3, 192(R8)
+	ADDQ         R9, R8
+	VMOVUPD      Z4, (R8)
+	VMOVUPD      Z5, 64(R8)
+	VMOVUPD      Z6, 128(R8)
+	VMOVUPD      Z7, 192(R8)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
@@ -4559,6 +4544,7 @@ done231:
 
 loop233:
 	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4566,10 +4552,13 @@ loop233:
 	ADDQ   BX, R9
 
 depth235:
-	VMOVUPD      (R10), Z1
-	VBROADCASTSD (R8), Z2
-	VSUBPD       Z2, Z1, Z1
-	VFMADD231PD  Z1, Z1, Z0
+	VMOVUPD      (R10), Z2
+	VBROADCASTSD (R8), Z3
+	VSUBPD       Z3, Z2, Z3
+	VFMADD231PD  Z3, Z3, Z0
+	VBROADCASTSD (R8)(BX*1), Z3
+	VSUBPD       Z3, Z2, Z2
+	VFMADD231PD  Z2, Z2, Z1
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4578,6 +4567,8 @@ depth235:
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VMOVUPD      Z0, (R8)
+	ADDQ         R9, R8
+	VMOVUPD      Z1, (R8)
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
@@ -4606,6 +4597,10 @@ loop236:
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	VXORPD Z6, Z6, Z6
+	VXORPD Z7, Z7, Z7
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4613,15 +4608,20 @@ loop236:
 	ADDQ   BX, R9
 
 depth238:
-	VMOVUPD      (R10), Z4
-	VMOVUPD      64(R10), Z5
-	VMOVUPD      128(R10), Z6
-	VMOVUPD      192(R10), Z7
-	VBROADCASTSD (R8), Z8
-	VFMADD231PD  Z8, Z4, Z0
-	VFMADD231PD  Z8, Z5, Z1
-	VFMADD231PD  Z8, Z6, Z2
-	VFMADD231PD  Z8, Z7, Z3
+	VMOVUPD      (R10), Z8
+	VMOVUPD      64(R10), Z9
+	VMOVUPD      128(R10), Z10
+	VMOVUPD      192(R10), Z11
+	VBROADCASTSD (R8), Z12
+	VFMADD231PD  Z12, Z8, Z0
+	VFMADD231PD  Z12, Z9, Z1
+	VFMADD231PD  Z12, Z10, Z2
+	VFMADD231PD  Z12, Z11, Z3
+	VBROADCASTSD (R8)(BX*1), Z12
+	VFMADD231PD  Z12, Z8, Z4
+	VFMADD231PD  Z12, Z9, Z5
+	VFMADD231PD  Z12, Z10, Z6
+	VFMADD231PD  Z12, Z11, Z7
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4635,6 +4635,11 @@ depth238:
 	VADDPD       64(R8), Z1, Z1
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
+	ADDQ         R9, R8
+	VADDPD       (R8), Z4, Z4
+	VADDPD       64(R8), Z5, Z5
+	VADDPD       128(R8), Z6, Z6
+	VADDPD       192(R8), Z7, Z7
 
 next239:
 	MOVQ    AX, R8
@@ -4644,6 +4649,11 @@ next239:
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
 	VMOVUPD Z3, 192(R8)
+	ADDQ    R9, R8
+	VMOVUPD Z4, (R8)
+	VMOVUPD Z5, 64(R8)
+	VMOVUPD Z6, 128(R8)
+	VMOVUPD Z7, 192(R8)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
@@ -4656,6 +4666,7 @@ done237:
 
 loop240:
 	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -4663,9 +4674,11 @@ loop240:
 	ADDQ   BX, R9
 
 depth242:
-	VMOVUPD      (R10), Z1
-	VBROADCASTSD (R8), Z2
-	VFMADD231PD  Z2, Z1, Z0
+	VMOVUPD      (R10), Z2
+	VBROADCASTSD (R8), Z3
+	VFMADD231PD  Z3, Z2, Z0
+	VBROADCASTSD (R8)(BX*1), Z3
+	VFMADD231PD  Z3, Z2, Z1
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
@@ -4676,12 +4689,16 @@ depth242:
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
+	ADDQ         R9, R8
+	VADDPD       (R8), Z1, Z1
 
 next243:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
 	VMOVUPD Z0, (R8)
+	ADDQ    R9, R8
+	VMOVUPD Z1, (R8)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
@@ -4693,6 +4710,204 @@ done241:
 	RET
 
 next228:
+	CMPQ m+64(FP), $0x01
+	JNE  next244
+	CMPQ pairing+0(FP), $0x02
+	JNE  next245
+	MOVQ c+8(FP), AX
+	MOVQ b+48(FP), CX
+	MOVQ n+72(FP), DX
+	MOVQ aRow+32(FP), BX
+	SHLQ $0x03, BX
+	MOVQ aCol+40(FP), SI
+	SHLQ $0x03, SI
+	MOVQ bStep+56(FP), DI
+	SHLQ $0x03, DI
+	CMPQ DX, $0x20
+	JL   done247
+
+loop246:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   a+24(FP), R8
+	MOVQ   CX, R10
+	MOVQ   k+80(FP), R11
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+
+depth248:
+	VMOVUPD      (R10), Z4
+	VMOVUPD      64(R10), Z5
+	VMOVUPD      128(R10), Z6
+	VMOVUPD      192(R10), Z7
+	VBROADCASTSD (R8), Z8
+	VSUBPD       Z8, Z4, Z4
+	VFMADD231PD  Z4, Z4, Z0
+	VSUBPD       Z8, Z5, Z4
+	VFMADD231PD  Z4, Z4, Z1
+	VSUBPD       Z8, Z6, Z4
+	VFMADD231PD  Z4, Z4, Z2
+	VSUBPD       Z8, Z7, Z4
+	VFMADD231PD  Z4, Z4, Z3
+	ADDQ         SI, R8
+	ADDQ         DI, R10
+	DECQ         R11
+	JNZ          depth248
+	MOVQ         AX, R8
+	MOVQ         cStep+16(FP), R9
+	SHLQ         $0x03, R9
+	VMOVUPD      Z0, (R8)
+	VMOVUPD      Z1, 64(R8)
+	VMOVUPD      Z2, 128(R8)
+	VMOVUPD      Z3, 192(R8)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000100, CX
+	SUBQ         $0x20, DX
+	CMPQ         DX, $0x20
+	JGE          loop246
+
+done247:
+	CMPQ DX, $0x08
+	JL   done250
+
+loop249:
+	VXORPD Z0, Z0, Z0
+	MOVQ   a+24(FP), R8
+	MOVQ   CX, R10
+	MOVQ   k+80(FP), R11
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+
+depth251:
+	VMOVUPD      (R10), Z1
+	VBROADCASTSD (R8), Z2
+	VSUBPD       Z2, Z1, Z1
+	VFMADD231PD  Z1, Z1, Z0
+	ADDQ         SI, R8
+	ADDQ         DI, R10
+	DECQ         R11
+	JNZ          depth251
+	MOVQ         AX, R8
+	MOVQ         cStep+16(FP), R9
+	SHLQ         $0x03, R9
+	VMOVUPD      Z0, (R8)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x08, DX
+	CMPQ         DX, $0x08
+	JGE          loop249
+
+done250:
+	VZEROUPPER
+	RET
+
+next245:
+	MOVQ c+8(FP), AX
+	MOVQ b+48(FP), CX
+	MOVQ n+72(FP), DX
+	MOVQ aRow+32(FP), BX
+	SHLQ $0x03, BX
+	MOVQ aCol+40(FP), SI
+	SHLQ $0x03, SI
+	MOVQ bStep+56(FP), DI
+	SHLQ $0x03, DI
+	CMPQ DX, $0x20
+	JL   done253
+
+loop252:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   a+24(FP), R8
+	MOVQ   CX, R10
+	MOVQ   k+80(FP), R11
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+
+depth254:
+	VMOVUPD      (R10), Z4
+	VMOVUPD      64(R10), Z5
+	VMOVUPD      128(R10), Z6
+	VMOVUPD      192(R10), Z7
+	VBROADCASTSD (R8), Z8
+	VFMADD231PD  Z8, Z4, Z0
+	VFMADD231PD  Z8, Z5, Z1
+	VFMADD231PD  Z8, Z6, Z2
+	VFMADD231PD  Z8, Z7, Z3
+	ADDQ         SI, R8
+	ADDQ         DI, R10
+	DECQ         R11
+	JNZ          depth254
+	CMPQ         pairing+0(FP), $0x01
+	JNE          next255
+	MOVQ         AX, R8
+	MOVQ         cStep+16(FP), R9
+	SHLQ         $0x03, R9
+	VADDPD       (R8), Z0, Z0
+	VADDPD       64(R8), Z1, Z1
+	VADDPD       128(R8), Z2, Z2
+	VADDPD       192(R8), Z3, Z3
+
+next255:
+	MOVQ    AX, R8
+	MOVQ    cStep+16(FP), R9
+	SHLQ    $0x03, R9
+	VMOVUPD Z0, (R8)
+	VMOVUPD Z1, 64(R8)
+	VMOVUPD Z2, 128(R8)
+	VMOVUPD Z3, 192(R8)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	SUBQ    $0x20, DX
+	CMPQ    DX, $0x20
+	JGE     loop252
+
+done253:
+	CMPQ DX, $0x08
+	JL   done257
+
+loop256:
+	VXORPD Z0, Z0, Z0
+	MOVQ   a+24(FP), R8
+	MOVQ   CX, R10
+	MOVQ   k+80(FP), R11
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+
+depth258:
+	VMOVUPD      (R10), Z1
+	VBROADCASTSD (R8), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	ADDQ         SI, R8
+	ADDQ         DI, R10
+	DECQ         R11
+	JNZ          depth258
+	CMPQ         pairing+0(FP), $0x01
+	JNE          next259
+	MOVQ         AX, R8
+	MOVQ         cStep+16(FP), R9
+	SHLQ         $0x03, R9
+	VADDPD       (R8), Z0, Z0
+
+next259:
+	MOVQ    AX, R8
+	MOVQ    cStep+16(FP), R9
+	SHLQ    $0x03, R9
+	VMOVUPD Z0, (R8)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	SUBQ    $0x08, DX
+	CMPQ    DX, $0x08
+	JGE     loop256
+
+done257:
+	VZEROUPPER
+	RET
+
+next244:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -4703,11 +4918,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next244
+	JNE  next260
 	CMPQ BX, $0x20
-	JL   done246
+	JL   done262
 
-loop245:
+loop261:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4827,13 +5042,13 @@ loop245:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop245
+	JGE          loop261
 
-done246:
+done262:
 	CMPQ BX, $0x08
-	JL   done248
+	JL   done264
 
-loop247:
+loop263:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -4881,19 +5096,19 @@ loop247:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop247
+	JGE          loop263
 
-done248:
+done264:
 	VZEROUPPER
 	RET
 
-next244:
+next260:
 	CMPQ op+0(FP), $0x01
-	JNE  next249
+	JNE  next265
 	CMPQ BX, $0x20
-	JL   done251
+	JL   done267
 
-loop250:
+loop266:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -4916,13 +5131,13 @@ loop250:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop250
+	JGE     loop266
 
-done251:
+done267:
 	CMPQ BX, $0x08
-	JL   done253
+	JL   done269
 
-loop252:
+loop268:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -4933,19 +5148,19 @@ loop252:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop252
+	JGE     loop268
 
-done253:
+done269:
 	VZEROUPPER
 	RET
 
-next249:
+next265:
 	CMPQ op+0(FP), $0x02
-	JNE  next254
+	JNE  next270
 	CMPQ BX, $0x20
-	JL   done256
+	JL   done272
 
-loop255:
+loop271:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -4964,13 +5179,13 @@ loop255:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop255
+	JGE          loop271
 
-done256:
+done272:
 	CMPQ BX, $0x08
-	JL   done258
+	JL   done274
 
-loop257:
+loop273:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -4980,19 +5195,19 @@ loop257:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop257
+	JGE          loop273
 
-done258:
+done274:
 	VZEROUPPER
 	RET
 
-next254:
+next270:
 	CMPQ op+0(FP), $0x03
-	JNE  next259
+	JNE  next275
 	CMPQ BX, $0x20
-	JL   done261
+	JL   done277
 
-loop260:
+loop276:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5206,13 +5421,13 @@ loop260:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop260
+	JGE          loop276
 
-done261:
+done277:
 	CMPQ BX, $0x08
-	JL   done263
+	JL   done279
 
-loop262:
+loop278:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -5270,19 +5485,19 @@ loop262:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop262
+	JGE          loop278
 
-done263:
+done279:
 	VZEROUPPER
 	RET
 
-next259:
+next275:
 	CMPQ op+0(FP), $0x04
-	JNE  next264
+	JNE  next280
 	CMPQ BX, $0x20
-	JL   done266
+	JL   done282
 
-loop265:
+loop281:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5302,13 +5517,13 @@ loop265:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop265
+	JGE          loop281
 
-done266:
+done282:
 	CMPQ BX, $0x08
-	JL   done268
+	JL   done284
 
-loop267:
+loop283:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -5319,19 +5534,19 @@ loop267:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop267
+	JGE          loop283
 
-done268:
+done284:
 	VZEROUPPER
 	RET
 
-next264:
+next280:
 	CMPQ op+0(FP), $0x05
-	JNE  next269
+	JNE  next285
 	CMPQ BX, $0x20
-	JL   done271
+	JL   done287
 
-loop270:
+loop286:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -5349,13 +5564,13 @@ loop270:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop270
+	JGE     loop286
 
-done271:
+done287:
 	CMPQ BX, $0x08
-	JL   done273
+	JL   done289
 
-loop272:
+loop288:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -5364,19 +5579,19 @@ loop272:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop272
+	JGE     loop288
 
-done273:
+done289:
 	VZEROUPPER
 	RET
 
-next269:
+next285:
 	CMPQ op+0(FP), $0x06
-	JNE  next274
+	JNE  next290
 	CMPQ BX, $0x20
-	JL   done276
+	JL   done292
 
-loop275:
+loop291:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5395,13 +5610,13 @@ loop275:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop275
+	JGE          loop291
 
-done276:
+done292:
 	CMPQ BX, $0x08
-	JL   done278
+	JL   done294
 
-loop277:
+loop293:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -5411,19 +5626,19 @@ loop277:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop277
+	JGE          loop293
 
-done278:
+done294:
 	VZEROUPPER
 	RET
 
-next274:
+next290:
 	CMPQ op+0(FP), $0x07
-	JNE  next279
+	JNE  next295
 	CMPQ BX, $0x20
-	JL   done281
+	JL   done297
 
-loop280:
+loop296:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5446,13 +5661,13 @@ loop280:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop280
+	JGE          loop296
 
-done281:
+done297:
 	CMPQ BX, $0x08
-	JL   done283
+	JL   done299
 
-loop282:
+loop298:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -5463,19 +5678,19 @@ loop282:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop282
+	JGE          loop298
 
-done283:
+done299:
 	VZEROUPPER
 	RET
 
-next279:
+next295:
 	CMPQ op+0(FP), $0x08
-	JNE  next284
+	JNE  next300
 	CMPQ BX, $0x20
-	JL   done286
+	JL   done302
 
-loop285:
+loop301:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5530,13 +5745,13 @@ loop285:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop285
+	JGE          loop301
 
-done286:
+done302:
 	CMPQ BX, $0x08
-	JL   done288
+	JL   done304
 
-loop287:
+loop303:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5558,19 +5773,19 @@ loop287:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop287
+	JGE          loop303
 
-done288:
+done304:
 	VZEROUPPER
 	RET
 
-next284:
+next300:
 	CMPQ op+0(FP), $0x09
-	JNE  next289
+	JNE  next305
 	CMPQ BX, $0x20
-	JL   done291
+	JL   done307
 
-loop290:
+loop306:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5599,13 +5814,13 @@ loop290:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop290
+	JGE          loop306
 
-done291:
+done307:
 	CMPQ BX, $0x08
-	JL   done293
+	JL   done309
 
-loop292:
+loop308:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5619,19 +5834,19 @@ loop292:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop292
+	JGE          loop308
 
-done293:
+done309:
 	VZEROUPPER
 	RET
 
-next289:
+next305:
 	CMPQ op+0(FP), $0x0a
-	JNE  next294
+	JNE  next310
 	CMPQ BX, $0x20
-	JL   done296
+	JL   done312
 
-loop295:
+loop311:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5654,13 +5869,13 @@ loop295:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop295
+	JGE          loop311
 
-done296:
+done312:
 	CMPQ BX, $0x08
-	JL   done298
+	JL   done314
 
-loop297:
+loop313:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -5671,19 +5886,19 @@ loop297:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop297
+	JGE          loop313
 
-done298:
+done314:
 	VZEROUPPER
 	RET
 
-next294:
+next310:
 	CMPQ op+0(FP), $0x0b
-	JNE  next299
+	JNE  next315
 	CMPQ BX, $0x20
-	JL   done301
+	JL   done317
 
-loop300:
+loop316:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5711,13 +5926,13 @@ loop300:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop300
+	JGE          loop316
 
-done301:
+done317:
 	CMPQ BX, $0x08
-	JL   done303
+	JL   done319
 
-loop302:
+loop318:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5730,13 +5945,13 @@ loop302:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop302
+	JGE          loop318
 
-done303:
+done319:
 	VZEROUPPER
 	RET
 
-next299:
+next315:
 	RET
 
 // func reduceAVX512(reduction int, a *float64, b *float64, n int, identity float64) float64
@@ -5746,15 +5961,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next304
+	JNE          next320
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done306
+	JL           done322
 
-loop305:
+loop321:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -5767,22 +5982,22 @@ loop305:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop305
+	JGE         loop321
 
-done306:
+done322:
 	CMPQ DX, $0x08
-	JL   done308
+	JL   done324
 
-loop307:
+loop323:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop307
+	JGE         loop323
 
-done308:
+done324:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -5796,17 +6011,17 @@ done308:
 	VZEROUPPER
 	RET
 
-next304:
+next320:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next309
+	JNE          next325
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done311
+	JL           done327
 
-loop310:
+loop326:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -5819,22 +6034,22 @@ loop310:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop310
+	JGE     loop326
 
-done311:
+done327:
 	CMPQ DX, $0x08
-	JL   done313
+	JL   done329
 
-loop312:
+loop328:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop312
+	JGE     loop328
 
-done313:
+done329:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -5848,17 +6063,17 @@ done313:
 	VZEROUPPER
 	RET
 
-next309:
+next325:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next314
+	JNE          next330
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done316
+	JL           done332
 
-loop315:
+loop331:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -5871,22 +6086,22 @@ loop315:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop315
+	JGE     loop331
 
-done316:
+done332:
 	CMPQ DX, $0x08
-	JL   done318
+	JL   done334
 
-loop317:
+loop333:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop317
+	JGE     loop333
 
-done318:
+done334:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -5900,62 +6115,264 @@ done318:
 	VZEROUPPER
 	RET
 
-next314:
+next330:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
 // Requires: AVX, AVX512DQ, AVX512F, POPCNT
 TEXT ·selectAVX512(SB), NOSPLIT, $0-72
-	MOVQ         dst+0(FP), AX
-	MOVQ         src+16(FP), CX
-	MOVQ         keys+40(FP), DX
-	MOVQ         n+48(FP), BX
-	MOVQ         dstStep+8(FP), SI
-	SHLQ         $0x03, SI
-	MOVQ         srcStep+24(FP), DI
-	SHLQ         $0x03, DI
 	VBROADCASTSD limit+56(FP), Z0
-	CMPQ         BX, $0x08
-	JL           done320
+	MOVQ         dst+0(FP), CX
+	MOVQ         dstStep+8(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         src+16(FP), BX
+	MOVQ         srcStep+24(FP), SI
+	SHLQ         $0x03, SI
+	MOVQ         $0x0706050403020100, AX
+	VMOVQ        AX, X1
+	VPMOVZXBQ    X1, Z1
+	MOVQ         keys+40(FP), AX
+	MOVQ         n+48(FP), DI
+	CMPQ         DI, $0x08
+	JL           done336
 
-loop319:
-	VMOVUPD     (DX), Z1
-	VCMPPD      $0x12, Z0, Z1, K1
+loop335:
+	VMOVUPD     (AX), Z2
+	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
+	VMOVAPD     Z2, Z3
+	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none321
-	VCOMPRESSPD Z1, K1, Z1
-	VMOVUPD     Z1, (AX)
-	MOVQ        CX, R9
-	MOVQ        AX, R10
+	JZ          none337
+	VPERMPD     Z2, Z3, Z2
+	VMOVUPD     Z2, (CX)
+	MOVQ        BX, R9
+	MOVQ        CX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done323
+	JL          done339
 
-loop322:
-	VMOVUPD     (R9), Z1
-	VCOMPRESSPD Z1, K1, Z1
-	ADDQ        SI, R10
-	VMOVUPD     Z1, (R10)
-	ADDQ        DI, R9
-	SUBQ        $0x01, R11
-	CMPQ        R11, $0x01
-	JGE         loop322
+loop338:
+	VPERMPD (R9), Z3, Z2
+	ADDQ    DX, R10
+	VMOVUPD Z2, (R10)
+	ADDQ    SI, R9
+	SUBQ    $0x01, R11
+	CMPQ    R11, $0x01
+	JGE     loop338
 
-done323:
-	LEAQ (AX)(R8*8), AX
+done339:
+	LEAQ (CX)(R8*8), CX
 
-none321:
-	ADDQ $0x00000040, CX
-	ADDQ $0x00000040, DX
-	SUBQ $0x08, BX
-	CMPQ BX, $0x08
-	JGE  loop319
+none337:
+	ADDQ $0x00000040, BX
+	ADDQ $0x00000040, AX
+	SUBQ $0x08, DI
+	CMPQ DI, $0x08
+	JGE  loop335
 
-done320:
-	SUBQ dst+0(FP), AX
-	SHRQ $0x03, AX
-	MOVQ AX, ret+64(FP)
+done336:
+	SUBQ dst+0(FP), CX
+	SHRQ $0x03, CX
+	MOVQ CX, ret+64(FP)
+	VZEROUPPER
+	RET
+
+// func selectNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
+	VBROADCASTSD limit+64(FP), Z0
+	MOVQ         dst+0(FP), CX
+	MOVQ         dstStep+8(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         src+16(FP), BX
+	MOVQ         srcStep+24(FP), SI
+	SHLQ         $0x03, SI
+	MOVQ         $0x0706050403020100, AX
+	VMOVQ        AX, X1
+	VPMOVZXBQ    X1, Z1
+	MOVQ         n+56(FP), AX
+	CMPQ         AX, $0x20
+	JL           done341
+
+loop340:
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	MOVQ   BX, DI
+	MOVQ   point+40(FP), R8
+	MOVQ   axes+48(FP), R9
+	CMPQ   R9, $0x01
+	JL     done343
+
+loop342:
+	VBROADCASTSD (R8), Z6
+	VSUBPD       (DI), Z6, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	VSUBPD       64(DI), Z6, Z7
+	VFMADD231PD  Z7, Z7, Z3
+	VSUBPD       128(DI), Z6, Z7
+	VFMADD231PD  Z7, Z7, Z4
+	VSUBPD       192(DI), Z6, Z6
+	VFMADD231PD  Z6, Z6, Z5
+	ADDQ         SI, DI
+	ADDQ         $0x00000008, R8
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          loop342
+
+done343:
+	VCMPPD      $0x12, Z0, Z2, K1
+	KMOVB       K1, DI
+	VMOVAPD     Z2, Z6
+	VPCOMPRESSQ Z1, K1, Z6
+	POPCNTQ     DI, DI
+	JZ          none344
+	VPERMPD     Z2, Z6, Z2
+	VMOVUPD     Z2, (CX)
+	MOVQ        BX, R8
+	MOVQ        CX, R9
+	MOVQ        rows+32(FP), R10
+	CMPQ        R10, $0x01
+	JL          done346
+
+loop345:
+	VPERMPD (R8), Z6, Z2
+	ADDQ    DX, R9
+	VMOVUPD Z2, (R9)
+	ADDQ    SI, R8
+	SUBQ    $0x01, R10
+	CMPQ    R10, $0x01
+	JGE     loop345
+
+done346:
+	LEAQ (CX)(DI*8), CX
+
+none344:
+	ADDQ        $0x00000040, BX
+	VCMPPD      $0x12, Z0, Z3, K1
+	KMOVB       K1, DI
+	VMOVAPD     Z3, Z2
+	VPCOMPRESSQ Z1, K1, Z2
+	POPCNTQ     DI, DI
+	JZ          none347
+	VPERMPD     Z3, Z2, Z3
+	VMOVUPD     Z3, (CX)
+	MOVQ        BX, R8
+	MOVQ        CX, R9
+	MOVQ        rows+32(FP), R10
+	CMPQ        R10, $0x01
+	JL          done349
+
+loop348:
+	VPERMPD (R8), Z2, Z3
+	ADDQ    DX, R9
+	VMOVUPD Z3, (R9)
+	ADDQ    SI, R8
+	SUBQ    $0x01, R10
+	CMPQ    R10, $0x01
+	JGE     loop348
+
+done349:
+	LEAQ (CX)(DI*8), CX
+
+none347:
+	ADDQ        $0x00000040, BX
+	VCMPPD      $0x12, Z0, Z4, K1
+	KMOVB       K1, DI
+	VMOVAPD     Z4, Z2
+	VPCOMPRESSQ Z1, K1, Z2
+	POPCNTQ     DI, DI
+	JZ          none350
+	VPERMPD     Z4, Z2, Z4
+	VMOVUPD     Z4, (CX)
+	MOVQ        BX, R8
+	MOVQ        CX, R9
+	MOVQ        rows+32(FP), R10
+	CMPQ        R10, $0x01
+	JL          done352
+
+loop351:
+	VPERMPD (R8), Z2, Z3
+	ADDQ    DX, R9
+	VMOVUPD Z3, (R9)
+	ADDQ    SI, R8
+	SUBQ    $0x01, R10
+	CMPQ    R10, $0x01
+	JGE     loop351
+
+done352:
+	LEAQ (CX)(DI*8), CX
+
+none350:
+	ADDQ        $0x00000040, BX
+	VCMPPD      $0x12, Z0, Z5, K1
+	KMOVB       K1, DI
+	VMOVAPD     Z5, Z2
+	VPCOMPRESSQ Z1, K1, Z2
+	POPCNTQ     DI, DI
+	JZ          none353
+	VPERMPD     Z5, Z2, Z5
+	VMOVUPD     Z5, (CX)
+	MOVQ        BX, R8
+	MOVQ        CX, R9
+	MOVQ        rows+32(FP), R10
+	CMPQ        R10, $0x01
+	JL          done355
+
+loop354:
+	VPERMPD (R8), Z2, Z3
+	ADDQ    DX, R9
+	VMOVUPD Z3, (R9)
+	ADDQ    SI, R8
+	SUBQ    $0x01, R10
+	CMPQ    R10, $0x01
+	JGE     loop354
+
+done355:
+	LEAQ (CX)(DI*8), CX
+
+none353:
+	ADDQ $0x00000040, BX
+	SUBQ $0x20, AX
+	CMPQ AX, $0x20
+	JGE  loop340
+
+done341:
+	SUBQ dst+0(FP), CX
+	SHRQ $0x03, CX
+	MOVQ CX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func withinAVX512(x *[32]float64, limit float64) uint32
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·withinAVX512(SB), NOSPLIT, $0-20
+	MOVQ         x+0(FP), AX
+	VBROADCASTSD limit+8(FP), Z0
+	XORL         CX, CX
+	VMOVUPD      192(AX), Z1
+	VCMPPD       $0x12, Z0, Z1, K1
+	KMOVB        K1, DX
+	SHLL         $0x08, CX
+	ORL          DX, CX
+	VMOVUPD      128(AX), Z1
+	VCMPPD       $0x12, Z0, Z1, K1
+	KMOVB        K1, DX
+	SHLL         $0x08, CX
+	ORL          DX, CX
+	VMOVUPD      64(AX), Z1
+	VCMPPD       $0x12, Z0, Z1, K1
+	KMOVB        K1, DX
+	SHLL         $0x08, CX
+	ORL          DX, CX
+	VMOVUPD      (AX), Z1
+	VCMPPD       $0x12, Z0, Z1, K1
+	KMOVB        K1, AX
+	SHLL         $0x08, CX
+	ORL          AX, CX
+	MOVL         CX, ret+16(FP)
 	VZEROUPPER
 	RET
 
@@ -5968,9 +6385,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done325
+	JL   done357
 
-loop324:
+loop356:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -5979,9 +6396,9 @@ loop324:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done327
+	JL     done359
 
-loop326:
+loop358:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -6003,9 +6420,9 @@ loop326:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop326
+	JGE          loop358
 
-done327:
+done359:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -6014,21 +6431,21 @@ done327:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop324
+	JGE     loop356
 
-done325:
+done357:
 	CMPQ CX, $0x08
-	JL   done329
+	JL   done361
 
-loop328:
+loop360:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done331
+	JL     done363
 
-loop330:
+loop362:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -6038,17 +6455,17 @@ loop330:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop330
+	JGE          loop362
 
-done331:
+done363:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop328
+	JGE     loop360
 
-done329:
+done361:
 	VZEROUPPER
 	RET
 
@@ -6062,7 +6479,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart332
+	JNE     apart364
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -6070,9 +6487,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done334
+	JL      done366
 
-loop333:
+loop365:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -6086,9 +6503,9 @@ loop333:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop333
+	JGE         loop365
 
-done334:
+done366:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -6098,7 +6515,7 @@ done334:
 	VZEROUPPER
 	RET
 
-apart332:
+apart364:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -6109,9 +6526,9 @@ apart332:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done336
+	JL      done368
 
-loop335:
+loop367:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -6131,9 +6548,9 @@ loop335:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop335
+	JGE         loop367
 
-done336:
+done368:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)

@@ -25,58 +25,108 @@ func packingTable() Mem {
 	return table
 }
 
-// selectColumns packs in registers and stores whole vectors, as a packing store is very slow on Zen 4.
-func (s isa) selectColumns() {
+// packer moves the chosen lanes of vectors to the front. It packs in registers
+// and stores whole vectors, as a packing store is very slow on Zen 4.
+type packer struct {
+	isa
+	table                      reg.Register
+	lanesInOrder, limit        reg.VecVirtual
+	dst, dstStep, src, srcStep reg.Register
+}
+
+func (s isa) newPacker(table Mem) packer {
+	p := packer{
+		isa: s, table: GP64(), limit: s.broadcast(argument("limit")),
+		dst: integer("dst"), dstStep: step("dstStep"), src: integer("src"), srcStep: step("srcStep"),
+	}
+	if s.lanes == block {
+		p.lanesInOrder = s.vector()
+		MOVQ(U64(0x0706050403020100), p.table)
+		VMOVQ(p.table, p.lanesInOrder.AsX())
+		VPMOVZXBQ(p.lanesInOrder.AsX(), p.lanesInOrder)
+	} else {
+		LEAQ(table, p.table)
+	}
+	return p
+}
+
+// pack stores the keys within the limit and their columns, and moves on by one vector.
+func (p packer) pack(key reg.VecVirtual) {
+	order, chosen, none, permute := p.vector(), GP64(), newLabel("none"), VPERMPD
+	if p.lanes == block {
+		mask := K()
+		VCMPPD(U8(lessOrEqual), p.limit, key, mask)
+		KMOVB(mask, chosen.As32())
+		VMOVAPD(key, order)
+		VPCOMPRESSQ(p.lanesInOrder, mask, order)
+	} else {
+		VCMPPD(U8(lessOrEqual), p.limit, key, order)
+		VMOVMSKPD(order, chosen.As32())
+		SHLQ(U8(5), chosen)
+		VMOVUPD(Mem{Base: p.table, Index: chosen, Scale: 1}, order)
+		permute = VPERMPS
+	}
+	POPCNTQ(chosen, chosen)
+	JZ(LabelRef(none))
+	permute(key, order, key)
+	VMOVUPD(key, Mem{Base: p.dst})
+	from, to := copyOf(p.src), copyOf(p.dst)
+	while(integer("rows"), 1, func() {
+		x := p.vector()
+		permute(Mem{Base: from}, order, x)
+		ADDQ(p.dstStep, to)
+		VMOVUPD(x, Mem{Base: to})
+		ADDQ(p.srcStep, from)
+	})
+	LEAQ(Mem{Base: p.dst, Index: chosen, Scale: 8}, p.dst)
+	Label(none)
+	advance(p.bytes(), p.src)
+}
+
+func (p packer) returnCount() {
+	SUBQ(argument("dst"), p.dst)
+	SHRQ(U8(3), p.dst)
+	Store(p.dst, ReturnIndex(0))
+	leave()
+}
+
+func (s isa) selections() {
 	var table Mem
 	if s.lanes != block {
 		table = packingTable()
 	}
 	TEXT("select"+s.name, NOSPLIT, "func(dst *float64, dstStep int, src *float64, srcStep, rows int, keys *float64, n int, limit float64) int")
 	Pragma("noescape")
-	dst, src, keys, left := integer("dst"), integer("src"), integer("keys"), integer("n")
-	dstStep, srcStep, limit := step("dstStep"), step("srcStep"), s.broadcast(argument("limit"))
-	packing := GP64()
-	if s.lanes != block {
-		LEAQ(table, packing)
-	}
-	while(left, s.lanes, func() {
-		key, chosen, none := s.vector(), GP64(), newLabel("none")
+	p, keys := s.newPacker(table), integer("keys")
+	while(integer("n"), s.lanes, func() {
+		key := s.vector()
 		VMOVUPD(Mem{Base: keys}, key)
-		var pack func(x reg.VecVirtual)
-		if s.lanes == block {
-			mask := K()
-			VCMPPD(U8(lessOrEqual), limit, key, mask)
-			KMOVB(mask, chosen.As32())
-			pack = func(x reg.VecVirtual) { VCOMPRESSPD(x, mask, x) }
-		} else {
-			order := s.vector()
-			VCMPPD(U8(lessOrEqual), limit, key, order)
-			VMOVMSKPD(order, chosen.As32())
-			SHLQ(U8(5), chosen)
-			VMOVUPD(Mem{Base: packing, Index: chosen, Scale: 1}, order)
-			pack = func(x reg.VecVirtual) { VPERMPS(x, order, x) }
-		}
-		POPCNTQ(chosen, chosen)
-		JZ(LabelRef(none))
-		pack(key)
-		VMOVUPD(key, Mem{Base: dst})
-		from, to := copyOf(src), copyOf(dst)
-		while(integer("rows"), 1, func() {
-			x := s.vector()
-			VMOVUPD(Mem{Base: from}, x)
-			pack(x)
-			ADDQ(dstStep, to)
-			VMOVUPD(x, Mem{Base: to})
-			ADDQ(srcStep, from)
-		})
-		LEAQ(Mem{Base: dst, Index: chosen, Scale: 8}, dst)
-		Label(none)
-		advance(s.bytes(), src, keys)
+		p.pack(key)
+		advance(s.bytes(), keys)
 	})
-	SUBQ(argument("dst"), dst)
-	SHRQ(U8(3), dst)
-	Store(dst, ReturnIndex(0))
-	leave()
+	p.returnCount()
+
+	TEXT("selectNear"+s.name, NOSPLIT, "func(dst *float64, dstStep int, src *float64, srcStep, rows int, point *float64, axes, n int, limit float64) int")
+	Pragma("noescape")
+	p = s.newPacker(table)
+	while(integer("n"), 4*s.lanes, func() {
+		sums := []reg.VecVirtual{s.zero(), s.zero(), s.zero(), s.zero()}
+		row, point := copyOf(p.src), integer("point")
+		while(integer("axes"), 1, func() {
+			x := s.broadcast(Mem{Base: point})
+			for i, sum := range sums {
+				gap := s.vector()
+				VSUBPD(Mem{Base: row, Disp: i * s.bytes()}, x, gap)
+				VFMADD231PD(gap, gap, sum)
+			}
+			ADDQ(p.srcStep, row)
+			advance(8, point)
+		})
+		for _, sum := range sums {
+			p.pack(sum)
+		}
+	})
+	p.returnCount()
 }
 
 func (s isa) boxDistances() {
@@ -108,5 +158,28 @@ func (s isa) boxDistances() {
 			advance(count*s.bytes(), dst, boxes)
 		})
 	}
+	leave()
+}
+
+func (s isa) within() {
+	TEXT("within"+s.name, NOSPLIT, "func(x *[32]float64, limit float64) uint32")
+	Pragma("noescape")
+	x, limit, all := integer("x"), s.broadcast(argument("limit")), GP32()
+	XORL(all, all)
+	for i := 32/s.lanes - 1; i >= 0; i-- {
+		v, bits := s.vector(), GP32()
+		VMOVUPD(Mem{Base: x, Disp: i * s.bytes()}, v)
+		if s.lanes == block {
+			mask := K()
+			VCMPPD(U8(lessOrEqual), limit, v, mask)
+			KMOVB(mask, bits)
+		} else {
+			VCMPPD(U8(lessOrEqual), limit, v, v)
+			VMOVMSKPD(v, bits)
+		}
+		SHLL(U8(s.lanes), all)
+		ORL(bits, all)
+	}
+	Store(all, ReturnIndex(0))
 	leave()
 }

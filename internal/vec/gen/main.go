@@ -23,7 +23,8 @@ func main() {
 		s.product()
 		s.apply()
 		s.reduce()
-		s.selectColumns()
+		s.selections()
+		s.within()
 		s.boxDistances()
 		s.gram()
 	}
