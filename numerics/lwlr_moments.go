@@ -41,6 +41,9 @@ func roundingOfSum(n int) float64 { return 0x1p-53 * (32 + math.Sqrt(float64(n))
 // answer from moments is accepted. It is half of what the docs promise.
 const momentTolerance = 5e-9
 
+// Above maxMomentTerms, the partial sums of one query would take too much memory.
+const maxMomentTerms = 512
+
 // momentSolver solves the normal equations by Cholesky. That squares the
 // condition number, so it also works out how far its answer can be off.
 type momentSolver struct {

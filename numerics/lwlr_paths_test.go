@@ -135,3 +135,14 @@ func TestTheModelPicksItsPath(t *testing.T) {
 		}
 	}
 }
+
+func TestManyFeatures(t *testing.T) {
+	for _, features := range []int{40, 140} {
+		samples, config := uniformSamples(1, 400, features), LWLRConfig{Bandwidth: 12}
+		queries := uniformSamples(2, 17, features).X
+		got := mustPredict(t, mustFitLWLR(t, samples, config), queries, Outputs{})
+		if checkContract(t, newLWLRReference(samples.X, samples, config), queries.slice(0, 3), got) != 3 {
+			t.Errorf("%d features: not every query was compared", features)
+		}
+	}
+}

@@ -41,7 +41,7 @@ func newLWLRWorker(m *LWLR) *lwlrWorker {
 	w := &lwlrWorker{model: *m, anchor: make([]float64, m.scaling.features()+1)}
 	w.scan = newScanner(&w.model)
 	w.careful = newQRSolver(&w.model, w.scan)
-	if m.design.terms() <= maxDenseTerms {
+	if m.design.terms() <= maxMomentTerms {
 		w.single, w.moments = newSingleSums(&w.model, w.scan), newMomentSolver(&w.model)
 		w.tree.single = w.single
 	}
@@ -61,7 +61,7 @@ func (w *lwlrWorker) blockFor(job *lwlrJob, queries int) blockSums {
 		return nil
 	case w.model.plan.indexed:
 		return &w.tree
-	case queries < vec.Lanes: // the product form would mostly multiply padding
+	case queries < vec.Lanes, w.model.design.terms() > maxDenseTerms: // too much padding, or too little cache
 		return nil
 	case w.dense == nil:
 		w.dense = newDenseSums(&w.model)

@@ -2512,18 +2512,19 @@ loop130:
 	VMOVUPD   (AX)(R9*1), Y2
 	POPCNTQ   R9, R9
 	JZ        none132
-	VPERMPS   Y1, Y2, Y1
-	VMOVUPD   Y1, (CX)
 	MOVQ      BX, R10
 	MOVQ      CX, R11
+	VPERMPS   Y1, Y2, Y1
+	VMOVUPD   Y1, (R11)
+	ADDQ      DX, R11
 	MOVQ      rows+32(FP), R12
 	CMPQ      R12, $0x01
 	JL        done134
 
 loop133:
 	VPERMPS (R10), Y2, Y1
-	ADDQ    DX, R11
 	VMOVUPD Y1, (R11)
+	ADDQ    DX, R11
 	ADDQ    SI, R10
 	SUBQ    $0x01, R12
 	CMPQ    R12, $0x01
@@ -2594,113 +2595,60 @@ done138:
 	SHLQ      $0x05, R8
 	VMOVUPD   (AX)(R8*1), Y5
 	POPCNTQ   R8, R8
+	VCMPPD    $0x12, Y0, Y2, Y6
+	VMOVMSKPD Y6, R9
+	SHLQ      $0x05, R9
+	VMOVUPD   (AX)(R9*1), Y6
+	POPCNTQ   R9, R9
+	ADDQ      R8, R9
+	VCMPPD    $0x12, Y0, Y3, Y7
+	VMOVMSKPD Y7, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y7
+	POPCNTQ   R10, R10
+	ADDQ      R9, R10
+	VCMPPD    $0x12, Y0, Y4, Y8
+	VMOVMSKPD Y8, R11
+	SHLQ      $0x05, R11
+	VMOVUPD   (AX)(R11*1), Y8
+	POPCNTQ   R11, R11
+	ADDQ      R10, R11
 	JZ        none139
+	MOVQ      BX, R12
+	MOVQ      CX, R13
 	VPERMPS   Y1, Y5, Y1
-	VMOVUPD   Y1, (CX)
-	MOVQ      BX, R9
-	MOVQ      CX, R10
-	MOVQ      rows+32(FP), R11
-	CMPQ      R11, $0x01
+	VMOVUPD   Y1, (R13)
+	VPERMPS   Y2, Y6, Y1
+	VMOVUPD   Y1, (R13)(R8*8)
+	VPERMPS   Y3, Y7, Y1
+	VMOVUPD   Y1, (R13)(R9*8)
+	VPERMPS   Y4, Y8, Y1
+	VMOVUPD   Y1, (R13)(R10*8)
+	ADDQ      DX, R13
+	MOVQ      rows+32(FP), R14
+	CMPQ      R14, $0x01
 	JL        done141
 
 loop140:
-	VPERMPS (R9), Y5, Y1
-	ADDQ    DX, R10
-	VMOVUPD Y1, (R10)
-	ADDQ    SI, R9
-	SUBQ    $0x01, R11
-	CMPQ    R11, $0x01
+	VPERMPS (R12), Y5, Y1
+	VMOVUPD Y1, (R13)
+	VPERMPS 32(R12), Y6, Y1
+	VMOVUPD Y1, (R13)(R8*8)
+	VPERMPS 64(R12), Y7, Y1
+	VMOVUPD Y1, (R13)(R9*8)
+	VPERMPS 96(R12), Y8, Y1
+	VMOVUPD Y1, (R13)(R10*8)
+	ADDQ    DX, R13
+	ADDQ    SI, R12
+	SUBQ    $0x01, R14
+	CMPQ    R14, $0x01
 	JGE     loop140
 
 done141:
-	LEAQ (CX)(R8*8), CX
+	LEAQ (CX)(R11*8), CX
 
 none139:
-	ADDQ      $0x00000020, BX
-	VCMPPD    $0x12, Y0, Y2, Y1
-	VMOVMSKPD Y1, R8
-	SHLQ      $0x05, R8
-	VMOVUPD   (AX)(R8*1), Y1
-	POPCNTQ   R8, R8
-	JZ        none142
-	VPERMPS   Y2, Y1, Y2
-	VMOVUPD   Y2, (CX)
-	MOVQ      BX, R9
-	MOVQ      CX, R10
-	MOVQ      rows+32(FP), R11
-	CMPQ      R11, $0x01
-	JL        done144
-
-loop143:
-	VPERMPS (R9), Y1, Y2
-	ADDQ    DX, R10
-	VMOVUPD Y2, (R10)
-	ADDQ    SI, R9
-	SUBQ    $0x01, R11
-	CMPQ    R11, $0x01
-	JGE     loop143
-
-done144:
-	LEAQ (CX)(R8*8), CX
-
-none142:
-	ADDQ      $0x00000020, BX
-	VCMPPD    $0x12, Y0, Y3, Y1
-	VMOVMSKPD Y1, R8
-	SHLQ      $0x05, R8
-	VMOVUPD   (AX)(R8*1), Y1
-	POPCNTQ   R8, R8
-	JZ        none145
-	VPERMPS   Y3, Y1, Y3
-	VMOVUPD   Y3, (CX)
-	MOVQ      BX, R9
-	MOVQ      CX, R10
-	MOVQ      rows+32(FP), R11
-	CMPQ      R11, $0x01
-	JL        done147
-
-loop146:
-	VPERMPS (R9), Y1, Y2
-	ADDQ    DX, R10
-	VMOVUPD Y2, (R10)
-	ADDQ    SI, R9
-	SUBQ    $0x01, R11
-	CMPQ    R11, $0x01
-	JGE     loop146
-
-done147:
-	LEAQ (CX)(R8*8), CX
-
-none145:
-	ADDQ      $0x00000020, BX
-	VCMPPD    $0x12, Y0, Y4, Y1
-	VMOVMSKPD Y1, R8
-	SHLQ      $0x05, R8
-	VMOVUPD   (AX)(R8*1), Y1
-	POPCNTQ   R8, R8
-	JZ        none148
-	VPERMPS   Y4, Y1, Y4
-	VMOVUPD   Y4, (CX)
-	MOVQ      BX, R9
-	MOVQ      CX, R10
-	MOVQ      rows+32(FP), R11
-	CMPQ      R11, $0x01
-	JL        done150
-
-loop149:
-	VPERMPS (R9), Y1, Y2
-	ADDQ    DX, R10
-	VMOVUPD Y2, (R10)
-	ADDQ    SI, R9
-	SUBQ    $0x01, R11
-	CMPQ    R11, $0x01
-	JGE     loop149
-
-done150:
-	LEAQ (CX)(R8*8), CX
-
-none148:
-	ADDQ $0x00000020, BX
+	ADDQ $0x00000080, BX
 	SUBQ $0x10, DI
 	CMPQ DI, $0x10
 	JGE  loop135
@@ -2771,9 +2719,9 @@ TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x10
-	JL   done152
+	JL   done143
 
-loop151:
+loop142:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2782,9 +2730,9 @@ loop151:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done154
+	JL     done145
 
-loop153:
+loop144:
 	VBROADCASTSD (DI), Y4
 	VMINPD       (SI)(BX*1), Y4, Y5
 	VMAXPD       (SI), Y5, Y5
@@ -2806,9 +2754,9 @@ loop153:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop153
+	JGE          loop144
 
-done154:
+done145:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -2817,22 +2765,22 @@ done154:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, CX
 	CMPQ    CX, $0x10
-	JGE     loop151
+	JGE     loop142
 
-done152:
+done143:
 	CMPQ CX, $0x08
-	JL   done156
+	JL   done147
 
-loop155:
+loop146:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done158
+	JL     done149
 
-loop157:
+loop148:
 	VBROADCASTSD (DI), Y2
 	VMINPD       (SI)(BX*1), Y2, Y3
 	VMAXPD       (SI), Y3, Y3
@@ -2846,18 +2794,18 @@ loop157:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop157
+	JGE          loop148
 
-done158:
+done149:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop155
+	JGE     loop146
 
-done156:
+done147:
 	VZEROUPPER
 	RET
 
@@ -2871,7 +2819,7 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart159
+	JNE     apart150
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -2879,9 +2827,9 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Y4
 	VMOVUPD 512(AX), Y5
 	CMPQ    SI, $0x04
-	JL      done161
+	JL      done152
 
-loop160:
+loop151:
 	VMOVUPD     (DX), Y6
 	VMOVUPD     (DX)(BX*1), Y7
 	VMOVUPD     (DX)(BX*2), Y8
@@ -2895,9 +2843,9 @@ loop160:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop160
+	JGE         loop151
 
-done161:
+done152:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -2907,7 +2855,7 @@ done161:
 	VZEROUPPER
 	RET
 
-apart159:
+apart150:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -2918,9 +2866,9 @@ apart159:
 	VMOVUPD 448(AX), Y7
 	VMOVUPD 512(AX), Y8
 	CMPQ    SI, $0x04
-	JL      done163
+	JL      done154
 
-loop162:
+loop153:
 	VMOVUPD     (DX), Y9
 	VMOVUPD     (DX)(BX*1), Y10
 	VMOVUPD     (DX)(BX*2), Y11
@@ -2940,9 +2888,9 @@ loop162:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop162
+	JGE         loop153
 
-done163:
+done154:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -2959,9 +2907,9 @@ done163:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next164
+	JNE  next155
 	CMPQ pairing+0(FP), $0x02
-	JNE  next165
+	JNE  next156
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -2972,9 +2920,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done167
+	JL   done158
 
-loop166:
+loop157:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3005,7 +2953,7 @@ loop166:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth168:
+depth159:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -3068,7 +3016,7 @@ depth168:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth168
+	JNZ          depth159
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3105,13 +3053,13 @@ depth168:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop166
+	JGE          loop157
 
-done167:
+done158:
 	CMPQ DX, $0x08
-	JL   done170
+	JL   done161
 
-loop169:
+loop160:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3124,7 +3072,7 @@ loop169:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth171:
+depth162:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -3148,7 +3096,7 @@ depth171:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth171
+	JNZ          depth162
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3167,13 +3115,13 @@ depth171:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop169
+	JGE          loop160
 
-done170:
+done161:
 	VZEROUPPER
 	RET
 
-next165:
+next156:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3184,9 +3132,9 @@ next165:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done173
+	JL   done164
 
-loop172:
+loop163:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3217,7 +3165,7 @@ loop172:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth174:
+depth165:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -3256,9 +3204,9 @@ depth174:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth174
+	JNZ          depth165
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next175
+	JNE          next166
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3292,7 +3240,7 @@ depth174:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next175:
+next166:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3329,13 +3277,13 @@ next175:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop172
+	JGE     loop163
 
-done173:
+done164:
 	CMPQ DX, $0x08
-	JL   done177
+	JL   done168
 
-loop176:
+loop167:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3348,7 +3296,7 @@ loop176:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth178:
+depth169:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -3366,9 +3314,9 @@ depth178:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth178
+	JNZ          depth169
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next179
+	JNE          next170
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3384,7 +3332,7 @@ depth178:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next179:
+next170:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3403,17 +3351,17 @@ next179:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop176
+	JGE     loop167
 
-done177:
+done168:
 	VZEROUPPER
 	RET
 
-next164:
+next155:
 	CMPQ m+64(FP), $0x05
-	JNE  next180
+	JNE  next171
 	CMPQ pairing+0(FP), $0x02
-	JNE  next181
+	JNE  next172
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3424,9 +3372,9 @@ next164:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done183
+	JL   done174
 
-loop182:
+loop173:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3453,7 +3401,7 @@ loop182:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth184:
+depth175:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -3507,7 +3455,7 @@ depth184:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth184
+	JNZ          depth175
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3539,13 +3487,13 @@ depth184:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop182
+	JGE          loop173
 
-done183:
+done174:
 	CMPQ DX, $0x08
-	JL   done186
+	JL   done177
 
-loop185:
+loop176:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3557,7 +3505,7 @@ loop185:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth187:
+depth178:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -3578,7 +3526,7 @@ depth187:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth187
+	JNZ          depth178
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3595,13 +3543,13 @@ depth187:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop185
+	JGE          loop176
 
-done186:
+done177:
 	VZEROUPPER
 	RET
 
-next181:
+next172:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3612,9 +3560,9 @@ next181:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done189
+	JL   done180
 
-loop188:
+loop179:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3641,7 +3589,7 @@ loop188:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth190:
+depth181:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -3675,9 +3623,9 @@ depth190:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth190
+	JNZ          depth181
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next191
+	JNE          next182
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3706,7 +3654,7 @@ depth190:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next191:
+next182:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3738,13 +3686,13 @@ next191:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop188
+	JGE     loop179
 
-done189:
+done180:
 	CMPQ DX, $0x08
-	JL   done193
+	JL   done184
 
-loop192:
+loop183:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3756,7 +3704,7 @@ loop192:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth194:
+depth185:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -3772,9 +3720,9 @@ depth194:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth194
+	JNZ          depth185
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next195
+	JNE          next186
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3788,7 +3736,7 @@ depth194:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next195:
+next186:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -3805,17 +3753,17 @@ next195:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop192
+	JGE     loop183
 
-done193:
+done184:
 	VZEROUPPER
 	RET
 
-next180:
+next171:
 	CMPQ m+64(FP), $0x04
-	JNE  next196
+	JNE  next187
 	CMPQ pairing+0(FP), $0x02
-	JNE  next197
+	JNE  next188
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3826,9 +3774,9 @@ next180:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done199
+	JL   done190
 
-loop198:
+loop189:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3851,7 +3799,7 @@ loop198:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth200:
+depth191:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -3896,7 +3844,7 @@ depth200:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth200
+	JNZ          depth191
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3923,13 +3871,13 @@ depth200:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop198
+	JGE          loop189
 
-done199:
+done190:
 	CMPQ DX, $0x08
-	JL   done202
+	JL   done193
 
-loop201:
+loop192:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -3940,7 +3888,7 @@ loop201:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth203:
+depth194:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -3958,7 +3906,7 @@ depth203:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth203
+	JNZ          depth194
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -3973,13 +3921,13 @@ depth203:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop201
+	JGE          loop192
 
-done202:
+done193:
 	VZEROUPPER
 	RET
 
-next197:
+next188:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -3990,9 +3938,9 @@ next197:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done205
+	JL   done196
 
-loop204:
+loop195:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4015,7 +3963,7 @@ loop204:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth206:
+depth197:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -4044,9 +3992,9 @@ depth206:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth206
+	JNZ          depth197
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next207
+	JNE          next198
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4070,7 +4018,7 @@ depth206:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next207:
+next198:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4097,13 +4045,13 @@ next207:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop204
+	JGE     loop195
 
-done205:
+done196:
 	CMPQ DX, $0x08
-	JL   done209
+	JL   done200
 
-loop208:
+loop199:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4114,7 +4062,7 @@ loop208:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth210:
+depth201:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -4128,9 +4076,9 @@ depth210:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth210
+	JNZ          depth201
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next211
+	JNE          next202
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4142,7 +4090,7 @@ depth210:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next211:
+next202:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4157,17 +4105,17 @@ next211:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop208
+	JGE     loop199
 
-done209:
+done200:
 	VZEROUPPER
 	RET
 
-next196:
+next187:
 	CMPQ m+64(FP), $0x03
-	JNE  next212
+	JNE  next203
 	CMPQ pairing+0(FP), $0x02
-	JNE  next213
+	JNE  next204
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4178,9 +4126,9 @@ next196:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done215
+	JL   done206
 
-loop214:
+loop205:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4199,7 +4147,7 @@ loop214:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth216:
+depth207:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -4234,7 +4182,7 @@ depth216:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth216
+	JNZ          depth207
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4256,13 +4204,13 @@ depth216:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop214
+	JGE          loop205
 
-done215:
+done206:
 	CMPQ DX, $0x08
-	JL   done218
+	JL   done209
 
-loop217:
+loop208:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4272,7 +4220,7 @@ loop217:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth219:
+depth210:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -4286,7 +4234,7 @@ depth219:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth219
+	JNZ          depth210
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4299,13 +4247,13 @@ depth219:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop217
+	JGE          loop208
 
-done218:
+done209:
 	VZEROUPPER
 	RET
 
-next213:
+next204:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4316,9 +4264,9 @@ next213:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done221
+	JL   done212
 
-loop220:
+loop211:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4337,7 +4285,7 @@ loop220:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth222:
+depth213:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -4360,9 +4308,9 @@ depth222:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth222
+	JNZ          depth213
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next223
+	JNE          next214
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4381,7 +4329,7 @@ depth222:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next223:
+next214:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4403,13 +4351,13 @@ next223:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop220
+	JGE     loop211
 
-done221:
+done212:
 	CMPQ DX, $0x08
-	JL   done225
+	JL   done216
 
-loop224:
+loop215:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4419,7 +4367,7 @@ loop224:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth226:
+depth217:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -4430,9 +4378,9 @@ depth226:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth226
+	JNZ          depth217
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next227
+	JNE          next218
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4442,7 +4390,7 @@ depth226:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next227:
+next218:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4455,17 +4403,17 @@ next227:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop224
+	JGE     loop215
 
-done225:
+done216:
 	VZEROUPPER
 	RET
 
-next212:
+next203:
 	CMPQ m+64(FP), $0x02
-	JNE  next228
+	JNE  next219
 	CMPQ pairing+0(FP), $0x02
-	JNE  next229
+	JNE  next220
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4476,9 +4424,9 @@ next212:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done231
+	JL   done222
 
-loop230:
+loop221:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4493,7 +4441,7 @@ loop230:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth232:
+depth223:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -4519,7 +4467,7 @@ depth232:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth232
+	JNZ          depth223
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4536,13 +4484,13 @@ depth232:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop230
+	JGE          loop221
 
-done231:
+done222:
 	CMPQ DX, $0x08
-	JL   done234
+	JL   done225
 
-loop233:
+loop224:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -4551,7 +4499,7 @@ loop233:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth235:
+depth226:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -4562,7 +4510,7 @@ depth235:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth235
+	JNZ          depth226
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4573,13 +4521,13 @@ depth235:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop233
+	JGE          loop224
 
-done234:
+done225:
 	VZEROUPPER
 	RET
 
-next229:
+next220:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4590,9 +4538,9 @@ next229:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done237
+	JL   done228
 
-loop236:
+loop227:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4607,7 +4555,7 @@ loop236:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth238:
+depth229:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -4625,9 +4573,9 @@ depth238:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth238
+	JNZ          depth229
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next239
+	JNE          next230
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4641,7 +4589,7 @@ depth238:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next239:
+next230:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4658,13 +4606,13 @@ next239:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop236
+	JGE     loop227
 
-done237:
+done228:
 	CMPQ DX, $0x08
-	JL   done241
+	JL   done232
 
-loop240:
+loop231:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -4673,7 +4621,7 @@ loop240:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth242:
+depth233:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -4682,9 +4630,9 @@ depth242:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth242
+	JNZ          depth233
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next243
+	JNE          next234
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4692,7 +4640,7 @@ depth242:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next243:
+next234:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4703,17 +4651,17 @@ next243:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop240
+	JGE     loop231
 
-done241:
+done232:
 	VZEROUPPER
 	RET
 
-next228:
+next219:
 	CMPQ m+64(FP), $0x01
-	JNE  next244
+	JNE  next235
 	CMPQ pairing+0(FP), $0x02
-	JNE  next245
+	JNE  next236
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4724,9 +4672,9 @@ next228:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done247
+	JL   done238
 
-loop246:
+loop237:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4737,7 +4685,7 @@ loop246:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth248:
+depth239:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -4754,7 +4702,7 @@ depth248:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth248
+	JNZ          depth239
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4766,13 +4714,13 @@ depth248:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop246
+	JGE          loop237
 
-done247:
+done238:
 	CMPQ DX, $0x08
-	JL   done250
+	JL   done241
 
-loop249:
+loop240:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -4780,7 +4728,7 @@ loop249:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth251:
+depth242:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -4788,7 +4736,7 @@ depth251:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth251
+	JNZ          depth242
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4797,13 +4745,13 @@ depth251:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop249
+	JGE          loop240
 
-done250:
+done241:
 	VZEROUPPER
 	RET
 
-next245:
+next236:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -4814,9 +4762,9 @@ next245:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done253
+	JL   done244
 
-loop252:
+loop243:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -4827,7 +4775,7 @@ loop252:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth254:
+depth245:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -4840,9 +4788,9 @@ depth254:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth254
+	JNZ          depth245
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next255
+	JNE          next246
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -4851,7 +4799,7 @@ depth254:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next255:
+next246:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4863,13 +4811,13 @@ next255:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop252
+	JGE     loop243
 
-done253:
+done244:
 	CMPQ DX, $0x08
-	JL   done257
+	JL   done248
 
-loop256:
+loop247:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -4877,22 +4825,22 @@ loop256:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth258:
+depth249:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth258
+	JNZ          depth249
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next259
+	JNE          next250
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next259:
+next250:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -4901,13 +4849,13 @@ next259:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop256
+	JGE     loop247
 
-done257:
+done248:
 	VZEROUPPER
 	RET
 
-next244:
+next235:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -4918,11 +4866,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next260
+	JNE  next251
 	CMPQ BX, $0x20
-	JL   done262
+	JL   done253
 
-loop261:
+loop252:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5042,13 +4990,13 @@ loop261:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop261
+	JGE          loop252
 
-done262:
+done253:
 	CMPQ BX, $0x08
-	JL   done264
+	JL   done255
 
-loop263:
+loop254:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -5096,19 +5044,19 @@ loop263:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop263
+	JGE          loop254
 
-done264:
+done255:
 	VZEROUPPER
 	RET
 
-next260:
+next251:
 	CMPQ op+0(FP), $0x01
-	JNE  next265
+	JNE  next256
 	CMPQ BX, $0x20
-	JL   done267
+	JL   done258
 
-loop266:
+loop257:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -5131,13 +5079,13 @@ loop266:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop266
+	JGE     loop257
 
-done267:
+done258:
 	CMPQ BX, $0x08
-	JL   done269
+	JL   done260
 
-loop268:
+loop259:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -5148,19 +5096,19 @@ loop268:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop268
+	JGE     loop259
 
-done269:
+done260:
 	VZEROUPPER
 	RET
 
-next265:
+next256:
 	CMPQ op+0(FP), $0x02
-	JNE  next270
+	JNE  next261
 	CMPQ BX, $0x20
-	JL   done272
+	JL   done263
 
-loop271:
+loop262:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5179,13 +5127,13 @@ loop271:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop271
+	JGE          loop262
 
-done272:
+done263:
 	CMPQ BX, $0x08
-	JL   done274
+	JL   done265
 
-loop273:
+loop264:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -5195,19 +5143,19 @@ loop273:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop273
+	JGE          loop264
 
-done274:
+done265:
 	VZEROUPPER
 	RET
 
-next270:
+next261:
 	CMPQ op+0(FP), $0x03
-	JNE  next275
+	JNE  next266
 	CMPQ BX, $0x20
-	JL   done277
+	JL   done268
 
-loop276:
+loop267:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5421,13 +5369,13 @@ loop276:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop276
+	JGE          loop267
 
-done277:
+done268:
 	CMPQ BX, $0x08
-	JL   done279
+	JL   done270
 
-loop278:
+loop269:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -5485,19 +5433,19 @@ loop278:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop278
+	JGE          loop269
 
-done279:
+done270:
 	VZEROUPPER
 	RET
 
-next275:
+next266:
 	CMPQ op+0(FP), $0x04
-	JNE  next280
+	JNE  next271
 	CMPQ BX, $0x20
-	JL   done282
+	JL   done273
 
-loop281:
+loop272:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5517,13 +5465,13 @@ loop281:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop281
+	JGE          loop272
 
-done282:
+done273:
 	CMPQ BX, $0x08
-	JL   done284
+	JL   done275
 
-loop283:
+loop274:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -5534,19 +5482,19 @@ loop283:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop283
+	JGE          loop274
 
-done284:
+done275:
 	VZEROUPPER
 	RET
 
-next280:
+next271:
 	CMPQ op+0(FP), $0x05
-	JNE  next285
+	JNE  next276
 	CMPQ BX, $0x20
-	JL   done287
+	JL   done278
 
-loop286:
+loop277:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -5564,13 +5512,13 @@ loop286:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop286
+	JGE     loop277
 
-done287:
+done278:
 	CMPQ BX, $0x08
-	JL   done289
+	JL   done280
 
-loop288:
+loop279:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -5579,19 +5527,19 @@ loop288:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop288
+	JGE     loop279
 
-done289:
+done280:
 	VZEROUPPER
 	RET
 
-next285:
+next276:
 	CMPQ op+0(FP), $0x06
-	JNE  next290
+	JNE  next281
 	CMPQ BX, $0x20
-	JL   done292
+	JL   done283
 
-loop291:
+loop282:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5610,13 +5558,13 @@ loop291:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop291
+	JGE          loop282
 
-done292:
+done283:
 	CMPQ BX, $0x08
-	JL   done294
+	JL   done285
 
-loop293:
+loop284:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -5626,19 +5574,19 @@ loop293:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop293
+	JGE          loop284
 
-done294:
+done285:
 	VZEROUPPER
 	RET
 
-next290:
+next281:
 	CMPQ op+0(FP), $0x07
-	JNE  next295
+	JNE  next286
 	CMPQ BX, $0x20
-	JL   done297
+	JL   done288
 
-loop296:
+loop287:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5661,13 +5609,13 @@ loop296:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop296
+	JGE          loop287
 
-done297:
+done288:
 	CMPQ BX, $0x08
-	JL   done299
+	JL   done290
 
-loop298:
+loop289:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -5678,19 +5626,19 @@ loop298:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop298
+	JGE          loop289
 
-done299:
+done290:
 	VZEROUPPER
 	RET
 
-next295:
+next286:
 	CMPQ op+0(FP), $0x08
-	JNE  next300
+	JNE  next291
 	CMPQ BX, $0x20
-	JL   done302
+	JL   done293
 
-loop301:
+loop292:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5745,13 +5693,13 @@ loop301:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop301
+	JGE          loop292
 
-done302:
+done293:
 	CMPQ BX, $0x08
-	JL   done304
+	JL   done295
 
-loop303:
+loop294:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5773,19 +5721,19 @@ loop303:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop303
+	JGE          loop294
 
-done304:
+done295:
 	VZEROUPPER
 	RET
 
-next300:
+next291:
 	CMPQ op+0(FP), $0x09
-	JNE  next305
+	JNE  next296
 	CMPQ BX, $0x20
-	JL   done307
+	JL   done298
 
-loop306:
+loop297:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5814,13 +5762,13 @@ loop306:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop306
+	JGE          loop297
 
-done307:
+done298:
 	CMPQ BX, $0x08
-	JL   done309
+	JL   done300
 
-loop308:
+loop299:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5834,19 +5782,19 @@ loop308:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop308
+	JGE          loop299
 
-done309:
+done300:
 	VZEROUPPER
 	RET
 
-next305:
+next296:
 	CMPQ op+0(FP), $0x0a
-	JNE  next310
+	JNE  next301
 	CMPQ BX, $0x20
-	JL   done312
+	JL   done303
 
-loop311:
+loop302:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5869,13 +5817,13 @@ loop311:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop311
+	JGE          loop302
 
-done312:
+done303:
 	CMPQ BX, $0x08
-	JL   done314
+	JL   done305
 
-loop313:
+loop304:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -5886,19 +5834,19 @@ loop313:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop313
+	JGE          loop304
 
-done314:
+done305:
 	VZEROUPPER
 	RET
 
-next310:
+next301:
 	CMPQ op+0(FP), $0x0b
-	JNE  next315
+	JNE  next306
 	CMPQ BX, $0x20
-	JL   done317
+	JL   done308
 
-loop316:
+loop307:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -5926,13 +5874,13 @@ loop316:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop316
+	JGE          loop307
 
-done317:
+done308:
 	CMPQ BX, $0x08
-	JL   done319
+	JL   done310
 
-loop318:
+loop309:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -5945,13 +5893,13 @@ loop318:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop318
+	JGE          loop309
 
-done319:
+done310:
 	VZEROUPPER
 	RET
 
-next315:
+next306:
 	RET
 
 // func reduceAVX512(reduction int, a *float64, b *float64, n int, identity float64) float64
@@ -5961,15 +5909,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next320
+	JNE          next311
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done322
+	JL           done313
 
-loop321:
+loop312:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -5982,22 +5930,22 @@ loop321:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop321
+	JGE         loop312
 
-done322:
+done313:
 	CMPQ DX, $0x08
-	JL   done324
+	JL   done315
 
-loop323:
+loop314:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop323
+	JGE         loop314
 
-done324:
+done315:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -6011,17 +5959,17 @@ done324:
 	VZEROUPPER
 	RET
 
-next320:
+next311:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next325
+	JNE          next316
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done327
+	JL           done318
 
-loop326:
+loop317:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -6034,22 +5982,22 @@ loop326:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop326
+	JGE     loop317
 
-done327:
+done318:
 	CMPQ DX, $0x08
-	JL   done329
+	JL   done320
 
-loop328:
+loop319:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop328
+	JGE     loop319
 
-done329:
+done320:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -6063,17 +6011,17 @@ done329:
 	VZEROUPPER
 	RET
 
-next325:
+next316:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next330
+	JNE          next321
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done332
+	JL           done323
 
-loop331:
+loop322:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -6086,22 +6034,22 @@ loop331:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop331
+	JGE     loop322
 
-done332:
+done323:
 	CMPQ DX, $0x08
-	JL   done334
+	JL   done325
 
-loop333:
+loop324:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop333
+	JGE     loop324
 
-done334:
+done325:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -6115,7 +6063,7 @@ done334:
 	VZEROUPPER
 	RET
 
-next330:
+next321:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -6134,44 +6082,45 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done336
+	JL           done327
 
-loop335:
+loop326:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none337
-	VPERMPD     Z2, Z3, Z2
-	VMOVUPD     Z2, (CX)
+	JZ          none328
 	MOVQ        BX, R9
 	MOVQ        CX, R10
+	VPERMPD     Z2, Z3, Z2
+	VMOVUPD     Z2, (R10)
+	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done339
+	JL          done330
 
-loop338:
+loop329:
 	VPERMPD (R9), Z3, Z2
-	ADDQ    DX, R10
 	VMOVUPD Z2, (R10)
+	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop338
+	JGE     loop329
 
-done339:
+done330:
 	LEAQ (CX)(R8*8), CX
 
-none337:
+none328:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop335
+	JGE  loop326
 
-done336:
+done327:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -6193,9 +6142,9 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done341
+	JL           done332
 
-loop340:
+loop331:
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -6204,9 +6153,9 @@ loop340:
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done343
+	JL     done334
 
-loop342:
+loop333:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -6220,126 +6169,73 @@ loop342:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop342
+	JGE          loop333
 
-done343:
+done334:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
 	VPCOMPRESSQ Z1, K1, Z6
 	POPCNTQ     DI, DI
-	JZ          none344
-	VPERMPD     Z2, Z6, Z2
-	VMOVUPD     Z2, (CX)
-	MOVQ        BX, R8
-	MOVQ        CX, R9
-	MOVQ        rows+32(FP), R10
-	CMPQ        R10, $0x01
-	JL          done346
-
-loop345:
-	VPERMPD (R8), Z6, Z2
-	ADDQ    DX, R9
-	VMOVUPD Z2, (R9)
-	ADDQ    SI, R8
-	SUBQ    $0x01, R10
-	CMPQ    R10, $0x01
-	JGE     loop345
-
-done346:
-	LEAQ (CX)(DI*8), CX
-
-none344:
-	ADDQ        $0x00000040, BX
 	VCMPPD      $0x12, Z0, Z3, K1
-	KMOVB       K1, DI
-	VMOVAPD     Z3, Z2
-	VPCOMPRESSQ Z1, K1, Z2
-	POPCNTQ     DI, DI
-	JZ          none347
-	VPERMPD     Z3, Z2, Z3
-	VMOVUPD     Z3, (CX)
-	MOVQ        BX, R8
-	MOVQ        CX, R9
-	MOVQ        rows+32(FP), R10
-	CMPQ        R10, $0x01
-	JL          done349
-
-loop348:
-	VPERMPD (R8), Z2, Z3
-	ADDQ    DX, R9
-	VMOVUPD Z3, (R9)
-	ADDQ    SI, R8
-	SUBQ    $0x01, R10
-	CMPQ    R10, $0x01
-	JGE     loop348
-
-done349:
-	LEAQ (CX)(DI*8), CX
-
-none347:
-	ADDQ        $0x00000040, BX
+	KMOVB       K1, R8
+	VMOVAPD     Z3, Z7
+	VPCOMPRESSQ Z1, K1, Z7
+	POPCNTQ     R8, R8
+	ADDQ        DI, R8
 	VCMPPD      $0x12, Z0, Z4, K1
-	KMOVB       K1, DI
-	VMOVAPD     Z4, Z2
-	VPCOMPRESSQ Z1, K1, Z2
-	POPCNTQ     DI, DI
-	JZ          none350
-	VPERMPD     Z4, Z2, Z4
-	VMOVUPD     Z4, (CX)
-	MOVQ        BX, R8
-	MOVQ        CX, R9
-	MOVQ        rows+32(FP), R10
-	CMPQ        R10, $0x01
-	JL          done352
-
-loop351:
-	VPERMPD (R8), Z2, Z3
-	ADDQ    DX, R9
-	VMOVUPD Z3, (R9)
-	ADDQ    SI, R8
-	SUBQ    $0x01, R10
-	CMPQ    R10, $0x01
-	JGE     loop351
-
-done352:
-	LEAQ (CX)(DI*8), CX
-
-none350:
-	ADDQ        $0x00000040, BX
+	KMOVB       K1, R9
+	VMOVAPD     Z4, Z8
+	VPCOMPRESSQ Z1, K1, Z8
+	POPCNTQ     R9, R9
+	ADDQ        R8, R9
 	VCMPPD      $0x12, Z0, Z5, K1
-	KMOVB       K1, DI
-	VMOVAPD     Z5, Z2
-	VPCOMPRESSQ Z1, K1, Z2
-	POPCNTQ     DI, DI
-	JZ          none353
-	VPERMPD     Z5, Z2, Z5
-	VMOVUPD     Z5, (CX)
-	MOVQ        BX, R8
-	MOVQ        CX, R9
-	MOVQ        rows+32(FP), R10
-	CMPQ        R10, $0x01
-	JL          done355
+	KMOVB       K1, R10
+	VMOVAPD     Z5, Z9
+	VPCOMPRESSQ Z1, K1, Z9
+	POPCNTQ     R10, R10
+	ADDQ        R9, R10
+	JZ          none335
+	MOVQ        BX, R11
+	MOVQ        CX, R12
+	VPERMPD     Z2, Z6, Z2
+	VMOVUPD     Z2, (R12)
+	VPERMPD     Z3, Z7, Z2
+	VMOVUPD     Z2, (R12)(DI*8)
+	VPERMPD     Z4, Z8, Z2
+	VMOVUPD     Z2, (R12)(R8*8)
+	VPERMPD     Z5, Z9, Z2
+	VMOVUPD     Z2, (R12)(R9*8)
+	ADDQ        DX, R12
+	MOVQ        rows+32(FP), R13
+	CMPQ        R13, $0x01
+	JL          done337
 
-loop354:
-	VPERMPD (R8), Z2, Z3
-	ADDQ    DX, R9
-	VMOVUPD Z3, (R9)
-	ADDQ    SI, R8
-	SUBQ    $0x01, R10
-	CMPQ    R10, $0x01
-	JGE     loop354
+loop336:
+	VPERMPD (R11), Z6, Z2
+	VMOVUPD Z2, (R12)
+	VPERMPD 64(R11), Z7, Z2
+	VMOVUPD Z2, (R12)(DI*8)
+	VPERMPD 128(R11), Z8, Z2
+	VMOVUPD Z2, (R12)(R8*8)
+	VPERMPD 192(R11), Z9, Z2
+	VMOVUPD Z2, (R12)(R9*8)
+	ADDQ    DX, R12
+	ADDQ    SI, R11
+	SUBQ    $0x01, R13
+	CMPQ    R13, $0x01
+	JGE     loop336
 
-done355:
-	LEAQ (CX)(DI*8), CX
+done337:
+	LEAQ (CX)(R10*8), CX
 
-none353:
-	ADDQ $0x00000040, BX
+none335:
+	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop340
+	JGE  loop331
 
-done341:
+done332:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -6385,9 +6281,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done357
+	JL   done339
 
-loop356:
+loop338:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -6396,9 +6292,9 @@ loop356:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done359
+	JL     done341
 
-loop358:
+loop340:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -6420,9 +6316,9 @@ loop358:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop358
+	JGE          loop340
 
-done359:
+done341:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -6431,21 +6327,21 @@ done359:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop356
+	JGE     loop338
 
-done357:
+done339:
 	CMPQ CX, $0x08
-	JL   done361
+	JL   done343
 
-loop360:
+loop342:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done363
+	JL     done345
 
-loop362:
+loop344:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -6455,17 +6351,17 @@ loop362:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop362
+	JGE          loop344
 
-done363:
+done345:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop360
+	JGE     loop342
 
-done361:
+done343:
 	VZEROUPPER
 	RET
 
@@ -6479,7 +6375,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart364
+	JNE     apart346
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -6487,9 +6383,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done366
+	JL      done348
 
-loop365:
+loop347:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -6503,9 +6399,9 @@ loop365:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop365
+	JGE         loop347
 
-done366:
+done348:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -6515,7 +6411,7 @@ done366:
 	VZEROUPPER
 	RET
 
-apart364:
+apart346:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -6526,9 +6422,9 @@ apart364:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done368
+	JL      done350
 
-loop367:
+loop349:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -6548,9 +6444,9 @@ loop367:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop367
+	JGE         loop349
 
-done368:
+done350:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)

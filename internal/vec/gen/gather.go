@@ -50,9 +50,9 @@ func (s isa) newPacker(table Mem) packer {
 	return p
 }
 
-// pack stores the keys within the limit and their columns, and moves on by one vector.
-func (p packer) pack(key reg.VecVirtual) {
-	order, chosen, none, permute := p.vector(), GP64(), newLabel("none"), VPERMPD
+// orderOf returns the permutation for the keys within the limit, and their number.
+func (p packer) orderOf(key reg.VecVirtual) (reg.VecVirtual, reg.GPVirtual) {
+	order, chosen := p.vector(), GP64()
 	if p.lanes == block {
 		mask := K()
 		VCMPPD(U8(lessOrEqual), p.limit, key, mask)
@@ -64,23 +64,43 @@ func (p packer) pack(key reg.VecVirtual) {
 		VMOVMSKPD(order, chosen.As32())
 		SHLQ(U8(5), chosen)
 		VMOVUPD(Mem{Base: p.table, Index: chosen, Scale: 1}, order)
-		permute = VPERMPS
 	}
 	POPCNTQ(chosen, chosen)
+	return order, chosen
+}
+
+// pack stores the keys within the limit and their columns, and moves on past them.
+func (p packer) pack(keys ...reg.VecVirtual) {
+	orders, ends, none, permute := p.vectors(len(keys)), make([]reg.Register, len(keys)), newLabel("none"), VPERMPS
+	if p.lanes == block {
+		permute = VPERMPD
+	}
+	for i, key := range keys {
+		if orders[i], ends[i] = p.orderOf(key); i > 0 {
+			ADDQ(ends[i-1], ends[i])
+		}
+	}
 	JZ(LabelRef(none))
-	permute(key, order, key)
-	VMOVUPD(key, Mem{Base: p.dst})
 	from, to := copyOf(p.src), copyOf(p.dst)
-	while(integer("rows"), 1, func() {
-		x := p.vector()
-		permute(Mem{Base: from}, order, x)
+	store := func(source func(i int) Op) {
+		for i, order := range orders {
+			x, at := p.vector(), Mem{Base: to}
+			if i > 0 {
+				at.Index, at.Scale = ends[i-1], 8
+			}
+			permute(source(i), order, x)
+			VMOVUPD(x, at)
+		}
 		ADDQ(p.dstStep, to)
-		VMOVUPD(x, Mem{Base: to})
+	}
+	store(func(i int) Op { return keys[i] })
+	while(integer("rows"), 1, func() {
+		store(func(i int) Op { return Mem{Base: from, Disp: i * p.bytes()} })
 		ADDQ(p.srcStep, from)
 	})
-	LEAQ(Mem{Base: p.dst, Index: chosen, Scale: 8}, p.dst)
+	LEAQ(Mem{Base: p.dst, Index: ends[len(keys)-1], Scale: 8}, p.dst)
 	Label(none)
-	advance(p.bytes(), p.src)
+	advance(len(keys)*p.bytes(), p.src)
 }
 
 func (p packer) returnCount() {
@@ -122,9 +142,7 @@ func (s isa) selections() {
 			ADDQ(p.srcStep, row)
 			advance(8, point)
 		})
-		for _, sum := range sums {
-			p.pack(sum)
-		}
+		p.pack(sums...)
 	})
 	p.returnCount()
 }
