@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -37,6 +38,20 @@ def run(line: str) -> float:
     start = time.perf_counter()
     subprocess.run(kernflow(line), check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start
+
+
+def measure(line: str) -> tuple[float, float]:
+    """Like run, but also returns the peak memory in MB. Needs Linux."""
+    start, peak = time.perf_counter(), 0
+    with subprocess.Popen(kernflow(line), stdout=subprocess.DEVNULL) as process:
+        # The figure that the kernel gives at exit would count this script's own memory.
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+            time.sleep(0.01)
+    if process.returncode != 0:
+        raise RuntimeError(f"kernflow {line} failed")
+    return time.perf_counter() - start, peak * 1024 / 1e6
 
 
 def write_table(name: str, x: Array, y: Array | None = None) -> None:

@@ -51,12 +51,22 @@ type KPCAConfig struct {
 	Components int `json:"components,omitempty"`
 	// Variance instead keeps the fewest components that reach this share of the centred trace.
 	Variance float64 `json:"variance,omitempty"`
+	// Landmarks, if not 0, approximates the kernel through a seeded subset of this many samples.
+	Landmarks int `json:"landmarks,omitempty"`
+
+	// Monitor adds T², SPE and alarms to the projections.
+	Monitor bool `json:"monitor,omitempty"`
+	// Confidence is the share of normal rows that stays within each limit. The default is 0.99.
+	Confidence float64 `json:"confidence,omitempty"`
+	// Calibration has normal rows, other than the samples, that set the limits. Without it,
+	// held-out blocks of the samples do. The model does not keep it.
+	Calibration *Matrix `json:"-"`
 }
 
 // resolved checks the settings and fills in the defaults that need no samples.
 func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 	c.Scale, c.Kernel = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Kernel, KernelGaussian)
-	if err := cmp.Or(c.checkKernel(), c.checkRanges()); err != nil {
+	if err := cmp.Or(c.checkKernel(), c.checkRanges(), c.checkUse()); err != nil {
 		return c, err
 	}
 	if c.Kernel == KernelPseudoCauchy {
@@ -70,6 +80,9 @@ func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 	}
 	if c.Variance == 0 {
 		c.Components = cmp.Or(c.Components, 2)
+	}
+	if c.Calibration = nil; c.Monitor {
+		c.Confidence = cmp.Or(c.Confidence, 0.99)
 	}
 	return c.clone(), nil
 }
@@ -116,6 +129,22 @@ func (c KPCAConfig) checkRanges() error {
 		return fmt.Errorf("the variance is %v; it must be a share above 0 and at most 1", c.Variance)
 	case c.Components != 0 && c.Variance != 0:
 		return errors.New("both components and variance are given; choose one")
+	}
+	return nil
+}
+
+func (c KPCAConfig) checkUse() error {
+	switch {
+	case c.Landmarks < 0 || c.Landmarks == 1 || c.Landmarks > maxLandmarks:
+		return fmt.Errorf("the number of landmarks is %d; it must be from 2 to %d", c.Landmarks, maxLandmarks)
+	case !c.Monitor && (c.Confidence != 0 || c.Calibration != nil):
+		return errors.New("a confidence and calibration rows are only for a model that monitors")
+	case !(c.Confidence >= 0 && c.Confidence < 1):
+		return fmt.Errorf("the confidence is %v; it must be a share above 0 and below 1", c.Confidence)
+	case !c.Monitor && c.Landmarks == 0:
+		return nil
+	case c.Kernel == KernelTanh || c.Coef0 != nil && *c.Coef0 < 0:
+		return errors.New("monitoring and landmarks need a positive definite kernel, which tanh and a negative coef0 are not; choose another")
 	}
 	return nil
 }

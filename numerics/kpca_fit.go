@@ -23,97 +23,146 @@ const (
 
 // FitKPCA finds the leading components of the rows of x.
 func FitKPCA(ctx context.Context, x Matrix, config KPCAConfig) (*KPCA, error) {
-	if err := x.checkSamples(2); err != nil {
+	return FitKPCAStream(ctx, x.Stream, config)
+}
+
+// FitKPCAStream is like FitKPCA. With Landmarks, its memory does not grow with the samples.
+func FitKPCAStream(ctx context.Context, samples Stream, config KPCAConfig) (*KPCA, error) {
+	if _, err := config.resolved(1); err != nil {
 		return nil, err
 	}
-	config, err := config.resolved(x.Cols)
+	m, err := fitComponents(ctx, samples, config)
+	if err == nil && config.Monitor {
+		err = m.calibrate(ctx, samples, config.Calibration)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := checkExactSize(x.Rows, config.Components); err != nil {
-		return nil, err
+	return m, nil
+}
+
+func fitComponents(ctx context.Context, samples Stream, config KPCAConfig) (*KPCA, error) {
+	fit := fitExact
+	if config.Landmarks > 0 {
+		fit = fitLandmarks
 	}
-	by, x, err := fitKPCAScaling(x, config)
-	if err != nil {
-		return nil, err
+	m, err := fit(ctx, samples, config)
+	if err != nil || config.Kernel != KernelLinear {
+		return m, err
+	}
+	// A linear kernel's axes give the same scores as its samples, whose mean is 0.
+	c, kept := m.components, m.Components()
+	c.samples, err = multiply(ctx, c.weights.slice(0, kept), c.samples)
+	c.weights, c.grandMean = newMatrix(kept+1, kept), 0
+	for k := range kept {
+		c.weights.Row(k)[k] = 1
+	}
+	return newKPCA(m.Config(), m.scaling, c), err
+}
+
+// prepareKPCA settles the settings and the scaling, and scales some of the samples in place.
+func prepareKPCA(ctx context.Context, all *runningMoments, some Matrix, config KPCAConfig) (_ KPCAConfig, by kpcaScaling, err error) {
+	if config, err = config.resolved(some.Cols); err != nil {
+		return config, by, err
+	}
+	if by, err = newKPCAScaling(all, config); err != nil {
+		return config, by, err
+	}
+	for i := range some.Rows {
+		by.apply(some.Row(i), some.Row(i))
 	}
 	if config.Gamma == 0 && config.Kernel.radial() {
-		if config.Gamma, err = defaultGamma(ctx, x, config); err != nil {
-			return nil, err
-		}
+		config.Gamma, err = defaultGamma(ctx, some, config)
 	}
-	basis := newKernelBasis(config, x)
-	found, err := fitSpectrum(ctx, basis, x)
+	return config, by, err
+}
+
+func fitExact(ctx context.Context, samples Stream, config KPCAConfig) (*KPCA, error) {
+	x, err := samples.collect(func(rows int) error { return checkExactSize(rows, config.Components) })
 	if err != nil {
 		return nil, err
 	}
-	return newKPCA(by, x, basis, found), nil
+	var moments runningMoments
+	moments.add(x)
+	config, by, err := prepareKPCA(ctx, &moments, x, config)
+	if err != nil {
+		return nil, err
+	}
+	c, err := exactComponents(ctx, newKernelBasis(config, x), x)
+	if err != nil {
+		return nil, err
+	}
+	return newKPCA(config, by, c), nil
 }
 
 func checkExactSize(samples, components int) error {
 	if size := eigen.Bytes(samples); size > maxKernelBytes {
-		return fmt.Errorf("the kernel matrix of %d samples would take %.2f GiB, and the limit is %d GiB; fit on at most 46,000 samples",
+		return fmt.Errorf("the kernel matrix of %d samples would take %.2f GiB, and the limit is %d GiB; fit on at most 46,000 samples, or approximate with --landmarks 1000",
 			samples, size/(1<<30), maxKernelBytes>>30)
 	}
-	if samples > maxFullSamples && components > maxComponents {
-		return fmt.Errorf("a fit on more than %d samples finds at most %d components, and this needs more; ask for fewer components or less variance",
+	return checkComponents(samples, components)
+}
+
+func checkComponents(order, components int) error {
+	if order > maxFullSamples && components > maxComponents {
+		return fmt.Errorf("a fit on more than %d samples or landmarks finds at most %d components, and this needs more; ask for fewer components or less variance",
 			maxFullSamples, maxComponents)
 	}
 	return nil
 }
 
-// spectrum is what a fit learns from the kernel matrix.
-type spectrum struct {
-	values []float64
-	// vectors has a unit eigenvector in each row.
-	vectors Matrix
-	// means are those of the rows of the kernel matrix, and trace is that of the centred one.
-	means []float64
-	trace float64
-}
-
-func fitSpectrum(ctx context.Context, basis *kernelBasis, x Matrix) (spectrum, error) {
-	config := basis.config
-	if !(basis.bound() < 1e290 && basis.reach < 1e305) {
-		return spectrum{}, fmt.Errorf("the %s kernel overflows on these samples; scale the features, or lower gamma or the degree", config.Kernel)
+func exactComponents(ctx context.Context, basis *kernelBasis, x Matrix) (components, error) {
+	if err := basis.checkRange(); err != nil {
+		return components{}, err
 	}
 	matrix, err := basis.matrix(ctx, x)
 	if err != nil {
-		return spectrum{}, err
+		return components{}, err
 	}
 	means, err := matrix.Centre(ctx)
 	if err != nil {
-		return spectrum{}, err
+		return components{}, err
 	}
-	pairs, err := leadingComponents(ctx, matrix, config, eigenvalueNoise*float64(x.Rows)*basis.bound())
-	if errors.Is(err, eigen.ErrNoConvergence) {
-		return spectrum{}, fmt.Errorf("%w; ask for fewer components or choose another gamma", err)
-	} else if err != nil {
-		return spectrum{}, err
+	c := components{samples: x, count: x.Rows, grandMean: meanOf(means), trace: matrix.Trace()}
+	pairs, err := leadingComponents(ctx, matrix, basis, c.count, c.trace)
+	if err != nil {
+		return c, err
 	}
-	if len(pairs.Values) == 0 {
-		return spectrum{}, fmt.Errorf("the %s kernel finds no variance in the samples; give samples that differ, or change the kernel's settings or the scale", config.Kernel)
+	c.values, c.weights = pairs.Values, newMatrix(len(pairs.Values)+1, x.Rows)
+	for k, v := range pairs.Vectors {
+		scale := 1 / math.Sqrt(c.values[k])
+		if pointsDown(v) {
+			scale = -scale
+		}
+		// Centring the weights has the effect of centring each query's kernel row.
+		vec.Gaps(c.weights.Row(k), v, meanOf(v))
+		vec.Affine(c.weights.Row(k), scale, 0)
+		c.offsets = append(c.offsets, -vec.Dot(c.weights.Row(k), means))
 	}
-	for _, v := range pairs.Vectors {
-		orient(v)
-	}
-	vectors := Matrix{Rows: len(pairs.Values), Cols: x.Rows, Data: slices.Concat(pairs.Vectors...)}
-	return spectrum{values: pairs.Values, vectors: vectors, means: means, trace: matrix.Trace()}, nil
+	vec.Affine(c.weights.Row(len(c.values)), 0, 1/float64(x.Rows))
+	return c, nil
 }
 
-// leadingComponents returns the eigenpairs above noise that Components or Variance asks for.
-func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, config KPCAConfig, noise float64) (eigen.Pairs, error) {
+func noVariance(config KPCAConfig) error {
+	return fmt.Errorf("the %s kernel finds no variance in the samples; give samples that differ, or change the kernel's settings or the scale", config.Kernel)
+}
+
+// leadingComponents returns the clearly positive eigenpairs that Components, or Variance of the trace, asks for.
+func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, basis *kernelBasis, samples int, trace float64) (eigen.Pairs, error) {
+	config, noise := basis.config, eigenvalueNoise*float64(samples)*basis.bound()
 	n := matrix.Order()
 	most, ask, goal := min(config.Components, n), min(config.Components, n), math.Inf(1)
 	if config.Variance > 0 {
-		if matrix.Trace() < -noise {
+		if trace < -noise {
 			return eigen.Pairs{}, errors.New("the centred kernel matrix has a negative trace, so variance has no meaning; ask for a number of components")
 		}
-		most, ask, goal = n, vec.Lanes, config.Variance*matrix.Trace()*(1-1e-12)
+		most, ask, goal = n, vec.Lanes, config.Variance*trace*(1-1e-12)
 	}
 	for {
 		pairs, err := eigen.Leading(ctx, matrix, eigen.Want{Count: ask, Sum: goal, Noise: noise})
-		if err != nil {
+		if errors.Is(err, eigen.ErrNoConvergence) {
+			return pairs, fmt.Errorf("%w; ask for fewer components or choose another gamma", err)
+		} else if err != nil {
 			return pairs, err
 		}
 		kept, sum := 0, 0.0
@@ -121,22 +170,24 @@ func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, config KPCA
 			sum += pairs.Values[kept]
 			kept++
 		}
+		if kept == 0 {
+			return pairs, noVariance(config)
+		}
 		if kept < len(pairs.Values) || kept == most || sum >= goal {
 			return eigen.Pairs{Values: pairs.Values[:kept], Vectors: pairs.Vectors[:kept]}, nil
 		}
 		// No further eigenvalue is larger than the last, so at least this many are needed.
 		needed := kept + int(min(math.Ceil((goal-sum)/pairs.Values[kept-1]), float64(n-kept)))
-		if err := checkExactSize(n, needed); err != nil {
+		if err := checkComponents(n, needed); err != nil {
 			return pairs, err
 		}
 		ask = vec.Pad(max(needed, min(2*needed, maxComponents)))
 	}
 }
 
-// orient makes the largest entry of v positive; among ties, the first.
-func orient(v []float64) {
+// pointsDown reports whether the largest entry of v is negative; among ties, the first.
+func pointsDown(v []float64) bool {
 	largest := max(vec.Max(v), -vec.Min(v))
-	if v[slices.IndexFunc(v, func(x float64) bool { return math.Abs(x) >= largest-1e-9 })] < 0 {
-		vec.Affine(v, -1, 0)
-	}
+	at := slices.IndexFunc(v, func(x float64) bool { return math.Abs(x) >= largest-1e-9 })
+	return at >= 0 && v[at] < 0
 }

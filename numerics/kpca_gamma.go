@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/kernflow/kernflow/internal/kdtree"
 	"github.com/kernflow/kernflow/internal/parallel"
 )
 
@@ -75,35 +76,34 @@ func squaredDistances(ctx context.Context, x Matrix) ([]float64, error) {
 // medianRoot returns the median of the square roots of x, which it reorders.
 func medianRoot(x []float64) float64 {
 	half := len(x) / 2
-	partitionAtRank(x, half)
+	kdtree.Partition(x, half)
 	if len(x)%2 == 1 {
 		return math.Sqrt(x[half])
 	}
 	return (math.Sqrt(slices.Max(x[:half])) + math.Sqrt(x[half])) / 2
 }
 
-// partitionAtRank moves to x[rank] what sorting would, with nothing greater before it.
-func partitionAtRank(x []float64, rank int) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	for low, high := 0, len(x)-1; low < high; {
-		pivot, i, j := x[low+rng.IntN(high-low+1)], low, high
-		for i <= j {
-			for x[i] < pivot {
-				i++
-			}
-			for x[j] > pivot {
-				j--
-			}
-			if i <= j {
-				x[i], x[j] = x[j], x[i]
-				i, j = i+1, j-1
-			}
-		}
-		if j < rank {
-			low = i
-		}
-		if rank < i {
-			high = j
-		}
+// Collapse is a sign that the kernel is too narrow for the samples.
+type Collapse struct {
+	// Kept estimates the size of new rows' scores, as a share of the samples' own.
+	Kept float64
+	// Gamma is the default for these samples, which is much smaller than the model's.
+	Gamma float64
+}
+
+// Collapse returns nil unless new rows would crowd towards the origin.
+//
+// A sample's score owes a share of (mean eigenvalue / its component's eigenvalue)
+// to its kernel value with itself, which a new row does not have.
+func (m *KPCA) Collapse(ctx context.Context) (*Collapse, error) {
+	config := m.basis.config
+	kept := max(1-m.trace/float64(m.count-1)/meanOf(m.values), 0)
+	if kept > 0.5 || !config.Kernel.radial() || m.samples.Rows < 2 {
+		return nil, nil
 	}
+	gamma, err := defaultGamma(ctx, m.samples, config)
+	if err != nil || config.Gamma < 2*gamma {
+		return nil, err
+	}
+	return &Collapse{Kept: kept, Gamma: gamma}, nil
 }

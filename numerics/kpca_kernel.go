@@ -2,6 +2,7 @@ package numerics
 
 import (
 	"context"
+	"fmt"
 	"math"
 
 	"github.com/kernflow/kernflow/internal/eigen"
@@ -51,6 +52,28 @@ func (k *kernelBasis) bound() float64 {
 		return math.Pow(k.reach, float64(k.config.Degree))
 	}
 	return 1
+}
+
+func (k *kernelBasis) checkRange() error {
+	if !(k.bound() < 1e290 && k.reach < 1e305) {
+		return overflows(k.config)
+	}
+	return nil
+}
+
+func overflows(config KPCAConfig) error {
+	return fmt.Errorf("the %s kernel overflows on these samples; scale the features, or lower gamma or the degree", config.Kernel)
+}
+
+// selfValues returns k(x, x) for rows that are ready for pairing.
+func (k *kernelBasis) selfValues(dst, spare []float64, rows Matrix) []float64 {
+	dst = dst[:rows.Rows]
+	clear(dst)
+	for i := 0; i < rows.Rows && k.form == formProduct; i++ {
+		dst[i] = vec.Dot(rows.Row(i), rows.Row(i))
+	}
+	k.finish(dst, spare)
+	return dst
 }
 
 // matrix returns the kernel between all pairs of x, which are the basis's own samples.

@@ -2,6 +2,7 @@ package numerics
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/record"
 	"github.com/kernflow/kernflow/internal/vec"
@@ -10,29 +11,28 @@ import (
 // kpcaScaling is a scaling that puts the origin exactly where the polynomial and tanh kernels need it.
 type kpcaScaling struct {
 	scaling scaling
-	// residue is the mean that scaled samples are left with, because a centre such as 1.75e9 is rounded.
+	// residue is the mean that scaled samples would be left with, because a centre such as 1.75e9 is rounded.
 	residue []float64
+	// mean is that of the scaled samples.
+	mean []float64
 }
 
-// fitKPCAScaling also returns the scaled samples.
-func fitKPCAScaling(x Matrix, config KPCAConfig) (kpcaScaling, Matrix, error) {
-	by, err := fitScaling(x, config.Scale)
-	if err != nil {
-		return kpcaScaling{}, Matrix{}, err
-	}
-	s := kpcaScaling{scaling: by, residue: make([]float64, x.Cols)}
-	if config.Kernel.hasOrigin() {
-		if config.Scale == ScaleNone {
-			clear(by.centre)
+func unscaled(features int) kpcaScaling {
+	zeros := make([]float64, features)
+	return kpcaScaling{scaling: scaling{centre: zeros, spread: slices.Repeat([]float64{1}, features)}, residue: zeros, mean: zeros}
+}
+
+func newKPCAScaling(moments *runningMoments, config KPCAConfig) (kpcaScaling, error) {
+	by, err := moments.scaling(config.Scale)
+	s := kpcaScaling{scaling: by, residue: make([]float64, by.features()), mean: make([]float64, by.features())}
+	for j := range s.residue {
+		if config.Kernel.hasOrigin() && config.Scale == ScaleNone {
+			s.mean[j], by.centre[j] = by.centre[j], 0
 		} else {
-			s.residue, _ = columnMoments(by.scaled(x))
+			s.residue[j] = (moments.first[j] - by.centre[j] + moments.mean[j]) / by.spread[j]
 		}
 	}
-	scaled := newMatrix(x.Rows, x.Cols)
-	for i := range x.Rows {
-		s.apply(scaled.Row(i), x.Row(i))
-	}
-	return s, scaled, nil
+	return s, err
 }
 
 func (s kpcaScaling) features() int { return len(s.residue) }
@@ -45,13 +45,13 @@ func (s kpcaScaling) apply(dst, row []float64) {
 
 func (s kpcaScaling) save(arrays record.Arrays) {
 	s.scaling.save(arrays)
-	arrays["residue"] = s.residue
+	arrays["residue"], arrays["mean"] = s.residue, s.mean
 }
 
 func loadKPCAScaling(arrays record.Arrays) (kpcaScaling, error) {
 	by, err := loadScaling(arrays)
-	s := kpcaScaling{scaling: by, residue: arrays["residue"]}
-	if err == nil && (len(s.residue) != by.features() || firstNonFinite(s.residue) >= 0) {
+	s := kpcaScaling{scaling: by, residue: arrays["residue"], mean: arrays["mean"]}
+	if err == nil && (len(s.residue) != by.features() || len(s.mean) != by.features() || firstNonFinite(slices.Concat(s.residue, s.mean)) >= 0) {
 		err = errors.New("the stored scaling is damaged")
 	}
 	return s, err

@@ -7,11 +7,11 @@ import (
 	"github.com/kernflow/kernflow/internal/record"
 )
 
-// MarshalBinary stores the settings, the scaling, the scaled samples and the eigenpairs.
+// MarshalBinary stores the settings, the scaling, the scaled samples or landmarks, their weights and the limits.
 func (m *KPCA) MarshalBinary() ([]byte, error) {
-	s := m.spectrum
 	arrays := record.Arrays{
-		"samples": m.samples.Data, "eigenvalues": s.values, "eigenvectors": s.vectors.Data, "means": s.means, "trace": {s.trace},
+		"samples": m.samples.Data, "eigenvalues": m.values, "weights": m.weights.Data, "offsets": m.offsets,
+		"totals": {float64(m.count), m.grandMean, m.trace}, "limits": {m.limits.T2, m.limits.SPE, float64(m.limits.Rows)},
 	}
 	m.scaling.save(arrays)
 	return record.Encode(m.Config(), arrays)
@@ -31,14 +31,16 @@ func UnmarshalKPCA(data []byte) (*KPCA, error) {
 	if config, err = config.resolved(by.features()); err != nil {
 		return nil, err
 	}
-	s, trace := spectrum{values: arrays["eigenvalues"], means: arrays["means"]}, arrays["trace"]
-	s.vectors = Matrix{Rows: len(s.values), Cols: len(s.means), Data: arrays["eigenvectors"]}
-	samples := Matrix{Rows: len(s.means), Cols: by.features(), Data: arrays["samples"]}
-	if samples.checkSamples(2) != nil || s.vectors.checkSamples(1) != nil || len(s.values) > samples.Rows || len(trace) != 1 ||
-		firstNonFinite(slices.Concat(s.values, s.means, trace)) >= 0 || slices.Min(s.values) <= 0 ||
-		config.Gamma == 0 && config.Kernel != KernelLinear {
+	c, totals, limits := components{values: arrays["eigenvalues"], offsets: arrays["offsets"]}, arrays["totals"], arrays["limits"]
+	c.samples = Matrix{Rows: len(arrays["samples"]) / by.features(), Cols: by.features(), Data: arrays["samples"]}
+	c.weights = Matrix{Rows: len(c.values) + 1, Cols: c.samples.Rows, Data: arrays["weights"]}
+	if c.samples.checkSamples(1) != nil || c.weights.checkSamples(2) != nil || len(c.offsets) != len(c.values) ||
+		len(totals) != 3 || len(limits) != 3 || firstNonFinite(slices.Concat(c.values, c.offsets, totals, limits)) >= 0 ||
+		slices.Min(c.values) <= 0 || !(totals[0] >= 2 && totals[0] < 1<<53) || config.Gamma == 0 && config.Kernel != KernelLinear {
 		return nil, errors.New("the stored components are damaged")
 	}
-	s.trace = trace[0]
-	return newKPCA(by, samples, newKernelBasis(config, samples), s), nil
+	c.count, c.grandMean, c.trace = int(totals[0]), totals[1], totals[2]
+	m := newKPCA(config, by, c)
+	m.limits = Limits{T2: limits[0], SPE: limits[1], Rows: int(limits[2])}
+	return m, nil
 }

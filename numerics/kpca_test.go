@@ -128,6 +128,14 @@ func TestKPCARefusesBadInput(t *testing.T) {
 		{newMatrix(5, 2), KPCAConfig{}, "all alike"},
 		{newMatrix(300, 2), KPCAConfig{Gamma: 1}, "no variance"},
 		{newMatrix(100000, 1), KPCAConfig{}, "37.31 GiB"},
+		{newMatrix(100000, 1), KPCAConfig{}, "--landmarks"},
+		{x, KPCAConfig{Kernel: KernelTanh, Monitor: true}, "positive definite"},
+		{x, KPCAConfig{Kernel: KernelTanh, Landmarks: 2}, "positive definite"},
+		{x, KPCAConfig{Confidence: 0.9}, "monitors"},
+		{x, KPCAConfig{Monitor: true, Confidence: 99}, "below 1"},
+		{x, KPCAConfig{Monitor: true, Calibration: &Matrix{Cols: 1}}, "calibration rows"},
+		{x, KPCAConfig{Landmarks: 2, Variance: 0.999}, "span only"},
+		{x.slice(0, 2), KPCAConfig{Monitor: true}, "holding out"},
 		{newMatrix(4000, 1), KPCAConfig{Components: 300}, "at most 256 components"},
 	} {
 		if _, err := FitKPCA(t.Context(), c.x, c.config); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -141,7 +149,7 @@ func TestKPCARefusesBadInput(t *testing.T) {
 
 func TestKPCASurvivesStorage(t *testing.T) {
 	x := taperedRows(rand.New(rand.NewPCG(1, 1)), 20, 3)
-	for _, config := range []KPCAConfig{{Variance: 0.8}, {Kernel: KernelLinear}, {Kernel: KernelPolynomial, Scale: ScaleNone, Coef0: new(0.0)}} {
+	for _, config := range []KPCAConfig{{Variance: 0.8}, {Kernel: KernelLinear}, {Landmarks: 10, Monitor: true}, {Kernel: KernelPolynomial, Scale: ScaleNone, Coef0: new(0.0)}} {
 		m := mustFitKPCA(t, x, config)
 		data, err := m.MarshalBinary()
 		if err != nil {

@@ -25,9 +25,9 @@ type olsFactor struct {
 
 // emptyFactor returns a factor that is centred on the samples but holds none yet.
 func emptyFactor(samples Samples, spread []float64) olsFactor {
-	centre, _ := columnMoments(samples.X)
-	target, _ := columnMoments(Matrix{Rows: len(samples.Y), Cols: 1, Data: samples.Y})
-	return olsFactor{scaling: scaling{centre: centre, spread: spread}, targetCentre: target[0], extent: extentOf(samples.X.slice(0, 1))}
+	return olsFactor{
+		scaling: scaling{centre: columnMeans(samples.X), spread: spread}, targetCentre: meanOf(samples.Y), extent: extentOf(samples.X.slice(0, 1)),
+	}
 }
 
 // with returns a factor that also holds the samples.

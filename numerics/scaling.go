@@ -27,46 +27,74 @@ type scaling struct {
 }
 
 func fitScaling(x Matrix, scale Scale) (scaling, error) {
-	if scale != "" && scale != ScaleZ && scale != ScaleNone {
-		return scaling{}, fmt.Errorf("unknown scale %q; use z or none", scale)
-	}
-	mean, deviation := columnMoments(x)
-	for j, sd := range deviation {
-		if !(sd < 1e150) {
-			return scaling{}, fmt.Errorf("feature %d varies too widely to square; express it in larger units", j+1)
-		}
-		if sd == 0 || scale == ScaleNone {
-			deviation[j] = 1
-		}
-	}
-	return scaling{centre: mean, spread: deviation}, nil
+	var moments runningMoments
+	moments.add(x)
+	return moments.scaling(scale)
 }
 
-// columnMoments returns each column's mean and standard deviation. Summing
-// differences from the first row makes both exact for a constant column.
-func columnMoments(x Matrix) (mean, deviation []float64) {
-	first := x.Row(0)
-	mean, deviation = make([]float64, x.Cols), make([]float64, x.Cols)
+// runningMoments follows each column's mean and sum of squares about it. They
+// are measured from the first row, which makes both exact for a constant column.
+type runningMoments struct {
+	count                int
+	first, mean, squares []float64
+}
+
+func (r *runningMoments) add(x Matrix) {
+	if r.count == 0 {
+		r.first, r.mean, r.squares = slices.Clone(x.Row(0)), make([]float64, x.Cols), make([]float64, x.Cols)
+	}
+	mean, share := make([]float64, x.Cols), float64(x.Rows)/float64(r.count+x.Rows)
 	for i := range x.Rows {
 		for j, v := range x.Row(i) {
-			mean[j] += v - first[j]
+			mean[j] += v - r.first[j]
 		}
 	}
 	for j := range mean {
 		mean[j] /= float64(x.Rows)
+		gap := mean[j] - r.mean[j]
+		r.mean[j], r.squares[j] = r.mean[j]+gap*share, r.squares[j]+gap*share*float64(r.count)*gap
 	}
 	for i := range x.Rows {
 		for j, v := range x.Row(i) {
-			d := v - first[j] - mean[j]
-			deviation[j] += d * d
+			d := v - r.first[j] - mean[j]
+			r.squares[j] += d * d
 		}
 	}
-	for j := range mean {
-		mean[j] += first[j]
-		deviation[j] = math.Sqrt(deviation[j] / float64(max(x.Rows-1, 1)))
-	}
-	return mean, deviation
+	r.count += x.Rows
 }
+
+func (r *runningMoments) means() []float64 {
+	means := slices.Clone(r.first)
+	for j, v := range r.mean {
+		means[j] += v
+	}
+	return means
+}
+
+func (r *runningMoments) scaling(scale Scale) (scaling, error) {
+	if scale != "" && scale != ScaleZ && scale != ScaleNone {
+		return scaling{}, fmt.Errorf("unknown scale %q; use z or none", scale)
+	}
+	s := scaling{centre: r.means(), spread: make([]float64, len(r.mean))}
+	for j, squares := range r.squares {
+		deviation := math.Sqrt(squares / float64(max(r.count-1, 1)))
+		if !(deviation < 1e150) {
+			return scaling{}, fmt.Errorf("feature %d varies too widely to square; express it in larger units", j+1)
+		}
+		if s.spread[j] = deviation; deviation == 0 || scale == ScaleNone {
+			s.spread[j] = 1
+		}
+	}
+	return s, nil
+}
+
+func columnMeans(x Matrix) []float64 {
+	var moments runningMoments
+	moments.add(x)
+	return moments.means()
+}
+
+func meanOf(x []float64) float64 { return columnMeans(Matrix{Rows: len(x), Cols: 1, Data: x})[0] }
 
 func (s scaling) features() int { return len(s.centre) }
 

@@ -33,7 +33,7 @@ func (fitMethod[M, P]) Help() string { return fitCmd{}.Help() }
 
 func (c *fitMethod[M, P]) Run(e *env) error {
 	flags := P(&c.Flags)
-	if err := cmp.Or(flags.check(), checkNotInput(c.Out, flags.source().Samples)); err != nil {
+	if err := cmp.Or(flags.check(), checkNotInput(c.Out, flags.inputs()...)); err != nil {
 		return err
 	}
 	out, err := durable.Create(c.Out)
@@ -61,11 +61,16 @@ func (c *fitMethod[M, P]) Run(e *env) error {
 	return summary.Flush()
 }
 
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, missing := os.Stat(b)
+	return err == nil && missing == nil && first.Mode().IsRegular() && os.SameFile(first, second)
+}
+
 // checkNotInput keeps an output from replacing the user's data.
 func checkNotInput(out string, inputs ...string) error {
-	target, err := os.Stat(out)
 	for _, input := range inputs {
-		if info, missing := os.Stat(input); err == nil && missing == nil && target.Mode().IsRegular() && os.SameFile(target, info) {
+		if sameFile(out, input) {
 			return usagef("--out would overwrite the input %s; choose another name", input)
 		}
 	}

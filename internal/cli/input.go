@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -53,6 +51,8 @@ func (f keepFlag) keep() string { return strings.TrimPrefix(f.Keep, "other") }
 
 func (f *sampleFlags) source() *sampleFlags { return f }
 
+func (f *sampleFlags) inputs() []string { return []string{f.Samples} }
+
 // chooseFeatures fills in a spec's features and checks its other columns.
 func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
 	spec.Keep = f.keep()
@@ -100,43 +100,6 @@ func numberFields(r *table.Reader, names []string) ([]table.Field, error) {
 		fields[i] = table.Field{Column: column, Name: name, Number: true}
 	}
 	return fields, nil
-}
-
-// read loads the samples, and completes the spec.
-func (f *sampleFlags) read(e *env, spec *model.Spec) (*model.SampleSet, error) {
-	r, err := f.open(e, f.Samples)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	if err := f.chooseFeatures(r, spec); err != nil {
-		return nil, err
-	}
-	return readSamples(e, r, *spec)
-}
-
-func readSamples(e *env, r *table.Reader, spec model.Spec) (*model.SampleSet, error) {
-	fields, err := numberFields(r, spec.SampleColumns())
-	if err != nil {
-		return nil, err
-	}
-	r.Select(fields)
-	set := model.NewSampleSet(spec)
-	for {
-		batch, err := r.Next(e.ctx, 1<<16)
-		if errors.Is(err, io.EOF) {
-			return set, nil
-		} else if err != nil {
-			return nil, err
-		}
-		// Room for the whole file at once spares copies of a large matrix.
-		if read, total := r.Progress(); read > 0 && (set.X.Rows+batch.Rows())*set.X.Cols > cap(set.X.Data) {
-			set.Reserve(int(float64(set.X.Rows+batch.Rows()) * min(1.05*float64(total)/float64(read), 256)))
-		}
-		if err := set.Add(batch); err != nil {
-			return nil, err
-		}
-	}
 }
 
 // queryFields selects a model's features as numbers, and the columns that pass through as they are, all in the file's order.

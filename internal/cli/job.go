@@ -22,10 +22,13 @@ import (
 // jobFlags belong to the commands that run all three stages themselves.
 type jobFlags struct {
 	outFlags
+	alarmFlag
 	batchFlag
 	connectFlags
 	replicasFlag
 }
+
+func (f *jobFlags) check() error { return cmp.Or(f.batchFlag.check(), f.alarmFlag.check()) }
 
 type batchFlag struct {
 	BatchRows int `placeholder:"N" help:"Most rows in a batch. Default: by the model's cost."`
@@ -129,6 +132,9 @@ func (f *jobFlags) venue(e *env, m *model.Model) (*venue, error) {
 
 // answer sends the queries through a broker and its workers, and writes the results.
 func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) error {
+	if f.AlarmAfter != nil && fit.Report().Limits == nil {
+		return usageError{errNoAlarms}
+	}
 	start := time.Now()
 	fields, err := queryFields(e, queries, fit.Features, fit.Results(), fit.Keep)
 	if err != nil {
@@ -164,9 +170,13 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 			if r.Err != nil {
 				return fmt.Errorf("the batch that starts at row %d failed: %w", tally.Rows+1, r.Err)
 			}
-			tally.add(r.Rows)
+			rows, err := tally.Alarms.filter(r.Rows, f.alarmFlag)
+			if err != nil {
+				return err
+			}
+			tally.add(rows)
 			bar.done(tally.Rows)
-			return out.Write(r.Rows)
+			return out.Write(rows)
 		}})
 	})
 	if err := stages.Wait(); err != nil {

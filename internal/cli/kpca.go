@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -17,6 +18,11 @@ type kpcaFlags struct {
 	Coef0      *float64 `name:"coef0" placeholder:"C" help:"Constant of the polynomial and tanh kernels (default 1)."`
 	Components *int     `xor:"size" placeholder:"N" help:"Components to keep (default 2)."`
 	Variance   *float64 `xor:"size" placeholder:"F" help:"Instead keep the fewest components with this share of the variance."`
+	Landmarks  *int     `placeholder:"M" help:"Approximate through M of the samples, such as 1000, in memory that does not grow with the rest."`
+
+	Monitor    bool     `group:"Monitoring" help:"Add t2, spe, alarm and suspects."`
+	Calibrate  string   `group:"Monitoring" placeholder:"FILE" help:"Normal rows that set the limits. Default: held-out blocks of the samples."`
+	Confidence *float64 `group:"Monitoring" placeholder:"F" help:"Share of normal rows within each limit (default 0.99)."`
 }
 
 func (f *kpcaFlags) check() error {
@@ -47,32 +53,71 @@ func (f *kpcaFlags) check() error {
 		return usagef("--components is %d; it must be at least 1", *f.Components)
 	case f.Variance != nil && !(*f.Variance > 0 && *f.Variance <= 1):
 		return usagef("--variance is %v; it must be a share above 0 and at most 1, such as 0.9", *f.Variance)
+	case f.Landmarks != nil && (*f.Landmarks < 2 || *f.Landmarks > 10_000):
+		return usagef("--landmarks is %d; it must be from 2 to 10,000", *f.Landmarks)
+	case !f.Monitor && (f.Calibrate != "" || f.Confidence != nil):
+		return usagef("--calibrate and --confidence set the limits of --monitor; add it, or drop them")
+	case f.Confidence != nil && !(*f.Confidence > 0 && *f.Confidence < 1):
+		return usagef("--confidence is %v; it must be a share above 0 and below 1, such as 0.99", *f.Confidence)
+	case f.Kernel == "tanh" && f.Monitor:
+		return usagef("the tanh kernel has no SPE, so it cannot --monitor; choose another kernel")
+	case f.Kernel == "tanh" && f.Landmarks != nil:
+		return usagef("the tanh kernel is indefinite, so it cannot use --landmarks; choose another kernel")
+	case f.Calibrate != "" && sameFile(f.Calibrate, f.Samples):
+		return usagef("--calibrate is the samples' own file, which would give far too many alarms; give other rows, or drop it")
 	}
 	return nil
 }
+
+func (f *kpcaFlags) inputs() []string { return []string{f.Samples, f.Calibrate} }
 
 func (f *kpcaFlags) config() numerics.KPCAConfig {
 	return numerics.KPCAConfig{
 		Scale: numerics.Scale(f.Scale), Kernel: numerics.Kernel(f.Kernel), Gamma: valueOf(f.Gamma), Power: valueOf(f.Power),
 		Degree: valueOf(f.Degree), Coef0: f.Coef0, Components: valueOf(f.Components), Variance: valueOf(f.Variance),
+		Landmarks: valueOf(f.Landmarks), Monitor: f.Monitor, Confidence: valueOf(f.Confidence),
 	}
 }
 
 func (f *kpcaFlags) fit(e *env) (*fit, error) {
 	var spec model.Spec
-	set, err := f.read(e, &spec)
+	samples, err := f.stream(e, &spec, f.Landmarks != nil)
 	if err != nil {
 		return nil, err
 	}
-	m, err := model.FitKPCA(e.ctx, spec, set.X, f.config())
-	if err == nil && f.Variance == nil {
-		asked := 2
-		if f.Components != nil {
-			asked = *f.Components
+	defer samples.close()
+	config := f.config()
+	if f.Calibrate != "" {
+		r, err := f.open(e, f.Calibrate)
+		if err != nil {
+			return nil, err
 		}
-		if kept := len(m.Report().Components); kept < asked {
-			e.notice("keeping %s of the %d asked for, as no other eigenvalue is clearly positive", plural(kept, "component"), asked)
+		defer r.Close()
+		set, err := readSamples(e, r, model.Spec{Features: spec.Features})
+		if err != nil {
+			return nil, err
 		}
+		config.Calibration = &set.X
 	}
-	return f.fitted(m, set, err)
+	m, err := model.FitKPCA(e.ctx, spec, samples.each, config)
+	if err == nil {
+		err = f.advise(e, m)
+	}
+	return f.fitted(m, samples.dropped, err)
+}
+
+func (f *kpcaFlags) advise(e *env, m *model.Model) error {
+	report := m.Report()
+	if asked, kept := cmp.Or(valueOf(f.Components), 2), len(report.Components); f.Variance == nil && kept < asked {
+		e.notice("keeping %s of the %d asked for, as no other eigenvalue is clearly positive", plural(kept, "component"), asked)
+	}
+	if l, needed := report.Limits, math.Round(1/(1-cmp.Or(valueOf(f.Confidence), 0.99))); l != nil && float64(l.Rows) < needed {
+		e.notice("the limits rest on %s, and this confidence needs at least %.0f; expect more false alarms", plural(l.Rows, "row"), needed)
+	}
+	collapse, err := m.Collapse(e.ctx)
+	if collapse != nil {
+		e.notice("the kernel is so narrow that new rows will collapse towards the origin, with about %.0f%% of the samples' scores; try --gamma %.3g",
+			100*collapse.Kept, collapse.Gamma)
+	}
+	return err
 }

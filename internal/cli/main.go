@@ -75,6 +75,13 @@ func (e *env) notice(format string, args ...any) {
 	fmt.Fprintf(e.stderr, "notice: "+format+"\n", args...)
 }
 
+// silenced is for reading a file again, whose notices have been given.
+func (e *env) silenced() *env {
+	silent := *e
+	silent.stderr = io.Discard
+	return &silent
+}
+
 // usageError is a mistake in the flags.
 type usageError struct{ error }
 

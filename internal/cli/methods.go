@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -12,6 +13,7 @@ import (
 type method[M any] interface {
 	*M
 	source() *sampleFlags
+	inputs() []string
 	// check refuses wrong flags before any file is read.
 	check() error
 	fit(e *env) (*fit, error)
@@ -24,13 +26,16 @@ type fit struct {
 }
 
 // fitted names the samples in the error of a fit.
-func (f *sampleFlags) fitted(m *model.Model, set *model.SampleSet, err error) (*fit, error) {
-	if err != nil && set.Dropped > 0 {
-		return nil, fmt.Errorf("%s: %w (after dropping %s with a missing value)", fileName(f.Samples), err, plural(set.Dropped, "row"))
-	} else if err != nil {
+func (f *sampleFlags) fitted(m *model.Model, dropped int, err error) (*fit, error) {
+	switch _, ours := errors.AsType[readError](err); {
+	case ours:
+		return nil, err
+	case err != nil && dropped > 0:
+		return nil, fmt.Errorf("%s: %w (after dropping %s with a missing value)", fileName(f.Samples), err, plural(dropped, "row"))
+	case err != nil:
 		return nil, fmt.Errorf("%s: %w", fileName(f.Samples), err)
 	}
-	return &fit{Model: m, dropped: set.Dropped}, nil
+	return &fit{Model: m, dropped: dropped}, nil
 }
 
 func positive(v float64) bool { return v > 0 && !math.IsInf(v, 0) }
@@ -71,7 +76,7 @@ func (f *olsFlags) fit(e *env) (*fit, error) {
 		return nil, err
 	}
 	m, err := model.FitOLS(e.ctx, spec, set.Samples, numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: valueOf(f.Window)})
-	return f.fitted(m, set, err)
+	return f.fitted(m, set.Dropped, err)
 }
 
 type lwlrFlags struct {
@@ -120,5 +125,5 @@ func (f *lwlrFlags) fit(e *env) (*fit, error) {
 		return nil, err
 	}
 	m, err := model.FitLWLR(e.ctx, spec, set.Samples, f.config())
-	return f.fitted(m, set, err)
+	return f.fitted(m, set.Dropped, err)
 }

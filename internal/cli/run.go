@@ -2,11 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"io"
-	"os"
-	"path/filepath"
-
-	"github.com/kernflow/kernflow/internal/durable"
 )
 
 type runCmd struct {
@@ -40,28 +35,24 @@ func (c *runMethod[M, P]) Run(e *env) error {
 	if c.Queries == "-" && source.Samples == "-" {
 		return usagef("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
 	}
-	out, err := c.create(e, source.Samples, c.Queries)
+	out, err := c.create(e, append(flags.inputs(), c.Queries)...)
 	if err != nil {
 		return err
 	}
 	defer out.discard()
-	// A pipe can be read only once.
-	if _, missing := os.Stat(source.Samples); c.Queries == "" && !isRegular(source.Samples) && (missing == nil || source.Samples == "-") {
-		dir, err := os.MkdirTemp("", "kernflow-")
+	if c.Queries == "" {
+		remove, err := source.makeRereadable(e)
 		if err != nil {
 			return err
 		}
-		defer func() { _ = os.RemoveAll(dir) }()
-		if source.Samples, err = await(e.ctx, func() (string, error) { return keepCopy(source.Samples, dir) }); err != nil {
-			return err
-		}
+		defer remove()
 	}
 	// The queries are opened first, so that a wrong name shows before a long fit.
-	opening := *e
+	opening := e
 	if c.Queries == "" {
-		opening.stderr = io.Discard // the samples give the same notices
+		opening = e.silenced()
 	}
-	queries, err := source.open(&opening, cmp.Or(c.Queries, source.Samples))
+	queries, err := source.open(opening, cmp.Or(c.Queries, source.Samples))
 	if err != nil {
 		return err
 	}
@@ -71,19 +62,6 @@ func (c *runMethod[M, P]) Run(e *env) error {
 		return err
 	}
 	return c.answer(e, fit, queries, out)
-}
-
-func keepCopy(path, dir string) (string, error) {
-	from := os.Stdin
-	if path != "-" {
-		var err error
-		if from, err = os.Open(path); err != nil {
-			return "", err
-		}
-		defer from.Close()
-	}
-	copied := filepath.Join(dir, filepath.Base(fileName(path)))
-	return copied, durable.WriteFile(copied, from)
 }
 
 type applyCmd struct {

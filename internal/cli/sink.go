@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,6 +34,7 @@ type sinkCmd struct {
 	Overwrite bool   `help:"Replace an --out file that has no checkpoint."`
 	Stamps    bool   `help:"Add the columns query_seq, model_digest and last_sample_seq."`
 	outFlags
+	alarmFlag
 	httpFlag
 	connectFlags
 }
@@ -67,7 +69,7 @@ func (c *sinkCmd) stateDir() (string, error) {
 func (*sinkCmd) Help() string { return sinkHelp }
 
 func (c *sinkCmd) Run(e *env) error {
-	if err := checkNames("model", c.Model, "job", c.Job, "sink", c.Name); err != nil {
+	if err := cmp.Or(checkNames("model", c.Model, "job", c.Job, "sink", c.Name), c.check()); err != nil {
 		return err
 	}
 	file, err := c.newSinkFile(e)
@@ -133,6 +135,9 @@ func (c *sinkCmd) write(e *env, file *sinkFile, r flow.Result) (err error) {
 		}
 	} else {
 		file.Columns = columns
+	}
+	if rows, err = file.Tally.Alarms.filter(rows, c.alarmFlag); err != nil {
+		return fmt.Errorf("%w, so %w", err, flow.ErrDeclined)
 	}
 	file.Tally.add(rows)
 	return file.write(rows)

@@ -26,6 +26,9 @@ func (f *fit) summarise(g grid) {
 	g.row("model", title)
 	g.row("features", someOf(r.Features))
 	g.row("settings", settingsText(r))
+	if l := r.Limits; l != nil {
+		g.row("limits", fmt.Sprintf("t2 %.6g, spe %.6g, from %s that the fit did not see", l.T2, l.SPE, plural(l.Rows, "row")))
+	}
 }
 
 func settingsText(r model.Report) string {
@@ -64,6 +67,7 @@ func countStatuses(results *codec.Batch) (counts statusCounts) {
 type tally struct {
 	Rows     int64        `json:"rows"`
 	Statuses statusCounts `json:"statuses"`
+	Alarms   alarms       `json:"alarms,omitzero"`
 
 	accuracy accuracy
 	// targets are those of the rows on their way through the broker. They
@@ -140,6 +144,7 @@ func (t *tally) summarise(g grid, took time.Duration) {
 		text += ": " + strings.Join(parts, ", ")
 	}
 	g.row("results", text)
+	t.Alarms.summarise(g)
 	if a := t.accuracy; a.n > 0 {
 		text = fmt.Sprintf("RMSE %.6g", math.Sqrt(a.squaredError/a.n))
 		if r := a.xy / math.Sqrt(a.xx*a.yy); !math.IsNaN(r) {

@@ -78,6 +78,9 @@ func (s *SampleSet) Reserve(rows int) {
 	}
 }
 
+// Empty forgets the rows, and keeps their room and the count of those dropped.
+func (s *SampleSet) Empty() { s.X.Rows, s.X.Data, s.Y = 0, s.X.Data[:0], s.Y[:0] }
+
 // Add appends a batch's complete rows.
 func (s *SampleSet) Add(b *codec.Batch) error {
 	columns, err := numbers(b, s.spec.SampleColumns())

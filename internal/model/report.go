@@ -4,17 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/kernflow/kernflow/numerics"
 )
 
 // Report describes a model, for people and for `model show --json`.
 type Report struct {
 	Spec
-	Samples      int           `json:"samples"`
-	Window       int           `json:"window,omitempty"`
-	Settings     Settings      `json:"settings"`
-	Results      []string      `json:"results"`
-	Coefficients []Coefficient `json:"coefficients,omitempty"`
-	Components   []Component   `json:"components,omitempty"`
+	Samples      int              `json:"samples"`
+	Window       int              `json:"window,omitempty"`
+	Settings     Settings         `json:"settings"`
+	Results      []string         `json:"results"`
+	Coefficients []Coefficient    `json:"coefficients,omitempty"`
+	Components   []Component      `json:"components,omitempty"`
+	Limits       *numerics.Limits `json:"limits,omitempty"`
 }
 
 // Settings are named like their flags, and keep their order in JSON.
