@@ -11,7 +11,7 @@ type sampleColumns struct {
 func newSampleColumns(count, features int) sampleColumns {
 	// An odd number of cache lines keeps the columns from evicting each other.
 	step := vec.Pad(count) | vec.Lanes
-	return sampleColumns{data: make([]float64, step*(features+1)), step: step, count: count, features: features}
+	return sampleColumns{data: vec.Large(step * (features + 1)), step: step, count: count, features: features}
 }
 
 // columnsOf scales and transposes samples.

@@ -52,7 +52,7 @@ func newKrylov(a *Symmetric, want Want) *krylov {
 	return &krylov{
 		matrix: newMultiplier(a, width), n: n, want: want, width: width, limit: limit,
 		rng:   rand.New(rand.NewPCG(1, 1)),
-		basis: floats(limit * n), images: floats(limit * n), projected: floats(limit * limit),
+		basis: vec.Large(limit * n), images: vec.Large(limit * n), projected: floats(limit * limit),
 		next: floats(width * n), turned: floats(width * n), overlaps: floats(limit * width),
 	}
 }

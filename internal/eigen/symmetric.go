@@ -54,7 +54,7 @@ func (b Block) mirror() {
 // NewSymmetric builds a matrix of order n on all cores. Each goroutine calls
 // newFiller once, and then the result for its tiles, row by row.
 func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Symmetric, error) {
-	a := &Symmetric{n: n, tiles: make([]float64, int(Bytes(n)/8)), sums: make([]float64, n)}
+	a := &Symmetric{n: n, tiles: vec.Large(int(Bytes(n) / 8)), sums: make([]float64, n)}
 	partial, ones := make([]float64, shares*n), filled(Tile, 1)
 	err := a.visit(ctx, func() func(int, Block) {
 		fill := newFiller()
@@ -159,7 +159,7 @@ type multiplier struct {
 
 func newMultiplier(a *Symmetric, vectors int) *multiplier {
 	size := a.n * min(vectors, maxPanel)
-	return &multiplier{a: a, in: make([]float64, size), partial: make([]float64, shares*size)}
+	return &multiplier{a: a, in: make([]float64, size), partial: vec.Large(shares * size)}
 }
 
 // apply sets each vector of dst to the matrix times that of src. They lie end to end.
