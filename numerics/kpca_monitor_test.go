@@ -90,7 +90,7 @@ func TestSuspectsNameTheFaultySensor(t *testing.T) {
 		}
 	}
 	for _, c := range definiteKernels {
-		c.Gamma, c.Components, c.Monitor = 0, 8, true
+		c.Gamma, c.Components, c.Monitor, c.Confidence = 0, 8, true, 0.8 // low, so that every kernel sees the small fault
 		m := mustFitKPCA(t, x, c)
 		// A small fault stays in the sensor's range and only breaks its tie to the others.
 		for sensor, fault := range map[int]float64{3: 2.5, 8: -6, 5: 1e4} {
