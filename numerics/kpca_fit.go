@@ -88,8 +88,13 @@ func fitExact(ctx context.Context, samples Stream, config KPCAConfig) (*KPCA, er
 	if err != nil {
 		return nil, err
 	}
-	c, err := exactComponents(ctx, newKernelBasis(config, x), x)
+	basis := newKernelBasis(config, x)
+	matrix, err := basis.matrix(ctx, x)
 	if err != nil {
+		return nil, err
+	}
+	c, err := exactComponents(ctx, &basis.kernelFunction, matrix)
+	if c.samples = x; err != nil {
 		return nil, err
 	}
 	return newKPCA(config, by, c), nil
@@ -111,24 +116,17 @@ func checkComponents(order, components int) error {
 	return nil
 }
 
-func exactComponents(ctx context.Context, basis *kernelBasis, x Matrix) (components, error) {
-	if err := basis.checkRange(); err != nil {
-		return components{}, err
-	}
-	matrix, err := basis.matrix(ctx, x)
-	if err != nil {
-		return components{}, err
-	}
+func exactComponents(ctx context.Context, kernel *kernelFunction, matrix *eigen.Symmetric) (components, error) {
 	means, err := matrix.Centre(ctx)
 	if err != nil {
 		return components{}, err
 	}
-	c := components{samples: x, count: x.Rows, grandMean: meanOf(means), trace: matrix.Trace()}
-	pairs, err := leadingComponents(ctx, matrix, basis, c.count, c.trace)
+	c := components{count: matrix.Order(), grandMean: meanOf(means), trace: matrix.Trace()}
+	pairs, err := leadingComponents(ctx, matrix, kernel, c.count, c.trace)
 	if err != nil {
 		return c, err
 	}
-	c.values, c.weights = pairs.Values, newMatrix(len(pairs.Values)+1, x.Rows)
+	c.values, c.weights = pairs.Values, newMatrix(len(pairs.Values)+1, c.count)
 	for k, v := range pairs.Vectors {
 		scale := 1 / math.Sqrt(c.values[k])
 		if pointsDown(v) {
@@ -139,7 +137,7 @@ func exactComponents(ctx context.Context, basis *kernelBasis, x Matrix) (compone
 		vec.Affine(c.weights.Row(k), scale, 0)
 		c.offsets = append(c.offsets, -vec.Dot(c.weights.Row(k), means))
 	}
-	vec.Affine(c.weights.Row(len(c.values)), 0, 1/float64(x.Rows))
+	vec.Affine(c.weights.Row(len(c.values)), 0, 1/float64(c.count))
 	return c, nil
 }
 
@@ -148,8 +146,8 @@ func noVariance(config KPCAConfig) error {
 }
 
 // leadingComponents returns the clearly positive eigenpairs that Components, or Variance of the trace, asks for.
-func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, basis *kernelBasis, samples int, trace float64) (eigen.Pairs, error) {
-	config, noise := basis.config, eigenvalueNoise*float64(samples)*basis.bound()
+func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, kernel *kernelFunction, samples int, trace float64) (eigen.Pairs, error) {
+	config, noise := kernel.config, eigenvalueNoise*float64(samples)*kernel.bound()
 	n := matrix.Order()
 	most, ask, goal := min(config.Components, n), min(config.Components, n), math.Inf(1)
 	if config.Variance > 0 {

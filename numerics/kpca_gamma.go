@@ -21,13 +21,24 @@ func defaultGamma(ctx context.Context, x Matrix, config KPCAConfig) (float64, er
 	if err != nil {
 		return 0, err
 	}
-	median := medianRoot(squares)
+	return gammaFor(medianDistance(squares), config)
+}
+
+// medianDistance is 0 only if all squared distances are.
+func medianDistance(squares []float64) float64 {
+	if median := medianRoot(squares); median > 0 {
+		return median
+	}
+	// Most pairs are copies of each other, and only the others tell of a width.
+	if squares = slices.DeleteFunc(squares, func(r2 float64) bool { return r2 == 0 }); len(squares) == 0 {
+		return 0
+	}
+	return medianRoot(squares)
+}
+
+func gammaFor(median float64, config KPCAConfig) (float64, error) {
 	if median == 0 {
-		// Most pairs are copies of each other, and only the others tell of a width.
-		if squares = slices.DeleteFunc(squares, func(r2 float64) bool { return r2 == 0 }); len(squares) == 0 {
-			return 0, errors.New("the samples are all alike, so their distances give no gamma; give samples that differ")
-		}
-		median = medianRoot(squares)
+		return 0, errors.New("the samples are all alike, so their distances give no gamma; give samples that differ")
 	}
 	gamma := 1 / median
 	switch config.Kernel {

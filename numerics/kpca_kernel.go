@@ -17,34 +17,43 @@ const (
 	smallTanh = 0.01
 )
 
-// kernelBasis evaluates a kernel between any rows and a fixed set of scaled samples.
-type kernelBasis struct {
+// kernelFunction is a kernel, and what it knows of the size of its arguments.
+type kernelFunction struct {
 	config KPCAConfig
-	*panels
-	// reach bounds γx·y + coef0 among the samples, or x·y for the linear kernel.
+	// reach bounds γx·y + coef0 among the samples, or x·y for the other kernels.
 	reach float64
 }
 
-func newKernelBasis(config KPCAConfig, x Matrix) *kernelBasis {
-	k := &kernelBasis{config: config}
-	for i := range x.Rows {
-		k.reach = max(k.reach, vec.Dot(x.Row(i), x.Row(i)))
+// newKernelFunction takes the greatest squared length of a scaled sample.
+func newKernelFunction(config KPCAConfig, longest float64) kernelFunction {
+	if config.Kernel.hasOrigin() {
+		longest = config.Gamma*longest + math.Abs(*config.Coef0)
 	}
-	form := formProduct
+	return kernelFunction{config: config, reach: longest}
+}
+
+// kernelBasis evaluates a kernel between any rows and a fixed set of scaled samples.
+type kernelBasis struct {
+	kernelFunction
+	*panels
+}
+
+func newKernelBasis(config KPCAConfig, x Matrix) *kernelBasis {
+	longest, form := 0.0, formProduct
+	for i := range x.Rows {
+		longest = max(longest, vec.Dot(x.Row(i), x.Row(i)))
+	}
 	switch {
-	case config.Kernel.hasOrigin():
-		k.reach = config.Gamma*k.reach + math.Abs(*config.Coef0)
-	case config.Kernel == KernelGaussian && config.Gamma*k.reach <= maxExpandedExponent:
+	case config.Kernel == KernelGaussian && config.Gamma*longest <= maxExpandedExponent:
 		form = formExpanded
 	case config.Kernel.radial():
 		form = formDistance
 	}
-	k.panels = newPanels(x, form)
-	return k
+	return &kernelBasis{newKernelFunction(config, longest), newPanels(x, form)}
 }
 
 // bound returns the size that the kernel can reach among the samples, which sets that of its rounding errors.
-func (k *kernelBasis) bound() float64 {
+func (k *kernelFunction) bound() float64 {
 	switch {
 	case k.config.Kernel == KernelLinear, k.config.Kernel == KernelTanh && k.reach < smallTanh:
 		return k.reach
@@ -54,7 +63,7 @@ func (k *kernelBasis) bound() float64 {
 	return 1
 }
 
-func (k *kernelBasis) checkRange() error {
+func (k *kernelFunction) checkRange() error {
 	if !(k.bound() < 1e290 && k.reach < 1e305) {
 		return overflows(k.config)
 	}
@@ -78,6 +87,9 @@ func (k *kernelBasis) selfValues(dst, spare []float64, rows Matrix) []float64 {
 
 // matrix returns the kernel between all pairs of x, which are the basis's own samples.
 func (k *kernelBasis) matrix(ctx context.Context, x Matrix) (*eigen.Symmetric, error) {
+	if err := k.checkRange(); err != nil {
+		return nil, err
+	}
 	return eigen.NewSymmetric(ctx, x.Rows, func() func(eigen.Block) {
 		rows, spare := newMatrix(min(x.Rows, eigen.Tile), k.depth), make([]float64, eigen.Tile*panelWidth)
 		return func(b eigen.Block) {
@@ -100,7 +112,7 @@ func (k *kernelBasis) matrix(ctx context.Context, x Matrix) (*eigen.Symmetric, e
 }
 
 // finish turns squared distances or products into the kernel's values.
-func (k *kernelBasis) finish(x, spare []float64) {
+func (k *kernelFunction) finish(x, spare []float64) {
 	c := &k.config
 	switch c.Kernel {
 	case KernelGaussian:

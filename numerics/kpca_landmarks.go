@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/eigen"
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
@@ -63,9 +62,6 @@ func fitLandmarks(ctx context.Context, samples Stream, config KPCAConfig) (*KPCA
 // spanningLandmarks picks landmarks by a Cholesky factorisation with pivoting, and returns them with L⁻¹.
 func spanningLandmarks(ctx context.Context, config KPCAConfig, drawn Matrix) (landmarks, whitening Matrix, err error) {
 	basis := newKernelBasis(config, drawn)
-	if err := basis.checkRange(); err != nil {
-		return landmarks, whitening, err
-	}
 	kernel, err := basis.matrix(ctx, drawn)
 	if err != nil {
 		return landmarks, whitening, err
@@ -118,13 +114,7 @@ func landmarkComponents(ctx context.Context, sums *kernelMoments, whitening Matr
 	if firstNonFinite(scatter.Data) >= 0 {
 		return components{}, overflows(sums.basis.config)
 	}
-	matrix, err := eigen.NewSymmetric(ctx, scatter.Rows, func() func(eigen.Block) {
-		return func(b eigen.Block) {
-			for i := range b.Rows {
-				copy(b.Data[i*eigen.Tile:], scatter.Row(b.Row + i)[b.Col:][:b.Cols])
-			}
-		}
-	})
+	matrix, err := symmetricOf(ctx, scatter)
 	if err != nil {
 		return components{}, err
 	}
@@ -137,7 +127,7 @@ func landmarkComponents(ctx context.Context, sums *kernelMoments, whitening Matr
 	if config := sums.basis.config; matrix.Trace() < config.Variance*c.trace*(1-1e-6) {
 		return c, fmt.Errorf("the landmarks span only %.1f%% of the variance; use more of them, or ask for less variance", 100*matrix.Trace()/c.trace)
 	}
-	pairs, err := leadingComponents(ctx, matrix, sums.basis, c.count, c.trace)
+	pairs, err := leadingComponents(ctx, matrix, &sums.basis.kernelFunction, c.count, c.trace)
 	if err != nil {
 		return c, err
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/table"
 )
@@ -39,7 +41,6 @@ type sampleFlags struct {
 	Samples  string   `required:"" placeholder:"FILE" help:"Table to learn from; - is standard input."`
 	Features []string `placeholder:"A,B" help:"Feature columns. Default: every numeric column but the target, weight, label and id."`
 	Scale    string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
-	keepFlag
 	readFlags
 }
 
@@ -51,13 +52,26 @@ func (f keepFlag) keep() string { return strings.TrimPrefix(f.Keep, "other") }
 
 func (f *sampleFlags) source() *sampleFlags { return f }
 
+// words spells the flags again, for a command that reads the same samples.
+func (f *sampleFlags) words() []string {
+	words := []string{"--samples", f.Samples}
+	for _, flag := range [][2]string{
+		{"--features", kong.JoinEscaped(f.Features, ',')}, {"--scale", strings.TrimPrefix(f.Scale, "z")},
+		{"--input-format", f.InputFormat}, {"--header", f.Header},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	return words
+}
+
 func (f *sampleFlags) inputs() []string { return []string{f.Samples} }
 
 // chooseFeatures fills in a spec's features and checks its other columns.
 func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
-	spec.Keep = f.keep()
 	taken := map[int]string{}
-	for flag, name := range map[string]string{"--target": spec.Target} {
+	for flag, name := range map[string]string{"--target": spec.Target, "--label": spec.Label} {
 		if name != "" {
 			column, err := r.Find(name)
 			if err != nil {

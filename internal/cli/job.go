@@ -146,6 +146,9 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 	}
 	defer v.leave()
 	tally := newTally()
+	if len(fit.Classes) > 0 {
+		tally.label = model.PassedNames([]string{fit.Label}, fit.Results())[0]
+	}
 	queries.Select(tally.watchTarget(queries, fit.Target, fields))
 	bar := startProgress(e, queries, !f.toStdout() || !isTerminal(e.stdout))
 	defer bar.finish()

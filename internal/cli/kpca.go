@@ -11,6 +11,7 @@ import (
 
 type kpcaFlags struct {
 	sampleFlags
+	keepFlag
 	Kernel     string   `enum:"gaussian,exponential,pseudo-cauchy,polynomial,tanh,linear" default:"gaussian" placeholder:"NAME" help:"gaussian (default), exponential, pseudo-cauchy, polynomial, tanh or linear."`
 	Gamma      *float64 `placeholder:"G" help:"The kernel's scale. Default: from the median distance, or 1/features for polynomial and tanh."`
 	Power      *float64 `placeholder:"P" help:"Exponent of the pseudo-cauchy kernel, above 0 and up to 2 (default 1)."`
@@ -23,34 +24,62 @@ type kpcaFlags struct {
 	Monitor    bool     `group:"Monitoring" help:"Add t2, spe, alarm and suspects."`
 	Calibrate  string   `group:"Monitoring" placeholder:"FILE" help:"Normal rows that set the limits. Default: held-out blocks of the samples."`
 	Confidence *float64 `group:"Monitoring" placeholder:"F" help:"Share of normal rows within each limit (default 0.99)."`
+
+	Label      string `group:"Classifying" placeholder:"COLUMN" help:"Column with each row's class. It is no feature."`
+	Classifier string `group:"Classifying" enum:",svm,knn,nb" default:"" placeholder:"svm|knn|nb" help:"Learn --label from the scores, and add class."`
+	classifierFlags
+}
+
+// checkKernelValues takes the values given for each flag. No kernels means all.
+func checkKernelValues(kernels []numerics.Kernel, gammas, powers, coef0s []float64, degrees, counts []int) error {
+	for _, flag := range []struct {
+		name    string
+		given   int
+		kernels []string
+	}{
+		{"--gamma", len(gammas), []string{"gaussian", "exponential", "pseudo-cauchy", "polynomial", "tanh"}},
+		{"--power", len(powers), []string{"pseudo-cauchy"}},
+		{"--degree", len(degrees), []string{"polynomial"}},
+		{"--coef0", len(coef0s), []string{"polynomial", "tanh"}},
+	} {
+		takes := func(k numerics.Kernel) bool { return slices.Contains(flag.kernels, string(k)) }
+		if flag.given > 0 && len(kernels) > 0 && !slices.ContainsFunc(kernels, takes) {
+			return usagef("the %s kernel would ignore %s; drop it, or use a kernel that takes it (%s)", kernels[0], flag.name, someOf(flag.kernels))
+		}
+	}
+	return cmp.Or(
+		checkEach("--gamma", gammas, "above 0", positive),
+		checkEach("--power", powers, "above 0 and at most 2", func(p float64) bool { return p > 0 && p <= 2 }),
+		checkEach("--coef0", coef0s, "a finite number", func(c float64) bool { return math.Abs(c) <= math.MaxFloat64 }),
+		checkEach("--degree", degrees, "at least 1", func(n int) bool { return n >= 1 }),
+		checkEach("--components", counts, "at least 1", func(n int) bool { return n >= 1 }))
+}
+
+func checkEach[T any](flag string, values []T, rule string, follows func(T) bool) error {
+	for _, v := range values {
+		if !follows(v) {
+			return usagef("%s is %v; it must be %s", flag, v, rule)
+		}
+	}
+	return nil
+}
+
+// given lists a flag's value, if it has one.
+func given[T any](flag *T) []T {
+	if flag == nil {
+		return nil
+	}
+	return []T{*flag}
 }
 
 func (f *kpcaFlags) check() error {
-	for _, flag := range []struct {
-		name    string
-		given   bool
-		kernels []string
-	}{
-		{"--gamma", f.Gamma != nil, []string{"gaussian", "exponential", "pseudo-cauchy", "polynomial", "tanh"}},
-		{"--power", f.Power != nil, []string{"pseudo-cauchy"}},
-		{"--degree", f.Degree != nil, []string{"polynomial"}},
-		{"--coef0", f.Coef0 != nil, []string{"polynomial", "tanh"}},
-	} {
-		if flag.given && !slices.Contains(flag.kernels, f.Kernel) {
-			return usagef("the %s kernel would ignore %s; drop it, or use a kernel that takes it (%s)", f.Kernel, flag.name, someOf(flag.kernels))
-		}
+	kernel := []numerics.Kernel{numerics.Kernel(f.Kernel)}
+	if err := checkKernelValues(kernel, given(f.Gamma), given(f.Power), given(f.Coef0), given(f.Degree), given(f.Components)); err != nil {
+		return err
 	}
 	switch {
-	case f.Gamma != nil && !positive(*f.Gamma):
-		return usagef("--gamma is %v; it must be above 0", *f.Gamma)
-	case f.Power != nil && !(*f.Power > 0 && *f.Power <= 2):
-		return usagef("--power is %v; it must be above 0 and at most 2", *f.Power)
-	case f.Degree != nil && *f.Degree < 1:
-		return usagef("--degree is %d; it must be at least 1", *f.Degree)
-	case f.Coef0 != nil && !(math.Abs(*f.Coef0) <= math.MaxFloat64):
-		return usagef("--coef0 is %v; it must be a finite number", *f.Coef0)
-	case f.Components != nil && *f.Components < 1:
-		return usagef("--components is %d; it must be at least 1", *f.Components)
+	case f.Classifier != "" && f.Label == "":
+		return usagef("--classifier needs --label, the column with the classes")
 	case f.Variance != nil && !(*f.Variance > 0 && *f.Variance <= 1):
 		return usagef("--variance is %v; it must be a share above 0 and at most 1, such as 0.9", *f.Variance)
 	case f.Landmarks != nil && (*f.Landmarks < 2 || *f.Landmarks > 10_000):
@@ -66,7 +95,7 @@ func (f *kpcaFlags) check() error {
 	case f.Calibrate != "" && sameFile(f.Calibrate, f.Samples):
 		return usagef("--calibrate is the samples' own file, which would give far too many alarms; give other rows, or drop it")
 	}
-	return nil
+	return f.checkFor(f.Classifier)
 }
 
 func (f *kpcaFlags) inputs() []string { return []string{f.Samples, f.Calibrate} }
@@ -80,7 +109,7 @@ func (f *kpcaFlags) config() numerics.KPCAConfig {
 }
 
 func (f *kpcaFlags) fit(e *env) (*fit, error) {
-	var spec model.Spec
+	spec := model.Spec{Label: f.Label, Keep: f.keep()}
 	samples, err := f.stream(e, &spec, f.Landmarks != nil)
 	if err != nil {
 		return nil, err
@@ -102,6 +131,12 @@ func (f *kpcaFlags) fit(e *env) (*fit, error) {
 	m, err := model.FitKPCA(e.ctx, spec, samples.each, config)
 	if err == nil {
 		err = f.advise(e, m)
+	}
+	if err == nil && f.Classifier != "" {
+		var unlabelled int
+		if m, unlabelled, err = m.WithClassifier(e.ctx, samples.each, f.configFor(f.Classifier)); unlabelled > 0 {
+			e.notice("the classifier leaves out %s with no label", plural(unlabelled, "row"))
+		}
 	}
 	return f.fitted(m, samples.dropped, err)
 }

@@ -39,6 +39,7 @@ type kernflowCmd struct {
 	Run   runCmd   `cmd:"" help:"Fit a model and answer queries, in one go."`
 	Fit   fitCmd   `cmd:"" help:"Fit a model and save it as a file."`
 	Apply applyCmd `cmd:"" help:"Answer queries with a saved model."`
+	Study studyCmd `cmd:"" help:"Compare kernels and classifiers by cross-validation."`
 
 	Serve  serveCmd  `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
 	Model  modelCmd  `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`

@@ -50,6 +50,7 @@ func valueOf[T any](flag *T) (value T) {
 
 type regressionFlags struct {
 	sampleFlags
+	keepFlag
 	Target string `required:"" placeholder:"COLUMN" help:"Column to predict."`
 	Slopes bool   `help:"Add each feature's slope, in its own units."`
 	Window *int   `placeholder:"N" help:"Use only the newest N samples, also as live samples arrive."`
@@ -65,7 +66,9 @@ func (f *regressionFlags) check() error {
 	return nil
 }
 
-func (f *regressionFlags) spec() model.Spec { return model.Spec{Target: f.Target, Slopes: f.Slopes} }
+func (f *regressionFlags) spec() model.Spec {
+	return model.Spec{Target: f.Target, Slopes: f.Slopes, Keep: f.keep()}
+}
 
 type olsFlags struct{ regressionFlags }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/kernflow/kernflow/internal/durable"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/table"
-	"github.com/kernflow/kernflow/numerics"
 )
 
 // read loads the samples, and completes the spec.
@@ -44,6 +43,10 @@ func (r readError) Unwrap() error { return r.error }
 
 func eachBatch(e *env, r *table.Reader, spec model.Spec, take func(*codec.Batch) error) error {
 	fields, err := numberFields(r, spec.SampleColumns())
+	if err == nil && spec.Label != "" {
+		fields = append(fields, table.Field{Name: spec.Label})
+		fields[len(fields)-1].Column, err = r.Find(spec.Label)
+	}
 	if err != nil {
 		return readError{err}
 	}
@@ -63,7 +66,7 @@ func eachBatch(e *env, r *table.Reader, spec model.Spec, take func(*codec.Batch)
 
 // sampleStream is samples that a fit can go through several times.
 type sampleStream struct {
-	each    numerics.Stream
+	each    model.SampleStream
 	dropped int
 	close   func()
 }
@@ -75,7 +78,7 @@ func (f *sampleFlags) stream(e *env, spec *model.Spec, lean bool) (*sampleStream
 		if err != nil {
 			return nil, err
 		}
-		return &sampleStream{each: set.X.Stream, dropped: set.Dropped, close: func() {}}, nil
+		return &sampleStream{each: set.Stream, dropped: set.Dropped, close: func() {}}, nil
 	}
 	remove, err := f.makeRereadable(e)
 	if err != nil {
@@ -91,7 +94,7 @@ func (f *sampleFlags) stream(e *env, spec *model.Spec, lean bool) (*sampleStream
 		return nil, err
 	}
 	s := &sampleStream{close: remove}
-	s.each = func(yield func(numerics.Matrix) error) error {
+	s.each = func(yield func(*model.SampleSet) error) error {
 		r, err := f.open(e.silenced(), f.Samples)
 		if err != nil {
 			return readError{err}
@@ -107,7 +110,7 @@ func (f *sampleFlags) stream(e *env, spec *model.Spec, lean bool) (*sampleStream
 			s.dropped = set.Dropped
 			bar.sent(batch.Rows())
 			defer bar.done(bar.read.Load())
-			return yield(set.X)
+			return yield(set)
 		})
 	}
 	return s, nil

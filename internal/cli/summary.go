@@ -26,6 +26,9 @@ func (f *fit) summarise(g grid) {
 	g.row("model", title)
 	g.row("features", someOf(r.Features))
 	g.row("settings", settingsText(r))
+	if len(r.Classes) > 0 {
+		g.row("classes", someOf(r.Classes))
+	}
 	if l := r.Limits; l != nil {
 		g.row("limits", fmt.Sprintf("t2 %.6g, spe %.6g, from %s that the fit did not see", l.T2, l.SPE, plural(l.Rows, "row")))
 	}
@@ -70,6 +73,9 @@ type tally struct {
 	Alarms   alarms       `json:"alarms,omitzero"`
 
 	accuracy accuracy
+	// label names the column, if any passes through, that a classifier's answers are compared with.
+	label           string
+	labelled, right int
 	// targets are those of the rows on their way through the broker. They
 	// travel beside it, because they need not pass through.
 	mu       sync.Mutex
@@ -113,6 +119,7 @@ func (t *tally) add(results *codec.Batch) {
 	for s, n := range countStatuses(results) {
 		t.Statuses[s] += n
 	}
+	t.compareClasses(results)
 	column, ok := results.Column("prediction")
 	if !ok || !t.watching {
 		return
@@ -126,6 +133,18 @@ func (t *tally) add(results *codec.Batch) {
 		}
 		t.accuracy.add(predicted, t.targets[0][0])
 		t.targets[0] = t.targets[0][1:]
+	}
+}
+
+func (t *tally) compareClasses(results *codec.Batch) {
+	labels, ok := results.Column(t.label)
+	classes, _ := results.Column("class")
+	for i := 0; ok && t.label != "" && i < labels.Len(); i++ {
+		if label := model.LabelAt(labels, i); label != "" && !classes.IsNull(i) {
+			if t.labelled++; label == model.LabelAt(classes, i) {
+				t.right++
+			}
+		}
 	}
 }
 
@@ -145,6 +164,9 @@ func (t *tally) summarise(g grid, took time.Duration) {
 	}
 	g.row("results", text)
 	t.Alarms.summarise(g)
+	if t.labelled > 0 {
+		g.row("accuracy", fmt.Sprintf("%.1f%% on %s with a label", 100*float64(t.right)/float64(t.labelled), plural(t.labelled, "row")))
+	}
 	if a := t.accuracy; a.n > 0 {
 		text = fmt.Sprintf("RMSE %.6g", math.Sqrt(a.squaredError/a.n))
 		if r := a.xy / math.Sqrt(a.xx*a.yy); !math.IsNaN(r) {

@@ -70,7 +70,7 @@ func (s *krylov) solve(ctx context.Context, steps int) (Pairs, error) {
 		if !full && (step < minSteps || !cheap) {
 			continue
 		}
-		ritz, err := decompose(ctx, s.size, func(i, j int) float64 { return s.projected[i*s.limit+j] })
+		ritz, err := decompose(ctx, s.size, min(s.kept(), s.size), func(i, j int) float64 { return s.projected[i*s.limit+j] })
 		if err != nil {
 			return Pairs{}, err
 		}
@@ -204,9 +204,12 @@ func (s *krylov) converged(ritz Pairs) (pairs Pairs, ok bool) {
 	return pairs, true
 }
 
+// kept is how many Ritz vectors a restart keeps.
+func (s *krylov) kept() int { return max(2*s.width, s.limit/3/s.width*s.width) }
+
 // restart cuts the basis back to its leading Ritz vectors, to which the next block is still orthogonal.
 func (s *krylov) restart(ritz Pairs) {
-	keep := max(2*s.width, s.limit/3/s.width*s.width)
+	keep := s.kept()
 	copy(s.basis, s.rotated(s.basis, ritz, keep))
 	copy(s.images, s.rotated(s.images, ritz, keep))
 	clear(s.projected)

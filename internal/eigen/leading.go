@@ -3,9 +3,6 @@ package eigen
 import (
 	"context"
 	"errors"
-	"slices"
-
-	"gonum.org/v1/gonum/mat"
 )
 
 // ErrNoConvergence says that the eigenpairs did not reach their accuracy.
@@ -26,40 +23,12 @@ type Want struct {
 	Noise float64
 }
 
-// Leading returns the wanted eigenpairs of a, or all of them if that is as quick.
+// Leading returns the wanted eigenpairs of a, as far as it has so many.
 func Leading(ctx context.Context, a *Symmetric, want Want) (Pairs, error) {
-	if a.n <= 2*basisLimit(want.Count) {
-		return decompose(ctx, a.n, a.At)
+	if a.n > 2*basisLimit(want.Count) {
+		return newKrylov(a, want).solve(ctx, maxSteps)
 	}
-	return newKrylov(a, want).solve(ctx, maxSteps)
-}
-
-// decompose finds all eigenpairs of a small matrix from its lower triangle.
-func decompose(ctx context.Context, n int, at func(i, j int) float64) (Pairs, error) {
-	dense := mat.NewSymDense(n, nil)
-	for i := range n {
-		for j := range i + 1 {
-			dense.SetSym(i, j, at(i, j))
-		}
-	}
-	// gonum cannot be interrupted, so an ended context leaves it to finish alone.
-	var solver mat.EigenSym
-	done := make(chan bool, 1)
-	go func() { done <- solver.Factorize(dense, true) }()
-	select {
-	case <-ctx.Done():
-		return Pairs{}, ctx.Err()
-	case ok := <-done:
-		if !ok {
-			return Pairs{}, ErrNoConvergence
-		}
-	}
-	var vectors mat.Dense
-	solver.VectorsTo(&vectors)
-	pairs := Pairs{Values: solver.Values(nil)}
-	slices.Reverse(pairs.Values)
-	for j := range n {
-		pairs.Vectors = append(pairs.Vectors, mat.Col(nil, n-1-j, &vectors))
-	}
-	return pairs, nil
+	pairs, err := decompose(ctx, a.n, min(want.Count, a.n), a.At)
+	pairs.Values = pairs.Values[:len(pairs.Vectors)]
+	return pairs, err
 }

@@ -84,6 +84,10 @@ func restore(spec, state []byte) (m *Model, err error) {
 		fit.OLS, err = numerics.UnmarshalOLS(state)
 		m.fitted = fit
 	case KPCA:
+		if len(m.Classes) > 0 {
+			m.fitted, err = restoreClassifying(m.Spec, state)
+			break
+		}
 		var fit kpca
 		fit.KPCA, err = numerics.UnmarshalKPCA(state)
 		m.fitted = fit

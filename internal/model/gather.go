@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/numerics"
@@ -50,10 +51,38 @@ func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
 // SampleSet collects the complete rows of some batches.
 type SampleSet struct {
 	numerics.Samples
+	// Labels has one for each row if the spec has a label column. A missing one is empty.
+	Labels []string
 	// Dropped counts the rows with a missing or infinite number.
 	Dropped int
 
 	spec Spec
+}
+
+// SampleStream shows yield all samples, in sets that stay valid only during the call. It can be run again.
+type SampleStream func(yield func(*SampleSet) error) error
+
+// Stream shows yield the whole set.
+func (s *SampleSet) Stream(yield func(*SampleSet) error) error { return yield(s) }
+
+// Labelled returns the rows that have a label.
+func (s *SampleSet) Labelled() (x numerics.Matrix, labels []string) {
+	x.Cols = s.X.Cols
+	for i, label := range s.Labels {
+		if label != "" {
+			x.Rows, x.Data, labels = x.Rows+1, append(x.Data, s.X.Row(i)...), append(labels, label)
+		}
+	}
+	return x, labels
+}
+
+// LabelAt returns a label without the spaces around it, or "" for a missing one.
+func LabelAt(labels codec.Column, i int) string {
+	label := strings.TrimSpace(string(labels.AppendText(nil, i)))
+	if slices.Contains([]string{"NA", "NaN", "nan", "null", "NULL", "#N/A"}, label) {
+		return ""
+	}
+	return label
 }
 
 // NewSampleSet collects a spec's features, and its target if it has one.
@@ -79,7 +108,9 @@ func (s *SampleSet) Reserve(rows int) {
 }
 
 // Empty forgets the rows, and keeps their room and the count of those dropped.
-func (s *SampleSet) Empty() { s.X.Rows, s.X.Data, s.Y = 0, s.X.Data[:0], s.Y[:0] }
+func (s *SampleSet) Empty() {
+	s.X.Rows, s.X.Data, s.Y, s.Labels = 0, s.X.Data[:0], s.Y[:0], s.Labels[:0]
+}
 
 // Add appends a batch's complete rows.
 func (s *SampleSet) Add(b *codec.Batch) error {
@@ -95,6 +126,7 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 			}
 		}
 	}
+	labels, labelled := b.Column(s.spec.Label)
 	for i, drop := range incomplete {
 		if drop {
 			s.Dropped++
@@ -102,6 +134,9 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 		}
 		for _, column := range columns[:s.X.Cols] {
 			s.X.Data = append(s.X.Data, column[i])
+		}
+		if labelled && s.spec.Label != "" {
+			s.Labels = append(s.Labels, LabelAt(labels, i))
 		}
 		if s.X.Rows++; s.spec.Target != "" {
 			s.Y = append(s.Y, columns[s.X.Cols][i])

@@ -51,7 +51,7 @@ func fitRows(t *testing.T, method string, rows *codec.Batch, scale numerics.Scal
 	case OLS:
 		return must(FitOLS(t.Context(), spec, set.Samples, numerics.OLSConfig{Scale: scale, Window: window}))
 	}
-	return must(FitKPCA(t.Context(), spec, set.X.Stream, numerics.KPCAConfig{Scale: scale}))
+	return must(FitKPCA(t.Context(), spec, set.Stream, numerics.KPCAConfig{Scale: scale}))
 }
 
 // answers returns every number that a model gives for some fixed queries.

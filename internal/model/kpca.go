@@ -8,8 +8,10 @@ import (
 )
 
 // FitKPCA fits a kernel PCA.
-func FitKPCA(ctx context.Context, spec Spec, samples numerics.Stream, config numerics.KPCAConfig) (*Model, error) {
-	fit, err := numerics.FitKPCAStream(ctx, samples, config)
+func FitKPCA(ctx context.Context, spec Spec, samples SampleStream, config numerics.KPCAConfig) (*Model, error) {
+	fit, err := numerics.FitKPCAStream(ctx, func(yield func(numerics.Matrix) error) error {
+		return samples(func(set *SampleSet) error { return yield(set.X) })
+	}, config)
 	if err != nil {
 		return nil, err
 	}
@@ -40,11 +42,15 @@ func (m kpca) answer(ctx context.Context, spec Spec, x numerics.Matrix) ([]codec
 	if err != nil {
 		return nil, err
 	}
+	return m.columns(spec, p), nil
+}
+
+func (m kpca) columns(spec Spec, p *numerics.Projections) []codec.Column {
 	columns := append(matrixColumns(p.Scores, m.results(spec)), statusColumn(p.Status))
 	if p.Alarm != nil {
 		columns = append(columns, monitorColumns(p, spec.Features)...)
 	}
-	return columns, nil
+	return columns
 }
 
 func monitorColumns(p *numerics.Projections, features []string) []codec.Column {

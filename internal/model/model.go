@@ -29,8 +29,11 @@ type Spec struct {
 	Method   string   `json:"method"`
 	Features []string `json:"features"`
 	Target   string   `json:"target,omitempty"`
-	Keep     string   `json:"keep,omitempty"`
-	Slopes   bool     `json:"slopes,omitempty"`
+	// Label names the column of classes, and Classes lists them if the model classifies.
+	Label   string   `json:"label,omitempty"`
+	Classes []string `json:"classes,omitempty"`
+	Keep    string   `json:"keep,omitempty"`
+	Slopes  bool     `json:"slopes,omitempty"`
 }
 
 // Model answers batches of queries. It never changes.

@@ -1,0 +1,215 @@
+// Package classify holds the classifiers that follow KPCA: SVM, KNN and Gaussian naive Bayes.
+// All standardise their inputs first. Defaults and ties follow scikit-learn.
+package classify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// The kinds of classifier.
+const (
+	SVM        = "svm"
+	KNN        = "knn"
+	NaiveBayes = "nb"
+)
+
+// MaxClasses bounds the SVM's pairs of classes.
+const MaxClasses = 256
+
+// Config holds a classifier's settings. Zero values mean the defaults.
+type Config struct {
+	Kind string `json:"kind"`
+	// Linear, C (default 1) and Gamma (default 1 / inputs) belong to the SVM, whose kernel is otherwise RBF.
+	Linear bool    `json:"linear,omitempty"`
+	C      float64 `json:"c,omitempty"`
+	Gamma  float64 `json:"gamma,omitempty"`
+	// Neighbors (default 5) belongs to KNN.
+	Neighbors int `json:"neighbors,omitempty"`
+}
+
+func (c Config) resolved(inputs int) (Config, error) {
+	if !(c.C >= 0 && c.C <= 1e12 && c.Gamma >= 0 && c.Gamma <= math.MaxFloat64 && c.Neighbors >= 0) {
+		return c, fmt.Errorf("the classifier's settings %+v are out of range", c)
+	}
+	switch c.Kind {
+	case SVM:
+		if c.C = cmp.Or(c.C, 1); !c.Linear {
+			c.Gamma = cmp.Or(c.Gamma, 1/float64(inputs))
+		}
+	case KNN:
+		c.Neighbors = cmp.Or(c.Neighbors, 5)
+	case NaiveBayes:
+	default:
+		return c, fmt.Errorf("unknown classifier %q; use svm, knn or nb", c.Kind)
+	}
+	return c, nil
+}
+
+// Model gives rows a class. It never changes.
+type Model struct {
+	config  Config
+	classes int
+	// Inputs are standardised as (x − centre)·scale.
+	centre, scale []float64
+	// points are the samples of KNN or the support vectors, sorted by class. ends says where each class ends.
+	points points
+	ends   []int
+	// weights has, for the SVM, a row of classes − 1 signed multipliers for each point, and offsets one for each pair.
+	// For naive Bayes, weights has each class's means and then its precisions, and offsets its constant.
+	weights, offsets []float64
+}
+
+// Fit learns from finite rows, whose labels are numbers below classes. A class may have no rows.
+func Fit(ctx context.Context, x numerics.Matrix, labels []int, classes int, config Config) (*Model, error) {
+	config, err := config.resolved(x.Cols)
+	if err != nil {
+		return nil, err
+	}
+	if x.Rows == 0 || classes > MaxClasses {
+		return nil, fmt.Errorf("a classifier needs labelled rows of at most %d classes, and got %d rows of %d", MaxClasses, x.Rows, classes)
+	}
+	m := &Model{config: config, classes: classes, ends: make([]int, classes), points: newPoints(x.Rows, x.Cols)}
+	for _, label := range labels {
+		m.ends[label]++
+	}
+	for class, start := 0, 0; class < classes; class++ {
+		m.ends[class], start = start, start+m.ends[class]
+	}
+	for i, label := range labels {
+		for j, v := range x.Row(i) {
+			m.points.Data[j*m.points.Step+m.ends[label]] = v
+		}
+		m.ends[label]++
+	}
+	m.standardise()
+	switch config.Kind {
+	case SVM:
+		err = m.fitSVM(ctx)
+	case NaiveBayes:
+		m.fitBayes()
+	}
+	return m, err
+}
+
+func (m *Model) standardise() {
+	for j := range m.points.inputs {
+		column := m.points.column(j)
+		mean, variance := moments(column)
+		scale := 1.0
+		if variance > 0 {
+			scale = 1 / math.Sqrt(variance)
+		}
+		vec.Gaps(column, column, mean)
+		vec.Affine(column, scale, 0)
+		m.centre, m.scale = append(m.centre, mean), append(m.scale, scale)
+	}
+}
+
+// moments divides by n. It is exact for equal values.
+func moments(x []float64) (mean, variance float64) {
+	for _, v := range x {
+		mean += v - x[0]
+	}
+	mean = x[0] + mean/float64(len(x))
+	for _, v := range x {
+		variance += (v - mean) * (v - mean)
+	}
+	return mean, variance / float64(len(x))
+}
+
+// Config returns the settings, with their defaults filled in.
+func (m *Model) Config() Config { return m.config }
+
+// Inputs returns the length of a row.
+func (m *Model) Inputs() int { return len(m.centre) }
+
+// Classes returns their number.
+func (m *Model) Classes() int { return m.classes }
+
+// Operations estimates the multiplications for one row.
+func (m *Model) Operations() int {
+	return (m.points.count + m.classes) * (m.Inputs() + 8*m.classes + 16)
+}
+
+func (m *Model) span(class int) (from, to int) {
+	if class > 0 {
+		from = m.ends[class-1]
+	}
+	return from, m.ends[class]
+}
+
+// Predict returns each row's class, or -1 for a row with a NaN.
+func (m *Model) Predict(ctx context.Context, x numerics.Matrix) ([]int, error) {
+	classes := make([]int, x.Rows)
+	return classes, parallel.Chunks(ctx, x.Rows, 256, func() func(from, to int) {
+		v := m.newVoter()
+		return func(from, to int) {
+			for i := from; i < to; i++ {
+				classes[i] = v.classOf(x.Row(i))
+			}
+		}
+	})
+}
+
+// voter holds one goroutine's scratch space.
+type voter struct {
+	*Model
+	row, votes, pairs, spare, decisions []float64
+}
+
+func (m *Model) newVoter() *voter {
+	return &voter{
+		Model: m, row: make([]float64, m.Inputs()), votes: make([]float64, m.classes),
+		pairs: make([]float64, m.points.Step), spare: make([]float64, m.points.Step), decisions: make([]float64, len(m.offsets)),
+	}
+}
+
+func (v *voter) classOf(row []float64) int {
+	for j, x := range row {
+		if v.row[j] = (x - v.centre[j]) * v.scale[j]; math.IsNaN(x) {
+			return -1
+		}
+	}
+	clear(v.votes)
+	switch v.config.Kind {
+	case SVM:
+		v.voteSVM()
+	case KNN:
+		v.voteNeighbors()
+	default:
+		v.voteBayes()
+	}
+	return slices.Index(v.votes, slices.Max(v.votes))
+}
+
+// points are stored input by input, padded to whole vectors.
+type points struct {
+	vec.Rows
+	count, inputs int
+}
+
+func newPoints(count, inputs int) points {
+	step := vec.Pad(max(count, 1))
+	return points{Rows: vec.Rows{Data: make([]float64, step*inputs), Step: step}, count: count, inputs: inputs}
+}
+
+func (p *points) column(j int) []float64 { return p.Data[j*p.Step:][:p.count] }
+
+func (p *points) pick(which []int) points {
+	picked := newPoints(len(which), p.inputs)
+	for j := range p.inputs {
+		from, to := p.column(j), picked.column(j)
+		for i, at := range which {
+			to[i] = from[at]
+		}
+	}
+	return picked
+}

@@ -1,0 +1,185 @@
+// Package study judges models on rows that they did not see: kernels against classifiers, and regressions over time.
+package study
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// MaxRows bounds a study, in which every core holds a few matrices of all pairs of rows.
+const MaxRows = 5000
+
+// Config says what to compare, and how.
+type Config struct {
+	Grid
+	Classifiers []classify.Config
+	Scale       numerics.Scale
+	// Paper reduces all rows before they are split, and reports the best grid point.
+	// Otherwise everything is learned and chosen inside the training folds.
+	Paper          bool
+	Folds, Repeats int
+	Seed           uint64
+	// Progress hears of each finished split, and Skipped of each setting that fails on all rows. Either may be nil.
+	Progress func(done, all int)
+	Skipped  func(numerics.Kernel, error)
+}
+
+type study struct {
+	Config
+	x       numerics.Matrix
+	labels  []int
+	classes int
+
+	settings []setting
+	// whole is the sweep of all rows, and reduced their scores under each setting, which have no columns where it fails.
+	whole   *numerics.KPCASweep
+	reduced []numerics.Matrix
+}
+
+// Run returns a result for each kernel and classifier, apart from kernels that fail under every setting.
+func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([]Result, error) {
+	if x.Rows < 2*config.Folds || x.Rows > MaxRows {
+		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, 2*config.Folds, MaxRows, x.Rows)
+	}
+	s := &study{Config: config, x: x, labels: labels, classes: slices.Max(labels) + 1}
+	s.Grid = s.withDefaults()
+	s.Counts = slices.Compact(slices.Sorted(slices.Values(s.Counts)))
+	for _, kernel := range s.Kernels {
+		s.settings = append(s.settings, s.Grid.settings(kernel)...)
+	}
+	if err := s.reduceAll(ctx); err != nil {
+		return nil, err
+	}
+	// Each outer split is followed by the inner ones of its training rows.
+	rng := rand.New(rand.NewPCG(s.Seed, 0))
+	var outers, splits []split
+	for range s.Repeats {
+		outers = append(outers, stratify(rng, upTo(x.Rows), labels, s.Folds)...)
+	}
+	for _, outer := range outers {
+		if splits = append(splits, outer); !s.Paper {
+			splits = append(splits, stratify(rng, outer.train, labels, s.Folds)...)
+		}
+	}
+	var reporting sync.Mutex
+	done, group := 0, len(splits)/len(outers)
+	hits, failures := make([]tally, len(splits)), make([]error, len(splits)+1)
+	failures[len(splits)] = parallel.Chunks(ctx, len(splits), 1, func() func(int, int) {
+		return func(i, _ int) {
+			if hits[i], failures[i] = s.judge(ctx, splits[i], i%group > 0); s.Progress != nil {
+				reporting.Lock()
+				defer reporting.Unlock()
+				done++
+				s.Progress(done, len(splits))
+			}
+		}
+	})
+	for _, err := range failures {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return s.results(outers, slices.Collect(slices.Chunk(hits, group)))
+}
+
+func (s *study) reduceAll(ctx context.Context) (err error) {
+	if s.whole, err = numerics.NewKPCASweep(ctx, s.x, numerics.Matrix{Cols: s.x.Cols}, s.Scale); err != nil {
+		return err
+	}
+	s.reduced = make([]numerics.Matrix, len(s.settings))
+	failures := make([]error, len(s.settings))
+	err = parallel.Chunks(ctx, len(s.settings), 1, func() func(int, int) {
+		return func(i, _ int) { s.reduced[i], _, failures[i] = s.scores(ctx, s.whole, s.settings[i]) }
+	})
+	for i, why := range failures {
+		if kernel := s.settings[i].config.Kernel; err == nil && why != nil && kernel != None && s.Skipped != nil {
+			s.Skipped(kernel, why)
+		}
+	}
+	return err
+}
+
+func (s *study) scores(ctx context.Context, sweep *numerics.KPCASweep, at setting) (train, test numerics.Matrix, err error) {
+	config, err := at.resolve(sweep, slices.Max(s.Counts))
+	if err != nil {
+		return train, test, err
+	}
+	return sweep.Scores(ctx, config)
+}
+
+// point is a place in the grid: indexes of a setting, a count of components and a classifier.
+type point struct{ setting, count, classifier int }
+
+// tally counts the test rows that each point gets right.
+type tally map[point]int
+
+func (s *study) judge(ctx context.Context, rows split, inner bool) (hits tally, err error) {
+	train, test := take(s.x, rows.train, s.x.Cols), take(s.x, rows.test, s.x.Cols)
+	var sweep *numerics.KPCASweep
+	if !s.Paper {
+		if sweep, err = numerics.NewKPCASweep(ctx, train, test, s.Scale); err != nil {
+			return nil, err
+		}
+	}
+	hits = tally{}
+	for i, at := range s.settings {
+		if at.config.Kernel == None {
+			if !inner { // it has nothing to choose
+				err = s.classify(ctx, hits, point{setting: i}, rows, train, test)
+			}
+		} else if all := s.reduced[i]; s.Paper && all.Cols > 0 {
+			err = s.tryCounts(ctx, hits, i, rows, take(all, rows.train, all.Cols), take(all, rows.test, all.Cols))
+		} else if all.Cols > 0 {
+			trainScores, testScores, _ := s.scores(ctx, sweep, at) // a setting that fails here gets no row right
+			err = s.tryCounts(ctx, hits, i, rows, trainScores, testScores)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return hits, nil
+}
+
+func (s *study) tryCounts(ctx context.Context, hits tally, setting int, rows split, train, test numerics.Matrix) error {
+	for i, count := range s.Counts {
+		if count = min(count, train.Cols); count == 0 {
+			break
+		}
+		if err := s.classify(ctx, hits, point{setting: setting, count: i}, rows, take(train, nil, count), take(test, nil, count)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *study) classify(ctx context.Context, hits tally, at point, rows split, train, test numerics.Matrix) error {
+	labels := make([]int, len(rows.train))
+	for i, row := range rows.train {
+		labels[i] = s.labels[row]
+	}
+	for at.classifier = range s.Classifiers {
+		m, err := classify.Fit(ctx, train, labels, s.classes, s.Classifiers[at.classifier])
+		if err != nil {
+			return err
+		}
+		predicted, err := m.Predict(ctx, test)
+		if err != nil {
+			return err
+		}
+		right := 0
+		for i, row := range rows.test {
+			if predicted[i] == s.labels[row] {
+				right++
+			}
+		}
+		hits[at] = right
+	}
+	return nil
+}
