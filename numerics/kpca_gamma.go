@@ -58,14 +58,7 @@ func seededSubset(x Matrix, count int) Matrix {
 	if x.Rows <= count {
 		return x
 	}
-	rng, subset := rand.New(rand.NewPCG(1, 1)), newMatrix(count, x.Cols)
-	for i, taken := 0, 0; taken < count; i++ {
-		if rng.IntN(x.Rows-i) < count-taken {
-			copy(subset.Row(taken), x.Row(i))
-			taken++
-		}
-	}
-	return subset
+	return x.pick(seededRows(rand.New(rand.NewPCG(1, 1)), x.Rows, count))
 }
 
 // squaredDistances returns one number for each pair of rows.

@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"sync"
@@ -33,13 +34,15 @@ func FitLWLR(ctx context.Context, samples Samples, config LWLRConfig) (*LWLR, er
 	if err != nil {
 		return nil, err
 	}
-	if n := samples.X.Rows; config.Window > 0 && n > config.Window {
-		samples = Samples{X: samples.X.slice(n-config.Window, n), Y: samples.Y[n-config.Window:]}
-	}
+	samples = samples.newest(config.Window)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return newLWLR(config, by, columnsOf(samples, by))
+	m, err := newLWLR(config, by, columnsOf(samples, by))
+	if err != nil || config.Robust == 0 {
+		return m, err
+	}
+	return m.reweighed(ctx, samples)
 }
 
 func newLWLR(config LWLRConfig, by scaling, samples sampleColumns) (*LWLR, error) {
@@ -57,11 +60,11 @@ func (m *LWLR) Samples() int { return m.count }
 
 // Predict answers each row of queries.
 func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
-	if err := queries.checkQueries(m.scaling.features()); err != nil {
+	if err := cmp.Or(queries.checkQueries(m.scaling.features()), want.check()); err != nil {
 		return nil, err
 	}
 	out := newPredictions(queries, want)
-	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), out: out, grids: m.gridsFor(queries.Rows)}
+	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), want: want, out: out, grids: m.gridsFor(queries.Rows)}
 	valid := make([]int, 0, queries.Rows)
 	for _, i := range m.queryOrder(job.queries) {
 		if firstNonFinite(queries.Row(i)) >= 0 {

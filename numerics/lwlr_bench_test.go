@@ -88,7 +88,7 @@ func BenchmarkLiveWindow(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			c.config.Scale, c.config.Window = ScaleNone, window
 			samples, queries := uniformSamples(1, 2*window, c.features), uniformSamples(2, window, c.features).X
-			frozen := mustFitLWLR(b, samples.rows(0, window), c.config)
+			frozen := mustFitLWLR(b, samples.slice(0, window), c.config)
 			var still, moving time.Duration
 			for b.Loop() {
 				live := frozen
@@ -96,7 +96,7 @@ func BenchmarkLiveWindow(b *testing.B) {
 					start := time.Now()
 					mustPredict(b, frozen, queries.slice(at, at+batch), Outputs{})
 					middle := time.Now()
-					live = mustAdd(b, live, samples.rows(window+at, window+at+batch))
+					live = mustAdd(b, live, samples.slice(window+at, window+at+batch))
 					mustPredict(b, live, queries.slice(window-at-batch, window-at), Outputs{})
 					still, moving = still+middle.Sub(start), moving+time.Since(middle)
 				}

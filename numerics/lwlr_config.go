@@ -36,6 +36,8 @@ type LWLRConfig struct {
 	Ridge float64 `json:"ridge,omitempty"`
 	// Window keeps only this many of the newest samples. Zero keeps all.
 	Window int `json:"window,omitempty"`
+	// Robust is how many times to weigh down the samples with large residuals. 3 is R's family="symmetric".
+	Robust int `json:"robust,omitempty"`
 	// Exact sums over every sample, where otherwise those that cannot matter are skipped.
 	Exact bool `json:"exact,omitempty"`
 }
@@ -60,6 +62,10 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 		return c, fmt.Errorf("unknown kernel %q; use gaussian, exponential, tricube or epanechnikov", c.Kernel)
 	case adaptive && c.Bandwidth != 0 || c.Neighbors != 0 && c.Span != 0:
 		return c, errors.New("more than one of bandwidth, neighbors and span is given; choose one")
+	case !adaptive && c.Bandwidth == 0:
+		return c, errors.New("the fit has no width; give a bandwidth, neighbors or a span, or let TuneLWLR choose")
+	case c.Robust < 0 || c.Robust > maxRobustRounds:
+		return c, fmt.Errorf("%d robust rounds are out of range; use 0 to %d", c.Robust, maxRobustRounds)
 	case c.Neighbors < 0:
 		return c, fmt.Errorf("the number of neighbors is %d; it must be 1 or more", c.Neighbors)
 	case !(c.Span >= 0 && c.Span <= 1):

@@ -21,6 +21,7 @@ type denseSums struct {
 	centre  []float64
 	queries []float64 // features by denseBlock
 	rows    []float64 // moments by denseTile
+	plain   []float64
 	weights []float64 // denseTile by densePanel
 	sums    []float64 // for each panel, moments by densePanel
 	count   int       // of moments
@@ -85,10 +86,20 @@ func (d *denseSums) formRows(tile sampleColumns) {
 	target := m.design.terms() + 1
 	m.design.fill(vec.Rows{Data: d.rows[denseTile:], Step: denseTile}, tile, d.centre)
 	vec.Gaps(row(target), tile.targets(), m.targetMean)
+	terms := row
+	if tile.weighted {
+		// The first rows take the samples' weights, so the products need the plain terms kept aside.
+		d.plain = append(d.plain[:0], d.rows[:(target+1)*denseTile]...)
+		terms = func(i int) []float64 { return d.plain[i*denseTile:] }
+		vec.Product(row(0), tile.roots(), tile.roots())
+		for i := 1; i <= target; i++ {
+			vec.Product(row(i), row(i), row(0))
+		}
+	}
 	next := target + 1
 	for i := 1; i <= target; i++ {
 		for j := i; j <= target; j++ {
-			vec.Product(row(next), row(i), row(j))
+			vec.Product(row(next), row(i), terms(j))
 			next++
 		}
 	}

@@ -98,12 +98,12 @@ func (r *gridReader) add(sums *momentSums, g *grid) bool {
 
 	// The grid has no sums of squared targets, so their size is bounded from the whole segment.
 	h2, reach := sums.bandwidth*sums.bandwidth, whole.targetReach()+math.Abs(shift)
-	target := min(reach, math.Sqrt(whole.targetSquares/max(mass, 1e-100))+math.Abs(shift))
+	target := min(reach, math.Sqrt(whole.heaviest*whole.targetSquares/max(mass, 1e-200))+math.Abs(shift))
 	rounding := roundingOfSum(t.count) + 0x1p-52*float64(max(t.size[0], t.size[1], t.size[2]))
 	sums.rounding = max(sums.rounding, rounding)
 	sums.doubt.add(mass*rounding, 4*h2, target)
 	sums.doubt.add(mass*gridAliasing*float64(axes), gridErrorReach*gridErrorReach*h2, target)
-	sums.doubt.add(gridTruncation*float64(axes*t.count), gridErrorReach*gridErrorReach*h2, reach)
+	sums.doubt.add(gridTruncation*float64(axes*t.count)*whole.heaviest, gridErrorReach*gridErrorReach*h2, reach)
 	return true
 }
 

@@ -102,6 +102,10 @@ func (s *spreader) spread(group []uint32, first gridPlace) {
 		}
 		across, sheets = vec.Scalars{Data: s.across, RowStep: 1, ColStep: acrossStep}, gridWidth
 	}
+	for k := 0; samples.weighted && k < n; k++ {
+		root := samples.roots()[group[k]]
+		vec.Affine(factors[k*gridWidth:][:gridWidth], root*root, 0)
+	}
 	for plane := range 2 {
 		for k := 0; plane == 1 && k < n; k++ {
 			vec.Affine(factors[k*gridWidth:][:gridWidth], s.targets[k], 0)

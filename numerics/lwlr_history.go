@@ -56,6 +56,14 @@ func newSegment(samples sampleColumns, config *LWLRConfig) *segment {
 	return s
 }
 
+// rowsByPlace maps a place in an indexed scan's view of the segment to the sample's number.
+func (s *segment) rowsByPlace() func(place int) int {
+	if s.samples.count <= tailSize {
+		return func(place int) int { return place }
+	}
+	return func(place int) int { return int(s.index().arrival[place]) }
+}
+
 func newSampleIndex(samples sampleColumns, windowed bool) *sampleIndex {
 	order := kdtree.Order(samples.scalars(), samples.count, samples.features, kdtree.LeafSize)
 	index := &sampleIndex{samples: samples.like(samples.count)}
@@ -135,11 +143,16 @@ type summary struct {
 	count int
 	extent
 	targetLow, targetHigh, targetMean, targetSquares float64
+	// heaviest is the greatest of the samples' own weights.
+	heaviest float64
 }
 
 func summarise(c sampleColumns) summary {
 	y := c.targets()
-	s := summary{count: c.count, extent: c.extent(), targetLow: vec.Min(y), targetHigh: vec.Max(y)}
+	s := summary{count: c.count, extent: c.extent(), targetLow: vec.Min(y), targetHigh: vec.Max(y), heaviest: 1}
+	if c.weighted {
+		s.heaviest = math.Pow(vec.Max(c.roots()), 2)
+	}
 	// Differences from the first target make the mean of equal targets exact.
 	for _, v := range y {
 		s.targetMean += v - y[0]
@@ -154,7 +167,7 @@ func summarise(c sampleColumns) summary {
 func (a summary) join(b summary) summary {
 	s := summary{
 		count: a.count + b.count, extent: newExtent(len(a.low)),
-		targetLow: min(a.targetLow, b.targetLow), targetHigh: max(a.targetHigh, b.targetHigh),
+		targetLow: min(a.targetLow, b.targetLow), targetHigh: max(a.targetHigh, b.targetHigh), heaviest: max(a.heaviest, b.heaviest),
 	}
 	for j := range s.low {
 		s.low[j], s.high[j] = min(a.low[j], b.low[j]), max(a.high[j], b.high[j])

@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"errors"
 	"slices"
 	"sync"
 )
@@ -8,10 +9,10 @@ import (
 // Add returns a new model that also holds the given samples, as the newest.
 // The scaling stays that of the first fit.
 func (m *LWLR) Add(samples Samples) (*LWLR, error) {
-	if err := samples.X.checkQueries(m.scaling.features()); err != nil {
-		return nil, err
+	if m.config.Robust > 0 {
+		return nil, errors.New("a robust model cannot take more samples, as each would change the others' weights; fit it again")
 	}
-	if err := samples.check(0); err != nil {
+	if err := samples.checkAdded(m.scaling.features(), m.segments[0].samples.weighted); err != nil {
 		return nil, err
 	}
 	if samples.X.Rows == 0 {

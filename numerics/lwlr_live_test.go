@@ -6,8 +6,6 @@ import (
 	"testing"
 )
 
-func (s Samples) rows(from, to int) Samples { return Samples{X: s.X.slice(from, to), Y: s.Y[from:to]} }
-
 func mustAdd(t testing.TB, m *LWLR, samples Samples) *LWLR {
 	t.Helper()
 	next, err := m.Add(samples)
@@ -19,10 +17,10 @@ func mustAdd(t testing.TB, m *LWLR, samples Samples) *LWLR {
 
 func TestASmallSampleBatchRebuildsNoIndex(t *testing.T) {
 	all := drawSamples(rand.New(rand.NewPCG(1, 2)), 22_000, 4, lwlrShapes[0].draw)
-	m := mustFitLWLR(t, all.rows(0, 20_000), LWLRConfig{Bandwidth: 0.1, Window: 20_000})
+	m := mustFitLWLR(t, all.slice(0, 20_000), LWLRConfig{Bandwidth: 0.1, Window: 20_000})
 	base := m.segments[0].index()
 	for from := 20_000; from < all.X.Rows; from += 10 {
-		if m = mustAdd(t, m, all.rows(from, from+10)); m.segments[0].index() != base || len(m.segments) > 4 || m.Path() != "tree" {
+		if m = mustAdd(t, m, all.slice(from, from+10)); m.segments[0].index() != base || len(m.segments) > 4 || m.Path() != "tree" {
 			t.Fatalf("after %d samples there are %d segments on the %s path, or the base was rebuilt", from, len(m.segments), m.Path())
 		}
 	}
@@ -41,17 +39,17 @@ func TestLiveModelsAnswerFromTheirWindowAlone(t *testing.T) {
 			all.Y[i] *= 1e6
 		}
 		t.Run(fmt.Sprintf("%d %+v", seed, config), func(t *testing.T) {
-			m, compared := mustFitLWLR(t, all.rows(0, end), config), 0
+			m, compared := mustFitLWLR(t, all.slice(0, end), config), 0
 			for step := 0; end < all.X.Rows; step++ {
 				next := min(end+1+rng.IntN([]int{10, 10, 100, 900}[step%4]), all.X.Rows)
 				old, oldEnd := m, end
-				m, end = mustAdd(t, m, all.rows(end, next)), next
+				m, end = mustAdd(t, m, all.slice(end, next)), next
 				if step%5 > 0 {
 					continue
 				}
 				// The earlier version must be untouched.
 				for model, last := range map[*LWLR]int{m: end, old: oldEnd} {
-					kept := all.rows(last-model.Samples(), last)
+					kept := all.slice(last-model.Samples(), last)
 					if want := min(last, config.Window); config.Window > 0 && kept.X.Rows != want || config.Window == 0 && kept.X.Rows != last {
 						t.Fatalf("the model holds %d of %d samples", kept.X.Rows, last)
 					}

@@ -1,6 +1,10 @@
 package numerics
 
-import "math"
+import (
+	"math"
+
+	"github.com/kernflow/kernflow/internal/vec"
+)
 
 // momentSums are the weighted sums of all products of 1, the terms and the
 // target: the upper triangle of their matrix, row by row.
@@ -57,6 +61,7 @@ type momentSolver struct {
 	inverse, penalised     []float64
 	offset, units, b, work []float64
 	slopes                 []float64
+	shape                  localShape
 }
 
 func newMomentSolver(m *LWLR) *momentSolver {
@@ -72,7 +77,7 @@ func newMomentSolver(m *LWLR) *momentSolver {
 // solve returns the fit, and whether it is certainly of full rank and within tolerance.
 func (s *momentSolver) solve(sums *momentSums, query []float64, wantSlopes bool) (localFit, bool) {
 	m, p := s.model, s.terms
-	if !(sums.data[0] >= m.config.Kernel.leastMass()) {
+	if !(sums.data[0] >= m.config.Kernel.leastMass()*m.heaviest) {
 		return localFit{}, false
 	}
 	s.normalise(sums)
@@ -92,7 +97,7 @@ func (s *momentSolver) solve(sums *momentSums, query []float64, wantSlopes bool)
 	if !(shakiness < 1e-4 && thinness*rankTolerance*rankTolerance < 1e-2) {
 		return localFit{}, false
 	}
-	if m.config.Ridge > 0 && !invertPositive(s.inverse, s.penalise(), p, p+1) {
+	if m.config.Ridge > 0 && !invertPositive(s.inverse, s.penalise(m.config.Ridge), p, p+1) {
 		return localFit{}, false
 	}
 
@@ -117,7 +122,29 @@ func (s *momentSolver) solve(sums *momentSums, query []float64, wantSlopes bool)
 		s.findSlopes()
 	}
 	precise := leverage*magnitude+m.config.Ridge*penalty*s.slackOfOne*s.slackOfOne <= momentTolerance*m.targetDeviation()
-	return localFit{value: m.targetMean + value, slopes: s.slopes}, precise
+	s.shape = localShape{centre: sums.centre, mean: s.mean, offset: s.offset, b: s.b, inverse: s.inverse}
+	return localFit{value: m.targetMean + value, slopes: s.slopes, shape: &s.shape}, precise
+}
+
+// estimate gives the prediction at the sums' centre under each ridge, with no
+// bound on its error. A trace of ridge stands in for the test of rank.
+func (s *momentSolver) estimate(values []float64, sums *momentSums, ridges []float64) {
+	p := s.terms
+	s.normalise(sums)
+	clear(s.offset)
+	s.model.design.units(s.units, sums.bandwidth)
+	for j := range p {
+		s.covariance[j*(p+1)+j] += 1e-13*s.size[j]*s.size[j] + rankTolerance*rankTolerance*s.units[j]*s.units[j]
+	}
+	for k, ridge := range ridges {
+		values[k] = s.model.targetMean + s.mean[p]
+		if !invertPositive(s.inverse, s.penalise(ridge), p, p+1) {
+			continue
+		}
+		for i := range p {
+			values[k] -= s.mean[i] * vec.Dot(s.inverse[i*p:][:p], s.covariance[p*(p+1):])
+		}
+	}
 }
 
 // normalise fills mean, size, slack and the lower triangle of covariance.
@@ -145,8 +172,8 @@ func (s *momentSolver) normalise(sums *momentSums) {
 }
 
 // penalise adds the ridge, which is on the coefficients as seen from the query.
-func (s *momentSolver) penalise() []float64 {
-	d, ridge, n := &s.model.design, s.model.config.Ridge, s.terms+1
+func (s *momentSolver) penalise(ridge float64) []float64 {
+	d, n := &s.model.design, s.terms+1
 	copy(s.penalised, s.covariance)
 	for i := range s.terms {
 		if i >= len(d.features) || len(d.products) == 0 {
@@ -171,47 +198,4 @@ func (s *momentSolver) findSlopes() {
 			s.slopes[i] += g * s.b[j]
 		}
 	}
-}
-
-// invertPositive writes the inverse of the n by n matrix whose lower triangle is
-// in a, with rows step apart. It reports false if that is not positive definite.
-func invertPositive(dst, a []float64, n, step int) bool {
-	// The Cholesky factor L, with reciprocals on its diagonal.
-	for i := range n {
-		row := dst[i*n:][:i+1]
-		for j := range row {
-			sum := a[i*step+j]
-			for k, v := range dst[j*n:][:j] {
-				sum -= v * row[k]
-			}
-			if j < i {
-				row[j] = sum * dst[j*n+j]
-			} else if sum > 0 {
-				row[j] = 1 / math.Sqrt(sum)
-			} else {
-				return false
-			}
-		}
-	}
-	// L⁻¹, in place.
-	for i := range n {
-		for j := range i {
-			sum := 0.0
-			for k := j; k < i; k++ {
-				sum -= dst[i*n+k] * dst[k*n+j]
-			}
-			dst[i*n+j] = sum * dst[i*n+i]
-		}
-	}
-	// L⁻ᵀL⁻¹, in place: row i needs only rows from i on.
-	for i := range n {
-		for j := 0; j <= i; j++ {
-			sum := 0.0
-			for k := i; k < n; k++ {
-				sum += dst[k*n+i] * dst[k*n+j]
-			}
-			dst[i*n+j], dst[j*n+i] = sum, sum
-		}
-	}
-	return true
 }

@@ -44,10 +44,13 @@ func TestEveryPathKeepsTheContract(t *testing.T) {
 			config.Bandwidth, config.Span = 0, 0.01+0.99*rng.Float64()
 		}
 		samples := drawSamples(rng, 1000+rng.IntN(3000), 1+rng.IntN(4), shape.draw)
+		if seed%7 < 2 {
+			samples.Weights = drawWeights(rng, samples.X.Rows)
+		}
 		t.Run(fmt.Sprintf("%d %s %d %+v", seed, shape.name, samples.X.Cols, config), func(t *testing.T) {
 			// Later samples make more segments, and leave the scaling as it is.
-			first := samples.rows(0, samples.X.Rows-seed%3*150)
-			m := mustAdd(t, mustFitLWLR(t, first, config), samples.rows(first.X.Rows, samples.X.Rows))
+			first := samples.slice(0, samples.X.Rows-seed%3*150)
+			m := mustAdd(t, mustFitLWLR(t, first, config), samples.slice(first.X.Rows, samples.X.Rows))
 			queries, paths := drawQueries(rng, 20, samples.X), onEveryPath(m)
 			var got []*Predictions
 			for _, m := range paths {

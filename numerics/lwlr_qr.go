@@ -20,6 +20,7 @@ type qrSolver struct {
 	factor *triangle
 	// anchorTerms are the anchor's terms as seen from the query.
 	anchorTerms, units []float64
+	shape              localShape
 }
 
 func newQRSolver(m *LWLR, scan *scanner) *qrSolver {
@@ -34,15 +35,36 @@ func (s *qrSolver) solve(query []float64, w window, anchor []float64, nearest fl
 	m.design.at(s.anchorTerms, anchor, query)
 	s.factor.reset()
 	// The anchor itself must be found again, whatever the rounding of its distance.
-	limit := w.reach(nearest*(1+tieTolerance), negligibleDrop)
+	drop := negligibleDrop
+	if root := anchor[len(anchor)-1]; m.segments[0].samples.weighted {
+		drop += math.Log(m.heaviest / (root * root))
+	}
+	limit := w.reach(nearest*(1+tieTolerance), drop)
 	s.scan.within(query, limit, limit, func(chunk sampleColumns, r2 []float64) {
 		columns := s.factor.incoming(chunk.count)
-		w.roots(columns.Data[:chunk.count], r2, nearest)
+		chunk.weigh(columns.Data, w, r2, nearest)
 		s.absorb(columns, chunk, anchor)
 	})
 	m.design.units(s.units, math.Sqrt(w.h2))
 	atAnchor, b, status := s.factor.solve(s.units, m.config.Ridge)
 	return localFit{value: anchor[len(query)] + (atAnchor - vec.Dot(b, s.anchorTerms)), slopes: b, status: status}
+}
+
+// lastShape describes the fit that solve has just made.
+func (s *qrSolver) lastShape(query, anchor []float64) *localShape {
+	t, p, shape := s.factor, s.factor.terms, &s.shape
+	if shape.mean == nil {
+		*shape = localShape{mean: make([]float64, p+1), offset: make([]float64, p), b: t.b, inverse: make([]float64, p*p)}
+	}
+	shape.centre, shape.mean[p] = query, anchor[len(query)]-s.model.targetMean+t.r[p+1]
+	for i := range p {
+		shape.mean[i], shape.inverse[i*p+i] = s.anchorTerms[i]+t.r[i+1], 1/t.at(i, i)
+		for j := range i {
+			shape.inverse[i*p+j] = t.at(j, i)
+		}
+	}
+	invertFactored(shape.inverse, p)
+	return shape
 }
 
 // absorb adds the rows √w·[1, t(x − q) − t(anchor − q), y − anchor's y] to the factor. The first column is filled.

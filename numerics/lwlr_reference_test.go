@@ -76,6 +76,7 @@ func (r *lwlrReference) weights(query []float64) ([]float64, float64) {
 		} else if d <= h*(1+1e-11) {
 			w[i] = 1
 		}
+		w[i] *= r.weight(i)
 		sum += w[i]
 	}
 	if slices.Max(w) < 1e-300 {

@@ -2,21 +2,28 @@ package numerics
 
 import "github.com/kernflow/kernflow/internal/vec"
 
-// sampleColumns is a view of scaled samples, stored column by column with the target last.
+// sampleColumns is a view of scaled samples, stored column by column with the target after the features.
 type sampleColumns struct {
 	data                  []float64
 	step, count, features int
+	// weighted adds a last column, with the square roots of the samples' own weights.
+	weighted bool
 }
 
-func newSampleColumns(count, features int) sampleColumns {
+func newSampleColumns(count, features int, weighted bool) sampleColumns {
 	// An odd number of cache lines keeps the columns from evicting each other.
-	step := vec.Pad(count) | vec.Lanes
-	return sampleColumns{data: vec.Large(step * (features + 1)), step: step, count: count, features: features}
+	c := sampleColumns{step: vec.Pad(count) | vec.Lanes, count: count, features: features, weighted: weighted}
+	c.data = vec.Large(c.step * c.columns())
+	return c
 }
 
 // columnsOf scales and transposes samples.
 func columnsOf(s Samples, by scaling) sampleColumns {
-	c := newSampleColumns(s.X.Rows, s.X.Cols)
+	c := newSampleColumns(s.X.Rows, s.X.Cols, s.Weights != nil)
+	if c.weighted {
+		copy(c.roots(), s.Weights)
+		vec.Sqrt(c.roots())
+	}
 	for i := range s.X.Rows {
 		for j, v := range s.X.Row(i) {
 			c.data[j*c.step+i] = (v - by.centre[j]) / by.spread[j]
@@ -27,7 +34,9 @@ func columnsOf(s Samples, by scaling) sampleColumns {
 }
 
 // like makes room for count samples with the same columns.
-func (c sampleColumns) like(count int) sampleColumns { return newSampleColumns(count, c.features) }
+func (c sampleColumns) like(count int) sampleColumns {
+	return newSampleColumns(count, c.features, c.weighted)
+}
 
 // joinColumns returns the samples of several runs as one, which is a copy unless there is only one.
 func joinColumns(runs []sampleColumns) sampleColumns {
@@ -56,7 +65,23 @@ func (c sampleColumns) compact() sampleColumns {
 	return joinColumns([]sampleColumns{c, c.slice(0, 0)})
 }
 
-func (c sampleColumns) columns() int { return c.features + 1 }
+func (c sampleColumns) columns() int {
+	if c.weighted {
+		return c.features + 2
+	}
+	return c.features + 1
+}
+
+func (c sampleColumns) roots() []float64 { return c.column(c.features + 1) }
+
+// weigh writes the square roots of the samples' full weights, and zeros after them. dst and r2 have room for padding.
+func (c sampleColumns) weigh(dst []float64, w window, r2 []float64, beside float64) {
+	n := vec.Pad(c.count)
+	if w.roots(dst[:n], r2[:n], beside); c.weighted {
+		vec.Product(dst[:c.count], dst, c.roots())
+	}
+	clear(dst[c.count:n])
+}
 
 func (c sampleColumns) rows() vec.Rows { return vec.Rows{Data: c.data, Step: c.step} }
 

@@ -24,12 +24,14 @@ type scanner struct {
 	// kept is for smallestDistances, and looked counts the samples measured.
 	kept   []float64
 	looked int
+	// hidden is the place of one sample to leave out of a model with one segment, or -1.
+	hidden int
 }
 
 func newScanner(m *LWLR) *scanner {
 	step := scanChunk | vec.Lanes
 	return &scanner{
-		model: m, r2: make([]float64, scanChunk),
+		model: m, hidden: -1, r2: make([]float64, scanChunk),
 		found: vec.Rows{Data: make([]float64, step*(m.segments[0].samples.columns()+1)), Step: step},
 	}
 }
@@ -59,11 +61,16 @@ func (v *view) within(point []float64, limit, margin float64, visit func(from, t
 	return 0
 }
 
+func (s *scanner) hides(from, to int) bool { return from <= s.hidden && s.hidden < to }
+
 // distances returns the squared distances to at most scanChunk samples.
 func (s *scanner) distances(v *view, from, to int, point []float64) []float64 {
 	r2 := v.samples.slice(from, to).distances(s.r2, point)
 	if s.looked += len(r2); v.expired > 0 {
 		vec.Exclude(r2, v.index.arrival[from:], float64(v.expired)-0.5)
+	}
+	if s.hides(from, to) {
+		r2[s.hidden-from] = math.Inf(1)
 	}
 	return r2
 }
@@ -96,7 +103,7 @@ func (s *scanner) gather(v *view, from, to int, point []float64, limit float64, 
 		if n >= vec.NearBlock {
 			n -= n % vec.NearBlock
 		}
-		if n >= vec.NearBlock && v.expired == 0 {
+		if n >= vec.NearBlock && v.expired == 0 && !s.hides(from, from+n) {
 			kept = vec.SelectNear(&dst, &src, v.samples.columns(), n, point, limit)
 		} else {
 			kept = vec.Select(dst, src, v.samples.columns(), s.distances(v, from, from+n, point), limit)
@@ -136,9 +143,13 @@ func (s *scanner) closing(point []float64, look func(piece sampleColumns, r2 []f
 }
 
 // nearest returns the squared distance to the nearest sample, and copies its first len(sample) columns.
-func (s *scanner) nearest(point, sample []float64) float64 {
+// If weighing, only a sample with some weight of its own counts.
+func (s *scanner) nearest(point, sample []float64, weighing bool) float64 {
 	least := math.Inf(1)
 	s.closing(point, func(piece sampleColumns, r2 []float64) float64 {
+		if weighing && piece.weighted {
+			vec.Exclude(r2, piece.roots(), 1e-300)
+		}
 		if d := vec.Min(r2); d < least {
 			least = d
 			piece.point(sample, slices.Index(r2, d))

@@ -78,7 +78,7 @@ func (s *singleSums) addSegment(i int) {
 // doubtSkipped allows for near samples between the limit and the margin, and for all beyond it.
 func (s *singleSums) doubtSkipped(sums *momentSums, near, all int) {
 	if s.limit < s.margin {
-		sums.doubt.add((float64(near)+float64(all)*math.Exp(-marginDrop))*math.Exp(-s.drop), s.margin, s.model.targetReach())
+		sums.doubt.add((float64(near)+float64(all)*math.Exp(-marginDrop))*math.Exp(-s.drop)*s.model.heaviest, s.margin, s.model.targetReach())
 	}
 }
 
@@ -99,8 +99,7 @@ func (s *singleSums) add(chunk sampleColumns, r2 []float64) {
 	d, piece, centre, n := &s.model.design, s.gram.Piece, s.centre, vec.Pad(chunk.count)
 	row := func(i int) []float64 { return piece.Data[i*piece.Step:][:n] }
 	roots := row(0)
-	s.window.roots(roots, r2[:n], s.beside)
-	clear(roots[chunk.count:])
+	chunk.weigh(roots, s.window, r2, s.beside)
 	s.taken, chunk.count = s.taken+chunk.count, n
 	for i, j := range d.features {
 		vec.ScaledGaps(row(1+i), chunk.column(j), centre[j], roots)

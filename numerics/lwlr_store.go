@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/vec"
 )
 
 // MarshalBinary stores the settings, the scaling and the scaled samples, oldest first.
@@ -13,6 +14,9 @@ func (m *LWLR) MarshalBinary() ([]byte, error) {
 	arrays := record.Arrays{"y": samples.targets()}
 	for j := range samples.features {
 		arrays[featureArray(j)] = samples.column(j)
+	}
+	if samples.weighted {
+		arrays["root_weights"] = samples.roots()
 	}
 	m.scaling.save(arrays)
 	return record.Encode(m.config, arrays)
@@ -39,12 +43,16 @@ func UnmarshalLWLR(data []byte) (*LWLR, error) {
 		columns = append(columns, arrays[featureArray(j)])
 	}
 	columns = append(columns, arrays["y"])
+	roots, weighted := arrays["root_weights"]
+	if weighted {
+		columns = append(columns, roots)
+	}
 	for _, c := range columns {
-		if len(c) < 2 || len(c) != len(columns[0]) || firstNonFinite(c) >= 0 {
+		if len(c) < 2 || len(c) != len(columns[0]) || firstNonFinite(c) >= 0 || vec.Min(roots) < 0 {
 			return nil, errors.New("the stored samples are damaged")
 		}
 	}
-	samples := newSampleColumns(len(columns[0]), by.features())
+	samples := newSampleColumns(len(columns[0]), by.features(), weighted)
 	for j, c := range columns {
 		copy(samples.column(j), c)
 	}

@@ -2,6 +2,7 @@ package numerics
 
 import (
 	"context"
+	"math"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -10,6 +11,7 @@ import (
 type lwlrJob struct {
 	ctx     context.Context
 	queries Matrix // scaled
+	want    Outputs
 	out     *Predictions
 	// grids has an entry for each segment, or is nil if none has a grid.
 	grids []*grid
@@ -21,6 +23,8 @@ type localFit struct {
 	// slopes has an entry for each linear term.
 	slopes []float64
 	status Status
+	// shape is nil for a fit by QR, which makes it only on request.
+	shape *localShape
 }
 
 // lwlrWorker holds one goroutine's scratch space, and tries the ways to an answer from the quickest to the surest.
@@ -33,12 +37,14 @@ type lwlrWorker struct {
 	single  *singleSums
 	moments *momentSolver
 	careful *qrSolver
-	// anchor is the nearest sample's features and target.
+	spread  *spreadSums
+	// window is the last query's, and anchor has the columns of its nearest sample.
+	window window
 	anchor []float64
 }
 
 func newLWLRWorker(m *LWLR) *lwlrWorker {
-	w := &lwlrWorker{model: *m, anchor: make([]float64, m.scaling.features()+1)}
+	w := &lwlrWorker{model: *m, anchor: make([]float64, m.segments[0].samples.columns())}
 	w.scan = newScanner(&w.model)
 	w.careful = newQRSolver(&w.model, w.scan)
 	if m.design.terms() <= maxMomentTerms {
@@ -85,7 +91,36 @@ func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
 		} else if job.grids != nil {
 			sums = w.single.sumByGrids(query, job.grids)
 		}
-		w.model.record(job.out, i, query, w.solve(query, sums, block == &w.tree, job.out.Slopes.Cols > 0))
+		fit := w.solve(query, sums, block == &w.tree, job.want.Slopes)
+		if w.model.record(job.out, i, query, fit); job.want.Interval > 0 || job.want.Diagnostics {
+			w.assess(job, i, fit)
+		}
+	}
+}
+
+// assess adds what needs a second look at the samples.
+func (w *lwlrWorker) assess(job *lwlrJob, i int, fit localFit) {
+	query, out := job.queries.Row(i), job.out
+	if job.want.Diagnostics {
+		if r2 := w.scan.nearest(query, nil, false); r2 <= anyDistance {
+			out.Distance[i] = math.Sqrt(r2)
+		}
+	}
+	if fit.status == NoSupport {
+		return
+	}
+	if fit.shape == nil {
+		fit.shape = w.careful.lastShape(query, w.anchor)
+	}
+	if w.spread == nil {
+		w.spread = newSpreadSums(&w.model, w.scan)
+	}
+	spread := w.spread.measure(query, w.window, w.scan.nearest(query, nil, true), fit.shape)
+	if job.want.Diagnostics {
+		out.EffectiveN[i] = spread.effective
+	}
+	if job.want.Interval > 0 {
+		out.setInterval(i, spread.variance, spread.reach, studentT(job.want.Interval, spread.freedom))
 	}
 }
 
@@ -94,13 +129,13 @@ const secondDrop = 12
 
 // solve starts from sums, if there are any yet. centred says that they are as good as a first try here would be.
 func (w *lwlrWorker) solve(query []float64, sums *momentSums, centred, slopes bool) localFit {
-	if sums != nil {
+	if w.window = w.model.config.fixedWindow(); sums != nil {
 		if fit, precise := w.moments.solve(sums, query, slopes); precise {
 			return fit
 		}
 	}
 	window, found := w.scan.windowAt(query)
-	if !found {
+	if w.window = window; !found {
 		return localFit{status: NoSupport}
 	}
 	drop := w.model.firstDrop()
@@ -110,7 +145,7 @@ func (w *lwlrWorker) solve(query []float64, sums *momentSums, centred, slopes bo
 			return fit
 		}
 	}
-	nearest := w.scan.nearest(query, w.anchor)
+	nearest := w.scan.nearest(query, w.anchor, true)
 	if !window.supports(nearest) {
 		return localFit{status: NoSupport}
 	}

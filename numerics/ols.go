@@ -76,13 +76,19 @@ func slideWindow(older, newer Samples, size int) Samples {
 	skipOlder := min(max(len(older.Y)+len(newer.Y)-size, 0), len(older.Y))
 	y := slices.Concat(older.Y[skipOlder:], newer.Y[skipNewer:])
 	x := slices.Concat(older.X.Data[skipOlder*features:], newer.X.Data[skipNewer*features:])
-	return Samples{X: Matrix{Rows: len(y), Cols: features, Data: x}, Y: y}
+	window := Samples{X: Matrix{Rows: len(y), Cols: features, Data: x}, Y: y}
+	if newer.Weights != nil {
+		window.Weights = slices.Concat(older.Weights[skipOlder:], newer.Weights[skipNewer:])
+	}
+	return window
 }
 
 // Add returns a new model that also counts the given samples, as the newest. The scaling stays that of the first fit.
 func (m *OLS) Add(samples Samples) (*OLS, error) {
-	if err := cmp.Or(samples.X.checkQueries(m.factor.scaling.features()), samples.check(0)); err != nil {
+	if err := samples.checkAdded(m.factor.scaling.features(), m.factor.weighted); err != nil {
 		return nil, err
+	} else if samples.X.Rows == 0 {
+		return m, nil
 	}
 	if m.config.Window > 0 {
 		window := slideWindow(m.window, samples, m.config.Window)
@@ -120,15 +126,22 @@ func (m *OLS) valueAt(row []float64) float64 {
 
 // Predict answers each row of queries.
 func (m *OLS) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
-	if err := queries.checkQueries(len(m.plane.slopes)); err != nil {
+	if err := cmp.Or(queries.checkQueries(len(m.plane.slopes)), want.check()); err != nil {
 		return nil, err
 	}
 	const numbersPerChunk = 1 << 16
-	out := newPredictions(queries, want)
-	err := parallel.Chunks(ctx, queries.Rows, numbersPerChunk/queries.Cols, func() func(from, to int) {
+	want.Diagnostics = false
+	out, t := newPredictions(queries, want), 0.0
+	if want.Interval > 0 {
+		t = studentT(want.Interval, float64(m.plane.freedom))
+	}
+	err := parallel.Chunks(ctx, queries.Rows, numbersPerChunk/queries.Cols+1, func() func(from, to int) {
+		scratch := make([]float64, queries.Cols+1)
 		return func(from, to int) {
 			for i := from; i < to; i++ {
-				m.answer(out, i, queries.Row(i))
+				if m.answer(out, i, queries.Row(i)); want.Interval > 0 && out.Status[i] != InvalidInput {
+					out.setInterval(i, m.variance(), m.reach(queries.Row(i), scratch)/float64(m.factor.weighing), t)
+				}
 			}
 		}
 	})

@@ -39,10 +39,11 @@ func cellNumber(t *testing.T, cell string) float64 {
 }
 
 func TestOLSMatchesNIST(t *testing.T) {
-	certified := map[string][]float64{}
+	certified, certifiedErrors := map[string][]float64{}, map[string][]float64{}
 	for _, row := range regressionTable(t, "nist_certified.csv", ',') {
 		if strings.HasPrefix(row[1], "B") {
 			certified[row[0]] = append(certified[row[0]], cellNumber(t, row[2]))
+			certifiedErrors[row[0]] = append(certifiedErrors[row[0]], cellNumber(t, row[3]))
 		}
 	}
 	for name, digits := range map[string]float64{
@@ -67,6 +68,12 @@ func TestOLSMatchesNIST(t *testing.T) {
 					for j, got := range olsCoefficients(m) {
 						worst = max(worst, math.Abs(got/want[j]-1))
 					}
+					for j, got := range m.Summary().StdErrors {
+						// Two sets are fitted exactly, and their certified errors are 0.
+						if exact := certifiedErrors[name][j]; !(math.Abs(got-exact) <= 1e-6*exact || exact == 0 && got < 1e-8) {
+							t.Errorf("the standard error of B%d is %v, want %v", j, got, exact)
+						}
+					}
 					t.Logf("scale %s: %.1f digits", scale, -math.Log10(worst))
 					if status := mustPredictOLS(t, m, samples.X).Status[0]; status != OK || !(-math.Log10(worst) >= digits) {
 						t.Errorf("status %v; want ok and %v digits", status, digits)
@@ -84,4 +91,14 @@ func TestOLSMatchesTheTutorial(t *testing.T) {
 		samples.Y, samples.X.Rows = append(samples.Y, cellNumber(t, row[2])), samples.X.Rows+1
 	}
 	agreeWithin(t, "coefficients", olsCoefficients(mustFitOLS(t, samples, OLSConfig{})), []float64{3.00774324, 0, 1.69532264}, 2e-9)
+}
+
+func TestTuningFindsTheTutorialsWiggle(t *testing.T) {
+	samples := Samples{X: Matrix{Cols: 1}}
+	for _, row := range regressionTable(t, "ex0.txt", '\t') {
+		samples.X.Rows, samples.X.Data, samples.Y = samples.X.Rows+1, append(samples.X.Data, cellNumber(t, row[1])), append(samples.Y, cellNumber(t, row[2]))
+	}
+	if rmse := plainLeaveOneOut(samples, mustTune(t, samples, LWLRConfig{}, TuneConfig{}).Config); rmse > 0.035 {
+		t.Errorf("the choice has a leave-one-out RMSE of %v", rmse)
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
@@ -17,8 +19,10 @@ const olsRankTolerance = 1e-12
 type olsFactor struct {
 	scaling      scaling
 	targetCentre float64
-	count        int
-	extent       extent // of the raw samples
+	// weighing counts those of the samples whose weight is above 0.
+	count, weighing int
+	weighted        bool
+	extent          extent // of the raw samples
 	// r is the triangular factor of the columns 1, scaled features and centred target.
 	r []float64
 }
@@ -27,6 +31,7 @@ type olsFactor struct {
 func emptyFactor(samples Samples, spread []float64) olsFactor {
 	return olsFactor{
 		scaling: scaling{centre: columnMeans(samples.X), spread: spread}, targetCentre: meanOf(samples.Y), extent: extentOf(samples.X.slice(0, 1)),
+		weighted: samples.Weights != nil,
 	}
 }
 
@@ -54,7 +59,18 @@ func (f olsFactor) with(ctx context.Context, samples Samples) (olsFactor, error)
 			vec.Gaps(column, column, f.scaling.centre[j])
 			vec.Affine(column, 1/f.scaling.spread[j], 0)
 		}
+		if f.weighing += rows; f.weighted {
+			f.weighing -= floats.Count(func(w float64) bool { return w == 0 }, samples.Weights[from:from+rows])
+			copy(in.Data, samples.Weights[from:from+rows])
+			vec.Sqrt(in.Data[:rows])
+			for j := 1; j <= features+1; j++ {
+				vec.Product(in.Data[j*in.Step:][:rows], in.Data[j*in.Step:], in.Data)
+			}
+		}
 		t.absorb(rows)
+	}
+	if f.weighing == 0 {
+		return f, errors.New("every sample in the window has the weight 0")
 	}
 	if !(vec.Dot(t.r, t.r) <= math.MaxFloat64) {
 		return f, errors.New("the samples vary too widely to square; express the features and the target in larger units")
@@ -63,16 +79,30 @@ func (f olsFactor) with(ctx context.Context, samples Samples) (olsFactor, error)
 	return f, nil
 }
 
+// mass is the sum of the weights.
+func (f olsFactor) mass() float64 { return f.r[0] * f.r[0] }
+
 // plane is a solved fit: its value at the centre, and its slopes in the features' own units.
 type plane struct {
 	level  float64
 	slopes []float64
 	status Status
+	// r is the factor of the features that vary, for weights that sum to 1.
+	features []int
+	r        []float64
+	// residual and total are the weighted mean squares about the plane and about the mean.
+	residual, total float64
+	freedom         int
 }
 
 func (f olsFactor) solve() plane {
 	p := plane{slopes: make([]float64, f.scaling.features())}
 	t, features, deviations := f.varyingPart()
+	p.features, p.r, p.freedom = features, t.r, f.weighing-1-t.terms
+	for i := 1; i < t.size; i++ {
+		p.residual = t.at(i-1, t.terms) * t.at(i-1, t.terms)
+		p.total += p.residual
+	}
 	// The triangle judges rank by rankTolerance times a unit, so smaller units make it stricter.
 	units := slices.Clone(deviations)
 	vec.Affine(units, olsRankTolerance/rankTolerance, 0)
@@ -80,6 +110,7 @@ func (f olsFactor) solve() plane {
 		if rank := t.decompose(units); rank < t.terms {
 			p.status = RankDeficient
 			t.dropUnspanned(deviations, rank)
+			p.residual, p.freedom = p.residual+t.at(t.terms, t.terms)*t.at(t.terms, t.terms), f.weighing-1-rank
 		}
 	}
 	b := make([]float64, t.terms)
@@ -103,7 +134,7 @@ func (f olsFactor) varyingPart() (t *triangle, features []int, deviations []floa
 		}
 		if squares > 0 {
 			kept, features = append(kept, j), append(features, j-1)
-			deviations = append(deviations, math.Sqrt(squares/float64(f.count)))
+			deviations = append(deviations, math.Sqrt(squares/f.mass()))
 		}
 	}
 	kept = append(kept, size-1)

@@ -110,21 +110,21 @@ func TestOLSMatchesTheSVD(t *testing.T) {
 }
 
 func TestOLSStatuses(t *testing.T) {
-	m := mustFitOLS(t, Samples{Matrix{3, 2, []float64{0, 0.1, 1, 0.1, 2, 0.1}}, []float64{1, 3, 5}}, OLSConfig{})
+	m := mustFitOLS(t, Samples{X: Matrix{3, 2, []float64{0, 0.1, 1, 0.1, 2, 0.1}}, Y: []float64{1, 3, 5}}, OLSConfig{})
 	p := mustPredictOLS(t, m, Matrix{5, 2, []float64{2, 0.1, 3, 0.1, 1, 9, math.NaN(), 0.1, 1, math.Inf(1)}})
 	agreeWithin(t, "values", p.Value[:3], []float64{5, 7, 3}, 1e-14)
 	if !slices.Equal(p.Status, []Status{OK, Extrapolated, Extrapolated, InvalidInput, InvalidInput}) || !math.IsNaN(p.Value[4]) || !math.IsNaN(p.Slopes.Row(4)[0]) {
 		t.Errorf("got %v", p)
 	}
-	flat := mustFitOLS(t, Samples{newMatrix(2, 1), []float64{1, 3}}, OLSConfig{})
+	flat := mustFitOLS(t, Samples{X: newMatrix(2, 1), Y: []float64{1, 3}}, OLSConfig{})
 	agreeWithin(t, "coefficients of a constant feature", olsCoefficients(flat), []float64{2, 0}, 1e-15)
-	agreeWithin(t, "coefficients once it varies", olsCoefficients(mustAddOLS(t, flat, Samples{Matrix{1, 1, []float64{2}}, []float64{8}})), []float64{2, 3}, 1e-14)
+	agreeWithin(t, "coefficients once it varies", olsCoefficients(mustAddOLS(t, flat, Samples{X: Matrix{1, 1, []float64{2}}, Y: []float64{8}})), []float64{2, 3}, 1e-14)
 }
 
 func TestOLSIgnoresAnOffset(t *testing.T) {
 	s := noisyPlane(rand.New(rand.NewPCG(1, 1)), 50, 3)
 	for _, scale := range []Scale{ScaleZ, ScaleNone} {
-		moved := Samples{withOffset(s.X, 1.75e9), s.Y}
+		moved := Samples{X: withOffset(s.X, 1.75e9), Y: s.Y}
 		got := mustPredictOLS(t, mustFitOLS(t, moved, OLSConfig{Scale: scale}), moved.X)
 		agreeWithin(t, "values", got.Value, mustPredictOLS(t, mustFitOLS(t, s, OLSConfig{Scale: scale}), s.X).Value, 1e-13)
 	}
@@ -159,7 +159,7 @@ func TestOLSAddEqualsOneFit(t *testing.T) {
 
 func TestOLSWindowForgetsEntirely(t *testing.T) {
 	s := noisyPlane(rand.New(rand.NewPCG(3, 3)), 20, 2)
-	wild := Samples{withOffset(s.X, 1e14), slices.Repeat([]float64{1e20}, 20)}
+	wild := Samples{X: withOffset(s.X, 1e14), Y: slices.Repeat([]float64{1e20}, 20)}
 	want, _ := plainOLS(t, s, ScaleZ)
 	agreeWithin(t, "coefficients", olsCoefficients(mustAddOLS(t, mustFitOLS(t, wild, OLSConfig{Window: 20}), s)), want, 1e-13)
 }
@@ -185,7 +185,7 @@ func TestOLSSurvivesStorage(t *testing.T) {
 }
 
 func TestOLSRefusesBadInput(t *testing.T) {
-	s := Samples{Matrix{3, 1, []float64{0, 1, 2}}, []float64{1, 3, 5}}
+	s := Samples{X: Matrix{3, 1, []float64{0, 1, 2}}, Y: []float64{1, 3, 5}}
 	m := mustFitOLS(t, s, OLSConfig{})
 	fit := func(s Samples, c OLSConfig) error { _, err := FitOLS(t.Context(), s, c); return err }
 	add := func(s Samples) error { _, err := m.Add(s); return err }
@@ -193,10 +193,10 @@ func TestOLSRefusesBadInput(t *testing.T) {
 		"too few samples":       fit(sampleRange(s, 0, 1), OLSConfig{}),
 		"window of 1":           fit(s, OLSConfig{Window: 1}),
 		"unknown scale":         fit(s, OLSConfig{Scale: "unit"}),
-		"at most 2000 features": fit(Samples{newMatrix(2, 2001), []float64{0, 1}}, OLSConfig{}),
-		"has 1 features":        add(Samples{newMatrix(1, 2), []float64{0}}),
-		"must be finite":        add(Samples{newMatrix(1, 1), []float64{math.NaN()}}),
-		"too widely":            add(Samples{newMatrix(1, 1), []float64{1e300}}),
+		"at most 2000 features": fit(Samples{X: newMatrix(2, 2001), Y: []float64{0, 1}}, OLSConfig{}),
+		"has 1 features":        add(Samples{X: newMatrix(1, 2), Y: []float64{0}}),
+		"must be finite":        add(Samples{X: newMatrix(1, 1), Y: []float64{math.NaN()}}),
+		"too widely":            add(Samples{X: newMatrix(1, 1), Y: []float64{1e300}}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -80,7 +80,7 @@ func (c *ingestCmd) Run(e *env) error {
 
 func (c *ingestCmd) send(e *env, r *table.Reader, producer *flow.Producer, m *monitor) error {
 	d, before := producer.Description(), producer.Sent()
-	spec := model.Spec{Features: d.Features, Target: d.Target}
+	spec := model.Spec{Features: d.Features, Target: d.Target, Weight: d.Weight}
 	var fields []table.Field
 	var err error
 	if c.Learn {

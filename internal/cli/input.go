@@ -71,11 +71,14 @@ func (f *sampleFlags) inputs() []string { return []string{f.Samples} }
 // chooseFeatures fills in a spec's features and checks its other columns.
 func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
 	taken := map[int]string{}
-	for flag, name := range map[string]string{"--target": spec.Target, "--label": spec.Label} {
-		if name != "" {
+	for _, role := range [][2]string{{"--target", spec.Target}, {"--weight", spec.Weight}, {"--label", spec.Label}} {
+		if flag, name := role[0], role[1]; name != "" {
 			column, err := r.Find(name)
 			if err != nil {
 				return err
+			}
+			if taken[column] != "" {
+				return usagef("%s and %s both name column %q", taken[column], flag, name)
 			}
 			taken[column] = flag
 		}

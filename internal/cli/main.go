@@ -36,10 +36,11 @@ type globalFlags struct {
 }
 
 type kernflowCmd struct {
-	Run   runCmd   `cmd:"" help:"Fit a model and answer queries, in one go."`
-	Fit   fitCmd   `cmd:"" help:"Fit a model and save it as a file."`
-	Apply applyCmd `cmd:"" help:"Answer queries with a saved model."`
-	Study studyCmd `cmd:"" help:"Compare kernels and classifiers by cross-validation."`
+	Run      runCmd      `cmd:"" help:"Fit a model and answer queries, in one go."`
+	Fit      fitCmd      `cmd:"" help:"Fit a model and save it as a file."`
+	Apply    applyCmd    `cmd:"" help:"Answer queries with a saved model."`
+	Backtest backtestCmd `cmd:"" help:"Replay a period with late labels, and compare the errors."`
+	Study    studyCmd    `cmd:"" help:"Compare kernels and classifiers by cross-validation."`
 
 	Serve  serveCmd  `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
 	Model  modelCmd  `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`
@@ -58,7 +59,7 @@ func Kernflow() {
 
 Examples:
 
-	kernflow run lwlr --samples train.csv --target y --bandwidth 0.3 --queries new.csv
+	kernflow run lwlr --samples train.csv --target y --queries new.csv
 	kernflow run kpca --samples genes.csv --components 5 --out scores.csv
 	kernflow fit ols --samples train.csv --target y --out plane.kfm`, &kernflowCmd{}))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -32,7 +33,10 @@ func readSamples(e *env, r *table.Reader, spec model.Spec) (*model.SampleSet, er
 		if read, total := r.Progress(); read > 0 && (set.X.Rows+batch.Rows())*set.X.Cols > cap(set.X.Data) {
 			set.Reserve(int(float64(set.X.Rows+batch.Rows()) * min(1.05*float64(total)/float64(read), 256)))
 		}
-		return set.Add(batch)
+		if err := set.Add(batch); err != nil {
+			return fmt.Errorf("the samples' %w", err)
+		}
+		return nil
 	})
 }
 

@@ -49,10 +49,12 @@ func printDetails(g grid, r model.Report) {
 		g.row("keep", r.Keep)
 	}
 	if len(r.Coefficients) > 0 {
+		g.row("fit", fmt.Sprintf("R squared %s, residual deviation %s on %s of freedom",
+			figure(r.Residuals.RSquared), figure(r.Residuals.Deviation), plural(max(r.Residuals.Freedom, 0), "degree")))
 		g.row()
-		g.row("TERM", "COEFFICIENT")
+		g.row("TERM", "COEFFICIENT", "STD ERROR")
 		for _, c := range r.Coefficients {
-			g.row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64))
+			g.row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64), figure(c.StdError))
 		}
 	}
 	if len(r.Components) > 0 {
@@ -64,4 +66,11 @@ func printDetails(g grid, r model.Report) {
 			g.row(fmt.Sprint("pc", i+1), fmt.Sprintf("%.6g", c.Eigenvalue), fmt.Sprintf("%.2f%%", 100*c.Share), fmt.Sprintf("%.2f%%", 100*sum))
 		}
 	}
+}
+
+func figure(x *float64) string {
+	if x == nil {
+		return "-"
+	}
+	return strconv.FormatFloat(*x, 'g', 8, 64)
 }

@@ -26,6 +26,9 @@ func (f *fit) summarise(g grid) {
 	g.row("model", title)
 	g.row("features", someOf(r.Features))
 	g.row("settings", settingsText(r))
+	if f.tuned != "" {
+		g.row("tuning", f.tuned)
+	}
 	if len(r.Classes) > 0 {
 		g.row("classes", someOf(r.Classes))
 	}
@@ -41,6 +44,12 @@ func settingsText(r model.Report) string {
 			s.Value = fmt.Sprintf("%.6g", number)
 		}
 		parts = append(parts, fmt.Sprint(s.Name, " ", s.Value))
+	}
+	if r.Weight != "" {
+		parts = append(parts, "weight "+r.Weight)
+	}
+	if r.Interval > 0 {
+		parts = append(parts, fmt.Sprint("interval ", r.Interval))
 	}
 	if r.Window > 0 {
 		parts = append(parts, "window "+count(r.Window))

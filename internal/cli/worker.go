@@ -89,7 +89,7 @@ func (s served) Learn(_ context.Context, samples *codec.Batch) (flow.Model, int,
 func describe(m *model.Model) flow.Description {
 	d := flow.Description{Method: m.Method, Features: m.Features, Results: m.Results(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost()}
 	if m.Learns() {
-		d.Target = m.Target
+		d.Target, d.Weight = m.Target, m.Weight
 	}
 	return d
 }

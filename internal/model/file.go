@@ -97,7 +97,7 @@ func restore(spec, state []byte) (m *Model, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if columns := m.SampleColumns(); len(nameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) ||
+	if columns := m.SampleColumns(); len(nameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || m.Diagnostics && m.Method != LWLR ||
 		!slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
 		return nil, errors.New("its columns are not consistent")
 	}

@@ -96,6 +96,9 @@ func (s Spec) SampleColumns() []string {
 	if s.Target != "" {
 		columns = append(columns, s.Target)
 	}
+	if s.Weight != "" {
+		columns = append(columns, s.Weight)
+	}
 	return columns
 }
 
@@ -140,6 +143,13 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 		}
 		if s.X.Rows++; s.spec.Target != "" {
 			s.Y = append(s.Y, columns[s.X.Cols][i])
+		}
+		if s.spec.Weight != "" {
+			weight := columns[len(columns)-1][i]
+			if weight < 0 {
+				return fmt.Errorf("row %d has the weight %v in column %q; a weight cannot be negative", s.X.Rows+s.Dropped, weight, s.spec.Weight)
+			}
+			s.Weights = append(s.Weights, weight)
 		}
 	}
 	return nil

@@ -9,6 +9,9 @@ import (
 
 // Learns reports whether the model takes live samples.
 func (m *Model) Learns() bool {
+	if fit, ok := m.fitted.(lwlr); ok {
+		return fit.Config().Robust == 0
+	}
 	_, ok := m.fitted.(learner)
 	return ok
 }

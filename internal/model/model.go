@@ -29,11 +29,14 @@ type Spec struct {
 	Method   string   `json:"method"`
 	Features []string `json:"features"`
 	Target   string   `json:"target,omitempty"`
+	Weight   string   `json:"weight,omitempty"`
 	// Label names the column of classes, and Classes lists them if the model classifies.
-	Label   string   `json:"label,omitempty"`
-	Classes []string `json:"classes,omitempty"`
-	Keep    string   `json:"keep,omitempty"`
-	Slopes  bool     `json:"slopes,omitempty"`
+	Label       string   `json:"label,omitempty"`
+	Classes     []string `json:"classes,omitempty"`
+	Keep        string   `json:"keep,omitempty"`
+	Slopes      bool     `json:"slopes,omitempty"`
+	Interval    float64  `json:"interval,omitempty"`
+	Diagnostics bool     `json:"diagnostics,omitempty"`
 }
 
 // Model answers batches of queries. It never changes.
@@ -64,7 +67,12 @@ func (m *Model) WithKeep(keep string) *Model {
 func (m *Model) Results() []string { return m.fitted.results(m.Spec) }
 
 // Cost estimates the time for one query on one core.
-func (m *Model) Cost() time.Duration { return m.fitted.Cost() }
+func (m *Model) Cost() time.Duration {
+	if m.Interval > 0 || m.Diagnostics {
+		return 4 * m.fitted.Cost() // they take a second pass, one query at a time
+	}
+	return m.fitted.Cost()
+}
 
 // Answer returns the columns that pass through, and then the results.
 func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {

@@ -16,6 +16,7 @@ type Report struct {
 	Settings     Settings         `json:"settings"`
 	Results      []string         `json:"results"`
 	Coefficients []Coefficient    `json:"coefficients,omitempty"`
+	Residuals    *Residuals       `json:"residuals,omitempty"`
 	Components   []Component      `json:"components,omitempty"`
 	Limits       *numerics.Limits `json:"limits,omitempty"`
 }
@@ -31,8 +32,16 @@ type Setting struct {
 
 // Coefficient belongs to a least-squares plane, in the features' own units.
 type Coefficient struct {
-	Name  string  `json:"name"`
-	Value float64 `json:"value"`
+	Name     string   `json:"name"`
+	Value    float64  `json:"value"`
+	StdError *float64 `json:"std_error"`
+}
+
+// Residuals says how well a plane fits its samples.
+type Residuals struct {
+	RSquared  *float64 `json:"r_squared"`
+	Deviation *float64 `json:"deviation"`
+	Freedom   int      `json:"degrees_of_freedom"`
 }
 
 // Component is one kernel principal component. Share is its part of the variance.
