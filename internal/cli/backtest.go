@@ -30,6 +30,7 @@ type backtestFlags struct {
 	Queries string `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
 	Delay   int    `default:"1" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
 	jsonFlag
+	plotFlag
 }
 
 type backtestOLS struct{ backtestFlags }
@@ -64,6 +65,11 @@ func (f *backtestFlags) replay(e *env, local *localFlags) error {
 	} else if f.Delay < 1 {
 		return usagef("--delay is %d; it must be at least 1, or each row would know its own label", f.Delay)
 	}
+	plot, err := f.createPlot(f.Samples, f.Queries)
+	if err != nil {
+		return err
+	}
+	defer plot.discard()
 	timeline, spec, err := f.readTimeline(e)
 	if err != nil {
 		return err
@@ -87,9 +93,14 @@ func (f *backtestFlags) replay(e *env, local *localFlags) error {
 		report.Settings = model.LocalSettings(replay.Local)
 	}
 	if f.JSON {
-		return printJSON(e.stdout, report)
+		err = printJSON(e.stdout, report)
+	} else {
+		err = report.print(e.stdout)
 	}
-	return report.print(e.stdout)
+	if err != nil || plot == nil {
+		return err
+	}
+	return plot.write(backtestFigure(replay, f.Target, f.Delay))
 }
 
 // readTimeline keeps incomplete rows too, as they count towards the delay.

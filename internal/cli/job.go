@@ -22,6 +22,7 @@ import (
 // jobFlags belong to the commands that run all three stages themselves.
 type jobFlags struct {
 	outFlags
+	plotFlag
 	alarmFlag
 	batchFlag
 	connectFlags
@@ -131,7 +132,7 @@ func (f *jobFlags) venue(e *env, m *model.Model) (*venue, error) {
 }
 
 // answer sends the queries through a broker and its workers, and writes the results.
-func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) error {
+func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output, plot *jobPlot) error {
 	if f.AlarmAfter != nil && fit.Report().Limits == nil {
 		return usageError{errNoAlarms}
 	}
@@ -149,7 +150,7 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 	if len(fit.Classes) > 0 {
 		tally.label = model.PassedNames([]string{fit.Label}, fit.Results())[0]
 	}
-	queries.Select(tally.watchTarget(queries, fit.Target, fields))
+	queries.Select(tally.watchTarget(queries, fit.Target, plot.watch(fit.Model, queries, fields)))
 	bar := startProgress(e, queries, !f.toStdout() || !isTerminal(e.stdout))
 	defer bar.finish()
 
@@ -162,6 +163,9 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 		return pump(ctx, queries, producer, func(b *codec.Batch) error {
 			bar.sent(b.Rows())
 			b, err := tally.takeTarget(b)
+			if err == nil {
+				b, err = plot.take(b)
+			}
 			if err != nil {
 				return err
 			}
@@ -178,6 +182,7 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 				return err
 			}
 			tally.add(rows)
+			plot.add(rows)
 			bar.done(tally.Rows)
 			return out.Write(rows)
 		}})
@@ -189,6 +194,9 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output) 
 		return err
 	}
 	bar.finish()
+	if err := plot.commit(e); err != nil {
+		return err
+	}
 	summary := newGrid(e.stderr)
 	fit.summarise(summary)
 	tally.summarise(summary, time.Since(start))

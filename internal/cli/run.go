@@ -13,7 +13,7 @@ type runCmd struct {
 func (runCmd) Help() string {
 	return `Examples:
 
-	kernflow run lwlr --samples train.csv --target y --bandwidth 0.3 --queries new.csv --out predictions.csv
+	kernflow run lwlr --samples train.csv --target y --queries new.csv --out predictions.csv
 	kernflow run ols --samples train.csv --target y --slopes
 	kernflow run kpca --samples genes.csv --kernel pseudo-cauchy --components 5`
 }
@@ -35,12 +35,20 @@ func (c *runMethod[M, P]) Run(e *env) error {
 	if c.Queries == "-" && source.Samples == "-" {
 		return usagef("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
 	}
+	plot, err := c.createJobPlot(append(flags.inputs(), c.Queries)...)
+	if err != nil {
+		return err
+	}
+	defer plot.discard()
 	out, err := c.create(e, append(flags.inputs(), c.Queries)...)
 	if err != nil {
 		return err
 	}
 	defer out.discard()
-	if c.Queries == "" {
+	if plot != nil && c.Queries != "" {
+		plot.samples = source
+	}
+	if c.Queries == "" || plot != nil {
 		remove, err := source.makeRereadable(e)
 		if err != nil {
 			return err
@@ -61,7 +69,7 @@ func (c *runMethod[M, P]) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(e, fit, queries, out)
+	return c.answer(e, fit, queries, out, plot)
 }
 
 type applyCmd struct {
@@ -83,6 +91,11 @@ func (c *applyCmd) Run(e *env) error {
 	if err := c.check(); err != nil {
 		return err
 	}
+	plot, err := c.createJobPlot(c.Model, c.Queries)
+	if err != nil {
+		return err
+	}
+	defer plot.discard()
 	out, err := c.create(e, c.Model, c.Queries)
 	if err != nil {
 		return err
@@ -100,5 +113,5 @@ func (c *applyCmd) Run(e *env) error {
 		return err
 	}
 	defer queries.Close()
-	return c.answer(e, &fit{Model: m}, queries, out)
+	return c.answer(e, &fit{Model: m}, queries, out, plot)
 }

@@ -19,6 +19,7 @@ type studyCmd struct {
 	Repeats  int    `default:"3" placeholder:"N" help:"Times to repeat it with other folds (default 3)."`
 	Seed     uint64 `default:"1" placeholder:"N" help:"Seed of the folds (default 1)."`
 	jsonFlag
+	plotFlag
 
 	Kernel     []numerics.Kernel `group:"Grid" enum:"none,linear,gaussian,exponential,pseudo-cauchy,polynomial,tanh" placeholder:"NAME" help:"Kernels to compare; none is no reduction. Default: all."`
 	Gamma      []study.Gamma     `group:"Grid" placeholder:"G" help:"Numbers, or multiples of the kernel's default such as 4x. Default: 1x; also 0.25x and 4x for kernels of distance, and 1 for pseudo-cauchy."`
@@ -60,6 +61,11 @@ func (c *studyCmd) Run(e *env) error {
 	if err := c.check(); err != nil {
 		return err
 	}
+	plot, err := c.createPlot(c.Samples)
+	if err != nil {
+		return err
+	}
+	defer plot.discard()
 	spec := model.Spec{Label: c.Label}
 	set, err := c.read(e, &spec)
 	if err != nil {
@@ -82,9 +88,14 @@ func (c *studyCmd) Run(e *env) error {
 	}
 	c.conclude(&report)
 	if c.JSON {
-		return printJSON(e.stdout, report)
+		err = printJSON(e.stdout, report)
+	} else {
+		err = report.print(e.stdout)
 	}
-	return report.print(e.stdout)
+	if err != nil || plot == nil {
+		return err
+	}
+	return plot.write(report.figure())
 }
 
 func (c *studyCmd) countClasses(e *env, names []string, numbers []int) (map[string]int, error) {

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/chart"
+	"github.com/kernflow/kernflow/internal/model"
+)
+
+func regressionTitle(spec model.Spec) string {
+	features := spec.Features[0]
+	if len(spec.Features) > 1 {
+		features = plural(len(spec.Features), "feature")
+	}
+	return fmt.Sprintf("%s of %s on %s", strings.ToUpper(spec.Method), spec.Target, features)
+}
+
+func intervalName(share float64) string { return fmt.Sprintf("%.6g%% interval", 100*share) }
+
+// curveSketch draws a regression on one feature.
+type curveSketch struct {
+	model *model.Model
+	// samples is nil if the queries are the samples, or if there is only a model file.
+	samples *sampleFlags
+	// A query is in actual if it has a target, and otherwise in predicted.
+	actual, predicted chart.Cloud
+}
+
+func (s *curveSketch) add(results *codec.Batch, queries []plotQuery) {
+	for i, prediction := range floatsOf(results, "prediction") {
+		if q := queries[i]; math.IsNaN(q.target) {
+			s.predicted.Add(chart.Point{X: q.feature, Y: prediction})
+		} else {
+			s.actual.Add(chart.Point{X: q.feature, Y: q.target})
+		}
+	}
+}
+
+func (s *curveSketch) figure(e *env) (chart.Figure, error) {
+	samples, err := s.readSamples(e)
+	if err != nil {
+		return chart.Figure{}, err
+	}
+	curve, err := s.trace(e, slices.Concat(samples.Points(), s.actual.Points(), s.predicted.Points()))
+	if err != nil {
+		return chart.Figure{}, err
+	}
+	panel := chart.Panel{X: chart.Axis{Label: s.model.Features[0]}, Y: chart.Axis{Label: s.model.Target}}
+	dots := func(c *chart.Cloud, noun string, ink chart.Ink) {
+		if c.Seen() > 0 {
+			panel.Layers = append(panel.Layers, chart.Layer{Name: shown(c, noun), Ink: ink, Points: c.Points()})
+		}
+	}
+	if dots(samples, "sample", chart.Grey); samples.Seen() > 0 {
+		dots(&s.actual, "query target", chart.Vermilion)
+	} else {
+		dots(&s.actual, "observation", chart.Grey)
+	}
+	if s.model.Interval > 0 {
+		panel.Layers = append(panel.Layers, chart.Layer{Name: intervalName(s.model.Interval), Mark: chart.Band, Points: curve})
+	}
+	dots(&s.predicted, "prediction", chart.Green)
+	panel.Layers = append(panel.Layers, chart.Layer{Name: "fit", Mark: chart.Line, Points: curve})
+	return chart.Figure{Title: regressionTitle(s.model.Spec), Panels: []chart.Panel{panel}}, nil
+}
+
+func (s *curveSketch) readSamples(e *env) (*chart.Cloud, error) {
+	cloud := new(chart.Cloud)
+	if s.samples == nil {
+		return cloud, nil
+	}
+	r, err := s.samples.open(e.silenced(), s.samples.Samples)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return cloud, eachBatch(e, r, s.model.Spec, func(b *codec.Batch) error {
+		targets := floatsOf(b, s.model.Target)
+		for i, x := range floatsOf(b, s.model.Features[0]) {
+			cloud.Add(chart.Point{X: x, Y: targets[i]})
+		}
+		return nil
+	})
+}
+
+// trace asks the model for its curve across the dots, as the queries may be few or in any order.
+// Half the steps are even, and half follow the dots, to be fine where they are dense.
+func (s *curveSketch) trace(e *env, dots []chart.Point) ([]chart.Point, error) {
+	const steps = 500
+	if len(dots) == 0 {
+		return nil, nil
+	}
+	known := make([]float64, len(dots))
+	for i, p := range dots {
+		known[i] = p.X
+	}
+	slices.Sort(known)
+	var xs []float64
+	for i, last := 0, len(known)-1; i <= steps; i++ {
+		share := float64(i) / steps
+		xs = append(xs, min(max((1-share)*known[0]+share*known[last], known[0]), known[last]), known[i*last/steps])
+	}
+	slices.Sort(xs)
+	xs = slices.Compact(xs)
+	queries, err := codec.NewBatch(codec.Floats(s.model.Features[0], xs))
+	if err != nil {
+		return nil, err
+	}
+	results, err := s.model.WithKeep(model.KeepNone).Answer(e.ctx, queries)
+	if err != nil {
+		return nil, err
+	}
+	curve, lower, upper := make([]chart.Point, len(xs)), floatsOf(results, "lower"), floatsOf(results, "upper")
+	for i, y := range floatsOf(results, "prediction") {
+		curve[i] = chart.Point{X: xs[i], Y: y, Low: lower[i], High: upper[i]}
+	}
+	return curve, nil
+}
+
+// predictionSketch draws a regression on several features: against the targets, or by row if there are none.
+type predictionSketch struct {
+	spec                    model.Spec
+	pairs                   chart.Cloud
+	predicted, lower, upper chart.Series
+}
+
+func (s *predictionSketch) add(results *codec.Batch, queries []plotQuery) {
+	lower, upper := floatsOf(results, "lower"), floatsOf(results, "upper")
+	for i, prediction := range floatsOf(results, "prediction") {
+		s.pairs.Add(chart.Point{X: queries[i].target, Y: prediction})
+		if s.predicted.Add(prediction); s.spec.Interval > 0 {
+			s.lower.Add(lower[i])
+			s.upper.Add(upper[i])
+		}
+	}
+}
+
+func (s *predictionSketch) figure(*env) (chart.Figure, error) {
+	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "predicted " + s.spec.Target}}
+	if s.pairs.Seen() > 0 {
+		panel.X, panel.Height = chart.Axis{Label: "actual " + s.spec.Target}, 480
+		panel.Layers = []chart.Layer{
+			{Name: shown(&s.pairs, "row"), Points: s.pairs.Points()},
+			{Name: "predicted = actual", Mark: chart.Diagonal, Ink: chart.Black},
+		}
+	} else {
+		if s.spec.Interval > 0 {
+			panel.Layers = []chart.Layer{{Name: intervalName(s.spec.Interval), Mark: chart.Band, Points: chart.Envelope(&s.lower, &s.upper)}}
+		}
+		panel.Layers = append(panel.Layers, chart.Layer{Name: "prediction", Mark: chart.Line, Points: s.predicted.Points()})
+	}
+	return chart.Figure{Title: regressionTitle(s.spec), Panels: []chart.Panel{panel}}, nil
+}
