@@ -62,7 +62,26 @@ var palette = []color.NRGBA{
 	{0xe6, 0x9f, 0x00, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff},
 }
 
-var shapes = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.PyramidGlyph{}, draw.BoxGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}}
+// shapes are all filled, because outlines are faint in the lighter colours.
+var shapes = []draw.GlyphDrawer{
+	draw.CircleGlyph{},
+	polygon{{X: -1.15, Y: -0.8}, {X: 1.15, Y: -0.8}, {Y: 1.2}},
+	polygon(box(-0.85, -0.85, 0.85, 0.85)),
+	polygon{{X: -1.2}, {Y: -1.2}, {X: 1.2}, {Y: 1.2}},
+	polygon{{X: -1.15, Y: 0.8}, {X: 1.15, Y: 0.8}, {Y: -1.2}},
+}
+
+// polygon has its corners in units of a dot's radius.
+type polygon []vg.Point
+
+// DrawGlyph implements draw.GlyphDrawer.
+func (p polygon) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, centre vg.Point) {
+	corners := make([]vg.Point, len(p))
+	for i, corner := range p {
+		corners[i] = centre.Add(corner.Scale(style.Radius))
+	}
+	c.FillPolygon(style.Color, corners)
+}
 
 func (i Ink) colour(opacity float64) color.Color {
 	c := color.NRGBA{0x80, 0x80, 0x80, 0xff}
@@ -169,10 +188,9 @@ func (l Layer) draw(f frame) {
 			l.drawBand(f, run)
 		}
 	case Dots, Whiskers, Bars:
+		l.Points = slices.DeleteFunc(slices.Clone(l.Points), Point.missing)
 		for _, p := range l.Points {
-			if !p.missing() {
-				l.drawPoint(f, p)
-			}
+			l.drawPoint(f, p)
 		}
 	}
 }
@@ -198,7 +216,11 @@ func (l Layer) drawLine(f frame, run []Point) {
 		f.DrawGlyphNoClip(draw.GlyphStyle{Color: l.Ink.colour(1), Radius: 1.5, Shape: draw.CircleGlyph{}}, path[0])
 		return
 	}
-	f.StrokeLines(l.stroke(), path)
+	// The rasteriser's time grows with the square of a zigzag's length, so it gets short pieces, which overlap to hide the seams.
+	const piece = 32
+	for from, style := 0, l.stroke(); from < len(path)-1; from += piece {
+		f.StrokeLines(style, path[from:min(from+piece+2, len(path))])
+	}
 }
 
 func (l Layer) drawBand(f frame, run []Point) {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"strconv"
 
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 )
@@ -55,6 +57,9 @@ func (s *scale) share(position float64) float64 { return (position - s.low) / (s
 
 // settle fixes the range, and sets up the drawn axis, whose label has this much room.
 func (s *scale) settle(axis *plot.Axis, room vg.Length) {
+	if s.Floor > 0 {
+		s.Label += " (log scale)"
+	}
 	axis.Min, axis.Max, axis.Padding = 0, 1, 0
 	axis.Label.TextStyle.Font, axis.Tick.Label.Font = lettering(11).Font, lettering(10).Font
 	axis.Label.Text, axis.Label.Padding, axis.Tick.Length = fitted(lettering(11), s.Label, room), 4, 4
@@ -71,9 +76,9 @@ func (s *scale) widen() {
 	case s.Names != nil:
 		s.low, s.high, pad = 0, float64(len(s.Names)-1), 0.5
 	case s.Whole:
-		pad = max(pad, 0.6)
+		pad = max(pad, 0.5)
 	case s.Floor > 0:
-		pad = max(pad, (1.1-(s.high-s.low))/2)
+		pad = max(pad, (0.85-(s.high-s.low))/2)
 	case size < 1e-290:
 		pad = 1
 	case pad < 1e-14*size: // constant, but for rounding
@@ -83,6 +88,17 @@ func (s *scale) widen() {
 }
 
 func (s *scale) chooseTicks() {
+	if s.Floor > 0 && s.high-s.low < 3 { // too few powers of ten to read the axis by
+		for power := int(math.Floor(s.low)); float64(power) <= s.high; power++ {
+			for _, multiple := range []float64{1, 2, 5} {
+				value := multiple * math.Pow10(power)
+				if share := s.share(math.Log10(value)); share >= 0 && share <= 1 {
+					s.ticks = append(s.ticks, plot.Tick{Value: share, Label: strconv.FormatFloat(value, 'g', 6, 64)})
+				}
+			}
+		}
+		return
+	}
 	step := roundStep((s.high - s.low) / 8)
 	if s.Whole || s.Floor > 0 {
 		step = max(step, 1)
@@ -115,6 +131,8 @@ func (s *scale) tickLabel(position, step float64) string {
 		return strconv.FormatFloat(math.Pow10(int(position)), 'g', 6, 64)
 	case position == 0:
 		return "0"
+	case s.Whole && size >= 1e4:
+		return message.NewPrinter(language.English).Sprint(int64(position))
 	case size < 1e-4 || size >= 1e10:
 		return strconv.FormatFloat(position, 'g', max(int(math.Floor(math.Log10(size)))-lastDigit+1, 1), 64)
 	}

@@ -56,15 +56,15 @@ func (s *curveSketch) figure(e *env) (chart.Figure, error) {
 		}
 	}
 	if dots(samples, "sample", chart.Grey); samples.Seen() > 0 {
-		dots(&s.actual, "query target", chart.Vermilion)
+		dots(&s.actual, "query target", chart.Green)
 	} else {
 		dots(&s.actual, "observation", chart.Grey)
 	}
 	if s.model.Interval > 0 {
 		panel.Layers = append(panel.Layers, chart.Layer{Name: intervalName(s.model.Interval), Mark: chart.Band, Points: curve})
 	}
-	dots(&s.predicted, "prediction", chart.Green)
 	panel.Layers = append(panel.Layers, chart.Layer{Name: "fit", Mark: chart.Line, Points: curve})
+	dots(&s.predicted, "prediction", chart.Vermilion)
 	return chart.Figure{Title: regressionTitle(s.model.Spec), Panels: []chart.Panel{panel}}, nil
 }
 

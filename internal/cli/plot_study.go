@@ -73,8 +73,12 @@ func (r *studyReport) figure() chart.Figure {
 	for _, size := range r.Classes {
 		guess.Value = max(guess.Value, 100*float64(size)/float64(r.Rows))
 	}
-	panel.Layers = append(panel.Layers, guess)
-	title := fmt.Sprintf("Accuracy on %s in %d classes: %d x %d folds, protocol %s", plural(r.Rows, "row"), len(r.Classes), r.Repeats, r.Folds, r.Protocol)
+	// Far below every result, the line would only squeeze them together.
+	if slices.ContainsFunc(r.Results, func(result study.Result) bool { return 100*result.Accuracy < guess.Value+20 }) {
+		panel.Layers = append(panel.Layers, guess)
+	}
+	title := fmt.Sprintf("Accuracy on %s in %d classes (the largest is %.1f%%); %d x %d folds, protocol %s",
+		plural(r.Rows, "row"), len(r.Classes), guess.Value, r.Repeats, r.Folds, r.Protocol)
 	if r.Protocol == "paper" {
 		title += " (optimistic)"
 	}
