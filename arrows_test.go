@@ -39,9 +39,10 @@ var mayImport = map[string][]string{
 	"internal/kdtree":   {"internal/parallel", "internal/vec"},
 	"internal/model":    {"codec", "numerics", "internal/classify", "internal/record"},
 	"internal/parallel": nil,
+	"internal/parquet":  {"codec"},
 	"internal/record":   nil,
 	"internal/study":    {"numerics", "internal/classify", "internal/parallel"},
-	"internal/table":    {"codec"},
+	"internal/table":    {"codec", "internal/parquet"},
 	"internal/vec":      nil,
 }
 
