@@ -142,7 +142,7 @@ func (a area) Plot(c draw.Canvas, _ *plot.Plot) {
 	if a.empty {
 		note := lettering(11)
 		note.XAlign = draw.XCenter
-		c.FillText(note, c.Center(), "no rows to draw")
+		c.FillText(note, vg.Point{X: c.X(0.5), Y: c.Y(0.5)}, "no rows to draw")
 		return
 	}
 	rule := draw.LineStyle{Color: color.Gray{Y: 0xec}, Width: 0.6}
