@@ -14,14 +14,28 @@ import (
 
 // readFlags override what the table reader tells from a file.
 type readFlags struct {
-	InputFormat string `placeholder:"FORMAT" group:"Reading" help:"Format of the input files: csv, tsv or arrow. Default: by content."`
-	Header      string `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text files have a header. Default: unless the first row is all numbers."`
+	Delimiter string  `enum:",comma,semicolon,tab,space,bar" default:"" placeholder:"NAME" group:"Reading" help:"What parts the cells of text tables: comma, semicolon, tab, space (any run) or bar. Default: by content."`
+	Decimal   string  `enum:",point,comma" default:"" placeholder:"point|comma" group:"Reading" help:"The decimal mark. Default: by content."`
+	Header    string  `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
+	SkipLines *uint16 `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
+	EveryRow  bool    `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
 }
 
+var namedCharacters = map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t', "space": ' ', "bar": '|', "point": '.'}
+
 func (f readFlags) open(e *env, path string) (*table.Reader, error) {
-	return await(e.ctx, func() (*table.Reader, error) {
-		return table.Open(path, table.Options{Format: f.InputFormat, Header: f.Header, Notice: func(text string) { e.notice("%s", printable(text)) }})
-	})
+	return f.openLabelled(e, path, "")
+}
+
+func (f readFlags) openLabelled(e *env, path, classes string) (*table.Reader, error) {
+	o := table.Options{
+		Classes: classes, Delimiter: namedCharacters[f.Delimiter], Decimal: namedCharacters[f.Decimal], Header: f.Header, EveryRow: f.EveryRow,
+		Notice: func(text string) { e.notice("%s", printable(text)) },
+	}
+	if f.SkipLines != nil {
+		o.SkipLines = new(int(*f.SkipLines))
+	}
+	return await(e.ctx, func() (*table.Reader, error) { return table.Open(path, o) })
 }
 
 func fileName(path string) string {
@@ -42,6 +56,14 @@ type sampleFlags struct {
 	Features []string `placeholder:"A,B" help:"Feature columns. Default: every numeric column but the target, weight, label and id."`
 	Scale    string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
 	readFlags
+	CLS string `name:"cls" placeholder:"FILE" group:"Reading" help:"CLS file for GCT samples; its classes become the column label. Default: one of the same name."`
+}
+
+func (f *sampleFlags) open(e *env, path string) (*table.Reader, error) {
+	if path == f.Samples {
+		return f.openLabelled(e, path, f.CLS)
+	}
+	return f.readFlags.open(e, path)
 }
 
 type keepFlag struct {
@@ -57,16 +79,22 @@ func (f *sampleFlags) words() []string {
 	words := []string{"--samples", f.Samples}
 	for _, flag := range [][2]string{
 		{"--features", kong.JoinEscaped(f.Features, ',')}, {"--scale", strings.TrimPrefix(f.Scale, "z")},
-		{"--input-format", f.InputFormat}, {"--header", f.Header},
+		{"--delimiter", f.Delimiter}, {"--decimal", f.Decimal}, {"--header", f.Header}, {"--cls", f.CLS},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
 		}
 	}
+	if f.SkipLines != nil {
+		words = append(words, "--skip-lines", fmt.Sprint(*f.SkipLines))
+	}
+	if f.EveryRow {
+		words = append(words, "--every-row")
+	}
 	return words
 }
 
-func (f *sampleFlags) inputs() []string { return []string{f.Samples} }
+func (f *sampleFlags) inputs() []string { return []string{f.Samples, f.CLS} }
 
 // chooseFeatures fills in a spec's features and checks its other columns.
 func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
@@ -108,13 +136,16 @@ func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
 
 // numberFields selects columns as numbers, under the given names.
 func numberFields(r *table.Reader, names []string) ([]table.Field, error) {
-	fields := make([]table.Field, len(names))
+	fields, taken := make([]table.Field, len(names)), map[int]string{}
 	for i, name := range names {
 		column, err := r.Find(name)
 		if err != nil {
 			return nil, err
 		}
-		fields[i] = table.Field{Column: column, Name: name, Number: true}
+		if other, twice := taken[column]; twice {
+			return nil, fmt.Errorf("%s has one column for both %q and %q, and each needs its own", r.Name(), other, name)
+		}
+		fields[i], taken[column] = table.Field{Column: column, Name: name, Number: true}, name
 	}
 	return fields, nil
 }

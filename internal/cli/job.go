@@ -147,8 +147,8 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output, 
 	}
 	defer v.leave()
 	tally := newTally()
-	if len(fit.Classes) > 0 {
-		tally.label = model.PassedNames([]string{fit.Label}, fit.Results())[0]
+	if column, err := queries.Find(fit.Label); err == nil && len(fit.Classes) > 0 {
+		tally.label = model.PassedNames([]string{queries.Columns()[column].Name}, fit.Results())[0]
 	}
 	queries.Select(tally.watchTarget(queries, fit.Target, plot.watch(fit.Model, queries, fields)))
 	bar := startProgress(e, queries, !f.toStdout() || !isTerminal(e.stdout))

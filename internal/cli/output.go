@@ -8,7 +8,7 @@ import (
 // outFlags say where results go.
 type outFlags struct {
 	Out      string `placeholder:"FILE" group:"Writing" help:"File for the results. Default: CSV on standard output."`
-	Format   string `placeholder:"FORMAT" group:"Writing" help:"csv, tsv or arrow. Default: by the extension of --out."`
+	Format   string `placeholder:"FORMAT" group:"Writing" help:"csv, tsv, jsonl, arrow or parquet. Default: by the extension of --out."`
 	Verbatim bool   `group:"Writing" help:"In CSV and TSV, put no apostrophe before text that a spreadsheet would run as a formula."`
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -100,7 +101,9 @@ const targetField = "\x00target"
 // watchTarget adds the target to the fields, if the queries have one.
 func (t *tally) watchTarget(r *table.Reader, target string, fields []table.Field) []table.Field {
 	column, err := r.Find(target)
-	if t.watching = target != "" && err == nil && r.Columns()[column].Numeric; !t.watching {
+	// A feature may differ from the target only in letter case.
+	isFeature := slices.ContainsFunc(fields, func(f table.Field) bool { return f.Column == column && f.Number && !f.Lenient })
+	if t.watching = target != "" && err == nil && r.Columns()[column].Numeric && !isFeature; !t.watching {
 		return fields
 	}
 	return append(fields, table.Field{Column: column, Name: targetField, Number: true, Lenient: true})

@@ -3,6 +3,7 @@ package model
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"testing"
@@ -77,4 +78,23 @@ func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 			wantError(t, err, c.words)
 		})
 	}
+}
+
+// FuzzDecode gives each input a right checksum, as one that is wrong stops everything at the door.
+func FuzzDecode(f *testing.F) {
+	for _, m := range everyKind(f) {
+		f.Add(must(json.Marshal(m.Spec)), must(m.fitted.MarshalBinary()))
+	}
+	queries := curvedRows(2, 3)
+	f.Fuzz(func(t *testing.T, spec, state []byte) {
+		_, _ = Decode(state)
+		m, err := Decode(assemble(1, string(spec), state))
+		if err != nil {
+			return
+		}
+		m.Report()
+		if results, err := m.Answer(t.Context(), queries); err == nil && results.Rows() != queries.Rows() {
+			t.Errorf("%d queries got %d results", queries.Rows(), results.Rows())
+		}
+	})
 }

@@ -3,10 +3,12 @@ package model
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/classify"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -52,6 +54,28 @@ func fitRows(t *testing.T, method string, rows *codec.Batch, scale numerics.Scal
 		return must(FitOLS(t.Context(), spec, set.Samples, numerics.OLSConfig{Scale: scale, Window: window}))
 	}
 	return must(FitKPCA(t.Context(), spec, set.Stream, numerics.KPCAConfig{Scale: scale}))
+}
+
+// everyKind returns a small model for each shape of stored state.
+func everyKind(t testing.TB) []*Model {
+	ctx, spec := t.Context(), Spec{Features: []string{"a", "b"}, Target: "y", Slopes: true, Interval: 0.9}
+	set := NewSampleSet(spec)
+	if err := set.Add(curvedRows(1, 12)); err != nil {
+		t.Fatal(err)
+	}
+	set.Weights, set.Labels = slices.Repeat([]float64{1, 2}, 6), slices.Repeat([]string{"u", "v", "w"}, 4)
+	scores := must(FitKPCA(ctx, Spec{Features: spec.Features}, set.Stream, numerics.KPCAConfig{Monitor: true}))
+	models := []*Model{
+		must(FitLWLR(ctx, spec, set.Samples, numerics.LWLRConfig{Bandwidth: 0.7, Window: 10})),
+		must(FitLWLR(ctx, spec, set.Samples, numerics.LWLRConfig{Span: 0.9, Degree: numerics.Quadratic, Ridge: 0.1})),
+		must(FitOLS(ctx, spec, set.Samples, numerics.OLSConfig{})), must(FitOLS(ctx, spec, set.Samples, numerics.OLSConfig{Window: 10})),
+		must(FitKPCA(ctx, Spec{Features: spec.Features}, set.Stream, numerics.KPCAConfig{Kernel: numerics.KernelPolynomial, Landmarks: 6})),
+	}
+	for _, kind := range []string{classify.SVM, classify.KNN, classify.NaiveBayes} {
+		m, _, err := scores.WithClassifier(ctx, set.Stream, classify.Config{Kind: kind})
+		models = append(models, must(m, err))
+	}
+	return models
 }
 
 // answers returns every number that a model gives for some fixed queries.

@@ -90,6 +90,33 @@ func (in *input) again() (*input, error) {
 	return second, second.decompress(io.NewSectionReader(in.file, in.start, in.size))
 }
 
+// seekable returns all the bytes for random access. Those of a pipe or a gzip file are first copied to a temporary file.
+func (in *input) seekable() (*io.SectionReader, error) {
+	if in.regular && !in.gzipped {
+		return io.NewSectionReader(countingReaderAt{in}, in.start, in.size), nil
+	}
+	copied, err := os.CreateTemp("", "kernflow-")
+	if err != nil {
+		return nil, err
+	}
+	closeInput := in.close
+	in.close = sync.OnceValue(func() error { return errors.Join(closeInput(), copied.Close(), os.Remove(copied.Name())) })
+	size, err := io.Copy(copied, in.Reader)
+	if err != nil {
+		return nil, in.failure(err)
+	}
+	return io.NewSectionReader(copied, 0, size), nil
+}
+
+// countingReaderAt keeps the progress of an input that is read out of order.
+type countingReaderAt struct{ in *input }
+
+func (c countingReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := c.in.file.ReadAt(p, offset)
+	c.in.read.Store(min(c.in.read.Load()+int64(n), c.in.size))
+	return n, err
+}
+
 // startsWith looks one byte at a time, because a pipe may hold a whole table
 // that is shorter than magic.
 func (in *input) startsWith(magic string) bool {
@@ -108,6 +135,14 @@ func (in *input) failure(err error) error {
 		return fmt.Errorf("%s is a gzip file that is cut short or damaged (%s); copy or compress it again", in.name, err.Error())
 	}
 	return fmt.Errorf("cannot read %s: %s", in.name, err.Error())
+}
+
+// failureBeforeEnd is failure for an error that may be nil, or the table's proper end.
+func (in *input) failureBeforeEnd(err error) error {
+	if err == nil || errors.Is(err, io.EOF) {
+		return err
+	}
+	return in.failure(err)
 }
 
 // countingReader counts bytes. It repeats its first error, which Peek would

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"math/bits"
 	"strconv"
@@ -17,6 +16,8 @@ const (
 	cellNumber cellKind = iota
 	cellMissing
 	cellWord
+	// cellAmbiguous is a number such as 1,234, in a file that does not show its decimal mark.
+	cellAmbiguous
 )
 
 // eachByte times a byte repeats it through a word, to work on eight at once.
@@ -86,8 +87,11 @@ func nearestQuotient(n, d uint64) float64 {
 func parseAnyNumber(cell []byte) (float64, cellKind) {
 	cell = bytes.TrimSpace(cell)
 	switch string(cell) {
-	case "", "NA", "NaN", "nan", "NAN", "-nan", "null", "NULL", "#N/A":
+	case "", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "-nan", "NaT", "null", "Null", "NULL", "None":
 		return math.NaN(), cellMissing
+	}
+	if digits, typographic := bytes.CutPrefix(cell, []byte("−")); typographic {
+		cell = append([]byte{'-'}, digits...)
 	}
 	// Go's own spellings, 1_000 and 0x1p4, are labels in a table.
 	if bytes.IndexByte(cell, '_') >= 0 || bytes.IndexByte(cell, 'p') >= 0 || bytes.IndexByte(cell, 'P') >= 0 {
@@ -101,8 +105,4 @@ func parseAnyNumber(cell []byte) (float64, cellKind) {
 		return value, cellMissing
 	}
 	return value, cellNumber
-}
-
-func wordError(place, column string, cell []byte) error {
-	return fmt.Errorf("%s, column %q: %s is not a number; correct it, or leave the cell empty if it is missing", place, column, excerpt(string(cell)))
 }

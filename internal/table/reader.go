@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/kernflow/kernflow/codec"
 )
 
@@ -21,11 +23,15 @@ const (
 	linger = 200 * time.Millisecond
 )
 
-// Options overrides what Open would tell from the file.
+// Options overrides what Open would tell from the file. Apart from the first two, they concern delimited text.
 type Options struct {
-	Format string       // "", "csv", "tsv" or "arrow"
-	Header string       // "", "yes" or "no"
-	Notice func(string) // hears of each guess that the user should know about; may be nil
+	Notice    func(string) // hears of each guess that the user should know about; may be nil
+	Classes   string       // the CLS file for a GCT file; by default, one of the same name
+	Delimiter byte         // a space means any run of spaces and tabs
+	Decimal   byte         // a point or a comma
+	Header    string       // "", "yes" or "no"
+	SkipLines *int         // above the header, or the first row
+	EveryRow  bool         // no row below the header is a comment, a note or a total
 }
 
 // Column describes a column of the file.
@@ -56,6 +62,8 @@ type Reader struct {
 	in     *input
 	source source
 	index  map[string]int
+	// loose finds a name in any letter case. It is made on first use.
+	loose  map[string][]int
 	fields []Field
 	// badFields is why the selection cannot be read.
 	badFields error
@@ -64,15 +72,15 @@ type Reader struct {
 // Open reads the start of the file at path, or of standard input for "-".
 // On a pipe it waits for the first row. Every column starts out selected, unchanged.
 func Open(path string, o Options) (*Reader, error) {
-	if !slices.Contains([]string{"", "yes", "no"}, o.Header) {
-		return nil, fmt.Errorf("--header cannot be %q; use yes or no", o.Header)
-	}
-	if o.Notice == nil {
-		o.Notice = func(string) {}
-	}
 	in, err := openInput(path)
 	if err != nil {
 		return nil, err
+	}
+	notice := o.Notice
+	o.Notice = func(text string) {
+		if notice != nil {
+			notice(in.name + ": " + text)
+		}
 	}
 	src, err := openSource(in, o)
 	if err != nil {
@@ -81,44 +89,73 @@ func Open(path string, o Options) (*Reader, error) {
 	}
 	r := &Reader{in: in, source: src, index: make(map[string]int, len(src.columns()))}
 	for i, c := range src.columns() {
+		if first, taken := r.index[c.Name]; taken {
+			_ = in.close()
+			return nil, fmt.Errorf("%s: columns %d and %d are both named %s; rename one", in.name, first+1, i+1, excerpt(c.Name))
+		}
 		r.index[c.Name] = i
 		r.fields = append(r.fields, Field{Column: i, Name: c.Name})
 	}
 	return r, nil
 }
 
-func openSource(in *input, o Options) (src source, err error) {
-	var format Format
-	if o.Format != "" {
-		if format, err = formatNamed(o.Format); err != nil {
-			return nil, err
-		}
-	}
+// openSource tells the format from the content, as names often mislead.
+func openSource(in *input, o Options) (source, error) {
 	switch {
-	case format == Arrow, format == "" && (in.startsWith("ARROW1\x00\x00") || in.startsWith("\xff\xff\xff\xff")):
-		return openArrow(in)
+	case in.startsWith("ARROW1\x00\x00"), in.startsWith("\xff\xff\xff\xff"):
+		return openArrow(in, o)
+	case in.startsWith("PAR1\x15"), in.startsWith("PAR1") && extension(in.name) == string(Parquet):
+		return openParquet(in, o)
 	case in.startsWith("PK\x03\x04"), in.startsWith("\xd0\xcf\x11\xe0"):
 		return nil, fmt.Errorf("%s is a spreadsheet or a zip archive; save the table as CSV", in.name)
-	case in.startsWith("PAR1\x15"):
-		return nil, fmt.Errorf("%s is a Parquet file, which cannot be read; save it as CSV or Arrow", in.name)
 	}
-	return openText(in, format, o)
+	s := &scanner{textBuffer: newTextBuffer(in), dialect: dialect{delimiter: noDelimiter}}
+	if err := s.fillUntil(context.Background(), nil, lineEnds); err != nil {
+		return nil, err
+	}
+	switch head := s.unread(); {
+	case o.Delimiter != 0:
+	case jsonArrayStart.Match(head):
+		return nil, fmt.Errorf("%s is one JSON array; save it as JSON Lines, one object a line, for example with jq -c '.[]'", in.name)
+	case jsonObjectStart.Match(head):
+		return openJSONLines(s, o)
+	case gctStart.Match(head):
+		return openGCT(s, o)
+	}
+	return openDelimited(s, o)
 }
+
+// Name returns what messages call the file.
+func (r *Reader) Name() string { return r.in.name }
 
 // Columns returns the columns of the file, in order.
 func (r *Reader) Columns() []Column { return slices.Clone(r.source.columns()) }
 
-// Find returns the index of the column with exactly this name.
+// Find returns the index of the column with this name, or else of the only one that differs just in letter case.
 func (r *Reader) Find(name string) (int, error) {
 	if i, ok := r.index[name]; ok {
 		return i, nil
 	}
+	columns := r.source.columns()
+	if r.loose == nil {
+		r.loose = map[string][]int{}
+		for i, c := range columns {
+			r.loose[loosely(c.Name)] = append(r.loose[loosely(c.Name)], i)
+		}
+	}
+	if found := r.loose[loosely(name)]; len(found) == 1 {
+		return found[0], nil
+	} else if len(found) > 1 {
+		return 0, fmt.Errorf("%s has the columns %q and %q, and %q could be either; spell the name as the file does", r.in.name, columns[found[0]].Name, columns[found[1]].Name, name)
+	}
 	var names []string
-	for _, c := range r.source.columns() {
+	for _, c := range columns {
 		names = append(names, c.Name)
 	}
 	return 0, fmt.Errorf("%s has no column %q; its columns are %s", r.in.name, name, listNames(names))
 }
+
+func loosely(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
 
 // Select sets the columns of later batches. A column may be selected twice,
 // under different names.
@@ -186,7 +223,7 @@ func listNames(names []string) string {
 // excerpt quotes users' text for a message, cut short if it is long.
 func excerpt(text string) string {
 	const shown = 60
-	if runes := []rune(text); len(runes) > shown {
+	if runes := []rune(text[:min(len(text), 4*shown+4)]); len(runes) > shown {
 		text = string(runes[:shown]) + "..."
 	}
 	return fmt.Sprintf("%q", text)

@@ -30,9 +30,44 @@ func TestReadText(t *testing.T) {
 		{"byte-order mark", "\ufeffa,b\n1,2\n", "a#|b# 1|2", ""},
 		{"UTF-16", "\xff\xfe\xe9\x00\t\x00b\x00\n\x001\x00\t\x002\x00", "é#|b# 1|2", ""},
 		{"header only", "a,b\n", "a#|b#", ""},
-		{"row labels", ",x\n0,5\n", "c1|x# 0|5", "row labels"},
+		{"row labels", ",x\n0,5\n", "id|x# 0|5", "row labels"},
 		{"empty column", "a,b\n1,\n", "a#|b 1|~", "no values"},
 		{"mostly words", "a\n1\nu\nv\n", "a 1 u v", "more words"},
+		{"semicolons", "a;b\n1,5;2\n", "a#|b# 1.5|2", "decimal comma"},
+		{"one column of decimal commas", "flow rate\n1,5\n2\n", "flow rate# 1.5 2", "decimal comma"},
+		{"one column of timestamps", "at\n2024-01-01 10:00\n", "at 2024-01-01 10:00", ""},
+		{"one column of phrases", "name\nfoo bar\nbaz qux\n", "name foo bar baz qux", ""},
+		{"semicolons in a cell", "a,tags\n1,x;y\n2,x;z\n", "a#|tags 1|x;y 2|x;z", ""},
+		{"commas in names", "t, C;p, bar\n1,5;2,5\n", "t, C#|p, bar# 1.5|2.5", "decimal comma"},
+		{"spaces and decimal commas", "a b\n1,5 2,5\n", "a#|b# 1.5|2.5", "decimal comma"},
+		{"aligned tabs", "a\t\tb\n100000\t2\n1\t\t3\n", "a#|b# 100000|2 1|3", ""},
+		{"padded quotes", "k, x\n \"a, b\" , 1\n\" c \",2\n", "k|x# a, b|1  c |2", ""},
+		{"write.table", "\"k\" \"x\"\n\"1\" \"a \\\"b\\\"\" NA\n\"2\" \"c\" 2\n", "id|k|x# 1|a \"b\"|~ 2|c|2", "row labels"},
+		{"bare row names", "x\ty\n1\t5\t6\n2\t7\t8\n", "id|x#|y# 1|5|6 2|7|8", "row labels"},
+		{"delimiter ends only the rows", "x,y\n1,5,\n2,7,\n", "x#|y# 1|5 2|7", ""},
+		{"delimiter ends only the header", "x,y,\n1,5\n", "x#|y# 1|5", ""},
+		{"pandas' numbered columns", ",0,1\n0,5,6\n", "id|0#|1# 0|5|6", "row labels"},
+		{"an index saved twice", ",Unnamed: 0,id,x\n0,0,a,1\n", "Unnamed: 0.1|Unnamed: 0|id|x# 0|0|a|1", "row labels"},
+		{"NumPy's header", "# x y\n1 2\n", "x#|y# 1|2", ""},
+		{"NumPy's header with commas", "# made today\n# x,y\n1,2\n", "x#|y# 1|2", ""},
+		{"comment above numbers", "# made today\n1,2\n", "c1#|c2# 1|2", "no header"},
+		{"ids with a hash", "k,x\n#1,5\n#2,\n", "k|x# #1|5 #2|~", ""},
+		{"missing first cell", "x,y\n#N/A,\n1,2\n", "x#|y# ~|~ 1|2", ""},
+		{"headerless dates", "2024-01-01,5\n2024-01-02,6\n", "c1|c2# 2024-01-01|5 2024-01-02|6", "no header"},
+		{"numbers as names", "id,400,402\na,1,2\n", "id|400#|402# a|1|2", "--header no"},
+		{"details above two columns", "Author,Ann\nSite,North\n\nx,y\n1,2\n", "x#|y# 1|2", "line 4"},
+		{"group names", "In,,Out\na,b,c\n1,2,3\n", "a#|b#|c# 1|2|3", "line 2"},
+		{"a row of missing values", "x,y\n1,2\n,\n3,4\n,\n", "x#|y# 1|2 ~|~ 3|4", "only empty cells"},
+		{"a firm called Total", "k,x\na,1\nTotal,2\nb,3\n", "k|x# a|1 Total|2 b|3", ""},
+		{"thousands by another cell", "x,y\n\"1,234\",0.5\n", "x#|y# 1234|0.5", ""},
+		{"decimals by another cell", "x;y\n1,234;1.234\n0,5;2\n", "x#|y# 1.234|1234 0.5|2", "decimal comma"},
+		{"a point among semicolons", "x;y\n1.234;2\n", "x#|y# 1.234|2", "--decimal comma"},
+		{"an IP address", "ip;x\n192.168.100.200;1\n", "ip|x# 192.168.100.200|1", ""},
+		{"typographic minus", "x\n−1.5\n", "x# -1.5", ""},
+		{"percentages", "x,y\n12%,1\n", "x|y# 12%|1", "units or signs"},
+		{"JSON Lines", `{"k":"a\u00e9","x":1.5,"n":[1, 2]}` + "\n\n" + `{"x":NaN, "k":"", "ok":true}`, "k|x#|n|ok aé|1.5|[1, 2]|~ |~|~|true", ""},
+		{"JSON numbers as text", `{"zip":"007","x":1}`, "zip|x# 007|1", "stored as text"},
+		{"GCT 1.3", "#1.3\n2\t2\t0\t1\nid\ts1\ts2\nsex\tf\tm\ng1\t1\t2\ng2\t3\tNA\n", "id|sex|g1#|g2# s1|f|1|3 s2|m|2|~", ""},
 		{"Go literals", "a\n1_000\n0x1p4\n", "a 1_000 0x1p4", ""},
 	} {
 		for _, via := range []string{"file", "gzip", "pipe"} {
@@ -83,6 +118,23 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"cut Arrow", arrow[:len(arrow)/2], "cannot read"},
 		{"Latin-1", "k\ncaf\xe9\n", "not UTF-8"},
 		{"binary", "\x00\x01\x02", "not UTF-8"},
+		{"no evidence", "x;y\n1,234;5\n", `"1,234" could have a decimal comma`},
+		{"two decimal marks", "x;y\n1.5;2.5\n1,5;3\n", `"1,5" has another decimal mark`},
+		{"a date among numbers", "x,y\n1,1\n2024-03-01,2\n3,3\n", `row 2 (line 3), column "x"`},
+		{"units", "x,y\nkg,m\n1,2\n3,4\n", `row 1 (line 2), column "x": "kg"`},
+		{"bare decimal commas", "x,y\n1,5,2\n2,5,3\n", "row 1 (line 2): the number of cells is 3"},
+		{"every row too long", "x,y\n1,2,3,4\n5,6,7,8\n", "row 1 (line 2): the number of cells is 4"},
+		{"a last row cut to its id", "k,x\na,1\nb\n", "row 2 (line 3): the number of cells is 1"},
+		{"a note between rows", "k,x\na,1\nsee below\nb,2\n", "row 2 (line 3): the number of cells is 1"},
+		{"a spreadsheet's error", "x,y\n1,2\n#DIV/0!,\n3,4\n", `"#DIV/0!" is not a number`},
+		{"JSON array", `[{"x":1}]`, "one JSON array"},
+		{"cut JSON", `{"x":1}` + "\n" + `{"x":2`, "row 2 (line 2)"},
+		{"JSON key twice", `{"x":1,"x":2}`, `the key "x" twice`},
+		{"JSON word", `{"x":1}` + "\n" + `{"x":"oops"}`, `row 2 (line 2), column "x": "oops"`},
+		{"GCT short of genes", "#1.2\n2\t1\nName\tDescription\ts\ng\td\t1\n", "ends before the 2 genes"},
+		{"GCT with more genes", "#1.2\n1\t1\nName\tDescription\ts\ng\td\t1\nh\td\t1\n", "more than the 1 genes"},
+		{"GCT word", "#1.2\n1\t1\nName\tDescription\ts\ng\td\toops\n", `line 4, column "s": "oops"`},
+		{"GCT gene twice", "#1.2\n2\t1\nName\tDescription\ts\ng\td\t1\ng\td\t1\n", `lines 4 and 5 are both named "g"`},
 		{"workbook", "PK\x03\x04", "save the table as CSV"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -103,9 +155,12 @@ func TestOptionsOverrideGuesses(t *testing.T) {
 		options Options
 		want    string
 	}{
-		"1,2\n3,4\n": {Options{Header: "yes"}, "1#|2# 3|4"},
-		"a,2\nb,4\n": {Options{Header: "no"}, "c1|c2# a|2 b|4"},
-		"a,b\nc,d\n": {Options{Format: "tsv"}, "a,b c,d"},
+		"1,2\n3,4\n":             {Options{Header: "yes"}, "1#|2# 3|4"},
+		"a,2\nb,4\n":             {Options{Header: "no"}, "c1|c2# a|2 b|4"},
+		"x;y\n1,234;1.234\n":     {Options{Decimal: ','}, "x#|y# 1.234|1234"},
+		"u,v\n\"\nx,y\n1,2\n":    {Options{SkipLines: new(2)}, "x#|y# 1|2"},
+		"k,x\na,1\n,\nTotal,1\n": {Options{EveryRow: true}, "k|x# a|1 ~|~ Total|1"},
+		"a,b\nc,d\n":             {Options{Delimiter: '\t'}, "a,b c,d"},
 	} {
 		got, err := showFile(t, save(t, "in", text), c.options)
 		must(t, err)
@@ -134,6 +189,8 @@ func TestSelect(t *testing.T) {
 		for i, c := range r.Empty().Columns() {
 			wantText(t, c.Name()+c.Type(), b.Columns()[i].Name()+b.Columns()[i].Type())
 		}
+		_, err = showRest(t, r, 1)
+		must(t, err)
 		if read, total := r.Progress(); read != total || total != int64(len(content)) {
 			t.Errorf("progress is %d of %d, want all %d bytes", read, total, len(content))
 		}

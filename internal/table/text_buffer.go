@@ -84,6 +84,15 @@ func (b *textBuffer) fillUntil(ctx context.Context, timeout <-chan time.Time, ch
 	return nil
 }
 
+// lookAhead reads until size bytes are unread. A pipe gets as long as timeout allows.
+func (b *textBuffer) lookAhead(ctx context.Context, timeout <-chan time.Time, size int) {
+	for b.end == nil && len(b.unread()) < size {
+		if b.fill(ctx, timeout) != nil {
+			return
+		}
+	}
+}
+
 func (b *textBuffer) setEnd(err error) {
 	if b.end = err; err != nil && !errors.Is(err, io.EOF) {
 		b.end = b.in.failure(err)

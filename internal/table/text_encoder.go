@@ -2,9 +2,7 @@ package table
 
 import (
 	"bytes"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
@@ -14,26 +12,22 @@ const flushBytes = 256 << 10
 
 // textEncoder writes delimited text.
 type textEncoder struct {
-	dialect
-	to      io.Writer
-	options WriteOptions
-	names   []string // of the first batch
-	out     []byte
-	cell    []byte
+	delimiter byte
+	to        io.Writer
+	options   WriteOptions
+	out       []byte
+	cell      []byte
 }
 
 func (e *textEncoder) Write(b *codec.Batch) error {
 	columns := b.Columns()
-	names, plain := make([]string, len(columns)), make([]bool, len(columns))
+	plain := make([]bool, len(columns))
 	for i, c := range columns {
-		names[i], plain[i] = c.Name(), c.Kind() != codec.KindText && c.Kind() != codec.KindOther
+		plain[i] = c.Kind() != codec.KindText && c.Kind() != codec.KindOther
 	}
-	if e.names == nil {
-		if e.names = names; !e.options.OmitHeader {
-			e.appendHeader()
-		}
-	} else if !slices.Equal(names, e.names) {
-		return fmt.Errorf("rows with the columns %s cannot join a table with the columns %s; write them to another file", listNames(names), listNames(e.names))
+	if !e.options.OmitHeader {
+		e.appendHeader(columns)
+		e.options.OmitHeader = true
 	}
 	for row := range b.Rows() {
 		start := len(e.out)
@@ -57,10 +51,10 @@ func (e *textEncoder) Write(b *codec.Batch) error {
 
 func (e *textEncoder) Close() error { return nil }
 
-func (e *textEncoder) appendHeader() {
-	for _, name := range e.names {
-		// Readers tell the delimiter from the header, so neither may be bare in it.
-		e.appendText([]byte(name), strings.ContainsAny(name, ",\t"))
+func (e *textEncoder) appendHeader(columns []codec.Column) {
+	for _, c := range columns {
+		// Readers tell the delimiter from the header, so none may be bare in it.
+		e.appendText([]byte(c.Name()), strings.ContainsAny(c.Name(), ",\t"))
 		e.out = append(e.out, e.delimiter)
 	}
 	e.endLine(0)
@@ -75,8 +69,11 @@ func (e *textEncoder) endLine(start int) {
 }
 
 func (e *textEncoder) appendText(text []byte, quote bool) {
+	// Bare, these would be read as padding or a comment.
+	quote = quote || len(text) > 0 && (text[0] <= ' ' || text[0] == '#' || text[len(text)-1] <= ' ')
 	for _, c := range text {
-		if c <= ',' && (c == '"' || c == '\n' || c == '\r') || c == e.delimiter {
+		// Many spreadsheets split at a semicolon or a tab too.
+		if c <= ';' && (c == '"' || c == ';' || c == '\t' || isLineEnd(c) || c == e.delimiter) {
 			quote = true
 			break
 		}
@@ -112,8 +109,7 @@ func isFormula(text []byte) bool {
 	case '=', '@':
 		return true
 	case '+', '-':
-		_, kind := parseNumber(text)
-		return kind == cellWord
+		return readingOf(text).kind == cellWord
 	}
 	return false
 }

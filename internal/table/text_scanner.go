@@ -15,61 +15,80 @@ const (
 	maxRowBytes = 32 << 20
 	maxColumns  = 1_000_000
 	lineEnds    = "\r\n"
+	// noDelimiter makes each line one cell, as UTF-8 has no such byte.
+	noDelimiter = 0xff
 )
+
+var errTooWide = fmt.Errorf("the row has more than %d cells; check that each row is on its own line", maxColumns)
+
+// dialect is how a text table's cells are told apart.
+type dialect struct {
+	// delimiter is a space for any run of spaces and tabs.
+	delimiter byte
+	// backslash escapes a quote, as in R's write.table.
+	backslash bool
+}
 
 // position is how far a scanner has come.
 type position struct {
 	lines   int  // lines scanned
-	line    int  // where the current row starts
-	row     int  // number of the current row, not counting the header
+	line    int  // where the current record starts
+	row     int  // number of the current row of data
 	afterCR bool // a line feed that comes next ends no line
-	blanks  int  // empty lines that are missing values if a row follows them
+	gap     int  // empty lines passed, until the caller resets it
 }
 
-// scanner splits text into rows of cells.
+// bookmark is a place to scan again from. A fill spoils it, unless the buffer keeps its data.
+type bookmark struct {
+	used int
+	position
+}
+
+// scanner splits text into records of cells.
 type scanner struct {
 	*textBuffer
 	position
 	dialect
-	width     int      // cells in each row; 0 until the first row is known
-	cells     [][]byte // the current row, valid until the next scan
-	unescaped []byte   // backs the cells that held doubled quotes
+	cells     [][]byte // the current record, valid until the next
+	quoted    bool     // its first cell is
+	start     bookmark // before it
+	unescaped []byte   // backs the cells that held escaped quotes
 }
 
-func newScanner(in *input, format Format) (*scanner, error) {
-	s := &scanner{textBuffer: newTextBuffer(in), dialect: dialectOf(format)}
-	for whole := format != ""; !whole && s.end == nil && len(s.data) <= maxRowBytes; {
-		if err := s.fillUntil(context.Background(), nil, lineEnds); err != nil {
-			return nil, err
-		}
-		s.dialect, whole = guessDialect(s.data, in.name)
+func (s *scanner) mark() bookmark { return bookmark{s.used, s.position} }
+
+func (s *scanner) rewind(to bookmark) { s.used, s.position = to.used, to.position }
+
+// preview returns a scanner of what has been read ahead, which ends in errQuiet if the input goes on.
+func (s *scanner) preview(d dialect) *scanner {
+	b := &textBuffer{in: s.in, data: s.data, used: s.used, end: s.end}
+	if b.end == nil {
+		b.end = errQuiet
 	}
-	return s, nil
+	return &scanner{textBuffer: b, position: s.position, dialect: d}
 }
+
+func (s *scanner) current() [][]byte { return s.cells }
 
 // place names the current row for a message.
 func (s *scanner) place() string {
 	return fmt.Sprintf("%s, row %d (line %d)", s.in.name, s.row, s.line)
 }
 
-// scan moves to the next row. After errQuiet or the end of ctx it can be called again.
-func (s *scanner) scan(ctx context.Context, timeout <-chan time.Time) error {
+// record moves to the next line that is not empty. After errQuiet or the end of ctx it can be called again.
+func (s *scanner) record(ctx context.Context, timeout <-chan time.Time) error {
 	for {
 		s.skipEmptyLines()
 		awaited := lineEnds
-		switch {
-		case len(s.unread()) == 0:
-		case s.blanks > 0:
-			s.cells, s.line = append(s.cells[:0], nil), s.lines-s.blanks+1
-			s.blanks--
-			s.row++
-			return nil
-		default:
+		if s.start = s.mark(); len(s.unread()) > 0 {
 			var err error
 			if awaited, err = s.split(); err != nil {
 				return err
+			} else if awaited == "" && len(s.cells) == 1 && len(s.cells[0]) == 0 && !s.quoted {
+				s.gap++ // only spaces
+				continue
 			} else if awaited == "" {
-				return s.checkWidth()
+				return nil
 			}
 		}
 		if s.end != nil {
@@ -87,45 +106,86 @@ func (s *scanner) scan(ctx context.Context, timeout <-chan time.Time) error {
 func (s *scanner) skipEmptyLines() {
 	for ; s.used < len(s.data); s.used++ {
 		c := s.data[s.used]
-		if c != '\n' && c != '\r' {
+		if !isLineEnd(c) {
 			return
 		}
 		if c == '\r' || !s.afterCR {
 			s.lines++
-			if s.width == 1 {
-				s.blanks++
-			}
+			s.gap++
 		}
 		s.afterCR = c == '\r'
 	}
 }
 
-// split cuts one row into cells. If the row has not all arrived, it uses up
-// nothing and returns the characters that could complete it.
+// skipLine passes one line unread, whatever quotes it holds.
+func (s *scanner) skipLine() error {
+	for {
+		if s.afterCR && bytes.HasPrefix(s.unread(), []byte{'\n'}) {
+			s.used, s.afterCR = s.used+1, false
+		}
+		if end := bytes.IndexAny(s.unread(), lineEnds); end >= 0 {
+			s.used, s.afterCR, s.lines = s.used+end+1, s.unread()[end] == '\r', s.lines+1
+			return nil
+		}
+		s.used, s.afterCR = len(s.data), s.afterCR && len(s.unread()) == 0
+		if s.end != nil {
+			return s.end
+		}
+		if err := s.fill(context.Background(), nil); err != nil {
+			return err
+		}
+	}
+}
+
+func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
+
+func (d dialect) isPadding(c byte) bool { return c == ' ' || c == '\t' && d.delimiter != '\t' }
+
+func (d dialect) skipPadding(text []byte, i int) int {
+	for i < len(text) && d.isPadding(text[i]) {
+		i++
+	}
+	return i
+}
+
+// split cuts one record into cells, without the spaces around them. If it has
+// not all arrived, split uses up nothing and returns the characters that could complete it.
 func (s *scanner) split() (awaited string, err error) {
-	text, delimiter, final := s.unread(), s.delimiter, errors.Is(s.end, io.EOF)
+	text, d, final := s.unread(), s.dialect, errors.Is(s.end, io.EOF)
 	cells, lines := s.cells[:0], 1
-	s.unescaped = s.unescaped[:0]
-	for i := 0; len(cells) < maxColumns; i++ {
+	s.unescaped, s.quoted = s.unescaped[:0], false
+	for i := 0; len(cells) < maxColumns; {
+		i = d.skipPadding(text, i)
 		start := i
 		if i < len(text) && text[i] == '"' {
-			length := quotedLength(text[i:])
+			length := d.quotedLength(text[i:])
 			if length < 0 && final {
 				return "", s.lineError("the quote that opens cell %d is never closed; close or remove it", len(cells)+1)
 			} else if length < 0 {
 				return `"`, nil
 			}
-			i += length
-			if i < len(text) && text[i] != delimiter && text[i] != '\n' && text[i] != '\r' {
+			end := i + length
+			i = d.skipPadding(text, end)
+			if i < len(text) && text[i] != d.delimiter && !isLineEnd(text[i]) && (d.delimiter != ' ' || i == end) {
 				return "", s.lineError("cell %d goes on after its closing quote; quote the whole cell and double each quote inside it", len(cells)+1)
 			}
-			lines += bytes.Count(text[start:i], []byte{'\n'})
-			cells = append(cells, s.unescape(text[start+1:i-1]))
+			lines += bytes.Count(text[start:end], []byte{'\n'})
+			s.quoted = s.quoted || len(cells) == 0
+			cells = append(cells, s.unescape(text[start+1:end-1]))
 		} else {
-			i = cellEnd(text, i, delimiter)
-			cells = append(cells, text[start:i])
+			i = cellEnd(text, i, d.delimiter)
+			end := i
+			for end > start && d.isPadding(text[end-1]) {
+				end--
+			}
+			cells = append(cells, text[start:end])
 		}
-		if i < len(text) && text[i] == delimiter {
+		if d.delimiter == ' ' {
+			if i = d.skipPadding(text, i); i < len(text) && !isLineEnd(text[i]) {
+				continue
+			}
+		} else if i < len(text) && text[i] == d.delimiter {
+			i++
 			continue
 		}
 		s.cells = cells
@@ -136,10 +196,9 @@ func (s *scanner) split() (awaited string, err error) {
 		s.used += min(i+1, len(text))
 		s.line = s.lines + 1
 		s.lines += lines
-		s.row++
 		return "", nil
 	}
-	return "", s.lineError("the row has more than %d cells; check that each row is on its own line", maxColumns)
+	return "", fmt.Errorf("%s, line %d: %w", s.in.name, s.lines+1, errTooWide)
 }
 
 // cellEnd returns the index of the first delimiter or line end from i on, or len(text).
@@ -156,7 +215,7 @@ func cellEnd(text []byte, i int, delimiter byte) int {
 			}
 			i += bits.TrailingZeros64(found) / 8
 		}
-		if c := text[i]; c == delimiter || c == '\n' || c == '\r' {
+		if c := text[i]; c == delimiter || isLineEnd(c) || c == '\t' && delimiter == ' ' {
 			break
 		}
 	}
@@ -164,14 +223,18 @@ func cellEnd(text []byte, i int, delimiter byte) int {
 }
 
 // quotedLength measures the quoted cell that starts text, or returns -1 if it is not closed.
-func quotedLength(text []byte) int {
-	for i := 1; ; i++ {
+func (d dialect) quotedLength(text []byte) int {
+	for i := 1; ; {
 		quote := bytes.IndexByte(text[i:], '"')
 		if quote < 0 {
 			return -1
 		}
-		if i += quote + 1; i == len(text) || text[i] != '"' {
+		switch i += quote + 1; {
+		case d.backslash && text[i-2] == '\\':
+		case i == len(text) || text[i] != '"':
 			return i
+		default:
+			i++
 		}
 	}
 }
@@ -182,23 +245,12 @@ func (s *scanner) unescape(cell []byte) []byte {
 	}
 	start := len(s.unescaped)
 	for i := 0; i < len(cell); i++ {
-		s.unescaped = append(s.unescaped, cell[i])
-		if cell[i] == '"' {
+		if i+1 < len(cell) && cell[i+1] == '"' && (cell[i] == '"' || s.backslash && cell[i] == '\\') {
 			i++
 		}
+		s.unescaped = append(s.unescaped, cell[i])
 	}
 	return s.unescaped[start:]
-}
-
-func (s *scanner) checkWidth() error {
-	if s.width == 0 {
-		s.width = len(s.cells)
-	}
-	if len(s.cells) != s.width {
-		return fmt.Errorf("%s: the number of cells is %d, but the first line has %d; give every row the same columns, and quote cells that hold %q",
-			s.place(), len(s.cells), s.width, s.delimiter)
-	}
-	return nil
 }
 
 // lineError reports a fault in the row that is being split.

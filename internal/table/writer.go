@@ -1,9 +1,12 @@
 package table
 
 import (
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/parquet"
 )
 
 // WriteOptions adjusts text output. Other formats ignore it.
@@ -21,26 +24,41 @@ type encoder interface {
 // Writer writes batches that have the same columns as one table.
 type Writer struct {
 	encoder encoder
-	err     error // after a failure, nothing more is written
+	names   []string // of the first batch
+	err     error    // after a failure, nothing more is written
 }
 
 // NewWriter writes format f to w, which need not seek.
 func NewWriter(w io.Writer, f Format, o WriteOptions) *Writer {
-	f, err := formatNamed(string(f))
-	switch {
-	case err != nil:
-		return &Writer{err: err}
-	case f == Arrow:
+	switch f {
+	case Arrow:
 		return &Writer{encoder: codec.NewFileWriter(w)}
+	case Parquet:
+		return &Writer{encoder: parquet.NewWriter(w)}
+	case JSONL:
+		return &Writer{encoder: &jsonEncoder{to: w}}
+	case TSV:
+		return &Writer{encoder: &textEncoder{to: w, delimiter: '\t', options: o}}
+	case CSV:
+		return &Writer{encoder: &textEncoder{to: w, delimiter: ',', options: o}}
 	}
-	return &Writer{encoder: &textEncoder{to: w, dialect: dialectOf(f), options: o}}
+	return &Writer{err: fmt.Errorf("the format %q cannot be written; use %s", f, outputChoices)}
 }
 
 // Write adds rows. The first batch, which may have none, gives the header. An
 // Appendable format has handed on all its bytes when Write returns.
 func (w *Writer) Write(b *codec.Batch) error {
-	if w.err == nil {
-		w.err = w.encoder.Write(b)
+	if w.err != nil {
+		return w.err
+	}
+	var names []string
+	for _, c := range b.Columns() {
+		names = append(names, c.Name())
+	}
+	if w.names != nil && !slices.Equal(names, w.names) {
+		w.err = fmt.Errorf("rows with the columns %s cannot join a table with the columns %s; write them to another file", listNames(names), listNames(w.names))
+	} else {
+		w.names, w.err = names, w.encoder.Write(b)
 	}
 	return w.err
 }

@@ -15,7 +15,7 @@ func TestWriteText(t *testing.T) {
 	b := batchOf(t,
 		codec.Strings("k, or key", []string{"a,b", "say \"hi\"\n", "a\tb"}, nil),
 		codec.Floats("x", []float64{0.1, math.NaN(), -2}))
-	wantText(t, written(t, CSV, WriteOptions{}, b.Slice(0, 0), b), "\"k, or key\",x\n\"a,b\",0.1\n\"say \"\"hi\"\"\n\",\na\tb,-2\n")
+	wantText(t, written(t, CSV, WriteOptions{}, b.Slice(0, 0), b), "\"k, or key\",x\n\"a,b\",0.1\n\"say \"\"hi\"\"\n\",\n\"a\tb\",-2\n")
 	wantText(t, written(t, TSV, WriteOptions{OmitHeader: true}, b), "a,b\t0.1\n\"say \"\"hi\"\"\n\"\t\n\"a\tb\"\t-2\n")
 	wantText(t, written(t, CSV, WriteOptions{}, batchOf(t, codec.Floats("x", []float64{math.NaN()}))), "x\n\"\"\n")
 
@@ -78,7 +78,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		if seed%4 == 0 {
 			content = zipped(t, content)
 		}
-		r := open(t, save(t, "table."+string(format), content), Options{})
+		r := open(t, save(t, "table."+string(format), content), Options{EveryRow: true}) // a row may be all nulls
 		var fields []Field
 		for _, c := range b.Columns() {
 			column, err := r.Find(c.Name())

@@ -1,0 +1,163 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/parquet"
+)
+
+func openArrow(in *input, o Options) (source, error) {
+	var from io.Reader = in
+	if in.regular && !in.gzipped {
+		in.read.Store(0)
+		from, _ = in.seekable() // only a copy can fail
+	}
+	reader, err := codec.NewReader(from)
+	if err != nil {
+		return nil, in.failure(err)
+	}
+	return newBatchSource(in, reader.Empty(), o, func() (*codec.Batch, error) {
+		record, err := reader.Next()
+		if errors.Is(err, io.EOF) && in.gzipped {
+			// The checksum comes after the last record.
+			if _, err := io.Copy(io.Discard, in); err != nil {
+				return nil, in.failure(err)
+			}
+		}
+		return record, in.failureBeforeEnd(err)
+	})
+}
+
+func openParquet(in *input, o Options) (source, error) {
+	from, err := in.seekable()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := parquet.NewReader(from, from.Size())
+	if err != nil {
+		return nil, in.failure(err)
+	}
+	return newBatchSource(in, reader.Empty(), o, func() (*codec.Batch, error) {
+		record, err := reader.Next()
+		return record, in.failureBeforeEnd(err)
+	})
+}
+
+// batchSource reads a format that has typed columns, one record batch at a time.
+type batchSource struct {
+	in       *input
+	read     func() (*codec.Batch, error)
+	arrivals <-chan arrival[*codec.Batch] // nil for a regular file
+	schema   []Column
+	types    []codec.Column // with no rows
+	cells    cellReader
+	record   *codec.Batch // the rows not yet delivered
+	rows     int          // rows delivered
+	err      error
+}
+
+func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
+	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns()}
+	a.cells = cellReader{decimals: decimals{mark: o.Decimal, presumed: true}, spellings: make([]spelling, len(a.types))}
+	if !in.regular {
+		a.arrivals = readAhead(in, 0, read)
+	}
+	if err := a.advance(context.Background()); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	var quoted []string
+	for i, c := range a.record.Columns() {
+		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
+		a.schema = append(a.schema, Column{Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name())})
+		var t tally
+		for row := 0; c.Kind() == codec.KindText && row < min(c.Len(), judgedRows); row++ {
+			t.add(c.AppendText(nil, row))
+		}
+		if a.cells.spellings[i] = t.spelling(); t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
+			quoted = append(quoted, c.Name())
+		}
+	}
+	noticeNames(o.Notice, numbersAsText, quoted)
+	return a, nil
+}
+
+func (a *batchSource) columns() []Column { return a.schema }
+
+func (a *batchSource) empty(column int) codec.Column { return a.types[column] }
+
+// advance reads until there are rows to deliver.
+func (a *batchSource) advance(ctx context.Context) error {
+	for a.err == nil && a.record.Rows() == 0 {
+		var got arrival[*codec.Batch]
+		if a.arrivals == nil {
+			got.value, got.err = a.read()
+		} else {
+			select {
+			case got = <-a.arrivals:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		if a.err = got.err; a.err == nil {
+			a.record = got.value
+		}
+	}
+	return a.err
+}
+
+func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*codec.Batch, error) {
+	if err := a.advance(ctx); err != nil {
+		return nil, err
+	}
+	rows := min(maxRows, a.record.Rows(), 1+batchBytes/(1+8*countNumbers(fields)))
+	// Even one row carries the schema and dictionaries, which halving cannot shrink.
+	limit := a.record.Slice(0, 1).Size() + batchBytes
+	part := a.record.Slice(0, rows)
+	for rows > 1 && part.Size() > limit {
+		rows /= 2
+		part = a.record.Slice(0, rows)
+	}
+	all, columns := part.Columns(), make([]codec.Column, len(fields))
+	for i, f := range fields {
+		if !f.Number {
+			columns[i] = all[f.Column].Renamed(f.Name)
+			continue
+		}
+		values, err := a.numbers(all[f.Column], f)
+		if err != nil {
+			return nil, err
+		}
+		columns[i] = codec.Floats(f.Name, values)
+	}
+	a.record = a.record.Slice(rows, a.record.Rows())
+	a.rows += rows
+	return codec.NewBatch(columns...)
+}
+
+// numbers converts a column. Text follows the rules of a text file.
+func (a *batchSource) numbers(c codec.Column, f Field) ([]float64, error) {
+	if c.Kind() != codec.KindText {
+		values, err := c.Floats()
+		if err == nil {
+			return values, nil
+		}
+		if !f.Lenient {
+			return nil, fmt.Errorf("%s: %w", a.in.name, err)
+		}
+	}
+	values := make([]float64, c.Len())
+	var cell []byte
+	for i := range values {
+		var kind cellKind
+		cell = c.AppendText(cell[:0], i)
+		if values[i], kind = a.cells.number(f.Column, cell); kind >= cellWord && !f.Lenient {
+			return nil, a.cells.fault(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell)
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,182 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// cellRows is a text format, read a row at a time.
+type cellRows interface {
+	// scan moves to the next row. After errQuiet or the end of ctx it can be called again.
+	scan(ctx context.Context, timeout <-chan time.Time) error
+	// current returns a cell for each column, valid until the next scan.
+	current() [][]byte
+	// place names the current row for a message.
+	place() string
+}
+
+// cellSource gathers rows of text cells into batches.
+type cellSource struct {
+	in     *input
+	rows   cellRows
+	cells  cellReader
+	schema []Column
+	// kinds, if the format has types, says what each column passes through as. Then only a nil cell is null.
+	kinds []codec.Kind
+	err   error // ends the reading, once the rows before it are delivered
+
+	// The batch being gathered, row by row. The memory is reused.
+	numbers []float64
+	text    []byte
+	ends    []int // where each cell ends in text
+	valid   []bool
+}
+
+func (t *cellSource) columns() []Column { return t.schema }
+
+func (t *cellSource) kind(column int) codec.Kind {
+	if t.kinds == nil {
+		return codec.KindText
+	}
+	return t.kinds[column]
+}
+
+func (t *cellSource) empty(column int) codec.Column {
+	return typedColumn(t.schema[column].Name, t.kind(column), nil, nil)
+}
+
+func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*codec.Batch, error) {
+	t.numbers, t.text, t.ends, t.valid = t.numbers[:0], t.text[:0], append(t.ends[:0], 0), t.valid[:0]
+	var timeout <-chan time.Time
+	rows, err := 0, t.err
+	for err == nil && rows < maxRows && 8*(len(t.numbers)+len(t.ends))+len(t.text) < batchBytes {
+		if err = t.rows.scan(ctx, timeout); err != nil {
+			break
+		}
+		if err = t.gatherRow(fields); err != nil {
+			break
+		}
+		if rows++; rows == 1 && !t.in.regular {
+			timeout = time.After(linger)
+		}
+	}
+	if !errors.Is(err, errQuiet) && !errors.Is(err, ctx.Err()) {
+		t.err = err
+	}
+	if rows == 0 {
+		return nil, err
+	}
+	return t.batch(fields, rows)
+}
+
+func (t *cellSource) gatherRow(fields []Field) error {
+	cells, numbers := t.rows.current(), t.numbers
+	for i := range fields {
+		f := &fields[i]
+		cell := cells[f.Column]
+		if f.Number {
+			value, kind := t.cells.number(f.Column, cell)
+			if kind >= cellWord && !f.Lenient {
+				return t.cells.fault(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)
+			}
+			numbers = append(numbers, value)
+			continue
+		}
+		if !utf8.Valid(cell) {
+			return fmt.Errorf("%s, column %q: the cell is not UTF-8 text; save the file as UTF-8", t.rows.place(), t.schema[f.Column].Name)
+		} else if cell != nil && !holds(t.kind(f.Column), cell) {
+			return fmt.Errorf("%s, column %q: %s has another type than the first rows' values; use one type, or read from a file", t.rows.place(), t.schema[f.Column].Name, excerpt(string(cell)))
+		}
+		t.text = append(t.text, cell...)
+		t.ends, t.valid = append(t.ends, len(t.text)), append(t.valid, len(cell) > 0 || cell != nil && t.kinds != nil)
+	}
+	t.numbers = numbers
+	return nil
+}
+
+// batch turns the gathered rows into columns.
+func (t *cellSource) batch(fields []Field, rows int) (*codec.Batch, error) {
+	numberFields := countNumbers(fields)
+	textFields := len(fields) - numberFields
+	numbers, text := make([]float64, rows*numberFields), string(t.text)
+	columns := make([]codec.Column, len(fields))
+	nextNumber, nextText := 0, 0
+	for i, f := range fields {
+		if f.Number {
+			values := numbers[nextNumber*rows:][:rows:rows]
+			for row := range values {
+				values[row] = t.numbers[row*numberFields+nextNumber]
+			}
+			columns[i] = codec.Floats(f.Name, values)
+			nextNumber++
+			continue
+		}
+		values, valid := make([]string, rows), make([]bool, rows)
+		for row := range values {
+			cell := row*textFields + nextText
+			values[row], valid[row] = text[t.ends[cell]:t.ends[cell+1]], t.valid[cell]
+		}
+		columns[i] = typedColumn(f.Name, t.kind(f.Column), values, valid)
+		nextText++
+	}
+	return codec.NewBatch(columns...)
+}
+
+func countNumbers(fields []Field) (n int) {
+	for _, f := range fields {
+		if f.Number {
+			n++
+		}
+	}
+	return n
+}
+
+// holds says whether a column of the kind keeps the cell's value.
+func holds(kind codec.Kind, cell []byte) bool {
+	switch kind {
+	case codec.KindBool:
+		_, ok := parseTruth(cell)
+		return ok
+	case codec.KindInt:
+		_, err := strconv.ParseInt(string(cell), 10, 64)
+		return err == nil
+	case codec.KindFloat:
+		value, shape := parseNumber(cell)
+		return shape != cellWord && (!(value >= 1<<53 || value <= -1<<53) || !isWhole(cell))
+	default:
+		return true
+	}
+}
+
+func isWhole(number []byte) bool {
+	_, rest := takeDigits(0, number[1:])
+	return len(rest) == 0
+}
+
+// typedColumn converts cells that the kind holds.
+func typedColumn(name string, kind codec.Kind, cells []string, valid []bool) codec.Column {
+	switch kind {
+	case codec.KindBool:
+		return codec.Bools(name, converted(cells, func(cell string) bool { value, _ := parseTruth([]byte(cell)); return value == 1 }), valid)
+	case codec.KindInt:
+		return codec.Ints(name, converted(cells, func(cell string) int64 { value, _ := strconv.ParseInt(cell, 10, 64); return value }), valid)
+	case codec.KindFloat:
+		return codec.Floats(name, converted(cells, func(cell string) float64 { value, _ := parseNumber([]byte(cell)); return value }))
+	default:
+		return codec.Strings(name, cells, valid)
+	}
+}
+
+func converted[T any](cells []string, convert func(string) T) []T {
+	values := make([]T, len(cells))
+	for i, cell := range cells {
+		values[i] = convert(cell)
+	}
+	return values
+}

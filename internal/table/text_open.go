@@ -1,0 +1,239 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// delimitedFile is a text table that is being opened.
+type delimitedFile struct {
+	*scanner
+	Options
+	layout layout
+	// quiet is closed once a pipe has had its time to deliver the first rows.
+	quiet <-chan time.Time
+}
+
+func openDelimited(s *scanner, o Options) (source, error) {
+	f := &delimitedFile{scanner: s, Options: o}
+	if err := f.findLayout(); errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty; it needs a header or at least one row", s.in.name)
+	} else if err != nil {
+		return nil, err
+	}
+	columns, rowLabels, err := f.nameColumns()
+	if err != nil {
+		return nil, err
+	}
+	tallies, noRows := make([]tally, len(columns)), true
+	whole, err := eachFirstRow(s, f.rowsOf(s), f.quiet, func() {
+		noRows = false
+		for i, cell := range s.cells {
+			tallies[i].add(cell)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !whole {
+		whole = f.tallyLateColumns(tallies)
+	}
+	if rowLabels {
+		tallies[0] = tally{cells: 1}
+	}
+	rows := f.rowsOf(s)
+	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: judge(columns, tallies, whole, noRows, f.Notice)}
+	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
+	f.settleDecimals(&t.cells.decimals, tallies)
+	f.noticeHeader(columns)
+	return t, nil
+}
+
+// expiring returns a channel that is closed after linger, so that it can end several waits.
+func expiring() <-chan time.Time {
+	quiet := make(chan time.Time)
+	time.AfterFunc(linger, func() { close(quiet) })
+	return quiet
+}
+
+// findLayout reads ahead until it has seen rows of data, and moves to the table's start.
+func (f *delimitedFile) findLayout() error {
+	for range *cmp.Or(f.SkipLines, new(0)) {
+		if err := f.skipLine(); err != nil {
+			return err
+		}
+	}
+	for size := readBytes; ; size = min(2*len(f.unread()), maxRowBytes) {
+		f.quiet = expiring()
+		f.lookAhead(context.Background(), f.quiet, size)
+		f.layout = guessLayout(f.scanner, f.Options)
+		enough := f.layout.complete || f.layout.cells > 0 && (len(f.unread()) < size || f.layout.fitting >= leastLayoutRows)
+		if enough || f.end != nil || len(f.unread()) > maxRowBytes {
+			break
+		}
+		if err := f.fillUntil(context.Background(), nil, lineEnds); err != nil {
+			return err
+		}
+	}
+	f.rewind(f.layout.start)
+	f.dialect = f.layout.dialect
+	if err := f.record(context.Background(), nil); err != nil {
+		return err
+	}
+	if f.layout.width == 0 {
+		return io.EOF
+	}
+	if f.layout.titled {
+		f.Notice(fmt.Sprintf("the table starts on line %d, and what is above it is skipped; give --skip-lines to choose", f.line))
+	}
+	return nil
+}
+
+// nameColumns reads the current record, and moves to before the first row of data.
+func (f *delimitedFile) nameColumns() (columns []Column, rowLabels bool, err error) {
+	l, names := f.layout, f.cells
+	for i, cell := range names {
+		if !utf8.Valid(cell) || bytes.IndexByte(cell, 0) >= 0 {
+			return nil, false, fmt.Errorf("%s, line %d: column %d is not UTF-8 text; save the table as CSV in UTF-8", f.in.name, f.line, i+1)
+		}
+	}
+	switch {
+	case !l.header:
+		names = nil
+		f.rewind(f.start)
+	case !f.looksLikeComment():
+	case l.delimiter == ' ' && len(names[0]) == 1:
+		names = names[1:]
+	default:
+		names[0] = uncommented(names[0])
+	}
+	if f.gap = 0; l.rowLabels {
+		names = slices.Insert(names, 0, nil)
+	}
+	columns = make([]Column, l.width)
+	for i := range columns {
+		if i < len(names) {
+			columns[i].Name = strings.TrimSpace(string(names[i]))
+		}
+		if i == 0 && l.header && l.width > 1 && columns[i].Name == "" {
+			rowLabels = true
+		} else if columns[i].Name == "" {
+			columns[i].Name = "c" + strconv.Itoa(i+1)
+		}
+	}
+	if rowLabels {
+		columns[0].Name = nameForRowLabels(columns)
+		f.Notice(fmt.Sprintf("the first column has no name, so it is read as row labels and called %q", columns[0].Name))
+	}
+	return columns, rowLabels, nil
+}
+
+// nameForRowLabels returns a free name that is not taken for a feature when results are read back.
+func nameForRowLabels(columns []Column) string {
+	taken := map[string]bool{}
+	for _, c := range columns {
+		taken[strings.ToLower(c.Name)] = true
+	}
+	name := "id"
+	for i := 0; taken[strings.ToLower(name)]; i++ {
+		name = strings.TrimSuffix("Unnamed: 0."+strconv.Itoa(i), ".0")
+	}
+	return name
+}
+
+func (f *delimitedFile) noticeHeader(columns []Column) {
+	if f.Header != "" {
+		return
+	}
+	if !f.layout.header {
+		f.Notice("the first row has no words, so it is read as having no header and its columns are c1, c2, ...; give --header yes if they are names")
+		return
+	}
+	numeric := slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return !c.Numeric })
+	if len(numeric) > 0 && !slices.ContainsFunc(numeric, func(c Column) bool { return shapeOf([]byte(c.Name)) != shapeValue }) {
+		f.Notice("the first row is read as names, though it has numbers; give --header no if it is data")
+	}
+}
+
+func (f *delimitedFile) rowsOf(s *scanner) *dataRows {
+	return &dataRows{scanner: s, width: f.layout.width, padded: f.layout.padded, everyRow: f.EveryRow, notice: func(string) {}}
+}
+
+// eachRowAgain reads a regular file a second time while visit wants more, and reports whether
+// it reached the end. It leaves faults in the file for the first reader to meet in their turn.
+func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (whole bool) {
+	if !f.in.regular {
+		return false
+	}
+	second, err := f.in.again()
+	if err != nil {
+		return false
+	}
+	s := &scanner{textBuffer: newTextBuffer(second), dialect: f.dialect}
+	for err == nil && s.lines < f.layout.start.lines {
+		err = s.skipLine()
+	}
+	if f.layout.header {
+		err = cmp.Or(err, s.record(context.Background(), nil))
+	}
+	for rows := f.rowsOf(s); err == nil; {
+		if err = rows.scan(context.Background(), nil); err == nil && !visit(s.cells) {
+			break
+		}
+	}
+	return errors.Is(err, io.EOF)
+}
+
+// tallyLateColumns finds the first values of the columns that start with missing ones.
+func (f *delimitedFile) tallyLateColumns(tallies []tally) (whole bool) {
+	var late []int
+	for i, t := range tallies {
+		if t.cells == 0 {
+			late = append(late, i)
+		}
+	}
+	return len(late) > 0 && f.eachRowAgain(func(cells [][]byte) bool {
+		late = slices.DeleteFunc(late, func(i int) bool {
+			tallies[i].add(cells[i])
+			return tallies[i].cells >= judgedRows
+		})
+		return len(late) > 0
+	})
+}
+
+func (f *delimitedFile) settleDecimals(d *decimals, tallies []tally) {
+	if f.Decimal != 0 {
+		d.mark = f.Decimal
+		return
+	}
+	d.announce = func(mark byte) {
+		if mark == ',' {
+			f.Notice("numbers are read with a decimal comma; give --decimal point if that is wrong")
+		} else if f.delimiter == ';' {
+			f.Notice("numbers such as 1.234 are read with a decimal point; give --decimal comma if the point separates thousands")
+		}
+	}
+	d.search = func() (mark byte) {
+		f.eachRowAgain(func(cells [][]byte) bool {
+			for i, cell := range cells {
+				if tallies[i].numeric() {
+					mark = cmp.Or(mark, readingOf(cell).mark)
+				}
+			}
+			return mark == 0
+		})
+		return mark
+	}
+	d.settle(d.mark)
+	// Where commas part the cells, a decimal comma needs evidence in the first rows.
+	d.presumed = d.mark == 0 && f.delimiter == ',' && !slices.ContainsFunc(tallies, func(t tally) bool { return t.ambiguous > 0 })
+}
