@@ -53,7 +53,8 @@ func guessLayout(s *scanner, o Options) layout {
 	}
 	// One column may have spaces in its name, and decimal commas or timestamps below it.
 	single := tryDelimiter(s, noDelimiter, o)
-	if best.delimiter == 0 || (best.firstCells == 1 && single.values > 0 || best.values == 0 && (single.values > 0 || best.delimiter == ' ')) && single.beats(best) {
+	doubtful := single.values > 0 && (best.firstCells == 1 || best.values == 0) || best.delimiter == ' ' && best.values == 0
+	if best.delimiter == 0 || best.padded == 1 && best.header || doubtful && single.beats(best) {
 		return single
 	}
 	return best
