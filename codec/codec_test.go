@@ -87,7 +87,16 @@ func TestDictionariesThatChange(t *testing.T) {
 func TestPolarsFiles(t *testing.T) {
 	want := map[string][]string{"x": {"1.5", nullCell}, "s": {"a string too long to sit inside its view", "b"}}
 	sameCells(t, want, must(readAll(fixture("polars.feather"))))
-	_, err := readAll(fixture("polars_categories.feather"))
+	categories := fixture("polars_categories.feather")
+	sameCells(t, want, must(readAll(categories)))
+	sameCells(t, map[string][]string{"a": {"x", nullCell, "y", "x", "z"}, "e": {"hi", "lo", "lo", nullCell, "hi"}},
+		must(readAll(fixture("polars_batches.feather"))))
+
+	embedded := bytes.NewReader(append([]byte("skip"), categories...))
+	must(embedded.Seek(4, io.SeekStart))
+	sameCells(t, want, must(must(NewReader(embedded)).Next()))
+
+	_, err := must(NewReader(bytes.NewBuffer(categories))).Next()
 	wantError(t, err, `column "s": its dictionary does not come before its rows`)
 }
 

@@ -14,7 +14,7 @@ const (
 	fieldName, fieldNullable, fieldTypeCode, fieldType                        = 0, 1, 2, 3
 	fieldDictionary, fieldChildren, fieldMetadata                             = 4, 5, 6
 	encodingID, encodingIndexType, encodingOrdered                            = 0, 1, 2
-	footerVersion, footerSchema, footerBatches                                = 0, 1, 3
+	footerVersion, footerSchema, footerDictionaries, footerBatches            = 0, 1, 2, 3
 )
 
 const (

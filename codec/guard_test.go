@@ -78,7 +78,7 @@ func TestEveryValueOfEveryByte(t *testing.T) {
 }
 
 func TestEveryTruncationIsAnError(t *testing.T) {
-	for _, data := range append(samples(), fixture("small_lz4.feather"), fixture("polars.feather")) {
+	for _, data := range append(samples(), fixture("small_lz4.feather"), fixture("polars.feather"), fixture("polars_categories.feather")) {
 		for size := range data {
 			if _, err := Decode(data[:size]); err == nil {
 				t.Fatalf("Decode accepted %d of %d bytes", size, len(data))
@@ -176,7 +176,7 @@ func TestReaderKeepsItsInputsError(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, data := range append(samples(), fixture("small_lz4.feather"), fixture("polars.feather")) {
+	for _, data := range append(samples(), fixture("small_lz4.feather"), fixture("polars.feather"), fixture("polars_categories.feather")) {
 		f.Add(data)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

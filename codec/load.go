@@ -126,7 +126,7 @@ func (l *loader) load(f *field) vector {
 		}
 	}
 	if f.dictionary != nil && l.err == nil && f.dictionary.usage.present == 0 && v.nulls() < v.length {
-		l.fail(errors.New("its dictionary does not come before its rows, as in files from Polars; cast it to text or write an IPC stream"))
+		l.fail(errors.New("its dictionary does not come before its rows, as in files from Polars; read it from a regular file, not a pipe, or write an IPC stream"))
 	}
 	if f.dictionary != nil && l.err == nil {
 		v.children, l.err = l.reader.current(f.dictionary)

@@ -57,6 +57,8 @@ type Reader struct {
 	dictionaries map[int64]*dictionary
 	empty        *Batch
 	decompressor decompressor
+	random       *io.SectionReader // the whole input, until the first batch; nil for a pipe
+	readEarly    []int64           // where the dictionaries are that lookAhead has read
 	err          error
 }
 
@@ -68,8 +70,20 @@ type dictionary struct {
 	usage usage
 }
 
-// NewReader reads the columns' names and types from r.
-func NewReader(r io.Reader) (*Reader, error) { return open(source{reader: r}, fileLimits) }
+// NewReader reads the columns' names and types from r. A file whose dictionaries
+// follow its rows can be read only if r also has the ReadAt and Size methods of
+// an io.SectionReader.
+func NewReader(r io.Reader) (*Reader, error) {
+	random, err := remainder(r)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := open(source{reader: r}, fileLimits)
+	if err == nil && reader.framer.file {
+		reader.random = random
+	}
+	return reader, err
+}
 
 func open(s source, l limits) (*Reader, error) {
 	r := &Reader{framer: framer{source: s, maxBody: l.bytes}, limits: l}
@@ -114,13 +128,26 @@ func (r *Reader) Next() (*Batch, error) {
 // step reads one message, and returns nil for a dictionary.
 func (r *Reader) step() (*Batch, error) {
 	m, err := r.framer.next()
+	if errors.Is(err, io.EOF) && len(r.readEarly) > 0 {
+		return nil, damaged("the footer lists a dictionary at byte %d, where no message starts", r.readEarly[0])
+	}
 	if err != nil {
 		return nil, err
 	}
 	switch m.kind {
 	case kindDictionary:
+		if len(r.readEarly) > 0 && r.readEarly[0] == r.framer.offset-m.size() {
+			r.readEarly = r.readEarly[1:]
+			return nil, nil
+		}
 		return nil, r.readDictionary(m)
 	case kindBatch:
+		if file := r.random; file != nil {
+			r.random = nil
+			if err := r.lookAhead(file); err != nil {
+				return nil, err
+			}
+		}
 		b, err := r.readBatch(m)
 		if err != nil {
 			return nil, fmt.Errorf("record batch %d: %w", r.framer.batches, err)

@@ -175,6 +175,10 @@ def main() -> None:
     frame = pl.DataFrame({"x": [1.5, None], "s": [LONG, "b"]})
     frame.write_ipc(HERE / "polars.feather")
     frame.cast({"s": pl.Categorical}).write_ipc(HERE / "polars_categories.feather")
+    pl.DataFrame(
+        {"a": ["x", None, "y", "x", "z"], "e": ["hi", "lo", "lo", None, "hi"]},
+        schema={"a": pl.Categorical, "e": pl.Enum(["lo", "hi"])},
+    ).write_ipc(HERE / "polars_batches.feather", compression="zstd", record_batch_size=2)
     # Longer than one lz4 block, so that later blocks refer to earlier ones.
     write("long_lz4.feather", [pa.record_batch({"x": np.arange(40_000.0) % 7})], compression="lz4")
     write(

@@ -1,0 +1,141 @@
+package codec
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// Raw makes a column of any flat type from a copy of each value's bytes, for
+// readers of other binary formats. A nil value is null. Numbers, decimals and
+// times are little-endian, as in Arrow, and a bool is one byte.
+//
+// The type is named as Column.Type names it: null, bool, int8 to uint64, float16
+// to float64, utf8, binary, date32, date64, or like time32[ms], time64[ns],
+// duration[s], timestamp[ns], timestamp[us, tz=UTC], decimal(9, 2) and
+// decimal256(40, 2).
+func Raw(name, typ string, values [][]byte) (Column, error) {
+	v := vector{typ: parseRawType(typ), length: len(values)}
+	if v.typ == nil {
+		return Column{}, fmt.Errorf("column %q cannot have the type %q", name, typ)
+	}
+	id, w, total, nulls := v.typ.ID(), width(v.typ), 0, 0
+	variable, size := id == arrow.STRING || id == arrow.BINARY, w
+	if id == arrow.BOOL {
+		size = 1
+	}
+	for _, value := range values {
+		if total += len(value); value == nil {
+			nulls++
+		} else if id == arrow.NULL || (!variable && len(value) != size) {
+			return Column{}, fmt.Errorf("column %q of type %s cannot hold a value of %d bytes", name, typ, len(value))
+		}
+	}
+	if nulls > 0 && id != arrow.NULL {
+		v.valid = make([]byte, bitmapBytes(len(values)))
+		for i, value := range values {
+			if value != nil {
+				setBit(v.valid, i)
+			}
+		}
+	}
+	switch {
+	case variable && total > math.MaxInt32:
+		return Column{}, fmt.Errorf("column %q holds more than 2 GiB; use smaller batches", name)
+	case variable:
+		v.data, v.extra = newBuffer((len(values)+1)*w), [][]byte{make([]byte, 0, total)}
+		for i, value := range values {
+			v.extra[0] = append(v.extra[0], value...)
+			putInt(v.data, w, i+1, len(v.extra[0]))
+		}
+	case id == arrow.BOOL:
+		v.data = make([]byte, bitmapBytes(len(values)))
+		for i, value := range values {
+			if value != nil && value[0] != 0 {
+				setBit(v.data, i)
+			}
+		}
+	case id != arrow.NULL:
+		v.data = newBuffer(len(values) * w)
+		for i, value := range values {
+			copy(v.data[i*w:], value)
+		}
+	}
+	return Column{name: name, values: v}, nil
+}
+
+// Raw returns the type and values in the form that the function Raw takes, or ""
+// and nil if the type is not flat. Dictionaries and runs give their values, and
+// every string or binary type is utf8 or binary. The caller must not change the bytes.
+func (c Column) Raw() (typ string, values [][]byte) {
+	t := valueType(c.values.typ)
+	switch t.ID() {
+	case arrow.LARGE_STRING, arrow.STRING_VIEW:
+		t = arrow.BinaryTypes.String
+	case arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
+		t = arrow.BinaryTypes.Binary
+	}
+	if typ = t.String(); parseRawType(typ) == nil {
+		return "", nil
+	}
+	values = make([][]byte, c.Len())
+	falseTrue := []byte{0, 1}
+	for i := range values {
+		switch v, row := c.values.resolve(i); {
+		case v == nil:
+		case t.ID() == arrow.BOOL:
+			values[i] = falseTrue[int(v.float(row)):][:1]
+		default:
+			if values[i] = v.bytes(row); values[i] == nil {
+				values[i] = []byte{}
+			}
+		}
+	}
+	return typ, values
+}
+
+var rawTypes = sync.OnceValue(func() map[string]arrow.DataType {
+	p, w := &arrow.PrimitiveTypes, &arrow.FixedWidthTypes
+	types := map[string]arrow.DataType{}
+	for _, t := range []arrow.DataType{
+		arrow.Null, w.Boolean, arrow.BinaryTypes.String, arrow.BinaryTypes.Binary,
+		p.Int8, p.Int16, p.Int32, p.Int64, p.Uint8, p.Uint16, p.Uint32, p.Uint64, w.Float16, p.Float32, p.Float64,
+		w.Date32, w.Date64, w.Time32s, w.Time32ms, w.Time64us, w.Time64ns,
+	} {
+		types[t.String()] = t
+	}
+	for _, unit := range arrow.TimeUnitValues {
+		for _, t := range []arrow.DataType{&arrow.TimestampType{Unit: unit}, &arrow.DurationType{Unit: unit}} {
+			types[t.String()] = t
+		}
+	}
+	return types
+})
+
+// parseRawType returns nil for a name that Raw does not take.
+func parseRawType(name string) arrow.DataType {
+	if t := rawTypes()[name]; t != nil {
+		return t
+	}
+	if head, zone, found := strings.Cut(name, ", tz="); found {
+		if t, ok := rawTypes()[head+"]"].(*arrow.TimestampType); ok && len(zone) > 1 && strings.HasSuffix(zone, "]") {
+			return &arrow.TimestampType{Unit: t.Unit, TimeZone: zone[:len(zone)-1]}
+		}
+		return nil
+	}
+	var precision, scale int32
+	family, numbers, _ := strings.Cut(name, "(")
+	if _, err := fmt.Sscanf(numbers, "%d, %d)", &precision, &scale); err != nil || precision < 1 || max(scale, -scale) > maxDecimalScale || scale == math.MinInt32 {
+		return nil
+	}
+	switch {
+	case family == "decimal" && precision <= 38:
+		return &arrow.Decimal128Type{Precision: precision, Scale: scale}
+	case family == "decimal256" && precision <= 76:
+		return &arrow.Decimal256Type{Precision: precision, Scale: scale}
+	}
+	return nil
+}
