@@ -116,7 +116,7 @@ func (c *columnReader) readPage() error {
 
 func (c *columnReader) openDictionary(h *format.DictionaryPageHeader, data []byte, size int) error {
 	const sliceBytes = 24
-	if h.NumValues < 0 || int64(h.NumValues) > 8*int64(size) || (h.Encoding != format.Plain && h.Encoding != format.PlainDictionary) {
+	if h.NumValues < 0 || int64(h.NumValues) > 8*int64(size) || (h.Encoding != format.Plain && h.Encoding != oldDictionary) {
 		return damaged("a dictionary has a wrong length or encoding")
 	}
 	c.page.release()

@@ -14,6 +14,8 @@ type nextValue func() []byte
 
 var falseTrue = [2][]byte{{0}, {1}}
 
+const oldDictionary = format.PlainDictionary //nolint:staticcheck // older writers use it
+
 // decoder opens a page's values, of which there are at most count.
 func (c *columnReader) decoder(encoding format.Encoding, data []byte, count int) (nextValue, error) {
 	isBool, isBytes := c.physical == format.Boolean, c.physical == format.ByteArray
@@ -22,7 +24,7 @@ func (c *columnReader) decoder(encoding format.Encoding, data []byte, count int)
 		return func() []byte { return nil }, nil
 	case encoding == format.Plain:
 		return c.plain(data), nil
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == oldDictionary || encoding == format.RLEDictionary:
 		return c.lookUp(runs{rest: data[1:], width: uint64(data[0])}), nil
 	case encoding == format.RLE && isBool:
 		bits := runs{rest: cutPrefixed(&data), width: 1}
