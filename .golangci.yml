@@ -21,9 +21,11 @@ linters:
         - fmt.Fprintln
     misspell:
       locale: UK
-      ignore-rules: # Names in the APIs of gonum and the standard library.
+      ignore-rules: # Names in our flags, in data sets, and in the APIs of gonum and the standard library.
         - color
         - factorize
+        - leukemia
+        - neighbors
     staticcheck:
       dot-import-whitelist:
         - github.com/mmcloughlin/avo/build

@@ -22,7 +22,9 @@ def beside_pyarrow(digits: int) -> None:
     """The Go benchmark reads a table of the same shape and spelling."""
     write_csv("numbers.csv", 200_000, 4 if digits == 6 else None)
     benchmark = f"go test ./internal/table -run ^$ -bench ReadCSV/digits={digits} -cpu 1 -benchtime 3x -count 7"
-    ours = max(map(float, re.findall(r"([\d.]+) MB/s", subprocess.check_output(benchmark.split(), cwd=ROOT, text=True))))
+    ours = max(
+        map(float, re.findall(r"([\d.]+) MB/s", subprocess.check_output(benchmark.split(), cwd=ROOT, text=True)))
+    )
     theirs = 0.0
     for _ in range(7):
         start = time.perf_counter()

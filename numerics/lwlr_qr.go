@@ -40,7 +40,7 @@ func (s *qrSolver) solve(query []float64, w window, anchor []float64, nearest fl
 		drop += math.Log(m.heaviest / (root * root))
 	}
 	limit := w.reach(nearest*(1+tieTolerance), drop)
-	s.scan.within(query, limit, limit, func(chunk sampleColumns, r2 []float64) {
+	s.scan.within(query, limit, func(chunk sampleColumns, r2 []float64) {
 		columns := s.factor.incoming(chunk.count)
 		chunk.weigh(columns.Data, w, r2, nearest)
 		s.absorb(columns, chunk, anchor)

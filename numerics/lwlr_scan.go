@@ -75,17 +75,15 @@ func (s *scanner) distances(v *view, from, to int, point []float64) []float64 {
 	return r2
 }
 
-// within hands take the samples up to the squared distance limit, in chunks that
-// it may change. It returns a bound on how many others lie up to margin.
-func (s *scanner) within(point []float64, limit, margin float64, take func(chunk sampleColumns, r2 []float64)) (near int) {
+// within hands take the samples up to the squared distance limit, in chunks that it may change.
+func (s *scanner) within(point []float64, limit float64, take func(chunk sampleColumns, r2 []float64)) {
 	for i := range s.model.segments {
-		near += s.withinSegment(i, point, limit, margin, take)
+		s.withinSegment(i, point, limit, limit, take)
 	}
 	s.flush(take)
-	return near
 }
 
-// withinSegment may hold back samples until flush.
+// withinSegment may hold back samples until flush. It returns a bound on how many others lie up to margin.
 func (s *scanner) withinSegment(i int, point []float64, limit, margin float64, take func(sampleColumns, []float64)) int {
 	v, rejected := s.view(i), 0
 	skipped := v.within(point, limit, margin, func(from, to int) { rejected += s.gather(&v, from, to, point, limit, take) })

@@ -42,7 +42,7 @@ func (s *spreadSums) measure(query []float64, w window, nearest float64, shape *
 	m, p, piece := s.model, len(s.pull), s.gram.Piece
 	var mass, squares float64
 	limit := w.reach(nearest*(1+tieTolerance), m.firstDrop()+marginDrop)
-	s.scan.within(query, limit, limit, func(chunk sampleColumns, r2 []float64) {
+	s.scan.within(query, limit, func(chunk sampleColumns, r2 []float64) {
 		n := vec.Pad(chunk.count)
 		roots, residuals, weights := s.roots[:n], s.left[:n], piece.Data[:n]
 		chunk.weigh(roots, w, r2, nearest)

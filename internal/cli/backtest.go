@@ -43,10 +43,11 @@ type backtestLWLR struct {
 }
 
 func (c *backtestLWLR) Run(e *env) error {
-	if err := c.localFlags.check(c.Window); err != nil {
+	local := &c.localFlags
+	if err := local.check(c.Window); err != nil {
 		return err
 	}
-	return c.replay(e, &c.localFlags)
+	return c.replay(e, local)
 }
 
 type backtestReport struct {

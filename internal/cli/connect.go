@@ -139,7 +139,6 @@ func (f *connectFlags) connect(ctx context.Context, e *env) (*session, error) {
 func explainRefusal(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	network, _ := errors.AsType[*net.OpError](err)
-	_, unknownHost := errors.AsType[*net.DNSError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
 		return errors.New("the broker refused the login; check --user and --password, --token, --creds or --nkey")
@@ -147,10 +146,16 @@ func explainRefusal(err error) error {
 		return fmt.Errorf("its certificate is not trusted; check --tlsca and the host name (%w)", err)
 	case errors.Is(err, nats.ErrTLS) || network != nil && network.Op == "remote error":
 		return fmt.Errorf("the TLS handshake failed; check --tlscert and --tlskey (%w)", err)
-	case network != nil, unknownHost, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, nats.ErrTimeout):
+	case mayPass(err):
 		return nil
 	}
 	return err
+}
+
+func mayPass(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
+	return network || unknownHost || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, nats.ErrTimeout)
 }
 
 // briefly runs a command that should fail rather than wait long.

@@ -46,7 +46,8 @@ func TestSearchesMissNoPoint(t *testing.T) {
 		for range 20 {
 			point, r2 := []float64{2000 * rng.NormFloat64(), 500 * rng.NormFloat64(), 0}[:axes], make([]float64, count)
 			for i := range sorted {
-				r2[i%count] += math.Pow(sorted[i]-point[i/count], 2)
+				gap := sorted[i] - point[i/count]
+				r2[i%count] += gap * gap
 			}
 			least := math.MaxFloat64
 			tree.Closing(point, least, func(from, to int) float64 {

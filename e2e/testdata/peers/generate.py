@@ -65,7 +65,9 @@ def check_results(kernflow: Path, folder: Path) -> None:
     for source in ("r-write.csv2", "pandas.parquet", "polars.feather", "polars.jsonl"):
         for extension, functions in readers.items():
             out = folder / f"out.{extension}"
-            subprocess.run([kernflow, "-q", "run", "ols", "--samples", source, "--target", "y", "--out", out], check=True)
+            subprocess.run(
+                [kernflow, "-q", "run", "ols", "--samples", source, "--target", "y", "--out", out], check=True
+            )
             for read in functions:
                 got = read(out)
                 frame = got if isinstance(got, pd.DataFrame) else got.to_pandas()
