@@ -8,7 +8,7 @@ import (
 )
 
 type alarmFlag struct {
-	AlarmAfter *int `placeholder:"N" group:"Writing" help:"For a KPCA monitor, raise an alarm only from the N-th row in a row that is over a limit."`
+	AlarmAfter *int `placeholder:"N" help:"For a KPCA monitor, raise an alarm only from the N-th row in a row that is over a limit."`
 }
 
 func (f alarmFlag) check() error {

@@ -56,7 +56,7 @@ type sampleFlags struct {
 	Features []string `placeholder:"A,B" help:"Feature columns. Default: every numeric column but the target, weight, label and id."`
 	Scale    string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
 	readFlags
-	CLS string `name:"cls" placeholder:"FILE" group:"Reading" help:"CLS file for GCT samples; its classes become the column label. Default: one of the same name."`
+	CLS string `name:"cls" placeholder:"FILE" help:"CLS file for GCT samples; its classes become the column label. Default: one of the same name."`
 }
 
 func (f *sampleFlags) open(e *env, path string) (*table.Reader, error) {

@@ -25,8 +25,8 @@ type kpcaFlags struct {
 	Calibrate  string   `group:"Monitoring" placeholder:"FILE" help:"Normal rows that set the limits. Default: held-out blocks of the samples."`
 	Confidence *float64 `group:"Monitoring" placeholder:"F" help:"Share of normal rows within each limit (default 0.99)."`
 
-	Label      string `group:"Classifying" placeholder:"COLUMN" help:"Column with each row's class. It is no feature."`
-	Classifier string `group:"Classifying" enum:",svm,knn,nb" default:"" placeholder:"svm|knn|nb" help:"Learn --label from the scores, and add class."`
+	Label      string `placeholder:"COLUMN" help:"Column with each row's class. It is no feature."`
+	Classifier string `enum:",svm,knn,nb" default:"" placeholder:"svm|knn|nb" help:"Learn --label from the scores, and add class."`
 	classifierFlags
 }
 

@@ -1,6 +1,8 @@
 // Package cli holds the commands of kernflow, ingest, worker and sink.
 package cli
 
+//go:generate go test -run TestTheReferenceIsCurrent -update
+
 import (
 	"context"
 	"errors"
@@ -13,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -41,6 +44,8 @@ type kernflowCmd struct {
 	Apply    applyCmd    `cmd:"" help:"Answer queries with a saved model."`
 	Backtest backtestCmd `cmd:"" help:"Replay a period with late labels, and compare the errors."`
 	Study    studyCmd    `cmd:"" help:"Compare kernels and classifiers by cross-validation."`
+
+	Completion completionCmd `cmd:"" help:"Print the lines that make a shell complete commands and flags."`
 
 	Serve  serveCmd  `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
 	Model  modelCmd  `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`
@@ -101,7 +106,9 @@ func execute(name, description string, root any) int {
 	if _, all := root.(*kernflowCmd); all && len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := newParser(name, description, root, &global).Parse(args)
+	parser := newParser(name, description, root, &global)
+	kongplete.Complete(parser) // exits if a shell is asking
+	command, err := parser.Parse(args)
 	if err == nil {
 		err = vec.UseEnvironment()
 	}

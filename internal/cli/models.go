@@ -28,7 +28,7 @@ func (modelCmd) Help() string {
 }
 
 type replicasFlag struct {
-	Replicas int `env:"KERNFLOW_REPLICAS" enum:"1,2,3,4,5" default:"1" placeholder:"N" group:"Broker" help:"Copies of a new model's streams in a cluster (default 1)."`
+	Replicas int `env:"KERNFLOW_REPLICAS" enum:"1,2,3,4,5" default:"1" placeholder:"N" help:"Copies of a new model's streams in a cluster (default 1)."`
 }
 
 type pushCmd struct {
@@ -76,7 +76,6 @@ func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }
 type pullCmd struct {
 	Name string `arg:"" help:"The model's name."`
 	File string `arg:"" optional:"" help:"File to write. Default: NAME.kfm."`
-	Out  string `placeholder:"FILE" help:"The same as the second argument."`
 	connectFlags
 }
 
@@ -96,7 +95,7 @@ func (c *pullCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	path := cmp.Or(c.Out, c.File, c.Name+".kfm")
+	path := cmp.Or(c.File, c.Name+".kfm")
 	if err := durable.WriteFile(path, bytes.NewReader(file)); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 type plotFlag struct {
-	Plot string `placeholder:"FILE" group:"Writing" help:"Also draw the results, in a .png or .svg file."`
+	Plot string `placeholder:"FILE" help:"Also draw the results, in a .png or .svg file."`
 }
 
 // plotFile is a picture that takes its name only when it is complete. It is nil without --plot.

@@ -28,7 +28,7 @@ type studyCmd struct {
 	Coef0      []float64         `group:"Grid" name:"coef0" placeholder:"C" help:"For polynomial (default 1) and tanh (default 1,-0.1)."`
 	Components []int             `group:"Grid" placeholder:"N" help:"Counts of components (default 2,3,5,7,10,15,20,30)."`
 
-	Classifier []string `group:"Classifying" enum:"svm,knn,nb" default:"svm,knn,nb" placeholder:"NAME" help:"Classifiers to compare: svm, knn, nb. Default: all."`
+	Classifier []string `enum:"svm,knn,nb" default:"svm,knn,nb" placeholder:"NAME" help:"Classifiers to compare: svm, knn, nb. Default: all."`
 	classifierFlags
 }
 

@@ -7,7 +7,6 @@ import datetime as dt
 import uuid
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +23,7 @@ def expect(name: str, table: pa.Table) -> None:
         writer.write_table(table)
 
 
-def write(name: str, table: pa.Table, **options: Any) -> None:
+def write(name: str, table: pa.Table, **options: object) -> None:
     pq.write_table(table, HERE / f"{name}.parquet", **options)
 
 

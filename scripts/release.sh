@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Usage: scripts/release.sh VERSION [OS/ARCH ...]
+# Builds static archives and their checksums into dist/. Needs Go, git, tar, and sha256sum or shasum.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+version=${1:-}
+if [[ ! $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.]+)?$ ]]; then
+	echo "Usage: $0 VERSION [OS/ARCH ...], with a version such as v1.0.0" >&2
+	exit 2
+fi
+shift
+(($# > 0)) || set -- {linux,darwin,windows}/{amd64,arm64}
+
+module=$(go list -m)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p dist
+dist=$PWD/dist
+archives=()
+
+# The binaries link other people's code, whose licences must travel with them.
+copy_licences() {
+	local path folder
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/... | sort -u | while read -r path folder; do
+		mkdir -p "$1/$path"
+		find "$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) -exec install -m 644 {} "$1/$path" \;
+	done
+}
+
+for target in "$@"; do
+	name=kernflow_${version#v}_${target/\//_}
+	folder=$scratch/$name
+	mkdir "$folder"
+	(
+		export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
+		go build -trimpath -ldflags "-s -w -X $module/internal/cli.version=$version" -o "$folder/" ./cmd/...
+		copy_licences "$folder/licences"
+	)
+	git archive HEAD LICENSE README.md docs 'testdata/*.csv' testdata/README.md 'testdata/LICENSE*' | tar -xC "$folder"
+	if [[ $target == windows/* ]]; then
+		archives+=("$name.zip")
+		# git writes zip files, which spares a tool.
+		(cd "$folder" && git init -q && git add -f . && git archive --prefix "$name/" -o "$dist/$name.zip" "$(git write-tree)")
+	else
+		archives+=("$name.tar.gz")
+		tar -czf "$dist/$name.tar.gz" -C "$scratch" "$name"
+	fi
+	rm -rf "$folder"
+	echo "dist/${archives[${#archives[@]} - 1]}"
+done
+
+checksum=(sha256sum)
+command -v sha256sum >/dev/null || checksum=(shasum -a 256)
+(cd dist && "${checksum[@]}" "${archives[@]}" >"kernflow_${version#v}_checksums.txt")
