@@ -67,8 +67,8 @@ type section struct {
 	flags   []string
 }
 
-// describe spells out a command's flags, but only names those that it shares with its closest earlier command.
-func describe(command *kong.Node, earlier []section) (string, section) {
+// commandSection spells out a command's flags, but only names those that it shares with its closest earlier command.
+func commandSection(command *kong.Node, earlier []section) (string, section) {
 	own, rows := section{heading: command.FullPath()}, ""
 	for _, argument := range command.Positional {
 		own.heading += " " + strings.ToUpper(strings.NewReplacer("<", "", ">", "").Replace(argument.Summary()))
@@ -121,7 +121,7 @@ func reference() string {
 	groups := "\n## Flag groups\n"
 	var sections []section
 	for _, command := range commands() {
-		description, own := describe(command, sections)
+		description, own := commandSection(command, sections)
 		text, sections = text+description, append(sections, own)
 		titles, rows := groupsOf(command)
 		for _, title := range titles {
