@@ -193,3 +193,10 @@ func lineJob(n int) (queries, results string) {
 	}
 	return q.String(), want.String()
 }
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
