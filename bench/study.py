@@ -1,12 +1,10 @@
-"""Usage: study.py TABLE. Times a default study beside the same nested search in scikit-learn, both on all cores.
+"""Times a default study beside the same nested search in scikit-learn, both on all cores.
 
-The table has the columns id and label. scikit-learn runs one of the three repeats, and its time is tripled.
-Its default gammas are worked out once, where kernflow's are learned in each fold.
+The table is generated in the shape of a gene table. scikit-learn runs one of the three repeats, and its time is
+tripled. Its default gammas are worked out once, where kernflow's are learned in each fold.
 """
 
-import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 REPEATS = 3
+ROWS, GENES, CLASSES = 250, 1000, 6
 
 
 class DistanceKernel(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -54,9 +53,7 @@ def searches(median: float) -> list[tuple[list[Any], dict[str, Any]]]:
     ]
 
 
-def time_scikit_learn(table: Path) -> float:
-    frame = pd.read_csv(table)
-    x, y = frame.drop(columns=["id", "label"]).to_numpy(), frame["label"].to_numpy()
+def time_scikit_learn(x: Array, y: Array) -> float:
     folds = StratifiedKFold(5, shuffle=True, random_state=1)
     start = time.perf_counter()
     for classifier in (SVC(gamma="auto"), KNeighborsClassifier(), GaussianNB()):
@@ -68,13 +65,15 @@ def time_scikit_learn(table: Path) -> float:
     return REPEATS * (time.perf_counter() - start)
 
 
-def main(table: Path) -> None:
+def main() -> None:
+    rng, y = np.random.default_rng(1), np.arange(ROWS) % CLASSES
+    x = rng.standard_normal((ROWS, GENES)) + rng.normal(0, 0.15, (CLASSES, GENES))[y]
     with workspace():
-        Path("table").symlink_to(table)
-        ours = run("study --samples table --label label")
-    theirs = time_scikit_learn(table)
+        pd.DataFrame(x).add_prefix("gene").assign(label=y).to_csv("genes.csv", index=False)
+        ours = run("study --samples genes.csv --label label")
+    theirs = time_scikit_learn(x, y)
     print(f"study: {ours:.1f} s, {theirs / ours:.0f}x scikit-learn ({theirs:.0f} s)")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main()
