@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
+	"math/rand/v2"
 
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -29,4 +31,29 @@ func ExampleFitLWLR() {
 	// Output:
 	// 6.25, slope 5.00, ok
 	// 25.00, slope 10.00, extrapolated
+}
+
+func ExampleTuneLWLR() {
+	ctx := context.Background()
+	samples := numerics.Samples{X: numerics.Matrix{Rows: 500, Cols: 1}}
+	noise := rand.New(rand.NewPCG(1, 1))
+	for i := range samples.X.Rows {
+		x := float64(i) / 80
+		samples.X.Data = append(samples.X.Data, x)
+		samples.Y = append(samples.Y, math.Sin(x)+0.1*noise.NormFloat64())
+	}
+	tuned, err := numerics.TuneLWLR(ctx, samples, numerics.LWLRConfig{}, numerics.TuneConfig{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	model, err := numerics.FitLWLR(ctx, samples, tuned.Config)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p, err := model.Predict(ctx, numerics.Matrix{Rows: 1, Cols: 1, Data: []float64{math.Pi / 2}}, numerics.Outputs{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("sin(π/2) is %.1f, and the noise %.1f\n", p.Value[0], tuned.RMSE)
+	// Output: sin(π/2) is 1.0, and the noise 0.1
 }
