@@ -103,7 +103,8 @@ func (t *tridiagonal) reduce(ctx context.Context) error {
 // diagonalise runs implicit QR steps with Wilkinson's shift. The matrix is of about unit size.
 func (t *tridiagonal) diagonalise() error {
 	d, e := t.diagonal, t.below
-	small := 0x1p-54 * max(vec.Max(d), -vec.Min(d), vec.Max(e), -vec.Min(e))
+	// Any less would be lost when added to the diagonal, and the shifts would stall.
+	small := 0x1p-52 * max(vec.Max(d), -vec.Min(d), vec.Max(e), -vec.Min(e))
 	t.rotations = make([]rotation, 0, t.n*t.n)
 	for last, steps := t.n-1, 0; last > 0; {
 		first := last

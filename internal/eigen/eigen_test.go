@@ -207,3 +207,20 @@ func TestFailuresAreErrors(t *testing.T) {
 		t.Errorf("NaN gave %v", err)
 	}
 }
+
+// Entries a rounding error away from the identity's leave a shift nothing to tell apart.
+func TestDecomposeSettlesOnEigenvaluesThatDifferByRounding(t *testing.T) {
+	rng := rand.New(rand.NewPCG(4, 4))
+	for trial := range 3000 {
+		n, noise := 2+rng.IntN(12), math.Ldexp(1, -50-rng.IntN(7))
+		pairs, err := decompose(t.Context(), n, n, func(i, j int) float64 {
+			if i == j {
+				return 1 + noise*rng.NormFloat64()
+			}
+			return noise * rng.NormFloat64()
+		})
+		if err != nil || math.Abs(pairs.Values[0]-1) > 1e-13 || math.Abs(pairs.Values[n-1]-1) > 1e-13 {
+			t.Fatalf("trial %d: %v, %v", trial, pairs.Values, err)
+		}
+	}
+}
