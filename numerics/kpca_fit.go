@@ -23,7 +23,7 @@ const (
 
 // FitKPCA finds the leading components of the rows of x.
 func FitKPCA(ctx context.Context, x Matrix, config KPCAConfig) (*KPCA, error) {
-	return FitKPCAStream(ctx, x.Stream, config)
+	return FitKPCAStream(ctx, x.stream, config)
 }
 
 // FitKPCAStream is like FitKPCA. With Landmarks, its memory does not grow with the samples.

@@ -1,12 +1,9 @@
 package numerics
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 )
 
 // Limits are the values of T² and SPE above which a row raises an alarm.
@@ -56,7 +53,7 @@ func (m *KPCA) calibrate(ctx context.Context, samples Stream, calibration *Matri
 		})
 	}
 	if calibration != nil {
-		if err := measure(m, calibration.Stream); err != nil {
+		if err := measure(m, calibration.stream); err != nil {
 			return fmt.Errorf("the calibration rows: %w", err)
 		}
 	}
@@ -88,26 +85,4 @@ func heldOut(n int, wanted bool) (folds []func(row int) bool) {
 		folds = append(folds, func(row int) bool { return row*blocks/n == block })
 	}
 	return folds
-}
-
-// quantile interpolates linearly, and sorts x.
-func quantile(x []float64, share float64) float64 {
-	slices.Sort(x)
-	whole, part := math.Modf(share * float64(len(x)-1))
-	below := int(whole)
-	return x[below] + part*(x[min(below+1, len(x)-1)]-x[below])
-}
-
-// maxSuspects is how many features an alarm names.
-const maxSuspects = 3
-
-// largest returns the indexes of the greatest values, greatest first.
-func largest(values []float64, count int) (top []int) {
-	for j, v := range values {
-		at, _ := slices.BinarySearchFunc(top, v, func(i int, v float64) int { return cmp.Or(cmp.Compare(v, values[i]), -1) })
-		if at < count {
-			top = slices.Insert(top, at, j)[:min(len(top)+1, count)]
-		}
-	}
-	return top
 }

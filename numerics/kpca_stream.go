@@ -12,8 +12,8 @@ import (
 // call, and stops at its first error. A fit runs it several times, and must see the same rows.
 type Stream func(yield func(block Matrix) error) error
 
-// Stream shows yield the whole matrix, as one block.
-func (m Matrix) Stream(yield func(Matrix) error) error { return yield(m) }
+// stream shows yield the whole matrix, as one block.
+func (m Matrix) stream(yield func(Matrix) error) error { return yield(m) }
 
 // split passes on the rows for which keep is true, given their number.
 func (s Stream) split(keep func(row int) bool) Stream {

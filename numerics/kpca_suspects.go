@@ -1,7 +1,9 @@
 package numerics
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -75,4 +77,18 @@ func (k *kernelBasis) derive(x []float64) {
 			x[i] = power / v / ((1 + c.Gamma*power) * (1 + c.Gamma*power))
 		}
 	}
+}
+
+// maxSuspects is how many features an alarm names.
+const maxSuspects = 3
+
+// largest returns the indexes of the greatest values, greatest first.
+func largest(values []float64, count int) (top []int) {
+	for j, v := range values {
+		at, _ := slices.BinarySearchFunc(top, v, func(i int, v float64) int { return cmp.Or(cmp.Compare(v, values[i]), -1) })
+		if at < count {
+			top = slices.Insert(top, at, j)[:min(len(top)+1, count)]
+		}
+	}
+	return top
 }

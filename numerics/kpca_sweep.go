@@ -11,7 +11,7 @@ import (
 )
 
 // KPCASweep scores the same rows under many kernels, from distances and products that it computes once.
-// It holds 16 bytes for each pair of a row and a sample, and is safe for concurrent use.
+// It holds 16 bytes for each pair of a row and a sample, or 24 with ScaleNone, and is safe for concurrent use.
 type KPCASweep struct {
 	scale    Scale
 	features int

@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -8,7 +9,8 @@ import (
 	"github.com/kernflow/kernflow/internal/kdtree"
 )
 
-// Degree is the kind of polynomial that LWLR fits around each query.
+// Degree is the kind of polynomial that LWLR fits around each query. Use
+// the constants: their values are not the degrees, so that the zero value is Linear.
 type Degree int
 
 const (
@@ -20,7 +22,8 @@ const (
 	Quadratic
 )
 
-// LWLRConfig holds the settings of a locally weighted regression.
+// LWLRConfig holds the settings of a locally weighted regression. A fit needs
+// exactly one of Bandwidth, Neighbors and Span, which [TuneLWLR] can choose.
 type LWLRConfig struct {
 	Scale Scale `json:"scale,omitempty"`
 	// Kernel turns distance into weight. The default is WeightTricube with Neighbors or Span, else WeightGaussian.
@@ -48,9 +51,7 @@ func (c LWLRConfig) fixedWindow() window {
 
 // resolved checks the settings and fills in their defaults.
 func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
-	if c.Scale == "" {
-		c.Scale = ScaleZ
-	}
+	c.Scale = cmp.Or(c.Scale, ScaleZ)
 	adaptive := c.Neighbors != 0 || c.Span != 0
 	if c.Kernel == "" && adaptive {
 		c.Kernel = WeightTricube

@@ -7,7 +7,7 @@ import (
 )
 
 // Add returns a new model that also holds the given samples, as the newest.
-// The scaling stays that of the first fit.
+// The scaling stays that of the first fit. A robust model takes none.
 func (m *LWLR) Add(samples Samples) (*LWLR, error) {
 	if m.config.Robust > 0 {
 		return nil, errors.New("a robust model cannot take more samples, as each would change the others' weights; fit it again")

@@ -83,16 +83,6 @@ func (t *tuner) newTrial(limit int, share float64) *trial {
 	return r
 }
 
-// seededRows returns count numbers below n, or all, in order.
-func seededRows(rng *rand.Rand, n, count int) (rows []int) {
-	for i := 0; i < n && len(rows) < count; i++ {
-		if rng.IntN(n-i) < count-len(rows) {
-			rows = append(rows, i)
-		}
-	}
-	return rows
-}
-
 // judge fills in a candidate's best ridge and its loss.
 func (t *trial) judge(ctx context.Context, c candidate) candidate {
 	losses, reached := newMatrix(len(t.held), len(t.ridges)), make([]float64, len(t.held))

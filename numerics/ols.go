@@ -31,7 +31,7 @@ func (c OLSConfig) resolved(features int) (OLSConfig, error) {
 	return c, nil
 }
 
-// OLS predicts with one plane: an intercept and a slope for each feature. It never changes.
+// OLS predicts with one plane: an intercept and a slope for each feature.
 type OLS struct {
 	config OLSConfig
 	factor olsFactor

@@ -32,45 +32,6 @@ func fitScaling(x Matrix, scale Scale) (scaling, error) {
 	return moments.scaling(scale)
 }
 
-// runningMoments follows each column's mean and sum of squares about it. They
-// are measured from the first row, which makes both exact for a constant column.
-type runningMoments struct {
-	count                int
-	first, mean, squares []float64
-}
-
-func (r *runningMoments) add(x Matrix) {
-	if r.count == 0 {
-		r.first, r.mean, r.squares = slices.Clone(x.Row(0)), make([]float64, x.Cols), make([]float64, x.Cols)
-	}
-	mean, share := make([]float64, x.Cols), float64(x.Rows)/float64(r.count+x.Rows)
-	for i := range x.Rows {
-		for j, v := range x.Row(i) {
-			mean[j] += v - r.first[j]
-		}
-	}
-	for j := range mean {
-		mean[j] /= float64(x.Rows)
-		gap := mean[j] - r.mean[j]
-		r.mean[j], r.squares[j] = r.mean[j]+gap*share, r.squares[j]+gap*share*float64(r.count)*gap
-	}
-	for i := range x.Rows {
-		for j, v := range x.Row(i) {
-			d := v - r.first[j] - mean[j]
-			r.squares[j] += d * d
-		}
-	}
-	r.count += x.Rows
-}
-
-func (r *runningMoments) means() []float64 {
-	means := slices.Clone(r.first)
-	for j, v := range r.mean {
-		means[j] += v
-	}
-	return means
-}
-
 func (r *runningMoments) scaling(scale Scale) (scaling, error) {
 	if scale != "" && scale != ScaleZ && scale != ScaleNone {
 		return scaling{}, fmt.Errorf("unknown scale %q; use z or none", scale)
@@ -87,14 +48,6 @@ func (r *runningMoments) scaling(scale Scale) (scaling, error) {
 	}
 	return s, nil
 }
-
-func columnMeans(x Matrix) []float64 {
-	var moments runningMoments
-	moments.add(x)
-	return moments.means()
-}
-
-func meanOf(x []float64) float64 { return columnMeans(Matrix{Rows: len(x), Cols: 1, Data: x})[0] }
 
 func (s scaling) features() int { return len(s.centre) }
 
@@ -126,39 +79,3 @@ func loadScaling(arrays record.Arrays) (scaling, error) {
 	}
 	return s, nil
 }
-
-// extent is the range of some rows in every feature.
-type extent struct {
-	low, high []float64
-}
-
-func newExtent(features int) extent {
-	ends := make([]float64, 2*features)
-	return extent{low: ends[:features], high: ends[features:]}
-}
-
-func extentOf(x Matrix) extent {
-	e := extent{low: slices.Clone(x.Row(0)), high: slices.Clone(x.Row(0))}
-	for i := range x.Rows {
-		for j, v := range x.Row(i) {
-			if v < e.low[j] {
-				e.low[j] = v
-			} else if v > e.high[j] {
-				e.high[j] = v
-			}
-		}
-	}
-	return e
-}
-
-func (e extent) contains(row []float64) bool {
-	for j, v := range row {
-		if v < e.low[j] || v > e.high[j] {
-			return false
-		}
-	}
-	return true
-}
-
-// constant reports whether feature j has one value only.
-func (e extent) constant(j int) bool { return e.low[j] == e.high[j] }

@@ -15,7 +15,7 @@ const (
 	RankDeficient
 	// NoSupport has no answer, because no sample has weight at the query.
 	NoSupport
-	// InvalidInput has no answer, because a feature is missing or not finite.
+	// InvalidInput has no answer, because a feature is missing or not finite, or the answer overflows.
 	InvalidInput
 )
 
