@@ -104,9 +104,7 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 			payload, err = codec.Encode(results)
 		}
 	}
-	w.mu.Lock()
-	served := w.served[model]
-	w.mu.Unlock()
+	served := w.lookUp(model)
 	var guess *version
 	var guessing sync.WaitGroup
 	early, giveUp := context.WithCancel(ctx)
@@ -135,9 +133,7 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 
 // newest catches up with the end of a model's log.
 func (w *worker) newest(ctx context.Context, model string) (*version, error) {
-	w.mu.Lock()
-	served := w.served[model]
-	w.mu.Unlock()
+	served := w.lookUp(model)
 	if served != nil {
 		if v, err := served.history.before(ctx, endOfLog); !errors.Is(err, ErrNoModel) {
 			return v, err

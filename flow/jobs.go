@@ -106,3 +106,11 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 	}
 	return l.purge(ctx, l.results, l.subject("results", job), results.State.LastSeq)
 }
+
+// refuseLate lists a batch that follows its job's end as failed, unless it is a repeat from the job's own source.
+func (l *modelLog) refuseLate(ctx context.Context, name string, job jobRecord, e envelope) error {
+	if job.End == 0 || e.Query < job.End || e.kind == kindEnd || job.Source != "" && job.Source == e.origin.source {
+		return nil
+	}
+	return l.recordFailure(ctx, name, e.Query, e.origin, l.jobEnded(name))
+}

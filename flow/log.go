@@ -182,38 +182,3 @@ func (l *modelLog) purge(ctx context.Context, stream jetstream.Stream, subject s
 		return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
 	})
 }
-
-// publish stores a message, and waits while the stream is full. A timeout can store it twice.
-func (l *modelLog) publish(ctx context.Context, stream string, msg *nats.Msg) (seq uint64, err error) {
-	var full fullness
-	err = l.retry(ctx, "publishing to "+msg.Subject, func(ctx context.Context) error {
-		ack, err := l.publishOnce(ctx, stream, msg)
-		if errorCode(err) == codeStoreFailed {
-			return full.explain(ctx, l, stream, msg, err)
-		} else if err == nil {
-			seq = ack.Sequence
-		}
-		return err
-	})
-	return seq, err
-}
-
-func (l *modelLog) publishOnce(ctx context.Context, stream string, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	ack, err := l.js.PublishMsg(ctx, msg, append(opts, jetstream.WithExpectStream(stream), jetstream.WithRetryAttempts(0))...)
-	if errors.Is(err, jetstream.ErrNoStreamResponse) || errorCode(err) == codeWrongStream {
-		// An outage and a removal sound the same.
-		if _, missing := l.js.Stream(ctx, stream); missing != nil {
-			return nil, missing
-		}
-	}
-	return ack, err
-}
-
-// messageLimit is the largest payload worth sending to a stream: one that leaves room for others.
-func (l *modelLog) messageLimit(stream jetstream.Stream) int {
-	limit := l.conn.MaxPayload()
-	if capacity := stream.CachedInfo().Config.MaxBytes; capacity > 0 {
-		limit = min(limit, capacity/8)
-	}
-	return int(limit) - headerRoom
-}

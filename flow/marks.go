@@ -44,5 +44,3 @@ func (m marks) admit(o origin, seq uint64) bool {
 	}
 	return true
 }
-
-func sorted(names []string) []string { return slices.Sorted(slices.Values(names)) }

@@ -2,12 +2,7 @@ package flow
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"strings"
-	"time"
-
-	"github.com/nats-io/nats.go"
 )
 
 // sinkRecord tells the broker's other clients how far a sink has come.
@@ -68,36 +63,4 @@ func (l *modelLog) heldByAllSinks(ctx context.Context, job string) (uint64, erro
 		}
 	}
 	return through, nil
-}
-
-// fullness explains why a publish is waiting.
-type fullness struct {
-	reason  error
-	checked time.Time
-}
-
-func (f *fullness) explain(ctx context.Context, l *modelLog, stream string, msg *nats.Msg, cause error) error {
-	if f.reason == nil {
-		f.reason, f.checked = cause, time.Now()
-	}
-	if time.Since(f.checked) < time.Second {
-		return f.reason
-	}
-	f.checked = time.Now()
-	info, err := l.info(ctx, stream, "")
-	if err != nil {
-		return cause
-	}
-	// The server gives a full stream and a message that can never fit the same code.
-	if limit := info.Config.MaxBytes; limit > 0 && storedSize(len(msg.Data)) > limit {
-		return final{fmt.Errorf("a message of %d bytes can never fit in stream %s, which holds %d", len(msg.Data), stream, limit)}
-	}
-	if !strings.Contains(cause.Error(), "maximum bytes") {
-		return cause
-	}
-	f.reason = fmt.Errorf("the log of model %q is full; workers are busy, or none is running", l.model)
-	if status, err := l.status(ctx); err == nil && status.Blocked != "" {
-		f.reason = fmt.Errorf("%s", status.Blocked)
-	}
-	return f.reason
 }

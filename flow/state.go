@@ -30,7 +30,8 @@ func readState[T any](ctx context.Context, l *modelLog, key string) (record T, r
 	if err != nil || msg == nil {
 		return record, 0, err
 	}
-	return record, msg.Sequence, decodeState(msg, &record)
+	err = decodeState(msg, &record)
+	return record, msg.Sequence, err
 }
 
 func decodeState(msg *jetstream.RawStreamMsg, record any) error {

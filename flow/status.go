@@ -77,15 +77,6 @@ func (b *Bus) Models(ctx context.Context) ([]ModelStatus, error) {
 	return models, nil
 }
 
-// Describe returns the description that was last pushed.
-func (b *Bus) Describe(ctx context.Context, model string) (Description, error) {
-	l, p, err := b.openLog(ctx, model)
-	if err != nil {
-		return Description{}, err
-	}
-	return l.describe(ctx, p)
-}
-
 func (l *modelLog) status(ctx context.Context) (*ModelStatus, error) {
 	p, err := l.newestPointer(ctx)
 	if err != nil && p.seq == 0 {

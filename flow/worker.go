@@ -35,7 +35,7 @@ type WorkerConfig struct {
 	Load func(file []byte) (Model, error)
 	// Slots is how many batches of one model may be in hand at once. The default is 1.
 	Slots int
-	// Grace is how long batches in hand may take once the context has ended.
+	// Grace is how long batches in hand may take once the context has ended. The default is no time.
 	Grace time.Duration
 	// Observe, if set, hears of each batch that was answered. Calls can be concurrent.
 	Observe func(Event)
@@ -72,7 +72,7 @@ type servedModel struct {
 }
 
 // Serve answers the queries of every model, present and future, until ctx ends.
-// It then finishes the batches in hand, and returns nil.
+// It then finishes the batches in hand, for as long as Grace allows, and returns nil.
 func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 	if config.Load == nil {
 		return errors.New("a worker needs a Load function")
@@ -136,6 +136,13 @@ func (w *worker) discover() error {
 		w.serve(l)
 	}
 	return nil
+}
+
+// lookUp returns nil for a model that the worker is not serving.
+func (w *worker) lookUp(model string) *servedModel {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.served[model]
 }
 
 // serve returns the history of a log, and starts working on it if that has not happened.
