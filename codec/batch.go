@@ -3,9 +3,13 @@
 //
 // Batches and columns are immutable, and safe for concurrent use. No Arrow type
 // is exported, so the Arrow library can change without breaking callers.
+//
+// Bad data gives an error. A caller's mistake panics: a row out of range, or
+// validity flags of the wrong length.
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -20,12 +24,12 @@ type Batch struct {
 // NewBatch joins at least one column into a batch.
 func NewBatch(columns ...Column) (*Batch, error) {
 	if len(columns) == 0 {
-		return nil, fmt.Errorf("a batch needs at least one column")
+		return nil, errors.New("a batch needs at least one column")
 	}
 	seen := make(map[string]bool, len(columns))
 	for _, c := range columns {
 		if c.values.typ == nil {
-			return nil, fmt.Errorf("a batch cannot hold the zero Column")
+			return nil, errors.New("a batch cannot hold the zero Column")
 		}
 		if seen[c.Name()] {
 			return nil, fmt.Errorf("two columns are named %q; rename one", c.Name())
