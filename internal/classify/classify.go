@@ -21,8 +21,8 @@ const (
 	NaiveBayes = "nb"
 )
 
-// MaxClasses bounds the SVM's pairs of classes.
-const MaxClasses = 256
+// maxClasses bounds the SVM's pairs of classes.
+const maxClasses = 256
 
 // Config holds a classifier's settings. Zero values mean the defaults.
 type Config struct {
@@ -73,8 +73,8 @@ func Fit(ctx context.Context, x numerics.Matrix, labels []int, classes int, conf
 	if err != nil {
 		return nil, err
 	}
-	if x.Rows == 0 || classes > MaxClasses {
-		return nil, fmt.Errorf("a classifier needs labelled rows of at most %d classes, and got %d rows of %d", MaxClasses, x.Rows, classes)
+	if x.Rows == 0 || classes > maxClasses {
+		return nil, fmt.Errorf("a classifier needs labelled rows of at most %d classes, and got %d rows of %d", maxClasses, x.Rows, classes)
 	}
 	m := &Model{config: config, classes: classes, ends: make([]int, classes), points: newPoints(x.Rows, x.Cols)}
 	for _, label := range labels {

@@ -14,8 +14,8 @@ func Number(labels []string) (names []string, numbers []int, err error) {
 		return nil, nil, errors.New("no complete row has a label")
 	case len(names) == 1:
 		return nil, nil, fmt.Errorf("every label is %q, and classifying needs at least two classes", names[0])
-	case len(names) > MaxClasses:
-		return nil, nil, fmt.Errorf("the labels name %d classes, and the limit is %d; check that the label column holds classes", len(names), MaxClasses)
+	case len(names) > maxClasses:
+		return nil, nil, fmt.Errorf("the labels name %d classes, and the limit is %d; check that the label column holds classes", len(names), maxClasses)
 	}
 	numbers = make([]int, len(labels))
 	for i, label := range labels {

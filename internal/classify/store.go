@@ -32,7 +32,7 @@ func Unmarshal(data []byte) (*Model, error) {
 	}
 	m := &Model{classes: len(s.Ends), ends: s.Ends, centre: arrays["centre"], scale: arrays["scale"], weights: arrays["weights"], offsets: arrays["offsets"]}
 	damaged, inputs, points := errors.New("the stored classifier is damaged"), len(m.centre), arrays["points"]
-	if inputs == 0 || len(m.scale) != inputs || m.classes == 0 || m.classes > MaxClasses || !slices.IsSorted(m.ends) || m.ends[0] < 0 ||
+	if inputs == 0 || len(m.scale) != inputs || m.classes == 0 || m.classes > maxClasses || !slices.IsSorted(m.ends) || m.ends[0] < 0 ||
 		len(points)%inputs != 0 || len(points)/inputs != m.ends[m.classes-1] ||
 		slices.ContainsFunc(slices.Concat(m.centre, m.scale, points, m.weights, m.offsets), func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat64) }) {
 		return nil, damaged

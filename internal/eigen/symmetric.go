@@ -3,6 +3,7 @@ package eigen
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/vec"
@@ -55,7 +56,7 @@ func (b Block) mirror() {
 // newFiller once, and then the result for its tiles, row by row.
 func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Symmetric, error) {
 	a := &Symmetric{n: n, tiles: vec.Large(int(Bytes(n) / 8)), sums: make([]float64, n)}
-	partial, ones := make([]float64, shares*n), filled(Tile, 1)
+	partial, ones := make([]float64, shares*n), slices.Repeat([]float64{1}, Tile)
 	err := a.visit(ctx, func() func(int, Block) {
 		fill := newFiller()
 		return func(share int, b Block) {
@@ -75,12 +76,6 @@ func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Sy
 	}
 	addShares(a.sums, partial)
 	return a, nil
-}
-
-func filled(n int, value float64) []float64 {
-	x := make([]float64, n)
-	vec.Affine(x, 0, value)
-	return x
 }
 
 func addShares(dst, partial []float64) {
@@ -117,7 +112,7 @@ func (a *Symmetric) Centre(ctx context.Context) (means []float64, err error) {
 	means, a.sums = a.sums, make([]float64, n)
 	vec.Affine(means, 1/float64(n), 0)
 	// With s = grand mean / 2 − means, the change is the product [s 1]·[1 s]ᵀ.
-	factors := filled(3*n, 1)
+	factors := slices.Repeat([]float64{1}, 3*n)
 	grand := vec.Dot(means, factors) / float64(n)
 	for i, mean := range means {
 		factors[n+i] = grand/2 - mean

@@ -95,10 +95,10 @@ func (t *Tree) within(depth, first int, point []float64, limit, margin float64, 
 	return near
 }
 
-// Closing is like Within for a limit that shrinks: visit returns the new one,
-// and so does Closing. Near boxes come first, so that it shrinks early.
-func (t *Tree) Closing(point []float64, limit float64, visit func(from, to int) float64) float64 {
-	return t.closing(len(t.levels)-1, 0, point, limit, visit)
+// Closing is like Within for a limit that shrinks: visit returns the new one.
+// Near boxes come first, so that it shrinks early.
+func (t *Tree) Closing(point []float64, limit float64, visit func(from, to int) float64) {
+	t.closing(len(t.levels)-1, 0, point, limit, visit)
 }
 
 func (t *Tree) closing(depth, first int, point []float64, limit float64, visit func(from, to int) float64) float64 {

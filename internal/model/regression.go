@@ -2,7 +2,6 @@ package model
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/kernflow/kernflow/codec"
@@ -115,7 +114,7 @@ func regressionResults(spec Spec) []string {
 func slopeNames(spec Spec) []string {
 	list := make([]string, len(spec.Features))
 	for j, feature := range spec.Features {
-		list[j] = fmt.Sprintf("slope_%s", feature)
+		list[j] = "slope_" + feature
 	}
 	return list
 }

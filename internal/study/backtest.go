@@ -62,7 +62,7 @@ type liveModel[M any] interface {
 // Backtest predicts each replayed row from just the labels that had arrived by then. It scales the timeline in place.
 func Backtest(ctx context.Context, t Timeline, config BacktestConfig) (*Replay, error) {
 	replay := &Replay{Actual: t.Y[t.History:]}
-	if firstKnown := slices.IndexFunc(replay.Actual, finite); firstKnown < 0 {
+	if !slices.ContainsFunc(replay.Actual, finite) {
 		return nil, errors.New("no replayed row has a target to compare with")
 	}
 	start := t.complete(0, t.History-config.Delay+1)

@@ -13,8 +13,8 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// MaxRows bounds a study, in which every core holds a few matrices of all pairs of rows.
-const MaxRows = 5000
+// maxRows bounds a study, in which every core holds a few matrices of all pairs of rows.
+const maxRows = 5000
 
 // Config says what to compare, and how.
 type Config struct {
@@ -45,8 +45,8 @@ type study struct {
 
 // Run returns a result for each kernel and classifier, apart from kernels that fail under every setting.
 func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([]Result, error) {
-	if x.Rows < 2*config.Folds || x.Rows > MaxRows {
-		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, 2*config.Folds, MaxRows, x.Rows)
+	if x.Rows < 2*config.Folds || x.Rows > maxRows {
+		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, 2*config.Folds, maxRows, x.Rows)
 	}
 	s := &study{Config: config, x: x, labels: labels, classes: slices.Max(labels) + 1}
 	s.Grid = s.withDefaults()

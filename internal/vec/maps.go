@@ -23,14 +23,11 @@ const (
 
 const (
 	smallestNormal = 0x1p-1022
-	// expFloor is where Exp flushes to zero, because subnormal numbers are slow on many CPUs.
+	// expFloor is where Decay flushes to zero, because subnormal numbers are slow on many CPUs.
 	expFloor = -1021.5 * math.Ln2
 )
 
-// Exp sets x to eˣ. Results below 3.2e-308 become 0.
-func Exp(x []float64) { apply(opExp, x, x, x, 1, 0) }
-
-// Decay sets dst to Exp(−rate·x).
+// Decay sets dst to exp(−rate·x). Results below 3.2e-308 become 0.
 func Decay(dst, x []float64, rate float64) { apply(opExp, dst, x, x, -rate, 0) }
 
 // Sqrt sets x to its square root, and negative numbers to 0.

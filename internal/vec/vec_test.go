@@ -42,7 +42,7 @@ func TestMapsMatchTheirTwinAndFormulaOnEveryLength(t *testing.T) {
 		formula func(dst, a, b float64) float64
 	}
 	kernels := map[string]kernel{
-		"Exp":        {func(d, _, _ []float64) { Exp(d) }, func(d, _, _ float64) float64 { return math.Exp(d) }},
+		"Growth":     {func(d, _, _ []float64) { Decay(d, d, -1) }, func(d, _, _ float64) float64 { return math.Exp(d) }},
 		"Decay":      {func(d, a, _ []float64) { Decay(d, a, 0.7) }, func(_, a, _ float64) float64 { return math.Exp(-0.7 * a) }},
 		"Sqrt":       {func(d, _, _ []float64) { Sqrt(d) }, func(d, _, _ float64) float64 { return math.Sqrt(max(d, 0)) }},
 		"Reciprocal": {func(d, _, _ []float64) { Reciprocal(d) }, func(d, _, _ float64) float64 { return 1 / d }},
@@ -98,23 +98,23 @@ func TestExpOverItsWholeRange(t *testing.T) {
 	}
 	eachSet(t, func(t *testing.T) {
 		got := slices.Clone(inputs)
-		Exp(got)
+		Decay(got, got, -1)
 		for i, x := range inputs {
 			want := math.Exp(x)
 			if want < 3.2e-308 && got[i] == 0 {
 				continue
 			}
 			if !near(got[i], want, 5e-16, 0) || want < smallestNormal {
-				t.Fatalf("Exp(%v) = %v, want %v", x, got[i], want)
+				t.Fatalf("exp(%v) = %v, want %v", x, got[i], want)
 			}
 		}
 		if got[0] != 1 {
-			t.Errorf("Exp(0) = %v, want exactly 1", got[0])
+			t.Errorf("exp(0) = %v, want exactly 1", got[0])
 		}
 		// math.Exp overflows early on amd64, so this value is from Python's decimal module.
 		top := []float64{709.75}
-		if Exp(top); !near(top[0], 1.7398368732641605e308, 1e-15, 0) {
-			t.Errorf("Exp(709.75) = %v", top[0])
+		if Decay(top, top, -1); !near(top[0], 1.7398368732641605e308, 1e-15, 0) {
+			t.Errorf("exp(709.75) = %v", top[0])
 		}
 	})
 }
