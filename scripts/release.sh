@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: scripts/release.sh VERSION [OS/ARCH ...]
-# Builds static archives and their checksums into dist/. Needs Go, git, tar, and sha256sum or shasum.
+# Builds static archives of the last commit, and their checksums, into dist/.
+# Needs Go, git, tar, and sha256sum or shasum.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -18,6 +19,8 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir -p dist
 dist=$PWD/dist
 archives=()
+mkdir "$scratch/source"
+git archive HEAD | tar -xC "$scratch/source"
 
 # The binaries link other people's code, whose licences must travel with them.
 copy_licences() {
@@ -33,6 +36,7 @@ for target in "$@"; do
 	folder=$scratch/$name
 	mkdir "$folder"
 	(
+		cd "$scratch/source"
 		export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
 		go build -trimpath -ldflags "-s -w -X $module/internal/cli.version=$version" -o "$folder/" ./cmd/...
 		copy_licences "$folder/licences"
