@@ -19,7 +19,7 @@ const (
 	headerBatch      = "Kernflow-Batch"
 	headerKind       = "Kernflow-Kind"
 	headerQuery      = "Kernflow-Query"
-	headerModel      = "Kernflow-Model"
+	headerModel      = "Kernflow-Model-Digest"
 	headerLastSample = "Kernflow-Last-Sample"
 	headerAttempt    = "Kernflow-Attempt"
 	headerPart       = "Kernflow-Part"

@@ -5,22 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
 )
 
-// Degree is the kind of polynomial that LWLR fits around each query. Use
-// the constants: their values are not the degrees, so that the zero value is Linear.
-type Degree int
+// Degree is the kind of polynomial that LWLR fits around each query.
+type Degree string
 
 const (
-	// Linear fits a plane (degree 1). It is the default.
-	Linear Degree = iota
 	// Constant fits a weighted mean (degree 0).
-	Constant
+	Constant Degree = "constant"
+	// Linear fits a plane (degree 1). It is the default.
+	Linear Degree = "linear"
 	// Quadratic adds all squares and products of the features (degree 2).
-	Quadratic
+	Quadratic Degree = "quadratic"
 )
+
+// degrees lists them by their number.
+var degrees = []Degree{Constant, Linear, Quadratic}
 
 // LWLRConfig holds the settings of a locally weighted regression. A fit needs
 // exactly one of Bandwidth, Neighbors and Span, which [TuneLWLR] can choose.
@@ -51,7 +54,7 @@ func (c LWLRConfig) fixedWindow() window {
 
 // resolved checks the settings and fills in their defaults.
 func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
-	c.Scale = cmp.Or(c.Scale, ScaleZ)
+	c.Scale, c.Degree = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Degree, Linear)
 	adaptive := c.Neighbors != 0 || c.Span != 0
 	if c.Kernel == "" && adaptive {
 		c.Kernel = WeightTricube
@@ -73,8 +76,8 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 		return c, fmt.Errorf("the span is %v; it must be a share above 0 and at most 1", c.Span)
 	case !adaptive && !(c.Bandwidth >= 1e-100 && c.Bandwidth <= 1e100):
 		return c, fmt.Errorf("the bandwidth is %v; it must be above 0 (from 1e-100 to 1e100)", c.Bandwidth)
-	case c.Degree < Linear || c.Degree > Quadratic:
-		return c, fmt.Errorf("unknown degree %d; use Constant, Linear or Quadratic", c.Degree)
+	case !slices.Contains(degrees, c.Degree):
+		return c, fmt.Errorf("unknown degree %q; use Constant, Linear or Quadratic", c.Degree)
 	case !(c.Ridge >= 0) || math.IsInf(c.Ridge, 0):
 		return c, fmt.Errorf("the ridge is %v; it must be a finite number, 0 or more", c.Ridge)
 	case c.Window < 0 || c.Window == 1:

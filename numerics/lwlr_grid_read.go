@@ -2,6 +2,7 @@ package numerics
 
 import (
 	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -47,7 +48,7 @@ func newGridReader(m *LWLR) *gridReader {
 	for _, p := range m.design.products {
 		terms = append(terms, plus(terms[1+p[0]], terms[1+p[1]]))
 	}
-	axes, powers := m.scaling.features(), [...]int{Constant: 1, Linear: 3, Quadratic: 5}[m.config.Degree]
+	axes, powers := m.scaling.features(), 1+2*slices.Index(degrees, m.config.Degree)
 	floats := func(rows int) []float64 { return make([]float64, rows*gridWidth) }
 	r := &gridReader{
 		model: m, powers: powers, factors: floats(powers * axes), twice: floats(axes),

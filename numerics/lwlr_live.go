@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -8,14 +9,16 @@ import (
 
 // Add returns a new model that also holds the given samples, as the newest.
 // The scaling stays that of the first fit. A robust model takes none.
-func (m *LWLR) Add(samples Samples) (*LWLR, error) {
+func (m *LWLR) Add(ctx context.Context, samples Samples) (*LWLR, error) {
 	if m.config.Robust > 0 {
 		return nil, errors.New("a robust model cannot take more samples, as each would change the others' weights; fit it again")
 	}
 	if err := samples.checkAdded(m.scaling.features(), m.segments[0].samples.weighted); err != nil {
 		return nil, err
 	}
-	if samples.X.Rows == 0 {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	} else if samples.X.Rows == 0 {
 		return m, nil
 	}
 	return m.with(columnsOf(samples, m.scaling)), nil

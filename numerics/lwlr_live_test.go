@@ -8,7 +8,7 @@ import (
 
 func mustAdd(t testing.TB, m *LWLR, samples Samples) *LWLR {
 	t.Helper()
-	next, err := m.Add(samples)
+	next, err := m.Add(t.Context(), samples)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ func TestEveryPathKeepsTheContract(t *testing.T) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 5))
 		shape := lwlrShapes[seed%6]
 		config := LWLRConfig{
-			Kernel: lwlrKernels[rng.IntN(4)], Degree: Degree(rng.IntN(4) % 3), Scale: []Scale{ScaleZ, ScaleNone}[rng.IntN(2)],
+			Kernel: lwlrKernels[rng.IntN(4)], Degree: []Degree{Linear, Constant, Quadratic}[rng.IntN(4)%3], Scale: []Scale{ScaleZ, ScaleNone}[rng.IntN(2)],
 			Ridge: []float64{0, 0, 0.01}[rng.IntN(3)], Bandwidth: 0.02 * math.Pow(30, rng.Float64()),
 		}
 		switch seed / 6 % 6 {

@@ -122,7 +122,7 @@ func TestLWLRMatchesTheReference(t *testing.T) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 1))
 		shape := lwlrShapes[seed%6]
 		config := LWLRConfig{
-			Kernel: lwlrKernels[seed/6%4], Degree: Degree(seed / 24 % 3), Scale: []Scale{ScaleZ, ScaleNone}[rng.IntN(2)],
+			Kernel: lwlrKernels[seed/6%4], Degree: []Degree{Linear, Constant, Quadratic}[seed/24%3], Scale: []Scale{ScaleZ, ScaleNone}[rng.IntN(2)],
 			Bandwidth: 0.05 * math.Pow(60, rng.Float64()), Ridge: []float64{0, 0, 0.01}[rng.IntN(3)],
 		}
 		samples := drawSamples(rng, 20+rng.IntN(400), 1+rng.IntN(4), shape.draw)

@@ -56,7 +56,7 @@ func (r *lwlrReference) interval(query []float64, level float64) []float64 {
 func TestIntervalsAndDiagnosticsMatchTheDefinition(t *testing.T) {
 	for seed := range 48 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 7))
-		config := LWLRConfig{Kernel: lwlrKernels[seed%4], Degree: Degree(seed / 4 % 3), Bandwidth: 0.9 + rng.Float64(), Ridge: []float64{0, 0.05}[seed/12%2]}
+		config := LWLRConfig{Kernel: lwlrKernels[seed%4], Degree: []Degree{Linear, Constant, Quadratic}[seed/4%3], Bandwidth: 0.9 + rng.Float64(), Ridge: []float64{0, 0.05}[seed/12%2]}
 		if seed%5 == 0 {
 			config.Bandwidth, config.Neighbors = 0, 60
 		}
@@ -116,7 +116,7 @@ func TestIntervalsFollowChangingNoise(t *testing.T) {
 func TestWeightedOLSMatchesR(t *testing.T) {
 	samples := Samples{X: oneFeature(1, 2, 3, 4, 5, 9), Y: []float64{1.1, 1.9, 3.4, 3.8, 5.3, -50}, Weights: []float64{1, 2, 3, 2, 2, 0}}
 	for _, window := range []int{0, 6} {
-		m, err := mustFitOLS(t, samples.slice(0, 3), OLSConfig{Window: window}).Add(samples.slice(3, 6))
+		m, err := mustFitOLS(t, samples.slice(0, 3), OLSConfig{Window: window}).Add(t.Context(), samples.slice(3, 6))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -147,7 +147,7 @@ func TestRobustRoundsIgnoreOutliers(t *testing.T) {
 		t.Fatal(err)
 	}
 	agreeWithin(t, "line", mustPredict(t, m, samples.X, Outputs{}).Value, samples.X.Data, 0.1/400)
-	if _, err := m.Add(samples); err == nil {
+	if _, err := m.Add(t.Context(), samples); err == nil {
 		t.Error("a robust model took more samples")
 	}
 }

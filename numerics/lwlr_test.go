@@ -99,7 +99,7 @@ func TestLWLRRefusesBadInput(t *testing.T) {
 		"bandwidth is -1":  {good, LWLRConfig{Bandwidth: -1}},
 		"bandwidth is NaN": {good, LWLRConfig{Bandwidth: math.NaN()}},
 		"unknown kernel":   {good, LWLRConfig{Bandwidth: 1, Kernel: "box"}},
-		"unknown degree":   {good, LWLRConfig{Bandwidth: 1, Degree: 3}},
+		"unknown degree":   {good, LWLRConfig{Bandwidth: 1, Degree: "cubic"}},
 		"ridge is -1":      {good, LWLRConfig{Bandwidth: 1, Ridge: -1}},
 		"too few samples":  {Samples{X: oneFeature(1), Y: []float64{1}}, LWLRConfig{Bandwidth: 1}},
 		"have 1 targets":   {Samples{X: good.X, Y: []float64{1}}, LWLRConfig{Bandwidth: 1}},

@@ -91,7 +91,7 @@ func TestTuningCopesWithEveryShape(t *testing.T) {
 	for seed := range 36 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 3))
 		samples := drawSamples(rng, []int{3, 12, 150}[seed/12], 1+seed%3, lwlrShapes[seed/2%6].draw)
-		config := mustTune(t, samples, LWLRConfig{Degree: Degree(seed % 3), Scale: []Scale{ScaleZ, ScaleNone}[seed%2]}, TuneConfig{}).Config
+		config := mustTune(t, samples, LWLRConfig{Degree: []Degree{Linear, Constant, Quadratic}[seed%3], Scale: []Scale{ScaleZ, ScaleNone}[seed%2]}, TuneConfig{}).Config
 		if firstNonFinite(mustPredict(t, mustFitLWLR(t, samples, config), samples.X, Outputs{}).Value) >= 0 {
 			t.Errorf("seed %d: %+v leaves a sample without an answer", seed, config)
 		}

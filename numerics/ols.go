@@ -84,7 +84,7 @@ func slideWindow(older, newer Samples, size int) Samples {
 }
 
 // Add returns a new model that also counts the given samples, as the newest. The scaling stays that of the first fit.
-func (m *OLS) Add(samples Samples) (*OLS, error) {
+func (m *OLS) Add(ctx context.Context, samples Samples) (*OLS, error) {
 	if err := samples.checkAdded(m.factor.scaling.features(), m.factor.weighted); err != nil {
 		return nil, err
 	} else if samples.X.Rows == 0 {
@@ -92,9 +92,9 @@ func (m *OLS) Add(samples Samples) (*OLS, error) {
 	}
 	if m.config.Window > 0 {
 		window := slideWindow(m.window, samples, m.config.Window)
-		return fitAfresh(context.Background(), m.config, m.factor.scaling.spread, window, window)
+		return fitAfresh(ctx, m.config, m.factor.scaling.spread, window, window)
 	}
-	factor, err := m.factor.with(context.Background(), samples)
+	factor, err := m.factor.with(ctx, samples)
 	if err != nil {
 		return nil, err
 	}

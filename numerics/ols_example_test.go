@@ -9,12 +9,13 @@ import (
 )
 
 func ExampleFitOLS() {
+	ctx := context.Background()
 	samples := numerics.Samples{X: numerics.Matrix{Rows: 3, Cols: 1, Data: []float64{0, 1, 2}}, Y: []float64{1, 3, 5}}
-	model, err := numerics.FitOLS(context.Background(), samples, numerics.OLSConfig{Window: 3})
+	model, err := numerics.FitOLS(ctx, samples, numerics.OLSConfig{Window: 3})
 	if err != nil {
 		log.Fatal(err)
 	}
-	later, err := model.Add(numerics.Samples{X: numerics.Matrix{Rows: 2, Cols: 1, Data: []float64{3, 4}}, Y: []float64{4, 3}})
+	later, err := model.Add(ctx, numerics.Samples{X: numerics.Matrix{Rows: 2, Cols: 1, Data: []float64{3, 4}}, Y: []float64{4, 3}})
 	if err != nil {
 		log.Fatal(err)
 	}

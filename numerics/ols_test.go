@@ -36,7 +36,7 @@ func mustPredictOLS(t testing.TB, m *OLS, queries Matrix) *Predictions {
 
 func mustAddOLS(t testing.TB, m *OLS, samples Samples) *OLS {
 	t.Helper()
-	m, err := m.Add(samples)
+	m, err := m.Add(t.Context(), samples)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -188,7 +188,7 @@ func TestOLSRefusesBadInput(t *testing.T) {
 	s := Samples{X: Matrix{3, 1, []float64{0, 1, 2}}, Y: []float64{1, 3, 5}}
 	m := mustFitOLS(t, s, OLSConfig{})
 	fit := func(s Samples, c OLSConfig) error { _, err := FitOLS(t.Context(), s, c); return err }
-	add := func(s Samples) error { _, err := m.Add(s); return err }
+	add := func(s Samples) error { _, err := m.Add(t.Context(), s); return err }
 	for want, err := range map[string]error{
 		"too few samples":       fit(sampleRange(s, 0, 1), OLSConfig{}),
 		"window of 1":           fit(s, OLSConfig{Window: 1}),

@@ -146,7 +146,7 @@ func (f *jobFlags) answer(e *env, fit *fit, queries *table.Reader, out *output, 
 		return err
 	}
 	defer v.leave()
-	tally := newTally()
+	tally := &tally{}
 	if column, err := queries.Find(fit.Label); err == nil && len(fit.Classes) > 0 {
 		tally.label = model.PassedNames([]string{queries.Columns()[column].Name}, fit.Results())[0]
 	}

@@ -98,7 +98,7 @@ func (f *kpcaFlags) check() error {
 	return f.checkFor(f.Classifier)
 }
 
-func (f *kpcaFlags) inputs() []string { return []string{f.Samples, f.Calibrate} }
+func (f *kpcaFlags) inputs() []string { return append(f.sampleFlags.inputs(), f.Calibrate) }
 
 func (f *kpcaFlags) config() numerics.KPCAConfig {
 	return numerics.KPCAConfig{

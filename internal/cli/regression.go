@@ -14,7 +14,7 @@ type targetFlags struct {
 	Target   string   `required:"" placeholder:"COLUMN" help:"Column to predict."`
 	Weight   string   `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
 	Window   *int     `placeholder:"N" help:"Use only the newest N samples, also as live samples arrive."`
-	Interval *float64 `placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95."`
+	Interval *float64 `placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
 }
 
 func (f *targetFlags) check() error {

@@ -16,7 +16,7 @@ type serveCmd struct {
 	Store     string        `placeholder:"DIR" help:"Folder for models, queries and results (default kernflow-store)."`
 	Workers   int           `default:"1" placeholder:"N" help:"Workers in this process (default 1, which uses all cores)."`
 	SyncEvery time.Duration `placeholder:"TIME" help:"Sync to disk this often instead of at every write. Faster, but a power cut can lose that much."`
-	Config    string        `placeholder:"FILE" help:"A nats-server configuration, for clusters, nkeys and permissions. Flags override it."`
+	Config    string        `placeholder:"FILE" help:"A nats-server configuration, for clusters, nkeys and permissions. Flags override it, and only --sync-every relaxes syncing."`
 	User      string        `env:"NATS_USER" placeholder:"NAME" help:"User name that clients must give."`
 	Password  string        `env:"NATS_PASSWORD" placeholder:"SECRET" help:"Password that clients must give."`
 	Token     string        `env:"NATS_TOKEN" placeholder:"SECRET" help:"Token that clients must give."`

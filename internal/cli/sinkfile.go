@@ -46,7 +46,7 @@ func (c *sinkCmd) newSinkFile(e *env) (*sinkFile, error) {
 	}
 	dir, err := c.stateDir()
 	f := &sinkFile{cmd: c, env: e, dir: dir, format: format}
-	f.sinkState = sinkState{Out: filepath.Base(c.Out), Format: string(format), Folder: folder, Tally: newTally()}
+	f.sinkState = sinkState{Out: filepath.Base(c.Out), Format: string(format), Folder: folder, Tally: &tally{}}
 	return f, err
 }
 

@@ -16,8 +16,8 @@ type studyReport struct {
 	Repeats  int            `json:"repeats"`
 	Seed     uint64         `json:"seed"`
 	Rows     int            `json:"rows"`
-	Features int            `json:"features"`
-	Classes  map[string]int `json:"classes"`
+	Features int            `json:"feature_count"`
+	Classes  map[string]int `json:"class_sizes"`
 	Results  []study.Result `json:"results"`
 	Notes    []string       `json:"notes"`
 	// Command fits the best model that has a kernel.

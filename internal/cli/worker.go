@@ -81,8 +81,8 @@ func load(file []byte) (flow.Model, error) {
 	return served{m}, nil
 }
 
-func (s served) Learn(_ context.Context, samples *codec.Batch) (flow.Model, int, error) {
-	next, rows, err := s.Model.Learn(samples)
+func (s served) Learn(ctx context.Context, samples *codec.Batch) (flow.Model, int, error) {
+	next, rows, err := s.Model.Learn(ctx, samples)
 	return served{next}, rows, err
 }
 

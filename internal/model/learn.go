@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"errors"
 
 	"github.com/kernflow/kernflow/codec"
@@ -17,21 +18,21 @@ func (m *Model) Learns() bool {
 }
 
 type learner interface {
-	add(numerics.Samples) (fitted, error)
+	add(context.Context, numerics.Samples) (fitted, error)
 }
 
-func (m lwlr) add(samples numerics.Samples) (fitted, error) {
-	next, err := m.Add(samples)
+func (m lwlr) add(ctx context.Context, samples numerics.Samples) (fitted, error) {
+	next, err := m.Add(ctx, samples)
 	return lwlr{next}, err
 }
 
-func (m ols) add(samples numerics.Samples) (fitted, error) {
-	next, err := m.Add(samples)
+func (m ols) add(ctx context.Context, samples numerics.Samples) (fitted, error) {
+	next, err := m.Add(ctx, samples)
 	return ols{next}, err
 }
 
 // Learn returns a model that also holds the batch's complete rows, and their number.
-func (m *Model) Learn(samples *codec.Batch) (*Model, int, error) {
+func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (*Model, int, error) {
 	if !m.Learns() {
 		return nil, 0, errors.New("this model cannot learn from samples; fit it again with the new rows, and swap it in with `kernflow model push`")
 	}
@@ -39,7 +40,7 @@ func (m *Model) Learn(samples *codec.Batch) (*Model, int, error) {
 	if err := set.Add(samples); err != nil || set.X.Rows == 0 {
 		return m, 0, err
 	}
-	next, err := m.fitted.(learner).add(set.Samples)
+	next, err := m.fitted.(learner).add(ctx, set.Samples)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -19,7 +19,7 @@ func TestLearningEqualsAFitOnTheSameRows(t *testing.T) {
 				before := answers(t, first)
 				m, from := first, 50
 				for _, to := range []int{51, 75, 100, 290, 300} {
-					next, learned, err := m.Learn(rows.Slice(from, to))
+					next, learned, err := m.Learn(t.Context(), rows.Slice(from, to))
 					if err != nil || learned != to-from {
 						t.Fatalf("learned %d of %d rows: %v", learned, to-from, err)
 					}
@@ -47,7 +47,7 @@ func TestLearnDropsIncompleteRows(t *testing.T) {
 		codec.Ints("b", []int64{1, 1, 1, 1}, []bool{true, false, true, true}),
 		codec.Floats("y", []float64{1, 1, math.Inf(1), 3})))
 	for to, want := range map[int]int{3: 0, 4: 1} {
-		next, learned, err := m.Learn(rows.Slice(0, to))
+		next, learned, err := m.Learn(t.Context(), rows.Slice(0, to))
 		if err != nil || learned != want || next.Report().Samples != 20+want {
 			t.Errorf("learned %d of %d rows, want %d: %v", learned, to, want, err)
 		}
@@ -56,7 +56,7 @@ func TestLearnDropsIncompleteRows(t *testing.T) {
 
 func TestLearnNamesAMissingColumn(t *testing.T) {
 	m := fitRows(t, LWLR, curvedRows(3, 20), numerics.ScaleNone, 0)
-	_, _, err := m.Learn(must(codec.NewBatch(codec.Floats("a", []float64{1}), codec.Floats("b", []float64{1}))))
+	_, _, err := m.Learn(t.Context(), must(codec.NewBatch(codec.Floats("a", []float64{1}), codec.Floats("b", []float64{1}))))
 	wantError(t, err, `no column "y"`)
 }
 
@@ -65,6 +65,6 @@ func TestKPCARefusesSamplesWithAdvice(t *testing.T) {
 	if m.Learns() {
 		t.Error("claims to learn")
 	}
-	_, _, err := m.Learn(curvedRows(5, 5))
+	_, _, err := m.Learn(t.Context(), curvedRows(5, 5))
 	wantError(t, err, "fit it again with the new rows, and swap it in with `kernflow model push`")
 }

@@ -46,7 +46,7 @@ func (s *SampleSet) Labelled() (x numerics.Matrix, labels []string) {
 // LabelAt returns a label without the spaces around it, or "" for a missing one.
 func LabelAt(labels codec.Column, i int) string {
 	label := strings.TrimSpace(string(labels.AppendText(nil, i)))
-	if slices.Contains([]string{"NA", "NaN", "nan", "null", "NULL", "#N/A"}, label) {
+	if slices.Contains([]string{"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A"}, label) {
 		return ""
 	}
 	return label

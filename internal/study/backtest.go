@@ -55,7 +55,7 @@ type MethodResult struct {
 
 // liveModel is what a worker holds: LWLR or OLS.
 type liveModel[M any] interface {
-	Add(numerics.Samples) (M, error)
+	Add(context.Context, numerics.Samples) (M, error)
 	Predict(context.Context, numerics.Matrix, numerics.Outputs) (*numerics.Predictions, error)
 }
 
@@ -145,7 +145,7 @@ func follow[M liveModel[M]](ctx context.Context, t Timeline, config BacktestConf
 			}
 		}
 		arrives := i + 1 - config.Delay
-		if m, err = m.Add(t.complete(arrives, arrives+1)); err != nil {
+		if m, err = m.Add(ctx, t.complete(arrives, arrives+1)); err != nil {
 			return result, fmt.Errorf("row %d: %w", arrives+1, err)
 		}
 		if config.Progress != nil {

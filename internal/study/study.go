@@ -45,8 +45,9 @@ type study struct {
 
 // Run returns a result for each kernel and classifier, apart from kernels that fail under every setting.
 func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([]Result, error) {
-	if x.Rows < 2*config.Folds || x.Rows > maxRows {
-		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, 2*config.Folds, maxRows, x.Rows)
+	// Two rounds of halving must leave 2 rows to fit on.
+	if least := max(2*config.Folds, 8); x.Rows < least || x.Rows > maxRows {
+		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, least, maxRows, x.Rows)
 	}
 	s := &study{Config: config, x: x, labels: labels, classes: slices.Max(labels) + 1}
 	s.Grid = s.withDefaults()
