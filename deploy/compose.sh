@@ -23,4 +23,12 @@ if [ "${1:-}" = cluster ]; then
   files+=(-f "$here/compose.cluster.yaml")
   shift
 fi
-exec docker compose --env-file "$settings" "${files[@]}" "$@"
+compose=(docker compose --env-file "$settings" "${files[@]}")
+[ "${*: -1}" = sink ] || exec "${compose[@]}" "$@"
+
+# Compose names a step that failed before the sink, but not its reason.
+"${compose[@]}" "$@" || {
+  status=$?
+  "${compose[@]}" --profile demo logs --tail 3 fit push ingest >&2
+  exit "$status"
+}

@@ -213,3 +213,21 @@ func TestAnArrowSinkMovesOnPastAChangeOfColumns(t *testing.T) {
 	r.write("same.csv", "prediction,y\n0,0\n1,1\n")
 	r.same(r.run("kernflow run ols --samples same.csv --target y --queries old.arrow"), "id,prediction\nbefore,3\n")
 }
+
+func TestAStageThatWaitsForAMisspeltNameSaysWhatThereIs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.serve("")
+	r.pushLine("")
+	r.run("ingest --model line --job monday line.csv")
+	ingest, sink := r.start("ingest --model lien line.csv"), r.start("sink --model line --job mondya")
+	r.awaitLog(ingest, "the broker has line")
+	r.awaitLog(sink, "these have some: monday")
+
+	const collect = "sink --model line --job monday --out out.csv"
+	r.run(collect)
+	r.expect(r.start(collect), 0, "complete already")
+	r.run("kernflow job rm line monday")
+	r.run("ingest --model line --job monday line.csv")
+	r.expect(r.start(collect), 0, "replacing out.csv")
+}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"gonum.org/v1/plot"
 )
@@ -113,6 +114,23 @@ func TestTextStaysTextAndOddNumbersDraw(t *testing.T) {
 		}
 		if !slices.Contains(parsed.Texts, "<b>&\"$\\x^{$    \ufffd") || strings.Contains(file.String(), "NaN") || strings.Contains(file.String(), "Inf") {
 			t.Errorf("%v: got\n%s", v, &file)
+		}
+	}
+}
+
+func TestDatesAreRoundAndWhereTheySay(t *testing.T) {
+	for span := 5.0; span < 2e10; span *= 1.3 {
+		s := newScale(Axis{Time: true})
+		s.cover(1.7e9+17-span, 1.7e9+17)
+		s.settle(&plot.New().X, 100)
+		if len(s.ticks) < 1 || len(s.ticks) > 7 {
+			t.Errorf("%g seconds: ticks %v", span, s.ticks)
+		}
+		for _, tick := range s.ticks {
+			at, err := time.Parse(time.DateTime[:len(tick.Label)], tick.Label)
+			if err != nil || math.Abs(s.share(float64(at.Unix()))-tick.Value) > 1e-9 {
+				t.Errorf("%g seconds: tick %v is misplaced (%v)", span, tick, err)
+			}
 		}
 	}
 }

@@ -17,6 +17,8 @@ type Axis struct {
 	Floor float64
 	// Whole keeps ticks on whole numbers.
 	Whole bool
+	// Time shows seconds since 1970 as dates.
+	Time bool
 	// Span lists values that the axis holds even if no layer reaches them.
 	Span []float64
 	// Names replace the numbers 0, 1, 2 and so on.
@@ -88,6 +90,9 @@ func (s *scale) widen() {
 }
 
 func (s *scale) chooseTicks() {
+	if s.Time && s.chooseDates() {
+		return
+	}
 	if s.Floor > 0 && s.high-s.low < 3 { // too few powers of ten to read the axis by
 		for power := int(math.Floor(s.low)); float64(power) <= s.high; power++ {
 			for _, multiple := range []float64{1, 2, 5} {

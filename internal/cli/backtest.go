@@ -114,7 +114,7 @@ func (f *backtestFlags) readTimeline(e *env) (timeline study.Timeline, spec mode
 		}
 		defer r.Close()
 		if i == 0 {
-			err = f.chooseFeatures(r, &spec)
+			err = f.chooseFeatures(e, r, &spec)
 		}
 		if timeline.History = timeline.X.Rows; err == nil {
 			err = appendRows(e, r, spec, &timeline.Samples)

@@ -125,7 +125,7 @@ func (f *connectFlags) connect(ctx context.Context, e *env) (*session, error) {
 			return nil, fmt.Errorf("cannot connect to %s: %w", hosts, refusal)
 		}
 		if tries%150 == 2 {
-			e.log.Warn("waiting for the broker", "server", hosts)
+			e.log.Warn("waiting for the broker; `kernflow serve` starts one", "server", hosts)
 		}
 		select {
 		case <-ctx.Done():

@@ -65,6 +65,7 @@ func (c *ingestCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
+	defer s.adviseIfIdle(e, c.Model, "")()
 	// Wrong columns show before the job's name is taken.
 	if d, err := s.Describe(e.ctx, c.Model); err == nil && !c.Learn {
 		if _, err := numberFields(r, d.Features); err != nil {
@@ -92,6 +93,11 @@ func (c *ingestCmd) send(e *env, r *table.Reader, producer *flow.Producer, m *mo
 		return err
 	}
 	r.Select(fields)
+	if before > 0 {
+		e.notice("skipping the first %s, which an earlier ingest sent; to send them again, use another --job or --source", plural(before, "row"))
+	} else if c.Source == "" && !isRegular(c.File) {
+		e.notice("a pipe has no name, so a restart would send its rows again; give --source to carry on instead")
+	}
 	bar := startProgress(e, r, true)
 	defer bar.finish()
 	var rows int64
@@ -123,13 +129,10 @@ func (c *ingestCmd) send(e *env, r *table.Reader, producer *flow.Producer, m *mo
 	text := fmt.Sprintf("sent %s to model %s", plural(producer.Sent()-before, "row"), c.Model)
 	if !c.Learn {
 		text += ", job " + cmp.Or(c.Job, flow.DefaultJob)
-	} else if dropped > 0 {
+	} else if dropped > 0 && before == 0 {
 		text += fmt.Sprintf("; it drops %s with a missing value", plural(dropped, "row"))
 	}
 	fmt.Fprintln(e.stderr, text)
-	if before > 0 {
-		e.notice("an earlier ingest had sent %s of this input; to send the same rows twice, use another --job or --source", plural(before, "row"))
-	}
 	return nil
 }
 

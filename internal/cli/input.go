@@ -14,11 +14,14 @@ import (
 
 // readFlags override what the table reader tells from a file.
 type readFlags struct {
-	Delimiter string  `enum:",comma,semicolon,tab,space,bar" default:"" placeholder:"NAME" group:"Reading" help:"What parts the cells of text tables: comma, semicolon, tab, space (any run) or bar. Default: by content."`
-	Decimal   string  `enum:",point,comma" default:"" placeholder:"point|comma" group:"Reading" help:"The decimal mark. Default: by content."`
-	Header    string  `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
-	SkipLines *uint16 `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
-	EveryRow  bool    `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
+	Delimiter string   `enum:",comma,semicolon,tab,space,bar" default:"" placeholder:"NAME" group:"Reading" help:"What parts the cells of text tables: comma, semicolon, tab, space (any run) or bar. Default: by content."`
+	Decimal   string   `enum:",point,comma" default:"" placeholder:"point|comma" group:"Reading" help:"The decimal mark. Default: by content."`
+	Header    string   `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
+	SkipLines *uint16  `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
+	EveryRow  bool     `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
+	Missing   []string `placeholder:"A,B" group:"Reading" help:"Further words or numbers that mean a missing number, such as Bad,-999."`
+	Dates     string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" group:"Reading" help:"Accept dates that start with the day, or the month."`
+	Transpose bool     `group:"Reading" help:"Each row is a variable such as a gene, named in the first column, and each numeric column is a sample."`
 }
 
 var namedCharacters = map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t', "space": ' ', "bar": '|', "point": '.'}
@@ -30,6 +33,7 @@ func (f readFlags) open(e *env, path string) (*table.Reader, error) {
 func (f readFlags) openLabelled(e *env, path, classes string) (*table.Reader, error) {
 	o := table.Options{
 		Classes: classes, Delimiter: namedCharacters[f.Delimiter], Decimal: namedCharacters[f.Decimal], Header: f.Header, EveryRow: f.EveryRow,
+		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose,
 		Notice: func(text string) { e.notice("%s", printable(text)) },
 	}
 	if f.SkipLines != nil {
@@ -53,10 +57,10 @@ func isRegular(path string) bool {
 // sampleFlags say what to learn from, for every method.
 type sampleFlags struct {
 	Samples  string   `required:"" placeholder:"FILE" help:"Table to learn from; - is standard input."`
-	Features []string `placeholder:"A,B" help:"Feature columns. Default: every numeric column but the target, weight, label and id."`
+	Features []string `placeholder:"A,B" help:"Feature columns; a backslash keeps a comma in a name. Default: every numeric column but the target, weight, label and id."`
 	Scale    string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
 	readFlags
-	CLS string `name:"cls" placeholder:"FILE" help:"CLS file for GCT samples; its classes become the column label. Default: one of the same name."`
+	CLS string `name:"cls" placeholder:"FILE" help:"CLS file for GCT or transposed samples; its classes become the column label. Default for GCT: one of the same name."`
 }
 
 func (f *sampleFlags) open(e *env, path string) (*table.Reader, error) {
@@ -80,6 +84,7 @@ func (f *sampleFlags) words() []string {
 	for _, flag := range [][2]string{
 		{"--features", kong.JoinEscaped(f.Features, ',')}, {"--scale", strings.TrimPrefix(f.Scale, "z")},
 		{"--delimiter", f.Delimiter}, {"--decimal", f.Decimal}, {"--header", f.Header}, {"--cls", f.CLS},
+		{"--missing", kong.JoinEscaped(f.Missing, ',')}, {"--dates", f.Dates},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
@@ -91,13 +96,16 @@ func (f *sampleFlags) words() []string {
 	if f.EveryRow {
 		words = append(words, "--every-row")
 	}
+	if f.Transpose {
+		words = append(words, "--transpose")
+	}
 	return words
 }
 
 func (f *sampleFlags) inputs() []string { return []string{f.Samples, f.CLS} }
 
 // chooseFeatures fills in a spec's features and checks its other columns.
-func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
+func (f *sampleFlags) chooseFeatures(e *env, r *table.Reader, spec *model.Spec) error {
 	taken := map[int]string{}
 	for _, role := range [][2]string{{"--target", spec.Target}, {"--weight", spec.Weight}, {"--label", spec.Label}} {
 		if flag, name := role[0], role[1]; name != "" {
@@ -127,6 +135,7 @@ func (f *sampleFlags) chooseFeatures(r *table.Reader, spec *model.Spec) error {
 				spec.Features = append(spec.Features, c.Name)
 			}
 		}
+		adviseOnFeatures(e, spec.Features)
 	}
 	if len(spec.Features) == 0 {
 		return fmt.Errorf("%s has no numeric column to use as a feature; check the file, or name the columns with --features", fileName(f.Samples))

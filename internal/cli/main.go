@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
 	"syscall"
 
@@ -97,6 +98,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 func newParser(name, description string, root any, global *globalFlags) *kong.Kong {
 	return kong.Must(root, kong.Name(name), kong.Description(description), kong.Embed(global, `group:"General"`),
 		kong.Vars{"version": name + " " + versionText()}, kong.WithHyphenPrefixedParameters(true),
+		kong.KindMapper(reflect.Slice, kong.MapperFunc(decodeList)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
 }
 
@@ -113,7 +115,7 @@ func execute(name, description string, root any) int {
 		err = vec.UseEnvironment()
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v (see --help)\n", name, err)
+		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, err, usageAdvice(parser, args, err.Error()))
 		return exitUsage
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

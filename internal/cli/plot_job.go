@@ -86,7 +86,8 @@ func (p *jobPlot) watch(m *model.Model, queries *table.Reader, fields []table.Fi
 	case len(m.Features) == 1:
 		want(m.Features[0], plotFeature)
 		want(m.Target, plotTarget)
-		p.sketch = &curveSketch{model: m, samples: p.samples}
+		column, err := queries.Find(m.Features[0])
+		p.sketch = &curveSketch{model: m, samples: p.samples, overTime: err == nil && queries.Columns()[column].Time}
 	default:
 		want(m.Target, plotTarget)
 		p.sketch = &predictionSketch{spec: m.Spec}

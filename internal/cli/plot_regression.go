@@ -26,6 +26,8 @@ type curveSketch struct {
 	model *model.Model
 	// samples is nil if the queries are the samples, or if there is only a model file.
 	samples *sampleFlags
+	// overTime says that the feature is a date.
+	overTime bool
 	// A query is in actual if it has a target, and otherwise in predicted.
 	actual, predicted chart.Cloud
 }
@@ -49,7 +51,7 @@ func (s *curveSketch) figure(e *env) (chart.Figure, error) {
 	if err != nil {
 		return chart.Figure{}, err
 	}
-	panel := chart.Panel{X: chart.Axis{Label: s.model.Features[0]}, Y: chart.Axis{Label: s.model.Target}}
+	panel := chart.Panel{X: chart.Axis{Label: s.model.Features[0], Time: s.overTime}, Y: chart.Axis{Label: s.model.Target}}
 	dots := func(c *chart.Cloud, noun string, ink chart.Ink) {
 		if c.Seen() > 0 {
 			panel.Layers = append(panel.Layers, chart.Layer{Name: shown(c, noun), Ink: ink, Points: c.Points()})

@@ -20,7 +20,7 @@ func (f *sampleFlags) read(e *env, spec *model.Spec) (*model.SampleSet, error) {
 		return nil, err
 	}
 	defer r.Close()
-	if err := f.chooseFeatures(r, spec); err != nil {
+	if err := f.chooseFeatures(e, r, spec); err != nil {
 		return nil, err
 	}
 	return readSamples(e, r, *spec)
@@ -91,7 +91,7 @@ func (f *sampleFlags) stream(e *env, spec *model.Spec, lean bool) (*sampleStream
 	r, err := f.open(e, f.Samples)
 	if err == nil {
 		defer r.Close()
-		err = f.chooseFeatures(r, spec)
+		err = f.chooseFeatures(e, r, spec)
 	}
 	if err != nil {
 		remove()

@@ -84,10 +84,13 @@ func (c *sinkCmd) Run(e *env) error {
 	defer m.close()
 	s, err := m.connect(e, &c.connectFlags)
 	if err == nil {
+		cancelAdvice := s.adviseIfIdle(e, c.Model, c.Job)
+		defer cancelAdvice()
 		err = s.Collect(e.ctx, flow.SinkConfig{
 			Model: c.Model, Job: c.Job, Name: c.Name, Dir: file.dir, Restore: file.restore,
 			Save: file.save,
 			Write: func(r flow.Result) error {
+				cancelAdvice()
 				start := time.Now()
 				defer func() { m.record("sink", c.Model, r.Rows, time.Since(start)) }()
 				return c.write(e, file, r)

@@ -77,8 +77,12 @@ func (f *sinkFile) restore(saved json.RawMessage) error {
 	case moving:
 		err = f.moveOn(now)
 	case fresh:
+		if string(made) == now.Out && missing == nil {
+			f.env.notice("replacing %s, which holds the results of a job that was removed", f.cmd.Out)
+		}
 		err = os.RemoveAll(f.finished())
 	case finished && missing == nil:
+		f.env.notice("%s was complete already, and is unchanged; to compute it again, use another --job or `kernflow job rm`", f.cmd.Out)
 		return nil
 	}
 	if f.Folder = now.Folder; err != nil {

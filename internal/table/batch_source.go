@@ -63,7 +63,7 @@ type batchSource struct {
 
 func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
 	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns()}
-	a.cells = cellReader{decimals: decimals{mark: o.Decimal, presumed: true}, spellings: make([]spelling, len(a.types))}
+	a.cells = cellReader{decimals: decimals{mark: o.Decimal, presumed: true}, respelling: o.respelling(), spellings: make([]spelling, len(a.types))}
 	if !in.regular {
 		a.arrivals = readAhead(in, 0, read)
 	}
@@ -73,11 +73,13 @@ func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*code
 	var quoted []string
 	for i, c := range a.record.Columns() {
 		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
-		a.schema = append(a.schema, Column{Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name())})
 		var t tally
 		for row := 0; c.Kind() == codec.KindText && row < min(c.Len(), judgedRows); row++ {
-			t.add(c.AppendText(nil, row))
+			t.add(a.cells.apply(c.AppendText(nil, row)))
 		}
+		a.schema = append(a.schema, Column{
+			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.spelling() == asTime,
+		})
 		if a.cells.spellings[i] = t.spelling(); t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
 			quoted = append(quoted, c.Name())
 		}

@@ -29,12 +29,15 @@ func spellingOf(cell []byte) spelling {
 // cellReader turns the text cells of one file into numbers.
 type cellReader struct {
 	decimals
+	respelling
 	spellings []spelling // of each column
+	// wordy has the columns whose first rows hold no number at all.
+	wordy map[int]bool
 }
 
 // number returns a cell's value, which is NaN unless its kind is cellNumber.
 func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
-	if r.spellings[column] == asNumber {
+	if cell = r.apply(cell); r.spellings[column] == asNumber {
 		if r.plain() {
 			if value, kind := parseNumber(cell); kind != cellWord {
 				return value, kind
@@ -61,14 +64,18 @@ func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
 
 // fault explains why number refused a cell.
 func (r *cellReader) fault(place string, column int, name string, cell []byte) error {
-	why := "is not a number; correct it, or leave the cell empty if it is missing"
+	why := "is not a number; correct it, or if it means a missing value, give it to --missing"
 	switch own := readingOf(cell); {
+	case swappableDate.Match(bytes.TrimSpace(cell)) && r.dates == "":
+		why = "is a date whose day and month could be swapped; give --dates dmy or --dates mdy, or write it as 2024-01-31"
 	case swappableDate.Match(bytes.TrimSpace(cell)):
-		why = "is a date whose day and month could be swapped; write dates year first, as in 2024-01-31"
+		why = "is not a date in the order " + r.dates + " with a four-digit year and a 24-hour clock, in a column of such dates"
 	case r.spellings[column] == asTime:
 		why = "is not a date like the column's others; write it as 2024-01-31 or 2024-01-31T14:30:00"
 	case r.spellings[column] == asTruth:
 		why = "is not true or false like the column's others; correct it"
+	case r.wordy[column] && own.kind == cellWord:
+		why = "is not a number, and the column starts with none; text cannot be a feature or a target"
 	case own.kind == cellAmbiguous:
 		why = "could have a decimal comma or separated thousands, and no other cell tells; give --decimal comma or --decimal point"
 	case own.mark != 0:

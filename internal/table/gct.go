@@ -26,12 +26,13 @@ type gctFile struct {
 	// lead is the cells before the values on each line, and traits the lines about the samples above the first gene.
 	lead, traits int
 	labels       []string
+	respell      respelling
 	perPass      int
 	delivered    int
 }
 
 func openGCT(s *scanner, o Options) (source, error) {
-	g := &gctFile{scanner: s}
+	g := &gctFile{scanner: s, respell: o.respelling()}
 	if err := g.readSizes(); err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func (g *gctFile) nextLine() (string, [][]byte, error) {
 func (g *gctFile) readBlock() (*codec.Batch, error) {
 	var columns []codec.Column
 	var ids []string
-	numbers := cellReader{decimals: decimals{presumed: true}, spellings: []spelling{asNumber}}
+	numbers := cellReader{decimals: decimals{presumed: true}, respelling: g.respell, spellings: []spelling{asNumber}}
 	lines := map[string]int{}
 	for i := range 1 + g.traits + g.genes {
 		name, cells, err := g.nextLine()

@@ -119,11 +119,11 @@ func (t jsonTypes) kind(whole bool) codec.Kind {
 }
 
 // survey learns the keys and their types: from all of a file, or from the first rows of a pipe.
-func (j *jsonRows) survey() (tallies []tally, types []jsonTypes, whole bool, err error) {
+func (j *jsonRows) survey(respell respelling) (tallies []tally, types []jsonTypes, whole bool, err error) {
 	visit := func() {
 		tallies, types = append(tallies, make([]tally, len(j.names)-len(tallies))...), append(types, make([]jsonTypes, len(j.names)-len(types))...)
 		for i, text := range j.texts {
-			tallies[i].add(text)
+			tallies[i].add(respell.apply(text))
 			types[i].add(j.values[i], text)
 		}
 	}
@@ -150,7 +150,7 @@ func (j *jsonRows) survey() (tallies []tally, types []jsonTypes, whole bool, err
 
 func openJSONLines(s *scanner, o Options) (source, error) {
 	rows := &jsonRows{scanner: s, index: map[string]int{}}
-	tallies, types, whole, err := rows.survey()
+	tallies, types, whole, err := rows.survey(o.respelling())
 	if err != nil {
 		return nil, err
 	} else if len(rows.names) == 0 {
@@ -168,7 +168,7 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 			tallies[i] = tally{cells: 1}
 		}
 	}
-	t.cells = judge(t.schema, tallies, whole, false, o.Notice)
+	t.cells = judge(t.schema, tallies, whole, false, o)
 	t.cells.decimals = decimals{mark: o.Decimal, presumed: true}
 	noticeNames(o.Notice, numbersAsText, quoted)
 	return t, nil

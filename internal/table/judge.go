@@ -99,13 +99,16 @@ func eachFirstRow(s *scanner, rows cellRows, quiet <-chan time.Time, visit func(
 }
 
 // judge marks the numeric columns, and returns the reader for their cells. A file with no rows has only numeric ones.
-func judge(columns []Column, tallies []tally, whole, noRows bool, notice func(string)) cellReader {
-	r := cellReader{spellings: make([]spelling, len(columns))}
+func judge(columns []Column, tallies []tally, whole, noRows bool, o Options) cellReader {
+	r := cellReader{respelling: o.respelling(), spellings: make([]spelling, len(columns)), wordy: map[int]bool{}}
 	var empty, unknown, mixed []string
 	var points, commas int
 	for i, t := range tallies {
 		c := &columns[i]
-		c.Numeric, r.spellings[i] = t.numeric(), t.spelling()
+		c.Numeric, c.Time, r.spellings[i] = t.numeric(), t.spelling() == asTime, t.spelling()
+		if t.cells > 1 && t.numbers+t.decorated == 0 {
+			r.wordy[i] = true
+		}
 		switch {
 		case indexName.MatchString(c.Name):
 			c.Numeric = false
@@ -125,9 +128,9 @@ func judge(columns []Column, tallies []tally, whole, noRows bool, notice func(st
 	} else if points > 0 {
 		r.mark = '.'
 	}
-	noticeNames(notice, "columns with no values are not counted as numeric", empty)
-	noticeNames(notice, "columns with no values in the first rows are counted as numeric", unknown)
-	noticeNames(notice, "columns with numbers among more words, units or signs are counted as text", mixed)
+	noticeNames(o.Notice, "columns with no values are not counted as numeric", empty)
+	noticeNames(o.Notice, "columns with no values in the first rows are counted as numeric", unknown)
+	noticeNames(o.Notice, "columns with numbers among more words, units or signs are counted as text", mixed)
 	return r
 }
 

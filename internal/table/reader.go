@@ -23,21 +23,27 @@ const (
 	linger = 200 * time.Millisecond
 )
 
-// Options overrides what Open would tell from the file. Apart from the first two, they concern delimited text.
+// Options overrides what Open would tell from the file.
 type Options struct {
 	Notice    func(string) // hears of each guess that the user should know about; may be nil
 	Classes   string       // the CLS file for a GCT file; by default, one of the same name
-	Delimiter byte         // a space means any run of spaces and tabs
-	Decimal   byte         // a point or a comma
-	Header    string       // "", "yes" or "no"
-	SkipLines *int         // above the header, or the first row
-	EveryRow  bool         // no row below the header is a comment, a note or a total
+	Missing   []string     // further words and numbers that mean a missing number
+	Dates     string       // "dmy" or "mdy" accepts dates in that order
+	Transpose bool         // each row is a variable, and each numeric column a sample
+
+	// The rest concern delimited text.
+	Delimiter byte   // a space means any run of spaces and tabs
+	Decimal   byte   // a point or a comma
+	Header    string // "", "yes" or "no"
+	SkipLines *int   // above the header, or the first row
+	EveryRow  bool   // no row below the header is a comment, a note or a total
 }
 
-// Column describes a column of the file.
+// Column describes a column of the file, as judged from the first rows.
 type Column struct {
 	Name    string
-	Numeric bool // judged from the first rows
+	Numeric bool
+	Time    bool
 }
 
 // Field asks for one column of the file in each batch.
@@ -65,6 +71,8 @@ type Reader struct {
 	// loose finds a name in any letter case. It is made on first use.
 	loose  map[string][]int
 	fields []Field
+	// missing are the numbers that stand for none.
+	missing []float64
 	// badFields is why the selection cannot be read.
 	badFields error
 }
@@ -83,20 +91,35 @@ func Open(path string, o Options) (*Reader, error) {
 		}
 	}
 	src, err := openSource(in, o)
+	if err == nil {
+		err = checkDistinct(in, src.columns())
+	}
+	if err == nil && o.Transpose {
+		src, err = transpose(in, src, o)
+	} else if err == nil {
+		noticeTransposed(src.columns(), o)
+	}
 	if err != nil {
 		_ = in.close() // nothing was written, and err says more
 		return nil, err
 	}
-	r := &Reader{in: in, source: src, index: make(map[string]int, len(src.columns()))}
+	r := &Reader{in: in, source: src, missing: o.missingNumbers(), index: make(map[string]int, len(src.columns()))}
 	for i, c := range src.columns() {
-		if first, taken := r.index[c.Name]; taken {
-			_ = in.close()
-			return nil, fmt.Errorf("%s: columns %d and %d are both named %s; rename one", in.name, first+1, i+1, excerpt(c.Name))
-		}
 		r.index[c.Name] = i
 		r.fields = append(r.fields, Field{Column: i, Name: c.Name})
 	}
 	return r, nil
+}
+
+func checkDistinct(in *input, columns []Column) error {
+	seen := make(map[string]int, len(columns))
+	for i, c := range columns {
+		if first, taken := seen[c.Name]; taken {
+			return fmt.Errorf("%s: columns %d and %d are both named %s; rename one", in.name, first+1, i+1, excerpt(c.Name))
+		}
+		seen[c.Name] = i
+	}
+	return nil
 }
 
 // openSource tells the format from the content, as names often mislead.
@@ -179,7 +202,11 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return r.source.next(ctx, r.fields, max(maxRows, 1))
+	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
+	if err != nil || r.missing == nil {
+		return b, err
+	}
+	return withoutCodes(b, r.fields, r.missing)
 }
 
 // Empty returns the selected columns with no rows. It returns nil if they cannot

@@ -34,11 +34,11 @@ func openDelimited(s *scanner, o Options) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	tallies, noRows := make([]tally, len(columns)), true
+	tallies, noRows, respell := make([]tally, len(columns)), true, o.respelling()
 	whole, err := eachFirstRow(s, f.rowsOf(s), f.quiet, func() {
 		noRows = false
 		for i, cell := range s.cells {
-			tallies[i].add(cell)
+			tallies[i].add(respell.apply(cell))
 		}
 	})
 	if err != nil {
@@ -51,7 +51,7 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		tallies[0] = tally{cells: 1}
 	}
 	rows := f.rowsOf(s)
-	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: judge(columns, tallies, whole, noRows, f.Notice)}
+	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: judge(columns, tallies, whole, noRows, o)}
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
 	f.settleDecimals(&t.cells.decimals, tallies)
 	f.noticeHeader(columns)
@@ -196,6 +196,7 @@ func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (wh
 // tallyLateColumns finds the first values of the columns that start with missing ones.
 func (f *delimitedFile) tallyLateColumns(tallies []tally) (whole bool) {
 	var late []int
+	respell := f.respelling()
 	for i, t := range tallies {
 		if t.cells == 0 {
 			late = append(late, i)
@@ -203,7 +204,7 @@ func (f *delimitedFile) tallyLateColumns(tallies []tally) (whole bool) {
 	}
 	return len(late) > 0 && f.eachRowAgain(func(cells [][]byte) bool {
 		late = slices.DeleteFunc(late, func(i int) bool {
-			tallies[i].add(cells[i])
+			tallies[i].add(respell.apply(cells[i]))
 			return tallies[i].cells >= judgedRows
 		})
 		return len(late) > 0

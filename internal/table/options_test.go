@@ -1,0 +1,56 @@
+package table
+
+import (
+	"testing"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+func TestMissingWordsAndCodesAreNullInEveryFormat(t *testing.T) {
+	typed := batchOf(t, codec.Floats("x", []float64{-999, -999, -999, 2}), codec.Strings("note", []string{"Bad Input", "a", "b", "c"}, nil))
+	for name, content := range map[string]string{
+		"t.csv":     "x,note\nBad Input,Bad Input\nBad Input,a\n-999.0,b\n2,c\n",
+		"t.jsonl":   `{"x":"Bad Input","note":"Bad Input"}` + "\n" + `{"x":"Bad Input","note":"a"}` + "\n" + `{"x":-999,"note":"b"}` + "\n" + `{"x":2,"note":"c"}`,
+		"t.parquet": written(t, Parquet, WriteOptions{}, typed),
+	} {
+		got, err := showFile(t, save(t, name, content), Options{Missing: []string{"Bad Input", "-999"}})
+		must(t, err)
+		wantText(t, got, "x#|note ~|Bad Input ~|a ~|b 2|c")
+	}
+}
+
+func TestDatesFollowTheGivenOrder(t *testing.T) {
+	read := func(order, content string) (string, error) {
+		r := open(t, save(t, "t.csv", "when;y\n"+content), Options{Dates: order})
+		r.Select([]Field{{Name: "when", Number: true}})
+		return showRest(t, r, 10)
+	}
+	for order, want := range map[string]string{"dmy": " 2678400 2711100", "mdy": " 86400 119100"} {
+		got, err := read(order, "01.02.1970;1\n1/2/1970 9:05;2\n")
+		must(t, err)
+		wantText(t, got, want)
+	}
+	for _, cell := range []string{"13/02/1970", "01/02/70", "01/02/1970 9:05 PM"} {
+		_, err := read("mdy", "01/02/1970;1\n"+cell+";2\n")
+		wantError(t, err, "row 2", "order mdy")
+	}
+}
+
+func TestTransposeMakesSamplesOfColumns(t *testing.T) {
+	path := save(t, "t.csv", "gene,about,s1,s2,s3\nTP53,text,1,2,3\n007,more,4,NA,6\n")
+	got, err := showFile(t, path, Options{Transpose: true, Classes: save(t, "t.cls", "3 2 1\n# a b\n0 1 1\n")})
+	must(t, err)
+	wantText(t, got, "id|label|TP53#|007# s1|a|1|4 s2|b|2|~ s3|b|3|6")
+
+	var notices string
+	open(t, path, Options{Notice: func(text string) { notices += text }})
+	wantText(t, notices[max(len(notices)-47, 0):], "give --transpose if the samples are the columns")
+
+	for content, want := range map[string]string{
+		"g,s\na,1\na,2\n": `rows 1 and 2 are both named "a"`, "g,s\na,1\n,2\n": "row 2", "g,s\na,b\n": "no numeric column",
+		"g,s\na,1\nb,2\nc,oops\n": `"oops"`, "g,s\nid,1\n": `"id"`,
+	} {
+		_, err := Open(save(t, "t.csv", content), Options{Transpose: true})
+		wantError(t, err, want)
+	}
+}
