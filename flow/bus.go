@@ -32,6 +32,9 @@ type Bus struct {
 // New uses the caller's connection, and never closes it. The logger, which may
 // be nil, hears about long waits and failed batches.
 func New(conn *nats.Conn, logger *slog.Logger) (*Bus, error) {
+	if conn == nil {
+		return nil, errors.New("a bus needs a connection; make one with nats.Connect")
+	}
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return nil, err

@@ -114,3 +114,9 @@ func TestPushWhileAnAskCatchesUpSpoilsNoAnswer(t *testing.T) {
 	}
 	r.check(pushing.wait())
 }
+
+func TestABusNeedsAConnection(t *testing.T) {
+	if _, err := flow.New(nil, nil); err == nil {
+		t.Error("no error")
+	}
+}

@@ -175,7 +175,7 @@ func FuzzRead(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "in")
 	f.Fuzz(func(t *testing.T, text string) {
 		must(t, os.WriteFile(path, []byte(text), 0o600))
-		r, err := Open(path, Options{})
+		r, err := Open(path, []Options{{}, {}, {Transpose: true}, {Missing: []string{"a", "1"}, Dates: "dmy"}}[len(text)%4])
 		if err == nil {
 			selectJudged(r)
 			for batches := 0; err == nil && batches < 100; batches++ {
