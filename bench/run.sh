@@ -11,6 +11,7 @@ if [[ ! -x $peers/bin/Rscript ]]; then
 		python=3.12 numpy scipy scikit-learn statsmodels pandas pyarrow r-base r-locfit
 fi
 
+export PYTHONWARNINGS=ignore::FutureWarning
 if (($# > 0)); then
 	exec "$peers/bin/python" "$1.py" "${@:2}"
 fi
