@@ -30,15 +30,27 @@ func (s *scanner) windowAt(query []float64) (window, bool) {
 	w := window{kernel: config.Kernel, h2: nearest[k-1]}
 	// Where all K are tied, the kernel would leave no weight at all.
 	w.flat = w.h2 < 1e-290 || !w.supports(vec.Min(nearest))
+	w.surveyed = !w.flat && w.kernel.compact()
 	return w, true
 }
 
+// nearRun is a piece of a segment that held a candidate for the nearest samples.
+type nearRun struct {
+	piece
+	least float64
+}
+
 // smallestDistances returns the k least squared distances, with the largest of them last.
+// It leaves in nearRuns the places of all samples that are nearer than that one.
 func (s *scanner) smallestDistances(query []float64, k int) []float64 {
 	spare := max(k/2, 16)
 	kept, full, limit := slices.Grow(s.kept[:0], k+spare+scanChunk), k, anyDistance
-	s.closing(query, func(_ sampleColumns, r2 []float64) float64 {
-		kept = kept[:len(kept)+vec.Select(vec.Rows{Data: kept[len(kept):cap(kept)]}, vec.Rows{Data: r2}, 0, r2, limit)]
+	s.nearRuns = s.nearRuns[:0]
+	s.closing(query, func(at piece, _ *view, r2 []float64) float64 {
+		before := len(kept)
+		if kept = kept[:before+vec.Select(vec.Rows{Data: kept[before:cap(kept)]}, vec.Rows{Data: r2}, 0, r2, limit)]; len(kept) > before {
+			s.nearRuns = append(s.nearRuns, nearRun{at, vec.Min(kept[before:])})
+		}
 		if len(kept) >= full {
 			kdtree.Partition(kept, k-1)
 			kept, full, limit = kept[:k], k+spare, math.Nextafter(kept[k-1], -1)
@@ -49,4 +61,19 @@ func (s *scanner) smallestDistances(query []float64, k int) []float64 {
 		kdtree.Partition(kept, k-1)
 	}
 	return kept[:min(k, len(kept))]
+}
+
+// withinSurveyed is like within for the last query of windowAt, and spares a second search.
+func (s *scanner) withinSurveyed(query []float64, limit float64, take func(sampleColumns, []float64)) {
+	var v view
+	segment := -1
+	for _, r := range s.nearRuns {
+		if r.least > limit {
+			continue
+		}
+		if r.segment != segment {
+			v, segment = s.view(r.segment), r.segment
+		}
+		s.gather(&v, r.from, r.to, query, limit, take)
+	}
 }

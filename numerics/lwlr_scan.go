@@ -21,9 +21,12 @@ type scanner struct {
 	found vec.Rows
 	count int
 	r2    []float64
-	// kept is for smallestDistances, and looked counts the samples measured.
-	kept   []float64
-	looked int
+	// kept and nearRuns are for smallestDistances, and looked counts the samples measured.
+	kept     []float64
+	nearRuns []nearRun
+	looked   int
+	// viewed is the view that closing shows, which would otherwise escape to the heap.
+	viewed view
 	// hidden is the place of one sample to leave out of a model with one segment, or -1.
 	hidden int
 }
@@ -120,15 +123,19 @@ func (s *scanner) flush(take func(sampleColumns, []float64)) {
 	}
 }
 
+// piece is a run of samples in the view of a segment.
+type piece struct{ segment, from, to int }
+
 // closing shows look pieces that hold every sample within the limit it last returned.
-func (s *scanner) closing(point []float64, look func(piece sampleColumns, r2 []float64) (limit float64)) {
+func (s *scanner) closing(point []float64, look func(at piece, in *view, r2 []float64) (limit float64)) {
 	limit := anyDistance
 	for i := range s.model.segments {
-		v := s.view(i)
+		s.viewed = s.view(i)
+		v := &s.viewed
 		visit := func(from, to int) float64 {
 			for ; from < to; from += scanChunk {
 				end := min(from+scanChunk, to)
-				limit = look(v.samples.slice(from, end), s.distances(&v, from, end, point))
+				limit = look(piece{i, from, end}, v, s.distances(v, from, end, point))
 			}
 			return limit
 		}
@@ -144,13 +151,14 @@ func (s *scanner) closing(point []float64, look func(piece sampleColumns, r2 []f
 // If weighing, only a sample with some weight of its own counts.
 func (s *scanner) nearest(point, sample []float64, weighing bool) float64 {
 	least := math.Inf(1)
-	s.closing(point, func(piece sampleColumns, r2 []float64) float64 {
-		if weighing && piece.weighted {
-			vec.Exclude(r2, piece.roots(), 1e-300)
+	s.closing(point, func(at piece, in *view, r2 []float64) float64 {
+		samples := in.samples.slice(at.from, at.to)
+		if weighing && samples.weighted {
+			vec.Exclude(r2, samples.roots(), 1e-300)
 		}
 		if d := vec.Min(r2); d < least {
 			least = d
-			piece.point(sample, slices.Index(r2, d))
+			samples.point(sample, slices.Index(r2, d))
 		}
 		// Only a nearer one matters, so a pile of equal samples is not searched through.
 		return min(math.Nextafter(least, -1), anyDistance)

@@ -27,6 +27,8 @@ type window struct {
 	h2     float64
 	// flat gives every sample within the bandwidth the same weight.
 	flat bool
+	// surveyed says that the search for the bandwidth met every sample that has weight.
+	surveyed bool
 }
 
 // weigh turns squared distances into weights. They are relative to that at the
