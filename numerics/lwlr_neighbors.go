@@ -46,7 +46,7 @@ func (s *scanner) smallestDistances(query []float64, k int) []float64 {
 	spare := max(k/2, 16)
 	kept, full, limit := slices.Grow(s.kept[:0], k+spare+scanChunk), k, anyDistance
 	s.nearRuns = s.nearRuns[:0]
-	s.closing(query, func(at piece, _ *view, r2 []float64) float64 {
+	s.closing(query, func(at piece, _ sampleColumns, r2 []float64) float64 {
 		before := len(kept)
 		if kept = kept[:before+vec.Select(vec.Rows{Data: kept[before:cap(kept)]}, vec.Rows{Data: r2}, 0, r2, limit)]; len(kept) > before {
 			s.nearRuns = append(s.nearRuns, nearRun{at, vec.Min(kept[before:])})

@@ -25,8 +25,6 @@ type scanner struct {
 	kept     []float64
 	nearRuns []nearRun
 	looked   int
-	// viewed is the view that closing shows, which would otherwise escape to the heap.
-	viewed view
 	// hidden is the place of one sample to leave out of a model with one segment, or -1.
 	hidden int
 }
@@ -127,15 +125,14 @@ func (s *scanner) flush(take func(sampleColumns, []float64)) {
 type piece struct{ segment, from, to int }
 
 // closing shows look pieces that hold every sample within the limit it last returned.
-func (s *scanner) closing(point []float64, look func(at piece, in *view, r2 []float64) (limit float64)) {
+func (s *scanner) closing(point []float64, look func(at piece, samples sampleColumns, r2 []float64) (limit float64)) {
 	limit := anyDistance
 	for i := range s.model.segments {
-		s.viewed = s.view(i)
-		v := &s.viewed
+		v := s.view(i)
 		visit := func(from, to int) float64 {
 			for ; from < to; from += scanChunk {
 				end := min(from+scanChunk, to)
-				limit = look(piece{i, from, end}, v, s.distances(v, from, end, point))
+				limit = look(piece{i, from, end}, v.samples.slice(from, end), s.distances(&v, from, end, point))
 			}
 			return limit
 		}
@@ -151,8 +148,7 @@ func (s *scanner) closing(point []float64, look func(at piece, in *view, r2 []fl
 // If weighing, only a sample with some weight of its own counts.
 func (s *scanner) nearest(point, sample []float64, weighing bool) float64 {
 	least := math.Inf(1)
-	s.closing(point, func(at piece, in *view, r2 []float64) float64 {
-		samples := in.samples.slice(at.from, at.to)
+	s.closing(point, func(_ piece, samples sampleColumns, r2 []float64) float64 {
 		if weighing && samples.weighted {
 			vec.Exclude(r2, samples.roots(), 1e-300)
 		}

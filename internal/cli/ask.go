@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"github.com/kernflow/kernflow/codec"
 )
@@ -49,19 +47,11 @@ func (c *askCmd) Run(e *env) error {
 			return err
 		}
 		r.Select(fields)
-		for first := true; ; first = false {
-			batch, err := r.Next(e.ctx, max(askRows/(1+len(fields)/50), 1))
-			if errors.Is(err, io.EOF) && !first {
-				return out.commit()
-			} else if errors.Is(err, io.EOF) {
-				batch = r.Empty()
-			} else if err != nil {
-				return err
-			}
-			if err := c.ask(e, s, batch, out); err != nil {
-				return err
-			}
+		rows := max(askRows/(1+len(fields)/50), 1)
+		if err := eachQueryBatch(e.ctx, r, rows, func(b *codec.Batch) error { return c.ask(e, s, b, out) }); err != nil {
+			return err
 		}
+		return out.commit()
 	})
 }
 

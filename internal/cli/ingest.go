@@ -65,7 +65,8 @@ func (c *ingestCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	defer s.adviseIfIdle(e, c.Model, "")()
+	cancelAdvice := s.adviseIfIdle(e, c.Model, "")
+	defer cancelAdvice()
 	// Wrong columns show before the job's name is taken.
 	if d, err := s.Describe(e.ctx, c.Model); err == nil && !c.Learn {
 		if _, err := numberFields(r, d.Features); err != nil {
@@ -76,6 +77,7 @@ func (c *ingestCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
+	cancelAdvice()
 	return c.send(e, r, producer, m)
 }
 
@@ -149,11 +151,18 @@ func fingerprint(path string) (string, error) {
 
 // pump hands a table to send, in batches of the producer's size, and finishes the producer.
 func pump(ctx context.Context, from *table.Reader, to *flow.Producer, send func(*codec.Batch) error) error {
+	if err := eachQueryBatch(ctx, from, to.BatchRows(), send); err != nil {
+		return err
+	}
+	return to.Finish(ctx)
+}
+
+func eachQueryBatch(ctx context.Context, from *table.Reader, rows int, send func(*codec.Batch) error) error {
 	for first := true; ; first = false {
-		batch, err := from.Next(ctx, to.BatchRows())
+		batch, err := from.Next(ctx, rows)
 		if errors.Is(err, io.EOF) {
 			if !first {
-				return to.Finish(ctx)
+				return nil
 			}
 			batch = from.Empty() // so that the results have their header
 		} else if err != nil {

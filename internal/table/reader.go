@@ -90,34 +90,31 @@ func Open(path string, o Options) (*Reader, error) {
 			notice(in.name + ": " + text)
 		}
 	}
-	src, err := openSource(in, o)
-	if err == nil {
-		err = checkDistinct(in, src.columns())
-	}
-	if err == nil && o.Transpose {
-		src, err = transpose(in, src, o)
+	r := &Reader{in: in, missing: o.missingNumbers()}
+	if err = r.use(openSource(in, o)); err == nil && o.Transpose {
+		err = r.use(transpose(in, r.source, o))
 	} else if err == nil {
-		noticeTransposed(src.columns(), o)
+		noticeTransposed(r.source.columns(), o)
 	}
 	if err != nil {
 		_ = in.close() // nothing was written, and err says more
 		return nil, err
 	}
-	r := &Reader{in: in, source: src, missing: o.missingNumbers(), index: make(map[string]int, len(src.columns()))}
-	for i, c := range src.columns() {
-		r.index[c.Name] = i
-		r.fields = append(r.fields, Field{Column: i, Name: c.Name})
-	}
 	return r, nil
 }
 
-func checkDistinct(in *input, columns []Column) error {
-	seen := make(map[string]int, len(columns))
-	for i, c := range columns {
-		if first, taken := seen[c.Name]; taken {
-			return fmt.Errorf("%s: columns %d and %d are both named %s; rename one", in.name, first+1, i+1, excerpt(c.Name))
+// use indexes the columns of a source that opened, and selects them all.
+func (r *Reader) use(src source, err error) error {
+	if err != nil {
+		return err
+	}
+	r.source, r.index, r.fields = src, make(map[string]int, len(src.columns())), nil
+	for i, c := range src.columns() {
+		if first, taken := r.index[c.Name]; taken {
+			return fmt.Errorf("%s: columns %d and %d are both named %s; rename one", r.in.name, first+1, i+1, excerpt(c.Name))
 		}
-		seen[c.Name] = i
+		r.index[c.Name] = i
+		r.fields = append(r.fields, Field{Column: i, Name: c.Name})
 	}
 	return nil
 }
