@@ -18,6 +18,7 @@ type LWLR struct {
 	history // of scaled samples
 	design  design
 	plan    plan
+	grids   *gridKeeper
 	workers *sync.Pool
 }
 
@@ -64,9 +65,12 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 		return nil, err
 	}
 	out := newPredictions(queries, want)
-	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), want: want, out: out, grids: m.gridsFor(queries.Rows)}
+	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), want: want, out: out}
+	if job.grid = m.gridFor(queries.Rows); job.grid != nil {
+		job.loose = m.between(m.between(nil, span{0, job.grid.from}), span{job.grid.to, m.arrived})
+	}
 	valid := make([]int, 0, queries.Rows)
-	for _, i := range m.queryOrder(job.queries) {
+	for _, i := range m.queryOrder(job) {
 		if firstNonFinite(queries.Row(i)) >= 0 {
 			out.setMissing(i, InvalidInput)
 		} else if firstNonFinite(job.queries.Row(i)) >= 0 {
@@ -93,9 +97,12 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 }
 
 // queryOrder puts near queries together, so that they find their samples in cache, and a dense block has a near centre.
-func (m *LWLR) queryOrder(queries Matrix) []int {
-	group := queries.Rows
-	if m.Cost() > 10*queryOverhead {
+func (m *LWLR) queryOrder(job *lwlrJob) []int {
+	queries, group, cost := job.queries, job.queries.Rows, m.plan.cost
+	if job.grid != nil {
+		cost -= m.gridSaves()
+	}
+	if cost > 10*queryOverhead {
 		group = 32
 	}
 	order := make([]int, queries.Rows)

@@ -72,37 +72,47 @@ func BenchmarkManySamples(b *testing.B) {
 	b.ReportMetric(memory, "memory/raw")
 }
 
-// BenchmarkLiveWindow alternates 10 samples and 10 queries through a whole window of 100,000, beside the same model frozen.
+// BenchmarkLiveWindow alternates 10 samples and 10 queries through a window of 100,000, beside the same model frozen.
+// The window turns over often enough for every periodic rebuild to count.
 func BenchmarkLiveWindow(b *testing.B) {
 	const window, batch = 100_000, 10
 	for _, c := range []struct {
-		name     string
-		features int
-		config   LWLRConfig
+		name                string
+		features, turnovers int
+		config              LWLRConfig
 	}{
-		{"dense", 8, LWLRConfig{Bandwidth: 0.4}},
-		{"tree", 4, LWLRConfig{Bandwidth: 0.04}},
-		{"neighbors", 8, LWLRConfig{Neighbors: 200}},
-		{"grid", 2, LWLRConfig{Bandwidth: 0.02}},
+		{"dense", 8, 1, LWLRConfig{Bandwidth: 0.4}},
+		{"tree", 4, 1, LWLRConfig{Bandwidth: 0.04}},
+		{"neighbors", 8, 1, LWLRConfig{Neighbors: 200}},
+		{"grid-1d", 1, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.02}},
+		{"grid-2d", 2, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.02}},
+		{"grid-2d-wide", 2, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.2}},
+		{"grid-3d", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.05}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			c.config.Scale, c.config.Window = ScaleNone, window
-			samples, queries := uniformSamples(1, 2*window, c.features), uniformSamples(2, window, c.features).X
+			rows := c.turnovers * window
+			samples, queries := uniformSamples(1, window+rows, c.features), uniformSamples(2, rows, c.features).X
 			frozen := mustFitLWLR(b, samples.slice(0, window), c.config)
+			mustPredict(b, frozen, queries.slice(0, window/10), Outputs{}) // its tree or grid is ready before the clock starts
 			var still, moving time.Duration
 			for b.Loop() {
 				live := frozen
-				for at := 0; at < window; at += batch {
+				for at := 0; at < rows; at += batch {
 					start := time.Now()
-					mustPredict(b, frozen, queries.slice(at, at+batch), Outputs{})
+					_, stillErr := frozen.Predict(b.Context(), queries.slice(at, at+batch), Outputs{})
 					middle := time.Now()
-					live = mustAdd(b, live, samples.slice(window+at, window+at+batch))
-					mustPredict(b, live, queries.slice(window-at-batch, window-at), Outputs{})
-					still, moving = still+middle.Sub(start), moving+time.Since(middle)
+					next, err := live.Add(b.Context(), samples.slice(window+at, window+at+batch))
+					if live = next; err == nil {
+						_, err = live.Predict(b.Context(), queries.slice(rows-at-batch, rows-at), Outputs{})
+					}
+					if still, moving = still+middle.Sub(start), moving+time.Since(middle); err != nil || stillErr != nil {
+						b.Fatal(err, stillErr)
+					}
 				}
 			}
 			b.ReportMetric(float64(still)/float64(moving), "live/frozen-rate")
-			b.ReportMetric(float64(moving)/float64(b.N*window), "live-ns/query")
+			b.ReportMetric(float64(moving)/float64(b.N*rows), "live-ns/query")
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -26,16 +27,17 @@ const (
 	gridBudget = 64 << 20
 )
 
-// By the number of axes: the steps that a tile answers for along each, and the
-// nanoseconds to spread a sample and to read a query.
+// By the number of axes: the steps that a tile answers for along each, and the nanoseconds
+// to spread a sample among many, to spread one of a few, and to read a query.
 var (
 	gridCore       = [...]int{1: 4096, 2: 256, 3: 64}
 	gridSpreadCost = [...]float64{1: 50, 2: 120, 3: 4000}
+	gridChangeCost = [...]float64{1: 60, 2: 350, 3: 8000}
 	gridReadCost   = [...]float64{1: 200, 2: 500, 3: 8000}
 )
 
 // gridOffsets are 0, 1, 2, ...
-var gridOffsets = func() (offsets [gridWidth]float64) {
+var gridOffsets = func() (offsets [gridWidth + spreadBlock]float64) {
 	for i := range offsets {
 		offsets[i] = float64(i)
 	}
@@ -44,14 +46,36 @@ var gridOffsets = func() (offsets [gridWidth]float64) {
 
 type gridPlace [maxGridAxes]int
 
-// grid covers a segment's densest parts with overlapping tiles, each filled on first use.
-type grid struct {
-	segment *segment
+// lattice covers the densest parts of some samples with overlapping tiles. A grid's successors share it.
+type lattice struct {
 	// perUnit is the steps in a scaled unit.
 	perUnit float64
 	low     []float64
 	steps   gridPlace
-	tiles   map[gridPlace]func() *gridTile
+	// places numbers the tiles, which have so many points in all.
+	places map[gridPlace]int
+	points int
+	// centre is what the targets are measured from.
+	centre float64
+	// madeAt is how many samples had arrived when it was made.
+	madeAt int
+	// missed counts the samples summed one by one for queries that its grids could not answer.
+	missed atomic.Int64
+}
+
+// grid is some of a model's samples, spread onto a lattice. Its tiles are filled on first use, and then never change.
+type grid struct {
+	*lattice
+	span
+	runs []sampleColumns
+	// seen covers every sample that was ever spread, also those taken off again.
+	seen  summary
+	tiles []lazyTile
+}
+
+type lazyTile struct {
+	once   sync.Once
+	filled atomic.Pointer[gridTile]
 }
 
 // gridTile holds, for each line along the first axis, a row of weights and a row of weighted targets.
@@ -60,47 +84,65 @@ type gridTile struct {
 	size   gridPlace
 	row    int
 	data   []float64
-	// count is the samples spread onto it.
+	// count is the samples spread onto it or taken off.
 	count int
+	// peak is the greatest weight that a point had before samples were taken off. It bounds the rounding that they left.
+	peak float64
 }
 
-func newGrid(s *segment, bandwidth float64) *grid {
-	g := &grid{segment: s, perUnit: 1 / (bandwidth * gridStep), tiles: map[gridPlace]func() *gridTile{}}
-	axes, single := s.samples.features, true
-	for j, low := range s.whole.low {
-		g.low = append(g.low, low-gridMargin/g.perUnit)
-		g.steps[j] = int(min((s.whole.high[j]-low)*g.perUnit+2*gridMargin+1, math.MaxInt32))
-		single = single && g.steps[j] <= gridCore[axes]
-	}
-	counts := map[gridPlace]int{{}: s.samples.count}
-	if !single {
-		clear(counts)
-		point := make([]float64, axes)
-		for i := range s.samples.count {
-			s.samples.point(point, i)
-			if place, ok := g.placeOf(point); ok {
-				counts[place]++
-			}
+// newGrid spreads the samples in a span. earlier is the grid that it replaces, or nil.
+func newGrid(h *history, within span, bandwidth float64, earlier *grid) *grid {
+	l := &lattice{perUnit: 1 / (bandwidth * gridStep), places: map[gridPlace]int{}, centre: h.targetMean, madeAt: h.arrived}
+	for j, low := range h.low {
+		high := h.high[j]
+		// Samples that have outgrown one lattice, as times do, will go on that way.
+		if room := (high - low) / 2; earlier != nil && low < earlier.low[j] {
+			low -= room
+		} else if earlier != nil && high > earlier.low[j]+float64(earlier.steps[j])/l.perUnit {
+			high += room
 		}
+		l.low = append(l.low, low-gridMargin/l.perUnit)
+		l.steps[j] = int(min((high-low)*l.perUnit+2*gridMargin+1, math.MaxInt32))
 	}
-	budget := max(gridBudget, 8*s.samples.count*s.samples.columns())
+	g := &grid{lattice: l, span: within, runs: h.between(nil, within), seen: h.summary}
+	counts, axes := l.census(g.runs), len(l.low)
+	budget := max(gridBudget, 8*h.count*g.runs[0].columns())
 	for _, place := range slices.SortedFunc(maps.Keys(counts), func(a, b gridPlace) int {
 		return cmp.Or(counts[b]-counts[a], slices.Compare(a[:], b[:]))
 	}) {
 		// The tree is quicker where samples are this few.
-		tile := g.layOut(place)
+		tile := l.layOut(place)
 		if budget -= 8 * tile.length(); budget < 0 || float64(counts[place]) < gridReadCost[axes]/4 {
 			break
 		}
-		g.tiles[place] = sync.OnceValue(func() *gridTile { return g.fill(tile) })
+		l.places[place], l.points = len(l.places), l.points+tile.length()/2
 	}
+	g.tiles = make([]lazyTile, len(l.places))
 	return g
 }
 
-func (g *grid) placeOf(point []float64) (place gridPlace, ok bool) {
+// census counts the samples in each place.
+func (l *lattice) census(runs []sampleColumns) map[gridPlace]int {
+	counts, point := map[gridPlace]int{}, make([]float64, len(l.low))
+	for _, run := range runs {
+		if slices.Max(l.steps[:]) <= gridCore[len(point)] {
+			counts[gridPlace{}] += run.count
+			continue
+		}
+		for i := range run.count {
+			run.point(point, i)
+			if place, ok := l.placeOf(point); ok {
+				counts[place]++
+			}
+		}
+	}
+	return counts
+}
+
+func (l *lattice) placeOf(point []float64) (place gridPlace, ok bool) {
 	for j, v := range point {
-		steps := (v - g.low[j]) * g.perUnit
-		if !(steps >= 0 && steps < float64(g.steps[j])) {
+		steps := (v - l.low[j]) * l.perUnit
+		if !(steps >= 0 && steps < float64(l.steps[j])) {
 			return place, false
 		}
 		place[j] = int(steps) / gridCore[len(point)]
@@ -110,19 +152,30 @@ func (g *grid) placeOf(point []float64) (place gridPlace, ok bool) {
 
 // tileAt returns nil where the grid has no tile.
 func (g *grid) tileAt(point []float64) *gridTile {
-	if place, ok := g.placeOf(point); ok {
-		if tile := g.tiles[place]; tile != nil {
-			return tile()
-		}
+	place, inside := g.placeOf(point)
+	i, tiled := g.places[place]
+	if !inside || !tiled {
+		return nil
 	}
-	return nil
+	lazy := &g.tiles[i]
+	if lazy.filled.Load() == nil {
+		lazy.once.Do(func() {
+			t := g.layOut(place)
+			t.data = make([]float64, t.length())
+			for _, run := range g.runs {
+				g.spread(t, run, run.count)
+			}
+			lazy.filled.Store(t)
+		})
+	}
+	return lazy.filled.Load()
 }
 
-func (g *grid) layOut(place gridPlace) *gridTile {
-	t, core := &gridTile{size: gridPlace{1, 1, 1}}, gridCore[len(g.low)]
-	for j, low := range g.low {
-		t.origin[j] = low + float64(place[j]*core-gridBehind)/g.perUnit
-		t.size[j] = min(core, g.steps[j]-place[j]*core) + gridWidth - 1
+func (l *lattice) layOut(place gridPlace) *gridTile {
+	t, core := &gridTile{size: gridPlace{1, 1, 1}}, gridCore[len(l.low)]
+	for j, low := range l.low {
+		t.origin[j] = low + float64(place[j]*core-gridBehind)/l.perUnit
+		t.size[j] = min(core, l.steps[j]-place[j]*core) + gridWidth - 1
 	}
 	t.row = vec.Pad(t.size[0]) | vec.Lanes
 	return t

@@ -70,7 +70,7 @@ func newGridReader(m *LWLR) *gridReader {
 	return r
 }
 
-// add adds a segment's moments about sums.centre, and reports false where its grid does not reach.
+// add adds a grid's moments about sums.centre, and reports false where it does not reach.
 func (r *gridReader) add(sums *momentSums, g *grid) bool {
 	t := g.tileAt(sums.centre)
 	if t == nil {
@@ -83,8 +83,7 @@ func (r *gridReader) add(sums *momentSums, g *grid) bool {
 	r.sumOut(t, first, 0, r.powers)
 	r.sumOut(t, first, 1, r.powers/2+1)
 
-	axes, whole := len(sums.centre), &g.segment.whole
-	shift, mass := whole.targetMean-r.model.targetMean, 0.0
+	axes, shift, mass := len(sums.centre), g.centre-r.model.targetMean, 0.0
 	for _, m := range r.moments {
 		factors := r.factors[m.power*axes*gridWidth:][:gridWidth]
 		sum := vec.Dot(factors, r.lines[0][m.line*gridWidth:])
@@ -96,16 +95,28 @@ func (r *gridReader) add(sums *momentSums, g *grid) bool {
 		}
 		sums.data[m.at] += sum * m.scale
 	}
+	g.addDoubt(sums, t, max(mass, 0), shift)
+	return true
+}
 
-	// The grid has no sums of squared targets, so their size is bounded from the whole segment.
-	h2, reach := sums.bandwidth*sums.bandwidth, whole.targetReach()+math.Abs(shift)
-	target := min(reach, math.Sqrt(whole.heaviest*whole.targetSquares/max(mass, 1e-200))+math.Abs(shift))
+// gridPeakMass is, by the number of axes, the mass that a query reads where every point weighs 1.
+var gridPeakMass = [...]float64{1: math.Sqrt2, 2: 2, 3: 2 * math.Sqrt2}
+
+// addDoubt allows for the errors of a mass read from a tile, and of targets whose centre was moved by shift.
+func (g *grid) addDoubt(sums *momentSums, t *gridTile, mass, shift float64) {
+	// The grid has no sums of squared targets, so their size is bounded from all that it has seen.
+	axes, h2, offset := len(g.low), sums.bandwidth*sums.bandwidth, math.Abs(g.seen.targetMean-g.centre)+math.Abs(shift)
+	reach := g.seen.targetReach() + offset
+	target := func(mass float64) float64 {
+		return min(reach, math.Sqrt(g.seen.heaviest*g.seen.targetSquares/max(mass, 1e-200))+offset)
+	}
 	rounding := roundingOfSum(t.count) + 0x1p-52*float64(max(t.size[0], t.size[1], t.size[2]))
 	sums.rounding = max(sums.rounding, rounding)
-	sums.doubt.add(mass*rounding, 4*h2, target)
-	sums.doubt.add(mass*gridAliasing*float64(axes), gridErrorReach*gridErrorReach*h2, target)
-	sums.doubt.add(gridTruncation*float64(axes*t.count)*whole.heaviest, gridErrorReach*gridErrorReach*h2, reach)
-	return true
+	// A sample that is taken off takes its aliasing along, but not its rounding. No partial sum of a slide exceeds two peaks.
+	gross := mass + 2*t.peak*gridPeakMass[axes]
+	sums.doubt.add(gross*rounding, 4*h2, target(gross))
+	sums.doubt.add(mass*gridAliasing*float64(axes), gridErrorReach*gridErrorReach*h2, target(mass))
+	sums.doubt.add(gridTruncation*float64(axes*t.count)*g.seen.heaviest, gridErrorReach*gridErrorReach*h2, reach)
 }
 
 // findFactors returns the first of the points around the query.

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
 )
@@ -22,8 +21,13 @@ type history struct {
 	segments []*segment
 	// expired counts the samples of the first segment that have left the window.
 	expired int
+	// arrived counts all samples ever given, also those that have left.
+	arrived int
 	summary
 }
+
+// span is a range of samples, by their numbers in the order of arrival.
+type span struct{ from, to int }
 
 // segment is a run of samples in their order of arrival. What is derived from them is made on first use.
 type segment struct {
@@ -32,9 +36,6 @@ type segment struct {
 	// suffixes[i] covers the samples from i·tailSize on.
 	suffixes func() []summary
 	index    func() *sampleIndex
-	grid     func() *grid
-	// queries counts those that its grid could have served.
-	queries atomic.Int64
 }
 
 // sampleIndex is a copy of a segment in the order of a tree.
@@ -45,12 +46,10 @@ type sampleIndex struct {
 	arrival []float64
 }
 
-func newSegment(samples sampleColumns, config *LWLRConfig) *segment {
-	windowed, bandwidth := config.Window > 0, config.Bandwidth
+func newSegment(samples sampleColumns, windowed bool) *segment {
 	s := &segment{samples: samples, whole: summarise(samples)}
 	s.suffixes = sync.OnceValue(func() []summary { return suffixSummaries(samples) })
 	s.index = sync.OnceValue(func() *sampleIndex { return newSampleIndex(samples, windowed) })
-	s.grid = sync.OnceValue(func() *grid { return newGrid(s, bandwidth) })
 	return s
 }
 
@@ -82,8 +81,8 @@ func newSampleIndex(samples sampleColumns, windowed bool) *sampleIndex {
 }
 
 // with returns the history after more samples have arrived.
-func (h history) with(added sampleColumns, config *LWLRConfig) history {
-	segments, expired, window := slices.Clone(h.segments), h.expired, config.Window
+func (h history) with(added sampleColumns, window int) history {
+	segments, expired, arrived := slices.Clone(h.segments), h.expired, h.arrived+added.count
 	if excess := h.count + added.count - window; window > 0 && excess > 0 {
 		for expired += excess; len(segments) > 0 && expired >= segments[0].samples.count; segments = segments[1:] {
 			expired, segments[0] = expired-segments[0].samples.count, nil
@@ -107,7 +106,7 @@ func (h history) with(added sampleColumns, config *LWLRConfig) history {
 			expired = 0
 		}
 	}
-	next := history{segments: append(segments, newSegment(joinColumns(parts), config)), expired: expired}
+	next := history{segments: append(segments, newSegment(joinColumns(parts), window > 0)), expired: expired, arrived: arrived}
 	next.summary = next.segments[0].from(expired)
 	for _, s := range next.segments[1:] {
 		next.summary = next.join(s.whole)
@@ -124,6 +123,20 @@ func (h *history) live() iter.Seq[sampleColumns] {
 			}
 		}
 	}
+}
+
+func (h *history) window() span { return span{h.arrived - h.count, h.arrived} }
+
+// between appends the runs of a span inside the window.
+func (h *history) between(runs []sampleColumns, within span) []sampleColumns {
+	at := h.window().from
+	for run := range h.live() {
+		if from, to := max(within.from-at, 0), min(within.to-at, run.count); from < to {
+			runs = append(runs, run.slice(from, to))
+		}
+		at += run.count
+	}
+	return runs
 }
 
 func (h *history) expiredIn(segment int) int {

@@ -24,10 +24,11 @@ func (m *LWLR) Add(ctx context.Context, samples Samples) (*LWLR, error) {
 	return m.with(columnsOf(samples, m.scaling)), nil
 }
 
-// with shares all that it can with m: old segments and their indexes, the plan, and scratch space.
+// with shares all that it can with m: old segments and their indexes, the grid, the plan, and scratch space.
 func (m *LWLR) with(added sampleColumns) *LWLR {
 	next := *m
-	next.history = m.history.with(added, &m.config)
+	next.history = m.history.with(added, m.config.Window)
+	next.grids = m.grids.follow(&m.history, &next.history)
 	next.design = newDesign(m.config.Degree, next.extent)
 	if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
 		next.workers = new(sync.Pool)

@@ -94,7 +94,8 @@ func (s *momentSolver) solve(sums *momentSums, query []float64, wantSlopes bool)
 		slopeLeverage += s.inverse[j*p+j] * s.slack[j] * s.size[j]
 		thinness += s.inverse[j*p+j] * s.units[j] * s.units[j]
 	}
-	if !(shakiness < 1e-4 && thinness*rankTolerance*rankTolerance < 1e-2) {
+	// A mass within its own doubt may be all rounding, left by samples that a grid no longer holds.
+	if !(s.slackOfOne < 1e-2 && shakiness < 1e-4 && thinness*rankTolerance*rankTolerance < 1e-2) {
 		return localFit{}, false
 	}
 	if m.config.Ridge > 0 && !invertPositive(s.inverse, s.penalise(m.config.Ridge), p, p+1) {

@@ -11,7 +11,8 @@ import (
 type plan struct {
 	indexed bool
 	// perSample is what each sample adds to a query that uses no grid, or 0 if the model can have none.
-	perSample float64
+	// perLoose is what one adds that the grid lacks.
+	perSample, perLoose float64
 	// cost is that of one query on one core, in nanoseconds.
 	cost float64
 	// good is how many more samples may arrive before the plan is made again.
@@ -43,7 +44,7 @@ func (m *LWLR) newPlan() plan {
 		p.indexed, p.cost = true, tree
 	}
 	if m.config.Kernel == WeightGaussian && m.scaling.features() <= maxGridAxes {
-		p.perSample = p.cost / n
+		p.perSample, p.perLoose = p.cost/n, m.scanCost()+1.7*share*m.denseCost()
 	}
 	return p
 }
@@ -73,30 +74,12 @@ func (m *LWLR) planNeighbors(p plan) plan {
 	return p
 }
 
-// gridSaves returns the time that a segment's grid would save each query. Samples that leave a window cannot leave a grid.
-func (m *LWLR) gridSaves(segment int) float64 {
-	if m.plan.perSample == 0 || m.expiredIn(segment) > 0 || segment > 0 && m.expired > 0 && !m.plan.indexed {
+// gridSaves returns the time that a grid would save each query.
+func (m *LWLR) gridSaves() float64 {
+	if m.plan.perSample == 0 {
 		return 0
 	}
-	return max(m.plan.perSample*float64(m.segments[segment].samples.count)-gridReadCost[m.scaling.features()]-2*queryOverhead, 0)
-}
-
-// gridPays reports whether a grid would have earned its making over so many queries.
-func (m *LWLR) gridPays(segment int, queries int64) bool {
-	saves := m.gridSaves(segment)
-	return saves > 0 && saves*float64(queries) >= gridSpreadCost[m.scaling.features()]*float64(m.segments[segment].samples.count)
-}
-
-func (m *LWLR) gridsFor(queries int) (grids []*grid) {
-	for i, s := range m.segments {
-		if m.gridPays(i, s.queries.Add(int64(queries))) {
-			if grids == nil {
-				grids = make([]*grid, len(m.segments))
-			}
-			grids[i] = s.grid()
-		}
-	}
-	return grids
+	return max(m.plan.perSample*float64(m.count)-gridReadCost[m.scaling.features()]-2*queryOverhead, 0)
 }
 
 // shareInReach estimates the share of samples that weigh in a query, from evenly spaced ones.
@@ -144,17 +127,14 @@ func (m *LWLR) firstDrop() float64 {
 
 // Cost estimates the time for one query on one core, for sizing batches.
 func (m *LWLR) Cost() time.Duration {
-	if m.config.Window > 0 { // its grid is gone with the first new sample
-		return time.Duration(m.plan.cost)
-	}
-	return time.Duration(max(m.plan.cost-m.gridSaves(0), queryOverhead))
+	return time.Duration(max(m.plan.cost-m.gridSaves(), queryOverhead))
 }
 
 // Path names the way in which the model reaches its samples: "dense", "scan", "tree" or "grid".
 // A grid is made only once the queries repay it, so a model that has had few names its other path.
 func (m *LWLR) Path() string {
-	switch queries := m.segments[0].queries.Load(); {
-	case queries == 0 && m.gridSaves(0) > 0 || m.gridPays(0, queries):
+	switch {
+	case m.usesGrid():
 		return "grid"
 	case m.plan.indexed:
 		return "tree"

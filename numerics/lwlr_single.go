@@ -39,26 +39,25 @@ func (s *singleSums) sum(query []float64, w window, beside, drop float64) *momen
 		return s.end()
 	}
 	for i := range s.model.segments {
-		s.addSegment(i)
+		s.doubtSkipped(&s.sums, s.scan.withinSegment(i, query, s.limit, s.margin, s.take), s.model.segments[i].samples.count)
 	}
 	return s.end()
 }
 
-// sumByGrids takes each segment from its grid if it has one, and returns nil if a grid does not reach the query.
-func (s *singleSums) sumByGrids(query []float64, grids []*grid) *momentSums {
+// sumByGrid adds the loose samples to a grid's, and returns nil if the grid does not reach the query.
+func (s *singleSums) sumByGrid(query []float64, g *grid, loose []sampleColumns) *momentSums {
 	if s.reader == nil {
 		s.reader = newGridReader(s.model)
 	}
-	s.begin(query, s.model.config.fixedWindow(), 0, s.model.firstDrop())
-	for _, g := range grids {
-		if g != nil && !s.reader.add(&s.sums, g) {
-			return nil
-		}
+	if s.begin(query, s.model.config.fixedWindow(), 0, s.model.firstDrop()); !s.reader.add(&s.sums, g) {
+		return nil
 	}
-	for i, g := range grids {
-		if g == nil {
-			s.addSegment(i)
-		}
+	skipped := 0
+	for _, run := range loose {
+		skipped += s.scan.gather(&view{samples: run}, 0, run.count, query, s.limit, s.take)
+	}
+	if skipped > 0 {
+		s.doubtSkipped(&s.sums, skipped, 0)
 	}
 	return s.end()
 }
@@ -72,10 +71,6 @@ func (s *singleSums) begin(query []float64, w window, beside, drop float64) {
 	s.aim(w, beside, drop)
 	s.sums.restart(query, w)
 	s.centre, s.taken = query, 0
-}
-
-func (s *singleSums) addSegment(i int) {
-	s.doubtSkipped(&s.sums, s.scan.withinSegment(i, s.centre, s.limit, s.margin, s.take), s.model.segments[i].samples.count)
 }
 
 // doubtSkipped allows for near samples between the limit and the margin, and for all beyond it.

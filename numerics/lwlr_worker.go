@@ -13,8 +13,9 @@ type lwlrJob struct {
 	queries Matrix // scaled
 	want    Outputs
 	out     *Predictions
-	// grids has an entry for each segment, or is nil if none has a grid.
-	grids []*grid
+	// grid may be nil. loose has the samples that it lacks.
+	grid  *grid
+	loose []sampleColumns
 }
 
 // localFit is the answer for one query, in scaled features.
@@ -63,7 +64,7 @@ type blockSums interface {
 // blockFor returns nil if the queries are best taken one by one.
 func (w *lwlrWorker) blockFor(job *lwlrJob, queries int) blockSums {
 	switch {
-	case w.moments == nil || w.model.config.Bandwidth == 0 || job.grids != nil:
+	case w.moments == nil || w.model.config.Bandwidth == 0 || job.grid != nil:
 		return nil
 	case w.model.plan.indexed:
 		return &w.tree
@@ -85,17 +86,32 @@ func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
 			return
 		}
 		query := job.queries.Row(i)
-		var sums *momentSums
-		if block != nil {
-			sums = block.moments(lane)
-		} else if job.grids != nil {
-			sums = w.single.sumByGrids(query, job.grids)
+		var fit localFit
+		switch {
+		case block != nil:
+			fit = w.solve(query, block.moments(lane), block == &w.tree, job.want.Slopes)
+		case job.grid != nil:
+			fit = w.solveByGrid(job, query)
+		default:
+			fit = w.solve(query, nil, false, job.want.Slopes)
 		}
-		fit := w.solve(query, sums, block == &w.tree, job.want.Slopes)
 		if w.model.record(job.out, i, query, fit); job.want.Interval > 0 || job.want.Diagnostics {
 			w.assess(job, i, fit)
 		}
 	}
+}
+
+// solveByGrid tells the grid what its misses cost.
+func (w *lwlrWorker) solveByGrid(job *lwlrJob, query []float64) localFit {
+	if sums := w.single.sumByGrid(query, job.grid, job.loose); sums != nil {
+		if fit, precise := w.moments.solve(sums, query, job.want.Slopes); precise {
+			w.window = w.model.config.fixedWindow()
+			return fit
+		}
+	}
+	fit := w.solve(query, nil, false, job.want.Slopes)
+	job.grid.missed.Add(int64(w.single.taken))
+	return fit
 }
 
 // assess adds what needs a second look at the samples.
