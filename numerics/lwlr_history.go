@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
+	"github.com/kernflow/kernflow/internal/vec"
 )
 
 const (
@@ -71,7 +72,7 @@ func newSampleIndex(samples sampleColumns, windowed bool) *sampleIndex {
 		}
 	}
 	if windowed {
-		index.arrival = make([]float64, samples.count)
+		index.arrival = make([]float64, samples.count+vec.NearBlock)
 		for i, e := range order {
 			index.arrival[i] = float64(e.Point())
 		}

@@ -13,7 +13,7 @@ type sampleColumns struct {
 func newSampleColumns(count, features int, weighted bool) sampleColumns {
 	// An odd number of cache lines keeps the columns from evicting each other.
 	c := sampleColumns{step: vec.Pad(count) | vec.Lanes, count: count, features: features, weighted: weighted}
-	c.data = vec.Large(c.step * c.columns())
+	c.data = vec.Large(c.step*c.columns() + vec.NearBlock) // a last block may read on past the samples
 	return c
 }
 

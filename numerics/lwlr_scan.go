@@ -53,6 +53,17 @@ func (s *scanner) view(i int) view {
 	return view{samples: index.samples, index: index, expired: expired}
 }
 
+func (v *view) forBell() vec.BellSamples {
+	from := vec.BellSamples{Rows: v.samples.rows(), LeastKey: float64(v.expired)}
+	if v.samples.weighted {
+		from.Own = v.samples.data[(v.samples.features+1)*v.samples.step:]
+	}
+	if v.expired > 0 {
+		from.Keys = v.index.arrival
+	}
+	return from
+}
+
 // within is the tree's Within, if there is a tree.
 func (v *view) within(point []float64, limit, margin float64, visit func(from, to int)) (near int) {
 	if v.index != nil {

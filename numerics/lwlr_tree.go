@@ -70,11 +70,14 @@ func (t *treeSums) sweep(v *view, lanes []treeLane) {
 		for i := range lanes {
 			lane := &lanes[i]
 			s.centre, s.taken = lane.sums.centre, 0
-			for ; lane.next < lane.end && int(t.runs[lane.next].from) < end; lane.next++ {
-				r := t.runs[lane.next]
-				lane.near += s.scan.gather(v, int(r.from), int(r.to), s.centre, s.limit, s.take)
+			first := lane.next
+			for lane.next < lane.end && int(t.runs[lane.next].from) < end {
+				lane.next++
 			}
-			s.drain(lane.sums.data)
+			if first < lane.next {
+				lane.near += s.addRuns(v, t.runs[first:lane.next])
+				s.drain(lane.sums.data)
+			}
 			if lane.taken += s.taken; lane.next < lane.end {
 				start = min(start, int(t.runs[lane.next].from))
 			}

@@ -12,10 +12,21 @@ func best() Set {
 	return AVX2
 }
 
-// maxProductRows is how many rows of a product fit in the registers.
-const maxProductRows = 6
+// So many rows of a product fit in the registers, or so many of its right factor.
+const maxProductRows, outerDepth = 6, 4
 
 func productAssembly(p pairing, c Rows, a Scalars, b Rows, m, n, k int) {
+	if p == addProduct && k <= 2*outerDepth {
+		for l, depth := 0, min(k, outerDepth); l < k; l, depth = l+depth, k-depth {
+			out, left, right := &c.Data[0], &a.Data[l*a.ColStep], &b.Data[l*b.Step]
+			if active == AVX512 {
+				outerAVX512(out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, m, n, depth)
+			} else {
+				outerAVX2(out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, m, n, depth)
+			}
+		}
+		return
+	}
 	// Groups of even size, because a last group of one or two rows would leave the FMA units idle.
 	for i, groups := 0, (m+maxProductRows-1)/maxProductRows; groups > 0; groups-- {
 		rows := (m - i + groups - 1) / groups
@@ -79,4 +90,22 @@ func withinAssembly(x *[32]float64, limit float64) uint32 {
 		return withinAVX512(x, limit)
 	}
 	return withinAVX2(x, limit)
+}
+
+func bellWeightsAssembly(b *Bell, own, keys *float64) {
+	src, axes := &b.from.Data[0], len(b.Centre)-1
+	if active == AVX512 {
+		bellWeightsAVX512(&b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes, own, keys, b.from.LeastKey, -b.Rate)
+	} else {
+		bellWeightsAVX2(&b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes, own, keys, b.from.LeastKey, -b.Rate)
+	}
+}
+
+func bellMomentsAssembly(b *Bell) {
+	src, axes := &b.from.Data[0], len(b.Centre)-1
+	if active == AVX512 {
+		bellMomentsAVX512(&b.lanes[0], &b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes)
+	} else {
+		bellMomentsAVX2(&b.lanes[0], &b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes)
+	}
 }

@@ -24,7 +24,7 @@ func Select(dst, src Rows, rows int, keys []float64, limit float64) (count int) 
 	return count
 }
 
-// NearBlock is what the length given to SelectNear is a multiple of.
+// NearBlock is what the length given to SelectNear is a multiple of, and what Bell takes at a time.
 const NearBlock = 32
 
 // SelectNear is Select for the first n columns of src, with their squared distances

@@ -49,10 +49,14 @@ func (g *Gram) Drain(dst []float64) {
 		first := block*g.blocks - block*(block+1)/2
 		for j := i; j < g.rows; j++ {
 			at := ((first+j/gramBlock)*gramBlock+i%gramBlock)*gramBlock + j%gramBlock
-			v := (*[Lanes]float64)(g.lanes[at*Lanes:])
-			dst[j-i] += ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]))
+			dst[j-i] += sumLanes(g.lanes[at*Lanes:])
 		}
 		dst = dst[g.rows-i:]
 	}
 	clear(g.lanes)
+}
+
+func sumLanes(lanes []float64) float64 {
+	v := (*[Lanes]float64)(lanes)
+	return ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]))
 }

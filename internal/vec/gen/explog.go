@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"math/big"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -14,11 +15,64 @@ const (
 	ln2Low  = math.Ln2 - ln2High
 )
 
-// exp writes s·x as n·ln 2 + r and returns 2ⁿ⁻¹·2eʳ. With the power of two one
-// short, both ends need no test: its exponent field is 0, making the number 0,
-// just where results would turn subnormal, and the product overflows by itself.
 func (s isa) exp(x []reg.VecVirtual, _ func(int) Mem) {
 	each(VMULPD, s.broadcast(argument("s")), x)
+	if s.lanes == block {
+		s.expByTable(x)
+	} else {
+		s.expBySeries(x)
+	}
+}
+
+// expByTable writes x as (n + j/16)·ln 2 + r and returns 2ⁿ·2^(j/16)·eʳ, for which a short series will do.
+func (s isa) expByTable(x []reg.VecVirtual) {
+	eachReversed(VMINPD, s.constant(710), x)
+	floor, normal := s.constant(-1021.5*math.Ln2), make([]reg.OpmaskVirtual, len(x))
+	for i := range x {
+		normal[i] = K()
+		VCMPPD(U8(notLess), floor, x[i], normal[i])
+	}
+	// Adding 1.5·2⁴⁸ rounds to sixteenths, and leaves j in the low bits.
+	magic, log2e, power, part := s.constant(0x1.8p48), s.constant(math.Log2E), s.vectors(len(x)), s.vectors(len(x))
+	for i := range x {
+		VMOVAPD(magic, part[i])
+		VFMADD231PD(log2e, x[i], part[i])
+		VSUBPD(magic, part[i], power[i])
+	}
+	high, low, first, second := s.constant(ln2High), s.constant(ln2Low), s.vector(), s.vector()
+	VMOVUPD(sixteenths, first)
+	VMOVUPD(sixteenths.Offset(s.bytes()), second)
+	for i := range x {
+		VFNMADD231PD(high, power[i], x[i])
+		VFNMADD231PD(low, power[i], x[i])
+		VPERMI2PD(second, first, part[i])
+	}
+	for i, p := range s.polynomial(expSeries(1, 7, math.Ln2/32), x) {
+		VMULPD(part[i], p, p)
+		VSCALEFPD_Z(power[i], p, normal[i], x[i])
+	}
+}
+
+// sixteenths holds 2^(j/16).
+var sixteenths Mem
+
+func sixteenthsTable() Mem {
+	table, step := GLOBL("sixteenths", RODATA|NOPTR), big.NewFloat(2).SetPrec(200)
+	for range 4 {
+		step.Sqrt(step)
+	}
+	for j, power := 0, big.NewFloat(1).SetPrec(200); j < 16; j++ {
+		rounded, _ := power.Float64()
+		DATA(8*j, U64(math.Float64bits(rounded)))
+		power.Mul(power, step)
+	}
+	return table
+}
+
+// expBySeries writes x as n·ln 2 + r and returns 2ⁿ⁻¹·2eʳ. With the power of two one
+// short, both ends need no test: its exponent field is 0, making the number 0,
+// just where results would turn subnormal, and the product overflows by itself.
+func (s isa) expBySeries(x []reg.VecVirtual) {
 	eachReversed(VMAXPD, s.constant(-1022*math.Ln2), x)
 	eachReversed(VMINPD, s.constant(710), x)
 
@@ -36,16 +90,15 @@ func (s isa) exp(x []reg.VecVirtual, _ func(int) Mem) {
 		VFNMADD231PD(low, n, x[i])
 		VPSLLQ(U8(52), power[i], power[i])
 	}
-	for i, p := range s.polynomial(twiceExpSeries(), x) {
+	for i, p := range s.polynomial(expSeries(2, 12, math.Ln2/2), x) {
 		VMULPD(p, power[i], x[i])
 	}
 }
 
-// twiceExpSeries returns a polynomial of degree 11 for 2eʳ on |r| ≤ ln 2 / 2: the
-// Taylor series, with its higher terms folded in by way of Chebyshev polynomials.
-func twiceExpSeries() []float64 {
-	const terms, kept, radius = 16, 12, math.Ln2 / 2
-	series := []float64{2}
+// expSeries returns the coefficients kept of scale·eʳ on |r| ≤ radius: the Taylor
+// series, with its higher terms folded in by way of Chebyshev polynomials.
+func expSeries(scale float64, kept int, radius float64) []float64 {
+	terms, series := kept+4, []float64{scale}
 	// Chebyshev polynomials on the interval, scaled to lead with 1.
 	monic := [][]float64{{1}, {0, 1}, {-radius * radius / 2, 0, 1}}
 	for k := 1; k < terms; k++ {

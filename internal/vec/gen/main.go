@@ -19,6 +19,7 @@ type isa struct {
 }
 
 func main() {
+	sixteenths = sixteenthsTable()
 	for _, s := range []isa{{"AVX2", 4, YMM}, {"AVX512", 8, ZMM}} {
 		s.product()
 		s.apply()
@@ -27,6 +28,9 @@ func main() {
 		s.within()
 		s.boxDistances()
 		s.gram()
+		s.bellWeights()
+		s.bellMoments()
+		s.outer()
 	}
 	Generate()
 }
