@@ -75,7 +75,7 @@ func BenchmarkManySamples(b *testing.B) {
 // BenchmarkLiveWindow alternates 10 samples and 10 queries through a window of 100,000, beside the same model frozen.
 // The window turns over often enough for every periodic rebuild to count.
 func BenchmarkLiveWindow(b *testing.B) {
-	const window, batch = 100_000, 10
+	const window, batch, stretch = 100_000, 10, 10_000
 	for _, c := range []struct {
 		name                string
 		features, turnovers int
@@ -95,20 +95,29 @@ func BenchmarkLiveWindow(b *testing.B) {
 			samples, queries := uniformSamples(1, window+rows, c.features), uniformSamples(2, rows, c.features).X
 			frozen := mustFitLWLR(b, samples.slice(0, window), c.config)
 			mustPredict(b, frozen, queries.slice(0, window/10), Outputs{}) // its tree or grid is ready before the clock starts
+			ask := func(m *LWLR, at int) {
+				if _, err := m.Predict(b.Context(), queries.slice(at, at+batch), Outputs{}); err != nil { // t.Helper is too slow here
+					b.Fatal(err)
+				}
+			}
 			var still, moving time.Duration
 			for b.Loop() {
 				live := frozen
-				for at := 0; at < rows; at += batch {
+				// Each model has the caches to itself for a stretch, and noise reaches both.
+				for from := 0; from < rows; from += stretch {
 					start := time.Now()
-					_, stillErr := frozen.Predict(b.Context(), queries.slice(at, at+batch), Outputs{})
+					for at := from; at < from+stretch; at += batch {
+						ask(frozen, at)
+					}
 					middle := time.Now()
-					next, err := live.Add(b.Context(), samples.slice(window+at, window+at+batch))
-					if live = next; err == nil {
-						_, err = live.Predict(b.Context(), queries.slice(rows-at-batch, rows-at), Outputs{})
+					for at := from; at < from+stretch; at += batch {
+						var err error
+						if live, err = live.Add(b.Context(), samples.slice(window+at, window+at+batch)); err != nil {
+							b.Fatal(err)
+						}
+						ask(live, at)
 					}
-					if still, moving = still+middle.Sub(start), moving+time.Since(middle); err != nil || stillErr != nil {
-						b.Fatal(err, stillErr)
-					}
+					still, moving = still+middle.Sub(start), moving+time.Since(middle)
 				}
 			}
 			b.ReportMetric(float64(still)/float64(moving), "live/frozen-rate")

@@ -25,9 +25,10 @@ func (g *grid) copyCost() float64 {
 // slide returns the grid of a span that overlaps this one's and ends no earlier.
 func (g *grid) slide(h *history, next span) *grid {
 	runs := h.between(h.between(nil, span{next.from, g.from}), span{g.to, next.to})
-	moved, added := &grid{lattice: g.lattice, span: next, runs: h.between(nil, next), seen: g.seen, tiles: make([]lazyTile, len(g.tiles))}, 0
+	moved, added := &grid{lattice: g.lattice, span: next, runs: h.between(nil, next), seen: g.seen.clone(), tiles: make([]lazyTile, len(g.tiles))}, 0
 	for _, run := range runs {
-		moved.seen, added = moved.seen.join(summarise(run)), added+run.count
+		moved.seen.absorb(new(summarise(run)))
+		added += run.count
 	}
 	for at, run := g.from, 0; at < next.from; at, run = at+g.runs[run].count, run+1 {
 		runs = append(runs, g.runs[run].slice(0, next.from-at))

@@ -47,14 +47,20 @@ func joinColumns(runs []sampleColumns) sampleColumns {
 	for _, run := range runs {
 		count += run.count
 	}
-	all := runs[0].like(count)
-	for j := range all.columns() {
-		rest := all.column(j)
-		for _, run := range runs {
-			rest = rest[copy(rest, run.column(j)):]
-		}
+	all := runs[0].like(count).slice(0, 0)
+	for _, run := range runs {
+		all = all.followedBy(run)
 	}
 	return all
+}
+
+// followedBy writes more samples into the room after these.
+func (c sampleColumns) followedBy(more sampleColumns) sampleColumns {
+	for j := range c.columns() {
+		copy(c.data[j*c.step+c.count:(j+1)*c.step], more.column(j))
+	}
+	c.count += more.count
+	return c
 }
 
 // compact lets go of the memory around a slice that is much shorter than its columns.
@@ -110,8 +116,9 @@ func (c sampleColumns) point(dst []float64, i int) {
 // distances returns the squared distances from a point, using dst, which has room for padding.
 func (c sampleColumns) distances(dst, point []float64) []float64 {
 	n := c.count
-	if (c.features-1)*c.step+vec.Pad(n) <= len(c.data) {
-		n = vec.Pad(n) // reading on into the next column is quicker than a tail
+	// Assembly is quicker if it reads on past the samples. Go code must not, as a later model may be writing there.
+	if vec.Active() != vec.Portable {
+		n = vec.Pad(n)
 	}
 	vec.Distances(vec.Rows{Data: dst}, vec.Scalars{Data: point, ColStep: 1}, c.rows(), 1, n, c.features)
 	return dst[:c.count]

@@ -32,47 +32,57 @@ func summarise(c sampleColumns) summary {
 	return s
 }
 
-func (a summary) join(b summary) summary {
-	s := summary{
-		count: a.count + b.count, extent: newExtent(len(a.low)),
-		targetLow: min(a.targetLow, b.targetLow), targetHigh: max(a.targetHigh, b.targetHigh), heaviest: max(a.heaviest, b.heaviest),
-	}
-	for j := range s.low {
-		s.low[j], s.high[j] = min(a.low[j], b.low[j]), max(a.high[j], b.high[j])
-	}
-	gap, share := b.targetMean-a.targetMean, float64(b.count)/float64(s.count)
-	s.targetMean, s.targetSquares = a.targetMean+gap*share, a.targetSquares+b.targetSquares+gap*gap*share*float64(a.count)
-	return s
+func (a *summary) clone() summary {
+	b := *a
+	b.extent = newExtent(len(a.low))
+	copy(b.low, a.low)
+	copy(b.high, a.high)
+	return b
 }
 
-func (a summary) targetDeviation() float64 {
+// absorb changes the extent in place, so no other summary may share it.
+func (a *summary) absorb(b *summary) {
+	a.targetLow, a.targetHigh, a.heaviest = min(a.targetLow, b.targetLow), max(a.targetHigh, b.targetHigh), max(a.heaviest, b.heaviest)
+	for j := range a.low {
+		a.low[j], a.high[j] = min(a.low[j], b.low[j]), max(a.high[j], b.high[j])
+	}
+	gap, share := b.targetMean-a.targetMean, float64(b.count)/float64(a.count+b.count)
+	a.targetMean, a.targetSquares = a.targetMean+gap*share, a.targetSquares+b.targetSquares+gap*gap*share*float64(a.count)
+	a.count += b.count
+}
+
+func (a *summary) targetDeviation() float64 {
 	return math.Sqrt(a.targetSquares / float64(max(a.count-1, 1)))
 }
 
 // targetReach is the furthest that a target lies from their mean.
-func (a summary) targetReach() float64 {
+func (a *summary) targetReach() float64 {
 	return max(a.targetHigh-a.targetMean, a.targetMean-a.targetLow)
 }
 
+// A window's oldest segment has a summary from every suffixStep samples to its end.
+const suffixStep = 64
+
 func suffixSummaries(c sampleColumns) []summary {
-	suffixes := make([]summary, (c.count+tailSize-1)/tailSize)
+	suffixes := make([]summary, (c.count+suffixStep-1)/suffixStep)
 	for i := len(suffixes) - 1; i >= 0; i-- {
-		if suffixes[i] = summarise(c.slice(i*tailSize, (i+1)*tailSize)); i+1 < len(suffixes) {
-			suffixes[i] = suffixes[i].join(suffixes[i+1])
+		if suffixes[i] = summarise(c.slice(i*suffixStep, (i+1)*suffixStep)); i+1 < len(suffixes) {
+			suffixes[i].absorb(&suffixes[i+1])
 		}
 	}
 	return suffixes
 }
 
-// from summarises a segment's samples from the given one on.
+// from returns a summary, for the caller to keep, of a segment's samples from the given one on.
 func (s *segment) from(first int) summary {
 	if first == 0 {
-		return s.whole
+		return s.whole.clone()
 	}
-	next := first/tailSize + 1
-	head := summarise(s.samples.slice(first, next*tailSize))
-	if next*tailSize >= s.samples.count {
-		return head
+	next := first/suffixStep + 1
+	head := summarise(s.samples.slice(first, next*suffixStep))
+	if next*suffixStep < s.samples.count {
+		s.suffixesOnce.Do(func() { s.suffixes = suffixSummaries(s.samples) })
+		head.absorb(&s.suffixes[next])
 	}
-	return head.join(s.suffixes()[next])
+	return head
 }
