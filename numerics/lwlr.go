@@ -66,8 +66,8 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 	}
 	out := newPredictions(queries, want)
 	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), want: want, out: out}
-	if job.grid = m.gridFor(queries.Rows); job.grid != nil {
-		job.loose = m.between(m.between(nil, span{0, job.grid.from}), span{job.grid.to, m.arrived})
+	if job.grid = m.borrowGrid(queries.Rows); job.grid != nil {
+		defer m.grids.giveBack(job.grid)
 	}
 	valid := make([]int, 0, queries.Rows)
 	for _, i := range m.queryOrder(job) {

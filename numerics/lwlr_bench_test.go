@@ -93,8 +93,10 @@ func BenchmarkLiveWindow(b *testing.B) {
 			c.config.Scale, c.config.Window = ScaleNone, window
 			rows := c.turnovers * window
 			samples, queries := uniformSamples(1, window+rows, c.features), uniformSamples(2, rows, c.features).X
-			frozen := mustFitLWLR(b, samples.slice(0, window), c.config)
-			mustPredict(b, frozen, queries.slice(0, window/10), Outputs{}) // its tree or grid is ready before the clock starts
+			frozen, first := mustFitLWLR(b, samples.slice(0, window), c.config), mustFitLWLR(b, samples.slice(0, window), c.config)
+			for _, m := range []*LWLR{frozen, first} {
+				mustPredict(b, m, queries.slice(0, stretch), Outputs{}) // its tree or grid is ready before the clock starts
+			}
 			ask := func(m *LWLR, at int) {
 				if _, err := m.Predict(b.Context(), queries.slice(at, at+batch), Outputs{}); err != nil { // t.Helper is too slow here
 					b.Fatal(err)
@@ -102,7 +104,7 @@ func BenchmarkLiveWindow(b *testing.B) {
 			}
 			var still, moving time.Duration
 			for b.Loop() {
-				live := frozen
+				live := first
 				// Each model has the caches to itself for a stretch, and noise reaches both.
 				for from := 0; from < rows; from += stretch {
 					start := time.Now()

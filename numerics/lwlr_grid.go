@@ -32,12 +32,12 @@ const (
 var (
 	gridCore       = [...]int{1: 4096, 2: 256, 3: 64}
 	gridSpreadCost = [...]float64{1: 50, 2: 120, 3: 4000}
-	gridChangeCost = [...]float64{1: 60, 2: 350, 3: 8000}
+	gridChangeCost = [...]float64{1: 80, 2: 300, 3: 10000}
 	gridReadCost   = [...]float64{1: 200, 2: 500, 3: 8000}
 )
 
 // gridOffsets are 0, 1, 2, ...
-var gridOffsets = func() (offsets [gridWidth + spreadBlock]float64) {
+var gridOffsets = func() (offsets [spreadWidth]float64) {
 	for i := range offsets {
 		offsets[i] = float64(i)
 	}
@@ -46,11 +46,11 @@ var gridOffsets = func() (offsets [gridWidth + spreadBlock]float64) {
 
 type gridPlace [maxGridAxes]int
 
-// lattice covers the densest parts of some samples with overlapping tiles. A grid's successors share it.
+// lattice covers the densest parts of some samples with overlapping tiles. A grid's copies share it.
 type lattice struct {
 	// perUnit is the steps in a scaled unit.
 	perUnit float64
-	low     []float64
+	corner  []float64
 	steps   gridPlace
 	// places numbers the tiles, which have so many points in all.
 	places map[gridPlace]int
@@ -63,14 +63,13 @@ type lattice struct {
 	missed atomic.Int64
 }
 
-// grid is some of a model's samples, spread onto a lattice. Its tiles are filled on first use, and then never change.
+// grid is a model's samples, spread onto a lattice. Its tiles are filled on first use, and change only while no one reads them.
 type grid struct {
 	*lattice
-	span
-	runs []sampleColumns
-	// seen covers every sample that was ever spread, also those taken off again.
-	seen  summary
+	history
 	tiles []lazyTile
+	// readers is the keeper's count of the calls that use it.
+	readers int
 }
 
 type lazyTile struct {
@@ -84,29 +83,26 @@ type gridTile struct {
 	size   gridPlace
 	row    int
 	data   []float64
-	// count is the samples spread onto it or taken off.
-	count int
-	// peak is the greatest weight that a point had before samples were taken off. It bounds the rounding that they left.
-	peak float64
+	tileUse
 }
 
-// newGrid spreads the samples in a span. earlier is the grid that it replaces, or nil.
-func newGrid(h *history, within span, bandwidth float64, earlier *grid) *grid {
+// newGrid makes a grid to replace an earlier one, which may be nil.
+func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 	l := &lattice{perUnit: 1 / (bandwidth * gridStep), places: map[gridPlace]int{}, centre: h.targetMean, madeAt: h.arrived}
 	for j, low := range h.low {
 		high := h.high[j]
 		// Samples that have outgrown one lattice, as times do, will go on that way.
-		if room := (high - low) / 2; earlier != nil && low < earlier.low[j] {
+		if room := (high - low) / 2; earlier != nil && low < earlier.corner[j] {
 			low -= room
-		} else if earlier != nil && high > earlier.low[j]+float64(earlier.steps[j])/l.perUnit {
+		} else if earlier != nil && high > earlier.corner[j]+float64(earlier.steps[j])/l.perUnit {
 			high += room
 		}
-		l.low = append(l.low, low-gridMargin/l.perUnit)
+		l.corner = append(l.corner, low-gridMargin/l.perUnit)
 		l.steps[j] = int(min((high-low)*l.perUnit+2*gridMargin+1, math.MaxInt32))
 	}
-	g := &grid{lattice: l, span: within, runs: h.between(nil, within), seen: h.summary}
-	counts, axes := l.census(g.runs), len(l.low)
-	budget := max(gridBudget, 8*h.count*g.runs[0].columns())
+	g := &grid{lattice: l, history: *h}
+	counts, axes := l.census(h), len(l.corner)
+	budget := max(gridBudget, 8*h.count*h.segments[0].samples.columns())
 	for _, place := range slices.SortedFunc(maps.Keys(counts), func(a, b gridPlace) int {
 		return cmp.Or(counts[b]-counts[a], slices.Compare(a[:], b[:]))
 	}) {
@@ -122,9 +118,9 @@ func newGrid(h *history, within span, bandwidth float64, earlier *grid) *grid {
 }
 
 // census counts the samples in each place.
-func (l *lattice) census(runs []sampleColumns) map[gridPlace]int {
-	counts, point := map[gridPlace]int{}, make([]float64, len(l.low))
-	for _, run := range runs {
+func (l *lattice) census(h *history) map[gridPlace]int {
+	counts, point := map[gridPlace]int{}, make([]float64, len(l.corner))
+	for run := range h.live() {
 		if slices.Max(l.steps[:]) <= gridCore[len(point)] {
 			counts[gridPlace{}] += run.count
 			continue
@@ -141,7 +137,7 @@ func (l *lattice) census(runs []sampleColumns) map[gridPlace]int {
 
 func (l *lattice) placeOf(point []float64) (place gridPlace, ok bool) {
 	for j, v := range point {
-		steps := (v - l.low[j]) * l.perUnit
+		steps := (v - l.corner[j]) * l.perUnit
 		if !(steps >= 0 && steps < float64(l.steps[j])) {
 			return place, false
 		}
@@ -162,8 +158,8 @@ func (g *grid) tileAt(point []float64) *gridTile {
 		lazy.once.Do(func() {
 			t := g.layOut(place)
 			t.data = make([]float64, t.length())
-			for _, run := range g.runs {
-				g.spread(t, run, run.count)
+			for run := range g.live() {
+				g.spread(t, run, 1)
 			}
 			lazy.filled.Store(t)
 		})
@@ -172,8 +168,8 @@ func (g *grid) tileAt(point []float64) *gridTile {
 }
 
 func (l *lattice) layOut(place gridPlace) *gridTile {
-	t, core := &gridTile{size: gridPlace{1, 1, 1}}, gridCore[len(l.low)]
-	for j, low := range l.low {
+	t, core := &gridTile{size: gridPlace{1, 1, 1}}, gridCore[len(l.corner)]
+	for j, low := range l.corner {
 		t.origin[j] = low + float64(place[j]*core-gridBehind)/l.perUnit
 		t.size[j] = min(core, l.steps[j]-place[j]*core) + gridWidth - 1
 	}

@@ -95,28 +95,27 @@ func (r *gridReader) add(sums *momentSums, g *grid) bool {
 		}
 		sums.data[m.at] += sum * m.scale
 	}
-	g.addDoubt(sums, t, max(mass, 0), shift)
+	t.addDoubt(sums, max(mass, 0), math.Abs(shift))
 	return true
 }
 
 // gridPeakMass is, by the number of axes, the mass that a query reads where every point weighs 1.
 var gridPeakMass = [...]float64{1: math.Sqrt2, 2: 2, 3: 2 * math.Sqrt2}
 
-// addDoubt allows for the errors of a mass read from a tile, and of targets whose centre was moved by shift.
-func (g *grid) addDoubt(sums *momentSums, t *gridTile, mass, shift float64) {
-	// The grid has no sums of squared targets, so their size is bounded from all that it has seen.
-	axes, h2, offset := len(g.low), sums.bandwidth*sums.bandwidth, math.Abs(g.seen.targetMean-g.centre)+math.Abs(shift)
-	reach := g.seen.targetReach() + offset
-	target := func(mass float64) float64 {
-		return min(reach, math.Sqrt(g.seen.heaviest*g.seen.targetSquares/max(mass, 1e-200))+offset)
+// addDoubt allows for the errors of a mass read from the tile, and of targets whose centre was moved so far.
+func (t *gridTile) addDoubt(sums *momentSums, mass, shift float64) {
+	axes, h2 := len(sums.centre), sums.bandwidth*sums.bandwidth
+	// A tile has no local sums of squared targets, so their size is bounded from all that it has held.
+	target := func(mass float64) float64 { return min(t.reach, math.Sqrt(t.squares/max(mass, 1e-200))) + shift }
+	sums.rounding = roundingOfSum(t.count) + 0x1p-52*float64(max(t.size[0], t.size[1], t.size[2]))
+	// A sample that is taken off takes its aliasing along, but not its rounding.
+	gross := mass
+	if t.peak > 0 {
+		gross += (t.peak + t.unmeasured) * gridPeakMass[axes]
 	}
-	rounding := roundingOfSum(t.count) + 0x1p-52*float64(max(t.size[0], t.size[1], t.size[2]))
-	sums.rounding = max(sums.rounding, rounding)
-	// A sample that is taken off takes its aliasing along, but not its rounding. No partial sum of a slide exceeds two peaks.
-	gross := mass + 2*t.peak*gridPeakMass[axes]
-	sums.doubt.add(gross*rounding, 4*h2, target(gross))
+	sums.doubt.add(gross*sums.rounding, 4*h2, target(gross))
 	sums.doubt.add(mass*gridAliasing*float64(axes), gridErrorReach*gridErrorReach*h2, target(mass))
-	sums.doubt.add(gridTruncation*float64(axes*t.count)*g.seen.heaviest, gridErrorReach*gridErrorReach*h2, reach)
+	sums.doubt.add(gridTruncation*float64(axes)*t.weight, gridErrorReach*gridErrorReach*h2, t.reach+shift)
 }
 
 // findFactors returns the first of the points around the query.

@@ -1,54 +1,89 @@
 package numerics
 
 import (
+	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
-// changesTo counts the samples that come or go between the grid's span and another.
-func (g *grid) changesTo(next span) int {
-	return next.to - g.to + max(next.from-g.from, g.from-next.from)
+// without returns the parts of a span before and after another. They may be empty.
+func (s span) without(other span) [2]span {
+	return [2]span{{s.from, min(s.to, other.from)}, {max(s.from, other.to), s.to}}
 }
 
-// copyCost is the time, in nanoseconds, that a slide takes however few samples change.
-func (g *grid) copyCost() float64 {
-	cost := 5000.0
+// slideCost is the time, in nanoseconds, to bring a grid to another window.
+func (g *grid) slideCost(to span, copied bool) (cost float64) {
+	from := g.window()
+	changes := from.to - from.from + to.to - to.from - 2*max(min(from.to, to.to)-max(from.from, to.from), 0)
 	for i := range g.tiles {
 		if t := g.tiles[i].filled.Load(); t != nil {
-			cost += float64(len(t.data))
-		}
-	}
-	return cost
-}
-
-// slide returns the grid of a span that overlaps this one's and ends no earlier.
-func (g *grid) slide(h *history, next span) *grid {
-	runs := h.between(h.between(nil, span{next.from, g.from}), span{g.to, next.to})
-	moved, added := &grid{lattice: g.lattice, span: next, runs: h.between(nil, next), seen: g.seen.clone(), tiles: make([]lazyTile, len(g.tiles))}, 0
-	for _, run := range runs {
-		moved.seen.absorb(new(summarise(run)))
-		added += run.count
-	}
-	for at, run := g.from, 0; at < next.from; at, run = at+g.runs[run].count, run+1 {
-		runs = append(runs, g.runs[run].slice(0, next.from-at))
-	}
-	changes := joinColumns(runs)
-	for i := range g.tiles {
-		if old := g.tiles[i].filled.Load(); old != nil {
-			t := new(*old)
-			if t.data = slices.Clone(old.data); added < changes.count {
-				t.notePeak()
+			if cost += 5 * float64(changes); copied {
+				cost += float64(len(t.data))
 			}
-			g.spread(t, changes, added)
-			moved.tiles[i].filled.Store(t)
 		}
 	}
-	return moved
+	return cost + gridChangeCost[len(g.corner)]*float64(changes)
 }
 
+func (g *grid) clone() *grid {
+	twin := &grid{lattice: g.lattice, history: g.history, tiles: make([]lazyTile, len(g.tiles))}
+	for i := range g.tiles {
+		if t := g.tiles[i].filled.Load(); t != nil {
+			t = new(*t)
+			t.data = slices.Clone(t.data)
+			twin.tiles[i].filled.Store(t)
+		}
+	}
+	return twin
+}
+
+// slide brings the grid to an earlier or later history of the same stream.
+func (g *grid) slide(h *history) {
+	for i := range g.tiles {
+		t := g.tiles[i].filled.Load()
+		if t == nil {
+			continue
+		}
+		for _, arrived := range h.window().without(g.window()) {
+			for run := range h.between(arrived) {
+				g.spread(t, run, 1)
+			}
+		}
+		for _, left := range g.window().without(h.window()) {
+			for run := range g.between(left) {
+				t.notePeak()
+				g.spread(t, run, -1)
+			}
+		}
+	}
+	g.history = *h
+}
+
+// tileUse is what a tile's errors depend on. It covers every sample that was ever put on it.
+type tileUse struct {
+	// count includes those taken off a second time.
+	count int
+	// weight is the sum of their own weights, and squares that of the weighted squares of their targets, which are at most reach.
+	weight, squares, reach float64
+	// Before samples were taken off, no point weighed more than peak and what has been put on since it was measured.
+	peak, unmeasured float64
+}
+
+func (u *tileUse) add(weight, target float64) {
+	u.weight, u.unmeasured, u.squares = u.weight+weight, u.unmeasured+weight, u.squares+weight*target*target
+	if size := math.Abs(target); size > u.reach {
+		u.reach = size
+	}
+}
+
+// notePeak measures the peak again once its bound has grown loose.
 func (t *gridTile) notePeak() {
+	if t.unmeasured <= 8*t.peak {
+		return
+	}
 	for line := 0; line < len(t.data); line += 2 * t.row {
 		t.peak = max(t.peak, vec.Max(t.data[line:][:t.row]))
 	}
+	t.unmeasured = 0
 }

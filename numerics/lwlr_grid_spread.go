@@ -1,132 +1,174 @@
 package numerics
 
 import (
-	"math/bits"
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
 const (
-	// spreadGroup samples at most are spread in one product.
+	// spreadGroup samples at most have their factors worked out together.
 	spreadGroup = 32
-	// Samples in one cell touch the same points, so they go together. With fewer than crowdedCell
-	// to a cell, those of spreadBlock cells on each axis do, at the price of touching more points.
-	spreadBlock = vec.Lanes
+	// A wide block is 1<<blockShift cells long, which is a cache line.
+	blockShift = 3
+	// crowdedCell samples to a cell are enough for blocks of one cell.
 	crowdedCell = 4
 
-	spreadWidth = gridWidth + spreadBlock
+	spreadWidth = gridWidth + 1<<blockShift
 	acrossStep  = spreadWidth*spreadWidth + vec.Lanes
 )
 
-// spreader puts samples onto one tile, or takes them off.
+// spreader puts samples onto a tile, or takes them off. Those in one block of cells go in one
+// product, which saves passes over the tile but touches more points the larger the block is.
 type spreader struct {
 	*lattice
 	tile    *gridTile
 	samples sampleColumns
-	// The samples from added on are taken off.
-	added int
-	// A block is 1<<shift cells on each axis, and the tile has so many of them.
-	shift  int
-	blocks gridPlace
-	*spreadScratch
-}
+	sign    float64
+	// On each axis a block is 1<<shift cells long, and the tile has so many blocks.
+	shift, blocks gridPlace
 
-type spreadScratch struct {
-	// past has each sample's steps past the first point, and factors a row for it, both axis by axis.
-	past    [maxGridAxes * spreadGroup]float64
-	factors [maxGridAxes * spreadGroup * spreadWidth]float64
-	// across has each sample's products of factors on the second and third axes.
+	// For each sample of a group: the first point that it touches, its steps past that, and a row of factors for each axis.
+	firsts  [spreadGroup]gridPlace
+	past    [spreadGroup * maxGridAxes]float64
+	factors [spreadGroup * maxGridAxes * spreadWidth]float64
+	// along has the factors on the first axis, scaled for each plane, and across the products of those on the other two.
+	along  [spreadGroup * 2 * spreadWidth]float64
 	across []float64
 }
 
-var spreadScratches = sync.Pool{New: func() any { return new(spreadScratch) }}
+var spreaders = sync.Pool{New: func() any { return new(spreader) }}
 
-// spread puts the first samples onto a tile, and takes off those from added on.
-func (l *lattice) spread(t *gridTile, samples sampleColumns, added int) {
-	s := spreader{lattice: l, tile: t, samples: samples, added: added, blocks: gridPlace{1, 1, 1}}
-	s.spreadScratch, _ = spreadScratches.Get().(*spreadScratch)
-	defer spreadScratches.Put(s.spreadScratch)
-	if samples.count < crowdedCell*l.points {
-		s.shift = bits.TrailingZeros(spreadBlock)
+// spread puts samples onto a tile if sign is 1, and takes them off if it is −1.
+func (l *lattice) spread(t *gridTile, samples sampleColumns, sign float64) {
+	s, _ := spreaders.Get().(*spreader)
+	s.lattice, s.tile, s.samples, s.sign, s.shift = l, t, samples, sign, gridPlace{}
+	sparse := samples.count<<(blockShift*samples.features) < l.points || samples.count <= spreadGroup
+	switch {
+	case sparse:
+		s.shift[0] = blockShift
+	case samples.count < crowdedCell*l.points:
+		s.shift = gridPlace{blockShift, blockShift, blockShift}
 	}
-	for j := range samples.features {
-		s.blocks[j] = (t.size[j]-gridWidth)>>s.shift + 1
-	}
-	order, ends := s.sortByBlock()
-	t.count += len(order)
-	from := uint32(0)
-	for block, end := range ends {
-		for ; from < end; from = min(from+spreadGroup, end) {
-			s.spreadGroup(order[from:min(from+spreadGroup, end)], block)
+	if sparse {
+		s.spreadInTurn()
+	} else {
+		order := s.sortByBlock()
+		for from := 0; from < len(order); from += spreadGroup {
+			s.spreadGroup(order[from:min(from+spreadGroup, len(order))])
 		}
 	}
+	s.lattice, s.tile, s.samples = nil, nil, sampleColumns{}
+	spreaders.Put(s)
 }
 
-// blockOf numbers the block of the first point that sample i touches, or returns -1 if it touches none of the tile's.
-// Near an edge its points are moved inside.
+// stepsOf returns sample i's position in the tile along axis j.
+func (s *spreader) stepsOf(i, j int) float64 {
+	return (s.samples.data[j*s.samples.step+i] - s.tile.origin[j]) * s.perUnit
+}
+
+// blockAt returns the block of the first point that is touched from a position on axis j. Near an edge the points are moved inside.
+func (s *spreader) blockAt(steps float64, j int) int {
+	return min(max(int(steps)-gridBehind, 0), s.tile.size[j]-gridWidth) >> s.shift[j]
+}
+
+// blockOf numbers sample i's block, or returns -1 if it touches none of the tile's points.
 func (s *spreader) blockOf(i int) (block int) {
-	t := s.tile
 	for j := s.samples.features - 1; j >= 0; j-- {
-		steps := (s.samples.data[j*s.samples.step+i] - t.origin[j]) * s.perUnit
-		if !(steps > -gridWidth/2 && steps < float64(t.size[j]+gridBehind)) {
+		steps := s.stepsOf(i, j)
+		if !(steps > -gridWidth/2 && steps < float64(s.tile.size[j]+gridBehind)) {
 			return -1
 		}
-		block = block*s.blocks[j] + min(max(int(steps)-gridBehind, 0), t.size[j]-gridWidth)>>s.shift
+		block = block*s.blocks[j] + s.blockAt(steps, j)
 	}
 	return block
 }
 
-// sortByBlock lists the samples that touch the tile, and where in that list each block ends.
-func (s *spreader) sortByBlock() (order, ends []uint32) {
-	ends = make([]uint32, s.blocks[0]*s.blocks[1]*s.blocks[2])
+func (s *spreader) spreadInTurn() {
+	group := make([]uint32, 0, spreadGroup)
+	for i := range s.samples.count {
+		if s.blockOf(i) >= 0 {
+			group = append(group, uint32(i))
+		}
+		if len(group) == spreadGroup || i == s.samples.count-1 {
+			s.spreadGroup(group)
+			group = group[:0]
+		}
+	}
+}
+
+// sortByBlock lists the samples that touch the tile.
+func (s *spreader) sortByBlock() []uint32 {
+	blocks := 1
+	for j := range s.samples.features {
+		s.blocks[j] = (s.tile.size[j]-gridWidth)>>s.shift[j] + 1
+		blocks *= s.blocks[j]
+	}
+	next := make([]uint32, blocks)
 	for i := range s.samples.count {
 		if block := s.blockOf(i); block >= 0 {
-			ends[block]++
+			next[block]++
 		}
 	}
 	total := uint32(0)
-	for block, count := range ends {
-		ends[block], total = total, total+count
+	for block, count := range next {
+		next[block], total = total, total+count
 	}
-	order = make([]uint32, total)
+	order := make([]uint32, total)
 	for i := range s.samples.count {
 		if block := s.blockOf(i); block >= 0 {
-			order[ends[block]] = uint32(i)
-			ends[block]++
+			order[next[block]] = uint32(i)
+			next[block]++
 		}
 	}
-	return order, ends
+	return order
 }
 
-func (s *spreader) spreadGroup(group []uint32, block int) {
-	samples, t, n := &s.samples, s.tile, len(group)
-	first, reach := gridPlace{}, gridPlace{1, 1, 1}
-	for j := range samples.features {
-		first[j], block = block%s.blocks[j]<<s.shift, block/s.blocks[j]
-		reach[j] = min(gridWidth+1<<s.shift-1, t.size[j]-first[j])
+func (s *spreader) spreadGroup(group []uint32) {
+	axes, width := s.samples.features, vec.Pad(gridWidth+1<<s.shift[0]-1)
+	for j := range axes {
 		for k, i := range group {
-			s.past[j*n+k] = (samples.data[j*samples.step+int(i)]-t.origin[j])*s.perUnit - float64(first[j])
+			steps := s.stepsOf(int(i), j)
+			s.firsts[k][j] = s.blockAt(steps, j) << s.shift[j]
+			s.past[k*axes+j] = steps - float64(s.firsts[k][j])
 		}
 	}
-	width := vec.Pad(gridWidth + 1<<s.shift - 1)
-	factors := s.factors[:samples.features*n*width]
-	vec.Distances(vec.Rows{Data: factors, Step: width}, vec.Scalars{Data: s.past[:], RowStep: 1},
-		vec.Rows{Data: gridOffsets[:]}, samples.features*n, width, 1)
+	factors := s.factors[:len(group)*axes*width]
+	vec.Distances(vec.Rows{Data: factors, Step: width}, vec.Scalars{Data: s.past[:], RowStep: 1}, vec.Rows{Data: gridOffsets[:]}, len(group)*axes, width, 1)
 	vec.Decay(factors, factors, gridStep*gridStep)
-
-	across := s.acrossOf(factors, n, width)
-	for plane := range 2 {
-		for k, i := range group {
-			if by := s.scale(plane, int(i)); by != 1 {
-				vec.Affine(factors[k*width:][:width], by, 0)
-			}
+	for k, i := range group {
+		weight, target := 1.0, s.samples.targets()[i]-s.centre
+		if s.samples.weighted {
+			weight = s.samples.roots()[i] * s.samples.roots()[i]
 		}
-		for sheet := range reach[2] {
-			part := across
-			part.Data = part.Data[sheet*width:]
+		if s.tile.count++; s.sign > 0 {
+			s.tile.add(weight, target)
+		}
+		clear(s.firsts[k][axes:])
+		vec.Mul(vec.Rows{Data: s.along[k*2*width:], Step: width}, vec.Scalars{Data: []float64{s.sign * weight, s.sign * weight * target}, RowStep: 1},
+			vec.Rows{Data: factors[k*axes*width:]}, 2, width, 1)
+	}
+	for from, to := 0, 1; to <= len(group); to++ {
+		if to == len(group) || s.firsts[to] != s.firsts[from] {
+			s.addBlock(from, to-from, width)
+			from = to
+		}
+	}
+}
+
+// addBlock adds n samples of the group, which share their first point.
+func (s *spreader) addBlock(from, n, width int) {
+	t, axes, first, reach := s.tile, s.samples.features, s.firsts[from], gridPlace{}
+	for j := range reach {
+		reach[j] = min(gridWidth+1<<s.shift[j]-1, t.size[j]-first[j])
+	}
+	across := s.acrossOf(s.factors[from*axes*width:], n, width)
+	for sheet := range reach[2] {
+		part := across
+		part.Data = part.Data[sheet*width:]
+		for plane := range 2 {
 			vec.MulAdd(t.at(plane, gridPlace{first[0], first[1], first[2] + sheet}), part,
-				vec.Rows{Data: factors, Step: width}, reach[1], vec.Pad(reach[0]), n)
+				vec.Rows{Data: s.along[(2*from+plane)*width:], Step: 2 * width}, reach[1], vec.Pad(reach[0]), n)
 		}
 	}
 }
@@ -137,29 +179,14 @@ func (s *spreader) acrossOf(factors []float64, n, width int) vec.Scalars {
 	case 1:
 		return vec.Scalars{Data: gridOffsets[1:2]} // the number 1
 	case 2:
-		return vec.Scalars{Data: factors[n*width:], RowStep: 1, ColStep: width}
+		return vec.Scalars{Data: factors[width:], RowStep: 1, ColStep: 2 * width}
 	}
 	if s.across == nil {
 		s.across = make([]float64, spreadGroup*acrossStep)
 	}
 	for k := range n {
-		vec.Mul(vec.Rows{Data: s.across[k*acrossStep:], Step: width}, vec.Scalars{Data: factors[(2*n+k)*width:], RowStep: 1},
-			vec.Rows{Data: factors[(n+k)*width:]}, width, width, 1)
+		vec.Mul(vec.Rows{Data: s.across[k*acrossStep:], Step: width}, vec.Scalars{Data: factors[(3*k+2)*width:], RowStep: 1},
+			vec.Rows{Data: factors[(3*k+1)*width:]}, width, width, 1)
 	}
 	return vec.Scalars{Data: s.across, RowStep: 1, ColStep: acrossStep}
-}
-
-// scale turns sample i's factors into those of the weights' plane, and then these into those of the targets' plane.
-func (s *spreader) scale(plane, i int) float64 {
-	if plane == 1 {
-		return s.samples.targets()[i] - s.centre
-	}
-	weight := 1.0
-	if s.samples.weighted {
-		weight = s.samples.roots()[i] * s.samples.roots()[i]
-	}
-	if i >= s.added {
-		return -weight
-	}
-	return weight
 }

@@ -77,28 +77,21 @@ func (h *history) append(added sampleColumns, windowed bool) {
 }
 
 // live yields the samples in the window, oldest first.
-func (h *history) live() iter.Seq[sampleColumns] {
-	return func(yield func(sampleColumns) bool) {
-		for i, s := range h.segments {
-			if !yield(s.samples.slice(h.expiredIn(i), s.samples.count)) {
-				return
-			}
-		}
-	}
-}
+func (h *history) live() iter.Seq[sampleColumns] { return h.between(h.window()) }
 
 func (h *history) window() span { return span{h.arrived - h.count, h.arrived} }
 
-// between appends the runs of a span inside the window.
-func (h *history) between(runs []sampleColumns, within span) []sampleColumns {
-	at := h.window().from
-	for run := range h.live() {
-		if from, to := max(within.from-at, 0), min(within.to-at, run.count); from < to {
-			runs = append(runs, run.slice(from, to))
+// between yields the runs of a span inside the window.
+func (h *history) between(within span) iter.Seq[sampleColumns] {
+	return func(yield func(sampleColumns) bool) {
+		at := h.window().from - h.expired
+		for _, s := range h.segments {
+			if from, to := max(within.from-at, 0), min(within.to-at, s.samples.count); from < to && !yield(s.samples.slice(from, to)) {
+				return
+			}
+			at += s.samples.count
 		}
-		at += run.count
 	}
-	return runs
 }
 
 func (h *history) expiredIn(segment int) int {

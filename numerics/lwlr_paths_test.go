@@ -13,7 +13,7 @@ import (
 func onEveryPath(m *LWLR) map[string]*LWLR {
 	plans := map[string]plan{"unindexed": {}, "tree": {indexed: true}}
 	if m.config.Kernel == WeightGaussian && m.config.Bandwidth > 0 && m.scaling.features() <= maxGridAxes {
-		plans["grid"] = plan{indexed: true, perSample: 1e9, perLoose: 1}
+		plans["grid"] = plan{indexed: true, perSample: 1e9}
 	}
 	models := map[string]*LWLR{}
 	for name, p := range plans {
@@ -80,10 +80,10 @@ func TestFastPathsAnswerNearlyAllQueriesThemselves(t *testing.T) {
 		m := onEveryPath(mustFitLWLR(t, samples, config))["grid"]
 		config.Exact = true
 		exact, deviation := mustPredict(t, mustFitLWLR(t, samples, config), queries, Outputs{}), stat.StdDev(samples.Y, nil)
-		w, g, scaled, accepted := newLWLRWorker(m), m.gridFor(1), m.scaling.scaled(queries), map[string]int{}
+		w, g, scaled, accepted := newLWLRWorker(m), m.borrowGrid(1), m.scaling.scaled(queries), map[string]int{}
 		for i := range scaled.Rows {
 			for name, sum := range map[string]func() *momentSums{
-				"grid": func() *momentSums { return w.single.sumByGrid(scaled.Row(i), g, nil) },
+				"grid": func() *momentSums { return w.single.sumByGrid(scaled.Row(i), g) },
 				"tree": func() *momentSums { return w.single.sum(scaled.Row(i), m.config.fixedWindow(), 0, m.firstDrop()) },
 			} {
 				if fit, precise := w.moments.solve(sum(), scaled.Row(i), false); precise {

@@ -11,8 +11,7 @@ import (
 type plan struct {
 	indexed bool
 	// perSample is what each sample adds to a query that uses no grid, or 0 if the model can have none.
-	// perLoose is what one adds that the grid lacks.
-	perSample, perLoose float64
+	perSample float64
 	// cost is that of one query on one core, in nanoseconds.
 	cost float64
 	// good is how many more samples may arrive before the plan is made again.
@@ -44,7 +43,7 @@ func (m *LWLR) newPlan() plan {
 		p.indexed, p.cost = true, tree
 	}
 	if m.config.Kernel == WeightGaussian && m.scaling.features() <= maxGridAxes {
-		p.perSample, p.perLoose = p.cost/n, m.scanCost()+1.7*share*m.denseCost()
+		p.perSample = p.cost / n
 	}
 	return p
 }

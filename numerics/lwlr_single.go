@@ -13,26 +13,19 @@ type singleSums struct {
 	scan   *scanner
 	gram   *vec.Gram
 	reader *gridReader
-	// bell is nil unless it can do the model's sums.
-	bell *vec.Bell
-	sums momentSums
-	take func(sampleColumns, []float64)
+	sums   momentSums
+	take   func(sampleColumns, []float64)
 
 	centre []float64
 	window window
 	// Weights are relative to that at the squared distance beside.
 	beside, drop, limit, margin float64
 	taken                       int
-	// byBell says that the samples taken wait in bell, not in gram.
-	byBell bool
 }
 
 func newSingleSums(m *LWLR, scan *scanner) *singleSums {
 	s := &singleSums{model: m, scan: scan, gram: vec.NewGram(m.design.terms()+2, scanChunk)}
 	s.sums, s.take = momentSums{data: make([]float64, momentCount(m.design.terms())), step: 1}, s.add
-	if n := m.scaling.features(); m.config.Kernel == WeightGaussian && m.config.Degree == Linear && m.design.terms() == n && n <= vec.MaxBellAxes {
-		s.bell = vec.NewBell(n)
-	}
 	return s
 }
 
@@ -51,41 +44,16 @@ func (s *singleSums) sum(query []float64, w window, beside, drop float64) *momen
 	return s.end()
 }
 
-// sumByGrid adds the loose samples to a grid's, and returns nil if the grid does not reach the query.
-func (s *singleSums) sumByGrid(query []float64, g *grid, loose []sampleColumns) *momentSums {
+// sumByGrid returns nil if the grid does not reach the query.
+func (s *singleSums) sumByGrid(query []float64, g *grid) *momentSums {
 	if s.reader == nil {
 		s.reader = newGridReader(s.model)
 	}
-	if s.begin(query, s.model.config.fixedWindow(), 0, s.model.firstDrop()); !s.reader.add(&s.sums, g) {
+	s.sums.restart(query, s.model.config.fixedWindow())
+	if s.taken = 0; !s.reader.add(&s.sums, g) {
 		return nil
 	}
-	near := 0
-	for _, samples := range loose {
-		near += s.addRuns(&view{samples: samples}, []run{{0, uint32(samples.count)}})
-	}
-	if near > 0 {
-		s.doubtSkipped(&s.sums, near, 0)
-	}
-	return s.end()
-}
-
-// addRuns takes in the samples up to the limit at least, and returns how many it left out.
-// With few features, summing a sample that has next to no weight costs less than picking it out.
-func (s *singleSums) addRuns(v *view, runs []run) (skipped int) {
-	if s.bell == nil {
-		for _, r := range runs {
-			skipped += s.scan.gather(v, int(r.from), int(r.to), s.centre, s.limit, s.take)
-		}
-		return skipped
-	}
-	s.bell.Open(v.forBell())
-	s.bell.Centre[copy(s.bell.Centre, s.centre)], s.bell.Rate = s.model.targetMean, 0.5/s.window.h2
-	for _, r := range runs {
-		s.bell.Add(int(r.from), int(r.to))
-		s.taken += int(r.to - r.from)
-	}
-	s.byBell = true
-	return 0
+	return &s.sums
 }
 
 func (s *singleSums) aim(w window, beside, drop float64) {
@@ -107,10 +75,7 @@ func (s *singleSums) doubtSkipped(sums *momentSums, near, all int) {
 }
 
 func (s *singleSums) drain(dst []float64) {
-	if s.scan.flush(s.take); s.byBell {
-		s.bell.Drain(dst)
-		s.byBell = false
-	} else if s.taken > 0 {
+	if s.scan.flush(s.take); s.taken > 0 {
 		s.gram.Drain(dst)
 	}
 }

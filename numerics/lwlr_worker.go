@@ -13,9 +13,7 @@ type lwlrJob struct {
 	queries Matrix // scaled
 	want    Outputs
 	out     *Predictions
-	// grid may be nil. loose has the samples that it lacks.
-	grid  *grid
-	loose []sampleColumns
+	grid    *grid // or nil
 }
 
 // localFit is the answer for one query, in scaled features.
@@ -50,7 +48,7 @@ func newLWLRWorker(m *LWLR) *lwlrWorker {
 	w.careful = newQRSolver(&w.model, w.scan)
 	if m.design.terms() <= maxMomentTerms {
 		w.single, w.moments = newSingleSums(&w.model, w.scan), newMomentSolver(&w.model)
-		w.tree.single = w.single
+		w.tree = newTreeSums(w.single)
 	}
 	return w
 }
@@ -103,7 +101,7 @@ func (w *lwlrWorker) answer(job *lwlrJob, rows []int) {
 
 // solveByGrid tells the grid what its misses cost.
 func (w *lwlrWorker) solveByGrid(job *lwlrJob, query []float64) localFit {
-	if sums := w.single.sumByGrid(query, job.grid, job.loose); sums != nil {
+	if sums := w.single.sumByGrid(query, job.grid); sums != nil {
 		if fit, precise := w.moments.solve(sums, query, job.want.Slopes); precise {
 			w.window = w.model.config.fixedWindow()
 			return fit

@@ -29,13 +29,10 @@ func reduce(r reduction, a, b []float64, result float64) float64 {
 		a, b = a[whole:], b[whole:]
 	}
 	for i, x := range a {
-		switch r {
-		case reduceDot:
+		if r == reduceDot {
 			result += x * b[i]
-		case reduceMin:
-			result = min(result, x)
-		case reduceMax:
-			result = max(result, x)
+		} else if (x < result) == (r == reduceMin) {
+			result = x
 		}
 	}
 	return result
