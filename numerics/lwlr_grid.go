@@ -52,9 +52,9 @@ type lattice struct {
 	perUnit float64
 	corner  []float64
 	steps   gridPlace
-	// places numbers the tiles, which have so many points in all.
+	// places numbers the tiles. In all they have about so many cells among the samples.
 	places map[gridPlace]int
-	points int
+	cells  float64
 	// centre is what the targets are measured from.
 	centre float64
 	// madeAt is how many samples had arrived when it was made.
@@ -111,7 +111,11 @@ func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 		if budget -= 8 * tile.length(); budget < 0 || float64(counts[place]) < gridReadCost[axes]/4 {
 			break
 		}
-		l.places[place], l.points = len(l.places), l.points+tile.length()/2
+		cells := 1.0
+		for _, size := range tile.size[:axes] {
+			cells *= float64(max(size-gridWidth-2*gridMargin, 1))
+		}
+		l.places[place], l.cells = len(l.places), l.cells+cells
 	}
 	g.tiles = make([]lazyTile, len(l.places))
 	return g
@@ -173,7 +177,7 @@ func (l *lattice) layOut(place gridPlace) *gridTile {
 		t.origin[j] = low + float64(place[j]*core-gridBehind)/l.perUnit
 		t.size[j] = min(core, l.steps[j]-place[j]*core) + gridWidth - 1
 	}
-	t.row = vec.Pad(t.size[0]) | vec.Lanes
+	t.row = vec.Pad(t.size[0]+vec.Lanes) | vec.Lanes // spreading may write past the last point
 	return t
 }
 

@@ -1,6 +1,8 @@
 package numerics
 
 import (
+	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/vec"
@@ -42,21 +44,12 @@ var spreaders = sync.Pool{New: func() any { return new(spreader) }}
 // spread puts samples onto a tile if sign is 1, and takes them off if it is −1.
 func (l *lattice) spread(t *gridTile, samples sampleColumns, sign float64) {
 	s, _ := spreaders.Get().(*spreader)
-	s.lattice, s.tile, s.samples, s.sign, s.shift = l, t, samples, sign, gridPlace{}
-	sparse := samples.count<<(blockShift*samples.features) < l.points || samples.count <= spreadGroup
-	switch {
-	case sparse:
-		s.shift[0] = blockShift
-	case samples.count < crowdedCell*l.points:
-		s.shift = gridPlace{blockShift, blockShift, blockShift}
-	}
-	if sparse {
-		s.spreadInTurn()
+	s.lattice, s.tile, s.samples, s.sign = l, t, samples, sign
+	// A block pays for its further points from about two samples on.
+	if perCell := float64(samples.count) / l.cells; perCell*float64(int(1)<<(blockShift*samples.features)) < 2 || samples.count == 1 {
+		s.stampInTurn()
 	} else {
-		order := s.sortByBlock()
-		for from := 0; from < len(order); from += spreadGroup {
-			s.spreadGroup(order[from:min(from+spreadGroup, len(order))])
-		}
+		s.spreadByBlock(perCell >= crowdedCell)
 	}
 	s.lattice, s.tile, s.samples = nil, nil, sampleColumns{}
 	spreaders.Put(s)
@@ -84,14 +77,24 @@ func (s *spreader) blockOf(i int) (block int) {
 	return block
 }
 
-func (s *spreader) spreadInTurn() {
+func (s *spreader) spreadByBlock(crowded bool) {
+	if s.shift = (gridPlace{}); !crowded {
+		s.shift = gridPlace{blockShift, blockShift, blockShift}
+	}
+	for group := range slices.Chunk(s.sortByBlock(), spreadGroup) {
+		s.spreadGroup(group)
+	}
+}
+
+func (s *spreader) stampInTurn() {
+	s.shift = gridPlace{bits.TrailingZeros(vec.StampAlign)}
 	group := make([]uint32, 0, spreadGroup)
 	for i := range s.samples.count {
 		if s.blockOf(i) >= 0 {
 			group = append(group, uint32(i))
 		}
 		if len(group) == spreadGroup || i == s.samples.count-1 {
-			s.spreadGroup(group)
+			s.stampGroup(group)
 			group = group[:0]
 		}
 	}
@@ -124,10 +127,12 @@ func (s *spreader) sortByBlock() []uint32 {
 	return order
 }
 
-func (s *spreader) spreadGroup(group []uint32) {
+// findFactors returns the length of a row of them.
+func (s *spreader) findFactors(group []uint32) (width int) {
 	axes, width := s.samples.features, vec.Pad(gridWidth+1<<s.shift[0]-1)
-	for j := range axes {
-		for k, i := range group {
+	for k, i := range group {
+		s.firsts[k] = gridPlace{}
+		for j := range axes {
 			steps := s.stepsOf(int(i), j)
 			s.firsts[k][j] = s.blockAt(steps, j) << s.shift[j]
 			s.past[k*axes+j] = steps - float64(s.firsts[k][j])
@@ -136,17 +141,49 @@ func (s *spreader) spreadGroup(group []uint32) {
 	factors := s.factors[:len(group)*axes*width]
 	vec.Distances(vec.Rows{Data: factors, Step: width}, vec.Scalars{Data: s.past[:], RowStep: 1}, vec.Rows{Data: gridOffsets[:]}, len(group)*axes, width, 1)
 	vec.Decay(factors, factors, gridStep*gridStep)
+	return width
+}
+
+// enter counts sample i in the tile's use, and returns what it adds to each plane.
+func (s *spreader) enter(i int) [2]float64 {
+	c := &s.samples
+	weight, target := 1.0, c.data[c.features*c.step+i]-s.centre
+	if c.weighted {
+		weight = c.roots()[i] * c.roots()[i]
+	}
+	if s.tile.count++; s.sign > 0 {
+		s.tile.add(weight, target)
+	}
+	return [2]float64{s.sign * weight, s.sign * weight * target}
+}
+
+func (s *spreader) stampGroup(group []uint32) {
+	t, axes, width := s.tile, s.samples.features, s.findFactors(group)
 	for k, i := range group {
-		weight, target := 1.0, s.samples.targets()[i]-s.centre
-		if s.samples.weighted {
-			weight = s.samples.roots()[i] * s.samples.roots()[i]
+		by, first, factors := s.enter(int(i)), s.firsts[k], s.factors[k*axes*width:]
+		if axes == 1 {
+			for plane := range by {
+				vec.AddScaled(t.at(plane, first).Data[:width], by[plane], factors)
+			}
+			continue
 		}
-		if s.tile.count++; s.sign > 0 {
-			s.tile.add(weight, target)
+		x, y, sheets := s.past[k*axes]-gridBehind, s.past[k*axes+1]-gridBehind, gridOffsets[1:2]
+		if axes == 3 {
+			sheets = factors[2*width:][:gridWidth]
 		}
-		clear(s.firsts[k][axes:])
-		vec.Mul(vec.Rows{Data: s.along[k*2*width:], Step: width}, vec.Scalars{Data: []float64{s.sign * weight, s.sign * weight * target}, RowStep: 1},
-			vec.Rows{Data: factors[k*axes*width:]}, 2, width, 1)
+		centred := 0 <= x && x <= vec.StampAlign && 0 <= y && y <= 1
+		for _, f := range sheets {
+			vec.Stamp(vec.Rows{Data: t.at(0, first).Data, Step: t.row}, factors, factors[width:], f*by[0], f*by[1], centred)
+			first[2]++
+		}
+	}
+}
+
+func (s *spreader) spreadGroup(group []uint32) {
+	axes, width := s.samples.features, s.findFactors(group)
+	for k, i := range group {
+		by := s.enter(int(i))
+		vec.Mul(vec.Rows{Data: s.along[k*2*width:], Step: width}, vec.Scalars{Data: by[:], RowStep: 1}, vec.Rows{Data: s.factors[k*axes*width:]}, 2, width, 1)
 	}
 	for from, to := 0, 1; to <= len(group); to++ {
 		if to == len(group) || s.firsts[to] != s.firsts[from] {

@@ -21,14 +21,13 @@ func summarise(c sampleColumns) summary {
 	if c.weighted {
 		s.heaviest = math.Pow(vec.Max(c.roots()), 2)
 	}
-	// Differences from the first target make the mean of equal targets exact.
+	// Gaps from the first target make the mean of equal targets exact. The squares lose at most a factor of count in precision.
+	var sum, squares float64
 	for _, v := range y {
-		s.targetMean += v - y[0]
+		sum, squares = sum+(v-y[0]), squares+(v-y[0])*(v-y[0])
 	}
-	s.targetMean = y[0] + s.targetMean/float64(c.count)
-	for _, v := range y {
-		s.targetSquares += (v - s.targetMean) * (v - s.targetMean)
-	}
+	gap := sum / float64(c.count)
+	s.targetMean, s.targetSquares = y[0]+gap, max(squares-sum*gap, 0)
 	return s
 }
 

@@ -15,7 +15,7 @@ func best() Set {
 // So many rows of a product fit in the registers, or so many of its right factor.
 const maxProductRows, outerDepth = 6, 4
 
-func productAssembly(p pairing, c Rows, a Scalars, b Rows, m, n, k int) {
+func productAssembly(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 	if p == addProduct && k <= 2*outerDepth {
 		for l, depth := 0, min(k, outerDepth); l < k; l, depth = l+depth, k-depth {
 			out, left, right := &c.Data[0], &a.Data[l*a.ColStep], &b.Data[l*b.Step]
@@ -108,4 +108,8 @@ func bellMomentsAssembly(b *Bell) {
 	} else {
 		bellMomentsAVX2(&b.lanes[0], &b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes)
 	}
+}
+
+func stampAssembly(dst *float64, step int, along, across *float64, first, second float64, rounded bool) {
+	stampAVX2(dst, step, along, across, first, second, rounded)
 }

@@ -6,7 +6,7 @@ func best() Set { return Portable }
 
 const unreachable = "vec: no assembly for this architecture"
 
-func productAssembly(pairing, Rows, Scalars, Rows, int, int, int) { panic(unreachable) }
+func productAssembly(pairing, *Rows, *Scalars, *Rows, int, int, int) { panic(unreachable) }
 
 func applyAssembly(operation, *float64, *float64, *float64, int, float64, float64) {
 	panic(unreachable)
@@ -27,3 +27,5 @@ func withinAssembly(*[32]float64, float64) uint32 { panic(unreachable) }
 func bellWeightsAssembly(_ *Bell, _, _ *float64) { panic(unreachable) }
 
 func bellMomentsAssembly(*Bell) { panic(unreachable) }
+
+func stampAssembly(_ *float64, _ int, _, _ *float64, _, _ float64, _ bool) { panic(unreachable) }

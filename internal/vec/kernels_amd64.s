@@ -7569,13 +7569,395 @@ done234:
 next232:
 	RET
 
+// func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, first float64, second float64, rounded bool)
+// Requires: AVX, FMA3
+TEXT ·stampAVX2(SB), NOSPLIT, $0-49
+	MOVQ         dst+0(FP), AX
+	MOVQ         dstStep+8(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         along+16(FP), DX
+	MOVQ         across+24(FP), BX
+	VMOVUPD      (DX), Y0
+	VMOVUPD      32(DX), Y1
+	VMOVUPD      64(DX), Y2
+	VMOVUPD      96(DX), Y3
+	VMOVUPD      128(DX), Y4
+	VMOVUPD      160(DX), Y5
+	VMOVUPD      192(DX), Y6
+	VMOVUPD      224(DX), Y7
+	VMOVUPD      256(DX), Y8
+	VBROADCASTSD first+32(FP), Y9
+	VBROADCASTSD second+40(FP), Y10
+	CMPB         rounded+48(FP), $0x00
+	JE           square237
+	MOVQ         $0x00000002, DX
+	CMPQ         DX, $0x01
+	JL           done239
+
+loop238:
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y9, Y11, Y11
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	ADDQ         CX, AX
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y10, Y11, Y11
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop238
+
+done239:
+	MOVQ $0x00000003, DX
+	CMPQ DX, $0x01
+	JL   done241
+
+loop240:
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y9, Y11, Y11
+	VMOVUPD      32(AX), Y12
+	VFMADD231PD  Y11, Y1, Y12
+	VMOVUPD      Y12, 32(AX)
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	VMOVUPD      224(AX), Y12
+	VFMADD231PD  Y11, Y7, Y12
+	VMOVUPD      Y12, 224(AX)
+	ADDQ         CX, AX
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y10, Y11, Y11
+	VMOVUPD      32(AX), Y12
+	VFMADD231PD  Y11, Y1, Y12
+	VMOVUPD      Y12, 32(AX)
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	VMOVUPD      224(AX), Y12
+	VFMADD231PD  Y11, Y7, Y12
+	VMOVUPD      Y12, 224(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop240
+
+done241:
+	MOVQ $0x00000016, DX
+	CMPQ DX, $0x01
+	JL   done243
+
+loop242:
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y9, Y11, Y11
+	VMOVUPD      (AX), Y12
+	VFMADD231PD  Y11, Y0, Y12
+	VMOVUPD      Y12, (AX)
+	VMOVUPD      32(AX), Y12
+	VFMADD231PD  Y11, Y1, Y12
+	VMOVUPD      Y12, 32(AX)
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	VMOVUPD      224(AX), Y12
+	VFMADD231PD  Y11, Y7, Y12
+	VMOVUPD      Y12, 224(AX)
+	VMOVUPD      256(AX), Y12
+	VFMADD231PD  Y11, Y8, Y12
+	VMOVUPD      Y12, 256(AX)
+	ADDQ         CX, AX
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y10, Y11, Y11
+	VMOVUPD      (AX), Y12
+	VFMADD231PD  Y11, Y0, Y12
+	VMOVUPD      Y12, (AX)
+	VMOVUPD      32(AX), Y12
+	VFMADD231PD  Y11, Y1, Y12
+	VMOVUPD      Y12, 32(AX)
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	VMOVUPD      224(AX), Y12
+	VFMADD231PD  Y11, Y7, Y12
+	VMOVUPD      Y12, 224(AX)
+	VMOVUPD      256(AX), Y12
+	VFMADD231PD  Y11, Y8, Y12
+	VMOVUPD      Y12, 256(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop242
+
+done243:
+	MOVQ $0x00000003, DX
+	CMPQ DX, $0x01
+	JL   done245
+
+loop244:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMOVUPD      32(AX), Y8
+	VFMADD231PD  Y0, Y1, Y8
+	VMOVUPD      Y8, 32(AX)
+	VMOVUPD      64(AX), Y8
+	VFMADD231PD  Y0, Y2, Y8
+	VMOVUPD      Y8, 64(AX)
+	VMOVUPD      96(AX), Y8
+	VFMADD231PD  Y0, Y3, Y8
+	VMOVUPD      Y8, 96(AX)
+	VMOVUPD      128(AX), Y8
+	VFMADD231PD  Y0, Y4, Y8
+	VMOVUPD      Y8, 128(AX)
+	VMOVUPD      160(AX), Y8
+	VFMADD231PD  Y0, Y5, Y8
+	VMOVUPD      Y8, 160(AX)
+	VMOVUPD      192(AX), Y8
+	VFMADD231PD  Y0, Y6, Y8
+	VMOVUPD      Y8, 192(AX)
+	VMOVUPD      224(AX), Y8
+	VFMADD231PD  Y0, Y7, Y8
+	VMOVUPD      Y8, 224(AX)
+	ADDQ         CX, AX
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y10, Y0, Y0
+	VMOVUPD      32(AX), Y8
+	VFMADD231PD  Y0, Y1, Y8
+	VMOVUPD      Y8, 32(AX)
+	VMOVUPD      64(AX), Y8
+	VFMADD231PD  Y0, Y2, Y8
+	VMOVUPD      Y8, 64(AX)
+	VMOVUPD      96(AX), Y8
+	VFMADD231PD  Y0, Y3, Y8
+	VMOVUPD      Y8, 96(AX)
+	VMOVUPD      128(AX), Y8
+	VFMADD231PD  Y0, Y4, Y8
+	VMOVUPD      Y8, 128(AX)
+	VMOVUPD      160(AX), Y8
+	VFMADD231PD  Y0, Y5, Y8
+	VMOVUPD      Y8, 160(AX)
+	VMOVUPD      192(AX), Y8
+	VFMADD231PD  Y0, Y6, Y8
+	VMOVUPD      Y8, 192(AX)
+	VMOVUPD      224(AX), Y8
+	VFMADD231PD  Y0, Y7, Y8
+	VMOVUPD      Y8, 224(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop244
+
+done245:
+	MOVQ $0x00000002, DX
+	CMPQ DX, $0x01
+	JL   done247
+
+loop246:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMOVUPD      64(AX), Y1
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPD      Y1, 64(AX)
+	VMOVUPD      96(AX), Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, 96(AX)
+	VMOVUPD      128(AX), Y1
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      160(AX), Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VMOVUPD      Y1, 160(AX)
+	VMOVUPD      192(AX), Y1
+	VFMADD231PD  Y0, Y6, Y1
+	VMOVUPD      Y1, 192(AX)
+	ADDQ         CX, AX
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y10, Y0, Y0
+	VMOVUPD      64(AX), Y1
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPD      Y1, 64(AX)
+	VMOVUPD      96(AX), Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, 96(AX)
+	VMOVUPD      128(AX), Y1
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      160(AX), Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VMOVUPD      Y1, 160(AX)
+	VMOVUPD      192(AX), Y1
+	VFMADD231PD  Y0, Y6, Y1
+	VMOVUPD      Y1, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop246
+
+done247:
+	VZEROUPPER
+	RET
+
+square237:
+	MOVQ $0x00000020, DX
+	CMPQ DX, $0x01
+	JL   done249
+
+loop248:
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y9, Y11, Y11
+	VMOVUPD      (AX), Y12
+	VFMADD231PD  Y11, Y0, Y12
+	VMOVUPD      Y12, (AX)
+	VMOVUPD      32(AX), Y12
+	VFMADD231PD  Y11, Y1, Y12
+	VMOVUPD      Y12, 32(AX)
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	VMOVUPD      224(AX), Y12
+	VFMADD231PD  Y11, Y7, Y12
+	VMOVUPD      Y12, 224(AX)
+	VMOVUPD      256(AX), Y12
+	VFMADD231PD  Y11, Y8, Y12
+	VMOVUPD      Y12, 256(AX)
+	ADDQ         CX, AX
+	VBROADCASTSD (BX), Y11
+	VMULPD       Y10, Y11, Y11
+	VMOVUPD      (AX), Y12
+	VFMADD231PD  Y11, Y0, Y12
+	VMOVUPD      Y12, (AX)
+	VMOVUPD      32(AX), Y12
+	VFMADD231PD  Y11, Y1, Y12
+	VMOVUPD      Y12, 32(AX)
+	VMOVUPD      64(AX), Y12
+	VFMADD231PD  Y11, Y2, Y12
+	VMOVUPD      Y12, 64(AX)
+	VMOVUPD      96(AX), Y12
+	VFMADD231PD  Y11, Y3, Y12
+	VMOVUPD      Y12, 96(AX)
+	VMOVUPD      128(AX), Y12
+	VFMADD231PD  Y11, Y4, Y12
+	VMOVUPD      Y12, 128(AX)
+	VMOVUPD      160(AX), Y12
+	VFMADD231PD  Y11, Y5, Y12
+	VMOVUPD      Y12, 160(AX)
+	VMOVUPD      192(AX), Y12
+	VFMADD231PD  Y11, Y6, Y12
+	VMOVUPD      Y12, 192(AX)
+	VMOVUPD      224(AX), Y12
+	VFMADD231PD  Y11, Y7, Y12
+	VMOVUPD      Y12, 224(AX)
+	VMOVUPD      256(AX), Y12
+	VFMADD231PD  Y11, Y8, Y12
+	VMOVUPD      Y12, 256(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop248
+
+done249:
+	VZEROUPPER
+	RET
+
 // func productAVX512(pairing int, c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next237
+	JNE  next250
 	CMPQ pairing+0(FP), $0x02
-	JNE  next238
+	JNE  next251
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -7586,9 +7968,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done240
+	JL   done253
 
-loop239:
+loop252:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -7619,7 +8001,7 @@ loop239:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth241:
+depth254:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -7682,7 +8064,7 @@ depth241:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth241
+	JNZ          depth254
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -7719,13 +8101,13 @@ depth241:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop239
+	JGE          loop252
 
-done240:
+done253:
 	CMPQ DX, $0x08
-	JL   done243
+	JL   done256
 
-loop242:
+loop255:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -7738,7 +8120,7 @@ loop242:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth244:
+depth257:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -7762,7 +8144,7 @@ depth244:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth244
+	JNZ          depth257
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -7781,13 +8163,13 @@ depth244:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop242
+	JGE          loop255
 
-done243:
+done256:
 	VZEROUPPER
 	RET
 
-next238:
+next251:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -7798,9 +8180,9 @@ next238:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done246
+	JL   done259
 
-loop245:
+loop258:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -7831,7 +8213,7 @@ loop245:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth247:
+depth260:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -7870,9 +8252,9 @@ depth247:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth247
+	JNZ          depth260
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next248
+	JNE          next261
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -7906,7 +8288,7 @@ depth247:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next248:
+next261:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -7943,13 +8325,13 @@ next248:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop245
+	JGE     loop258
 
-done246:
+done259:
 	CMPQ DX, $0x08
-	JL   done250
+	JL   done263
 
-loop249:
+loop262:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -7962,7 +8344,7 @@ loop249:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth251:
+depth264:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -7980,9 +8362,9 @@ depth251:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth251
+	JNZ          depth264
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next252
+	JNE          next265
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -7998,7 +8380,7 @@ depth251:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next252:
+next265:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8017,17 +8399,17 @@ next252:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop249
+	JGE     loop262
 
-done250:
+done263:
 	VZEROUPPER
 	RET
 
-next237:
+next250:
 	CMPQ m+64(FP), $0x05
-	JNE  next253
+	JNE  next266
 	CMPQ pairing+0(FP), $0x02
-	JNE  next254
+	JNE  next267
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8038,9 +8420,9 @@ next237:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done256
+	JL   done269
 
-loop255:
+loop268:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8067,7 +8449,7 @@ loop255:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth257:
+depth270:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -8121,7 +8503,7 @@ depth257:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth257
+	JNZ          depth270
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8153,13 +8535,13 @@ depth257:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop255
+	JGE          loop268
 
-done256:
+done269:
 	CMPQ DX, $0x08
-	JL   done259
+	JL   done272
 
-loop258:
+loop271:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8171,7 +8553,7 @@ loop258:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth260:
+depth273:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -8192,7 +8574,7 @@ depth260:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth260
+	JNZ          depth273
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8209,13 +8591,13 @@ depth260:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop258
+	JGE          loop271
 
-done259:
+done272:
 	VZEROUPPER
 	RET
 
-next254:
+next267:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8226,9 +8608,9 @@ next254:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done262
+	JL   done275
 
-loop261:
+loop274:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8255,7 +8637,7 @@ loop261:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth263:
+depth276:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -8289,9 +8671,9 @@ depth263:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth263
+	JNZ          depth276
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next264
+	JNE          next277
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8320,7 +8702,7 @@ depth263:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next264:
+next277:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8352,13 +8734,13 @@ next264:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop261
+	JGE     loop274
 
-done262:
+done275:
 	CMPQ DX, $0x08
-	JL   done266
+	JL   done279
 
-loop265:
+loop278:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8370,7 +8752,7 @@ loop265:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth267:
+depth280:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -8386,9 +8768,9 @@ depth267:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth267
+	JNZ          depth280
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next268
+	JNE          next281
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8402,7 +8784,7 @@ depth267:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next268:
+next281:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8419,17 +8801,17 @@ next268:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop265
+	JGE     loop278
 
-done266:
+done279:
 	VZEROUPPER
 	RET
 
-next253:
+next266:
 	CMPQ m+64(FP), $0x04
-	JNE  next269
+	JNE  next282
 	CMPQ pairing+0(FP), $0x02
-	JNE  next270
+	JNE  next283
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8440,9 +8822,9 @@ next253:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done272
+	JL   done285
 
-loop271:
+loop284:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8465,7 +8847,7 @@ loop271:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth273:
+depth286:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -8510,7 +8892,7 @@ depth273:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth273
+	JNZ          depth286
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8537,13 +8919,13 @@ depth273:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop271
+	JGE          loop284
 
-done272:
+done285:
 	CMPQ DX, $0x08
-	JL   done275
+	JL   done288
 
-loop274:
+loop287:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8554,7 +8936,7 @@ loop274:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth276:
+depth289:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -8572,7 +8954,7 @@ depth276:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth276
+	JNZ          depth289
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8587,13 +8969,13 @@ depth276:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop274
+	JGE          loop287
 
-done275:
+done288:
 	VZEROUPPER
 	RET
 
-next270:
+next283:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8604,9 +8986,9 @@ next270:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done278
+	JL   done291
 
-loop277:
+loop290:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8629,7 +9011,7 @@ loop277:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth279:
+depth292:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -8658,9 +9040,9 @@ depth279:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth279
+	JNZ          depth292
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next280
+	JNE          next293
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8684,7 +9066,7 @@ depth279:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next280:
+next293:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8711,13 +9093,13 @@ next280:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop277
+	JGE     loop290
 
-done278:
+done291:
 	CMPQ DX, $0x08
-	JL   done282
+	JL   done295
 
-loop281:
+loop294:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8728,7 +9110,7 @@ loop281:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth283:
+depth296:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -8742,9 +9124,9 @@ depth283:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth283
+	JNZ          depth296
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next284
+	JNE          next297
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8756,7 +9138,7 @@ depth283:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next284:
+next297:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8771,17 +9153,17 @@ next284:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop281
+	JGE     loop294
 
-done282:
+done295:
 	VZEROUPPER
 	RET
 
-next269:
+next282:
 	CMPQ m+64(FP), $0x03
-	JNE  next285
+	JNE  next298
 	CMPQ pairing+0(FP), $0x02
-	JNE  next286
+	JNE  next299
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8792,9 +9174,9 @@ next269:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done288
+	JL   done301
 
-loop287:
+loop300:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8813,7 +9195,7 @@ loop287:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth289:
+depth302:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -8848,7 +9230,7 @@ depth289:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth289
+	JNZ          depth302
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8870,13 +9252,13 @@ depth289:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop287
+	JGE          loop300
 
-done288:
+done301:
 	CMPQ DX, $0x08
-	JL   done291
+	JL   done304
 
-loop290:
+loop303:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8886,7 +9268,7 @@ loop290:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth292:
+depth305:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -8900,7 +9282,7 @@ depth292:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth292
+	JNZ          depth305
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8913,13 +9295,13 @@ depth292:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop290
+	JGE          loop303
 
-done291:
+done304:
 	VZEROUPPER
 	RET
 
-next286:
+next299:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8930,9 +9312,9 @@ next286:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done294
+	JL   done307
 
-loop293:
+loop306:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8951,7 +9333,7 @@ loop293:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth295:
+depth308:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -8974,9 +9356,9 @@ depth295:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth295
+	JNZ          depth308
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next296
+	JNE          next309
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8995,7 +9377,7 @@ depth295:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next296:
+next309:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9017,13 +9399,13 @@ next296:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop293
+	JGE     loop306
 
-done294:
+done307:
 	CMPQ DX, $0x08
-	JL   done298
+	JL   done311
 
-loop297:
+loop310:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9033,7 +9415,7 @@ loop297:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth299:
+depth312:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -9044,9 +9426,9 @@ depth299:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth299
+	JNZ          depth312
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next300
+	JNE          next313
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9056,7 +9438,7 @@ depth299:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next300:
+next313:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9069,17 +9451,17 @@ next300:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop297
+	JGE     loop310
 
-done298:
+done311:
 	VZEROUPPER
 	RET
 
-next285:
+next298:
 	CMPQ m+64(FP), $0x02
-	JNE  next301
+	JNE  next314
 	CMPQ pairing+0(FP), $0x02
-	JNE  next302
+	JNE  next315
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9090,9 +9472,9 @@ next285:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done304
+	JL   done317
 
-loop303:
+loop316:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9107,7 +9489,7 @@ loop303:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth305:
+depth318:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -9133,7 +9515,7 @@ depth305:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth305
+	JNZ          depth318
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9150,13 +9532,13 @@ depth305:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop303
+	JGE          loop316
 
-done304:
+done317:
 	CMPQ DX, $0x08
-	JL   done307
+	JL   done320
 
-loop306:
+loop319:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -9165,7 +9547,7 @@ loop306:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth308:
+depth321:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -9176,7 +9558,7 @@ depth308:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth308
+	JNZ          depth321
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9187,13 +9569,13 @@ depth308:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop306
+	JGE          loop319
 
-done307:
+done320:
 	VZEROUPPER
 	RET
 
-next302:
+next315:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9204,9 +9586,9 @@ next302:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done310
+	JL   done323
 
-loop309:
+loop322:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9221,7 +9603,7 @@ loop309:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth311:
+depth324:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -9239,9 +9621,9 @@ depth311:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth311
+	JNZ          depth324
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next312
+	JNE          next325
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9255,7 +9637,7 @@ depth311:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next312:
+next325:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9272,13 +9654,13 @@ next312:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop309
+	JGE     loop322
 
-done310:
+done323:
 	CMPQ DX, $0x08
-	JL   done314
+	JL   done327
 
-loop313:
+loop326:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -9287,7 +9669,7 @@ loop313:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth315:
+depth328:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -9296,9 +9678,9 @@ depth315:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth315
+	JNZ          depth328
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next316
+	JNE          next329
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9306,7 +9688,7 @@ depth315:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next316:
+next329:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9317,17 +9699,17 @@ next316:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop313
+	JGE     loop326
 
-done314:
+done327:
 	VZEROUPPER
 	RET
 
-next301:
+next314:
 	CMPQ m+64(FP), $0x01
-	JNE  next317
+	JNE  next330
 	CMPQ pairing+0(FP), $0x02
-	JNE  next318
+	JNE  next331
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9338,9 +9720,9 @@ next301:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done320
+	JL   done333
 
-loop319:
+loop332:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9351,7 +9733,7 @@ loop319:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth321:
+depth334:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -9368,7 +9750,7 @@ depth321:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth321
+	JNZ          depth334
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9380,13 +9762,13 @@ depth321:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop319
+	JGE          loop332
 
-done320:
+done333:
 	CMPQ DX, $0x08
-	JL   done323
+	JL   done336
 
-loop322:
+loop335:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -9394,7 +9776,7 @@ loop322:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth324:
+depth337:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -9402,7 +9784,7 @@ depth324:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth324
+	JNZ          depth337
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9411,13 +9793,13 @@ depth324:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop322
+	JGE          loop335
 
-done323:
+done336:
 	VZEROUPPER
 	RET
 
-next318:
+next331:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9428,9 +9810,9 @@ next318:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done326
+	JL   done339
 
-loop325:
+loop338:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9441,7 +9823,7 @@ loop325:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth327:
+depth340:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -9454,9 +9836,9 @@ depth327:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth327
+	JNZ          depth340
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next328
+	JNE          next341
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9465,7 +9847,7 @@ depth327:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next328:
+next341:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9477,13 +9859,13 @@ next328:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop325
+	JGE     loop338
 
-done326:
+done339:
 	CMPQ DX, $0x08
-	JL   done330
+	JL   done343
 
-loop329:
+loop342:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -9491,22 +9873,22 @@ loop329:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth331:
+depth344:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth331
+	JNZ          depth344
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next332
+	JNE          next345
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next332:
+next345:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9515,13 +9897,13 @@ next332:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop329
+	JGE     loop342
 
-done330:
+done343:
 	VZEROUPPER
 	RET
 
-next317:
+next330:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -9532,11 +9914,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next333
+	JNE  next346
 	CMPQ BX, $0x20
-	JL   done335
+	JL   done348
 
-loop334:
+loop347:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -9637,13 +10019,13 @@ loop334:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop334
+	JGE          loop347
 
-done335:
+done348:
 	CMPQ BX, $0x08
-	JL   done337
+	JL   done350
 
-loop336:
+loop349:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -9684,19 +10066,19 @@ loop336:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop336
+	JGE          loop349
 
-done337:
+done350:
 	VZEROUPPER
 	RET
 
-next333:
+next346:
 	CMPQ op+0(FP), $0x01
-	JNE  next338
+	JNE  next351
 	CMPQ BX, $0x20
-	JL   done340
+	JL   done353
 
-loop339:
+loop352:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -9719,13 +10101,13 @@ loop339:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop339
+	JGE     loop352
 
-done340:
+done353:
 	CMPQ BX, $0x08
-	JL   done342
+	JL   done355
 
-loop341:
+loop354:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -9736,19 +10118,19 @@ loop341:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop341
+	JGE     loop354
 
-done342:
+done355:
 	VZEROUPPER
 	RET
 
-next338:
+next351:
 	CMPQ op+0(FP), $0x02
-	JNE  next343
+	JNE  next356
 	CMPQ BX, $0x20
-	JL   done345
+	JL   done358
 
-loop344:
+loop357:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -9767,13 +10149,13 @@ loop344:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop344
+	JGE          loop357
 
-done345:
+done358:
 	CMPQ BX, $0x08
-	JL   done347
+	JL   done360
 
-loop346:
+loop359:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -9783,19 +10165,19 @@ loop346:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop346
+	JGE          loop359
 
-done347:
+done360:
 	VZEROUPPER
 	RET
 
-next343:
+next356:
 	CMPQ op+0(FP), $0x03
-	JNE  next348
+	JNE  next361
 	CMPQ BX, $0x20
-	JL   done350
+	JL   done363
 
-loop349:
+loop362:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10009,13 +10391,13 @@ loop349:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop349
+	JGE          loop362
 
-done350:
+done363:
 	CMPQ BX, $0x08
-	JL   done352
+	JL   done365
 
-loop351:
+loop364:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -10073,19 +10455,19 @@ loop351:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop351
+	JGE          loop364
 
-done352:
+done365:
 	VZEROUPPER
 	RET
 
-next348:
+next361:
 	CMPQ op+0(FP), $0x04
-	JNE  next353
+	JNE  next366
 	CMPQ BX, $0x20
-	JL   done355
+	JL   done368
 
-loop354:
+loop367:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10105,13 +10487,13 @@ loop354:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop354
+	JGE          loop367
 
-done355:
+done368:
 	CMPQ BX, $0x08
-	JL   done357
+	JL   done370
 
-loop356:
+loop369:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -10122,19 +10504,19 @@ loop356:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop356
+	JGE          loop369
 
-done357:
+done370:
 	VZEROUPPER
 	RET
 
-next353:
+next366:
 	CMPQ op+0(FP), $0x05
-	JNE  next358
+	JNE  next371
 	CMPQ BX, $0x20
-	JL   done360
+	JL   done373
 
-loop359:
+loop372:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -10152,13 +10534,13 @@ loop359:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop359
+	JGE     loop372
 
-done360:
+done373:
 	CMPQ BX, $0x08
-	JL   done362
+	JL   done375
 
-loop361:
+loop374:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -10167,19 +10549,19 @@ loop361:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop361
+	JGE     loop374
 
-done362:
+done375:
 	VZEROUPPER
 	RET
 
-next358:
+next371:
 	CMPQ op+0(FP), $0x06
-	JNE  next363
+	JNE  next376
 	CMPQ BX, $0x20
-	JL   done365
+	JL   done378
 
-loop364:
+loop377:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10198,13 +10580,13 @@ loop364:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop364
+	JGE          loop377
 
-done365:
+done378:
 	CMPQ BX, $0x08
-	JL   done367
+	JL   done380
 
-loop366:
+loop379:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -10214,19 +10596,19 @@ loop366:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop366
+	JGE          loop379
 
-done367:
+done380:
 	VZEROUPPER
 	RET
 
-next363:
+next376:
 	CMPQ op+0(FP), $0x07
-	JNE  next368
+	JNE  next381
 	CMPQ BX, $0x20
-	JL   done370
+	JL   done383
 
-loop369:
+loop382:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10249,13 +10631,13 @@ loop369:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop369
+	JGE          loop382
 
-done370:
+done383:
 	CMPQ BX, $0x08
-	JL   done372
+	JL   done385
 
-loop371:
+loop384:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -10266,19 +10648,19 @@ loop371:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop371
+	JGE          loop384
 
-done372:
+done385:
 	VZEROUPPER
 	RET
 
-next368:
+next381:
 	CMPQ op+0(FP), $0x08
-	JNE  next373
+	JNE  next386
 	CMPQ BX, $0x20
-	JL   done375
+	JL   done388
 
-loop374:
+loop387:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10333,13 +10715,13 @@ loop374:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop374
+	JGE          loop387
 
-done375:
+done388:
 	CMPQ BX, $0x08
-	JL   done377
+	JL   done390
 
-loop376:
+loop389:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -10361,19 +10743,19 @@ loop376:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop376
+	JGE          loop389
 
-done377:
+done390:
 	VZEROUPPER
 	RET
 
-next373:
+next386:
 	CMPQ op+0(FP), $0x09
-	JNE  next378
+	JNE  next391
 	CMPQ BX, $0x20
-	JL   done380
+	JL   done393
 
-loop379:
+loop392:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10402,13 +10784,13 @@ loop379:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop379
+	JGE          loop392
 
-done380:
+done393:
 	CMPQ BX, $0x08
-	JL   done382
+	JL   done395
 
-loop381:
+loop394:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -10422,19 +10804,19 @@ loop381:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop381
+	JGE          loop394
 
-done382:
+done395:
 	VZEROUPPER
 	RET
 
-next378:
+next391:
 	CMPQ op+0(FP), $0x0a
-	JNE  next383
+	JNE  next396
 	CMPQ BX, $0x20
-	JL   done385
+	JL   done398
 
-loop384:
+loop397:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10457,13 +10839,13 @@ loop384:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop384
+	JGE          loop397
 
-done385:
+done398:
 	CMPQ BX, $0x08
-	JL   done387
+	JL   done400
 
-loop386:
+loop399:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -10474,19 +10856,19 @@ loop386:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop386
+	JGE          loop399
 
-done387:
+done400:
 	VZEROUPPER
 	RET
 
-next383:
+next396:
 	CMPQ op+0(FP), $0x0b
-	JNE  next388
+	JNE  next401
 	CMPQ BX, $0x20
-	JL   done390
+	JL   done403
 
-loop389:
+loop402:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10514,13 +10896,13 @@ loop389:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop389
+	JGE          loop402
 
-done390:
+done403:
 	CMPQ BX, $0x08
-	JL   done392
+	JL   done405
 
-loop391:
+loop404:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -10533,13 +10915,13 @@ loop391:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop391
+	JGE          loop404
 
-done392:
+done405:
 	VZEROUPPER
 	RET
 
-next388:
+next401:
 	RET
 
 DATA cc0862066151add8b<>+0(SB)/8, $0xc0862066151add8b
@@ -10573,15 +10955,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next393
+	JNE          next406
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done395
+	JL           done408
 
-loop394:
+loop407:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -10594,22 +10976,22 @@ loop394:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop394
+	JGE         loop407
 
-done395:
+done408:
 	CMPQ DX, $0x08
-	JL   done397
+	JL   done410
 
-loop396:
+loop409:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop396
+	JGE         loop409
 
-done397:
+done410:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -10623,17 +11005,17 @@ done397:
 	VZEROUPPER
 	RET
 
-next393:
+next406:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next398
+	JNE          next411
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done400
+	JL           done413
 
-loop399:
+loop412:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -10646,22 +11028,22 @@ loop399:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop399
+	JGE     loop412
 
-done400:
+done413:
 	CMPQ DX, $0x08
-	JL   done402
+	JL   done415
 
-loop401:
+loop414:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop401
+	JGE     loop414
 
-done402:
+done415:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -10675,17 +11057,17 @@ done402:
 	VZEROUPPER
 	RET
 
-next398:
+next411:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next403
+	JNE          next416
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done405
+	JL           done418
 
-loop404:
+loop417:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -10698,22 +11080,22 @@ loop404:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop404
+	JGE     loop417
 
-done405:
+done418:
 	CMPQ DX, $0x08
-	JL   done407
+	JL   done420
 
-loop406:
+loop419:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop406
+	JGE     loop419
 
-done407:
+done420:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -10727,7 +11109,7 @@ done407:
 	VZEROUPPER
 	RET
 
-next403:
+next416:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -10746,16 +11128,16 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done409
+	JL           done422
 
-loop408:
+loop421:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none410
+	JZ          none423
 	MOVQ        BX, R9
 	MOVQ        CX, R10
 	VPERMPD     Z2, Z3, Z2
@@ -10763,28 +11145,28 @@ loop408:
 	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done412
+	JL          done425
 
-loop411:
+loop424:
 	VPERMPD (R9), Z3, Z2
 	VMOVUPD Z2, (R10)
 	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop411
+	JGE     loop424
 
-done412:
+done425:
 	LEAQ (CX)(R8*8), CX
 
-none410:
+none423:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop408
+	JGE  loop421
 
-done409:
+done422:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -10806,9 +11188,9 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done414
+	JL           done427
 
-loop413:
+loop426:
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
@@ -10817,9 +11199,9 @@ loop413:
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done416
+	JL     done429
 
-loop415:
+loop428:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -10833,9 +11215,9 @@ loop415:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop415
+	JGE          loop428
 
-done416:
+done429:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
@@ -10859,7 +11241,7 @@ done416:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R10, R10
 	ADDQ        R9, R10
-	JZ          none417
+	JZ          none430
 	MOVQ        BX, R11
 	MOVQ        CX, R12
 	VPERMPD     Z2, Z6, Z2
@@ -10873,9 +11255,9 @@ done416:
 	ADDQ        DX, R12
 	MOVQ        rows+32(FP), R13
 	CMPQ        R13, $0x01
-	JL          done419
+	JL          done432
 
-loop418:
+loop431:
 	VPERMPD (R11), Z6, Z2
 	VMOVUPD Z2, (R12)
 	VPERMPD 64(R11), Z7, Z2
@@ -10888,18 +11270,18 @@ loop418:
 	ADDQ    SI, R11
 	SUBQ    $0x01, R13
 	CMPQ    R13, $0x01
-	JGE     loop418
+	JGE     loop431
 
-done419:
+done432:
 	LEAQ (CX)(R10*8), CX
 
-none417:
+none430:
 	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop413
+	JGE  loop426
 
-done414:
+done427:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -10945,9 +11327,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done421
+	JL   done434
 
-loop420:
+loop433:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10956,9 +11338,9 @@ loop420:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done423
+	JL     done436
 
-loop422:
+loop435:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -10980,9 +11362,9 @@ loop422:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop422
+	JGE          loop435
 
-done423:
+done436:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -10991,21 +11373,21 @@ done423:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop420
+	JGE     loop433
 
-done421:
+done434:
 	CMPQ CX, $0x08
-	JL   done425
+	JL   done438
 
-loop424:
+loop437:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done427
+	JL     done440
 
-loop426:
+loop439:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -11015,17 +11397,17 @@ loop426:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop426
+	JGE          loop439
 
-done427:
+done440:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop424
+	JGE     loop437
 
-done425:
+done438:
 	VZEROUPPER
 	RET
 
@@ -11039,7 +11421,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart428
+	JNE     apart441
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -11047,9 +11429,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done430
+	JL      done443
 
-loop429:
+loop442:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -11063,9 +11445,9 @@ loop429:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop429
+	JGE         loop442
 
-done430:
+done443:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -11075,7 +11457,7 @@ done430:
 	VZEROUPPER
 	RET
 
-apart428:
+apart441:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -11086,9 +11468,9 @@ apart428:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done432
+	JL      done445
 
-loop431:
+loop444:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -11108,9 +11490,9 @@ loop431:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop431
+	JGE         loop444
 
-done432:
+done445:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -11127,7 +11509,7 @@ done432:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·bellWeightsAVX512(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next433
+	JNE  next446
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11136,9 +11518,9 @@ TEXT ·bellWeightsAVX512(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done435
+	JL   done448
 
-loop434:
+loop447:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(DI*8), Z0
@@ -11242,7 +11624,7 @@ loop434:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none436
+	JZ           none449
 	VMOVUPD      (R8)(DI*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -11264,10 +11646,10 @@ loop434:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none436:
+none449:
 	MOVQ    own+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none437
+	JZ      none450
 	VMOVUPD (R8)(DI*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -11281,7 +11663,7 @@ none436:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none437:
+none450:
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -11290,15 +11672,15 @@ none437:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop434
+	JGE     loop447
 
-done435:
+done448:
 	VZEROUPPER
 	RET
 
-next433:
+next446:
 	CMPQ axes+48(FP), $0x02
-	JNE  next438
+	JNE  next451
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11309,9 +11691,9 @@ next433:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done440
+	JL   done453
 
-loop439:
+loop452:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R8*8), Z0
@@ -11428,7 +11810,7 @@ loop439:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none441
+	JZ           none454
 	VMOVUPD      (R9)(R8*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -11450,10 +11832,10 @@ loop439:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none441:
+none454:
 	MOVQ    own+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none442
+	JZ      none455
 	VMOVUPD (R9)(R8*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -11467,7 +11849,7 @@ none441:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none442:
+none455:
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -11476,15 +11858,15 @@ none442:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop439
+	JGE     loop452
 
-done440:
+done453:
 	VZEROUPPER
 	RET
 
-next438:
+next451:
 	CMPQ axes+48(FP), $0x03
-	JNE  next443
+	JNE  next456
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11497,9 +11879,9 @@ next438:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done445
+	JL   done458
 
-loop444:
+loop457:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R9*8), Z0
@@ -11629,7 +12011,7 @@ loop444:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none446
+	JZ           none459
 	VMOVUPD      (R10)(R9*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -11651,10 +12033,10 @@ loop444:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none446:
+none459:
 	MOVQ    own+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none447
+	JZ      none460
 	VMOVUPD (R10)(R9*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -11668,7 +12050,7 @@ none446:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none447:
+none460:
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
@@ -11677,15 +12059,15 @@ none447:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop444
+	JGE     loop457
 
-done445:
+done458:
 	VZEROUPPER
 	RET
 
-next443:
+next456:
 	CMPQ axes+48(FP), $0x04
-	JNE  next448
+	JNE  next461
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11700,9 +12082,9 @@ next443:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done450
+	JL   done463
 
-loop449:
+loop462:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R10*8), Z0
@@ -11845,7 +12227,7 @@ loop449:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none451
+	JZ           none464
 	VMOVUPD      (R11)(R10*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -11867,10 +12249,10 @@ loop449:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none451:
+none464:
 	MOVQ    own+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none452
+	JZ      none465
 	VMOVUPD (R11)(R10*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -11884,7 +12266,7 @@ none451:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none452:
+none465:
 	VMOVUPD Z0, (R8)
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
@@ -11893,15 +12275,15 @@ none452:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop449
+	JGE     loop462
 
-done450:
+done463:
 	VZEROUPPER
 	RET
 
-next448:
+next461:
 	CMPQ axes+48(FP), $0x05
-	JNE  next453
+	JNE  next466
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11918,9 +12300,9 @@ next448:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done455
+	JL   done468
 
-loop454:
+loop467:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R11*8), Z0
@@ -12076,7 +12458,7 @@ loop454:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none456
+	JZ           none469
 	VMOVUPD      (R12)(R11*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -12098,10 +12480,10 @@ loop454:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none456:
+none469:
 	MOVQ    own+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none457
+	JZ      none470
 	VMOVUPD (R12)(R11*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -12115,7 +12497,7 @@ none456:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none457:
+none470:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
@@ -12124,20 +12506,20 @@ none457:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop454
+	JGE     loop467
 
-done455:
+done468:
 	VZEROUPPER
 	RET
 
-next453:
+next466:
 	RET
 
 // func bellMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, AVX512F
 TEXT ·bellMomentsAVX512(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next458
+	JNE     next471
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12155,9 +12537,9 @@ TEXT ·bellMomentsAVX512(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done460
+	JL      done473
 
-loop459:
+loop472:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Z7
 	VBROADCASTSD (CX), Z6
@@ -12226,9 +12608,9 @@ loop459:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop459
+	JGE          loop472
 
-done460:
+done473:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12238,9 +12620,9 @@ done460:
 	VZEROUPPER
 	RET
 
-next458:
+next471:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next461
+	JNE     next474
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12264,9 +12646,9 @@ next458:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done463
+	JL      done476
 
-loop462:
+loop475:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Z11
 	VBROADCASTSD (CX), Z10
@@ -12367,9 +12749,9 @@ loop462:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop462
+	JGE          loop475
 
-done463:
+done476:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12383,9 +12765,9 @@ done463:
 	VZEROUPPER
 	RET
 
-next461:
+next474:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next464
+	JNE     next477
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12416,9 +12798,9 @@ next461:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done466
+	JL      done479
 
-loop465:
+loop478:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Z16
 	VBROADCASTSD (CX), Z15
@@ -12555,9 +12937,9 @@ loop465:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop465
+	JGE          loop478
 
-done466:
+done479:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12576,9 +12958,9 @@ done466:
 	VZEROUPPER
 	RET
 
-next464:
+next477:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next467
+	JNE     next480
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12617,9 +12999,9 @@ next464:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done469
+	JL      done482
 
-loop468:
+loop481:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Z22
 	VBROADCASTSD (CX), Z21
@@ -12796,9 +13178,9 @@ loop468:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop468
+	JGE          loop481
 
-done469:
+done482:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12823,9 +13205,9 @@ done469:
 	VZEROUPPER
 	RET
 
-next467:
+next480:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next470
+	JNE     next483
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12868,9 +13250,9 @@ next467:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done472
+	JL      done485
 
-loop471:
+loop484:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Z24
 	VBROADCASTSD (CX), Z23
@@ -13063,9 +13445,9 @@ loop471:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop471
+	JGE          loop484
 
-done472:
+done485:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -13099,9 +13481,9 @@ done472:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done474
+	JL      done487
 
-loop473:
+loop486:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
@@ -13166,9 +13548,9 @@ loop473:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop473
+	JGE          loop486
 
-done474:
+done487:
 	VMOVUPD Z0, 320(AX)
 	VMOVUPD Z1, 384(AX)
 	VMOVUPD Z2, 1600(AX)
@@ -13177,21 +13559,21 @@ done474:
 	VZEROUPPER
 	RET
 
-next470:
+next483:
 	RET
 
 // func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512F
 TEXT ·outerAVX512(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next475
+	JNE  next488
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done477
+	JL   done490
 
-loop476:
+loop489:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13230,9 +13612,9 @@ loop476:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done479
+	JL      done492
 
-loop478:
+loop491:
 	VMOVUPD      (BX), Z20
 	VMOVUPD      64(BX), Z21
 	VMOVUPD      128(BX), Z22
@@ -13272,20 +13654,20 @@ loop478:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop478
+	JGE          loop491
 
-done479:
+done492:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop476
+	JGE  loop489
 
-done477:
+done490:
 	CMPQ DX, $0x20
-	JL   done481
+	JL   done494
 
-loop480:
+loop493:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13320,9 +13702,9 @@ loop480:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done483
+	JL      done496
 
-loop482:
+loop495:
 	VMOVUPD      (BX), Z16
 	VMOVUPD      64(BX), Z17
 	VMOVUPD      128(BX), Z18
@@ -13356,20 +13738,20 @@ loop482:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop482
+	JGE          loop495
 
-done483:
+done496:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop480
+	JGE  loop493
 
-done481:
+done494:
 	CMPQ DX, $0x08
-	JL   done485
+	JL   done498
 
-loop484:
+loop497:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13392,9 +13774,9 @@ loop484:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done487
+	JL      done500
 
-loop486:
+loop499:
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z0, Z4
@@ -13410,29 +13792,29 @@ loop486:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop486
+	JGE          loop499
 
-done487:
+done500:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop484
+	JGE  loop497
 
-done485:
+done498:
 	VZEROUPPER
 	RET
 
-next475:
+next488:
 	CMPQ k+72(FP), $0x03
-	JNE  next488
+	JNE  next501
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done490
+	JL   done503
 
-loop489:
+loop502:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13465,9 +13847,9 @@ loop489:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done492
+	JL      done505
 
-loop491:
+loop504:
 	VMOVUPD      (BX), Z15
 	VMOVUPD      64(BX), Z16
 	VMOVUPD      128(BX), Z17
@@ -13501,20 +13883,20 @@ loop491:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop491
+	JGE          loop504
 
-done492:
+done505:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop489
+	JGE  loop502
 
-done490:
+done503:
 	CMPQ DX, $0x20
-	JL   done494
+	JL   done507
 
-loop493:
+loop506:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13544,9 +13926,9 @@ loop493:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done496
+	JL      done509
 
-loop495:
+loop508:
 	VMOVUPD      (BX), Z12
 	VMOVUPD      64(BX), Z13
 	VMOVUPD      128(BX), Z14
@@ -13575,20 +13957,20 @@ loop495:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop495
+	JGE          loop508
 
-done496:
+done509:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop493
+	JGE  loop506
 
-done494:
+done507:
 	CMPQ DX, $0x08
-	JL   done498
+	JL   done511
 
-loop497:
+loop510:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13609,9 +13991,9 @@ loop497:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done500
+	JL      done513
 
-loop499:
+loop512:
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z0, Z3
@@ -13625,29 +14007,29 @@ loop499:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop499
+	JGE          loop512
 
-done500:
+done513:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop497
+	JGE  loop510
 
-done498:
+done511:
 	VZEROUPPER
 	RET
 
-next488:
+next501:
 	CMPQ k+72(FP), $0x02
-	JNE  next501
+	JNE  next514
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done503
+	JL   done516
 
-loop502:
+loop515:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13674,9 +14056,9 @@ loop502:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done505
+	JL      done518
 
-loop504:
+loop517:
 	VMOVUPD      (BX), Z10
 	VMOVUPD      64(BX), Z11
 	VMOVUPD      128(BX), Z12
@@ -13704,20 +14086,20 @@ loop504:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop504
+	JGE          loop517
 
-done505:
+done518:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop502
+	JGE  loop515
 
-done503:
+done516:
 	CMPQ DX, $0x20
-	JL   done507
+	JL   done520
 
-loop506:
+loop519:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13742,9 +14124,9 @@ loop506:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done509
+	JL      done522
 
-loop508:
+loop521:
 	VMOVUPD      (BX), Z8
 	VMOVUPD      64(BX), Z9
 	VMOVUPD      128(BX), Z10
@@ -13768,20 +14150,20 @@ loop508:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop508
+	JGE          loop521
 
-done509:
+done522:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop506
+	JGE  loop519
 
-done507:
+done520:
 	CMPQ DX, $0x08
-	JL   done511
+	JL   done524
 
-loop510:
+loop523:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13800,9 +14182,9 @@ loop510:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done513
+	JL      done526
 
-loop512:
+loop525:
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z0, Z2
@@ -13814,29 +14196,29 @@ loop512:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop512
+	JGE          loop525
 
-done513:
+done526:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop510
+	JGE  loop523
 
-done511:
+done524:
 	VZEROUPPER
 	RET
 
-next501:
+next514:
 	CMPQ k+72(FP), $0x01
-	JNE  next514
+	JNE  next527
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done516
+	JL   done529
 
-loop515:
+loop528:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13857,9 +14239,9 @@ loop515:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done518
+	JL      done531
 
-loop517:
+loop530:
 	VMOVUPD      (BX), Z5
 	VMOVUPD      64(BX), Z6
 	VMOVUPD      128(BX), Z7
@@ -13881,20 +14263,20 @@ loop517:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop517
+	JGE          loop530
 
-done518:
+done531:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop515
+	JGE  loop528
 
-done516:
+done529:
 	CMPQ DX, $0x20
-	JL   done520
+	JL   done533
 
-loop519:
+loop532:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13914,9 +14296,9 @@ loop519:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done522
+	JL      done535
 
-loop521:
+loop534:
 	VMOVUPD      (BX), Z4
 	VMOVUPD      64(BX), Z5
 	VMOVUPD      128(BX), Z6
@@ -13935,20 +14317,20 @@ loop521:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop521
+	JGE          loop534
 
-done522:
+done535:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop519
+	JGE  loop532
 
-done520:
+done533:
 	CMPQ DX, $0x08
-	JL   done524
+	JL   done537
 
-loop523:
+loop536:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13965,9 +14347,9 @@ loop523:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done526
+	JL      done539
 
-loop525:
+loop538:
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z0, Z1
@@ -13977,18 +14359,18 @@ loop525:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop525
+	JGE          loop538
 
-done526:
+done539:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop523
+	JGE  loop536
 
-done524:
+done537:
 	VZEROUPPER
 	RET
 
-next514:
+next527:
 	RET

@@ -24,16 +24,17 @@ const (
 
 // Mul sets c (m by n) to a (m by k) times b (k by n). It is blocked for
 // registers; callers keep b in cache. Columns past a multiple of Lanes are slow.
-func Mul(c Rows, a Scalars, b Rows, m, n, k int) { product(setProduct, c, a, b, m, n, k) }
+func Mul(c Rows, a Scalars, b Rows, m, n, k int) { product(setProduct, &c, &a, &b, m, n, k) }
 
 // MulAdd is like Mul, but adds to c.
-func MulAdd(c Rows, a Scalars, b Rows, m, n, k int) { product(addProduct, c, a, b, m, n, k) }
+func MulAdd(c Rows, a Scalars, b Rows, m, n, k int) { product(addProduct, &c, &a, &b, m, n, k) }
 
 // Distances is like Mul, but gives the squared distance between row i of a and
 // column j of b. It sums squared differences, so nothing cancels.
-func Distances(c Rows, a Scalars, b Rows, m, n, k int) { product(setDistance, c, a, b, m, n, k) }
+func Distances(c Rows, a Scalars, b Rows, m, n, k int) { product(setDistance, &c, &a, &b, m, n, k) }
 
-func product(p pairing, c Rows, a Scalars, b Rows, m, n, k int) {
+// product takes pointers, as copying the operands would cost a small product as much as its arithmetic.
+func product(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 	if m <= 0 || n <= 0 {
 		return
 	}
@@ -47,7 +48,7 @@ func product(p pairing, c Rows, a Scalars, b Rows, m, n, k int) {
 		productAssembly(p, c, a, b, m, done, k)
 	}
 	if done < n {
-		productPortable(p, c, a, b, m, done, n, k)
+		productPortable(p, *c, *a, *b, m, done, n, k)
 	}
 }
 

@@ -31,6 +31,9 @@ func main() {
 		s.bellWeights()
 		s.bellMoments()
 		s.outer()
+		if s.lanes != block {
+			s.stamp()
+		}
 	}
 	Generate()
 }
