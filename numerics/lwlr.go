@@ -59,6 +59,9 @@ func (m *LWLR) Config() LWLRConfig { return m.config }
 // Samples returns how many samples the model holds.
 func (m *LWLR) Samples() int { return m.count }
 
+// Work of less than wakeCost nanoseconds is over before another core could help.
+const wakeCost = 30_000
+
 // Predict answers each row of queries.
 func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
 	if err := cmp.Or(queries.checkQueries(m.scaling.features()), want.check()); err != nil {
@@ -69,8 +72,12 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 	if job.grid = m.borrowGrid(queries.Rows); job.grid != nil {
 		defer m.grids.giveBack(job.grid)
 	}
+	cost := m.plan.cost
+	if job.grid != nil {
+		cost -= m.gridSaves()
+	}
 	valid := make([]int, 0, queries.Rows)
-	for _, i := range m.queryOrder(job) {
+	for _, i := range queryOrder(job.queries, cost) {
 		if firstNonFinite(queries.Row(i)) >= 0 {
 			out.setMissing(i, InvalidInput)
 		} else if firstNonFinite(job.queries.Row(i)) >= 0 {
@@ -79,7 +86,11 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 			valid = append(valid, i)
 		}
 	}
-	err := parallel.Chunks(ctx, len(valid), evenBlock(len(valid), denseBlock), func() func(from, to int) {
+	block := evenBlock(len(valid), denseBlock)
+	if cost*float64(len(valid)) < wakeCost && want.Interval == 0 && !want.Diagnostics {
+		block = denseBlock
+	}
+	err := parallel.Chunks(ctx, len(valid), block, func() func(from, to int) {
 		return func(from, to int) {
 			w, ok := m.workers.Get().(*lwlrWorker)
 			if !ok {
@@ -97,11 +108,8 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 }
 
 // queryOrder puts near queries together, so that they find their samples in cache, and a dense block has a near centre.
-func (m *LWLR) queryOrder(job *lwlrJob) []int {
-	queries, group, cost := job.queries, job.queries.Rows, m.plan.cost
-	if job.grid != nil {
-		cost -= m.gridSaves()
-	}
+func queryOrder(queries Matrix, cost float64) []int {
+	group := queries.Rows
 	if cost > 10*queryOverhead {
 		group = 32
 	}

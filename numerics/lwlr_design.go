@@ -17,7 +17,7 @@ type design struct {
 }
 
 func newDesign(degree Degree, samples extent) design {
-	d := design{features: make([]int, 0, len(samples.low)), ranges: make([]float64, 0, len(samples.low))}
+	var d design
 	for j := range samples.low {
 		if degree != Constant && !samples.constant(j) {
 			d.features = append(d.features, j)

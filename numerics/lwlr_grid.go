@@ -52,6 +52,8 @@ type lattice struct {
 	perUnit float64
 	corner  []float64
 	steps   gridPlace
+	// core is the steps that a tile answers for along each axis.
+	core int
 	// places numbers the tiles. In all they have about so many cells among the samples.
 	places map[gridPlace]int
 	cells  float64
@@ -100,6 +102,10 @@ func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 		l.corner = append(l.corner, low-gridMargin/l.perUnit)
 		l.steps[j] = int(min((high-low)*l.perUnit+2*gridMargin+1, math.MaxInt32))
 	}
+	// Tiles overlap, so a large one is cheaper than one with thin neighbours.
+	if l.core = gridCore[len(l.corner)]; slices.Max(l.steps[:]) <= l.core*3/2 {
+		l.core = l.core * 3 / 2
+	}
 	g := &grid{lattice: l, history: *h}
 	counts, axes := l.census(h), len(l.corner)
 	budget := max(gridBudget, 8*h.count*h.segments[0].samples.columns())
@@ -125,7 +131,7 @@ func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 func (l *lattice) census(h *history) map[gridPlace]int {
 	counts, point := map[gridPlace]int{}, make([]float64, len(l.corner))
 	for run := range h.live() {
-		if slices.Max(l.steps[:]) <= gridCore[len(point)] {
+		if slices.Max(l.steps[:]) <= l.core {
 			counts[gridPlace{}] += run.count
 			continue
 		}
@@ -145,7 +151,7 @@ func (l *lattice) placeOf(point []float64) (place gridPlace, ok bool) {
 		if !(steps >= 0 && steps < float64(l.steps[j])) {
 			return place, false
 		}
-		place[j] = int(steps) / gridCore[len(point)]
+		place[j] = int(steps) / l.core
 	}
 	return place, true
 }
@@ -172,7 +178,7 @@ func (g *grid) tileAt(point []float64) *gridTile {
 }
 
 func (l *lattice) layOut(place gridPlace) *gridTile {
-	t, core := &gridTile{size: gridPlace{1, 1, 1}}, gridCore[len(l.corner)]
+	t, core := &gridTile{size: gridPlace{1, 1, 1}}, l.core
 	for j, low := range l.corner {
 		t.origin[j] = low + float64(place[j]*core-gridBehind)/l.perUnit
 		t.size[j] = min(core, l.steps[j]-place[j]*core) + gridWidth - 1

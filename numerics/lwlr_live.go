@@ -29,9 +29,10 @@ func (m *LWLR) with(added sampleColumns) *LWLR {
 	next := *m
 	next.history = m.history.with(added, m.config.Window)
 	next.grids = m.grids.follow(&m.history, &next.history)
-	next.design = newDesign(m.config.Degree, next.extent)
-	if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
-		next.workers = new(sync.Pool)
+	if m.workers == nil || !slices.Equal(next.low, m.low) || !slices.Equal(next.high, m.high) {
+		if next.design = newDesign(m.config.Degree, next.extent); m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
+			next.workers = new(sync.Pool)
+		}
 	}
 	if next.plan.good -= added.count; next.plan.good < 0 {
 		next.plan = next.newPlan()
