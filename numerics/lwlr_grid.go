@@ -25,14 +25,17 @@ const (
 	gridMargin = 8
 	// A grid's tiles take at most gridBudget bytes, or as many as its samples if that is more.
 	gridBudget = 64 << 20
+	// On three axes a pass over a tile takes long, and is shared by many samples. Queries meanwhile sum those
+	// one by one. The two costs balance at a lag whose square is lagPerCell times the cells.
+	lagPerCell = 200
 )
 
 // By the number of axes: the steps that a tile answers for along each, and the nanoseconds
-// to spread a sample among many, to spread one of a few, and to read a query.
+// to spread a sample among many, to put one on or take it off in a slide, and to read a query.
 var (
 	gridCore       = [...]int{1: 4096, 2: 256, 3: 64}
 	gridSpreadCost = [...]float64{1: 50, 2: 120, 3: 4000}
-	gridChangeCost = [...]float64{1: 80, 2: 300, 3: 10000}
+	gridChangeCost = [...]float64{1: 100, 2: 350, 3: 7000}
 	gridReadCost   = [...]float64{1: 200, 2: 500, 3: 8000}
 )
 
@@ -59,6 +62,8 @@ type lattice struct {
 	cells  float64
 	// centre is what the targets are measured from.
 	centre float64
+	// lag is how many of a window's samples a grid may lack, so that they come and go in batches.
+	lag int
 	// madeAt is how many samples had arrived when it was made.
 	madeAt int
 	// missed counts the samples summed one by one for queries that its grids could not answer.
@@ -68,7 +73,9 @@ type lattice struct {
 // grid is a model's samples, spread onto a lattice. Its tiles are filled on first use, and change only while no one reads them.
 type grid struct {
 	*lattice
+	// held is the part of the history's window that is on the tiles.
 	history
+	held  span
 	tiles []lazyTile
 	// readers is the keeper's count of the calls that use it.
 	readers int
@@ -106,7 +113,7 @@ func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 	if l.core = gridCore[len(l.corner)]; slices.Max(l.steps[:]) <= l.core*3/2 {
 		l.core = l.core * 3 / 2
 	}
-	g := &grid{lattice: l, history: *h}
+	g := &grid{lattice: l, history: *h, held: h.window()}
 	counts, axes := l.census(h), len(l.corner)
 	budget := max(gridBudget, 8*h.count*h.segments[0].samples.columns())
 	for _, place := range slices.SortedFunc(maps.Keys(counts), func(a, b gridPlace) int {
@@ -123,7 +130,9 @@ func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 		}
 		l.places[place], l.cells = len(l.places), l.cells+cells
 	}
-	g.tiles = make([]lazyTile, len(l.places))
+	if g.tiles = make([]lazyTile, len(l.places)); axes == maxGridAxes {
+		l.lag = min(int(math.Sqrt(lagPerCell*max(l.cells, 4096))), h.count/8)
+	}
 	return g
 }
 
@@ -167,8 +176,8 @@ func (g *grid) tileAt(point []float64) *gridTile {
 	if lazy.filled.Load() == nil {
 		lazy.once.Do(func() {
 			t := g.layOut(place)
-			t.data = make([]float64, t.length())
-			for run := range g.live() {
+			t.data = vec.Large(t.length())
+			for run := range g.between(g.held) {
 				g.spread(t, run, 1)
 			}
 			lazy.filled.Store(t)

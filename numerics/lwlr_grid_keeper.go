@@ -20,8 +20,10 @@ type gridKeeper struct {
 
 type gridSeat struct {
 	grid *grid
-	// queries have gone without it since the tip was at since.
+	// queries have come since it last changed. It last served when the tip was at since.
 	queries, since int
+	// refused says that the last queries went without it.
+	refused bool
 }
 
 // follow returns the keeper for the model after the one with history h. A first model comes after a nil keeper.
@@ -60,11 +62,14 @@ func (m *LWLR) borrowGrid(queries int) *grid {
 	defer k.mu.Unlock()
 	seat := k.seatOf(&m.history)
 	seat.queries += queries
-	g := m.cheapestGrid(seat)
-	if g != nil {
-		*seat = gridSeat{grid: g, since: k.tip}
-		g.readers++
+	g, changed := m.cheapestGrid(seat)
+	if seat.refused = g == nil; seat.refused {
+		return nil
 	}
+	if seat.grid, seat.since = g, k.tip; changed {
+		seat.queries = 0
+	}
+	g.readers++
 	return g
 }
 
@@ -75,7 +80,7 @@ func (k *gridKeeper) giveBack(g *grid) {
 }
 
 // cheapestGrid returns nil if the seat's queries have not yet paid for any.
-func (m *LWLR) cheapestGrid(seat *gridSeat) *grid {
+func (m *LWLR) cheapestGrid(seat *gridSeat) (g *grid, changed bool) {
 	axes, own := m.scaling.features(), seat.grid
 	earned, build := float64(seat.queries)*m.gridSaves(), gridSpreadCost[axes]*float64(m.count)
 	switch {
@@ -84,9 +89,9 @@ func (m *LWLR) cheapestGrid(seat *gridSeat) *grid {
 		build += 2 * gridChangeCost[axes] * float64(m.grids.tip-seat.since)
 	case own.madeAt < m.arrived && float64(own.missed.Load())*m.denseCost() >= build:
 		// The samples have outgrown the lattice, or large ones have left too much doubt behind.
-		return newGrid(&m.history, m.config.Bandwidth, own)
-	case own.arrived == m.arrived:
-		return own
+		return newGrid(&m.history, m.config.Bandwidth, own), true
+	case own.serves(m.window()):
+		return own, false
 	}
 	from, copied, slide := own, own != nil && own.readers > 0, math.Inf(1)
 	if own != nil {
@@ -99,19 +104,19 @@ func (m *LWLR) cheapestGrid(seat *gridSeat) *grid {
 	}
 	switch {
 	case earned < min(slide, build):
-		return nil
+		return nil, false
 	case build < slide || m.arrived-from.madeAt > gridTurnovers*m.count:
-		return newGrid(&m.history, m.config.Bandwidth, own)
+		return newGrid(&m.history, m.config.Bandwidth, own), true
 	case copied:
 		from = from.clone()
 	}
 	from.slide(&m.history)
-	return from
+	return from, true
 }
 
 // usesGrid reports whether the model's last queries had a grid, or whether it would make one and has had none yet.
 func (m *LWLR) usesGrid() bool {
 	m.grids.mu.Lock()
 	defer m.grids.mu.Unlock()
-	return m.gridSaves() > 0 && m.grids.seatOf(&m.history).queries == 0
+	return m.gridSaves() > 0 && !m.grids.seatOf(&m.history).refused
 }

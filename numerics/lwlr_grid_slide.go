@@ -12,10 +12,25 @@ func (s span) without(other span) [2]span {
 	return [2]span{{s.from, min(s.to, other.from)}, {max(s.from, other.to), s.to}}
 }
 
+func (s span) length() int { return max(s.to-s.from, 0) }
+
+// serves reports whether the grid holds nothing outside a window, and enough of it.
+func (g *grid) serves(window span) bool {
+	return window.from <= g.held.from && g.held.to <= window.to && window.length()-g.held.length() <= g.lag
+}
+
+// toHold leaves out the samples that will be the next to go, if the window slides.
+func (l *lattice) toHold(window span) span {
+	if window.from > 0 {
+		window.from += min(l.lag, window.length()/2)
+	}
+	return window
+}
+
 // slideCost is the time, in nanoseconds, to bring a grid to another window.
-func (g *grid) slideCost(to span, copied bool) (cost float64) {
-	from := g.window()
-	changes := from.to - from.from + to.to - to.from - 2*max(min(from.to, to.to)-max(from.from, to.from), 0)
+func (g *grid) slideCost(window span, copied bool) (cost float64) {
+	from, to := g.held, g.toHold(window)
+	changes := from.length() + to.length() - 2*span{max(from.from, to.from), min(from.to, to.to)}.length()
 	for i := range g.tiles {
 		if t := g.tiles[i].filled.Load(); t != nil {
 			if cost += 5 * float64(changes); copied {
@@ -27,7 +42,7 @@ func (g *grid) slideCost(to span, copied bool) (cost float64) {
 }
 
 func (g *grid) clone() *grid {
-	twin := &grid{lattice: g.lattice, history: g.history, tiles: make([]lazyTile, len(g.tiles))}
+	twin := &grid{lattice: g.lattice, history: g.history, held: g.held, tiles: make([]lazyTile, len(g.tiles))}
 	for i := range g.tiles {
 		if t := g.tiles[i].filled.Load(); t != nil {
 			t = new(*t)
@@ -40,24 +55,25 @@ func (g *grid) clone() *grid {
 
 // slide brings the grid to an earlier or later history of the same stream.
 func (g *grid) slide(h *history) {
+	held := g.toHold(h.window())
 	for i := range g.tiles {
 		t := g.tiles[i].filled.Load()
 		if t == nil {
 			continue
 		}
-		for _, arrived := range h.window().without(g.window()) {
+		for _, arrived := range held.without(g.held) {
 			for run := range h.between(arrived) {
 				g.spread(t, run, 1)
 			}
 		}
-		for _, left := range g.window().without(h.window()) {
+		for _, left := range g.held.without(held) {
 			for run := range g.between(left) {
 				t.notePeak()
 				g.spread(t, run, -1)
 			}
 		}
 	}
-	g.history = *h
+	g.history, g.held = *h, held
 }
 
 // tileUse is what a tile's errors depend on. It covers every sample that was ever put on it.

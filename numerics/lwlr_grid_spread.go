@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -45,8 +46,9 @@ var spreaders = sync.Pool{New: func() any { return new(spreader) }}
 func (l *lattice) spread(t *gridTile, samples sampleColumns, sign float64) {
 	s, _ := spreaders.Get().(*spreader)
 	s.lattice, s.tile, s.samples, s.sign = l, t, samples, sign
-	// A block pays for its further points from about two samples on.
-	if perCell := float64(samples.count) / l.cells; perCell*float64(int(1)<<(blockShift*samples.features)) < 2 || samples.count == 1 {
+	// On one or two axes, a block pays for its further points from about two samples on.
+	perCell := float64(samples.count) / l.cells
+	if samples.features < maxGridAxes && (perCell*[...]float64{1: 8, 2: 32}[samples.features] < 2 || samples.count == 1) {
 		s.stampInTurn()
 	} else {
 		s.spreadByBlock(perCell >= crowdedCell)
@@ -79,7 +81,7 @@ func (s *spreader) blockOf(i int) (block int) {
 
 func (s *spreader) spreadByBlock(crowded bool) {
 	if s.shift = (gridPlace{}); !crowded {
-		s.shift = gridPlace{blockShift, blockShift, blockShift}
+		s.shift = gridPlace{blockShift, blockShift - 1, blockShift - 1}
 	}
 	for group := range slices.Chunk(s.sortByBlock(), spreadGroup) {
 		s.spreadGroup(group)
@@ -167,15 +169,9 @@ func (s *spreader) stampGroup(group []uint32) {
 			}
 			continue
 		}
-		x, y, sheets := s.past[k*axes]-gridBehind, s.past[k*axes+1]-gridBehind, gridOffsets[1:2]
-		if axes == 3 {
-			sheets = factors[2*width:][:gridWidth]
-		}
+		x, y := s.past[2*k]-gridBehind, s.past[2*k+1]-gridBehind
 		centred := 0 <= x && x <= vec.StampAlign && 0 <= y && y <= 1
-		for _, f := range sheets {
-			vec.Stamp(vec.Rows{Data: t.at(0, first).Data, Step: t.row}, factors, factors[width:], f*by[0], f*by[1], centred)
-			first[2]++
-		}
+		vec.Stamp(vec.Rows{Data: t.at(0, first).Data, Step: t.row}, factors, factors[width:], by[0], by[1], centred)
 	}
 }
 
@@ -193,19 +189,29 @@ func (s *spreader) spreadGroup(group []uint32) {
 	}
 }
 
-// addBlock adds n samples of the group, which share their first point.
+// addBlock adds n samples of the group, which share their first point. It leaves out the lines that are far from them all.
 func (s *spreader) addBlock(from, n, width int) {
-	t, axes, first, reach := s.tile, s.samples.features, s.firsts[from], gridPlace{}
+	t, axes, first := s.tile, s.samples.features, s.firsts[from]
+	var low, high [maxGridAxes]float64
+	var reach gridPlace
 	for j := range reach {
 		reach[j] = min(gridWidth+1<<s.shift[j]-1, t.size[j]-first[j])
 	}
+	for j := 1; j < axes; j++ {
+		low[j], high[j] = math.Inf(1), math.Inf(-1)
+		for k := from; k < from+n; k++ {
+			low[j], high[j] = min(low[j], s.past[k*axes+j]), max(high[j], s.past[k*axes+j])
+		}
+	}
 	across := s.acrossOf(s.factors[from*axes*width:], n, width)
 	for sheet := range reach[2] {
-		part := across
-		part.Data = part.Data[sheet*width:]
-		for plane := range 2 {
-			vec.MulAdd(t.at(plane, gridPlace{first[0], first[1], first[2] + sheet}), part,
-				vec.Rows{Data: s.along[(2*from+plane)*width:], Step: 2 * width}, reach[1], vec.Pad(reach[0]), n)
+		gap := max(low[2]-float64(sheet), float64(sheet)-high[2], 0)
+		radius := math.Sqrt(max(gridWidth*gridWidth/4-gap*gap, 0))
+		line, end := max(int(low[1]-radius+1), 0), min(int(math.Ceil(high[1]+radius)), reach[1])
+		for plane := 0; plane < 2 && line < end && radius > 0; plane++ {
+			vec.MulAdd(t.at(plane, gridPlace{first[0], first[1] + line, first[2] + sheet}),
+				vec.Scalars{Data: across.Data[sheet*width+line:], RowStep: across.RowStep, ColStep: across.ColStep},
+				vec.Rows{Data: s.along[(2*from+plane)*width:], Step: 2 * width}, end-line, vec.Pad(reach[0]), n)
 		}
 	}
 }

@@ -13,8 +13,10 @@ type singleSums struct {
 	scan   *scanner
 	gram   *vec.Gram
 	reader *gridReader
-	sums   momentSums
-	take   func(sampleColumns, []float64)
+	// bell sums runs whole: with few features that costs less than picking out the samples in reach. It may be nil.
+	bell *vec.Bell
+	sums momentSums
+	take func(sampleColumns, []float64)
 
 	centre []float64
 	window window
@@ -26,6 +28,9 @@ type singleSums struct {
 func newSingleSums(m *LWLR, scan *scanner) *singleSums {
 	s := &singleSums{model: m, scan: scan, gram: vec.NewGram(m.design.terms()+2, scanChunk)}
 	s.sums, s.take = momentSums{data: make([]float64, momentCount(m.design.terms())), step: 1}, s.add
+	if n := m.scaling.features(); m.config.Kernel == WeightGaussian && m.config.Degree == Linear && m.design.terms() == n && n <= vec.MaxBellAxes {
+		s.bell = vec.NewBell(n)
+	}
 	return s
 }
 
@@ -49,11 +54,42 @@ func (s *singleSums) sumByGrid(query []float64, g *grid) *momentSums {
 	if s.reader == nil {
 		s.reader = newGridReader(s.model)
 	}
-	s.sums.restart(query, s.model.config.fixedWindow())
+	m := s.model
+	s.sums.restart(query, m.config.fixedWindow())
 	if s.taken = 0; !s.reader.add(&s.sums, g) {
 		return nil
 	}
+	if g.held == m.window() {
+		return &s.sums
+	}
+	s.aim(m.config.fixedWindow(), 0, m.firstDrop())
+	s.centre = query
+	for _, lacking := range m.window().without(g.held) {
+		for samples := range m.between(lacking) {
+			s.doubtSkipped(&s.sums, s.addRuns(s.sums.data, &view{samples: samples}, []run{{0, uint32(samples.count)}}), 0)
+		}
+	}
+	s.sums.rounding += roundingOfSum(s.taken)
 	return &s.sums
+}
+
+// addRuns adds to dst the moments of at least the samples up to the limit, and returns how many it left out.
+func (s *singleSums) addRuns(dst []float64, v *view, runs []run) (skipped int) {
+	if s.bell == nil {
+		for _, r := range runs {
+			skipped += s.scan.gather(v, int(r.from), int(r.to), s.centre, s.limit, s.take)
+		}
+		s.drain(dst)
+		return skipped
+	}
+	s.bell.Open(v.forBell())
+	s.bell.Centre[copy(s.bell.Centre, s.centre)], s.bell.Rate = s.model.targetMean, 0.5/s.window.h2
+	for _, r := range runs {
+		s.bell.Add(int(r.from), int(r.to))
+		s.taken += int(r.to - r.from)
+	}
+	s.bell.Drain(dst)
+	return 0
 }
 
 func (s *singleSums) aim(w window, beside, drop float64) {

@@ -1,10 +1,6 @@
 package numerics
 
-import (
-	"math"
-
-	"github.com/kernflow/kernflow/internal/vec"
-)
+import "math"
 
 const (
 	// sweepBytes of samples stay in the second-level cache while a group's queries take turns on them.
@@ -17,18 +13,8 @@ const (
 // query after another would wait on memory, so they sweep through the samples together.
 type treeSums struct {
 	single *singleSums
-	// bell sums whole leaves: with few features that costs less than picking out the samples in reach. It may be nil.
-	bell  *vec.Bell
-	lanes []treeLane
-	runs  []run
-}
-
-func newTreeSums(single *singleSums) treeSums {
-	t, m := treeSums{single: single}, single.model
-	if n := m.scaling.features(); m.config.Kernel == WeightGaussian && m.config.Degree == Linear && m.design.terms() == n && n <= vec.MaxBellAxes {
-		t.bell = vec.NewBell(n)
-	}
-	return t
+	lanes  []treeLane
+	runs   []run
 }
 
 type run struct{ from, to uint32 }
@@ -77,7 +63,7 @@ func (t *treeSums) findRuns(v *view, lane *treeLane) {
 }
 
 func (t *treeSums) sweep(v *view, lanes []treeLane) {
-	length := sweepBytes / 8 / v.samples.columns()
+	s, length := t.single, sweepBytes/8/v.samples.columns()
 	for start := 0; start < v.samples.count; {
 		end := start + length
 		start = math.MaxInt
@@ -87,37 +73,16 @@ func (t *treeSums) sweep(v *view, lanes []treeLane) {
 			for lane.next < lane.end && int(t.runs[lane.next].from) < end {
 				lane.next++
 			}
-			if runs := t.runs[first:lane.next]; len(runs) > 0 && t.bell != nil {
-				t.addWhole(v, lane, runs)
-			} else if len(runs) > 0 {
-				t.addNear(v, lane, runs)
+			if first < lane.next {
+				s.centre, s.taken = lane.sums.centre, 0
+				lane.near += s.addRuns(lane.sums.data, v, t.runs[first:lane.next])
+				lane.taken += s.taken
 			}
 			if lane.next < lane.end {
 				start = min(start, int(t.runs[lane.next].from))
 			}
 		}
 	}
-}
-
-func (t *treeSums) addWhole(v *view, lane *treeLane, runs []run) {
-	b := t.bell
-	b.Open(v.forBell())
-	b.Centre[copy(b.Centre, lane.sums.centre)], b.Rate = t.single.model.targetMean, 0.5/t.single.window.h2
-	for _, r := range runs {
-		b.Add(int(r.from), int(r.to))
-		lane.taken += int(r.to - r.from)
-	}
-	b.Drain(lane.sums.data)
-}
-
-func (t *treeSums) addNear(v *view, lane *treeLane, runs []run) {
-	s := t.single
-	s.centre, s.taken = lane.sums.centre, 0
-	for _, r := range runs {
-		lane.near += s.scan.gather(v, int(r.from), int(r.to), s.centre, s.limit, s.take)
-	}
-	s.drain(lane.sums.data)
-	lane.taken += s.taken
 }
 
 func (t *treeSums) moments(lane int) *momentSums { return &t.lanes[lane].sums }

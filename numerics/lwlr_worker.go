@@ -48,7 +48,7 @@ func newLWLRWorker(m *LWLR) *lwlrWorker {
 	w.careful = newQRSolver(&w.model, w.scan)
 	if m.design.terms() <= maxMomentTerms {
 		w.single, w.moments = newSingleSums(&w.model, w.scan), newMomentSolver(&w.model)
-		w.tree = newTreeSums(w.single)
+		w.tree.single = w.single
 	}
 	return w
 }
