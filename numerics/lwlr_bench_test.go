@@ -87,9 +87,9 @@ func BenchmarkLiveWindow(b *testing.B) {
 		{"grid-1d", 1, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.02}},
 		{"grid-2d", 2, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.02}},
 		{"grid-2d-wide", 2, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.2}},
-		{"grid-3d", 3, 1, LWLRConfig{Bandwidth: 0.05}},
-		{"grid-3d-mid", 3, 1, LWLRConfig{Bandwidth: 0.1}},
-		{"grid-3d-wide", 3, 1, LWLRConfig{Bandwidth: 0.25}},
+		{"grid-3d", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.05}},
+		{"grid-3d-mid", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.1}},
+		{"grid-3d-wide", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.25}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			c.config.Scale, c.config.Window = ScaleNone, window

@@ -2,7 +2,6 @@ package numerics
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 
@@ -88,20 +87,6 @@ func (s *spreader) spreadByBlock(crowded bool) {
 	}
 }
 
-func (s *spreader) stampInTurn() {
-	s.shift = gridPlace{bits.TrailingZeros(vec.StampAlign)}
-	group := make([]uint32, 0, spreadGroup)
-	for i := range s.samples.count {
-		if s.blockOf(i) >= 0 {
-			group = append(group, uint32(i))
-		}
-		if len(group) == spreadGroup || i == s.samples.count-1 {
-			s.stampGroup(group)
-			group = group[:0]
-		}
-	}
-}
-
 // sortByBlock lists the samples that touch the tile.
 func (s *spreader) sortByBlock() []uint32 {
 	blocks := 1
@@ -147,7 +132,7 @@ func (s *spreader) findFactors(group []uint32) (width int) {
 }
 
 // enter counts sample i in the tile's use, and returns what it adds to each plane.
-func (s *spreader) enter(i int) [2]float64 {
+func (s *spreader) enter(i int) (weights, targets float64) {
 	c := &s.samples
 	weight, target := 1.0, c.data[c.features*c.step+i]-s.centre
 	if c.weighted {
@@ -156,29 +141,14 @@ func (s *spreader) enter(i int) [2]float64 {
 	if s.tile.count++; s.sign > 0 {
 		s.tile.add(weight, target)
 	}
-	return [2]float64{s.sign * weight, s.sign * weight * target}
-}
-
-func (s *spreader) stampGroup(group []uint32) {
-	t, axes, width := s.tile, s.samples.features, s.findFactors(group)
-	for k, i := range group {
-		by, first, factors := s.enter(int(i)), s.firsts[k], s.factors[k*axes*width:]
-		if axes == 1 {
-			for plane := range by {
-				vec.AddScaled(t.at(plane, first).Data[:width], by[plane], factors)
-			}
-			continue
-		}
-		x, y := s.past[2*k]-gridBehind, s.past[2*k+1]-gridBehind
-		centred := 0 <= x && x <= vec.StampAlign && 0 <= y && y <= 1
-		vec.Stamp(vec.Rows{Data: t.at(0, first).Data, Step: t.row}, factors, factors[width:], by[0], by[1], centred)
-	}
+	return s.sign * weight, s.sign * weight * target
 }
 
 func (s *spreader) spreadGroup(group []uint32) {
 	axes, width := s.samples.features, s.findFactors(group)
 	for k, i := range group {
-		by := s.enter(int(i))
+		var by [2]float64
+		by[0], by[1] = s.enter(int(i))
 		vec.Mul(vec.Rows{Data: s.along[k*2*width:], Step: width}, vec.Scalars{Data: by[:], RowStep: 1}, vec.Rows{Data: s.factors[k*axes*width:]}, 2, width, 1)
 	}
 	for from, to := 0, 1; to <= len(group); to++ {
