@@ -69,17 +69,19 @@ func (r *lwlrReference) weights(query []float64) ([]float64, float64) {
 		h = slices.Sorted(slices.Values(distances))[k-1]
 		tied = h == 0 || referenceWeight(r.config.Kernel, 1) == 0 && slices.Min(distances) > h*(1-1e-11)
 	}
-	w, sum := make([]float64, len(distances)), 0.0
+	w, sum, supported := make([]float64, len(distances)), 0.0, false
 	for i, d := range distances {
 		if !tied {
 			w[i] = referenceWeight(r.config.Kernel, d/h)
 		} else if d <= h*(1+1e-11) {
 			w[i] = 1
 		}
+		// Only the ratios of the samples' own weights matter, so support rests on the kernel's.
+		supported = supported || w[i] >= 1e-300 && r.weight(i) > 0
 		w[i] *= r.weight(i)
 		sum += w[i]
 	}
-	if slices.Max(w) < 1e-300 {
+	if !supported {
 		return nil, h
 	}
 	for i := range w {
