@@ -77,6 +77,8 @@ type grid struct {
 	history
 	held  span
 	tiles []lazyTile
+	// room is where small slides gather their samples.
+	room sampleColumns
 	// readers is the keeper's count of the calls that use it.
 	readers int
 }
@@ -178,7 +180,7 @@ func (g *grid) tileAt(point []float64) *gridTile {
 			t := g.layOut(place)
 			t.data = vec.Large(t.length())
 			for run := range g.between(g.held) {
-				g.spread(t, run, 1)
+				g.spread(t, run, run.count)
 			}
 			lazy.filled.Store(t)
 		})

@@ -56,24 +56,39 @@ func (g *grid) clone() *grid {
 // slide brings the grid to an earlier or later history of the same stream.
 func (g *grid) slide(h *history) {
 	held := g.toHold(h.window())
+	arrived, left := held.without(g.held), g.held.without(held)
+	added := arrived[0].length() + arrived[1].length()
+	// All changes go as one run, so that they share one pass over each tile.
+	changes := g.roomFor(added + left[0].length() + left[1].length())
+	changes = g.appendSpans(h.appendSpans(changes, arrived), left)
 	for i := range g.tiles {
-		t := g.tiles[i].filled.Load()
-		if t == nil {
-			continue
-		}
-		for _, arrived := range held.without(g.held) {
-			for run := range h.between(arrived) {
-				g.spread(t, run, 1)
-			}
-		}
-		for _, left := range g.held.without(held) {
-			for run := range g.between(left) {
+		if t := g.tiles[i].filled.Load(); t != nil {
+			if added < changes.count {
 				t.notePeak()
-				g.spread(t, run, -1)
 			}
+			g.spread(t, changes, added)
 		}
 	}
 	g.history, g.held = *h, held
+}
+
+func (g *grid) roomFor(count int) sampleColumns {
+	if count > tailSize {
+		return g.segments[0].samples.like(count).slice(0, 0)
+	}
+	if g.room.data == nil {
+		g.room = g.segments[0].samples.like(tailSize).slice(0, 0)
+	}
+	return g.room
+}
+
+func (h *history) appendSpans(dst sampleColumns, spans [2]span) sampleColumns {
+	for _, s := range spans {
+		for run := range h.between(s) {
+			dst = dst.followedBy(run)
+		}
+	}
+	return dst
 }
 
 // tileUse is what a tile's errors depend on. It covers every sample that was ever put on it.

@@ -26,7 +26,8 @@ type spreader struct {
 	*lattice
 	tile    *gridTile
 	samples sampleColumns
-	sign    float64
+	// added is how many of the samples are put on.
+	added int
 	// On each axis a block is 1<<shift cells long, and the tile has so many blocks.
 	shift, blocks gridPlace
 
@@ -41,10 +42,10 @@ type spreader struct {
 
 var spreaders = sync.Pool{New: func() any { return new(spreader) }}
 
-// spread puts samples onto a tile if sign is 1, and takes them off if it is −1.
-func (l *lattice) spread(t *gridTile, samples sampleColumns, sign float64) {
+// spread puts the first so many samples onto a tile, and takes the others off.
+func (l *lattice) spread(t *gridTile, samples sampleColumns, added int) {
 	s, _ := spreaders.Get().(*spreader)
-	s.lattice, s.tile, s.samples, s.sign = l, t, samples, sign
+	s.lattice, s.tile, s.samples, s.added = l, t, samples, added
 	// On one or two axes, a block pays for its further points from about two samples on.
 	perCell := float64(samples.count) / l.cells
 	if samples.features < maxGridAxes && (perCell*[...]float64{1: 8, 2: 32}[samples.features] < 2 || samples.count == 1) {
@@ -138,10 +139,11 @@ func (s *spreader) enter(i int) (weights, targets float64) {
 	if c.weighted {
 		weight = c.roots()[i] * c.roots()[i]
 	}
-	if s.tile.count++; s.sign > 0 {
-		s.tile.add(weight, target)
+	if s.tile.count++; i >= s.added {
+		return -weight, -weight * target
 	}
-	return s.sign * weight, s.sign * weight * target
+	s.tile.add(weight, target)
+	return weight, weight * target
 }
 
 func (s *spreader) spreadGroup(group []uint32) {
