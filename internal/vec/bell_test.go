@@ -49,7 +49,7 @@ func addBellSample(sums []float64, b *Bell, from BellSamples, sample int) {
 		}
 	}
 	if from.Own != nil {
-		weight *= math.Pow(from.Own[sample], 2)
+		weight *= from.Own[sample] * from.Own[sample]
 	}
 	if from.Keys != nil && from.Keys[sample] < from.LeastKey {
 		return

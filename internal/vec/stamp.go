@@ -1,7 +1,11 @@
 package vec
 
 // The size of a stamp, and the multiple of columns at which it is quickest to place.
-const StampLines, StampWidth, StampAlign = 32, 36, 4
+const (
+	StampLines = 32
+	StampWidth = 36
+	StampAlign = 4
+)
 
 // Stamp adds first·across[i]·along to row 2i of dst, and second·across[i]·along to row 2i+1.
 // If rounded, it leaves out corners that are 16 or more from any point in lines 15 to 16 and columns 15 to 19.

@@ -114,7 +114,8 @@ func (s isa) bellMoments() {
 			for first := 0; first < factors; {
 				// Besides the sums, a pass holds its gaps, a weight and a product.
 				end, free := first, 4*s.lanes-(factors-max(first-1, 1))-2
-				for ; end < factors && c.sumsOf(first, end+1) <= free; end++ {
+				for end < factors && c.sumsOf(first, end+1) <= free {
+					end++
 				}
 				c.momentPass(first, end)
 				first = end
