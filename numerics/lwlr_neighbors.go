@@ -1,6 +1,7 @@
 package numerics
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -23,57 +24,58 @@ func (s *scanner) windowAt(query []float64) (window, bool) {
 	if k == 0 {
 		return config.fixedWindow(), true
 	}
-	nearest := s.smallestDistances(query, k)
-	if len(nearest) < k {
+	w := window{kernel: config.Kernel, h2: s.kthDistance(query, k)}
+	if w.h2 > anyDistance {
 		return window{}, false
 	}
-	w := window{kernel: config.Kernel, h2: nearest[k-1]}
 	// Where all K are tied, the kernel would leave no weight at all.
-	w.flat = w.h2 < 1e-290 || !w.supports(vec.Min(nearest))
+	w.flat = w.h2 < 1e-290 || !w.supports(min(vec.Min(s.near.distances()), w.h2))
 	w.surveyed = !w.flat && w.kernel.compact()
 	return w, true
 }
 
-// nearRun is a piece of a segment that held a candidate for the nearest samples.
-type nearRun struct {
-	piece
-	least float64
-}
-
-// smallestDistances returns the k least squared distances, with the largest of them last.
-// It leaves in nearRuns the places of all samples that are nearer than that one.
-func (s *scanner) smallestDistances(query []float64, k int) []float64 {
-	spare := max(k/2, 16)
-	kept, full, limit := slices.Grow(s.kept[:0], k+spare+scanChunk), k, anyDistance
-	s.nearRuns = s.nearRuns[:0]
-	s.closing(query, func(at piece, _ sampleColumns, r2 []float64) float64 {
-		before := len(kept)
-		if kept = kept[:before+vec.Select(vec.Rows{Data: kept[before:cap(kept)]}, vec.Rows{Data: r2}, 0, r2, limit)]; len(kept) > before {
-			s.nearRuns = append(s.nearRuns, nearRun{at, vec.Min(kept[before:])})
-		}
-		if len(kept) >= full {
-			kdtree.Partition(kept, k-1)
-			kept, full, limit = kept[:k], k+spare, math.Nextafter(kept[k-1], -1)
+// kthDistance returns the k-th least squared distance, and leaves as candidates the samples that are nearer than that.
+func (s *scanner) kthDistance(query []float64, k int) float64 {
+	c, kth, full, limit := &s.near, math.Inf(1), k, anyDistance
+	shrink := func() {
+		c.sorting = append(c.sorting[:0], c.distances()...)
+		kdtree.Partition(c.sorting, k-1)
+		// Ties with it are dropped, so a pile of equal samples is not searched through.
+		kth = c.sorting[k-1]
+		full, limit = k+max(k/2, 16), math.Nextafter(kth, -1)
+		c.keepWithin(limit)
+	}
+	s.closing(c, query, func() float64 {
+		if c.count >= full {
+			shrink()
 		}
 		return limit
 	})
-	if s.kept = kept; len(kept) > k {
-		kdtree.Partition(kept, k-1)
+	if c.count >= k {
+		shrink()
 	}
-	return kept[:min(k, len(kept))]
+	return kth
 }
 
 // withinSurveyed is like within for the last query of windowAt, and spares a second search.
-func (s *scanner) withinSurveyed(query []float64, limit float64, take func(sampleColumns, []float64)) {
-	var v view
-	segment := -1
-	for _, r := range s.nearRuns {
-		if r.least > limit {
-			continue
+func (s *scanner) withinSurveyed(limit float64, take func(sampleColumns, []float64)) {
+	s.near.keepWithin(limit)
+	r2, places := s.near.distances(), s.near.places()
+	for len(places) > 0 {
+		segment, _ := splitPlace(places[0])
+		n, _ := slices.BinarySearchFunc(places[:min(len(places), scanChunk-s.count)], segment+1, func(place float64, next int) int {
+			return cmp.Compare(place, joinPlace(next, 0))
+		})
+		copy(s.found.Data[s.count:], r2[:n])
+		samples := s.view(segment).samples
+		for j := range samples.columns() {
+			to, from := s.found.Data[(j+1)*s.found.Step+s.count:][:n], samples.column(j)
+			for i, place := range places[:n] {
+				to[i] = from[uint32(int64(place))]
+			}
 		}
-		if r.segment != segment {
-			v, segment = s.view(r.segment), r.segment
+		if r2, places, s.count = r2[n:], places[n:], s.count+n; s.count == scanChunk {
+			s.flush(take)
 		}
-		s.gather(&v, r.from, r.to, query, limit, take)
 	}
 }

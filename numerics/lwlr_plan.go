@@ -65,7 +65,7 @@ func (m *LWLR) planNeighbors(p plan) plan {
 			scan.windowAt(point)
 		}
 		// Leaves are shorter than the pieces of a plain scan, so they cost more for each sample.
-		if byTree := 1.5 * float64(scan.looked) / probes; byTree < n {
+		if byTree := 1.5 * float64(scan.near.looked) / probes; byTree < n {
 			p.indexed, looked = true, byTree
 		}
 	}

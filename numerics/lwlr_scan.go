@@ -2,7 +2,6 @@ package numerics
 
 import (
 	"math"
-	"slices"
 
 	"github.com/kernflow/kernflow/internal/vec"
 )
@@ -21,10 +20,8 @@ type scanner struct {
 	found vec.Rows
 	count int
 	r2    []float64
-	// kept and nearRuns are for smallestDistances, and looked counts the samples measured.
-	kept     []float64
-	nearRuns []nearRun
-	looked   int
+	// near is for kthDistance, and outlasts the searches of nearest, which use nearer.
+	near, nearer candidates
 	// hidden is the place of one sample to leave out of a model with one segment, or -1.
 	hidden int
 }
@@ -78,7 +75,7 @@ func (s *scanner) hides(from, to int) bool { return from <= s.hidden && s.hidden
 // distances returns the squared distances to at most scanChunk samples.
 func (s *scanner) distances(v *view, from, to int, point []float64) []float64 {
 	r2 := v.samples.slice(from, to).distances(s.r2, point)
-	if s.looked += len(r2); v.expired > 0 {
+	if v.expired > 0 {
 		vec.Exclude(r2, v.index.arrival[from:], float64(v.expired)-0.5)
 	}
 	if s.hides(from, to) {
@@ -130,45 +127,4 @@ func (s *scanner) flush(take func(sampleColumns, []float64)) {
 		take(chunk, s.found.Data[:s.count])
 		s.count = 0
 	}
-}
-
-// piece is a run of samples in the view of a segment.
-type piece struct{ segment, from, to int }
-
-// closing shows look pieces that hold every sample within the limit it last returned.
-func (s *scanner) closing(point []float64, look func(at piece, samples sampleColumns, r2 []float64) (limit float64)) {
-	limit := anyDistance
-	for i := range s.model.segments {
-		v := s.view(i)
-		visit := func(from, to int) float64 {
-			for ; from < to; from += scanChunk {
-				end := min(from+scanChunk, to)
-				limit = look(piece{i, from, end}, v.samples.slice(from, end), s.distances(&v, from, end, point))
-			}
-			return limit
-		}
-		if v.index == nil {
-			visit(0, v.samples.count)
-		} else {
-			v.index.Closing(point, limit, visit)
-		}
-	}
-}
-
-// nearest returns the squared distance to the nearest sample, and copies its first len(sample) columns.
-// If weighing, only a sample with some weight of its own counts.
-func (s *scanner) nearest(point, sample []float64, weighing bool) float64 {
-	least := math.Inf(1)
-	s.closing(point, func(_ piece, samples sampleColumns, r2 []float64) float64 {
-		if weighing && samples.weighted {
-			vec.Exclude(r2, samples.roots(), 1e-300)
-		}
-		if d := vec.Min(r2); d < least {
-			least = d
-			samples.point(sample, slices.Index(r2, d))
-		}
-		// Only a nearer one matters, so a pile of equal samples is not searched through.
-		return min(math.Nextafter(least, -1), anyDistance)
-	})
-	return least
 }

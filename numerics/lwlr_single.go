@@ -40,7 +40,7 @@ const marginDrop = 8
 // sum takes in the samples whose weight is above e^−drop of that at the squared distance beside.
 func (s *singleSums) sum(query []float64, w window, beside, drop float64) *momentSums {
 	if s.begin(query, w, beside, drop); w.surveyed {
-		s.scan.withinSurveyed(query, s.limit, s.take)
+		s.scan.withinSurveyed(s.limit, s.take)
 		return s.end()
 	}
 	for i := range s.model.segments {

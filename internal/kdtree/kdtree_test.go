@@ -50,8 +50,12 @@ func TestSearchesMissNoPoint(t *testing.T) {
 				r2[i%count] += gap * gap
 			}
 			least := math.MaxFloat64
-			tree.Closing(point, least, func(from, to int) float64 {
-				least = min(least, slices.Min(r2[from:to]))
+			tree.Closing(point, least, func(from int, leaves uint32) float64 {
+				for ; leaves != 0; from, leaves = from+LeafSize, leaves>>1 {
+					if leaves&1 == 1 {
+						least = min(least, slices.Min(r2[from:min(from+LeafSize, count)]))
+					}
+				}
 				return least
 			})
 			if least != slices.Min(r2) {

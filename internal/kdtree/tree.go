@@ -12,8 +12,8 @@ import (
 
 const (
 	// LeafSize is the group to give to Order.
-	LeafSize = 32
-	fanOut   = 32
+	LeafSize = vec.NearBlock
+	fanOut   = vec.MaxNearBlocks
 )
 
 // Tree holds the bounding boxes of some points. It never changes.
@@ -95,33 +95,44 @@ func (t *Tree) within(depth, first int, point []float64, limit, margin float64, 
 	return near
 }
 
-// Closing is like Within for a limit that shrinks: visit returns the new one.
-// Near boxes come first, so that it shrinks early.
-func (t *Tree) Closing(point []float64, limit float64, visit func(from, to int) float64) {
+// Closing is like Within for a limit that shrinks: visit returns the new one. Near leaves come first, so
+// that it shrinks early. visit gets several at a time, as a bit for each LeafSize points that follow from.
+func (t *Tree) Closing(point []float64, limit float64, visit func(from int, leaves uint32) float64) {
 	t.closing(len(t.levels)-1, 0, point, limit, visit)
 }
 
-func (t *Tree) closing(depth, first int, point []float64, limit float64, visit func(from, to int) float64) float64 {
+func (t *Tree) closing(depth, first int, point []float64, limit float64, visit func(from int, leaves uint32) float64) float64 {
 	var n node
 	n.measure(&t.levels[depth], first, point)
+	if depth == 0 {
+		return n.closeOnLeaves(first*LeafSize, limit, visit)
+	}
 	for {
 		nearest := vec.Min(n[:])
 		if !(nearest <= limit) {
 			return limit
 		}
-		// Nodes go strictly in order. Leaves are too cheap for that, and go in a few rounds.
-		round := nearest
-		if depth == 0 && limit < math.MaxFloat64 {
-			round = max(nearest, min(2*nearest+limit/4, limit))
-		}
-		for mask := n.within(round); mask != 0; mask &= mask - 1 {
-			i := bits.TrailingZeros32(mask)
-			if n[i] <= limit && depth > 0 {
-				limit = t.closing(depth-1, (first+i)*fanOut, point, limit, visit)
-			} else if n[i] <= limit {
-				limit = visit((first+i)*LeafSize, min((first+i+1)*LeafSize, t.count))
-			}
-			n[i] = math.Inf(1)
-		}
+		i := bits.TrailingZeros32(n.within(nearest))
+		limit, n[i] = t.closing(depth-1, (first+i)*fanOut, point, limit, visit), math.Inf(1)
 	}
+}
+
+// closeOnLeaves goes in order only until there is a limit. Leaves are too cheap for more than two rounds after that.
+func (n *node) closeOnLeaves(from int, limit float64, visit func(from int, leaves uint32) float64) float64 {
+	for limit == math.MaxFloat64 {
+		nearest := vec.Min(n[:])
+		if !(nearest <= limit) {
+			return limit
+		}
+		i := bits.TrailingZeros32(n.within(nearest))
+		limit, n[i] = visit(from, 1<<i), math.Inf(1)
+	}
+	near := n.within(limit / 4)
+	if near != 0 {
+		limit = visit(from, near)
+	}
+	if rest := n.within(limit) &^ near; rest != 0 {
+		limit = visit(from, rest)
+	}
+	return limit
 }

@@ -85,6 +85,13 @@ func selectNearAssembly(dst, src *Rows, rows, n int, point []float64, limit floa
 	return selectNearAVX2(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, &point[0], len(point), n, limit)
 }
 
+func findNearAssembly(dst, src *Rows, blocks uint32, point []float64, limit float64) int {
+	if active == AVX512 {
+		return findNearAVX512(&dst.Data[0], dst.Step, &counting[0], src.Step, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
+	}
+	return findNearAVX2(&dst.Data[0], dst.Step, &counting[0], src.Step, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
+}
+
 func withinAssembly(x *[32]float64, limit float64) uint32 {
 	if active == AVX512 {
 		return withinAVX512(x, limit)

@@ -22,6 +22,8 @@ func gramAssembly(_, _, _ *float64, _, _ int) { panic(unreachable) }
 
 func selectNearAssembly(_, _ *Rows, _, _ int, _ []float64, _ float64) int { panic(unreachable) }
 
+func findNearAssembly(_, _ *Rows, _ uint32, _ []float64, _ float64) int { panic(unreachable) }
+
 func withinAssembly(*[32]float64, float64) uint32 { panic(unreachable) }
 
 func bellWeightsAssembly(_ *Bell, _, _ *float64) { panic(unreachable) }

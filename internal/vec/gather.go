@@ -1,5 +1,7 @@
 package vec
 
+import "math/bits"
+
 // Select copies the columns of src whose entry in keys is at most limit to the
 // start of dst, and returns their number. Row 0 of dst gets the keys, and the
 // next rows get the first rows of src. Each row of dst needs room for len(keys).
@@ -39,6 +41,40 @@ func SelectNear(dst, src *Rows, rows, n int, point []float64, limit float64) (co
 	}
 	Distances(*dst, Scalars{Data: point, ColStep: 1}, *src, 1, n, len(point))
 	return Select(*dst, *src, rows, dst.Data[:n], limit)
+}
+
+// MaxNearBlocks is the most blocks that FindNear looks at.
+const MaxNearBlocks = 32
+
+var counting = func() (c [MaxNearBlocks * NearBlock]float64) {
+	for i := range c {
+		c[i] = float64(i)
+	}
+	return c
+}()
+
+// FindNear looks at those of the first n columns of src that lie in blocks, which has a bit for each NearBlock.
+// For each within the squared distance limit of a point, it writes that distance to row 0 of dst and the
+// column's number to row 1. It returns how many there are. Both src and dst need room for whole blocks.
+func FindNear(dst, src *Rows, blocks uint32, n int, point []float64, limit float64) (count int) {
+	if blocks == 0 || dst.Step < 0 || src.Step < 0 {
+		panic("vec: bad shape")
+	}
+	_, _, _ = dst.Data[dst.Step+bits.OnesCount32(blocks)*NearBlock-1], src.Data[(len(point)-1)*src.Step+bits.Len32(blocks)*NearBlock-1], point[0]
+	if active != Portable {
+		count = findNearAssembly(dst, src, blocks, point, limit)
+		for count > 0 && dst.Data[dst.Step+count-1] >= float64(n) {
+			count--
+		}
+		return count
+	}
+	for ; blocks != 0; blocks &= blocks - 1 {
+		from := bits.TrailingZeros32(blocks) * NearBlock
+		out, length := Rows{dst.Data[count:], dst.Step}, max(min(n-from, NearBlock), 0)
+		Distances(out, Scalars{Data: point, ColStep: 1}, Rows{src.Data[from:], src.Step}, 1, length, len(point))
+		count += Select(out, Rows{Data: counting[from:]}, 1, out.Data[:length], limit)
+	}
+	return count
 }
 
 // Within has bit i set where x[i] is at most limit.

@@ -1,6 +1,7 @@
 package vec
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -107,6 +108,32 @@ func TestSelectNearAndWithin(t *testing.T) {
 			}
 			if count != at {
 				t.Fatalf("%d axes: %d columns, want %d", axes, count, at)
+			}
+		}
+	})
+}
+
+func TestFindNearNumbersTheColumnsOfSomeBlocks(t *testing.T) {
+	eachSet(t, func(t *testing.T) {
+		rng := rand.New(rand.NewPCG(11, 12))
+		for trial := range 100 {
+			axes, blocks := 1+trial%9, rng.Uint32()>>(trial%32)|1<<(trial%3)
+			room, whole := bits.OnesCount32(blocks)*NearBlock, bits.Len32(blocks)*NearBlock
+			n, limit := whole-rng.IntN(NearBlock), 50*rng.Float64()*float64(axes)
+			point, src, dst := random(t, rng, axes), random(t, rng, axes*whole), guarded(t, 2*room)
+			var r2, numbers []float64
+			for i := range n {
+				d := 0.0
+				for j, x := range point {
+					d += (src[j*whole+i] - x) * (src[j*whole+i] - x)
+				}
+				if blocks>>(i/NearBlock)&1 == 1 && d <= limit {
+					r2, numbers = append(r2, d), append(numbers, float64(i))
+				}
+			}
+			count := FindNear(&Rows{dst, room}, &Rows{src, whole}, blocks, n, point, limit)
+			if !slices.Equal(dst[room:][:count], numbers) || !slices.EqualFunc(dst[:count], r2, func(a, b float64) bool { return near(a, b, 1e-15, 0) }) {
+				t.Fatalf("blocks %b: columns %v at %v, want %v at %v", blocks, dst[room:][:count], dst[:count], numbers, r2)
 			}
 		}
 	})

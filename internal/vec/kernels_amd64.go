@@ -18,6 +18,9 @@ func selectAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, 
 func selectNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
 
 //go:noescape
+func findNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+
+//go:noescape
 func withinAVX2(x *[32]float64, limit float64) uint32
 
 //go:noescape
@@ -52,6 +55,9 @@ func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int
 
 //go:noescape
 func selectNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
+
+//go:noescape
+func findNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
 
 //go:noescape
 func withinAVX512(x *[32]float64, limit float64) uint32

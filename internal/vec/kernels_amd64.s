@@ -2581,11 +2581,11 @@ TEXT ·selectNearAVX2(SB), NOSPLIT, $0-80
 	JL           done136
 
 loop135:
+	MOVQ   BX, R8
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
-	MOVQ   BX, R8
 	MOVQ   point+40(FP), R9
 	MOVQ   axes+48(FP), R10
 	CMPQ   R10, $0x01
@@ -2678,6 +2678,208 @@ done136:
 	VZEROUPPER
 	RET
 
+// func findNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+// Requires: AVX, AVX2, FMA3, POPCNT
+TEXT ·findNearAVX2(SB), NOSPLIT, $0-88
+	VBROADCASTSD limit+72(FP), Y0
+	MOVQ         dst+0(FP), CX
+	MOVQ         dstStep+8(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         src+16(FP), BX
+	MOVQ         srcStep+24(FP), SI
+	SHLQ         $0x03, SI
+	LEAQ         packing<>+0(SB), AX
+	MOVQ         blocks+48(FP), DI
+
+loop142:
+	BSFQ   DI, R8
+	BTRQ   R8, DI
+	SHLQ   $0x08, R8
+	MOVQ   src+16(FP), BX
+	ADDQ   R8, BX
+	ADDQ   samples+40(FP), R8
+	MOVQ   R8, R9
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   point+56(FP), R10
+	MOVQ   axes+64(FP), R11
+	CMPQ   R11, $0x01
+	JL     done144
+
+loop143:
+	VBROADCASTSD (R10), Y5
+	VSUBPD       (R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y1
+	VSUBPD       32(R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y2
+	VSUBPD       64(R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	VSUBPD       96(R9), Y5, Y5
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         SI, R9
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x01, R11
+	CMPQ         R11, $0x01
+	JGE          loop143
+
+done144:
+	VCMPPD    $0x12, Y0, Y1, Y5
+	VMOVMSKPD Y5, R9
+	SHLQ      $0x05, R9
+	VMOVUPD   (AX)(R9*1), Y5
+	POPCNTQ   R9, R9
+	VCMPPD    $0x12, Y0, Y2, Y6
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y6
+	POPCNTQ   R10, R10
+	ADDQ      R9, R10
+	VCMPPD    $0x12, Y0, Y3, Y7
+	VMOVMSKPD Y7, R11
+	SHLQ      $0x05, R11
+	VMOVUPD   (AX)(R11*1), Y7
+	POPCNTQ   R11, R11
+	ADDQ      R10, R11
+	VCMPPD    $0x12, Y0, Y4, Y8
+	VMOVMSKPD Y8, R12
+	SHLQ      $0x05, R12
+	VMOVUPD   (AX)(R12*1), Y8
+	POPCNTQ   R12, R12
+	ADDQ      R11, R12
+	JZ        none145
+	MOVQ      BX, R13
+	MOVQ      CX, R14
+	VPERMPS   Y1, Y5, Y1
+	VMOVUPD   Y1, (R14)
+	VPERMPS   Y2, Y6, Y1
+	VMOVUPD   Y1, (R14)(R9*8)
+	VPERMPS   Y3, Y7, Y1
+	VMOVUPD   Y1, (R14)(R10*8)
+	VPERMPS   Y4, Y8, Y1
+	VMOVUPD   Y1, (R14)(R11*8)
+	ADDQ      DX, R14
+	MOVQ      rows+32(FP), R15
+	CMPQ      R15, $0x01
+	JL        done147
+
+loop146:
+	VPERMPS (R13), Y5, Y1
+	VMOVUPD Y1, (R14)
+	VPERMPS 32(R13), Y6, Y1
+	VMOVUPD Y1, (R14)(R9*8)
+	VPERMPS 64(R13), Y7, Y1
+	VMOVUPD Y1, (R14)(R10*8)
+	VPERMPS 96(R13), Y8, Y1
+	VMOVUPD Y1, (R14)(R11*8)
+	ADDQ    DX, R14
+	ADDQ    SI, R13
+	SUBQ    $0x01, R15
+	CMPQ    R15, $0x01
+	JGE     loop146
+
+done147:
+	LEAQ (CX)(R12*8), CX
+
+none145:
+	ADDQ   $0x00000080, BX
+	ADDQ   $0x00000080, R8
+	MOVQ   R8, R9
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   point+56(FP), R10
+	MOVQ   axes+64(FP), R11
+	CMPQ   R11, $0x01
+	JL     done149
+
+loop148:
+	VBROADCASTSD (R10), Y5
+	VSUBPD       (R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y1
+	VSUBPD       32(R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y2
+	VSUBPD       64(R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	VSUBPD       96(R9), Y5, Y5
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         SI, R9
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x01, R11
+	CMPQ         R11, $0x01
+	JGE          loop148
+
+done149:
+	VCMPPD    $0x12, Y0, Y1, Y5
+	VMOVMSKPD Y5, R9
+	SHLQ      $0x05, R9
+	VMOVUPD   (AX)(R9*1), Y5
+	POPCNTQ   R9, R9
+	VCMPPD    $0x12, Y0, Y2, Y6
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y6
+	POPCNTQ   R10, R10
+	ADDQ      R9, R10
+	VCMPPD    $0x12, Y0, Y3, Y7
+	VMOVMSKPD Y7, R11
+	SHLQ      $0x05, R11
+	VMOVUPD   (AX)(R11*1), Y7
+	POPCNTQ   R11, R11
+	ADDQ      R10, R11
+	VCMPPD    $0x12, Y0, Y4, Y8
+	VMOVMSKPD Y8, R12
+	SHLQ      $0x05, R12
+	VMOVUPD   (AX)(R12*1), Y8
+	POPCNTQ   R12, R12
+	ADDQ      R11, R12
+	JZ        none150
+	MOVQ      BX, R13
+	MOVQ      CX, R14
+	VPERMPS   Y1, Y5, Y1
+	VMOVUPD   Y1, (R14)
+	VPERMPS   Y2, Y6, Y1
+	VMOVUPD   Y1, (R14)(R9*8)
+	VPERMPS   Y3, Y7, Y1
+	VMOVUPD   Y1, (R14)(R10*8)
+	VPERMPS   Y4, Y8, Y1
+	VMOVUPD   Y1, (R14)(R11*8)
+	ADDQ      DX, R14
+	MOVQ      rows+32(FP), R15
+	CMPQ      R15, $0x01
+	JL        done152
+
+loop151:
+	VPERMPS (R13), Y5, Y1
+	VMOVUPD Y1, (R14)
+	VPERMPS 32(R13), Y6, Y1
+	VMOVUPD Y1, (R14)(R9*8)
+	VPERMPS 64(R13), Y7, Y1
+	VMOVUPD Y1, (R14)(R10*8)
+	VPERMPS 96(R13), Y8, Y1
+	VMOVUPD Y1, (R14)(R11*8)
+	ADDQ    DX, R14
+	ADDQ    SI, R13
+	SUBQ    $0x01, R15
+	CMPQ    R15, $0x01
+	JGE     loop151
+
+done152:
+	LEAQ (CX)(R12*8), CX
+
+none150:
+	ADDQ  $0x00000080, BX
+	ADDQ  $0x00000080, R8
+	TESTQ DI, DI
+	JNZ   loop142
+	SUBQ  dst+0(FP), CX
+	SHRQ  $0x03, CX
+	MOVQ  CX, ret+80(FP)
+	VZEROUPPER
+	RET
+
 // func withinAVX2(x *[32]float64, limit float64) uint32
 // Requires: AVX
 TEXT ·withinAVX2(SB), NOSPLIT, $0-20
@@ -2737,9 +2939,9 @@ TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x10
-	JL   done143
+	JL   done154
 
-loop142:
+loop153:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2748,9 +2950,9 @@ loop142:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done145
+	JL     done156
 
-loop144:
+loop155:
 	VBROADCASTSD (DI), Y4
 	VMINPD       (SI)(BX*1), Y4, Y5
 	VMAXPD       (SI), Y5, Y5
@@ -2772,9 +2974,9 @@ loop144:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop144
+	JGE          loop155
 
-done145:
+done156:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -2783,22 +2985,22 @@ done145:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, CX
 	CMPQ    CX, $0x10
-	JGE     loop142
+	JGE     loop153
 
-done143:
+done154:
 	CMPQ CX, $0x08
-	JL   done147
+	JL   done158
 
-loop146:
+loop157:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done149
+	JL     done160
 
-loop148:
+loop159:
 	VBROADCASTSD (DI), Y2
 	VMINPD       (SI)(BX*1), Y2, Y3
 	VMAXPD       (SI), Y3, Y3
@@ -2812,18 +3014,18 @@ loop148:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop148
+	JGE          loop159
 
-done149:
+done160:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop146
+	JGE     loop157
 
-done147:
+done158:
 	VZEROUPPER
 	RET
 
@@ -2837,7 +3039,7 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart150
+	JNE     apart161
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -2845,9 +3047,9 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Y4
 	VMOVUPD 512(AX), Y5
 	CMPQ    SI, $0x04
-	JL      done152
+	JL      done163
 
-loop151:
+loop162:
 	VMOVUPD     (DX), Y6
 	VMOVUPD     (DX)(BX*1), Y7
 	VMOVUPD     (DX)(BX*2), Y8
@@ -2861,9 +3063,9 @@ loop151:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop151
+	JGE         loop162
 
-done152:
+done163:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -2873,7 +3075,7 @@ done152:
 	VZEROUPPER
 	RET
 
-apart150:
+apart161:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -2884,9 +3086,9 @@ apart150:
 	VMOVUPD 448(AX), Y7
 	VMOVUPD 512(AX), Y8
 	CMPQ    SI, $0x04
-	JL      done154
+	JL      done165
 
-loop153:
+loop164:
 	VMOVUPD     (DX), Y9
 	VMOVUPD     (DX)(BX*1), Y10
 	VMOVUPD     (DX)(BX*2), Y11
@@ -2906,9 +3108,9 @@ loop153:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop153
+	JGE         loop164
 
-done154:
+done165:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -2925,7 +3127,7 @@ done154:
 // Requires: AVX, AVX2, FMA3
 TEXT ·bellWeightsAVX2(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next155
+	JNE  next166
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -2934,9 +3136,9 @@ TEXT ·bellWeightsAVX2(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done157
+	JL   done168
 
-loop156:
+loop167:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(DI*8), Y0
@@ -3059,7 +3261,7 @@ loop156:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none158
+	JZ           none169
 	VMOVUPD      (R8)(DI*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3081,10 +3283,10 @@ loop156:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none158:
+none169:
 	MOVQ    own+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none159
+	JZ      none170
 	VMOVUPD (R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3098,7 +3300,7 @@ none158:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none159:
+none170:
 	VMOVUPD      Y0, (BX)
 	VMOVUPD      Y1, 32(BX)
 	VMOVUPD      Y2, 64(BX)
@@ -3225,7 +3427,7 @@ none159:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none160
+	JZ           none171
 	VMOVUPD      128(R8)(DI*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3247,10 +3449,10 @@ none159:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none160:
+none171:
 	MOVQ    own+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none161
+	JZ      none172
 	VMOVUPD 128(R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3264,7 +3466,7 @@ none160:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none161:
+none172:
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 32(BX)
 	VMOVUPD Y2, 64(BX)
@@ -3273,15 +3475,15 @@ none161:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop156
+	JGE     loop167
 
-done157:
+done168:
 	VZEROUPPER
 	RET
 
-next155:
+next166:
 	CMPQ axes+48(FP), $0x02
-	JNE  next162
+	JNE  next173
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3292,9 +3494,9 @@ next155:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done164
+	JL   done175
 
-loop163:
+loop174:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R8*8), Y0
@@ -3430,7 +3632,7 @@ loop163:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none165
+	JZ           none176
 	VMOVUPD      (R9)(R8*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3452,10 +3654,10 @@ loop163:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none165:
+none176:
 	MOVQ    own+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none166
+	JZ      none177
 	VMOVUPD (R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3469,7 +3671,7 @@ none165:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none166:
+none177:
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	VMOVUPD      Y2, 64(SI)
@@ -3609,7 +3811,7 @@ none166:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none167
+	JZ           none178
 	VMOVUPD      128(R9)(R8*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3631,10 +3833,10 @@ none166:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none167:
+none178:
 	MOVQ    own+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none168
+	JZ      none179
 	VMOVUPD 128(R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3648,7 +3850,7 @@ none167:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none168:
+none179:
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -3657,15 +3859,15 @@ none168:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop163
+	JGE     loop174
 
-done164:
+done175:
 	VZEROUPPER
 	RET
 
-next162:
+next173:
 	CMPQ axes+48(FP), $0x03
-	JNE  next169
+	JNE  next180
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3678,9 +3880,9 @@ next162:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done171
+	JL   done182
 
-loop170:
+loop181:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R9*8), Y0
@@ -3829,7 +4031,7 @@ loop170:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none172
+	JZ           none183
 	VMOVUPD      (R10)(R9*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3851,10 +4053,10 @@ loop170:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none172:
+none183:
 	MOVQ    own+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none173
+	JZ      none184
 	VMOVUPD (R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3868,7 +4070,7 @@ none172:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none173:
+none184:
 	VMOVUPD      Y0, (DI)
 	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      Y2, 64(DI)
@@ -4021,7 +4223,7 @@ none173:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none174
+	JZ           none185
 	VMOVUPD      128(R10)(R9*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4043,10 +4245,10 @@ none173:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none174:
+none185:
 	MOVQ    own+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none175
+	JZ      none186
 	VMOVUPD 128(R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4060,7 +4262,7 @@ none174:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none175:
+none186:
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
 	VMOVUPD Y2, 64(DI)
@@ -4069,15 +4271,15 @@ none175:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop170
+	JGE     loop181
 
-done171:
+done182:
 	VZEROUPPER
 	RET
 
-next169:
+next180:
 	CMPQ axes+48(FP), $0x04
-	JNE  next176
+	JNE  next187
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4092,9 +4294,9 @@ next169:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done178
+	JL   done189
 
-loop177:
+loop188:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R10*8), Y0
@@ -4256,7 +4458,7 @@ loop177:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none179
+	JZ           none190
 	VMOVUPD      (R11)(R10*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4278,10 +4480,10 @@ loop177:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none179:
+none190:
 	MOVQ    own+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none180
+	JZ      none191
 	VMOVUPD (R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4295,7 +4497,7 @@ none179:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none180:
+none191:
 	VMOVUPD      Y0, (R8)
 	VMOVUPD      Y1, 32(R8)
 	VMOVUPD      Y2, 64(R8)
@@ -4461,7 +4663,7 @@ none180:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none181
+	JZ           none192
 	VMOVUPD      128(R11)(R10*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4483,10 +4685,10 @@ none180:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none181:
+none192:
 	MOVQ    own+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none182
+	JZ      none193
 	VMOVUPD 128(R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4500,7 +4702,7 @@ none181:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none182:
+none193:
 	VMOVUPD Y0, (R8)
 	VMOVUPD Y1, 32(R8)
 	VMOVUPD Y2, 64(R8)
@@ -4509,15 +4711,15 @@ none182:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop177
+	JGE     loop188
 
-done178:
+done189:
 	VZEROUPPER
 	RET
 
-next176:
+next187:
 	CMPQ axes+48(FP), $0x05
-	JNE  next183
+	JNE  next194
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4534,9 +4736,9 @@ next176:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done185
+	JL   done196
 
-loop184:
+loop195:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R11*8), Y0
@@ -4711,7 +4913,7 @@ loop184:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none186
+	JZ           none197
 	VMOVUPD      (R12)(R11*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4733,10 +4935,10 @@ loop184:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none186:
+none197:
 	MOVQ    own+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none187
+	JZ      none198
 	VMOVUPD (R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4750,7 +4952,7 @@ none186:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none187:
+none198:
 	VMOVUPD      Y0, (R9)
 	VMOVUPD      Y1, 32(R9)
 	VMOVUPD      Y2, 64(R9)
@@ -4929,7 +5131,7 @@ none187:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none188
+	JZ           none199
 	VMOVUPD      128(R12)(R11*8), Y4
 	VBROADCASTSD leastKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4951,10 +5153,10 @@ none187:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none188:
+none199:
 	MOVQ    own+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none189
+	JZ      none200
 	VMOVUPD 128(R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4968,7 +5170,7 @@ none188:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none189:
+none200:
 	VMOVUPD Y0, (R9)
 	VMOVUPD Y1, 32(R9)
 	VMOVUPD Y2, 64(R9)
@@ -4977,20 +5179,20 @@ none189:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop184
+	JGE     loop195
 
-done185:
+done196:
 	VZEROUPPER
 	RET
 
-next183:
+next194:
 	RET
 
 // func bellMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, FMA3
 TEXT ·bellMomentsAVX2(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next190
+	JNE     next201
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5008,9 +5210,9 @@ TEXT ·bellMomentsAVX2(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done192
+	JL      done203
 
-loop191:
+loop202:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Y7
 	VBROADCASTSD (CX), Y6
@@ -5143,9 +5345,9 @@ loop191:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop191
+	JGE          loop202
 
-done192:
+done203:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5155,9 +5357,9 @@ done192:
 	VZEROUPPER
 	RET
 
-next190:
+next201:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next193
+	JNE     next204
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5181,9 +5383,9 @@ next190:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done195
+	JL      done206
 
-loop194:
+loop205:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5380,9 +5582,9 @@ loop194:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop194
+	JGE          loop205
 
-done195:
+done206:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5396,9 +5598,9 @@ done195:
 	VZEROUPPER
 	RET
 
-next193:
+next204:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next196
+	JNE     next207
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5424,9 +5626,9 @@ next193:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done198
+	JL      done209
 
-loop197:
+loop208:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5639,9 +5841,9 @@ loop197:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop197
+	JGE          loop208
 
-done198:
+done209:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5662,9 +5864,9 @@ done198:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done200
+	JL      done211
 
-loop199:
+loop210:
 	MOVL         (DX), R9
 	VMOVUPD      (SI)(R9*8), Y6
 	VBROADCASTSD 16(CX), Y5
@@ -5789,9 +5991,9 @@ loop199:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop199
+	JGE          loop210
 
-done200:
+done211:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 768(AX)
@@ -5800,9 +6002,9 @@ done200:
 	VZEROUPPER
 	RET
 
-next196:
+next207:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next201
+	JNE     next212
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5827,9 +6029,9 @@ next196:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done203
+	JL      done214
 
-loop202:
+loop213:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Y8
 	VBROADCASTSD (CX), Y7
@@ -6034,9 +6236,9 @@ loop202:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop202
+	JGE          loop213
 
-done203:
+done214:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 384(DX)
@@ -6058,9 +6260,9 @@ done203:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done205
+	JL      done216
 
-loop204:
+loop215:
 	MOVL         (DX), R11
 	VMOVUPD      (BX)(R11*8), Y10
 	VBROADCASTSD 8(CX), Y9
@@ -6265,9 +6467,9 @@ loop204:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop204
+	JGE          loop215
 
-done205:
+done216:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 192(AX)
 	VMOVUPD Y2, 704(AX)
@@ -6287,9 +6489,9 @@ done205:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done207
+	JL      done218
 
-loop206:
+loop217:
 	MOVL         (DX), R9
 	VMOVUPD      (DI)(R9*8), Y6
 	VBROADCASTSD 24(CX), Y5
@@ -6414,9 +6616,9 @@ loop206:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop206
+	JGE          loop217
 
-done207:
+done218:
 	VMOVUPD Y0, 256(AX)
 	VMOVUPD Y1, 320(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -6425,9 +6627,9 @@ done207:
 	VZEROUPPER
 	RET
 
-next201:
+next212:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next208
+	JNE     next219
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6455,9 +6657,9 @@ next201:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done210
+	JL      done221
 
-loop209:
+loop220:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Y9
 	VBROADCASTSD (CX), Y8
@@ -6694,9 +6896,9 @@ loop209:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop209
+	JGE          loop220
 
-done210:
+done221:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 448(DX)
@@ -6716,9 +6918,9 @@ done210:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done212
+	JL      done223
 
-loop211:
+loop222:
 	MOVL         (DX), R12
 	VMOVUPD      (BX)(R12*8), Y7
 	VBROADCASTSD 8(CX), Y6
@@ -6915,9 +7117,9 @@ loop211:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop211
+	JGE          loop222
 
-done212:
+done223:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 832(AX)
 	VMOVUPD Y2, 896(AX)
@@ -6938,9 +7140,9 @@ done212:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done214
+	JL      done225
 
-loop213:
+loop224:
 	MOVL         (DX), R11
 	VMOVUPD      (SI)(R11*8), Y10
 	VBROADCASTSD 16(CX), Y9
@@ -7145,9 +7347,9 @@ loop213:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop213
+	JGE          loop224
 
-done214:
+done225:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -7167,9 +7369,9 @@ done214:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done216
+	JL      done227
 
-loop215:
+loop226:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Y6
 	VBROADCASTSD 32(CX), Y5
@@ -7294,9 +7496,9 @@ loop215:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop215
+	JGE          loop226
 
-done216:
+done227:
 	VMOVUPD Y0, 320(AX)
 	VMOVUPD Y1, 384(AX)
 	VMOVUPD Y2, 1600(AX)
@@ -7305,21 +7507,21 @@ done216:
 	VZEROUPPER
 	RET
 
-next208:
+next219:
 	RET
 
 // func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, FMA3
 TEXT ·outerAVX2(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next217
+	JNE  next228
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done219
+	JL   done230
 
-loop218:
+loop229:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7346,9 +7548,9 @@ loop218:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done221
+	JL      done232
 
-loop220:
+loop231:
 	VMOVUPD      (BX), Y8
 	VMOVUPD      32(BX), Y9
 	VBROADCASTSD (R9), Y10
@@ -7370,29 +7572,29 @@ loop220:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop220
+	JGE          loop231
 
-done221:
+done232:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop218
+	JGE  loop229
 
-done219:
+done230:
 	VZEROUPPER
 	RET
 
-next217:
+next228:
 	CMPQ k+72(FP), $0x03
-	JNE  next222
+	JNE  next233
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done224
+	JL   done235
 
-loop223:
+loop234:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7416,9 +7618,9 @@ loop223:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done226
+	JL      done237
 
-loop225:
+loop236:
 	VMOVUPD      (BX), Y6
 	VMOVUPD      32(BX), Y7
 	VBROADCASTSD (R9), Y8
@@ -7437,29 +7639,29 @@ loop225:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop225
+	JGE          loop236
 
-done226:
+done237:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop223
+	JGE  loop234
 
-done224:
+done235:
 	VZEROUPPER
 	RET
 
-next222:
+next233:
 	CMPQ k+72(FP), $0x02
-	JNE  next227
+	JNE  next238
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done229
+	JL   done240
 
-loop228:
+loop239:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7480,9 +7682,9 @@ loop228:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done231
+	JL      done242
 
-loop230:
+loop241:
 	VMOVUPD      (BX), Y4
 	VMOVUPD      32(BX), Y5
 	VBROADCASTSD (R9), Y6
@@ -7498,29 +7700,29 @@ loop230:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop230
+	JGE          loop241
 
-done231:
+done242:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop228
+	JGE  loop239
 
-done229:
+done240:
 	VZEROUPPER
 	RET
 
-next227:
+next238:
 	CMPQ k+72(FP), $0x01
-	JNE  next232
+	JNE  next243
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done234
+	JL   done245
 
-loop233:
+loop244:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7538,9 +7740,9 @@ loop233:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done236
+	JL      done247
 
-loop235:
+loop246:
 	VMOVUPD      (BX), Y2
 	VMOVUPD      32(BX), Y3
 	VBROADCASTSD (R9), Y4
@@ -7553,20 +7755,20 @@ loop235:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop235
+	JGE          loop246
 
-done236:
+done247:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop233
+	JGE  loop244
 
-done234:
+done245:
 	VZEROUPPER
 	RET
 
-next232:
+next243:
 	RET
 
 // func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, first float64, second float64, rounded bool)
@@ -7589,12 +7791,12 @@ TEXT ·stampAVX2(SB), NOSPLIT, $0-49
 	VBROADCASTSD first+32(FP), Y9
 	VBROADCASTSD second+40(FP), Y10
 	CMPB         rounded+48(FP), $0x00
-	JE           square237
+	JE           square248
 	MOVQ         $0x00000002, DX
 	CMPQ         DX, $0x01
-	JL           done239
+	JL           done250
 
-loop238:
+loop249:
 	VBROADCASTSD (BX), Y11
 	VMULPD       Y9, Y11, Y11
 	VMOVUPD      64(AX), Y12
@@ -7634,14 +7836,14 @@ loop238:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop238
+	JGE          loop249
 
-done239:
+done250:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done241
+	JL   done252
 
-loop240:
+loop251:
 	VBROADCASTSD (BX), Y11
 	VMULPD       Y9, Y11, Y11
 	VMOVUPD      32(AX), Y12
@@ -7693,14 +7895,14 @@ loop240:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop240
+	JGE          loop251
 
-done241:
+done252:
 	MOVQ $0x00000016, DX
 	CMPQ DX, $0x01
-	JL   done243
+	JL   done254
 
-loop242:
+loop253:
 	VBROADCASTSD (BX), Y11
 	VMULPD       Y9, Y11, Y11
 	VMOVUPD      (AX), Y12
@@ -7764,14 +7966,14 @@ loop242:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop242
+	JGE          loop253
 
-done243:
+done254:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done245
+	JL   done256
 
-loop244:
+loop255:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMOVUPD      32(AX), Y8
@@ -7823,14 +8025,14 @@ loop244:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop244
+	JGE          loop255
 
-done245:
+done256:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done247
+	JL   done258
 
-loop246:
+loop257:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMOVUPD      64(AX), Y1
@@ -7870,18 +8072,18 @@ loop246:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop246
+	JGE          loop257
 
-done247:
+done258:
 	VZEROUPPER
 	RET
 
-square237:
+square248:
 	MOVQ $0x00000020, DX
 	CMPQ DX, $0x01
-	JL   done249
+	JL   done260
 
-loop248:
+loop259:
 	VBROADCASTSD (BX), Y11
 	VMULPD       Y9, Y11, Y11
 	VMOVUPD      (AX), Y12
@@ -7945,9 +8147,9 @@ loop248:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop248
+	JGE          loop259
 
-done249:
+done260:
 	VZEROUPPER
 	RET
 
@@ -7955,9 +8157,9 @@ done249:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next250
+	JNE  next261
 	CMPQ pairing+0(FP), $0x02
-	JNE  next251
+	JNE  next262
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -7968,9 +8170,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done253
+	JL   done264
 
-loop252:
+loop263:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8001,7 +8203,7 @@ loop252:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth254:
+depth265:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -8064,7 +8266,7 @@ depth254:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth254
+	JNZ          depth265
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8101,13 +8303,13 @@ depth254:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop252
+	JGE          loop263
 
-done253:
+done264:
 	CMPQ DX, $0x08
-	JL   done256
+	JL   done267
 
-loop255:
+loop266:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8120,7 +8322,7 @@ loop255:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth257:
+depth268:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -8144,7 +8346,7 @@ depth257:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth257
+	JNZ          depth268
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8163,13 +8365,13 @@ depth257:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop255
+	JGE          loop266
 
-done256:
+done267:
 	VZEROUPPER
 	RET
 
-next251:
+next262:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8180,9 +8382,9 @@ next251:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done259
+	JL   done270
 
-loop258:
+loop269:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8213,7 +8415,7 @@ loop258:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth260:
+depth271:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -8252,9 +8454,9 @@ depth260:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth260
+	JNZ          depth271
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next261
+	JNE          next272
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8288,7 +8490,7 @@ depth260:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next261:
+next272:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8325,13 +8527,13 @@ next261:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop258
+	JGE     loop269
 
-done259:
+done270:
 	CMPQ DX, $0x08
-	JL   done263
+	JL   done274
 
-loop262:
+loop273:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8344,7 +8546,7 @@ loop262:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth264:
+depth275:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -8362,9 +8564,9 @@ depth264:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth264
+	JNZ          depth275
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next265
+	JNE          next276
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8380,7 +8582,7 @@ depth264:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next265:
+next276:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8399,17 +8601,17 @@ next265:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop262
+	JGE     loop273
 
-done263:
+done274:
 	VZEROUPPER
 	RET
 
-next250:
+next261:
 	CMPQ m+64(FP), $0x05
-	JNE  next266
+	JNE  next277
 	CMPQ pairing+0(FP), $0x02
-	JNE  next267
+	JNE  next278
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8420,9 +8622,9 @@ next250:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done269
+	JL   done280
 
-loop268:
+loop279:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8449,7 +8651,7 @@ loop268:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth270:
+depth281:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -8503,7 +8705,7 @@ depth270:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth270
+	JNZ          depth281
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8535,13 +8737,13 @@ depth270:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop268
+	JGE          loop279
 
-done269:
+done280:
 	CMPQ DX, $0x08
-	JL   done272
+	JL   done283
 
-loop271:
+loop282:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8553,7 +8755,7 @@ loop271:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth273:
+depth284:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -8574,7 +8776,7 @@ depth273:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth273
+	JNZ          depth284
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8591,13 +8793,13 @@ depth273:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop271
+	JGE          loop282
 
-done272:
+done283:
 	VZEROUPPER
 	RET
 
-next267:
+next278:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8608,9 +8810,9 @@ next267:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done275
+	JL   done286
 
-loop274:
+loop285:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8637,7 +8839,7 @@ loop274:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth276:
+depth287:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -8671,9 +8873,9 @@ depth276:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth276
+	JNZ          depth287
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next277
+	JNE          next288
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8702,7 +8904,7 @@ depth276:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next277:
+next288:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8734,13 +8936,13 @@ next277:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop274
+	JGE     loop285
 
-done275:
+done286:
 	CMPQ DX, $0x08
-	JL   done279
+	JL   done290
 
-loop278:
+loop289:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8752,7 +8954,7 @@ loop278:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth280:
+depth291:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -8768,9 +8970,9 @@ depth280:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth280
+	JNZ          depth291
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next281
+	JNE          next292
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8784,7 +8986,7 @@ depth280:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next281:
+next292:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -8801,17 +9003,17 @@ next281:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop278
+	JGE     loop289
 
-done279:
+done290:
 	VZEROUPPER
 	RET
 
-next266:
+next277:
 	CMPQ m+64(FP), $0x04
-	JNE  next282
+	JNE  next293
 	CMPQ pairing+0(FP), $0x02
-	JNE  next283
+	JNE  next294
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8822,9 +9024,9 @@ next266:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done285
+	JL   done296
 
-loop284:
+loop295:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8847,7 +9049,7 @@ loop284:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth286:
+depth297:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -8892,7 +9094,7 @@ depth286:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth286
+	JNZ          depth297
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8919,13 +9121,13 @@ depth286:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop284
+	JGE          loop295
 
-done285:
+done296:
 	CMPQ DX, $0x08
-	JL   done288
+	JL   done299
 
-loop287:
+loop298:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -8936,7 +9138,7 @@ loop287:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth289:
+depth300:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -8954,7 +9156,7 @@ depth289:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth289
+	JNZ          depth300
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -8969,13 +9171,13 @@ depth289:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop287
+	JGE          loop298
 
-done288:
+done299:
 	VZEROUPPER
 	RET
 
-next283:
+next294:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -8986,9 +9188,9 @@ next283:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done291
+	JL   done302
 
-loop290:
+loop301:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9011,7 +9213,7 @@ loop290:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth292:
+depth303:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -9040,9 +9242,9 @@ depth292:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth292
+	JNZ          depth303
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next293
+	JNE          next304
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9066,7 +9268,7 @@ depth292:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next293:
+next304:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9093,13 +9295,13 @@ next293:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop290
+	JGE     loop301
 
-done291:
+done302:
 	CMPQ DX, $0x08
-	JL   done295
+	JL   done306
 
-loop294:
+loop305:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9110,7 +9312,7 @@ loop294:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth296:
+depth307:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -9124,9 +9326,9 @@ depth296:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth296
+	JNZ          depth307
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next297
+	JNE          next308
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9138,7 +9340,7 @@ depth296:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next297:
+next308:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9153,17 +9355,17 @@ next297:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop294
+	JGE     loop305
 
-done295:
+done306:
 	VZEROUPPER
 	RET
 
-next282:
+next293:
 	CMPQ m+64(FP), $0x03
-	JNE  next298
+	JNE  next309
 	CMPQ pairing+0(FP), $0x02
-	JNE  next299
+	JNE  next310
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9174,9 +9376,9 @@ next282:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done301
+	JL   done312
 
-loop300:
+loop311:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9195,7 +9397,7 @@ loop300:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth302:
+depth313:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -9230,7 +9432,7 @@ depth302:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth302
+	JNZ          depth313
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9252,13 +9454,13 @@ depth302:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop300
+	JGE          loop311
 
-done301:
+done312:
 	CMPQ DX, $0x08
-	JL   done304
+	JL   done315
 
-loop303:
+loop314:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9268,7 +9470,7 @@ loop303:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth305:
+depth316:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -9282,7 +9484,7 @@ depth305:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth305
+	JNZ          depth316
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9295,13 +9497,13 @@ depth305:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop303
+	JGE          loop314
 
-done304:
+done315:
 	VZEROUPPER
 	RET
 
-next299:
+next310:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9312,9 +9514,9 @@ next299:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done307
+	JL   done318
 
-loop306:
+loop317:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9333,7 +9535,7 @@ loop306:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth308:
+depth319:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -9356,9 +9558,9 @@ depth308:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth308
+	JNZ          depth319
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next309
+	JNE          next320
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9377,7 +9579,7 @@ depth308:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next309:
+next320:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9399,13 +9601,13 @@ next309:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop306
+	JGE     loop317
 
-done307:
+done318:
 	CMPQ DX, $0x08
-	JL   done311
+	JL   done322
 
-loop310:
+loop321:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9415,7 +9617,7 @@ loop310:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth312:
+depth323:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -9426,9 +9628,9 @@ depth312:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth312
+	JNZ          depth323
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next313
+	JNE          next324
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9438,7 +9640,7 @@ depth312:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next313:
+next324:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9451,17 +9653,17 @@ next313:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop310
+	JGE     loop321
 
-done311:
+done322:
 	VZEROUPPER
 	RET
 
-next298:
+next309:
 	CMPQ m+64(FP), $0x02
-	JNE  next314
+	JNE  next325
 	CMPQ pairing+0(FP), $0x02
-	JNE  next315
+	JNE  next326
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9472,9 +9674,9 @@ next298:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done317
+	JL   done328
 
-loop316:
+loop327:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9489,7 +9691,7 @@ loop316:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth318:
+depth329:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -9515,7 +9717,7 @@ depth318:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth318
+	JNZ          depth329
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9532,13 +9734,13 @@ depth318:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop316
+	JGE          loop327
 
-done317:
+done328:
 	CMPQ DX, $0x08
-	JL   done320
+	JL   done331
 
-loop319:
+loop330:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -9547,7 +9749,7 @@ loop319:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth321:
+depth332:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -9558,7 +9760,7 @@ depth321:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth321
+	JNZ          depth332
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9569,13 +9771,13 @@ depth321:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop319
+	JGE          loop330
 
-done320:
+done331:
 	VZEROUPPER
 	RET
 
-next315:
+next326:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9586,9 +9788,9 @@ next315:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done323
+	JL   done334
 
-loop322:
+loop333:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9603,7 +9805,7 @@ loop322:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth324:
+depth335:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -9621,9 +9823,9 @@ depth324:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth324
+	JNZ          depth335
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next325
+	JNE          next336
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9637,7 +9839,7 @@ depth324:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next325:
+next336:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9654,13 +9856,13 @@ next325:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop322
+	JGE     loop333
 
-done323:
+done334:
 	CMPQ DX, $0x08
-	JL   done327
+	JL   done338
 
-loop326:
+loop337:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -9669,7 +9871,7 @@ loop326:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth328:
+depth339:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -9678,9 +9880,9 @@ depth328:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth328
+	JNZ          depth339
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next329
+	JNE          next340
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9688,7 +9890,7 @@ depth328:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next329:
+next340:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9699,17 +9901,17 @@ next329:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop326
+	JGE     loop337
 
-done327:
+done338:
 	VZEROUPPER
 	RET
 
-next314:
+next325:
 	CMPQ m+64(FP), $0x01
-	JNE  next330
+	JNE  next341
 	CMPQ pairing+0(FP), $0x02
-	JNE  next331
+	JNE  next342
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9720,9 +9922,9 @@ next314:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done333
+	JL   done344
 
-loop332:
+loop343:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9733,7 +9935,7 @@ loop332:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth334:
+depth345:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -9750,7 +9952,7 @@ depth334:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth334
+	JNZ          depth345
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9762,13 +9964,13 @@ depth334:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop332
+	JGE          loop343
 
-done333:
+done344:
 	CMPQ DX, $0x08
-	JL   done336
+	JL   done347
 
-loop335:
+loop346:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -9776,7 +9978,7 @@ loop335:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth337:
+depth348:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -9784,7 +9986,7 @@ depth337:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth337
+	JNZ          depth348
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9793,13 +9995,13 @@ depth337:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop335
+	JGE          loop346
 
-done336:
+done347:
 	VZEROUPPER
 	RET
 
-next331:
+next342:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9810,9 +10012,9 @@ next331:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done339
+	JL   done350
 
-loop338:
+loop349:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9823,7 +10025,7 @@ loop338:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth340:
+depth351:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -9836,9 +10038,9 @@ depth340:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth340
+	JNZ          depth351
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next341
+	JNE          next352
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9847,7 +10049,7 @@ depth340:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next341:
+next352:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9859,13 +10061,13 @@ next341:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop338
+	JGE     loop349
 
-done339:
+done350:
 	CMPQ DX, $0x08
-	JL   done343
+	JL   done354
 
-loop342:
+loop353:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -9873,22 +10075,22 @@ loop342:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth344:
+depth355:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth344
+	JNZ          depth355
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next345
+	JNE          next356
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next345:
+next356:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -9897,13 +10099,13 @@ next345:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop342
+	JGE     loop353
 
-done343:
+done354:
 	VZEROUPPER
 	RET
 
-next330:
+next341:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -9914,11 +10116,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next346
+	JNE  next357
 	CMPQ BX, $0x20
-	JL   done348
+	JL   done359
 
-loop347:
+loop358:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10019,13 +10221,13 @@ loop347:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop347
+	JGE          loop358
 
-done348:
+done359:
 	CMPQ BX, $0x08
-	JL   done350
+	JL   done361
 
-loop349:
+loop360:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -10066,19 +10268,19 @@ loop349:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop349
+	JGE          loop360
 
-done350:
+done361:
 	VZEROUPPER
 	RET
 
-next346:
+next357:
 	CMPQ op+0(FP), $0x01
-	JNE  next351
+	JNE  next362
 	CMPQ BX, $0x20
-	JL   done353
+	JL   done364
 
-loop352:
+loop363:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -10101,13 +10303,13 @@ loop352:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop352
+	JGE     loop363
 
-done353:
+done364:
 	CMPQ BX, $0x08
-	JL   done355
+	JL   done366
 
-loop354:
+loop365:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -10118,19 +10320,19 @@ loop354:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop354
+	JGE     loop365
 
-done355:
+done366:
 	VZEROUPPER
 	RET
 
-next351:
+next362:
 	CMPQ op+0(FP), $0x02
-	JNE  next356
+	JNE  next367
 	CMPQ BX, $0x20
-	JL   done358
+	JL   done369
 
-loop357:
+loop368:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10149,13 +10351,13 @@ loop357:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop357
+	JGE          loop368
 
-done358:
+done369:
 	CMPQ BX, $0x08
-	JL   done360
+	JL   done371
 
-loop359:
+loop370:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -10165,19 +10367,19 @@ loop359:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop359
+	JGE          loop370
 
-done360:
+done371:
 	VZEROUPPER
 	RET
 
-next356:
+next367:
 	CMPQ op+0(FP), $0x03
-	JNE  next361
+	JNE  next372
 	CMPQ BX, $0x20
-	JL   done363
+	JL   done374
 
-loop362:
+loop373:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10391,13 +10593,13 @@ loop362:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop362
+	JGE          loop373
 
-done363:
+done374:
 	CMPQ BX, $0x08
-	JL   done365
+	JL   done376
 
-loop364:
+loop375:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -10455,19 +10657,19 @@ loop364:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop364
+	JGE          loop375
 
-done365:
+done376:
 	VZEROUPPER
 	RET
 
-next361:
+next372:
 	CMPQ op+0(FP), $0x04
-	JNE  next366
+	JNE  next377
 	CMPQ BX, $0x20
-	JL   done368
+	JL   done379
 
-loop367:
+loop378:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10487,13 +10689,13 @@ loop367:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop367
+	JGE          loop378
 
-done368:
+done379:
 	CMPQ BX, $0x08
-	JL   done370
+	JL   done381
 
-loop369:
+loop380:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -10504,19 +10706,19 @@ loop369:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop369
+	JGE          loop380
 
-done370:
+done381:
 	VZEROUPPER
 	RET
 
-next366:
+next377:
 	CMPQ op+0(FP), $0x05
-	JNE  next371
+	JNE  next382
 	CMPQ BX, $0x20
-	JL   done373
+	JL   done384
 
-loop372:
+loop383:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -10534,13 +10736,13 @@ loop372:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop372
+	JGE     loop383
 
-done373:
+done384:
 	CMPQ BX, $0x08
-	JL   done375
+	JL   done386
 
-loop374:
+loop385:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -10549,19 +10751,19 @@ loop374:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop374
+	JGE     loop385
 
-done375:
+done386:
 	VZEROUPPER
 	RET
 
-next371:
+next382:
 	CMPQ op+0(FP), $0x06
-	JNE  next376
+	JNE  next387
 	CMPQ BX, $0x20
-	JL   done378
+	JL   done389
 
-loop377:
+loop388:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10580,13 +10782,13 @@ loop377:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop377
+	JGE          loop388
 
-done378:
+done389:
 	CMPQ BX, $0x08
-	JL   done380
+	JL   done391
 
-loop379:
+loop390:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -10596,19 +10798,19 @@ loop379:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop379
+	JGE          loop390
 
-done380:
+done391:
 	VZEROUPPER
 	RET
 
-next376:
+next387:
 	CMPQ op+0(FP), $0x07
-	JNE  next381
+	JNE  next392
 	CMPQ BX, $0x20
-	JL   done383
+	JL   done394
 
-loop382:
+loop393:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10631,13 +10833,13 @@ loop382:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop382
+	JGE          loop393
 
-done383:
+done394:
 	CMPQ BX, $0x08
-	JL   done385
+	JL   done396
 
-loop384:
+loop395:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -10648,19 +10850,19 @@ loop384:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop384
+	JGE          loop395
 
-done385:
+done396:
 	VZEROUPPER
 	RET
 
-next381:
+next392:
 	CMPQ op+0(FP), $0x08
-	JNE  next386
+	JNE  next397
 	CMPQ BX, $0x20
-	JL   done388
+	JL   done399
 
-loop387:
+loop398:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10715,13 +10917,13 @@ loop387:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop387
+	JGE          loop398
 
-done388:
+done399:
 	CMPQ BX, $0x08
-	JL   done390
+	JL   done401
 
-loop389:
+loop400:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -10743,19 +10945,19 @@ loop389:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop389
+	JGE          loop400
 
-done390:
+done401:
 	VZEROUPPER
 	RET
 
-next386:
+next397:
 	CMPQ op+0(FP), $0x09
-	JNE  next391
+	JNE  next402
 	CMPQ BX, $0x20
-	JL   done393
+	JL   done404
 
-loop392:
+loop403:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10784,13 +10986,13 @@ loop392:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop392
+	JGE          loop403
 
-done393:
+done404:
 	CMPQ BX, $0x08
-	JL   done395
+	JL   done406
 
-loop394:
+loop405:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -10804,19 +11006,19 @@ loop394:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop394
+	JGE          loop405
 
-done395:
+done406:
 	VZEROUPPER
 	RET
 
-next391:
+next402:
 	CMPQ op+0(FP), $0x0a
-	JNE  next396
+	JNE  next407
 	CMPQ BX, $0x20
-	JL   done398
+	JL   done409
 
-loop397:
+loop408:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10839,13 +11041,13 @@ loop397:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop397
+	JGE          loop408
 
-done398:
+done409:
 	CMPQ BX, $0x08
-	JL   done400
+	JL   done411
 
-loop399:
+loop410:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -10856,19 +11058,19 @@ loop399:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop399
+	JGE          loop410
 
-done400:
+done411:
 	VZEROUPPER
 	RET
 
-next396:
+next407:
 	CMPQ op+0(FP), $0x0b
-	JNE  next401
+	JNE  next412
 	CMPQ BX, $0x20
-	JL   done403
+	JL   done414
 
-loop402:
+loop413:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -10896,13 +11098,13 @@ loop402:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop402
+	JGE          loop413
 
-done403:
+done414:
 	CMPQ BX, $0x08
-	JL   done405
+	JL   done416
 
-loop404:
+loop415:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -10915,13 +11117,13 @@ loop404:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop404
+	JGE          loop415
 
-done405:
+done416:
 	VZEROUPPER
 	RET
 
-next401:
+next412:
 	RET
 
 DATA cc0862066151add8b<>+0(SB)/8, $0xc0862066151add8b
@@ -10955,15 +11157,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next406
+	JNE          next417
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done408
+	JL           done419
 
-loop407:
+loop418:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -10976,22 +11178,22 @@ loop407:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop407
+	JGE         loop418
 
-done408:
+done419:
 	CMPQ DX, $0x08
-	JL   done410
+	JL   done421
 
-loop409:
+loop420:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop409
+	JGE         loop420
 
-done410:
+done421:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -11005,17 +11207,17 @@ done410:
 	VZEROUPPER
 	RET
 
-next406:
+next417:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next411
+	JNE          next422
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done413
+	JL           done424
 
-loop412:
+loop423:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -11028,22 +11230,22 @@ loop412:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop412
+	JGE     loop423
 
-done413:
+done424:
 	CMPQ DX, $0x08
-	JL   done415
+	JL   done426
 
-loop414:
+loop425:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop414
+	JGE     loop425
 
-done415:
+done426:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -11057,17 +11259,17 @@ done415:
 	VZEROUPPER
 	RET
 
-next411:
+next422:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next416
+	JNE          next427
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done418
+	JL           done429
 
-loop417:
+loop428:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -11080,22 +11282,22 @@ loop417:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop417
+	JGE     loop428
 
-done418:
+done429:
 	CMPQ DX, $0x08
-	JL   done420
+	JL   done431
 
-loop419:
+loop430:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop419
+	JGE     loop430
 
-done420:
+done431:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -11109,7 +11311,7 @@ done420:
 	VZEROUPPER
 	RET
 
-next416:
+next427:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -11128,16 +11330,16 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done422
+	JL           done433
 
-loop421:
+loop432:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none423
+	JZ          none434
 	MOVQ        BX, R9
 	MOVQ        CX, R10
 	VPERMPD     Z2, Z3, Z2
@@ -11145,28 +11347,28 @@ loop421:
 	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done425
+	JL          done436
 
-loop424:
+loop435:
 	VPERMPD (R9), Z3, Z2
 	VMOVUPD Z2, (R10)
 	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop424
+	JGE     loop435
 
-done425:
+done436:
 	LEAQ (CX)(R8*8), CX
 
-none423:
+none434:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop421
+	JGE  loop432
 
-done422:
+done433:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -11188,20 +11390,20 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done427
+	JL           done438
 
-loop426:
+loop437:
+	MOVQ   BX, DI
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
 	VXORPD Z5, Z5, Z5
-	MOVQ   BX, DI
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done429
+	JL     done440
 
-loop428:
+loop439:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -11215,9 +11417,9 @@ loop428:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop428
+	JGE          loop439
 
-done429:
+done440:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
@@ -11241,7 +11443,7 @@ done429:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R10, R10
 	ADDQ        R9, R10
-	JZ          none430
+	JZ          none441
 	MOVQ        BX, R11
 	MOVQ        CX, R12
 	VPERMPD     Z2, Z6, Z2
@@ -11255,9 +11457,9 @@ done429:
 	ADDQ        DX, R12
 	MOVQ        rows+32(FP), R13
 	CMPQ        R13, $0x01
-	JL          done432
+	JL          done443
 
-loop431:
+loop442:
 	VPERMPD (R11), Z6, Z2
 	VMOVUPD Z2, (R12)
 	VPERMPD 64(R11), Z7, Z2
@@ -11270,21 +11472,138 @@ loop431:
 	ADDQ    SI, R11
 	SUBQ    $0x01, R13
 	CMPQ    R13, $0x01
-	JGE     loop431
+	JGE     loop442
 
-done432:
+done443:
 	LEAQ (CX)(R10*8), CX
 
-none430:
+none441:
 	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop426
+	JGE  loop437
 
-done427:
+done438:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
+	VZEROUPPER
+	RET
+
+// func findNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+TEXT ·findNearAVX512(SB), NOSPLIT, $0-88
+	VBROADCASTSD limit+72(FP), Z0
+	MOVQ         dst+0(FP), CX
+	MOVQ         dstStep+8(FP), DX
+	SHLQ         $0x03, DX
+	MOVQ         src+16(FP), AX
+	MOVQ         srcStep+24(FP), BX
+	SHLQ         $0x03, BX
+	MOVQ         $0x0706050403020100, AX
+	VMOVQ        AX, X1
+	VPMOVZXBQ    X1, Z1
+	MOVQ         blocks+48(FP), DI
+
+loop444:
+	BSFQ   DI, SI
+	BTRQ   SI, DI
+	SHLQ   $0x08, SI
+	MOVQ   src+16(FP), AX
+	ADDQ   SI, AX
+	ADDQ   samples+40(FP), SI
+	MOVQ   SI, R8
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	MOVQ   point+56(FP), R9
+	MOVQ   axes+64(FP), R10
+	CMPQ   R10, $0x01
+	JL     done446
+
+loop445:
+	VBROADCASTSD (R9), Z6
+	VSUBPD       (R8), Z6, Z7
+	VFMADD231PD  Z7, Z7, Z2
+	VSUBPD       64(R8), Z6, Z7
+	VFMADD231PD  Z7, Z7, Z3
+	VSUBPD       128(R8), Z6, Z7
+	VFMADD231PD  Z7, Z7, Z4
+	VSUBPD       192(R8), Z6, Z6
+	VFMADD231PD  Z6, Z6, Z5
+	ADDQ         BX, R8
+	ADDQ         $0x00000008, R9
+	SUBQ         $0x01, R10
+	CMPQ         R10, $0x01
+	JGE          loop445
+
+done446:
+	VCMPPD      $0x12, Z0, Z2, K1
+	KMOVB       K1, R8
+	VMOVAPD     Z2, Z6
+	VPCOMPRESSQ Z1, K1, Z6
+	POPCNTQ     R8, R8
+	VCMPPD      $0x12, Z0, Z3, K1
+	KMOVB       K1, R9
+	VMOVAPD     Z3, Z7
+	VPCOMPRESSQ Z1, K1, Z7
+	POPCNTQ     R9, R9
+	ADDQ        R8, R9
+	VCMPPD      $0x12, Z0, Z4, K1
+	KMOVB       K1, R10
+	VMOVAPD     Z4, Z8
+	VPCOMPRESSQ Z1, K1, Z8
+	POPCNTQ     R10, R10
+	ADDQ        R9, R10
+	VCMPPD      $0x12, Z0, Z5, K1
+	KMOVB       K1, R11
+	VMOVAPD     Z5, Z9
+	VPCOMPRESSQ Z1, K1, Z9
+	POPCNTQ     R11, R11
+	ADDQ        R10, R11
+	JZ          none447
+	MOVQ        AX, R12
+	MOVQ        CX, R13
+	VPERMPD     Z2, Z6, Z2
+	VMOVUPD     Z2, (R13)
+	VPERMPD     Z3, Z7, Z2
+	VMOVUPD     Z2, (R13)(R8*8)
+	VPERMPD     Z4, Z8, Z2
+	VMOVUPD     Z2, (R13)(R9*8)
+	VPERMPD     Z5, Z9, Z2
+	VMOVUPD     Z2, (R13)(R10*8)
+	ADDQ        DX, R13
+	MOVQ        rows+32(FP), R14
+	CMPQ        R14, $0x01
+	JL          done449
+
+loop448:
+	VPERMPD (R12), Z6, Z2
+	VMOVUPD Z2, (R13)
+	VPERMPD 64(R12), Z7, Z2
+	VMOVUPD Z2, (R13)(R8*8)
+	VPERMPD 128(R12), Z8, Z2
+	VMOVUPD Z2, (R13)(R9*8)
+	VPERMPD 192(R12), Z9, Z2
+	VMOVUPD Z2, (R13)(R10*8)
+	ADDQ    DX, R13
+	ADDQ    BX, R12
+	SUBQ    $0x01, R14
+	CMPQ    R14, $0x01
+	JGE     loop448
+
+done449:
+	LEAQ (CX)(R11*8), CX
+
+none447:
+	ADDQ  $0x00000100, AX
+	ADDQ  $0x00000100, SI
+	TESTQ DI, DI
+	JNZ   loop444
+	SUBQ  dst+0(FP), CX
+	SHRQ  $0x03, CX
+	MOVQ  CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -11327,9 +11646,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done434
+	JL   done451
 
-loop433:
+loop450:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11338,9 +11657,9 @@ loop433:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done436
+	JL     done453
 
-loop435:
+loop452:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -11362,9 +11681,9 @@ loop435:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop435
+	JGE          loop452
 
-done436:
+done453:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -11373,21 +11692,21 @@ done436:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop433
+	JGE     loop450
 
-done434:
+done451:
 	CMPQ CX, $0x08
-	JL   done438
+	JL   done455
 
-loop437:
+loop454:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done440
+	JL     done457
 
-loop439:
+loop456:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -11397,17 +11716,17 @@ loop439:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop439
+	JGE          loop456
 
-done440:
+done457:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop437
+	JGE     loop454
 
-done438:
+done455:
 	VZEROUPPER
 	RET
 
@@ -11421,7 +11740,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart441
+	JNE     apart458
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -11429,9 +11748,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done443
+	JL      done460
 
-loop442:
+loop459:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -11445,9 +11764,9 @@ loop442:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop442
+	JGE         loop459
 
-done443:
+done460:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -11457,7 +11776,7 @@ done443:
 	VZEROUPPER
 	RET
 
-apart441:
+apart458:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -11468,9 +11787,9 @@ apart441:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done445
+	JL      done462
 
-loop444:
+loop461:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -11490,9 +11809,9 @@ loop444:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop444
+	JGE         loop461
 
-done445:
+done462:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -11509,7 +11828,7 @@ done445:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·bellWeightsAVX512(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next446
+	JNE  next463
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11518,9 +11837,9 @@ TEXT ·bellWeightsAVX512(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done448
+	JL   done465
 
-loop447:
+loop464:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(DI*8), Z0
@@ -11624,7 +11943,7 @@ loop447:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none449
+	JZ           none466
 	VMOVUPD      (R8)(DI*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -11646,10 +11965,10 @@ loop447:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none449:
+none466:
 	MOVQ    own+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none450
+	JZ      none467
 	VMOVUPD (R8)(DI*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -11663,7 +11982,7 @@ none449:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none450:
+none467:
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -11672,15 +11991,15 @@ none450:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop447
+	JGE     loop464
 
-done448:
+done465:
 	VZEROUPPER
 	RET
 
-next446:
+next463:
 	CMPQ axes+48(FP), $0x02
-	JNE  next451
+	JNE  next468
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11691,9 +12010,9 @@ next446:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done453
+	JL   done470
 
-loop452:
+loop469:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R8*8), Z0
@@ -11810,7 +12129,7 @@ loop452:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none454
+	JZ           none471
 	VMOVUPD      (R9)(R8*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -11832,10 +12151,10 @@ loop452:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none454:
+none471:
 	MOVQ    own+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none455
+	JZ      none472
 	VMOVUPD (R9)(R8*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -11849,7 +12168,7 @@ none454:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none455:
+none472:
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -11858,15 +12177,15 @@ none455:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop452
+	JGE     loop469
 
-done453:
+done470:
 	VZEROUPPER
 	RET
 
-next451:
+next468:
 	CMPQ axes+48(FP), $0x03
-	JNE  next456
+	JNE  next473
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -11879,9 +12198,9 @@ next451:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done458
+	JL   done475
 
-loop457:
+loop474:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R9*8), Z0
@@ -12011,7 +12330,7 @@ loop457:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none459
+	JZ           none476
 	VMOVUPD      (R10)(R9*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -12033,10 +12352,10 @@ loop457:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none459:
+none476:
 	MOVQ    own+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none460
+	JZ      none477
 	VMOVUPD (R10)(R9*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -12050,7 +12369,7 @@ none459:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none460:
+none477:
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
@@ -12059,15 +12378,15 @@ none460:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop457
+	JGE     loop474
 
-done458:
+done475:
 	VZEROUPPER
 	RET
 
-next456:
+next473:
 	CMPQ axes+48(FP), $0x04
-	JNE  next461
+	JNE  next478
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -12082,9 +12401,9 @@ next456:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done463
+	JL   done480
 
-loop462:
+loop479:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R10*8), Z0
@@ -12227,7 +12546,7 @@ loop462:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none464
+	JZ           none481
 	VMOVUPD      (R11)(R10*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -12249,10 +12568,10 @@ loop462:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none464:
+none481:
 	MOVQ    own+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none465
+	JZ      none482
 	VMOVUPD (R11)(R10*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -12266,7 +12585,7 @@ none464:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none465:
+none482:
 	VMOVUPD Z0, (R8)
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
@@ -12275,15 +12594,15 @@ none465:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop462
+	JGE     loop479
 
-done463:
+done480:
 	VZEROUPPER
 	RET
 
-next461:
+next478:
 	CMPQ axes+48(FP), $0x05
-	JNE  next466
+	JNE  next483
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -12300,9 +12619,9 @@ next461:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done468
+	JL   done485
 
-loop467:
+loop484:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R11*8), Z0
@@ -12458,7 +12777,7 @@ loop467:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none469
+	JZ           none486
 	VMOVUPD      (R12)(R11*8), Z4
 	VBROADCASTSD leastKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -12480,10 +12799,10 @@ loop467:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none469:
+none486:
 	MOVQ    own+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none470
+	JZ      none487
 	VMOVUPD (R12)(R11*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -12497,7 +12816,7 @@ none469:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none470:
+none487:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
@@ -12506,20 +12825,20 @@ none470:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop467
+	JGE     loop484
 
-done468:
+done485:
 	VZEROUPPER
 	RET
 
-next466:
+next483:
 	RET
 
 // func bellMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, AVX512F
 TEXT ·bellMomentsAVX512(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next471
+	JNE     next488
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12537,9 +12856,9 @@ TEXT ·bellMomentsAVX512(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done473
+	JL      done490
 
-loop472:
+loop489:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Z7
 	VBROADCASTSD (CX), Z6
@@ -12608,9 +12927,9 @@ loop472:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop472
+	JGE          loop489
 
-done473:
+done490:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12620,9 +12939,9 @@ done473:
 	VZEROUPPER
 	RET
 
-next471:
+next488:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next474
+	JNE     next491
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12646,9 +12965,9 @@ next471:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done476
+	JL      done493
 
-loop475:
+loop492:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Z11
 	VBROADCASTSD (CX), Z10
@@ -12749,9 +13068,9 @@ loop475:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop475
+	JGE          loop492
 
-done476:
+done493:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12765,9 +13084,9 @@ done476:
 	VZEROUPPER
 	RET
 
-next474:
+next491:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next477
+	JNE     next494
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12798,9 +13117,9 @@ next474:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done479
+	JL      done496
 
-loop478:
+loop495:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Z16
 	VBROADCASTSD (CX), Z15
@@ -12937,9 +13256,9 @@ loop478:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop478
+	JGE          loop495
 
-done479:
+done496:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -12958,9 +13277,9 @@ done479:
 	VZEROUPPER
 	RET
 
-next477:
+next494:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next480
+	JNE     next497
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -12999,9 +13318,9 @@ next477:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done482
+	JL      done499
 
-loop481:
+loop498:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Z22
 	VBROADCASTSD (CX), Z21
@@ -13178,9 +13497,9 @@ loop481:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop481
+	JGE          loop498
 
-done482:
+done499:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -13205,9 +13524,9 @@ done482:
 	VZEROUPPER
 	RET
 
-next480:
+next497:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next483
+	JNE     next500
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -13250,9 +13569,9 @@ next480:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done485
+	JL      done502
 
-loop484:
+loop501:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Z24
 	VBROADCASTSD (CX), Z23
@@ -13445,9 +13764,9 @@ loop484:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop484
+	JGE          loop501
 
-done485:
+done502:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -13481,9 +13800,9 @@ done485:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done487
+	JL      done504
 
-loop486:
+loop503:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
@@ -13548,9 +13867,9 @@ loop486:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop486
+	JGE          loop503
 
-done487:
+done504:
 	VMOVUPD Z0, 320(AX)
 	VMOVUPD Z1, 384(AX)
 	VMOVUPD Z2, 1600(AX)
@@ -13559,21 +13878,21 @@ done487:
 	VZEROUPPER
 	RET
 
-next483:
+next500:
 	RET
 
 // func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512F
 TEXT ·outerAVX512(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next488
+	JNE  next505
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done490
+	JL   done507
 
-loop489:
+loop506:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13612,9 +13931,9 @@ loop489:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done492
+	JL      done509
 
-loop491:
+loop508:
 	VMOVUPD      (BX), Z20
 	VMOVUPD      64(BX), Z21
 	VMOVUPD      128(BX), Z22
@@ -13654,20 +13973,20 @@ loop491:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop491
+	JGE          loop508
 
-done492:
+done509:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop489
+	JGE  loop506
 
-done490:
+done507:
 	CMPQ DX, $0x20
-	JL   done494
+	JL   done511
 
-loop493:
+loop510:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13702,9 +14021,9 @@ loop493:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done496
+	JL      done513
 
-loop495:
+loop512:
 	VMOVUPD      (BX), Z16
 	VMOVUPD      64(BX), Z17
 	VMOVUPD      128(BX), Z18
@@ -13738,20 +14057,20 @@ loop495:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop495
+	JGE          loop512
 
-done496:
+done513:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop493
+	JGE  loop510
 
-done494:
+done511:
 	CMPQ DX, $0x08
-	JL   done498
+	JL   done515
 
-loop497:
+loop514:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13774,9 +14093,9 @@ loop497:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done500
+	JL      done517
 
-loop499:
+loop516:
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z0, Z4
@@ -13792,29 +14111,29 @@ loop499:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop499
+	JGE          loop516
 
-done500:
+done517:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop497
+	JGE  loop514
 
-done498:
+done515:
 	VZEROUPPER
 	RET
 
-next488:
+next505:
 	CMPQ k+72(FP), $0x03
-	JNE  next501
+	JNE  next518
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done503
+	JL   done520
 
-loop502:
+loop519:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13847,9 +14166,9 @@ loop502:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done505
+	JL      done522
 
-loop504:
+loop521:
 	VMOVUPD      (BX), Z15
 	VMOVUPD      64(BX), Z16
 	VMOVUPD      128(BX), Z17
@@ -13883,20 +14202,20 @@ loop504:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop504
+	JGE          loop521
 
-done505:
+done522:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop502
+	JGE  loop519
 
-done503:
+done520:
 	CMPQ DX, $0x20
-	JL   done507
+	JL   done524
 
-loop506:
+loop523:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13926,9 +14245,9 @@ loop506:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done509
+	JL      done526
 
-loop508:
+loop525:
 	VMOVUPD      (BX), Z12
 	VMOVUPD      64(BX), Z13
 	VMOVUPD      128(BX), Z14
@@ -13957,20 +14276,20 @@ loop508:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop508
+	JGE          loop525
 
-done509:
+done526:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop506
+	JGE  loop523
 
-done507:
+done524:
 	CMPQ DX, $0x08
-	JL   done511
+	JL   done528
 
-loop510:
+loop527:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -13991,9 +14310,9 @@ loop510:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done513
+	JL      done530
 
-loop512:
+loop529:
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z0, Z3
@@ -14007,29 +14326,29 @@ loop512:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop512
+	JGE          loop529
 
-done513:
+done530:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop510
+	JGE  loop527
 
-done511:
+done528:
 	VZEROUPPER
 	RET
 
-next501:
+next518:
 	CMPQ k+72(FP), $0x02
-	JNE  next514
+	JNE  next531
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done516
+	JL   done533
 
-loop515:
+loop532:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -14056,9 +14375,9 @@ loop515:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done518
+	JL      done535
 
-loop517:
+loop534:
 	VMOVUPD      (BX), Z10
 	VMOVUPD      64(BX), Z11
 	VMOVUPD      128(BX), Z12
@@ -14086,20 +14405,20 @@ loop517:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop517
+	JGE          loop534
 
-done518:
+done535:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop515
+	JGE  loop532
 
-done516:
+done533:
 	CMPQ DX, $0x20
-	JL   done520
+	JL   done537
 
-loop519:
+loop536:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -14124,9 +14443,9 @@ loop519:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done522
+	JL      done539
 
-loop521:
+loop538:
 	VMOVUPD      (BX), Z8
 	VMOVUPD      64(BX), Z9
 	VMOVUPD      128(BX), Z10
@@ -14150,20 +14469,20 @@ loop521:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop521
+	JGE          loop538
 
-done522:
+done539:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop519
+	JGE  loop536
 
-done520:
+done537:
 	CMPQ DX, $0x08
-	JL   done524
+	JL   done541
 
-loop523:
+loop540:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -14182,9 +14501,9 @@ loop523:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done526
+	JL      done543
 
-loop525:
+loop542:
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z0, Z2
@@ -14196,29 +14515,29 @@ loop525:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop525
+	JGE          loop542
 
-done526:
+done543:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop523
+	JGE  loop540
 
-done524:
+done541:
 	VZEROUPPER
 	RET
 
-next514:
+next531:
 	CMPQ k+72(FP), $0x01
-	JNE  next527
+	JNE  next544
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done529
+	JL   done546
 
-loop528:
+loop545:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -14239,9 +14558,9 @@ loop528:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done531
+	JL      done548
 
-loop530:
+loop547:
 	VMOVUPD      (BX), Z5
 	VMOVUPD      64(BX), Z6
 	VMOVUPD      128(BX), Z7
@@ -14263,20 +14582,20 @@ loop530:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop530
+	JGE          loop547
 
-done531:
+done548:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop528
+	JGE  loop545
 
-done529:
+done546:
 	CMPQ DX, $0x20
-	JL   done533
+	JL   done550
 
-loop532:
+loop549:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -14296,9 +14615,9 @@ loop532:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done535
+	JL      done552
 
-loop534:
+loop551:
 	VMOVUPD      (BX), Z4
 	VMOVUPD      64(BX), Z5
 	VMOVUPD      128(BX), Z6
@@ -14317,20 +14636,20 @@ loop534:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop534
+	JGE          loop551
 
-done535:
+done552:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop532
+	JGE  loop549
 
-done533:
+done550:
 	CMPQ DX, $0x08
-	JL   done537
+	JL   done554
 
-loop536:
+loop553:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -14347,9 +14666,9 @@ loop536:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done539
+	JL      done556
 
-loop538:
+loop555:
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z0, Z1
@@ -14359,18 +14678,18 @@ loop538:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop538
+	JGE          loop555
 
-done539:
+done556:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop536
+	JGE  loop553
 
-done537:
+done554:
 	VZEROUPPER
 	RET
 
-next527:
+next544:
 	RET

@@ -130,21 +130,45 @@ func (s isa) selections() {
 	Pragma("noescape")
 	p = s.newPacker(table)
 	while(integer("n"), 4*s.lanes, func() {
-		sums := []reg.VecVirtual{s.zero(), s.zero(), s.zero(), s.zero()}
-		row, point := copyOf(p.src), integer("point")
-		while(integer("axes"), 1, func() {
-			x := s.broadcast(Mem{Base: point})
-			for i, sum := range sums {
-				gap := s.vector()
-				VSUBPD(Mem{Base: row, Disp: i * s.bytes()}, x, gap)
-				VFMADD231PD(gap, gap, sum)
-			}
-			ADDQ(p.srcStep, row)
-			advance(8, point)
-		})
-		p.pack(sums...)
+		p.pack(s.distances(copyOf(p.src), p.srcStep)...)
 	})
 	p.returnCount()
+
+	TEXT("findNear"+s.name, NOSPLIT, "func(dst *float64, dstStep int, src *float64, srcStep, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int")
+	Pragma("noescape")
+	p = s.newPacker(table)
+	blocks, loop := integer("blocks"), newLabel("loop")
+	Label(loop)
+	offset := GP64()
+	BSFQ(blocks, offset)
+	BTRQ(offset, blocks)
+	SHLQ(U8(8), offset) // a block of 32 has 256 bytes
+	MOVQ(argument("src"), p.src)
+	ADDQ(offset, p.src)
+	ADDQ(argument("samples"), offset)
+	for range 32 / (4 * s.lanes) {
+		p.pack(s.distances(copyOf(offset), p.srcStep)...)
+		advance(4*s.bytes(), offset)
+	}
+	TESTQ(blocks, blocks)
+	JNZ(LabelRef(loop))
+	p.returnCount()
+}
+
+// distances returns four vectors of squared distances from the point to the columns at row.
+func (s isa) distances(row, rowStep reg.Register) []reg.VecVirtual {
+	sums, point := []reg.VecVirtual{s.zero(), s.zero(), s.zero(), s.zero()}, integer("point")
+	while(integer("axes"), 1, func() {
+		x := s.broadcast(Mem{Base: point})
+		for i, sum := range sums {
+			gap := s.vector()
+			VSUBPD(Mem{Base: row, Disp: i * s.bytes()}, x, gap)
+			VFMADD231PD(gap, gap, sum)
+		}
+		ADDQ(rowStep, row)
+		advance(8, point)
+	})
+	return sums
 }
 
 func (s isa) boxDistances() {
