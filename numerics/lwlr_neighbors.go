@@ -24,37 +24,40 @@ func (s *scanner) windowAt(query []float64) (window, bool) {
 	if k == 0 {
 		return config.fixedWindow(), true
 	}
+	before := s.near.looked
 	w := window{kernel: config.Kernel, h2: s.kthDistance(query, k)}
 	if w.h2 > anyDistance {
 		return window{}, false
 	}
 	// Where all K are tied, the kernel would leave no weight at all.
 	w.flat = w.h2 < 1e-290 || !w.supports(min(vec.Min(s.near.distances()), w.h2))
-	w.surveyed = !w.flat && w.kernel.compact()
+	// Where much of what was measured is near, a second search by vector beats fetching the samples one by one.
+	w.surveyed = !w.flat && w.kernel.compact() && s.near.looked-before > 6*k
 	return w, true
 }
 
-// kthDistance returns the k-th least squared distance, and leaves as candidates the samples that are nearer than that.
+// kthDistance returns the k-th least squared distance. All samples nearer than that are among the candidates it leaves.
 func (s *scanner) kthDistance(query []float64, k int) float64 {
 	c, kth, full, limit := &s.near, math.Inf(1), k, anyDistance
-	shrink := func() {
-		c.sorting = append(c.sorting[:0], c.distances()...)
-		kdtree.Partition(c.sorting, k-1)
-		// Ties with it are dropped, so a pile of equal samples is not searched through.
-		kth = c.sorting[k-1]
-		full, limit = k+max(k/2, 16), math.Nextafter(kth, -1)
-		c.keepWithin(limit)
-	}
 	s.closing(c, query, func() float64 {
 		if c.count >= full {
-			shrink()
+			// Ties with it are dropped, so a pile of equal samples is not searched through.
+			kth = c.kth(k)
+			full, limit = k+max(k/2, 16), math.Nextafter(kth, -1)
+			c.keepWithin(limit)
 		}
 		return limit
 	})
 	if c.count >= k {
-		shrink()
+		return c.kth(k)
 	}
 	return kth
+}
+
+func (c *candidates) kth(k int) float64 {
+	c.sorting = append(c.sorting[:0], c.distances()...)
+	kdtree.Partition(c.sorting, k-1)
+	return c.sorting[k-1]
 }
 
 // withinSurveyed is like within for the last query of windowAt, and spares a second search.

@@ -27,7 +27,7 @@ type window struct {
 	h2     float64
 	// flat gives every sample within the bandwidth the same weight.
 	flat bool
-	// surveyed says that the search for the bandwidth met every sample that has weight.
+	// surveyed says to take the samples that have weight from the search for the bandwidth.
 	surveyed bool
 }
 
