@@ -27,7 +27,7 @@ const (
 	gridBudget = 64 << 20
 	// On three axes a pass over a tile takes long, and is shared by many samples. Queries meanwhile sum those
 	// one by one. The two costs balance at a lag whose square is lagPerCell times the cells.
-	lagPerCell = 200
+	lagPerCell = 25
 )
 
 // By the number of axes: the steps that a tile answers for along each, and the nanoseconds

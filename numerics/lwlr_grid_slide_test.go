@@ -225,3 +225,21 @@ func TestVersionsAnswerWhileLaterOnesArrive(t *testing.T) {
 		}
 	}
 }
+
+// What was added to a point while a heavy sample lay on it was rounded at that sample's size.
+func TestAHeavySampleLeavesNoTrace(t *testing.T) {
+	const window = 6000
+	for weight := 1e7; weight < 1e13; weight *= 3 {
+		samples := uniformSamples(10, 2*window+100, 1)
+		samples.Weights = slices.Repeat([]float64{1}, len(samples.Y))
+		samples.Weights[window] = weight
+		s := newStream(t, samples, LWLRConfig{Bandwidth: 0.1, Degree: Constant, Window: window}, window)
+		queries := samples.X.slice(window, window+4)
+		for s.flowing() {
+			answeredByGrid(s.advance(t, 10), queries)
+		}
+		if s.check(t, s.newest(), queries) != queries.Rows {
+			t.Fatal("not every query was compared")
+		}
+	}
+}

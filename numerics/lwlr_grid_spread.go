@@ -38,17 +38,20 @@ type spreader struct {
 	// along has the factors on the first axis, scaled for each plane, and across the products of those on the other two.
 	along  [spreadGroup * 2 * spreadWidth]float64
 	across []float64
+
+	stamper *vec.Stamper
+	stamps  [spreadGroup]vec.Stamp
 }
 
-var spreaders = sync.Pool{New: func() any { return new(spreader) }}
+var spreaders = sync.Pool{New: func() any { return &spreader{stamper: vec.NewStamper(gridStep * gridStep)} }}
 
 // spread puts the first so many samples onto a tile, and takes the others off.
 func (l *lattice) spread(t *gridTile, samples sampleColumns, added int) {
 	s, _ := spreaders.Get().(*spreader)
 	s.lattice, s.tile, s.samples, s.added = l, t, samples, added
-	// On one or two axes, a block pays for its further points from about two samples on.
+	// A block pays for its further points from about two samples on one axis, and eight on two.
 	perCell := float64(samples.count) / l.cells
-	if samples.features < maxGridAxes && (perCell*[...]float64{1: 8, 2: 32}[samples.features] < 2 || samples.count == 1) {
+	if samples.features < maxGridAxes && (perCell < 0.25 || samples.count == 1) {
 		s.stampInTurn()
 	} else {
 		s.spreadByBlock(perCell >= crowdedCell)
@@ -153,43 +156,61 @@ func (s *spreader) spreadGroup(group []uint32) {
 		by[0], by[1] = s.enter(int(i))
 		vec.Mul(vec.Rows{Data: s.along[k*2*width:], Step: width}, vec.Scalars{Data: by[:], RowStep: 1}, vec.Rows{Data: s.factors[k*axes*width:]}, 2, width, 1)
 	}
+	blocks := make([]spreadBlock, 0, spreadGroup)
 	for from, to := 0, 1; to <= len(group); to++ {
 		if to == len(group) || s.firsts[to] != s.firsts[from] {
-			s.addBlock(from, to-from, width)
-			from = to
+			blocks, from = append(blocks, s.blockFrom(from, to-from)), to
+		}
+	}
+	// Neighbouring blocks overlap, so they take turns on each sheet while it is in the cache.
+	across := s.acrossOf(len(group), width)
+	for sheet := range min(gridWidth+1<<s.shift[2]-1, s.tile.size[2]) {
+		for i := range blocks {
+			s.addSheet(&blocks[i], sheet, across, width)
 		}
 	}
 }
 
-// addBlock adds n samples of the group, which share their first point. It leaves out the lines that are far from them all.
-func (s *spreader) addBlock(from, n, width int) {
-	t, axes, first := s.tile, s.samples.features, s.firsts[from]
-	var low, high [maxGridAxes]float64
-	var reach gridPlace
-	for j := range reach {
-		reach[j] = min(gridWidth+1<<s.shift[j]-1, t.size[j]-first[j])
+// spreadBlock is n samples of a group that share their first point.
+type spreadBlock struct {
+	from, n int
+	// Their steps past that point lie between low and high, and they touch up to reach points.
+	low, high [maxGridAxes]float64
+	reach     gridPlace
+}
+
+func (s *spreader) blockFrom(from, n int) spreadBlock {
+	b, axes := spreadBlock{from: from, n: n}, s.samples.features
+	for j := range b.reach {
+		b.reach[j] = min(gridWidth+1<<s.shift[j]-1, s.tile.size[j]-s.firsts[from][j])
 	}
 	for j := 1; j < axes; j++ {
-		low[j], high[j] = math.Inf(1), math.Inf(-1)
+		b.low[j], b.high[j] = math.Inf(1), math.Inf(-1)
 		for k := from; k < from+n; k++ {
-			low[j], high[j] = min(low[j], s.past[k*axes+j]), max(high[j], s.past[k*axes+j])
+			b.low[j], b.high[j] = min(b.low[j], s.past[k*axes+j]), max(b.high[j], s.past[k*axes+j])
 		}
 	}
-	across := s.acrossOf(s.factors[from*axes*width:], n, width)
-	for sheet := range reach[2] {
-		gap := max(low[2]-float64(sheet), float64(sheet)-high[2], 0)
-		radius := math.Sqrt(max(gridWidth*gridWidth/4-gap*gap, 0))
-		line, end := max(int(low[1]-radius+1), 0), min(int(math.Ceil(high[1]+radius)), reach[1])
-		for plane := 0; plane < 2 && line < end && radius > 0; plane++ {
-			vec.MulAdd(t.at(plane, gridPlace{first[0], first[1] + line, first[2] + sheet}),
-				vec.Scalars{Data: across.Data[sheet*width+line:], RowStep: across.RowStep, ColStep: across.ColStep},
-				vec.Rows{Data: s.along[(2*from+plane)*width:], Step: 2 * width}, end-line, vec.Pad(reach[0]), n)
-		}
+	return b
+}
+
+// addSheet leaves out the lines that are far from all of the block's samples.
+func (s *spreader) addSheet(b *spreadBlock, sheet int, across vec.Scalars, width int) {
+	gap := max(b.low[2]-float64(sheet), float64(sheet)-b.high[2], 0)
+	radius, first := math.Sqrt(max(gridWidth*gridWidth/4-gap*gap, 0)), s.firsts[b.from]
+	line, end := max(int(b.low[1]-radius+1), 0), min(int(math.Ceil(b.high[1]+radius)), b.reach[1])
+	if sheet >= b.reach[2] || line >= end || radius == 0 {
+		return
+	}
+	across.Data = across.Data[b.from*across.ColStep+sheet*width+line:]
+	for plane := range 2 {
+		vec.MulAdd(s.tile.at(plane, gridPlace{first[0], first[1] + line, first[2] + sheet}), across,
+			vec.Rows{Data: s.along[(2*b.from+plane)*width:], Step: 2 * width}, end-line, vec.Pad(b.reach[0]), b.n)
 	}
 }
 
-// acrossOf has a row for each line of the tile that n samples touch, and a column for each sample.
-func (s *spreader) acrossOf(factors []float64, n, width int) vec.Scalars {
+// acrossOf has a row for each line of the tile that the group's n samples touch, and a column for each sample.
+func (s *spreader) acrossOf(n, width int) vec.Scalars {
+	factors := s.factors[:]
 	switch s.samples.features {
 	case 1:
 		return vec.Scalars{Data: gridOffsets[1:2]} // the number 1

@@ -14,25 +14,35 @@ func (s *spreader) stampInTurn() {
 		if s.blockOf(i) >= 0 {
 			group = append(group, uint32(i))
 		}
-		if len(group) == spreadGroup || i == s.samples.count-1 {
-			s.stampGroup(group)
-			group = group[:0]
+		if len(group) < spreadGroup && i < s.samples.count-1 {
+			continue
 		}
+		if s.samples.features == 1 {
+			s.stampOnLine(group)
+		} else {
+			s.stampOnPlane(group)
+		}
+		group = group[:0]
 	}
 }
 
-func (s *spreader) stampGroup(group []uint32) {
-	t, axes, width := s.tile, s.samples.features, s.findFactors(group)
+func (s *spreader) stampOnLine(group []uint32) {
+	t, width := s.tile, s.findFactors(group)
 	for k, i := range group {
 		weight, target := s.enter(int(i))
-		dst, factors := t.data[s.firsts[k][1]*2*t.row+s.firsts[k][0]:], s.factors[k*axes*width:]
-		if axes == 1 {
-			vec.AddScaled(dst[:width], weight, factors)
-			vec.AddScaled(dst[t.row:][:width], target, factors)
-			continue
-		}
-		x, y := s.past[2*k]-gridBehind, s.past[2*k+1]-gridBehind
-		centred := 0 <= x && x <= vec.StampAlign && 0 <= y && y <= 1
-		vec.Stamp(vec.Rows{Data: dst, Step: t.row}, factors, factors[width:], weight, target, centred)
+		dst, factors := t.data[s.firsts[k][0]:], s.factors[k*width:]
+		vec.AddScaled(dst[:width], weight, factors)
+		vec.AddScaled(dst[t.row:][:width], target, factors)
 	}
+}
+
+func (s *spreader) stampOnPlane(group []uint32) {
+	t, stamps := s.tile, s.stamps[:len(group)]
+	for k, i := range group {
+		x, y, p := s.stepsOf(int(i), 0), s.stepsOf(int(i), 1), &stamps[k]
+		column, line := s.blockAt(x, 0)*vec.StampAlign, s.blockAt(y, 1)
+		p.At, p.X, p.Y = line*2*t.row+column, x-float64(column), y-float64(line)
+		p.Heights[0], p.Heights[1] = s.enter(int(i))
+	}
+	s.stamper.Add(vec.Rows{Data: t.data, Step: t.row}, stamps)
 }

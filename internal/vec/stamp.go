@@ -1,5 +1,7 @@
 package vec
 
+import "math"
+
 // The size of a stamp, and the multiple of columns at which it is quickest to place.
 const (
 	StampLines = 32
@@ -7,34 +9,81 @@ const (
 	StampAlign = 4
 )
 
-// Stamp adds first·across[i]·along to row 2i of dst, and second·across[i]·along to row 2i+1.
-// If rounded, it leaves out corners that are 16 or more from any point in lines 15 to 16 and columns 15 to 19.
-func Stamp(dst Rows, along, across []float64, first, second float64, rounded bool) {
+// A stamp is at rest in this line and column, and its seed gives the values of StampAlign columns from seedColumn on.
+const restLine, restColumn, seedColumn = 15.5, 17, 16
+
+// A Stamper adds Gaussians exp(−rate·r²) to a lattice. One that is moved by d is the one at rest
+// times a geometric series, exp(rate·d·(2m − d)) at m steps from there, so it needs few exponentials.
+type Stamper struct {
+	rate   float64
+	along  [StampWidth]float64
+	across [StampLines]float64
+	// Each stamp's seed has four terms of its series along a line, their ratio to the next four and
+	// to the four before, and then the first term and the ratio of its series across the lines.
+	seeds []float64
+}
+
+const seedSize = 8
+
+// A Stamp has its peak in column X of line Y, counted from the lattice's entry At.
+// Each line has two rows, for which the peak has two heights.
+type Stamp struct {
+	At      int
+	X, Y    float64
+	Heights [2]float64
+}
+
+// NewStamper takes a rate below 1/4, with which no series overflows for a peak within 20 steps of its stamp.
+func NewStamper(rate float64) *Stamper {
+	s := &Stamper{rate: rate}
+	for j := range s.along {
+		s.along[j] = math.Exp(-rate * float64((j-restColumn)*(j-restColumn)))
+	}
+	for i := range s.across {
+		s.across[i] = math.Exp(-rate * (float64(i) - restLine) * (float64(i) - restLine))
+	}
+	return s
+}
+
+// Add may leave out the points that are 16 or more steps from a peak.
+func (s *Stamper) Add(dst Rows, stamps []Stamp) {
 	if dst.Step < 0 {
 		panic("vec: negative step")
 	}
-	_, _, _ = dst.Data[(2*StampLines-1)*dst.Step+StampWidth-1], along[StampWidth-1], across[StampLines-1]
-	if active != Portable {
-		stampAssembly(&dst.Data[0], dst.Step, &along[0], &across[0], first, second, rounded)
-		return
+	s.seeds = s.seeds[:0]
+	for i := range stamps {
+		d, e := stamps[i].X-restColumn, stamps[i].Y-restLine
+		first := d - 2*(seedColumn-restColumn)
+		s.seeds = append(s.seeds, d*first, d*(first-2), d*(first-4), d*(first-6), -2*StampAlign*d, 2*StampAlign*d, e*(e+2*restLine), -2*e)
 	}
-	for row := range 2 * StampLines {
-		by, inset := across[row/2]*[2]float64{first, second}[row%2], 0
-		if rounded {
-			inset = stampInset(row / 2)
+	Decay(s.seeds, s.seeds, s.rate)
+	for i := range stamps {
+		p, seed := &stamps[i], s.seeds[i*seedSize:][:seedSize]
+		rows := dst.Data[p.At:][:(2*StampLines-1)*dst.Step+StampWidth]
+		if active == Portable {
+			s.addPortable(Rows{rows, dst.Step}, seed, p.Heights)
+			continue
 		}
-		for j := inset; j < StampWidth-inset; j++ {
-			dst.Data[row*dst.Step+j] += by * along[j]
-		}
+		centred := math.Abs(p.X-restColumn) <= StampAlign/2 && math.Abs(p.Y-restLine) <= 0.5
+		stampAssembly(&rows[0], dst.Step, &s.along[0], &s.across[0], &seed[0], p.Heights[0], p.Heights[1], centred)
 	}
 }
 
-func stampInset(line int) int {
-	switch fromEnd := min(line, StampLines-1-line); {
-	case fromEnd < 2:
-		return 2 * StampAlign
-	case fromEnd < 5:
-		return StampAlign
+func (s *Stamper) addPortable(dst Rows, seed []float64, heights [2]float64) {
+	var along [StampWidth]float64
+	copy(along[seedColumn:], seed[:StampAlign])
+	for j := seedColumn + StampAlign; j < StampWidth; j++ {
+		along[j], along[StampWidth-1-j] = along[j-StampAlign]*seed[4], along[StampWidth-1-j+StampAlign]*seed[5]
 	}
-	return 0
+	for j := range along {
+		along[j] *= s.along[j]
+	}
+	for line, term := 0, seed[6]; line < StampLines; line, term = line+1, term*seed[7] {
+		for row, height := range heights {
+			by, out := s.across[line]*term*height, dst.Data[(2*line+row)*dst.Step:][:StampWidth]
+			for j, v := range &along {
+				out[j] += by * v
+			}
+		}
+	}
 }
