@@ -49,9 +49,9 @@ var spreaders = sync.Pool{New: func() any { return &spreader{stamper: vec.NewSta
 func (l *lattice) spread(t *gridTile, samples sampleColumns, added int) {
 	s, _ := spreaders.Get().(*spreader)
 	s.lattice, s.tile, s.samples, s.added = l, t, samples, added
-	// A block pays for its further points from about two samples on one axis, and eight on two.
+	// On one or two axes, blocks pay for their sorting and their further points only when they are well filled.
 	perCell := float64(samples.count) / l.cells
-	if samples.features < maxGridAxes && (perCell < 0.25 || samples.count == 1) {
+	if samples.features < maxGridAxes && (perCell < 0.25 || samples.count <= spreadGroup) {
 		s.stampInTurn()
 	} else {
 		s.spreadByBlock(perCell >= crowdedCell)

@@ -117,6 +117,6 @@ func bellMomentsAssembly(b *Bell) {
 	}
 }
 
-func stampAssembly(dst *float64, step int, along, across, seed *float64, first, second float64, rounded bool) {
-	stampAVX2(dst, step, along, across, seed, first, second, rounded)
+func stampAssembly(dst *float64, step int, along, across, seed *float64, first, second float64, shape int) {
+	stampAVX2(dst, step, along, across, seed, first, second, shape)
 }

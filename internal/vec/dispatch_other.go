@@ -30,4 +30,4 @@ func bellWeightsAssembly(_ *Bell, _, _ *float64) { panic(unreachable) }
 
 func bellMomentsAssembly(*Bell) { panic(unreachable) }
 
-func stampAssembly(_ *float64, _ int, _, _, _ *float64, _, _ float64, _ bool) { panic(unreachable) }
+func stampAssembly(_ *float64, _ int, _, _, _ *float64, _, _ float64, _ int) { panic(unreachable) }

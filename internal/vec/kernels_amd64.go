@@ -39,7 +39,7 @@ func bellMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int,
 func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 
 //go:noescape
-func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, seed *float64, first float64, second float64, rounded bool)
+func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, seed *float64, first float64, second float64, shape int)
 
 //go:noescape
 func productAVX512(pairing int, c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)

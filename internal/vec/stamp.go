@@ -64,8 +64,11 @@ func (s *Stamper) Add(dst Rows, stamps []Stamp) {
 			s.addPortable(Rows{rows, dst.Step}, seed, p.Heights)
 			continue
 		}
-		centred := math.Abs(p.X-restColumn) <= StampAlign/2 && math.Abs(p.Y-restLine) <= 0.5
-		stampAssembly(&rows[0], dst.Step, &s.along[0], &s.across[0], &seed[0], p.Heights[0], p.Heights[1], centred)
+		shape := -1 // the whole rectangle; a peak in one of the middle cells gets just the disc around that cell
+		if cell := p.X - (restColumn - StampAlign/2); cell >= 0 && math.Abs(p.Y-restLine) <= 0.5 {
+			shape = int(cell)
+		}
+		stampAssembly(&rows[0], dst.Step, &s.along[0], &s.across[0], &seed[0], p.Heights[0], p.Heights[1], shape)
 	}
 }
 

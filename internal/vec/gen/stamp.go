@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -8,7 +10,7 @@ import (
 
 // stamp is bound by its stores, so AVX2's finer vectors serve AVX-512 too. vec.Stamper describes the seed.
 func (s isa) stamp() {
-	TEXT("stamp"+s.name, NOSPLIT, "func(dst *float64, dstStep int, along, across, seed *float64, first, second float64, rounded bool)")
+	TEXT("stamp"+s.name, NOSPLIT, "func(dst *float64, dstStep int, along, across, seed *float64, first, second float64, shape int)")
 	Pragma("noescape")
 	dst, dstStep, along, across, seed, factors := integer("dst"), step("dstStep"), integer("along"), integer("across"), integer("seed"), s.vectors(9)
 	seedAt := func(i int) reg.VecVirtual { return s.broadcast(Mem{Base: seed, Disp: 8 * i}) }
@@ -23,7 +25,7 @@ func (s isa) stamp() {
 	}
 	term, ratio := seedAt(6), seedAt(7)
 	scales := []reg.VecVirtual{s.broadcast(argument("first")), s.broadcast(argument("second"))}
-	band := func(lines, inset int) {
+	band := func(lines int, vectors [2]int) {
 		left := GP64()
 		MOVQ(U32(lines), left)
 		while(left, 1, func() {
@@ -33,7 +35,7 @@ func (s isa) stamp() {
 			for _, scale := range scales {
 				by := s.vector()
 				VMULPD(scale, line, by)
-				for i := inset; i < len(factors)-inset; i++ {
+				for i := vectors[0]; i < vectors[1]; i++ {
 					at, sum := Mem{Base: dst, Disp: i * s.bytes()}, s.vector()
 					VMOVUPD(at, sum)
 					VFMADD231PD(by, factors[i], sum)
@@ -44,15 +46,25 @@ func (s isa) stamp() {
 			advance(8, across)
 		})
 	}
-	square := newLabel("square")
-	CMPB(argument("rounded"), U8(0))
-	JE(LabelRef(square))
-	// These bands leave out only what is 16 or more from all of lines 15 to 16 and columns 15 to 19.
-	for _, b := range [][2]int{{2, 2}, {3, 1}, {22, 0}, {3, 1}, {2, 2}} {
-		band(b[0], b[1])
+	for shape := range 4 {
+		when("shape", shape, func() {
+			for from, to := 0, 1; to <= 32; to++ {
+				if to == 32 || chord(shape, to) != chord(shape, from) {
+					band(to-from, chord(shape, from))
+					from = to
+				}
+			}
+			leave()
+		})
 	}
+	band(32, [2]int{0, len(factors)})
 	leave()
-	Label(square)
-	band(32, 0)
-	leave()
+}
+
+// chord gives the vectors of a line that come within 16 of the cell whose corner is column 15 + shape of line 15.
+func chord(shape, line int) [2]int {
+	gap := float64(max(15-line, line-16))
+	half := math.Sqrt(16*16 - gap*gap)
+	first, last := int(math.Floor(float64(15+shape)-half))+1, int(math.Ceil(float64(16+shape)+half))-1
+	return [2]int{first / 4, last/4 + 1}
 }
