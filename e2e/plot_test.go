@@ -58,6 +58,7 @@ func TestEachPlotNamesWhatItShows(t *testing.T) {
 		"EMPTY": plotTable(t, "x,ash,hue", 0, nil),
 		"FLAT":  plotTable(t, "x,y", 9, func(i int) string { return fmt.Sprint(i, ",4") }),
 		"ODD":   plotTable(t, "a,b,<i>$k^{$&\x01", 300, func(i int) string { return fmt.Sprintf("%d,%d,<g%d>", i, i*i%17, i%100) }),
+		"CASES": plotTable(t, "ash,hue,Hue", 9, func(i int) string { return fmt.Sprint(i*i, ",", i, ",", i%3) }),
 		"LABEL": "<i>$k^{$&\x01",
 	}
 	kernflow(t, "fit", "lwlr", "--samples", files["CURVE"], "--target", "y", "--interval", "0.9", "--out", files["MODEL"])
@@ -70,6 +71,7 @@ func TestEachPlotNamesWhatItShows(t *testing.T) {
 		"run ols --samples WINE --target proline":                                                    {"actual proline", "predicted proline", "178 rows"},
 		"run ols --samples WINE --target proline --features ash,hue --queries BARE":                  {"row", "predicted proline"},
 		"run ols --samples WINE --target proline --features ash,hue --queries NULL":                  {"no rows to draw"},
+		"run ols --samples CASES --target Hue --queries BARE":                                        {"row", "predicted Hue"},
 		"run kpca --samples WINE":                                                                    {"cultivar", "class_0", "class_2", "eigenvalue"},
 		"run kpca --samples WINE --components 1":                                                     {"row", "class_1"},
 		"run kpca --samples ODD --label LABEL":                                                       {"<i>$k^{$& ", "<g0>", "89 others"},

@@ -65,7 +65,10 @@ func (p *jobPlot) watch(m *model.Model, queries *table.Reader, fields []table.Fi
 	}
 	want := func(name, as string) bool {
 		column, err := queries.Find(name)
-		found := name != "" && err == nil && (as != plotTarget || queries.Columns()[column].Numeric)
+		found := name != "" && err == nil
+		if as == plotTarget {
+			column, found = findTarget(queries, name, fields)
+		}
 		if found {
 			p.fields = append(p.fields, table.Field{Column: column, Name: as, Number: as != plotLabel, Lenient: as != plotLabel})
 		}

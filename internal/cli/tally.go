@@ -52,12 +52,17 @@ type tally struct {
 // targetField cannot be a column's name in a file that people have.
 const targetField = "\x00target"
 
+// findTarget looks for the target among queries. It passes over a feature whose name differs only in letter case.
+func findTarget(r *table.Reader, target string, fields []table.Field) (column int, found bool) {
+	column, err := r.Find(target)
+	isFeature := slices.ContainsFunc(fields, func(f table.Field) bool { return f.Column == column && f.Number && !f.Lenient })
+	return column, target != "" && err == nil && r.Columns()[column].Numeric && !isFeature
+}
+
 // watchTarget adds the target to the fields, if the queries have one.
 func (t *tally) watchTarget(r *table.Reader, target string, fields []table.Field) []table.Field {
-	column, err := r.Find(target)
-	// A feature may differ from the target only in letter case.
-	isFeature := slices.ContainsFunc(fields, func(f table.Field) bool { return f.Column == column && f.Number && !f.Lenient })
-	if t.watching = target != "" && err == nil && r.Columns()[column].Numeric && !isFeature; !t.watching {
+	column, found := findTarget(r, target, fields)
+	if t.watching = found; !found {
 		return fields
 	}
 	return append(fields, table.Field{Column: column, Name: targetField, Number: true, Lenient: true})
