@@ -3,6 +3,7 @@ package numerics
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 )
@@ -21,7 +22,13 @@ func (m *LWLR) Add(ctx context.Context, samples Samples) (*LWLR, error) {
 	} else if samples.X.Rows == 0 {
 		return m, nil
 	}
-	return m.with(columnsOf(samples, m.scaling)), nil
+	added := columnsOf(samples, m.scaling)
+	for j := range added.features {
+		if i := firstNonFinite(added.column(j)); i >= 0 {
+			return nil, fmt.Errorf("sample %d has %v as feature %d, which overflows on the scale of the first fit", i+1, samples.X.Row(i)[j], j+1)
+		}
+	}
+	return m.with(added), nil
 }
 
 // with shares all that it can with m: old segments and their indexes, the grid, the plan, and scratch space.

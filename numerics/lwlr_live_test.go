@@ -3,7 +3,11 @@ package numerics
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 )
 
 func mustAdd(t testing.TB, m *LWLR, samples Samples) *LWLR {
@@ -61,5 +65,50 @@ func TestLiveModelsAnswerFromTheirWindowAlone(t *testing.T) {
 				t.Error("nothing was compared")
 			}
 		})
+	}
+}
+
+// Kernels read on past a model's samples, into the room where the next model's are written. The race detector must not mind.
+func TestAModelAnswersWhileItTakesSamples(t *testing.T) {
+	for _, config := range []LWLRConfig{{Neighbors: 20}, {Bandwidth: 0.02}, {Bandwidth: 0.3, Kernel: WeightTricube}} {
+		for _, weighted := range []bool{false, true} {
+			samples, queries := uniformSamples(1, 2070, 2), uniformSamples(2, 3, 2).X
+			if config.Scale = ScaleNone; weighted {
+				samples.Weights = slices.Repeat([]float64{2}, len(samples.Y))
+			}
+			m := mustFitLWLR(t, samples.slice(0, 2000), config)
+			for n := 2000; n < len(samples.Y); n++ {
+				var adding errgroup.Group
+				old := m
+				adding.Go(func() (err error) {
+					m, err = old.Add(t.Context(), samples.slice(n, n+1))
+					return err
+				})
+				got := mustPredict(t, old, queries, Outputs{Diagnostics: true})
+				if err := adding.Wait(); err != nil {
+					t.Fatal(err)
+				}
+				if n%10 == 0 && checkContract(t, newLWLRReference(samples.X, samples.slice(0, n), old.Config()), queries, got) != queries.Rows {
+					t.Fatal("not every query was compared")
+				}
+			}
+		}
+	}
+}
+
+func TestAddRefusesASampleThatOverflowsWhenScaled(t *testing.T) {
+	first, far := uniformSamples(1, 50, 2), Samples{X: Matrix{Rows: 2, Cols: 2, Data: []float64{0, 0, 0, 1.7e308}}, Y: []float64{1, 2}}
+	_, err := mustFitLWLR(t, first, LWLRConfig{Bandwidth: 1}).Add(t.Context(), far)
+	if want := "sample 2 has 1.7e+308 as feature 2"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+	for _, window := range []int{0, 30} {
+		line, err := FitOLS(t.Context(), first, OLSConfig{Window: window})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := line.Add(t.Context(), far); err == nil {
+			t.Errorf("OLS with the window %d took it", window)
+		}
 	}
 }

@@ -73,7 +73,7 @@ func (b *Bell) flush(excess int) {
 	if b.from.Step < 0 || axes < 1 || axes > MaxBellAxes || len(b.lanes) != (axes+2)*(axes+3)/2*Lanes {
 		panic("vec: bad shape")
 	}
-	if _ = b.from.Data[axes*b.from.Step+last]; active == Portable {
+	if _ = &b.from.Data[axes*b.from.Step+last]; active == Portable {
 		b.sumPortable(n - excess)
 	} else {
 		bellWeightsAssembly(b, optional(b.from.Own, last), optional(b.from.Keys, last))
@@ -88,7 +88,7 @@ func optional(column []float64, last int) *float64 {
 	if column == nil {
 		return nil
 	}
-	_ = column[last]
+	_ = &column[last]
 	return &column[0]
 }
 

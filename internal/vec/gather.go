@@ -11,7 +11,7 @@ func Select(dst, src Rows, rows int, keys []float64, limit float64) (count int) 
 		if dst.Step < 0 || src.Step < 0 || rows < 0 {
 			panic("vec: negative step")
 		}
-		_, _ = dst.Data[rows*dst.Step+whole-1], src.Data[max(rows-1, 0)*src.Step+whole-1]
+		_, _ = &dst.Data[rows*dst.Step+whole-1], &src.Data[max(rows-1, 0)*src.Step+whole-1]
 		count, done = selectAssembly(dst, src, rows, &keys[0], whole, limit), whole
 	}
 	for i := done; i < len(keys); i++ {
@@ -35,7 +35,7 @@ func SelectNear(dst, src *Rows, rows, n int, point []float64, limit float64) (co
 	if n <= 0 || n%NearBlock != 0 || dst.Step < 0 || src.Step < 0 || rows < len(point) {
 		panic("vec: bad shape")
 	}
-	_, _, _ = dst.Data[rows*dst.Step+n-1], src.Data[(rows-1)*src.Step+n-1], point[0]
+	_, _, _ = &dst.Data[rows*dst.Step+n-1], &src.Data[(rows-1)*src.Step+n-1], &point[0]
 	if active != Portable {
 		return selectNearAssembly(dst, src, rows, n, point, limit)
 	}
@@ -60,7 +60,7 @@ func FindNear(dst, src *Rows, blocks uint32, n int, point []float64, limit float
 	if blocks == 0 || dst.Step < 0 || src.Step < 0 {
 		panic("vec: bad shape")
 	}
-	_, _, _ = dst.Data[dst.Step+bits.OnesCount32(blocks)*NearBlock-1], src.Data[(len(point)-1)*src.Step+bits.Len32(blocks)*NearBlock-1], point[0]
+	_, _, _ = &dst.Data[dst.Step+bits.OnesCount32(blocks)*NearBlock-1], &src.Data[(len(point)-1)*src.Step+bits.Len32(blocks)*NearBlock-1], &point[0]
 	if active != Portable {
 		count = findNearAssembly(dst, src, blocks, point, limit)
 		for count > 0 && dst.Data[dst.Step+count-1] >= float64(n) {
@@ -96,7 +96,7 @@ func BoxDistances(dst []float64, boxes Rows, point []float64) {
 	if len(dst) == 0 || len(dst)%Lanes != 0 || boxes.Step < 0 {
 		panic("vec: boxes are not padded")
 	}
-	_, _ = point[0], boxes.Data[(2*len(point)-1)*boxes.Step+len(dst)-1]
+	_, _ = &point[0], &boxes.Data[(2*len(point)-1)*boxes.Step+len(dst)-1]
 	if active != Portable {
 		boxDistancesAssembly(dst, boxes, point)
 		return

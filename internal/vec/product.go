@@ -43,7 +43,7 @@ func product(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 		if c.Step < 0 || a.RowStep < 0 || a.ColStep < 0 || b.Step < 0 {
 			panic("vec: negative step")
 		}
-		_, _, _ = c.Data[(m-1)*c.Step+n-1], a.Data[(m-1)*a.RowStep+(k-1)*a.ColStep], b.Data[(k-1)*b.Step+n-1]
+		_, _, _ = &c.Data[(m-1)*c.Step+n-1], &a.Data[(m-1)*a.RowStep+(k-1)*a.ColStep], &b.Data[(k-1)*b.Step+n-1]
 		done = n &^ (Lanes - 1)
 		productAssembly(p, c, a, b, m, done, k)
 	}

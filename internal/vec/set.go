@@ -3,7 +3,8 @@
 // is used unless the environment variable KERNFLOW_KERNELS names another.
 //
 // No kernel allocates. Operands that are too short are a bug in the caller,
-// and panic before any assembly runs.
+// and panic before any assembly runs. The checks take addresses and read nothing,
+// as another goroutine may be writing to the padding.
 package vec
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg vec
