@@ -47,8 +47,10 @@ func (s isa) expByTable(x []reg.VecVirtual) {
 		VFNMADD231PD(low, power[i], x[i])
 		VPERMI2PD(second, first, part[i])
 	}
-	for i, p := range s.polynomial(expSeries(1, 7, math.Ln2/32), x) {
-		VMULPD(part[i], p, p)
+	// The series' leading 1 is added last, with the table's entry, which saves a rounding.
+	for i, p := range s.polynomial(expSeries(1, 7, math.Ln2/32)[1:], x) {
+		VMULPD(part[i], x[i], x[i])
+		VFMADD213PD(part[i], x[i], p)
 		VSCALEFPD_Z(power[i], p, normal[i], x[i])
 	}
 }
