@@ -63,16 +63,13 @@ func (p *jobPlot) watch(m *model.Model, queries *table.Reader, fields []table.Fi
 	if p == nil {
 		return fields
 	}
-	want := func(name, as string) bool {
-		column, err := queries.Find(name)
-		found := name != "" && err == nil
-		if as == plotTarget {
-			column, found = findTarget(queries, name, fields)
+	keep := func(column int, as string) {
+		p.fields = append(p.fields, table.Field{Column: column, Name: as, Number: as != plotLabel, Lenient: as != plotLabel})
+	}
+	keepTarget := func() {
+		if column, found := findTarget(queries, m.Target, fields); found {
+			keep(column, plotTarget)
 		}
-		if found {
-			p.fields = append(p.fields, table.Field{Column: column, Name: as, Number: as != plotLabel, Lenient: as != plotLabel})
-		}
-		return found
 	}
 	switch report := m.Report(); {
 	case report.Limits != nil:
@@ -82,17 +79,21 @@ func (p *jobPlot) watch(m *model.Model, queries *table.Reader, fields []table.Fi
 		if m.Label == "" {
 			scores.label, scores.guessed = likelyLabel(queries, m.Features), true
 		}
-		if !want(scores.label, plotLabel) {
+		if column, err := queries.Find(scores.label); scores.label != "" && err == nil {
+			keep(column, plotLabel)
+		} else {
 			scores.label = ""
 		}
 		p.sketch = scores
 	case len(m.Features) == 1:
-		want(m.Features[0], plotFeature)
-		want(m.Target, plotTarget)
 		column, err := queries.Find(m.Features[0])
+		if m.Features[0] != "" && err == nil {
+			keep(column, plotFeature)
+		}
+		keepTarget()
 		p.sketch = &curveSketch{model: m, samples: p.samples, overTime: err == nil && queries.Columns()[column].Time}
 	default:
-		want(m.Target, plotTarget)
+		keepTarget()
 		p.sketch = &predictionSketch{spec: m.Spec}
 	}
 	return append(fields, p.fields...)
