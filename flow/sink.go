@@ -57,6 +57,9 @@ type SinkConfig struct {
 	// Restore, if set, is called first, with what Save last returned, or nil for a
 	// new start. It must take back whatever was written after that.
 	Restore func(json.RawMessage) error
+	// Idle, if set, is called about twice a second while no result comes, and never
+	// during Write. If it reports a change, Save and a checkpoint follow at once.
+	Idle func() (changed bool, err error)
 }
 
 const (
@@ -122,6 +125,15 @@ func (s *sink) follow(ctx context.Context) error {
 		if !s.at.Done && s.dirty && (time.Since(s.committed) > commitInterval || s.unsaved > s.log.results.CachedInfo().Config.MaxBytes/8) {
 			if err := s.commit(ctx); err != nil {
 				return err
+			}
+		}
+		if !moved && s.config.Idle != nil {
+			if changed, err := s.config.Idle(); err != nil {
+				return err
+			} else if changed {
+				if err := s.save(); err != nil {
+					return err
+				}
 			}
 		}
 		if moved {
