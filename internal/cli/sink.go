@@ -51,6 +51,8 @@ type sinkState struct {
 	Columns []string `json:"columns,omitempty"`
 	Failed  int      `json:"failed,omitempty"`
 	Tally   *tally   `json:"tally"`
+	// Text is set for text in a file.
+	Text textState `json:"text,omitzero"`
 }
 
 func (c *sinkCmd) stateDir() (string, error) {
@@ -88,7 +90,7 @@ func (c *sinkCmd) Run(e *env) error {
 		defer cancelAdvice()
 		err = s.Collect(e.ctx, flow.SinkConfig{
 			Model: c.Model, Job: c.Job, Name: c.Name, Dir: file.dir, Restore: file.restore,
-			Save: file.save,
+			Save: file.save, Idle: file.idle,
 			Write: func(r flow.Result) error {
 				cancelAdvice()
 				start := time.Now()
