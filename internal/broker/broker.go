@@ -2,17 +2,18 @@
 package broker
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/internal/durable"
 )
 
 // maxPayload leaves room for one row of 60,000 columns, and bounds nothing else: batches aim at 1 MiB.
@@ -20,8 +21,18 @@ const maxPayload = 16 << 20
 
 // Broker is a running server.
 type Broker struct {
-	server  *server.Server
+	current atomic.Pointer[instance]
+	address string
+	// keeper is nil for a private broker, which has no store to look after.
+	keeper  *keeper
 	cleanup func()
+}
+
+// instance is one life of the server, which cannot be started twice.
+type instance struct {
+	*server.Server
+	options *server.Options
+	log     *serverLog
 }
 
 // StartPrivate starts a broker that opens no port, for streams in memory. It leaves nothing behind.
@@ -31,71 +42,111 @@ func StartPrivate() (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the embedded broker needs a temporary folder; set TMPDIR: %w", err)
 	}
-	options := &server.Options{
+	b := &Broker{cleanup: func() { _ = os.RemoveAll(dir) }}
+	s, err := newInstance(&server.Options{
 		DontListen: true, StoreDir: dir, MaxPayload: maxPayload,
 		JetStreamMaxMemory: 1 << 40, JetStreamMaxStore: 1 << 20,
+	}, slog.New(slog.DiscardHandler))
+	if err == nil {
+		err = s.start()
 	}
-	return start(options, slog.New(slog.DiscardHandler), func() { _ = os.RemoveAll(dir) })
+	if err != nil {
+		b.cleanup()
+		return nil, err
+	}
+	b.current.Store(s)
+	return b, nil
 }
 
-func start(options *server.Options, logger *slog.Logger, cleanup func()) (*Broker, error) {
+// Start runs a broker that listens for clients, alone in its store.
+func Start(c Config) (*Broker, error) {
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	s, err := c.prepare(0)
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{}
+	if b.cleanup, err = durable.LockDir(s.options.StoreDir, "broker"); err != nil {
+		s.stop()
+		return nil, err
+	}
+	if err := s.start(); err != nil {
+		b.cleanup()
+		return nil, err
+	}
+	b.current.Store(s)
+	b.address = s.Addr().String()
+	// A restart must find the same place, also if the system chose the port.
+	_, port, _ := net.SplitHostPort(b.address)
+	c.Listen, c.Store = net.JoinHostPort(s.options.Host, port), s.options.StoreDir
+	b.keeper = startKeeper(c, &b.current)
+	return b, nil
+}
+
+func newInstance(options *server.Options, logger *slog.Logger) (*instance, error) {
 	options.JetStream, options.NoSigs, options.DisableJetStreamBanner = true, true, true
 	s, err := server.NewServer(options)
 	if err != nil {
-		cleanup()
 		return nil, fmt.Errorf("the broker cannot start: %w", err)
 	}
 	log := &serverLog{logger: logger}
 	s.SetLogger(log, false, false)
-	b := &Broker{server: s, cleanup: cleanup}
-	s.Start()
-	for log.fatal.Load() == nil && !s.ReadyForConnections(time.Millisecond) && s.Running() {
-		time.Sleep(time.Millisecond)
-	}
-	if reason := log.fatal.Load(); reason != nil {
-		b.Stop()
-		return nil, errors.New("the broker cannot start: " + *reason)
-	}
-	return b, nil
+	return &instance{s, options, log}, nil
 }
 
-// Connect opens a connection that uses no socket.
+func (s *instance) start() error {
+	s.Start()
+	for s.log.fatal.Load() == nil && !s.ReadyForConnections(time.Millisecond) && s.Running() {
+		time.Sleep(time.Millisecond)
+	}
+	if reason := s.log.fatal.Load(); reason != nil {
+		s.stop()
+		return errors.New("the broker cannot start: " + *reason)
+	}
+	return nil
+}
+
+func (s *instance) stop() {
+	s.Shutdown()
+	s.WaitForShutdown()
+}
+
+// Connect opens a connection that uses no socket, and that outlives restarts of the server.
+// While the server is away, publishing fails instead of being buffered.
 func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect("", append(options, nats.InProcessServer(b.server))...)
+	// With handshake_first, the server greets a client without TLS only after this delay.
+	greeting := b.current.Load().options.TLSHandshakeFirstFallback
+	return nats.Connect("", append([]nats.Option{
+		nats.InProcessServer(currentServer{b}), nats.Timeout(greeting + time.Minute),
+		nats.MaxReconnects(-1), nats.ReconnectBufSize(-1), nats.ReconnectWait(100 * time.Millisecond),
+	}, options...)...)
+}
+
+type currentServer struct{ broker *Broker }
+
+func (c currentServer) InProcessConn() (net.Conn, error) {
+	return c.broker.current.Load().InProcessConn()
 }
 
 // Address returns the host and port that the broker listens on.
-func (b *Broker) Address() string { return b.server.Addr().String() }
+func (b *Broker) Address() string { return b.address }
+
+// Problem says why the broker cannot store, and what to do, or is empty if it can.
+// It is cheap, safe for concurrent use, and up to a second behind.
+func (b *Broker) Problem() string {
+	if b.keeper == nil {
+		return ""
+	}
+	return *b.keeper.problem.Load()
+}
 
 // Stop shuts the server down, and gives up its store.
 func (b *Broker) Stop() {
-	b.server.Shutdown()
-	b.server.WaitForShutdown()
-	b.cleanup()
-}
-
-// serverLog passes the server's log to slog. Its notices are chatty, so they count as debugging.
-type serverLog struct {
-	logger *slog.Logger
-	fatal  atomic.Pointer[string]
-}
-
-func (l *serverLog) log(level slog.Level, format string, v []any) {
-	l.logger.Log(context.Background(), level, fmt.Sprintf(format, v...), "from", "broker")
-}
-
-func (l *serverLog) Noticef(format string, v ...any) { l.log(slog.LevelDebug, format, v) }
-func (l *serverLog) Errorf(format string, v ...any)  { l.log(slog.LevelError, format, v) }
-func (l *serverLog) Debugf(string, ...any)           {}
-func (l *serverLog) Tracef(string, ...any)           {}
-
-func (l *serverLog) Warnf(format string, v ...any) {
-	// The large payload limit is our own choice, so users are spared the warning about it.
-	if !strings.HasPrefix(format, "Maximum payloads over") {
-		l.log(slog.LevelWarn, format, v)
+	if b.keeper != nil {
+		b.keeper.stop()
 	}
-}
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	l.fatal.CompareAndSwap(nil, new(fmt.Sprintf(format, v...)))
+	b.current.Load().stop()
+	b.cleanup()
 }

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -10,12 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
-
-	"github.com/kernflow/kernflow/internal/durable"
 )
-
-// ErrOpen refuses to let anyone on the network in.
-var ErrOpen = errors.New("anyone who can reach the address could read and change all models")
 
 // Config describes a standing broker. Settings that are given override those in File.
 type Config struct {
@@ -30,20 +24,25 @@ type Config struct {
 	Logger                 *slog.Logger
 }
 
-// Start runs a broker that listens for clients, alone in its store.
-func Start(c Config) (*Broker, error) {
+// prepare makes a server that is safe to start. maxStore, unless 0, stands in for a limit that the file does not set.
+func (c Config) prepare(maxStore int64) (*instance, error) {
 	options, err := c.options()
 	if err != nil {
 		return nil, err
 	}
-	if !c.AllowOpen && !isLoopback(options.Host) && !authenticates(options) {
-		return nil, fmt.Errorf("%s is not a loopback address, so %w", options.Host, ErrOpen)
+	if maxStore > 0 && options.JetStreamMaxStore <= 0 {
+		options.JetStreamMaxStore = maxStore
 	}
-	unlock, err := durable.LockDir(options.StoreDir, "broker")
+	s, err := newInstance(options, c.Logger)
 	if err != nil {
 		return nil, err
 	}
-	return start(options, cmp.Or(c.Logger, slog.New(slog.DiscardHandler)), unlock)
+	// Only now do the options show the addresses and the anonymous user that the server adds.
+	if err := c.checkAccess(options); err != nil {
+		s.stop()
+		return nil, err
+	}
+	return s, nil
 }
 
 func (c Config) options() (o *server.Options, err error) {
@@ -64,20 +63,13 @@ func (c Config) options() (o *server.Options, err error) {
 	if o.SyncAlways = c.SyncEvery == 0; !o.SyncAlways {
 		o.SyncInterval = c.SyncEvery
 	}
-	// With a file that has its own rules, the secrets only log this process in.
-	if len(o.Users) == 0 && len(o.Nkeys) == 0 && len(o.TrustedOperators) == 0 {
-		o.Username, o.Password, o.Authorization = cmp.Or(c.User, o.Username), cmp.Or(c.Password, o.Password), cmp.Or(c.Token, o.Authorization)
+	// With a file that has its own users, the login must be one of theirs.
+	if c.hasLogin() && !hasUsers(o) {
+		o.Username, o.Password, o.Authorization = c.User, c.Password, c.Token
 	}
 	if c.TLSCert != "" {
 		o.TLSVerify = c.TLSCA != ""
 		o.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: c.TLSCert, KeyFile: c.TLSKey, CaFile: c.TLSCA, Verify: o.TLSVerify})
 	}
 	return o, err
-}
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
-
-func authenticates(o *server.Options) bool {
-	logins := o.Username != "" || o.Authorization != "" || len(o.Users)+len(o.Nkeys)+len(o.TrustedOperators) > 0
-	return o.TLSVerify || logins && o.NoAuthUser == ""
 }

@@ -50,7 +50,7 @@ func (c *serveCmd) Run(e *env) error {
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA, AllowOpen: c.NoAuth, Logger: e.log,
 	})
 	if errors.Is(err, broker.ErrOpen) {
-		return usagef("%w; set NATS_TOKEN, or NATS_USER and NATS_PASSWORD, or give --no-auth", err)
+		return usagef("%w; set NATS_TOKEN, or NATS_USER and NATS_PASSWORD, or demand a login in --config, or give --no-auth", err)
 	} else if err != nil {
 		return err
 	}
