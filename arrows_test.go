@@ -36,7 +36,7 @@ var mayImport = map[string][]string{
 	"internal/classify": {"numerics", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
 	"internal/cli":      {"codec", "flow", "numerics", "internal"},
 	"internal/eigen":    {"internal/parallel", "internal/vec"},
-	"internal/kdtree":   {"internal/vec"},
+	"internal/kdtree":   {"internal/parallel", "internal/vec"},
 	"internal/model":    {"codec", "numerics", "internal/classify"},
 	"internal/parallel": nil,
 	"internal/parquet":  {"codec"},

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/kernflow/kernflow/internal/vec"
@@ -76,16 +75,11 @@ type grid struct {
 	// held is the part of the history's window that is on the tiles.
 	history
 	held  span
-	tiles []lazyTile
+	tiles []lazy[gridTile]
 	// room is where small slides gather their samples.
 	room sampleColumns
 	// readers is the keeper's count of the calls that use it.
 	readers int
-}
-
-type lazyTile struct {
-	once   sync.Once
-	filled atomic.Pointer[gridTile]
 }
 
 // gridTile holds, for each line along the first axis, a row of weights and a row of weighted targets.
@@ -132,7 +126,7 @@ func newGrid(h *history, bandwidth float64, earlier *grid) *grid {
 		}
 		l.places[place], l.cells = len(l.places), l.cells+cells
 	}
-	if g.tiles = make([]lazyTile, len(l.places)); axes == maxGridAxes {
+	if g.tiles = make([]lazy[gridTile], len(l.places)); axes == maxGridAxes {
 		l.lag = min(int(math.Sqrt(lagPerCell*max(l.cells, 4096))), h.count/8)
 	}
 	return g
@@ -174,18 +168,14 @@ func (g *grid) tileAt(point []float64) *gridTile {
 	if !inside || !tiled {
 		return nil
 	}
-	lazy := &g.tiles[i]
-	if lazy.filled.Load() == nil {
-		lazy.once.Do(func() {
-			t := g.layOut(place)
-			t.data = vec.Large(t.length())
-			for run := range g.between(g.held) {
-				g.spread(t, run, run.count)
-			}
-			lazy.filled.Store(t)
-		})
-	}
-	return lazy.filled.Load()
+	return g.tiles[i].get(func() *gridTile {
+		t := g.layOut(place)
+		t.data = vec.Large(t.length())
+		for run := range g.between(g.held) {
+			g.spread(t, run, run.count)
+		}
+		return t
+	})
 }
 
 func (l *lattice) layOut(place gridPlace) *gridTile {

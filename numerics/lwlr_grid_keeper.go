@@ -110,6 +110,7 @@ func (m *LWLR) cheapestGrid(seat *gridSeat) (g *grid, changed bool) {
 	case copied:
 		from = from.clone()
 	}
+	seat.grid = nil // a panic must not leave a grid that is half moved
 	from.slide(&m.history)
 	return from, true
 }

@@ -32,7 +32,7 @@ func (g *grid) slideCost(window span, copied bool) (cost float64) {
 	from, to := g.held, g.toHold(window)
 	changes := from.length() + to.length() - 2*span{max(from.from, to.from), min(from.to, to.to)}.length()
 	for i := range g.tiles {
-		if t := g.tiles[i].filled.Load(); t != nil {
+		if t := g.tiles[i].made.Load(); t != nil {
 			if cost += 5 * float64(changes); copied {
 				cost += float64(len(t.data))
 			}
@@ -42,12 +42,12 @@ func (g *grid) slideCost(window span, copied bool) (cost float64) {
 }
 
 func (g *grid) clone() *grid {
-	twin := &grid{lattice: g.lattice, history: g.history, held: g.held, tiles: make([]lazyTile, len(g.tiles))}
+	twin := &grid{lattice: g.lattice, history: g.history, held: g.held, tiles: make([]lazy[gridTile], len(g.tiles))}
 	for i := range g.tiles {
-		if t := g.tiles[i].filled.Load(); t != nil {
+		if t := g.tiles[i].made.Load(); t != nil {
 			t = new(*t)
 			t.data = slices.Clone(t.data)
-			twin.tiles[i].filled.Store(t)
+			twin.tiles[i].made.Store(t)
 		}
 	}
 	return twin
@@ -62,7 +62,7 @@ func (g *grid) slide(h *history) {
 	changes := g.roomFor(added + left[0].length() + left[1].length())
 	changes = g.appendSpans(h.appendSpans(changes, arrived), left)
 	for i := range g.tiles {
-		if t := g.tiles[i].filled.Load(); t != nil {
+		if t := g.tiles[i].made.Load(); t != nil {
 			if added < changes.count {
 				t.notePeak()
 			}

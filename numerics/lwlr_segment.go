@@ -1,7 +1,6 @@
 package numerics
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
@@ -16,9 +15,8 @@ type segment struct {
 	// used is nil unless the columns have room for a whole tail. It counts the samples of the longest segment that shares them.
 	used *atomic.Int64
 
-	suffixesOnce, indexOnce sync.Once
-	suffixes                []summary
-	sorted                  *sampleIndex
+	suffixes lazy[[]summary]
+	sorted   lazy[sampleIndex]
 }
 
 // sampleIndex is a copy of a segment in the order of a tree.
@@ -52,8 +50,7 @@ func (s *segment) extend(tail *segment, added sampleColumns) bool {
 }
 
 func (s *segment) index() *sampleIndex {
-	s.indexOnce.Do(func() { s.sorted = newSampleIndex(s.samples, s.windowed) })
-	return s.sorted
+	return s.sorted.get(func() *sampleIndex { return newSampleIndex(s.samples, s.windowed) })
 }
 
 // rowsByPlace maps a place in an indexed scan's view of the segment to the sample's number.

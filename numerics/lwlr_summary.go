@@ -80,8 +80,8 @@ func (s *segment) from(first int) summary {
 	next := first/suffixStep + 1
 	head := summarise(s.samples.slice(first, next*suffixStep))
 	if next*suffixStep < s.samples.count {
-		s.suffixesOnce.Do(func() { s.suffixes = suffixSummaries(s.samples) })
-		head.absorb(&s.suffixes[next])
+		suffixes := *s.suffixes.get(func() *[]summary { return new(suffixSummaries(s.samples)) })
+		head.absorb(&suffixes[next])
 	}
 	return head
 }

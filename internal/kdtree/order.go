@@ -4,8 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
-	"sync"
 
+	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
@@ -26,15 +26,14 @@ func Order(points vec.Scalars, count, axes, group int) []Entry {
 		entries[i] = Entry(i)
 	}
 	o := ordering{points: points, axes: axes, group: group}
-	o.split(entries)
-	o.others.Wait()
+	o.others.Finish(func() { o.split(entries) })
 	return entries
 }
 
 type ordering struct {
 	points      vec.Scalars
 	axes, group int
-	others      sync.WaitGroup
+	others      parallel.Group
 }
 
 func (o *ordering) split(entries []Entry) {

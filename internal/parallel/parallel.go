@@ -4,18 +4,19 @@ package parallel
 import (
 	"context"
 	"runtime"
-	"sync"
 	"sync/atomic"
 )
 
 // Chunks covers [0, n) with ranges of at most size, handed out in order to up
 // to GOMAXPROCS goroutines. Each goroutine calls newWorker once, which is the
-// place to make scratch space. It stops between ranges when ctx ends.
+// place to make scratch space. It stops between ranges when ctx ends, or
+// after a panic, which reaches the caller once all goroutines have stopped.
 func Chunks(ctx context.Context, n, size int, newWorker func() func(from, to int)) error {
 	var next atomic.Int64
+	var all Group
 	run := func() {
 		work := newWorker()
-		for ctx.Err() == nil {
+		for ctx.Err() == nil && all.first.Load() == nil {
 			from := int(next.Add(int64(size))) - size
 			if from >= n {
 				return
@@ -23,13 +24,11 @@ func Chunks(ctx context.Context, n, size int, newWorker func() func(from, to int
 			work(from, min(from+size, n))
 		}
 	}
-	var others sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), (n+size-1)/size) - 1 {
-		others.Go(run)
+		all.Go(run)
 	}
 	if n > 0 {
-		run()
+		all.Finish(run)
 	}
-	others.Wait()
 	return ctx.Err()
 }
