@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,7 +28,7 @@ func (b *Bus) Ask(ctx context.Context, model string, queries *codec.Batch) (*cod
 	}
 	reply, err := b.conn.RequestWithContext(ctx, subject(model, "ask"), payload)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, Stamp{}, fmt.Errorf("no worker is running; start one with `worker`: %w", err)
+		return nil, Stamp{}, fmt.Errorf("no worker is running that serves model %q; start one with `worker`: %w", model, err)
 	} else if err != nil {
 		return nil, Stamp{}, fmt.Errorf("asking model %q: %w", model, err)
 	}
@@ -39,26 +40,39 @@ func (b *Bus) Ask(ctx context.Context, model string, queries *codec.Batch) (*cod
 	return result.Rows, result.Stamp, result.Err
 }
 
+// waitingAsks bounds the requests that wait for a core, and as many that wait for a model.
+const waitingAsks = 1024
+
 // serveAsks answers requests on as many goroutines as there are cores.
 func (w *worker) serveAsks() error {
-	requests := make(chan *nats.Msg, 1024)
-	subscription, err := w.conn.ChanQueueSubscribe(subject("*", "ask"), workersConsumer, requests)
-	if err != nil {
-		return err
+	models := slices.Compact(slices.Sorted(slices.Values(w.config.Models)))
+	if len(models) == 0 {
+		models = []string{"*"}
 	}
-	unsubscribed := make(chan struct{})
-	context.AfterFunc(w.stop, func() {
-		_ = subscription.Unsubscribe()
+	var subscribed sync.WaitGroup
+	for _, model := range models {
+		subscription, err := w.conn.ChanQueueSubscribe(subject(model, "ask"), workersConsumer, w.asks)
+		if err != nil {
+			return err
+		}
+		subscribed.Go(func() {
+			<-w.stop.Done()
+			_ = subscription.Unsubscribe()
+		})
+	}
+	unsubscribed, unready := make(chan struct{}), make(chan struct{}, waitingAsks)
+	go func() {
+		subscribed.Wait()
 		close(unsubscribed)
-	})
+	}()
 	for range runtime.GOMAXPROCS(0) {
 		w.running.Go(func() {
 			for {
 				select {
-				case msg := <-requests:
-					w.reply(msg)
+				case msg := <-w.asks:
+					w.takeAsk(msg, unready)
 				case <-unsubscribed:
-					if len(requests) == 0 {
+					if len(w.asks) == 0 {
 						return
 					}
 				}
@@ -68,15 +82,50 @@ func (w *worker) serveAsks() error {
 	return nil
 }
 
-func (w *worker) reply(msg *nats.Msg) {
+// takeAsk passes a request for a model that is not ready here to a worker that has it.
+// If there is none, it catches up, on a goroutine that holds up no other model's requests.
+func (w *worker) takeAsk(msg *nats.Msg, unready chan struct{}) {
 	if msg.Reply == "" {
 		return
 	}
+	model, passed := strings.CutPrefix(msg.Subject, readySubject(""))
+	if !passed {
+		model = strings.Split(msg.Subject, ".")[1]
+	}
+	if served := w.lookUp(model); served != nil && served.isReady() && w.reply(msg, model, passed) {
+		return
+	}
+	select {
+	case unready <- struct{}{}:
+	default:
+		return // the asker times out
+	}
+	w.running.Go(func() {
+		defer func() { <-unready }()
+		if passed || !w.passOn(msg, model) {
+			w.reply(msg, model, true)
+		}
+	})
+}
+
+// passOn reports whether another worker took the request.
+func (w *worker) passOn(msg *nats.Msg, model string) bool {
+	ctx, cancel := w.withTimeout(w.work, 10*time.Second)
+	defer cancel()
+	reply, err := w.conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: readySubject(model), Header: msg.Header, Data: msg.Data})
+	return err == nil && msg.RespondMsg(&nats.Msg{Header: reply.Header, Data: reply.Data}) == nil
+}
+
+// reply answers a request. Unless it is the last resort, it leaves one for a model that the worker cannot load.
+func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bool) {
 	ctx, cancel := context.WithTimeout(w.work, time.Minute)
 	defer cancel()
-	model, start := strings.Split(msg.Subject, ".")[1], time.Now()
+	start := time.Now()
 	e := envelope{kind: kindRows, part: 1, parts: 1}
 	v, results, payload, err := w.answerNewest(ctx, model, msg.Data)
+	if _, declined := errors.AsType[*declinedModel](err); declined && !lastResort {
+		return false
+	}
 	if v != nil {
 		e.Digest, e.LastSample = v.pointer.Digest, v.lastSample
 		if _, refusal := readOrigin(msg.Header); refusal != nil {
@@ -94,6 +143,7 @@ func (w *worker) reply(msg *nats.Msg) {
 	if v != nil {
 		w.observe(Event{Model: model, Ask: true, Results: results, Err: err, Took: time.Since(start)})
 	}
+	return true
 }
 
 // answerNewest computes on the last version seen while it asks the broker for a
@@ -110,7 +160,7 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 	early, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	if served != nil {
-		if guess = served.history.lastAsked.Load(); guess != nil {
+		if guess = served.lastAsked.Load(); guess != nil {
 			guessing.Go(func() { answer(early, guess) })
 		}
 	}
@@ -123,7 +173,7 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 	}
 	if v != guess {
 		if served != nil {
-			served.history.lastAsked.Store(v)
+			served.lastAsked.Store(v)
 		}
 		payload = nil
 		answer(ctx, v)
@@ -133,9 +183,8 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 
 // newest catches up with the end of a model's log.
 func (w *worker) newest(ctx context.Context, model string) (*version, error) {
-	served := w.lookUp(model)
-	if served != nil {
-		if v, err := served.history.before(ctx, endOfLog); !errors.Is(err, ErrNoModel) {
+	if served := w.lookUp(model); served != nil {
+		if v, err := served.newest(ctx); !errors.Is(err, ErrNoModel) {
 			return v, err
 		}
 	}
@@ -143,5 +192,17 @@ func (w *worker) newest(ctx context.Context, model string) (*version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.serve(l).before(ctx, endOfLog)
+	return w.serve(l).newest(ctx)
+}
+
+func (m *servedModel) newest(ctx context.Context) (*version, error) {
+	select {
+	case <-m.opened:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if m.unusable != nil {
+		return nil, m.unusable
+	}
+	return m.before(ctx, endOfLog)
 }

@@ -2,7 +2,9 @@ package flow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/internal/durable"
 )
@@ -20,14 +24,20 @@ const checkpointName = "checkpoint.json"
 type checkpoint struct {
 	Version int      `json:"version"`
 	Of      identity `json:"of"`
+	// Owner tells this checkpoint from others of the same name.
+	Owner string `json:"owner,omitempty"`
 	// Cursor is the last result read, and Written the last query delivered.
 	Cursor  uint64 `json:"cursor"`
 	Written uint64 `json:"written"`
-	Marks   marks  `json:"marks"`
-	// Late says that the sink joined the default job after some results had gone.
-	Late   bool            `json:"late,omitempty"`
-	Done   bool            `json:"done,omitempty"`
-	Output json.RawMessage `json:"output,omitempty"`
+	// The times at which the broker stored those two, in nanoseconds since 1970, show if others take their places. They may be 0.
+	CursorTime  int64 `json:"cursor_time,omitempty"`
+	WrittenTime int64 `json:"written_time,omitempty"`
+	Marks       marks `json:"marks"`
+	// Late says that the sink joined the default job after some results had gone, and LateThrough is where the log ended then.
+	Late        bool            `json:"late,omitempty"`
+	LateThrough uint64          `json:"late_through,omitempty"`
+	Done        bool            `json:"done,omitempty"`
+	Output      json.RawMessage `json:"output,omitempty"`
 }
 
 // identity tells one life of a job from another with the same names.
@@ -77,8 +87,18 @@ func (s *sink) start(ctx context.Context) error {
 		return fmt.Errorf("%s holds the checkpoint of another job (%q of model %q, sink %q), or of one that was removed; choose another output, or delete that folder to start again",
 			config.Dir, saved.Of.Job, saved.Of.Model, saved.Of.Sink)
 	}
-	// The first look spares a sink that cannot run from holding results back.
+	fromOldRelease := resumed && s.at.Owner == ""
+	s.at.Owner, s.epoch = cmp.Or(s.at.Owner, rand.Text()[:12]), l.epoch()
+	if err := s.checkNotWentBack(ctx); err != nil {
+		return err
+	}
+	// The first looks spare a sink that cannot run from touching its output, and from holding results back.
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
+		return err
+	}
+	if r, _, err := readState[*sinkRecord](ctx, l, s.recordKey()); err != nil {
+		return err
+	} else if err := s.checkMayTake(r, resumed); err != nil && !s.at.Done {
 		return err
 	}
 	if config.Restore != nil {
@@ -86,15 +106,29 @@ func (s *sink) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.register(ctx); err != nil {
+	s.saved = s.at.Cursor
+	if err := s.claim(ctx, resumed); err != nil && (!s.at.Done || !errors.Is(err, errNameTaken)) {
 		return err
 	}
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
 		return err
 	}
+	if config.Guest && fromOldRelease {
+		if err := s.freeOldName(ctx); err != nil {
+			return err
+		}
+	}
+	if s.at.Late && s.at.LateThrough == 0 {
+		input, err := l.info(ctx, l.input, "")
+		if err != nil {
+			return err
+		}
+		s.at.LateThrough = input.State.LastSeq
+	}
 	if err := s.spool.load(s.at.Cursor, s.at.Written); err != nil {
 		return err
 	}
+	s.scanned = s.at.Cursor
 	return s.save()
 }
 
@@ -108,24 +142,57 @@ func (s *sink) checkNothingReleased(ctx context.Context, resumed bool) error {
 		s.at.Cursor, s.at.Late = job.Released, true
 		return nil
 	}
-	return fmt.Errorf("results of job %q that this sink lacks went to another sink and are gone; start all sinks before the job, or run it again after `kernflow job rm %s %[1]s`",
-		s.config.Job, s.log.model)
+	return s.resultsGone()
 }
 
-func (s *sink) checkJobExists(ctx context.Context) error {
-	job, err := s.log.job(ctx, s.config.Job)
-	if err == nil && job.Removed != s.at.Of.Removed {
-		return fmt.Errorf("job %q was removed while this sink was collecting it", s.config.Job)
-	}
-	return err
-}
-
-func (s *sink) register(ctx context.Context) error {
-	_, err := updateState(ctx, s.log, sinkKey(s.config.Job, s.config.Name), func(r *sinkRecord) error {
-		*r = sinkRecord{Holds: s.at.Cursor, Done: s.at.Done}
+func (s *sink) checkAfterOutage(ctx context.Context) error {
+	epoch := s.log.epoch()
+	if epoch == s.epoch {
 		return nil
-	})
-	return err
+	}
+	if err := s.checkNotWentBack(ctx); err != nil {
+		return err
+	}
+	s.epoch, s.scanned = epoch, s.at.Cursor
+	return nil
+}
+
+// checkNotWentBack makes sure that the broker still knows all that the sink has read.
+// Otherwise new results would have the sequences of old ones, and be skipped.
+func (s *sink) checkNotWentBack(ctx context.Context) error {
+	l := s.log
+	if s.at.Cursor == 0 || s.at.Done {
+		return nil
+	}
+	for stream, seen := range map[jetstream.Stream]uint64{l.results: s.at.Cursor, l.input: s.at.Written} {
+		if info, err := l.info(ctx, stream, ""); err != nil {
+			return err
+		} else if info.State.LastSeq < seen {
+			return s.wentBack()
+		}
+	}
+	if s.at.CursorTime == 0 {
+		return nil
+	}
+	last, err := l.next(ctx, l.results, l.subject("results", s.config.Job), s.at.Cursor)
+	if err != nil || last != nil && last.Sequence == s.at.Cursor && last.Time.UnixNano() == s.at.CursorTime {
+		return err
+	}
+	job, err := l.job(ctx, s.config.Job)
+	switch {
+	case err != nil:
+		return err
+	case job.Removed > s.at.Of.Removed:
+		return s.jobRemoved()
+	case job.Released < s.at.Cursor || last != nil && last.Sequence == s.at.Cursor:
+		return s.wentBack()
+	}
+	return nil
+}
+
+func (s *sink) wentBack() error {
+	return fmt.Errorf("%w, as when its store is restored, and lacks results that this sink has read; to collect all that the broker has now, %s",
+		ErrWentBack, s.startAfresh())
 }
 
 // save makes the output, the spool and then the checkpoint durable.
@@ -147,20 +214,17 @@ func (s *sink) save() (err error) {
 			return err
 		}
 	}
-	s.unsaved, s.dirty, s.committed = 0, false, time.Now()
+	s.saved, s.unsaved, s.dirty, s.committed = s.at.Cursor, 0, false, time.Now()
 	return s.spool.sweep()
 }
 
 // commit saves, and only then lets the broker drop the results.
 func (s *sink) commit(ctx context.Context) error {
-	if err := s.checkJobExists(ctx); err != nil {
-		return err
-	}
 	if err := s.save(); err != nil {
 		return err
 	}
-	if err := s.register(ctx); err != nil {
+	if err := s.renew(ctx); err != nil && (!s.at.Done || !errors.Is(err, errNameTaken)) {
 		return err
 	}
-	return s.log.releaseResults(ctx)
+	return nil
 }

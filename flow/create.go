@@ -13,7 +13,7 @@ import (
 
 // Storage says how the broker keeps a model. It counts at the model's first push only.
 type Storage struct {
-	// InputBytes bounds waiting queries and held samples; samples get half. The default is 512 MiB.
+	// InputBytes bounds waiting queries and the samples that no snapshot holds. The default is 512 MiB.
 	InputBytes int64
 	// ResultBytes bounds the results that sinks have yet to collect. The default is 256 MiB.
 	ResultBytes int64
@@ -42,31 +42,28 @@ func (s Storage) resolved() (Storage, error) {
 }
 
 // ensureLog opens a model's log, and creates whatever parts of it are missing.
-func (b *Bus) ensureLog(ctx context.Context, model string, s Storage) (*modelLog, error) {
-	l, err := b.findLog(ctx, model)
-	created := errors.Is(err, ErrNoModel)
-	if created {
+// It returns a log that it began also with an error, so that the caller can remove it.
+func (b *Bus) ensureLog(ctx context.Context, model string, s Storage) (l *modelLog, created bool, err error) {
+	l, err = b.findLog(ctx, model)
+	if created = errors.Is(err, ErrNoModel); created {
 		l = &modelLog{Bus: b, model: model, id: rand.Text()[:10]}
 	} else if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	err = b.retry(ctx, "creating the streams of model "+model, func(ctx context.Context) error { return l.create(ctx, s) })
 	switch code := errorCode(err); {
-	case code == codeSubjectOverlap && created:
-		if _, lost := b.findLog(ctx, model); lost == nil { // another push came first
+	case code == codeSubjectOverlap:
+		if other, lost := b.findLog(ctx, model); lost == nil && other.id != l.id { // another push came first
 			return b.ensureLog(ctx, model, s)
 		}
-		return nil, fmt.Errorf("another stream on the broker takes the subjects %s: %w", subject(model, ">"), err)
+		err = fmt.Errorf("another stream on the broker takes the subjects %s: %w", subject(model, ">"), err)
 	case code == codeNoStorage || code == codeNoMemory:
-		if created {
-			_ = l.remove(ctx) // half a model would only hold the space
-		}
-		return nil, fmt.Errorf("the broker cannot set aside %d MiB for model %q; give it more storage or the model smaller streams: %w",
+		err = fmt.Errorf("the broker cannot set aside %d MiB for model %q; give it more storage or the model smaller streams: %w",
 			(s.InputBytes+s.ResultBytes)>>20, model, err)
 	case err != nil:
-		return nil, fmt.Errorf("creating the streams of model %q: %w", model, err)
+		err = fmt.Errorf("creating the streams of model %q: %w", model, err)
 	}
-	return l, nil
+	return l, created, err
 }
 
 // create never changes a stream that exists, because a smaller limit would delete messages.
@@ -82,6 +79,10 @@ func (l *modelLog) create(ctx context.Context, s Storage) (err error) {
 		}
 		config.Storage, config.Replicas = medium, s.Replicas
 		stream, err = l.js.CreateStream(ctx, config)
+		if errorCode(err) == codeLimitRequired {
+			config.MaxBytes = max(s.InputBytes/8, 1<<20)
+			stream, err = l.js.CreateStream(ctx, config)
+		}
 		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return l.js.Stream(ctx, config.Name)
 		}
@@ -89,7 +90,7 @@ func (l *modelLog) create(ctx context.Context, s Storage) (err error) {
 	}
 	if l.input, err = ensure(jetstream.StreamConfig{
 		Name: l.inputName(), Subjects: []string{l.subject("model"), l.subject("samples"), l.subject("queries", "*")},
-		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, MaxBytes: s.InputBytes,
+		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, MaxBytes: s.InputBytes, AllowDirect: true,
 	}); err != nil {
 		return err
 	}
@@ -101,14 +102,15 @@ func (l *modelLog) create(ctx context.Context, s Storage) (err error) {
 		return err
 	}
 	if l.state, err = ensure(jetstream.StreamConfig{
-		Name: l.stateName(), Subjects: []string{l.subject("state", ">")}, MaxMsgsPerSubject: 1,
+		Name: l.stateName(), Subjects: []string{l.subject("state", ">")}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
 	}); err != nil {
 		return err
 	}
-	if _, err = l.js.ObjectStore(ctx, l.bucketName()); errors.Is(err, jetstream.ErrBucketNotFound) {
-		_, err = l.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: l.bucketName(), Storage: medium, Replicas: s.Replicas})
-	}
-	if err != nil {
+	// These are the settings of an object store.
+	if l.objects, err = ensure(jetstream.StreamConfig{
+		Name: l.objectsName(), Subjects: []string{l.chunkSubject(">"), "$O." + l.bucketName() + ".M.>"},
+		Discard: jetstream.DiscardNew, AllowRollup: true, AllowDirect: true,
+	}); err != nil {
 		return err
 	}
 	if _, err = l.input.Consumer(ctx, workersConsumer); errors.Is(err, jetstream.ErrConsumerNotFound) {
@@ -120,9 +122,59 @@ func (l *modelLog) create(ctx context.Context, s Storage) (err error) {
 	return err
 }
 
+// resizeLease is how long one process may take to change a stream.
+const resizeLease = 30 * time.Second
+
+// resizeRecord lets one process at a time change a stream. Of two, the slower could lower a limit again, which deletes messages.
+type resizeRecord struct {
+	By    string    `json:"by,omitempty"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// enlarge gives a stream room for so many more bytes. It also allows direct gets, as the first release did not.
+func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room int64) error {
+	me := rand.Text()
+	defer func() {
+		_, _ = updateState(ctx, l, resizeKey, func(r *resizeRecord) error { // or else the lease runs out
+			if r.By == me {
+				*r = resizeRecord{}
+			}
+			return nil
+		})
+	}()
+	return l.retry(ctx, "enlarging stream "+nameOf(stream), func(attempt context.Context) error {
+		start := time.Now()
+		state, err := l.info(ctx, l.state, "")
+		if err != nil {
+			return final{err}
+		}
+		lease, err := updateState(ctx, l, resizeKey, func(r *resizeRecord) error {
+			if r.By == me || nowOf(state).After(r.Until) {
+				*r = resizeRecord{me, nowOf(state).Add(resizeLease)}
+			}
+			return nil
+		})
+		if err != nil {
+			return final{err}
+		}
+		info, err := stream.Info(attempt)
+		if err != nil {
+			return err
+		} else if lease.By != me || time.Since(start) > resizeLease/2 {
+			return errors.New("another push is changing it")
+		}
+		config := info.Config
+		if config.AllowDirect = true; config.MaxBytes > 0 {
+			config.MaxBytes = max(config.MaxBytes, int64(info.State.Bytes)+room)
+		}
+		_, err = l.js.UpdateStream(attempt, config)
+		return err
+	})
+}
+
 // remove deletes the input stream last, since that is how a model is found.
 func (l *modelLog) remove(ctx context.Context) error {
-	for _, name := range []string{l.resultsName(), l.stateName(), "OBJ_" + l.bucketName(), l.inputName()} {
+	for _, name := range []string{l.resultsName(), l.stateName(), l.objectsName(), l.inputName()} {
 		err := l.retry(ctx, "removing model "+l.model, func(ctx context.Context) error {
 			if err := l.js.DeleteStream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
 				return err

@@ -4,47 +4,38 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/kernflow/kernflow/codec"
 )
 
-// version is a model as it stands at one place in its log. Only clearTo ever changes.
+// version is a model as it stands at one place in its log. It never changes once it is remembered.
 type version struct {
-	// seq is the last entry applied. There is no other up to clearTo.
-	seq, clearTo uint64
-	pointer      pointer
+	// seq is the last entry applied, and time is when the broker stored it.
+	seq  uint64
+	time time.Time
+	// clearTo is the place up to which the log has no further entry.
+	clearTo uint64
+	pointer pointer
 	// model is nil if broken says why.
-	model       Model
-	broken      error
-	lastSample  uint64
-	sampleBytes int64
-	marks       marks
+	model      Model
+	broken     error
+	lastSample uint64
+	// samples measures the batches since the pointer.
+	samples sampleCount
+	// marksAtPush are the marks as they were at the pointer.
+	marks, marksAtPush marks
 }
 
-// trimRecord stands in for the samples that have left the log.
-type trimRecord struct {
-	Through uint64 `json:"through"`
-	Marks   marks  `json:"marks"`
-}
-
-// sampleEntry is what trimming needs to know about a batch of samples.
-type sampleEntry struct {
-	seq    uint64
-	origin origin
-	rows   int
-	// refused batches came after the samples' share of the log was full.
-	refused bool
-}
-
-// errAnswered says that the log has moved on, which it does only past queries that have their result.
-var errAnswered = errors.New("the query was answered by another worker")
+var (
+	// errAnswered says that the log has moved on, which it does only past queries that have their result.
+	errAnswered = errors.New("the query was answered by another worker")
+	// errTrimmed says that what a replay needed has just left the broker, so it must start again.
+	errTrimmed = errors.New("the log was trimmed")
+)
 
 const (
 	endOfLog     = math.MaxUint64
@@ -53,50 +44,114 @@ const (
 
 // history replays a model's log. Every worker applies the same rules, so all reach the same versions.
 type history struct {
-	log    *modelLog
-	worker *worker
-	// lastAsked is the version that answered the last request.
-	lastAsked atomic.Pointer[version]
+	*replay
+	// turn is held while replaying, so that slots do not repeat each other's work. It guards replay, and epoch's changes.
+	turn chan struct{}
 
-	mu sync.Mutex
-	// unusable is why the log could not be opened.
-	unusable error
+	mu       sync.Mutex
 	versions []*version // oldest first
-	samples  []sampleEntry
-	// pushed is the last file loaded, without samples.
-	pushed       Model
-	pushedDigest string
+	// epoch is the connection's when the versions were last checked against the log.
+	epoch uint64
+}
+
+func newHistory(l *modelLog, models modelSource) *history {
+	return &history{replay: &replay{log: l, models: models}, turn: make(chan struct{}, 1)}
 }
 
 // before returns the model made of exactly the entries that precede seq.
 func (h *history) before(ctx context.Context, seq uint64) (*version, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.unusable != nil {
-		return nil, h.unusable
+	if v, checked := h.newestBefore(seq); checked && v != nil && v.clearTo >= seq-1 && !v.skipped() {
+		return v, nil
 	}
-	at, _ := slices.BinarySearchFunc(h.versions, seq, func(v *version, seq uint64) int { return cmp.Compare(v.seq, seq) })
-	var from *version
-	if at > 0 {
-		from = h.versions[at-1]
+	select {
+	case h.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	for {
-		v, err := h.advance(ctx, from, seq)
-		if err != nil {
+	defer func() { <-h.turn }()
+	defer h.models.replayed(ctx)
+	for afresh := false; ; {
+		v, checked := h.newestBefore(seq)
+		if !checked {
+			if err := h.checkVersions(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if afresh || v != nil && v.skipped() && v.replacedAt() >= seq {
+			v = nil
+		}
+		v, err := h.advance(ctx, v, seq)
+		if afresh = errors.Is(err, errTrimmed); err == nil {
+			return v, nil
+		} else if !afresh && !errors.Is(err, errOutage) {
 			return nil, err
 		}
-		if v != nil {
-			h.remember(v)
-			return v, nil
-		}
-		from = nil
 	}
+}
+
+// errOutage interrupts a replay, whose entries might otherwise come from two lives of the broker's store.
+var errOutage = errors.New("the broker may have restarted")
+
+// advance applies the entries between a version, or the log's start, and seq.
+func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *version, err error) {
+	var trimmedAtStart uint64
+	if v == nil {
+		if v, trimmedAtStart, err = h.start(ctx, seq); err != nil {
+			return nil, err
+		}
+	}
+	for v.clearTo < seq-1 {
+		entries, clearTo, err := h.read(ctx, v, seq, trimmedAtStart)
+		if err != nil {
+			return nil, err
+		} else if h.log.epoch() != h.epoch {
+			return nil, errOutage
+		}
+		if len(entries) > 0 || clearTo < endOfLog-1 {
+			if v, err = h.apply(ctx, v, entries, seq, trimmedAtStart); err != nil {
+				return nil, err
+			}
+			if v.clearTo = max(v.clearTo, v.seq); clearTo < endOfLog-1 {
+				v.clearTo = clearTo
+			}
+		}
+		if v.clearTo >= trimmedAtStart {
+			h.remember(v)
+		}
+		// If the model was not loaded because a later push replaces it, that push is still to be read.
+		if clearTo == endOfLog-1 && !v.skipped() {
+			break
+		}
+	}
+	if v.skipped() {
+		return nil, errAnswered
+	} else if v.clearTo >= trimmedAtStart {
+		h.remember(v)
+	}
+	return v, nil
+}
+
+// newestBefore also reports whether the versions were checked since the last outage.
+func (h *history) newestBefore(seq uint64) (v *version, checked bool) {
+	epoch := h.log.epoch()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if at, _ := h.search(seq); at > 0 {
+		v = h.versions[at-1]
+	}
+	return v, epoch == h.epoch
+}
+
+func (h *history) search(seq uint64) (int, bool) {
+	return slices.BinarySearchFunc(h.versions, seq, func(v *version, seq uint64) int { return cmp.Compare(v.seq, seq) })
 }
 
 // remember keeps the oldest version too: a redelivered query can be replayed from it.
 func (h *history) remember(v *version) {
-	at, found := slices.BinarySearchFunc(h.versions, v, func(a, b *version) int { return cmp.Compare(a.seq, b.seq) })
-	if found {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if at, found := h.search(v.seq); found {
 		h.versions[at] = v
 	} else if h.versions = slices.Insert(h.versions, at, v); len(h.versions) > keptVersions {
 		h.versions = slices.Delete(h.versions, 1, 2)
@@ -108,170 +163,36 @@ func (h *history) forget(seq uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for len(h.versions) > 1 && h.versions[1].seq <= seq {
-		h.lastAsked.CompareAndSwap(h.versions[0], nil)
 		h.versions = slices.Delete(h.versions, 0, 1)
 	}
 }
 
-// advance applies the entries between a version, or the log's start, and seq.
-// It returns nil if some were trimmed before it could read them.
-func (h *history) advance(ctx context.Context, from *version, seq uint64) (*version, error) {
-	var trimmed trimRecord
-	var err error
-	if from == nil {
-		if trimmed, _, err = readState[trimRecord](ctx, h.log, trimKey); err != nil {
-			return nil, err
-		} else if trimmed.Through >= seq {
-			return nil, errAnswered
-		}
-		from = &version{broken: noModel(h.log.model), marks: trimmed.Marks}
-	}
-	v := from
-	for v.clearTo < seq-1 {
-		entries, clearTo, err := h.read(ctx, v.clearTo+1, seq)
-		if err != nil {
-			return nil, err
-		}
-		if len(entries) > 0 {
-			now, _, err := readState[trimRecord](ctx, h.log, trimKey)
-			if err != nil || now.Through > max(v.seq, trimmed.Through) {
-				return nil, err
-			}
-			if v == from {
-				v = new(*from)
-				v.marks = from.marks.clone()
-			}
-		}
-		for _, msg := range entries {
-			if msg.Subject == h.log.subject("model") {
-				err = h.install(ctx, v, msg, seq)
-			} else if msg.Sequence > trimmed.Through {
-				err = h.learn(ctx, v, msg)
-			}
-			if err != nil {
-				return nil, err
-			}
-			v.seq = msg.Sequence
-		}
-		if clearTo < endOfLog-1 {
-			v.clearTo = clearTo
-			continue
-		}
-		// A pointer that was passed over has a successor, which came after this read.
-		if v.clearTo = max(v.clearTo, v.seq); !errors.Is(v.broken, errAnswered) {
-			break
-		}
-	}
-	if errors.Is(v.broken, errAnswered) {
-		return nil, errAnswered
-	}
-	return v, nil
-}
-
-// read returns some pointers and samples from [from, to), and the sequence up to which there are no others.
-func (h *history) read(ctx context.Context, from, to uint64) (entries []*jetstream.RawStreamMsg, clearTo uint64, err error) {
-	for bytes := int64(0); from < to && bytes < 4<<20; {
-		msg, err := h.log.next(ctx, h.log.inputName(), h.log.subject("*"), from)
-		switch {
-		case err != nil:
-			return nil, 0, err
-		case msg == nil:
-			return entries, to - 1, nil
-		case msg.Sequence >= to:
-			return entries, msg.Sequence - 1, nil
-		}
-		entries, from, bytes = append(entries, msg), msg.Sequence+1, bytes+storedSize(len(msg.Data))
-	}
-	return entries, from - 1, nil
-}
-
-// install applies a pointer. It loads nothing if another pointer follows before seq.
-func (h *history) install(ctx context.Context, v *version, msg *jetstream.RawStreamMsg, seq uint64) error {
-	v.model, v.lastSample, v.sampleBytes = nil, 0, 0
-	if v.pointer, v.broken = readPointer(msg); v.broken != nil {
-		return nil //nolint:nilerr // queries fail with that reason until the next push
-	}
-	replaced := func() (bool, error) {
-		later, err := h.log.next(ctx, h.log.inputName(), msg.Subject, msg.Sequence+1)
-		if later == nil || later.Sequence >= seq {
-			return false, err
-		}
-		v.broken = errAnswered
-		return true, nil
-	}
-	if skip, err := replaced(); skip || err != nil {
-		return err
-	}
-	if h.pushed == nil || h.pushedDigest != v.pointer.Digest {
-		file, err := h.log.getObject(ctx, v.pointer.File)
-		if errors.Is(err, errObjectMissing) {
-			v.broken = err
-			_, err = replaced() // a push since then takes the file away
-			return err
-		} else if err != nil {
+// checkVersions keeps the versions only if the log still has the newest one's entry.
+// A store that was restored from a backup lacks it, or has another in its place.
+func (h *history) checkVersions(ctx context.Context) error {
+	l, epoch := h.log, h.log.epoch()
+	newest, _ := h.newestBefore(endOfLog)
+	var entry *jetstream.RawStreamMsg
+	if newest != nil && newest.seq > 0 {
+		var err error
+		if entry, err = l.next(ctx, l.input, l.subject("*"), newest.seq); err != nil {
 			return err
 		}
-		if digestOf(file) != v.pointer.Digest {
-			v.broken = errors.New("the model's file does not have the digest in its pointer; push the model again")
-			return nil
-		}
-		h.pushedDigest = v.pointer.Digest
-		if h.pushed, err = guarded(func() (Model, error) { return h.worker.config.Load(file) }); err != nil {
-			h.pushed, v.broken = nil, fmt.Errorf("the worker cannot load the model: %w", err)
-			return nil
+		if entry == nil || entry.Sequence == newest.seq && !entry.Time.Equal(newest.time) {
+			l.logger.Warn("the log went back, as when the broker's store is restored; reading it again", "model", l.model)
 		}
 	}
-	v.model = h.pushed
-	return nil
-}
-
-// learn applies a batch of samples. One that cannot be learned is skipped whole, and reported.
-func (h *history) learn(ctx context.Context, v *version, msg *jetstream.RawStreamMsg) error {
-	entry := sampleEntry{seq: msg.Sequence}
-	from, reason := readOrigin(msg.Header)
-	if entry.refused = v.pointer.Window == 0 && v.sampleBytes > h.log.sampleShare(5); entry.refused {
-		reason = h.log.samplesFull()
+	intact := entry != nil && entry.Sequence == newest.seq && entry.Time.Equal(newest.time)
+	h.reset(intact)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.epoch = epoch; intact {
+		tip := *newest
+		tip.clearTo = tip.seq // the queries after it may have gone, and left their places to samples
+		at, _ := h.search(tip.seq)
+		h.versions[at] = &tip
 	} else {
-		entry.origin = from
-		v.sampleBytes += storedSize(len(msg.Data))
+		h.versions = nil
 	}
-	if reason == nil && v.marks.admit(from, msg.Sequence) && !errors.Is(v.broken, errAnswered) {
-		entry.rows, reason = h.teach(ctx, v, msg)
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if n := len(h.samples); n > 0 && h.samples[n-1].seq >= entry.seq {
-		return nil // a replay
-	}
-	if reason != nil {
-		if err := h.log.recordFailure(ctx, "", msg.Sequence, from, reason); err != nil {
-			return err
-		}
-	}
-	h.samples = append(h.samples, entry)
 	return nil
-}
-
-func (h *history) teach(ctx context.Context, v *version, msg *jetstream.RawStreamMsg) (rows int, err error) {
-	if v.broken != nil {
-		return 0, v.broken
-	}
-	learner, ok := v.model.(Learner)
-	if !ok {
-		return 0, errors.New("this model cannot learn from samples; fit it again with the new rows, and push it")
-	}
-	samples, err := codec.Decode(msg.Data)
-	if err != nil {
-		return 0, err
-	}
-	model, err := guarded(func() (model Model, err error) {
-		model, rows, err = learner.Learn(ctx, samples)
-		return model, err
-	})
-	if err != nil {
-		return 0, err
-	}
-	v.model, v.lastSample = model, msg.Sequence
-	return rows, nil
 }

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -11,164 +12,193 @@ import (
 
 // Housekeeping is idempotent, so every worker does it, and none leads.
 
-// orphanAge is when an object that no pointer names is taken for the remains of a failed push.
-const orphanAge = 24 * time.Hour
+const (
+	// A worker is ready once catching up takes less than this, or after a few passes.
+	caughtUp   = 250 * time.Millisecond
+	mostPasses = 3
+	// A model of more than eagerBytes is loaded only once it is used.
+	eagerBytes = 32 << 20
+	// recheckInterval is how often a log that has not changed is looked at all the same.
+	recheckInterval = 5 * time.Second
+	sweepInterval   = 10 * time.Second
+)
 
-// housekeeper removes what no pending or future query can need.
+// housekeeper keeps a worker up to date with a log, and removes what no pending or future query can need.
 type housekeeper struct {
-	*history
-	// trimmedAt is the place in the log up to which there is nothing left to do.
-	trimmedAt uint64
+	*servedModel
+	// seen is the log as it was when it was last followed.
+	seen     logChange
+	followed time.Time
+	passes   int
+	// settled is a place up to which no query waits, and settledAt is when it last moved or was read from the log.
+	settled   uint64
+	settledAt time.Time
+	// released is the streams' ends at the last release.
+	released [2]uint64
+	// purged is the trim record's place when the samples before it were last removed.
+	purged uint64
+	swept  time.Time
+	warned time.Time
+	// records is how many the state stream had after the last purge of old sources.
+	records uint64
+
+	// snapshotAt is the earliest time for a snapshot. Each worker has its own share, from 1
+	// to 1.5, of the samples that make one due, so that they do not all store the same.
+	snapshotAt time.Time
+	share      float64
+	snapshot   error
 }
 
-func (k *housekeeper) tidy(ctx context.Context) error {
+type logChange struct{ epoch, last, messages uint64 }
+
+func newHousekeeper(m *servedModel) *housekeeper {
+	return &housekeeper{servedModel: m, swept: time.Now(), share: 1 + rand.Float64()/2}
+}
+
+// tidy returns how long to wait for the next round.
+func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
+	l, pause, epoch := k.log, idleInterval, k.epoch()
+	input, err := l.info(ctx, l.input, l.subject("*"))
+	if err != nil {
+		return pause, err
+	}
+	if epoch != k.seen.epoch {
+		k.settled, k.settledAt, k.released, k.purged = 0, time.Time{}, [2]uint64{}, 0
+	}
+	now := logChange{epoch, input.State.LastSeq, input.State.Msgs}
+	if changed := now != k.seen; changed || time.Since(k.followed) > recheckInterval {
+		if err = k.follow(ctx, input, epoch); errors.Is(err, errAnswered) || errors.Is(err, errOutage) {
+			return time.Millisecond, nil
+		} else if k.passes > 0 && err == nil {
+			return 0, nil
+		}
+		if k.seen, k.followed = now, time.Now(); changed {
+			pause = busyInterval
+		}
+	}
+	err = errors.Join(err, k.snapshot, k.releaseIfChanged(ctx))
+	if time.Since(k.swept) > sweepInterval {
+		if failed := k.sweep(ctx); failed != nil {
+			return idleInterval, errors.Join(err, failed)
+		}
+		k.swept = time.Now()
+	}
+	return pause, err
+}
+
+func (k *housekeeper) releaseIfChanged(ctx context.Context) error {
 	l := k.log
-	if err := l.releaseResults(ctx); err != nil {
+	results, err := l.info(ctx, l.results, "")
+	if err != nil || fillOf(results) < releaseFill {
 		return err
 	}
-	input, err := l.info(ctx, l.inputName(), l.subject("*"))
+	state, err := l.info(ctx, l.state, "")
+	// A removed sink changes the number of records, and a guest that has gone only the time.
+	now := [2]uint64{results.State.LastSeq + uint64(time.Now().Unix())/uint64(guestLease/time.Second), 0}
+	if err != nil {
+		return err
+	} else if now[1] = state.State.LastSeq<<16 + state.State.Msgs; now == k.released {
+		return nil
+	}
+	if err = l.releaseResults(ctx); err == nil {
+		k.released = now
+	}
+	return err
+}
+
+// follow brings the model up to the first waiting query, and trims the log to there.
+func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, epoch uint64) error {
+	l, start := k.log, time.Now()
+	pointers, samples := input.State.Subjects[l.subject("model")], input.State.Subjects[l.subject("samples")]
+	queries := input.State.Msgs - min(pointers+samples, input.State.Msgs)
+	if err := k.settle(ctx, input.State.LastSeq, queries, samples > 0 || pointers > 1); err != nil {
+		return err
+	}
+	if wait, err := k.waitsForUse(ctx, input); err != nil || wait {
+		k.setReady(wait)
+		return err
+	}
+	trimmed, err := l.trimmed(ctx)
 	if err != nil {
 		return err
 	}
-	pointers, samples := input.State.Subjects[l.subject("model")], input.State.Subjects[l.subject("samples")]
-	settled := input.State.LastSeq
-	if queries := input.State.Msgs - min(pointers+samples, input.State.Msgs); queries > 0 {
+	k.settled = max(k.settled, trimmed.Through)
+	v, err := k.before(ctx, k.settled+1)
+	if d, ok := errors.AsType[*declinedModel](err); ok {
+		k.passes = 0
+		return k.giveUpIfReplaced(ctx, d)
+	} else if err != nil {
+		return err
+	} else if k.epoch() != epoch {
+		return errOutage
+	}
+	k.history.forget(k.settled)
+	if asked := k.lastAsked.Load(); asked != nil && asked.seq < v.seq {
+		k.lastAsked.CompareAndSwap(asked, nil)
+	}
+	// More has come while the worker was catching up, and a batch would wait for that.
+	if k.passes++; !k.isReady() && time.Since(start) > caughtUp && k.passes < mostPasses {
+		return nil
+	}
+	k.passes = 0
+	k.setReady(true)
+	return k.trim(ctx, v, trimmed, input, epoch)
+}
+
+// settle moves settled on. The log itself says exactly which query is first, but only by
+// sending it. So while queries wait, the ack floor serves, unless it is stuck.
+func (k *housekeeper) settle(ctx context.Context, last, queries uint64, needed bool) error {
+	l := k.log
+	if queries > 0 {
 		queue, err := l.queue(ctx)
 		if err != nil {
 			return err
 		}
-		info := queue.CachedInfo()
-		settled = info.AckFloor.Stream
 		// A broker that was killed can keep queries that it had seen acknowledged.
-		if queries > info.NumPending+uint64(info.NumAckPending) {
-			if err := l.purge(ctx, l.input, l.subject("queries", "*"), settled); err != nil {
+		if queries > queue.NumPending+uint64(queue.NumAckPending) {
+			if err := l.purge(ctx, l.input, l.subject("queries", "*"), queue.AckFloor.Stream); err != nil {
 				return err
 			}
 		}
-	}
-	if samples == 0 && pointers < 2 {
-		k.forget(settled)
-		return nil
-	}
-	// The counts above are not one snapshot, so the log itself says which query is first.
-	first, err := l.next(ctx, l.inputName(), l.subject("queries", "*"), 1)
-	if err != nil {
-		return err
-	}
-	if settled = input.State.LastSeq; first != nil {
-		settled = min(settled, first.Sequence-1)
-	}
-	if settled == k.trimmedAt {
-		return nil
-	}
-	if err := k.trim(ctx, settled, pointers > 1); err != nil && !errors.Is(err, errAnswered) {
-		return err
-	}
-	k.trimmedAt = settled
-	return nil
-}
-
-// trim keeps what the model needs as it stands after the entry settled.
-func (k *housekeeper) trim(ctx context.Context, settled uint64, swapped bool) error {
-	l := k.log
-	v, err := k.before(ctx, settled+1)
-	if err != nil {
-		return err
-	}
-	k.forget(settled)
-	k.mu.Lock()
-	entries := slices.Clone(k.samples)
-	k.mu.Unlock()
-
-	if through := lastNeedless(entries, v); through > 0 {
-		if _, err := updateState(ctx, l, trimKey, func(r *trimRecord) error {
-			r.Marks = r.Marks.clone()
-			for _, e := range entries {
-				if e.seq > r.Through && e.seq <= through {
-					r.Marks.admit(e.origin, e.seq)
-				}
-			}
-			r.Through = max(r.Through, through)
+		if floor := min(queue.AckFloor.Stream, last); floor > k.settled {
+			k.settled, k.settledAt = floor, time.Now()
+		}
+		if k.isReady() && (!needed || time.Since(k.settledAt) < recheckInterval) {
 			return nil
-		}); err != nil {
-			return err
-		}
-		if err := l.purge(ctx, l.input, l.subject("samples"), through); err != nil {
-			return err
-		}
-		k.dropEntries(func(e sampleEntry) bool { return e.seq <= through })
-	}
-	for _, e := range entries {
-		if e.refused {
-			if err := l.input.DeleteMsg(ctx, e.seq); err != nil && !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
-				return err
-			}
-			k.dropEntries(func(other sampleEntry) bool { return other.seq == e.seq })
 		}
 	}
-	if swapped && v.pointer.seq > 0 {
-		return l.dropPointersBefore(ctx, v.pointer.seq)
+	first, err := l.next(ctx, l.input, l.subject("queries", "*"), k.settled+1)
+	if err != nil {
+		return err
+	}
+	if k.settled, k.settledAt = last, time.Now(); first != nil {
+		k.settled = min(last, first.Sequence-1)
 	}
 	return nil
 }
 
-func (k *housekeeper) dropEntries(which func(sampleEntry) bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.samples = slices.DeleteFunc(k.samples, which)
+// waitsForUse reports whether the model is large, and nothing has followed its first push.
+func (k *housekeeper) waitsForUse(ctx context.Context, input *jetstream.StreamInfo) (bool, error) {
+	if input.State.LastSeq != 1 || k.declined.Load() != nil {
+		return false, nil
+	}
+	objects, err := k.log.info(ctx, k.log.objects, "")
+	return err == nil && objects.State.Bytes > eagerBytes, err
 }
 
-// lastNeedless returns the newest batch of samples that precedes a version's pointer or its window, or 0.
-func lastNeedless(entries []sampleEntry, v *version) uint64 {
-	rows := 0
-	for _, e := range slices.Backward(entries) {
-		if e.seq > v.seq {
-			continue
-		}
-		if e.seq < v.pointer.seq || v.pointer.Window > 0 && rows >= v.pointer.Window {
-			return e.seq
-		}
-		rows += e.rows
-	}
-	return 0
-}
-
-// dropPointersBefore removes replaced pointers, and then their objects.
-func (l *modelLog) dropPointersBefore(ctx context.Context, seq uint64) error {
-	replaced, used := map[string]bool{}, map[string]bool{}
-	for at := uint64(1); ; {
-		msg, err := l.next(ctx, l.inputName(), l.subject("model"), at)
-		if err != nil {
-			return err
-		} else if msg == nil {
-			break
-		}
-		names := used
-		if msg.Sequence < seq {
-			names = replaced
-		}
-		p, _ := readPointer(msg) // a damaged pointer names nothing
-		names[p.File], names[p.Description], at = true, true, msg.Sequence+1
-	}
-	if err := l.purge(ctx, l.input, l.subject("model"), seq-1); err != nil {
+// giveUpIfReplaced fails the waiting queries of a model that no worker can load, once a push
+// has replaced it. Until then they wait for a worker that can; after it, they would hold up all others.
+func (k *housekeeper) giveUpIfReplaced(ctx context.Context, d *declinedModel) error {
+	if at, err := k.log.discardedAt(ctx, d.pointer); err != nil || at == 0 {
 		return err
 	}
-	return l.retry(ctx, "removing old files of model "+l.model, func(ctx context.Context) error {
-		store, err := l.js.ObjectStore(ctx, l.bucketName())
-		if err != nil {
-			return err
-		}
-		objects, err := store.List(ctx)
-		if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) {
-			return err
-		}
-		for _, o := range objects {
-			if !used[o.Name] && (replaced[o.Name] || time.Since(o.ModTime) > orphanAge) {
-				if err := store.Delete(ctx, o.Name); err != nil && !errors.Is(err, jetstream.ErrObjectNotFound) {
-					return err
-				}
-			}
-		}
-		return nil
+	model := k.log.model
+	able, err := k.anyRollCall(ctx, func(reports []workerReport) bool {
+		return slices.ContainsFunc(reports, func(r workerReport) bool { return r.serves(model) && r.Declined[model].Pointer != d.pointer })
 	})
+	if err != nil || able {
+		return err
+	}
+	k.loader.giveUp()
+	return errAnswered
 }

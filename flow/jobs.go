@@ -1,8 +1,12 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // jobRecord is what all processes share about a job.
@@ -23,14 +27,13 @@ func (l *modelLog) job(ctx context.Context, job string) (jobRecord, error) {
 }
 
 // recordEnd keeps the first of several ends.
-func (l *modelLog) recordEnd(ctx context.Context, job, source string, seq uint64) error {
-	_, err := updateState(ctx, l, jobKey(job), func(r *jobRecord) error {
+func (l *modelLog) recordEnd(ctx context.Context, job, source string, seq uint64) (jobRecord, error) {
+	return updateState(ctx, l, jobKey(job), func(r *jobRecord) error {
 		if seq > r.Removed && (r.End == 0 || seq < r.End) {
 			r.End, r.Source = seq, source
 		}
 		return nil
 	})
-	return err
 }
 
 func (l *modelLog) jobEnded(job string) error {
@@ -52,20 +55,28 @@ type Failure struct {
 // keptFailures is how many of a model's newest failures of each kind stay listed.
 const keptFailures = 200
 
-func (l *modelLog) recordFailure(ctx context.Context, job string, seq uint64, from origin, reason error) error {
-	key, all := failedKey(job, formatUint(seq)), failedKey("*", "*")
+// listFailure makes status show a failure.
+func (l *modelLog) listFailure(ctx context.Context, job string, seq uint64, from origin, reason error) error {
+	key := failedKey(job, formatUint(seq))
 	if job == "" {
-		key, all = skippedKey(formatUint(seq)), skippedKey("*")
+		key = skippedKey(formatUint(seq))
 	}
 	l.logger.Warn("batch failed", "model", l.model, "job", job, "seq", seq, "reason", shortReason(reason))
 	_, err := updateState(ctx, l, key, func(f *Failure) error {
 		*f = Failure{Job: job, Seq: seq, Source: from.source, Batch: from.batch, Reason: shortReason(reason)}
 		return nil
 	})
-	if err != nil {
+	return err
+}
+
+// recordFailure also takes the oldest off the list, which only workers may do.
+func (l *modelLog) recordFailure(ctx context.Context, job string, seq uint64, from origin, reason error) error {
+	if err := l.listFailure(ctx, job, seq, from, reason); err != nil {
 		return err
+	} else if job == "" {
+		return l.deleteState(ctx, skippedKey("*"), keptFailures)
 	}
-	return l.deleteState(ctx, all, keptFailures)
+	return l.deleteState(ctx, failedKey("*", "*"), keptFailures)
 }
 
 // RemoveJob deletes a job's waiting queries, its results and its failures, and frees its name.
@@ -74,18 +85,16 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 	if err != nil {
 		return err
 	}
-	status, err := l.status(ctx)
-	if err != nil {
+	if exists, err := l.hasJob(ctx, job); err != nil {
 		return err
-	}
-	if status.job(job) == nil {
+	} else if !exists {
 		return fmt.Errorf("model %q has no job %.80q; `kernflow status` lists its jobs", model, job)
 	}
-	input, err := l.info(ctx, l.inputName(), "")
+	input, err := l.info(ctx, l.input, "")
 	if err != nil {
 		return err
 	}
-	for _, pattern := range []string{sourceKey(job, "*"), sinkKey(job, "*"), failedKey(job, "*")} {
+	for _, pattern := range jobRecords(job) {
 		if err := l.deleteState(ctx, pattern, 0); err != nil {
 			return err
 		}
@@ -100,17 +109,62 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 		return err
 	}
 	// A worker that stores a result after this look sees the removal, and takes it back.
-	results, err := l.info(ctx, l.resultsName(), "")
+	results, err := l.info(ctx, l.results, "")
 	if err != nil {
 		return err
 	}
 	return l.purge(ctx, l.results, l.subject("results", job), results.State.LastSeq)
 }
 
-// refuseLate lists a batch that follows its job's end as failed, unless it is a repeat from the job's own source.
-func (l *modelLog) refuseLate(ctx context.Context, name string, job jobRecord, e envelope) error {
-	if job.End == 0 || e.Query < job.End || e.kind == kindEnd || job.Source != "" && job.Source == e.origin.source {
+func jobRecords(job string) []string {
+	return []string{sourceKey(job, "*"), sinkKey(job, "*"), collectedKey(job, "*"), failedKey(job, "*")}
+}
+
+func (l *modelLog) hasJob(ctx context.Context, job string) (bool, error) {
+	// Other clients can make jobs with names that ours cannot have.
+	if job == "" || strings.ContainsAny(job, ".*> \t\r\n") {
+		return false, nil
+	}
+	if r, err := l.job(ctx, job); err != nil || r != (jobRecord{Removed: r.Removed}) {
+		return true, err
+	}
+	for stream, subject := range map[jetstream.Stream]string{l.input: l.subject("queries", job), l.results: l.subject("results", job)} {
+		if info, err := l.info(ctx, stream, subject); err != nil || len(info.State.Subjects) > 0 {
+			return true, err
+		}
+	}
+	for _, pattern := range jobRecords(job) {
+		if first, err := l.next(ctx, l.state, l.subject("state", pattern), 1); err != nil || first != nil {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// RemoveSink forgets one of a job's sinks, so that no results are kept for it and its name is free.
+// If it is running, it stops with an error.
+func (b *Bus) RemoveSink(ctx context.Context, model, job, name string) error {
+	if err := cmp.Or(CheckName("job", job), CheckName("sink", name)); err != nil {
+		return err
+	}
+	l, _, err := b.openLog(ctx, model)
+	if err != nil {
+		return err
+	}
+	found, err := readStates[sinkRecord](ctx, l, []string{sinkKey(job, name), collectedKey(job, name)})
+	if err != nil {
+		return err
+	} else if len(found) == 0 {
+		return fmt.Errorf("job %q of model %q has no sink %q; `kernflow status` lists its sinks", job, model, name)
+	}
+	// A finished sink holds nothing back, and without it the job would seem to wait for one.
+	if found[0].key != sinkKey(job, name) || found[0].record.Done {
 		return nil
 	}
-	return l.recordFailure(ctx, name, e.Query, e.origin, l.jobEnded(name))
+	return l.deleteState(ctx, sinkKey(job, name), 0)
+}
+
+// isLate reports whether a batch follows the job's end, and is no repeat from the job's own source.
+func (r jobRecord) isLate(e envelope) bool {
+	return r.End > 0 && e.Query > r.End && e.kind != kindEnd && (r.Source == "" || r.Source != e.origin.source)
 }

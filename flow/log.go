@@ -2,12 +2,12 @@ package flow
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -21,13 +21,15 @@ const (
 type modelLog struct {
 	*Bus
 	model, id string
-	// These handles serve only calls that leave their cached info alone, so they are safe to share.
-	input, results, state jetstream.Stream
+	// These handles are safe to share.
+	input, results, state, objects jetstream.Stream
+	releasing                      sync.Mutex
 }
 
 func (l *modelLog) inputName() string   { return inputPrefix + l.model + "_" + l.id }
 func (l *modelLog) resultsName() string { return "KERNFLOW_OUT_" + l.model + "_" + l.id }
 func (l *modelLog) stateName() string   { return "KERNFLOW_STATE_" + l.model + "_" + l.id }
+func (l *modelLog) objectsName() string { return "OBJ_" + l.bucketName() }
 func (l *modelLog) bucketName() string  { return "KERNFLOW_" + l.model + "_" + l.id }
 
 func (l *modelLog) subject(tokens ...string) string { return subject(l.model, tokens...) }
@@ -74,7 +76,10 @@ func (l *modelLog) open(ctx context.Context) error {
 		if l.results, err = l.js.Stream(ctx, l.resultsName()); err != nil {
 			return err
 		}
-		l.state, err = l.js.Stream(ctx, l.stateName())
+		if l.state, err = l.js.Stream(ctx, l.stateName()); err != nil {
+			return err
+		}
+		l.objects, err = l.js.Stream(ctx, l.objectsName())
 		return err
 	})
 }
@@ -103,82 +108,53 @@ func (b *Bus) awaitLog(ctx context.Context, model string) (l *modelLog, p pointe
 	return l, p, err
 }
 
-// next returns the first message on a subject at or after seq, or nil. Only the
-// stream's leader is asked, because a replica can be behind.
-func (l *modelLog) next(ctx context.Context, stream string, subject string, seq uint64) (*jetstream.RawStreamMsg, error) {
-	return l.get(ctx, stream, map[string]any{"seq": max(seq, 1), "next_by_subj": subject})
-}
-
-// last returns the newest message on a subject, or nil.
-func (l *modelLog) last(ctx context.Context, stream string, subject string) (*jetstream.RawStreamMsg, error) {
-	return l.get(ctx, stream, map[string]any{"last_by_subj": subject})
-}
-
-// get makes the request itself, because nats.go would ask any replica of a stream that allows it.
-func (l *modelLog) get(ctx context.Context, stream string, which map[string]any) (msg *jetstream.RawStreamMsg, err error) {
-	request, err := json.Marshal(which)
-	if err != nil {
-		return nil, err
-	}
-	err = l.retry(ctx, "reading the log of model "+l.model, func(ctx context.Context) error {
-		reply, err := l.conn.RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+stream, request)
-		if err != nil {
-			return err
-		}
-		var body struct {
-			Error   *jetstream.APIError
-			Message struct {
-				Subject    string
-				Seq        uint64
-				Hdrs, Data []byte
-			}
-		}
-		if err := json.Unmarshal(reply.Data, &body); err != nil {
-			return err
-		}
-		if body.Error != nil && body.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound {
-			return nil
-		} else if body.Error != nil {
-			return body.Error
-		}
-		msg = &jetstream.RawStreamMsg{Subject: body.Message.Subject, Sequence: body.Message.Seq, Data: body.Message.Data}
-		// Headers that do not parse count as none, as they do for a worker's consumer.
-		msg.Header, _ = nats.DecodeHeadersMsg(body.Message.Hdrs)
-		return nil
-	})
-	return msg, err
-}
-
 // info describes a stream now, with a count for each subject that matches the filter, if there is one.
-func (l *modelLog) info(ctx context.Context, stream, filter string) (info *jetstream.StreamInfo, err error) {
-	err = l.retry(ctx, "inspecting model "+l.model, func(ctx context.Context) error {
-		handle, err := l.js.Stream(ctx, stream)
-		if err != nil {
-			return err
-		}
-		if info = handle.CachedInfo(); filter != "" {
-			info, err = handle.Info(ctx, jetstream.WithSubjectFilter(filter))
+func (l *modelLog) info(ctx context.Context, stream jetstream.Stream, filter string) (info *jetstream.StreamInfo, err error) {
+	var options []jetstream.StreamInfoOpt
+	if filter != "" {
+		options = append(options, jetstream.WithSubjectFilter(filter))
+	}
+	err = l.retry(ctx, "inspecting model "+l.model, func(ctx context.Context) (err error) {
+		info, err = stream.Info(ctx, options...)
+		return err
+	})
+	return info, err
+}
+
+// nowOf is the broker's time, which the times of messages must be compared with.
+func nowOf(info *jetstream.StreamInfo) time.Time {
+	if info.TimeStamp.IsZero() {
+		return time.Now()
+	}
+	return info.TimeStamp
+}
+
+// queue describes the workers' consumer. Every query up to its ack floor has a stored result.
+func (l *modelLog) queue(ctx context.Context) (info *jetstream.ConsumerInfo, err error) {
+	err = l.retry(ctx, "inspecting the queue of model "+l.model, func(ctx context.Context) error {
+		queue, err := l.js.Consumer(ctx, l.inputName(), workersConsumer)
+		if err == nil {
+			info = queue.CachedInfo()
 		}
 		return err
 	})
 	return info, err
 }
 
-// queue returns the workers' consumer. Every query up to its ack floor has a stored result.
-func (l *modelLog) queue(ctx context.Context) (queue jetstream.Consumer, err error) {
-	err = l.retry(ctx, "inspecting the queue of model "+l.model, func(ctx context.Context) (err error) {
-		queue, err = l.js.Consumer(ctx, l.inputName(), workersConsumer)
-		return err
-	})
-	return queue, err
-}
-
 // purge removes a subject's messages, up to and including the sequence through.
+// It does not carry on after an outage, when that sequence may mean something else.
 func (l *modelLog) purge(ctx context.Context, stream jetstream.Stream, subject string, through uint64) error {
 	if through == 0 {
 		return nil
 	}
+	options, epoch := []jetstream.StreamPurgeOpt{jetstream.WithPurgeSubject(subject)}, l.epoch()
+	if through != endOfLog {
+		options = append(options, jetstream.WithPurgeSequence(through+1))
+	}
 	return l.retry(ctx, "trimming model "+l.model, func(ctx context.Context) error {
-		return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(through+1))
+		if through != endOfLog && l.epoch() != epoch {
+			return final{errOutage}
+		}
+		return stream.Purge(ctx, options...)
 	})
 }

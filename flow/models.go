@@ -1,15 +1,14 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -31,6 +30,8 @@ type Description struct {
 	Window int `json:"window,omitempty"`
 	// Cost is the time for one query on one core, roughly.
 	Cost time.Duration `json:"cost_ns,omitempty"`
+	// Snapshots says that the model is a [Recaller], so its samples need no cap.
+	Snapshots bool `json:"snapshots,omitempty"`
 }
 
 // pointer is the log entry that installs a model. The description is an object
@@ -41,9 +42,14 @@ type pointer struct {
 	File        string `json:"file"`
 	Description string `json:"description"`
 	Window      int    `json:"window,omitempty"`
+	// SamplesSince is set if the model takes over the learned samples. It is the last push that did not.
+	SamplesSince uint64 `json:"samples_since,omitempty"`
 
 	seq uint64
 }
+
+// firstSample is the place after which the model's samples begin.
+func (p pointer) firstSample() uint64 { return cmp.Or(p.SamplesSince, p.seq) }
 
 func readPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
 	p := pointer{seq: msg.Sequence}
@@ -54,7 +60,7 @@ func readPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
 }
 
 func (l *modelLog) newestPointer(ctx context.Context) (pointer, error) {
-	msg, err := l.last(ctx, l.inputName(), l.subject("model"))
+	msg, err := l.last(ctx, l.input, l.subject("model"))
 	if err != nil {
 		return pointer{}, err
 	}
@@ -66,86 +72,54 @@ func (l *modelLog) newestPointer(ctx context.Context) (pointer, error) {
 
 func digestOf(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(file)) }
 
-// PushConfig holds a model to install.
-type PushConfig struct {
-	Model string
-	// File is handed to the workers' Load. It may have any size.
-	File        []byte
-	Description Description
-	// Force allows the result columns to change.
-	Force   bool
-	Storage Storage
-}
-
-// Push installs a model, for all queries that follow it in the log. It replaces
-// the earlier model and the samples learned since. It returns the file's digest.
-func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
-	storage, err := config.Storage.resolved()
-	if err != nil {
-		return "", err
-	}
-	l, err := b.ensureLog(ctx, config.Model, storage)
-	if err != nil {
-		return "", err
-	}
-	if !config.Force {
-		if err := l.checkSameColumns(ctx, config.Description); err != nil {
-			return "", err
+// pointersFrom returns the pointers at or after seq. A damaged one names nothing.
+func (l *modelLog) pointersFrom(ctx context.Context, seq uint64) (pointers []pointer, err error) {
+	for {
+		messages, end, err := l.nextMany(ctx, l.input, l.subject("model"), seq)
+		for _, msg := range messages {
+			p, _ := readPointer(msg)
+			pointers, seq = append(pointers, p), msg.Sequence+1
+		}
+		if err != nil || end {
+			return pointers, err
 		}
 	}
-	description, err := json.Marshal(config.Description)
-	if err != nil {
-		return "", err
-	}
-	p := pointer{Version: 1, Digest: digestOf(config.File), Window: config.Description.Window}
-	if p.File, err = l.putObject(ctx, config.File); err != nil {
-		return "", err
-	}
-	if p.Description, err = l.putObject(ctx, description); err != nil {
-		return "", err
-	}
-	body, err := json.Marshal(p)
-	if err != nil {
-		return "", err
-	}
-	_, err = l.publish(ctx, l.inputName(), &nats.Msg{Subject: l.subject("model"), Data: body, Header: nats.Header{jetstream.MsgIDHeader: {p.File}}})
-	return p.Digest, err
 }
 
-func (l *modelLog) checkSameColumns(ctx context.Context, next Description) error {
-	p, err := l.newestPointer(ctx)
-	if errors.Is(err, ErrNoModel) || err != nil && p.seq > 0 {
-		return nil // no usable model is being replaced
-	} else if err != nil {
-		return err
+// discardedAt returns the first push after a pointer that keeps nothing of its model, or 0.
+func (l *modelLog) discardedAt(ctx context.Context, seq uint64) (uint64, error) {
+	later, err := l.pointersFrom(ctx, seq+1)
+	for _, p := range later {
+		if p.SamplesSince == 0 {
+			return p.seq, nil
+		}
 	}
-	now, err := l.describe(ctx, p)
-	if err != nil {
-		return err
-	}
-	if before, after := now.columns(), next.columns(); before != after {
-		return fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.model, before, after)
-	}
-	return nil
+	return 0, err
 }
 
-// columns says in words what a model's results hold. Features count, because other columns pass through.
-func (d Description) columns() string {
-	switch d.Keep {
-	case "none":
-		return fmt.Sprintf("%q alone", d.Results)
-	case "all":
-		return fmt.Sprintf("%q after all input", d.Results)
+// withNewest calls read with the newest pointer, and again if a push takes its objects away meanwhile.
+func (l *modelLog) withNewest(ctx context.Context, p pointer, read func(pointer) error) error {
+	for {
+		err := read(p)
+		if !errors.Is(err, errObjectMissing) {
+			return err
+		}
+		newest, failed := l.newestPointer(ctx)
+		if failed != nil || newest.seq == p.seq {
+			return cmp.Or(failed, err)
+		}
+		p = newest
 	}
-	return fmt.Sprintf("%q in place of %q", d.Results, slices.Sorted(slices.Values(d.Features)))
 }
 
 func (l *modelLog) describe(ctx context.Context, p pointer) (d Description, err error) {
-	data, err := l.getObject(ctx, p.Description)
-	if err != nil {
-		return d, err
-	}
-	err = json.Unmarshal(data, &d)
+	err = l.withNewest(ctx, p, func(p pointer) error {
+		data, err := l.getObject(ctx, p.Description)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(data, &d)
+	})
 	return d, err
 }
 
@@ -155,7 +129,12 @@ func (b *Bus) Pull(ctx context.Context, model string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.getObject(ctx, p.File)
+	var file []byte
+	err = l.withNewest(ctx, p, func(p pointer) (err error) {
+		file, err = l.getObject(ctx, p.File)
+		return err
+	})
+	return file, err
 }
 
 // RemoveModel deletes a model with its samples, jobs and results.

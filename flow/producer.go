@@ -22,8 +22,11 @@ type ProducerConfig struct {
 	Learn bool
 	// Source names an input that can be read again from its start, such as a file.
 	// A later producer with the same Source sends all its rows again, and those
-	// that the broker already has are skipped.
+	// that are proved to be the same as before are skipped. An input that starts
+	// otherwise is sent whole, except into a named job, which refuses it.
 	Source string
+	// Immutable says that Source names content that cannot change, as a digest does, so rows are skipped unchecked.
+	Immutable bool
 	// BatchRows bounds the rows of a message. The default keeps one core busy for about 0.2 seconds.
 	BatchRows int
 }
@@ -39,16 +42,22 @@ type Producer struct {
 	config      ProducerConfig
 	description Description
 	subject     string
-	room        *sampleRoom
+	// room is nil unless the model's samples are capped.
+	room *sampleRoom
+	// pointer is the push after which samples count, and removed is the job record's at the start.
+	pointer, removed uint64
 
 	// sent is the last batch that was announced, by this producer or an earlier one.
 	sent   progress
 	source string
-	// read counts the rows given to Send, and again gathers those of a batch in doubt.
-	read    uint64
-	inDoubt bool
-	again   []*codec.Batch
-	failed  error
+	// stored is the place of this producer's last message in the log, and lastRows of its last new rows for a named job.
+	stored, lastRows uint64
+	// read counts the rows given to Send that were sent or skipped, and hasher has their digests.
+	read, skipped uint64
+	hasher        rowHasher
+	// rereading is nil once the rows that earlier producers sent have gone by.
+	rereading *rereading
+	failed    error
 }
 
 // NewProducer waits until the model has been pushed.
@@ -65,7 +74,7 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{log: l, config: config, source: source, subject: l.subject("queries", config.Job)}
+	p := &Producer{log: l, config: config, source: source, subject: l.subject("queries", config.Job), pointer: pointer.firstSample(), hasher: newRowHasher()}
 	if p.description, err = l.describe(ctx, pointer); err != nil {
 		return nil, err
 	}
@@ -74,7 +83,9 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 			return nil, fmt.Errorf("model %q (%s) cannot learn from samples; fit it again with the new rows, and swap it in with `kernflow model push`",
 				l.model, p.description.Method)
 		}
-		p.subject, p.room = l.subject("samples"), &sampleRoom{log: l, window: pointer.Window, through: pointer.seq}
+		if p.subject = l.subject("samples"); !p.description.Snapshots {
+			p.room = &sampleRoom{log: l, window: pointer.Window, through: pointer.seq}
+		}
 	}
 	if p.config.BatchRows <= 0 {
 		p.config.BatchRows = maxBatchRows
@@ -85,7 +96,7 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	if err := p.claimJob(ctx); err != nil {
 		return nil, err
 	}
-	return p, p.resume(ctx, pointer.seq)
+	return p, p.resume(ctx, p.pointer)
 }
 
 // Description describes the model as it was when the producer started.
@@ -101,18 +112,56 @@ func (p *Producer) claimJob(ctx context.Context) error {
 	if !p.endsJob() {
 		return nil
 	}
-	_, err := updateState(ctx, p.log, jobKey(p.config.Job), func(r *jobRecord) error {
+	if err := p.recordWaitingEnd(ctx); err != nil {
+		return err
+	}
+	job, err := updateState(ctx, p.log, jobKey(p.config.Job), func(r *jobRecord) error {
 		switch {
 		case r.End > 0 && r.Source != p.source:
 			return p.log.jobEnded(p.config.Job)
 		case r.Source != "" && r.Source != p.source:
-			return fmt.Errorf("job %q was started with other input; finish that, choose another name, or free this one with `kernflow job rm %s %[1]s`",
-				p.config.Job, p.log.model)
+			return p.otherInput()
 		}
 		r.Source = p.config.Source
 		return nil
 	})
+	p.removed = job.Removed
 	return err
+}
+
+// recordWaitingEnd records an end that is the job's newest message, and that no worker has seen.
+func (p *Producer) recordWaitingEnd(ctx context.Context) error {
+	l := p.log
+	if info, err := l.info(ctx, l.input, p.subject); err != nil || len(info.State.Subjects) == 0 {
+		return err
+	}
+	msg, err := l.lastLarge(ctx, l.input, p.subject)
+	if err != nil || msg == nil || len(msg.Data) > 0 {
+		return err
+	}
+	if from, refusal := readOrigin(msg.Header); refusal == nil {
+		_, err = l.recordEnd(ctx, p.config.Job, from.source, msg.Sequence)
+	}
+	return err
+}
+
+func (p *Producer) otherInput() error {
+	return fmt.Errorf("job %q was started with other input; finish that, choose another name, or free this one with `kernflow job rm %s %[1]s`",
+		p.config.Job, p.log.model)
+}
+
+func (p *Producer) wentBack() error {
+	return fmt.Errorf("%w, as when its store is restored, and has lost rows that it had acknowledged; send the input again", ErrWentBack)
+}
+
+// checkJobTakes reports a message of new rows that no sink will write.
+func (p *Producer) checkJobTakes(job jobRecord, seq uint64) error {
+	if job.Removed != p.removed {
+		return fmt.Errorf("job %q was removed while its rows were being sent", p.config.Job)
+	} else if job.End > 0 && job.End < seq {
+		return p.log.jobEnded(p.config.Job)
+	}
+	return nil
 }
 
 // Send publishes rows, in as many messages as they need, and returns when the
@@ -129,13 +178,15 @@ func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 	if rows.Rows() == 0 && p.sent.Batch == 0 && !p.config.Learn {
 		return p.sendFront(ctx, rows)
 	}
-	rows, err := p.skipSent(ctx, rows)
-	for err == nil && rows.Rows() > 0 {
-		if p.sent.Done && p.endsJob() {
-			return p.log.jobEnded(p.config.Job)
-		}
-		if err = p.sendFront(ctx, rows.Slice(0, min(rows.Rows(), p.config.BatchRows))); err == nil {
-			rows = rows.Slice(int(p.sent.Rows), rows.Rows())
+	unsent, err := p.skipSent(ctx, rows)
+	for _, rows := range unsent {
+		for err == nil && rows.Rows() > 0 {
+			if p.sent.Done && p.endsJob() {
+				return p.log.jobEnded(p.config.Job)
+			}
+			if err = p.sendFront(ctx, rows.Slice(0, min(rows.Rows(), p.config.BatchRows))); err == nil {
+				rows = rows.Slice(int(p.sent.Rows), rows.Rows())
+			}
 		}
 	}
 	return err
@@ -152,16 +203,40 @@ func (p *Producer) sendFront(ctx context.Context, rows *codec.Batch) error {
 			return fmt.Errorf("row %d and those after it were not sent: %w", p.read+1, err)
 		}
 	}
-	if err := p.announce(ctx, progress{Batch: p.sent.Batch + 1, First: p.read, Rows: uint64(n), Pointer: p.sent.Pointer}); err != nil {
+	first := p.read
+	p.consume(rows.Slice(0, n))
+	next := progress{Batch: p.sent.Batch + 1, First: first, Rows: uint64(n), Pointer: p.sent.Pointer, inputDigests: p.hasher.inputDigests}
+	if err := p.announce(ctx, next); err != nil {
 		return err
 	}
-	p.read += uint64(n)
-	_, err = p.publish(ctx, p.sent.Batch, payload)
-	return err
+	seq, err := p.publish(ctx, p.sent.Batch, payload)
+	if err != nil || !p.endsJob() {
+		return err
+	}
+	job, err := p.log.job(ctx, p.config.Job)
+	if err != nil {
+		return err
+	}
+	p.lastRows = seq
+	return p.checkJobTakes(job, seq)
 }
 
 func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
-	return p.log.publish(ctx, p.log.inputName(), &nats.Msg{Subject: p.subject, Data: payload, Header: origin{p.source, batch}.header()})
+	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: origin{p.source, batch}.header()}
+	epoch := p.log.epoch()
+	seq, err := p.log.publish(ctx, p.log.input, msg, func(ctx context.Context, _ bool) error {
+		if p.log.epoch() == epoch || p.config.Source == "" {
+			return nil
+		}
+		// In a restored store this batch would hide the loss of those before it.
+		epoch = p.log.epoch()
+		return p.announce(ctx, p.sent)
+	})
+	if err == nil && seq <= p.stored {
+		return 0, p.wentBack()
+	}
+	p.stored = max(p.stored, seq)
+	return seq, err
 }
 
 // Finish says that the input is complete, which ends a named job. A producer
@@ -170,7 +245,10 @@ func (p *Producer) Finish(ctx context.Context) error {
 	if p.failed != nil {
 		return p.failed
 	}
-	if p.read < p.sent.end() {
+	if p.rereading != nil && p.read < p.sent.end() {
+		if p.read == 0 && !p.endsJob() {
+			return nil // a log that was just rotated has no rows yet
+		}
 		return fmt.Errorf("source %q has %d rows now, but %d were sent before; it is not the same input", p.source, p.read, p.sent.end())
 	}
 	if p.endsJob() && !p.sent.Done {
@@ -178,11 +256,14 @@ func (p *Producer) Finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := p.log.recordEnd(ctx, p.config.Job, p.source, seq); err != nil {
+		job, err := p.log.recordEnd(ctx, p.config.Job, p.source, seq)
+		if err = cmp.Or(err, p.checkJobTakes(job, p.lastRows)); err != nil {
 			return err
 		}
 	}
 	done := p.sent
-	done.Done = true
+	if done.Done = true; p.read == done.end() {
+		done.inputDigests = p.hasher.inputDigests
+	}
 	return p.announce(ctx, done)
 }

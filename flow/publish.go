@@ -11,14 +11,40 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// streamFull is back-pressure, which is no fault.
+type streamFull struct{ error }
+
+var errUnconfirmed = errors.New("the broker does not confirm the write; its disk may be full, which its log would say")
+
 // publish stores a message, and waits while the stream is full. A timeout can store it twice.
-func (l *modelLog) publish(ctx context.Context, stream string, msg *nats.Msg) (seq uint64, err error) {
-	var full fullness
-	err = l.retry(ctx, "publishing to "+msg.Subject, func(ctx context.Context) error {
-		ack, err := l.publishOnce(ctx, stream, msg)
-		if errorCode(err) == codeStoreFailed {
-			return full.explain(ctx, l, stream, msg, err)
-		} else if err == nil {
+// prepare, if not nil, runs before each try, and hears whether the last one found no room. Its error is final.
+func (l *modelLog) publish(ctx context.Context, stream jetstream.Stream, msg *nats.Msg, prepare func(ctx context.Context, full bool) error) (seq uint64, err error) {
+	var full error
+	explained := time.Now()
+	err = l.retry(ctx, "publishing to "+msg.Subject, func(attempt context.Context) error {
+		if prepare != nil {
+			if err := prepare(ctx, full != nil); err != nil {
+				return final{err}
+			}
+		}
+		if full != nil {
+			if time.Since(explained) > time.Second {
+				full, explained = l.explainFull(ctx), time.Now()
+			}
+			// A look is cheaper than sending the message again.
+			if fits, err := l.fits(ctx, stream, msg); err != nil {
+				return final{err}
+			} else if !fits {
+				return full
+			}
+		}
+		ack, err := l.publishOnce(attempt, stream, msg)
+		if errorCode(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum bytes") {
+			if full == nil {
+				full = streamFull{err}
+			}
+			return full
+		} else if full = nil; err == nil {
 			seq = ack.Sequence
 		}
 		return err
@@ -26,16 +52,29 @@ func (l *modelLog) publish(ctx context.Context, stream string, msg *nats.Msg) (s
 	return seq, err
 }
 
-func (l *modelLog) publishOnce(ctx context.Context, stream string, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	ack, err := l.js.PublishMsg(ctx, msg, append(opts, jetstream.WithExpectStream(stream), jetstream.WithRetryAttempts(0))...)
+func (l *modelLog) publishOnce(ctx context.Context, stream jetstream.Stream, msg *nats.Msg) (*jetstream.PubAck, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	ack, err := l.js.PublishMsg(ctx, msg, jetstream.WithExpectStream(nameOf(stream)), jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) || errorCode(err) == codeWrongStream {
 		// An outage and a removal sound the same.
-		if _, missing := l.js.Stream(ctx, stream); missing != nil {
+		if _, missing := stream.Info(ctx); missing != nil {
 			return nil, missing
 		}
+	} else if errors.Is(err, context.Canceled) && l.conn.IsConnected() {
+		return nil, errUnconfirmed
 	}
 	return ack, err
 }
+
+// expectLast makes a publish fail unless the subject's newest message is this one, or for 0, unless it has none.
+func expectLast(seq uint64) nats.Header {
+	return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {formatUint(seq)}}
+}
+
+// storedSize is about what a message takes of its stream's limit.
+func storedSize(payload int) int64 { return int64(payload) + 256 }
 
 // messageLimit is the largest payload worth sending to a stream: one that leaves room for others.
 func (l *modelLog) messageLimit(stream jetstream.Stream) int {
@@ -46,34 +85,22 @@ func (l *modelLog) messageLimit(stream jetstream.Stream) int {
 	return int(limit) - headerRoom
 }
 
-// fullness explains why a publish is waiting.
-type fullness struct {
-	reason  error
-	checked time.Time
-}
-
-func (f *fullness) explain(ctx context.Context, l *modelLog, stream string, msg *nats.Msg, cause error) error {
-	if f.reason == nil {
-		f.reason, f.checked = cause, time.Now()
-	}
-	if time.Since(f.checked) < time.Second {
-		return f.reason
-	}
-	f.checked = time.Now()
+func (l *modelLog) fits(ctx context.Context, stream jetstream.Stream, msg *nats.Msg) (bool, error) {
 	info, err := l.info(ctx, stream, "")
 	if err != nil {
-		return cause
+		return false, err
 	}
+	limit := info.Config.MaxBytes
 	// The server gives a full stream and a message that can never fit the same code.
-	if limit := info.Config.MaxBytes; limit > 0 && storedSize(len(msg.Data)) > limit {
-		return final{fmt.Errorf("a message of %d bytes can never fit in stream %s, which holds %d", len(msg.Data), stream, limit)}
+	if limit > 0 && storedSize(len(msg.Data)) > limit {
+		return false, fmt.Errorf("a message of %d bytes can never fit in stream %s, which holds %d", len(msg.Data), info.Config.Name, limit)
 	}
-	if !strings.Contains(cause.Error(), "maximum bytes") {
-		return cause
+	return limit <= 0 || int64(info.State.Bytes)+int64(len(msg.Data)) < limit, nil
+}
+
+func (l *modelLog) explainFull(ctx context.Context) error {
+	if status, err := l.status(ctx, false); err == nil && status.Blocked != "" {
+		return streamFull{errors.New(status.Blocked)}
 	}
-	f.reason = fmt.Errorf("the log of model %q is full; workers are busy, or none is running", l.model)
-	if status, err := l.status(ctx); err == nil && status.Blocked != "" {
-		f.reason = errors.New(status.Blocked)
-	}
-	return f.reason
+	return streamFull{fmt.Errorf("the streams of model %q are full; workers or sinks are busy, or none is running", l.model)}
 }

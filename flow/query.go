@@ -14,19 +14,43 @@ import (
 
 // query is one delivery of a message on a job's subject.
 type query struct {
-	*worker
-	history     *history
+	*servedModel
 	job         string
 	payload     []byte
 	redelivered bool
 	envelope    envelope
+	// epoch is the connection's when the query was last known to be in the log.
+	epoch uint64
 	// stored lists the sequences of the results.
 	stored []uint64
 }
 
+// errLeftLog says that a query in hand has been answered by another worker, or was lost with the broker's store.
+var errLeftLog = errors.New("the query has left the log")
+
+func (q *query) checkInLog(ctx context.Context) error {
+	l, epoch := q.log, q.log.epoch()
+	msg, err := l.next(ctx, l.input, l.subject("queries", "*"), q.envelope.Query)
+	if err != nil {
+		return err
+	} else if msg == nil || msg.Sequence != q.envelope.Query || msg.Time.UnixNano() != q.envelope.queryTime {
+		return errLeftLog
+	}
+	q.epoch = epoch
+	return nil
+}
+
+// checkAfterOutage keeps a result from being taken for that of another query, which a restored store has in the same place.
+func (q *query) checkAfterOutage(ctx context.Context) error {
+	if q.epoch == q.log.epoch() {
+		return nil
+	}
+	return q.checkInLog(ctx)
+}
+
 // settle stores the query's result, and then looks at what became of its job meanwhile.
 func (q *query) settle(ctx context.Context, header nats.Header) error {
-	l := q.history.log
+	l := q.log
 	if err := q.resolve(ctx, header); err != nil || len(q.stored) == 0 {
 		return err
 	}
@@ -38,12 +62,15 @@ func (q *query) settle(ctx context.Context, header nats.Header) error {
 		return q.retract(ctx)
 	}
 	// The sink reports late batches that it sees, and this check covers those stored after it left.
-	return l.refuseLate(ctx, q.job, job, q.envelope)
+	if job.isLate(q.envelope) {
+		return l.recordFailure(ctx, q.job, q.envelope.Query, q.envelope.origin, l.jobEnded(q.job))
+	}
+	return nil
 }
 
 // retract deletes what was stored for a job that has been removed, because no sink will ever release it.
 func (q *query) retract(ctx context.Context) error {
-	l := q.history.log
+	l := q.log
 	if err := l.deleteState(ctx, failedKey(q.job, formatUint(q.envelope.Query)), 0); err != nil {
 		return err
 	}
@@ -61,7 +88,7 @@ func (q *query) retract(ctx context.Context) error {
 }
 
 func (q *query) resolve(ctx context.Context, header nats.Header) error {
-	l := q.history.log
+	l := q.log
 	var refusal error
 	if q.envelope.origin, refusal = readOrigin(header); refusal == nil {
 		refusal = CheckName("job", q.job)
@@ -72,7 +99,10 @@ func (q *query) resolve(ctx context.Context, header nats.Header) error {
 	case len(q.payload) == 0 && q.job == DefaultJob:
 		return q.fail(ctx, errors.New("an empty message ends a job, but the default job never ends; use a named job"))
 	case len(q.payload) == 0:
-		if err := l.recordEnd(ctx, q.job, q.envelope.origin.source, q.envelope.Query); err != nil {
+		if err := q.checkAfterOutage(ctx); err != nil {
+			return err
+		}
+		if _, err := l.recordEnd(ctx, q.job, q.envelope.origin.source, q.envelope.Query); err != nil {
 			return err
 		}
 		return q.store(ctx, kindEnd, []byte{})
@@ -81,15 +111,15 @@ func (q *query) resolve(ctx context.Context, header nats.Header) error {
 }
 
 func (q *query) answer(ctx context.Context) error {
-	l, start := q.history.log, time.Now()
+	l, start := q.log, time.Now()
 	var results *codec.Batch
 	var parts [][]byte
 	var reason error
-	err := q.attempt(ctx, func() error {
-		v, err := q.history.before(ctx, q.envelope.Query)
-		if err != nil {
-			return err
-		}
+	v, err := q.before(ctx, q.envelope.Query)
+	if err != nil {
+		return err
+	}
+	err = q.attempt(ctx, func() error {
 		q.envelope.Digest, q.envelope.LastSample = v.pointer.Digest, v.lastSample
 		if results, reason = q.compute(ctx, v, q.payload); reason == nil {
 			parts, reason = encodeParts(results, l.messageLimit(l.results))
@@ -114,11 +144,9 @@ func (q *query) fail(ctx context.Context, reason error) error {
 		return err
 	}
 	// Once a query has left the log, its model may go too, which is no failure of the batch.
-	l := q.history.log
-	if msg, err := l.next(ctx, l.inputName(), l.subject("queries", "*"), q.envelope.Query); err != nil {
+	l := q.log
+	if err := q.checkInLog(ctx); err != nil {
 		return err
-	} else if msg == nil || msg.Sequence != q.envelope.Query {
-		return errAnswered
 	}
 	if err := l.recordFailure(ctx, q.job, q.envelope.Query, q.envelope.origin, reason); err != nil {
 		return err
@@ -130,7 +158,7 @@ func (q *query) fail(ctx context.Context, reason error) error {
 }
 
 func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
-	l := q.history.log
+	l := q.log
 	q.envelope.kind, q.envelope.parts = kind, uint64(len(parts))
 	for i, payload := range parts {
 		if i > 0 {
@@ -141,11 +169,22 @@ func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
 		}
 		q.envelope.part = uint64(i + 1)
 		msg := &nats.Msg{Subject: l.subject("results", q.job), Header: q.envelope.header(), Data: payload}
-		seq, err := l.publish(ctx, l.resultsName(), msg)
+		seq, err := l.publish(ctx, l.results, msg, func(ctx context.Context, full bool) error {
+			if full {
+				if err := l.releaseResults(ctx); err != nil && !errors.Is(err, errOutage) {
+					return err
+				}
+			}
+			return q.checkAfterOutage(ctx)
+		})
 		if err != nil {
 			return err
 		}
 		q.stored = append(q.stored, seq)
+		if q.unreleased.Add(storedSize(len(payload))) > l.results.CachedInfo().Config.MaxBytes/8 {
+			q.unreleased.Store(0)
+			q.wakeHousekeeping()
+		}
 	}
 	return nil
 }

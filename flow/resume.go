@@ -15,11 +15,25 @@ type progress struct {
 	Rows  uint64 `json:"rows"`
 	// Done says that the batch, and the job's end, are known to be stored.
 	Done bool `json:"done,omitempty"`
-	// Pointer is the model that the source began under.
+	// Pointer is the push after which the source's samples count.
 	Pointer uint64 `json:"pointer,omitempty"`
+	inputDigests
 }
 
 func (p progress) end() uint64 { return p.First + p.Rows }
+
+// newInputRows is how many first rows are held until they are proved to be those sent
+// before. If they are not, the input is a new one, such as a log after its rotation.
+const newInputRows = 1024
+
+// rereading is the state of a producer that is given the rows which an earlier one sent.
+type rereading struct {
+	// held has all rows so far, until newInputRows of them are proved.
+	held []*codec.Batch
+	// again gathers the rows of the last batch, if it is in doubt whether the broker has it.
+	inDoubt bool
+	again   []*codec.Batch
+}
 
 func (p *Producer) progressKey() string {
 	if p.config.Learn {
@@ -39,21 +53,34 @@ func (p *Producer) resume(ctx context.Context, pointer uint64) (err error) {
 	if p.sent.Batch == 0 || p.config.Learn && p.sent.Done && p.sent.Pointer != pointer {
 		return p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: pointer})
 	}
-	p.inDoubt = !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn)
+	if inDoubt := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); inDoubt || p.sent.end() > 0 {
+		p.rereading = &rereading{inDoubt: inDoubt}
+	}
+	if p.hashes() && p.sent.end() > 0 && p.sent.Last == "" {
+		p.log.logger.Warn("an earlier release sent this source and kept no digest, so its rows are skipped by their number this once", "source", p.source, "rows", p.sent.end())
+	}
 	return nil
 }
+
+func (p *Producer) hashes() bool { return p.config.Source != "" && !p.config.Immutable }
 
 // Sent returns how many rows of the source have been sent, by this producer and earlier ones.
 func (p *Producer) Sent() uint64 { return p.sent.end() }
 
+// Skipped returns how many of the rows given to Send an earlier producer had sent.
+func (p *Producer) Skipped() uint64 { return p.skipped }
+
 func (p *Producer) announce(ctx context.Context, next progress) error {
 	if p.config.Source != "" {
 		if _, err := updateState(ctx, p.log, p.progressKey(), func(stored *progress) error {
-			if *stored != p.sent && *stored != next {
-				return fmt.Errorf("another producer is sending source %q, or its job was removed; run one at a time", p.source)
+			switch {
+			case *stored == p.sent || *stored == next:
+				*stored = next
+				return nil
+			case *stored != progress{} && stored.Batch < p.sent.Batch:
+				return p.wentBack()
 			}
-			*stored = next
-			return nil
+			return fmt.Errorf("another producer is sending source %q, or its job was removed, or the broker's store was restored; run one at a time, and start again", p.source)
 		}); err != nil {
 			return err
 		}
@@ -62,31 +89,91 @@ func (p *Producer) announce(ctx context.Context, next progress) error {
 	return nil
 }
 
-// skipSent returns the rows that no earlier producer announced, after repeating its last batch.
-func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) (*codec.Batch, error) {
-	takeUntil := func(row uint64) (front *codec.Batch) {
+// consume counts rows as read.
+func (p *Producer) consume(rows *codec.Batch) {
+	if p.read += uint64(rows.Rows()); p.hashes() {
+		p.hasher.add(rows)
+	}
+}
+
+// skipSent passes over rows for as long as they are those that an earlier producer announced, and
+// repeats its last batch if that is in doubt. It returns the rows that are to be sent.
+func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Batch, error) {
+	r, end := p.rereading, p.sent.end()
+	if r == nil {
+		return []*codec.Batch{rows}, nil
+	}
+	checked := p.hashes() && p.sent.Last != ""
+	if proved, _ := p.hasher.provedRows(p.sent.inputDigests); checked && proved < newInputRows {
+		r.held = append(r.held, rows)
+	} else {
+		r.held = nil
+	}
+	skipUntil := func(row uint64) {
 		n := int(min(max(row, p.read)-p.read, uint64(rows.Rows())))
-		front, rows = rows.Slice(0, n), rows.Slice(n, rows.Rows())
-		p.read += uint64(n)
-		return front
+		if r.inDoubt && p.read >= p.sent.First {
+			r.again = append(r.again, rows.Slice(0, n))
+		}
+		p.consume(rows.Slice(0, n))
+		rows, p.skipped = rows.Slice(n, rows.Rows()), p.read
 	}
-	takeUntil(p.sent.First)
-	front := takeUntil(p.sent.end())
-	if !p.inDoubt || p.read < p.sent.First {
-		return rows, nil
+	skipUntil(min(p.sent.First, max(end, 1)-1))
+	skipUntil(max(end, 1) - 1)
+	proved, differs := p.hasher.provedRows(p.sent.inputDigests)
+	atLast := p.read+1 >= end
+	if checked && (differs || atLast && p.hasher.Last != p.sent.BeforeLast) {
+		return p.startAnew(ctx, proved)
+	} else if !atLast || p.read < end && rows.Rows() == 0 {
+		return nil, nil
 	}
-	if p.again = append(p.again, front); p.read < p.sent.end() {
-		return rows, nil
+	if with := p.hasher; checked {
+		with.add(rows.Slice(0, 1))
+		differs = with.Last != p.sent.Last
 	}
-	whole, err := codec.Concat(p.again...)
+	switch {
+	case !differs:
+		skipUntil(end)
+	case end == 1 || p.endsJob():
+		return p.startAnew(ctx, proved)
+	default:
+		p.log.logger.Warn("the last row that was sent has changed, as when it was read while being written; sending it again", "source", p.source, "row", end)
+	}
+	return []*codec.Batch{rows}, p.endRereading(ctx)
+}
+
+func (p *Producer) endRereading(ctx context.Context) error {
+	r := p.rereading
+	if p.rereading = nil; !r.inDoubt || len(r.again) == 0 {
+		return nil
+	}
+	whole, err := codec.Concat(r.again...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	payload, err := codec.Encode(whole)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p.inDoubt, p.again = false, nil
 	_, err = p.publish(ctx, p.sent.Batch, payload)
-	return rows, err
+	return err
+}
+
+// startAnew deals with an input that differs from the one sent before, somewhere after the proved rows.
+func (p *Producer) startAnew(ctx context.Context, proved uint64) ([]*codec.Batch, error) {
+	r := p.rereading
+	switch {
+	case p.endsJob() && p.sent.Done:
+		return nil, p.log.jobEnded(p.config.Job)
+	case p.endsJob():
+		return nil, p.otherInput()
+	case proved >= newInputRows:
+		return nil, fmt.Errorf("source %q starts with the %d rows that were sent before, but a later one of those %d has changed; nothing was sent: restore it, or send all of it under another source",
+			p.source, proved, p.sent.end())
+	}
+	p.log.logger.Warn("the source does not start with the rows sent before, so it is a new input, and all of it is sent", "source", p.source)
+	if r.inDoubt && p.sent.Rows > 0 {
+		p.log.logger.Warn("the last rows of the earlier input may not have reached the broker, if their sender was cut off", "source", p.source, "from_row", p.sent.First+1, "rows", p.sent.Rows)
+	}
+	p.rereading, p.read, p.skipped, p.hasher = nil, 0, 0, newRowHasher()
+	return r.held, p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
 }

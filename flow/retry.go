@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,14 +22,17 @@ const (
 
 // The server's codes that nats.go does not name.
 const (
-	codeNoPeers        jetstream.ErrorCode = 10005
-	codeNoMemory       jetstream.ErrorCode = 10028
-	codeNoStorage      jetstream.ErrorCode = 10047
-	codeWrongStream    jetstream.ErrorCode = 10060
-	codeSubjectOverlap jetstream.ErrorCode = 10065
-	codeNotClustered   jetstream.ErrorCode = 10074
-	codeStoreFailed    jetstream.ErrorCode = 10077
-	codeWriteInFlight  jetstream.ErrorCode = 10164
+	codeNoPeers         jetstream.ErrorCode = 10005
+	codeNoMemory        jetstream.ErrorCode = 10028
+	codeNoStorage       jetstream.ErrorCode = 10047
+	codeStreamFailed    jetstream.ErrorCode = 10051
+	codeWrongStream     jetstream.ErrorCode = 10060
+	codeSubjectOverlap  jetstream.ErrorCode = 10065
+	codeNotClustered    jetstream.ErrorCode = 10074
+	codeStoreFailed     jetstream.ErrorCode = 10077
+	codeLimitRequired   jetstream.ErrorCode = 10113
+	codeWriteInFlight   jetstream.ErrorCode = 10164
+	codeTooManyRequests jetstream.ErrorCode = 10167
 )
 
 func errorCode(err error) jetstream.ErrorCode {
@@ -52,39 +56,71 @@ func isFinal(err error) bool {
 		return false
 	}
 	switch api.ErrorCode {
-	case codeNoPeers, codeWriteInFlight, jetstream.JSErrCodeConsumerNotFound:
+	case codeNoPeers, codeWriteInFlight, codeTooManyRequests, jetstream.JSErrCodeConsumerNotFound:
 		return false
-	case codeNoMemory, codeNoStorage, codeNotClustered, jetstream.JSErrCodeJetStreamNotEnabled, jetstream.JSErrCodeJetStreamNotEnabledForAccount:
+	case codeNoMemory, codeNoStorage, codeNotClustered:
 		return true
 	}
-	return api.Code >= 400 && api.Code < 500
+	return api.Code >= 400 && api.Code < 500 && api.Code != http.StatusTooManyRequests
 }
+
+// isOutage reports whether nothing on the broker took a request.
+func isOutage(err error) bool {
+	code := errorCode(err)
+	return errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
+		code == jetstream.JSErrCodeJetStreamNotEnabled || code == jetstream.JSErrCodeJetStreamNotEnabledForAccount
+}
+
+var (
+	errNoAnswer    = errors.New("the broker does not answer")
+	errNoJetStream = errors.New("the server has no JetStream for this account; enable it (nats-server -js), name its domain with --js-domain, or use `kernflow serve`")
+)
 
 // retry calls try until it succeeds or fails for good. It must be safe to repeat.
 func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context) error) error {
 	var wait backoff
-	var missingSince time.Time
-	timeout, nextNotice := firstTimeout, time.Now().Add(2*time.Second)
+	var missingSince, failingSince time.Time
+	began := time.Now()
+	timeout, nextNotice := firstTimeout, began.Add(2*time.Second)
+	defer b.link.setFailing(&began, doing, nil)
 	for {
-		attempt, cancel := context.WithTimeout(ctx, timeout)
+		attempt, cancel := b.withTimeout(ctx, timeout)
 		err := try(attempt)
 		if attempt.Err() != nil && b.conn.IsConnected() {
 			timeout = min(2*timeout, lastTimeout)
 		}
 		cancel()
+		b.link.noteStoreFault(err)
+		missing := errorCode(err) == jetstream.JSErrCodeStreamNotFound
 		switch {
 		case err == nil:
+			b.link.heard()
 			return nil
-		case errorCode(err) == jetstream.JSErrCodeStreamNotFound:
-			if missingSince.IsZero() {
+		case isFinal(err) && !missing:
+			return err
+		case missing:
+			if b.link.noteOutage(); missingSince.IsZero() {
 				missingSince = time.Now()
 			} else if time.Since(missingSince) > missingPatience {
 				return fmt.Errorf("%w: it was removed while %s", ErrNoModel, doing)
 			}
-		case isFinal(err):
-			return err
-		default:
+		case isOutage(err):
+			if err = b.explainOutage(err, began); isFinal(err) {
+				return err
+			}
+		case errors.Is(err, context.Canceled):
+			err = errNoAnswer
+		}
+		if !missing {
 			missingSince = time.Time{}
+		}
+		if _, full := errors.AsType[streamFull](err); full || errors.Is(err, ErrNoModel) || errorCode(err) == codeTooManyRequests {
+			failingSince = time.Time{}
+			b.link.setFailing(&began, doing, nil)
+		} else if failingSince.IsZero() {
+			failingSince = time.Now()
+		} else if time.Since(failingSince) > time.Second {
+			b.link.setFailing(&began, doing, err)
 		}
 		if ctx.Err() == nil && time.Now().After(nextNotice) {
 			b.logger.Warn("waiting", "while", doing, "reason", err.Error())
@@ -96,12 +132,30 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 	}
 }
 
+// explainOutage tells a JetStream that is starting or cut off, which is worth waiting for, from a server that has none.
+func (b *Bus) explainOutage(err error, began time.Time) error {
+	answered := b.link.noteOutage()
+	enabled, _ := b.conn.ConnectedServerJetStream()
+	switch {
+	case b.api != jetstream.DefaultAPIPrefix:
+		return fmt.Errorf("no JetStream answers at %s; check the domain's name, and the link to it", b.api)
+	case answered || time.Since(began) < missingPatience || !b.conn.IsConnected():
+	case !enabled || errorCode(err) == jetstream.JSErrCodeJetStreamNotEnabledForAccount:
+		return final{errNoJetStream}
+	}
+	return fmt.Errorf("JetStream does not answer; it may be starting, or have stopped on a full disk (%w)", err)
+}
+
 // backoff sleeps a little longer each time.
 type backoff struct{ last time.Duration }
 
-func (b *backoff) sleep(ctx context.Context, longest time.Duration) error {
+func (b *backoff) next(longest time.Duration) time.Duration {
 	b.last = min(b.last+b.last/2+500*time.Microsecond, longest)
-	return sleep(ctx, b.last)
+	return b.last
+}
+
+func (b *backoff) sleep(ctx context.Context, longest time.Duration) error {
+	return sleep(ctx, b.next(longest))
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

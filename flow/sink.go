@@ -3,14 +3,19 @@ package flow
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/durable"
 )
 
 // Result is the answer to a batch of queries, or a part of one.
@@ -45,7 +50,11 @@ type SinkConfig struct {
 	// Job defaults to DefaultJob.
 	Job string
 	// Name tells a job's sinks apart; each gets every result. The default is "default".
+	// A name belongs to the Dir that first has it, until that sink is done or [Bus.RemoveSink] frees it.
 	Name string
+	// Guest makes a sink that is harmless to others: it does not own its name, and results wait for it only while it
+	// keeps reading. If some that it lacks have gone, it stops with an error. A Dir that another guest is using is left alone.
+	Guest bool
 	// Write receives the results in the order of their queries. An error stops the sink.
 	Write func(Result) error
 
@@ -64,7 +73,11 @@ type SinkConfig struct {
 
 const (
 	commitInterval = 250 * time.Millisecond
-	longestPoll    = 25 * time.Millisecond
+	// Workers wake a sink. It also looks by itself, for those that do not, and for a call that was lost.
+	longestPoll   = 500 * time.Millisecond
+	checkInterval = 2 * time.Second
+	// stuckFloor is how long results wait for the ack floor before the log is asked instead.
+	stuckFloor = time.Second
 )
 
 type sink struct {
@@ -72,10 +85,19 @@ type sink struct {
 	config SinkConfig
 	at     checkpoint
 	spool  *spool
+	// run tells this start of the sink from others.
+	run string
+	// epoch is the connection's when the checkpoint was last compared with the broker.
+	epoch uint64
+	// scanned is the result sequence up to which the job has none after the cursor, and saved is the checkpoint's cursor.
+	scanned, saved uint64
 	// unsaved counts the result bytes read since the last commit; dirty says that there is something to commit.
-	unsaved   int64
-	dirty     bool
-	committed time.Time
+	unsaved int64
+	dirty   bool
+	// unchecked says that results were read which may follow a gap.
+	unchecked bool
+	// When each of these last happened.
+	committed, renewed, checked, delivered time.Time
 }
 
 // Collect delivers a job's results until the job ends, and then returns nil.
@@ -88,89 +110,126 @@ func (b *Bus) Collect(ctx context.Context, config SinkConfig) error {
 	if config.Write == nil {
 		return errors.New("a sink needs a Write function")
 	}
-	s := &sink{config: config}
+	s := &sink{config: config, run: rand.Text()[:12]}
 	var err error
 	if s.log, _, err = b.awaitLog(ctx, config.Model); err != nil {
 		return err
 	}
-	if s.spool, err = openSpool(config.Dir); err != nil {
+	if s.spool, err = openSpool(config.Dir); errors.Is(err, durable.ErrLocked) && config.Guest {
+		s.config.Dir = ""
+		s.spool, err = openSpool("")
+	}
+	if err != nil {
 		return err
 	}
 	defer s.spool.close()
-	if err := s.start(ctx); err != nil {
-		return err
+	if err = s.start(ctx); err == nil {
+		err = s.follow(ctx)
 	}
-	err = s.follow(ctx)
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && s.dirty {
+	switch {
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()) && s.dirty && !s.unchecked:
 		// Write is never cut off, so what it has is whole.
 		return cmp.Or(s.save(), err)
+	case config.Guest && s.config.Dir != "" && config.Job == DefaultJob && errors.Is(err, errGone), config.Guest && s.config.Dir != "" && errors.Is(err, ErrWentBack):
+		return errors.Join(err, os.Remove(filepath.Join(s.config.Dir, checkpointName)))
 	}
 	return err
 }
 
 func (s *sink) follow(ctx context.Context) error {
+	calls := make(chan struct{}, 1)
+	subscription, err := s.log.conn.Subscribe(answeredSubject(s.log.model, s.config.Job), func(*nats.Msg) {
+		select {
+		case calls <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = subscription.Unsubscribe() }()
 	var wait backoff
-	checked := time.Now()
-	for !s.at.Done {
-		moved, err := s.step(ctx)
+	for called, everCalled := true, false; ; {
+		moved, err := s.step(ctx, called)
 		if err != nil {
 			return err
+		} else if s.at.Done {
+			return s.commit(ctx)
 		}
-		if time.Since(checked) > time.Second {
-			if err := s.checkJobExists(ctx); err != nil {
-				return err
-			}
-			checked = time.Now()
-		}
-		if !s.at.Done && s.dirty && (time.Since(s.committed) > commitInterval || s.unsaved > s.log.results.CachedInfo().Config.MaxBytes/8) {
-			if err := s.commit(ctx); err != nil {
-				return err
-			}
-		}
-		if !moved && s.config.Idle != nil {
-			if changed, err := s.config.Idle(); err != nil {
-				return err
-			} else if changed {
-				if err := s.save(); err != nil {
-					return err
-				}
-			}
-		}
-		if moved {
-			wait = backoff{}
-		} else if err := wait.sleep(ctx, longestPoll); err != nil {
+		if err := s.betweenSteps(ctx, moved); err != nil {
 			return err
 		}
+		if moved {
+			if wait = (backoff{}); everCalled && s.spool.empty() {
+				wait.last = longestPoll
+			}
+		}
+		pause := wait.next(longestPoll)
+		if s.dirty {
+			pause = min(pause, time.Until(s.committed.Add(commitInterval)))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-calls:
+			called, everCalled = true, true
+		case <-time.After(pause):
+			called = false
+		}
 	}
-	return s.commit(ctx)
+}
+
+func (s *sink) betweenSteps(ctx context.Context, moved bool) error {
+	if !moved && s.config.Idle != nil {
+		if changed, err := s.config.Idle(); err != nil {
+			return err
+		} else if changed {
+			if err := s.save(); err != nil {
+				return err
+			}
+			s.dirty = true // the broker has yet to hear of it
+		}
+	}
+	switch {
+	case s.dirty && (time.Since(s.committed) >= commitInterval || s.unsaved > s.log.results.CachedInfo().Config.MaxBytes/8):
+		return s.commit(ctx)
+	case s.config.Guest && time.Since(s.renewed) > guestLease/3:
+		return s.renew(ctx)
+	case time.Since(s.checked) > checkInterval:
+		return s.checkNothingMissed(ctx, s.at.Cursor)
+	}
+	return nil
 }
 
 // step reads the ack floor and then the results to their end, so it has the result of every query up to the floor.
-func (s *sink) step(ctx context.Context) (moved bool, err error) {
+func (s *sink) step(ctx context.Context, called bool) (moved bool, err error) {
 	l := s.log
-	queue, err := l.queue(ctx)
+	if err := s.checkAfterOutage(ctx); err != nil || s.at.Done {
+		return false, err
+	}
+	if !called && s.spool.empty() {
+		if results, err := l.info(ctx, l.results, ""); err != nil || results.State.LastSeq == s.scanned {
+			return false, err
+		}
+	}
+	floor, err := s.floor(ctx)
 	if err != nil {
 		return false, err
 	}
-	results, err := l.info(ctx, l.resultsName(), "")
-	if err != nil {
+	from := s.at.Cursor
+	if moved, err = s.readResults(ctx); err != nil {
 		return false, err
 	}
-	for s.at.Cursor < results.State.LastSeq {
-		msg, err := s.nextResult(ctx)
-		if err != nil {
+	ready := s.spool.queriesThrough(floor)
+	if moved || len(ready) > 0 {
+		if err := s.checkNothingMissed(ctx, from); err != nil {
 			return false, err
 		}
-		if msg == nil {
-			s.at.Cursor = results.State.LastSeq
-			break
-		}
-		if err := s.hold(msg); err != nil {
-			return false, err
-		}
-		s.at.Cursor, s.unsaved, s.dirty, moved = msg.Sequence, s.unsaved+storedSize(len(msg.Data)), true, true
 	}
-	for _, query := range s.spool.queriesThrough(queue.CachedInfo().AckFloor.Stream) {
+	if s.unchecked = false; l.epoch() != s.epoch {
+		return true, nil // the floor may be from another life of the store
+	}
+	for _, query := range ready {
 		if err := ctx.Err(); err != nil {
 			return false, err
 		}
@@ -180,24 +239,73 @@ func (s *sink) step(ctx context.Context) (moved bool, err error) {
 			s.dirty = false // half a batch must not reach the checkpoint
 			return false, err
 		}
-		if s.dirty, moved = true, true; s.at.Done {
+		if s.dirty, moved, s.delivered = true, true, time.Now(); s.at.Done {
 			return true, s.refuseRest(ctx)
 		}
 	}
 	return moved, nil
 }
 
-// nextResult tries a direct get first, which spares the JSON. Only the leader can say that there is none.
-func (s *sink) nextResult(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-	l, subject := s.log, s.log.subject("results", s.config.Job)
-	if l.results.CachedInfo().Config.Replicas <= 1 {
-		quick, cancel := context.WithTimeout(ctx, firstTimeout)
-		defer cancel()
-		if msg, err := l.results.GetMsg(quick, s.at.Cursor+1, jetstream.WithGetMsgSubject(subject)); err == nil {
-			return msg, nil
+// floor returns a place in the log up to which every query of the job has a stored result.
+func (s *sink) floor(ctx context.Context) (uint64, error) {
+	l := s.log
+	queue, err := l.queue(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if s.spool.empty() {
+		s.delivered = time.Now()
+	}
+	if time.Since(s.delivered) < stuckFloor {
+		return queue.AckFloor.Stream, nil
+	}
+	// Another job's batch may hold the ack floor back, and after a kill, servers before 2.12
+	// can leave it behind for good. But a query leaves the log only when it has its result.
+	defer func() { s.delivered = time.Now() }()
+	input, err := l.info(ctx, l.input, "")
+	if err != nil {
+		return 0, err
+	}
+	for floor := max(queue.AckFloor.Stream, s.at.Written); ; {
+		waiting, err := l.next(ctx, l.input, l.subject("queries", s.config.Job), floor+1)
+		switch {
+		case err != nil || waiting == nil || waiting.Sequence > input.State.LastSeq:
+			return input.State.LastSeq, err
+		case s.spool.whole(waiting.Sequence) == nil:
+			return waiting.Sequence - 1, nil
+		}
+		floor = waiting.Sequence
+	}
+}
+
+// readResults moves the job's results to the spool, up to the stream's present end or an outage.
+func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
+	l := s.log
+	results, err := l.info(ctx, l.results, "")
+	if err != nil {
+		return false, err
+	} else if results.State.LastSeq < s.scanned {
+		l.link.noteOutage()
+		return false, nil
+	}
+	for s.scanned < results.State.LastSeq {
+		messages, end, err := l.nextMany(ctx, l.results, l.subject("results", s.config.Job), s.scanned+1)
+		if err != nil || l.epoch() != s.epoch {
+			return moved, err
+		}
+		for _, msg := range messages {
+			s.unchecked = true
+			if err := s.hold(msg); err != nil {
+				return false, err
+			}
+			s.at.Cursor, s.at.CursorTime, s.scanned = msg.Sequence, msg.Time.UnixNano(), msg.Sequence
+			s.unsaved, s.dirty, moved = s.unsaved+storedSize(len(msg.Data)), true, true
+		}
+		if end {
+			s.scanned = max(s.scanned, results.State.LastSeq)
 		}
 	}
-	return l.next(ctx, l.resultsName(), subject, s.at.Cursor+1)
+	return moved, nil
 }
 
 func (s *sink) hold(msg *jetstream.RawStreamMsg) error {
@@ -210,6 +318,9 @@ func (s *sink) hold(msg *jetstream.RawStreamMsg) error {
 		return nil
 	}
 	if e.Query <= s.at.Written {
+		if s.at.WrittenTime != 0 && e.queryTime > s.at.WrittenTime {
+			return s.wentBack() // a new query has the place of one that was written
+		}
 		return nil
 	}
 	return s.spool.add(e, msg.Sequence, msg.Data)
@@ -218,7 +329,7 @@ func (s *sink) hold(msg *jetstream.RawStreamMsg) error {
 // deliver writes the result of one query, unless it repeats an earlier batch.
 func (s *sink) deliver(query uint64) error {
 	parts := s.spool.whole(query)
-	if parts == nil && !s.at.Late {
+	if parts == nil && query > s.at.LateThrough {
 		return fmt.Errorf("parts of the result of batch %d are missing from the broker; run the job again", query)
 	}
 	if parts != nil && !s.at.Marks.repeats(parts[0].origin) {
@@ -237,7 +348,12 @@ func (s *sink) deliver(query uint64) error {
 		}
 		s.at.Marks.admit(parts[0].origin, query)
 	}
-	s.at.Written = query
+	// Where the broker's clock was set back, an earlier query has the latest time.
+	if s.at.Written = query; parts != nil && parts[0].queryTime != 0 {
+		s.at.WrittenTime = max(s.at.WrittenTime, parts[0].queryTime)
+	} else {
+		s.at.WrittenTime = 0
+	}
 	s.spool.drop(query)
 	return nil
 }
@@ -248,11 +364,12 @@ func (s *sink) refuseRest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A sink that may not write such records must end all the same.
+	listing, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
 	for _, query := range s.spool.queriesThrough(endOfLog) {
-		if parts := s.spool.whole(query); parts != nil {
-			if err := s.log.refuseLate(ctx, s.config.Job, job, parts[0].envelope); err != nil {
-				return err
-			}
+		if parts := s.spool.whole(query); parts != nil && job.isLate(parts[0].envelope) {
+			_ = s.log.listFailure(listing, s.config.Job, query, parts[0].origin, s.log.jobEnded(s.config.Job)) // it is logged in any case
 		}
 		s.spool.drop(query)
 	}

@@ -13,7 +13,7 @@ const usualMessage = 1<<20 - headerRoom
 func encodeFront(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
 	if n = rows.Rows(); limit > usualMessage && rows.Size() > usualMessage {
 		// The schema of a very wide table needs the room.
-		limit = min(limit, usualMessage+4*rows.Slice(0, min(n, 1)).Size())
+		limit = min(limit, max(usualMessage, 8*rows.Slice(0, min(n, 1)).Size()))
 	}
 	for front := rows; ; front = rows.Slice(0, n) {
 		size := front.Size()

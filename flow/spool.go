@@ -150,6 +150,8 @@ func (s *spool) persist() error {
 	return nil
 }
 
+func (s *spool) empty() bool { return len(s.queries) == 0 }
+
 func (s *spool) queriesThrough(floor uint64) []uint64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.queries)), func(query uint64) bool { return query > floor })
 }

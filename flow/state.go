@@ -5,28 +5,38 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 )
 
 // A model's state stream holds small JSON records, the newest for each key. It
 // is a plain stream rather than a key-value bucket, whose reads can be stale.
 
-func jobKey(job string) string         { return "job." + job }
-func sinkKey(job, name string) string  { return "sink." + job + "." + name }
-func sourceKey(job, id string) string  { return "source." + job + "." + id }
-func learnerKey(id string) string      { return "learner." + id }
-func attemptsKey(query uint64) string  { return "attempts." + formatUint(query) }
-func failedKey(job, seq string) string { return "failed." + job + "." + seq }
-func skippedKey(seq string) string     { return "skipped." + seq }
+func jobKey(job string) string             { return "job." + job }
+func sinkKey(job, name string) string      { return "sink." + job + "." + name }
+func sourceKey(job, id string) string      { return "source." + job + "." + id }
+func learnerKey(id string) string          { return "learner." + id }
+func attemptsKey(query uint64) string      { return "attempts." + formatUint(query) }
+func failedKey(job, seq string) string     { return "failed." + job + "." + seq }
+func collectedKey(job, sink string) string { return "collected." + job + "." + sink }
+func loadingKey(pointer uint64, kind string) string {
+	return "loading." + formatUint(pointer) + "." + kind
+}
+func skippedKey(seq string) string { return "skipped." + seq }
 
-const trimKey = "trim"
+const (
+	trimKey   = "trim"
+	resizeKey = "resize"
+)
 
 // readState returns the record under a key and its revision, or zeros if there is none.
 func readState[T any](ctx context.Context, l *modelLog, key string) (record T, revision uint64, err error) {
-	msg, err := l.last(ctx, l.stateName(), l.subject("state", key))
+	msg, err := l.last(ctx, l.state, l.subject("state", key))
 	if err != nil || msg == nil {
 		return record, 0, err
 	}
@@ -41,26 +51,58 @@ func decodeState(msg *jetstream.RawStreamMsg, record any) error {
 	return nil
 }
 
-// listState returns the records whose keys match a pattern, by key.
-func listState[T any](ctx context.Context, l *modelLog, pattern string) (map[string]T, error) {
-	records := map[string]T{}
-	for seq := uint64(1); ; {
-		msg, err := l.next(ctx, l.stateName(), l.subject("state", pattern), seq)
-		if err != nil || msg == nil {
-			return records, err
-		}
-		var record T
-		if err := decodeState(msg, &record); err != nil {
-			return nil, err
-		}
-		records[strings.TrimPrefix(msg.Subject, l.subject("state", ""))] = record
-		seq = msg.Sequence + 1
+// stateKeys returns the keys that match a pattern, in order, by one request.
+func (l *modelLog) stateKeys(ctx context.Context, pattern string) (keys []string, err error) {
+	info, err := l.info(ctx, l.state, l.subject("state", pattern))
+	if err != nil {
+		return nil, err
 	}
+	for subject := range info.State.Subjects {
+		keys = append(keys, strings.TrimPrefix(subject, l.subject("state", "")))
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+// stored is a record with its key, and when it was written.
+type stored[T any] struct {
+	key      string
+	record   T
+	revision uint64
+	time     time.Time
+}
+
+// listState returns the records whose keys match a pattern. It is for kinds that do not pile up.
+func listState[T any](ctx context.Context, l *modelLog, pattern string) ([]stored[T], error) {
+	keys, err := l.stateKeys(ctx, pattern)
+	if err != nil {
+		return nil, err
+	}
+	return readStates[T](ctx, l, keys)
+}
+
+// readStates leaves out the keys that have no record.
+func readStates[T any](ctx context.Context, l *modelLog, keys []string) ([]stored[T], error) {
+	records := make([]stored[T], len(keys))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(16)
+	for i, key := range keys {
+		reads.Go(func() error {
+			msg, err := l.last(ctx, l.state, l.subject("state", key))
+			if err != nil || msg == nil {
+				return err
+			}
+			records[i] = stored[T]{key: key, revision: msg.Sequence, time: msg.Time}
+			return decodeState(msg, &records[i].record)
+		})
+	}
+	err := reads.Wait()
+	return slices.DeleteFunc(records, func(s stored[T]) bool { return s.revision == 0 }), err
 }
 
 // updateState changes a record atomically. change may run several times, also on its own outcome.
 func updateState[T any](ctx context.Context, l *modelLog, key string, change func(*T) error) (record T, err error) {
-	err = l.retry(ctx, "recording the state of model "+l.model, func(attempt context.Context) error {
+	err = l.retry(ctx, "recording the state of model "+l.model, func(context.Context) error {
 		var revision uint64
 		if record, revision, err = readState[T](ctx, l, key); err != nil {
 			return final{err}
@@ -73,8 +115,9 @@ func updateState[T any](ctx context.Context, l *modelLog, key string, change fun
 		if err != nil || revision > 0 && bytes.Equal(before, after) {
 			return err
 		}
-		_, err = l.publishOnce(attempt, l.stateName(), &nats.Msg{Subject: l.subject("state", key), Data: after},
-			jetstream.WithExpectLastSequencePerSubject(revision))
+		attempt, cancel := l.withTimeout(ctx, firstTimeout) // reading and changing may have taken long
+		defer cancel()
+		_, err = l.publishOnce(attempt, l.state, &nats.Msg{Subject: l.subject("state", key), Data: after, Header: expectLast(revision)})
 		if errorCode(err) == jetstream.JSErrCodeStreamWrongLastSequence {
 			return fmt.Errorf("another process changed %s first", key)
 		}

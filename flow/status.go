@@ -3,13 +3,14 @@ package flow
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 )
 
 // ModelStatus is a snapshot of one model.
@@ -17,17 +18,22 @@ type ModelStatus struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
 	// Backlog counts the batches of queries that wait or are being computed.
-	Backlog       uint64 `json:"backlog"`
+	Backlog uint64 `json:"backlog"`
+	// SampleBatches counts those in the log, and not those that only a snapshot holds.
 	SampleBatches uint64 `json:"sample_batches"`
 	InputBytes    uint64 `json:"input_bytes"`
 	InputLimit    int64  `json:"input_limit"`
 	ResultBytes   uint64 `json:"result_bytes"`
 	ResultLimit   int64  `json:"result_limit"`
 	Replicas      int    `json:"replicas"`
-	// Blocked says which job keeps the result stream full, if one does.
-	Blocked  string      `json:"blocked,omitempty"`
+	// Blocked says why the model's rows stand still, and what to do, if they do.
+	Blocked string `json:"blocked,omitempty"`
+	// Warnings say the same of what will block it, or slows it.
+	Warnings []string    `json:"warnings,omitempty"`
 	Jobs     []JobStatus `json:"jobs"`
-	Failures []Failure   `json:"failures"`
+	// Failed counts the Failures.
+	Failed   int       `json:"failed"`
+	Failures []Failure `json:"failures"`
 }
 
 // JobStatus is a snapshot of one job.
@@ -44,19 +50,59 @@ type JobStatus struct {
 type SinkStatus struct {
 	Name string `json:"name"`
 	Done bool   `json:"done"`
+	// Guest is as in [SinkConfig].
+	Guest bool `json:"guest,omitempty"`
+	// Stalled is how long a result has waited for a sink that is not moving, or 0.
+	Stalled time.Duration `json:"stalled_ns,omitempty"`
 
 	holds uint64
 }
 
-// WorkerStatus identifies a running worker.
-type WorkerStatus struct {
-	ID   string `json:"id"`
-	Host string `json:"host"`
-	PID  int    `json:"pid"`
+// Status is a snapshot of a broker.
+type Status struct {
+	Models  []ModelStatus  `json:"models"`
+	Workers []WorkerStatus `json:"workers"`
+	// Store says why the broker cannot store anything, if a worker has found that it cannot.
+	Store string `json:"store,omitempty"`
+	// Problems are the calls to the broker that keep failing for workers.
+	Problems []string `json:"problems,omitempty"`
 }
 
-// Models returns every model, by name.
-func (b *Bus) Models(ctx context.Context) ([]ModelStatus, error) {
+// Status describes every model, with what the workers say of them.
+func (b *Bus) Status(ctx context.Context) (Status, error) {
+	return b.status(ctx, true)
+}
+
+// Health is like Status, for asking often. It leaves out the Failures, and the jobs without an unfinished sink.
+func (b *Bus) Health(ctx context.Context) (Status, error) {
+	return b.status(ctx, false)
+}
+
+func (b *Bus) status(ctx context.Context, details bool) (s Status, err error) {
+	var reports []workerReport
+	var both errgroup.Group
+	both.Go(func() (err error) {
+		reports, err = b.rollCall(ctx, rollCallTime)
+		return err
+	})
+	s.Models, err = b.models(ctx, details)
+	if err = cmp.Or(err, both.Wait()); err != nil {
+		return Status{}, err
+	}
+	for i := range s.Models {
+		s.Models[i].addWorkers(reports)
+	}
+	for _, r := range reports {
+		s.Problems, s.Store = append(s.Problems, r.Problems...), cmp.Or(s.Store, r.Store)
+	}
+	s.Workers, s.Problems = identities(reports), slices.Compact(slices.Sorted(slices.Values(s.Problems)))
+	return s, nil
+}
+
+// Models returns every model, by name. Unlike Status, it does not ask the workers.
+func (b *Bus) Models(ctx context.Context) ([]ModelStatus, error) { return b.models(ctx, true) }
+
+func (b *Bus) models(ctx context.Context, details bool) ([]ModelStatus, error) {
 	logs, err := b.findLogs(ctx, "*")
 	if err != nil {
 		return nil, err
@@ -65,7 +111,7 @@ func (b *Bus) Models(ctx context.Context) ([]ModelStatus, error) {
 	for _, l := range logs {
 		var status *ModelStatus
 		if err = l.open(ctx); err == nil {
-			status, err = l.status(ctx)
+			status, err = l.status(ctx, details)
 		}
 		if err == nil {
 			models = append(models, *status)
@@ -77,138 +123,165 @@ func (b *Bus) Models(ctx context.Context) ([]ModelStatus, error) {
 	return models, nil
 }
 
-func (l *modelLog) status(ctx context.Context) (*ModelStatus, error) {
+// statusReads bounds the records of one kind that a status reads.
+const statusReads = 100
+
+// jobTable gathers what the streams say of jobs.
+type jobTable map[string]*JobStatus
+
+func (t jobTable) job(name string) *JobStatus {
+	if t[name] == nil {
+		t[name] = &JobStatus{Name: name, Sinks: []SinkStatus{}}
+	}
+	return t[name]
+}
+
+// busiestFirst orders keys of the form kind.job..., and keeps as many as may be read.
+func (t jobTable) busiestFirst(keys []string) []string {
+	held := func(key string) uint64 {
+		j := t.job(strings.Split(key, ".")[1])
+		return j.Waiting + j.Results
+	}
+	for _, key := range keys {
+		held(key) // lists the job
+	}
+	slices.SortFunc(keys, func(a, b string) int { return cmp.Or(cmp.Compare(held(b), held(a)), cmp.Compare(a, b)) })
+	return keys[:min(len(keys), statusReads)]
+}
+
+// status takes a number of requests that does not depend on how many jobs and sources there have been.
+func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, error) {
 	p, err := l.newestPointer(ctx)
 	if err != nil && p.seq == 0 {
 		return nil, err
 	}
-	input, err := l.info(ctx, l.inputName(), l.subject(">"))
+	input, err := l.info(ctx, l.input, l.subject(">"))
 	if err != nil {
 		return nil, err
 	}
-	results, err := l.info(ctx, l.resultsName(), l.subject(">"))
+	results, err := l.info(ctx, l.results, "")
+	pressed := err == nil && fillOf(results) > releaseFill
+	if details && err == nil || pressed {
+		results, err = l.info(ctx, l.results, l.subject(">"))
+	}
 	if err != nil {
 		return nil, err
 	}
-	m := &ModelStatus{
+	m, jobs := &ModelStatus{
 		Name: l.model, Digest: p.Digest, SampleBatches: input.State.Subjects[l.subject("samples")], Replicas: input.Config.Replicas,
 		InputBytes: input.State.Bytes, InputLimit: input.Config.MaxBytes, ResultBytes: results.State.Bytes, ResultLimit: results.Config.MaxBytes,
 		Jobs: []JobStatus{}, Failures: []Failure{},
-	}
+	}, jobTable{}
 	for subject, n := range input.State.Subjects {
 		if job, ok := strings.CutPrefix(subject, l.subject("queries", "")); ok {
-			m.addJob(job).Waiting = n
+			jobs.job(job).Waiting = n
 			m.Backlog += n
 		}
 	}
 	for subject, n := range results.State.Subjects {
-		m.addJob(lastToken(subject)).Results = n
+		jobs.job(lastToken(subject)).Results = n
 	}
-	if err := l.addRecords(ctx, m); err != nil {
+	if err := l.addSinks(ctx, jobs, results, details || pressed); err != nil {
 		return nil, err
 	}
-	slices.SortFunc(m.Jobs, func(a, b JobStatus) int { return cmp.Compare(a.Name, b.Name) })
-	slices.SortFunc(m.Failures, func(a, b Failure) int { return cmp.Compare(a.Seq, b.Seq) })
-	if m.ResultLimit > 0 && int64(m.ResultBytes)+storedSize(l.messageLimit(l.results))+headerRoom > m.ResultLimit {
-		m.Blocked = m.blocker()
+	if err := l.addFailures(ctx, m, jobs, details); err != nil {
+		return nil, err
+	}
+	if details {
+		if err := l.addEnds(ctx, jobs); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(jobs)) {
+		m.Jobs = append(m.Jobs, *jobs[name])
+	}
+	m.diagnose(l.isFull(l.results, results))
+	if !details {
+		m.Jobs = slices.DeleteFunc(m.Jobs, func(j JobStatus) bool { return len(j.unfinishedSinks()) == 0 })
 	}
 	return m, nil
 }
 
-func (l *modelLog) addRecords(ctx context.Context, m *ModelStatus) error {
-	jobs, err := listState[jobRecord](ctx, l, jobKey("*"))
+func (l *modelLog) isFull(stream jetstream.Stream, info *jetstream.StreamInfo) bool {
+	limit := info.Config.MaxBytes
+	return limit > 0 && int64(info.State.Bytes)+storedSize(l.messageLimit(stream))+headerRoom > limit
+}
+
+func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstream.StreamInfo, finishedToo bool) error {
+	keys, err := l.stateKeys(ctx, sinkKey("*", "*"))
 	if err != nil {
 		return err
 	}
-	for key, r := range jobs {
-		if r.End > 0 || r.Source != "" || r.Released > 0 {
-			m.addJob(lastToken(key)).Ended = r.End > 0
+	sinks, err := readStates[sinkRecord](ctx, l, jobs.busiestFirst(keys))
+	if err != nil {
+		return err
+	}
+	for _, s := range sinks {
+		job, name := sinkOf(s)
+		status := SinkStatus{Name: name, Done: s.record.Done, Guest: s.record.Guest != "", holds: s.record.Holds}
+		if silent := nowOf(results).Sub(s.time); !status.Done && status.Guest && silent > guestLease {
+			continue
+		} else if !status.Done && silent > stalledAfter && status.holds < results.State.LastSeq {
+			oldest, err := l.next(ctx, l.results, l.subject("results", job), status.holds+1)
+			if err != nil {
+				return err
+			} else if oldest != nil && nowOf(results).Sub(oldest.Time) > stalledAfter {
+				status.Stalled = nowOf(results).Sub(oldest.Time)
+			}
+		}
+		jobs.job(job).Sinks = append(jobs.job(job).Sinks, status)
+	}
+	if !finishedToo {
+		return nil
+	}
+	keys, err = l.stateKeys(ctx, collectedKey("*", "*"))
+	for _, key := range keys {
+		j, name := jobs.job(strings.Split(key, ".")[1]), lastToken(key)
+		if j.Ended = j.Name != DefaultJob; j.Ended && !slices.ContainsFunc(j.Sinks, func(s SinkStatus) bool { return s.Name == name && !s.Guest }) {
+			j.Sinks = append(j.Sinks, SinkStatus{Name: name, Done: true})
 		}
 	}
-	sources, err := listState[progress](ctx, l, sourceKey(DefaultJob, "*"))
-	if err != nil {
-		return err
-	} else if len(sources) > 0 {
-		m.addJob(DefaultJob)
-	}
-	sinks, err := listState[sinkRecord](ctx, l, sinkKey("*", "*"))
-	if err != nil {
-		return err
-	}
-	for _, key := range slices.Sorted(maps.Keys(sinks)) {
-		job := m.addJob(strings.Split(key, ".")[1])
-		job.Sinks = append(job.Sinks, SinkStatus{Name: lastToken(key), Done: sinks[key].Done, holds: sinks[key].Holds})
-	}
+	return err
+}
+
+func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTable, details bool) error {
 	for _, pattern := range []string{failedKey("*", "*"), skippedKey("*")} {
-		failures, err := listState[Failure](ctx, l, pattern)
+		keys, err := l.stateKeys(ctx, pattern)
+		if err != nil {
+			return err
+		}
+		if m.Failed += len(keys); !details {
+			continue
+		}
+		failures, err := readStates[Failure](ctx, l, keys)
 		if err != nil {
 			return err
 		}
 		for _, f := range failures {
-			if m.Failures = append(m.Failures, f); f.Job != "" {
-				m.addJob(f.Job)
+			if m.Failures = append(m.Failures, f.record); f.record.Job != "" {
+				jobs.job(f.record.Job)
 			}
 		}
 	}
+	slices.SortFunc(m.Failures, func(a, b Failure) int { return cmp.Compare(a.Seq, b.Seq) })
 	return nil
 }
 
-func (m *ModelStatus) job(name string) *JobStatus {
-	if i := slices.IndexFunc(m.Jobs, func(j JobStatus) bool { return j.Name == name }); i >= 0 {
-		return &m.Jobs[i]
+func (l *modelLog) addEnds(ctx context.Context, jobs jobTable) error {
+	if source, err := l.next(ctx, l.state, l.subject("state", sourceKey(DefaultJob, "*")), 1); err != nil {
+		return err
+	} else if source != nil {
+		jobs.job(DefaultJob)
 	}
-	return nil
-}
-
-func (m *ModelStatus) addJob(name string) *JobStatus {
-	if m.job(name) == nil {
-		m.Jobs = append(m.Jobs, JobStatus{Name: name, Sinks: []SinkStatus{}})
-	}
-	return m.job(name)
-}
-
-// blocker blames the job that holds the most results.
-func (m *ModelStatus) blocker() string {
-	if len(m.Jobs) == 0 {
-		return ""
-	}
-	job := slices.MaxFunc(m.Jobs, func(a, b JobStatus) int { return cmp.Compare(a.Results, b.Results) })
-	cause := "has no sink; start one"
-	if behind := slices.DeleteFunc(slices.Clone(job.Sinks), func(s SinkStatus) bool { return s.Done }); len(behind) > 0 {
-		last := slices.MinFunc(behind, func(a, b SinkStatus) int { return cmp.Compare(a.holds, b.holds) })
-		cause = fmt.Sprintf("waits for its sink %q, which is slow or has stopped; start it", last.Name)
-	} else if len(job.Sinks) > 0 {
-		return "" // the next housekeeping releases them
-	}
-	return fmt.Sprintf("the results of model %q are full, because job %q %s, or drop the job with `kernflow job rm %[1]s %[2]s`", m.Name, job.Name, cause)
-}
-
-// Workers returns the workers that answer within a quarter of a second.
-func (b *Bus) Workers(ctx context.Context) ([]WorkerStatus, error) {
-	return b.workers(ctx, 250*time.Millisecond)
-}
-
-func (b *Bus) workers(ctx context.Context, patience time.Duration) ([]WorkerStatus, error) {
-	replies, err := b.conn.SubscribeSync(b.conn.NewInbox())
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = replies.Unsubscribe() }()
-	if err := b.conn.PublishRequest(workersSubject, replies.Subject, nil); err != nil {
-		return nil, err
-	}
-	listening, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	workers := []WorkerStatus{}
-	for {
-		reply, err := replies.NextMsgWithContext(listening)
-		if err != nil {
-			slices.SortFunc(workers, func(a, b WorkerStatus) int { return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.PID, b.PID)) })
-			return workers, ctx.Err()
-		}
-		var w WorkerStatus
-		if json.Unmarshal(reply.Data, &w) == nil {
-			workers = append(workers, w)
+	var keys []string
+	for name, j := range jobs {
+		if !j.Ended && name != DefaultJob {
+			keys = append(keys, jobKey(name))
 		}
 	}
+	records, err := readStates[jobRecord](ctx, l, jobs.busiestFirst(keys))
+	for _, r := range records {
+		jobs.job(lastToken(r.key)).Ended = r.record.End > 0
+	}
+	return err
 }

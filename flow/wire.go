@@ -19,6 +19,7 @@ const (
 	headerBatch      = "Kernflow-Batch"
 	headerKind       = "Kernflow-Kind"
 	headerQuery      = "Kernflow-Query"
+	headerQueryTime  = "Kernflow-Query-Time"
 	headerModel      = "Kernflow-Model-Digest"
 	headerLastSample = "Kernflow-Last-Sample"
 	headerAttempt    = "Kernflow-Attempt"
@@ -48,6 +49,16 @@ func CheckName(what, name string) error {
 
 func subject(model string, tokens ...string) string {
 	return "kernflow." + model + "." + strings.Join(tokens, ".")
+}
+
+// The next two are inboxes, which every client may use whatever its permissions.
+
+// readySubject reaches a worker that has the model loaded.
+func readySubject(model string) string { return nats.InboxPrefix + "kernflow.ready." + model }
+
+// answeredSubject wakes a job's sinks.
+func answeredSubject(model, job string) string {
+	return nats.InboxPrefix + "kernflow.answered." + model + "." + job
 }
 
 func lastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
@@ -101,6 +112,8 @@ type Stamp struct {
 // envelope is the headers of a result.
 type envelope struct {
 	Stamp
+	// queryTime is when the broker stored the query, in nanoseconds since 1970, or 0.
+	queryTime   int64
 	origin      origin
 	kind        string
 	attempt     string
@@ -114,6 +127,9 @@ func (e envelope) header() nats.Header {
 	h.Set(headerLastSample, formatUint(e.LastSample))
 	if e.Digest != "" {
 		h.Set(headerModel, e.Digest)
+	}
+	if e.queryTime != 0 {
+		h.Set(headerQueryTime, strconv.FormatInt(e.queryTime, 10))
 	}
 	if e.attempt != "" {
 		h.Set(headerAttempt, e.attempt)
@@ -136,6 +152,7 @@ func readEnvelope(h nats.Header) (envelope, error) {
 		Stamp:  Stamp{Query: number(headerQuery), Digest: h.Get(headerModel), LastSample: number(headerLastSample)},
 		origin: from, kind: h.Get(headerKind), attempt: h.Get(headerAttempt), part: number(headerPart), parts: number(headerParts),
 	}
+	e.queryTime, _ = strconv.ParseInt(h.Get(headerQueryTime), 10, 64) // older workers give none
 	if e.part < 1 || e.part > e.parts {
 		err = cmp.Or(err, fmt.Errorf("there is no part %d of %d", e.part, e.parts))
 	}

@@ -3,10 +3,9 @@ package flow
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,8 +30,13 @@ type Learner interface {
 
 // WorkerConfig holds a worker's settings.
 type WorkerConfig struct {
-	// Load turns the file of a push into a model.
+	// Load turns the file of a push into a model. After an error, the worker leaves that model's batches to others.
 	Load func(file []byte) (Model, error)
+	// Models names the models to serve. The default is all, present and future.
+	Models []string
+	// Memory is how many bytes the process may use, if that is known. A worker declines
+	// a model that keeps killing workers with the same Memory and Models.
+	Memory uint64
 	// Slots is how many batches of one model may be in hand at once. The default is 1.
 	Slots int
 	// Grace is how long batches in hand may take once the context has ended. The default is no time.
@@ -60,24 +64,27 @@ type worker struct {
 	stop, work context.Context
 	// alone is held exclusively for a batch that may kill the process, so that no other is blamed with it.
 	alone sync.RWMutex
+	// loading is the same for a model.
+	loading sync.RWMutex
+	asks    chan *nats.Msg
 
 	running sync.WaitGroup
 	mu      sync.Mutex
 	served  map[string]*servedModel
 }
 
-type servedModel struct {
-	history *history
-	cancel  context.CancelFunc
-}
-
-// Serve answers the queries of every model, present and future, until ctx ends.
+// Serve answers the queries of its models until ctx ends.
 // It then finishes the batches in hand, for as long as Grace allows, and returns nil.
 func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 	if config.Load == nil {
 		return errors.New("a worker needs a Load function")
 	}
-	w := &worker{Bus: b, config: config, id: rand.Text()[:12], served: map[string]*servedModel{}}
+	for _, model := range config.Models {
+		if err := CheckName("model", model); err != nil {
+			return err
+		}
+	}
+	w := &worker{Bus: b, asks: make(chan *nats.Msg, waitingAsks), config: config, id: rand.Text()[:12], served: map[string]*servedModel{}}
 	stop, stopNow := context.WithCancel(ctx)
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	w.stop, w.work = stop, work
@@ -120,12 +127,6 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 	}
 }
 
-func (w *worker) introduce(msg *nats.Msg) {
-	host, _ := os.Hostname()
-	body, _ := json.Marshal(WorkerStatus{ID: w.id, Host: host, PID: os.Getpid()})
-	_ = msg.Respond(body) // the asker times out
-}
-
 // discover starts on new models.
 func (w *worker) discover() error {
 	logs, err := w.findLogs(w.stop, "*")
@@ -133,7 +134,9 @@ func (w *worker) discover() error {
 		return err
 	}
 	for _, l := range logs {
-		w.serve(l)
+		if len(w.config.Models) == 0 || slices.Contains(w.config.Models, l.model) {
+			w.serve(l)
+		}
 	}
 	return nil
 }
@@ -145,23 +148,21 @@ func (w *worker) lookUp(model string) *servedModel {
 	return w.served[model]
 }
 
-// serve returns the history of a log, and starts working on it if that has not happened.
-func (w *worker) serve(l *modelLog) *history {
+// serve starts working on a log, if that has not happened.
+func (w *worker) serve(l *modelLog) *servedModel {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if old := w.served[l.model]; old != nil && old.history.log.id == l.id {
-		return old.history
+	if old := w.served[l.model]; old != nil && old.log.id == l.id {
+		return old
 	} else if old != nil {
 		old.cancel()
 	}
 	ctx, cancel := context.WithCancel(w.work)
-	served := &servedModel{history: &history{log: l, worker: w}, cancel: cancel}
+	served := w.newServedModel(l, cancel)
 	w.served[l.model] = served
-	// Asks wait on this lock until the log is open.
-	served.history.mu.Lock()
 	w.running.Go(func() {
 		defer cancel()
-		err := w.serveModel(ctx, served.history)
+		err := served.run(ctx)
 		if err != nil && w.stop.Err() == nil && ctx.Err() == nil {
 			w.logger.Warn("stopped serving a model", "model", l.model, "reason", err.Error())
 		}
@@ -171,45 +172,7 @@ func (w *worker) serve(l *modelLog) *history {
 			delete(w.served, l.model)
 		}
 	})
-	return served.history
-}
-
-// serveModel runs a model's slots and its housekeeping. After an error the model is discovered anew.
-func (w *worker) serveModel(work context.Context, h *history) error {
-	work, fail := context.WithCancelCause(work)
-	defer fail(nil)
-	idle, stopIdle := context.WithCancel(work)
-	defer stopIdle()
-	defer context.AfterFunc(w.stop, stopIdle)()
-
-	h.unusable = h.log.open(idle)
-	h.mu.Unlock()
-	if h.unusable != nil {
-		return h.unusable
-	}
-	queue, err := h.log.queue(idle)
-	if err != nil {
-		return err
-	}
-	w.logger.Info("serving", "model", h.log.model)
-	var slots sync.WaitGroup
-	for range max(w.config.Slots, 1) {
-		slots.Go(func() {
-			if err := w.runSlot(work, h, queue); err != nil {
-				fail(err)
-			}
-		})
-	}
-	keeper := &housekeeper{history: h}
-	for sleep(idle, 500*time.Millisecond) == nil {
-		if err := keeper.tidy(idle); errors.Is(err, ErrNoModel) {
-			fail(err)
-		} else if err != nil && idle.Err() == nil {
-			w.logger.Warn("housekeeping failed", "model", h.log.model, "reason", err.Error())
-		}
-	}
-	slots.Wait()
-	return context.Cause(work)
+	return served
 }
 
 // guarded turns a model's panic into the failure of one batch.

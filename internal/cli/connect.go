@@ -30,6 +30,8 @@ type connectFlags struct {
 	TLSCert  string `name:"tlscert" env:"NATS_CERT" placeholder:"FILE" group:"Broker" help:"Client certificate."`
 	TLSKey   string `name:"tlskey" env:"NATS_KEY" placeholder:"FILE" group:"Broker" help:"Its private key."`
 	TLSCA    string `name:"tlsca" env:"NATS_CA" placeholder:"FILE" group:"Broker" help:"Authority that signed the server's certificate."`
+	TLSFirst bool   `name:"tlsfirst" env:"NATS_TLSFIRST" group:"Broker" help:"Start TLS before the server speaks, for one with handshake_first."`
+	Domain   string `name:"js-domain" env:"NATS_JS_DOMAIN" placeholder:"NAME" group:"Broker" help:"JetStream domain, such as a hub's when the server is a leaf node."`
 }
 
 // session is an open connection.
@@ -47,7 +49,7 @@ func (f *connectFlags) options(e *env) ([]nats.Option, error) {
 	options := []nats.Option{
 		nats.Name("kernflow"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 300*time.Millisecond),
 		// A link that is cut without a word shows only in unanswered pings.
-		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(3),
+		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4),
 		// Every call is tried again anyway, so nothing need pile up during an outage.
 		nats.ReconnectBufSize(-1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -84,6 +86,9 @@ func (f *connectFlags) options(e *env) ([]nats.Option, error) {
 	if f.TLSCA != "" {
 		options = append(options, nats.RootCAs(f.TLSCA))
 	}
+	if f.TLSFirst {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
 	return options, nil
 }
 
@@ -118,13 +123,15 @@ func (f *connectFlags) connect(ctx context.Context, e *env) (*session, error) {
 	for tries := 0; ; tries++ {
 		conn, err := await(ctx, func() (*nats.Conn, error) { return nats.Connect(servers, options...) })
 		if err == nil {
-			bus, err := flow.New(conn, e.log)
+			bus, err := flow.NewWithDomain(conn, f.Domain, e.log)
 			return &session{bus, conn}, err
 		}
 		if refusal := explainRefusal(err); refusal != nil && ctx.Err() == nil {
 			return nil, fmt.Errorf("cannot connect to %s: %w", hosts, refusal)
 		}
-		if tries%150 == 2 {
+		if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "read" && network.Timeout() && tries%15 == 0 {
+			e.log.Warn("the server accepts the connection and says nothing; if it has handshake_first, give --tlsfirst", "server", hosts)
+		} else if tries%150 == 2 {
 			e.log.Warn("waiting for the broker; `kernflow serve` starts one", "server", hosts)
 		}
 		select {

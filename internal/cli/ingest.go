@@ -52,11 +52,12 @@ func (c *ingestCmd) Run(e *env) error {
 	defer r.Close()
 	config := flow.ProducerConfig{Model: c.Model, Job: c.Job, Learn: c.Learn, Source: c.Source, BatchRows: c.BatchRows}
 	if config.Source == "" && isRegular(c.File) {
+		config.Immutable = true
 		if config.Source, err = await(e.ctx, func() (string, error) { return fingerprint(c.File) }); err != nil {
 			return err
 		}
 	}
-	m, err := c.monitor(e)
+	m, err := c.monitor(e, nil, c.Model)
 	if err != nil {
 		return err
 	}
@@ -95,7 +96,9 @@ func (c *ingestCmd) send(e *env, r *table.Reader, producer *flow.Producer, m *mo
 		return err
 	}
 	r.Select(fields)
-	if before > 0 {
+	if before > 0 && c.Source != "" {
+		e.notice("skipping the first %s if they are those that an earlier ingest sent; to send them again, use another --source", plural(before, "row"))
+	} else if before > 0 {
 		e.notice("skipping the first %s, which an earlier ingest sent; to send them again, use another --job or --source", plural(before, "row"))
 	} else if c.Source == "" && !isRegular(c.File) {
 		e.notice("a pipe has no name, so a restart would send its rows again; give --source to carry on instead")
@@ -128,7 +131,8 @@ func (c *ingestCmd) send(e *env, r *table.Reader, producer *flow.Producer, m *mo
 		}
 		return err
 	}
-	text := fmt.Sprintf("sent %s to model %s", plural(producer.Sent()-before, "row"), c.Model)
+	before = producer.Skipped()
+	text := fmt.Sprintf("sent %s to model %s", plural(uint64(rows)-before, "row"), c.Model)
 	if !c.Learn {
 		text += ", job " + cmp.Or(c.Job, flow.DefaultJob)
 	} else if dropped > 0 && before == 0 {

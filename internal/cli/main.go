@@ -55,7 +55,7 @@ type kernflowCmd struct {
 	Sink   sinkCmd   `cmd:"" group:"Pipeline" help:"Collect a job's results, in order and once each."`
 	Ask    askCmd    `cmd:"" group:"Pipeline" help:"Answer a few rows by request-reply, storing nothing."`
 	Status statusCmd `cmd:"" group:"Pipeline" help:"Show models, jobs, workers and failed batches."`
-	Job    jobCmd    `cmd:"" group:"Pipeline" help:"Remove jobs."`
+	Job    jobCmd    `cmd:"" group:"Pipeline" help:"Remove jobs, and retire sinks."`
 	Health healthCmd `cmd:"" group:"Pipeline" help:"Exit with 0 if a process that has --http is healthy."`
 }
 

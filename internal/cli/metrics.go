@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/broker"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -26,13 +26,17 @@ type httpFlag struct {
 type monitor struct {
 	session atomic.Pointer[session]
 	server  *http.Server
+	status  statusCache
+	// models are those whose standstill makes the process unhealthy; none means all. broker is set if it is the process's own.
+	models []string
+	broker *broker.Broker
 
 	rows, batches *prometheus.CounterVec
 	seconds       *prometheus.HistogramVec
 }
 
-func (f httpFlag) monitor(e *env) (*monitor, error) {
-	m := &monitor{}
+func (f httpFlag) monitor(e *env, own *broker.Broker, models ...string) (*monitor, error) {
+	m := &monitor{broker: own, models: models}
 	if f.HTTP == "" {
 		return m, nil
 	}
@@ -53,13 +57,7 @@ func (f httpFlag) monitor(e *env) (*monitor, error) {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if s := m.session.Load(); s == nil || !s.conn.IsConnected() {
-			http.Error(w, "not connected to the broker", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	mux.HandleFunc("GET /healthz", m.serveHealth)
 	m.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = m.server.Serve(listener) }()
 	e.log.Info("serving metrics", "address", listener.Addr().String())
@@ -103,11 +101,15 @@ func (m *monitor) record(stage, model string, rows *codec.Batch, took time.Durat
 }
 
 var brokerGauges = map[*prometheus.Desc]func(flow.ModelStatus) float64{
-	modelGauge("kernflow_backlog_batches", "Query batches that have no result yet."): func(m flow.ModelStatus) float64 { return float64(m.Backlog) },
-	modelGauge("kernflow_failed_batches", "Failed batches that status lists."):       func(m flow.ModelStatus) float64 { return float64(len(m.Failures)) },
-	modelGauge("kernflow_input_fill_ratio", "How full the model's log is."):          func(m flow.ModelStatus) float64 { return fill(m.InputBytes, m.InputLimit) },
-	modelGauge("kernflow_result_fill_ratio", "How full the model's results are."):    func(m flow.ModelStatus) float64 { return fill(m.ResultBytes, m.ResultLimit) },
+	modelGauge("kernflow_backlog_batches", "Query batches that have no result yet."):                       func(m flow.ModelStatus) float64 { return float64(m.Backlog) },
+	modelGauge("kernflow_failed_batches", "Failed batches that status lists."):                             func(m flow.ModelStatus) float64 { return float64(m.Failed) },
+	modelGauge("kernflow_blocked", "1 if the model's rows stand still, for the reason that status gives."): func(m flow.ModelStatus) float64 { return float64(min(len(m.Blocked), 1)) },
+	modelGauge("kernflow_warnings", "Warnings that status gives."):                                         func(m flow.ModelStatus) float64 { return float64(len(m.Warnings)) },
+	modelGauge("kernflow_input_fill_ratio", "How full the model's log is."):                                func(m flow.ModelStatus) float64 { return fill(m.InputBytes, m.InputLimit) },
+	modelGauge("kernflow_result_fill_ratio", "How full the model's results are."):                          func(m flow.ModelStatus) float64 { return fill(m.ResultBytes, m.ResultLimit) },
 }
+
+var statusAge = prometheus.NewDesc("kernflow_status_age_seconds", "Time since the gauges of the models were read from the broker.", nil, nil)
 
 func modelGauge(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, []string{"model"}, nil)
@@ -117,20 +119,19 @@ func fill(bytes uint64, limit int64) float64 { return max(float64(bytes)/float64
 
 // Describe and Collect give the gauges that are read from the broker at each scrape.
 func (m *monitor) Describe(to chan<- *prometheus.Desc) {
+	to <- statusAge
 	for gauge := range brokerGauges {
 		to <- gauge
 	}
 }
 
 func (m *monitor) Collect(to chan<- prometheus.Metric) {
-	s := m.session.Load()
-	if s == nil {
+	status := m.status.get(m.session.Load())
+	if status == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-	defer cancel()
-	models, _ := s.Models(ctx) // during an outage the gauges are absent
-	for _, model := range models {
+	to <- prometheus.MustNewConstMetric(statusAge, prometheus.GaugeValue, time.Since(status.read).Seconds())
+	for _, model := range status.Models {
 		for gauge, read := range brokerGauges {
 			to <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, read(model), model.Name)
 		}

@@ -14,7 +14,7 @@ import (
 
 type modelCmd struct {
 	Push pushCmd        `cmd:"" help:"Put a model file on the broker, or swap it in while jobs run."`
-	Pull pullCmd        `cmd:"" help:"Fetch a model's file, as it was pushed."`
+	Pull pullCmd        `cmd:"" help:"Fetch a model's file, as it was pushed or with what it has learned."`
 	List listCmd        `cmd:"" help:"List the models on the broker."`
 	Show showCmd        `cmd:"" help:"Describe a model."`
 	Rm   removeModelCmd `cmd:"" help:"Remove a model, with its samples, jobs and results."`
@@ -32,12 +32,13 @@ type replicasFlag struct {
 }
 
 type pushCmd struct {
-	Name     string        `arg:"" help:"The model's name: letters, digits, - and _."`
-	File     string        `arg:"" help:"Model file, from kernflow fit."`
-	Force    bool          `help:"Push even if the result columns change."`
-	InputMB  int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
-	ResultMB int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
-	AckWait  time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
+	Name        string        `arg:"" help:"The model's name: letters, digits, - and _."`
+	File        string        `arg:"" help:"Model file, from kernflow fit."`
+	Force       bool          `help:"Push even if the result columns change."`
+	KeepSamples bool          `help:"Have the new model learn the live samples that the old one holds."`
+	InputMB     int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
+	ResultMB    int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
+	AckWait     time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
 	replicasFlag
 	connectFlags
 }
@@ -58,8 +59,9 @@ func (c *pushCmd) Run(e *env) error {
 		return err
 	}
 	defer s.close()
+	samples := c.samplesText(e, s)
 	digest, err := s.Push(e.ctx, flow.PushConfig{
-		Model: c.Name, File: file, Description: describe(m), Force: c.Force,
+		Model: c.Name, File: file, Description: describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
 	})
 	if errors.Is(err, flow.ErrColumnsChange) {
@@ -67,8 +69,25 @@ func (c *pushCmd) Run(e *env) error {
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintf(e.stderr, "pushed %s as %s (%s)\n", printable(c.File), c.Name, shortDigest(digest))
+	fmt.Fprintf(e.stderr, "pushed %s as %s (%s)%s\n", printable(c.File), c.Name, shortDigest(digest), samples)
 	return nil
+}
+
+// samplesText says what the push does to the live samples. Counting them never keeps it from getting in.
+func (c *pushCmd) samplesText(e *env, s *session) string {
+	ctx, cancel := context.WithTimeout(e.ctx, shortPatience)
+	defer cancel()
+	n, err := s.CountSamples(ctx, c.Name)
+	samples := plural(n, "live sample")
+	if errors.Is(err, context.DeadlineExceeded) {
+		samples = "any live samples"
+	} else if n == 0 {
+		return ""
+	}
+	if c.KeepSamples {
+		return ", and kept " + samples
+	}
+	return ", and discarded " + samples + "; --keep-samples would have kept them"
 }
 
 func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }
@@ -76,6 +95,7 @@ func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }
 type pullCmd struct {
 	Name string `arg:"" help:"The model's name."`
 	File string `arg:"" optional:"" help:"File to write. Default: NAME.kfm."`
+	Live bool   `help:"Include the live samples that the model has learned."`
 	connectFlags
 }
 
@@ -87,11 +107,29 @@ func pull(e *env, f *connectFlags, name string) (file []byte, err error) {
 	return file, err
 }
 
+// fetch returns the file, and what to say of it.
+func (c *pullCmd) fetch(e *env) (file []byte, remark string, err error) {
+	if !c.Live {
+		file, err = pull(e, &c.connectFlags, c.Name)
+		return file, "", err
+	}
+	err = c.briefly(e, func(_ context.Context, s *session) error {
+		m, err := s.PullLive(e.ctx, c.Name, load) // a large model takes its time
+		if err != nil {
+			return err
+		}
+		remark = ", with " + plural(m.(served).LearnedRows(), "live sample")
+		file, err = m.(served).Encode()
+		return err
+	})
+	return file, remark, err
+}
+
 func (c *pullCmd) Run(e *env) error {
 	if err := checkNames("model", c.Name); err != nil {
 		return err
 	}
-	file, err := pull(e, &c.connectFlags, c.Name)
+	file, remark, err := c.fetch(e)
 	if err != nil {
 		return err
 	}
@@ -99,7 +137,7 @@ func (c *pullCmd) Run(e *env) error {
 	if err := durable.WriteFile(path, bytes.NewReader(file)); err != nil {
 		return err
 	}
-	fmt.Fprintf(e.stderr, "saved %s (%s)\n", printable(path), plural(len(file), "byte"))
+	fmt.Fprintf(e.stderr, "saved %s (%s)%s\n", printable(path), plural(len(file), "byte"), remark)
 	return nil
 }
 
@@ -152,12 +190,13 @@ func (c *removeModelCmd) Run(e *env) error {
 }
 
 type jobCmd struct {
-	Rm removeJobCmd `cmd:"" help:"Remove a job's waiting queries, results and failures, and free its name."`
+	Rm removeJobCmd `cmd:"" help:"Remove a job's waiting queries, results and failures, and free its name; or retire one of its sinks."`
 }
 
 type removeJobCmd struct {
-	Model string `arg:"" help:"The model's name."`
-	Job   string `arg:"" help:"The job's name."`
+	Model string  `arg:"" help:"The model's name."`
+	Job   string  `arg:"" help:"The job's name."`
+	Sink  *string `placeholder:"NAME" help:"Only retire this sink, so that no results are kept for it. The job goes on."`
 	connectFlags
 }
 
@@ -165,5 +204,10 @@ func (c *removeJobCmd) Run(e *env) error {
 	if err := checkNames("model", c.Model); err != nil {
 		return err
 	}
-	return c.briefly(e, func(ctx context.Context, s *session) error { return s.RemoveJob(ctx, c.Model, c.Job) })
+	return c.briefly(e, func(ctx context.Context, s *session) error {
+		if c.Sink != nil {
+			return s.RemoveSink(ctx, c.Model, c.Job, *c.Sink)
+		}
+		return s.RemoveJob(ctx, c.Model, c.Job)
+	})
 }

@@ -56,18 +56,20 @@ func (c *serveCmd) Run(e *env) error {
 	}
 	defer server.Stop()
 	e.log.Info("broker ready", "address", server.Address())
-	m, err := c.monitor(e)
+	m, err := c.monitor(e, server)
 	if err != nil {
 		return err
 	}
 	defer m.close()
-	if c.Workers == 0 && c.HTTP == "" {
-		<-e.ctx.Done()
-		return nil
-	}
 	conn, err := server.Connect(nats.UserInfo(c.User, c.Password), nats.Token(c.Token))
-	if err != nil {
+	if err != nil && c.Workers == 0 && c.HTTP == "" {
+		<-e.ctx.Done()
+		return nil //nolint:nilerr // only status would have used the connection
+	} else if err != nil {
 		return errors.New("this process cannot log in to its own broker; give it a --user or --token that --config allows, or --workers 0")
+	}
+	if _, err := conn.Subscribe(storeSubject, func(msg *nats.Msg) { _ = msg.Respond([]byte(server.Problem())) }); err != nil {
+		return err
 	}
 	bus, err := flow.New(conn, e.log)
 	if err != nil {

@@ -29,7 +29,7 @@ func Sink() {
 type sinkCmd struct {
 	Model     string `required:"" placeholder:"NAME" help:"Model to collect from."`
 	Job       string `default:"default" placeholder:"NAME" help:"Job to collect. The job default never ends."`
-	Name      string `default:"default" placeholder:"NAME" help:"This sink's name. Sinks with different names each get everything."`
+	Name      string `placeholder:"NAME" help:"This sink's name, which no other may have (default: default). On standard output, a sink without --name or --state only looks on."`
 	State     string `placeholder:"DIR" help:"Folder for the checkpoint. Default: the name of --out plus .kernflow, or for standard output one in the user's cache."`
 	Overwrite bool   `help:"Replace an --out file that has no checkpoint."`
 	Stamps    bool   `help:"Add the columns query_seq, model_digest and last_sample_seq."`
@@ -71,6 +71,8 @@ func (c *sinkCmd) stateDir() (string, error) {
 func (*sinkCmd) Help() string { return sinkHelp }
 
 func (c *sinkCmd) Run(e *env) error {
+	guest := c.toStdout() && c.Name == "" && c.State == ""
+	c.Name = cmp.Or(c.Name, "default")
 	if err := cmp.Or(checkNames("model", c.Model, "job", c.Job, "sink", c.Name), c.check()); err != nil {
 		return err
 	}
@@ -79,7 +81,7 @@ func (c *sinkCmd) Run(e *env) error {
 		return err
 	}
 	defer file.close()
-	m, err := c.monitor(e)
+	m, err := c.monitor(e, nil, c.Model)
 	if err != nil {
 		return err
 	}
@@ -89,7 +91,7 @@ func (c *sinkCmd) Run(e *env) error {
 		cancelAdvice := s.adviseIfIdle(e, c.Model, c.Job)
 		defer cancelAdvice()
 		err = s.Collect(e.ctx, flow.SinkConfig{
-			Model: c.Model, Job: c.Job, Name: c.Name, Dir: file.dir, Restore: file.restore,
+			Model: c.Model, Job: c.Job, Name: c.Name, Guest: guest, Dir: file.dir, Restore: file.restore,
 			Save: file.save, Idle: file.idle,
 			Write: func(r flow.Result) error {
 				cancelAdvice()

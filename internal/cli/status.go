@@ -3,8 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/kernflow/kernflow/flow"
 )
@@ -16,28 +19,44 @@ type statusCmd struct {
 
 func (c *statusCmd) Run(e *env) error {
 	return c.briefly(e, func(ctx context.Context, s *session) error {
-		models, err := s.Models(ctx)
-		if err != nil {
-			return err
+		// A store that cannot be written may keep the rest from being read.
+		store := s.storeProblem(ctx)
+		if store != "" {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, statusTimeout)
+			defer cancel()
 		}
-		workers, err := s.Workers(ctx)
-		if err != nil {
+		status, err := s.Status(ctx)
+		if err != nil && store != "" {
+			return errors.New(store)
+		} else if status.Store = cmp.Or(store, status.Store); err != nil {
 			return err
 		}
 		if c.JSON {
-			return printJSON(e.stdout, map[string]any{"models": models, "workers": workers})
+			return printJSON(e.stdout, status)
 		}
-		return printStatus(newGrid(e.stdout), models, workers)
+		return printStatus(newGrid(e.stdout), status)
 	})
 }
 
-func printStatus(g grid, models []flow.ModelStatus, workers []flow.WorkerStatus) error {
-	var modelRows, jobRows, workerRows, failureRows, blocked [][]any
+// shownFinished is how many of a model's finished jobs the table has.
+const shownFinished = 10
+
+func printStatus(g grid, status flow.Status) error {
+	models, workers := status.Models, status.Workers
+	var modelRows, jobRows, workerRows, failureRows, blocked, warnings [][]any
+	if status.Store != "" {
+		blocked = append(blocked, []any{status.Store})
+	}
+	for _, problem := range status.Problems {
+		warnings = append(warnings, []any{"a worker is stuck " + problem})
+	}
 	for _, m := range models {
 		modelRows = append(modelRows, []any{m.Name, shortDigest(m.Digest), count(m.Backlog), count(m.SampleBatches),
 			fmt.Sprintf("%.0f%%", 100*fill(m.InputBytes, m.InputLimit)), fmt.Sprintf("%.0f%%", 100*fill(m.ResultBytes, m.ResultLimit))})
-		for _, j := range m.Jobs {
-			jobRows = append(jobRows, []any{j.Name, m.Name, map[bool]string{true: "ended", false: "open"}[j.Ended], count(j.Waiting), count(j.Results), sinksText(j)})
+		jobRows = append(jobRows, jobRowsOf(m)...)
+		for _, warning := range m.Warnings {
+			warnings = append(warnings, []any{warning})
 		}
 		for _, f := range m.Failures {
 			failureRows = append(failureRows, []any{f.Seq, m.Name, cmp.Or(f.Job, "(samples)"), f.Reason})
@@ -62,15 +81,37 @@ func printStatus(g grid, models []flow.ModelStatus, workers []flow.WorkerStatus)
 	section(jobRows, "JOB", "MODEL", "INPUT", "WAITING", "RESULTS HELD", "SINKS")
 	section(workerRows, "WORKER", "HOST", "PID")
 	section(failureRows, "FAILED BATCH", "MODEL", "JOB", "REASON")
+	section(warnings, "WARNING")
 	section(blocked, "BLOCKED")
 	return g.Flush()
+}
+
+func jobRowsOf(m flow.ModelStatus) (rows [][]any) {
+	finished := 0
+	for _, j := range slices.Backward(m.Jobs) {
+		if j.Ended && len(j.Sinks) > 0 && !slices.ContainsFunc(j.Sinks, func(s flow.SinkStatus) bool { return !s.Done }) {
+			if finished++; finished > shownFinished {
+				continue
+			}
+		}
+		rows = append(rows, []any{j.Name, m.Name, map[bool]string{true: "ended", false: "open"}[j.Ended], count(j.Waiting), count(j.Results), sinksText(j)})
+	}
+	if slices.Reverse(rows); finished > shownFinished {
+		rows = append(rows, []any{"(" + count(finished-shownFinished) + " more)", m.Name, "ended", 0, "", "done; --json lists them"})
+	}
+	return rows
 }
 
 func sinksText(j flow.JobStatus) string {
 	var sinks []string
 	for _, s := range j.Sinks {
-		if s.Done {
+		switch {
+		case s.Done:
 			s.Name += " (done)"
+		case s.Guest:
+			s.Name += " (looking on)"
+		case s.Stalled > 0:
+			s.Name += fmt.Sprintf(" (stalled for %v)", s.Stalled.Round(time.Second))
 		}
 		sinks = append(sinks, s.Name)
 	}

@@ -16,6 +16,7 @@ import (
 const workerHelp = `Examples:
 
 	worker --server nats://broker:4222
+	worker --models nox,co
 	worker --cores 2 --http 127.0.0.1:9100`
 
 // Worker runs the worker command, and exits.
@@ -24,8 +25,9 @@ func Worker() {
 }
 
 type workerCmd struct {
-	Cores int           `placeholder:"N" help:"Cores to use. Default: all that the process may have."`
-	Grace time.Duration `default:"60s" placeholder:"TIME" help:"How long a batch in hand may take after SIGTERM (default 60s)."`
+	Cores  int           `placeholder:"N" help:"Cores to use. Default: all that the process may have."`
+	Models []string      `placeholder:"A,B" help:"Models to serve. Default: all, present and future."`
+	Grace  time.Duration `default:"60s" placeholder:"TIME" help:"How long a batch in hand may take after SIGTERM (default 60s)."`
 	httpFlag
 	connectFlags
 }
@@ -38,7 +40,12 @@ func (c *workerCmd) Run(e *env) error {
 	} else if c.Cores > 0 {
 		runtime.GOMAXPROCS(c.Cores)
 	}
-	m, err := c.monitor(e)
+	for _, name := range c.Models {
+		if err := checkNames("model", name); err != nil {
+			return err
+		}
+	}
+	m, err := c.monitor(e, nil, c.Models...)
 	if err != nil {
 		return err
 	}
@@ -54,7 +61,7 @@ func (c *workerCmd) Run(e *env) error {
 
 func work(e *env, s *session, m *monitor, grace time.Duration) error {
 	e.log.Info("worker ready", "cores", runtime.GOMAXPROCS(0), "kernels", vec.Active().String())
-	err := s.Serve(e.ctx, flow.WorkerConfig{Load: load, Slots: defaultSlots(), Grace: grace, Observe: func(event flow.Event) {
+	err := s.Serve(e.ctx, flow.WorkerConfig{Load: load, Models: m.models, Memory: memoryLimit(), Slots: defaultSlots(), Grace: grace, Observe: func(event flow.Event) {
 		stage := "worker"
 		if event.Ask {
 			stage = "ask"
@@ -89,7 +96,7 @@ func (s served) Learn(ctx context.Context, samples *codec.Batch) (flow.Model, in
 func describe(m *model.Model) flow.Description {
 	d := flow.Description{Method: m.Method, Features: m.Features, Results: m.Results(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost()}
 	if m.Learns() {
-		d.Target, d.Weight = m.Target, m.Weight
+		d.Target, d.Weight, d.Snapshots = m.Target, m.Weight, true
 	}
 	return d
 }

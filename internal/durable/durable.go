@@ -96,6 +96,14 @@ func SyncDir(dir string) error {
 	return folder.Sync()
 }
 
+// ErrLocked matches LockDir's error for a folder that is in use.
+var ErrLocked = errors.New("the folder is in use")
+
+type lockedError string
+
+func (e lockedError) Error() string { return string(e) }
+func (lockedError) Unwrap() error   { return ErrLocked }
+
 // LockDir creates a folder if need be, and keeps other processes of the given kind out of it.
 func LockDir(dir, kind string) (unlock func(), err error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -105,7 +113,7 @@ func LockDir(dir, kind string) (unlock func(), err error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, cannotWrite(dir, err)
 	} else if !locked {
-		return nil, fmt.Errorf("another %s is using %s; stop it, or choose another folder", kind, dir)
+		return nil, lockedError(fmt.Sprintf("another %s is using %s; stop it, or choose another folder", kind, dir))
 	}
 	return func() { _ = lock.Unlock() }, nil
 }

@@ -40,7 +40,7 @@ func (m *Model) WithClassifier(ctx context.Context, samples SampleStream, config
 	if fit.classifier, err = classify.Fit(ctx, scores, numbers, len(spec.Classes), config); err != nil {
 		return nil, 0, err
 	}
-	return &Model{spec, fit}, fit.Samples() - scores.Rows, nil
+	return &Model{Spec: spec, fitted: fit}, fit.Samples() - scores.Rows, nil
 }
 
 func (m classifying) results(spec Spec) []string { return append(m.kpca.results(spec), "class") }

@@ -16,7 +16,7 @@ func FitKPCA(ctx context.Context, spec Spec, samples SampleStream, config numeri
 		return nil, err
 	}
 	spec.Method = KPCA
-	return &Model{spec, kpca{fit}}, nil
+	return &Model{Spec: spec, fitted: kpca{fit}}, nil
 }
 
 type kpca struct{ *numerics.KPCA }

@@ -18,15 +18,20 @@ func (m *Model) Learns() bool {
 }
 
 type learner interface {
-	add(context.Context, numerics.Samples) (fitted, error)
+	fitted
+	add(context.Context, numerics.Samples) (learner, error)
+	window() int
 }
 
-func (m lwlr) add(ctx context.Context, samples numerics.Samples) (fitted, error) {
+func (m lwlr) window() int { return m.Config().Window }
+func (m ols) window() int  { return m.Config().Window }
+
+func (m lwlr) add(ctx context.Context, samples numerics.Samples) (learner, error) {
 	next, err := m.Add(ctx, samples)
 	return lwlr{next}, err
 }
 
-func (m ols) add(ctx context.Context, samples numerics.Samples) (fitted, error) {
+func (m ols) add(ctx context.Context, samples numerics.Samples) (learner, error) {
 	next, err := m.Add(ctx, samples)
 	return ols{next}, err
 }
@@ -44,5 +49,5 @@ func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (*Model, int, e
 	if err != nil {
 		return nil, 0, err
 	}
-	return &Model{m.Spec, next}, set.X.Rows, nil
+	return &Model{m.Spec, next, m.learned.with(set.numbers(), next.window()*len(m.SampleColumns()))}, set.X.Rows, nil
 }

@@ -42,7 +42,8 @@ type Spec struct {
 // Model answers batches of queries. It never changes.
 type Model struct {
 	Spec
-	fitted fitted
+	fitted  fitted
+	learned learnedRows
 }
 
 // fitted is one method's state.

@@ -15,7 +15,7 @@ func FitLWLR(ctx context.Context, spec Spec, samples numerics.Samples, config nu
 		return nil, err
 	}
 	spec.Method = LWLR
-	return &Model{spec, lwlr{fit}}, nil
+	return &Model{Spec: spec, fitted: lwlr{fit}}, nil
 }
 
 // FitOLS fits a plane.
@@ -25,7 +25,7 @@ func FitOLS(ctx context.Context, spec Spec, samples numerics.Samples, config num
 		return nil, err
 	}
 	spec.Method = OLS
-	return &Model{spec, ols{fit}}, nil
+	return &Model{Spec: spec, fitted: ols{fit}}, nil
 }
 
 type lwlr struct{ *numerics.LWLR }

@@ -1,0 +1,125 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// A client that has been silent for this long may have missed an outage beyond its own server.
+	longSilence = 10 * time.Second
+	// stuckAfter is when a call that keeps failing counts as a problem.
+	stuckAfter = 3 * time.Second
+)
+
+// link is what the calls of a Bus have learned about the way to the broker.
+type link struct {
+	mu        sync.Mutex
+	outages   uint64
+	lastHeard time.Time
+	// answered says that JetStream has answered at least once.
+	answered bool
+	// storeFault is the last error with which the broker failed to write, at storeFaultAt.
+	storeFault   string
+	storeFaultAt time.Time
+	// failing has the calls that are being tried again, by when they began.
+	failing map[*time.Time]string
+}
+
+// epoch rises whenever the broker may have restarted. Its store may then be an
+// older one, so whatever was read before has to be checked again.
+func (b *Bus) epoch() uint64 {
+	reconnects := b.conn.Stats().Reconnects
+	b.link.mu.Lock()
+	defer b.link.mu.Unlock()
+	if time.Since(b.link.lastHeard) > longSilence {
+		b.link.outages, b.link.lastHeard = b.link.outages+1, time.Now()
+	}
+	return reconnects + b.link.outages
+}
+
+func (k *link) heard() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.lastHeard, k.answered = time.Now(), true
+}
+
+// noteOutage reports whether JetStream ever answered.
+func (k *link) noteOutage() (answered bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.outages++
+	return k.answered
+}
+
+// noteStoreFault remembers an error if it says that the broker cannot write its store.
+func (k *link) noteStoreFault(err error) {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok || api.ErrorCode != codeStreamFailed && api.ErrorCode != codeStoreFailed || !strings.Contains(api.Description, "/") && !strings.Contains(api.Description, `\`) {
+		return // only the errors of its file system name a path
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.storeFault, k.storeFaultAt = api.Description, time.Now()
+}
+
+func (k *link) recentStoreFault() string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if time.Since(k.storeFaultAt) > stuckAfter {
+		return ""
+	}
+	return fmt.Sprintf("the broker cannot write its store (%.300s); free its disk, and restart it unless it is `kernflow serve`", k.storeFault)
+}
+
+// setFailing lists a call, or with a nil reason takes it off the list.
+func (k *link) setFailing(began *time.Time, doing string, reason error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if reason == nil {
+		delete(k.failing, began)
+	} else {
+		k.failing[began] = fmt.Sprintf("%s: %s", doing, shortReason(reason))
+	}
+}
+
+// Stuck describes this Bus's calls that have been failing for seconds, as on a
+// broker whose disk is full. Waiting for room in a stream, or for a push, does not count.
+func (b *Bus) Stuck() []string {
+	b.link.mu.Lock()
+	defer b.link.mu.Unlock()
+	stuck := map[string]bool{}
+	for began, text := range b.link.failing {
+		if time.Since(*began) > stuckAfter {
+			stuck[text] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(stuck))
+}
+
+// withTimeout limits a request to the given time, plus however long the connection
+// takes to carry what is ahead of it. A pong shows that: it follows all earlier bytes.
+// The first covers the request's way there, and the second the reply's way back.
+func (b *Bus) withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	// Without any deadline, nats.go would set a short one.
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
+	flushed := func() bool { return b.conn.IsConnected() && b.conn.FlushWithContext(ctx) == nil }
+	timer := time.AfterFunc(timeout/2, func() {
+		defer cancel()
+		if flushed() && sleep(ctx, timeout/2) == nil {
+			flushed()
+		}
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel()
+	}
+}

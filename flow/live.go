@@ -1,0 +1,98 @@
+package flow
+
+import (
+	"context"
+	"math"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// reader is the modelSource of a replay that leaves no trace on the broker.
+type reader func(context.Context, pointer) (Model, error)
+
+func (r reader) load(ctx context.Context, p pointer) (Model, error) { return r(ctx, p) }
+func (reader) replayed(context.Context)                             {}
+func (reader) skipped(context.Context, uint64, origin, error) error { return nil }
+
+func (b *Bus) readNewest(ctx context.Context, model string, load func(context.Context, *modelLog, pointer) (Model, error)) (Model, error) {
+	l, _, err := b.openLog(ctx, model)
+	if err != nil {
+		return nil, err
+	}
+	v, err := newHistory(l, reader(func(ctx context.Context, p pointer) (Model, error) { return load(ctx, l, p) })).before(ctx, endOfLog)
+	if err != nil {
+		return nil, err
+	}
+	return v.model, v.broken
+}
+
+// PullLive returns the model as workers have it now, with what it has learned. It needs no worker.
+func (b *Bus) PullLive(ctx context.Context, model string, load func(file []byte) (Model, error)) (Model, error) {
+	return b.readNewest(ctx, model, func(ctx context.Context, l *modelLog, p pointer) (Model, error) {
+		file, err := l.modelFile(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		return guarded(func() (Model, error) { return load(file) })
+	})
+}
+
+// CountSamples returns how many complete rows a model has been sent that still count. It does not load the model.
+func (b *Bus) CountSamples(ctx context.Context, model string) (int, error) {
+	m, err := b.readNewest(ctx, model, func(ctx context.Context, l *modelLog, p pointer) (Model, error) {
+		d, err := l.describe(ctx, p)
+		if d.Target == "" {
+			return sampleCounter{}, err
+		}
+		return sampleCounter{columns: d.sampleColumns(), window: d.Window}, err
+	})
+	counter, _ := m.(sampleCounter)
+	return counter.rows, err
+}
+
+// sampleCounter stands in for a model in a replay.
+type sampleCounter struct {
+	Model
+	columns      []string
+	window, rows int
+}
+
+func (c sampleCounter) Learn(_ context.Context, samples *codec.Batch) (Model, int, error) {
+	incomplete, taken := make([]bool, samples.Rows()), 0
+	for _, name := range c.columns {
+		column, found := samples.Column(name)
+		if !found {
+			return c, 0, nil
+		}
+		values, err := column.Floats()
+		if err != nil {
+			return nil, 0, err
+		}
+		for i, v := range values {
+			incomplete[i] = incomplete[i] || math.IsNaN(v) || math.IsInf(v, 0)
+		}
+	}
+	for _, lacks := range incomplete {
+		if !lacks && c.columns != nil {
+			taken++
+		}
+	}
+	if c.rows += taken; c.window > 0 {
+		c.rows = min(c.rows, c.window)
+	}
+	return c, taken, nil
+}
+
+// Learned gives zeros, for the counter of a push that keeps the samples.
+func (c sampleCounter) Learned() (*codec.Batch, error) {
+	if c.rows == 0 {
+		return nil, nil
+	}
+	zeros, columns, seen := make([]float64, c.rows), []codec.Column{}, map[string]bool{}
+	for _, name := range c.columns {
+		if !seen[name] {
+			columns, seen[name] = append(columns, codec.Floats(name, zeros)), true
+		}
+	}
+	return codec.NewBatch(columns...)
+}

@@ -1,0 +1,194 @@
+package flow
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// PushConfig holds a model to install.
+type PushConfig struct {
+	Model string
+	// File is handed to the workers' Load. It may have any size.
+	File        []byte
+	Description Description
+	// Force allows the result columns to change.
+	Force bool
+	// KeepSamples has the new model learn what the old one learned and still counts. Both must be a [Recaller].
+	KeepSamples bool
+	Storage     Storage
+}
+
+// Push installs a model, for all queries that follow it in the log, even if that is full. It replaces
+// the earlier model and, without KeepSamples, the samples learned since. It returns the file's digest.
+func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
+	storage, err := config.Storage.resolved()
+	if err != nil {
+		return "", err
+	}
+	p := pointer{Version: 1, Digest: digestOf(config.File), File: rand.Text(), Description: rand.Text(), Window: config.Description.Window}
+	l, created, err := b.ensureLog(ctx, config.Model, storage)
+	if err == nil {
+		err = l.push(ctx, config, p)
+	}
+	if err != nil {
+		if created {
+			l.removeIfEmpty(ctx)
+		}
+		return "", err
+	}
+	return p.Digest, nil
+}
+
+// removeIfEmpty removes what a failed first push made, which would only hold space.
+func (l *modelLog) removeIfEmpty(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if l.input != nil {
+		if p, err := l.newestPointer(ctx); p.seq > 0 || !errors.Is(err, ErrNoModel) {
+			return
+		}
+	}
+	if err := l.remove(ctx); err != nil {
+		l.logger.Warn("the streams of a failed push remain; remove them with `kernflow model rm`", "model", l.model, "reason", err.Error())
+	}
+}
+
+func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error {
+	old, err := l.checkPush(ctx, config)
+	if err != nil {
+		return err
+	}
+	description, err := json.Marshal(config.Description)
+	if err != nil {
+		return err
+	}
+	if err := l.prepareStreams(ctx, int64(len(config.File)+len(description))); err != nil {
+		return err
+	}
+	if err := l.putObject(ctx, p.File, config.File); err != nil {
+		return err
+	}
+	if err := l.putObject(ctx, p.Description, description); err != nil {
+		return err
+	}
+	// Naming the pointer that it follows makes a retry safe. A message id would not:
+	// NATS 2.10 takes the retry of a refused message for a duplicate.
+	for {
+		if config.KeepSamples {
+			p.SamplesSince = old.firstSample()
+		}
+		err := l.appendPointer(ctx, p, old.seq)
+		if errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
+			return err
+		}
+		later, err := l.pointersFrom(ctx, old.seq+1)
+		if err != nil || slices.ContainsFunc(later, func(q pointer) bool { return q.File == p.File }) {
+			return err
+		}
+		if _, err := l.objectInfo(ctx, p.File); errors.Is(err, errObjectMissing) {
+			return nil // it got in, and has been replaced already
+		}
+		if old, err = l.checkPush(ctx, config); err != nil {
+			return err
+		}
+	}
+}
+
+// prepareStreams makes room for the files in an account that limits every stream,
+// and for snapshots as large as the log. It brings the log of an earlier release up to date.
+func (l *modelLog) prepareStreams(ctx context.Context, files int64) error {
+	objects, input := l.objects.CachedInfo(), l.input.CachedInfo().Config
+	if room := 2*files + input.MaxBytes; objects.Config.MaxBytes > 0 && int64(objects.State.Bytes)+room/2 > objects.Config.MaxBytes {
+		if err := l.enlarge(ctx, l.objects, room); err != nil {
+			return fmt.Errorf("the broker cannot set aside %d MiB for the model's files: %w", room>>20, err)
+		}
+	}
+	if !input.AllowDirect {
+		if err := l.enlarge(ctx, l.input, 0); err != nil {
+			l.logger.Warn("the log cannot be set to allow direct gets, so workers read it slowly", "model", l.model, "reason", err.Error())
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *modelLog) appendPointer(ctx context.Context, p pointer, after uint64) error {
+	body, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	msg := &nats.Msg{Subject: l.subject("model"), Data: body, Header: expectLast(after)}
+	_, err = l.publish(ctx, l.input, msg, func(ctx context.Context, full bool) error {
+		if !full {
+			return nil
+		}
+		// The push may be what frees the log, so it cannot wait for room.
+		if err := l.enlarge(ctx, l.input, storedSize(len(body))+headerRoom); err != nil {
+			return fmt.Errorf("the log of model %q is full, and the broker will not enlarge it for the push: %w", l.model, err)
+		}
+		return nil
+	})
+	return err
+}
+
+// checkPush returns the pointer that a push follows, or the zero one.
+func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (pointer, error) {
+	p, err := l.newestPointer(ctx)
+	switch {
+	case errors.Is(err, ErrNoModel) || err != nil && p.seq > 0 || err == nil && config.Force && !config.KeepSamples:
+		return p, nil // no usable model is being replaced, or nothing is asked of it
+	case err != nil:
+		return p, err
+	}
+	now, err := l.describe(ctx, p)
+	if errors.Is(err, errObjectMissing) && !config.KeepSamples {
+		return p, nil
+	} else if err != nil {
+		return p, err
+	}
+	if before, after := now.columns(), config.Description.columns(); before != after && !config.Force {
+		return p, fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.model, before, after)
+	}
+	if config.KeepSamples && now.Target != "" {
+		return p, l.checkKeepSamples(ctx, now, config.Description)
+	}
+	return p, nil
+}
+
+func (l *modelLog) checkKeepSamples(ctx context.Context, now, next Description) error {
+	if !next.Snapshots {
+		return fmt.Errorf("the samples of model %q cannot be kept, because the new model cannot take them over", l.model)
+	}
+	have := now.sampleColumns()
+	for _, column := range next.sampleColumns() {
+		if !slices.Contains(have, column) {
+			return fmt.Errorf("the samples of model %q cannot be kept, because they lack the column %.80q", l.model, column)
+		}
+	}
+	if old, err := l.oldWorkerRuns(ctx); err != nil || !old {
+		return err
+	}
+	return fmt.Errorf("the samples of model %q cannot be kept while a worker of an earlier release runs; upgrade all workers first", l.model)
+}
+
+func (d Description) sampleColumns() []string {
+	return slices.DeleteFunc(append(slices.Clip(d.Features), d.Target, d.Weight), func(name string) bool { return name == "" })
+}
+
+// columns says in words what a model's results hold. Features count, because other columns pass through.
+func (d Description) columns() string {
+	switch d.Keep {
+	case "none":
+		return fmt.Sprintf("%q alone", d.Results)
+	case "all":
+		return fmt.Sprintf("%q after all input", d.Results)
+	}
+	return fmt.Sprintf("%q in place of %q", d.Results, slices.Sorted(slices.Values(d.Features)))
+}

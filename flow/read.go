@@ -1,0 +1,170 @@
+package flow
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// One read returns at most about this much.
+const (
+	readMessages = 2048
+	readBytes    = 1 << 20
+)
+
+// getRequest is the body of both of JetStream's ways to get a message.
+type getRequest struct {
+	Seq      uint64 `json:"seq,omitempty"`
+	Next     string `json:"next_by_subj,omitempty"`
+	Last     string `json:"last_by_subj,omitempty"`
+	Batch    int    `json:"batch,omitempty"`
+	MaxBytes int    `json:"max_bytes,omitempty"`
+}
+
+func nameOf(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
+
+// next returns the first message on a subject at or after seq, or nil.
+func (l *modelLog) next(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) (*jetstream.RawStreamMsg, error) {
+	messages, _, err := l.read(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject})
+	if len(messages) == 0 {
+		return nil, err
+	}
+	return messages[0], nil
+}
+
+// nextMany returns some messages on a subject from seq on, and whether it is known that none follows them.
+func (l *modelLog) nextMany(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) ([]*jetstream.RawStreamMsg, bool, error) {
+	return l.read(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject, Batch: readMessages, MaxBytes: readBytes})
+}
+
+// last returns the newest message on a subject, or nil. It is for small messages.
+func (l *modelLog) last(ctx context.Context, stream jetstream.Stream, subject string) (msg *jetstream.RawStreamMsg, err error) {
+	err = l.retry(ctx, "reading model "+l.model, func(ctx context.Context) (err error) {
+		msg, err = l.getFromLeader(ctx, stream, getRequest{Last: subject})
+		return err
+	})
+	return msg, err
+}
+
+// lastLarge is last for a message of any size. A replica that is behind may give an older one.
+func (l *modelLog) lastLarge(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {
+	messages, _, err := l.read(ctx, stream, getRequest{Last: subject})
+	if len(messages) == 0 {
+		return nil, err
+	}
+	return messages[0], nil
+}
+
+// read prefers direct gets. The leader's replies are in base64, which can take
+// a message past the payload limit, and a leaf node then drops its connection.
+// A replica that is behind has the right messages, but not all, so only the leader can say that there is none.
+func (l *modelLog) read(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
+	err = l.retry(ctx, "reading model "+l.model, func(ctx context.Context) error {
+		if config := stream.CachedInfo().Config; config.AllowDirect {
+			messages, end, err = l.getDirect(ctx, stream, request)
+			if end = end && config.Replicas <= 1; end || len(messages) > 0 {
+				return nil
+			} else if err != nil && !errors.Is(err, nats.ErrNoResponders) {
+				return err
+			}
+		}
+		msg, err := l.getFromLeader(ctx, stream, getRequest{Seq: request.Seq, Next: request.Next, Last: request.Last})
+		if end = msg == nil; !end {
+			messages = append(messages, msg)
+		}
+		return err
+	})
+	return messages, end, err
+}
+
+// getDirect returns what it got before any error. nats.go has no call for a batch.
+func (l *modelLog) getDirect(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
+	body, _ := json.Marshal(request)
+	subject := l.api + "DIRECT.GET." + nameOf(stream)
+	receive := func(ctx context.Context) (*nats.Msg, error) { return l.conn.RequestWithContext(ctx, subject, body) }
+	if request.Batch > 0 {
+		replies, err := l.conn.SubscribeSync(l.conn.NewInbox())
+		if err != nil {
+			return nil, false, err
+		}
+		defer func() { _ = replies.Unsubscribe() }()
+		if err := l.conn.PublishRequest(subject, replies.Subject, body); err != nil {
+			return nil, false, err
+		}
+		receive = replies.NextMsgWithContext
+	}
+	for previous := "0"; ; {
+		reply, err := receive(ctx)
+		if err != nil {
+			return messages, false, err
+		}
+		// The server's headers follow the sender's, which may have the same names.
+		header := func(name string) (value string) {
+			for _, value = range reply.Header[name] { //nolint:revive // the last one counts
+			}
+			return value
+		}
+		chained := header("Nats-Last-Sequence") == previous
+		if header(jetstream.SequenceHeader) == "" {
+			switch header("Status") {
+			case "404":
+				return messages, len(messages) == 0, nil
+			case "204":
+				return messages, chained && header("Nats-Num-Pending") == "0", nil
+			}
+			return messages, false, fmt.Errorf("the broker refuses a read: %s", header("Description"))
+		}
+		// Servers before 2.11 send one message, with no count of those to come.
+		single := request.Batch == 0 || header("Nats-Num-Pending") == ""
+		if !single && !chained {
+			return messages, false, errors.New("a part of the broker's reply was lost")
+		}
+		msg := &jetstream.RawStreamMsg{Subject: header(jetstream.SubjectHeader), Header: reply.Header, Data: reply.Data}
+		previous = header(jetstream.SequenceHeader)
+		if msg.Sequence, err = strconv.ParseUint(previous, 10, 64); err == nil {
+			msg.Time, err = time.Parse(time.RFC3339Nano, header(jetstream.TimeStampHeaer))
+		}
+		if err != nil {
+			return messages, false, fmt.Errorf("the broker's reply to a read: %w", err)
+		}
+		if messages = append(messages, msg); single {
+			return messages, false, nil
+		}
+	}
+}
+
+// getFromLeader makes the request itself, because nats.go would ask any replica of a stream that allows it.
+func (l *modelLog) getFromLeader(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
+	data, _ := json.Marshal(request)
+	reply, err := l.conn.RequestWithContext(ctx, l.api+"STREAM.MSG.GET."+nameOf(stream), data)
+	if err != nil {
+		return nil, err
+	}
+	var body struct {
+		Error   *jetstream.APIError
+		Message struct {
+			Subject    string
+			Seq        uint64
+			Hdrs, Data []byte
+			Time       time.Time
+		}
+	}
+	if err := json.Unmarshal(reply.Data, &body); err != nil {
+		return nil, err
+	}
+	if body.Error != nil && body.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound {
+		return nil, nil
+	} else if body.Error != nil {
+		return nil, body.Error
+	}
+	m := body.Message
+	// Headers that do not parse count as none, as they do for a worker's consumer.
+	header, _ := nats.DecodeHeadersMsg(m.Hdrs)
+	return &jetstream.RawStreamMsg{Subject: m.Subject, Sequence: m.Seq, Header: header, Data: m.Data, Time: m.Time}, nil
+}

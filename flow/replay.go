@@ -1,0 +1,232 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// modelSource is what a replay needs from whoever runs it.
+type modelSource interface {
+	// load returns a pointer's model. An error of the type brokenModel holds for every worker.
+	load(context.Context, pointer) (Model, error)
+	// replayed follows each replay, which may have loaded something.
+	replayed(context.Context)
+	// skipped hears of a batch of samples that was not learned.
+	skipped(ctx context.Context, seq uint64, from origin, reason error) error
+}
+
+// brokenModel fails the queries until the next push.
+type brokenModel struct{ error }
+
+// replacedModel stands for a model that was not loaded, because the push at this place replaces it.
+type replacedModel uint64
+
+func (replacedModel) Error() string { return "the model was replaced" }
+
+func (v *version) replacedAt() uint64 {
+	at, _ := errors.AsType[replacedModel](v.broken)
+	return uint64(at)
+}
+
+func (v *version) skipped() bool { return v.replacedAt() > 0 }
+
+// replay holds the rules by which a log's entries change a model.
+type replay struct {
+	log    *modelLog
+	models modelSource
+	// ahead has the entries from aheadOf on that a read returned before they were needed.
+	ahead   []*jetstream.RawStreamMsg
+	aheadOf uint64
+	// reported is the last batch of samples that has been applied before.
+	reported uint64
+	held     heldSamples
+	// learnTime is a running mean of the nanoseconds that a batch of samples takes.
+	learnTime atomic.Int64
+}
+
+// reset follows an outage.
+func (r *replay) reset(intact bool) {
+	if r.ahead = nil; !intact {
+		r.reported = 0
+		r.held.drop(func(sampleEntry) bool { return true })
+	}
+}
+
+// start returns the version from which to replay for a query, and the place up to which samples have left the log.
+func (r *replay) start(ctx context.Context, seq uint64) (*version, uint64, error) {
+	l := r.log
+	trimmed, err := l.trimmed(ctx)
+	if err != nil {
+		return nil, 0, err
+	} else if trimmed.Through >= seq {
+		return nil, 0, errAnswered
+	}
+	r.ahead = nil
+	v := &version{broken: noModel(l.model), marks: trimmed.Marks}
+	if trimmed.Snapshot != nil {
+		err = r.restore(ctx, v, trimmed, seq)
+	}
+	return v, trimmed.Through, err
+}
+
+// read returns some pointers and samples between a version and seq, and the place up to which there are no others.
+func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint64) (entries []*jetstream.RawStreamMsg, clearTo uint64, err error) {
+	l, from, end := r.log, v.clearTo+1, false
+	if entries = r.ahead; len(entries) == 0 || from < r.aheadOf || from > entries[0].Sequence {
+		if entries, end, err = l.nextMany(ctx, l.input, l.subject("*"), from); err != nil || len(entries) == 0 {
+			return nil, seq - 1, err // trimming always leaves an entry, so none can have been missed
+		}
+		if now, err := l.trimmed(ctx); err != nil {
+			return nil, 0, err
+		} else if now.Through > max(v.clearTo, trimmedAtStart) {
+			return nil, 0, errTrimmed
+		}
+	}
+	needed := 0
+	for needed < len(entries) && entries[needed].Sequence < seq {
+		needed++
+	}
+	if r.ahead, r.aheadOf = entries[needed:], from; needed > 0 {
+		r.aheadOf = entries[needed-1].Sequence + 1
+	}
+	if len(r.ahead) > 0 {
+		return entries[:needed], r.ahead[0].Sequence - 1, nil
+	} else if r.ahead = nil; end {
+		return entries, seq - 1, nil
+	}
+	return entries, r.aheadOf - 1, nil
+}
+
+// apply returns a new version, on the way to a query.
+func (r *replay) apply(ctx context.Context, from *version, entries []*jetstream.RawStreamMsg, seq, trimmedAtStart uint64) (v *version, err error) {
+	if v = new(*from); len(entries) > 0 {
+		v.marks = from.marks.clone()
+	}
+	for _, msg := range entries {
+		if msg.Subject == r.log.subject("model") {
+			err = r.push(ctx, v, msg, seq)
+		} else if msg.Sequence > trimmedAtStart {
+			err = r.learn(ctx, v, msg)
+		}
+		if err != nil {
+			return nil, err
+		}
+		v.seq, v.time = msg.Sequence, msg.Time
+	}
+	return v, nil
+}
+
+// push applies a pointer, which may hand the new model what the old one learned.
+func (r *replay) push(ctx context.Context, v *version, msg *jetstream.RawStreamMsg, seq uint64) error {
+	old := *v
+	if err := r.install(ctx, v, msg, seq); err != nil || v.pointer.SamplesSince == 0 || v.broken != nil {
+		return err
+	}
+	rows, reason := learnedRows(old.model)
+	if reason == nil && rows != nil {
+		if _, reason = teach(ctx, v, rows); reason == nil {
+			v.lastSample = old.lastSample
+		}
+	}
+	if ctx.Err() != nil || reason == nil {
+		return ctx.Err()
+	}
+	return r.models.skipped(ctx, msg.Sequence, origin{}, reason)
+}
+
+// install gives a version a pointer's model. It loads nothing if that is discarded before seq.
+func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStreamMsg, seq uint64) (err error) {
+	v.model, v.lastSample, v.samples, v.marksAtPush = nil, 0, sampleCount{}, v.marks.clone()
+	if v.pointer, v.broken = readPointer(msg); v.broken != nil {
+		return nil //nolint:nilerr // queries fail with that reason until the next push
+	}
+	discarded := func() (bool, error) {
+		at, err := r.log.discardedAt(ctx, msg.Sequence)
+		if at > 0 && at < seq {
+			v.broken = replacedModel(at)
+		}
+		return v.skipped(), err
+	}
+	if skip, err := discarded(); skip || err != nil {
+		return err
+	}
+	v.model, err = r.models.load(ctx, v.pointer)
+	if errors.Is(err, errObjectMissing) {
+		// A push since then takes the file away.
+		if skip, err := discarded(); skip || err != nil {
+			return err
+		}
+		if now, err := r.log.trimmed(ctx); err != nil {
+			return err
+		} else if now.Snapshot != nil && now.Snapshot.Pointer > msg.Sequence {
+			return errTrimmed
+		}
+		err = brokenModel{err}
+	}
+	if broken, ok := errors.AsType[brokenModel](err); ok {
+		v.broken, err = broken.error, nil
+	}
+	return err
+}
+
+// learn applies a batch of samples. One that cannot be learned is skipped whole, and reported.
+func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStreamMsg) error {
+	entry, start := sampleEntry{seq: msg.Sequence}, time.Now()
+	from, reason := readOrigin(msg.Header)
+	_, snapshots := v.model.(Recaller)
+	staysInLog := !snapshots && !v.skipped()
+	if entry.refused = staysInLog && v.pointer.Window == 0 && v.samples.Bytes > r.log.sampleShare(5); entry.refused {
+		reason = r.log.samplesFull()
+	} else {
+		entry.origin = from
+		v.samples = sampleCount{v.samples.Batches + 1, v.samples.Bytes + storedSize(len(msg.Data))}
+	}
+	if reason == nil && v.marks.admit(from, msg.Sequence) && !v.skipped() {
+		var rows *codec.Batch
+		if rows, reason = codec.Decode(msg.Data); reason == nil {
+			entry.rows, reason = teach(ctx, v, rows)
+		}
+		if reason == nil {
+			v.lastSample = msg.Sequence
+		}
+		r.learnTime.Add((int64(time.Since(start)) - r.learnTime.Load()) / 32)
+	}
+	if ctx.Err() != nil || msg.Sequence <= r.reported || v.skipped() {
+		return ctx.Err()
+	}
+	if reason != nil {
+		if err := r.models.skipped(ctx, msg.Sequence, from, reason); err != nil {
+			return err
+		}
+	}
+	if r.reported = msg.Sequence; staysInLog {
+		r.held.add(entry)
+	}
+	return nil
+}
+
+// teach gives a version a model that has learned some samples, and returns how many it took.
+func teach(ctx context.Context, v *version, samples *codec.Batch) (rows int, err error) {
+	if v.broken != nil {
+		return 0, v.broken
+	}
+	learner, ok := v.model.(Learner)
+	if !ok {
+		return 0, errors.New("this model cannot learn from samples; fit it again with the new rows, and push it")
+	}
+	model, err := guarded(func() (model Model, err error) {
+		model, rows, err = learner.Learn(ctx, samples)
+		return model, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	v.model = model
+	return rows, nil
+}

@@ -1,0 +1,164 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Housekeeping runs at these intervals.
+const (
+	busyInterval = 200 * time.Millisecond
+	idleInterval = time.Second
+)
+
+// servedModel is one model's log, as one worker serves it.
+type servedModel struct {
+	*worker
+	log     *modelLog
+	loader  *loader
+	history *history
+	cancel  context.CancelFunc
+
+	// opened is closed once the log is open, or unusable says why it is not.
+	opened   chan struct{}
+	unusable error
+
+	// lastAsked is the version that answered the last request.
+	lastAsked atomic.Pointer[version]
+	// unreleased counts the bytes of results stored since housekeeping was last woken through wake.
+	unreleased atomic.Int64
+	wake       chan struct{}
+	// declined and problem are for roll calls.
+	declined atomic.Pointer[declinedModel]
+	problem  atomic.Pointer[string]
+
+	readiness sync.Mutex
+	// ready is closed while the worker takes the model's batches. It then also takes asks that others pass on.
+	ready      chan struct{}
+	passedAsks *nats.Subscription
+}
+
+func (w *worker) newServedModel(l *modelLog, cancel context.CancelFunc) *servedModel {
+	m := &servedModel{
+		worker: w, log: l, loader: &loader{worker: w, log: l}, cancel: cancel,
+		opened: make(chan struct{}), wake: make(chan struct{}, 1), ready: make(chan struct{}),
+	}
+	m.history = newHistory(l, m.loader)
+	return m
+}
+
+// run runs the model's slots and its housekeeping. After an error the model is discovered anew.
+func (m *servedModel) run(work context.Context) error {
+	work, fail := context.WithCancelCause(work)
+	defer fail(nil)
+	idle, stopIdle := context.WithCancel(work)
+	defer stopIdle()
+	defer context.AfterFunc(m.stop, stopIdle)()
+
+	m.unusable = m.log.open(idle)
+	if close(m.opened); m.unusable != nil {
+		return m.unusable
+	}
+	queue, err := m.log.queue(idle)
+	if err != nil {
+		return err
+	}
+	var slots sync.WaitGroup
+	for range max(m.config.Slots, 1) {
+		slots.Go(func() {
+			if err := m.runSlot(work, idle, queue.Config.AckWait); err != nil {
+				fail(err)
+			}
+		})
+	}
+	for keeper := newHousekeeper(m); idle.Err() == nil; {
+		pause, err := keeper.tidy(idle)
+		if errors.Is(err, ErrNoModel) || errors.Is(err, nats.ErrConnectionClosed) {
+			fail(err)
+		} else if idle.Err() == nil {
+			m.setProblem(err)
+		}
+		select {
+		case <-idle.Done():
+		case <-m.wake:
+		case <-time.After(pause):
+		}
+	}
+	slots.Wait()
+	m.setReady(false)
+	return context.Cause(work)
+}
+
+// setProblem logs a failure of housekeeping, unless it is the same as the last.
+func (m *servedModel) setProblem(err error) {
+	if err == nil {
+		m.problem.Store(nil)
+		return
+	}
+	text := "tidying model " + m.log.model + ": " + shortReason(err)
+	if last := m.problem.Swap(&text); last == nil || *last != text {
+		m.logger.Warn("housekeeping failed", "model", m.log.model, "reason", shortReason(err))
+	}
+}
+
+func (m *servedModel) wakeHousekeeping() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+// before is the history's, but takes the worker off a model that it cannot load.
+func (m *servedModel) before(ctx context.Context, seq uint64) (*version, error) {
+	v, err := m.history.before(ctx, seq)
+	if d, ok := errors.AsType[*declinedModel](err); ok {
+		if last := m.declined.Swap(d); last == nil || last.pointer != d.pointer {
+			m.logger.Error("declining a model; its batches are left to other workers", "model", m.log.model, "reason", shortReason(d.reason))
+		}
+		m.setReady(false)
+	} else if last := m.declined.Load(); err == nil && last != nil && v.broken == nil && v.pointer.seq >= last.pointer {
+		m.declined.CompareAndSwap(last, nil)
+	}
+	return v, err
+}
+
+func (m *servedModel) isReady() bool {
+	m.readiness.Lock()
+	defer m.readiness.Unlock()
+	return m.passedAsks != nil
+}
+
+func (m *servedModel) setReady(ready bool) {
+	m.readiness.Lock()
+	defer m.readiness.Unlock()
+	switch {
+	case ready == (m.passedAsks != nil):
+	case ready:
+		var err error
+		if m.passedAsks, err = m.conn.ChanQueueSubscribe(readySubject(m.log.model), workersConsumer, m.asks); err == nil {
+			close(m.ready)
+			if m.declined.Load() == nil {
+				m.logger.Info("serving", "model", m.log.model)
+			}
+		}
+	default:
+		_ = m.passedAsks.Unsubscribe() // it fails only on a closed connection
+		m.passedAsks, m.ready = nil, make(chan struct{})
+	}
+}
+
+func (m *servedModel) awaitReady(ctx context.Context) error {
+	m.readiness.Lock()
+	ready := m.ready
+	m.readiness.Unlock()
+	select {
+	case <-ready:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}

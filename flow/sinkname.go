@@ -1,0 +1,182 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A sink's name belongs to one checkpoint. Two sinks under one name would each
+// tell the broker that results may go which the other has not read.
+
+var errNameTaken = errors.New("another sink has that name")
+
+// placeOf says where a checkpoint is, for people and for a sink whose folder was deleted.
+func placeOf(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	host, _ := os.Hostname()
+	path, _ := filepath.Abs(dir)
+	return host + ":" + cmp.Or(path, dir)
+}
+
+func (s *sink) recordKey() string {
+	if s.config.Guest {
+		return sinkKey(s.config.Job, "guest-"+s.at.Owner)
+	}
+	return sinkKey(s.config.Job, s.config.Name)
+}
+
+func (s *sink) record() *sinkRecord {
+	r := &sinkRecord{Holds: s.saved, Done: s.at.Done, Owner: s.at.Owner, Place: placeOf(s.config.Dir), Run: s.run}
+	if s.config.Guest {
+		r.Guest = s.config.Name
+	}
+	return r
+}
+
+// checkMayTake decides whether a starting sink may replace a record.
+func (s *sink) checkMayTake(r *sinkRecord, resumed bool) error {
+	switch {
+	case r == nil || r.Done || r.Guest != "" || r.Owner == s.at.Owner:
+	case r.Owner == "" && (resumed || s.config.Dir == ""): // the record of an earlier release
+	case r.Owner != "" && (r.Place == "" || r.Place == placeOf(s.config.Dir)): // no other checkpoint counts on it
+	default:
+		return s.nameTaken(r)
+	}
+	return nil
+}
+
+func (s *sink) nameTaken(r *sinkRecord) error {
+	return fmt.Errorf("job %q cannot have this sink %q, as %w (its checkpoint is %.300s); give this one another --name, or retire that one with `kernflow job rm %s %[1]s --sink %[2]s`",
+		s.config.Job, s.config.Name, errNameTaken, cmp.Or(r.Place, "elsewhere"), s.log.model)
+}
+
+// claim registers a starting sink, so that no result it lacks is released.
+func (s *sink) claim(ctx context.Context, resumed bool) error {
+	_, err := updateState(ctx, s.log, s.recordKey(), func(r **sinkRecord) error {
+		if err := s.checkMayTake(*r, resumed); err != nil {
+			return err
+		}
+		*r = s.record()
+		return nil
+	})
+	s.renewed = time.Now()
+	return err
+}
+
+// freeOldName frees the name that a guest held under an earlier release, which knew no guests.
+func (s *sink) freeOldName(ctx context.Context) error {
+	r, revision, err := readState[sinkRecord](ctx, s.log, sinkKey(s.config.Job, s.config.Name))
+	if err != nil || r.Owner != "" || r.Holds > s.at.Cursor {
+		return err
+	}
+	// Sinks may not delete, so this makes it a guest's, which lapses.
+	if revision > 0 {
+		_, err = updateState(ctx, s.log, sinkKey(s.config.Job, s.config.Name), func(r *sinkRecord) error {
+			if r.Owner == "" {
+				r.Guest = s.config.Name
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+// checkHolder decides whether a running sink may go on with the record that it finds.
+func (s *sink) checkHolder(ctx context.Context, r *sinkRecord) error {
+	switch {
+	case s.config.Guest || r != nil && r.Run == s.run || r == nil && s.at.Done:
+		return nil
+	case r == nil:
+		return cmp.Or(s.checkJobExists(ctx), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start", s.config.Name, s.config.Job))
+	case r.Owner == "" || r.Owner == s.at.Owner && r.Place == placeOf(s.config.Dir):
+		return nil // a sink of an earlier release wrote it, or a restored store has that of an earlier start
+	}
+	return s.nameTaken(r)
+}
+
+// renew tells the broker how far the checkpoint has come.
+func (s *sink) renew(ctx context.Context) error {
+	epoch := s.epoch
+	_, err := updateState(ctx, s.log, s.recordKey(), func(r **sinkRecord) error {
+		if s.log.epoch() != epoch {
+			if err := s.checkAfterOutage(ctx); err != nil {
+				return err
+			}
+			epoch = s.epoch
+		}
+		if err := s.checkHolder(ctx, *r); err != nil {
+			return err
+		}
+		// A guest's record must be written even if nothing has changed.
+		if *r = s.record(); s.config.Guest {
+			(*r).Run = formatUint(uint64(time.Now().UnixNano()))
+		}
+		return nil
+	})
+	s.renewed = time.Now()
+	return err
+}
+
+// checkNothingMissed follows the reading of the results after a sequence. None of them
+// can have been released if the sink's record still stands; otherwise the job's record says.
+func (s *sink) checkNothingMissed(ctx context.Context, after uint64) error {
+	s.checked = time.Now()
+	if !s.config.Guest {
+		r, _, err := readState[*sinkRecord](ctx, s.log, s.recordKey())
+		if err != nil || r != nil && r.Run == s.run {
+			return err
+		} else if err := s.checkHolder(ctx, r); err != nil {
+			return err
+		}
+		s.dirty = true // so that the record is ours again
+	}
+	job, err := s.log.job(ctx, s.config.Job)
+	switch {
+	case err != nil:
+		return err
+	case job.Removed != s.at.Of.Removed:
+		return s.jobRemoved()
+	case job.Released > after:
+		return s.resultsGone()
+	}
+	return nil
+}
+
+func (s *sink) checkJobExists(ctx context.Context) error {
+	job, err := s.log.job(ctx, s.config.Job)
+	if err == nil && job.Removed != s.at.Of.Removed {
+		return s.jobRemoved()
+	}
+	return err
+}
+
+func (s *sink) jobRemoved() error {
+	return fmt.Errorf("job %q was removed while this sink was collecting it", s.config.Job)
+}
+
+func (s *sink) resultsGone() error {
+	advice := fmt.Sprintf("start all sinks before the job, or run it again after `kernflow job rm %s %s`", s.log.model, s.config.Job)
+	if s.config.Job == DefaultJob {
+		advice = "to go on with those that remain, " + s.startAfresh()
+	}
+	if s.config.Guest {
+		advice += "; results are kept only for a sink with a --name or an --out"
+	}
+	return fmt.Errorf("results of job %q that this sink lacks went to another sink and %w; %s", s.config.Job, errGone, advice)
+}
+
+var errGone = errors.New("are gone")
+
+func (s *sink) startAfresh() string {
+	if s.config.Dir == "" || s.config.Guest {
+		return "start it again"
+	}
+	return fmt.Sprintf("move its output away, delete %s, and start it again", s.config.Dir)
+}
