@@ -18,6 +18,8 @@ type echo struct {
 	Window int
 	// Pad lengthens each answer.
 	Pad int
+	// Recalls makes it a Recaller.
+	Recalls bool
 
 	samples []int64
 	before  hook
@@ -30,14 +32,14 @@ func loadWith(before hook) func([]byte) (flow.Model, error) {
 	return func(file []byte) (flow.Model, error) {
 		m := echo{before: before}
 		err := json.Unmarshal(file, &m)
-		return m, err
+		return m.model(), err
 	}
 }
 
 func (m echo) pushConfig(storage flow.Storage) flow.PushConfig {
 	return flow.PushConfig{
-		Model: "m", Storage: storage, File: fmt.Appendf(nil, `{"Name":%q,"Window":%d,"Pad":%d}`, m.Name, m.Window, m.Pad),
-		Description: flow.Description{Features: []string{"x"}, Target: "x", Results: []string{"answer"}, Window: m.Window},
+		Model: "m", Storage: storage, File: fmt.Appendf(nil, `{"Name":%q,"Window":%d,"Pad":%d,"Recalls":%v}`, m.Name, m.Window, m.Pad, m.Recalls),
+		Description: flow.Description{Features: []string{"x"}, Target: "x", Results: []string{"answer"}, Window: m.Window, Snapshots: m.Recalls},
 	}
 }
 
@@ -57,7 +59,23 @@ func (m echo) Learn(_ context.Context, samples *codec.Batch) (flow.Model, int, e
 	if m.samples = slices.Concat(m.samples, xs); m.Window > 0 {
 		m.samples = m.samples[max(len(m.samples)-m.Window, 0):]
 	}
-	return m, len(xs), err
+	return m.model(), len(xs), err
+}
+
+func (m echo) model() flow.Model {
+	if m.Recalls {
+		return recaller{m}
+	}
+	return m
+}
+
+type recaller struct{ echo }
+
+func (m recaller) Learned() (*codec.Batch, error) {
+	if len(m.samples) == 0 {
+		return nil, nil
+	}
+	return column(m.samples...), nil
 }
 
 func (m echo) answers(xs ...int64) []string {

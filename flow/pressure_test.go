@@ -7,6 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/kernflow/kernflow/flow"
 )
 
@@ -155,4 +158,36 @@ func TestRowLargerThanAMessageFailsItsBatch(t *testing.T) {
 	r.wantError(sink.results[0].Err, "max_payload")
 	_, _, err := r.ask(1)
 	r.wantError(err, "fewer rows")
+}
+
+// The refusal comes from a stand-in, because a server gives it only when its queue of 10,000 messages overflows.
+func TestTooManyRequestsIsBackPressure(t *testing.T) {
+	r := newRig(t)
+	r.push(echo{Name: "a"})
+	js, err := jetstream.New(r.conn)
+	r.check(err)
+	name, err := js.StreamNameBySubject(r.ctx, "kernflow.m.model")
+	r.check(err)
+	stream, err := js.Stream(r.ctx, name)
+	r.check(err)
+	p, config := r.producer(flow.ProducerConfig{Job: "j"}), stream.CachedInfo().Config
+	deaf := config
+	deaf.Subjects = []string{"kernflow.m.model"}
+	_, err = js.UpdateStream(r.ctx, deaf)
+	r.check(err)
+	var refusals atomic.Int64
+	standIn, err := r.conn.Subscribe("kernflow.m.queries.j", func(msg *nats.Msg) {
+		refusals.Add(1)
+		_ = msg.Respond([]byte(`{"error":{"code":429,"err_code":10167,"description":"too many requests"}}`))
+	})
+	r.check(err)
+	sending := r.background(func(ctx context.Context) error { return p.Send(ctx, column(1)) })
+	r.until("the producer has tried several times", func() bool { return refusals.Load() > 3 })
+	r.check(standIn.Unsubscribe())
+	_, err = js.UpdateStream(r.ctx, config)
+	r.check(err)
+	r.check(sending.wait())
+	r.check(p.Finish(r.ctx))
+	r.startWorker()
+	r.wantRows(r.collect("j"), []string{"1:a[]"})
 }

@@ -13,21 +13,23 @@ import (
 type replay struct {
 	name    string
 	window  int
+	recalls bool
 	samples []int64
 	stamp   flow.Stamp
 }
 
-func (p *replay) answer(x int64) string {
-	counted := p.samples
-	if p.window > 0 && len(counted) > p.window {
-		counted = counted[len(counted)-p.window:]
+func (p *replay) counted() []int64 {
+	if p.window > 0 && len(p.samples) > p.window {
+		return p.samples[len(p.samples)-p.window:]
 	}
-	return fmt.Sprintf("%d:%s%v", x, p.name, counted)
+	return p.samples
 }
+
+func (p *replay) answer(x int64) string { return fmt.Sprintf("%d:%s%v", x, p.name, p.counted()) }
 
 func TestAnswersMatchAPlainReplayOfTheLog(t *testing.T) {
 	t.Parallel()
-	seeds, steps := uint64(3), 300
+	seeds, steps := uint64(4), 300
 	if testing.Short() {
 		seeds, steps = 1, 110
 	}
@@ -39,9 +41,18 @@ func TestAnswersMatchAPlainReplayOfTheLog(t *testing.T) {
 func checkAgainstReplay(r *rig, random *rand.Rand, steps int) {
 	var log replay
 	swap := func(step int) {
-		m := echo{Name: fmt.Sprint("v", step), Window: []int{0, 1, 4, 9}[random.IntN(4)]}
-		log = replay{name: m.Name, window: m.Window, stamp: flow.Stamp{Digest: r.push(m)}}
+		m := echo{Name: fmt.Sprint("v", step), Window: []int{0, 1, 4, 9}[random.IntN(4)], Recalls: random.IntN(4) > 0}
+		config := m.pushConfig(r.storage)
+		config.KeepSamples = log.recalls && m.Recalls && random.IntN(2) == 0
+		digest, err := r.Push(r.ctx, config)
+		r.check(err)
+		next := replay{name: m.Name, window: m.Window, recalls: m.Recalls, stamp: flow.Stamp{Digest: digest}}
+		if config.KeepSamples {
+			next.samples, next.stamp.LastSample = log.counted(), log.stamp.LastSample
+		}
+		log = next
 	}
+	r.storage.InputBytes = smallStream // so that snapshots fall due
 	swap(0)
 	startWorker := func() *task { return r.serve(r.connect(), flow.WorkerConfig{Slots: 1 + random.IntN(3)}) }
 	workers := []*task{startWorker(), startWorker(), startWorker()}
@@ -74,15 +85,15 @@ func checkAgainstReplay(r *rig, random *rand.Rand, steps int) {
 			repeats[random.IntN(len(repeats))]()
 		case choice < 86:
 			r.publish("samples", "", 0, []byte("junk"))
-		case choice < 92:
+		case choice < 90:
 			swap(step)
 		case choice < 95:
 			i := random.IntN(len(workers))
 			workers[i].stop()
 			workers[i] = startWorker()
 		}
-		if step%100 == 0 {
-			time.Sleep(600 * time.Millisecond) // lets housekeeping trim the log under the workers
+		if step%50 == 0 {
+			time.Sleep(400 * time.Millisecond) // lets housekeeping trim the log under the workers
 		}
 	}
 	r.publish("queries.j", "", 0, nil)

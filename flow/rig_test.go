@@ -83,6 +83,20 @@ func (r *rig) stopBroker() {
 	}
 }
 
+// backUp copies the broker's store, and returns the call that puts the copy back.
+func (r *rig) backUp() (restore func()) {
+	copied := r.t.TempDir()
+	r.stopBroker()
+	r.check(os.CopyFS(copied, os.DirFS(r.config.Store)))
+	r.startBroker()
+	return func() {
+		r.stopBroker()
+		r.check(os.RemoveAll(r.config.Store))
+		r.check(os.CopyFS(r.config.Store, os.DirFS(copied)))
+		r.startBroker()
+	}
+}
+
 func (r *rig) check(err error) {
 	r.t.Helper()
 	if err != nil {
@@ -193,6 +207,13 @@ func (c *client) logged(text string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return strings.Contains(c.log.String(), text)
+}
+
+// requests counts the messages that the client sends during a call.
+func (c *client) requests(call func()) uint64 {
+	before := c.conn.Stats().OutMsgs
+	call()
+	return c.conn.Stats().OutMsgs - before
 }
 
 // task is a call that runs beside the test, and ends with it.
@@ -323,6 +344,8 @@ func (r *rig) ask(xs ...int64) (rows []string, stamp flow.Stamp, err error) {
 type collector struct {
 	*task
 	results []flow.Result
+	// written counts them meanwhile.
+	written atomic.Int64
 }
 
 func (r *rig) startSink(config flow.SinkConfig) *collector {
@@ -330,6 +353,7 @@ func (r *rig) startSink(config flow.SinkConfig) *collector {
 	config.Model = "m"
 	config.Write = func(result flow.Result) error {
 		c.results = append(c.results, result)
+		c.written.Add(1)
 		return nil
 	}
 	c.task = r.background(func(ctx context.Context) error { return r.Collect(ctx, config) })
@@ -340,6 +364,20 @@ func (r *rig) awaitSink(job, name string) {
 	r.until("the sink has started", func() bool {
 		return slices.ContainsFunc(r.job(job).Sinks, func(s flow.SinkStatus) bool { return s.Name == cmp.Or(name, "default") })
 	})
+}
+
+func (c *collector) await(results int) {
+	c.rig.t.Helper()
+	c.rig.until("the sink has its results", func() bool { return c.written.Load() >= int64(results) })
+}
+
+// interrupt stops a sink whose job goes on, and returns its rows.
+func (c *collector) interrupt() []string {
+	c.rig.t.Helper()
+	c.stop()
+	c.rig.wantIs(c.wait(), context.Canceled)
+	c.err = nil
+	return c.rows()
 }
 
 // rows waits for the job's end. A failed batch shows as the one row "failed".
