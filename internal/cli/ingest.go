@@ -88,7 +88,7 @@ func (c *ingestCmd) send(e *env, r *table.Reader, producer *flow.Producer, m *mo
 	var fields []table.Field
 	var err error
 	if c.Learn {
-		fields, err = numberFields(r, spec.SampleColumns())
+		fields, err = sampleFields(r, spec)
 	} else {
 		fields, err = queryFields(e, r, d.Features, d.Results, d.Keep)
 	}

@@ -20,6 +20,7 @@ type readFlags struct {
 	SkipLines *uint16  `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
 	EveryRow  bool     `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
 	Missing   []string `placeholder:"A,B" group:"Reading" help:"Further words or numbers that mean a missing number, such as Bad,-999."`
+	BadRows   string   `enum:"stop,mark" default:"stop" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop (default), or mark it and go on. A marked query is invalid_input, and a marked sample is skipped."`
 	Dates     string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" group:"Reading" help:"Accept dates that start with the day, or the month."`
 	Transpose bool     `group:"Reading" help:"Each row is a variable such as a gene, named in the first column, and each numeric column is a sample."`
 }
@@ -33,8 +34,9 @@ func (f readFlags) open(e *env, path string) (*table.Reader, error) {
 func (f readFlags) openLabelled(e *env, path, classes string) (*table.Reader, error) {
 	o := table.Options{
 		Classes: classes, Delimiter: namedCharacters[f.Delimiter], Decimal: namedCharacters[f.Decimal], Header: f.Header, EveryRow: f.EveryRow,
-		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose,
+		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose, MarkBadRows: f.BadRows == "mark",
 		Notice: func(text string) { e.notice("%s", printable(text)) },
+		Warn:   func(text string) { e.log.Warn(printable(text)) },
 	}
 	if f.SkipLines != nil {
 		o.SkipLines = new(int(*f.SkipLines))
@@ -84,7 +86,7 @@ func (f *sampleFlags) words() []string {
 	for _, flag := range [][2]string{
 		{"--features", kong.JoinEscaped(f.Features, ',')}, {"--scale", strings.TrimPrefix(f.Scale, "z")},
 		{"--delimiter", f.Delimiter}, {"--decimal", f.Decimal}, {"--header", f.Header}, {"--cls", f.CLS},
-		{"--missing", kong.JoinEscaped(f.Missing, ',')}, {"--dates", f.Dates},
+		{"--missing", kong.JoinEscaped(f.Missing, ',')}, {"--dates", f.Dates}, {"--bad-rows", strings.TrimPrefix(f.BadRows, "stop")},
 	} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
@@ -157,6 +159,15 @@ func numberFields(r *table.Reader, names []string) ([]table.Field, error) {
 		fields[i], taken[column] = table.Field{Column: column, Name: name, Number: true}, name
 	}
 	return fields, nil
+}
+
+// sampleFields selects the numbers that a spec learns from.
+func sampleFields(r *table.Reader, spec model.Spec) ([]table.Field, error) {
+	fields, err := numberFields(r, spec.SampleColumns())
+	if err == nil && spec.Weight != "" {
+		fields[len(fields)-1].Weight = true
+	}
+	return fields, err
 }
 
 // queryFields selects a model's features as numbers, and the columns that pass through as they are, all in the file's order.

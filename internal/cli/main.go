@@ -86,7 +86,7 @@ func (e *env) notice(format string, args ...any) {
 // silenced is for reading a file again, whose notices have been given.
 func (e *env) silenced() *env {
 	silent := *e
-	silent.stderr = io.Discard
+	silent.stderr, silent.log = io.Discard, slog.New(slog.DiscardHandler)
 	return &silent
 }
 

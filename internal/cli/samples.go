@@ -46,7 +46,7 @@ type readError struct{ error }
 func (r readError) Unwrap() error { return r.error }
 
 func eachBatch(e *env, r *table.Reader, spec model.Spec, take func(*codec.Batch) error) error {
-	fields, err := numberFields(r, spec.SampleColumns())
+	fields, err := sampleFields(r, spec)
 	if err == nil && spec.Label != "" {
 		fields = append(fields, table.Field{Name: spec.Label})
 		fields[len(fields)-1].Column, err = r.Find(spec.Label)
@@ -98,9 +98,12 @@ func (f *sampleFlags) stream(e *env, spec *model.Spec, lean bool) (*sampleStream
 		return nil, err
 	}
 	s := &sampleStream{close: remove}
+	// The notices have been given, but only the first pass will meet the bad rows.
+	pass := e.silenced()
+	pass.log = e.log
 	s.each = func(yield func(*model.SampleSet) error) error {
-		r, err := f.open(e.silenced(), f.Samples)
-		if err != nil {
+		r, err := f.open(pass, f.Samples)
+		if pass = e.silenced(); err != nil {
 			return readError{err}
 		}
 		defer r.Close()

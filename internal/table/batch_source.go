@@ -56,13 +56,14 @@ type batchSource struct {
 	schema   []Column
 	types    []codec.Column // with no rows
 	cells    cellReader
+	marker   *marker
 	record   *codec.Batch // the rows not yet delivered
 	rows     int          // rows delivered
 	err      error
 }
 
 func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
-	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns()}
+	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns(), marker: o.marker}
 	a.cells = cellReader{decimals: decimals{mark: o.Decimal, presumed: true}, respelling: o.respelling(), spellings: make([]spelling, len(a.types))}
 	if !in.regular {
 		a.arrivals = readAhead(in, 0, read)
@@ -125,24 +126,28 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 		part = a.record.Slice(0, rows)
 	}
 	all, columns := part.Columns(), make([]codec.Column, len(fields))
+	causes := map[int]error{}
 	for i, f := range fields {
 		if !f.Number {
 			columns[i] = all[f.Column].Renamed(f.Name)
 			continue
 		}
-		values, err := a.numbers(all[f.Column], f)
+		values, err := a.numbers(all[f.Column], f, causes)
 		if err != nil {
 			return nil, err
 		}
 		columns[i] = codec.Floats(f.Name, values)
+	}
+	if len(causes) > 0 {
+		a.marker.markRows(columns, fields, causes)
 	}
 	a.record = a.record.Slice(rows, a.record.Rows())
 	a.rows += rows
 	return codec.NewBatch(columns...)
 }
 
-// numbers converts a column. Text follows the rules of a text file.
-func (a *batchSource) numbers(c codec.Column, f Field) ([]float64, error) {
+// numbers converts a column. Text follows the rules of a text file. Rows to be marked get a cause.
+func (a *batchSource) numbers(c codec.Column, f Field, causes map[int]error) ([]float64, error) {
 	if c.Kind() != codec.KindText {
 		values, err := c.Floats()
 		if err == nil {
@@ -157,8 +162,10 @@ func (a *batchSource) numbers(c codec.Column, f Field) ([]float64, error) {
 	for i := range values {
 		var kind cellKind
 		cell = c.AppendText(cell[:0], i)
-		if values[i], kind = a.cells.number(f.Column, cell); kind >= cellWord && !f.Lenient {
-			return nil, a.cells.fault(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell)
+		if values[i], kind = a.cells.number(f.Column, cell); kind >= cellWord && !f.Lenient && causes[i] == nil {
+			if causes[i] = a.cells.fault(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell); a.marker == nil {
+				return nil, badRow{causes[i]}
+			}
 		}
 	}
 	return values, nil

@@ -14,6 +14,7 @@ import (
 // cellRows is a text format, read a row at a time.
 type cellRows interface {
 	// scan moves to the next row. After errQuiet or the end of ctx it can be called again.
+	// So it can after a badRow, if the scanner is marking; current then has what could be saved.
 	scan(ctx context.Context, timeout <-chan time.Time) error
 	// current returns a cell for each column, valid until the next scan.
 	current() [][]byte
@@ -30,6 +31,12 @@ type cellSource struct {
 	// kinds, if the format has types, says what each column passes through as. Then only a nil cell is null.
 	kinds []codec.Kind
 	err   error // ends the reading, once the rows before it are delivered
+
+	marker *marker
+	// votes is nil unless a pipe's bad rows are marked.
+	votes *votes
+	// undecided says that the current row waits for the votes of later ones.
+	undecided bool
 
 	// The batch being gathered, row by row. The memory is reused.
 	numbers []float64
@@ -56,10 +63,12 @@ func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*co
 	var timeout <-chan time.Time
 	rows, err := 0, t.err
 	for err == nil && rows < maxRows && 8*(len(t.numbers)+len(t.ends))+len(t.text) < batchBytes {
-		if err = t.rows.scan(ctx, timeout); err != nil {
-			break
+		if t.marker != nil {
+			err = t.gatherOrMark(ctx, timeout, fields)
+		} else if err = t.rows.scan(ctx, timeout); err == nil {
+			err = t.gatherRow(fields)
 		}
-		if err = t.gatherRow(fields); err != nil {
+		if err != nil {
 			break
 		}
 		if rows++; rows == 1 && !t.in.regular {
@@ -83,15 +92,15 @@ func (t *cellSource) gatherRow(fields []Field) error {
 		if f.Number {
 			value, kind := t.cells.number(f.Column, cell)
 			if kind >= cellWord && !f.Lenient {
-				return t.cells.fault(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)
+				return badRow{t.cells.fault(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
 			}
 			numbers = append(numbers, value)
 			continue
 		}
-		if !utf8.Valid(cell) {
-			return fmt.Errorf("%s, column %q: the cell is not UTF-8 text; save the file as UTF-8", t.rows.place(), t.schema[f.Column].Name)
+		if !utf8.Valid(cell) || t.marker != nil && t.hasNUL(cell) {
+			return badRow{fmt.Errorf("%s, column %q: the cell is not UTF-8 text; save the file as UTF-8", t.rows.place(), t.schema[f.Column].Name)}
 		} else if cell != nil && !holds(t.kind(f.Column), cell) {
-			return fmt.Errorf("%s, column %q: %s has another type than the first rows' values; use one type, or read from a file", t.rows.place(), t.schema[f.Column].Name, excerpt(string(cell)))
+			return badRow{fmt.Errorf("%s, column %q: %s has another type than the first rows' values; use one type, or read from a file", t.rows.place(), t.schema[f.Column].Name, excerpt(string(cell)))}
 		}
 		t.text = append(t.text, cell...)
 		t.ends, t.valid = append(t.ends, len(t.text)), append(t.valid, len(cell) > 0 || cell != nil && t.kinds != nil)

@@ -3,11 +3,13 @@ package table
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -27,6 +29,9 @@ var (
 // spareKeys bounds the columns that the fullest object lacks, as every row pays for each of them.
 const spareKeys = 1000
 
+// keySets bounds the wait for two objects with the same keys.
+const keySets = 10
+
 // jsonRows reads JSON Lines: an object a line, whose keys name the columns.
 type jsonRows struct {
 	*scanner
@@ -42,30 +47,61 @@ type jsonRows struct {
 
 func (j *jsonRows) current() [][]byte { return j.texts }
 
+// ahead returns the rows after the current one, as far as they have arrived.
+func (j *jsonRows) ahead() cellRows {
+	rest := *j
+	rest.scanner, rest.values, rest.texts = j.preview(j.dialect), slices.Clone(j.values), slices.Clone(j.texts)
+	return &rest
+}
+
+func isJSONObject(line []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(line), []byte{'{'}) && (json.Valid(line) || json.Valid([]byte(pythonNumbers.Replace(string(line)))))
+}
+
 func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
-	if err := j.record(ctx, timeout); err != nil {
+	err := j.record(ctx, timeout)
+	if err != nil && !isBadRow(err) {
 		return err
 	}
 	j.row++
+	clear(j.values)
+	clear(j.texts)
+	if err != nil {
+		return err
+	}
+	known := len(j.names)
+	if err := j.readObject(); err != nil {
+		// A bad row brings no columns.
+		for _, name := range j.names[known:] {
+			delete(j.index, name)
+		}
+		j.names, j.values, j.texts = j.names[:known], j.values[:known], j.texts[:known]
+		return badRow{err}
+	}
+	return nil
+}
+
+// readObject reads the current line. After a fault in one key, the others' values are still there.
+func (j *jsonRows) readObject() (fault error) {
 	line := string(j.cells[0])
 	if len(j.cells) > 1 || !utf8.ValidString(line) {
 		return fmt.Errorf("%s is not UTF-8 text; save the file as UTF-8", j.place())
-	}
-	object := gjson.Parse(line)
-	if !object.IsObject() || !json.Valid(j.cells[0]) && !json.Valid([]byte(pythonNumbers.Replace(line))) {
+	} else if !isJSONObject(j.cells[0]) {
 		return fmt.Errorf("%s: %s is not one whole JSON object; JSON Lines has one on each line, and nothing else", j.place(), excerpt(line))
 	}
-	clear(j.values)
-	clear(j.texts)
 	keys := 0
-	for key, value := range object.ForEach {
+	for key, value := range gjson.Parse(line).ForEach {
 		i, known := j.index[key.Str]
 		switch keys++; {
-		case known && j.values[i].Exists():
-			return fmt.Errorf("%s has the key %s twice; keep one", j.place(), excerpt(key.Str))
+		case known && !j.values[i].Exists():
+		case fault != nil:
+			continue
 		case known:
+			fault = fmt.Errorf("%s has the key %s twice; keep one", j.place(), excerpt(key.Str))
+			continue
 		case j.settled:
-			return fmt.Errorf("%s has the key %s, which the first rows lack; give it in the first row too, as null if need be", j.place(), excerpt(key.Str))
+			fault = fmt.Errorf("%s has the key %s, which the first rows lack; give it in the first row too, as null if need be", j.place(), excerpt(key.Str))
+			continue
 		case len(j.names) >= min(maxColumns, spareKeys+10*max(j.fullest, keys)):
 			return fmt.Errorf("%s brings the keys to more than %d; the objects must share their keys", j.place(), len(j.names))
 		default:
@@ -79,6 +115,38 @@ func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 		}
 	}
 	j.fullest = max(j.fullest, keys)
+	return fault
+}
+
+// untilKeysRepeat shows visit a feed's objects until two have the same keys. Unlike
+// the rows that come in time, these are the same when the feed is started again.
+func (j *jsonRows) untilKeysRepeat(visit func()) error {
+	start, seen := j.mark(), map[string]bool{}
+	j.keep = true
+	defer func() {
+		j.rewind(start)
+		j.keep = false
+	}()
+	for len(seen) < keySets && (len(seen) == 0 || j.used-start.used < judgedBytes) {
+		if err := j.scan(context.Background(), nil); errors.Is(err, io.EOF) {
+			break
+		} else if isBadRow(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		visit()
+		var keys []byte
+		for i, value := range j.values {
+			if value.Exists() {
+				keys = binary.AppendUvarint(keys, uint64(i))
+			}
+		}
+		if seen[string(keys)] && keys != nil {
+			break
+		}
+		seen[string(keys)] = true
+	}
 	return nil
 }
 
@@ -129,7 +197,10 @@ func (j *jsonRows) survey(respell respelling) (tallies []tally, types []jsonType
 	}
 	first := j.scanner
 	defer func() { j.scanner, j.settled = first, true }()
-	if !j.in.regular {
+	if !j.in.regular && j.marking {
+		err = j.untilKeysRepeat(visit)
+		return tallies, types, false, err
+	} else if !j.in.regular {
 		whole, err = eachFirstRow(first, j, expiring(), visit)
 		return tallies, types, whole, err
 	}
@@ -137,18 +208,20 @@ func (j *jsonRows) survey(respell respelling) (tallies []tally, types []jsonType
 	if err != nil {
 		return nil, nil, false, err
 	}
-	j.scanner = &scanner{textBuffer: newTextBuffer(second), dialect: first.dialect}
+	j.scanner = first.again(second)
 	for {
 		if err := j.scan(context.Background(), nil); errors.Is(err, io.EOF) {
 			return tallies, types, true, nil
-		} else if err != nil {
+		} else if err == nil {
+			visit()
+		} else if !j.marking || !isBadRow(err) {
 			return nil, nil, false, err
 		}
-		visit()
 	}
 }
 
 func openJSONLines(s *scanner, o Options) (source, error) {
+	s.literal, s.marking = true, o.MarkBadRows
 	rows := &jsonRows{scanner: s, index: map[string]int{}}
 	tallies, types, whole, err := rows.survey(o.respelling())
 	if err != nil {
@@ -156,7 +229,10 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 	} else if len(rows.names) == 0 {
 		return nil, fmt.Errorf("%s has no object with a key; each row needs its columns' names", s.in.name)
 	}
-	t := &cellSource{in: s.in, rows: rows}
+	t := &cellSource{in: s.in, rows: rows, marker: o.marker}
+	if s.marking && !s.in.regular {
+		t.votes = &votes{scanner: s, tallies: make([]tally, len(rows.names)), fixedMark: true, ahead: rows.ahead}
+	}
 	var quoted []string
 	for i, name := range rows.names {
 		t.schema, t.kinds = append(t.schema, Column{Name: name}), append(t.kinds, types[i].kind(whole))

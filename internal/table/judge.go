@@ -89,6 +89,8 @@ func eachFirstRow(s *scanner, rows cellRows, quiet <-chan time.Time, visit func(
 			return true, nil
 		case errors.Is(err, errQuiet):
 			return false, nil
+		case s.marking && isBadRow(err):
+			continue
 		case err != nil:
 			return false, err
 		}

@@ -31,6 +31,12 @@ type Options struct {
 	Dates     string       // "dmy" or "mdy" accepts dates in that order
 	Transpose bool         // each row is a variable, and each numeric column a sample
 
+	// MarkBadRows makes the numbers of a row that cannot be read null, instead of ending there.
+	// It does not apply where each row is a variable.
+	MarkBadRows bool
+	Warn        func(string) // hears of marked rows, at a bounded rate and on any goroutine; Notice if nil
+	marker      *marker
+
 	// The rest concern delimited text.
 	Delimiter byte   // a space means any run of spaces and tabs
 	Decimal   byte   // a point or a comma
@@ -52,6 +58,7 @@ type Field struct {
 	Name    string // its name in the batch
 	Number  bool   // as float64, with missing cells null; otherwise unchanged
 	Lenient bool   // with Number: a word is null instead of an error
+	Weight  bool   // with Number: when bad rows are marked, a negative value makes one
 }
 
 // source reads one format.
@@ -75,6 +82,8 @@ type Reader struct {
 	missing []float64
 	// badFields is why the selection cannot be read.
 	badFields error
+	marker    *marker
+	rows      int64 // delivered
 }
 
 // Open reads the start of the file at path, or of standard input for "-".
@@ -84,17 +93,29 @@ func Open(path string, o Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newReader(in, o)
+}
+
+// newReader closes in if it fails.
+func newReader(in *input, o Options) (_ *Reader, err error) {
 	notice := o.Notice
 	o.Notice = func(text string) {
 		if notice != nil {
 			notice(in.name + ": " + text)
 		}
 	}
-	r := &Reader{in: in, missing: o.missingNumbers()}
+	if o.MarkBadRows = o.MarkBadRows && !o.Transpose; o.MarkBadRows {
+		if o.marker = (&marker{warn: o.Warn}); o.Warn == nil {
+			o.marker.warn = o.Notice
+		}
+	}
+	r := &Reader{in: in, missing: o.missingNumbers(), marker: o.marker}
 	if err = r.use(openSource(in, o)); err == nil && o.Transpose {
 		err = r.use(transpose(in, r.source, o))
 	} else if err == nil {
 		noticeTransposed(r.source.columns(), o)
+	} else if !o.Transpose && !o.MarkBadRows {
+		err = withAdvice(err)
 	}
 	if err != nil {
 		_ = in.close() // nothing was written, and err says more
@@ -200,10 +221,17 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 		return nil, err
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
-	if err != nil || r.missing == nil {
-		return b, err
+	if err == nil && r.missing != nil {
+		b, err = withoutCodes(b, r.fields, r.missing)
 	}
-	return withoutCodes(b, r.fields, r.missing)
+	if err == nil && r.marker != nil {
+		b, err = r.markNegativeWeights(b)
+	}
+	if err != nil {
+		return nil, withAdvice(err)
+	}
+	r.rows += int64(b.Rows())
+	return b, nil
 }
 
 // Empty returns the selected columns with no rows. It returns nil if they cannot
@@ -227,8 +255,13 @@ func (r *Reader) Empty() *codec.Batch {
 // Progress returns the bytes read from the file, and its size or 0 if unknown.
 func (r *Reader) Progress() (read, total int64) { return r.in.read.Load(), r.in.size }
 
-// Close releases the file. It leaves standard input open.
-func (r *Reader) Close() error { return r.in.close() }
+// Close releases the file, and warns of the total of marked rows. It leaves standard input open.
+func (r *Reader) Close() error {
+	if r.marker != nil {
+		r.marker.finish(r.in.name)
+	}
+	return r.in.close()
+}
 
 // listNames quotes the first few names for a message.
 func listNames(names []string) string {

@@ -22,13 +22,16 @@ type layout struct {
 	header bool
 	// titled says that lines above start were skipped, other than comments.
 	titled bool
-	// A row has width cells, and then empty ones up to padded.
-	width, padded int
+	rowSize
 	// rowLabels says that the header has no cell for the first column, as in R's write.table.
 	rowLabels bool
 
 	// The evidence: the records that fit, and the cells and values in those below the header.
 	fitting, cells, values int
+	// good counts the rows that fit and have a value.
+	good int
+	// wordsOnTop says that the record at start has no value.
+	wordsOnTop bool
 	// firstCells is the width of the first record.
 	firstCells int
 	// complete says that more text would not be looked at.
@@ -98,20 +101,28 @@ func (l *layout) fit(head []sketch, o Options) {
 		}
 	}
 	top := body[start]
-	l.start, l.titled = top.start, start > 0
+	l.start, l.titled, l.wordsOnTop = top.start, start > 0, top.values == 0
 	l.header = o.Header == "yes" || o.Header == "" && (top.words > 0 || top.first == "" && top.counting || top.quoted && start+1 < len(body) && !body[start+1].quoted)
 	switch l.rowLabels = l.rowLabels && l.header; {
 	case l.rowLabels:
+	case !l.header && o.MarkBadRows && first >= 0: // the first row has no more say than the others
+		l.width = l.padded
 	case !l.header, !l.canHead(top):
 		l.width, l.padded = len(top.shapes), len(top.shapes)
 	default:
 		l.width, l.padded = max(l.width, top.used), max(l.padded, len(top.shapes))
 	}
-	for i, k := range body[start:] {
+	l.weigh(body[start:])
+}
+
+// weigh gathers the evidence from the table's first records.
+func (l *layout) weigh(table []sketch) {
+	for i, k := range table {
 		if i == 0 && l.header {
 			l.fitting++
 		} else if len(k.shapes) >= l.width && len(k.shapes) <= l.padded && k.used <= l.width && len(k.shapes) > 0 {
 			l.fitting, l.cells, l.values = l.fitting+1, l.cells+l.width, l.values+k.values
+			l.good += min(k.values, 1)
 		}
 	}
 }

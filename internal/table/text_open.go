@@ -21,11 +21,19 @@ type delimitedFile struct {
 	layout layout
 	// quiet is closed once a pipe has had its time to deliver the first rows.
 	quiet <-chan time.Time
+	// header is kept while bad rows are marked.
+	header [][]byte
 }
+
+// errJSONLines says that text with a broken first line turned out to be JSON Lines.
+var errJSONLines = errors.New("the text is JSON Lines")
 
 func openDelimited(s *scanner, o Options) (source, error) {
 	f := &delimitedFile{scanner: s, Options: o}
-	if err := f.findLayout(); errors.Is(err, io.EOF) {
+	s.marking = o.MarkBadRows
+	if err := f.findLayout(); errors.Is(err, errJSONLines) {
+		return openJSONLines(s, o)
+	} else if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty; it needs a header or at least one row", s.in.name)
 	} else if err != nil {
 		return nil, err
@@ -51,8 +59,13 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		tallies[0] = tally{cells: 1}
 	}
 	rows := f.rowsOf(s)
-	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: judge(columns, tallies, whole, noRows, o)}
+	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: judge(columns, tallies, whole, noRows, o), marker: o.marker}
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
+	if s.marking && !s.in.regular {
+		// The rows that came in time differ from one start of a feed to the next.
+		t.votes = &votes{scanner: s, tallies: make([]tally, len(columns)), fixedMark: o.Decimal != 0, ahead: rows.ahead}
+		t.cells.mark, tallies, rows.allNumeric = 0, t.votes.tallies, true
+	}
 	f.settleDecimals(&t.cells.decimals, tallies)
 	f.noticeHeader(columns)
 	return t, nil
@@ -65,28 +78,23 @@ func expiring() <-chan time.Time {
 	return quiet
 }
 
-// findLayout reads ahead until it has seen rows of data, and moves to the table's start.
+// findLayout moves to the table's first record.
 func (f *delimitedFile) findLayout() error {
 	for range *cmp.Or(f.SkipLines, new(0)) {
 		if err := f.skipLine(); err != nil {
 			return err
 		}
 	}
-	for size := readBytes; ; size = min(2*len(f.unread()), maxRowBytes) {
-		f.quiet = expiring()
-		f.lookAhead(context.Background(), f.quiet, size)
-		f.layout = guessLayout(f.scanner, f.Options)
-		enough := f.layout.complete || f.layout.cells > 0 && (len(f.unread()) < size || f.layout.fitting >= leastLayoutRows)
-		if enough || f.end != nil || len(f.unread()) > maxRowBytes {
-			break
-		}
-		if err := f.fillUntil(context.Background(), nil, lineEnds); err != nil {
-			return err
-		}
+	guess := f.guessFromFirstRows
+	if f.marking {
+		guess = f.guessDespiteBadRows
+	}
+	if err := guess(); err != nil {
+		return err
 	}
 	f.rewind(f.layout.start)
 	f.dialect = f.layout.dialect
-	if err := f.record(context.Background(), nil); err != nil {
+	if err := f.record(context.Background(), nil); err != nil && (!isBadRow(err) || f.layout.header || f.layout.width == 0) {
 		return err
 	}
 	if f.layout.width == 0 {
@@ -98,9 +106,36 @@ func (f *delimitedFile) findLayout() error {
 	return nil
 }
 
+// guessFromFirstRows reads ahead until it has seen rows of data.
+func (f *delimitedFile) guessFromFirstRows() error {
+	for size := readBytes; ; size = min(2*len(f.unread()), maxRowBytes) {
+		f.quiet = expiring()
+		f.lookAhead(context.Background(), f.quiet, size)
+		if f.marking {
+			f.layout, _ = guessPastBadRows(f.scanner, f.Options)
+		} else {
+			f.layout = guessLayout(f.scanner, f.Options)
+		}
+		enough := f.layout.complete || f.layout.cells > 0 && (len(f.unread()) < size || f.layout.fitting >= leastLayoutRows)
+		if enough || f.end != nil || len(f.unread()) > maxRowBytes {
+			return nil
+		}
+		if err := f.fillUntil(context.Background(), nil, lineEnds); err != nil {
+			return err
+		}
+	}
+}
+
 // nameColumns reads the current record, and moves to before the first row of data.
 func (f *delimitedFile) nameColumns() (columns []Column, rowLabels bool, err error) {
 	l, names := f.layout, f.cells
+	if f.marking && !l.header {
+		names = nil
+	} else if f.marking && shapeOf(names[0]) != shapeValue {
+		for _, name := range names[:min(len(names), l.width)] {
+			f.header = append(f.header, bytes.Clone(name))
+		}
+	}
 	for i, cell := range names {
 		if !utf8.Valid(cell) || bytes.IndexByte(cell, 0) >= 0 {
 			return nil, false, fmt.Errorf("%s, line %d: column %d is not UTF-8 text; save the table as CSV in UTF-8", f.in.name, f.line, i+1)
@@ -165,7 +200,8 @@ func (f *delimitedFile) noticeHeader(columns []Column) {
 }
 
 func (f *delimitedFile) rowsOf(s *scanner) *dataRows {
-	return &dataRows{scanner: s, width: f.layout.width, padded: f.layout.padded, everyRow: f.EveryRow, notice: func(string) {}}
+	s.rowSize = f.layout.rowSize
+	return &dataRows{scanner: s, header: f.header, everyRow: f.EveryRow, notice: func(string) {}}
 }
 
 // eachRowAgain reads a regular file a second time while visit wants more, and reports whether
@@ -178,14 +214,14 @@ func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (wh
 	if err != nil {
 		return false
 	}
-	s := &scanner{textBuffer: newTextBuffer(second), dialect: f.dialect}
+	s := f.again(second)
 	for err == nil && s.lines < f.layout.start.lines {
 		err = s.skipLine()
 	}
 	if f.layout.header {
 		err = cmp.Or(err, s.record(context.Background(), nil))
 	}
-	for rows := f.rowsOf(s); err == nil; {
+	for rows := f.rowsOf(s); err == nil || s.marking && isBadRow(err); {
 		if err = rows.scan(context.Background(), nil); err == nil && !visit(s.cells) {
 			break
 		}

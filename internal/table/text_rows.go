@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,8 +17,9 @@ const footerBytes = 64 << 10
 // dataRows picks the rows of data out of the records below a header.
 type dataRows struct {
 	*scanner
-	width, padded int
-	everyRow      bool
+	everyRow bool
+	// header is nil unless a repeat of it is to be marked.
+	header [][]byte
 	// allNumeric says that a row of empty cells is a row of missing values, if data follows it.
 	allNumeric bool
 	notice     func(string)
@@ -28,19 +30,17 @@ type dataRows struct {
 
 func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 	for d.owed == 0 {
-		if err := d.record(ctx, timeout); err != nil {
-			if errors.Is(err, io.EOF) && d.blanks > 0 && d.width > 1 {
-				d.noticeBlanks()
-			}
-			return err
+		fault := d.record(ctx, timeout)
+		if fault != nil && !isBadRow(fault) {
+			return d.stopAt(ctx, fault)
 		}
 		parted := d.gap > 0 || d.afterBlank
 		if d.width == 1 {
 			d.blanks += d.gap
 		}
-		d.gap, d.afterBlank = 0, d.isBlank()
+		d.gap, d.afterBlank = 0, fault == nil && d.isBlank()
 		switch {
-		case d.everyRow:
+		case d.everyRow, fault != nil:
 		case d.afterBlank:
 			if d.allNumeric {
 				d.blanks++
@@ -50,6 +50,7 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 			continue
 		case d.isComment():
 			continue
+		case d.marking && !d.in.regular && !d.isTotal(): // a feed's last line may just be its latest
 		case d.isNote(parted) || d.isTotal():
 			if footer, err := d.startsFooter(ctx); err != nil {
 				return err
@@ -57,7 +58,10 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 				return io.EOF
 			}
 		}
-		if d.blanks == 0 {
+		if d.blanks == 0 && fault != nil {
+			d.row++
+			return badRow{fmt.Errorf("%s, row %d%s", d.in.name, d.row, strings.TrimPrefix(fault.Error(), d.in.name))}
+		} else if d.blanks == 0 {
 			return d.accept()
 		}
 		d.rewind(d.start)
@@ -70,8 +74,22 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 	return nil
 }
 
-func (d *dataRows) fits() bool {
-	return len(d.cells) == d.width || len(d.cells) > d.width && len(d.cells) <= d.padded && allEmpty(d.cells[d.width:])
+// stopAt tells a record that cannot be split from the end of the input, or of the wait for it.
+func (d *dataRows) stopAt(ctx context.Context, err error) error {
+	if errors.Is(err, io.EOF) && d.blanks > 0 && d.width > 1 {
+		d.noticeBlanks()
+	}
+	if errors.Is(err, d.end) || errors.Is(err, errQuiet) || ctx.Err() != nil {
+		return err
+	}
+	return badRow{err}
+}
+
+// ahead returns the rows after the current one, as far as they have arrived.
+func (d *dataRows) ahead() cellRows {
+	rest := *d
+	rest.scanner, rest.notice = d.preview(d.dialect), func(string) {}
+	return &rest
 }
 
 func (d *dataRows) accept() error {
@@ -80,9 +98,11 @@ func (d *dataRows) accept() error {
 		if d.row == 1 {
 			advice += ", or give --delimiter or --skip-lines"
 		}
-		return fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), len(d.cells), d.width, advice)
+		return badRow{fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), len(d.cells), d.width, advice)}
 	}
-	d.cells = d.cells[:d.width]
+	if d.cells = d.cells[:d.width]; d.header != nil && slices.EqualFunc(d.cells, d.header, bytes.Equal) {
+		return badRow{fmt.Errorf("%s repeats the header", d.place())}
+	}
 	return nil
 }
 
@@ -143,6 +163,11 @@ func (d *dataRows) isTotal() bool {
 
 // startsFooter says whether no data follows the current record, which stays current.
 func (d *dataRows) startsFooter(ctx context.Context) (bool, error) {
+	if d.marking && !d.in.regular {
+		if err := d.awaitDataOrEnd(ctx); err != nil {
+			return false, err
+		}
+	}
 	size := d.used - d.start.used
 	d.rewind(d.start)
 	d.lookAhead(ctx, time.After(linger), size+footerBytes)
@@ -150,20 +175,35 @@ func (d *dataRows) startsFooter(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	d.gap = 0
-	if !errors.Is(d.end, io.EOF) || len(d.unread()) > footerBytes {
+	if !errors.Is(d.end, io.EOF) || len(d.unread()) > footerBytes || d.dataFollows(ctx) {
 		return false, nil
-	}
-	rest := dataRows{scanner: d.preview(d.dialect), width: d.width, padded: d.padded}
-	for {
-		if err := rest.record(ctx, nil); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil || !rest.isBlank() && !rest.isComment() && !rest.isNote(true) {
-			return false, nil //nolint:nilerr // the rows meet this error in their turn
-		}
 	}
 	d.notice(fmt.Sprintf("line %d starts with %s, and is skipped as a note or a total below the table; give --every-row to keep it", d.line, excerpt(string(d.cells[0]))))
 	d.used = len(d.data)
 	return true, nil
+}
+
+// dataFollows looks at what has arrived. A faulty record counts as data, to be met in its turn.
+func (d *dataRows) dataFollows(ctx context.Context) bool {
+	for rest := (dataRows{scanner: d.preview(d.dialect)}); ; {
+		if err := rest.record(ctx, nil); err != nil {
+			return !errors.Is(err, rest.end)
+		} else if !rest.isBlank() && !rest.isComment() && !rest.isNote(true) {
+			return true
+		}
+	}
+}
+
+// awaitDataOrEnd waits until it is certain whether the current record starts a footer.
+func (d *dataRows) awaitDataOrEnd(ctx context.Context) error {
+	defer func(keep bool) { d.keep = keep }(d.keep)
+	for d.keep = true; d.end == nil && len(d.unread()) <= footerBytes && !d.dataFollows(ctx); {
+		if err := d.fill(ctx, nil); err != nil {
+			d.rewind(d.start)
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *dataRows) noticeBlanks() {

@@ -27,7 +27,12 @@ type dialect struct {
 	delimiter byte
 	// backslash escapes a quote, as in R's write.table.
 	backslash bool
+	// literal says that a quote is a character like any other.
+	literal bool
 }
+
+// rowSize says that a row has width cells, and then empty ones up to padded. It is zero until the layout is known.
+type rowSize struct{ width, padded int }
 
 // position is how far a scanner has come.
 type position struct {
@@ -36,6 +41,8 @@ type position struct {
 	row     int  // number of the current row of data
 	afterCR bool // a line feed that comes next ends no line
 	gap     int  // empty lines passed, until the caller resets it
+	// inLongLine says that the rest of a line that was too long is still to be dropped.
+	inLongLine bool
 }
 
 // bookmark is a place to scan again from. A fill spoils it, unless the buffer keeps its data.
@@ -49,6 +56,9 @@ type scanner struct {
 	*textBuffer
 	position
 	dialect
+	rowSize
+	// marking says that scanning goes on after a bad row.
+	marking   bool
 	cells     [][]byte // the current record, valid until the next
 	quoted    bool     // its first cell is
 	start     bookmark // before it
@@ -65,7 +75,16 @@ func (s *scanner) preview(d dialect) *scanner {
 	if b.end == nil {
 		b.end = errQuiet
 	}
-	return &scanner{textBuffer: b, position: s.position, dialect: d}
+	return &scanner{textBuffer: b, position: s.position, dialect: d, rowSize: s.rowSize, marking: s.marking}
+}
+
+// again returns a scanner like s at the start of a second reading.
+func (s *scanner) again(second *input) *scanner {
+	return &scanner{textBuffer: newTextBuffer(second), dialect: s.dialect, marking: s.marking}
+}
+
+func (s *scanner) fits() bool {
+	return len(s.cells) == s.width || len(s.cells) > s.width && len(s.cells) <= s.padded && allEmpty(s.cells[s.width:])
 }
 
 func (s *scanner) current() [][]byte { return s.cells }
@@ -78,11 +97,19 @@ func (s *scanner) place() string {
 // record moves to the next line that is not empty. After errQuiet or the end of ctx it can be called again.
 func (s *scanner) record(ctx context.Context, timeout <-chan time.Time) error {
 	for {
+		if s.inLongLine {
+			s.leaveLongLine()
+		}
 		s.skipEmptyLines()
 		awaited := lineEnds
 		if s.start = s.mark(); len(s.unread()) > 0 {
 			var err error
-			if awaited, err = s.split(); err != nil {
+			if s.marking {
+				awaited, err = s.splitOrSalvage()
+			} else {
+				awaited, err = s.split()
+			}
+			if err != nil {
 				return err
 			} else if awaited == "" && len(s.cells) == 1 && len(s.cells[0]) == 0 && !s.quoted {
 				s.gap++ // only spaces
@@ -157,7 +184,7 @@ func (s *scanner) split() (awaited string, err error) {
 	for i := 0; len(cells) < maxColumns; {
 		i = d.skipPadding(text, i)
 		start := i
-		if i < len(text) && text[i] == '"' {
+		if i < len(text) && text[i] == '"' && !d.literal {
 			length := d.quotedLength(text[i:])
 			if length < 0 && final {
 				return "", s.lineError("the quote that opens cell %d is never closed; close or remove it", len(cells)+1)

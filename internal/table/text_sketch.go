@@ -71,7 +71,9 @@ func (l *layout) sketchHead(s *scanner) (head []sketch, faults int) {
 		} else {
 			l.tooWide = l.tooWide || len(head) == 0 && errors.Is(err, errTooWide)
 			head, faults = append(head, sketch{start: s.start, words: 1, used: 1}), faults+1
-			_ = s.skipLine() // the next record meets the end too
+			if !s.marking {
+				_ = s.skipLine() // the next record meets the end too
+			}
 		}
 		if s.gap = 0; !head[len(head)-1].comment || len(head) > 100*layoutRows {
 			rows++
