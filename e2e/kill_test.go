@@ -168,7 +168,7 @@ func TestNothingIsLostThroughKills(t *testing.T) {
 	t.Parallel()
 	c := newChaos(newRig(t))
 	job := newLiveJob(c.rig)
-	c.keep("broker", "kernflow serve --workers 0 --store store --listen "+c.address())
+	c.keep("broker", c.brokerLine("--workers 0"))
 	c.run("kernflow model push m m.kfm --ack-wait 1s --result-mb 1")
 	c.play(job, func() bool { return c.kills.Load() >= int64(*killsFlag) && job.rounds >= 4 }, func(rng *rand.Rand) {
 		c.kill([]string{"broker", "worker1", "worker2", "worker3", "sink", "sink", "ingest", "ingest"}[rng.IntN(8)], 0)
@@ -194,24 +194,15 @@ func TestNothingIsLostWhenAClusterLosesItsLeader(t *testing.T) {
 	}
 	t.Parallel()
 	c := newChaos(newRig(t))
-	clients, routes := make([]string, 3), make([]string, 3)
-	for i := range clients {
-		clients[i], routes[i] = freeAddress(t), freeAddress(t)
-	}
-	servers := "nats://" + strings.Join(clients, ",nats://")
-	c.env[0] = "NATS_URL=" + servers
-	for i := range clients {
-		name := fmt.Sprint("broker", i)
-		c.write(name+".conf", fmt.Sprintf("server_name: %s\ncluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n",
-			name, routes[i], strings.Join(routes, `", "nats://`)))
-		c.keep(name, fmt.Sprintf("kernflow serve --workers 0 --config %s.conf --store %[1]s --listen %s", name, clients[i]))
+	for name, line := range c.clusterLines() {
+		c.keep(name, line)
 	}
 	job := newLiveJob(c.rig)
 	c.run("kernflow model push m m.kfm --ack-wait 1s --replicas 3")
 	if replicas := c.status().Models[0].Replicas; replicas != 3 {
 		t.Fatalf("the log has %d replicas", replicas)
 	}
-	conn, err := nats.Connect(servers, nats.MaxReconnects(-1))
+	conn, err := nats.Connect(c.address(), nats.MaxReconnects(-1))
 	if err != nil {
 		t.Fatal(err)
 	}

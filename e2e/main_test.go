@@ -98,6 +98,9 @@ func compareTables(gotText, wantText string, tolerance float64) error {
 }
 
 func command(name string, args ...string) *exec.Cmd {
+	if name == "nats-server" {
+		return exec.Command(otherServer(), args...)
+	}
 	return exec.Command(filepath.Join(bin, name), args...)
 }
 

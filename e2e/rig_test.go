@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,10 +23,16 @@ type rig struct {
 	testing.TB
 	dir string
 	env []string
+	// roles says that commands log in under the shipped roles. A broker with logins of its own ends that.
+	roles bool
+	// forbidden, if set, is part of the one permission violation that a test expects.
+	forbidden string
+	// monitor, if set, is the address for the broker's own statistics.
+	monitor string
 }
 
 func newRig(t testing.TB) *rig {
-	r := &rig{TB: t, dir: t.TempDir()}
+	r := &rig{TB: t, dir: t.TempDir(), roles: true}
 	r.env = []string{"NATS_URL=nats://" + freeAddress(t), "XDG_CACHE_HOME=" + r.dir, "HOME=" + r.dir}
 	return r
 }
@@ -90,6 +98,10 @@ func (r *rig) start(line string) *process {
 func (r *rig) startCommand(cmd *exec.Cmd) *process {
 	p := &process{Cmd: cmd, done: make(chan struct{})}
 	p.Dir, p.Env, p.Stderr = r.dir, r.env, &p.stderr
+	if r.roles {
+		p.Env = append(loginOf(cmd.Args), r.env...)
+		r.Cleanup(func() { r.checkPermissions(p) })
+	}
 	if p.Stdout == nil {
 		p.Stdout = &p.stdout
 	}
@@ -135,12 +147,6 @@ func (r *rig) expect(p *process, status int, text string) *process {
 func (r *rig) run(line string) string {
 	r.Helper()
 	return r.expect(r.start(line), 0, "").stdout.String()
-}
-
-func (r *rig) serve(flags string) *process {
-	p := r.start("kernflow serve --store store --listen " + r.address() + " " + flags)
-	r.awaitLog(p, "broker ready")
-	return p
 }
 
 func (r *rig) awaitLog(p *process, text string) {
@@ -199,4 +205,32 @@ func (r *rig) must(err error) {
 	if err != nil {
 		r.Fatal(err)
 	}
+}
+
+// awaitRow waits until a sink's file ends with the row of an id.
+func (r *rig) awaitRow(name, id string) {
+	r.Helper()
+	eventually(r, name+" ends with row "+id, func() bool { return r.endsWithRow(name, id) })
+}
+
+func (r *rig) endsWithRow(name, id string) bool {
+	file, err := os.Open(filepath.Join(r.dir, name))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, _ = file.Seek(-4096, io.SeekEnd) // a shorter file is read whole
+	tail, _ := io.ReadAll(file)
+	return bytes.Contains(tail, []byte("\n"+id+",")) && bytes.HasSuffix(tail, []byte("\n"))
+}
+
+// fetch returns a page, or nothing if its server does not answer.
+func fetch(url string) string {
+	response, err := (&http.Client{Timeout: time.Minute}).Get(url)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	return string(body)
 }
