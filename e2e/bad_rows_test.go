@@ -49,14 +49,18 @@ func TestBadSamplesAreNotLearned(t *testing.T) {
 	r.pushLine("--window 3")
 	r.write("q.csv", "x\n1\n")
 	const ingest = "ingest --model line --learn --source lab --bad-rows mark lab.csv"
+	answer := func(job string) string {
+		r.run("ingest --model line --job " + job + " q.csv")
+		return r.run("sink --model line --job " + job)
+	}
 
 	// The window holds (0, 1), (1, 3) and (2, 8), whose mean is on the line.
 	r.write("lab.csv", "x,y\n5,pending\n2,8\n7,7,7\n")
 	r.expect(r.start(ingest), 0, "bad rows marked in all: 2")
-	r.same(r.run("kernflow ask --model line q.csv"), "prediction\n4\n")
+	r.same(answer("first"), "prediction\n4\n")
 
 	// Now it holds (1, 3), (2, 8) and (0, 7).
 	r.write("lab.csv", r.read("lab.csv")+"0,7\n9\n")
 	r.expect(r.start(ingest), 0, "sent 2 rows")
-	r.same(r.run("kernflow ask --model line q.csv"), "prediction\n6\n")
+	r.same(answer("second"), "prediction\n6\n")
 }

@@ -118,7 +118,7 @@ func (f *delimitedFile) guessFromFirstRows() error {
 		}
 		enough := f.layout.complete || f.layout.cells > 0 && (len(f.unread()) < size || f.layout.fitting >= leastLayoutRows)
 		if enough || f.end != nil || len(f.unread()) > maxRowBytes {
-			return nil
+			return nil //nolint:nilerr // the rows meet the end in their turn
 		}
 		if err := f.fillUntil(context.Background(), nil, lineEnds); err != nil {
 			return err
