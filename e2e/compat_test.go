@@ -164,6 +164,12 @@ func TestAStoredBrokerAndItsSinksCarryOn(t *testing.T) {
 		r.write("same.csv", "prediction,y\n0,0\n1,1\n")
 		r.same(r.run("kernflow run ols --samples same.csv --target y --queries sinks/out.parquet"), storedJobResults)
 		r.same(r.run("sink --model line --job half --name late"), storedJobResults)
+
+		if r.read("wire/learned.csv") != "" { // the first version has no snapshots
+			r.run("ingest --model learned --learn --source teacher wire/learned.csv") // which must send nothing
+			r.expect(r.start("kernflow model pull learned pulled.kfm --live"), 0, "1,600 live samples")
+			r.same(r.run("kernflow ask --model learned wire/line.csv"), r.run("kernflow run ols --samples wire/learned.csv --target y --queries wire/line.csv"))
+		}
 	})
 }
 

@@ -110,6 +110,19 @@ func (p *process) stop() {
 	<-p.done
 }
 
+// writeSnapshot teaches the model learned so many batches that a snapshot has most of them.
+func writeSnapshot(r *rig) {
+	text := "x,y\n"
+	for i := range 1600 {
+		text += fmt.Sprintf("%d,%d\n", i%7, i%11+i/100)
+	}
+	r.write("wire/learned.csv", text)
+	r.run("kernflow fit ols --samples wire/line.csv --target y --window 1600 --out wire/learned.kfm")
+	r.run("kernflow model push learned wire/learned.kfm")
+	r.run("ingest --model learned --learn --batch-rows 1 --source teacher wire/learned.csv")
+	eventually(r, "there is a snapshot", func() bool { return r.status().Models[0].SampleBatches < 1000 })
+}
+
 func writePipeline(r *rig) {
 	sent := writeMessages(r)
 	r.write("wire/line.csv", "x,y\n0,1\n1,3\n")
@@ -124,6 +137,7 @@ func writePipeline(r *rig) {
 		sink.stop()
 		r.write(checkpoint, strings.ReplaceAll(r.read(checkpoint), r.dir, ""))
 	}
+	writeSnapshot(r)
 	worker.stop()
 	r.publish(sent[3:5]...)
 	broker.stop()

@@ -33,8 +33,8 @@ type housekeeper struct {
 	// settled is a place up to which no query waits, and settledAt is when it last moved or was read from the log.
 	settled   uint64
 	settledAt time.Time
-	// released is the streams' ends at the last release.
-	released [2]uint64
+	// released is the streams as they were at the last release.
+	released releaseChange
 	// purged is the trim record's place when the samples before it were last removed.
 	purged uint64
 	swept  time.Time
@@ -51,6 +51,13 @@ type housekeeper struct {
 
 type logChange struct{ epoch, last, messages uint64 }
 
+// releaseChange has all that can let more results go. A removed sink changes
+// only the number of records, and a guest that has gone only the time.
+type releaseChange struct {
+	lastResult, lastRecord, records uint64
+	time                            time.Time
+}
+
 func newHousekeeper(m *servedModel) *housekeeper {
 	return &housekeeper{servedModel: m, swept: time.Now(), share: 1 + rand.Float64()/2}
 }
@@ -63,7 +70,7 @@ func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
 		return pause, err
 	}
 	if epoch != k.seen.epoch {
-		k.settled, k.settledAt, k.released, k.purged = 0, time.Time{}, [2]uint64{}, 0
+		k.settled, k.settledAt, k.released, k.purged = 0, time.Time{}, releaseChange{}, 0
 	}
 	now := logChange{epoch, input.State.LastSeq, input.State.Msgs}
 	if changed := now != k.seen; changed || time.Since(k.followed) > recheckInterval {
@@ -93,11 +100,11 @@ func (k *housekeeper) releaseIfChanged(ctx context.Context) error {
 		return err
 	}
 	state, err := l.info(ctx, l.state, "")
-	// A removed sink changes the number of records, and a guest that has gone only the time.
-	now := [2]uint64{results.State.LastSeq + uint64(time.Now().Unix())/uint64(guestLease/time.Second), 0}
 	if err != nil {
 		return err
-	} else if now[1] = state.State.LastSeq<<16 + state.State.Msgs; now == k.released {
+	}
+	now := releaseChange{results.State.LastSeq, state.State.LastSeq, state.State.Msgs, time.Now().Truncate(guestLease)}
+	if now == k.released {
 		return nil
 	}
 	if err = l.releaseResults(ctx); err == nil {

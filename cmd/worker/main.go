@@ -1,4 +1,4 @@
-// Worker answers the queries of every model on a NATS broker.
+// Worker answers the queries of the models on a NATS broker.
 package main
 
 import "github.com/kernflow/kernflow/internal/cli"

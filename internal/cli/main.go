@@ -51,7 +51,7 @@ type kernflowCmd struct {
 	Serve  serveCmd  `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
 	Model  modelCmd  `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`
 	Ingest ingestCmd `cmd:"" group:"Pipeline" help:"Publish a table's rows to a model, as queries or samples."`
-	Worker workerCmd `cmd:"" group:"Pipeline" help:"Answer the queries of every model on a broker."`
+	Worker workerCmd `cmd:"" group:"Pipeline" help:"Answer the queries of the models on a broker."`
 	Sink   sinkCmd   `cmd:"" group:"Pipeline" help:"Collect a job's results, in order and once each."`
 	Ask    askCmd    `cmd:"" group:"Pipeline" help:"Answer a few rows by request-reply, storing nothing."`
 	Status statusCmd `cmd:"" group:"Pipeline" help:"Show models, jobs, workers and failed batches."`

@@ -118,7 +118,7 @@ func (c *pullCmd) fetch(e *env) (file []byte, remark string, err error) {
 		if err != nil {
 			return err
 		}
-		remark = ", with " + plural(m.(served).LearnedRows(), "live sample")
+		remark = ", with " + plural(m.(served).LearnedRows(), "live sample") + "; push it without --keep-samples, or they count twice"
 		file, err = m.(served).Encode()
 		return err
 	})
