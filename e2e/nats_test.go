@@ -205,3 +205,31 @@ func (r *rig) pushIntoAFullLog(firstPushFlags string) {
 	r.run("ingest --model line --job j q.csv")
 	r.same(r.run("sink --model line --job j"), "id,prediction\na,10\n")
 }
+
+// After a kill, servers before 2.12 can leave the workers' ack floor behind for good.
+func TestASinkFinishesThroughBrokerKills(t *testing.T) {
+	if otherServer() == "" {
+		t.Skip("set KERNFLOW_NATS_SERVER to a nats-server of version 2.10 to run this test")
+	}
+	t.Parallel()
+	r := newRig(t)
+	broker := r.serve("--workers 0")
+	r.pushSmallLine("--ack-wait 1s")
+	for range 3 {
+		r.start("worker")
+	}
+	queries, want := lineJob(1000)
+	r.write("q.csv", queries)
+	for i := range *killsFlag / 3 {
+		job := fmt.Sprint("j", i)
+		sink := r.start("sink --model line --job " + job + " --out " + job + ".csv")
+		ingest := r.start("ingest --model line --batch-rows 2 q.csv --job " + job)
+		// The last batches are the ones at risk, as none follows that could move the floor.
+		eventually(t, "the job is under way", func() bool { return strings.Contains(r.read(job+".csv"), fmt.Sprint("\nr", 999-i%10*100, ",")) })
+		broker.kill()
+		broker = r.serve("--workers 0")
+		r.expect(ingest, 0, "")
+		r.expect(sink, 0, "1,000 rows")
+		r.same(r.read(job+".csv"), want)
+	}
+}
