@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -48,11 +49,13 @@ func (j *rowJournal) older() string { return filepath.Join(j.dir, "journal.old")
 
 // read returns the last state and the rows that lead up to it. It stops at a torn record.
 func (j *rowJournal) read() (state textState, recent recentRows, err error) {
-	for _, path := range []string{j.older(), j.newer()} {
-		data, err := os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return state, recent, err
-		}
+	room, files, err := readTogether(j.older(), j.newer())
+	if err != nil {
+		return state, recent, err
+	}
+	// The rows move up within the same buffer, over records that have been read.
+	recent.text = room[:0]
+	for _, data := range files {
 		j.size = 0
 		for record := firstRecord(data); record != nil; record = firstRecord(data[j.size:]) {
 			switch body := record[1:]; record[0] {
@@ -66,7 +69,7 @@ func (j *rowJournal) read() (state textState, recent recentRows, err error) {
 					return state, recent, err
 				}
 				if next.ID != state.ID || next.End < recent.from || next.End > state.End {
-					recent = recentRows{from: next.End}
+					recent.from = next.End
 				}
 				state, recent.text = next, recent.text[:next.End-recent.from]
 			}
@@ -77,6 +80,30 @@ func (j *rowJournal) read() (state textState, recent recentRows, err error) {
 		}
 	}
 	return state, recent, nil
+}
+
+// readTogether reads files into one buffer. A missing file is empty.
+func readTogether(paths ...string) (all []byte, files [][]byte, err error) {
+	size := int64(bytes.MinRead)
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, size))
+	for _, path := range paths {
+		start := buffer.Len()
+		file, err := os.Open(path)
+		if err == nil {
+			_, err = buffer.ReadFrom(file)
+			_ = file.Close() // it was only read
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, err
+		}
+		files = append(files, buffer.Bytes()[start:])
+	}
+	return buffer.Bytes(), files, nil
 }
 
 func firstRecord(data []byte) []byte {
