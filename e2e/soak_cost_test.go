@@ -78,6 +78,19 @@ func (r *rig) residentMB(p *process) float64 {
 	return kB / 1000
 }
 
+// residents shows the trend between the two gauges.
+func (s *storm) residents() string {
+	mb := func(p *post) float64 {
+		p.Lock()
+		defer p.Unlock()
+		if p.exited() {
+			s.Fatalf("%s ended by itself:\n%s", p.line, &p.stderr)
+		}
+		return s.residentMB(p.process)
+	}
+	return fmt.Sprintf("broker %.0f, steady worker %.0f, steady sink %.0f, sink %.0f MB", mb(s.broker), mb(s.steadyWorker), mb(s.steadySink), mb(s.sink))
+}
+
 func (r *rig) folderMB(name string) (size float64) {
 	// Files vanish meanwhile, and then count for nothing.
 	_ = fs.WalkDir(os.DirFS(filepath.Join(r.dir, name)), ".", func(_ string, entry fs.DirEntry, _ error) error {

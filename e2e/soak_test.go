@@ -50,7 +50,7 @@ func TestSoak(t *testing.T) {
 		if t.Failed() {
 			t.FailNow()
 		} else if i%20 == 19 {
-			t.Logf("round %d after %v", i+1, time.Since(start).Round(time.Second))
+			t.Logf("round %d after %v: store %.1f MB; resident: %s", i+1, time.Since(start).Round(time.Second), s.folderMB("store"), s.residents())
 		}
 	}
 	t.Logf("%d queries and %d one-row samples in %v, through %d strikes: %v",
