@@ -17,15 +17,6 @@ func BenchmarkKPCAFit(b *testing.B) {
 	}
 }
 
-func BenchmarkKPCADefaultGamma(b *testing.B) {
-	x := taperedRows(rand.New(rand.NewPCG(1, 1)), 10000, 32)
-	for b.Loop() {
-		if _, err := defaultGamma(b.Context(), x, KPCAConfig{Kernel: KernelGaussian}); err != nil {
-			b.Fatal(err)
-		}
-	}
-}
-
 func BenchmarkKPCAProject(b *testing.B) {
 	for _, c := range []struct {
 		kernel                     Kernel

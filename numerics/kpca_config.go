@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/kpca"
 )
 
-// Kernel is KPCA's measure of likeness between two scaled rows x and y at distance r.
+// Kernel is KPCA's measure of similarity between two scaled rows x and y at distance r.
 type Kernel string
 
 const (
@@ -24,14 +27,6 @@ const (
 	// KernelLinear is x·y, which gives ordinary PCA.
 	KernelLinear Kernel = "linear"
 )
-
-// radial reports whether the kernel is a function of distance.
-func (k Kernel) radial() bool {
-	return k == KernelGaussian || k == KernelExponential || k == KernelPseudoCauchy
-}
-
-// hasOrigin reports whether moving all rows changes the centred kernel matrix.
-func (k Kernel) hasOrigin() bool { return k == KernelPolynomial || k == KernelTanh }
 
 // KPCAConfig holds the settings of a kernel PCA. Zero values mean the
 // defaults, and a setting that the kernel would ignore is an error.
@@ -75,16 +70,24 @@ func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 	if c.Kernel == KernelPolynomial {
 		c.Degree = cmp.Or(c.Degree, 2)
 	}
-	if c.Kernel.hasOrigin() {
+	if kpca.Kernel(c.Kernel).HasOrigin() {
 		c.Gamma, c.Coef0 = cmp.Or(c.Gamma, 1/float64(features)), cmp.Or(c.Coef0, new(1.0))
 	}
 	if c.Variance == 0 {
 		c.Components = cmp.Or(c.Components, 2)
 	}
-	if c.Calibration = nil; c.Monitor {
+	c.Calibration = nil
+	if c.Monitor {
 		c.Confidence = cmp.Or(c.Confidence, 0.99)
 	}
 	return c.clone(), nil
+}
+
+func (c KPCAConfig) internal() kpca.Config {
+	return kpca.Config{
+		Scale: data.Scale(c.Scale), Kernel: kpca.Kernel(c.Kernel), Gamma: c.Gamma, Power: c.Power, Variance: c.Variance, Confidence: c.Confidence,
+		Coef0: c.Coef0, Degree: c.Degree, Components: c.Components, Landmarks: c.Landmarks, Monitor: c.Monitor,
+	}
 }
 
 func (c KPCAConfig) clone() KPCAConfig {
@@ -96,16 +99,16 @@ func (c KPCAConfig) clone() KPCAConfig {
 
 func (c KPCAConfig) checkKernel() error {
 	var unused string
-	switch k := c.Kernel; {
-	case !k.radial() && !k.hasOrigin() && k != KernelLinear:
+	switch k := kpca.Kernel(c.Kernel); {
+	case !k.Radial() && !k.HasOrigin() && k != kpca.Linear:
 		return fmt.Errorf("unknown kernel %q; use gaussian, exponential, pseudo-cauchy, polynomial, tanh or linear", k)
-	case c.Gamma != 0 && k == KernelLinear:
+	case c.Gamma != 0 && k == kpca.Linear:
 		unused = "gamma"
-	case c.Power != 0 && k != KernelPseudoCauchy:
+	case c.Power != 0 && k != kpca.PseudoCauchy:
 		unused = "power"
-	case c.Degree != 0 && k != KernelPolynomial:
+	case c.Degree != 0 && k != kpca.Polynomial:
 		unused = "degree"
-	case c.Coef0 != nil && !k.hasOrigin():
+	case c.Coef0 != nil && !k.HasOrigin():
 		unused = "coef0"
 	default:
 		return nil
@@ -134,6 +137,7 @@ func (c KPCAConfig) checkRanges() error {
 }
 
 func (c KPCAConfig) checkUse() error {
+	const maxLandmarks = 10_000 // a fit takes about 40 bytes times their square
 	switch {
 	case c.Landmarks < 0 || c.Landmarks == 1 || c.Landmarks > maxLandmarks:
 		return fmt.Errorf("the number of landmarks is %d; it must be from 2 to %d", c.Landmarks, maxLandmarks)

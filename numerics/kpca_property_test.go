@@ -10,52 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
-
-	"github.com/kernflow/kernflow/internal/vec"
 )
-
-// taperedRows are normal, with deviations from 1.5 down to 0.3. They are
-// multiples of 2⁻²⁰, so that adding a large offset does not round them.
-func taperedRows(rng *rand.Rand, rows, cols int) Matrix {
-	x := newMatrix(rows, cols)
-	for i := range x.Data {
-		deviation := 1.5 - 1.2*float64(i%cols)/float64(max(cols-1, 1))
-		x.Data[i] = math.Round(deviation*rng.NormFloat64()*0x1p20) / 0x1p20
-	}
-	return x
-}
-
-func withOffset(x Matrix, offset float64) Matrix {
-	x.Data = slices.Clone(x.Data)
-	for i := range x.Rows {
-		x.Row(i)[0] += offset
-	}
-	return x
-}
-
-func underEveryVecSet(t *testing.T, test func(*testing.T)) {
-	defer func(before vec.Set) { _ = vec.Use(before) }(vec.Active())
-	for _, set := range vec.Supported() {
-		if err := vec.Use(set); err != nil {
-			t.Fatal(err)
-		}
-		t.Run(set.String(), test)
-	}
-}
-
-// agreeWithin compares to a share of the largest wanted number.
-func agreeWithin(t *testing.T, what string, got, want []float64, share float64) {
-	t.Helper()
-	if len(got) != len(want) {
-		t.Fatalf("%s: %d numbers, want %d", what, len(got), len(want))
-	}
-	tolerance := share * floats.Norm(want, math.Inf(1))
-	for i := range want {
-		if !(math.Abs(got[i]-want[i]) <= tolerance) {
-			t.Fatalf("%s[%d] = %v, want %v", what, i, got[i], want[i])
-		}
-	}
-}
 
 func plainKernel(c KPCAConfig, x, y []float64) float64 {
 	switch c.Kernel {
@@ -152,7 +107,7 @@ func TestKPCAIgnoresAnOffset(t *testing.T) {
 	x, queries := taperedRows(rng, 60, 3), taperedRows(rng, 10, 3)
 	for _, kernel := range []Kernel{KernelGaussian, KernelExponential, KernelPseudoCauchy, KernelLinear, KernelPolynomial, KernelTanh} {
 		for _, scale := range []Scale{ScaleZ, ScaleNone} {
-			if scale == ScaleNone && kernel.hasOrigin() {
+			if scale == ScaleNone && (kernel == KernelPolynomial || kernel == KernelTanh) {
 				continue
 			}
 			config := KPCAConfig{Scale: scale, Kernel: kernel}
@@ -170,30 +125,6 @@ func TestKPCAVarianceKeepsTheFewestComponents(t *testing.T) {
 	for _, config.Variance = range []float64{0.1, 0.6, 0.85, 0.999} {
 		want := 1 + slices.IndexFunc(sums, func(sum float64) bool { return sum >= config.Variance*trace })
 		agreeWithin(t, fmt.Sprint("eigenvalues at ", config.Variance), mustFitKPCA(t, x, config).Eigenvalues(), values[:want], 1e-10)
-	}
-}
-
-func TestKPCADefaultGammaUsesTheMedian(t *testing.T) {
-	rng := rand.New(rand.NewPCG(4, 4))
-	for _, n := range []int{2, 3, 4, 49, 97, 98, 200, 2100} {
-		x := taperedRows(rng, n, 2)
-		slices.Sort(x.Data[:n]) // A subset must not be just the first rows.
-		var all []float64
-		for i := range n {
-			for j := range i {
-				all = append(all, floats.Distance(x.Row(i), x.Row(j), 2))
-			}
-		}
-		slices.Sort(all)
-		gamma, err := defaultGamma(t.Context(), x, KPCAConfig{Kernel: KernelExponential})
-		if err != nil {
-			t.Fatal(err)
-		}
-		tolerance := 1e-14
-		if n > medianSamples {
-			tolerance = 0.02
-		}
-		agreeWithin(t, fmt.Sprint("median of ", n), []float64{1 / gamma}, []float64{(all[len(all)/2] + all[(len(all)-1)/2]) / 2}, tolerance)
 	}
 }
 

@@ -128,7 +128,7 @@ func TestKPCARefusesBadInput(t *testing.T) {
 		{newMatrix(5, 2), KPCAConfig{}, "all alike"},
 		{newMatrix(300, 2), KPCAConfig{Gamma: 1}, "no variance"},
 		{newMatrix(100000, 1), KPCAConfig{}, "37.31 GiB"},
-		{newMatrix(100000, 1), KPCAConfig{}, "--landmarks"},
+		{newMatrix(100000, 1), KPCAConfig{}, "Landmarks"},
 		{x, KPCAConfig{Kernel: KernelTanh, Monitor: true}, "positive definite"},
 		{x, KPCAConfig{Kernel: KernelTanh, Landmarks: 2}, "positive definite"},
 		{x, KPCAConfig{Confidence: 0.9}, "monitors"},
@@ -142,8 +142,16 @@ func TestKPCARefusesBadInput(t *testing.T) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
-	if err := checkExactSize(46000, 2); err != nil {
-		t.Errorf("the advised size is refused: %v", err)
+}
+
+func TestTooManySamplesGiveErrKernelTooLarge(t *testing.T) {
+	x := newMatrix(100000, 1)
+	_, fitErr := FitKPCA(t.Context(), x, KPCAConfig{})
+	_, sweepErr := NewKPCASweep(t.Context(), x, Matrix{Cols: 1}, ScaleZ)
+	for _, err := range []error{fitErr, sweepErr} {
+		if !errors.Is(err, ErrKernelTooLarge) || strings.Contains(err.Error(), "--") {
+			t.Errorf("got %v, want ErrKernelTooLarge and no flag", err)
+		}
 	}
 }
 

@@ -3,23 +3,110 @@ package numerics
 import (
 	"cmp"
 	"context"
-	"runtime"
-	"sync"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
 
-	"github.com/kernflow/kernflow/internal/kdtree"
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/lwlr"
 )
+
+// Weighting is a kernel that gives a sample its weight from u, its distance over the bandwidth.
+type Weighting string
+
+// The weight kernels.
+const (
+	WeightGaussian     Weighting = "gaussian"     // exp(−u²/2)
+	WeightExponential  Weighting = "exponential"  // exp(−u)
+	WeightTricube      Weighting = "tricube"      // (1 − u³)³ for u < 1
+	WeightEpanechnikov Weighting = "epanechnikov" // 1 − u² for u < 1
+)
+
+// Degree is the kind of polynomial that LWLR fits around each query.
+type Degree string
+
+const (
+	// Constant fits a weighted mean (degree 0).
+	Constant Degree = "constant"
+	// Linear fits a plane (degree 1). It is the default.
+	Linear Degree = "linear"
+	// Quadratic adds all squares and products of the features (degree 2).
+	Quadratic Degree = "quadratic"
+)
+
+// LWLRConfig holds the settings of a locally weighted regression. A fit needs
+// exactly one of Bandwidth, Neighbors and Span, which [TuneLWLR] can choose.
+type LWLRConfig struct {
+	Scale Scale `json:"scale,omitempty"`
+	// Kernel turns distance into weight. The default is WeightTricube with Neighbors or Span, else WeightGaussian.
+	Kernel Weighting `json:"kernel,omitempty"`
+	// Bandwidth is the kernel's width h, in scaled units.
+	Bandwidth float64 `json:"bandwidth,omitempty"`
+	// Neighbors instead makes h the distance from each query to its K-th nearest sample.
+	Neighbors int `json:"neighbors,omitempty"`
+	// Span instead makes K this share of the samples.
+	Span   float64 `json:"span,omitempty"`
+	Degree Degree  `json:"degree,omitempty"`
+	// Ridge penalises the squared slopes, beside weights that sum to 1.
+	Ridge float64 `json:"ridge,omitempty"`
+	// Window keeps only this many of the newest samples. Zero keeps all.
+	Window int `json:"window,omitempty"`
+	// Robust is how many times to weigh down the samples with large residuals. 3 is R's family="symmetric".
+	Robust int `json:"robust,omitempty"`
+	// Exact sums over every sample, where otherwise those that cannot matter are skipped.
+	Exact bool `json:"exact,omitempty"`
+}
+
+// resolved checks the settings and fills in their defaults.
+func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
+	const maxRobustRounds = 100 // far more than the weights need to settle
+	c.Scale, c.Degree = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Degree, Linear)
+	adaptive, terms := c.Neighbors != 0 || c.Span != 0, lwlr.Degree(c.Degree).Terms(features)
+	if c.Kernel == "" && adaptive {
+		c.Kernel = WeightTricube
+	} else if c.Kernel == "" {
+		c.Kernel = WeightGaussian
+	}
+	switch {
+	case !slices.Contains([]Weighting{WeightGaussian, WeightExponential, WeightTricube, WeightEpanechnikov}, c.Kernel):
+		return c, fmt.Errorf("unknown kernel %q; use gaussian, exponential, tricube or epanechnikov", c.Kernel)
+	case adaptive && c.Bandwidth != 0 || c.Neighbors != 0 && c.Span != 0:
+		return c, errors.New("more than one of bandwidth, neighbors and span is given; choose one")
+	case !adaptive && c.Bandwidth == 0:
+		return c, errors.New("the fit has no width; give a bandwidth, neighbors or a span, or let TuneLWLR choose")
+	case c.Robust < 0 || c.Robust > maxRobustRounds:
+		return c, fmt.Errorf("%d robust rounds are out of range; use 0 to %d", c.Robust, maxRobustRounds)
+	case c.Neighbors < 0:
+		return c, fmt.Errorf("the number of neighbors is %d; it must be 1 or more", c.Neighbors)
+	case !(c.Span >= 0 && c.Span <= 1):
+		return c, fmt.Errorf("the span is %v; it must be a share above 0 and at most 1", c.Span)
+	case !adaptive && !(c.Bandwidth >= 1e-100 && c.Bandwidth <= 1e100):
+		return c, fmt.Errorf("the bandwidth is %v; it must be above 0 (from 1e-100 to 1e100)", c.Bandwidth)
+	case c.Degree != Constant && c.Degree != Linear && c.Degree != Quadratic:
+		return c, fmt.Errorf("unknown degree %q; use Constant, Linear or Quadratic", c.Degree)
+	case !(c.Ridge >= 0) || math.IsInf(c.Ridge, 0):
+		return c, fmt.Errorf("the ridge is %v; it must be a finite number, 0 or more", c.Ridge)
+	case terms > maxTerms:
+		return c, fmt.Errorf("%d features give %d terms to each local fit, and the limit is %d; use fewer features or a lower degree",
+			features, terms, maxTerms)
+	}
+	return c, checkWindow(c.Window)
+}
+
+func (c LWLRConfig) internal() lwlr.Config {
+	return lwlr.Config{
+		Scale: data.Scale(c.Scale), Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
+		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Exact: c.Exact,
+	}
+}
 
 // LWLR predicts by fitting a polynomial around each query, to samples weighted by their distance from it.
 type LWLR struct {
-	config  LWLRConfig
-	scaling scaling
-	history // of scaled samples
-	design  design
-	plan    plan
-	grids   *gridKeeper
-	workers *sync.Pool
+	config LWLRConfig
+	model  *lwlr.Model
 }
 
 // FitLWLR scales and stores the samples; the work of LWLR is in its predictions.
@@ -28,101 +115,95 @@ func FitLWLR(ctx context.Context, samples Samples, config LWLRConfig) (*LWLR, er
 	if err != nil {
 		return nil, err
 	}
-	if err := samples.check(2); err != nil {
-		return nil, err
-	}
-	by, err := fitScaling(samples.X, config.Scale)
-	if err != nil {
-		return nil, err
-	}
-	samples = samples.newest(config.Window)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	m, err := newLWLR(config, by, columnsOf(samples, by))
-	if err != nil || config.Robust == 0 {
-		return m, err
-	}
-	return m.reweighed(ctx, samples)
+	model, err := lwlr.Fit(ctx, samples.internal(), config.internal())
+	return orNil(&LWLR{config, model}, err)
 }
 
-func newLWLR(config LWLRConfig, by scaling, samples sampleColumns) (*LWLR, error) {
-	if err := config.checkCount(samples.count); err != nil {
-		return nil, err
-	}
-	return (&LWLR{config: config, scaling: by}).with(samples), nil
+// Add returns a new model that also holds the given samples, as the newest.
+// The scaling stays that of the first fit. A robust model takes none.
+func (m *LWLR) Add(ctx context.Context, samples Samples) (*LWLR, error) {
+	model, err := m.model.Add(ctx, samples.internal())
+	return orNil(&LWLR{m.config, model}, err)
+}
+
+// Predict answers each row of queries.
+func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
+	return predictionsOf(m.model.Predict(ctx, data.Matrix(queries), data.Outputs(want)))
 }
 
 // Config returns the settings, with their defaults filled in.
 func (m *LWLR) Config() LWLRConfig { return m.config }
 
 // Samples returns how many samples the model holds.
-func (m *LWLR) Samples() int { return m.count }
+func (m *LWLR) Samples() int { return m.model.Count }
 
-// Work of less than wakeCost nanoseconds is over before another core could help.
-const wakeCost = 30_000
+// Cost estimates the time for one query on one core, for sizing batches.
+func (m *LWLR) Cost() time.Duration { return m.model.Cost() }
 
-// Predict answers each row of queries.
-func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
-	if err := cmp.Or(queries.checkQueries(m.scaling.features()), want.check()); err != nil {
-		return nil, err
-	}
-	out := newPredictions(queries, want)
-	job := &lwlrJob{ctx: ctx, queries: m.scaling.scaled(queries), want: want, out: out}
-	if job.grid = m.borrowGrid(queries.Rows); job.grid != nil {
-		defer m.grids.giveBack(job.grid)
-	}
-	cost := m.plan.cost
-	if job.grid != nil {
-		cost -= m.gridSaves()
-	}
-	valid := make([]int, 0, queries.Rows)
-	for _, i := range queryOrder(job.queries, cost) {
-		if firstNonFinite(queries.Row(i)) >= 0 {
-			out.setMissing(i, InvalidInput)
-		} else if firstNonFinite(job.queries.Row(i)) >= 0 {
-			out.setMissing(i, NoSupport)
-		} else {
-			valid = append(valid, i)
-		}
-	}
-	block := evenBlock(len(valid), denseBlock)
-	if cost*float64(len(valid)) < wakeCost && want.Interval == 0 && !want.Diagnostics {
-		block = denseBlock
-	}
-	err := parallel.Chunks(ctx, len(valid), block, func() func(from, to int) {
-		return func(from, to int) {
-			w, ok := m.workers.Get().(*lwlrWorker)
-			if !ok {
-				w = newLWLRWorker(m)
-			}
-			w.model = *m
-			w.answer(job, valid[from:to])
-			m.workers.Put(w)
-		}
-	})
+// Path names the way in which the model finds its samples: "dense", "scan", "tree" or "grid".
+// A grid is made only once the queries repay it, so a model that has had few names its other path.
+func (m *LWLR) Path() string { return m.model.Path() }
+
+// MarshalBinary stores the settings, the scaling and the scaled samples, oldest first.
+func (m *LWLR) MarshalBinary() ([]byte, error) { return record.Encode(m.config, m.model.Arrays()) }
+
+// UnmarshalLWLR restores a model from the bytes of MarshalBinary.
+func UnmarshalLWLR(stored []byte) (*LWLR, error) {
+	config, scaling, arrays, err := decode[LWLRConfig](stored)
 	if err != nil {
 		return nil, err
 	}
-	return out, nil
+	model, err := lwlr.Load(arrays, scaling, config.internal())
+	return orNil(&LWLR{config, model}, err)
 }
 
-// queryOrder puts near queries together, so that they find their samples in cache, and a dense block has a near centre.
-func queryOrder(queries Matrix, cost float64) []int {
-	group := queries.Rows
-	if cost > 10*queryOverhead {
-		group = 32
-	}
-	order := make([]int, queries.Rows)
-	for i, e := range kdtree.Order(vec.Scalars{Data: queries.Data, RowStep: queries.Cols, ColStep: 1}, queries.Rows, queries.Cols, group) {
-		order[i] = e.Point()
-	}
-	return order
+// Validation says which samples a held-out one is predicted from.
+type Validation string
+
+const (
+	// LeaveOneOut uses all the others. It is the default.
+	LeaveOneOut Validation = "loo"
+	// Forward predicts later blocks of samples from earlier ones.
+	Forward Validation = "time"
+)
+
+// TuneConfig holds the settings of TuneLWLR.
+type TuneConfig struct {
+	Validation Validation
+	// KeepRidge leaves the ridge as it is given, and chooses only the width.
+	KeepRidge bool
 }
 
-// evenBlock returns a block size up to limit that gives every core an equal share of n queries.
-func evenBlock(n, limit int) int {
-	cores := runtime.GOMAXPROCS(0)
-	blocks := cores * (n/(cores*limit+1) + 1)
-	return min(vec.Pad(n/blocks+1), limit)
+// Tuning is the outcome of TuneLWLR.
+type Tuning struct {
+	// Config is ready for FitLWLR.
+	Config LWLRConfig
+	// RMSE is the choice's error on Rows held-out samples, and OLSRMSE is that of least squares on the same.
+	RMSE, OLSRMSE float64
+	Rows          int
+	// Serial says that neighbouring samples' residuals are strongly correlated. RMSE by LeaveOneOut then understates a forecast's error.
+	Serial bool
+}
+
+// TuneLWLR chooses a bandwidth or a number of neighbours, and a ridge, for a config that has no
+// width. A compact kernel gets neighbours, another a bandwidth, and with no kernel both are tried.
+func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneConfig) (*Tuning, error) {
+	if config.Bandwidth != 0 || config.Neighbors != 0 || config.Span != 0 {
+		return nil, errors.New("tuning chooses the width; leave out the bandwidth, neighbors and span")
+	}
+	if how.Validation != "" && how.Validation != LeaveOneOut && how.Validation != Forward {
+		return nil, fmt.Errorf("unknown validation %q; use loo or time", how.Validation)
+	}
+	config.Bandwidth = 1 // stands in for the choice, so that the other settings can be checked
+	checked, err := config.resolved(samples.X.Cols)
+	if err != nil {
+		return nil, err
+	}
+	checked.Kernel = config.Kernel
+	t, err := lwlr.Tune(ctx, samples.internal(), checked.internal(), lwlr.TuneConfig{Forward: how.Validation == Forward, KeepRidge: how.KeepRidge})
+	if err != nil {
+		return nil, err
+	}
+	config.Kernel, config.Bandwidth, config.Neighbors, config.Ridge = Weighting(t.Config.Kernel), t.Config.Bandwidth, t.Config.Neighbors, t.Config.Ridge
+	return &Tuning{Config: config, RMSE: t.RMSE, OLSRMSE: t.OLSRMSE, Rows: t.Rows, Serial: t.Serial}, nil
 }

@@ -1,15 +1,12 @@
 package numerics
 
 import (
-	"math/rand/v2"
 	"runtime"
 	"testing"
 	"time"
-)
 
-func uniformSamples(seed uint64, n, features int) Samples {
-	return drawSamples(rand.New(rand.NewPCG(seed, 1)), n, features, lwlrShapes[0].draw)
-}
+	"github.com/kernflow/kernflow/numerics/internal/grid"
+)
 
 func BenchmarkLWLR(b *testing.B) {
 	for _, c := range []struct {
@@ -84,12 +81,12 @@ func BenchmarkLiveWindow(b *testing.B) {
 		{"dense", 8, 1, LWLRConfig{Bandwidth: 0.4}},
 		{"tree", 4, 1, LWLRConfig{Bandwidth: 0.04}},
 		{"neighbors", 8, 1, LWLRConfig{Neighbors: 200}},
-		{"grid-1d", 1, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.02}},
-		{"grid-2d", 2, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.02}},
-		{"grid-2d-wide", 2, 2 * gridTurnovers, LWLRConfig{Bandwidth: 0.2}},
-		{"grid-3d", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.05}},
-		{"grid-3d-mid", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.1}},
-		{"grid-3d-wide", 3, gridTurnovers + 1, LWLRConfig{Bandwidth: 0.25}},
+		{"grid-1d", 1, 2 * grid.Turnovers, LWLRConfig{Bandwidth: 0.02}},
+		{"grid-2d", 2, 2 * grid.Turnovers, LWLRConfig{Bandwidth: 0.02}},
+		{"grid-2d-wide", 2, 2 * grid.Turnovers, LWLRConfig{Bandwidth: 0.2}},
+		{"grid-3d", 3, grid.Turnovers + 1, LWLRConfig{Bandwidth: 0.05}},
+		{"grid-3d-mid", 3, grid.Turnovers + 1, LWLRConfig{Bandwidth: 0.1}},
+		{"grid-3d-wide", 3, grid.Turnovers + 1, LWLRConfig{Bandwidth: 0.25}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			c.config.Scale, c.config.Window = ScaleNone, window
@@ -104,7 +101,7 @@ func BenchmarkLiveWindow(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
-			var still, moving time.Duration
+			var frozenTime, liveTime time.Duration
 			for b.Loop() {
 				live := first
 				// Each model has the caches to itself for a stretch, and noise reaches both.
@@ -121,11 +118,11 @@ func BenchmarkLiveWindow(b *testing.B) {
 						}
 						ask(live, at)
 					}
-					still, moving = still+middle.Sub(start), moving+time.Since(middle)
+					frozenTime, liveTime = frozenTime+middle.Sub(start), liveTime+time.Since(middle)
 				}
 			}
-			b.ReportMetric(float64(still)/float64(moving), "live/frozen-rate")
-			b.ReportMetric(float64(moving)/float64(b.N*rows), "live-ns/query")
+			b.ReportMetric(float64(frozenTime)/float64(liveTime), "live/frozen-rate")
+			b.ReportMetric(float64(liveTime)/float64(b.N*rows), "live-ns/query")
 		})
 	}
 }

@@ -80,12 +80,13 @@ func TestLWLRWorkedCases(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.config.Scale = ScaleNone
-			for _, got := range predictOnEverySet(t, mustFitLWLR(t, c.samples, c.config), c.queries, Outputs{Slopes: true}) {
+			underEveryVecSet(t, func(t *testing.T) {
+				got := mustPredict(t, mustFitLWLR(t, c.samples, c.config), c.queries, Outputs{Slopes: true})
 				want := &Predictions{Value: c.value, Status: c.status, Slopes: Matrix{c.queries.Rows, c.queries.Cols, c.slopes}}
 				if diff := cmp.Diff(want, got, cmpopts.EquateNaNs(), cmpopts.EquateApprox(0, 1e-10)); diff != "" {
 					t.Error(diff)
 				}
-			}
+			})
 		})
 	}
 }
@@ -113,8 +114,7 @@ func TestLWLRRefusesBadInput(t *testing.T) {
 }
 
 func TestLWLRSurvivesStorage(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 1))
-	samples := drawSamples(rng, 100, 3, lwlrShapes[0].draw)
+	samples := uniformSamples(1, 100, 3)
 	m := mustFitLWLR(t, samples, LWLRConfig{Bandwidth: 1, Degree: Quadratic, Ridge: 0.1, Window: 90})
 	data, err := m.MarshalBinary()
 	if err != nil {
@@ -134,23 +134,73 @@ func TestLWLRSurvivesStorage(t *testing.T) {
 	}
 }
 
-func TestLWLRAllocatesNothingPerQuery(t *testing.T) {
-	for _, shape := range lwlrShapes {
-		rng := rand.New(rand.NewPCG(2, 2))
-		samples := drawSamples(rng, 100, 3, shape.draw)
-		m, queries := mustFitLWLR(t, samples, LWLRConfig{Bandwidth: 0.5}), drawQueries(rng, 2000, samples.X)
-		// The race detector empties pools at random, so scratch space may be made again.
-		if n := testing.AllocsPerRun(2, func() { mustPredict(t, m, queries, Outputs{Slopes: true}) }); n > 400 {
-			t.Errorf("%s: %v allocations for %d queries", shape.name, n, queries.Rows)
-		}
-	}
-}
-
 func TestLWLRStopsWithItsContext(t *testing.T) {
 	m := mustFitLWLR(t, Samples{X: oneFeature(0, 1), Y: []float64{0, 1}}, LWLRConfig{Bandwidth: 1})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if _, err := m.Predict(ctx, oneFeature(0.5), Outputs{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
+	}
+}
+
+func TestRobustRoundsIgnoreOutliers(t *testing.T) {
+	rng := rand.New(rand.NewPCG(2, 9))
+	samples := Samples{X: newMatrix(400, 1), Y: make([]float64, 400)}
+	for i := range samples.Y {
+		samples.X.Data[i], samples.Y[i] = float64(i), float64(i)+0.1*rng.NormFloat64()
+		if i%25 == 7 {
+			samples.Y[i] += 1000
+		}
+	}
+	stored, _ := mustFitLWLR(t, samples, LWLRConfig{Span: 0.3, Robust: 3}).MarshalBinary()
+	m, err := UnmarshalLWLR(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	agreeWithin(t, "line", mustPredict(t, m, samples.X, Outputs{}).Value, samples.X.Data, 0.1/400)
+	if _, err := m.Add(t.Context(), samples); err == nil {
+		t.Error("a robust model took more samples")
+	}
+}
+
+func TestAddRefusesASampleThatOverflowsWhenScaled(t *testing.T) {
+	first, far := uniformSamples(1, 50, 2), Samples{X: Matrix{Rows: 2, Cols: 2, Data: []float64{0, 0, 0, 1.7e308}}, Y: []float64{1, 2}}
+	_, err := mustFitLWLR(t, first, LWLRConfig{Bandwidth: 1}).Add(t.Context(), far)
+	if want := "sample 2 has 1.7e+308 as feature 2"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+	for _, window := range []int{0, 30} {
+		line, err := FitOLS(t.Context(), first, OLSConfig{Window: window})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := line.Add(t.Context(), far); err == nil {
+			t.Errorf("OLS with the window %d took it", window)
+		}
+	}
+}
+
+func TestTuneLWLRChangesOnlyWhatItChooses(t *testing.T) {
+	samples := uniformSamples(1, 200, 2)
+	got, err := TuneLWLR(t.Context(), samples, LWLRConfig{Kernel: WeightTricube, Ridge: 0.0123, Window: 150}, TuneConfig{Validation: Forward, KeepRidge: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Forward validation holds out the last four of five blocks.
+	want := LWLRConfig{Kernel: WeightTricube, Ridge: 0.0123, Window: 150, Neighbors: max(got.Config.Neighbors, 2)}
+	if got.Config != want || got.Rows != 160 || !(got.RMSE < got.OLSRMSE) {
+		t.Errorf("got %+v", got)
+	}
+	for want, c := range map[string]struct {
+		config LWLRConfig
+		how    TuneConfig
+	}{
+		"chooses the width":  {config: LWLRConfig{Span: 0.5}},
+		"unknown kernel":     {config: LWLRConfig{Kernel: "box"}},
+		"unknown validation": {how: TuneConfig{Validation: "random"}},
+	} {
+		if _, err := TuneLWLR(t.Context(), samples, c.config, c.how); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want one with %q", err, want)
+		}
 	}
 }

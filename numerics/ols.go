@@ -3,12 +3,15 @@ package numerics
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/lsq"
 )
 
 // OLSConfig holds the settings of an ordinary least-squares fit.
@@ -22,22 +25,19 @@ type OLSConfig struct {
 // resolved checks the settings and fills in their defaults.
 func (c OLSConfig) resolved(features int) (OLSConfig, error) {
 	c.Scale = cmp.Or(c.Scale, ScaleZ)
-	switch {
-	case c.Window < 0 || c.Window == 1:
-		return c, fmt.Errorf("a window of %d samples is too small; it must hold at least 2", c.Window)
-	case features > maxTerms:
-		return c, fmt.Errorf("least squares takes at most %d features and got %d; use fewer features", maxTerms, features)
+	err := checkWindow(c.Window)
+	if err == nil && features > maxTerms {
+		err = fmt.Errorf("least squares takes at most %d features and got %d; use fewer features", maxTerms, features)
 	}
-	return c, nil
+	return c, err
 }
 
 // OLS predicts with one plane: an intercept and a slope for each feature.
 type OLS struct {
 	config OLSConfig
-	factor olsFactor
-	plane  plane
+	plane  *lsq.Plane
 	// window holds the raw samples, oldest first, if the model has a window.
-	window Samples
+	window data.Samples
 }
 
 // FitOLS fits a plane to the samples by least squares.
@@ -46,121 +46,97 @@ func FitOLS(ctx context.Context, samples Samples, config OLSConfig) (*OLS, error
 	if err != nil {
 		return nil, err
 	}
-	if err := samples.check(2); err != nil {
-		return nil, err
-	}
-	by, err := fitScaling(samples.X, config.Scale)
+	scaling, err := samples.internal().FitScaling(data.Scale(config.Scale))
 	if err != nil {
 		return nil, err
 	}
-	var window Samples
-	if config.Window > 0 {
-		window = slideWindow(Samples{}, samples, config.Window)
-		samples = window
-	}
-	return fitAfresh(ctx, config, by.spread, samples, window)
+	return OLS{config: config}.with(ctx, samples.internal(), scaling)
 }
 
-// fitAfresh factors the samples about their own means, so a window keeps its precision however far it wanders.
-func fitAfresh(ctx context.Context, config OLSConfig, spread []float64, samples, window Samples) (*OLS, error) {
-	factor, err := emptyFactor(samples, spread).with(ctx, samples)
-	if err != nil {
-		return nil, err
+// with returns a model that also counts the samples. A window is fitted afresh, so that the samples that leave it leave no error.
+func (m OLS) with(ctx context.Context, samples data.Samples, scaling data.Scaling) (_ *OLS, err error) {
+	switch {
+	case m.config.Window > 0:
+		m.window = m.window.SlideWindow(samples, m.config.Window)
+		m.plane, err = lsq.Fit(ctx, m.window, scaling.Divisor)
+	case m.plane == nil:
+		m.plane, err = lsq.Fit(ctx, samples, scaling.Divisor)
+	default:
+		m.plane, err = m.plane.Add(ctx, samples)
 	}
-	return &OLS{config: config, factor: factor, plane: factor.solve(), window: window}, nil
-}
-
-// slideWindow returns a copy of the last size samples of older followed by newer.
-func slideWindow(older, newer Samples, size int) Samples {
-	features, skipNewer := newer.X.Cols, max(len(newer.Y)-size, 0)
-	skipOlder := min(max(len(older.Y)+len(newer.Y)-size, 0), len(older.Y))
-	y := slices.Concat(older.Y[skipOlder:], newer.Y[skipNewer:])
-	x := slices.Concat(older.X.Data[skipOlder*features:], newer.X.Data[skipNewer*features:])
-	window := Samples{X: Matrix{Rows: len(y), Cols: features, Data: x}, Y: y}
-	if newer.Weights != nil {
-		window.Weights = slices.Concat(older.Weights[skipOlder:], newer.Weights[skipNewer:])
-	}
-	return window
+	return orNil(&m, err)
 }
 
 // Add returns a new model that also counts the given samples, as the newest. The scaling stays that of the first fit.
 func (m *OLS) Add(ctx context.Context, samples Samples) (*OLS, error) {
-	if err := samples.checkAdded(m.factor.scaling.features(), m.factor.weighted); err != nil {
-		return nil, err
-	} else if samples.X.Rows == 0 {
-		return m, nil
+	if err := samples.internal().CheckAdded(len(m.plane.Slopes), m.plane.Weighted); err != nil || samples.X.Rows == 0 {
+		return orNil(m, err)
 	}
-	if m.config.Window > 0 {
-		window := slideWindow(m.window, samples, m.config.Window)
-		return fitAfresh(ctx, m.config, m.factor.scaling.spread, window, window)
-	}
-	factor, err := m.factor.with(ctx, samples)
-	if err != nil {
-		return nil, err
-	}
-	return &OLS{config: m.config, factor: factor, plane: factor.solve()}, nil
+	return m.with(ctx, samples.internal(), m.plane.Scaling)
 }
 
 // Config returns the settings, with their defaults filled in.
 func (m *OLS) Config() OLSConfig { return m.config }
 
 // Samples returns how many samples count in the fit.
-func (m *OLS) Samples() int { return m.factor.count }
+func (m *OLS) Samples() int { return m.plane.Count }
 
 // Cost estimates the time for one query on one core, for sizing batches.
-func (m *OLS) Cost() time.Duration { return time.Duration(10 + 2*len(m.plane.slopes)) }
+func (m *OLS) Cost() time.Duration { return time.Duration(10 + 2*len(m.plane.Slopes)) }
 
 // Coefficients returns the plane in the features' own units.
 func (m *OLS) Coefficients() (intercept float64, slopes []float64) {
-	return m.valueAt(make([]float64, len(m.plane.slopes))), slices.Clone(m.plane.slopes)
-}
-
-// valueAt works from the centre, so that a large offset in a feature costs no precision.
-func (m *OLS) valueAt(row []float64) float64 {
-	rise, centre := 0.0, m.factor.scaling.centre
-	for j, slope := range m.plane.slopes {
-		rise += slope * (row[j] - centre[j])
-	}
-	return m.plane.level + rise
+	return m.plane.ValueAt(make([]float64, len(m.plane.Slopes))), slices.Clone(m.plane.Slopes)
 }
 
 // Predict answers each row of queries.
 func (m *OLS) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
-	if err := cmp.Or(queries.checkQueries(len(m.plane.slopes)), want.check()); err != nil {
-		return nil, err
+	return predictionsOf(m.plane.Predict(ctx, data.Matrix(queries), data.Outputs(want)))
+}
+
+// OLSSummary describes how well a plane is known. A number that the samples do not fix is NaN.
+type OLSSummary struct {
+	// StdErrors has the intercept's, and then each slope's.
+	StdErrors []float64
+	RSquared  float64
+	// Deviation is that of the residuals, for a sample of mean weight, with Freedom degrees of freedom.
+	Deviation float64
+	Freedom   int
+}
+
+// Summary returns the classical statistics, which take the samples' errors to be independent.
+func (m *OLS) Summary() OLSSummary {
+	return OLSSummary{StdErrors: m.plane.StdErrors(), RSquared: m.plane.RSquared(), Deviation: math.Sqrt(m.plane.Variance()), Freedom: m.plane.Freedom}
+}
+
+// MarshalBinary stores the settings, the scaling, and either the window's samples or the triangular factor.
+func (m *OLS) MarshalBinary() ([]byte, error) {
+	arrays := record.Arrays{}
+	m.plane.Scaling.Save(arrays)
+	if m.config.Window == 0 {
+		m.plane.Save(arrays)
+	} else {
+		arrays["x"], arrays["y"] = m.window.X.Data, m.window.Y
 	}
-	const numbersPerChunk = 1 << 16
-	want.Diagnostics = false
-	out, t := newPredictions(queries, want), 0.0
-	if want.Interval > 0 {
-		t = studentT(want.Interval, float64(m.plane.freedom))
+	if m.window.Weights != nil {
+		arrays["weights"] = m.window.Weights
 	}
-	err := parallel.Chunks(ctx, queries.Rows, numbersPerChunk/queries.Cols+1, func() func(from, to int) {
-		scratch := make([]float64, queries.Cols+1)
-		return func(from, to int) {
-			for i := from; i < to; i++ {
-				if m.answer(out, i, queries.Row(i)); want.Interval > 0 && out.Status[i] != InvalidInput {
-					out.setInterval(i, m.variance(), m.reach(queries.Row(i), scratch)/float64(m.factor.weighing), t)
-				}
-			}
-		}
-	})
+	return record.Encode(m.config, arrays)
+}
+
+// UnmarshalOLS restores a model from the bytes of MarshalBinary.
+func UnmarshalOLS(stored []byte) (*OLS, error) {
+	config, scaling, arrays, err := decode[OLSConfig](stored)
 	if err != nil {
 		return nil, err
 	}
-	return out, nil
-}
-
-func (m *OLS) answer(out *Predictions, i int, query []float64) {
-	// A feature that is not finite spoils the value even under a slope of 0.
-	value, status := m.valueAt(query), m.plane.status
-	if !(math.Abs(value) <= math.MaxFloat64) {
-		out.setMissing(i, InvalidInput)
-		return
+	if config.Window == 0 {
+		plane, err := lsq.Load(arrays, scaling)
+		return orNil(&OLS{config: config, plane: plane}, err)
 	}
-	if status == OK && !m.factor.extent.contains(query) {
-		status = Extrapolated
+	window := data.Samples{X: data.Matrix{Rows: len(arrays["y"]), Cols: scaling.Features(), Data: arrays["x"]}, Y: arrays["y"], Weights: arrays["weights"]}
+	if window.Check(2) != nil || len(window.Y) > config.Window {
+		return nil, errors.New("the stored samples are damaged")
 	}
-	out.Value[i], out.Status[i] = value, status
-	copy(out.Slopes.Row(i), m.plane.slopes)
+	return OLS{config: config}.with(context.Background(), window, scaling)
 }

@@ -92,13 +92,3 @@ func TestOLSMatchesTheTutorial(t *testing.T) {
 	}
 	agreeWithin(t, "coefficients", olsCoefficients(mustFitOLS(t, samples, OLSConfig{})), []float64{3.00774324, 0, 1.69532264}, 2e-9)
 }
-
-func TestTuningFindsTheTutorialsWiggle(t *testing.T) {
-	samples := Samples{X: Matrix{Cols: 1}}
-	for _, row := range regressionTable(t, "ex0.txt", '\t') {
-		samples.X.Rows, samples.X.Data, samples.Y = samples.X.Rows+1, append(samples.X.Data, cellNumber(t, row[1])), append(samples.Y, cellNumber(t, row[2]))
-	}
-	if rmse := plainLeaveOneOut(samples, mustTune(t, samples, LWLRConfig{}, TuneConfig{}).Config); rmse > 0.035 {
-		t.Errorf("the choice has a leave-one-out RMSE of %v", rmse)
-	}
-}

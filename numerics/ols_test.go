@@ -56,16 +56,13 @@ func noisyPlane(rng *rand.Rand, rows, cols int) Samples {
 	return s
 }
 
-func sampleRange(s Samples, from, to int) Samples {
-	return Samples{X: s.X.slice(from, to), Y: s.Y[from:to]}
-}
-
 // plainOLS returns the intercept and the slopes of least norm, from the SVD of the centred features.
 func plainOLS(t *testing.T, s Samples, scale Scale) (coefficients []float64, rank int) {
 	x := mat.NewDense(s.X.Rows, s.X.Cols, slices.Clone(s.X.Data))
 	means, units := make([]float64, s.X.Cols), make([]float64, s.X.Cols)
 	for j := range means {
-		if means[j], units[j] = stat.MeanStdDev(mat.Col(nil, j, x), nil); scale == ScaleNone || units[j] == 0 {
+		means[j], units[j] = stat.MeanStdDev(mat.Col(nil, j, x), nil)
+		if scale == ScaleNone || units[j] == 0 {
 			units[j] = 1
 		}
 	}
@@ -135,17 +132,17 @@ func TestOLSAddEqualsOneFit(t *testing.T) {
 		for _, window := range []int{0, 30, 400} {
 			rng := rand.New(rand.NewPCG(uint64(window), 2))
 			s, end := noisyPlane(rng, 2000, 3), 50
-			m := mustFitOLS(t, sampleRange(s, 0, end), OLSConfig{Window: window})
+			m := mustFitOLS(t, s.slice(0, end), OLSConfig{Window: window})
 			for _, more := range []int{0, 1, 7, 600, 1, 29, 300} {
 				before := mustPredictOLS(t, m, s.X)
-				next := mustAddOLS(t, m, sampleRange(s, end, end+more))
+				next := mustAddOLS(t, m, s.slice(end, end+more))
 				if !reflect.DeepEqual(mustPredictOLS(t, m, s.X), before) {
 					t.Fatal("Add changed the older model")
 				}
 				m, end = next, end+more
-				counted := sampleRange(s, 0, end)
+				counted := s.slice(0, end)
 				if window > 0 {
-					counted = sampleRange(s, max(end-window, 0), end)
+					counted = s.slice(max(end-window, 0), end)
 				}
 				want, _ := plainOLS(t, counted, ScaleZ)
 				agreeWithin(t, "coefficients", olsCoefficients(m), want, 1e-12)
@@ -176,7 +173,7 @@ func TestOLSSurvivesStorage(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		more := sampleRange(s, 0, 3)
+		more := s.slice(0, 3)
 		if !reflect.DeepEqual(back, m) || !reflect.DeepEqual(mustAddOLS(t, back, more), mustAddOLS(t, m, more)) {
 			t.Errorf("window %d: the model changed", window)
 		}
@@ -190,7 +187,7 @@ func TestOLSRefusesBadInput(t *testing.T) {
 	fit := func(s Samples, c OLSConfig) error { _, err := FitOLS(t.Context(), s, c); return err }
 	add := func(s Samples) error { _, err := m.Add(t.Context(), s); return err }
 	for want, err := range map[string]error{
-		"too few samples":       fit(sampleRange(s, 0, 1), OLSConfig{}),
+		"too few samples":       fit(s.slice(0, 1), OLSConfig{}),
 		"window of 1":           fit(s, OLSConfig{Window: 1}),
 		"unknown scale":         fit(s, OLSConfig{Scale: "unit"}),
 		"at most 2000 features": fit(Samples{X: newMatrix(2, 2001), Y: []float64{0, 1}}, OLSConfig{}),
@@ -213,7 +210,7 @@ func TestOLSRefusesBadInput(t *testing.T) {
 
 func BenchmarkOLS(b *testing.B) {
 	s := noisyPlane(rand.New(rand.NewPCG(1, 1)), 1_000_000, 8)
-	all, windowed, one := mustFitOLS(b, s, OLSConfig{}), mustFitOLS(b, s, OLSConfig{Window: 2000}), sampleRange(s, 0, 1)
+	all, windowed, one := mustFitOLS(b, s, OLSConfig{}), mustFitOLS(b, s, OLSConfig{Window: 2000}), s.slice(0, 1)
 	run := func(name string, work func(*testing.B)) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -225,4 +222,25 @@ func BenchmarkOLS(b *testing.B) {
 	run("predict", func(b *testing.B) { mustPredictOLS(b, all, s.X) })
 	run("add", func(b *testing.B) { mustAddOLS(b, all, one) })
 	run("add to a window", func(b *testing.B) { mustAddOLS(b, windowed, one) })
+}
+
+// R: predict(lm(y ~ x, weights = w), data.frame(x = 6), se.fit = TRUE, interval = "prediction", weights = 2)
+func TestWeightedOLSMatchesR(t *testing.T) {
+	samples := Samples{X: oneFeature(1, 2, 3, 4, 5, 9), Y: []float64{1.1, 1.9, 3.4, 3.8, 5.3, -50}, Weights: []float64{1, 2, 3, 2, 2, 0}}
+	for _, window := range []int{0, 6} {
+		m, err := mustFitOLS(t, samples.slice(0, 3), OLSConfig{Window: window}).Add(t.Context(), samples.slice(3, 6))
+		if err != nil {
+			t.Fatal(err)
+		}
+		stored, _ := m.MarshalBinary()
+		if m, err = UnmarshalOLS(stored); err != nil {
+			t.Fatal(err)
+		}
+		p, err := m.Predict(t.Context(), oneFeature(6), Outputs{Interval: 0.95})
+		if err != nil {
+			t.Fatal(err)
+		}
+		agreeWithin(t, "fit", append([]float64{p.Value[0], p.Lower[0], p.Upper[0], p.StdError[0], m.Summary().RSquared}, m.Summary().StdErrors...),
+			[]float64{6.22692307692, 4.75468296741, 7.69916318644, 0.341993036982, 0.9663035882, 0.383172507211, 0.111545829406}, 1e-9)
+	}
 }

@@ -41,7 +41,8 @@ func (c Config) resolved(inputs int) (Config, error) {
 	}
 	switch c.Kind {
 	case SVM:
-		if c.C = cmp.Or(c.C, 1); !c.Linear {
+		c.C = cmp.Or(c.C, 1)
+		if !c.Linear {
 			c.Gamma = cmp.Or(c.Gamma, 1/float64(inputs))
 		}
 	case KNN:
@@ -85,7 +86,7 @@ func Fit(ctx context.Context, x numerics.Matrix, labels []int, classes int, conf
 	}
 	for i, label := range labels {
 		for j, v := range x.Row(i) {
-			m.points.Data[j*m.points.Step+m.ends[label]] = v
+			m.points.Data[j*m.points.Stride+m.ends[label]] = v
 		}
 		m.ends[label]++
 	}
@@ -107,7 +108,7 @@ func (m *Model) standardise() {
 		if variance > 0 {
 			scale = 1 / math.Sqrt(variance)
 		}
-		vec.Gaps(column, column, mean)
+		vec.SubScalar(column, column, mean)
 		vec.Affine(column, scale, 0)
 		m.centre, m.scale = append(m.centre, mean), append(m.scale, scale)
 	}
@@ -162,19 +163,20 @@ func (m *Model) Predict(ctx context.Context, x numerics.Matrix) ([]int, error) {
 // voter holds one goroutine's scratch space.
 type voter struct {
 	*Model
-	row, votes, pairs, spare, decisions []float64
+	row, votes, pairs, scratch, decisions []float64
 }
 
 func (m *Model) newVoter() *voter {
 	return &voter{
 		Model: m, row: make([]float64, m.Inputs()), votes: make([]float64, m.classes),
-		pairs: make([]float64, m.points.Step), spare: make([]float64, m.points.Step), decisions: make([]float64, len(m.offsets)),
+		pairs: make([]float64, m.points.Stride), scratch: make([]float64, m.points.Stride), decisions: make([]float64, len(m.offsets)),
 	}
 }
 
 func (v *voter) classOf(row []float64) int {
 	for j, x := range row {
-		if v.row[j] = (x - v.centre[j]) * v.scale[j]; math.IsNaN(x) {
+		v.row[j] = (x - v.centre[j]) * v.scale[j]
+		if math.IsNaN(x) {
 			return -1
 		}
 	}
@@ -198,10 +200,10 @@ type points struct {
 
 func newPoints(count, inputs int) points {
 	step := vec.Pad(max(count, 1))
-	return points{Rows: vec.Rows{Data: make([]float64, step*inputs), Step: step}, count: count, inputs: inputs}
+	return points{Rows: vec.Rows{Data: make([]float64, step*inputs), Stride: step}, count: count, inputs: inputs}
 }
 
-func (p *points) column(j int) []float64 { return p.Data[j*p.Step:][:p.count] }
+func (p *points) column(j int) []float64 { return p.Data[j*p.Stride:][:p.count] }
 
 func (p *points) pick(which []int) points {
 	picked := newPoints(len(which), p.inputs)

@@ -8,10 +8,10 @@ import (
 // voteNeighbors gives a vote to each of the nearest samples. Of those tied for the last places, earlier classes go first.
 func (v *voter) voteNeighbors() {
 	p := &v.points
-	vec.Distances(vec.Rows{Data: v.pairs}, vec.Scalars{Data: v.row, ColStep: 1}, p.Rows, 1, p.Step, p.inputs)
+	vec.Distances(vec.Rows{Data: v.pairs}, vec.Scalars{Data: v.row, ColStride: 1}, p.Rows, 1, p.Stride, p.inputs)
 	left := min(v.config.Neighbors, p.count)
-	kdtree.Partition(v.spare[:copy(v.spare, v.pairs[:p.count])], left-1)
-	edge := v.spare[left-1]
+	kdtree.Partition(v.scratch[:copy(v.scratch, v.pairs[:p.count])], left-1)
+	edge := v.scratch[left-1]
 	for _, tied := range []bool{false, true} {
 		for class := range v.classes {
 			from, to := v.span(class)

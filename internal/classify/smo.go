@@ -22,41 +22,42 @@ const (
 type smo struct {
 	config *Config
 	points points
-	// cache has kernel rows, each in the slot that its number gives, and owners says whose they are.
+	// cache is direct-mapped: kernel row i goes in slot i modulo the slots, and owners says which row each slot holds.
 	cache  []float64
 	owners []int
 
-	multipliers, residuals, own, first []float64
+	multipliers, residuals, diagonal, first []float64
 }
 
 func newSMO(config *Config, most int) *smo {
 	floats := func() []float64 { return make([]float64, vec.Pad(most)) }
-	return &smo{config: config, multipliers: floats(), residuals: floats(), own: floats(), first: floats()}
+	return &smo{config: config, multipliers: floats(), residuals: floats(), diagonal: floats(), first: floats()}
 }
 
 func (s *smo) row(i int) []float64 {
 	p, at := &s.points, i%len(s.owners)
-	row := s.cache[at*p.Step:][:p.Step]
+	row := s.cache[at*p.Stride:][:p.Stride]
 	if s.owners[at] != i {
 		s.owners[at] = i
-		s.config.kernelRow(row, vec.Scalars{Data: p.Data[i:], ColStep: p.Step}, p)
+		s.config.kernelRow(row, vec.Scalars{Data: p.Data[i:], ColStride: p.Stride}, p)
 	}
 	return row
 }
 
 func (s *smo) start(p points, positives int) {
-	slots := max(min(p.count, cacheBytes/8/p.Step), 1)
-	s.points, s.owners, s.cache = p, slices.Repeat([]int{-1}, slots), slices.Grow(s.cache[:0], slots*p.Step)[:slots*p.Step]
+	slots := max(min(p.count, cacheBytes/8/p.Stride), 1)
+	s.points, s.owners, s.cache = p, slices.Repeat([]int{-1}, slots), slices.Grow(s.cache[:0], slots*p.Stride)[:slots*p.Stride]
 	clear(s.multipliers)
 	for i := range p.count {
-		if s.residuals[i], s.own[i] = 1, 1; i >= positives {
+		s.residuals[i], s.diagonal[i] = 1, 1
+		if i >= positives {
 			s.residuals[i] = -1
 		}
 	}
 	if s.config.Linear {
-		clear(s.own)
+		clear(s.diagonal)
 		for j := range p.inputs {
-			vec.AddSquaredGaps(s.own[:p.count], p.column(j), 0)
+			vec.AddSquaredDiff(s.diagonal[:p.count], p.column(j), 0)
 		}
 	}
 }
@@ -65,7 +66,7 @@ func (s *smo) start(p points, positives int) {
 func (s *smo) solve(ctx context.Context, p points, positives int) (multipliers []float64, offset float64, err error) {
 	s.start(p, positives)
 	multipliers, residuals := s.multipliers[:p.count], s.residuals[:p.count]
-	ceiling := func(i int) float64 {
+	upperBound := func(i int) float64 {
 		if i < positives {
 			return s.config.C
 		}
@@ -77,38 +78,40 @@ func (s *smo) solve(ctx context.Context, p points, positives int) (multipliers [
 		}
 		up, highest := 0, math.Inf(-1)
 		for i, r := range residuals {
-			if r > highest && multipliers[i] < ceiling(i) {
+			if r > highest && multipliers[i] < upperBound(i) {
 				up, highest = i, r
 			}
 		}
 		first := s.first[:copy(s.first, s.row(up))]
 		down, lowest, gain, length := 0, math.Inf(1), 0.0, 0.0
 		for i, r := range residuals {
-			if multipliers[i] <= ceiling(i)-s.config.C {
+			if multipliers[i] <= upperBound(i)-s.config.C {
 				continue
 			}
 			if r < lowest {
 				lowest = r
 			}
-			if slope, curve := highest-r, s.own[up]+s.own[i]-2*first[i]+1e-12; slope > 0 && slope*slope > gain*curve {
-				down, gain, length = i, slope*slope/curve, slope/math.Abs(curve)
+			if slope, curvature := highest-r, s.diagonal[up]+s.diagonal[i]-2*first[i]+1e-12; slope > 0 && slope*slope > gain*curvature {
+				down, gain, length = i, slope*slope/curvature, slope/math.Abs(curvature)
 			}
 		}
 		if highest-lowest < smoTolerance {
 			return multipliers, s.offset((highest + lowest) / 2), nil
 		}
 		// Assigning the bounds themselves keeps a multiplier that reaches one exactly on it.
-		top, bottom := ceiling(up), ceiling(down)-s.config.C
+		top, bottom := upperBound(up), upperBound(down)-s.config.C
 		rise, fall := top-multipliers[up], multipliers[down]-bottom
 		length = min(length, rise, fall)
-		if multipliers[up] += length; length == rise {
+		multipliers[up] += length
+		if length == rise {
 			multipliers[up] = top
 		}
-		if multipliers[down] -= length; length == fall {
+		multipliers[down] -= length
+		if length == fall {
 			multipliers[down] = bottom
 		}
-		vec.AddScaled(s.residuals[:p.Step], -length, first)
-		vec.AddScaled(s.residuals[:p.Step], length, s.row(down))
+		vec.AddScaled(s.residuals[:p.Stride], -length, first)
+		vec.AddScaled(s.residuals[:p.Stride], length, s.row(down))
 	}
 	return nil, 0, errors.New("the SVM did not converge; lower its C")
 }

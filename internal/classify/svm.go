@@ -9,11 +9,12 @@ import (
 
 // kernelRow writes the SVM's kernel between a row and all points.
 func (c *Config) kernelRow(dst []float64, row vec.Scalars, p *points) {
-	if dst = dst[:p.Step]; c.Linear {
-		vec.Mul(vec.Rows{Data: dst}, row, p.Rows, 1, p.Step, p.inputs)
+	dst = dst[:p.Stride]
+	if c.Linear {
+		vec.Mul(vec.Rows{Data: dst}, row, p.Rows, 1, p.Stride, p.inputs)
 		return
 	}
-	vec.Distances(vec.Rows{Data: dst}, row, p.Rows, 1, p.Step, p.inputs)
+	vec.Distances(vec.Rows{Data: dst}, row, p.Rows, 1, p.Stride, p.inputs)
 	vec.Decay(dst, dst, c.Gamma)
 }
 
@@ -76,7 +77,7 @@ func (m *Model) members(list []int, class int) []int {
 
 // voteSVM gives a vote to the winner of each pair: the earlier class if the decision value is positive.
 func (v *voter) voteSVM() {
-	v.config.kernelRow(v.pairs, vec.Scalars{Data: v.row, ColStep: 1}, &v.points)
+	v.config.kernelRow(v.pairs, vec.Scalars{Data: v.row, ColStride: 1}, &v.points)
 	part := func(own, other int) (sum float64) {
 		at, step := slot(own, other), v.classes-1
 		for i, end := v.span(own); i < end; i++ {
@@ -87,7 +88,8 @@ func (v *voter) voteSVM() {
 	pair := 0
 	for a := range v.classes {
 		for b := a + 1; b < v.classes; b, pair = b+1, pair+1 {
-			if v.decisions[pair] = part(a, b) + part(b, a) + v.offsets[pair]; v.decisions[pair] > 0 {
+			v.decisions[pair] = part(a, b) + part(b, a) + v.offsets[pair]
+			if v.decisions[pair] > 0 {
 				v.votes[a]++
 			} else {
 				v.votes[b]++

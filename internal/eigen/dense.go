@@ -20,7 +20,8 @@ func decompose(ctx context.Context, n, count int, at func(i, j int) float64) (Pa
 		}
 	}
 	size := max(vec.Max(t.rows), -vec.Min(t.rows), 1e-300)
-	if vec.Affine(t.rows, 1/size, 0); math.IsNaN(vec.Dot(t.rows, t.rows)) {
+	vec.Affine(t.rows, 1/size, 0)
+	if math.IsNaN(vec.Dot(t.rows, t.rows)) {
 		return Pairs{}, fmt.Errorf("%w, because the matrix is not finite", ErrNoConvergence)
 	}
 	if err := t.reduce(ctx); err != nil {
@@ -115,7 +116,8 @@ func (t *tridiagonal) diagonalise() error {
 			last--
 			continue
 		}
-		if steps++; steps > 30*t.n {
+		steps++
+		if steps > 30*t.n {
 			return ErrNoConvergence
 		}
 		half := (d[last-1] - d[last]) / 2
@@ -131,7 +133,8 @@ func (t *tridiagonal) diagonalise() error {
 			}
 			turn := (d[k+1]-d[k])*sin + 2*cos*e[k]
 			d[k], d[k+1], e[k] = d[k]+sin*turn, d[k+1]-sin*turn, cos*turn-e[k]
-			if x = e[k]; k+1 < last {
+			x = e[k]
+			if k+1 < last {
 				bulge, e[k+1] = sin*e[k+1], cos*e[k+1]
 			}
 			t.rotations = append(t.rotations, rotation{cos, sin, k})

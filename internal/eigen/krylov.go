@@ -16,8 +16,7 @@ const (
 	// beside the matrix, as rounding lets it become.
 	vectorTolerance   = 1e-10
 	roundingTolerance = 2e-14
-	// minSteps lets an eigenvalue show itself that barely stands out of a
-	// cluster, in which random vectors already have small residuals.
+	// minSteps lets an eigenvalue emerge from just above a cluster, where even random vectors have small residuals.
 	minSteps = 3
 	maxSteps = 1000
 	// strip is how many elements of each vector a product takes at a time, to stay in cache.
@@ -42,7 +41,7 @@ type krylov struct {
 	basis, images  []float64 // V and A·V
 	projected      []float64 // VᵀAV, limit by limit; the lower triangle is used
 	next           []float64 // the block that joins the basis next
-	turned         []float64 // scratch: a block, transposed
+	transposed     []float64 // scratch: a block, transposed
 	overlaps       []float64 // scratch: size by width
 }
 
@@ -53,7 +52,7 @@ func newKrylov(a *Symmetric, want Want) *krylov {
 		matrix: newMultiplier(a, width), n: n, want: want, width: width, limit: limit,
 		rng:   rand.New(rand.NewPCG(1, 1)),
 		basis: vec.Large(limit * n), images: vec.Large(limit * n), projected: floats(limit * limit),
-		next: floats(width * n), turned: floats(width * n), overlaps: floats(limit * width),
+		next: floats(width * n), transposed: floats(width * n), overlaps: floats(limit * width),
 	}
 }
 
@@ -118,26 +117,26 @@ func (s *krylov) extend(ctx context.Context) error {
 	return nil
 }
 
-// removeBasis takes the basis out of the next block, and leaves the amounts that it added in overlaps.
+// removeBasis orthogonalises the next block against the basis, and leaves the negated coefficients in overlaps.
 func (s *krylov) removeBasis() {
 	if s.size == 0 {
 		return
 	}
-	transpose(s.turned, s.next, s.width, s.n)
+	transpose(s.transposed, s.next, s.width, s.n)
 	overlaps := s.overlaps[:s.size*s.width]
 	clear(overlaps)
 	for at := 0; at < s.n; at += strip {
-		vec.MulAdd(vec.Rows{Data: overlaps, Step: s.width}, vec.Scalars{Data: s.basis[at:], RowStep: s.n, ColStep: 1},
-			vec.Rows{Data: s.turned[at*s.width:], Step: s.width}, s.size, s.width, min(strip, s.n-at))
+		vec.MulAdd(vec.Rows{Data: overlaps, Stride: s.width}, vec.Scalars{Data: s.basis[at:], RowStride: s.n, ColStride: 1},
+			vec.Rows{Data: s.transposed[at*s.width:], Stride: s.width}, s.size, s.width, min(strip, s.n-at))
 	}
 	vec.Affine(overlaps, -1, 0)
-	s.addCombinations(s.next, vec.Scalars{Data: overlaps, RowStep: 1, ColStep: s.width}, s.basis)
+	s.addCombinations(s.next, vec.Scalars{Data: overlaps, RowStride: 1, ColStride: s.width}, s.basis)
 }
 
 // addCombinations adds to vector i of dst the vectors of set, weighted by row i of weights.
 func (s *krylov) addCombinations(dst []float64, weights vec.Scalars, set []float64) {
 	for at := 0; at < s.n; at += strip {
-		vec.MulAdd(vec.Rows{Data: dst[at:], Step: s.n}, weights, vec.Rows{Data: set[at:], Step: s.n}, len(dst)/s.n, min(strip, s.n-at), s.size)
+		vec.MulAdd(vec.Rows{Data: dst[at:], Stride: s.n}, weights, vec.Rows{Data: set[at:], Stride: s.n}, len(dst)/s.n, min(strip, s.n-at), s.size)
 	}
 }
 
@@ -154,7 +153,7 @@ func (s *krylov) orthonormaliseNext() {
 }
 
 // orthonormaliseWithin returns the shortest length that it had to normalise.
-func (s *krylov) orthonormaliseWithin(vanished float64) (shortest float64) {
+func (s *krylov) orthonormaliseWithin(minLength float64) (shortest float64) {
 	shortest = 1
 	for i := range s.width {
 		v := s.vector(s.next, i)
@@ -164,7 +163,7 @@ func (s *krylov) orthonormaliseWithin(vanished float64) (shortest float64) {
 		}
 		length := math.Sqrt(vec.Dot(v, v))
 		shortest = min(shortest, length)
-		if length < vanished {
+		if length < minLength {
 			s.randomise(v)
 			length = math.Sqrt(vec.Dot(v, v))
 		}
@@ -176,7 +175,7 @@ func (s *krylov) orthonormaliseWithin(vanished float64) (shortest float64) {
 // rotated returns the combinations of set that the first count Ritz vectors give.
 func (s *krylov) rotated(set []float64, ritz Pairs, count int) []float64 {
 	out := make([]float64, count*s.n)
-	s.addCombinations(out, vec.Scalars{Data: slices.Concat(ritz.Vectors[:count]...), RowStep: s.size, ColStep: 1}, set)
+	s.addCombinations(out, vec.Scalars{Data: slices.Concat(ritz.Vectors[:count]...), RowStride: s.size, ColStride: 1}, set)
 	return out
 }
 
@@ -197,7 +196,8 @@ func (s *krylov) converged(ritz Pairs) (pairs Pairs, ok bool) {
 			return Pairs{}, false
 		}
 		pairs.Values, pairs.Vectors = append(pairs.Values, value/s.scale), append(pairs.Vectors, v)
-		if sum += pairs.Values[i]; s.want.Sum > 0 && sum >= s.want.Sum {
+		sum += pairs.Values[i]
+		if s.want.Sum > 0 && sum >= s.want.Sum {
 			break
 		}
 	}

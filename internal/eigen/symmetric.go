@@ -12,9 +12,9 @@ import (
 // Tile is the side of the squares in which a matrix is stored.
 const Tile = 96
 
-// shares is how many partial sums a pass over the matrix keeps. It is fixed,
+// partitions is how many partial sums a pass over the matrix keeps. It is fixed,
 // so that results do not depend on the number of cores.
-const shares = 16
+const partitions = 16
 
 // Symmetric holds the tiles on and below the diagonal of a symmetric matrix.
 type Symmetric struct {
@@ -56,14 +56,14 @@ func (b Block) mirror() {
 // newFiller once, and then the result for its tiles, row by row.
 func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Symmetric, error) {
 	a := &Symmetric{n: n, tiles: vec.Large(int(Bytes(n) / 8)), sums: make([]float64, n)}
-	partial, ones := make([]float64, shares*n), slices.Repeat([]float64{1}, Tile)
+	partial, ones := make([]float64, partitions*n), slices.Repeat([]float64{1}, Tile)
 	err := a.visit(ctx, func() func(int, Block) {
 		fill := newFiller()
-		return func(share int, b Block) {
+		return func(part int, b Block) {
 			fill(b)
 			b.mirror()
-			sums := partial[share*n:][:n]
-			vec.MulAdd(vec.Rows{Data: sums[b.Col:]}, vec.Scalars{Data: ones, ColStep: 1}, vec.Rows{Data: b.Data, Step: Tile}, 1, b.Cols, b.Rows)
+			sums := partial[part*n:][:n]
+			vec.MulAdd(vec.Rows{Data: sums[b.Col:]}, vec.Scalars{Data: ones, ColStride: 1}, vec.Rows{Data: b.Data, Stride: Tile}, 1, b.Cols, b.Rows)
 			if b.Row != b.Col {
 				for i := range b.Rows {
 					sums[b.Row+i] += vec.Dot(b.row(i), ones)
@@ -74,14 +74,14 @@ func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Sy
 	if err != nil {
 		return nil, err
 	}
-	addShares(a.sums, partial)
+	addPartitions(a.sums, partial)
 	return a, nil
 }
 
-func addShares(dst, partial []float64) {
+func addPartitions(dst, partial []float64) {
 	copy(dst, partial)
-	for share := 1; share < shares; share++ {
-		vec.AddScaled(dst, 1, partial[share*len(dst):])
+	for part := 1; part < partitions; part++ {
+		vec.AddScaled(dst, 1, partial[part*len(dst):])
 	}
 }
 
@@ -92,14 +92,14 @@ func (a *Symmetric) block(i, j int) Block {
 	}
 }
 
-// visit hands out every tile. Those of one share go to one goroutine, in a fixed order.
-func (a *Symmetric) visit(ctx context.Context, newVisitor func() func(share int, b Block)) error {
-	return parallel.Chunks(ctx, shares, 1, func() func(int, int) {
+// visit hands out every tile. Those of one partition go to one goroutine, in a fixed order.
+func (a *Symmetric) visit(ctx context.Context, newVisitor func() func(part int, b Block)) error {
+	return parallel.Chunks(ctx, partitions, 1, func() func(int, int) {
 		visitor := newVisitor()
-		return func(share, _ int) {
-			for i := tilesAcross(a.n) - 1 - share; i >= 0; i -= shares {
+		return func(part, _ int) {
+			for i := tilesAcross(a.n) - 1 - part; i >= 0; i -= partitions {
 				for j := 0; j <= i && ctx.Err() == nil; j++ {
-					visitor(share, a.block(i, j))
+					visitor(part, a.block(i, j))
 				}
 			}
 		}
@@ -119,8 +119,8 @@ func (a *Symmetric) Centre(ctx context.Context) (means []float64, err error) {
 	}
 	return means, a.visit(ctx, func() func(int, Block) {
 		return func(_ int, b Block) {
-			vec.MulAdd(vec.Rows{Data: b.Data, Step: Tile}, vec.Scalars{Data: factors[n+b.Row:], RowStep: 1, ColStep: n},
-				vec.Rows{Data: factors[b.Col:], Step: n}, b.Rows, b.Cols, 2)
+			vec.MulAdd(vec.Rows{Data: b.Data, Stride: Tile}, vec.Scalars{Data: factors[n+b.Row:], RowStride: 1, ColStride: n},
+				vec.Rows{Data: factors[b.Col:], Stride: n}, b.Rows, b.Cols, 2)
 			b.mirror()
 		}
 	})
@@ -154,7 +154,7 @@ type multiplier struct {
 
 func newMultiplier(a *Symmetric, vectors int) *multiplier {
 	size := a.n * min(vectors, maxPanel)
-	return &multiplier{a: a, in: make([]float64, size), partial: vec.Large(shares * size)}
+	return &multiplier{a: a, in: make([]float64, size), partial: vec.Large(partitions * size)}
 }
 
 // apply sets each vector of dst to the matrix times that of src. They lie end to end.
@@ -162,25 +162,25 @@ func (m *multiplier) apply(ctx context.Context, dst, src []float64) error {
 	n := m.a.n
 	for from := 0; from < len(src); from += maxPanel * n {
 		width := min(maxPanel, (len(src)-from)/n)
-		in, partial := m.in[:width*n], m.partial[:shares*width*n]
+		in, partial := m.in[:width*n], m.partial[:partitions*width*n]
 		transpose(in, src[from:], width, n)
 		clear(partial)
-		rowsFrom := func(x []float64, i int) vec.Rows { return vec.Rows{Data: x[i*width:], Step: width} }
+		rowsFrom := func(x []float64, i int) vec.Rows { return vec.Rows{Data: x[i*width:], Stride: width} }
 		err := m.a.visit(ctx, func() func(int, Block) {
-			return func(share int, b Block) {
+			return func(part int, b Block) {
 				// One read from end to end fetches the tile much faster than the products' scattered reads would.
 				vec.Max(b.Data)
-				out := partial[share*len(in):]
-				vec.MulAdd(rowsFrom(out, b.Row), vec.Scalars{Data: b.Data, RowStep: Tile, ColStep: 1}, rowsFrom(in, b.Col), b.Rows, width, b.Cols)
+				out := partial[part*len(in):]
+				vec.MulAdd(rowsFrom(out, b.Row), vec.Scalars{Data: b.Data, RowStride: Tile, ColStride: 1}, rowsFrom(in, b.Col), b.Rows, width, b.Cols)
 				if b.Row != b.Col {
-					vec.MulAdd(rowsFrom(out, b.Col), vec.Scalars{Data: b.Data, RowStep: 1, ColStep: Tile}, rowsFrom(in, b.Row), b.Cols, width, b.Rows)
+					vec.MulAdd(rowsFrom(out, b.Col), vec.Scalars{Data: b.Data, RowStride: 1, ColStride: Tile}, rowsFrom(in, b.Row), b.Cols, width, b.Rows)
 				}
 			}
 		})
 		if err != nil {
 			return err
 		}
-		addShares(in, partial)
+		addPartitions(in, partial)
 		transpose(dst[from:], in, n, width)
 	}
 	return nil

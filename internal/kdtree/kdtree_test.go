@@ -34,7 +34,7 @@ func TestSearchesMissNoPoint(t *testing.T) {
 		for i := range raw {
 			raw[i] = math.Round(1000 * rng.NormFloat64())
 		}
-		for i, e := range Order(vec.Scalars{Data: raw, RowStep: axes, ColStep: 1}, count, axes, LeafSize) {
+		for i, e := range Order(vec.Scalars{Data: raw, RowStride: axes, ColStride: 1}, count, axes, LeafSize) {
 			for j := range axes {
 				sorted[j*count+i] = raw[e.Point()*axes+j]
 			}
@@ -42,7 +42,7 @@ func TestSearchesMissNoPoint(t *testing.T) {
 		if !slices.Equal(slices.Sorted(slices.Values(raw)), slices.Sorted(slices.Values(sorted))) {
 			t.Fatalf("the order of %d points is no permutation", count)
 		}
-		tree, visits := New(vec.Rows{Data: sorted, Step: count}, count, axes), 0
+		tree, visits := New(vec.Rows{Data: sorted, Stride: count}, count, axes), 0
 		for range 20 {
 			point, r2 := []float64{2000 * rng.NormFloat64(), 500 * rng.NormFloat64(), 0}[:axes], make([]float64, count)
 			for i := range sorted {
@@ -50,7 +50,7 @@ func TestSearchesMissNoPoint(t *testing.T) {
 				r2[i%count] += gap * gap
 			}
 			least := math.MaxFloat64
-			tree.Closing(point, least, func(from int, leaves uint32) float64 {
+			tree.Nearest(point, least, func(from int, leaves uint32) float64 {
 				for ; leaves != 0; from, leaves = from+LeafSize, leaves>>1 {
 					if leaves&1 == 1 {
 						least = min(least, slices.Min(r2[from:min(from+LeafSize, count)]))

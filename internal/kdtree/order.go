@@ -12,7 +12,7 @@ import (
 // MaxPoints is the most points that Order takes.
 const MaxPoints = math.MaxUint32
 
-// An Entry holds a point's number below its place on the axis being split, so that one comparison orders both.
+// An Entry has a sort key in its high 32 bits and a point's number in the low, so that entries sort as integers.
 type Entry uint64
 
 // Point returns the point's number.
@@ -39,11 +39,11 @@ type ordering struct {
 func (o *ordering) split(entries []Entry) {
 	for len(entries) > o.group {
 		axis, low := o.widest(entries)
-		column, step := o.points.Data[axis*o.points.ColStep:], o.points.RowStep
+		column, step := o.points.Data[axis*o.points.ColStride:], o.points.RowStride
 		for i, e := range entries {
-			place := math.Float32bits(float32(column[e.Point()*step] - low))
-			place ^= uint32(int32(place)>>31) | 1<<31 // floats now sort as integers
-			entries[i] = Entry(place)<<32 | Entry(uint32(e))
+			key := math.Float32bits(float32(column[e.Point()*step] - low))
+			key ^= uint32(int32(key)>>31) | 1<<31 // floats now sort as integers
+			entries[i] = Entry(key)<<32 | Entry(uint32(e))
 		}
 		middle := 1 << (bits.Len(uint(len(entries)-1)) - 1)
 		Partition(entries, middle)
@@ -60,12 +60,12 @@ func (o *ordering) split(entries []Entry) {
 func (o *ordering) widest(entries []Entry) (axis int, value float64) {
 	stride, most := max(len(entries)/24, 2), -1.0
 	for j := range o.axes {
-		column, step := o.points.Data[j*o.points.ColStep:], o.points.RowStep
+		column, step := o.points.Data[j*o.points.ColStride:], o.points.RowStride
 		first := column[entries[0].Point()*step]
 		var n, sum, squares float64
 		for i := 0; i < len(entries); i += stride {
-			gap := column[entries[i].Point()*step] - first
-			n, sum, squares = n+1, sum+gap, squares+gap*gap
+			diff := column[entries[i].Point()*step] - first
+			n, sum, squares = n+1, sum+diff, squares+diff*diff
 		}
 		if spread := squares - sum*sum/n; spread > most {
 			axis, value, most = j, first, spread

@@ -25,5 +25,5 @@ func TestAPanicWhileOrderingReachesTheCaller(t *testing.T) {
 			t.Errorf("recovered %s", got)
 		}
 	}()
-	Order(vec.Scalars{Data: data, RowStep: 1, ColStep: count}, count, 2, 32)
+	Order(vec.Scalars{Data: data, RowStride: 1, ColStride: count}, count, 2, 32)
 }

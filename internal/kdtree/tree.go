@@ -36,12 +36,12 @@ func New(points vec.Rows, count, axes int) *Tree {
 	for span := LeafSize; len(t.levels) == 0 || below > fanOut; span *= fanOut {
 		boxes := (below + group - 1) / group
 		step := (boxes+fanOut-1)/fanOut*fanOut + vec.Lanes
-		l := level{span: span, boxes: vec.Rows{Data: make([]float64, 2*axes*step), Step: step}}
+		l := level{span: span, boxes: vec.Rows{Data: make([]float64, 2*axes*step), Stride: step}}
 		for row := range 2 * axes {
-			from, end := points.Data[row/2*points.Step:], vec.Min
+			from, end := points.Data[row/2*points.Stride:], vec.Min
 			if len(t.levels) > 0 {
 				last := t.levels[len(t.levels)-1].boxes
-				from = last.Data[row*last.Step:]
+				from = last.Data[row*last.Stride:]
 			}
 			if row%2 == 1 {
 				end = vec.Max
@@ -62,7 +62,7 @@ func New(points vec.Rows, count, axes int) *Tree {
 type node [fanOut]float64
 
 func (n *node) measure(l *level, first int, point []float64) {
-	vec.BoxDistances(n[:], vec.Rows{Data: l.boxes.Data[first:], Step: l.boxes.Step}, point)
+	vec.BoxDistances(n[:], vec.Rows{Data: l.boxes.Data[first:], Stride: l.boxes.Stride}, point)
 }
 
 // within has a bit for each box up to the limit.
@@ -95,36 +95,36 @@ func (t *Tree) within(depth, first int, point []float64, limit, margin float64, 
 	return near
 }
 
-// Closing is like Within for a limit that shrinks: visit returns the new one. Near leaves come first, so
+// Nearest is like Within for a limit that shrinks: visit returns the new one. Near leaves come first, so
 // that it shrinks early. visit gets several at a time, as a bit for each LeafSize points that follow from.
-func (t *Tree) Closing(point []float64, limit float64, visit func(from int, leaves uint32) float64) {
-	t.closing(len(t.levels)-1, 0, point, limit, visit)
+func (t *Tree) Nearest(point []float64, limit float64, visit func(from int, leaves uint32) float64) {
+	t.nearest(len(t.levels)-1, 0, point, limit, visit)
 }
 
-func (t *Tree) closing(depth, first int, point []float64, limit float64, visit func(from int, leaves uint32) float64) float64 {
+func (t *Tree) nearest(depth, first int, point []float64, limit float64, visit func(from int, leaves uint32) float64) float64 {
 	var n node
 	n.measure(&t.levels[depth], first, point)
 	if depth == 0 {
-		return n.closeOnLeaves(first*LeafSize, limit, visit)
+		return n.nearestLeaves(first*LeafSize, limit, visit)
 	}
 	for {
-		nearest := vec.Min(n[:])
-		if !(nearest <= limit) {
+		least := vec.Min(n[:])
+		if !(least <= limit) {
 			return limit
 		}
-		i := bits.TrailingZeros32(n.within(nearest))
-		limit, n[i] = t.closing(depth-1, (first+i)*fanOut, point, limit, visit), math.Inf(1)
+		i := bits.TrailingZeros32(n.within(least))
+		limit, n[i] = t.nearest(depth-1, (first+i)*fanOut, point, limit, visit), math.Inf(1)
 	}
 }
 
-// closeOnLeaves goes in order only until there is a limit. Leaves are too cheap for more than two rounds after that.
-func (n *node) closeOnLeaves(from int, limit float64, visit func(from int, leaves uint32) float64) float64 {
+// nearestLeaves visits leaves nearest first until there is a limit. Ordering costs more than it saves after that, so two batches follow.
+func (n *node) nearestLeaves(from int, limit float64, visit func(from int, leaves uint32) float64) float64 {
 	for limit == math.MaxFloat64 {
-		nearest := vec.Min(n[:])
-		if !(nearest <= limit) {
+		least := vec.Min(n[:])
+		if !(least <= limit) {
 			return limit
 		}
-		i := bits.TrailingZeros32(n.within(nearest))
+		i := bits.TrailingZeros32(n.within(least))
 		limit, n[i] = visit(from, 1<<i), math.Inf(1)
 	}
 	near := n.within(limit / 4)

@@ -9,19 +9,19 @@ import (
 	"sync/atomic"
 )
 
-// Group is goroutines whose first panic reaches the one that waits for them, where it can be recovered.
+// Group runs goroutines, and passes their first panic to the one that waits, which can recover it.
 type Group struct {
 	running sync.WaitGroup
-	first   atomic.Pointer[breakdown]
+	first   atomic.Pointer[panicError]
 }
 
-// breakdown is a panic with its place, as the stack is lost on the way to another goroutine.
-type breakdown struct {
+// panicError is a panic with its place, as the stack is lost on the way to another goroutine.
+type panicError struct {
 	cause any
 	place string
 }
 
-func (b *breakdown) Error() string { return fmt.Sprintf("%v (at %s)", b.cause, b.place) }
+func (b *panicError) Error() string { return fmt.Sprintf("%v (at %s)", b.cause, b.place) }
 
 // Go calls work on a new goroutine. The work may start more.
 func (g *Group) Go(work func()) { g.running.Go(func() { g.call(work) }) }
@@ -39,10 +39,10 @@ func (g *Group) call(work func()) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case *breakdown:
+		case *panicError:
 			g.first.CompareAndSwap(nil, cause)
 		default:
-			g.first.CompareAndSwap(nil, &breakdown{cause, placeOfPanic()})
+			g.first.CompareAndSwap(nil, &panicError{cause, placeOfPanic()})
 		}
 	}()
 	work()

@@ -28,7 +28,8 @@ func TestAPanicReachesTheCallerAfterTheOthersStop(t *testing.T) {
 				result <- recovered(func() {
 					_ = parallel.Chunks(t.Context(), 1000, 1, func() func(from, to int) {
 						return func(from, _ int) {
-							if started.Add(1); from == broken {
+							started.Add(1)
+							if from == broken {
 								<-fail
 								panic("broken range")
 							}
@@ -39,7 +40,8 @@ func TestAPanicReachesTheCallerAfterTheOthersStop(t *testing.T) {
 			}()
 			synctest.Wait()
 			close(fail)
-			if synctest.Wait(); len(result) > 0 {
+			synctest.Wait()
+			if len(result) > 0 {
 				t.Error("the panic came while other ranges were running")
 			}
 			close(release)

@@ -32,3 +32,8 @@ func Chunks(ctx context.Context, n, size int, newWorker func() func(from, to int
 	}
 	return ctx.Err()
 }
+
+// For is Chunks for work that needs no scratch space.
+func For(ctx context.Context, n, size int, work func(from, to int)) error {
+	return Chunks(ctx, n, size, func() func(from, to int) { return work })
+}

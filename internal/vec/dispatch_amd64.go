@@ -12,17 +12,17 @@ func best() Set {
 	return AVX2
 }
 
-// So many rows of a product fit in the registers, or so many of its right factor.
+// The registers hold maxProductRows rows of a product, or outerDepth rows of its right factor.
 const maxProductRows, outerDepth = 6, 4
 
 func productAssembly(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 	if p == addProduct && k <= 2*outerDepth {
 		for l, depth := 0, min(k, outerDepth); l < k; l, depth = l+depth, k-depth {
-			out, left, right := &c.Data[0], &a.Data[l*a.ColStep], &b.Data[l*b.Step]
+			out, left, right := &c.Data[0], &a.Data[l*a.ColStride], &b.Data[l*b.Stride]
 			if active == AVX512 {
-				outerAVX512(out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, m, n, depth)
+				outerAVX512(out, c.Stride, left, a.RowStride, a.ColStride, right, b.Stride, m, n, depth)
 			} else {
-				outerAVX2(out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, m, n, depth)
+				outerAVX2(out, c.Stride, left, a.RowStride, a.ColStride, right, b.Stride, m, n, depth)
 			}
 		}
 		return
@@ -30,11 +30,11 @@ func productAssembly(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 	// Groups of even size, because a last group of one or two rows would leave the FMA units idle.
 	for i, groups := 0, (m+maxProductRows-1)/maxProductRows; groups > 0; groups-- {
 		rows := (m - i + groups - 1) / groups
-		out, left, right := &c.Data[i*c.Step], &a.Data[i*a.RowStep], &b.Data[0]
+		out, left, right := &c.Data[i*c.Stride], &a.Data[i*a.RowStride], &b.Data[0]
 		if active == AVX512 {
-			productAVX512(int(p), out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, rows, n, k)
+			productAVX512(int(p), out, c.Stride, left, a.RowStride, a.ColStride, right, b.Stride, rows, n, k)
 		} else {
-			productAVX2(int(p), out, c.Step, left, a.RowStep, a.ColStep, right, b.Step, rows, n, k)
+			productAVX2(int(p), out, c.Stride, left, a.RowStride, a.ColStride, right, b.Stride, rows, n, k)
 		}
 		i += rows
 	}
@@ -57,16 +57,16 @@ func reduceAssembly(r reduction, a, b *float64, n int, identity float64) float64
 
 func selectAssembly(dst, src Rows, rows int, keys *float64, n int, limit float64) int {
 	if active == AVX512 {
-		return selectAVX512(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, keys, n, limit)
+		return selectAVX512(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, rows, keys, n, limit)
 	}
-	return selectAVX2(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, keys, n, limit)
+	return selectAVX2(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, rows, keys, n, limit)
 }
 
 func boxDistancesAssembly(dst []float64, boxes Rows, point []float64) {
 	if active == AVX512 {
-		boxDistancesAVX512(&dst[0], len(dst), &boxes.Data[0], boxes.Step, &point[0], len(point))
+		boxDistancesAVX512(&dst[0], len(dst), &boxes.Data[0], boxes.Stride, &point[0], len(point))
 	} else {
-		boxDistancesAVX2(&dst[0], len(dst), &boxes.Data[0], boxes.Step, &point[0], len(point))
+		boxDistancesAVX2(&dst[0], len(dst), &boxes.Data[0], boxes.Stride, &point[0], len(point))
 	}
 }
 
@@ -80,16 +80,16 @@ func gramAssembly(sums, a, b *float64, step, n int) {
 
 func selectNearAssembly(dst, src *Rows, rows, n int, point []float64, limit float64) int {
 	if active == AVX512 {
-		return selectNearAVX512(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, &point[0], len(point), n, limit)
+		return selectNearAVX512(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, rows, &point[0], len(point), n, limit)
 	}
-	return selectNearAVX2(&dst.Data[0], dst.Step, &src.Data[0], src.Step, rows, &point[0], len(point), n, limit)
+	return selectNearAVX2(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, rows, &point[0], len(point), n, limit)
 }
 
 func findNearAssembly(dst, src *Rows, blocks uint32, point []float64, limit float64) int {
 	if active == AVX512 {
-		return findNearAVX512(&dst.Data[0], dst.Step, &counting[0], src.Step, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
+		return findNearAVX512(&dst.Data[0], dst.Stride, &columnNumbers[0], src.Stride, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
 	}
-	return findNearAVX2(&dst.Data[0], dst.Step, &counting[0], src.Step, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
+	return findNearAVX2(&dst.Data[0], dst.Stride, &columnNumbers[0], src.Stride, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
 }
 
 func withinAssembly(x *[32]float64, limit float64) uint32 {
@@ -99,21 +99,21 @@ func withinAssembly(x *[32]float64, limit float64) uint32 {
 	return withinAVX2(x, limit)
 }
 
-func bellWeightsAssembly(b *Bell, own, keys *float64) {
+func gaussianWeightsAssembly(b *GaussianMoments, sqrtWeights, keys *float64) {
 	src, axes := &b.from.Data[0], len(b.Centre)-1
 	if active == AVX512 {
-		bellWeightsAVX512(&b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes, own, keys, b.from.LeastKey, -b.Rate)
+		gaussianWeightsAVX512(&b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes, sqrtWeights, keys, b.from.MinKey, -b.Rate)
 	} else {
-		bellWeightsAVX2(&b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes, own, keys, b.from.LeastKey, -b.Rate)
+		gaussianWeightsAVX2(&b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes, sqrtWeights, keys, b.from.MinKey, -b.Rate)
 	}
 }
 
-func bellMomentsAssembly(b *Bell) {
+func gaussianMomentsAssembly(b *GaussianMoments) {
 	src, axes := &b.from.Data[0], len(b.Centre)-1
 	if active == AVX512 {
-		bellMomentsAVX512(&b.lanes[0], &b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes)
+		gaussianMomentsAVX512(&b.lanes[0], &b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes)
 	} else {
-		bellMomentsAVX2(&b.lanes[0], &b.weights[0], src, b.from.Step, &b.starts[0], len(b.starts), &b.Centre[0], axes)
+		gaussianMomentsAVX2(&b.lanes[0], &b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes)
 	}
 }
 

@@ -26,8 +26,8 @@ func findNearAssembly(_, _ *Rows, _ uint32, _ []float64, _ float64) int { panic(
 
 func withinAssembly(*[32]float64, float64) uint32 { panic(unreachable) }
 
-func bellWeightsAssembly(_ *Bell, _, _ *float64) { panic(unreachable) }
+func gaussianWeightsAssembly(_ *GaussianMoments, _, _ *float64) { panic(unreachable) }
 
-func bellMomentsAssembly(*Bell) { panic(unreachable) }
+func gaussianMomentsAssembly(*GaussianMoments) { panic(unreachable) }
 
 func stampAssembly(_ *float64, _ int, _, _, _ *float64, _, _ float64, _ int) { panic(unreachable) }

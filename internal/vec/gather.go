@@ -8,17 +8,17 @@ import "math/bits"
 func Select(dst, src Rows, rows int, keys []float64, limit float64) (count int) {
 	done := 0
 	if whole := len(keys) &^ (Lanes - 1); active != Portable && whole > 0 {
-		if dst.Step < 0 || src.Step < 0 || rows < 0 {
+		if dst.Stride < 0 || src.Stride < 0 || rows < 0 {
 			panic("vec: negative step")
 		}
-		_, _ = &dst.Data[rows*dst.Step+whole-1], &src.Data[max(rows-1, 0)*src.Step+whole-1]
+		_, _ = &dst.Data[rows*dst.Stride+whole-1], &src.Data[max(rows-1, 0)*src.Stride+whole-1]
 		count, done = selectAssembly(dst, src, rows, &keys[0], whole, limit), whole
 	}
 	for i := done; i < len(keys); i++ {
 		if keys[i] <= limit {
 			dst.Data[count] = keys[i]
 			for j := range rows {
-				dst.Data[(j+1)*dst.Step+count] = src.Data[j*src.Step+i]
+				dst.Data[(j+1)*dst.Stride+count] = src.Data[j*src.Stride+i]
 			}
 			count++
 		}
@@ -26,27 +26,27 @@ func Select(dst, src Rows, rows int, keys []float64, limit float64) (count int) 
 	return count
 }
 
-// NearBlock is what the length given to SelectNear is a multiple of, and what Bell takes at a time.
+// NearBlock is what the length given to SelectNear is a multiple of, and what GaussianMoments takes at a time.
 const NearBlock = 32
 
 // SelectNear is Select for the first n columns of src, with their squared distances
 // from a point as the keys. The first rows of src are the coordinates.
 func SelectNear(dst, src *Rows, rows, n int, point []float64, limit float64) (count int) {
-	if n <= 0 || n%NearBlock != 0 || dst.Step < 0 || src.Step < 0 || rows < len(point) {
+	if n <= 0 || n%NearBlock != 0 || dst.Stride < 0 || src.Stride < 0 || rows < len(point) {
 		panic("vec: bad shape")
 	}
-	_, _, _ = &dst.Data[rows*dst.Step+n-1], &src.Data[(rows-1)*src.Step+n-1], &point[0]
+	_, _, _ = &dst.Data[rows*dst.Stride+n-1], &src.Data[(rows-1)*src.Stride+n-1], &point[0]
 	if active != Portable {
 		return selectNearAssembly(dst, src, rows, n, point, limit)
 	}
-	Distances(*dst, Scalars{Data: point, ColStep: 1}, *src, 1, n, len(point))
+	Distances(*dst, Scalars{Data: point, ColStride: 1}, *src, 1, n, len(point))
 	return Select(*dst, *src, rows, dst.Data[:n], limit)
 }
 
 // MaxNearBlocks is the most blocks that FindNear looks at.
 const MaxNearBlocks = 32
 
-var counting = func() (c [MaxNearBlocks * NearBlock]float64) {
+var columnNumbers = func() (c [MaxNearBlocks * NearBlock]float64) {
 	for i := range c {
 		c[i] = float64(i)
 	}
@@ -57,22 +57,22 @@ var counting = func() (c [MaxNearBlocks * NearBlock]float64) {
 // For each within the squared distance limit of a point, it writes that distance to row 0 of dst and the
 // column's number to row 1. It returns how many there are. Both src and dst need room for whole blocks.
 func FindNear(dst, src *Rows, blocks uint32, n int, point []float64, limit float64) (count int) {
-	if blocks == 0 || dst.Step < 0 || src.Step < 0 {
+	if blocks == 0 || dst.Stride < 0 || src.Stride < 0 {
 		panic("vec: bad shape")
 	}
-	_, _, _ = &dst.Data[dst.Step+bits.OnesCount32(blocks)*NearBlock-1], &src.Data[(len(point)-1)*src.Step+bits.Len32(blocks)*NearBlock-1], &point[0]
+	_, _, _ = &dst.Data[dst.Stride+bits.OnesCount32(blocks)*NearBlock-1], &src.Data[(len(point)-1)*src.Stride+bits.Len32(blocks)*NearBlock-1], &point[0]
 	if active != Portable {
 		count = findNearAssembly(dst, src, blocks, point, limit)
-		for count > 0 && dst.Data[dst.Step+count-1] >= float64(n) {
+		for count > 0 && dst.Data[dst.Stride+count-1] >= float64(n) {
 			count--
 		}
 		return count
 	}
 	for ; blocks != 0; blocks &= blocks - 1 {
 		from := bits.TrailingZeros32(blocks) * NearBlock
-		out, length := Rows{dst.Data[count:], dst.Step}, max(min(n-from, NearBlock), 0)
-		Distances(out, Scalars{Data: point, ColStep: 1}, Rows{src.Data[from:], src.Step}, 1, length, len(point))
-		count += Select(out, Rows{Data: counting[from:]}, 1, out.Data[:length], limit)
+		out, length := Rows{dst.Data[count:], dst.Stride}, max(min(n-from, NearBlock), 0)
+		Distances(out, Scalars{Data: point, ColStride: 1}, Rows{src.Data[from:], src.Stride}, 1, length, len(point))
+		count += Select(out, Rows{Data: columnNumbers[from:]}, 1, out.Data[:length], limit)
 	}
 	return count
 }
@@ -93,17 +93,17 @@ func Within(x *[32]float64, limit float64) (mask uint32) {
 // BoxDistances sets dst to the squared distances from a point to some boxes.
 // Rows 2j and 2j+1 of boxes hold their ends on axis j. len(dst) is a multiple of Lanes.
 func BoxDistances(dst []float64, boxes Rows, point []float64) {
-	if len(dst) == 0 || len(dst)%Lanes != 0 || boxes.Step < 0 {
+	if len(dst) == 0 || len(dst)%Lanes != 0 || boxes.Stride < 0 {
 		panic("vec: boxes are not padded")
 	}
-	_, _ = &point[0], &boxes.Data[(2*len(point)-1)*boxes.Step+len(dst)-1]
+	_, _ = &point[0], &boxes.Data[(2*len(point)-1)*boxes.Stride+len(dst)-1]
 	if active != Portable {
 		boxDistancesAssembly(dst, boxes, point)
 		return
 	}
 	clear(dst)
 	for j, x := range point {
-		low, high := boxes.Data[2*j*boxes.Step:], boxes.Data[(2*j+1)*boxes.Step:]
+		low, high := boxes.Data[2*j*boxes.Stride:], boxes.Data[(2*j+1)*boxes.Stride:]
 		for i := range dst {
 			if x < low[i] {
 				dst[i] += (low[i] - x) * (low[i] - x)

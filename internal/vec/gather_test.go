@@ -40,8 +40,8 @@ func TestBoxDistances(t *testing.T) {
 				for i := range n {
 					low, high := &boxes[2*j*n+i], &boxes[(2*j+1)*n+i]
 					*low, *high = min(*low, *high), max(*low, *high)
-					gap := max(*low-x, x-*high, 0)
-					want[i] += gap * gap
+					diff := max(*low-x, x-*high, 0)
+					want[i] += diff * diff
 				}
 			}
 			BoxDistances(got, Rows{boxes, n}, point)
@@ -61,7 +61,7 @@ func TestGramSumsPieces(t *testing.T) {
 				whole := random(t, rng, rows*48)
 				for _, piece := range [][2]int{{0, 40}, {40, 48}} {
 					for i := range rows {
-						copy(g.Piece.Data[i*g.Piece.Step:], whole[i*48:][piece[0]:piece[1]])
+						copy(g.Piece.Data[i*g.Piece.Stride:], whole[i*48:][piece[0]:piece[1]])
 					}
 					g.Add(piece[1] - piece[0])
 				}

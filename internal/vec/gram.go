@@ -16,17 +16,17 @@ type Gram struct {
 func NewGram(rows, length int) *Gram {
 	blocks, step := (rows+gramBlock-1)/gramBlock, Pad(length)|Lanes
 	return &Gram{
-		rows: rows, blocks: blocks, Piece: Rows{Data: make([]float64, blocks*gramBlock*step), Step: step},
+		rows: rows, blocks: blocks, Piece: Rows{Data: make([]float64, blocks*gramBlock*step), Stride: step},
 		lanes: make([]float64, blocks*(blocks+1)/2*gramBlock*gramBlock*Lanes),
 	}
 }
 
 // Add takes in the first n columns of Piece, where n is a multiple of Lanes.
 func (g *Gram) Add(n int) {
-	if n%Lanes != 0 || n > g.Piece.Step {
+	if n%Lanes != 0 || n > g.Piece.Stride {
 		panic("vec: the piece is not padded")
 	}
-	lanes, step := g.lanes, g.Piece.Step
+	lanes, step := g.lanes, g.Piece.Stride
 	for i := 0; i < g.blocks && n > 0; i++ {
 		for j := i; j < g.blocks; j++ {
 			a, b := g.Piece.Data[i*gramBlock*step:], g.Piece.Data[j*gramBlock*step:]

@@ -3123,9 +3123,9 @@ done165:
 	VZEROUPPER
 	RET
 
-// func bellWeightsAVX2(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, own *float64, keys *float64, leastKey float64, s float64)
+// func gaussianWeightsAVX2(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights *float64, keys *float64, minKey float64, s float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·bellWeightsAVX2(SB), NOSPLIT, $0-88
+TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
 	JNE  next166
 	MOVQ src+8(FP), AX
@@ -3263,28 +3263,28 @@ loop167:
 	TESTQ        R8, R8
 	JZ           none169
 	VMOVUPD      (R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none169:
-	MOVQ    own+56(FP), R8
+	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
 	JZ      none170
 	VMOVUPD (R8)(DI*8), Y4
@@ -3429,28 +3429,28 @@ none170:
 	TESTQ        R8, R8
 	JZ           none171
 	VMOVUPD      128(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R8)(DI*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none171:
-	MOVQ    own+56(FP), R8
+	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
 	JZ      none172
 	VMOVUPD 128(R8)(DI*8), Y4
@@ -3634,28 +3634,28 @@ loop174:
 	TESTQ        R9, R9
 	JZ           none176
 	VMOVUPD      (R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none176:
-	MOVQ    own+56(FP), R9
+	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
 	JZ      none177
 	VMOVUPD (R9)(R8*8), Y4
@@ -3813,28 +3813,28 @@ none177:
 	TESTQ        R9, R9
 	JZ           none178
 	VMOVUPD      128(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R9)(R8*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none178:
-	MOVQ    own+56(FP), R9
+	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
 	JZ      none179
 	VMOVUPD 128(R9)(R8*8), Y4
@@ -4033,28 +4033,28 @@ loop181:
 	TESTQ        R10, R10
 	JZ           none183
 	VMOVUPD      (R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none183:
-	MOVQ    own+56(FP), R10
+	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
 	JZ      none184
 	VMOVUPD (R10)(R9*8), Y4
@@ -4225,28 +4225,28 @@ none184:
 	TESTQ        R10, R10
 	JZ           none185
 	VMOVUPD      128(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R10)(R9*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none185:
-	MOVQ    own+56(FP), R10
+	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
 	JZ      none186
 	VMOVUPD 128(R10)(R9*8), Y4
@@ -4460,28 +4460,28 @@ loop188:
 	TESTQ        R11, R11
 	JZ           none190
 	VMOVUPD      (R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none190:
-	MOVQ    own+56(FP), R11
+	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
 	JZ      none191
 	VMOVUPD (R11)(R10*8), Y4
@@ -4665,28 +4665,28 @@ none191:
 	TESTQ        R11, R11
 	JZ           none192
 	VMOVUPD      128(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R11)(R10*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none192:
-	MOVQ    own+56(FP), R11
+	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
 	JZ      none193
 	VMOVUPD 128(R11)(R10*8), Y4
@@ -4915,28 +4915,28 @@ loop195:
 	TESTQ        R12, R12
 	JZ           none197
 	VMOVUPD      (R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none197:
-	MOVQ    own+56(FP), R12
+	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
 	JZ      none198
 	VMOVUPD (R12)(R11*8), Y4
@@ -5133,28 +5133,28 @@ none198:
 	TESTQ        R12, R12
 	JZ           none199
 	VMOVUPD      128(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R12)(R11*8), Y4
-	VBROADCASTSD leastKey+72(FP), Y5
+	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
 none199:
-	MOVQ    own+56(FP), R12
+	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
 	JZ      none200
 	VMOVUPD 128(R12)(R11*8), Y4
@@ -5188,9 +5188,9 @@ done196:
 next194:
 	RET
 
-// func bellMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
+// func gaussianMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, FMA3
-TEXT ·bellMomentsAVX2(SB), NOSPLIT, $0-64
+TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
 	JNE     next201
 	MOVQ    src+16(FP), AX
@@ -13414,9 +13414,9 @@ done523:
 	VZEROUPPER
 	RET
 
-// func bellWeightsAVX512(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, own *float64, keys *float64, leastKey float64, s float64)
+// func gaussianWeightsAVX512(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights *float64, keys *float64, minKey float64, s float64)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·bellWeightsAVX512(SB), NOSPLIT, $0-88
+TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
 	JNE  next524
 	MOVQ src+8(FP), AX
@@ -13534,28 +13534,28 @@ loop525:
 	TESTQ        R8, R8
 	JZ           none527
 	VMOVUPD      (R8)(DI*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R8)(DI*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R8)(DI*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R8)(DI*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
 none527:
-	MOVQ    own+56(FP), R8
+	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
 	JZ      none528
 	VMOVUPD (R8)(DI*8), Z4
@@ -13719,28 +13719,28 @@ loop530:
 	TESTQ        R9, R9
 	JZ           none532
 	VMOVUPD      (R9)(R8*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R9)(R8*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R9)(R8*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R9)(R8*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
 none532:
-	MOVQ    own+56(FP), R9
+	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
 	JZ      none533
 	VMOVUPD (R9)(R8*8), Z4
@@ -13919,28 +13919,28 @@ loop535:
 	TESTQ        R10, R10
 	JZ           none537
 	VMOVUPD      (R10)(R9*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R10)(R9*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R10)(R9*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R10)(R9*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
 none537:
-	MOVQ    own+56(FP), R10
+	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
 	JZ      none538
 	VMOVUPD (R10)(R9*8), Z4
@@ -14134,28 +14134,28 @@ loop540:
 	TESTQ        R11, R11
 	JZ           none542
 	VMOVUPD      (R11)(R10*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R11)(R10*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R11)(R10*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R11)(R10*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
 none542:
-	MOVQ    own+56(FP), R11
+	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
 	JZ      none543
 	VMOVUPD (R11)(R10*8), Z4
@@ -14364,28 +14364,28 @@ loop545:
 	TESTQ        R12, R12
 	JZ           none547
 	VMOVUPD      (R12)(R11*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R12)(R11*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R12)(R11*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R12)(R11*8), Z4
-	VBROADCASTSD leastKey+72(FP), Z5
+	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
 none547:
-	MOVQ    own+56(FP), R12
+	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
 	JZ      none548
 	VMOVUPD (R12)(R11*8), Z4
@@ -14419,9 +14419,9 @@ done546:
 next544:
 	RET
 
-// func bellMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
+// func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, AVX512F
-TEXT ·bellMomentsAVX512(SB), NOSPLIT, $0-64
+TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
 	JNE     next549
 	MOVQ    src+16(FP), AX

@@ -14,10 +14,10 @@ const (
 	opAffine
 	opProduct
 	opAddScaled
-	opAddSquaredGaps
+	opAddSquaredDiff
 	opTricube
 	opEpanechnikov
-	opScaledGaps
+	opSubScalarMul
 	opExclude
 )
 
@@ -42,12 +42,12 @@ func Log(x []float64) { apply(opLog, x, x, x, 0, 0) }
 // Affine sets x to scale·x + shift.
 func Affine(x []float64, scale, shift float64) { apply(opAffine, x, x, x, scale, shift) }
 
-// Gaps sets dst to x − centre.
-func Gaps(dst, x []float64, centre float64) { apply(opAffine, dst, x, x, 1, -centre) }
+// SubScalar sets dst to x − centre.
+func SubScalar(dst, x []float64, centre float64) { apply(opAffine, dst, x, x, 1, -centre) }
 
-// ScaledGaps sets dst to (x − centre)·by.
-func ScaledGaps(dst, x []float64, centre float64, by []float64) {
-	apply(opScaledGaps, dst, x, by, centre, 0)
+// SubScalarMul sets dst to (x − centre)·by.
+func SubScalarMul(dst, x []float64, centre float64, by []float64) {
+	apply(opSubScalarMul, dst, x, by, centre, 0)
 }
 
 // Exclude sets dst to +∞ where key is below bound. No key may equal it.
@@ -59,9 +59,9 @@ func Product(dst, a, b []float64) { apply(opProduct, dst, a, b, 0, 0) }
 // AddScaled adds alpha·x to dst.
 func AddScaled(dst []float64, alpha float64, x []float64) { apply(opAddScaled, dst, x, dst, alpha, 0) }
 
-// AddSquaredGaps adds (x − centre)² to dst.
-func AddSquaredGaps(dst, x []float64, centre float64) {
-	apply(opAddSquaredGaps, dst, x, dst, centre, 0)
+// AddSquaredDiff adds (x − centre)² to dst.
+func AddSquaredDiff(dst, x []float64, centre float64) {
+	apply(opAddSquaredDiff, dst, x, dst, centre, 0)
 }
 
 // Tricube sets dst to (1 − u³)³ with u² = r2/h2, and to exactly 0 where r2 ≥ h2.
@@ -112,7 +112,7 @@ func applyPortable(op operation, dst, a, b []float64, s, t float64) {
 			x *= b[i]
 		case opAddScaled:
 			x = b[i] + s*x
-		case opAddSquaredGaps:
+		case opAddSquaredDiff:
 			x = b[i] + (x-s)*(x-s)
 		case opTricube:
 			u2 := max(1-max(s-x, 0)*t, 0)
@@ -120,7 +120,7 @@ func applyPortable(op operation, dst, a, b []float64, s, t float64) {
 			x *= x * x
 		case opEpanechnikov:
 			x = max(s-x, 0) * t
-		case opScaledGaps:
+		case opSubScalarMul:
 			x = (x - s) * b[i]
 		case opExclude:
 			x = max((s-x)*t, b[i])

@@ -1,16 +1,16 @@
 package vec
 
 // Scalars is a matrix whose elements are read one at a time, so any layout
-// will do: element (i, j) is Data[i*RowStep+j*ColStep].
+// will do: element (i, j) is Data[i*RowStride+j*ColStride].
 type Scalars struct {
-	Data             []float64
-	RowStep, ColStep int
+	Data                 []float64
+	RowStride, ColStride int
 }
 
-// Rows is a matrix whose rows are read as vectors: element (i, j) is Data[i*Step+j].
+// Rows is a matrix whose rows are read as vectors: element (i, j) is Data[i*Stride+j].
 type Rows struct {
-	Data []float64
-	Step int
+	Data   []float64
+	Stride int
 }
 
 // pairing says what a product makes of a row of a and a column of b.
@@ -40,10 +40,10 @@ func product(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 	}
 	done := 0
 	if active != Portable && k > 0 && n >= Lanes {
-		if c.Step < 0 || a.RowStep < 0 || a.ColStep < 0 || b.Step < 0 {
+		if c.Stride < 0 || a.RowStride < 0 || a.ColStride < 0 || b.Stride < 0 {
 			panic("vec: negative step")
 		}
-		_, _, _ = &c.Data[(m-1)*c.Step+n-1], &a.Data[(m-1)*a.RowStep+(k-1)*a.ColStep], &b.Data[(k-1)*b.Step+n-1]
+		_, _, _ = &c.Data[(m-1)*c.Stride+n-1], &a.Data[(m-1)*a.RowStride+(k-1)*a.ColStride], &b.Data[(k-1)*b.Stride+n-1]
 		done = n &^ (Lanes - 1)
 		productAssembly(p, c, a, b, m, done, k)
 	}
@@ -55,7 +55,7 @@ func product(p pairing, c *Rows, a *Scalars, b *Rows, m, n, k int) {
 // productPortable computes columns [from, to), four at a time where it can.
 func productPortable(p pairing, c Rows, a Scalars, b Rows, m, from, to, k int) {
 	for i := range m {
-		out := c.Data[i*c.Step:][:to]
+		out := c.Data[i*c.Stride:][:to]
 		if p != addProduct {
 			clear(out[from:])
 		}
@@ -63,7 +63,7 @@ func productPortable(p pairing, c Rows, a Scalars, b Rows, m, from, to, k int) {
 		for ; j+4 <= to; j += 4 {
 			var s0, s1, s2, s3 float64
 			for l := range k {
-				x, y := a.Data[i*a.RowStep+l*a.ColStep], b.Data[l*b.Step+j:][:4]
+				x, y := a.Data[i*a.RowStride+l*a.ColStride], b.Data[l*b.Stride+j:][:4]
 				s0, s1, s2, s3 = s0+p.of(x, y[0]), s1+p.of(x, y[1]), s2+p.of(x, y[2]), s3+p.of(x, y[3])
 			}
 			out[j], out[j+1], out[j+2], out[j+3] = out[j]+s0, out[j+1]+s1, out[j+2]+s2, out[j+3]+s3
@@ -71,7 +71,7 @@ func productPortable(p pairing, c Rows, a Scalars, b Rows, m, from, to, k int) {
 		for ; j < to; j++ {
 			sum := 0.0
 			for l := range k {
-				sum += p.of(a.Data[i*a.RowStep+l*a.ColStep], b.Data[l*b.Step+j])
+				sum += p.of(a.Data[i*a.RowStride+l*a.ColStride], b.Data[l*b.Stride+j])
 			}
 			out[j] += sum
 		}

@@ -42,21 +42,21 @@ func TestMapsMatchTheirTwinAndFormulaOnEveryLength(t *testing.T) {
 		formula func(dst, a, b float64) float64
 	}
 	kernels := map[string]kernel{
-		"Growth":     {func(d, _, _ []float64) { Decay(d, d, -1) }, func(d, _, _ float64) float64 { return math.Exp(d) }},
-		"Decay":      {func(d, a, _ []float64) { Decay(d, a, 0.7) }, func(_, a, _ float64) float64 { return math.Exp(-0.7 * a) }},
-		"Sqrt":       {func(d, _, _ []float64) { Sqrt(d) }, func(d, _, _ float64) float64 { return math.Sqrt(max(d, 0)) }},
-		"Reciprocal": {func(d, _, _ []float64) { Reciprocal(d) }, func(d, _, _ float64) float64 { return 1 / d }},
-		"Log":        {func(d, _, _ []float64) { Log(d) }, func(d, _, _ float64) float64 { return math.Log(max(d, 0)) }},
-		"Affine":     {func(d, _, _ []float64) { Affine(d, 3, -2) }, func(d, _, _ float64) float64 { return 3*d - 2 }},
-		"Gaps":       {func(d, a, _ []float64) { Gaps(d, a, 2) }, func(_, a, _ float64) float64 { return a - 2 }},
-		"ScaledGaps": {func(d, a, b []float64) { ScaledGaps(d, a, 2, b) }, func(_, a, b float64) float64 { return (a - 2) * b }},
+		"Growth":       {func(d, _, _ []float64) { Decay(d, d, -1) }, func(d, _, _ float64) float64 { return math.Exp(d) }},
+		"Decay":        {func(d, a, _ []float64) { Decay(d, a, 0.7) }, func(_, a, _ float64) float64 { return math.Exp(-0.7 * a) }},
+		"Sqrt":         {func(d, _, _ []float64) { Sqrt(d) }, func(d, _, _ float64) float64 { return math.Sqrt(max(d, 0)) }},
+		"Reciprocal":   {func(d, _, _ []float64) { Reciprocal(d) }, func(d, _, _ float64) float64 { return 1 / d }},
+		"Log":          {func(d, _, _ []float64) { Log(d) }, func(d, _, _ float64) float64 { return math.Log(max(d, 0)) }},
+		"Affine":       {func(d, _, _ []float64) { Affine(d, 3, -2) }, func(d, _, _ float64) float64 { return 3*d - 2 }},
+		"SubScalar":    {func(d, a, _ []float64) { SubScalar(d, a, 2) }, func(_, a, _ float64) float64 { return a - 2 }},
+		"SubScalarMul": {func(d, a, b []float64) { SubScalarMul(d, a, 2, b) }, func(_, a, b float64) float64 { return (a - 2) * b }},
 		"Exclude": {func(d, a, _ []float64) { Exclude(d, a, 1) }, func(d, a, _ float64) float64 {
 			return map[bool]float64{true: math.Inf(1), false: d}[a < 1]
 		}},
 		"Product":   {Product, func(_, a, b float64) float64 { return a * b }},
 		"AddScaled": {func(d, a, _ []float64) { AddScaled(d, 5, a) }, func(d, a, _ float64) float64 { return d + 5*a }},
-		"AddSquaredGaps": {
-			func(d, a, _ []float64) { AddSquaredGaps(d, a, 1) },
+		"AddSquaredDiff": {
+			func(d, a, _ []float64) { AddSquaredDiff(d, a, 1) },
 			func(d, a, _ float64) float64 { return d + (a-1)*(a-1) },
 		},
 		"Tricube": {
@@ -113,7 +113,8 @@ func TestExpOverItsWholeRange(t *testing.T) {
 		}
 		// math.Exp overflows early on amd64, so this value is from Python's decimal module.
 		top := []float64{709.75}
-		if Decay(top, top, -1); !near(top[0], 1.7398368732641605e308, 1e-15, 0) {
+		Decay(top, top, -1)
+		if !near(top[0], 1.7398368732641605e308, 1e-15, 0) {
 			t.Errorf("exp(709.75) = %v", top[0])
 		}
 	})
@@ -142,7 +143,8 @@ func TestCompactWeightsAreExactlyZeroFromTheEdge(t *testing.T) {
 			h2 := math.Exp(10 * rng.NormFloat64())
 			for _, weigh := range []func(dst, r2 []float64, h2 float64){Tricube, Epanechnikov} {
 				w := []float64{h2, 2 * h2, math.Inf(1)}
-				if weigh(w, w, h2); slices.Max(w) != 0 || slices.Min(w) != 0 {
+				weigh(w, w, h2)
+				if slices.Max(w) != 0 || slices.Min(w) != 0 {
 					t.Fatalf("h² = %v gives the weights %v", h2, w)
 				}
 			}
@@ -192,14 +194,14 @@ func checkProduct(t *testing.T, p pairing, c Rows, a Scalars, b Rows, m, n, k in
 	for i := range m {
 		for j := range n {
 			if p != addProduct {
-				want[i*c.Step+j] = 0
+				want[i*c.Stride+j] = 0
 			}
 			for l := range k {
-				x, y := a.Data[i*a.RowStep+l*a.ColStep], b.Data[l*b.Step+j]
+				x, y := a.Data[i*a.RowStride+l*a.ColStride], b.Data[l*b.Stride+j]
 				if p == setDistance {
 					x, y = x-y, x-y
 				}
-				want[i*c.Step+j] += x * y
+				want[i*c.Stride+j] += x * y
 			}
 		}
 	}

@@ -76,7 +76,8 @@ func (p packer) pack(keys ...reg.VecVirtual) {
 		permute = VPERMPD
 	}
 	for i, key := range keys {
-		if orders[i], ends[i] = p.orderOf(key); i > 0 {
+		orders[i], ends[i] = p.orderOf(key)
+		if i > 0 {
 			ADDQ(ends[i-1], ends[i])
 		}
 	}
@@ -161,9 +162,9 @@ func (s isa) distances(row, rowStep reg.Register) []reg.VecVirtual {
 	while(integer("axes"), 1, func() {
 		x := s.broadcast(Mem{Base: point})
 		for i, sum := range sums {
-			gap := s.vector()
-			VSUBPD(Mem{Base: row, Disp: i * s.bytes()}, x, gap)
-			VFMADD231PD(gap, gap, sum)
+			diff := s.vector()
+			VSUBPD(Mem{Base: row, Disp: i * s.bytes()}, x, diff)
+			VFMADD231PD(diff, diff, sum)
 		}
 		ADDQ(rowStep, row)
 		advance(8, point)
@@ -185,11 +186,11 @@ func (s isa) boxDistances() {
 			while(integer("axes"), 1, func() {
 				x := s.broadcast(Mem{Base: point})
 				for i, sum := range sums {
-					gap := s.vector()
-					VMINPD(Mem{Base: low, Index: boxStep, Scale: 1, Disp: i * s.bytes()}, x, gap)
-					VMAXPD(Mem{Base: low, Disp: i * s.bytes()}, gap, gap)
-					VSUBPD(x, gap, gap)
-					VFMADD231PD(gap, gap, sum)
+					diff := s.vector()
+					VMINPD(Mem{Base: low, Index: boxStep, Scale: 1, Disp: i * s.bytes()}, x, diff)
+					VMAXPD(Mem{Base: low, Disp: i * s.bytes()}, diff, diff)
+					VSUBPD(x, diff, diff)
+					VFMADD231PD(diff, diff, sum)
 				}
 				LEAQ(Mem{Base: low, Index: boxStep, Scale: 2}, low)
 				advance(8, point)

@@ -28,8 +28,8 @@ func main() {
 		s.within()
 		s.boxDistances()
 		s.gram()
-		s.bellWeights()
-		s.bellMoments()
+		s.gaussianWeights()
+		s.gaussianMoments()
 		s.outer()
 		if s.lanes != block {
 			s.stamp()

@@ -17,8 +17,8 @@ func (s isa) apply() {
 	dst, a, b, left := integer("dst"), integer("a"), integer("b"), integer("n")
 	// In the order of vec.operation.
 	for code, op := range []operation{
-		s.exp, s.sqrt, s.reciprocal, s.log, s.affine, s.multiply, s.addScaled, s.addSquaredGaps, s.tricube, s.epanechnikov,
-		s.scaledGaps, s.exclude,
+		s.exp, s.sqrt, s.reciprocal, s.log, s.affine, s.multiply, s.addScaled, s.addSquaredDiff, s.tricube, s.epanechnikov,
+		s.subScalarMul, s.exclude,
 	} {
 		when("op", code, func() {
 			for _, count := range []int{4, block / s.lanes} {
@@ -85,7 +85,7 @@ func (s isa) addScaled(x []reg.VecVirtual, second func(int) Mem) {
 	}
 }
 
-func (s isa) addSquaredGaps(x []reg.VecVirtual, second func(int) Mem) {
+func (s isa) addSquaredDiff(x []reg.VecVirtual, second func(int) Mem) {
 	each(VSUBPD, s.broadcast(argument("s")), x)
 	for i, v := range x {
 		VFMADD213PD(second(i), v, v)
@@ -113,7 +113,7 @@ func (s isa) tricube(x []reg.VecVirtual, _ func(int) Mem) {
 	}
 }
 
-func (s isa) scaledGaps(x []reg.VecVirtual, second func(int) Mem) {
+func (s isa) subScalarMul(x []reg.VecVirtual, second func(int) Mem) {
 	each(VSUBPD, s.broadcast(argument("s")), x)
 	s.multiply(x, second)
 }

@@ -81,9 +81,9 @@ func (s isa) productRows(rows int, distance bool) {
 func (s isa) pair(sums []reg.VecVirtual, x reg.VecVirtual, y []reg.VecVirtual, distance bool) {
 	for j, sum := range sums {
 		if distance {
-			gap := s.vector()
-			VSUBPD(x, y[j], gap)
-			VFMADD231PD(gap, gap, sum)
+			diff := s.vector()
+			VSUBPD(x, y[j], diff)
+			VFMADD231PD(diff, diff, sum)
 		} else {
 			VFMADD231PD(x, y[j], sum)
 		}

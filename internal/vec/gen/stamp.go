@@ -63,8 +63,8 @@ func (s isa) stamp() {
 
 // chord gives the vectors of a line that come within 16 of the cell whose corner is column 15 + shape of line 15.
 func chord(shape, line int) [2]int {
-	gap := float64(max(15-line, line-16))
-	half := math.Sqrt(16*16 - gap*gap)
+	diff := float64(max(15-line, line-16))
+	half := math.Sqrt(16*16 - diff*diff)
 	first, last := int(math.Floor(float64(15+shape)-half))+1, int(math.Ceil(float64(16+shape)+half))-1
 	return [2]int{first / 4, last/4 + 1}
 }

@@ -1,0 +1,137 @@
+package numerics
+
+import (
+	"fmt"
+
+	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+)
+
+// Matrix is a table of numbers stored row by row: element (i, j) is Data[i*Cols+j].
+type Matrix struct {
+	Rows, Cols int
+	Data       []float64
+}
+
+// Row returns row i without copying it.
+func (m Matrix) Row(i int) []float64 { return data.Matrix(m).Row(i) }
+
+// Samples are labelled rows: Y[i] is the target of row i of X. All numbers must be finite.
+type Samples struct {
+	X Matrix
+	Y []float64
+	// Weights is nil for equal weights. Each is 0, or from 1e-50 to 1e50.
+	Weights []float64
+}
+
+func (s Samples) internal() data.Samples {
+	return data.Samples{X: data.Matrix(s.X), Y: s.Y, Weights: s.Weights}
+}
+
+// Scale says how features are brought to a common unit before a fit.
+type Scale string
+
+const (
+	// ScaleZ subtracts the mean and divides by the standard deviation (n − 1).
+	// It is what the empty Scale means.
+	ScaleZ Scale = "z"
+	// ScaleNone leaves the features in their own units.
+	ScaleNone Scale = "none"
+)
+
+// Status says how far the answer for one query can be trusted. A query gets
+// the largest status that applies.
+type Status uint8
+
+const (
+	// OK is an answer without reservation.
+	OK Status = iota
+	// Extrapolated is an answer outside the samples' range in some feature.
+	Extrapolated
+	// RankDeficient is an answer for which the samples do not fix every slope.
+	RankDeficient
+	// NoSupport has no answer, because no sample has weight at the query.
+	NoSupport
+	// InvalidInput has no answer, because a feature is missing or not finite, or the answer overflows.
+	InvalidInput
+)
+
+var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input"}
+
+// String returns the name used in the status column of results.
+func (s Status) String() string {
+	if int(s) < len(statusNames) {
+		return statusNames[s]
+	}
+	return fmt.Sprintf("Status(%d)", s)
+}
+
+func statusesOf(internal []data.Status) []Status {
+	statuses := make([]Status, len(internal))
+	for i, s := range internal {
+		statuses[i] = Status(s)
+	}
+	return statuses
+}
+
+// Outputs asks a regression model for more than the value and status.
+type Outputs struct {
+	// Slopes fills Predictions.Slopes.
+	Slopes bool
+	// Interval, such as 0.95, fills StdError, Lower and Upper.
+	Interval float64
+	// Diagnostics makes LWLR fill Distance and EffectiveN.
+	Diagnostics bool
+}
+
+// Predictions holds one entry, or one row, for each query. A missing number is NaN.
+type Predictions struct {
+	Value  []float64
+	Status []Status
+	// Slopes has a column for each feature, in target units per feature unit.
+	Slopes Matrix
+	// StdError is that of Value. Lower and Upper bound a new observation. All
+	// three are missing where the fit has less than one degree of freedom.
+	StdError, Lower, Upper []float64
+	// Distance is to the nearest sample, in scaled units, and EffectiveN is 1/Σw².
+	Distance, EffectiveN []float64
+}
+
+func predictionsOf(p *data.Predictions, err error) (*Predictions, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Predictions{
+		Value: p.Value, Status: statusesOf(p.Status), Slopes: Matrix(p.Slopes),
+		StdError: p.StdError, Lower: p.Lower, Upper: p.Upper, Distance: p.Distance, EffectiveN: p.EffectiveN,
+	}, nil
+}
+
+// maxTerms bounds a least-squares fit, whose memory grows with the square of its terms.
+const maxTerms = 2000
+
+func checkWindow(window int) error {
+	if window < 0 || window == 1 {
+		return fmt.Errorf("a window of %d samples is too small; it must hold at least 2", window)
+	}
+	return nil
+}
+
+// decode reads what every stored model has: its settings, its scaling and its other arrays.
+func decode[Config interface{ resolved(int) (Config, error) }](stored []byte) (config Config, scaling data.Scaling, arrays record.Arrays, err error) {
+	if arrays, err = record.Decode(stored, &config); err != nil {
+		return config, scaling, nil, err
+	}
+	if scaling, err = data.LoadScaling(arrays); err == nil {
+		config, err = config.resolved(scaling.Features())
+	}
+	return config, scaling, arrays, err
+}
+
+// orNil keeps a half-made result from reaching the caller beside an error.
+func orNil[T any](result *T, err error) (*T, error) {
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}

@@ -1,0 +1,87 @@
+package data
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// Status says how far an answer can be trusted.
+type Status uint8
+
+// The statuses, in the order of numerics.Status.
+const (
+	OK Status = iota
+	Extrapolated
+	RankDeficient
+	NoSupport
+	InvalidInput
+)
+
+// Outputs selects the optional fields of Predictions.
+type Outputs struct {
+	Slopes      bool
+	Interval    float64
+	Diagnostics bool
+}
+
+// Predictions holds one entry, or one row, for each query. A missing number is NaN.
+type Predictions struct {
+	Status                                              []Status
+	Slopes                                              Matrix
+	Value, StdError, Lower, Upper, Distance, EffectiveN []float64
+}
+
+// NewPredictions checks the queries and the outputs wanted of a model, and makes room for the answers.
+func NewPredictions(features int, queries Matrix, want Outputs) (*Predictions, error) {
+	if err := queries.CheckQueries(features); err != nil {
+		return nil, err
+	}
+	if !(want.Interval >= 0 && want.Interval < 1) {
+		return nil, fmt.Errorf("the interval is %v; it must be a share above 0 and below 1", want.Interval)
+	}
+	p := &Predictions{Value: make([]float64, queries.Rows), Status: make([]Status, queries.Rows)}
+	missing := func() []float64 { return slices.Repeat([]float64{math.NaN()}, queries.Rows) }
+	if want.Slopes {
+		p.Slopes = NewMatrix(queries.Rows, queries.Cols)
+	}
+	if want.Interval > 0 {
+		p.StdError, p.Lower, p.Upper = missing(), missing(), missing()
+	}
+	if want.Diagnostics {
+		p.Distance, p.EffectiveN = missing(), missing()
+	}
+	return p, nil
+}
+
+// SetMissing records that query i has no answer.
+func (p *Predictions) SetMissing(i int, why Status) {
+	p.Value[i], p.Status[i] = math.NaN(), why
+	for j := range p.Slopes.Row(i) {
+		p.Slopes.Row(i)[j] = math.NaN()
+	}
+}
+
+// SetInterval takes the noise variance, the prediction's variance as a multiple of it, and Student's t.
+func (p *Predictions) SetInterval(i int, variance, leverage, t float64) {
+	if half := t * math.Sqrt(variance*(1+leverage)); half <= math.MaxFloat64 {
+		p.StdError[i], p.Lower[i], p.Upper[i] = math.Sqrt(variance*leverage), p.Value[i]-half, p.Value[i]+half
+	}
+}
+
+// StudentT returns the half-width of the central interval, or NaN below one degree of freedom.
+func StudentT(interval, freedom float64) float64 {
+	switch tail := (1 + interval) / 2; {
+	case !(freedom >= 1-1e-9):
+		return math.NaN()
+	case freedom > 1000:
+		// Fisher's expansion is exact to 1e-11 here, and far quicker than inverting the beta function.
+		z := distuv.UnitNormal.Quantile(tail)
+		z2, v := z*z, 1/freedom
+		return z * (1 + v*((z2+1)/4+v*(((5*z2+16)*z2+3)/96+v*(((3*z2+19)*z2+17)*z2-15)/384)))
+	default:
+		return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(tail)
+	}
+}

@@ -1,0 +1,71 @@
+package kpca
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/kernflow/kernflow/numerics/internal/data"
+)
+
+// Stream passes all samples to yield in blocks, the same on every call.
+type Stream func(yield func(block data.Matrix) error) error
+
+// filter passes on the rows for which keep is true, given their number.
+func (s Stream) filter(keep func(row int) bool) Stream {
+	return func(yield func(data.Matrix) error) error {
+		seen := 0
+		return s(func(block data.Matrix) error {
+			for from, to := 0, 0; from < block.Rows; from = to + 1 {
+				for to = from; to < block.Rows && keep(seen+to); {
+					to++
+				}
+				if to > from {
+					if err := yield(block.Slice(from, to)); err != nil {
+						return err
+					}
+				}
+			}
+			seen += block.Rows
+			return nil
+		})
+	}
+}
+
+// collect copies all rows into one matrix, unless check refuses their number.
+func (s Stream) collect(check func(rows int) error) (all data.Matrix, err error) {
+	count := 0
+	err = s.checked()(func(block data.Matrix) error {
+		// Once refused, rows are only counted, so that the error can give the full size.
+		count += block.Rows
+		if check(count) == nil {
+			all = data.Matrix{Rows: count, Cols: block.Cols, Data: append(all.Data, block.Data...)}
+		}
+		return nil
+	})
+	return all, cmp.Or(err, check(count))
+}
+
+var errSamplesChanged = errors.New("the samples changed while the fit was reading them")
+
+// checked fails unless the stream has at least two rows, all finite and of one length.
+func (s Stream) checked() Stream {
+	return func(yield func(data.Matrix) error) error {
+		rows, cols := 0, 0
+		err := s(func(block data.Matrix) error {
+			cols = cmp.Or(cols, block.Cols)
+			if err := block.CheckQueries(cols); err != nil || block.Rows == 0 {
+				return err
+			}
+			if i := data.FirstNonFinite(block.Data); i >= 0 {
+				return fmt.Errorf("sample %d has %v in feature %d; samples must be finite", rows+i/cols+1, block.Data[i], i%cols+1)
+			}
+			rows += block.Rows
+			return yield(block)
+		})
+		if err == nil && rows < 2 {
+			return data.NewMatrix(rows, 1).CheckSamples(2)
+		}
+		return err
+	}
+}

@@ -1,0 +1,201 @@
+// Package lwlr is locally weighted regression.
+//
+// A query's weighted moments are summed (sums.go) over the samples near it (scan.go) or read from a grid, whichever
+// the plan finds cheaper. The normal equations then give an answer and a bound on its error (solve.go). If the
+// bound is too wide, the worker sums further out, and at last solves by QR. docs/lwlr-bounds.md derives the bounds.
+package lwlr
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/kernflow/kernflow/internal/kdtree"
+	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/grid"
+	"github.com/kernflow/kernflow/numerics/internal/store"
+)
+
+// Config is a numerics.LWLRConfig that has been checked and has its defaults filled in.
+type Config struct {
+	Scale                     data.Scale
+	Kernel                    Shape
+	Degree                    Degree
+	Bandwidth, Span, Ridge    float64
+	Neighbors, Window, Robust int
+	Exact                     bool
+}
+
+// Degree is the kind of polynomial fitted around each query.
+type Degree string
+
+// The degrees.
+const Constant, Linear, Quadratic Degree = "constant", "linear", "quadratic"
+
+// Terms counts the coefficients beside the intercept.
+func (d Degree) Terms(features int) int {
+	switch d {
+	case Constant:
+		return 0
+	case Quadratic:
+		return features + features*(features+1)/2
+	}
+	return features
+}
+
+// Model is immutable, and safe for concurrent use.
+type Model struct {
+	config        Config
+	scaling       data.Scaling
+	store.History // of scaled samples
+	design        design
+	plan          plan
+	grids         *grid.Cache
+	workers       *sync.Pool
+}
+
+// Fit checks, scales and stores the samples.
+func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, error) {
+	scaling, err := samples.FitScaling(config.Scale)
+	if err != nil {
+		return nil, err
+	}
+	samples = samples.Newest(config.Window)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling))
+	if err != nil || config.Robust == 0 {
+		return m, err
+	}
+	return m.fitRobust(ctx, samples)
+}
+
+func newModel(config Config, scaling data.Scaling, samples store.Columns) (*Model, error) {
+	// A model never has fewer samples than at its fit, so one check is enough.
+	switch n, k := samples.Count, config.neighborsOf(samples.Count); {
+	case k > n:
+		return nil, fmt.Errorf("%d neighbors are more than the %d samples in use; ask for fewer", k, n)
+	case k == 0 && config.Span > 0:
+		return nil, fmt.Errorf("a span of %v of %d samples holds none; widen it", config.Span, n)
+	case n > kdtree.MaxPoints:
+		return nil, fmt.Errorf("%d samples are too many for one fit", n)
+	}
+	return (&Model{config: config, scaling: scaling}).withSamples(samples), nil
+}
+
+// Add returns a new model that also holds the given samples, as the newest.
+func (m *Model) Add(ctx context.Context, samples data.Samples) (*Model, error) {
+	if m.config.Robust > 0 {
+		return nil, errors.New("a robust model cannot take more samples, as each would change the others' weights; fit it again")
+	}
+	if err := cmp.Or(samples.CheckAdded(m.scaling.Features(), m.Segments[0].Samples.Weighted), ctx.Err()); err != nil || samples.X.Rows == 0 {
+		return m, err
+	}
+	added := store.ScaledColumns(samples, m.scaling)
+	for j := range added.Features {
+		if i := data.FirstNonFinite(added.Column(j)); i >= 0 {
+			return nil, fmt.Errorf("sample %d has %v as feature %d, which overflows on the scale of the first fit", i+1, samples.X.Row(i)[j], j+1)
+		}
+	}
+	return m.withSamples(added), nil
+}
+
+// withSamples shares all that it can with m: old segments and their indexes, the grid, the plan, and scratch space.
+func (m *Model) withSamples(added store.Columns) *Model {
+	next := *m
+	next.History = m.History.Add(added, m.config.Window)
+	next.grids = m.grids.Next(&m.History, &next.History)
+	if m.workers == nil || !slices.Equal(next.Low, m.Low) || !slices.Equal(next.High, m.High) {
+		next.design = newDesign(m.config.Degree, next.Extent)
+		if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
+			next.workers = new(sync.Pool)
+		}
+	}
+	next.plan.validFor -= added.Count
+	if next.plan.validFor < 0 {
+		next.plan = next.newPlan()
+	}
+	return &next
+}
+
+// fitRobust fits at every sample and lowers the weights of those with large residuals, as R's loess does.
+func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, error) {
+	residuals := make([]float64, len(samples.Y))
+	medianY := data.Quantile(slices.Clone(samples.Y), 0.5)
+	for i, y := range samples.Y {
+		residuals[i] = math.Abs(y - medianY)
+	}
+	rounding := 1e-12 * (data.Quantile(residuals, 0.5) + 1e-3*math.Abs(medianY))
+	for range m.config.Robust {
+		fitted, err := m.Predict(ctx, samples.X, data.Outputs{})
+		if err != nil {
+			return nil, err
+		}
+		for i, y := range samples.Y {
+			residuals[i] = math.Abs(y - fitted.Value[i])
+			if math.IsNaN(residuals[i]) {
+				residuals[i] = math.MaxFloat64
+			}
+		}
+		median := data.Quantile(slices.Clone(residuals), 0.5)
+		// Residuals at the level of rounding say nothing about outliers.
+		if median <= rounding {
+			break
+		}
+		next := data.Samples{X: samples.X, Y: samples.Y, Weights: make([]float64, len(residuals))}
+		for i, residual := range residuals {
+			u := min(residual/median/6, 1)
+			next.Weights[i] = (1 - u*u) * (1 - u*u) * samples.Weight(i)
+		}
+		if m, err = newModel(m.config, m.scaling, store.ScaledColumns(next, m.scaling)); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// Arrays returns what a model file stores: the scaling and the scaled samples, oldest first.
+func (m *Model) Arrays() record.Arrays {
+	samples := m.All()
+	arrays := record.Arrays{"y": samples.Targets()}
+	for j := range samples.Features {
+		arrays[featureArray(j)] = samples.Column(j)
+	}
+	if samples.Weighted {
+		arrays["root_weights"] = samples.SqrtWeights()
+	}
+	m.scaling.Save(arrays)
+	return arrays
+}
+
+func featureArray(j int) string { return fmt.Sprintf("x%d", j) }
+
+// Load is the inverse of Arrays.
+func Load(arrays record.Arrays, scaling data.Scaling, config Config) (*Model, error) {
+	var columns [][]float64
+	for j := range scaling.Features() {
+		columns = append(columns, arrays[featureArray(j)])
+	}
+	columns = append(columns, arrays["y"])
+	sqrtWeights, weighted := arrays["root_weights"]
+	if weighted {
+		columns = append(columns, sqrtWeights)
+	}
+	for _, c := range columns {
+		if len(c) < 2 || len(c) != len(columns[0]) || data.FirstNonFinite(c) >= 0 || vec.Min(sqrtWeights) < 0 {
+			return nil, errors.New("the stored samples are damaged")
+		}
+	}
+	samples := store.NewColumns(len(columns[0]), scaling.Features(), weighted)
+	for j, c := range columns {
+		copy(samples.Column(j), c)
+	}
+	return newModel(config, scaling, samples)
+}

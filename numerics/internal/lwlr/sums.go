@@ -1,0 +1,337 @@
+package lwlr
+
+import (
+	"math"
+
+	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/grid"
+	"github.com/kernflow/kernflow/numerics/internal/lsq"
+	"github.com/kernflow/kernflow/numerics/internal/store"
+)
+
+// querySums sums the moments about one query. It skips far samples, and puts what they could have added into the error bound.
+type querySums struct {
+	model  *Model
+	scan   *scanner
+	gram   *vec.Gram
+	reader *grid.Reader
+	// gaussian, if not nil, sums whole runs: with few features that is faster than selecting the samples within the limit.
+	gaussian *vec.GaussianMoments
+	sums     lsq.Moments
+	consume  func(store.Columns, []float64)
+
+	centre []float64
+	kern   kernel
+	// limit and margin are the cutoffs for decay and decay + marginDecay, relative to the weight at baseR2.
+	baseR2, decay, limit, margin float64
+	summed                       int
+}
+
+func newQuerySums(m *Model, scan *scanner) *querySums {
+	s := &querySums{model: m, scan: scan, gram: vec.NewGram(m.design.terms()+2, scanChunk)}
+	s.sums, s.consume = lsq.Moments{Data: make([]float64, lsq.MomentCount(m.design.terms())), Stride: 1}, s.add
+	if n := m.scaling.Features(); m.config.Kernel == Gaussian && m.config.Degree == Linear && m.design.terms() == n && n <= vec.MaxGaussianAxes {
+		s.gaussian = vec.NewGaussianMoments(n)
+	}
+	return s
+}
+
+// Skipped samples are counted up to marginDecay past the cutoff. Beyond that the bound assumes all of them.
+const marginDecay = 8
+
+// sum takes in the samples whose weight is above exp(−decay) of that at the squared distance baseR2.
+func (s *querySums) sum(query []float64, kern kernel, baseR2, decay float64) *lsq.Moments {
+	s.setKernel(kern, baseR2, decay)
+	s.sums.Reset(query, math.Sqrt(kern.h2))
+	s.centre, s.summed = query, 0
+	if kern.reuseSearch {
+		s.scan.withinCandidates(s.limit, s.consume)
+	} else {
+		for i, segment := range s.model.Segments {
+			s.boundSkipped(&s.sums, s.scan.withinSegment(i, query, s.limit, s.margin, s.consume), segment.Samples.Count)
+		}
+	}
+	s.drain(s.sums.Data)
+	s.sums.Rounding = lsq.SumRounding(s.summed)
+	return &s.sums
+}
+
+// sumByGrid returns nil if the query is outside the grid's tiles.
+func (s *querySums) sumByGrid(query []float64, g *grid.Grid) *lsq.Moments {
+	m, kern := s.model, s.model.config.fixedKernel()
+	if s.reader == nil {
+		s.reader = grid.NewReader(len(query), m.config.Bandwidth, m.design.features, m.design.products)
+	}
+	s.sums.Reset(query, math.Sqrt(kern.h2))
+	s.centre, s.summed = query, 0
+	if !s.reader.Add(&s.sums, g, m.TargetMean) {
+		return nil
+	}
+	if g.Held == m.Window() {
+		return &s.sums
+	}
+	// The grid lags behind the window, so sum the samples that it lacks directly.
+	s.setKernel(kern, 0, m.cutoffDecay())
+	for _, lacking := range m.Window().Without(g.Held) {
+		for samples := range m.RunsIn(lacking) {
+			s.boundSkipped(&s.sums, s.addRuns(s.sums.Data, &view{samples: samples}, []run{{0, uint32(samples.Count)}}), 0)
+		}
+	}
+	s.sums.Rounding += lsq.SumRounding(s.summed)
+	return &s.sums
+}
+
+// addRuns adds to dst the moments of at least the samples up to the limit, and returns how many it left out.
+func (s *querySums) addRuns(dst []float64, v *view, runs []run) (skipped int) {
+	if s.gaussian == nil {
+		for _, r := range runs {
+			skipped += s.scan.gather(v, int(r.from), int(r.to), s.centre, s.limit, s.consume)
+		}
+		s.drain(dst)
+		return skipped
+	}
+	s.gaussian.Open(v.gaussianSamples())
+	s.gaussian.Centre[copy(s.gaussian.Centre, s.centre)], s.gaussian.Rate = s.model.TargetMean, 0.5/s.kern.h2
+	for _, r := range runs {
+		s.gaussian.Add(int(r.from), int(r.to))
+		s.summed += int(r.to - r.from)
+	}
+	s.gaussian.Drain(dst)
+	return 0
+}
+
+func (s *querySums) setKernel(kern kernel, baseR2, decay float64) {
+	s.kern, s.baseR2, s.decay = kern, baseR2, decay
+	s.limit, s.margin = kern.cutoff(baseR2, decay), kern.cutoff(baseR2, decay+marginDecay)
+}
+
+// boundSkipped widens the error bound for near samples between the limit and the margin, and up to all beyond it.
+func (s *querySums) boundSkipped(sums *lsq.Moments, near, all int) {
+	if s.limit < s.margin {
+		sums.ErrorBound.Add((float64(near)+float64(all)*math.Exp(-marginDecay))*math.Exp(-s.decay)*s.model.MaxWeight, s.margin, s.model.TargetRadius())
+	}
+}
+
+func (s *querySums) drain(dst []float64) {
+	s.scan.flush(s.consume)
+	if s.summed > 0 {
+		s.gram.Drain(dst)
+	}
+}
+
+// add forms the rows √w·[1, terms, target], whose products are the moments.
+func (s *querySums) add(chunk store.Columns, r2 []float64) {
+	d, piece, centre, n := &s.model.design, s.gram.Piece, s.centre, vec.Pad(chunk.Count)
+	row := func(i int) []float64 { return piece.Data[i*piece.Stride:][:n] }
+	sqrtWeights := row(0)
+	s.kern.weigh(sqrtWeights, chunk, r2, s.baseR2)
+	s.summed, chunk.Count = s.summed+chunk.Count, n
+	for i, j := range d.features {
+		vec.SubScalarMul(row(1+i), chunk.Column(j), centre[j], sqrtWeights)
+	}
+	for k, p := range d.products {
+		j := d.features[p[0]]
+		vec.SubScalarMul(row(1+len(d.features)+k), chunk.Column(j), centre[j], row(1+p[1]))
+	}
+	vec.SubScalarMul(row(1+d.terms()), chunk.Targets(), s.model.TargetMean, sqrtWeights)
+	s.gram.Add(n)
+}
+
+const (
+	// sweepBytes of samples stay in the second-level cache while a group's queries take turns on them.
+	sweepBytes = 256 << 10
+	// A group of queries ends once it has sweepRuns runs, which bounds its memory.
+	sweepRuns = 1 << 17
+)
+
+// treeSums is querySums for a block of queries with a fixed bandwidth. One query after
+// another would wait on memory, so they sweep through the samples together.
+type treeSums struct {
+	perQuery *querySums
+	lanes    []treeQuery
+	runs     []run
+}
+
+type run struct{ from, to uint32 }
+
+type treeQuery struct {
+	sums lsq.Moments
+	// next and end delimit the runs that are still to do.
+	next, end    int
+	near, summed int
+}
+
+func (t *treeSums) sum(call *job, rows []int) {
+	s, m := t.perQuery, t.perQuery.model
+	for len(t.lanes) < len(rows) {
+		t.lanes = append(t.lanes, treeQuery{sums: lsq.Moments{Data: make([]float64, len(s.sums.Data)), Stride: 1}})
+	}
+	lanes := t.lanes[:len(rows)]
+	s.setKernel(m.config.fixedKernel(), 0, m.cutoffDecay())
+	for i := range lanes {
+		lanes[i].sums.Reset(call.queries.Row(rows[i]), math.Sqrt(s.kern.h2))
+		lanes[i].near, lanes[i].summed = 0, 0
+	}
+	for segment := range m.Segments {
+		v := s.scan.view(segment)
+		for first, i := 0, 0; i < len(lanes) && call.ctx.Err() == nil; i++ {
+			t.findRuns(&v, &lanes[i])
+			if len(t.runs) >= sweepRuns || i == len(lanes)-1 {
+				t.sweep(&v, lanes[first:i+1])
+				t.runs, first = t.runs[:0], i+1
+			}
+		}
+	}
+	t.runs = t.runs[:0]
+	for i := range lanes {
+		lanes[i].sums.Rounding = lsq.SumRounding(lanes[i].summed)
+		s.boundSkipped(&lanes[i].sums, lanes[i].near, m.Count)
+	}
+}
+
+func (t *treeSums) findRuns(v *view, lane *treeQuery) {
+	lane.next = len(t.runs)
+	lane.near += v.within(lane.sums.Centre, t.perQuery.limit, t.perQuery.margin, func(from, to int) {
+		t.runs = append(t.runs, run{uint32(from), uint32(to)})
+	})
+	lane.end = len(t.runs)
+}
+
+func (t *treeSums) sweep(v *view, lanes []treeQuery) {
+	s, length := t.perQuery, sweepBytes/8/v.samples.Width()
+	for start := 0; start < v.samples.Count; {
+		end := start + length
+		start = math.MaxInt
+		for i := range lanes {
+			lane := &lanes[i]
+			first := lane.next
+			for lane.next < lane.end && int(t.runs[lane.next].from) < end {
+				lane.next++
+			}
+			if first < lane.next {
+				s.centre, s.summed = lane.sums.Centre, 0
+				lane.near += s.addRuns(lane.sums.Data, v, t.runs[first:lane.next])
+				lane.summed += s.summed
+			}
+			if lane.next < lane.end {
+				start = min(start, int(t.runs[lane.next].from))
+			}
+		}
+	}
+}
+
+func (t *treeSums) moments(lane int) *lsq.Moments { return &t.lanes[lane].sums }
+
+const (
+	// denseBlock queries share the work of forming a tile's moment rows.
+	denseBlock = 256
+	// The weights of denseTile samples for densePanel queries stay in the first-level cache.
+	denseTile  = 64
+	densePanel = 32
+	// Above maxDenseTerms a block's moments outgrow the caches.
+	maxDenseTerms = 128
+)
+
+// denseSums sums the moments of all samples for a block of queries. With
+// queries across the vector lanes, the sums are a matrix product: the samples'
+// moment rows times their weights.
+type denseSums struct {
+	model *Model
+	// centre is the middle of the block. Moments are taken about it, to limit cancellation.
+	centre     []float64
+	queries    []float64 // features by denseBlock
+	rows       []float64 // moments by denseTile
+	unweighted []float64
+	weights    []float64 // denseTile by densePanel
+	sums       []float64 // for each panel, moments by densePanel
+	count      int       // of moments
+	lane       lsq.Moments
+}
+
+func newDenseSums(m *Model) *denseSums {
+	features, count := m.scaling.Features(), lsq.MomentCount(m.design.terms())
+	d := &denseSums{
+		model: m, count: count, centre: make([]float64, features),
+		queries: make([]float64, features*denseBlock), rows: make([]float64, count*denseTile),
+		weights: make([]float64, denseTile*densePanel), sums: make([]float64, count*denseBlock),
+	}
+	for i := range denseTile {
+		d.rows[i] = 1
+	}
+	return d
+}
+
+func (d *denseSums) sum(call *job, rows []int) {
+	m := d.model
+	d.placeQueries(call.queries, rows)
+	lanes := vec.Pad(len(rows))
+	clear(d.sums[:(lanes+densePanel-1)/densePanel*densePanel*d.count])
+	for samples := range m.Runs() {
+		for from := 0; from < samples.Count && call.ctx.Err() == nil; from += denseTile {
+			d.addTile(samples.Slice(from, from+denseTile), lanes)
+		}
+	}
+}
+
+func (d *denseSums) addTile(tile store.Columns, lanes int) {
+	kern := d.model.config.fixedKernel()
+	d.formRows(tile)
+	for lane := 0; lane < lanes; lane += densePanel {
+		width := min(densePanel, lanes-lane)
+		weights := vec.Rows{Data: d.weights[:tile.Count*width], Stride: width}
+		vec.Distances(weights, tile.Scalars(), vec.Rows{Data: d.queries[lane:], Stride: denseBlock}, tile.Count, width, tile.Features)
+		kern.weights(weights.Data, weights.Data, 0)
+		vec.MulAdd(vec.Rows{Data: d.sums[lane*d.count:], Stride: densePanel},
+			vec.Scalars{Data: d.rows, RowStride: denseTile, ColStride: 1}, weights, d.count, width, tile.Count)
+	}
+}
+
+func (d *denseSums) placeQueries(queries data.Matrix, rows []int) {
+	samples := d.model.Extent
+	for j := range d.centre {
+		sum := 0.0
+		for lane, i := range rows {
+			v := queries.Row(i)[j]
+			d.queries[j*denseBlock+lane] = v
+			sum += min(max(v, samples.Low[j]), samples.High[j]) // an outlying query must not pull the centre away
+		}
+		d.centre[j] = sum / float64(len(rows))
+	}
+}
+
+// formRows writes the products of 1, the terms and the target, in the order of Moments.
+func (d *denseSums) formRows(tile store.Columns) {
+	m := d.model
+	row := func(i int) []float64 { return d.rows[i*denseTile:][:tile.Count] }
+	target := m.design.terms() + 1
+	m.design.fill(vec.Rows{Data: d.rows[denseTile:], Stride: denseTile}, tile, d.centre)
+	vec.SubScalar(row(target), tile.Targets(), m.TargetMean)
+	terms := row
+	if tile.Weighted {
+		// The first rows are about to be weighted, and each product must have only one weighted factor.
+		d.unweighted = append(d.unweighted[:0], d.rows[:(target+1)*denseTile]...)
+		terms = func(i int) []float64 { return d.unweighted[i*denseTile:] }
+		vec.Product(row(0), tile.SqrtWeights(), tile.SqrtWeights())
+		for i := 1; i <= target; i++ {
+			vec.Product(row(i), row(i), row(0))
+		}
+	}
+	next := target + 1
+	for i := 1; i <= target; i++ {
+		for j := i; j <= target; j++ {
+			vec.Product(row(next), row(i), terms(j))
+			next++
+		}
+	}
+}
+
+// moments returns the sums for the query in the given lane.
+func (d *denseSums) moments(lane int) *lsq.Moments {
+	within := lane % densePanel
+	d.lane = lsq.Moments{
+		Data: d.sums[(lane-within)*d.count+within:], Stride: densePanel,
+		Centre: d.centre, Bandwidth: d.model.config.Bandwidth, Rounding: lsq.SumRounding(d.model.Count),
+	}
+	return &d.lane
+}
