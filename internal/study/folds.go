@@ -7,7 +7,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// split lists the rows to learn from and those to judge by.
+// split lists the rows to learn from and those to test on.
 type split struct{ train, test []int }
 
 // stratify deals the shuffled rows out class by class, so that folds differ by at most one in size and in each class.

@@ -22,7 +22,8 @@ type Gamma struct {
 func (g *Gamma) UnmarshalText(text []byte) error {
 	number, multiple := strings.CutSuffix(string(text), "x")
 	value, err := strconv.ParseFloat(number, 64)
-	if *g = (Gamma{value, multiple}); err != nil || !(value > 0 && value <= math.MaxFloat64) {
+	*g = Gamma{value, multiple}
+	if err != nil || !(value > 0 && value <= math.MaxFloat64) {
 		return fmt.Errorf("%q is neither a number above 0 nor a multiple of the default, such as 4x", text)
 	}
 	return nil
@@ -56,7 +57,7 @@ func (g Grid) withDefaults() Grid {
 	return g
 }
 
-// settings come with the plainest first, as ties go to the earlier.
+// settings come with the simplest first, as ties go to the earlier.
 func (g Grid) settings(kernel numerics.Kernel) (settings []setting) {
 	gammas, powers, degrees, coef0s := or(g.Gammas, Gamma{1, true}, Gamma{0.25, true}, Gamma{4, true}), []float64{0}, []int{0}, []float64{0}
 	switch kernel {
@@ -87,7 +88,8 @@ func (g Grid) settings(kernel numerics.Kernel) (settings []setting) {
 
 // resolve gives the setting its gamma on the sweep's samples.
 func (s setting) resolve(sweep *numerics.KPCASweep, components int) (numerics.KPCAConfig, error) {
-	if s.config.Components = components; !s.gamma.Multiple {
+	s.config.Components = components
+	if !s.gamma.Multiple {
 		s.config.Gamma = s.gamma.Value
 		return sweep.Resolve(s.config)
 	}

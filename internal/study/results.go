@@ -1,7 +1,9 @@
 package study
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -20,6 +22,11 @@ type Result struct {
 	Power      float64  `json:"power,omitempty"`
 	Degree     int      `json:"degree,omitempty"`
 	Coef0      *float64 `json:"coef0,omitempty"`
+	// FailedFits counts the kernel's fits on training rows that failed, each of which scored 0, and Failure is the
+	// first one's error. FailedFolds counts the test folds whose chosen setting was among them, which lowers Accuracy.
+	FailedFits  int    `json:"failed_fits,omitempty"`
+	FailedFolds int    `json:"failed_folds,omitempty"`
+	Failure     string `json:"failure,omitempty"`
 }
 
 // results takes, for each outer split, its own tally and then those of its inner splits.
@@ -34,16 +41,21 @@ func (s *study) results(outers []split, hits [][]tally) (results []Result, err e
 			if len(candidates) == 0 {
 				continue
 			}
+			r := Result{Kernel: kernel, Classifier: classifier.Kind}
+			r.FailedFits, r.Failure = s.failedFits(kernel, slices.Concat(hits...))
 			final, accuracies := best(candidates, own), make([]float64, len(outers))
 			for i, group := range hits {
 				chosen := final
 				if !s.Paper {
 					chosen = best(candidates, group[1:])
 				}
-				accuracies[i] = float64(own[i][chosen]) / float64(len(outers[i].test))
+				accuracies[i] = float64(own[i].right[chosen]) / float64(len(outers[i].test))
+				if own[i].failures[chosen.setting] != nil {
+					r.FailedFolds++
+				}
 			}
-			r := Result{Kernel: kernel, Classifier: classifier.Kind}
-			if r.Accuracy, r.AccuracySD = stat.MeanStdDev(accuracies, nil); kernel != None {
+			r.Accuracy, r.AccuracySD = stat.MeanStdDev(accuracies, nil)
+			if kernel != None {
 				config, err := s.settings[final.setting].resolve(s.whole, min(s.Counts[final.count], s.reduced[final.setting].Cols))
 				if err != nil {
 					return nil, err
@@ -57,6 +69,19 @@ func (s *study) results(outers []split, hits [][]tally) (results []Result, err e
 		return nil, errors.New("no kernel finds any variance in the samples under these settings")
 	}
 	return results, nil
+}
+
+// failedFits counts a kernel's failures over all splits, and returns the first one's message.
+func (s *study) failedFits(kernel numerics.Kernel, tallies []tally) (count int, first string) {
+	for _, t := range tallies {
+		for i, err := range t.failures {
+			if err != nil && s.settings[i].config.Kernel == kernel {
+				count++
+				first = cmp.Or(first, err.Error())
+			}
+		}
+	}
+	return count, first
 }
 
 // candidates come with the fewest components first, as ties go to the earlier.
@@ -76,7 +101,7 @@ func best(candidates []point, tallies []tally) (winner point) {
 	for _, at := range candidates {
 		right := 0
 		for _, hits := range tallies {
-			right += hits[at]
+			right += hits.right[at]
 		}
 		if right > most {
 			winner, most = at, right

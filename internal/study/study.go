@@ -1,4 +1,4 @@
-// Package study judges models on rows that they did not see: kernels against classifiers, and regressions over time.
+// Package study evaluates models on rows that they did not see: kernels against classifiers, and regressions over time.
 package study
 
 import (
@@ -26,7 +26,7 @@ type Config struct {
 	Paper          bool
 	Folds, Repeats int
 	Seed           uint64
-	// Progress hears of each finished split, and Skipped of each setting that fails on all rows. Either may be nil.
+	// Progress is called for each finished split, and Skipped for each setting that fails on all rows. Either may be nil.
 	Progress func(done, all int)
 	Skipped  func(numerics.Kernel, error)
 }
@@ -65,7 +65,8 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([
 		outers = append(outers, stratify(rng, upTo(x.Rows), labels, s.Folds)...)
 	}
 	for _, outer := range outers {
-		if splits = append(splits, outer); !s.Paper {
+		splits = append(splits, outer)
+		if !s.Paper {
 			splits = append(splits, stratify(rng, outer.train, labels, s.Folds)...)
 		}
 	}
@@ -74,7 +75,8 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([
 	hits, failures := make([]tally, len(splits)), make([]error, len(splits)+1)
 	failures[len(splits)] = parallel.Chunks(ctx, len(splits), 1, func() func(int, int) {
 		return func(i, _ int) {
-			if hits[i], failures[i] = s.judge(ctx, splits[i], i%group > 0); s.Progress != nil {
+			hits[i], failures[i] = s.evaluate(ctx, splits[i], i%group > 0)
+			if s.Progress != nil {
 				reporting.Lock()
 				defer reporting.Unlock()
 				done++
@@ -118,31 +120,37 @@ func (s *study) scores(ctx context.Context, sweep *numerics.KPCASweep, at settin
 // point is a place in the grid: indexes of a setting, a count of components and a classifier.
 type point struct{ setting, count, classifier int }
 
-// tally counts the test rows that each point gets right.
-type tally map[point]int
+// tally is the outcome of one split.
+type tally struct {
+	// right counts the test rows that each point gets right.
+	right map[point]int
+	// failures says, for each setting, why its KPCA failed on the training rows. Its points then get no row right.
+	failures []error
+}
 
-func (s *study) judge(ctx context.Context, rows split, inner bool) (hits tally, err error) {
+func (s *study) evaluate(ctx context.Context, rows split, inner bool) (hits tally, err error) {
 	train, test := take(s.x, rows.train, s.x.Cols), take(s.x, rows.test, s.x.Cols)
 	var sweep *numerics.KPCASweep
 	if !s.Paper {
 		if sweep, err = numerics.NewKPCASweep(ctx, train, test, s.Scale); err != nil {
-			return nil, err
+			return hits, err
 		}
 	}
-	hits = tally{}
+	hits = tally{right: map[point]int{}, failures: make([]error, len(s.settings))}
 	for i, at := range s.settings {
 		if at.config.Kernel == None {
-			if !inner { // it has nothing to choose
+			if !inner { // without KPCA there is no setting to choose
 				err = s.classify(ctx, hits, point{setting: i}, rows, train, test)
 			}
 		} else if all := s.reduced[i]; s.Paper && all.Cols > 0 {
 			err = s.tryCounts(ctx, hits, i, rows, take(all, rows.train, all.Cols), take(all, rows.test, all.Cols))
 		} else if all.Cols > 0 {
-			trainScores, testScores, _ := s.scores(ctx, sweep, at) // a setting that fails here gets no row right
+			trainScores, testScores, failure := s.scores(ctx, sweep, at)
+			hits.failures[i] = failure
 			err = s.tryCounts(ctx, hits, i, rows, trainScores, testScores)
 		}
 		if err != nil {
-			return nil, err
+			return hits, err
 		}
 	}
 	return hits, nil
@@ -150,7 +158,8 @@ func (s *study) judge(ctx context.Context, rows split, inner bool) (hits tally, 
 
 func (s *study) tryCounts(ctx context.Context, hits tally, setting int, rows split, train, test numerics.Matrix) error {
 	for i, count := range s.Counts {
-		if count = min(count, train.Cols); count == 0 {
+		count = min(count, train.Cols)
+		if count == 0 {
 			break
 		}
 		if err := s.classify(ctx, hits, point{setting: setting, count: i}, rows, take(train, nil, count), take(test, nil, count)); err != nil {
@@ -180,7 +189,7 @@ func (s *study) classify(ctx context.Context, hits tally, at point, rows split, 
 				right++
 			}
 		}
-		hits[at] = right
+		hits.right[at] = right
 	}
 	return nil
 }

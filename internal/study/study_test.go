@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/kernflow/kernflow/internal/classify"
@@ -42,7 +43,8 @@ func wideRows(seed uint64, apart float64) (numerics.Matrix, []int) {
 	for i := range labels {
 		labels[i] = i % 3
 		for j := range x.Cols {
-			if x.Data = append(x.Data, rng.NormFloat64()); j%6 == labels[i] {
+			x.Data = append(x.Data, rng.NormFloat64())
+			if j%6 == labels[i] {
 				x.Data[len(x.Data)-1] += apart
 			}
 		}
@@ -84,5 +86,26 @@ func TestNestedSeesACollapseThatPaperHides(t *testing.T) {
 	}
 	if again := mustRun(t, x, labels, false, narrow); !reflect.DeepEqual(again, collapsed) {
 		t.Errorf("the same seed gave %+v and %+v", collapsed, again)
+	}
+}
+
+func TestAFitThatFailsOnAFoldIsReported(t *testing.T) {
+	// Only row 0 differs, so KPCA finds variance in all rows, but none in training rows that lack it.
+	x, labels := numerics.Matrix{Rows: 20, Cols: 1, Data: make([]float64, 20)}, slices.Repeat([]int{0, 1}, 10)
+	x.Data[0] = 1
+	config := Config{
+		Grid:        Grid{Kernels: []numerics.Kernel{None, numerics.KernelLinear}, Counts: []int{1}},
+		Classifiers: []classify.Config{{Kind: classify.NaiveBayes}}, Folds: 4, Repeats: 1,
+	}
+	results, err := Run(t.Context(), x, labels, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := results[0]; r.FailedFits != 0 || r.FailedFolds != 0 || r.Failure != "" {
+		t.Errorf("without KPCA: %+v", r)
+	}
+	// The outer split that tests row 0 fails with its 4 inner splits, and so does 1 inner split of each of the other 3.
+	if r := results[1]; r.FailedFits != 8 || r.FailedFolds != 1 || !strings.Contains(r.Failure, "no variance") {
+		t.Errorf("with a linear kernel: %+v", r)
 	}
 }
