@@ -128,7 +128,7 @@ func decode[Config interface{ resolved(int) (Config, error) }](stored []byte) (c
 	return config, scaling, arrays, err
 }
 
-// orNil keeps a half-made result from reaching the caller beside an error.
+// orNil returns nil with an error, so that callers never see a half-made result.
 func orNil[T any](result *T, err error) (*T, error) {
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ type LWLRConfig struct {
 	// Span instead makes K this share of the samples.
 	Span   float64 `json:"span,omitempty"`
 	Degree Degree  `json:"degree,omitempty"`
-	// Ridge penalises the squared slopes, beside weights that sum to 1.
+	// Ridge penalises the squared slopes, with the samples' weights normalised to sum to 1.
 	Ridge float64 `json:"ridge,omitempty"`
 	// Window keeps only this many of the newest samples. Zero keeps all.
 	Window int `json:"window,omitempty"`

@@ -14,7 +14,10 @@ import (
 type Scale string
 
 // The scales.
-const ScaleZ, ScaleNone Scale = "z", "none"
+const (
+	ScaleZ    Scale = "z"
+	ScaleNone Scale = "none"
+)
 
 // Scaling maps a raw row to (row − Centre) / Divisor. It is learned once and frozen.
 // ScaleNone centres too, so that a large offset costs no precision.

@@ -80,41 +80,43 @@ func (r *Reader) Add(sums *lsq.Moments, g *Grid, targetMean float64) bool {
 	if !ok {
 		return false
 	}
-	r.contract(t, first, 0, r.powers)
-	r.contract(t, first, 1, r.powers/2+1)
+	r.sumOuterAxes(t, first, 0, r.powers)
+	r.sumOuterAxes(t, first, 1, r.powers/2+1)
 
-	axes, shift, mass := len(sums.Centre), g.targetCentre-targetMean, 0.0
+	axes, shift, weight := len(sums.Centre), g.targetCentre-targetMean, 0.0
 	for _, m := range r.moments {
 		factors := r.factors[m.power*axes*stencil:][:stencil]
 		sum := vec.Dot(factors, r.lines[0][m.line*stencil:])
 		if m.at == 0 {
-			mass = sum * m.scale
+			weight = sum * m.scale
 		}
 		if m.target {
 			sum = sum*shift + vec.Dot(factors, r.lines[1][m.line*stencil:])
 		}
 		sums.Data[m.at] += sum * m.scale
 	}
-	t.addErrorBound(sums, max(mass, 0), math.Abs(shift))
+	t.addErrorBound(sums, max(weight, 0), math.Abs(shift))
 	return true
 }
 
-// uniformMass is, by the number of axes, the mass that a query reads where every point weighs 1.
-var uniformMass = [...]float64{1: math.Sqrt2, 2: 2, 3: 2 * math.Sqrt2}
+// uniformWeight is, by the number of axes, the total weight that a query reads where every point weighs 1.
+var uniformWeight = [...]float64{1: math.Sqrt2, 2: 2, 3: 2 * math.Sqrt2}
 
-// addErrorBound allows for rounding, aliasing and truncation. mass is the total weight read, and shift is how far the targets were recentred.
-func (t *tile) addErrorBound(sums *lsq.Moments, mass, shift float64) {
+// addErrorBound allows for rounding, aliasing and truncation. weight is the total that was read, and shift is how far the targets were recentred.
+func (t *tile) addErrorBound(sums *lsq.Moments, weight, shift float64) {
 	axes, h2 := len(sums.Centre), sums.Bandwidth*sums.Bandwidth
 	// A tile has no local sums of squared targets, so their size is bounded from all that it has held.
-	target := func(mass float64) float64 { return min(t.maxTarget, math.Sqrt(t.squares/max(mass, 1e-200))) + shift }
+	target := func(weight float64) float64 {
+		return min(t.maxTarget, math.Sqrt(t.squares/max(weight, 1e-200))) + shift
+	}
 	sums.Rounding = lsq.SumRounding(t.count) + 0x1p-52*float64(max(t.size[0], t.size[1], t.size[2]))
 	// Removing a sample cancels its aliasing but not its rounding, so rounding scales with the most that the tile has held.
-	gross := mass
+	everHeld := weight
 	if t.peak > 0 {
-		gross += (t.peak + t.sincePeak) * uniformMass[axes]
+		everHeld += (t.peak + t.sincePeak) * uniformWeight[axes]
 	}
-	sums.ErrorBound.Add(gross*sums.Rounding, 4*h2, target(gross))
-	sums.ErrorBound.Add(mass*aliasingError*float64(axes), errorRadius*errorRadius*h2, target(mass))
+	sums.ErrorBound.Add(everHeld*sums.Rounding, 4*h2, target(everHeld))
+	sums.ErrorBound.Add(weight*aliasingError*float64(axes), errorRadius*errorRadius*h2, target(weight))
 	sums.ErrorBound.Add(truncationError*float64(axes)*t.weight, errorRadius*errorRadius*h2, t.maxTarget+shift)
 }
 
@@ -141,8 +143,8 @@ func (r *Reader) findFactors(g *Grid, t *tile, query []float64) (first index, ok
 	return first, true
 }
 
-// contract sums one channel over the second and third axes, for the given number of powers, into lines.
-func (r *Reader) contract(t *tile, first index, channel, powers int) {
+// sumOuterAxes sums one channel over the second and third axes, for the given number of powers, into lines.
+func (r *Reader) sumOuterAxes(t *tile, first index, channel, powers int) {
 	factors := func(axis int) vec.Scalars {
 		return vec.Scalars{Data: r.factors[axis*stencil:], RowStride: len(r.arguments), ColStride: 1}
 	}

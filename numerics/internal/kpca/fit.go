@@ -1,6 +1,7 @@
 package kpca
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,8 +64,8 @@ func prepare(ctx context.Context, all *data.ColumnStats, some data.Matrix, confi
 	for i := range some.Rows {
 		scaling.apply(some.Row(i), some.Row(i))
 	}
-	if config.Gamma == 0 && config.Kernel.HasOrigin() {
-		config.Gamma = 1 / float64(some.Cols)
+	if config.Kernel.HasOrigin() {
+		config.Gamma = cmp.Or(config.Gamma, 1/float64(some.Cols))
 	} else if config.Gamma == 0 && config.Kernel.Radial() {
 		config.Gamma, err = defaultGamma(ctx, some, config)
 	}
@@ -72,8 +73,16 @@ func prepare(ctx context.Context, all *data.ColumnStats, some data.Matrix, confi
 }
 
 func fitExact(ctx context.Context, samples Stream, config Config) (*Model, error) {
-	x, err := samples.collect(func(rows int) error { return checkExactSize(rows, config.Components) })
-	if err != nil {
+	var x data.Matrix
+	err := samples.checked()(func(block data.Matrix) error {
+		// Past the limit, rows are only counted, so that the error can give the full size.
+		x.Rows, x.Cols = x.Rows+block.Rows, block.Cols
+		if checkExactSize(x.Rows, config.Components) == nil {
+			x.Data = append(x.Data, block.Data...)
+		}
+		return nil
+	})
+	if err := cmp.Or(err, checkExactSize(x.Rows, config.Components)); err != nil {
 		return nil, err
 	}
 	config, scaling, err := prepare(ctx, data.StatsOf(x), x, config)

@@ -23,10 +23,14 @@ type Config struct {
 // Kernel names a kernel function.
 type Kernel string
 
-// The kernels of distance, and those of the inner product.
+// The kernels.
 const (
-	Gaussian, Exponential, PseudoCauchy Kernel = "gaussian", "exponential", "pseudo-cauchy"
-	Polynomial, Tanh, Linear            Kernel = "polynomial", "tanh", "linear"
+	Gaussian     Kernel = "gaussian"
+	Exponential  Kernel = "exponential"
+	PseudoCauchy Kernel = "pseudo-cauchy"
+	Polynomial   Kernel = "polynomial"
+	Tanh         Kernel = "tanh"
+	Linear       Kernel = "linear"
 )
 
 // Radial reports whether the kernel is a function of distance.

@@ -1,6 +1,7 @@
 package kpca
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -25,10 +26,7 @@ func fitLandmarks(ctx context.Context, samples Stream, config Config) (*Model, e
 		subset.add(block)
 		return ctx.Err()
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := checkComponents(min(config.Landmarks, moments.Count), config.Components); err != nil {
+	if err := cmp.Or(err, checkComponents(min(config.Landmarks, moments.Count), config.Components)); err != nil {
 		return nil, err
 	}
 	config, scaling, err := prepare(ctx, &moments, subset.rows, config)
@@ -40,8 +38,7 @@ func fitLandmarks(ctx context.Context, samples Stream, config Config) (*Model, e
 	if err != nil {
 		return nil, err
 	}
-	basis := newKernelBasis(config, landmarks)
-	sums := newKernelMoments(basis, scaling)
+	sums := newKernelMoments(newKernelBasis(config, landmarks), scaling)
 	if err := samples.checked()(func(block data.Matrix) error { return sums.add(ctx, block) }); err != nil {
 		return nil, err
 	}
@@ -204,10 +201,7 @@ func (k *kernelMoments) add(ctx context.Context, block data.Matrix) error {
 			k.basis.augment(rows.Row(i))
 		}
 		k.diagonalSum += vec.Dot(k.basis.selfValues(k.self, k.self[momentRows:], rows), k.ones)
-		if err := k.evaluate(ctx, rows); err != nil {
-			return err
-		}
-		if err := k.addProducts(ctx, rows.Rows); err != nil {
+		if err := cmp.Or(k.evaluate(ctx, rows), k.addProducts(ctx, rows.Rows)); err != nil {
 			return err
 		}
 		k.count += rows.Rows

@@ -32,20 +32,6 @@ func (s Stream) filter(keep func(row int) bool) Stream {
 	}
 }
 
-// collect copies all rows into one matrix, unless check refuses their number.
-func (s Stream) collect(check func(rows int) error) (all data.Matrix, err error) {
-	count := 0
-	err = s.checked()(func(block data.Matrix) error {
-		// Once refused, rows are only counted, so that the error can give the full size.
-		count += block.Rows
-		if check(count) == nil {
-			all = data.Matrix{Rows: count, Cols: block.Cols, Data: append(all.Data, block.Data...)}
-		}
-		return nil
-	})
-	return all, cmp.Or(err, check(count))
-}
-
 var errSamplesChanged = errors.New("the samples changed while the fit was reading them")
 
 // checked fails unless the stream has at least two rows, all finite and of one length.

@@ -21,7 +21,7 @@ func (s *Moments) Reset(centre []float64, bandwidth float64) {
 	clear(s.Data)
 }
 
-// Truncated reports whether the error from skipped samples matters beside that from rounding.
+// Truncated reports whether the error from skipped samples exceeds a thousandth of that from rounding.
 func (s *Moments) Truncated() bool { return s.ErrorBound.Constant*1e3 > s.Rounding*s.Data[0] }
 
 // ErrorBound bounds the moments' errors other than rounding, for each kind of factor. The error of

@@ -12,7 +12,12 @@ import (
 type Shape string
 
 // The shapes.
-const Gaussian, Exponential, Tricube, Epanechnikov Shape = "gaussian", "exponential", "tricube", "epanechnikov"
+const (
+	Gaussian     Shape = "gaussian"
+	Exponential  Shape = "exponential"
+	Tricube      Shape = "tricube"
+	Epanechnikov Shape = "epanechnikov"
+)
 
 func (k Shape) compact() bool { return k == Tricube || k == Epanechnikov }
 

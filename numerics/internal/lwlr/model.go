@@ -36,9 +36,13 @@ type Config struct {
 type Degree string
 
 // The degrees.
-const Constant, Linear, Quadratic Degree = "constant", "linear", "quadratic"
+const (
+	Constant  Degree = "constant"
+	Linear    Degree = "linear"
+	Quadratic Degree = "quadratic"
+)
 
-// Terms counts the coefficients beside the intercept.
+// Terms counts the coefficients other than the intercept.
 func (d Degree) Terms(features int) int {
 	switch d {
 	case Constant:
@@ -63,13 +67,10 @@ type Model struct {
 // Fit checks, scales and stores the samples.
 func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, error) {
 	scaling, err := samples.FitScaling(config.Scale)
-	if err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	samples = samples.Newest(config.Window)
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling))
 	if err != nil || config.Robust == 0 {
 		return m, err
@@ -161,41 +162,38 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 	return m, nil
 }
 
+// arrayNames returns what a model file calls each column of the samples.
+func arrayNames(features int) (names []string) {
+	for j := range features {
+		names = append(names, fmt.Sprintf("x%d", j))
+	}
+	return append(names, "y", "root_weights")
+}
+
 // Arrays returns what a model file stores: the scaling and the scaled samples, oldest first.
 func (m *Model) Arrays() record.Arrays {
-	samples := m.All()
-	arrays := record.Arrays{"y": samples.Targets()}
-	for j := range samples.Features {
-		arrays[featureArray(j)] = samples.Column(j)
-	}
-	if samples.Weighted {
-		arrays["root_weights"] = samples.SqrtWeights()
+	samples, arrays := m.All(), record.Arrays{}
+	for j, name := range arrayNames(samples.Features)[:samples.Width()] {
+		arrays[name] = samples.Column(j)
 	}
 	m.scaling.Save(arrays)
 	return arrays
 }
 
-func featureArray(j int) string { return fmt.Sprintf("x%d", j) }
-
 // Load is the inverse of Arrays.
 func Load(arrays record.Arrays, scaling data.Scaling, config Config) (*Model, error) {
-	var columns [][]float64
-	for j := range scaling.Features() {
-		columns = append(columns, arrays[featureArray(j)])
-	}
-	columns = append(columns, arrays["y"])
 	sqrtWeights, weighted := arrays["root_weights"]
-	if weighted {
-		columns = append(columns, sqrtWeights)
+	shape := store.Columns{Count: len(arrays["y"]), Features: scaling.Features(), Weighted: weighted}
+	names := arrayNames(shape.Features)[:shape.Width()]
+	damaged := func(name string) bool {
+		return len(arrays[name]) != shape.Count || data.FirstNonFinite(arrays[name]) >= 0
 	}
-	for _, c := range columns {
-		if len(c) < 2 || len(c) != len(columns[0]) || data.FirstNonFinite(c) >= 0 || vec.Min(sqrtWeights) < 0 {
-			return nil, errors.New("the stored samples are damaged")
-		}
+	if shape.Count < 2 || slices.ContainsFunc(names, damaged) || vec.Min(sqrtWeights) < 0 {
+		return nil, errors.New("the stored samples are damaged")
 	}
-	samples := store.NewColumns(len(columns[0]), scaling.Features(), weighted)
-	for j, c := range columns {
-		copy(samples.Column(j), c)
+	samples := shape.NewLike(shape.Count)
+	for j, name := range names {
+		copy(samples.Column(j), arrays[name])
 	}
 	return newModel(config, scaling, samples)
 }

@@ -28,8 +28,8 @@ func (m *Model) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 		cost -= m.gridSaving()
 	}
 	valid := make([]int, 0, queries.Rows)
-	for _, i := range queryOrder(call.queries, cost) {
-		if data.FirstNonFinite(queries.Row(i)) >= 0 {
+	for _, entry := range queryOrder(call.queries, cost) {
+		if i := entry.Point(); data.FirstNonFinite(queries.Row(i)) >= 0 {
 			out.SetMissing(i, data.InvalidInput)
 		} else if data.FirstNonFinite(call.queries.Row(i)) >= 0 {
 			out.SetMissing(i, data.NoSupport)
@@ -53,16 +53,12 @@ func (m *Model) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 }
 
 // queryOrder groups nearby queries, so that they find their samples in cache and lie close to their dense block's centre.
-func queryOrder(queries data.Matrix, cost float64) []int {
+func queryOrder(queries data.Matrix, cost float64) []kdtree.Entry {
 	group := queries.Rows
 	if cost > 10*queryOverhead {
 		group = 32
 	}
-	order := make([]int, queries.Rows)
-	for i, e := range kdtree.Order(vec.Scalars{Data: queries.Data, RowStride: queries.Cols, ColStride: 1}, queries.Rows, queries.Cols, group) {
-		order[i] = e.Point()
-	}
-	return order
+	return kdtree.Order(vec.Scalars{Data: queries.Data, RowStride: queries.Cols, ColStride: 1}, queries.Rows, queries.Cols, group)
 }
 
 // job is one call of Predict.

@@ -274,7 +274,7 @@ func newResidualSums(m *Model, scan *scanner) *residualSums {
 
 func (s *residualSums) measure(query []float64, kern kernel, nearest float64, sol *solution) uncertainty {
 	m, p, piece := s.model, len(s.a), s.gram.Piece
-	var mass, squares float64
+	var totalWeight, squares float64
 	limit := kern.cutoff(nearest*(1+tieTolerance), m.cutoffDecay()+marginDecay)
 	s.scan.within(query, limit, func(chunk store.Columns, r2 []float64) {
 		n := vec.Pad(chunk.Count)
@@ -291,13 +291,13 @@ func (s *residualSums) measure(query []float64, kern kernel, nearest float64, so
 			vec.Product(row, row, weights)
 		}
 		vec.Product(residuals, residuals, sqrtWeights)
-		mass, squares = mass+vec.Dot(sqrtWeights, sqrtWeights), squares+vec.Dot(residuals, residuals)
+		totalWeight, squares = totalWeight+vec.Dot(sqrtWeights, sqrtWeights), squares+vec.Dot(residuals, residuals)
 		s.gram.Add(n)
 	})
 	clear(s.sums)
 	s.gram.Drain(s.sums)
-	vec.Affine(s.sums, 1/(mass*mass), 0)
-	return s.combine(sol, squares/mass)
+	vec.Affine(s.sums, 1/(totalWeight*totalWeight), 0)
+	return s.combine(sol, squares/totalWeight)
 }
 
 // combine works in centred terms, where AᵀWA is block diagonal (1 and their covariance) and sums is AᵀW²A.

@@ -276,26 +276,24 @@ func (t *tuner) newTrial(limit int, share float64) *trial {
 func (t *trial) evaluate(ctx context.Context, c candidate) candidate {
 	losses, weighed := data.NewMatrix(len(t.heldOut), len(t.ridges)), make([]float64, len(t.heldOut))
 	var workers sync.Pool
-	_ = parallel.Chunks(ctx, len(t.heldOut), 32, func() func(from, to int) { // the caller checks ctx
+	_ = parallel.For(ctx, len(t.heldOut), 32, func(from, to int) { // the caller checks ctx
 		query := make([]float64, t.scaling.Features())
-		return func(from, to int) {
-			w, _ := workers.Get().(*worker)
-			for i, held := range t.heldOut[from:to] {
-				m := *t.folds[held.fold].model
-				m.config.Kernel, m.config.Bandwidth, m.config.Neighbors = c.kernel, c.bandwidth, min(c.neighbors, m.Count)
-				if w == nil || w.model.workers != m.workers {
-					w = newWorker(&m)
-				}
-				w.model, w.scan.excluded = m, held.position
-				t.scaling.Apply(query, t.used.X.Row(held.row))
-				weighed[from+i] = w.tryRidges(losses.Row(from+i), query, t.ridges)
-				for k, value := range losses.Row(from + i) {
-					diff := value - t.used.Y[held.row]
-					losses.Row(from + i)[k] = t.used.Weight(held.row) * diff * diff
-				}
+		w, _ := workers.Get().(*worker)
+		for i, held := range t.heldOut[from:to] {
+			m := *t.folds[held.fold].model
+			m.config.Kernel, m.config.Bandwidth, m.config.Neighbors = c.kernel, c.bandwidth, min(c.neighbors, m.Count)
+			if w == nil || w.model.workers != m.workers {
+				w = newWorker(&m)
 			}
-			workers.Put(w)
+			w.model, w.scan.excluded = m, held.position
+			t.scaling.Apply(query, t.used.X.Row(held.row))
+			weighed[from+i] = w.tryRidges(losses.Row(from+i), query, t.ridges)
+			for k, value := range losses.Row(from + i) {
+				diff := value - t.used.Y[held.row]
+				losses.Row(from + i)[k] = t.used.Weight(held.row) * diff * diff
+			}
 		}
+		workers.Put(w)
 	})
 	c.loss, c.weighed = math.Inf(1), data.Mean(weighed)
 	byRidge := losses.Transposed()

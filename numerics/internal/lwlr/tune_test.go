@@ -25,7 +25,7 @@ func mustTune(t testing.TB, samples data.Samples, config Config, options TuneCon
 
 // referenceError predicts each of the rows from first on by the reference, from the rows that others picks.
 func referenceError(samples data.Samples, config Config, first int, others func(row, other int) bool) float64 {
-	var squares, mass float64
+	var squares, totalWeight float64
 	for i := first; i < samples.X.Rows; i++ {
 		var rows []int
 		for k := range samples.X.Rows {
@@ -36,9 +36,9 @@ func referenceError(samples data.Samples, config Config, first int, others func(
 		clamped := config
 		clamped.Neighbors = min(config.Neighbors, len(rows))
 		diff := newReference(samples.X, samples.Pick(rows), clamped).predict(samples.X.Row(i)).value - samples.Y[i]
-		squares, mass = squares+samples.Weight(i)*diff*diff, mass+samples.Weight(i)
+		squares, totalWeight = squares+samples.Weight(i)*diff*diff, totalWeight+samples.Weight(i)
 	}
-	return math.Sqrt(squares / mass)
+	return math.Sqrt(squares / totalWeight)
 }
 
 func referenceLeaveOneOut(samples data.Samples, config Config) float64 {
