@@ -191,7 +191,7 @@ func (s *sink) checkNotWentBack(ctx context.Context) error {
 }
 
 func (s *sink) wentBack() error {
-	return fmt.Errorf("%w, as when its store is restored, and lacks results that this sink has read; to collect all that the broker has now, %s",
+	return fmt.Errorf("%w, as when its store is restored, and lacks results that this sink has read; restore its output and checkpoint from the same backup, or to collect all that the broker has now, some perhaps again, %s",
 		ErrWentBack, s.startAfresh())
 }
 

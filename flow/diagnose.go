@@ -16,6 +16,8 @@ const (
 	// Results beyond releaseFill by this much are not just waiting for the next release.
 	unreleasedFill = 0.625
 	fullLog        = 0.875
+	// unservedAfter lets workers restart before their model counts as blocked.
+	unservedAfter = 30 * time.Second
 )
 
 func (j JobStatus) unfinishedSinks() []SinkStatus {
@@ -58,7 +60,7 @@ func (m *ModelStatus) addWorkers(reports []workerReport) {
 			serving++
 		}
 	}
-	idle := fmt.Sprintf("no worker serves model %q; start one with `worker`", m.Name)
+	idle := fmt.Sprintf("no worker serves model %q; start a `worker`, or add the model to one's list", m.Name)
 	switch {
 	case serving > 0:
 		for _, refusal := range refusals {
@@ -68,6 +70,8 @@ func (m *ModelStatus) addWorkers(reports []workerReport) {
 		m.Blocked = fmt.Sprintf("no worker can load model %q, so its rows wait; %s", m.Name, refusals[0])
 	case m.Blocked == "" && m.InputLimit > 0 && float64(m.InputBytes) > fullLog*float64(m.InputLimit):
 		m.Blocked = "the log is full, and " + idle
+	case m.Blocked == "" && m.Backlog > 0 && m.untaken > unservedAfter:
+		m.Blocked = idle
 	case m.Backlog > 0:
 		m.Warnings = append(m.Warnings, idle)
 	}

@@ -66,6 +66,9 @@ func (k *housekeeper) trimHeld(ctx context.Context, v *version, trimmed trimReco
 	for _, e := range entries {
 		// A batch without a labelled row never leaves a window, as it does not fill it.
 		if e.refused || v.pointer.Window > 0 && e.rows == 0 && e.seq < v.seq && e.seq != v.lastSample {
+			if err := l.checkEpoch(ctx); err != nil {
+				return trimmed, err
+			}
 			if err := l.input.DeleteMsg(ctx, e.seq); err != nil && !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
 				return trimmed, err
 			}

@@ -64,6 +64,7 @@ func newHousekeeper(m *servedModel) *housekeeper {
 
 // tidy returns how long to wait for the next round.
 func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
+	ctx = k.pinEpoch(ctx)
 	l, pause, epoch := k.log, idleInterval, k.epoch()
 	input, err := l.info(ctx, l.input, l.subject("*"))
 	if err != nil {
@@ -186,7 +187,7 @@ func (k *housekeeper) settle(ctx context.Context, last, queries uint64, needed b
 
 // waitsForUse reports whether the model is large, and nothing has followed its first push.
 func (k *housekeeper) waitsForUse(ctx context.Context, input *jetstream.StreamInfo) (bool, error) {
-	if input.State.LastSeq != 1 || k.declined.Load() != nil {
+	if declined := k.declined.Load() != nil; declined || input.State.LastSeq != 1 {
 		return false, nil
 	}
 	objects, err := k.log.info(ctx, k.log.objects, "")

@@ -46,6 +46,28 @@ func (b *Bus) epoch() uint64 {
 	return reconnects + b.link.outages
 }
 
+type epochKey struct{}
+
+// pinEpoch makes the deletions under a context fail after an outage. They were decided
+// on what the broker held before it, and a restored store may need those very messages.
+func (b *Bus) pinEpoch(ctx context.Context) context.Context {
+	if ctx.Value(epochKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, epochKey{}, b.epoch())
+}
+
+// checkEpoch precedes a deletion.
+func (b *Bus) checkEpoch(ctx context.Context) error {
+	switch pinned, ok := ctx.Value(epochKey{}).(uint64); {
+	case ok && pinned != b.epoch():
+		return final{errOutage}
+	case ok && b.conn.IsReconnecting():
+		return errNoAnswer // nats.go could hold the request, and send it after the outage
+	}
+	return nil
+}
+
 func (k *link) heard() {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -142,18 +142,18 @@ func (l *modelLog) queue(ctx context.Context) (info *jetstream.ConsumerInfo, err
 }
 
 // purge removes a subject's messages, up to and including the sequence through.
-// It does not carry on after an outage, when that sequence may mean something else.
 func (l *modelLog) purge(ctx context.Context, stream jetstream.Stream, subject string, through uint64) error {
 	if through == 0 {
 		return nil
 	}
-	options, epoch := []jetstream.StreamPurgeOpt{jetstream.WithPurgeSubject(subject)}, l.epoch()
+	options := []jetstream.StreamPurgeOpt{jetstream.WithPurgeSubject(subject)}
 	if through != endOfLog {
+		ctx = l.pinEpoch(ctx)
 		options = append(options, jetstream.WithPurgeSequence(through+1))
 	}
 	return l.retry(ctx, "trimming model "+l.model, func(ctx context.Context) error {
-		if through != endOfLog && l.epoch() != epoch {
-			return final{errOutage}
+		if err := l.checkEpoch(ctx); err != nil {
+			return err
 		}
 		return stream.Purge(ctx, options...)
 	})

@@ -265,5 +265,14 @@ func (p *Producer) Finish(ctx context.Context) error {
 	if done.Done = true; p.read == done.end() {
 		done.inputDigests = p.hasher.inputDigests
 	}
+	if p.config.Learn && p.config.Source != "" {
+		// If a push came while the rows were sent, the new model has the later ones, so they must not be sent again.
+		newest, err := p.log.newestPointer(ctx)
+		if err != nil && newest.seq == 0 {
+			return err
+		} else if p.stored > newest.firstSample() {
+			done.Pointer = newest.firstSample()
+		}
+	}
 	return p.announce(ctx, done)
 }

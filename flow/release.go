@@ -85,6 +85,7 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 // releaseJob announces the release and then looks at the sinks again, while a
 // new sink registers and then looks for a release. So one always sees the other.
 func (l *modelLog) releaseJob(ctx context.Context, job string, results *jetstream.StreamInfo) error {
+	ctx = l.pinEpoch(ctx)
 	epoch := l.epoch()
 	through, err := l.heldByAllSinks(ctx, job, results)
 	if err != nil || through == 0 {

@@ -112,3 +112,22 @@ func TestProducerNoticesARestoredStore(t *testing.T) {
 		})
 	}
 }
+
+func TestWorkerDeletesNothingOfARestoredStore(t *testing.T) {
+	r := newRig(t)
+	worker := r.connect()
+	r.serve(worker, flow.WorkerConfig{})
+	r.push(echo{Name: "old"})
+	restore := r.backUp()
+	worker.cutAt.Store(new("STREAM.PURGE.OBJ_")) // as it deletes the old model's file
+	r.push(echo{Name: "lost"})
+	r.until("the link is cut", func() bool { return worker.cutAt.Load() == nil })
+	restore()
+	worker.setCut(false)
+
+	r.until("the worker has seen the restored log", func() bool { return worker.logged("went back") })
+	r.send(flow.ProducerConfig{Job: "j"}, 1)
+	r.wantRows(r.collect("j"), []string{"1:old[]"})
+	_, err := r.Pull(r.ctx, "m")
+	r.check(err)
+}

@@ -49,8 +49,11 @@ func (p *Producer) resume(ctx context.Context, pointer uint64) (err error) {
 	if p.sent, _, err = readState[progress](ctx, p.log, p.progressKey()); err != nil {
 		return err
 	}
-	// A push dropped the samples of a finished source, so the new model learns them anew.
-	if p.sent.Batch == 0 || p.config.Learn && p.sent.Done && p.sent.Pointer != pointer {
+	discarded := p.config.Learn && p.sent.Done && p.sent.Pointer != pointer
+	if discarded {
+		p.log.logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
+	}
+	if p.sent.Batch == 0 || discarded {
 		return p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: pointer})
 	}
 	if inDoubt := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); inDoubt || p.sent.end() > 0 {

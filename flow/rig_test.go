@@ -157,6 +157,8 @@ type client struct {
 	*flow.Bus
 	conn   *nats.Conn
 	server *atomic.Pointer[broker.Broker]
+	// cutAt cuts the link once, in place of the next write that holds this text.
+	cutAt atomic.Pointer[string]
 
 	mu     sync.Mutex
 	socket net.Conn
@@ -186,7 +188,20 @@ func (c *client) Dial(network, _ string) (_ net.Conn, err error) {
 		return nil, errors.New("the broker is out of reach")
 	}
 	c.socket, err = net.Dial(network, server.Address())
-	return c.socket, err
+	return cuttable{c.socket, c}, err
+}
+
+type cuttable struct {
+	net.Conn
+	client *client
+}
+
+func (c cuttable) Write(data []byte) (int, error) {
+	if text := c.client.cutAt.Load(); text != nil && strings.Contains(string(data), *text) {
+		c.client.setCut(true)
+		c.client.cutAt.Store(nil)
+	}
+	return c.Conn.Write(data)
 }
 
 func (c *client) setCut(cut bool) {

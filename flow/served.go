@@ -80,7 +80,7 @@ func (m *servedModel) run(work context.Context) error {
 		pause, err := keeper.tidy(idle)
 		if errors.Is(err, ErrNoModel) || errors.Is(err, nats.ErrConnectionClosed) {
 			fail(err)
-		} else if idle.Err() == nil {
+		} else if idle.Err() == nil && !errors.Is(err, errOutage) {
 			m.setProblem(err)
 		}
 		select {

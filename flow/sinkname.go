@@ -94,7 +94,7 @@ func (s *sink) checkHolder(ctx context.Context, r *sinkRecord) error {
 	case s.config.Guest || r != nil && r.Run == s.run || r == nil && s.at.Done:
 		return nil
 	case r == nil:
-		return cmp.Or(s.checkJobExists(ctx), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start", s.config.Name, s.config.Job))
+		return cmp.Or(s.checkJobExists(ctx), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start; if it is started again, results wait for it again", s.config.Name, s.config.Job))
 	case r.Owner == "" || r.Owner == s.at.Owner && r.Place == placeOf(s.config.Dir):
 		return nil // a sink of an earlier release wrote it, or a restored store has that of an earlier start
 	}

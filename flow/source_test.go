@@ -87,3 +87,29 @@ func TestJobThatEndsUnderAProducerIsItsError(t *testing.T) {
 	_, err := r.NewProducer(r.ctx, flow.ProducerConfig{Model: "m", Job: "k"})
 	r.wantIs(err, flow.ErrJobEnded)
 }
+
+func TestSourceThatOutlivesAPushIsNotSentAgain(t *testing.T) {
+	r, config := newRig(t), flow.ProducerConfig{Learn: true, Source: "log"}
+	wantAnswer := func(want string) {
+		t.Helper()
+		rows, _, err := r.ask(0)
+		r.check(err)
+		r.wantRows(rows, []string{want})
+	}
+	r.push(echo{Name: "a"})
+	r.startWorker()
+	p := r.producer(config)
+	r.check(p.Send(r.ctx, column(1, 2)))
+	r.push(echo{Name: "b"})
+	r.check(p.Send(r.ctx, column(3)))
+	r.check(p.Finish(r.ctx))
+	r.send(config, 1, 2, 3, 4)
+	wantAnswer("0:b[3 4]")
+
+	r.push(echo{Name: "c"})
+	r.send(config, 1, 2, 3, 4)
+	wantAnswer("0:c[1 2 3 4]")
+	if !r.logged("sent again") {
+		t.Error("nothing says that the source was sent again")
+	}
+}

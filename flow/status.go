@@ -34,6 +34,9 @@ type ModelStatus struct {
 	// Failed counts the Failures.
 	Failed   int       `json:"failed"`
 	Failures []Failure `json:"failures"`
+
+	// untaken is how long no worker has taken a batch, if some wait.
+	untaken time.Duration
 }
 
 // JobStatus is a snapshot of one job.
@@ -177,6 +180,13 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 			jobs.job(job).Waiting = n
 			m.Backlog += n
 		}
+	}
+	if m.Backlog > 0 {
+		queue, err := l.queue(ctx)
+		if err != nil {
+			return nil, err
+		}
+		m.untaken = nowOf(input).Sub(*cmp.Or(queue.Delivered.Last, &queue.Created))
 	}
 	for subject, n := range results.State.Subjects {
 		jobs.job(lastToken(subject)).Results = n
