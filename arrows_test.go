@@ -18,52 +18,89 @@ const (
 	gonum      = "gonum.org/v1/gonum"
 	nats       = "github.com/nats-io"
 	natsServer = "github.com/nats-io/nats-server"
+	parquet    = "github.com/parquet-go"
 )
 
 // mayImport lists the packages of this module that each one may import outside
 // its tests. A name covers the packages below it too, and need not exist.
 var mayImport = map[string][]string{
-	".":                 nil,
-	"cmd":               {"internal/cli"},
-	"codec":             nil,
-	"e2e":               nil,
-	"examples":          {"codec", "flow", "numerics"},
-	"flow":              {"codec", "internal/durable"},
-	"internal/durable":  nil,
-	"numerics":          {"internal/eigen", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
-	"internal/broker":   {"internal/durable"},
-	"internal/chart":    nil,
-	"internal/classify": {"numerics", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
-	"internal/cli":      {"codec", "flow", "numerics", "internal"},
-	"internal/eigen":    {"internal/parallel", "internal/vec"},
-	"internal/kdtree":   {"internal/parallel", "internal/vec"},
-	"internal/model":    {"codec", "numerics", "internal/classify"},
-	"internal/parallel": nil,
-	"internal/parquet":  {"codec"},
-	"internal/record":   nil,
-	"internal/study":    {"numerics", "internal/classify", "internal/parallel"},
-	"internal/table":    {"codec", "internal/parquet"},
-	"internal/vec":      nil,
+	".":        nil,
+	"cmd":      {"internal/cli"},
+	"e2e":      nil,
+	"examples": {"codec", "flow", "model", "numerics"},
+
+	"codec":    nil,
+	"flow":     {"codec", "internal/durable"},
+	"model":    {"codec", "numerics", "internal/column", "internal/fit", "internal/model"},
+	"numerics": {"internal/eigen", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
+
+	// Without codec, column and the others that are missing here, cli cannot touch a row.
+	"internal/cli": {
+		"flow", "numerics", "internal/backtest", "internal/broker", "internal/classify", "internal/client", "internal/estimator", "internal/fit", "internal/input",
+		"internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/study", "internal/table", "internal/vec",
+	},
+	"internal/pipeline": {
+		"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/fit", "internal/input", "internal/metrics",
+		"internal/model", "internal/output", "internal/plot", "internal/score", "internal/table", "internal/vec",
+	},
+	"internal/plot": {
+		"codec", "numerics", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
+		"internal/output", "internal/study", "internal/table",
+	},
+	"internal/backtest":  {"codec", "numerics", "internal/column", "internal/fit", "internal/input", "internal/model", "internal/table"},
+	"internal/study":     {"numerics", "internal/classify", "internal/model", "internal/parallel"},
+	"internal/metrics":   {"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/score"},
+	"internal/client":    {"flow", "internal/broker"},
+	"internal/input":     {"codec", "internal/column", "internal/durable", "internal/model", "internal/table"},
+	"internal/output":    {"codec", "internal/durable", "internal/table"},
+	"internal/score":     {"codec", "numerics", "internal/column"},
+	"internal/fit":       {"numerics", "internal/classify", "internal/column", "internal/estimator", "internal/model"},
+	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/estimator"},
+	"internal/estimator": {"codec", "numerics", "internal/classify", "internal/column"},
+	"internal/column":    {"codec", "numerics"},
+	"internal/table":     {"codec", "internal/parquet"},
+	"internal/parquet":   {"codec"},
+	"internal/broker":    {"internal/durable"},
+	"internal/classify":  {"numerics", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
+	"internal/eigen":     {"internal/parallel", "internal/vec"},
+	"internal/kdtree":    {"internal/parallel", "internal/vec"},
+	"internal/chart":     nil,
+	"internal/durable":   nil,
+	"internal/parallel":  nil,
+	"internal/record":    nil,
+	"internal/vec":       nil,
+}
+
+// basics import nothing of ours, and any package may import them.
+var basics = []string{"internal/feedback", "internal/interrupt", "internal/setting", "internal/words"}
+
+// cliLibraries is all that cli may import from outside the module: enough to parse and print.
+var cliLibraries = []string{
+	"github.com/alecthomas/kong", "github.com/kballard/go-shellquote", "github.com/schollz/progressbar", "github.com/willabides/kongplete", "golang.org/x/term",
+	"cmp", "context", "encoding/json", "errors", "fmt", "io", "log/slog", "math", "os", "reflect", "runtime", "slices", "strconv", "strings", "syscall", "text/tabwriter", "time",
 }
 
 // mustNotLink lists what a user of each public package is spared, however indirectly.
 var mustNotLink = map[string][]string{
 	"codec":    {gonum, nats},
-	"flow":     {gonum, natsServer},
+	"flow":     {gonum, natsServer, parquet},
+	"model":    {nats, parquet},
 	"numerics": {arrow, nats},
 }
 
 func TestImportsFollowTheArrows(t *testing.T) {
 	for _, p := range listPackages(t) {
 		owner, allowed, found := ruleFor(mayImport, p.name())
-		if !found {
+		if !found && !within(p.name(), basics...) {
 			t.Errorf("%s has no entry in mayImport; add one", p.name())
 			continue
 		}
 		for _, path := range p.Imports {
 			name, ours := strings.CutPrefix(path, module+"/")
-			if ours && !within(name, owner) && !within(name, allowed...) {
+			if ours && (!found || !within(name, slices.Concat(allowed, basics, []string{owner})...)) {
 				t.Errorf("%s imports %s, but may import only %v", p.name(), name, allowed)
+			} else if !ours && p.name() == "internal/cli" && !within(path, cliLibraries...) {
+				t.Errorf("cli imports %s; work belongs in a package that a second front end could use", path)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
@@ -84,6 +85,9 @@ type Outputs struct {
 	Diagnostics bool
 }
 
+// Check finds an output that Predict would refuse.
+func (o Outputs) Check() error { return data.Outputs(o).Check() }
+
 // Predictions holds one entry, or one row, for each query. A missing number is NaN.
 type Predictions struct {
 	Value  []float64
@@ -112,7 +116,7 @@ const maxTerms = 2000
 
 func checkWindow(window int) error {
 	if window < 0 || window == 1 {
-		return fmt.Errorf("a window of %d samples is too small; it must hold at least 2", window)
+		return setting.Invalidf("{window} is %d; it must be at least 2", window)
 	}
 	return nil
 }

@@ -2,10 +2,9 @@ package numerics
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
 
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/kpca"
 )
@@ -58,10 +57,16 @@ type KPCAConfig struct {
 	Calibration *Matrix `json:"-"`
 }
 
+// Check finds the settings that are wrong whatever the samples, as a fit would.
+func (c KPCAConfig) Check() error {
+	c.Kernel = cmp.Or(c.Kernel, KernelGaussian)
+	return cmp.Or(c.checkKernel(), c.checkRanges(), c.checkUse())
+}
+
 // resolved checks the settings and fills in the defaults that need no samples.
 func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 	c.Scale, c.Kernel = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Kernel, KernelGaussian)
-	if err := cmp.Or(c.checkKernel(), c.checkRanges(), c.checkUse()); err != nil {
+	if err := c.Check(); err != nil {
 		return c, err
 	}
 	if c.Kernel == KernelPseudoCauchy {
@@ -98,57 +103,56 @@ func (c KPCAConfig) clone() KPCAConfig {
 }
 
 func (c KPCAConfig) checkKernel() error {
-	var unused string
+	ignored := func(name, kernels string) error {
+		return setting.Invalidf("the %s kernel would ignore {"+name+"}; drop it, or use a kernel that takes it (%s)", c.Kernel, kernels)
+	}
 	switch k := kpca.Kernel(c.Kernel); {
 	case !k.Radial() && !k.HasOrigin() && k != kpca.Linear:
-		return fmt.Errorf("unknown kernel %q; use gaussian, exponential, pseudo-cauchy, polynomial, tanh or linear", k)
+		return setting.Invalidf("unknown kernel %q; use gaussian, exponential, pseudo-cauchy, polynomial, tanh or linear", k)
 	case c.Gamma != 0 && k == kpca.Linear:
-		unused = "gamma"
+		return ignored("gamma", "gaussian, exponential, pseudo-cauchy, polynomial, tanh")
 	case c.Power != 0 && k != kpca.PseudoCauchy:
-		unused = "power"
+		return ignored("power", "pseudo-cauchy")
 	case c.Degree != 0 && k != kpca.Polynomial:
-		unused = "degree"
+		return ignored("degree", "polynomial")
 	case c.Coef0 != nil && !k.HasOrigin():
-		unused = "coef0"
-	default:
-		return nil
+		return ignored("coef0", "polynomial, tanh")
 	}
-	return fmt.Errorf("the %s kernel has no %s; leave it out or choose another kernel", c.Kernel, unused)
+	return nil
 }
 
 func (c KPCAConfig) checkRanges() error {
 	switch {
 	case !(c.Gamma >= 0 && c.Gamma <= math.MaxFloat64):
-		return fmt.Errorf("gamma is %v; it must be a finite number above 0", c.Gamma)
+		return setting.Invalidf("{gamma} is %v; it must be above 0, and finite", c.Gamma)
 	case !(c.Power >= 0 && c.Power <= 2):
-		return fmt.Errorf("the power is %v; it must be above 0 and at most 2", c.Power)
+		return setting.Invalidf("{power} is %v; it must be above 0 and at most 2", c.Power)
 	case c.Degree < 0:
-		return fmt.Errorf("the degree is %d; it must be 1 or more", c.Degree)
+		return setting.Invalidf("{degree} is %d; it must be at least 1", c.Degree)
 	case c.Coef0 != nil && !(math.Abs(*c.Coef0) <= math.MaxFloat64):
-		return fmt.Errorf("coef0 is %v; it must be a finite number", *c.Coef0)
+		return setting.Invalidf("{coef0} is %v; it must be a finite number", *c.Coef0)
 	case c.Components < 0:
-		return fmt.Errorf("the number of components is %d; it must be 1 or more", c.Components)
+		return setting.Invalidf("{components} is %d; it must be at least 1", c.Components)
 	case !(c.Variance >= 0 && c.Variance <= 1):
-		return fmt.Errorf("the variance is %v; it must be a share above 0 and at most 1", c.Variance)
+		return setting.Invalidf("{variance} is %v; it must be a share above 0 and at most 1, such as 0.9", c.Variance)
 	case c.Components != 0 && c.Variance != 0:
-		return errors.New("both components and variance are given; choose one")
+		return setting.Invalidf("both {components} and {variance} are given; choose one")
 	}
 	return nil
 }
 
 func (c KPCAConfig) checkUse() error {
 	const maxLandmarks = 10_000 // a fit takes about 40 bytes times their square
+	indefinite := c.Kernel == KernelTanh || c.Coef0 != nil && *c.Coef0 < 0
 	switch {
 	case c.Landmarks < 0 || c.Landmarks == 1 || c.Landmarks > maxLandmarks:
-		return fmt.Errorf("the number of landmarks is %d; it must be from 2 to %d", c.Landmarks, maxLandmarks)
+		return setting.Invalidf("{landmarks} is %d; it must be from 2 to 10,000", c.Landmarks)
 	case !c.Monitor && (c.Confidence != 0 || c.Calibration != nil):
-		return errors.New("a confidence and calibration rows are only for a model that monitors")
+		return setting.Invalidf("{calibrate} and {confidence} set the limits of {monitor}; add it, or drop them")
 	case !(c.Confidence >= 0 && c.Confidence < 1):
-		return fmt.Errorf("the confidence is %v; it must be a share above 0 and below 1", c.Confidence)
-	case !c.Monitor && c.Landmarks == 0:
-		return nil
-	case c.Kernel == KernelTanh || c.Coef0 != nil && *c.Coef0 < 0:
-		return errors.New("monitoring and landmarks need a positive definite kernel, which tanh and a negative coef0 are not; choose another")
+		return setting.Invalidf("{confidence} is %v; it must be a share above 0 and below 1, such as 0.99", c.Confidence)
+	case indefinite && (c.Monitor || c.Landmarks > 0):
+		return setting.Invalidf("{monitor} and {landmarks} need a positive definite kernel, which tanh and a negative {coef0} are not; choose another")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/lwlr"
 )
@@ -60,40 +61,47 @@ type LWLRConfig struct {
 	Exact bool `json:"exact,omitempty"`
 }
 
+// Check finds the settings that are wrong whatever the samples, as a fit would. It allows a missing width.
+func (c LWLRConfig) Check() error {
+	const maxRobustRounds = 100 // far more than the weights need to settle
+	switch {
+	case !slices.Contains([]Weighting{"", WeightGaussian, WeightExponential, WeightTricube, WeightEpanechnikov}, c.Kernel):
+		return setting.Invalidf("unknown kernel %q; use gaussian, exponential, tricube or epanechnikov", c.Kernel)
+	case !slices.Contains([]Degree{"", Constant, Linear, Quadratic}, c.Degree):
+		return setting.Invalidf("unknown degree %q; use Constant, Linear or Quadratic", c.Degree)
+	case (c.Neighbors != 0 || c.Span != 0) && c.Bandwidth != 0 || c.Neighbors != 0 && c.Span != 0:
+		return setting.Invalidf("more than one of {bandwidth}, {neighbors} and {span} is given; choose one")
+	case c.Robust < 0 || c.Robust > maxRobustRounds:
+		return setting.Invalidf("{robust} is %d; it must be from 0 to %d", c.Robust, maxRobustRounds)
+	case c.Neighbors < 0:
+		return setting.Invalidf("{neighbors} is %d; it must be at least 1", c.Neighbors)
+	case !(c.Span >= 0 && c.Span <= 1):
+		return setting.Invalidf("{span} is %v; it must be a share above 0 and at most 1, such as 0.3", c.Span)
+	case c.Bandwidth != 0 && !(c.Bandwidth >= 1e-100 && c.Bandwidth <= 1e100):
+		return setting.Invalidf("{bandwidth} is %v; it must be above 0 (from 1e-100 to 1e100)", c.Bandwidth)
+	case !(c.Ridge >= 0) || math.IsInf(c.Ridge, 0):
+		return setting.Invalidf("{ridge} is %v; it must be 0 or more, and finite", c.Ridge)
+	}
+	return checkWindow(c.Window)
+}
+
 // resolved checks the settings and fills in their defaults.
 func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
-	const maxRobustRounds = 100 // far more than the weights need to settle
-	c.Scale, c.Degree = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Degree, Linear)
-	adaptive, terms := c.Neighbors != 0 || c.Span != 0, lwlr.Degree(c.Degree).Terms(features)
-	if c.Kernel == "" && adaptive {
-		c.Kernel = WeightTricube
-	} else if c.Kernel == "" {
-		c.Kernel = WeightGaussian
+	if err := c.Check(); err != nil {
+		return c, err
 	}
-	switch {
-	case !slices.Contains([]Weighting{WeightGaussian, WeightExponential, WeightTricube, WeightEpanechnikov}, c.Kernel):
-		return c, fmt.Errorf("unknown kernel %q; use gaussian, exponential, tricube or epanechnikov", c.Kernel)
-	case adaptive && c.Bandwidth != 0 || c.Neighbors != 0 && c.Span != 0:
-		return c, errors.New("more than one of bandwidth, neighbors and span is given; choose one")
-	case !adaptive && c.Bandwidth == 0:
+	c.Scale, c.Degree = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Degree, Linear)
+	if c.Neighbors != 0 || c.Span != 0 {
+		c.Kernel = cmp.Or(c.Kernel, WeightTricube)
+	} else if c.Bandwidth == 0 {
 		return c, errors.New("the fit has no width; give a bandwidth, neighbors or a span, or let TuneLWLR choose")
-	case c.Robust < 0 || c.Robust > maxRobustRounds:
-		return c, fmt.Errorf("%d robust rounds are out of range; use 0 to %d", c.Robust, maxRobustRounds)
-	case c.Neighbors < 0:
-		return c, fmt.Errorf("the number of neighbors is %d; it must be 1 or more", c.Neighbors)
-	case !(c.Span >= 0 && c.Span <= 1):
-		return c, fmt.Errorf("the span is %v; it must be a share above 0 and at most 1", c.Span)
-	case !adaptive && !(c.Bandwidth >= 1e-100 && c.Bandwidth <= 1e100):
-		return c, fmt.Errorf("the bandwidth is %v; it must be above 0 (from 1e-100 to 1e100)", c.Bandwidth)
-	case c.Degree != Constant && c.Degree != Linear && c.Degree != Quadratic:
-		return c, fmt.Errorf("unknown degree %q; use Constant, Linear or Quadratic", c.Degree)
-	case !(c.Ridge >= 0) || math.IsInf(c.Ridge, 0):
-		return c, fmt.Errorf("the ridge is %v; it must be a finite number, 0 or more", c.Ridge)
-	case terms > maxTerms:
+	}
+	c.Kernel = cmp.Or(c.Kernel, WeightGaussian)
+	if terms := lwlr.Degree(c.Degree).Terms(features); terms > maxTerms {
 		return c, fmt.Errorf("%d features give %d terms to each local fit, and the limit is %d; use fewer features or a lower degree",
 			features, terms, maxTerms)
 	}
-	return c, checkWindow(c.Window)
+	return c, nil
 }
 
 func (c LWLRConfig) internal() lwlr.Config {
@@ -169,9 +177,17 @@ const (
 
 // TuneConfig holds the settings of TuneLWLR.
 type TuneConfig struct {
-	Validation Validation
+	Validation Validation `json:"cv,omitempty"`
 	// KeepRidge leaves the ridge as it is given, and chooses only the width.
-	KeepRidge bool
+	KeepRidge bool `json:"keep_ridge,omitempty"`
+}
+
+// Check finds a setting that TuneLWLR would refuse.
+func (c TuneConfig) Check() error {
+	if c.Validation != "" && c.Validation != LeaveOneOut && c.Validation != Forward {
+		return setting.Invalidf("{cv} is %q, which is an unknown validation; use loo or time", c.Validation)
+	}
+	return nil
 }
 
 // Tuning is the outcome of TuneLWLR.
@@ -191,8 +207,8 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 	if config.Bandwidth != 0 || config.Neighbors != 0 || config.Span != 0 {
 		return nil, errors.New("tuning chooses the width; leave out the bandwidth, neighbors and span")
 	}
-	if how.Validation != "" && how.Validation != LeaveOneOut && how.Validation != Forward {
-		return nil, fmt.Errorf("unknown validation %q; use loo or time", how.Validation)
+	if err := how.Check(); err != nil {
+		return nil, err
 	}
 	config.Bandwidth = 1 // stands in for the choice, so that the other settings can be checked
 	checked, err := config.resolved(samples.X.Cols)

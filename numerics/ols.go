@@ -22,10 +22,13 @@ type OLSConfig struct {
 	Window int `json:"window,omitempty"`
 }
 
+// Check finds the settings that are wrong whatever the samples, as a fit would.
+func (c OLSConfig) Check() error { return checkWindow(c.Window) }
+
 // resolved checks the settings and fills in their defaults.
 func (c OLSConfig) resolved(features int) (OLSConfig, error) {
 	c.Scale = cmp.Or(c.Scale, ScaleZ)
-	err := checkWindow(c.Window)
+	err := c.Check()
 	if err == nil && features > maxTerms {
 		err = fmt.Errorf("least squares takes at most %d features and got %d; use fewer features", maxTerms, features)
 	}

@@ -188,7 +188,7 @@ func TestOLSRefusesBadInput(t *testing.T) {
 	add := func(s Samples) error { _, err := m.Add(t.Context(), s); return err }
 	for want, err := range map[string]error{
 		"too few samples":       fit(s.slice(0, 1), OLSConfig{}),
-		"window of 1":           fit(s, OLSConfig{Window: 1}),
+		"window is 1":           fit(s, OLSConfig{Window: 1}),
 		"unknown scale":         fit(s, OLSConfig{Scale: "unit"}),
 		"at most 2000 features": fit(Samples{X: newMatrix(2, 2001), Y: []float64{0, 1}}, OLSConfig{}),
 		"has 1 features":        add(Samples{X: newMatrix(1, 2), Y: []float64{0}}),

@@ -46,21 +46,24 @@ func (c Config) prepare(maxStore int64) (*instance, error) {
 }
 
 func (c Config) options() (o *server.Options, err error) {
-	if o = (&server.Options{}); c.File != "" {
+	o = (&server.Options{})
+	if c.File != "" {
 		if o, err = server.ProcessConfigFile(c.File); err != nil {
 			return nil, fmt.Errorf("%s: %w", c.File, err)
 		}
 	}
 	if c.Listen != "" {
 		host, port, err := net.SplitHostPort(c.Listen)
-		if o.Port, _ = strconv.Atoi(port); err != nil || strconv.Itoa(o.Port) != port || o.Port < 0 {
+		o.Port, _ = strconv.Atoi(port)
+		if err != nil || strconv.Itoa(o.Port) != port || o.Port < 0 {
 			return nil, fmt.Errorf("the address %q is not of the form HOST:PORT", c.Listen)
 		}
 		o.Host, o.Port = cmp.Or(host, "0.0.0.0"), cmp.Or(o.Port, server.RANDOM_PORT)
 	}
 	o.Host, o.StoreDir = cmp.Or(o.Host, "127.0.0.1"), cmp.Or(c.Store, o.StoreDir, "kernflow-store")
 	o.MaxPayload = cmp.Or(o.MaxPayload, maxPayload)
-	if o.SyncAlways = c.SyncEvery == 0; !o.SyncAlways {
+	o.SyncAlways = c.SyncEvery == 0
+	if !o.SyncAlways {
 		o.SyncInterval = c.SyncEvery
 	}
 	// With a file that has its own users, the login must be one of theirs.

@@ -34,7 +34,8 @@ func (c *Cloud) Add(p Point) {
 			o[side] = p
 		}
 	}
-	if c.seen++; len(c.sample) < cloudSize {
+	c.seen++
+	if len(c.sample) < cloudSize {
 		c.sample = append(c.sample, p)
 	} else if slot := c.random.Uint64() % uint64(c.seen); slot < cloudSize {
 		c.sample[slot] = p
@@ -65,7 +66,8 @@ func Groups(points []Point) (layers []Layer, labels int) {
 	delete(groups, "")
 	names := slices.SortedFunc(maps.Keys(groups), func(a, b string) int { return cmp.Or(len(groups[b])-len(groups[a]), cmp.Compare(a, b)) })
 	if len(names) > MostGroups {
-		if rest.Name = fmt.Sprintf("%d others", len(names)-MostGroups+1); len(rest.Points) > 0 {
+		rest.Name = fmt.Sprintf("%d others", len(names)-MostGroups+1)
+		if len(rest.Points) > 0 {
 			rest.Name += ", or no label"
 		}
 		for _, name := range names[MostGroups-1:] {

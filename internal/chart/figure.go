@@ -172,7 +172,8 @@ func fitted(style text.Style, words string, width vg.Length) string {
 		if unicode.IsControl(r) || r == 0xfffe || r == 0xffff {
 			r = ' '
 		}
-		if runes = append(runes, r); len(runes) == longest {
+		runes = append(runes, r)
+		if len(runes) == longest {
 			break
 		}
 	}

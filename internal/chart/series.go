@@ -63,7 +63,8 @@ func (s *Series) Points() (points []Point) {
 		if !b.filled {
 			first.value = math.NaN()
 		}
-		if points = append(points, Point{X: float64(first.row), Y: first.value}); second.row != first.row {
+		points = append(points, Point{X: float64(first.row), Y: first.value})
+		if second.row != first.row {
 			points = append(points, Point{X: float64(second.row), Y: second.value})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -35,10 +36,24 @@ type Config struct {
 	Neighbors int `json:"neighbors,omitempty"`
 }
 
-func (c Config) resolved(inputs int) (Config, error) {
-	if !(c.C >= 0 && c.C <= 1e12 && c.Gamma >= 0 && c.Gamma <= math.MaxFloat64 && c.Neighbors >= 0) {
-		return c, fmt.Errorf("the classifier's settings %+v are out of range", c)
+// Check finds the settings that are wrong whatever the samples.
+func (c Config) Check() error {
+	switch {
+	case c.Kind != SVM && c.Kind != KNN && c.Kind != NaiveBayes:
+		return setting.Invalidf("unknown classifier %q; use svm, knn or nb", c.Kind)
+	case c.Linear && c.Gamma != 0:
+		return setting.Invalidf("the linear SVM would ignore {svm-gamma}; drop one of the two")
+	case !(c.C >= 0 && c.C <= 1e12):
+		return setting.Invalidf("{svm-c} is %v; it must be above 0 and at most 1e12", c.C)
+	case !(c.Gamma >= 0 && c.Gamma <= math.MaxFloat64):
+		return setting.Invalidf("{svm-gamma} is %v; it must be above 0", c.Gamma)
+	case c.Neighbors < 0:
+		return setting.Invalidf("{neighbors} is %d; it must be at least 1", c.Neighbors)
 	}
+	return nil
+}
+
+func (c Config) resolved(inputs int) (Config, error) {
 	switch c.Kind {
 	case SVM:
 		c.C = cmp.Or(c.C, 1)
@@ -47,11 +62,8 @@ func (c Config) resolved(inputs int) (Config, error) {
 		}
 	case KNN:
 		c.Neighbors = cmp.Or(c.Neighbors, 5)
-	case NaiveBayes:
-	default:
-		return c, fmt.Errorf("unknown classifier %q; use svm, knn or nb", c.Kind)
 	}
-	return c, nil
+	return c, c.Check()
 }
 
 // Model gives rows a class. It never changes.

@@ -3,11 +3,9 @@ package cli
 import (
 	"context"
 
-	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/pipeline"
 )
-
-// askRows keeps a request within a message for models of usual width.
-const askRows = 1000
 
 type askCmd struct {
 	File  string `arg:"" help:"Rows to answer; - is standard input."`
@@ -27,40 +25,17 @@ func (c *askCmd) Run(e *env) error {
 	if err := checkNames("model", c.Model); err != nil {
 		return err
 	}
-	out, err := c.create(e, c.File)
+	out, err := c.target(e).Create(c.File)
 	if err != nil {
 		return err
 	}
-	defer out.discard()
-	r, err := c.open(e, c.File)
+	defer out.Discard()
+	r, err := c.source(c.File).Open(e.ctx, e.Reporter)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	return c.briefly(e, func(ctx context.Context, s *session) error {
-		d, err := s.Describe(ctx, c.Model)
-		if err != nil {
-			return err
-		}
-		fields, err := queryFields(e, r, d.Features, d.Results, d.Keep)
-		if err != nil {
-			return err
-		}
-		r.Select(fields)
-		rows := max(askRows/(1+len(fields)/50), 1)
-		if err := eachQueryBatch(e.ctx, r, rows, func(b *codec.Batch) error { return c.ask(e, s, b, out) }); err != nil {
-			return err
-		}
-		return out.commit()
+	return c.withConnection(e, func(_ context.Context, conn *client.Conn) error {
+		return pipeline.Ask(e.ctx, conn, c.Model, r, out, e.Reporter) // a pipe may stay open for ever
 	})
-}
-
-func (c *askCmd) ask(e *env, s *session, batch *codec.Batch, out *output) error {
-	ctx, cancel := context.WithTimeout(e.ctx, 6*shortPatience)
-	defer cancel()
-	results, _, err := s.Ask(ctx, c.Model, batch)
-	if err != nil {
-		return err
-	}
-	return out.Write(results)
 }

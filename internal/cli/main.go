@@ -1,9 +1,10 @@
-// Package cli holds the commands of kernflow, ingest, worker and sink.
+// Package cli turns the flags of kernflow, ingest, worker and sink into settings, and prints the outcomes.
 package cli
 
 //go:generate go test -run TestTheReferenceIsCurrent -update
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,11 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
+	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/interrupt"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 // Exit statuses.
@@ -76,24 +81,8 @@ type env struct {
 	stdout io.Writer
 	// stderr takes summaries, notices and progress.
 	stderr io.Writer
-	log    *slog.Logger
+	feedback.Reporter
 }
-
-func (e *env) notice(format string, args ...any) {
-	fmt.Fprintf(e.stderr, "notice: "+format+"\n", args...)
-}
-
-// silenced is for reading a file again, whose notices have been given.
-func (e *env) silenced() *env {
-	silent := *e
-	silent.stderr, silent.log = io.Discard, slog.New(slog.DiscardHandler)
-	return &silent
-}
-
-// usageError is a mistake in the flags.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func newParser(name, description string, root any, global *globalFlags) *kong.Kong {
 	return kong.Must(root, kong.Name(name), kong.Description(description), kong.Embed(global, `group:"General"`),
@@ -112,7 +101,7 @@ func execute(name, description string, root any) int {
 	kongplete.Complete(parser) // exits if a shell is asking
 	command, err := parser.Parse(args)
 	if err == nil {
-		err = vec.UseEnvironment()
+		err = cmp.Or(checkNonzero(command), vec.UseEnvironment())
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, err, usageAdvice(parser, args, err.Error()))
@@ -133,8 +122,8 @@ func execute(name, description string, root any) int {
 		fmt.Fprintf(os.Stderr, "%s: interrupted\n", name)
 		return exitInterrupted
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", name, printable(err.Error()))
-	if _, wrong := errors.AsType[usageError](err); wrong {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", name, words.Printable(setting.WithFlags(err)))
+	if setting.IsInvalid(err) {
 		return exitUsage
 	}
 	return exitFailure
@@ -147,13 +136,19 @@ func readerLeft(err error) bool {
 }
 
 func (g globalFlags) newEnv(ctx context.Context) *env {
-	e := &env{ctx: ctx, stdout: patientWriter{ctx, os.Stdout}, stderr: os.Stderr}
+	e := &env{ctx: ctx, stdout: interrupt.Writer(ctx, os.Stdout), stderr: os.Stderr}
 	options := &slog.HandlerOptions{Level: g.LogLevel}
 	if g.Quiet {
 		e.stderr, options.Level = io.Discard, max(g.LogLevel, slog.LevelWarn)
 	}
-	if e.log = slog.New(slog.NewTextHandler(os.Stderr, options)); g.LogJSON {
-		e.log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	e.Log = slog.New(slog.NewTextHandler(os.Stderr, options))
+	if g.LogJSON {
+		e.Log = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	e.Notice = func(text string) { fmt.Fprintln(e.stderr, "notice:", words.Printable(text)) }
+	e.Progress = feedback.Discard.Progress
+	if !g.Quiet && isTerminal(os.Stderr) {
+		e.Progress = newBar
 	}
 	return e
 }
@@ -164,32 +159,4 @@ func versionText() string {
 		v = info.Main.Version
 	}
 	return fmt.Sprintf("%s (%s kernels)", v, vec.Active())
-}
-
-// await gives up on a blocking call when ctx ends. The process is about to exit then.
-func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	var result T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = call()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		var none T
-		return none, ctx.Err()
-	}
-}
-
-// patientWriter waits for a slow reader, but not past Ctrl-C.
-type patientWriter struct {
-	ctx context.Context
-	to  io.Writer
-}
-
-func (w patientWriter) Write(p []byte) (int, error) {
-	return await(w.ctx, func() (int, error) { return w.to.Write(p) })
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,12 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/durable"
+	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/output"
+	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 type modelCmd struct {
@@ -48,20 +52,20 @@ func (c *pushCmd) Run(e *env) error {
 		return err
 	}
 	if min(c.InputMB, c.ResultMB) < 1 || max(c.InputMB, c.ResultMB) > 1<<30 {
-		return usagef("--input-mb and --result-mb must be from 1 to %d", 1<<30)
+		return setting.Invalidf("--input-mb and --result-mb must be from 1 to %d", 1<<30)
 	}
-	m, file, err := readModelFile(c.File)
+	m, file, err := model.ReadFile(c.File)
 	if err != nil {
 		return err
 	}
-	s, err := c.connect(e.ctx, e)
+	conn, err := c.config().Connect(e.ctx, e.Log)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	samples := c.samplesText(e, s)
-	digest, err := s.Push(e.ctx, flow.PushConfig{
-		Model: c.Name, File: file, Description: describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
+	defer conn.Close()
+	samples := c.samplesText(e, conn)
+	digest, err := conn.Push(e.ctx, flow.PushConfig{
+		Model: c.Name, File: file, Description: pipeline.Describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
 	})
 	if errors.Is(err, flow.ErrColumnsChange) {
@@ -69,16 +73,16 @@ func (c *pushCmd) Run(e *env) error {
 	} else if err != nil {
 		return err
 	}
-	fmt.Fprintf(e.stderr, "pushed %s as %s (%s)%s\n", printable(c.File), c.Name, shortDigest(digest), samples)
+	fmt.Fprintf(e.stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(digest), samples)
 	return nil
 }
 
 // samplesText says what the push does to the live samples. Counting them never keeps it from getting in.
-func (c *pushCmd) samplesText(e *env, s *session) string {
-	ctx, cancel := context.WithTimeout(e.ctx, shortPatience)
+func (c *pushCmd) samplesText(e *env, conn *client.Conn) string {
+	ctx, cancel := context.WithTimeout(e.ctx, 10*time.Second)
 	defer cancel()
-	n, err := s.CountSamples(ctx, c.Name)
-	samples := plural(n, "live sample")
+	n, err := conn.CountSamples(ctx, c.Name)
+	samples := words.Plural(n, "live sample")
 	if errors.Is(err, context.DeadlineExceeded) {
 		samples = "any live samples"
 	} else if n == 0 {
@@ -99,9 +103,9 @@ type pullCmd struct {
 	connectFlags
 }
 
-func pull(e *env, f *connectFlags, name string) (file []byte, err error) {
-	err = f.briefly(e, func(_ context.Context, s *session) (err error) {
-		file, err = s.Pull(e.ctx, name) // a large file takes its time
+func (f connectFlags) pull(e *env, name string) (file []byte, err error) {
+	err = f.withConnection(e, func(_ context.Context, conn *client.Conn) (err error) {
+		file, err = conn.Pull(e.ctx, name) // a large file takes its time
 		return err
 	})
 	return file, err
@@ -110,16 +114,19 @@ func pull(e *env, f *connectFlags, name string) (file []byte, err error) {
 // fetch returns the file, and what to say of it.
 func (c *pullCmd) fetch(e *env) (file []byte, remark string, err error) {
 	if !c.Live {
-		file, err = pull(e, &c.connectFlags, c.Name)
+		file, err = c.pull(e, c.Name)
 		return file, "", err
 	}
-	err = c.briefly(e, func(_ context.Context, s *session) error {
-		m, err := s.PullLive(e.ctx, c.Name, load) // a large model takes its time
+	err = c.withConnection(e, func(_ context.Context, conn *client.Conn) error {
+		m, err := pipeline.PullLive(e.ctx, conn, c.Name) // a large model takes its time
 		if err != nil {
 			return err
 		}
-		remark = ", with " + plural(m.(served).LearnedRows(), "live sample") + "; push it without --keep-samples, or they count twice"
-		file, err = m.(served).Encode()
+		remark = ", with " + words.Plural(m.LearnedRows(), "live sample")
+		if m.LearnedRows() > 0 {
+			remark += "; push it without --keep-samples, or they count twice"
+		}
+		file, err = m.Encode()
 		return err
 	})
 	return file, remark, err
@@ -134,10 +141,10 @@ func (c *pullCmd) Run(e *env) error {
 		return err
 	}
 	path := cmp.Or(c.File, c.Name+".kfm")
-	if err := durable.WriteFile(path, bytes.NewReader(file)); err != nil {
+	if err := output.WriteFile(path, file); err != nil {
 		return err
 	}
-	fmt.Fprintf(e.stderr, "saved %s (%s)%s\n", printable(path), plural(len(file), "byte"), remark)
+	fmt.Fprintf(e.stderr, "saved %s (%s)%s\n", words.Printable(path), words.Plural(len(file), "byte"), remark)
 	return nil
 }
 
@@ -147,8 +154,8 @@ type listCmd struct {
 }
 
 func (c *listCmd) Run(e *env) error {
-	return c.briefly(e, func(ctx context.Context, s *session) error {
-		models, err := s.Models(ctx)
+	return c.withConnection(e, func(ctx context.Context, conn *client.Conn) error {
+		models, err := conn.Models(ctx)
 		if err != nil {
 			return err
 		}
@@ -159,21 +166,18 @@ func (c *listCmd) Run(e *env) error {
 		}
 		entries := []entry{}
 		for _, m := range models {
-			d, err := s.Describe(ctx, m.Name)
+			d, err := conn.Describe(ctx, m.Name)
 			if err != nil {
-				e.notice("model %s: %s", m.Name, printable(err.Error()))
+				e.Noticef("model %s: %v", m.Name, err)
 			}
 			entries = append(entries, entry{m.Name, m.Digest, d})
 		}
-		if c.JSON {
-			return printJSON(e.stdout, map[string]any{"models": entries})
-		}
-		g := newGrid(e.stdout)
-		g.row("MODEL", "METHOD", "DIGEST", "FEATURES")
-		for _, m := range entries {
-			g.row(m.Name, m.Method, shortDigest(m.Digest), someOf(m.Features))
-		}
-		return g.Flush()
+		return c.print(e, map[string]any{"models": entries}, func(g grid) {
+			g.row("MODEL", "METHOD", "DIGEST", "FEATURES")
+			for _, m := range entries {
+				g.row(m.Name, m.Method, shortDigest(m.Digest), words.SomeOf(m.Features))
+			}
+		})
 	})
 }
 
@@ -186,7 +190,7 @@ func (c *removeModelCmd) Run(e *env) error {
 	if err := checkNames("model", c.Name); err != nil {
 		return err
 	}
-	return c.briefly(e, func(ctx context.Context, s *session) error { return s.RemoveModel(ctx, c.Name) })
+	return c.withConnection(e, func(ctx context.Context, conn *client.Conn) error { return conn.RemoveModel(ctx, c.Name) })
 }
 
 type jobCmd struct {
@@ -204,10 +208,10 @@ func (c *removeJobCmd) Run(e *env) error {
 	if err := checkNames("model", c.Model); err != nil {
 		return err
 	}
-	return c.briefly(e, func(ctx context.Context, s *session) error {
+	return c.withConnection(e, func(ctx context.Context, conn *client.Conn) error {
 		if c.Sink != nil {
-			return s.RemoveSink(ctx, c.Model, c.Job, *c.Sink)
+			return conn.RemoveSink(ctx, c.Model, c.Job, *c.Sink)
 		}
-		return s.RemoveJob(ctx, c.Model, c.Job)
+		return conn.RemoveJob(ctx, c.Model, c.Job)
 	})
 }

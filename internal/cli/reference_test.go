@@ -108,7 +108,8 @@ func commandSection(command *kong.Node, earlier []section) (string, section) {
 	if repeated != nil {
 		text += fmt.Sprintf("\n\nAs in %s: %s.", link(closest.heading), strings.Join(repeated, ", "))
 	}
-	if text += "\n"; rows != "" {
+	text += "\n"
+	if rows != "" {
 		text += tableHead + rows
 	}
 	return text, own

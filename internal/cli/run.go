@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"os"
+
+	"github.com/kernflow/kernflow/internal/pipeline"
 )
 
 type runCmd struct {
-	LWLR runMethod[lwlrFlags, *lwlrFlags] `cmd:"" name:"lwlr" help:"Locally weighted regression."`
-	OLS  runMethod[olsFlags, *olsFlags]   `cmd:"" name:"ols" help:"Ordinary least squares."`
-	KPCA runMethod[kpcaFlags, *kpcaFlags] `cmd:"" name:"kpca" help:"Kernel PCA."`
+	LWLR runMethod[lwlrFlags] `cmd:"" name:"lwlr" help:"Locally weighted regression."`
+	OLS  runMethod[olsFlags]  `cmd:"" name:"ols" help:"Ordinary least squares."`
+	KPCA runMethod[kpcaFlags] `cmd:"" name:"kpca" help:"Kernel PCA."`
 }
 
 func (runCmd) Help() string {
@@ -18,58 +21,22 @@ func (runCmd) Help() string {
 	kernflow run kpca --samples genes.csv --kernel pseudo-cauchy --components 5`
 }
 
-type runMethod[M any, P method[M]] struct {
+type runMethod[M method] struct {
 	Flags   M      `embed:""`
 	Queries string `placeholder:"FILE" help:"Rows to answer; - is standard input. Default: the samples."`
 	jobFlags
 }
 
-func (runMethod[M, P]) Help() string { return runCmd{}.Help() }
+func (runMethod[M]) Help() string { return runCmd{}.Help() }
 
-func (c *runMethod[M, P]) Run(e *env) error {
-	flags := P(&c.Flags)
-	source := flags.source()
-	if err := cmp.Or(flags.check(), c.check()); err != nil {
-		return err
-	}
-	if c.Queries == "-" && source.Samples == "-" {
-		return usagef("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
-	}
-	plot, err := c.createJobPlot(append(flags.inputs(), c.Queries)...)
+func (c *runMethod[M]) Run(e *env) error {
+	training, err := c.Flags.training()
 	if err != nil {
 		return err
 	}
-	defer plot.discard()
-	out, err := c.create(e, append(flags.inputs(), c.Queries)...)
-	if err != nil {
-		return err
-	}
-	defer out.discard()
-	if plot != nil && c.Queries != "" {
-		plot.samples = source
-	}
-	if c.Queries == "" || plot != nil {
-		remove, err := source.makeRereadable(e)
-		if err != nil {
-			return err
-		}
-		defer remove()
-	}
-	// The queries are opened first, so that a wrong name shows before a long fit.
-	opening := e
-	if c.Queries == "" {
-		opening = e.silenced()
-	}
-	queries, err := source.open(opening, cmp.Or(c.Queries, source.Samples))
-	if err != nil {
-		return err
-	}
-	defer queries.Close()
-	fit, err := flags.fit(e)
-	if err != nil {
-		return err
-	}
-	return c.answer(e, fit, queries, out, plot)
+	return c.run(e, func(job pipeline.Job) (*pipeline.Outcome, error) {
+		return job.Run(e.ctx, training, c.Flags.source(c.Queries), e.Reporter)
+	})
 }
 
 type applyCmd struct {
@@ -88,30 +55,38 @@ func (applyCmd) Help() string {
 }
 
 func (c *applyCmd) Run(e *env) error {
-	if err := c.check(); err != nil {
-		return err
-	}
-	plot, err := c.createJobPlot(c.Model, c.Queries)
-	if err != nil {
-		return err
-	}
-	defer plot.discard()
-	out, err := c.create(e, c.Model, c.Queries)
-	if err != nil {
-		return err
-	}
-	defer out.discard()
-	m, _, err := readModelFile(c.Model)
-	if err != nil {
-		return err
-	}
+	var keep *string
 	if c.Keep != "" {
-		m = m.WithKeep(c.keep())
+		keep = new(c.keep())
 	}
-	queries, err := c.open(e, c.Queries)
+	return c.run(e, func(job pipeline.Job) (*pipeline.Outcome, error) {
+		return job.Apply(e.ctx, c.Model, keep, c.source(c.Queries), e.Reporter)
+	})
+}
+
+// jobFlags belong to the commands that run all three stages themselves.
+type jobFlags struct {
+	outFlags
+	plotFlag
+	alarmFlag
+	batchFlag
+	connectFlags
+	replicasFlag
+}
+
+func (f jobFlags) run(e *env, start func(pipeline.Job) (*pipeline.Outcome, error)) error {
+	if err := cmp.Or(f.batchFlag.check(), f.alarmFlag.check()); err != nil {
+		return err
+	}
+	outcome, err := start(pipeline.Job{
+		Out: f.target(e), Plot: f.Plot, AlarmAfter: f.AlarmAfter, BatchRows: f.BatchRows, Broker: f.config(), Replicas: f.Replicas,
+		HideProgress: f.target(e).IsStdout() && isTerminal(os.Stdout),
+	})
 	if err != nil {
 		return err
 	}
-	defer queries.Close()
-	return c.answer(e, &fit{Model: m}, queries, out, plot)
+	summary := newGrid(e.stderr)
+	summary.fit(outcome.Fit)
+	summary.tally(outcome.Tally, outcome.Took)
+	return summary.Flush()
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/broker"
+	"github.com/kernflow/kernflow/internal/metrics"
+	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 type serveCmd struct {
@@ -37,52 +35,22 @@ func (*serveCmd) Help() string {
 func (c *serveCmd) Run(e *env) error {
 	switch {
 	case c.Workers < 0 || c.SyncEvery < 0:
-		return usagef("--workers and --sync-every cannot be negative")
+		return setting.Invalidf("--workers and --sync-every cannot be negative")
 	case (c.User == "") != (c.Password == ""):
-		return usagef("--user and --password go together")
+		return setting.Invalidf("--user and --password go together")
 	case c.User != "" && c.Token != "":
-		return usagef("give a user or a token, not both")
+		return setting.Invalidf("give a user or a token, not both")
 	case (c.TLSCert == "") != (c.TLSKey == "") || c.TLSCA != "" && c.TLSCert == "":
-		return usagef("TLS needs both --tlscert and --tlskey")
+		return setting.Invalidf("TLS needs both --tlscert and --tlskey")
 	}
-	server, err := broker.Start(broker.Config{
+	return pipeline.Serve(e.ctx, broker.Config{
 		File: c.Config, Listen: c.Listen, Store: c.Store, SyncEvery: c.SyncEvery, User: c.User, Password: c.Password, Token: c.Token,
-		TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA, AllowOpen: c.NoAuth, Logger: e.log,
-	})
-	if errors.Is(err, broker.ErrOpen) {
-		return usagef("%w; set NATS_TOKEN, or NATS_USER and NATS_PASSWORD, or demand a login in --config, or give --no-auth", err)
-	} else if err != nil {
-		return err
-	}
-	defer server.Stop()
-	e.log.Info("broker ready", "address", server.Address())
-	m, err := c.monitor(e, server)
-	if err != nil {
-		return err
-	}
-	defer m.close()
-	conn, err := server.Connect(nats.UserInfo(c.User, c.Password), nats.Token(c.Token))
-	if err != nil && c.Workers == 0 && c.HTTP == "" {
-		<-e.ctx.Done()
-		return nil //nolint:nilerr // only status would have used the connection
-	} else if err != nil {
-		return errors.New("this process cannot log in to its own broker; give it a --user or --token that --config allows, or --workers 0")
-	}
-	if _, err := conn.Subscribe(storeSubject, func(msg *nats.Msg) { _ = msg.Respond([]byte(server.Problem())) }); err != nil {
-		return err
-	}
-	bus, err := flow.New(conn, e.log)
-	if err != nil {
-		return err
-	}
-	s := &session{bus, conn}
-	m.session.Store(s)
-	workers, ctx := errgroup.WithContext(e.ctx)
-	inner := *e
-	inner.ctx = ctx
-	for range c.Workers {
-		workers.Go(func() error { return work(&inner, s, m, time.Minute) })
-	}
-	<-ctx.Done()
-	return workers.Wait()
+		TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA, AllowOpen: c.NoAuth,
+	}, c.Workers, c.HTTP, e.Reporter)
 }
+
+type healthCmd struct {
+	Address string `arg:"" help:"The --http address of a running process."`
+}
+
+func (c *healthCmd) Run(e *env) error { return metrics.CheckHealth(e.ctx, c.Address) }

@@ -5,7 +5,9 @@ import (
 	"strconv"
 
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 type showCmd struct {
@@ -15,11 +17,11 @@ type showCmd struct {
 }
 
 func (c *showCmd) find(e *env) (m *model.Model, err error) {
-	if isRegular(c.Model) || flow.CheckName("model", c.Model) != nil {
-		m, _, err = readModelFile(c.Model)
+	if isFile(c.Model) || flow.CheckName("model", c.Model) != nil {
+		m, _, err = model.ReadFile(c.Model)
 		return m, err
 	}
-	file, err := pull(e, &c.connectFlags, c.Model)
+	file, err := c.pull(e, c.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -34,23 +36,20 @@ func (c *showCmd) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	if c.JSON {
-		return printJSON(e.stdout, m.Report())
-	}
-	g := newGrid(e.stdout)
-	(&fit{Model: m}).summarise(g)
-	printDetails(g, m.Report())
-	return g.Flush()
+	return c.print(e, m.Report(), func(g grid) {
+		g.fit(&fit.Result{Model: m})
+		printDetails(g, m.Report())
+	})
 }
 
 func printDetails(g grid, r model.Report) {
-	g.row("results", someOf(r.Results))
+	g.row("results", words.SomeOf(r.Results))
 	if r.Keep != "" {
 		g.row("keep", r.Keep)
 	}
 	if len(r.Coefficients) > 0 {
 		g.row("fit", fmt.Sprintf("R squared %s, residual deviation %s on %s of freedom",
-			figure(r.Residuals.RSquared), figure(r.Residuals.Deviation), plural(max(r.Residuals.Freedom, 0), "degree")))
+			figure(r.Residuals.RSquared), figure(r.Residuals.Deviation), words.Plural(max(r.Residuals.Freedom, 0), "degree")))
 		g.row()
 		g.row("TERM", "COEFFICIENT", "STD ERROR")
 		for _, c := range r.Coefficients {

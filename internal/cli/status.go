@@ -3,13 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/metrics"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 type statusCmd struct {
@@ -18,31 +20,19 @@ type statusCmd struct {
 }
 
 func (c *statusCmd) Run(e *env) error {
-	return c.briefly(e, func(ctx context.Context, s *session) error {
-		// A store that cannot be written may keep the rest from being read.
-		store := s.storeProblem(ctx)
-		if store != "" {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, statusTimeout)
-			defer cancel()
-		}
-		status, err := s.Status(ctx)
-		if err != nil && store != "" {
-			return errors.New(store)
-		} else if status.Store = cmp.Or(store, status.Store); err != nil {
+	return c.withConnection(e, func(ctx context.Context, conn *client.Conn) error {
+		status, err := conn.Status(ctx)
+		if err != nil {
 			return err
 		}
-		if c.JSON {
-			return printJSON(e.stdout, status)
-		}
-		return printStatus(newGrid(e.stdout), status)
+		return c.print(e, status, func(g grid) { printStatus(g, status) })
 	})
 }
 
 // shownFinished is how many of a model's finished jobs the table has.
 const shownFinished = 10
 
-func printStatus(g grid, status flow.Status) error {
+func printStatus(g grid, status flow.Status) {
 	models, workers := status.Models, status.Workers
 	var modelRows, jobRows, workerRows, failureRows, blocked, warnings [][]any
 	if status.Store != "" {
@@ -52,8 +42,8 @@ func printStatus(g grid, status flow.Status) error {
 		warnings = append(warnings, []any{"a worker is stuck " + problem})
 	}
 	for _, m := range models {
-		modelRows = append(modelRows, []any{m.Name, shortDigest(m.Digest), count(m.Backlog), count(m.SampleBatches),
-			fmt.Sprintf("%.0f%%", 100*fill(m.InputBytes, m.InputLimit)), fmt.Sprintf("%.0f%%", 100*fill(m.ResultBytes, m.ResultLimit))})
+		modelRows = append(modelRows, []any{m.Name, shortDigest(m.Digest), words.Count(m.Backlog), words.Count(m.SampleBatches),
+			fmt.Sprintf("%.0f%%", 100*metrics.Fill(m.InputBytes, m.InputLimit)), fmt.Sprintf("%.0f%%", 100*metrics.Fill(m.ResultBytes, m.ResultLimit))})
 		jobRows = append(jobRows, jobRowsOf(m)...)
 		for _, warning := range m.Warnings {
 			warnings = append(warnings, []any{warning})
@@ -76,28 +66,29 @@ func printStatus(g grid, status flow.Status) error {
 			}
 		}
 	}
-	g.row(plural(len(models), "model") + ", " + plural(len(workers), "worker"))
+	g.row(words.Plural(len(models), "model") + ", " + words.Plural(len(workers), "worker"))
 	section(modelRows, "MODEL", "DIGEST", "BACKLOG", "SAMPLE BATCHES", "LOG", "RESULTS")
 	section(jobRows, "JOB", "MODEL", "INPUT", "WAITING", "RESULTS HELD", "SINKS")
 	section(workerRows, "WORKER", "HOST", "PID")
 	section(failureRows, "FAILED BATCH", "MODEL", "JOB", "REASON")
 	section(warnings, "WARNING")
 	section(blocked, "BLOCKED")
-	return g.Flush()
 }
 
 func jobRowsOf(m flow.ModelStatus) (rows [][]any) {
 	finished := 0
 	for _, j := range slices.Backward(m.Jobs) {
 		if j.Ended && len(j.Sinks) > 0 && !slices.ContainsFunc(j.Sinks, func(s flow.SinkStatus) bool { return !s.Done }) {
-			if finished++; finished > shownFinished {
+			finished++
+			if finished > shownFinished {
 				continue
 			}
 		}
-		rows = append(rows, []any{j.Name, m.Name, map[bool]string{true: "ended", false: "open"}[j.Ended], count(j.Waiting), count(j.Results), sinksText(j)})
+		rows = append(rows, []any{j.Name, m.Name, map[bool]string{true: "ended", false: "open"}[j.Ended], words.Count(j.Waiting), words.Count(j.Results), sinksText(j)})
 	}
-	if slices.Reverse(rows); finished > shownFinished {
-		rows = append(rows, []any{"(" + count(finished-shownFinished) + " more)", m.Name, "ended", 0, "", "done; --json lists them"})
+	slices.Reverse(rows)
+	if finished > shownFinished {
+		rows = append(rows, []any{"(" + words.Count(finished-shownFinished) + " more)", m.Name, "ended", 0, "", "done; --json lists them"})
 	}
 	return rows
 }

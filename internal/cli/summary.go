@@ -2,32 +2,39 @@ package cli
 
 import (
 	"fmt"
+	"math"
 	"strings"
+	"time"
 
+	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/score"
+	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/numerics"
 )
 
-func (f *fit) summarise(g grid) {
+// fit adds the lines that describe a model.
+func (g grid) fit(f *fit.Result) {
 	r := f.Report()
 	title := r.Method
 	if r.Target != "" {
 		title += " of " + r.Target
 	}
-	title += " on " + plural(r.Samples, "sample")
-	if f.dropped > 0 {
-		title += fmt.Sprintf(" (%s dropped for a missing value)", plural(f.dropped, "row"))
+	title += " on " + words.Plural(r.Samples, "sample")
+	if f.Dropped > 0 {
+		title += fmt.Sprintf(" (%s dropped for a missing value)", words.Plural(f.Dropped, "row"))
 	}
 	g.row("model", title)
-	g.row("features", someOf(r.Features))
+	g.row("features", words.SomeOf(r.Features))
 	g.row("settings", settingsText(r))
-	if f.tuned != "" {
-		g.row("tuning", f.tuned)
+	if f.Tuning != nil {
+		g.row("tuning", tuningText(f))
 	}
 	if len(r.Classes) > 0 {
-		g.row("classes", someOf(r.Classes))
+		g.row("classes", words.SomeOf(r.Classes))
 	}
 	if l := r.Limits; l != nil {
-		g.row("limits", fmt.Sprintf("t2 %.6g, spe %.6g, from %s that the fit did not see", l.T2, l.SPE, plural(l.Rows, "row")))
+		g.row("limits", fmt.Sprintf("t2 %.6g, spe %.6g, from %s that the fit did not see", l.T2, l.SPE, words.Plural(l.Rows, "row")))
 	}
 }
 
@@ -46,7 +53,44 @@ func settingsText(r model.Report) string {
 		parts = append(parts, fmt.Sprint("interval ", r.Interval))
 	}
 	if r.Window > 0 {
-		parts = append(parts, "window "+count(r.Window))
+		parts = append(parts, "window "+words.Count(r.Window))
 	}
 	return strings.Join(parts, ", ")
+}
+
+func tuningText(f *fit.Result) string {
+	return fmt.Sprintf("--cv %s on %s: RMSE %.4g, against %.4g for OLS", f.Validation, words.Plural(f.Tuning.Rows, "row"), f.Tuning.RMSE, f.Tuning.OLSRMSE)
+}
+
+// tally adds the lines that sum up results. took may be 0.
+func (g grid) tally(t score.Tally, took time.Duration) {
+	var parts []string
+	for s, n := range t.Statuses {
+		if n > 0 {
+			parts = append(parts, words.Count(n)+" "+numerics.Status(s).String())
+		}
+	}
+	text := words.Plural(t.Rows, "row")
+	if took > 0 {
+		text += fmt.Sprintf(" in %.2f s, %s a second", took.Seconds(), words.Count(int64(float64(t.Rows)/took.Seconds())))
+	}
+	if len(parts) > 0 {
+		text += ": " + strings.Join(parts, ", ")
+	}
+	g.row("results", text)
+	if a := t.Alarms; a.Raised > 0 {
+		g.row("alarms", fmt.Sprintf("%s (%.2f%%), the first at row %s", words.Plural(a.Raised, "row"), 100*float64(a.Raised)/float64(a.Rows), words.Count(a.First)))
+	} else if a.Rows > 0 {
+		g.row("alarms", "none")
+	}
+	if t.Labelled > 0 {
+		g.row("accuracy", fmt.Sprintf("%.1f%% on %s with a label", 100*float64(t.Right)/float64(t.Labelled), words.Plural(t.Labelled, "row")))
+	}
+	if a := t.Regression; a.Rows > 0 {
+		text = fmt.Sprintf("RMSE %.6g", a.RMSE())
+		if !math.IsNaN(a.Correlation()) {
+			text += fmt.Sprintf(", correlation %.6f", a.Correlation())
+		}
+		g.row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target")
+	}
 }

@@ -65,7 +65,8 @@ func (f *File) Commit() error {
 
 // Discard deletes the file, unless it was committed.
 func (f *File) Discard() {
-	if _ = f.Close(); f.path != "" {
+	_ = f.Close()
+	if f.path != "" {
 		_ = os.Remove(f.Name())
 	}
 }

@@ -8,8 +8,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -26,7 +32,7 @@ func (m *Model) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := m.fitted.MarshalBinary()
+	state, err := m.state()
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +43,38 @@ func (m *Model) Encode() ([]byte, error) {
 	file = append(append(file, spec...), state...)
 	sum := sha256.Sum256(file)
 	return append(file, sum[:]...), nil
+}
+
+// state is each transform's state after its length, and then the estimator's.
+func (m *Model) state() ([]byte, error) {
+	var state []byte
+	for _, transform := range m.transforms {
+		part, err := transform.MarshalBinary()
+		if err != nil {
+			return nil, err
+		}
+		state = append(binary.LittleEndian.AppendUint64(state, uint64(len(part))), part...)
+	}
+	last, err := m.estimator.MarshalBinary()
+	if state == nil {
+		return last, err // it can be large, so it is not copied
+	}
+	return append(state, last...), err
+}
+
+// ReadFile also returns the file's bytes.
+func ReadFile(path string) (*Model, []byte, error) {
+	file, err := os.ReadFile(path)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, nil, fmt.Errorf("cannot read the model file %s: %w", path, cause.Err)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	m, err := Decode(file)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s %w", path, err)
+	}
+	return m, file, nil
 }
 
 // Decode reads a model's file. Its errors continue a sentence that begins with the file's name.
@@ -62,46 +100,71 @@ func Decode(file []byte) (*Model, error) {
 	}
 	m, err := restore(body[preamble:][:specSize], body[preamble:][specSize:])
 	if err != nil {
-		return nil, fmt.Errorf("cannot be read, and may need a newer kernflow: %w", err)
+		return nil, fmt.Errorf("cannot be read, and may need a newer kernflow: %v", err) //nolint:errorlint // a stored setting is not the caller's mistake
 	}
 	return m, nil
 }
 
-func restore(spec, state []byte) (m *Model, err error) {
-	m = &Model{}
+func restore(spec, state []byte) (*Model, error) {
+	m := &Model{}
 	decoder := json.NewDecoder(bytes.NewReader(spec))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&m.Spec); err != nil {
 		return nil, err
 	}
-	switch m.Method {
-	case LWLR:
-		var fit lwlr
-		fit.LWLR, err = numerics.UnmarshalLWLR(state)
-		m.fitted = fit
-	case OLS:
-		var fit ols
-		fit.OLS, err = numerics.UnmarshalOLS(state)
-		m.fitted = fit
-	case KPCA:
-		if len(m.Classes) > 0 {
-			m.fitted, err = restoreClassifying(m.Spec, state)
-			break
-		}
-		var fit kpca
-		fit.KPCA, err = numerics.UnmarshalKPCA(state)
-		m.fitted = fit
-	default:
-		err = fmt.Errorf("the method %q is unknown", m.Method)
-	}
-	if err != nil {
+	if err := m.restoreSteps(state); err != nil {
 		return nil, err
 	}
-	if columns := m.SampleColumns(); len(nameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || m.Diagnostics && m.Method != LWLR ||
+	columns := m.SampleColumns()
+	if len(column.NameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || m.Diagnostics && m.Method != LWLR ||
 		!slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
 		return nil, errors.New("its columns are not consistent")
 	}
-	// No rows are enough to show that the names suit the state.
-	_, err = m.fitted.answer(context.Background(), m.Spec, numerics.Matrix{Cols: len(m.Features)})
+	// Answering a batch without rows shows whether the names suit the state.
+	empty, err := codec.NewBatch(column.Split(numerics.Matrix{Cols: len(m.Features)}, m.Features)...)
+	if err == nil {
+		_, err = m.Answer(context.Background(), empty)
+	}
 	return m, err
+}
+
+// restoreSteps is the reverse of state. The spec says which steps there are.
+func (m *Model) restoreSteps(state []byte) (err error) {
+	if m.Method != KPCA || len(m.Classes) == 0 {
+		m.estimator, err = m.restoreMethod(state)
+		return err
+	}
+	if len(state) < 8 || binary.LittleEndian.Uint64(state) > uint64(len(state)-8) {
+		return errors.New("the stored transform is cut short")
+	}
+	end := 8 + binary.LittleEndian.Uint64(state)
+	projection, err := m.restoreMethod(state[8:end])
+	if err != nil {
+		return err
+	}
+	fit, err := classify.Unmarshal(state[end:])
+	if err != nil {
+		return err
+	}
+	scores := projection.Results().Names(column.Score)
+	if fit.Inputs() != len(scores) || fit.Classes() != len(m.Classes) {
+		return errors.New("the stored classifier does not suit the components")
+	}
+	m.transforms, m.estimator = []Transform{projection}, estimator.Classifier(scores, m.Classes, fit)
+	return nil
+}
+
+func (s Spec) restoreMethod(state []byte) (estimator.Estimator, error) {
+	switch s.Method {
+	case LWLR:
+		fit, err := numerics.UnmarshalLWLR(state)
+		return s.Regression().LWLR(fit), err
+	case OLS:
+		fit, err := numerics.UnmarshalOLS(state)
+		return s.Regression().OLS(fit), err
+	case KPCA:
+		fit, err := numerics.UnmarshalKPCA(state)
+		return estimator.KPCA(s.Features, fit), err
+	}
+	return nil, fmt.Errorf("the method %q is unknown", s.Method)
 }

@@ -35,7 +35,8 @@ func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
 		} else {
 			wantError(t, err, "copy it again")
 		}
-		if _, err = Decode(file[:at]); at == 0 {
+		_, err = Decode(file[:at])
+		if at == 0 {
 			wantError(t, err, "not a kernflow model file")
 		} else {
 			wantError(t, err, "cut short")
@@ -57,7 +58,7 @@ func assemble(version uint32, spec string, state []byte) []byte {
 
 func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 	const good = `{"method":"ols","features":["a","b"],"target":"y"}`
-	state := must(fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0).fitted.MarshalBinary())
+	state := must(fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0).state())
 	if _, err := Decode(assemble(1, good, state)); err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +84,7 @@ func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 // FuzzDecode gives each input a right checksum, as one that is wrong stops everything at the door.
 func FuzzDecode(f *testing.F) {
 	for _, m := range everyKind(f) {
-		f.Add(must(json.Marshal(m.Spec)), must(m.fitted.MarshalBinary()))
+		f.Add(must(json.Marshal(m.Spec)), must(m.state()))
 	}
 	queries := curvedRows(2, 3)
 	f.Fuzz(func(t *testing.T, spec, state []byte) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -49,11 +50,25 @@ func fitRows(t *testing.T, method string, rows *codec.Batch, scale numerics.Scal
 	}
 	switch method {
 	case LWLR:
-		return must(FitLWLR(t.Context(), spec, set.Samples, numerics.LWLRConfig{Scale: scale, Bandwidth: 0.7, Window: window}))
+		return fitLWLR(t, spec, set, numerics.LWLRConfig{Scale: scale, Bandwidth: 0.7, Window: window})
 	case OLS:
-		return must(FitOLS(t.Context(), spec, set.Samples, numerics.OLSConfig{Scale: scale, Window: window}))
+		return fitOLS(t, spec, set, numerics.OLSConfig{Scale: scale, Window: window})
 	}
-	return must(FitKPCA(t.Context(), spec, set.Stream, numerics.KPCAConfig{Scale: scale}))
+	return fitKPCA(t, spec, set, numerics.KPCAConfig{Scale: scale})
+}
+
+func fitLWLR(t testing.TB, spec Spec, set *SampleSet, config numerics.LWLRConfig) *Model {
+	spec.Method = LWLR
+	return New(spec, nil, spec.Regression().LWLR(must(numerics.FitLWLR(t.Context(), set.Samples, config))))
+}
+
+func fitOLS(t testing.TB, spec Spec, set *SampleSet, config numerics.OLSConfig) *Model {
+	spec.Method = OLS
+	return New(spec, nil, spec.Regression().OLS(must(numerics.FitOLS(t.Context(), set.Samples, config))))
+}
+
+func fitKPCA(t testing.TB, spec Spec, set *SampleSet, config numerics.KPCAConfig) *Model {
+	return New(Spec{Method: KPCA, Features: spec.Features, Keep: spec.Keep}, nil, estimator.KPCA(spec.Features, must(numerics.FitKPCA(t.Context(), set.X, config))))
 }
 
 // everyKind returns a small model for each shape of stored state.
@@ -63,17 +78,19 @@ func everyKind(t testing.TB) []*Model {
 	if err := set.Add(curvedRows(1, 12)); err != nil {
 		t.Fatal(err)
 	}
-	set.Weights, set.Labels = slices.Repeat([]float64{1, 2}, 6), slices.Repeat([]string{"u", "v", "w"}, 4)
-	scores := must(FitKPCA(ctx, Spec{Features: spec.Features}, set.Stream, numerics.KPCAConfig{Monitor: true}))
+	set.Weights = slices.Repeat([]float64{1, 2}, 6)
+	scores := fitKPCA(t, spec, set, numerics.KPCAConfig{Monitor: true})
 	models := []*Model{
-		must(FitLWLR(ctx, spec, set.Samples, numerics.LWLRConfig{Bandwidth: 0.7, Window: 10})),
-		must(FitLWLR(ctx, spec, set.Samples, numerics.LWLRConfig{Span: 0.9, Degree: numerics.Quadratic, Ridge: 0.1})),
-		must(FitOLS(ctx, spec, set.Samples, numerics.OLSConfig{})), must(FitOLS(ctx, spec, set.Samples, numerics.OLSConfig{Window: 10})),
-		must(FitKPCA(ctx, Spec{Features: spec.Features}, set.Stream, numerics.KPCAConfig{Kernel: numerics.KernelPolynomial, Landmarks: 6})),
+		fitLWLR(t, spec, set, numerics.LWLRConfig{Bandwidth: 0.7, Window: 10}),
+		fitLWLR(t, spec, set, numerics.LWLRConfig{Span: 0.9, Degree: numerics.Quadratic, Ridge: 0.1}),
+		fitOLS(t, spec, set, numerics.OLSConfig{}), fitOLS(t, spec, set, numerics.OLSConfig{Window: 10}),
+		fitKPCA(t, spec, set, numerics.KPCAConfig{Kernel: numerics.KernelPolynomial, Landmarks: 6}),
 	}
+	spec = scores.Spec
+	spec.Classes = []string{"u", "v", "w"}
 	for _, kind := range []string{classify.SVM, classify.KNN, classify.NaiveBayes} {
-		m, _, err := scores.WithClassifier(ctx, set.Stream, classify.Config{Kind: kind})
-		models = append(models, must(m, err))
+		fit := must(classify.Fit(ctx, set.X, slices.Repeat([]int{0, 1, 2}, 4), 3, classify.Config{Kind: kind}))
+		models = append(models, New(spec, []Transform{scores.estimator}, estimator.Classifier([]string{"pc1", "pc2"}, spec.Classes, fit)))
 	}
 	return models
 }

@@ -66,5 +66,5 @@ func TestKPCARefusesSamplesWithAdvice(t *testing.T) {
 		t.Error("claims to learn")
 	}
 	_, _, err := m.Learn(t.Context(), curvedRows(5, 5))
-	wantError(t, err, "fit it again with the new rows, and swap it in with `kernflow model push`")
+	wantError(t, err, "fit it again with the new rows")
 }

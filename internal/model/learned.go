@@ -20,7 +20,8 @@ func (l learnedRows) with(added []float64, limit int) learnedRows {
 	next := append(slices.Clone(l[:keep]), slices.Concat(append(slices.Clone(l[keep:]), added)...))
 	for excess := next.size() - limit; limit > 0 && excess > 0; {
 		cut := min(excess, len(next[0]))
-		if next[0], excess = next[0][cut:], excess-cut; len(next[0]) == 0 {
+		next[0], excess = next[0][cut:], excess-cut
+		if len(next[0]) == 0 {
 			next = slices.Delete(next, 0, 1)
 		}
 	}
@@ -38,7 +39,8 @@ func (l learnedRows) size() (numbers int) {
 func (s *SampleSet) numbers() []float64 {
 	numbers := make([]float64, 0, len(s.X.Data)+len(s.Y)+len(s.Weights))
 	for i, y := range s.Y {
-		if numbers = append(append(numbers, s.X.Row(i)...), y); s.Weights != nil {
+		numbers = append(append(numbers, s.X.Row(i)...), y)
+		if s.Weights != nil {
 			numbers = append(numbers, s.Weights[i])
 		}
 	}

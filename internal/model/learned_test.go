@@ -25,7 +25,8 @@ func TestLearnedRowsAreTheNewestAndNeverChange(t *testing.T) {
 			if limit > 0 {
 				want = all[max(len(all)-limit, 0):]
 			}
-			if versions, wants = append(versions, rows), append(wants, want); len(rows) > 14 {
+			versions, wants = append(versions, rows), append(wants, want)
+			if len(rows) > 14 {
 				t.Fatalf("%d numbers are in %d runs", len(want), len(rows))
 			}
 		}

@@ -1,13 +1,14 @@
-// Package model joins named columns to numerics, and stores fitted models as files.
+// Package model holds a fitted model: stored transforms and then an estimator, on named columns. It reads and writes model files.
 package model
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -39,23 +40,29 @@ type Spec struct {
 	Diagnostics bool     `json:"diagnostics,omitempty"`
 }
 
+// Regression returns what a regression's estimator needs of the spec.
+func (s Spec) Regression() estimator.Regression {
+	return estimator.Regression{Features: s.Features, Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics}}
+}
+
+// Transform is a stored step before the estimator. Later steps see the columns of its Answer, in place
+// of any query columns with the same names. The first of them, which its Results lists, are also results of the model.
+type Transform interface{ estimator.Estimator }
+
 // Model answers batches of queries. It never changes.
 type Model struct {
 	Spec
-	fitted  fitted
-	learned learnedRows
+	transforms []Transform
+	estimator  estimator.Estimator
+	learned    learnedRows
 }
 
-// fitted is one method's state.
-type fitted interface {
-	// results names the columns that answer returns.
-	results(Spec) []string
-	answer(context.Context, Spec, numerics.Matrix) ([]codec.Column, error)
-	describe(Spec, *Report)
-	Samples() int
-	Cost() time.Duration
-	MarshalBinary() ([]byte, error)
+// New puts a model together from fitted parts.
+func New(spec Spec, transforms []Transform, last estimator.Estimator) *Model {
+	return &Model{Spec: spec, transforms: transforms, estimator: last}
 }
+
+func (m *Model) steps() []Transform { return append(slices.Clip(m.transforms), m.estimator) }
 
 // WithKeep returns the same model with another choice of columns to pass through.
 func (m *Model) WithKeep(keep string) *Model {
@@ -64,102 +71,64 @@ func (m *Model) WithKeep(keep string) *Model {
 	return &changed
 }
 
-// Results names the columns that the model adds.
-func (m *Model) Results() []string { return m.fitted.results(m.Spec) }
+// Results lists the columns that the model adds.
+func (m *Model) Results() (fields column.Fields) {
+	for _, step := range m.steps() {
+		fields = append(fields, step.Results()...)
+	}
+	return fields
+}
 
 // Cost estimates the time for one query on one core.
-func (m *Model) Cost() time.Duration {
-	if m.Interval > 0 || m.Diagnostics {
-		return 4 * m.fitted.Cost() // they take a second pass, one query at a time
+func (m *Model) Cost() (cost time.Duration) {
+	for _, step := range m.steps() {
+		cost += step.Cost()
 	}
-	return m.fitted.Cost()
+	return cost
+}
+
+// Report describes a model.
+type Report struct {
+	Spec
+	estimator.Report
+}
+
+// Report describes the model.
+func (m *Model) Report() Report {
+	r := Report{m.Spec, estimator.Report{Results: m.Results().Names()}}
+	for _, step := range m.steps() {
+		step.Describe(&r.Report)
+	}
+	return r
 }
 
 // Answer returns the columns that pass through, and then the results.
 func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
-	x, err := Gather(queries, m.Features)
+	var results []codec.Column
+	input := queries
+	for _, transform := range m.transforms {
+		added, err := transform.Answer(ctx, input)
+		if err != nil {
+			return nil, err
+		}
+		if input, err = codec.NewBatch(append(column.Without(input, column.Names(added)), added...)...); err != nil {
+			return nil, err
+		}
+		results = append(results, added[:len(transform.Results())]...)
+	}
+	answers, err := m.estimator.Answer(ctx, input)
 	if err != nil {
 		return nil, err
 	}
-	results, err := m.fitted.answer(ctx, m.Spec, x)
-	if err != nil {
-		return nil, err
-	}
-	return codec.NewBatch(append(m.passThrough(queries, results), results...)...)
+	return column.Join(m.passThrough(queries), append(results, answers...))
 }
 
-func (m *Model) passThrough(queries *codec.Batch, results []codec.Column) []codec.Column {
-	if m.Keep == KeepNone {
+func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
+	switch m.Keep {
+	case KeepNone:
 		return nil
+	case KeepAll:
+		return queries.Columns()
 	}
-	kept := queries.Columns()
-	if m.Keep != KeepAll {
-		features := nameSet(m.Features)
-		kept = slices.DeleteFunc(kept, func(c codec.Column) bool { return features[c.Name()] })
-	}
-	for i, name := range PassedNames(names(kept), names(results)) {
-		kept[i] = kept[i].Renamed(name)
-	}
-	return kept
-}
-
-// PassedNames returns the names under which columns pass through: one that is
-// named like a result gets the prefix input_, as often as it takes.
-func PassedNames(columns, results []string) []string {
-	isResult, taken := nameSet(results), nameSet(slices.Concat(columns, results))
-	passed := slices.Clone(columns)
-	for i, name := range columns {
-		if isResult[name] {
-			for taken[name] {
-				name = "input_" + name
-			}
-			passed[i], taken[name] = name, true
-		}
-	}
-	return passed
-}
-
-func names(columns []codec.Column) []string {
-	list := make([]string, len(columns))
-	for i, c := range columns {
-		list[i] = c.Name()
-	}
-	return list
-}
-
-func nameSet(list []string) map[string]bool {
-	set := make(map[string]bool, len(list))
-	for _, name := range list {
-		set[name] = true
-	}
-	return set
-}
-
-func statusColumn(statuses []numerics.Status) codec.Column {
-	text := make([]string, len(statuses))
-	for i, s := range statuses {
-		text[i] = s.String()
-	}
-	return codec.Strings("status", text, nil)
-}
-
-// matrixColumns splits a matrix into columns with the given names.
-func matrixColumns(m numerics.Matrix, names []string) []codec.Column {
-	columns := make([]codec.Column, m.Cols)
-	for j := range columns {
-		values := make([]float64, m.Rows)
-		for i := range values {
-			values[i] = m.Data[i*m.Cols+j]
-		}
-		columns[j] = codec.Floats(names[j], values)
-	}
-	return columns
-}
-
-func numbered(prefix string, n int) []string {
-	list := make([]string, n)
-	for i := range list {
-		list[i] = fmt.Sprintf("%s%d", prefix, i+1)
-	}
-	return list
+	return column.Without(queries, m.Features)
 }

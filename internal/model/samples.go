@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -43,15 +43,6 @@ func (s *SampleSet) Labelled() (x numerics.Matrix, labels []string) {
 	return x, labels
 }
 
-// LabelAt returns a label without the spaces around it, or "" for a missing one.
-func LabelAt(labels codec.Column, i int) string {
-	label := strings.TrimSpace(string(labels.AppendText(nil, i)))
-	if slices.Contains([]string{"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A"}, label) {
-		return ""
-	}
-	return label
-}
-
 // SampleColumns names the number columns that samples must have, features first.
 func (s Spec) SampleColumns() []string {
 	columns := slices.Clip(s.Features)
@@ -79,13 +70,13 @@ func (s *SampleSet) Empty() {
 
 // Add appends a batch's complete rows.
 func (s *SampleSet) Add(b *codec.Batch) error {
-	columns, err := numbers(b, s.spec.SampleColumns())
+	columns, err := column.Numbers(b, s.spec.SampleColumns())
 	if err != nil {
 		return err
 	}
 	incomplete := make([]bool, b.Rows())
-	for _, column := range columns {
-		for i, v := range column {
+	for _, values := range columns {
+		for i, v := range values {
 			if !(math.Abs(v) <= math.MaxFloat64) {
 				incomplete[i] = true
 			}
@@ -97,13 +88,14 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 			s.Dropped++
 			continue
 		}
-		for _, column := range columns[:s.X.Cols] {
-			s.X.Data = append(s.X.Data, column[i])
+		for _, values := range columns[:s.X.Cols] {
+			s.X.Data = append(s.X.Data, values[i])
 		}
 		if labelled && s.spec.Label != "" {
-			s.Labels = append(s.Labels, LabelAt(labels, i))
+			s.Labels = append(s.Labels, column.LabelAt(labels, i))
 		}
-		if s.X.Rows++; s.spec.Target != "" {
+		s.X.Rows++
+		if s.spec.Target != "" {
 			s.Y = append(s.Y, columns[s.X.Cols][i])
 		}
 		if s.spec.Weight != "" {

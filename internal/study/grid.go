@@ -37,8 +37,8 @@ type Grid struct {
 	Degrees, Counts []int
 }
 
-// setting is one kernel with its parameters. Its eigenvectors serve every count of components.
-type setting struct {
+// kernelSetting is one kernel with its parameters. Its eigenvectors serve every count of components.
+type kernelSetting struct {
 	config numerics.KPCAConfig
 	gamma  Gamma
 }
@@ -58,11 +58,11 @@ func (g Grid) withDefaults() Grid {
 }
 
 // settings come with the simplest first, as ties go to the earlier.
-func (g Grid) settings(kernel numerics.Kernel) (settings []setting) {
+func (g Grid) settings(kernel numerics.Kernel) (settings []kernelSetting) {
 	gammas, powers, degrees, coef0s := or(g.Gammas, Gamma{1, true}, Gamma{0.25, true}, Gamma{4, true}), []float64{0}, []int{0}, []float64{0}
 	switch kernel {
 	case None, numerics.KernelLinear:
-		return []setting{{config: numerics.KPCAConfig{Kernel: kernel}}}
+		return []kernelSetting{{config: numerics.KPCAConfig{Kernel: kernel}}}
 	case numerics.KernelPseudoCauchy:
 		gammas, powers = or(g.Gammas, append(gammas, Gamma{Value: 1})...), or(g.Powers, 1)
 	case numerics.KernelPolynomial:
@@ -74,7 +74,7 @@ func (g Grid) settings(kernel numerics.Kernel) (settings []setting) {
 		for _, power := range powers {
 			for _, degree := range degrees {
 				for _, coef0 := range coef0s {
-					s := setting{numerics.KPCAConfig{Kernel: kernel, Power: power, Degree: degree}, gamma}
+					s := kernelSetting{numerics.KPCAConfig{Kernel: kernel, Power: power, Degree: degree}, gamma}
 					if kernel == numerics.KernelPolynomial || kernel == numerics.KernelTanh {
 						s.config.Coef0 = &coef0
 					}
@@ -87,7 +87,7 @@ func (g Grid) settings(kernel numerics.Kernel) (settings []setting) {
 }
 
 // resolve gives the setting its gamma on the sweep's samples.
-func (s setting) resolve(sweep *numerics.KPCASweep, components int) (numerics.KPCAConfig, error) {
+func (s kernelSetting) resolve(sweep *numerics.KPCASweep, components int) (numerics.KPCAConfig, error) {
 	s.config.Components = components
 	if !s.gamma.Multiple {
 		s.config.Gamma = s.gamma.Value

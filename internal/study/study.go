@@ -1,4 +1,4 @@
-// Package study evaluates models on rows that they did not see: kernels against classifiers, and regressions over time.
+// Package study compares kernels and classifiers by cross-validation.
 package study
 
 import (
@@ -37,7 +37,7 @@ type study struct {
 	labels  []int
 	classes int
 
-	settings []setting
+	settings []kernelSetting
 	// whole is the sweep of all rows, and reduced their scores under each setting, which have no columns where it fails.
 	whole   *numerics.KPCASweep
 	reduced []numerics.Matrix
@@ -109,7 +109,7 @@ func (s *study) reduceAll(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *study) scores(ctx context.Context, sweep *numerics.KPCASweep, at setting) (train, test numerics.Matrix, err error) {
+func (s *study) scores(ctx context.Context, sweep *numerics.KPCASweep, at kernelSetting) (train, test numerics.Matrix, err error) {
 	config, err := at.resolve(sweep, slices.Max(s.Counts))
 	if err != nil {
 		return train, test, err

@@ -69,7 +69,7 @@ func nameClasses(labels, names []string) bool {
 
 // readWords returns the words on each line that has some.
 func readWords(path string) (lines [][]string, err error) {
-	in, err := openInput(path)
+	in, err := openInput(path, "")
 	if err != nil {
 		return nil, err
 	}

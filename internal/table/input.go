@@ -2,6 +2,7 @@ package table
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,8 @@ type input struct {
 	close   func() error
 }
 
-func openInput(path string) (*input, error) {
+// openInput calls the file by name, or if that is empty, by its path.
+func openInput(path, name string) (*input, error) {
 	in := &input{name: "standard input", file: os.Stdin, closed: make(chan struct{})}
 	if path != "-" {
 		file, err := os.Open(path)
@@ -40,6 +42,7 @@ func openInput(path string) (*input, error) {
 		}
 		in.name, in.file = path, file
 	}
+	in.name = cmp.Or(name, in.name)
 	in.close = sync.OnceValue(func() error {
 		close(in.closed)
 		if path == "-" {

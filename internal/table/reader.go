@@ -25,6 +25,7 @@ const (
 
 // Options overrides what Open would tell from the file.
 type Options struct {
+	Name      string       // what messages call the file, if not its path
 	Notice    func(string) // hears of each guess that the user should know about; may be nil
 	Classes   string       // the CLS file for a GCT file; by default, one of the same name
 	Missing   []string     // further words and numbers that mean a missing number
@@ -89,7 +90,7 @@ type Reader struct {
 // Open reads the start of the file at path, or of standard input for "-".
 // On a pipe it waits for the first row. Every column starts out selected, unchanged.
 func Open(path string, o Options) (*Reader, error) {
-	in, err := openInput(path)
+	in, err := openInput(path, o.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,13 @@
 package data
 
 import (
-	"fmt"
+	"cmp"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // Status says how far an answer can be trusted.
@@ -27,6 +29,14 @@ type Outputs struct {
 	Diagnostics bool
 }
 
+// Check refuses an interval that is out of range.
+func (o Outputs) Check() error {
+	if !(o.Interval >= 0 && o.Interval < 1) {
+		return setting.Invalidf("{interval} is %v; it must be a share above 0 and below 1, such as 0.95", o.Interval)
+	}
+	return nil
+}
+
 // Predictions holds one entry, or one row, for each query. A missing number is NaN.
 type Predictions struct {
 	Status                                              []Status
@@ -36,11 +46,8 @@ type Predictions struct {
 
 // NewPredictions checks the queries and the outputs wanted of a model, and makes room for the answers.
 func NewPredictions(features int, queries Matrix, want Outputs) (*Predictions, error) {
-	if err := queries.CheckQueries(features); err != nil {
+	if err := cmp.Or(queries.CheckQueries(features), want.Check()); err != nil {
 		return nil, err
-	}
-	if !(want.Interval >= 0 && want.Interval < 1) {
-		return nil, fmt.Errorf("the interval is %v; it must be a share above 0 and below 1", want.Interval)
 	}
 	p := &Predictions{Value: make([]float64, queries.Rows), Status: make([]Status, queries.Rows)}
 	missing := func() []float64 { return slices.Repeat([]float64{math.NaN()}, queries.Rows) }

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/kernflow/kernflow/internal/output"
+	"github.com/kernflow/kernflow/internal/setting"
+)
+
+// outFlags say where results go.
+type outFlags struct {
+	Out      string `placeholder:"FILE" group:"Writing" help:"File for the results. Default: CSV on standard output."`
+	Format   string `placeholder:"FORMAT" group:"Writing" help:"csv, tsv, jsonl, arrow or parquet. Default: by the extension of --out."`
+	Verbatim bool   `group:"Writing" help:"In CSV and TSV, put no apostrophe before text that a spreadsheet would run as a formula."`
+}
+
+func (f outFlags) target(e *env) output.Target {
+	return output.Target{Path: f.Out, Format: f.Format, Verbatim: f.Verbatim, Stdout: e.stdout}
+}
+
+type keepFlag struct {
+	Keep string `enum:",other,all,none" default:"" placeholder:"WHICH" help:"Query columns to pass through: other (all but the features; default), all or none."`
+}
+
+func (f keepFlag) keep() string { return strings.TrimPrefix(f.Keep, "other") }
+
+type plotFlag struct {
+	Plot string `placeholder:"FILE" help:"Also draw the results, in a .png or .svg file."`
+}
+
+type alarmFlag struct {
+	AlarmAfter int `nonzero:"" placeholder:"N" help:"For a KPCA monitor, raise an alarm only from the N-th row in a row that is over a limit."`
+}
+
+func (f alarmFlag) check() error {
+	if f.AlarmAfter < 0 {
+		return setting.Invalidf("--alarm-after is %d; it must be at least 1", f.AlarmAfter)
+	}
+	return nil
+}
+
+type batchFlag struct {
+	BatchRows int `placeholder:"N" help:"Most rows in a batch. Default: by the model's cost."`
+}
+
+func (f batchFlag) check() error {
+	if f.BatchRows < 0 {
+		return setting.Invalidf("--batch-rows is %d; it must be at least 1", f.BatchRows)
+	}
+	return nil
+}

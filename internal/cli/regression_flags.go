@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// targetFlags say what a regression learns.
+type targetFlags struct {
+	sampleFlags
+	Target   string  `required:"" placeholder:"COLUMN" help:"Column to predict."`
+	Weight   string  `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
+	Window   int     `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive."`
+	Interval float64 `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
+}
+
+func (f targetFlags) training(method string) pipeline.Training {
+	return pipeline.Training{Samples: f.source(f.Samples), Config: fit.Config{
+		Spec: model.Spec{Method: method, Features: f.Features, Target: f.Target, Weight: f.Weight, Interval: f.Interval},
+		OLS:  numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: f.Window},
+	}}
+}
+
+type olsFlags struct {
+	targetFlags
+	keepFlag
+	Slopes bool `help:"Add each feature's slope, in its own units."`
+}
+
+func (f olsFlags) training() (pipeline.Training, error) {
+	t := f.targetFlags.training(model.OLS)
+	t.Slopes, t.Keep = f.Slopes, f.keep()
+	return t, t.Check()
+}
+
+// localFlags shape LWLR's fit around each query.
+type localFlags struct {
+	Bandwidth float64  `nonzero:"" xor:"width" placeholder:"H" help:"Width of the kernel, in scaled units. Default: a width is chosen by --cv."`
+	Neighbors int      `nonzero:"" xor:"width" placeholder:"K" help:"Instead let the width reach each query's K-th nearest sample."`
+	Span      float64  `nonzero:"" xor:"width" placeholder:"F" help:"Instead let K be this share of the samples, as in R's loess."`
+	CV        string   `xor:"width" name:"cv" placeholder:"loo|time" help:"Choose the width and ridge by leaving out one sample at a time (loo, default), or by predicting later samples from earlier ones (time)."`
+	Kernel    string   `enum:",gaussian,exponential,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian, exponential, tricube or epanechnikov. Default: tricube with neighbours or a span, else gaussian."`
+	Degree    int      `enum:"0,1,2" default:"1" placeholder:"0|1|2" help:"Degree of the local polynomial (default 1)."`
+	Ridge     *float64 `placeholder:"R" help:"Penalty on the squared slopes. Default: 0 with a given width, else chosen with it."`
+	Exact     bool     `help:"Sum over every sample. By default those that cannot move an answer by 1e-8 of the target's deviation are skipped."`
+}
+
+// apply takes the scale and window from the config's OLS.
+func (f localFlags) apply(c *fit.Config) {
+	c.Tune = numerics.TuneConfig{Validation: numerics.Validation(f.CV), KeepRidge: f.Ridge != nil}
+	c.LWLR = numerics.LWLRConfig{
+		Scale: c.OLS.Scale, Window: c.OLS.Window, Kernel: numerics.Weighting(f.Kernel), Degree: estimator.Degrees[f.Degree],
+		Bandwidth: f.Bandwidth, Neighbors: f.Neighbors, Span: f.Span, Exact: f.Exact,
+	}
+	if f.Ridge != nil {
+		c.LWLR.Ridge = *f.Ridge
+	}
+}
+
+type lwlrFlags struct {
+	olsFlags
+	localFlags
+	Robust      int  `placeholder:"N" help:"Weigh down outliers in N rounds; 3 is usual. Such a model takes no live samples."`
+	Diagnostics bool `help:"Add distance, to the nearest sample, and effective_n, the samples that an answer rests on."`
+}
+
+func (f lwlrFlags) training() (pipeline.Training, error) {
+	t := f.targetFlags.training(model.LWLR)
+	f.apply(&t.Config)
+	t.Slopes, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.keep(), f.Diagnostics, f.Robust
+	return t, t.Check()
+}

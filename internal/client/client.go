@@ -1,0 +1,176 @@
+// Package client connects to a NATS broker.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/interrupt"
+	"github.com/kernflow/kernflow/internal/setting"
+)
+
+// Config says which broker to join, and how to log in.
+type Config struct {
+	// Server lists URLs, separated by commas. The default is $NATS_URL, and then the local broker.
+	Server                 string
+	User, Password, Token  string
+	Creds, Nkey            string
+	TLSCert, TLSKey, TLSCA string
+	TLSFirst               bool
+	Domain                 string
+}
+
+// Conn is an open connection.
+type Conn struct {
+	*flow.Bus
+	nats *nats.Conn
+}
+
+// Close ends the connection.
+func (c *Conn) Close() { c.nats.Close() }
+
+// IsConnected is false during an outage.
+func (c *Conn) IsConnected() bool { return c.nats.IsConnected() }
+
+// Explain adds the connection's last error, such as a refused permission, to one from a call.
+func (c *Conn) Explain(err error) error {
+	if cause := c.nats.LastError(); err != nil && cause != nil {
+		return fmt.Errorf("%w (%w)", err, cause)
+	}
+	return err
+}
+
+func (c Config) options(log *slog.Logger) ([]nats.Option, error) {
+	options := []nats.Option{
+		nats.Name("kernflow"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 300*time.Millisecond),
+		// Only unanswered pings show a link that was cut silently.
+		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4),
+		// Every call is tried again anyway, so nothing need pile up during an outage.
+		nats.ReconnectBufSize(-1),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost the broker", "reason", err.Error())
+			}
+		}),
+		nats.ReconnectHandler(func(conn *nats.Conn) { log.Info("reconnected", "server", conn.ConnectedAddr()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("the broker complains", "reason", err.Error())
+		}),
+	}
+	if c.User != "" {
+		options = append(options, nats.UserInfo(c.User, c.Password))
+	}
+	if c.Token != "" {
+		options = append(options, nats.Token(c.Token))
+	}
+	if c.Creds != "" {
+		options = append(options, nats.UserCredentials(c.Creds))
+	}
+	if c.Nkey != "" {
+		option, err := nats.NkeyOptionFromSeed(c.Nkey)
+		if err != nil {
+			return nil, fmt.Errorf("--nkey: %w", err)
+		}
+		options = append(options, option)
+	}
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return nil, setting.Invalidf("--tlscert and --tlskey go together")
+	} else if c.TLSCert != "" {
+		options = append(options, nats.ClientCert(c.TLSCert, c.TLSKey))
+	}
+	if c.TLSCA != "" {
+		options = append(options, nats.RootCAs(c.TLSCA))
+	}
+	if c.TLSFirst {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
+	return options, nil
+}
+
+// hostsOf leaves out the secrets that URLs can hold.
+func hostsOf(servers string) (string, error) {
+	var hosts []string
+	for server := range strings.SplitSeq(servers, ",") {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, "://") {
+			server = "nats://" + server
+		}
+		// A secret with a comma or a slash would pass for a host.
+		u, err := url.Parse(server)
+		if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") || u.User == nil && strings.Contains(servers, "@") {
+			return "", setting.Invalidf("the server address is not a URL like nats://host:4222; give secrets by NATS_PASSWORD or NATS_TOKEN")
+		}
+		hosts = append(hosts, u.Host)
+	}
+	return strings.Join(hosts, ","), nil
+}
+
+// Connect waits for a broker that is not up yet, but not for one that turns us away.
+func (c Config) Connect(ctx context.Context, log *slog.Logger) (*Conn, error) {
+	servers := cmp.Or(c.Server, os.Getenv("NATS_URL"), nats.DefaultURL)
+	hosts, err := hostsOf(servers)
+	if err != nil {
+		return nil, err
+	}
+	options, err := c.options(log)
+	if err != nil {
+		return nil, err
+	}
+	for tries := 0; ; tries++ {
+		conn, err := interrupt.Call(ctx, func() (*nats.Conn, error) { return nats.Connect(servers, options...) })
+		if err == nil {
+			bus, err := flow.NewWithDomain(conn, c.Domain, log)
+			return &Conn{bus, conn}, err
+		}
+		if refusal := explainRefusal(err); refusal != nil && ctx.Err() == nil {
+			return nil, fmt.Errorf("cannot connect to %s: %w", hosts, refusal)
+		}
+		if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "read" && network.Timeout() && tries%15 == 0 {
+			log.Warn("the server accepts the connection and says nothing; if it has handshake_first, give --tlsfirst", "server", hosts)
+		} else if tries%150 == 2 {
+			log.Warn("waiting for the broker; `kernflow serve` starts one", "server", hosts)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("no broker answers at %s; start one with `kernflow serve`, or name one with --server (%w)", hosts, ctx.Err())
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+// explainRefusal returns nil for a failure that waiting may cure.
+func explainRefusal(err error) error {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
+		return errors.New("the broker refused the login; check --user and --password, --token, --creds or --nkey")
+	case untrusted:
+		return fmt.Errorf("its certificate is not trusted; check --tlsca and the host name (%w)", err)
+	case errors.Is(err, nats.ErrTLS) || network != nil && network.Op == "remote error":
+		return fmt.Errorf("the TLS handshake failed; check --tlscert and --tlskey (%w)", err)
+	case isTemporary(err):
+		return nil
+	}
+	return err
+}
+
+func isTemporary(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
+	return network || unknownHost || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, nats.ErrTimeout)
+}

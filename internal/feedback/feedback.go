@@ -1,0 +1,34 @@
+// Package feedback carries notices, logs and progress from a job to the front end that shows them.
+package feedback
+
+import (
+	"fmt"
+	"log/slog"
+)
+
+// Reporter is given by the front end.
+type Reporter struct {
+	// Notice takes a sentence about a guess or a doubtful result.
+	Notice func(text string)
+	Log    *slog.Logger
+	// Progress starts to show a long task, which counts in a unit such as "rows".
+	Progress func(unit string) Bar
+}
+
+// Bar shows the progress of one task.
+type Bar interface {
+	// Set takes a total of 0 if it is unknown.
+	Set(done, total int64)
+	Finish()
+}
+
+// Discard reports nothing.
+var Discard = Reporter{Notice: func(string) {}, Log: slog.New(slog.DiscardHandler), Progress: func(string) Bar { return noBar{} }}
+
+// Noticef formats a notice.
+func (r Reporter) Noticef(format string, args ...any) { r.Notice(fmt.Sprintf(format, args...)) }
+
+type noBar struct{}
+
+func (noBar) Set(_, _ int64) {}
+func (noBar) Finish()        {}

@@ -1,0 +1,99 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/broker"
+	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/model"
+)
+
+// deployment is a job's model on a broker.
+type deployment struct {
+	*client.Conn
+	name string
+	// batchRows is 0 for the producer's default.
+	batchRows int
+	// work runs until its context ends, or returns at once if the workers are other processes.
+	work  func(context.Context) error
+	close func()
+}
+
+func (j Job) deploy(ctx context.Context, m *model.Model, to feedback.Reporter) (*deployment, error) {
+	if j.Broker.Server == "" {
+		return deployInProcess(ctx, m)
+	}
+	return j.deployOnServer(ctx, m, to)
+}
+
+// deployInProcess starts a broker in memory, for a worker in this process.
+func deployInProcess(ctx context.Context, m *model.Model) (*deployment, error) {
+	server, err := broker.StartPrivate()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := client.Config{}.Embedded(server, nil)
+	if err != nil {
+		server.Stop()
+		return nil, err
+	}
+	d := &deployment{Conn: conn, name: "local"}
+	// With no other workers to share with, long batches are the more efficient.
+	d.batchRows = int(min(max(time.Duration(runtime.GOMAXPROCS(0))*time.Second/max(m.Cost(), 1), 64), 1<<16))
+	d.work = func(ctx context.Context) error {
+		return conn.Serve(ctx, flow.WorkerConfig{Slots: workerSlots(), Load: func([]byte) (flow.Model, error) { return m, nil }})
+	}
+	d.close = func() {
+		conn.Close()
+		server.Stop()
+	}
+	// Small streams bound the memory of a run, however slow its output. They must still hold some of the widest rows.
+	size := 8<<20 + 8*256*int64(len(m.Features)+len(m.Results()))
+	storage := flow.Storage{InMemory: true, InputBytes: size, ResultBytes: size, AckWait: time.Hour}
+	// The worker has the model already, so its file stays empty.
+	if _, err := conn.Push(ctx, flow.PushConfig{Model: d.name, Description: Describe(m), Storage: storage}); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// deployOnServer pushes the model under a name of its own, which close removes.
+func (j Job) deployOnServer(ctx context.Context, m *model.Model, to feedback.Reporter) (*deployment, error) {
+	file, err := m.Encode()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := j.Broker.Connect(ctx, to.Log)
+	if err != nil {
+		return nil, err
+	}
+	d := &deployment{Conn: conn, name: "run-" + strings.ToLower(rand.Text()[:10])}
+	d.work = func(ctx context.Context) error {
+		if workers, err := conn.Workers(ctx); err == nil && len(workers) == 0 && conn.IsConnected() {
+			to.Log.Warn("waiting for a worker; start one with `worker`")
+		}
+		return nil
+	}
+	d.close = func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		if err := conn.RemoveModel(ctx, d.name); err != nil && !errors.Is(err, flow.ErrNoModel) {
+			to.Noticef("the job's model is still on the broker; remove it with `kernflow model rm %s`", d.name)
+		}
+		conn.Close()
+	}
+	storage := flow.Storage{InputBytes: 128 << 20, ResultBytes: 128 << 20, Replicas: j.Replicas}
+	if _, err := conn.Push(ctx, flow.PushConfig{Model: d.name, File: file, Description: Describe(m), Storage: storage}); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}

@@ -1,0 +1,75 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/metrics"
+	"github.com/kernflow/kernflow/internal/words"
+)
+
+// Process holds the settings that ingest, worker and sink share.
+type Process struct {
+	Broker client.Config
+	// HTTP, if set, is the address of /metrics and /healthz.
+	HTTP string
+}
+
+// session is a process's connection and monitor.
+type session struct {
+	*client.Conn
+	monitor *metrics.Monitor
+}
+
+// start serves the monitor while it waits for the broker. A standstill of the models, or of any if there are none, is a fault.
+func (p Process) start(ctx context.Context, models []string, to feedback.Reporter) (*session, error) {
+	monitor, err := metrics.Start(p.HTTP, nil, models, to.Log)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := p.Broker.Connect(ctx, to.Log)
+	if err != nil {
+		monitor.Close()
+		return nil, err
+	}
+	monitor.Watch(conn)
+	return &session{conn, monitor}, nil
+}
+
+func (s *session) close() {
+	s.Close()
+	s.monitor.Close()
+}
+
+// adviseIfIdle names what the broker does have, as a misspelt name would make a process wait for ever.
+// It looks once, after the time that processes take to start together. The job may be empty.
+func (s *session) adviseIfIdle(ctx context.Context, model, job string, to feedback.Reporter) (cancel func() bool) {
+	return time.AfterFunc(2*time.Second, func() {
+		all, err := s.Models(ctx)
+		if err != nil || len(all) == 0 {
+			return
+		}
+		var models, jobs []string
+		for _, m := range all {
+			models = append(models, m.Name)
+			for _, j := range m.Jobs {
+				if m.Name == model && (j.Ended || j.Waiting+j.Results > 0) {
+					jobs = append(jobs, j.Name)
+				}
+			}
+		}
+		switch {
+		case !slices.Contains(models, model):
+			to.Noticef("there is no model %s yet; the broker has %s", model, words.SomeOf(models))
+		case job == "" || job == flow.DefaultJob || slices.Contains(jobs, job):
+		case jobs == nil:
+			to.Noticef("waiting for the input of job %s", job)
+		default:
+			to.Noticef("waiting for the input of job %s; these have some: %s", job, words.SomeOf(jobs))
+		}
+	}).Stop
+}

@@ -1,0 +1,214 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/input"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/output"
+	"github.com/kernflow/kernflow/internal/plot"
+	"github.com/kernflow/kernflow/internal/score"
+	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/table"
+)
+
+// Job holds the settings of run and apply, which do the work of ingest, workers and a sink themselves.
+type Job struct {
+	Out output.Target
+	// Plot, if set, is the path of a picture.
+	Plot       string
+	AlarmAfter int
+	BatchRows  int
+	// With a Broker.Server, that broker's workers answer. Otherwise the job has a broker of its own.
+	Broker   client.Config
+	Replicas int
+	// HideProgress is for results that go to the terminal.
+	HideProgress bool
+}
+
+// Outcome is what a job did.
+type Outcome struct {
+	Fit   *fit.Result
+	Tally score.Tally
+	// Took leaves out the fit.
+	Took time.Duration
+}
+
+// Run fits a model and answers the queries, or if those have no Path, the samples.
+func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedback.Reporter) (*Outcome, error) {
+	if queries.Path == "-" && t.Samples.Path == "-" {
+		return nil, setting.Invalidf("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
+	}
+	files, err := j.createFiles(append(t.inputs(), queries.Path))
+	if err != nil {
+		return nil, err
+	}
+	defer files.discard()
+	if queries.Path == "" || j.Plot != "" {
+		var remove func()
+		if t.Samples, remove, err = t.Samples.Rereadable(ctx); err != nil {
+			return nil, err
+		}
+		defer remove()
+	}
+	// The queries are opened first, so that a wrong name shows before a long fit.
+	opening, samples := to, &t.Samples
+	if queries.Path == "" {
+		opening, queries, samples = feedback.Discard, t.Samples, nil // the fit gives that file's notices
+	}
+	r, err := queries.Open(ctx, opening)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	fitted, err := t.Fit(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	return j.answer(ctx, fitted, r, samples, files, to)
+}
+
+// Apply answers the queries with a model file. keep, if not nil, overrides the model's.
+func (j Job) Apply(ctx context.Context, path string, keep *string, queries input.Source, to feedback.Reporter) (*Outcome, error) {
+	files, err := j.createFiles([]string{path, queries.Path})
+	if err != nil {
+		return nil, err
+	}
+	defer files.discard()
+	m, _, err := model.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if keep != nil {
+		m = m.WithKeep(*keep)
+	}
+	r, err := queries.Open(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return j.answer(ctx, &fit.Result{Model: m}, r, nil, files, to)
+}
+
+type jobFiles struct {
+	table   *output.Table
+	picture *plot.File
+}
+
+func (j Job) createFiles(inputs []string) (f jobFiles, err error) {
+	if f.picture, err = plot.Create(j.Plot, append(inputs, j.Out.Path)...); err != nil {
+		return f, err
+	}
+	if f.table, err = j.Out.Create(inputs...); err != nil {
+		f.picture.Discard()
+	}
+	return f, err
+}
+
+func (f jobFiles) discard() {
+	f.table.Discard()
+	f.picture.Discard()
+}
+
+func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, samples *input.Source, files jobFiles, to feedback.Reporter) (*Outcome, error) {
+	m, start := fitted.Model, time.Now()
+	if j.AlarmAfter > 0 && len(m.Results().Names(column.Alarm)) == 0 {
+		return nil, setting.Invalidf("%w", score.ErrNoAlarms)
+	}
+	queries, err := input.SelectQueries(r, m.Features, m.Results().Names(), m.Keep, to)
+	if err != nil {
+		return nil, err
+	}
+	c, picture := j.newCollector(m, queries, samples, files)
+	if m.Keep == model.KeepNone {
+		m = m.WithKeep("") // the added columns must come back, and the queries have no others beside the features
+	}
+	d, err := j.deploy(ctx, m, to)
+	if err != nil {
+		return nil, err
+	}
+	defer d.close()
+	if err := j.stream(ctx, d, r, c, to); err != nil {
+		return nil, err
+	}
+	if err := files.table.Commit(); err != nil {
+		return nil, err
+	}
+	if picture != nil {
+		figure, err := picture.Figure(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := files.picture.Write(figure); err != nil {
+			return nil, err
+		}
+	}
+	return &Outcome{fitted, c.Tally, time.Since(start)}, nil
+}
+
+// newCollector adds the columns that its stages need to the queries. They travel with their rows, and are dropped before the output.
+func (j Job) newCollector(m *model.Model, queries *input.Queries, samples *input.Source, files jobFiles) (c *collector, picture plot.Plot) {
+	queries.Add(m.Target, column.Target)
+	if len(m.Classes) > 0 {
+		queries.Add(m.Label, column.Label)
+	}
+	c = &collector{}
+	c.failed = func(r flow.Result) error {
+		return fmt.Errorf("the batch that starts at row %d failed: %w", c.Tally.Rows+1, r.Err)
+	}
+	c.stages = []stage{c.delayAlarms(j.AlarmAfter), observe(c.Tally.Add)}
+	if files.picture != nil {
+		picture = plot.For(m, queries, samples)
+		c.stages = append(c.stages, observe(picture.Add))
+	}
+	if len(queries.Added) > 0 {
+		c.stages = append(c.stages, dropColumns(queries.Added.Names()))
+	}
+	c.stages = append(c.stages, writeTo(files.table.Write))
+	c.fields = append(m.Results(), queries.Added...)
+	return c, picture
+}
+
+// stream sends the queries through a broker and its workers to the collector.
+func (j Job) stream(ctx context.Context, d *deployment, r *table.Reader, c *collector, to feedback.Reporter) error {
+	const job = "run"
+	tasks, ctx := errgroup.WithContext(ctx)
+	bar := feedback.Discard.Progress("")
+	if !j.HideProgress {
+		bar = to.Progress("rows")
+	}
+	defer bar.Finish()
+	var read, total atomic.Int64
+	c.stages = append(c.stages, observe(func(column.Rows) { bar.Set(c.Tally.Rows, total.Load()) }))
+
+	working, stopWork := context.WithCancel(ctx)
+	defer stopWork()
+	tasks.Go(func() error { return d.work(working) })
+	tasks.Go(func() error {
+		producer, err := d.NewProducer(ctx, flow.ProducerConfig{Model: d.name, Job: job, BatchRows: cmp.Or(j.BatchRows, d.batchRows)})
+		if err != nil {
+			return err
+		}
+		return send(ctx, r, producer, func(rows *codec.Batch) error {
+			total.Store(input.EstimateRows(r, read.Add(int64(rows.Rows()))))
+			return nil
+		}, func(*codec.Batch, time.Duration) {})
+	})
+	tasks.Go(func() error {
+		defer stopWork()
+		return d.Collect(ctx, flow.SinkConfig{Model: d.name, Job: job, Write: c.write})
+	})
+	return tasks.Wait()
+}

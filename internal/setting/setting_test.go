@@ -1,0 +1,22 @@
+package setting
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+)
+
+func TestOnlyTheCommandLineSeesFlags(t *testing.T) {
+	inner := Invalidf("{svm-c} of %s: %w", "{users-text}", io.EOF)
+	err := fmt.Errorf("a.csv: %w", WithAdvice(inner, "try --%s", "exact"))
+	if got, want := err.Error(), "a.csv: svm-c of {users-text}: EOF"; got != want {
+		t.Errorf("a program reads %q, want %q", got, want)
+	}
+	if got, want := WithFlags(err), "a.csv: --svm-c of {users-text}: EOF; try --exact"; got != want {
+		t.Errorf("the command line shows %q, want %q", got, want)
+	}
+	if !IsInvalid(err) || !errors.Is(err, io.EOF) || IsInvalid(Errorf("{span} is too narrow for these rows")) {
+		t.Error("the error has lost its kind or its cause")
+	}
+}
