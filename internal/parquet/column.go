@@ -5,62 +5,83 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
+	"math/bits"
 
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// columnReader reads one column of a row group, a page at a time.
+// columnReader reads one leaf column of a row group, a page at a time.
 type columnReader struct {
 	columnType
+	maxRepetition, maxDefinition uint64
+
 	file        io.ReaderAt
 	compression format.CompressionCodec
 	at, end     int64 // the bytes of the pages not yet read
-	unread      int64 // the rows in those pages
+	unread      int64 // the values in those pages, nulls included
 
-	dictionary    [][]byte
-	page, entries account // for the data page and the dictionary
-	left          int     // rows in the open page
-	levels        runs
-	next          nextValue
-	surplus       [][]byte // values that were decoded but did not fit the last batch
+	memory                     *budget
+	pageBytes, dictionaryBytes int64 // reserved in memory
+	dictionary                 [][]byte
+
+	left                     int // values in the open page, nulls included
+	repetitions, definitions runs
+	nextValue                valueIterator
+
+	repetition, definition uint64 // the levels of the next value
+	peeked                 bool   // they have been decoded
 }
 
-func (c *columnReader) open(p *chunkPlace) {
-	c.page.release()
-	c.entries.release()
-	c.compression, c.at, c.end, c.unread = p.Codec, p.start(), p.start()+p.Size, p.Values
-	c.dictionary, c.next, c.levels = nil, nil, runs{}
+func (c *columnReader) open(m *chunkMetadata) {
+	c.memory.release(&c.pageBytes)
+	c.memory.release(&c.dictionaryBytes)
+	c.compression, c.at, c.end, c.unread = m.Codec, m.start(), m.start()+m.Size, m.Values
+	c.dictionary = nil
 }
 
-// read appends values until there are rows of them, or they take size bytes.
-func (c *columnReader) read(values [][]byte, rows, size int) ([][]byte, error) {
-	for _, value := range values {
-		size -= len(value)
+// more reports whether the row group has another value.
+func (c *columnReader) more() bool { return c.peeked || c.left > 0 || c.unread > 0 }
+
+// peek decodes the levels of the next value.
+func (c *columnReader) peek() error {
+	if c.peeked {
+		return nil
 	}
-	for len(values) < rows && (size > 0 || len(values) == 0) {
-		for c.left == 0 {
-			if err := c.readPage(); err != nil {
-				return nil, err
+	for c.left == 0 {
+		if err := c.readPage(); err != nil {
+			return err
+		}
+	}
+	c.left--
+	c.peeked = true
+	c.repetition, c.definition = c.repetitions.next(), c.definitions.next()
+	if c.repetition > c.maxRepetition || c.definition > c.maxDefinition {
+		return errShortPage
+	}
+	return nil
+}
+
+// read appends the next count values, with nil for a null.
+func (c *columnReader) read(values [][]byte, count int) ([][]byte, error) {
+	for range count {
+		if err := c.peek(); err != nil {
+			return nil, err
+		}
+		c.peeked = false
+		var value []byte
+		if c.definition == c.maxDefinition {
+			value = c.nextValue()
+			if value == nil {
+				return nil, damaged("a page lacks a value, or refers to one outside its dictionary")
 			}
 		}
-		c.left--
-		if c.optional {
-			if level, ok := c.levels.next(); !ok || level > 1 {
-				return nil, errShortPage
-			} else if level == 0 {
-				values = append(values, nil)
-				continue
-			}
-		}
-		value := c.next()
-		if value == nil {
-			return nil, damaged("a page lacks a value, or refers to one outside its dictionary")
-		}
-		values, size = append(values, value), size-len(value)
+		values = append(values, value)
 	}
 	return values, nil
 }
 
+// readHeader tries ever longer reads, because a header does not state its size.
 func (c *columnReader) readHeader() (*format.PageHeader, error) {
 	for size := int64(256); ; size *= 16 {
 		data, err := readAt(c.file, c.at, min(size, c.end-c.at))
@@ -91,8 +112,8 @@ func (c *columnReader) readPage() error {
 	if max(stored, size) > maxPageBytes {
 		return fmt.Errorf("a page of %d bytes is over the limit of %d MiB; write smaller pages", max(stored, size), maxPageBytes>>20)
 	}
-	c.page.release()
-	if err := c.page.charge(size); err != nil {
+	c.memory.release(&c.pageBytes)
+	if err := c.memory.reserve(&c.pageBytes, size); err != nil {
 		return err
 	}
 	data, err := readAt(c.file, c.at, stored)
@@ -103,58 +124,60 @@ func (c *columnReader) readPage() error {
 		return damaged("the page at byte %d fails its checksum", c.at)
 	}
 	c.at += stored
-	switch {
-	case h.Type == format.DictionaryPage && h.DictionaryPageHeader.Valid && c.dictionary == nil:
-		return c.openDictionary(&h.DictionaryPageHeader.V, data, int(size))
-	case h.Type == format.DataPage && h.DataPageHeader.Valid:
-		return c.openVersion1(&h.DataPageHeader.V, data, int(size))
-	case h.Type == format.DataPageV2 && h.DataPageHeaderV2.Valid:
+	if h.Type == format.DataPageV2 && h.DataPageHeaderV2.Valid {
 		return c.openVersion2(&h.DataPageHeaderV2.V, data, int(size))
+	}
+	data, err = decompress(c.compression, data, int(size))
+	switch {
+	case err != nil:
+		return err
+	case h.Type == format.DataPage && h.DataPageHeader.Valid:
+		return c.openVersion1(&h.DataPageHeader.V, data)
+	case h.Type == format.DictionaryPage && h.DictionaryPageHeader.Valid && c.dictionary == nil:
+		return c.openDictionary(&h.DictionaryPageHeader.V, data)
 	}
 	return damaged("the page before byte %d has an unexpected type", c.at)
 }
 
-func (c *columnReader) openDictionary(h *format.DictionaryPageHeader, data []byte, size int) error {
-	const sliceBytes = 24
-	if h.NumValues < 0 || int64(h.NumValues) > 8*int64(size) || (h.Encoding != format.Plain && h.Encoding != oldDictionary) {
+func (c *columnReader) openDictionary(h *format.DictionaryPageHeader, data []byte) error {
+	if h.NumValues < 0 || int(h.NumValues)/8 > len(data) || (h.Encoding != format.Plain && h.Encoding != plainDictionary) {
 		return damaged("a dictionary has a wrong length or encoding")
 	}
-	c.page.release()
-	if err := c.entries.charge(int64(size) + sliceBytes*int64(h.NumValues)); err != nil {
-		return err
-	}
-	data, err := decompress(c.compression, data, size)
-	if err != nil {
+	c.memory.release(&c.pageBytes)
+	if err := c.memory.reserve(&c.dictionaryBytes, int64(len(data))+sliceBytes*int64(h.NumValues)); err != nil {
 		return err
 	}
 	next := c.plain(data)
 	c.dictionary = make([][]byte, h.NumValues)
 	for i := range c.dictionary {
-		if c.dictionary[i] = next(); c.dictionary[i] == nil {
+		c.dictionary[i] = next()
+		if c.dictionary[i] == nil {
 			return errShortPage
 		}
 	}
 	return nil
 }
 
-func (c *columnReader) openVersion1(h *format.DataPageHeader, data []byte, size int) error {
-	data, err := decompress(c.compression, data, size)
-	if err != nil {
-		return err
+func (c *columnReader) openVersion1(h *format.DataPageHeader, data []byte) error {
+	if c.maxRepetition > 0 && h.RepetitionLevelEncoding != format.RLE || c.maxDefinition > 0 && h.DefinitionLevelEncoding != format.RLE {
+		return errors.New("its nulls have an unsupported encoding, not RLE; write the file again")
 	}
-	var levels []byte
-	if c.optional {
-		if h.DefinitionLevelEncoding != format.RLE {
-			return fmt.Errorf("its nulls have the unsupported encoding %s; write the file again", h.DefinitionLevelEncoding)
-		}
-		levels = cutPrefixed(&data)
+	var repetitions, definitions []byte
+	if c.maxRepetition > 0 {
+		repetitions = cutPrefixed(&data)
 	}
-	return c.openValues(h.Encoding, levels, data, h.NumValues)
+	if c.maxDefinition > 0 {
+		definitions = cutPrefixed(&data)
+	}
+	return c.openValues(h.Encoding, h.NumValues, repetitions, definitions, data)
 }
 
+// openVersion2 opens a page whose levels are not compressed.
 func (c *columnReader) openVersion2(h *format.DataPageHeaderV2, data []byte, size int) error {
-	repeats, levels := cut(&data, uint64(h.RepetitionLevelsByteLength)), cut(&data, uint64(h.DefinitionLevelsByteLength))
-	if size -= len(repeats) + len(levels); repeats == nil || levels == nil || size < 0 {
+	repetitions := cut(&data, uint64(h.RepetitionLevelsByteLength))
+	definitions := cut(&data, uint64(h.DefinitionLevelsByteLength))
+	size -= len(repetitions) + len(definitions)
+	if repetitions == nil || definitions == nil || size < 0 {
 		return errShortPage
 	}
 	compression := c.compression
@@ -165,15 +188,23 @@ func (c *columnReader) openVersion2(h *format.DataPageHeaderV2, data []byte, siz
 	if err != nil {
 		return err
 	}
-	return c.openValues(h.Encoding, levels, data, h.NumValues)
+	return c.openValues(h.Encoding, h.NumValues, repetitions, definitions, data)
 }
 
-func (c *columnReader) openValues(encoding format.Encoding, levels, data []byte, rows int32) (err error) {
-	if rows < 0 || int64(rows) > c.unread {
+func (c *columnReader) openValues(encoding format.Encoding, count int32, repetitions, definitions, data []byte) (err error) {
+	if count < 0 || int64(count) > c.unread {
 		return damaged("the pages hold more rows than their row group")
 	}
-	c.unread -= int64(rows)
-	c.left, c.levels = int(rows), runs{rest: levels, width: 1}
-	c.next, err = c.decoder(encoding, data, c.left)
+	c.unread -= int64(count)
+	c.left = int(count)
+	c.repetitions, c.definitions = levels(repetitions, c.maxRepetition), levels(definitions, c.maxDefinition)
+	c.nextValue, err = c.decode(encoding, data)
 	return err
+}
+
+func levels(data []byte, maxLevel uint64) runs {
+	if maxLevel == 0 {
+		return runs{left: math.MaxUint64} // all zero, so not stored
+	}
+	return runs{data: data, width: uint64(bits.Len64(maxLevel))}
 }

@@ -101,7 +101,7 @@ var errTimeRange = errors.New("a time is too far from 1970 for Parquet")
 
 func secondsToMillis(dst, value []byte) ([]byte, error) {
 	shift := 64 - 8*len(value)
-	seconds := int64(bitsAt(value, 0, 64)) << shift >> shift
+	seconds := int64(littleEndian(value)) << shift >> shift
 	if limit := int64(math.MaxInt64) >> shift / 1000; seconds > limit || seconds < -limit {
 		return nil, errTimeRange
 	}

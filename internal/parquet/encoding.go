@@ -3,54 +3,169 @@ package parquet
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// nextValue yields the bytes of a page's next value, or nil if it has no more or
-// is damaged. Values are decoded on demand because a few bytes can stand for
-// billions of them, which the decoders of parquet-go would allocate at once.
-type nextValue func() []byte
+// valueIterator returns the bytes of a page's next value, or nil if the page has
+// no more or is damaged.
+type valueIterator func() []byte
 
-var falseTrue = [2][]byte{{0}, {1}}
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // older writers use it
 
-const oldDictionary = format.PlainDictionary //nolint:staticcheck // older writers use it
+var falseTrue = [][]byte{{0}, {1}}
 
-// decoder opens a page's values, of which there are at most count.
-func (c *columnReader) decoder(encoding format.Encoding, data []byte, count int) (nextValue, error) {
+func (c *columnReader) decode(encoding format.Encoding, data []byte) (valueIterator, error) {
 	isBool, isBytes := c.physical == format.Boolean, c.physical == format.ByteArray
 	switch {
-	case len(data) == 0:
-		return func() []byte { return nil }, nil
-	case encoding == format.Plain:
+	case encoding == format.Plain || len(data) == 0:
 		return c.plain(data), nil
-	case encoding == oldDictionary || encoding == format.RLEDictionary:
-		return c.lookUp(runs{rest: data[1:], width: uint64(data[0])}), nil
+	case encoding == plainDictionary || encoding == format.RLEDictionary:
+		return lookUp(c.dictionary, runs{data: data[1:], width: uint64(data[0])}), nil
 	case encoding == format.RLE && isBool:
-		bits := runs{rest: cutPrefixed(&data), width: 1}
-		return func() []byte {
-			if bit, ok := bits.next(); ok && bit < 2 {
-				return falseTrue[bit]
-			}
-			return nil
-		}, nil
-	case encoding == format.ByteStreamSplit && !isBool && !isBytes && len(data)%c.width == 0:
-		joined, n := make([]byte, len(data)), len(data)/c.width
-		for part := range c.width {
-			for i, b := range data[part*n:][:n] {
-				joined[i*c.width+part] = b
-			}
+		return lookUp(falseTrue, runs{data: cutPrefixed(&data), width: 1}), nil
+	case encoding == format.ByteStreamSplit && !isBool && !isBytes:
+		if joined, err := parquet.ByteStreamSplit.DecodeFixedLenByteArray(nil, data, c.width); err == nil {
+			return c.plain(joined), nil
 		}
-		return c.plain(joined), nil
 	case encoding == format.DeltaBinaryPacked && (c.physical == format.Int32 || c.physical == format.Int64):
-		numbers, err := c.cutDeltas(&data, count, c.width)
-		return c.plain(numbers), err
+		numbers, err := c.cutDeltas(&data)
+		plain, _ := parquet.Plain.EncodeInt64(nil, numbers)
+		return func() []byte {
+			number := cut(&plain, 8)
+			return cut(&number, uint64(c.width))
+		}, err
 	case encoding == format.DeltaLengthByteArray && isBytes:
-		return c.deltaLengths(data, count)
+		return c.deltaStrings(data, false)
 	case encoding == format.DeltaByteArray && (isBytes || c.physical == format.FixedLenByteArray):
-		return c.deltaPrefixes(data, count)
+		return c.deltaStrings(data, true)
 	}
 	return nil, fmt.Errorf("a page of %s in the encoding %s is damaged or unsupported; write the file again", c.physical, encoding)
+}
+
+func (c *columnReader) plain(data []byte) valueIterator {
+	switch c.physical {
+	case format.ByteArray:
+		return func() []byte { return cutPrefixed(&data) }
+	case format.Boolean:
+		return lookUp(falseTrue, runs{packed: data, width: 1, left: math.MaxUint64})
+	}
+	return func() []byte { return cut(&data, uint64(c.width)) }
+}
+
+func lookUp(dictionary [][]byte, indices runs) valueIterator {
+	return func() []byte {
+		if i := indices.next(); i < uint64(len(dictionary)) {
+			return dictionary[i]
+		}
+		return nil
+	}
+}
+
+// invalid is larger than any level, index or length.
+const invalid = math.MaxUint64
+
+// runs decodes the RLE encoding one number at a time. parquet-go expands a whole
+// page at once, and six bytes can stand for two billion numbers.
+type runs struct {
+	data         []byte // the runs not yet opened
+	width        uint64 // bits in a number
+	left         uint64 // numbers in the open run
+	repeated     uint64 // its number, if packed is nil
+	packed       []byte
+	packedOffset uint64 // in bits
+}
+
+// next returns invalid if the data has ended or is damaged.
+func (r *runs) next() uint64 {
+	for r.left == 0 {
+		header := cutUvarint(&r.data)
+		if header >= 1<<33 || r.width > 32 {
+			return invalid
+		}
+		r.left, r.packed, r.packedOffset = header>>1, nil, 0
+		if header&1 == 1 {
+			// Some writers leave the padding off the last run.
+			r.packed = cut(&r.data, min(r.left*r.width, uint64(len(r.data))))
+			r.left *= 8
+		} else if value := cut(&r.data, (r.width+7)/8); value != nil {
+			r.repeated = littleEndian(value)
+		} else {
+			return invalid
+		}
+	}
+	r.left--
+	if r.packed == nil {
+		return r.repeated
+	}
+	at := r.packedOffset
+	r.packedOffset += r.width
+	if r.packedOffset > 8*uint64(len(r.packed)) {
+		return invalid
+	}
+	return littleEndian(r.packed[at/8:]) >> (at % 8) & (1<<r.width - 1)
+}
+
+// cutDeltas decodes the delta-packed integers at the front of data. It measures
+// their blocks first, because parquet-go trusts the count and pads a short block.
+func (c *columnReader) cutDeltas(data *[]byte) ([]int64, error) {
+	encoded := *data
+	blockSize, miniblocks, count := cutUvarint(data), cutUvarint(data), cutUvarint(data)
+	cutUvarint(data) // the first value
+	if blockSize > 1<<24 || miniblocks == 0 || miniblocks > blockSize || count > uint64(c.left) {
+		return nil, damaged("a page of differences has a wrong header")
+	}
+	if err := c.memory.reserve(&c.pageBytes, 8*int64(count)); err != nil {
+		return nil, err
+	}
+	miniblockSize := blockSize / miniblocks
+	for seen := uint64(1); seen < count; {
+		cutUvarint(data) // the block's least delta
+		widths := cut(data, miniblocks)
+		if widths == nil {
+			return nil, errShortPage
+		}
+		for ; len(widths) > 0 && seen < count; widths = widths[1:] {
+			width := uint64(widths[0])
+			packed := cut(data, min(miniblockSize*width/8, uint64(len(*data))))
+			if width > 64 || min(miniblockSize, count-seen)*width > 8*uint64(len(packed)) {
+				return nil, errShortPage
+			}
+			seen += miniblockSize
+		}
+	}
+	numbers, err := parquet.DeltaBinaryPacked.DecodeInt64(nil, encoded)
+	if err != nil {
+		return nil, damaged("a page of differences is unreadable (%v)", err)
+	}
+	return numbers, nil
+}
+
+// deltaStrings builds one string at a time, because shared prefixes can make a
+// page's strings far larger than the page.
+func (c *columnReader) deltaStrings(data []byte, sharePrefixes bool) (valueIterator, error) {
+	prefixes, err := c.cutDeltas(&data)
+	lengths := prefixes
+	if !sharePrefixes {
+		prefixes = make([]int64, len(lengths))
+	} else if err == nil {
+		lengths, err = c.cutDeltas(&data)
+	}
+	value := []byte{}
+	return func() []byte {
+		if len(prefixes) == 0 || len(lengths) == 0 {
+			return nil
+		}
+		prefix, suffix := uint64(uint32(prefixes[0])), cut(&data, uint64(uint32(lengths[0])))
+		prefixes, lengths = prefixes[1:], lengths[1:]
+		if suffix == nil || prefix > uint64(len(value)) || c.width > 0 && int(prefix)+len(suffix) != c.width {
+			return nil
+		}
+		value = append(value[:prefix:prefix], suffix...)
+		return value
+	}, err
 }
 
 // cut takes size bytes from the front of data, or returns nil.
@@ -63,6 +178,7 @@ func cut(data *[]byte, size uint64) []byte {
 	return front
 }
 
+// cutPrefixed takes a 32-bit length and that many bytes, or returns nil.
 func cutPrefixed(data *[]byte) []byte {
 	if size := cut(data, 4); size != nil {
 		return cut(data, uint64(binary.LittleEndian.Uint32(size)))
@@ -70,147 +186,22 @@ func cutPrefixed(data *[]byte) []byte {
 	return nil
 }
 
-func (c *columnReader) plain(data []byte) nextValue {
-	switch c.physical {
-	case format.ByteArray:
-		return func() []byte { return cutPrefixed(&data) }
-	case format.Boolean:
-		i := -1
-		return func() []byte {
-			if i++; i/8 >= len(data) {
-				return nil
-			}
-			return falseTrue[data[i/8]>>(i%8)&1]
-		}
+// cutUvarint takes a varint, or returns invalid.
+func cutUvarint(data *[]byte) uint64 {
+	value, size := binary.Uvarint(*data)
+	if size <= 0 {
+		return invalid
 	}
-	return func() []byte { return cut(&data, uint64(c.width)) }
+	*data = (*data)[size:]
+	return value
 }
 
-func (c *columnReader) lookUp(indices runs) nextValue {
-	return func() []byte {
-		if i, ok := indices.next(); ok && i < uint64(len(c.dictionary)) {
-			return c.dictionary[i]
-		}
-		return nil
+// littleEndian reads up to eight bytes as a number.
+func littleEndian(data []byte) uint64 {
+	if len(data) < 8 {
+		var padded [8]byte
+		copy(padded[:], data)
+		data = padded[:]
 	}
-}
-
-// bitsAt reads a little-endian number of up to 64 bits.
-func bitsAt(data []byte, at, width uint64) uint64 {
-	if width <= 56 && at/8+8 <= uint64(len(data)) {
-		return binary.LittleEndian.Uint64(data[at/8:]) >> (at % 8) & (1<<width - 1)
-	}
-	var word [9]byte
-	copy(word[:], data[at/8:])
-	return (binary.LittleEndian.Uint64(word[:])>>(at%8) | uint64(word[8])<<(64-at%8)) & (1<<width - 1)
-}
-
-// runs decodes Parquet's mix of repeated and bit-packed numbers.
-type runs struct {
-	rest, packed           []byte
-	width, left, value, at uint64
-}
-
-func (r *runs) next() (uint64, bool) {
-	for r.left == 0 {
-		head, n := binary.Uvarint(r.rest)
-		if n <= 0 || head >= 1<<33 || r.width > 32 {
-			return 0, false
-		}
-		r.rest, r.left, r.packed, r.at = r.rest[n:], head>>1, nil, 0
-		if head&1 == 1 {
-			// Some writers leave the padding off the last run.
-			r.packed = cut(&r.rest, min(r.left*r.width, uint64(len(r.rest))))
-			r.left *= 8
-		} else if value := cut(&r.rest, (r.width+7)/8); value != nil {
-			r.value = bitsAt(value, 0, 64)
-		} else {
-			return 0, false
-		}
-	}
-	r.left--
-	if r.packed == nil {
-		return r.value, true
-	}
-	if r.at += r.width; r.at > 8*uint64(len(r.packed)) {
-		return 0, false
-	}
-	return bitsAt(r.packed, r.at-r.width, r.width), true
-}
-
-// cutDeltas takes up to limit delta-packed integers from the front of data, and
-// returns them in size bytes each.
-func (c *columnReader) cutDeltas(data *[]byte, limit, size int) ([]byte, error) {
-	const maxBlock = 1 << 24
-	w := walker{rest: *data}
-	block, parts, count, value := w.uvarint(), w.uvarint(), w.uvarint(), w.varint()
-	if w.err != nil || block == 0 || block > maxBlock || parts == 0 || parts > block || block%(8*parts) != 0 || count > uint64(limit) {
-		return nil, damaged("a page of differences has a wrong header")
-	}
-	total := int64(count) * int64(size)
-	if err := c.page.charge(total); err != nil {
-		return nil, err
-	}
-	out := make([]byte, 0, total+8)
-	add := func() { out = binary.LittleEndian.AppendUint64(out, uint64(value))[:len(out)+size] }
-	if count > 0 {
-		add()
-		count--
-	}
-	for count > 0 && w.err == nil {
-		least := w.varint()
-		for _, width := range w.take(parts) {
-			if count == 0 {
-				break
-			}
-			n, bits := min(count, block/parts), uint64(width)
-			packed := w.take(min(block/parts*bits/8, uint64(len(w.rest))))
-			if bits > 64 || n*bits > 8*uint64(len(packed)) {
-				return nil, errShortPage
-			}
-			for i := range n {
-				value += least + int64(bitsAt(packed, i*bits, bits))
-				add()
-			}
-			count -= n
-		}
-	}
-	if w.err != nil {
-		return nil, errShortPage
-	}
-	*data = w.rest
-	return out, nil
-}
-
-func (c *columnReader) deltaLengths(data []byte, count int) (nextValue, error) {
-	lengths, err := c.cutDeltas(&data, count, 4)
-	return func() []byte {
-		if size := cut(&lengths, 4); size != nil {
-			return cut(&data, uint64(binary.LittleEndian.Uint32(size)))
-		}
-		return nil
-	}, err
-}
-
-func (c *columnReader) deltaPrefixes(data []byte, count int) (nextValue, error) {
-	prefixes, err := c.cutDeltas(&data, count, 4)
-	if err != nil {
-		return nil, err
-	}
-	nextSuffix, err := c.deltaLengths(data, count)
-	last := []byte{}
-	return func() []byte {
-		prefix, suffix := cut(&prefixes, 4), nextSuffix()
-		if prefix == nil || suffix == nil {
-			return nil
-		}
-		shared := uint64(binary.LittleEndian.Uint32(prefix))
-		if shared > uint64(len(last)) {
-			return nil
-		}
-		if last = append(last[:shared:shared], suffix...); c.width > 0 && len(last) != c.width {
-			return nil
-		}
-		return last
-	}, err
+	return binary.LittleEndian.Uint64(data)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/kernflow/kernflow/codec"
@@ -19,7 +20,6 @@ func TestRefusals(t *testing.T) {
 	flipped := writeAll(t, must(codec.NewBatch(codec.Strings("s", []string{"needle"}, nil))))
 	flipped[bytes.Index(flipped, []byte("needle"))]++
 	for words, data := range map[string][]byte{
-		`column "tags" is a list`:      fixture("nested.parquet"),
 		`two columns are named "x"`:    fixture("duplicate.parquet"),
 		"would expand to more than":    fixture("bomb.parquet"),
 		"9999-12-31 is outside":        fixture("far_int96.parquet"),
@@ -30,7 +30,7 @@ func TestRefusals(t *testing.T) {
 		"the footer claims":            []byte("PAR1\xff\xff\xff\x7fPAR1"),
 		"lists more than":              withFooter([]byte("\x29\xfc\xff\xff\xff\xff\x07")),
 		"nested too deeply":            withFooter(bytes.Repeat([]byte{0x1c}, 1000)),
-		"over the limit of 262144 for": withFooter(must(marshal(&footer{Schema: make([]format.SchemaElement, maxColumns+2)}))),
+		"over the limit of 262144 for": withFooter(must(thrift.Marshal(compact, &footer{Schema: make([]format.SchemaElement, maxColumns+2)}))),
 	} {
 		_, err := readAll(data)
 		wantError(t, err, words)

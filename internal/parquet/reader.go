@@ -1,13 +1,12 @@
 // Package parquet reads and writes Parquet files as batches.
 //
-// It takes the file's structures and their Thrift coding from parquet-go, but
-// handles pages itself, so that no stated size is allocated unchecked.
+// parquet-go writes the pages, and decodes the metadata and packed numbers. Its
+// file reader is not used, because it allocates whatever a damaged file asks for.
 package parquet
 
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
@@ -17,52 +16,47 @@ const (
 	batchBytes   = 4 << 20
 	maxBatchRows = 1 << 16
 	minBatchRows = 32 // or a wide batch would be mostly overhead
+	sliceBytes   = 24 // a slice header
 )
 
 // Reader reads a Parquet file in batches of a few megabytes. It is not safe for
 // concurrent use.
 type Reader struct {
+	fields    []*field
+	variable  []*field // those whose values vary in size
 	columns   []*columnReader
 	groups    []rowGroup // those not yet opened
 	left      int64      // rows in the open one
 	batchRows int
-	textBytes int // a batch's allowance for each column of strings
 	scratch   [][]byte
 	empty     *codec.Batch
 	err       error
 }
 
 // NewReader reads the columns' names and types from the file's footer.
-func NewReader(r io.ReaderAt, size int64) (*Reader, error) {
-	f, err := readFooter(r, size)
+func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
+	f, err := readFooter(file, size)
 	if err != nil {
 		return nil, err
 	}
-	types, err := columnTypes(f)
+	r := &Reader{groups: f.Groups}
+	r.fields, r.columns, err = parseSchema(f)
 	if err != nil {
 		return nil, err
 	}
-	reader := &Reader{groups: f.Groups}
-	memory := &budget{allowed: min(maxExpansion, freeExpansion+expansionRatio*min(size, maxExpansion))}
-	empty, rowBytes, texts := make([]codec.Column, len(types)), 0, 0
-	for i, t := range types {
-		reader.columns = append(reader.columns, &columnReader{columnType: t, file: r, page: account{budget: memory}, entries: account{budget: memory}})
-		if empty[i], err = t.build(nil); err != nil {
-			return nil, err
-		}
-		if rowBytes += min(max(8, t.width), maxNumberBytes); t.unbounded() {
-			texts++
-		}
+	memory := &budget{limit: min(maxExpansion, freeExpansion+expansionRatio*min(size, maxExpansion))}
+	rowBytes := 0
+	for _, c := range r.columns {
+		c.file, c.memory = file, memory
+		rowBytes += min(max(8, c.width), maxNumberBytes)
 	}
-	if reader.empty, err = codec.NewBatch(empty...); err != nil {
+	r.batchRows = min(maxBatchRows, max(minBatchRows, batchBytes/rowBytes))
+	r.variable = slices.DeleteFunc(slices.Clone(r.fields), (*field).fixedSize)
+	r.empty, err = r.batch(0)
+	if err != nil {
 		return nil, err
 	}
-	if err := f.checkGroups(reader.columns, size); err != nil {
-		return nil, err
-	}
-	reader.batchRows = min(maxBatchRows, max(minBatchRows, batchBytes/rowBytes))
-	reader.textBytes = max(16*minBatchRows, batchBytes/max(1, texts))
-	return reader, nil
+	return r, f.checkGroups(r.columns, size)
 }
 
 // Empty returns the columns, with no rows.
@@ -79,37 +73,47 @@ func (r *Reader) Next() (b *codec.Batch, err error) {
 
 func (r *Reader) read() (*codec.Batch, error) {
 	for r.left == 0 {
+		if i := slices.IndexFunc(r.columns, (*columnReader).more); i >= 0 {
+			return nil, damaged("column %q holds more rows than its row group", r.columns[i].name)
+		}
 		if len(r.groups) == 0 {
 			return nil, io.EOF
 		}
 		for i, c := range r.columns {
-			c.open(&r.groups[0].Chunks[i].Place)
+			c.open(&r.groups[0].Chunks[i].Meta)
 		}
 		r.left, r.groups = r.groups[0].Rows, r.groups[1:]
 	}
-	// Strings go first, because their lengths decide how many rows fit.
-	rows := int(min(r.left, int64(r.batchRows)))
-	var err error
-	for _, c := range r.columns {
-		if c.unbounded() {
-			if c.surplus, err = c.read(c.surplus, rows, r.textBytes); err != nil {
-				return nil, fmt.Errorf("column %q: %w", c.name, err)
+	// Strings and lists are read first, row by row, because they decide how many rows fit.
+	rows, maxRows := 0, int(min(r.left, int64(r.batchRows)))
+	for free := max(batchBytes, 64*minBatchRows*len(r.variable)); rows < maxRows && free > 0; rows++ {
+		rowBytes := 0
+		for _, f := range r.variable {
+			if err := f.read(0, 0, &rowBytes); err != nil {
+				return nil, fmt.Errorf("column %q: %w", f.name, err)
 			}
-			rows = min(rows, len(c.surplus))
 		}
-	}
-	columns := make([]codec.Column, len(r.columns))
-	for i, c := range r.columns {
-		if len(c.surplus) > 0 {
-			r.scratch = append(r.scratch[:0], c.surplus[:rows]...)
-			c.surplus = slices.Delete(c.surplus, 0, rows)
-		} else if r.scratch, err = c.read(r.scratch[:0], rows, math.MaxInt); err != nil {
-			return nil, fmt.Errorf("column %q: %w", c.name, err)
-		}
-		if columns[i], err = c.build(r.scratch); err != nil {
-			return nil, err
-		}
+		free -= rowBytes
 	}
 	r.left -= int64(rows)
+	return r.batch(rows)
+}
+
+// batch reads rows of each fixed-size field, and joins them to those of the others.
+func (r *Reader) batch(rows int) (*codec.Batch, error) {
+	columns := make([]codec.Column, len(r.fields))
+	for i, f := range r.fields {
+		var err error
+		if f.fixedSize() {
+			r.scratch, err = f.columns[0].read(r.scratch[:0], rows)
+			f.values = r.scratch
+		}
+		if err == nil {
+			columns[i], err = f.build()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", f.name, err)
+		}
+	}
 	return codec.NewBatch(columns...)
 }

@@ -2,14 +2,15 @@ package parquet
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -18,36 +19,57 @@ import (
 
 const (
 	groupBytes    = 32 << 20
-	minChunkBytes = 2 << 10 // or a wide file would be mostly footer
-	stepValues    = 1 << 20 // a row group can end after this many of a batch's values
+	minChunkBytes = 2 << 10  // or a wide file would be mostly footer
+	stepValues    = 1 << 20  // a row group can end after this many of a batch's values
+	stepBytes     = 16 << 10 // a page can end after this many bytes
 )
 
-var errClosed = errors.New("the Parquet writer is closed")
+var errLongFooter = fmt.Errorf("the Parquet footer would be over the limit of %d MiB; write fewer rows or columns, or an Arrow file", maxFooterBytes>>20)
 
 // Writer writes batches as a Parquet file, holding one row group in memory. It
 // is not safe for concurrent use.
+//
+// A writer of parquet-go takes at most 65,535 columns, and over 15 KiB for each.
+// So it is given one column at a time, and the footer is put together here.
 type Writer struct {
-	out    *bufio.Writer
-	offset int64
-	chunks []chunkWriter
+	out       *bufio.Writer
+	offset    int64
+	columns   []columnWriter
+	footer    footer
+	groupRows int64 // buffered
+	err       error
 
-	groupRows int64
-	groupSize int
+	encoders map[[2]int32]*parquet.Writer // by physical type and length
+	encoded  bytes.Buffer
+	values   []parquet.Value
+}
 
-	rows    int64
-	groups  int
-	entries []byte // the footer's row groups, already encoded to keep them small
-	err     error
+// columnWriter buffers one column of a row group.
+type columnWriter struct {
+	storedType
+	name, raw string // raw is the type as codec.Raw names it, or empty
+	asText    bool
+	buffer    []byte // for each value a varint of its length plus one, or 0 for a null, then its bytes
 }
 
 // NewWriter writes to w, which need not seek.
-func NewWriter(w io.Writer) *Writer { return &Writer{out: bufio.NewWriterSize(w, 64<<10)} }
+func NewWriter(w io.Writer) *Writer {
+	return &Writer{out: bufio.NewWriterSize(w, 64<<10), encoders: map[[2]int32]*parquet.Writer{}}
+}
 
 // Write adds a batch. The first, which may have no rows, sets the columns.
 // After an error, every call returns it again.
 func (w *Writer) Write(b *codec.Batch) error {
-	if w.err == nil {
-		w.err = w.write(b)
+	if w.err == nil && w.columns == nil {
+		w.err = w.begin(b.Slice(0, 0).Columns())
+	}
+	count := len(b.Columns())
+	if w.err == nil && count != len(w.columns) {
+		w.err = fmt.Errorf("a batch has %d columns but the first has %d; give every batch the same columns", count, len(w.columns))
+	}
+	step := min(maxBatchRows, max(minBatchRows, stepValues/count))
+	for from := 0; from < b.Rows() && w.err == nil; from += step {
+		w.err = w.add(b.Slice(from, min(from+step, b.Rows())))
 	}
 	return w.err
 }
@@ -57,16 +79,19 @@ func (w *Writer) Close() error {
 	if w.err != nil {
 		return w.err
 	}
-	w.err = errClosed
-	if w.chunks == nil {
+	w.err = errors.New("the Parquet writer is closed")
+	if w.columns == nil {
 		return errors.New("a Parquet file needs columns; write a batch before closing")
 	}
 	if err := w.endGroup(); err != nil {
 		return err
 	}
-	footer, err := w.footer()
+	footer, err := thrift.Marshal(compact, &w.footer)
 	if err != nil {
 		return err
+	}
+	if len(footer) > maxFooterBytes {
+		return errLongFooter
 	}
 	w.put(footer)
 	w.put(append(binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), magic...))
@@ -79,137 +104,162 @@ func (w *Writer) put(data []byte) {
 	w.offset += int64(len(data))
 }
 
-func (w *Writer) write(b *codec.Batch) error {
-	columns := b.Slice(0, 0).Columns()
-	if w.chunks == nil {
-		if err := checkColumnCount(len(columns)); err != nil {
+// begin sets the schema from columns that have no rows.
+func (w *Writer) begin(columns []codec.Column) error {
+	if err := checkColumnCount(len(columns)); err != nil {
+		return err
+	}
+	w.put([]byte(magic))
+	w.footer = footer{Version: 1, CreatedBy: "kernflow", Schema: []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(columns)))}}}
+	needsArrowSchema := false
+	for i, c := range columns {
+		raw, _ := c.Raw()
+		stored, known := storedTypeOf(raw)
+		if !known {
+			stored = storedTypes["utf8"]
+		}
+		element := stored.element(c.Name())
+		w.columns = append(w.columns, columnWriter{storedType: stored, name: c.Name(), raw: raw, asText: !known})
+		w.footer.Schema = append(w.footer.Schema, element)
+
+		// The Arrow schema has the types that a reader should end up with.
+		read, _ := columnTypeOf(&element)
+		read.refine(raw)
+		needsArrowSchema = needsArrowSchema || strings.HasPrefix(raw, "duration") || strings.Contains(raw, "tz=")
+		var err error
+		if columns[i], err = codec.Raw(c.Name(), read.raw, nil); err != nil {
 			return err
 		}
-		w.chunks = make([]chunkWriter, len(columns))
-		for i, c := range columns {
-			raw, _ := c.Raw()
-			w.chunks[i].storage = storageFor(c.Name(), raw)
-		}
-		w.put([]byte(magic))
 	}
-	if len(columns) != len(w.chunks) {
-		return fmt.Errorf("a batch has %d columns but the first has %d; give every batch the same columns", len(columns), len(w.chunks))
+	if !needsArrowSchema {
+		return nil
 	}
-	step := min(maxBatchRows, max(minBatchRows, stepValues/len(columns)))
-	for from := 0; from < b.Rows(); from += step {
-		if err := w.add(b.Slice(from, min(from+step, b.Rows()))); err != nil {
-			return err
-		}
+	stream, err := encodeColumns(columns...)
+	if err != nil {
+		return err
 	}
+	schema := stream[:8+binary.LittleEndian.Uint32(stream[4:])] // the first message
+	w.footer.Metadata = []keyValue{{Key: arrowSchemaKey, Value: base64.StdEncoding.EncodeToString(schema)}}
 	return nil
 }
 
 func (w *Writer) add(b *codec.Batch) error {
+	buffered := 0
 	for i, c := range b.Columns() {
-		var size int
-		values, err := w.chunks[i].values(c)
-		if err == nil {
-			size, err = w.chunks[i].add(values)
-		}
-		if err != nil {
+		if err := w.columns[i].add(c); err != nil {
 			return fmt.Errorf("column %q: %w", c.Name(), err)
 		}
-		w.groupSize += size
+		buffered += len(w.columns[i].buffer)
 	}
-	if w.groupRows += int64(b.Rows()); w.groupSize < max(groupBytes, minChunkBytes*len(w.chunks)) {
+	w.groupRows += int64(b.Rows())
+	if buffered < max(groupBytes, minChunkBytes*len(w.columns)) {
 		return nil
 	}
 	return w.endGroup()
+}
+
+func (c *columnWriter) add(column codec.Column) error {
+	raw, values := column.Raw()
+	if column.Name() != c.name || raw != c.raw {
+		return fmt.Errorf("its type is %s, where the first batch has %q (%s); give every batch the same columns", column.Type(), c.name, c.raw)
+	}
+	if c.asText {
+		values = make([][]byte, column.Len())
+		for i := range values {
+			if !column.IsNull(i) {
+				values[i] = column.AppendText([]byte{}, i)
+			}
+		}
+	}
+	if err := c.convert.apply(values); err != nil {
+		return err
+	}
+	for _, value := range values {
+		switch {
+		case len(value) > maxValueBytes:
+			return fmt.Errorf("a value of %d bytes is over the limit of %d MiB for Parquet", len(value), maxValueBytes>>20)
+		case value == nil:
+			c.buffer = append(c.buffer, 0)
+		default:
+			c.buffer = append(binary.AppendUvarint(c.buffer, uint64(len(value)+1)), value...)
+		}
+	}
+	return nil
 }
 
 func (w *Writer) endGroup() error {
 	if w.groupRows == 0 {
 		return nil
 	}
-	// format.RowGroup would also write an ordinal, which has only 16 bits.
-	group := struct {
-		Chunks []format.ColumnChunk `thrift:"1,required"`
-		Size   int64                `thrift:"2,required"`
-		Rows   int64                `thrift:"3,required"`
-	}{Chunks: make([]format.ColumnChunk, len(w.chunks)), Rows: w.groupRows}
-	for i := range w.chunks {
-		c := &w.chunks[i]
-		if err := c.endPage(); err != nil {
-			return err
+	group := rowGroup{Chunks: make([]chunk, len(w.columns)), Rows: w.groupRows}
+	for i := range w.columns {
+		if err := w.writeChunk(&w.columns[i], &group.Chunks[i].Meta); err != nil {
+			return fmt.Errorf("column %q: %w", w.columns[i].name, err)
 		}
-		group.Chunks[i] = c.describe(w.offset, w.groupRows)
-		group.Size += c.expanded
-		for _, page := range c.pages {
-			w.put(page)
-		}
-		*c = chunkWriter{storage: c.storage}
+		group.Size += group.Chunks[i].Meta.UncompressedSize
 	}
-	entry, err := marshal(&group)
-	if err != nil {
-		return err
-	}
-	w.entries = append(w.entries, entry...)
-	w.rows, w.groups, w.groupRows, w.groupSize = w.rows+w.groupRows, w.groups+1, 0, 0
-	if len(w.entries) > maxFooterBytes {
+	w.footer.Groups = append(w.footer.Groups, group)
+	w.footer.Rows += w.groupRows
+	w.groupRows = 0
+	const minEntryBytes = 32 // to fail early; Close has the exact size
+	if minEntryBytes*len(w.columns)*len(w.footer.Groups) > maxFooterBytes {
 		return errLongFooter
 	}
 	return w.out.Flush()
 }
 
-var errLongFooter = fmt.Errorf("the Parquet footer would be over the limit of %d MiB; write fewer rows or columns, or an Arrow file", maxFooterBytes>>20)
+var encodings = []format.Encoding{format.Plain, format.RLE}
 
-// footer encodes every field but the row groups, and appends those as the last.
-func (w *Writer) footer() ([]byte, error) {
-	head := struct {
-		Version   int32                  `thrift:"1,required"`
-		Schema    []format.SchemaElement `thrift:"2,required"`
-		Rows      int64                  `thrift:"3,required"`
-		Metadata  []keyValue             `thrift:"5,optional"`
-		CreatedBy string                 `thrift:"6,optional"`
-	}{Version: 1, Rows: w.rows, CreatedBy: "kernflow"}
-	head.Schema = append(head.Schema, format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(w.chunks)))})
-	for i := range w.chunks {
-		head.Schema = append(head.Schema, w.chunks[i].element)
-	}
-	var err error
-	if head.Metadata, err = w.arrowSchema(); err != nil {
-		return nil, err
-	}
-	footer, err := marshal(&head)
-	if err != nil {
-		return nil, err
-	}
-	const rowGroupsField = 4
-	footer = binary.AppendVarint(append(footer[:len(footer)-1], compactList), rowGroupsField)
-	footer = binary.AppendUvarint(append(footer, longListMark<<4|compactStruct), uint64(w.groups))
-	if footer = append(append(footer, w.entries...), 0); len(footer) > maxFooterBytes {
-		return nil, errLongFooter
-	}
-	return footer, nil
-}
-
-// arrowSchema returns the metadata that keeps zone names and durations, if there are any.
-func (w *Writer) arrowSchema() ([]keyValue, error) {
-	if !slices.ContainsFunc(w.chunks, func(c chunkWriter) bool {
-		return strings.HasPrefix(c.raw, "duration") || strings.Contains(c.raw, "tz=")
-	}) {
-		return nil, nil
-	}
-	columns := make([]codec.Column, len(w.chunks))
-	for i := range columns {
-		var err error
-		if columns[i], err = codec.Raw(w.chunks[i].element.Name, w.chunks[i].arrowType(), nil); err != nil {
-			return nil, err
+// writeChunk has parquet-go write the buffer as a file of one column, and copies the pages from it.
+func (w *Writer) writeChunk(c *columnWriter, meta *chunkMetadata) error {
+	encoder, kind := w.encoderFor(c.storedType), parquet.Kind(c.physical)
+	for rest := c.buffer; len(rest) > 0; {
+		values := w.values[:0]
+		for stop := max(len(rest)-stepBytes, 0); len(rest) > stop; {
+			var value parquet.Value
+			if size := cutUvarint(&rest); size > 0 {
+				value = kind.Value(cut(&rest, size-1)).Level(0, 1, 0)
+			}
+			values = append(values, value)
+		}
+		w.values = values
+		if _, err := encoder.ColumnWriters()[0].WriteRowValues(values); err != nil {
+			return err
 		}
 	}
-	empty, err := codec.NewBatch(columns...)
-	if err != nil {
-		return nil, err
+	c.buffer = c.buffer[:0]
+	if err := encoder.Close(); err != nil {
+		return err
 	}
-	stream, err := codec.Encode(empty)
-	if err != nil {
-		return nil, err
+	m := &encoder.File().Metadata().RowGroups[0].Columns[0].MetaData
+	*meta = chunkMetadata{
+		Type: m.Type, Encodings: encodings, Path: []string{c.name}, Codec: m.Codec, Values: m.NumValues,
+		UncompressedSize: m.TotalUncompressedSize, Size: m.TotalCompressedSize, DataOffset: w.offset,
 	}
-	schema := stream[:8+binary.LittleEndian.Uint32(stream[4:])] // the first message
-	return []keyValue{{Key: arrowSchemaKey, Value: base64.StdEncoding.EncodeToString(schema)}}, nil
+	meta.Statistics.Nulls = m.Statistics.NullCount
+	w.put(w.encoded.Bytes()[m.DataPageOffset:][:m.TotalCompressedSize])
+	return nil
+}
+
+var leafTypes = map[format.Type]parquet.Type{
+	format.Boolean: parquet.BooleanType, format.Int32: parquet.Int32Type, format.Int64: parquet.Int64Type,
+	format.Float: parquet.FloatType, format.Double: parquet.DoubleType, format.ByteArray: parquet.ByteArrayType,
+}
+
+// encoderFor returns a writer of one such column into the emptied w.encoded.
+func (w *Writer) encoderFor(t storedType) *parquet.Writer {
+	key := [2]int32{int32(t.physical), t.length}
+	if w.encoders[key] == nil {
+		leaf := leafTypes[t.physical]
+		if t.length > 0 {
+			leaf = parquet.FixedLenByteArrayType(int(t.length))
+		}
+		schema := parquet.NewSchema("", parquet.Group{"c": parquet.Optional(parquet.Leaf(leaf))})
+		// Plain pages of version 1 are what every reader takes.
+		w.encoders[key] = parquet.NewWriter(nil, schema, parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1),
+			parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false), parquet.SkipPageBounds("c"), parquet.WriteBufferSize(-1))
+	}
+	w.encoded.Reset()
+	w.encoders[key].Reset(&w.encoded)
+	return w.encoders[key]
 }

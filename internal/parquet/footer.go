@@ -14,13 +14,15 @@ const (
 	tailBytes = 8 // the footer's length, and the magic word
 )
 
-// footer is the part of format.FileMetaData that reading needs. The whole of it
+// footer is the part of format.FileMetaData that kernflow uses. The whole of it
 // takes several times the memory in a wide file.
 type footer struct {
-	Schema   []format.SchemaElement `thrift:"2,required"`
-	Rows     int64                  `thrift:"3,required"`
-	Groups   []rowGroup             `thrift:"4,required"`
-	Metadata []keyValue             `thrift:"5,optional"`
+	Version   int32                  `thrift:"1,optional"`
+	Schema    []format.SchemaElement `thrift:"2,required"`
+	Rows      int64                  `thrift:"3,required"`
+	Groups    []rowGroup             `thrift:"4,required"`
+	Metadata  []keyValue             `thrift:"5,optional"`
+	CreatedBy string                 `thrift:"6,optional"`
 }
 
 type keyValue struct {
@@ -30,39 +32,48 @@ type keyValue struct {
 
 type rowGroup struct {
 	Chunks []chunk `thrift:"1,required"`
+	Size   int64   `thrift:"2,optional"`
 	Rows   int64   `thrift:"3,required"`
 }
 
 type chunk struct {
-	Path  string     `thrift:"1,optional"`
-	Place chunkPlace `thrift:"3,required"`
+	File   string        `thrift:"1,optional"`
+	Offset int64         `thrift:"2,optional,writezero"`
+	Meta   chunkMetadata `thrift:"3,required"`
 }
 
-type chunkPlace struct {
-	Type       format.Type             `thrift:"1,required"`
-	Codec      format.CompressionCodec `thrift:"4,required"`
-	Values     int64                   `thrift:"5,required"`
-	Size       int64                   `thrift:"7,required"`
-	Data       int64                   `thrift:"9,required"`
-	Dictionary int64                   `thrift:"11,optional"`
+type chunkMetadata struct {
+	Type             format.Type             `thrift:"1,required"`
+	Encodings        []format.Encoding       `thrift:"2,optional"`
+	Path             []string                `thrift:"3,optional"`
+	Codec            format.CompressionCodec `thrift:"4,required"`
+	Values           int64                   `thrift:"5,required"`
+	UncompressedSize int64                   `thrift:"6,optional"`
+	Size             int64                   `thrift:"7,required"`
+	DataOffset       int64                   `thrift:"9,required"`
+	DictionaryOffset int64                   `thrift:"11,optional"`
+	Statistics       struct {
+		Nulls int64 `thrift:"3,optional,writezero"`
+	} `thrift:"12,optional,writezero"`
 }
 
-func (p *chunkPlace) start() int64 {
-	if p.Dictionary > 0 && p.Dictionary < p.Data {
-		return p.Dictionary
+func (m *chunkMetadata) start() int64 {
+	if m.DictionaryOffset > 0 && m.DictionaryOffset < m.DataOffset {
+		return m.DictionaryOffset
 	}
-	return p.Data
+	return m.DataOffset
 }
 
 func readAt(r io.ReaderAt, at, size int64) ([]byte, error) {
 	data := make([]byte, size)
-	if n, err := r.ReadAt(data, at); n < len(data) {
-		if errors.Is(err, io.EOF) {
-			err = damaged("the data ends at byte %d", at+int64(n))
-		}
-		return nil, err
+	n, err := r.ReadAt(data, at)
+	if n == len(data) {
+		return data, nil
 	}
-	return data, nil
+	if errors.Is(err, io.EOF) {
+		err = damaged("the data ends at byte %d", at+int64(n))
+	}
+	return nil, err
 }
 
 func readFooter(r io.ReaderAt, size int64) (*footer, error) {
@@ -105,15 +116,16 @@ func (f *footer) checkGroups(columns []*columnReader, size int64) error {
 			return damaged("row group %d disagrees with the file's columns or rows", g+1)
 		}
 		rows -= group.Rows
-		for i, c := range group.Chunks {
-			p := c.Place
-			if c.Path != "" {
-				return fmt.Errorf("column %q is stored in another file, %q; read that one", columns[i].name, c.Path)
+		for i, c := range columns {
+			if file := group.Chunks[i].File; file != "" {
+				return fmt.Errorf("column %q is stored in another file, %q; read that one", c.name, file)
 			}
-			if p.Type != columns[i].physical || p.Values != group.Rows || p.Size < 0 || p.Size > unclaimed || p.start() < 0 || p.start() > size-p.Size {
-				return damaged("column %q has a wrong type, length or place in row group %d", columns[i].name, g+1)
+			m := &group.Chunks[i].Meta
+			countFits := m.Values == group.Rows || c.maxRepetition > 0 && m.Values > group.Rows
+			if m.Type != c.physical || !countFits || m.Size < 0 || m.Size > unclaimed || m.start() < 0 || m.start() > size-m.Size {
+				return damaged("column %q has a wrong type, length or place in row group %d", c.name, g+1)
 			}
-			unclaimed -= p.Size
+			unclaimed -= m.Size
 		}
 	}
 	if rows != 0 {
