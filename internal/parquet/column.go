@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"math"
 	"math/bits"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -55,7 +54,12 @@ func (c *columnReader) peek() error {
 	}
 	c.left--
 	c.peeked = true
-	c.repetition, c.definition = c.repetitions.next(), c.definitions.next()
+	if c.maxRepetition > 0 {
+		c.repetition = c.repetitions.next()
+	}
+	if c.maxDefinition > 0 {
+		c.definition = c.definitions.next()
+	}
 	if c.repetition > c.maxRepetition || c.definition > c.maxDefinition {
 		return errShortPage
 	}
@@ -197,14 +201,8 @@ func (c *columnReader) openValues(encoding format.Encoding, count int32, repetit
 	}
 	c.unread -= int64(count)
 	c.left = int(count)
-	c.repetitions, c.definitions = levels(repetitions, c.maxRepetition), levels(definitions, c.maxDefinition)
+	c.repetitions = runs{data: repetitions, width: uint64(bits.Len64(c.maxRepetition))}
+	c.definitions = runs{data: definitions, width: uint64(bits.Len64(c.maxDefinition))}
 	c.nextValue, err = c.decode(encoding, data)
 	return err
-}
-
-func levels(data []byte, maxLevel uint64) runs {
-	if maxLevel == 0 {
-		return runs{left: math.MaxUint64} // all zero, so not stored
-	}
-	return runs{data: data, width: uint64(bits.Len64(maxLevel))}
 }

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
@@ -175,6 +177,9 @@ func (c *columnWriter) add(column codec.Column) error {
 		return err
 	}
 	for _, value := range values {
+		if cap(c.buffer)-len(c.buffer) <= len(value) {
+			c.buffer = slices.Grow(c.buffer, len(c.buffer)) // append would grow it by only a quarter
+		}
 		switch {
 		case len(value) > maxValueBytes:
 			return fmt.Errorf("a value of %d bytes is over the limit of %d MiB for Parquet", len(value), maxValueBytes>>20)
@@ -212,15 +217,14 @@ var encodings = []format.Encoding{format.Plain, format.RLE}
 
 // writeChunk has parquet-go write the buffer as a file of one column, and copies the pages from it.
 func (w *Writer) writeChunk(c *columnWriter, meta *chunkMetadata) error {
-	encoder, kind := w.encoderFor(c.storedType), parquet.Kind(c.physical)
+	encoder := w.encoderFor(c.storedType)
 	for rest := c.buffer; len(rest) > 0; {
 		values := w.values[:0]
 		for stop := max(len(rest)-stepBytes, 0); len(rest) > stop; {
-			var value parquet.Value
+			values = append(values, parquet.Value{})
 			if size := cutUvarint(&rest); size > 0 {
-				value = kind.Value(cut(&rest, size-1)).Level(0, 1, 0)
+				setValue(&values[len(values)-1], c.physical, cut(&rest, size-1))
 			}
-			values = append(values, value)
 		}
 		w.values = values
 		if _, err := encoder.ColumnWriters()[0].WriteRowValues(values); err != nil {
@@ -239,6 +243,27 @@ func (w *Writer) writeChunk(c *columnWriter, meta *chunkMetadata) error {
 	meta.Statistics.Nulls = m.Statistics.NullCount
 	w.put(w.encoded.Bytes()[m.DataPageOffset:][:m.TotalCompressedSize])
 	return nil
+}
+
+// setValue works in place, which is several times faster than Kind.Value and Value.Level.
+func setValue(v *parquet.Value, physical format.Type, data []byte) {
+	switch physical {
+	case format.Boolean:
+		*v = parquet.BooleanValue(data[0] != 0)
+	case format.Int32:
+		*v = parquet.Int32Value(int32(binary.LittleEndian.Uint32(data)))
+	case format.Int64:
+		*v = parquet.Int64Value(int64(binary.LittleEndian.Uint64(data)))
+	case format.Float:
+		*v = parquet.FloatValue(math.Float32frombits(binary.LittleEndian.Uint32(data)))
+	case format.Double:
+		*v = parquet.DoubleValue(math.Float64frombits(binary.LittleEndian.Uint64(data)))
+	case format.ByteArray:
+		*v = parquet.ByteArrayValue(data)
+	default:
+		*v = parquet.FixedLenByteArrayValue(data)
+	}
+	v.SetDefinitionLevel(1)
 }
 
 var leafTypes = map[format.Type]parquet.Type{
