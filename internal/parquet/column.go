@@ -35,7 +35,10 @@ type columnReader struct {
 func (c *columnReader) open(m *chunkMetadata) {
 	c.memory.release(&c.pageBytes)
 	c.memory.release(&c.dictionaryBytes)
-	c.compression, c.at, c.end, c.unread = m.Codec, m.start(), m.start()+m.Size, m.Values
+	c.compression = m.Codec
+	c.at = m.start()
+	c.end = m.start() + m.Size
+	c.unread = m.Values
 	c.dictionary = nil
 }
 

@@ -39,7 +39,8 @@ func decompress(method format.CompressionCodec, src []byte, size int) (out []byt
 		}
 	case format.Zstd:
 		var decoder *zstd.Decoder
-		if decoder, err = zstdDecoder(); err == nil {
+		decoder, err = zstdDecoder()
+		if err == nil {
 			out, err = decoder.DecodeAll(src, out[:0])
 		}
 	case format.Lz4Raw:
@@ -48,7 +49,8 @@ func decompress(method format.CompressionCodec, src []byte, size int) (out []byt
 		out = out[:max(n, 0)]
 	case format.Gzip:
 		var r *gzip.Reader
-		if r, err = gzip.NewReader(bytes.NewReader(src)); err == nil {
+		r, err = gzip.NewReader(bytes.NewReader(src))
+		if err == nil {
 			err = readExactly(r, out)
 		}
 	case format.Brotli:

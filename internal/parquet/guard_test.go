@@ -20,17 +20,18 @@ func TestRefusals(t *testing.T) {
 	flipped := writeAll(t, must(codec.NewBatch(codec.Strings("s", []string{"needle"}, nil))))
 	flipped[bytes.Index(flipped, []byte("needle"))]++
 	for words, data := range map[string][]byte{
-		`two columns are named "x"`:    fixture("duplicate.parquet"),
-		"would expand to more than":    fixture("bomb.parquet"),
-		"9999-12-31 is outside":        fixture("far_int96.parquet"),
-		"fails its checksum":           flipped,
-		"too short":                    nil,
-		"cut short":                    fixture("types.parquet")[:1000],
-		"encrypted":                    []byte("PARE\x00\x00\x00\x00PARE"),
-		"the footer claims":            []byte("PAR1\xff\xff\xff\x7fPAR1"),
-		"lists more than":              withFooter([]byte("\x29\xfc\xff\xff\xff\xff\x07")),
-		"nested too deeply":            withFooter(bytes.Repeat([]byte{0x1c}, 1000)),
-		"over the limit of 262144 for": withFooter(must(thrift.Marshal(compact, &footer{Schema: make([]format.SchemaElement, maxColumns+2)}))),
+		`two columns are named "x"`:     fixture("duplicate.parquet"),
+		"the lists of one row are over": fixture("huge_list.parquet"),
+		"would expand to more than":     fixture("bomb.parquet"),
+		"9999-12-31 is outside":         fixture("far_int96.parquet"),
+		"fails its checksum":            flipped,
+		"too short":                     nil,
+		"cut short":                     fixture("types.parquet")[:1000],
+		"encrypted":                     []byte("PARE\x00\x00\x00\x00PARE"),
+		"the footer claims":             []byte("PAR1\xff\xff\xff\x7fPAR1"),
+		"lists more than":               withFooter([]byte("\x29\xfc\xff\xff\xff\xff\x07")),
+		"nested too deeply":             withFooter(bytes.Repeat([]byte{0x1c}, 1000)),
+		"over the limit of 262144 for":  withFooter(must(thrift.Marshal(compact, &footer{Schema: make([]format.SchemaElement, maxColumns+2)}))),
 	} {
 		_, err := readAll(data)
 		wantError(t, err, words)
@@ -58,7 +59,7 @@ func exercise(t *testing.T, data []byte) {
 }
 
 func TestNoChangedBytePanics(t *testing.T) {
-	for _, name := range []string{"pages_delta.parquet", "frame_polars.parquet"} {
+	for _, name := range []string{"pages_delta.parquet", "frame_polars.parquet", "nested.parquet"} {
 		data := fixture(name)
 		refused := 0
 		for i := range data {
@@ -76,7 +77,7 @@ func TestNoChangedBytePanics(t *testing.T) {
 
 func FuzzReader(f *testing.F) {
 	for _, name := range []string{
-		"types", "types_v2", "int96", "uuid", "frame_polars", "nested",
+		"types", "types_v2", "int96", "uuid", "frame_polars", "nested", "nested_v2",
 		"pages_none", "pages_delta", "pages_v2", "pages_gzip", "pages_brotli", "pages_zstd", "pages_lz4",
 	} {
 		f.Add(fixture(name + ".parquet"))

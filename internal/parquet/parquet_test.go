@@ -130,6 +130,34 @@ func TestLongStringsComeInSmallBatches(t *testing.T) {
 	}
 }
 
+func TestNestedColumnsKeepTheirShape(t *testing.T) {
+	want := must(codec.Decode(fixture("nested.arrows")))
+	for _, name := range []string{"nested.parquet", "nested_v2.parquet"} {
+		got := readJoined(fixture(name))
+		same(t, want, got, true)
+		same(t, want, readJoined(writeAll(t, got)), false)
+	}
+}
+
+func TestLongListsComeInSmallBatches(t *testing.T) {
+	row := 0
+	for _, b := range must(readAll(fixture("long_lists.parquet"))) {
+		if b.Size() > 2*batchBytes {
+			t.Fatalf("a batch has %d bytes", b.Size())
+		}
+		for i, n := range must(b.Columns()[0].Floats()) {
+			want := "[" + strings.Repeat(fmt.Sprint(row, ","), 4999) + fmt.Sprint(row, "]")
+			if n != float64(row) || string(b.Columns()[1].AppendText(nil, i)) != want {
+				t.Fatalf("row %d is wrong", row)
+			}
+			row++
+		}
+	}
+	if row != 300 {
+		t.Errorf("got %d rows", row)
+	}
+}
+
 func TestLongFilesStream(t *testing.T) {
 	values := make([]int64, 5_000_000)
 	for i := range values {
@@ -154,7 +182,7 @@ func TestLongFilesStream(t *testing.T) {
 }
 
 func TestWideFilesKeepTheirOrder(t *testing.T) {
-	columns := make([]codec.Column, 60_000)
+	columns := make([]codec.Column, 70_000) // more than a writer of parquet-go takes
 	for i := range columns {
 		columns[i] = codec.Floats(fmt.Sprint("g", len(columns)-i), []float64{float64(i), 0.5})
 	}

@@ -111,11 +111,36 @@ def write_frames() -> None:
     pl.DataFrame(table).cast({"site": pl.Categorical}).write_parquet(HERE / "frame_polars.parquet")
 
 
+def write_nested() -> None:
+    point = pa.struct([("a", pa.int8()), ("b", pa.list_(pa.string())), ("c", pa.struct([("d", pa.bool_())]))])
+    points = [{"a": 1, "b": ["x", None], "c": {"d": True}}, None, {}, {"b": [], "c": {}}]
+    table = pa.table(
+        {
+            "x": [1, 2, 3, 4],
+            "tags": [[1, 2], None, [], [None, 3]],
+            "grid": [[[0.5], [], None], [None], None, [[1.5, 2.5]]],
+            "point": pa.array(points, point),
+            "path": pa.array([points, [], None, points[:1]], pa.list_(point)),
+            "prices": pa.array([{"k": Decimal("1.25"), "l": None}, {}, None, {"m": 0}], pa.map_(pa.string(), pa.decimal128(5, 2))),
+            "s": ["a", None, "", "d"],
+        }
+    )
+    table = pa.concat_tables([table] * 3).combine_chunks()
+    expect("nested", table)
+    small = {"row_group_size": 7, "data_page_size": 1, "write_batch_size": 2, "write_statistics": False}
+    small |= {"compression": "none", "use_compliant_nested_type": False, "store_schema": False}
+    write("nested", table, **small)
+    write("nested_v2", table, data_page_version="2.0", use_dictionary=False, **small)
+    lists = pa.ListArray.from_arrays(np.arange(301) * 5000, np.repeat(np.arange(300), 5000))
+    write("long_lists", pa.table({"n": range(300), "l": lists}), compression="zstd")
+    write("huge_list", pa.table({"l": pa.ListArray.from_arrays([0, 6_000_000], pa.nulls(6_000_000, pa.int8()))}))
+
+
 def main() -> None:
     write_types()
     write_pages()
     write_frames()
-    write("nested", pa.table({"x": [1], "tags": [[1, 2]]}))
+    write_nested()
     write("duplicate", pa.table([[1], [2]], names=["x", "x"]))
     repeated = pa.DictionaryArray.from_arrays(np.zeros(1000, "int32"), ["x" * 100_000])
     write("long_text", pa.table({"n": range(1000), "s": repeated}), compression="zstd")
