@@ -12,7 +12,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 )
 
-// badRow is a fault that spoils one row, and leaves the others readable.
+// badRow is an error in one row. The other rows can still be read.
 type badRow struct{ error }
 
 func (b badRow) Unwrap() error { return b.error }
@@ -22,8 +22,8 @@ func isBadRow(err error) bool {
 	return bad
 }
 
-// withAdvice points a user who meets a bad row to the way past it.
-func withAdvice(err error) error {
+// withHint adds the flag that gets past a bad row.
+func withHint(err error) error {
 	if isBadRow(err) {
 		return fmt.Errorf("%w (--bad-rows mark goes on past such rows)", err)
 	}
@@ -32,12 +32,12 @@ func withAdvice(err error) error {
 
 const (
 	// After this many warnings in a run of bad rows, the pauses between them double, up to longestPause.
-	promptWarnings = 10
-	longestPause   = time.Hour
+	immediateWarnings = 10
+	longestPause      = time.Hour
 )
 
-// marker counts bad rows and warns of them. A nil marker means that a bad row ends the reading.
-type marker struct {
+// badRowLog counts bad rows and logs rate-limited warnings. Without one, a bad row ends the reading.
+type badRowLog struct {
 	warn func(string)
 
 	mu    sync.Mutex
@@ -46,79 +46,94 @@ type marker struct {
 	warnings int
 	latest   time.Time
 	pause    time.Duration
-	// While the timer runs, rows are held back for one warning.
-	timer    *time.Timer
-	held     int
-	lastHeld error
+	// While the timer runs, bad rows are collected into one warning.
+	timer       *time.Timer
+	pending     int
+	lastPending error
 }
 
-func (m *marker) add(cause error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if time.Since(m.latest) > longestPause {
-		m.warnings, m.pause = 0, 0
+func (l *badRowLog) add(cause error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.latest) > longestPause {
+		l.warnings, l.pause = 0, 0
 	}
-	m.count, m.latest, m.held, m.lastHeld = m.count+1, time.Now(), m.held+1, cause
-	if m.timer == nil {
-		m.release()
+	l.count++
+	l.latest = time.Now()
+	l.pending++
+	l.lastPending = cause
+	if l.timer == nil {
+		l.flush()
 	}
 }
 
-// release warns of the held rows, and starts the next pause.
-func (m *marker) release() {
-	if m.held == 1 {
-		m.warn(fmt.Sprintf("marked a bad row: %v", m.lastHeld))
+// flush warns of the pending rows, and starts the next pause.
+func (l *badRowLog) flush() {
+	if l.pending == 1 {
+		l.warn(fmt.Sprintf("marked a bad row: %v", l.lastPending))
 	} else {
-		m.warn(fmt.Sprintf("marked %d more bad rows, the last of them: %v", m.held, m.lastHeld))
+		l.warn(fmt.Sprintf("marked %d more bad rows, the last of them: %v", l.pending, l.lastPending))
 	}
-	if m.held, m.warnings = 0, m.warnings+1; m.warnings < promptWarnings {
+	l.pending = 0
+	l.warnings++
+	if l.warnings < immediateWarnings {
 		return
 	}
-	m.pause = min(max(2*m.pause, time.Second), longestPause)
-	m.timer = time.AfterFunc(m.pause, func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if m.timer = nil; m.held > 0 {
-			m.release()
+	l.pause = min(max(2*l.pause, time.Second), longestPause)
+	l.timer = time.AfterFunc(l.pause, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.timer = nil
+		if l.pending > 0 {
+			l.flush()
 		}
 	})
 }
 
-// finish warns of the rows that are still held, and gives the total.
-func (m *marker) finish(name string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.held > 0 {
-		m.release()
+// finish warns of the pending rows, and logs the total.
+func (l *badRowLog) finish(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pending > 0 {
+		l.flush()
 	}
-	if m.timer != nil {
-		m.timer.Stop()
+	if l.timer != nil {
+		l.timer.Stop()
 	}
-	if m.count > 0 {
-		m.warn(fmt.Sprintf("%s: bad rows marked in all: %d", name, m.count))
+	if l.count > 0 {
+		l.warn(fmt.Sprintf("%s: bad rows marked in all: %d", name, l.count))
 	}
 }
 
-// markRows counts the rows that have a cause, and makes them null in the fields that are read as numbers.
-func (m *marker) markRows(columns []codec.Column, fields []Field, causes map[int]error) {
+// markRows logs the rows in causes, and sets their number fields to null.
+func (l *badRowLog) markRows(columns []codec.Column, fields []Field, causes map[int]error) {
 	rows := slices.Sorted(maps.Keys(causes))
 	for _, row := range rows {
-		m.add(causes[row])
+		l.add(causes[row])
 	}
+	if len(rows) > 0 {
+		setNull(columns, fields, func(row int, _ float64) bool { return causes[row] != nil })
+	}
+}
+
+// setNull replaces each number field's column by a copy in which the matching values are null.
+func setNull(columns []codec.Column, fields []Field, matches func(row int, value float64) bool) {
 	for i, f := range fields {
-		if !f.Number || len(rows) == 0 {
+		if !f.Number {
 			continue
 		}
 		values, _ := columns[i].Floats() // they were read as numbers
 		values = slices.Clone(values)
-		for _, row := range rows {
-			values[row] = math.NaN()
+		for row, value := range values {
+			if matches(row, value) {
+				values[row] = math.NaN()
+			}
 		}
 		columns[i] = codec.Floats(f.Name, values)
 	}
 }
 
-// markNegativeWeights comes last, as a code such as -999 may mean a missing weight.
+// markNegativeWeights runs after --missing is applied, because -999 may mean a missing weight.
 func (r *Reader) markNegativeWeights(b *codec.Batch) (*codec.Batch, error) {
 	i := slices.IndexFunc(r.fields, func(f Field) bool { return f.Weight })
 	if i < 0 {
@@ -134,6 +149,6 @@ func (r *Reader) markNegativeWeights(b *codec.Batch) (*codec.Batch, error) {
 			causes[row] = fmt.Errorf("%s, row %d, column %q: the weight %v is negative", r.in.name, r.rows+int64(row)+1, r.fields[i].Name, weight)
 		}
 	}
-	r.marker.markRows(columns, r.fields, causes)
+	r.badRowLog.markRows(columns, r.fields, causes)
 	return codec.NewBatch(columns...)
 }

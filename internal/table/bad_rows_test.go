@@ -44,7 +44,7 @@ func readMarked(t *testing.T, r *Reader, err error) string {
 	if err != nil {
 		return rows + " " + err.Error()
 	}
-	return fmt.Sprint(rows, " bad=", r.marker.count)
+	return fmt.Sprint(rows, " bad=", r.badRowLog.count)
 }
 
 // readInPieces sends each piece long after the one before.
@@ -87,7 +87,7 @@ func wantMarked(t *testing.T, text string, o Options, want string) {
 }
 
 // inEveryPlace puts one or three bad lines before each of four good ones.
-func inEveryPlace(t *testing.T, header, good, bad, marked string, check func(*testing.T, string, Options, string)) {
+func inEveryPlace(t *testing.T, header, goodRows, bad, marked string, check func(*testing.T, string, Options, string)) {
 	t.Helper()
 	for place := range 8 {
 		text, want, times := header, "", 1+2*(place/4)
@@ -95,7 +95,7 @@ func inEveryPlace(t *testing.T, header, good, bad, marked string, check func(*te
 			if i == place%4 {
 				text, want = text+strings.Repeat(bad+"\n", times), want+strings.Repeat(" "+marked, times)
 			}
-			text, want = text+fmt.Sprintf(good+"\n", i), want+fmt.Sprintf(" %d|%[1]d.5", i)
+			text, want = text+fmt.Sprintf(goodRows+"\n", i), want+fmt.Sprintf(" %d|%[1]d.5", i)
 		}
 		check(t, text, Options{}, fmt.Sprint(want, " bad=", times))
 	}
@@ -224,7 +224,7 @@ func TestTextCellsOfTypedFilesAreMarked(t *testing.T) {
 		r.Select([]Field{{Column: 0, Name: "id"}, {Column: 2, Name: "y", Number: true}, {Column: 1, Name: "x", Number: true}, {Column: 2, Name: "kept"}})
 		got, err := showRest(t, r, 2)
 		must(t, err)
-		wantText(t, fmt.Sprint(got, " ", r.marker.count), " 1|~|~|4 2|5|2|5 3|6|3|6 1")
+		wantText(t, fmt.Sprint(got, " ", r.badRowLog.count), " 1|~|~|4 2|5|2|5 3|6|3|6 1")
 	}
 }
 
@@ -254,7 +254,7 @@ func TestErrorsPointToMarkingWhereItHelps(t *testing.T) {
 func TestWarningsThinOutButAccountForEveryRow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var warnings []string
-		m := &marker{warn: func(text string) { warnings = append(warnings, text) }}
+		m := &badRowLog{warn: func(text string) { warnings = append(warnings, text) }}
 		said := func() (count, rows int) {
 			m.mu.Lock()
 			defer m.mu.Unlock()

@@ -50,23 +50,23 @@ func openParquet(in *input, o Options) (source, error) {
 
 // batchSource reads a format that has typed columns, one record batch at a time.
 type batchSource struct {
-	in       *input
-	read     func() (*codec.Batch, error)
-	arrivals <-chan arrival[*codec.Batch] // nil for a regular file
-	schema   []Column
-	types    []codec.Column // with no rows
-	cells    cellReader
-	marker   *marker
-	record   *codec.Batch // the rows not yet delivered
-	rows     int          // rows delivered
-	err      error
+	in        *input
+	read      func() (*codec.Batch, error)
+	reads     <-chan readResult[*codec.Batch] // nil for a regular file
+	schema    []Column
+	types     []codec.Column // with no rows
+	cells     cellReader
+	badRowLog *badRowLog
+	record    *codec.Batch // the rows not yet delivered
+	rows      int          // rows delivered
+	err       error
 }
 
 func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
-	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns(), marker: o.marker}
-	a.cells = cellReader{decimals: decimals{mark: o.Decimal, presumed: true}, respelling: o.respelling(), spellings: make([]spelling, len(a.types))}
+	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns(), badRowLog: o.badRowLog}
+	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, normaliser: o.normaliser(), valueTypes: make([]valueType, len(a.types))}
 	if !in.regular {
-		a.arrivals = readAhead(in, 0, read)
+		a.reads = readAhead(in, 0, read)
 	}
 	if err := a.advance(context.Background()); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -74,14 +74,15 @@ func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*code
 	var quoted []string
 	for i, c := range a.record.Columns() {
 		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
-		var t tally
-		for row := 0; c.Kind() == codec.KindText && row < min(c.Len(), judgedRows); row++ {
+		var t columnStats
+		for row := 0; c.Kind() == codec.KindText && row < min(c.Len(), inferenceRows); row++ {
 			t.add(a.cells.apply(c.AppendText(nil, row)))
 		}
 		a.schema = append(a.schema, Column{
-			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.spelling() == asTime,
+			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.valueType() == timeType,
 		})
-		if a.cells.spellings[i] = t.spelling(); t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
+		a.cells.valueTypes[i] = t.valueType()
+		if t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
 			quoted = append(quoted, c.Name())
 		}
 	}
@@ -96,17 +97,18 @@ func (a *batchSource) empty(column int) codec.Column { return a.types[column] }
 // advance reads until there are rows to deliver.
 func (a *batchSource) advance(ctx context.Context) error {
 	for a.err == nil && a.record.Rows() == 0 {
-		var got arrival[*codec.Batch]
-		if a.arrivals == nil {
+		var got readResult[*codec.Batch]
+		if a.reads == nil {
 			got.value, got.err = a.read()
 		} else {
 			select {
-			case got = <-a.arrivals:
+			case got = <-a.reads:
 			case <-ctx.Done():
 				return ctx.Err()
 			}
 		}
-		if a.err = got.err; a.err == nil {
+		a.err = got.err
+		if a.err == nil {
 			a.record = got.value
 		}
 	}
@@ -118,7 +120,7 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 		return nil, err
 	}
 	rows := min(maxRows, a.record.Rows(), 1+batchBytes/(1+8*countNumbers(fields)))
-	// Even one row carries the schema and dictionaries, which halving cannot shrink.
+	// The schema and dictionaries do not shrink with the rows, so they do not count.
 	limit := a.record.Slice(0, 1).Size() + batchBytes
 	part := a.record.Slice(0, rows)
 	for rows > 1 && part.Size() > limit {
@@ -139,14 +141,14 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 		columns[i] = codec.Floats(f.Name, values)
 	}
 	if len(causes) > 0 {
-		a.marker.markRows(columns, fields, causes)
+		a.badRowLog.markRows(columns, fields, causes)
 	}
 	a.record = a.record.Slice(rows, a.record.Rows())
 	a.rows += rows
 	return codec.NewBatch(columns...)
 }
 
-// numbers converts a column. Text follows the rules of a text file. Rows to be marked get a cause.
+// numbers converts a column, parsing text as in a text file. It adds bad rows to causes.
 func (a *batchSource) numbers(c codec.Column, f Field, causes map[int]error) ([]float64, error) {
 	if c.Kind() != codec.KindText {
 		values, err := c.Floats()
@@ -162,8 +164,10 @@ func (a *batchSource) numbers(c codec.Column, f Field, causes map[int]error) ([]
 	for i := range values {
 		var kind cellKind
 		cell = c.AppendText(cell[:0], i)
-		if values[i], kind = a.cells.number(f.Column, cell); kind >= cellWord && !f.Lenient && causes[i] == nil {
-			if causes[i] = a.cells.fault(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell); a.marker == nil {
+		values[i], kind = a.cells.number(f.Column, cell)
+		if kind >= cellWord && !f.Lenient && causes[i] == nil {
+			causes[i] = a.cells.parseError(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell)
+			if a.badRowLog == nil {
 				return nil, badRow{causes[i]}
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -13,8 +14,8 @@ import (
 
 // cellRows is a text format, read a row at a time.
 type cellRows interface {
-	// scan moves to the next row. After errQuiet or the end of ctx it can be called again.
-	// So it can after a badRow, if the scanner is marking; current then has what could be saved.
+	// scan moves to the next row. It can be called again after errTimeout, after ctx ends,
+	// and after a badRow if rows are marked; current then has the cells that were readable.
 	scan(ctx context.Context, timeout <-chan time.Time) error
 	// current returns a cell for each column, valid until the next scan.
 	current() [][]byte
@@ -28,15 +29,15 @@ type cellSource struct {
 	rows   cellRows
 	cells  cellReader
 	schema []Column
-	// kinds, if the format has types, says what each column passes through as. Then only a nil cell is null.
+	// kinds has each column's type if the format is typed. Then an empty cell is not null; only nil is.
 	kinds []codec.Kind
 	err   error // ends the reading, once the rows before it are delivered
 
-	marker *marker
+	badRowLog *badRowLog
 	// votes is nil unless a pipe's bad rows are marked.
 	votes *votes
-	// undecided says that the current row waits for the votes of later ones.
-	undecided bool
+	// awaitingVotes says that the current row waits for the votes of later ones.
+	awaitingVotes bool
 
 	// The batch being gathered, row by row. The memory is reused.
 	numbers []float64
@@ -59,23 +60,30 @@ func (t *cellSource) empty(column int) codec.Column {
 }
 
 func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*codec.Batch, error) {
-	t.numbers, t.text, t.ends, t.valid = t.numbers[:0], t.text[:0], append(t.ends[:0], 0), t.valid[:0]
+	t.numbers = t.numbers[:0]
+	t.text = t.text[:0]
+	t.ends = append(t.ends[:0], 0)
+	t.valid = t.valid[:0]
 	var timeout <-chan time.Time
 	rows, err := 0, t.err
 	for err == nil && rows < maxRows && 8*(len(t.numbers)+len(t.ends))+len(t.text) < batchBytes {
-		if t.marker != nil {
-			err = t.gatherOrMark(ctx, timeout, fields)
-		} else if err = t.rows.scan(ctx, timeout); err == nil {
-			err = t.gatherRow(fields)
+		if t.badRowLog != nil {
+			err = t.appendOrMark(ctx, timeout, fields)
+		} else {
+			err = t.rows.scan(ctx, timeout)
+			if err == nil {
+				err = t.appendRow(fields)
+			}
 		}
 		if err != nil {
 			break
 		}
-		if rows++; rows == 1 && !t.in.regular {
+		rows++
+		if rows == 1 && !t.in.regular {
 			timeout = time.After(linger)
 		}
 	}
-	if !errors.Is(err, errQuiet) && !errors.Is(err, ctx.Err()) {
+	if !errors.Is(err, errTimeout) && !errors.Is(err, ctx.Err()) {
 		t.err = err
 	}
 	if rows == 0 {
@@ -84,7 +92,7 @@ func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*co
 	return t.batch(fields, rows)
 }
 
-func (t *cellSource) gatherRow(fields []Field) error {
+func (t *cellSource) appendRow(fields []Field) error {
 	cells, numbers := t.rows.current(), t.numbers
 	for i := range fields {
 		f := &fields[i]
@@ -92,18 +100,19 @@ func (t *cellSource) gatherRow(fields []Field) error {
 		if f.Number {
 			value, kind := t.cells.number(f.Column, cell)
 			if kind >= cellWord && !f.Lenient {
-				return badRow{t.cells.fault(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
+				return badRow{t.cells.parseError(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
 			}
 			numbers = append(numbers, value)
 			continue
 		}
-		if !utf8.Valid(cell) || t.marker != nil && t.hasNUL(cell) {
+		if !utf8.Valid(cell) || t.badRowLog != nil && t.hasNUL(cell) {
 			return badRow{fmt.Errorf("%s, column %q: the cell is not UTF-8 text; save the file as UTF-8", t.rows.place(), t.schema[f.Column].Name)}
-		} else if cell != nil && !holds(t.kind(f.Column), cell) {
+		} else if cell != nil && !fitsKind(t.kind(f.Column), cell) {
 			return badRow{fmt.Errorf("%s, column %q: %s has another type than the first rows' values; use one type, or read from a file", t.rows.place(), t.schema[f.Column].Name, excerpt(string(cell)))}
 		}
 		t.text = append(t.text, cell...)
-		t.ends, t.valid = append(t.ends, len(t.text)), append(t.valid, len(cell) > 0 || cell != nil && t.kinds != nil)
+		t.ends = append(t.ends, len(t.text))
+		t.valid = append(t.valid, len(cell) > 0 || cell != nil && t.kinds != nil)
 	}
 	t.numbers = numbers
 	return nil
@@ -146,11 +155,11 @@ func countNumbers(fields []Field) (n int) {
 	return n
 }
 
-// holds says whether a column of the kind keeps the cell's value.
-func holds(kind codec.Kind, cell []byte) bool {
+// fitsKind reports whether a column of the kind can store the cell without loss.
+func fitsKind(kind codec.Kind, cell []byte) bool {
 	switch kind {
 	case codec.KindBool:
-		_, ok := parseTruth(cell)
+		_, ok := parseBool(cell)
 		return ok
 	case codec.KindInt:
 		_, err := strconv.ParseInt(string(cell), 10, 64)
@@ -168,24 +177,25 @@ func isWhole(number []byte) bool {
 	return len(rest) == 0
 }
 
-// typedColumn converts cells that the kind holds.
+// typedColumn converts cells that fit the kind.
 func typedColumn(name string, kind codec.Kind, cells []string, valid []bool) codec.Column {
 	switch kind {
 	case codec.KindBool:
-		return codec.Bools(name, converted(cells, func(cell string) bool { value, _ := parseTruth([]byte(cell)); return value == 1 }), valid)
+		return codec.Bools(name, parseAll(cells, func(cell string) (bool, bool) { return strings.EqualFold(cell, "true"), true }), valid)
 	case codec.KindInt:
-		return codec.Ints(name, converted(cells, func(cell string) int64 { value, _ := strconv.ParseInt(cell, 10, 64); return value }), valid)
+		return codec.Ints(name, parseAll(cells, func(cell string) (int64, error) { return strconv.ParseInt(cell, 10, 64) }), valid)
 	case codec.KindFloat:
-		return codec.Floats(name, converted(cells, func(cell string) float64 { value, _ := parseNumber([]byte(cell)); return value }))
+		return codec.Floats(name, parseAll(cells, func(cell string) (float64, cellKind) { return parseNumber([]byte(cell)) }))
 	default:
 		return codec.Strings(name, cells, valid)
 	}
 }
 
-func converted[T any](cells []string, convert func(string) T) []T {
+// parseAll ignores the status that parse returns, because the cells are already checked.
+func parseAll[T, Status any](cells []string, parse func(string) (T, Status)) []T {
 	values := make([]T, len(cells))
 	for i, cell := range cells {
-		values[i] = convert(cell)
+		values[i], _ = parse(cell)
 	}
 	return values
 }

@@ -31,7 +31,8 @@ func readClasses(gct string, samples int, o Options) ([]string, error) {
 		return nil, fmt.Errorf("%s is not a CLS file of classes, which has the counts, then # and the names, and then each sample's class", path)
 	}
 	names := lines[1]
-	if names[0] = names[0][1:]; names[0] == "" {
+	names[0] = names[0][1:]
+	if names[0] == "" {
 		names = names[1:]
 	}
 	labels := slices.Concat(lines[2:]...)

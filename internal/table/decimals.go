@@ -29,7 +29,8 @@ func parseMarked(cell []byte, mark byte) (float64, cellKind) {
 	if value, kind := parseNumber(plain); kind != cellWord {
 		return value, kind
 	}
-	if cell = bytes.TrimSpace(cell); !grouped[mark].Match(cell) {
+	cell = bytes.TrimSpace(cell)
+	if !grouped[mark].Match(cell) {
 		return math.NaN(), cellWord
 	}
 	return parseNumber(bytes.Map(func(r rune) rune {
@@ -43,71 +44,72 @@ func parseMarked(cell []byte, mark byte) (float64, cellKind) {
 	}, cell))
 }
 
-// reading is what a cell says by itself, before the file's decimal mark is known.
-type reading struct {
+// parsedCell is a cell parsed without knowing the file's decimal mark.
+type parsedCell struct {
 	value float64 // if ambiguous, with a decimal point
 	kind  cellKind
-	mark  byte // the only one under which the cell is a number, if any
+	mark  byte // the decimal mark that the cell needs, if any
 }
 
-func readingOf(cell []byte) reading {
+func parseCell(cell []byte) parsedCell {
 	value, kind := parseMarked(cell, '.')
 	if bytes.IndexByte(cell, '.') < 0 && bytes.IndexByte(cell, ',') < 0 {
-		return reading{value: value, kind: kind}
+		return parsedCell{value: value, kind: kind}
 	}
 	switch other, otherKind := parseMarked(cell, ','); {
 	case kind == cellNumber && otherKind == cellNumber:
-		return reading{value: value, kind: cellAmbiguous}
+		return parsedCell{value: value, kind: cellAmbiguous}
 	case kind == cellNumber:
-		return reading{value, kind, '.'}
+		return parsedCell{value, kind, '.'}
 	case otherKind == cellNumber && bytes.Count(cell, []byte{'.'}) != 3: // not an IP address
-		return reading{other, otherKind, ','}
+		return parsedCell{other, otherKind, ','}
 	}
-	return reading{value: value, kind: kind}
+	return parsedCell{value: value, kind: kind}
 }
 
-// decimals reads a file's numbers, and learns its decimal mark on the way.
+// decimals parses a file's numbers, and infers its decimal mark from them.
 type decimals struct {
 	mark byte // 0 until a cell shows it
-	// presumed says that 1.234 has been read with a decimal point, for want of evidence.
-	presumed bool
-	// search returns the first mark that any cell of the file shows, or 0. It is nil if there is no looking.
+	// assumePoint is set once a number like 1.234 is read with a point though no cell shows the mark.
+	assumePoint bool
+	// search scans the file for a cell that shows the mark, and returns 0 if none does. It may be nil.
 	search func() byte
-	// announce hears of a decimal comma, and of a presumed point as 0. It may be nil.
-	announce func(mark byte)
+	// notify is called with ',' for a decimal comma, and with 0 for an assumed point. It may be nil.
+	notify func(mark byte)
 }
 
-// plain says whether a cell that parseNumber accepts needs no second thought.
-func (d *decimals) plain() bool { return d.mark == '.' || d.presumed }
+// plain reports whether parseNumber's result is final, because the mark is a point.
+func (d *decimals) plain() bool { return d.mark == '.' || d.assumePoint }
 
 func (d *decimals) parse(cell []byte) (float64, cellKind) {
 	if d.mark != 0 {
 		return parseMarked(cell, d.mark)
 	}
-	r := readingOf(cell)
+	r := parseCell(cell)
 	switch {
-	case r.mark == ',' && d.presumed:
+	case r.mark == ',' && d.assumePoint:
 		return math.NaN(), cellWord
 	case r.kind != cellAmbiguous:
-		d.settle(r.mark)
+		d.setMark(r.mark)
 		return r.value, r.kind
 	case d.search != nil:
-		if mark := d.search(); mark == '.' || !d.presumed {
-			d.settle(mark)
+		if mark := d.search(); mark == '.' || !d.assumePoint {
+			d.setMark(mark)
 		}
 		d.search = nil
 		return d.parse(cell)
 	case bytes.IndexByte(cell, ',') >= 0:
 		return math.NaN(), cellAmbiguous
-	case !d.presumed && d.announce != nil:
-		d.announce(0)
+	case !d.assumePoint && d.notify != nil:
+		d.notify(0)
 	}
-	d.presumed = true
+	d.assumePoint = true
 	return r.value, cellNumber
 }
 
-func (d *decimals) settle(mark byte) {
-	if d.mark = mark; mark == ',' && d.announce != nil {
-		d.announce(mark)
+func (d *decimals) setMark(mark byte) {
+	d.mark = mark
+	if mark == ',' && d.notify != nil {
+		d.notify(mark)
 	}
 }

@@ -44,7 +44,7 @@ func TestDatesAreSeconds(t *testing.T) {
 }
 
 func TestTheDecimalMarkIsFoundLateInAFile(t *testing.T) {
-	filler := strings.Repeat("7;7\n", 2*judgedRows)
+	filler := strings.Repeat("7;7\n", 2*inferenceRows)
 	for last, want := range map[string]string{"7;0,5": " 1.234 7", "7;0.5": " 1234 7"} {
 		for _, text := range []string{"x;y\n1,234;7\n" + filler + last, "A title\nx;y\n" + filler + "1,234;7\n" + last} {
 			got, err := numbersOf(t, text)
@@ -69,25 +69,25 @@ func TestNamesMatchInAnyCase(t *testing.T) {
 func TestJSONLinesKeepTheirTypes(t *testing.T) {
 	first := `{"id":9007199254740993,"n":1,"s":"007","b":true,"=":"=A1"}` + "\n"
 	late := `{"id":null,"n":1.5,"s":"","b":false,"=":null,"late":2}` + "\n"
-	r := open(t, save(t, "in", strings.Repeat(first, 2*judgedRows)+late), Options{})
-	b, err := r.Next(t.Context(), 3*judgedRows)
+	r := open(t, save(t, "in", strings.Repeat(first, 2*inferenceRows)+late), Options{})
+	b, err := r.Next(t.Context(), 3*inferenceRows)
 	must(t, err)
 	wantText(t, written(t, JSONL, WriteOptions{}, b.Slice(b.Rows()-2, b.Rows())), strings.Replace(first, "}", `,"late":null}`, 1)+late)
 
 	for line, want := range map[string]string{late: `the key "late"`, `{"n":"x"}`: "another type"} {
 		w := stdinPipe(t)
 		go func() {
-			_, _ = w.WriteString(strings.Repeat(first, judgedRows) + line)
+			_, _ = w.WriteString(strings.Repeat(first, inferenceRows) + line)
 			_ = w.Close()
 		}()
-		_, err = showRest(t, open(t, "-", Options{}), judgedRows)
+		_, err = showRest(t, open(t, "-", Options{}), inferenceRows)
 		wantError(t, err, "row 1001", want)
 	}
 }
 
 func TestJSONLinesWithoutSharedKeysAreRefused(t *testing.T) {
 	var text strings.Builder
-	for i := range 2 * spareKeys {
+	for i := range 2 * maxExtraKeys {
 		fmt.Fprintf(&text, "{\"k%d\":1}\n", i)
 	}
 	_, err := Open(save(t, "in", text.String()), Options{})

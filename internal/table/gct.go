@@ -23,20 +23,21 @@ var gctValues = 32 << 20
 type gctFile struct {
 	*scanner
 	genes, samples int
-	// lead is the cells before the values on each line, and traits the lines about the samples above the first gene.
-	lead, traits int
-	labels       []string
-	respell      respelling
-	perPass      int
-	delivered    int
+	// leadingCells come before the values on each line. annotations are the lines above the first gene.
+	leadingCells, annotations int
+	labels                    []string
+	normalise                 normaliser
+	perPass                   int
+	delivered                 int
 }
 
 func openGCT(s *scanner, o Options) (source, error) {
-	g := &gctFile{scanner: s, respell: o.respelling()}
+	g := &gctFile{scanner: s, normalise: o.normaliser()}
 	if err := g.readSizes(); err != nil {
 		return nil, err
 	}
-	if g.perPass = g.samples; s.in.regular {
+	g.perPass = g.samples
+	if s.in.regular {
 		g.perPass = max(gctValues/g.genes, 1)
 	}
 	var err error
@@ -48,7 +49,8 @@ func openGCT(s *scanner, o Options) (source, error) {
 		return nil, err
 	}
 	return newBatchSource(s.in, first.Slice(0, 0), o, func() (block *codec.Batch, err error) {
-		if block, first = first, nil; block != nil {
+		block, first = first, nil
+		if block != nil {
 			return block, nil
 		} else if g.delivered == g.samples {
 			return nil, io.EOF
@@ -83,7 +85,11 @@ func (g *gctFile) readSizes() error {
 	if min(sizes[0], sizes[1]) < 1 || slices.Min(sizes) < 0 || slices.Max(sizes) > maxColumns {
 		return fmt.Errorf("%s, line 2: a GCT file gives its numbers of genes and samples here, each from 1 to %d", g.in.name, maxColumns)
 	}
-	g.genes, g.samples, g.lead, g.traits, g.delimiter = sizes[0], sizes[1], 1+sizes[2], sizes[3], '\t'
+	g.genes = sizes[0]
+	g.samples = sizes[1]
+	g.leadingCells = 1 + sizes[2]
+	g.annotations = sizes[3]
+	g.delimiter = '\t'
 	return nil
 }
 
@@ -94,20 +100,20 @@ func (g *gctFile) nextLine() (string, [][]byte, error) {
 	} else if err != nil {
 		return "", nil, err
 	}
-	if width := g.lead + g.samples; len(g.cells) < width || !allEmpty(g.cells[width:]) {
+	if width := g.leadingCells + g.samples; len(g.cells) < width || !allEmpty(g.cells[width:]) {
 		return "", nil, fmt.Errorf("%s, line %d: the number of cells is %d, but %d samples need %d", g.in.name, g.line, len(g.cells), g.samples, width)
 	} else if !utf8.Valid(g.cells[0]) {
 		return "", nil, fmt.Errorf("%s, line %d: the name is not UTF-8 text; save the file as UTF-8", g.in.name, g.line)
 	}
-	return string(g.cells[0]), g.cells[g.lead+g.delivered : g.lead+min(g.delivered+g.perPass, g.samples)], nil
+	return string(g.cells[0]), g.cells[g.leadingCells+g.delivered : g.leadingCells+min(g.delivered+g.perPass, g.samples)], nil
 }
 
 func (g *gctFile) readBlock() (*codec.Batch, error) {
 	var columns []codec.Column
 	var ids []string
-	numbers := cellReader{decimals: decimals{presumed: true}, respelling: g.respell, spellings: []spelling{asNumber}}
+	numbers := cellReader{decimals: decimals{assumePoint: true}, normaliser: g.normalise, valueTypes: []valueType{numberType}}
 	lines := map[string]int{}
-	for i := range 1 + g.traits + g.genes {
+	for i := range 1 + g.annotations + g.genes {
 		name, cells, err := g.nextLine()
 		if err != nil {
 			return nil, err
@@ -118,14 +124,17 @@ func (g *gctFile) readBlock() (*codec.Batch, error) {
 		if first, taken := lines[name]; taken {
 			return nil, fmt.Errorf("%s: lines %d and %d are both named %s; rename one", g.in.name, first, g.line, excerpt(name))
 		}
-		if lines[name] = g.line; i <= g.traits {
+		lines[name] = g.line
+		if i <= g.annotations {
 			texts := make([]string, len(cells))
 			for k, cell := range cells {
-				if texts[k] = string(cell); !utf8.Valid(cell) {
+				texts[k] = string(cell)
+				if !utf8.Valid(cell) {
 					return nil, fmt.Errorf("%s, line %d is not UTF-8 text; save the file as UTF-8", g.in.name, g.line)
 				}
 			}
-			if columns = append(columns, codec.Strings(name, texts, nil)); i == 0 {
+			columns = append(columns, codec.Strings(name, texts, nil))
+			if i == 0 {
 				ids = texts
 			}
 			continue
@@ -133,8 +142,9 @@ func (g *gctFile) readBlock() (*codec.Batch, error) {
 		values := make([]float64, len(cells))
 		for k, cell := range cells {
 			var kind cellKind
-			if values[k], kind = numbers.number(0, cell); kind >= cellWord {
-				return nil, numbers.fault(fmt.Sprintf("%s, line %d", g.in.name, g.line), 0, ids[k], cell)
+			values[k], kind = numbers.number(0, cell)
+			if kind >= cellWord {
+				return nil, numbers.parseError(fmt.Sprintf("%s, line %d", g.in.name, g.line), 0, ids[k], cell)
 			}
 		}
 		columns = append(columns, codec.Floats(name, values))

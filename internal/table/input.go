@@ -65,7 +65,8 @@ func (in *input) begin() error {
 	if info.IsDir() {
 		return fmt.Errorf("%s is a directory; name a file in it", in.name)
 	}
-	if in.regular = info.Mode().IsRegular(); in.regular {
+	in.regular = info.Mode().IsRegular()
+	if in.regular {
 		// The shell may hand over a file that is already part read.
 		if in.start, err = in.file.Seek(0, io.SeekCurrent); err != nil {
 			return in.failure(err)
@@ -77,7 +78,8 @@ func (in *input) begin() error {
 
 func (in *input) decompress(raw io.Reader) error {
 	in.Reader = bufio.NewReaderSize(&countingReader{from: raw, count: &in.read}, readBytes)
-	if in.gzipped = in.startsWith("\x1f\x8b"); in.gzipped {
+	in.gzipped = in.startsWith("\x1f\x8b")
+	if in.gzipped {
 		unzipped, err := gzip.NewReader(in.Reader)
 		if err != nil {
 			return in.failure(err)
@@ -111,7 +113,7 @@ func (in *input) seekable() (*io.SectionReader, error) {
 	return io.NewSectionReader(copied, 0, size), nil
 }
 
-// countingReaderAt keeps the progress of an input that is read out of order.
+// countingReaderAt counts progress for an input that is read out of order.
 type countingReaderAt struct{ in *input }
 
 func (c countingReaderAt) ReadAt(p []byte, offset int64) (int, error) {
@@ -140,7 +142,7 @@ func (in *input) failure(err error) error {
 	return fmt.Errorf("cannot read %s: %s", in.name, err.Error())
 }
 
-// failureBeforeEnd is failure for an error that may be nil, or the table's proper end.
+// failureBeforeEnd is like failure, but passes nil and io.EOF through.
 func (in *input) failureBeforeEnd(err error) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return err
@@ -164,21 +166,21 @@ func (c *countingReader) Read(p []byte) (n int, err error) {
 	return n, c.err
 }
 
-// arrival is the outcome of one read from a pipe.
-type arrival[T any] struct {
+// readResult is the outcome of one read from a pipe.
+type readResult[T any] struct {
 	value T
 	err   error
 }
 
 // readAhead calls read on another goroutine until it fails or in is closed, so
-// that the caller can stop waiting for a quiet pipe.
-func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan arrival[T] {
-	arrivals := make(chan arrival[T], depth)
+// that the caller can stop waiting for an idle pipe.
+func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan readResult[T] {
+	reads := make(chan readResult[T], depth)
 	go func() {
 		for {
 			value, err := read()
 			select {
-			case arrivals <- arrival[T]{value, err}:
+			case reads <- readResult[T]{value, err}:
 			case <-in.closed:
 				return
 			}
@@ -187,5 +189,5 @@ func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan arriv
 			}
 		}
 	}()
-	return arrivals
+	return reads
 }

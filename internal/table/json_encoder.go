@@ -30,7 +30,8 @@ func (e *jsonEncoder) Write(b *codec.Batch) error {
 	for row := range b.Rows() {
 		line := e.out.AvailableBuffer()
 		for i, c := range columns {
-			line, cell = append(line, keys[i]...), c.AppendText(cell[:0], row)
+			line = append(line, keys[i]...)
+			cell = c.AppendText(cell[:0], row)
 			switch {
 			case c.IsNull(row), bare[i] && string(cell) == "NaN":
 				line = append(line, "null"...)
@@ -40,7 +41,8 @@ func (e *jsonEncoder) Write(b *codec.Batch) error {
 				line = appendJSONString(line, cell)
 			}
 		}
-		if e.out.Write(append(line, '}', '\n')); e.out.Len() >= flushBytes || row == b.Rows()-1 {
+		e.out.Write(append(line, '}', '\n'))
+		if e.out.Len() >= flushBytes || row == b.Rows()-1 {
 			if _, err := e.out.WriteTo(e.to); err != nil {
 				return err
 			}

@@ -22,24 +22,24 @@ import (
 var (
 	jsonObjectStart = regexp.MustCompile(`^(?:\s*(?:#|//|` + "```" + `).*[\r\n])*\s*\{\s*(?:["}]|$)`)
 	jsonArrayStart  = regexp.MustCompile(`^\s*\[\s*(?:[{\[]|$)`)
-	// pythonNumbers makes a line valid for checking, if its only fault is Python's NaN and Infinity.
+	// pythonNumbers replaces Python's NaN and Infinity, so that json.Valid accepts the line.
 	pythonNumbers = strings.NewReplacer("NaN", "0", "Infinity", "0")
 )
 
-// spareKeys bounds the columns that the fullest object lacks, as every row pays for each of them.
-const spareKeys = 1000
+// maxExtraKeys limits the columns beyond those of the largest object, as each costs memory in every row.
+const maxExtraKeys = 1000
 
-// keySets bounds the wait for two objects with the same keys.
-const keySets = 10
+// maxKeySets limits how many different sets of keys untilKeysRepeat reads.
+const maxKeySets = 10
 
 // jsonRows reads JSON Lines: an object a line, whose keys name the columns.
 type jsonRows struct {
 	*scanner
 	index map[string]int
 	names []string
-	// settled says that a new key is an error.
-	settled bool
-	fullest int
+	// keysFixed says that a new key is an error.
+	keysFixed bool
+	maxKeys   int
 
 	values []gjson.Result
 	texts  [][]byte
@@ -71,7 +71,7 @@ func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 	}
 	known := len(j.names)
 	if err := j.readObject(); err != nil {
-		// A bad row brings no columns.
+		// A bad row adds no columns.
 		for _, name := range j.names[known:] {
 			delete(j.index, name)
 		}
@@ -81,8 +81,8 @@ func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 	return nil
 }
 
-// readObject reads the current line. After a fault in one key, the others' values are still there.
-func (j *jsonRows) readObject() (fault error) {
+// readObject parses the current line. After an error in one key, it still reads the others.
+func (j *jsonRows) readObject() (rowErr error) {
 	line := string(j.cells[0])
 	if len(j.cells) > 1 || !utf8.ValidString(line) {
 		return fmt.Errorf("%s is not UTF-8 text; save the file as UTF-8", j.place())
@@ -92,42 +92,43 @@ func (j *jsonRows) readObject() (fault error) {
 	keys := 0
 	for key, value := range gjson.Parse(line).ForEach {
 		i, known := j.index[key.Str]
-		switch keys++; {
+		keys++
+		switch {
 		case known && !j.values[i].Exists():
-		case fault != nil:
+		case rowErr != nil:
 			continue
 		case known:
-			fault = fmt.Errorf("%s has the key %s twice; keep one", j.place(), excerpt(key.Str))
+			rowErr = fmt.Errorf("%s has the key %s twice; keep one", j.place(), excerpt(key.Str))
 			continue
-		case j.settled:
-			fault = fmt.Errorf("%s has the key %s, which the first rows lack; give it in the first row too, as null if need be", j.place(), excerpt(key.Str))
+		case j.keysFixed:
+			rowErr = fmt.Errorf("%s has the key %s, which the first rows lack; give it in the first row too, as null if need be", j.place(), excerpt(key.Str))
 			continue
-		case len(j.names) >= min(maxColumns, spareKeys+10*max(j.fullest, keys)):
+		case len(j.names) >= min(maxColumns, maxExtraKeys+10*max(j.maxKeys, keys)):
 			return fmt.Errorf("%s brings the keys to more than %d; the objects must share their keys", j.place(), len(j.names))
 		default:
-			i, j.names = len(j.names), append(j.names, strings.Clone(key.Str))
-			j.index[j.names[i]], j.values, j.texts = i, append(j.values, value), append(j.texts, nil)
+			i = len(j.names)
+			j.names = append(j.names, strings.Clone(key.Str))
+			j.index[j.names[i]] = i
+			j.values = append(j.values, value)
+			j.texts = append(j.texts, nil)
 		}
-		if j.values[i] = value; value.Type == gjson.String {
+		j.values[i] = value
+		if value.Type == gjson.String {
 			j.texts[i] = []byte(value.Str)
 		} else if value.Type != gjson.Null {
 			j.texts[i] = j.cells[0][value.Index:][:len(value.Raw)]
 		}
 	}
-	j.fullest = max(j.fullest, keys)
-	return fault
+	j.maxKeys = max(j.maxKeys, keys)
+	return rowErr
 }
 
-// untilKeysRepeat shows visit a feed's objects until two have the same keys. Unlike
-// the rows that come in time, these are the same when the feed is started again.
+// untilKeysRepeat calls visit for each object until two have the same keys, then rewinds.
+// Unlike a time limit, this picks the same rows when a pipe is replayed.
 func (j *jsonRows) untilKeysRepeat(visit func()) error {
-	start, seen := j.mark(), map[string]bool{}
-	j.keep = true
-	defer func() {
-		j.rewind(start)
-		j.keep = false
-	}()
-	for len(seen) < keySets && (len(seen) == 0 || j.used-start.used < judgedBytes) {
+	start, seen := j.hold(), map[string]bool{}
+	defer j.restore(start)
+	for len(seen) < maxKeySets && (len(seen) == 0 || j.used-start.used < inferenceBytes) {
 		if err := j.scan(context.Background(), nil); errors.Is(err, io.EOF) {
 			break
 		} else if isBadRow(err) {
@@ -157,28 +158,29 @@ func (t *jsonTypes) add(value gjson.Result, text []byte) {
 	if text == nil {
 		return
 	}
-	switch t.values++; {
+	t.values++
+	switch {
 	case value.Type == gjson.String:
 		t.strings++
 	case value.IsBool():
 		t.bools++
 	case value.Type == gjson.Number:
-		if !bytes.ContainsAny(text, ".eE") && holds(codec.KindInt, text) {
+		if !bytes.ContainsAny(text, ".eE") && fitsKind(codec.KindInt, text) {
 			t.ints++
 		}
-		if holds(codec.KindFloat, text) {
+		if fitsKind(codec.KindFloat, text) {
 			t.floats++
 		}
 	}
 }
 
 // kind prefers floats on a pipe, where a fraction may still come.
-func (t jsonTypes) kind(whole bool) codec.Kind {
+func (t jsonTypes) kind(sawAll bool) codec.Kind {
 	switch {
 	case t.values == 0:
 	case t.bools == t.values:
 		return codec.KindBool
-	case t.ints == t.values && (whole || t.floats < t.values):
+	case t.ints == t.values && (sawAll || t.floats < t.values):
 		return codec.KindInt
 	case t.floats == t.values:
 		return codec.KindFloat
@@ -186,23 +188,24 @@ func (t jsonTypes) kind(whole bool) codec.Kind {
 	return codec.KindText
 }
 
-// survey learns the keys and their types: from all of a file, or from the first rows of a pipe.
-func (j *jsonRows) survey(respell respelling) (tallies []tally, types []jsonTypes, whole bool, err error) {
+// inferKeys learns the keys and their types: from all of a file, or from the first rows of a pipe.
+func (j *jsonRows) inferKeys(normalise normaliser) (stats []columnStats, types []jsonTypes, sawAll bool, err error) {
 	visit := func() {
-		tallies, types = append(tallies, make([]tally, len(j.names)-len(tallies))...), append(types, make([]jsonTypes, len(j.names)-len(types))...)
+		stats = append(stats, make([]columnStats, len(j.names)-len(stats))...)
+		types = append(types, make([]jsonTypes, len(j.names)-len(types))...)
 		for i, text := range j.texts {
-			tallies[i].add(respell.apply(text))
+			stats[i].add(normalise.apply(text))
 			types[i].add(j.values[i], text)
 		}
 	}
 	first := j.scanner
-	defer func() { j.scanner, j.settled = first, true }()
+	defer func() { j.scanner, j.keysFixed = first, true }()
 	if !j.in.regular && j.marking {
 		err = j.untilKeysRepeat(visit)
-		return tallies, types, false, err
+		return stats, types, false, err
 	} else if !j.in.regular {
-		whole, err = eachFirstRow(first, j, expiring(), visit)
-		return tallies, types, whole, err
+		sawAll, err = eachFirstRow(first, j, lingerDeadline(), visit)
+		return stats, types, sawAll, err
 	}
 	second, err := j.in.again()
 	if err != nil {
@@ -211,7 +214,7 @@ func (j *jsonRows) survey(respell respelling) (tallies []tally, types []jsonType
 	j.scanner = first.again(second)
 	for {
 		if err := j.scan(context.Background(), nil); errors.Is(err, io.EOF) {
-			return tallies, types, true, nil
+			return stats, types, true, nil
 		} else if err == nil {
 			visit()
 		} else if !j.marking || !isBadRow(err) {
@@ -223,29 +226,30 @@ func (j *jsonRows) survey(respell respelling) (tallies []tally, types []jsonType
 func openJSONLines(s *scanner, o Options) (source, error) {
 	s.literal, s.marking = true, o.MarkBadRows
 	rows := &jsonRows{scanner: s, index: map[string]int{}}
-	tallies, types, whole, err := rows.survey(o.respelling())
+	stats, types, sawAll, err := rows.inferKeys(o.normaliser())
 	if err != nil {
 		return nil, err
 	} else if len(rows.names) == 0 {
 		return nil, fmt.Errorf("%s has no object with a key; each row needs its columns' names", s.in.name)
 	}
-	t := &cellSource{in: s.in, rows: rows, marker: o.marker}
+	t := &cellSource{in: s.in, rows: rows, badRowLog: o.badRowLog}
 	if s.marking && !s.in.regular {
-		t.votes = &votes{scanner: s, tallies: make([]tally, len(rows.names)), fixedMark: true, ahead: rows.ahead}
+		t.votes = &votes{scanner: s, stats: make([]columnStats, len(rows.names)), fixedMark: true, ahead: rows.ahead}
 	}
 	var quoted []string
 	for i, name := range rows.names {
-		t.schema, t.kinds = append(t.schema, Column{Name: name}), append(t.kinds, types[i].kind(whole))
-		// The file says that these are text, as ids often are.
-		if types[i].strings == types[i].values && tallies[i].numbers > 0 {
-			if tallies[i].numeric() && !strings.EqualFold(name, "id") {
+		t.schema = append(t.schema, Column{Name: name})
+		t.kinds = append(t.kinds, types[i].kind(sawAll))
+		// Quoted numbers stay text, because they are often ids.
+		if types[i].strings == types[i].values && stats[i].numbers > 0 {
+			if stats[i].numeric() && !strings.EqualFold(name, "id") {
 				quoted = append(quoted, name)
 			}
-			tallies[i] = tally{cells: 1}
+			stats[i] = columnStats{cells: 1}
 		}
 	}
-	t.cells = judge(t.schema, tallies, whole, false, o)
-	t.cells.decimals = decimals{mark: o.Decimal, presumed: true}
+	t.cells = inferColumns(t.schema, stats, sawAll, false, o)
+	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
 	noticeNames(o.Notice, numbersAsText, quoted)
 	return t, nil
 }

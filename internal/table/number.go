@@ -40,7 +40,8 @@ func parseNumber(cell []byte) (float64, cellKind) {
 	if whole == 0 {
 		return parseAnyNumber(cell)
 	}
-	if rest = rest[whole:]; whole == 1 && mantissa == 0 {
+	rest = rest[whole:]
+	if whole == 1 && mantissa == 0 {
 		whole = 0 // the zero in 0.5 takes no room
 	}
 	if len(rest) > 0 && rest[0] == '.' {

@@ -1,7 +1,7 @@
 // Package table reads users' files as batches, and writes batches as files.
 //
-// Reading streams: memory does not grow with the file. Each input format is a
-// source, and each output format an encoder.
+// Memory does not grow with the file. Each input format is a source, and each
+// output format an encoder.
 package table
 
 import (
@@ -23,20 +23,20 @@ const (
 	linger = 200 * time.Millisecond
 )
 
-// Options overrides what Open would tell from the file.
+// Options overrides what Open would infer from the file.
 type Options struct {
 	Name      string       // what messages call the file, if not its path
-	Notice    func(string) // hears of each guess that the user should know about; may be nil
+	Notice    func(string) // called for each guess that the user should know about; may be nil
 	Classes   string       // the CLS file for a GCT file; by default, one of the same name
-	Missing   []string     // further words and numbers that mean a missing number
+	Missing   []string     // more words and numbers that mean a missing number
 	Dates     string       // "dmy" or "mdy" accepts dates in that order
 	Transpose bool         // each row is a variable, and each numeric column a sample
 
-	// MarkBadRows makes the numbers of a row that cannot be read null, instead of ending there.
-	// It does not apply where each row is a variable.
+	// MarkBadRows gives an unreadable row null numbers instead of stopping at it.
+	// It does not apply to GCT files or with Transpose.
 	MarkBadRows bool
-	Warn        func(string) // hears of marked rows, at a bounded rate and on any goroutine; Notice if nil
-	marker      *marker
+	Warn        func(string) // called for marked rows, at a bounded rate and on any goroutine; Notice if nil
+	badRowLog   *badRowLog
 
 	// The rest concern delimited text.
 	Delimiter byte   // a space means any run of spaces and tabs
@@ -46,7 +46,7 @@ type Options struct {
 	EveryRow  bool   // no row below the header is a comment, a note or a total
 }
 
-// Column describes a column of the file, as judged from the first rows.
+// Column describes a column of the file, as inferred from the first rows.
 type Column struct {
 	Name    string
 	Numeric bool
@@ -59,8 +59,11 @@ type Field struct {
 	Name    string // its name in the batch
 	Number  bool   // as float64, with missing cells null; otherwise unchanged
 	Lenient bool   // with Number: a word is null instead of an error
-	Weight  bool   // with Number: when bad rows are marked, a negative value makes one
+	Weight  bool   // with Number: when bad rows are marked, a negative value is a bad row
 }
+
+// strict reports whether a cell that is not a number makes a bad row.
+func (f *Field) strict() bool { return f.Number && !f.Lenient }
 
 // source reads one format.
 type source interface {
@@ -76,14 +79,14 @@ type Reader struct {
 	in     *input
 	source source
 	index  map[string]int
-	// loose finds a name in any letter case. It is made on first use.
-	loose  map[string][]int
+	// folded maps case-folded names to columns. It is built on first use.
+	folded map[string][]int
 	fields []Field
-	// missing are the numbers that stand for none.
+	// missing are the numeric codes for a missing value.
 	missing []float64
 	// badFields is why the selection cannot be read.
 	badFields error
-	marker    *marker
+	badRowLog *badRowLog
 	rows      int64 // delivered
 }
 
@@ -105,18 +108,21 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 			notice(in.name + ": " + text)
 		}
 	}
-	if o.MarkBadRows = o.MarkBadRows && !o.Transpose; o.MarkBadRows {
-		if o.marker = (&marker{warn: o.Warn}); o.Warn == nil {
-			o.marker.warn = o.Notice
+	o.MarkBadRows = o.MarkBadRows && !o.Transpose
+	if o.MarkBadRows {
+		o.badRowLog = &badRowLog{warn: o.Warn}
+		if o.Warn == nil {
+			o.badRowLog.warn = o.Notice
 		}
 	}
-	r := &Reader{in: in, missing: o.missingNumbers(), marker: o.marker}
-	if err = r.use(openSource(in, o)); err == nil && o.Transpose {
+	r := &Reader{in: in, missing: o.missingNumbers(), badRowLog: o.badRowLog}
+	err = r.use(openSource(in, o))
+	if err == nil && o.Transpose {
 		err = r.use(transpose(in, r.source, o))
 	} else if err == nil {
 		noticeTransposed(r.source.columns(), o)
 	} else if !o.Transpose && !o.MarkBadRows {
-		err = withAdvice(err)
+		err = withHint(err)
 	}
 	if err != nil {
 		_ = in.close() // nothing was written, and err says more
@@ -125,7 +131,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 	return r, nil
 }
 
-// use indexes the columns of a source that opened, and selects them all.
+// use takes the result of opening a source, indexes its columns and selects them all.
 func (r *Reader) use(src source, err error) error {
 	if err != nil {
 		return err
@@ -141,7 +147,7 @@ func (r *Reader) use(src source, err error) error {
 	return nil
 }
 
-// openSource tells the format from the content, as names often mislead.
+// openSource detects the format from the content, as file names often mislead.
 func openSource(in *input, o Options) (source, error) {
 	switch {
 	case in.startsWith("ARROW1\x00\x00"), in.startsWith("\xff\xff\xff\xff"):
@@ -179,13 +185,13 @@ func (r *Reader) Find(name string) (int, error) {
 		return i, nil
 	}
 	columns := r.source.columns()
-	if r.loose == nil {
-		r.loose = map[string][]int{}
+	if r.folded == nil {
+		r.folded = map[string][]int{}
 		for i, c := range columns {
-			r.loose[loosely(c.Name)] = append(r.loose[loosely(c.Name)], i)
+			r.folded[foldName(c.Name)] = append(r.folded[foldName(c.Name)], i)
 		}
 	}
-	if found := r.loose[loosely(name)]; len(found) == 1 {
+	if found := r.folded[foldName(name)]; len(found) == 1 {
 		return found[0], nil
 	} else if len(found) > 1 {
 		return 0, fmt.Errorf("%s has the columns %q and %q, and %q could be either; spell the name as the file does", r.in.name, columns[found[0]].Name, columns[found[1]].Name, name)
@@ -197,7 +203,7 @@ func (r *Reader) Find(name string) (int, error) {
 	return 0, fmt.Errorf("%s has no column %q; its columns are %s", r.in.name, name, listNames(names))
 }
 
-func loosely(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
+func foldName(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
 
 // Select sets the columns of later batches. A column may be selected twice,
 // under different names.
@@ -223,13 +229,13 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
 	if err == nil && r.missing != nil {
-		b, err = withoutCodes(b, r.fields, r.missing)
+		b, err = replaceMissingCodes(b, r.fields, r.missing)
 	}
-	if err == nil && r.marker != nil {
+	if err == nil && r.badRowLog != nil {
 		b, err = r.markNegativeWeights(b)
 	}
 	if err != nil {
-		return nil, withAdvice(err)
+		return nil, withHint(err)
 	}
 	r.rows += int64(b.Rows())
 	return b, nil
@@ -258,8 +264,8 @@ func (r *Reader) Progress() (read, total int64) { return r.in.read.Load(), r.in.
 
 // Close releases the file, and warns of the total of marked rows. It leaves standard input open.
 func (r *Reader) Close() error {
-	if r.marker != nil {
-		r.marker.finish(r.in.name)
+	if r.badRowLog != nil {
+		r.badRowLog.finish(r.in.name)
 	}
 	return r.in.close()
 }

@@ -169,11 +169,11 @@ func TestOptionsOverrideGuesses(t *testing.T) {
 }
 
 func TestColumnsThatStartMissingAreJudgedByLaterRows(t *testing.T) {
-	text := "n,word,none\n" + strings.Repeat(",NA,\n", 3*judgedRows) + "1,a,\n"
+	text := "n,word,none\n" + strings.Repeat(",NA,\n", 3*inferenceRows) + "1,a,\n"
 	for _, content := range []string{text, zipped(t, text)} {
 		got, err := showFile(t, save(t, "in", content), Options{})
 		must(t, err)
-		wantText(t, got, "n#|word|none"+strings.Repeat(" ~|NA|~", 3*judgedRows)+" 1|a|~")
+		wantText(t, got, "n#|word|none"+strings.Repeat(" ~|NA|~", 3*inferenceRows)+" 1|a|~")
 	}
 }
 

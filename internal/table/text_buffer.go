@@ -12,25 +12,25 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// errQuiet says that a pipe gave nothing more in time.
-var errQuiet = errors.New("no more input has arrived")
+// errTimeout means that no more input arrived on a pipe in time.
+var errTimeout = errors.New("no more input has arrived")
 
-// textBuffer is a window on the input, as UTF-8.
+// textBuffer buffers the input, decoded to UTF-8.
 type textBuffer struct {
-	in       *input
-	text     io.Reader
-	arrivals <-chan arrival[[]byte] // nil for a regular file
-	data     []byte
-	used     int   // data[:used] has been scanned
-	keep     bool  // scanned data stays, to be scanned again
-	end      error // what follows data: nil for more, io.EOF or a failure
+	in    *input
+	text  io.Reader
+	reads <-chan readResult[[]byte] // nil for a regular file
+	data  []byte
+	used  int   // data[:used] has been scanned
+	keep  bool  // scanned data stays, to be scanned again
+	end   error // what follows data: nil for more, io.EOF or a failure
 }
 
 func newTextBuffer(in *input) *textBuffer {
 	b := &textBuffer{in: in, text: transform.NewReader(in, unicode.BOMOverride(transform.Nop))}
 	if !in.regular {
 		scratch := make([]byte, readBytes)
-		b.arrivals = readAhead(in, 256, func() ([]byte, error) {
+		b.reads = readAhead(in, 256, func() ([]byte, error) {
 			n, err := b.text.Read(scratch)
 			return bytes.Clone(scratch[:n]), err
 		})
@@ -45,7 +45,7 @@ func (b *textBuffer) fill(ctx context.Context, timeout <-chan time.Time) error {
 	if !b.keep && b.used > 0 {
 		b.data, b.used = b.data[:copy(b.data, b.unread())], 0
 	}
-	if b.arrivals == nil {
+	if b.reads == nil {
 		goal := len(b.data) + readBytes
 		b.data = slices.Grow(b.data, readBytes)
 		for len(b.data) < goal && b.end == nil {
@@ -55,13 +55,13 @@ func (b *textBuffer) fill(ctx context.Context, timeout <-chan time.Time) error {
 		}
 		return nil
 	}
-	for waiting := max(len(b.arrivals), 1); waiting > 0; waiting-- {
+	for waiting := max(len(b.reads), 1); waiting > 0; waiting-- {
 		select {
-		case a := <-b.arrivals:
+		case a := <-b.reads:
 			b.data = append(b.data, a.value...)
 			b.setEnd(a.err)
 		case <-timeout:
-			return errQuiet
+			return errTimeout
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -94,7 +94,8 @@ func (b *textBuffer) lookAhead(ctx context.Context, timeout <-chan time.Time, si
 }
 
 func (b *textBuffer) setEnd(err error) {
-	if b.end = err; err != nil && !errors.Is(err, io.EOF) {
+	b.end = err
+	if err != nil && !errors.Is(err, io.EOF) {
 		b.end = b.in.failure(err)
 	}
 }

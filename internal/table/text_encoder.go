@@ -40,7 +40,8 @@ func (e *textEncoder) Write(b *codec.Batch) error {
 			}
 			e.out = append(e.out, e.delimiter)
 		}
-		if e.endLine(start); len(e.out) >= flushBytes {
+		e.endLine(start)
+		if len(e.out) >= flushBytes {
 			if err := e.flush(); err != nil {
 				return err
 			}
@@ -62,7 +63,8 @@ func (e *textEncoder) appendHeader(columns []codec.Column) {
 
 // endLine replaces the last delimiter of the line that begins at start.
 func (e *textEncoder) endLine(start int) {
-	if e.out = e.out[:len(e.out)-1]; len(e.out) == start {
+	e.out = e.out[:len(e.out)-1]
+	if len(e.out) == start {
 		e.out = append(e.out, `""`...) // most readers skip an empty line
 	}
 	e.out = append(e.out, '\n')
@@ -89,7 +91,8 @@ func (e *textEncoder) appendText(text []byte, quote bool) {
 		return
 	}
 	for _, c := range text {
-		if e.out = append(e.out, c); c == '"' {
+		e.out = append(e.out, c)
+		if c == '"' {
 			e.out = append(e.out, c)
 		}
 	}
@@ -109,7 +112,7 @@ func isFormula(text []byte) bool {
 	case '=', '@':
 		return true
 	case '+', '-':
-		return readingOf(text).kind == cellWord
+		return parseCell(text).kind == cellWord
 	}
 	return false
 }

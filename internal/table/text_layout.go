@@ -7,41 +7,41 @@ import (
 	"strconv"
 )
 
-// The layout is told from this many records, or from fewer if they fill layoutBytes.
+// The layout is inferred from this many records, or from fewer if they fill layoutBytes.
 const (
-	layoutRows      = 200
-	leastLayoutRows = 8
-	layoutBytes     = 1 << 20
+	layoutRows    = 200
+	minLayoutRows = 8
+	layoutBytes   = 1 << 20
 )
 
-// layout says where the table is in a text file, and how it is spelled.
+// layout says where the table starts in a text file, and its dialect and width.
 type layout struct {
 	dialect
 	// start is before the header, or else the first row.
 	start  bookmark
 	header bool
-	// titled says that lines above start were skipped, other than comments.
-	titled bool
+	// hasTitle says that lines above start were skipped, other than comments.
+	hasTitle bool
 	rowSize
 	// rowLabels says that the header has no cell for the first column, as in R's write.table.
 	rowLabels bool
 
-	// The evidence: the records that fit, and the cells and values in those below the header.
-	fitting, cells, values int
-	// good counts the rows that fit and have a value.
-	good int
-	// wordsOnTop says that the record at start has no value.
-	wordsOnTop bool
+	// The records that fit the width, and the cells and values in those below the header.
+	fittingRows, cells, values int
+	// goodRows counts the rows that fit and have a value.
+	goodRows int
+	// startsWithText says that the record at start has no value.
+	startsWithText bool
 	// firstCells is the width of the first record.
 	firstCells int
-	// complete says that more text would not be looked at.
+	// complete says that enough records were seen, so more input would not change the guess.
 	complete bool
 	// tooWide says that the first record has too many cells.
 	tooWide bool
 }
 
-// guessLayout tries each delimiter on what has been read ahead. An earlier one
-// stays unless a later one fits as many rows and finds as many values, and more of either.
+// guessLayout tries each delimiter on the buffered text. A later one wins only if it is
+// no worse in fitting rows and in the share of values, and better in one of them.
 func guessLayout(s *scanner, o Options) layout {
 	if o.Delimiter != 0 {
 		return tryDelimiter(s, o.Delimiter, o)
@@ -50,30 +50,30 @@ func guessLayout(s *scanner, o Options) layout {
 	for _, delimiter := range []byte{'\t', ';', ',', '|', ' '} {
 		if next := tryDelimiter(s, delimiter, o); next.tooWide {
 			return layout{dialect: next.dialect, start: s.mark()}
-		} else if max(next.padded, next.firstCells) > 1 && (best.delimiter == 0 || next.beats(best)) {
+		} else if max(next.padded, next.firstCells) > 1 && (best.delimiter == 0 || next.betterThan(best)) {
 			best = next
 		}
 	}
-	// One column may have spaces in its name, and decimal commas or timestamps below it.
+	// A one-column file can look delimited: by spaces in its name, decimal commas or timestamps.
 	single := tryDelimiter(s, noDelimiter, o)
-	doubtful := single.values > 0 && (best.firstCells == 1 || best.values == 0) || best.delimiter == ' ' && best.values == 0
-	if best.delimiter == 0 || best.padded == 1 && best.header || doubtful && single.beats(best) {
+	weak := single.values > 0 && (best.firstCells == 1 || best.values == 0) || best.delimiter == ' ' && best.values == 0
+	if best.delimiter == 0 || best.padded == 1 && best.header || weak && single.betterThan(best) {
 		return single
 	}
 	return best
 }
 
-func (l layout) beats(other layout) bool {
+func (l layout) betterThan(other layout) bool {
 	share := cmp.Compare(l.values*max(other.cells, 1), other.values*max(l.cells, 1))
-	return l.fitting >= other.fitting && share >= 0 && (l.fitting > other.fitting || share > 0)
+	return l.fittingRows >= other.fittingRows && share >= 0 && (l.fittingRows > other.fittingRows || share > 0)
 }
 
 func tryDelimiter(s *scanner, delimiter byte, o Options) layout {
 	l := layout{dialect: dialect{delimiter: delimiter}, start: s.mark()}
-	head, faults := l.sketchHead(s.preview(l.dialect))
-	if faults > 0 && bytes.Contains(s.unread(), []byte(`\"`)) {
+	head, unsplit := l.summariseHead(s.preview(l.dialect))
+	if unsplit > 0 && bytes.Contains(s.unread(), []byte(`\"`)) {
 		escaped := dialect{delimiter: delimiter, backslash: true}
-		if other, fewer := l.sketchHead(s.preview(escaped)); fewer < faults {
+		if other, fewer := l.summariseHead(s.preview(escaped)); fewer < unsplit {
 			head, l.dialect = other, escaped
 		}
 	}
@@ -82,7 +82,7 @@ func tryDelimiter(s *scanner, delimiter byte, o Options) layout {
 }
 
 // fit finds the header and the rows among the first records.
-func (l *layout) fit(head []sketch, o Options) {
+func (l *layout) fit(head []recordSummary, o Options) {
 	body := withoutComments(head, l.delimiter, o)
 	if len(body) == 0 {
 		return
@@ -96,39 +96,43 @@ func (l *layout) fit(head []sketch, o Options) {
 		}
 	}
 	if first > 0 {
-		if start = l.findHeader(body, first); o.SkipLines != nil && start > 0 {
+		start = l.findHeader(body, first)
+		if o.SkipLines != nil && start > 0 {
 			start, l.rowLabels = 0, false
 		}
 	}
 	top := body[start]
-	l.start, l.titled, l.wordsOnTop = top.start, start > 0, top.values == 0
-	l.header = o.Header == "yes" || o.Header == "" && (top.words > 0 || top.first == "" && top.counting || top.quoted && start+1 < len(body) && !body[start+1].quoted)
-	switch l.rowLabels = l.rowLabels && l.header; {
+	l.start, l.hasTitle, l.startsWithText = top.start, start > 0, top.values == 0
+	l.header = o.Header == "yes" || o.Header == "" && (top.words > 0 || top.first == "" && top.numbered || top.quoted && start+1 < len(body) && !body[start+1].quoted)
+	l.rowLabels = l.rowLabels && l.header
+	switch {
 	case l.rowLabels:
-	case !l.header && o.MarkBadRows && first >= 0: // the first row has no more say than the others
+	case !l.header && o.MarkBadRows && first >= 0: // the first row may be bad, so use the usual width
 		l.width = l.padded
-	case !l.header, !l.canHead(top):
+	case !l.header, !l.canBeHeader(top):
 		l.width, l.padded = len(top.shapes), len(top.shapes)
 	default:
 		l.width, l.padded = max(l.width, top.used), max(l.padded, len(top.shapes))
 	}
-	l.weigh(body[start:])
+	l.countRows(body[start:])
 }
 
-// weigh gathers the evidence from the table's first records.
-func (l *layout) weigh(table []sketch) {
+// countRows counts the rows, cells and values that fit the layout.
+func (l *layout) countRows(table []recordSummary) {
 	for i, k := range table {
 		if i == 0 && l.header {
-			l.fitting++
+			l.fittingRows++
 		} else if len(k.shapes) >= l.width && len(k.shapes) <= l.padded && k.used <= l.width && len(k.shapes) > 0 {
-			l.fitting, l.cells, l.values = l.fitting+1, l.cells+l.width, l.values+k.values
-			l.good += min(k.values, 1)
+			l.fittingRows++
+			l.cells += l.width
+			l.values += k.values
+			l.goodRows += min(k.values, 1)
 		}
 	}
 }
 
 // withoutComments drops comments and empty rows. It keeps a comment that heads the columns, as NumPy writes one.
-func withoutComments(head []sketch, delimiter byte, o Options) (body []sketch) {
+func withoutComments(head []recordSummary, delimiter byte, o Options) (body []recordSummary) {
 	for i, k := range head {
 		switch {
 		case k.used == 0, len(body) > 0 && k.comment:
@@ -146,11 +150,12 @@ func withoutComments(head []sketch, delimiter byte, o Options) (body []sketch) {
 	return body
 }
 
-// usualWidth weighs each record by its values, as titles and notes have few.
-func usualWidth(body []sketch) (width int) {
+// usualWidth returns the most common width. Records count by their values, as titles and notes have few.
+func usualWidth(body []recordSummary) (width int) {
 	weights := map[int]int{}
 	for _, k := range body {
-		if weights[len(k.shapes)] += 1 + 2*k.values; weights[len(k.shapes)] >= weights[width] {
+		weights[len(k.shapes)] += 1 + 2*k.values
+		if weights[len(k.shapes)] >= weights[width] {
 			width = len(k.shapes)
 		}
 	}
@@ -158,44 +163,46 @@ func usualWidth(body []sketch) (width int) {
 }
 
 // firstDataRow returns the first record that has values where the later ones do, or -1.
-func firstDataRow(body []sketch, width int) int {
-	rows := slices.DeleteFunc(slices.Clone(body), func(k sketch) bool { return len(k.shapes) != width || k.values == 0 })
+func firstDataRow(body []recordSummary, width int) int {
+	rows := slices.DeleteFunc(slices.Clone(body), func(k recordSummary) bool { return len(k.shapes) != width || k.values == 0 })
 	// A value outweighs one word, so that a stray word leaves a row as data.
-	lead := [...]int{shapeValue: 3, shapeWord: -2}
-	leads := make([]int, width)
+	score := [...]int{shapeValue: 3, shapeWord: -2}
+	scores := make([]int, width)
 	for _, k := range rows[len(rows)/2:] {
 		for j, s := range k.shapes {
-			leads[j] += lead[s]
+			scores[j] += score[s]
 		}
 	}
-	return slices.IndexFunc(body, func(k sketch) bool {
+	return slices.IndexFunc(body, func(k recordSummary) bool {
 		if len(k.shapes) != width || k.values == 0 {
 			return false
 		}
 		sum := 0
 		for j, s := range k.shapes {
-			if leads[j] > 0 {
-				sum += lead[s]
+			if scores[j] > 0 {
+				sum += score[s]
 			}
 		}
 		return sum > 0
 	})
 }
 
-func (l *layout) canHead(k sketch) bool { return len(k.shapes) >= l.width && k.used <= l.padded }
+func (l *layout) canBeHeader(k recordSummary) bool {
+	return len(k.shapes) >= l.width && k.used <= l.padded
+}
 
-// findHeader returns the fullest record above the data: of equals the first, unless an empty line follows it.
-// With no such record, it skips only lines that are clearly titles.
-func (l *layout) findHeader(body []sketch, first int) int {
-	header, most, parted := -1, l.width/2, false
+// findHeader returns the record with the most names above the data. The first wins a tie,
+// unless an empty line follows it. Without a header, only clear titles are skipped.
+func (l *layout) findHeader(body []recordSummary, first int) int {
+	header, most, afterGap := -1, l.width/2, false
 	for i, k := range body[:first] {
 		names := k.words + k.values
 		if names > 0 && k.first == "" {
 			names++
 		}
-		parted = parted || k.start.gap > 0
-		if l.canHead(k) && (names > most || names == most && parted && header >= 0) {
-			header, most, parted = i, names, false
+		afterGap = afterGap || k.start.gap > 0
+		if l.canBeHeader(k) && (names > most || names == most && afterGap && header >= 0) {
+			header, most, afterGap = i, names, false
 		}
 	}
 	for i := first - 1; i >= 0 && most < l.width && l.width == l.padded; i-- {
@@ -207,15 +214,15 @@ func (l *layout) findHeader(body []sketch, first int) int {
 	if header >= 0 {
 		return header
 	}
-	if slices.ContainsFunc(body[:first], func(k sketch) bool { return k.words != 1 || k.values > 0 || len(k.shapes) == 0 }) {
+	if slices.ContainsFunc(body[:first], func(k recordSummary) bool { return k.words != 1 || k.values > 0 || len(k.shapes) == 0 }) {
 		return 0
 	}
 	return first
 }
 
-// hasRowLabels says whether the first cells could be R's row names. A bare number
-// before a comma is more likely the start of a decimal, and before a space a date is a timestamp's.
-func (l *layout) hasRowLabels(rows []sketch) bool {
+// hasRowLabels reports whether the first cells could be R's row names. It rejects those that
+// may be half of a split value: "1" of "1,5", or the date of "2024-01-31 14:30".
+func (l *layout) hasRowLabels(rows []recordSummary) bool {
 	seen := map[string]bool{}
 	for _, k := range rows {
 		_, notWhole := strconv.Atoi(k.first)

@@ -5,18 +5,18 @@ import (
 	"context"
 )
 
-// guessPastBadRows is guessLayout for text whose first rows may be bad. It also returns how many good rows make the guess safe.
-func guessPastBadRows(s *scanner, o Options) (l layout, rowsNeeded int) {
+// guessTolerantly is guessLayout for text whose first rows may be bad. It also returns how many good rows make the guess safe.
+func guessTolerantly(s *scanner, o Options) (l layout, rowsNeeded int) {
 	l = guessLayout(s, o)
 	plain, hasPlain := plainLayout(s, o)
-	elaborate := l.titled || l.rowLabels
-	if hasPlain && (!l.header || l.width == 1 || l.titled && !l.wordsOnTop || l.good < max(plain.good, 1) || l.good == plain.good && elaborate) {
-		l, elaborate = plain, false
+	unusual := l.hasTitle || l.rowLabels
+	if hasPlain && (!l.header || l.width == 1 || l.hasTitle && !l.startsWithText || l.goodRows < max(plain.goodRows, 1) || l.goodRows == plain.goodRows && unusual) {
+		l, unusual = plain, false
 	}
 	switch {
-	case elaborate, hasPlain && l.delimiter != plain.delimiter:
-		return l, leastLayoutRows
-	case l.header && l.wordsOnTop:
+	case unusual, hasPlain && l.delimiter != plain.delimiter:
+		return l, minLayoutRows
+	case l.header && l.startsWithText:
 		return l, 1
 	}
 	return l, 3
@@ -29,20 +29,20 @@ func plainLayout(s *scanner, o Options) (l layout, ok bool) {
 		delimiters = []byte{o.Delimiter}
 	}
 	for _, delimiter := range delimiters {
-		l = layout{dialect: dialect{delimiter: delimiter}, header: true, wordsOnTop: true}
-		head, _ := l.sketchHead(s.preview(l.dialect))
+		l = layout{dialect: dialect{delimiter: delimiter}, header: true, startsWithText: true}
+		head, _ := l.summariseHead(s.preview(l.dialect))
 		body := withoutComments(head, delimiter, o)
 		if o.Header != "no" && len(body) > 0 && body[0].used > 1 && body[0].words > 0 && body[0].values == 0 {
 			l.start, l.width, l.padded = body[0].start, body[0].used, len(body[0].shapes)
-			l.weigh(body)
+			l.countRows(body)
 			return l, true
 		}
 	}
 	return l, false
 }
 
-// guessLineByLine tells a feed's layout, or that it is JSON Lines, from as few lines as it safely can. A feed that is
-// started again arrives all at once, and must be read as it was when it came slowly.
+// guessLineByLine infers the layout, or detects JSON Lines, from as few lines as is safe.
+// A replayed pipe arrives all at once, and must get the same layout as when it came slowly.
 func guessLineByLine(s *scanner, o Options) (layout, error) {
 	for seen, guesses := 0, 0; ; {
 		length := bytes.IndexAny(s.unread()[seen:], lineEnds)
@@ -55,7 +55,7 @@ func guessLineByLine(s *scanner, o Options) (layout, error) {
 		head, line := s.preview(s.dialect), s.unread()[seen:]
 		if length >= 0 {
 			line, seen = line[:length], seen+length+1
-			head.data, head.end = s.data[:s.used+seen], errQuiet
+			head.data, head.end = s.data[:s.used+seen], errTimeout
 			if length == 0 || bytes.HasPrefix(line, []byte("# ")) {
 				continue
 			}
@@ -63,17 +63,19 @@ func guessLineByLine(s *scanner, o Options) (layout, error) {
 		if o.Delimiter == 0 && isJSONObject(line) {
 			return layout{}, errJSONLines
 		}
-		l, rowsNeeded := guessPastBadRows(head, o)
-		if guesses++; l.good >= rowsNeeded || l.complete || length < 0 || guesses > 2*layoutRows {
+		l, rowsNeeded := guessTolerantly(head, o)
+		guesses++
+		if l.goodRows >= rowsNeeded || l.complete || length < 0 || guesses > 2*layoutRows {
 			return l, nil
 		}
 	}
 }
 
-func (f *delimitedFile) guessDespiteBadRows() (err error) {
-	if f.layout, err = guessLineByLine(f.scanner, f.Options); err == nil && f.in.regular {
+func (f *delimitedFile) guessWhileMarking() (err error) {
+	f.layout, err = guessLineByLine(f.scanner, f.Options)
+	if err == nil && f.in.regular {
 		return f.guessFromFirstRows()
 	}
-	f.quiet = expiring()
+	f.deadline = lingerDeadline()
 	return err
 }

@@ -19,9 +19,9 @@ type delimitedFile struct {
 	*scanner
 	Options
 	layout layout
-	// quiet is closed once a pipe has had its time to deliver the first rows.
-	quiet <-chan time.Time
-	// header is kept while bad rows are marked.
+	// deadline is closed once a pipe has had its time to deliver the first rows.
+	deadline <-chan time.Time
+	// header has the names if bad rows are marked, to detect a repeated header.
 	header [][]byte
 }
 
@@ -42,40 +42,42 @@ func openDelimited(s *scanner, o Options) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	tallies, noRows, respell := make([]tally, len(columns)), true, o.respelling()
-	whole, err := eachFirstRow(s, f.rowsOf(s), f.quiet, func() {
+	stats, noRows, normalise := make([]columnStats, len(columns)), true, o.normaliser()
+	sawAll, err := eachFirstRow(s, f.rowsOf(s), f.deadline, func() {
 		noRows = false
 		for i, cell := range s.cells {
-			tallies[i].add(respell.apply(cell))
+			stats[i].add(normalise.apply(cell))
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	if !whole {
-		whole = f.tallyLateColumns(tallies)
+	if !sawAll {
+		sawAll = f.inferLateColumns(stats)
 	}
 	if rowLabels {
-		tallies[0] = tally{cells: 1}
+		stats[0] = columnStats{cells: 1}
 	}
 	rows := f.rowsOf(s)
-	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: judge(columns, tallies, whole, noRows, o), marker: o.marker}
+	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: inferColumns(columns, stats, sawAll, noRows, o), badRowLog: o.badRowLog}
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
 	if s.marking && !s.in.regular {
-		// The rows that came in time differ from one start of a feed to the next.
-		t.votes = &votes{scanner: s, tallies: make([]tally, len(columns)), fixedMark: o.Decimal != 0, ahead: rows.ahead}
-		t.cells.mark, tallies, rows.allNumeric = 0, t.votes.tallies, true
+		// Which rows arrive before the deadline varies between runs, so the types are voted on instead.
+		t.votes = &votes{scanner: s, stats: make([]columnStats, len(columns)), fixedMark: o.Decimal != 0, ahead: rows.ahead}
+		t.cells.mark = 0
+		stats = t.votes.stats
+		rows.allNumeric = true
 	}
-	f.settleDecimals(&t.cells.decimals, tallies)
+	f.configureDecimals(&t.cells.decimals, stats)
 	f.noticeHeader(columns)
 	return t, nil
 }
 
-// expiring returns a channel that is closed after linger, so that it can end several waits.
-func expiring() <-chan time.Time {
-	quiet := make(chan time.Time)
-	time.AfterFunc(linger, func() { close(quiet) })
-	return quiet
+// lingerDeadline returns a channel that is closed after linger, so that it can end several waits.
+func lingerDeadline() <-chan time.Time {
+	deadline := make(chan time.Time)
+	time.AfterFunc(linger, func() { close(deadline) })
+	return deadline
 }
 
 // findLayout moves to the table's first record.
@@ -87,7 +89,7 @@ func (f *delimitedFile) findLayout() error {
 	}
 	guess := f.guessFromFirstRows
 	if f.marking {
-		guess = f.guessDespiteBadRows
+		guess = f.guessWhileMarking
 	}
 	if err := guess(); err != nil {
 		return err
@@ -100,7 +102,7 @@ func (f *delimitedFile) findLayout() error {
 	if f.layout.width == 0 {
 		return io.EOF
 	}
-	if f.layout.titled {
+	if f.layout.hasTitle {
 		f.Notice(fmt.Sprintf("the table starts on line %d, and what is above it is skipped; give --skip-lines to choose", f.line))
 	}
 	return nil
@@ -109,16 +111,16 @@ func (f *delimitedFile) findLayout() error {
 // guessFromFirstRows reads ahead until it has seen rows of data.
 func (f *delimitedFile) guessFromFirstRows() error {
 	for size := readBytes; ; size = min(2*len(f.unread()), maxRowBytes) {
-		f.quiet = expiring()
-		f.lookAhead(context.Background(), f.quiet, size)
+		f.deadline = lingerDeadline()
+		f.lookAhead(context.Background(), f.deadline, size)
 		if f.marking {
-			f.layout, _ = guessPastBadRows(f.scanner, f.Options)
+			f.layout, _ = guessTolerantly(f.scanner, f.Options)
 		} else {
 			f.layout = guessLayout(f.scanner, f.Options)
 		}
-		enough := f.layout.complete || f.layout.cells > 0 && (len(f.unread()) < size || f.layout.fitting >= leastLayoutRows)
+		enough := f.layout.complete || f.layout.cells > 0 && (len(f.unread()) < size || f.layout.fittingRows >= minLayoutRows)
 		if enough || f.end != nil || len(f.unread()) > maxRowBytes {
-			return nil //nolint:nilerr // the rows meet the end in their turn
+			return nil //nolint:nilerr // reading the rows will report f.end
 		}
 		if err := f.fillUntil(context.Background(), nil, lineEnds); err != nil {
 			return err
@@ -151,7 +153,8 @@ func (f *delimitedFile) nameColumns() (columns []Column, rowLabels bool, err err
 	default:
 		names[0] = uncommented(names[0])
 	}
-	if f.gap = 0; l.rowLabels {
+	f.gap = 0
+	if l.rowLabels {
 		names = slices.Insert(names, 0, nil)
 	}
 	columns = make([]Column, l.width)
@@ -204,9 +207,9 @@ func (f *delimitedFile) rowsOf(s *scanner) *dataRows {
 	return &dataRows{scanner: s, header: f.header, everyRow: f.EveryRow, notice: func(string) {}}
 }
 
-// eachRowAgain reads a regular file a second time while visit wants more, and reports whether
-// it reached the end. It leaves faults in the file for the first reader to meet in their turn.
-func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (whole bool) {
+// eachRowAgain reads a regular file a second time until visit returns false, and reports
+// whether it reached the end. It ignores errors, which the main reader will report.
+func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (sawAll bool) {
 	if !f.in.regular {
 		return false
 	}
@@ -222,37 +225,38 @@ func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (wh
 		err = cmp.Or(err, s.record(context.Background(), nil))
 	}
 	for rows := f.rowsOf(s); err == nil || s.marking && isBadRow(err); {
-		if err = rows.scan(context.Background(), nil); err == nil && !visit(s.cells) {
+		err = rows.scan(context.Background(), nil)
+		if err == nil && !visit(s.cells) {
 			break
 		}
 	}
 	return errors.Is(err, io.EOF)
 }
 
-// tallyLateColumns finds the first values of the columns that start with missing ones.
-func (f *delimitedFile) tallyLateColumns(tallies []tally) (whole bool) {
+// inferLateColumns finds the first values of the columns that start with missing ones.
+func (f *delimitedFile) inferLateColumns(stats []columnStats) (sawAll bool) {
 	var late []int
-	respell := f.respelling()
-	for i, t := range tallies {
+	normalise := f.normaliser()
+	for i, t := range stats {
 		if t.cells == 0 {
 			late = append(late, i)
 		}
 	}
 	return len(late) > 0 && f.eachRowAgain(func(cells [][]byte) bool {
 		late = slices.DeleteFunc(late, func(i int) bool {
-			tallies[i].add(respell.apply(cells[i]))
-			return tallies[i].cells >= judgedRows
+			stats[i].add(normalise.apply(cells[i]))
+			return stats[i].cells >= inferenceRows
 		})
 		return len(late) > 0
 	})
 }
 
-func (f *delimitedFile) settleDecimals(d *decimals, tallies []tally) {
+func (f *delimitedFile) configureDecimals(d *decimals, stats []columnStats) {
 	if f.Decimal != 0 {
 		d.mark = f.Decimal
 		return
 	}
-	d.announce = func(mark byte) {
+	d.notify = func(mark byte) {
 		if mark == ',' {
 			f.Notice("numbers are read with a decimal comma; give --decimal point if that is wrong")
 		} else if f.delimiter == ';' {
@@ -262,15 +266,15 @@ func (f *delimitedFile) settleDecimals(d *decimals, tallies []tally) {
 	d.search = func() (mark byte) {
 		f.eachRowAgain(func(cells [][]byte) bool {
 			for i, cell := range cells {
-				if tallies[i].numeric() {
-					mark = cmp.Or(mark, readingOf(cell).mark)
+				if stats[i].numeric() {
+					mark = cmp.Or(mark, parseCell(cell).mark)
 				}
 			}
 			return mark == 0
 		})
 		return mark
 	}
-	d.settle(d.mark)
-	// Where commas part the cells, a decimal comma needs evidence in the first rows.
-	d.presumed = d.mark == 0 && f.delimiter == ',' && !slices.ContainsFunc(tallies, func(t tally) bool { return t.ambiguous > 0 })
+	d.setMark(d.mark)
+	// In a comma-separated file, a decimal comma must show in the first rows.
+	d.assumePoint = d.mark == 0 && f.delimiter == ',' && !slices.ContainsFunc(stats, func(t columnStats) bool { return t.ambiguous > 0 })
 }

@@ -14,7 +14,7 @@ import (
 // footerBytes is the most text that can follow a table as notes.
 const footerBytes = 64 << 10
 
-// dataRows picks the rows of data out of the records below a header.
+// dataRows reads the data rows below a header, and skips comments, blanks and a footer.
 type dataRows struct {
 	*scanner
 	everyRow bool
@@ -24,23 +24,23 @@ type dataRows struct {
 	allNumeric bool
 	notice     func(string)
 
-	blanks, owed              int // such rows passed, and those known to be data
+	blanks, pendingBlanks     int // empty rows passed, and those to return because data follows
 	afterBlank, noticedBlanks bool
 }
 
 func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
-	for d.owed == 0 {
-		fault := d.record(ctx, timeout)
-		if fault != nil && !isBadRow(fault) {
-			return d.stopAt(ctx, fault)
+	for d.pendingBlanks == 0 {
+		rowErr := d.record(ctx, timeout)
+		if rowErr != nil && !isBadRow(rowErr) {
+			return d.classifyError(ctx, rowErr)
 		}
-		parted := d.gap > 0 || d.afterBlank
+		afterGap := d.gap > 0 || d.afterBlank
 		if d.width == 1 {
 			d.blanks += d.gap
 		}
-		d.gap, d.afterBlank = 0, fault == nil && d.isBlank()
+		d.gap, d.afterBlank = 0, rowErr == nil && d.isBlank()
 		switch {
-		case d.everyRow, fault != nil:
+		case d.everyRow, rowErr != nil:
 		case d.afterBlank:
 			if d.allNumeric {
 				d.blanks++
@@ -50,36 +50,36 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 			continue
 		case d.isComment():
 			continue
-		case d.marking && !d.in.regular && !d.isTotal(): // a feed's last line may just be its latest
-		case d.isNote(parted) || d.isTotal():
+		case d.marking && !d.in.regular && !d.isTotal(): // on a pipe, more data may follow what looks like a note
+		case d.isNote(afterGap) || d.isTotal():
 			if footer, err := d.startsFooter(ctx); err != nil {
 				return err
 			} else if footer {
 				return io.EOF
 			}
 		}
-		if d.blanks == 0 && fault != nil {
+		if d.blanks == 0 && rowErr != nil {
 			d.row++
-			return badRow{fmt.Errorf("%s, row %d%s", d.in.name, d.row, strings.TrimPrefix(fault.Error(), d.in.name))}
+			return badRow{fmt.Errorf("%s, row %d%s", d.in.name, d.row, strings.TrimPrefix(rowErr.Error(), d.in.name))}
 		} else if d.blanks == 0 {
 			return d.accept()
 		}
 		d.rewind(d.start)
-		d.owed, d.blanks, d.gap = d.blanks, 0, 0
+		d.pendingBlanks, d.blanks, d.gap = d.blanks, 0, 0
 	}
-	d.owed--
+	d.pendingBlanks--
 	d.row++
 	d.cells = slices.Grow(d.cells[:0], d.width)[:d.width]
 	clear(d.cells)
 	return nil
 }
 
-// stopAt tells a record that cannot be split from the end of the input, or of the wait for it.
-func (d *dataRows) stopAt(ctx context.Context, err error) error {
+// classifyError makes a badRow of a record that cannot be split. Other errors pass through.
+func (d *dataRows) classifyError(ctx context.Context, err error) error {
 	if errors.Is(err, io.EOF) && d.blanks > 0 && d.width > 1 {
 		d.noticeBlanks()
 	}
-	if errors.Is(err, d.end) || errors.Is(err, errQuiet) || ctx.Err() != nil {
+	if errors.Is(err, d.end) || errors.Is(err, errTimeout) || ctx.Err() != nil {
 		return err
 	}
 	return badRow{err}
@@ -93,14 +93,16 @@ func (d *dataRows) ahead() cellRows {
 }
 
 func (d *dataRows) accept() error {
-	if d.row++; !d.fits() {
+	d.row++
+	if !d.fits() {
 		advice := "quote any cell that holds the delimiter"
 		if d.row == 1 {
 			advice += ", or give --delimiter or --skip-lines"
 		}
 		return badRow{fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), len(d.cells), d.width, advice)}
 	}
-	if d.cells = d.cells[:d.width]; d.header != nil && slices.EqualFunc(d.cells, d.header, bytes.Equal) {
+	d.cells = d.cells[:d.width]
+	if d.header != nil && slices.EqualFunc(d.cells, d.header, bytes.Equal) {
 		return badRow{fmt.Errorf("%s repeats the header", d.place())}
 	}
 	return nil
@@ -131,7 +133,7 @@ func (s *scanner) looksLikeComment() bool {
 // uncommented returns a name without the "# " that NumPy puts before a header.
 func uncommented(name []byte) []byte { return bytes.TrimPrefix(name, []byte("# ")) }
 
-// isComment leaves a record that fits the table as data, unless it is a comment beyond doubt.
+// isComment is stricter than looksLikeComment for a record that would fit the table.
 func (d *dataRows) isComment() bool {
 	if !d.looksLikeComment() {
 		return false
@@ -139,15 +141,15 @@ func (d *dataRows) isComment() bool {
 	return !d.fits() || d.delimiter == ' ' && len(d.cells[0]) == 1 || bytes.HasPrefix(d.cells[0], []byte("# ")) && allEmpty(d.cells[1:])
 }
 
-// isNote tells prose from a row that is cut short.
-func (d *dataRows) isNote(parted bool) bool {
+// isNote reports whether the record is prose, rather than a row that is cut short.
+func (d *dataRows) isNote(afterGap bool) bool {
 	if d.fits() {
-		return parted && d.width > 1 && allEmpty(d.cells[1:]) && bytes.IndexByte(d.cells[0], ' ') >= 0 && shapeOf(d.cells[0]) == shapeWord
+		return afterGap && d.width > 1 && allEmpty(d.cells[1:]) && bytes.IndexByte(d.cells[0], ' ') >= 0 && shapeOf(d.cells[0]) == shapeWord
 	}
 	if d.delimiter == ' ' {
-		return shapeOf(d.cells[0]) == shapeWord && (parted || len(d.cells) > 1 && !anyValue(d.cells))
+		return shapeOf(d.cells[0]) == shapeWord && (afterGap || len(d.cells) > 1 && !anyValue(d.cells))
 	}
-	return !anyValue(d.cells) && (parted || bytes.IndexByte(d.cells[0], ' ') >= 0)
+	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0)
 }
 
 var totalLabels = [][]byte{[]byte("total"), []byte("totals"), []byte("grand total"), []byte("sum")}
@@ -183,7 +185,7 @@ func (d *dataRows) startsFooter(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// dataFollows looks at what has arrived. A faulty record counts as data, to be met in its turn.
+// dataFollows reports whether the buffered text has more data. A broken record counts, so that it is reported later.
 func (d *dataRows) dataFollows(ctx context.Context) bool {
 	for rest := (dataRows{scanner: d.preview(d.dialect)}); ; {
 		if err := rest.record(ctx, nil); err != nil {
@@ -197,7 +199,8 @@ func (d *dataRows) dataFollows(ctx context.Context) bool {
 // awaitDataOrEnd waits until it is certain whether the current record starts a footer.
 func (d *dataRows) awaitDataOrEnd(ctx context.Context) error {
 	defer func(keep bool) { d.keep = keep }(d.keep)
-	for d.keep = true; d.end == nil && len(d.unread()) <= footerBytes && !d.dataFollows(ctx); {
+	d.keep = true
+	for d.end == nil && len(d.unread()) <= footerBytes && !d.dataFollows(ctx) {
 		if err := d.fill(ctx, nil); err != nil {
 			d.rewind(d.start)
 			return err

@@ -21,7 +21,7 @@ const (
 
 var errTooWide = fmt.Errorf("the row has more than %d cells; check that each row is on its own line", maxColumns)
 
-// dialect is how a text table's cells are told apart.
+// dialect is how a text table is split into cells.
 type dialect struct {
 	// delimiter is a space for any run of spaces and tabs.
 	delimiter byte
@@ -39,13 +39,13 @@ type position struct {
 	lines   int  // lines scanned
 	line    int  // where the current record starts
 	row     int  // number of the current row of data
-	afterCR bool // a line feed that comes next ends no line
+	afterCR bool // the last line ended in CR, so a following LF belongs to it
 	gap     int  // empty lines passed, until the caller resets it
 	// inLongLine says that the rest of a line that was too long is still to be dropped.
 	inLongLine bool
 }
 
-// bookmark is a place to scan again from. A fill spoils it, unless the buffer keeps its data.
+// bookmark is a place to rewind to. A fill invalidates it, unless keep is set.
 type bookmark struct {
 	used int
 	position
@@ -60,8 +60,8 @@ type scanner struct {
 	// marking says that scanning goes on after a bad row.
 	marking   bool
 	cells     [][]byte // the current record, valid until the next
-	quoted    bool     // its first cell is
-	start     bookmark // before it
+	quoted    bool     // its first cell was quoted
+	start     bookmark // where it starts
 	unescaped []byte   // backs the cells that held escaped quotes
 }
 
@@ -69,11 +69,22 @@ func (s *scanner) mark() bookmark { return bookmark{s.used, s.position} }
 
 func (s *scanner) rewind(to bookmark) { s.used, s.position = to.used, to.position }
 
-// preview returns a scanner of what has been read ahead, which ends in errQuiet if the input goes on.
+// hold keeps the text from here on buffered, until restore rewinds to it.
+func (s *scanner) hold() bookmark {
+	s.keep = true
+	return s.mark()
+}
+
+func (s *scanner) restore(to bookmark) {
+	s.rewind(to)
+	s.keep = false
+}
+
+// preview returns a scanner of what has been read ahead, which ends in errTimeout if the input goes on.
 func (s *scanner) preview(d dialect) *scanner {
 	b := &textBuffer{in: s.in, data: s.data, used: s.used, end: s.end}
 	if b.end == nil {
-		b.end = errQuiet
+		b.end = errTimeout
 	}
 	return &scanner{textBuffer: b, position: s.position, dialect: d, rowSize: s.rowSize, marking: s.marking}
 }
@@ -94,27 +105,28 @@ func (s *scanner) place() string {
 	return fmt.Sprintf("%s, row %d (line %d)", s.in.name, s.row, s.line)
 }
 
-// record moves to the next line that is not empty. After errQuiet or the end of ctx it can be called again.
+// record moves to the next line that is not empty. After errTimeout or the end of ctx it can be called again.
 func (s *scanner) record(ctx context.Context, timeout <-chan time.Time) error {
 	for {
 		if s.inLongLine {
-			s.leaveLongLine()
+			s.skipLongLine()
 		}
 		s.skipEmptyLines()
-		awaited := lineEnds
-		if s.start = s.mark(); len(s.unread()) > 0 {
+		waitFor := lineEnds
+		s.start = s.mark()
+		if len(s.unread()) > 0 {
 			var err error
 			if s.marking {
-				awaited, err = s.splitOrSalvage()
+				waitFor, err = s.splitOrRecover()
 			} else {
-				awaited, err = s.split()
+				waitFor, err = s.split()
 			}
 			if err != nil {
 				return err
-			} else if awaited == "" && len(s.cells) == 1 && len(s.cells[0]) == 0 && !s.quoted {
+			} else if waitFor == "" && len(s.cells) == 1 && len(s.cells[0]) == 0 && !s.quoted {
 				s.gap++ // only spaces
 				continue
-			} else if awaited == "" {
+			} else if waitFor == "" {
 				return nil
 			}
 		}
@@ -124,7 +136,7 @@ func (s *scanner) record(ctx context.Context, timeout <-chan time.Time) error {
 		if len(s.unread()) > maxRowBytes {
 			return s.lineError("the row is longer than %d MiB; look for a quote that is never closed", maxRowBytes>>20)
 		}
-		if err := s.fillUntil(ctx, timeout, awaited); err != nil {
+		if err := s.fillUntil(ctx, timeout, waitFor); err != nil {
 			return err
 		}
 	}
@@ -150,8 +162,7 @@ func (s *scanner) skipLine() error {
 		if s.afterCR && bytes.HasPrefix(s.unread(), []byte{'\n'}) {
 			s.used, s.afterCR = s.used+1, false
 		}
-		if end := bytes.IndexAny(s.unread(), lineEnds); end >= 0 {
-			s.used, s.afterCR, s.lines = s.used+end+1, s.unread()[end] == '\r', s.lines+1
+		if s.skipToNextLine() {
 			return nil
 		}
 		s.used, s.afterCR = len(s.data), s.afterCR && len(s.unread()) == 0
@@ -162,6 +173,18 @@ func (s *scanner) skipLine() error {
 			return err
 		}
 	}
+}
+
+// skipToNextLine moves past the next line end, and reports false if none is buffered.
+func (s *scanner) skipToNextLine() bool {
+	end := bytes.IndexAny(s.unread(), lineEnds)
+	if end < 0 {
+		return false
+	}
+	s.afterCR = s.unread()[end] == '\r'
+	s.used += end + 1
+	s.lines++
+	return true
 }
 
 func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
@@ -177,7 +200,7 @@ func (d dialect) skipPadding(text []byte, i int) int {
 
 // split cuts one record into cells, without the spaces around them. If it has
 // not all arrived, split uses up nothing and returns the characters that could complete it.
-func (s *scanner) split() (awaited string, err error) {
+func (s *scanner) split() (waitFor string, err error) {
 	text, d, final := s.unread(), s.dialect, errors.Is(s.end, io.EOF)
 	cells, lines := s.cells[:0], 1
 	s.unescaped, s.quoted = s.unescaped[:0], false
@@ -208,7 +231,8 @@ func (s *scanner) split() (awaited string, err error) {
 			cells = append(cells, text[start:end])
 		}
 		if d.delimiter == ' ' {
-			if i = d.skipPadding(text, i); i < len(text) && !isLineEnd(text[i]) {
+			i = d.skipPadding(text, i)
+			if i < len(text) && !isLineEnd(text[i]) {
 				continue
 			}
 		} else if i < len(text) && text[i] == d.delimiter {
@@ -256,7 +280,8 @@ func (d dialect) quotedLength(text []byte) int {
 		if quote < 0 {
 			return -1
 		}
-		switch i += quote + 1; {
+		i += quote + 1
+		switch {
 		case d.backslash && text[i-2] == '\\':
 		case i == len(text) || text[i] != '"':
 			return i

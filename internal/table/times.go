@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// swappableDate matches a date that starts with its day or its month.
-var swappableDate = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})\b`)
+// ambiguousDate matches a date that starts with its day or its month.
+var ambiguousDate = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})\b`)
 
 // parseTime returns an ISO 8601 date or timestamp as seconds since 1970. Without a zone it is UTC.
 func parseTime(cell []byte) (float64, bool) {
@@ -37,7 +37,8 @@ func timeLayout(text string) string {
 	if i := strings.IndexAny(clock, "Z+- "); i >= 0 {
 		clock, zone = clock[:i], clock[i:]
 	}
-	if layout += text[len(date):][:1] + "15:04"; strings.Count(clock, ":") > 1 {
+	layout += text[len(date):][:1] + "15:04"
+	if strings.Count(clock, ":") > 1 {
 		layout += ":05"
 	}
 	offset, spaced := strings.CutPrefix(zone, " ")
@@ -49,8 +50,8 @@ func timeLayout(text string) string {
 
 var zoneLayouts = map[int]string{len("Z"): "Z07", len("+01"): "Z07", len("+0100"): "Z0700", len("+01:00"): "Z07:00"}
 
-// parseTruth returns false as 0 and true as 1.
-func parseTruth(cell []byte) (float64, bool) {
+// parseBool returns false as 0 and true as 1.
+func parseBool(cell []byte) (float64, bool) {
 	if bytes.EqualFold(cell, []byte("true")) {
 		return 1, true
 	}

@@ -26,7 +26,8 @@ func transpose(in *input, from source, o Options) (source, error) {
 	var ids, skipped []string
 	for i, c := range from.columns()[1:] {
 		if c.Numeric {
-			fields, ids = append(fields, Field{Column: i + 1, Name: c.Name, Number: true}), append(ids, c.Name)
+			fields = append(fields, Field{Column: i + 1, Name: c.Name, Number: true})
+			ids = append(ids, c.Name)
 		} else {
 			skipped = append(skipped, c.Name)
 		}
@@ -52,7 +53,8 @@ func transpose(in *input, from source, o Options) (source, error) {
 		return nil, fmt.Errorf("%s, transposed: %w", in.name, err)
 	}
 	return newBatchSource(in, whole.Slice(0, 0), o, func() (b *codec.Batch, err error) {
-		if b, whole = whole, nil; b == nil {
+		b, whole = whole, nil
+		if b == nil {
 			err = io.EOF
 		}
 		return b, err
@@ -71,21 +73,22 @@ func appendRows(columns []codec.Column, in *input, from source, fields []Field) 
 		} else if len(rows)+b.Rows() > maxColumns {
 			return nil, fmt.Errorf("%s has more than the %d rows that --transpose can turn into columns", in.name, maxColumns)
 		}
-		read, turned := b.Columns(), make([]float64, b.Rows()*(len(fields)-1))
+		read, transposed := b.Columns(), make([]float64, b.Rows()*(len(fields)-1))
 		for j, c := range read[1:] {
 			values, _ := c.Floats() // they were read as numbers
 			for i, value := range values {
-				turned[i*(len(fields)-1)+j] = value
+				transposed[i*(len(fields)-1)+j] = value
 			}
 		}
-		for i, values := range slices.Collect(slices.Chunk(turned, len(fields)-1)) {
+		for i, values := range slices.Collect(slices.Chunk(transposed, len(fields)-1)) {
 			name, row := string(read[0].AppendText(nil, i)), len(rows)+1
 			if name == "" {
 				return nil, fmt.Errorf("%s, row %d: the first cell is empty, and --transpose needs a name there", in.name, row)
 			} else if rows[name] != 0 {
 				return nil, fmt.Errorf("%s: rows %d and %d are both named %s; rename one", in.name, rows[name], row, excerpt(name))
 			}
-			rows[name], columns = row, append(columns, codec.Floats(name, values))
+			rows[name] = row
+			columns = append(columns, codec.Floats(name, values))
 		}
 	}
 }

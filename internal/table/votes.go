@@ -8,100 +8,103 @@ import (
 )
 
 const (
-	// A column's spelling is in doubt until it has this many values, which are sought in doubtRows further rows.
-	quorum    = 3
-	doubtRows = 2
+	// With at most minVotes values in a column, lookaheadRows more rows join the vote.
+	minVotes      = 3
+	lookaheadRows = 2
 )
 
-// votes settles how a feed spells its numbers while bad rows are marked. It goes by the rows so far
-// and not by those that happen to have arrived, so that a feed that is started again is marked alike.
+// votes chooses a pipe's value types and decimal mark by majority when bad rows are marked.
+// It depends on the order of the rows and not on their timing, so a replay marks the same rows.
 type votes struct {
 	scanner *scanner
-	tallies []tally // of each column
-	begun   bool
+	stats   []columnStats // of each column
+	started bool
 	// fixedMark says that the user or the format gives the decimal mark.
 	fixedMark bool
 	// ahead returns the rows after the current one, as far as they have arrived.
 	ahead func() cellRows
 }
 
-// add takes in the current row, which fits the table.
+// add counts the current row, which must fit the table.
 func (v *votes) add(r *cellReader, fields []Field, cells [][]byte) {
-	if !v.begun {
-		// What was judged from the rows that came in time counts for nothing.
+	if !v.started {
+		// Discard the types inferred at opening, which depend on timing.
 		for _, f := range fields {
-			if f.Number && !f.Lenient {
-				r.spellings[f.Column] = asNumber
+			if f.strict() {
+				r.valueTypes[f.Column] = numberType
 			}
 		}
-		v.begun = true
+		v.started = true
 	}
-	countValues(v.tallies, r, fields, cells)
+	countValues(v.stats, r, fields, cells)
 }
 
-func countValues(tallies []tally, r *cellReader, fields []Field, cells [][]byte) {
+func countValues(stats []columnStats, r *cellReader, fields []Field, cells [][]byte) {
 	for i := range fields {
-		if f := &fields[i]; f.Number && !f.Lenient && tallies[f.Column].cells < judgedRows {
-			// Words are left out, or an outage would use up the vote.
-			if cell := r.apply(cells[f.Column]); isSomeValue(cell) {
-				tallies[f.Column].add(cell)
+		if f := &fields[i]; f.strict() && stats[f.Column].cells < inferenceRows {
+			// Words do not count, or a long run of "Bad Input" would fill the sample.
+			if cell := r.apply(cells[f.Column]); isValue(cell) {
+				stats[f.Column].add(cell)
 			}
 		}
 	}
 }
 
-func isSomeValue(cell []byte) bool { return shapeOf(cell) == shapeValue || spellingOf(cell) == asTruth }
+func isValue(cell []byte) bool { return shapeOf(cell) == shapeValue || valueTypeOf(cell) == boolType }
 
-// reconsider lets the majority decide, after a cell of the current row was refused. In doubt, it waits for the next rows.
-func (v *votes) reconsider(ctx context.Context, timeout <-chan time.Time, r *cellReader, fields []Field, cells [][]byte) error {
-	disputed, doubt := false, false
+// recount updates the types after a cell of the current row was rejected. With few votes, it waits for more rows.
+func (v *votes) recount(ctx context.Context, timeout <-chan time.Time, r *cellReader, fields []Field, cells [][]byte) error {
+	rejected, tooFew := false, false
 	for _, f := range fields {
-		if cell := cells[f.Column]; f.Number && !f.Lenient && isSomeValue(r.apply(cell)) {
+		if cell := cells[f.Column]; f.strict() && isValue(r.apply(cell)) {
 			if _, kind := r.number(f.Column, cell); kind >= cellWord {
-				disputed, doubt = true, doubt || v.tallies[f.Column].cells <= quorum
+				rejected, tooFew = true, tooFew || v.stats[f.Column].cells <= minVotes
 			}
 		}
 	}
-	if !disputed {
+	if !rejected {
 		return nil
 	}
-	tallies := v.tallies
-	if doubt {
+	stats := v.stats
+	if tooFew {
 		var err error
-		if tallies, err = v.withNextRows(ctx, timeout, r, fields); err != nil {
+		if stats, err = v.withNextRows(ctx, timeout, r, fields); err != nil {
 			return err
 		}
 	}
 	var points, commas int
 	for _, f := range fields {
-		if t := &tallies[f.Column]; f.Number && !f.Lenient {
-			r.spellings[f.Column], points, commas = max(t.spelling(), asNumber), points+t.points, commas+t.commas
+		if t := &stats[f.Column]; f.strict() {
+			r.valueTypes[f.Column] = max(t.valueType(), numberType)
+			points += t.points
+			commas += t.commas
 		}
 	}
 	switch {
 	case v.fixedMark:
 	case commas > max(points, 1) && r.mark != ',':
-		r.presumed = false
-		r.settle(',')
+		r.assumePoint = false
+		r.setMark(',')
 	case points > commas:
-		r.settle('.')
+		r.setMark('.')
 	}
 	return nil
 }
 
-func (v *votes) withNextRows(ctx context.Context, timeout <-chan time.Time, r *cellReader, fields []Field) ([]tally, error) {
+func (v *votes) withNextRows(ctx context.Context, timeout <-chan time.Time, r *cellReader, fields []Field) ([]columnStats, error) {
 	v.scanner.keep = true // for the current row's cells
 	defer func() { v.scanner.keep = false }()
 	for {
-		tallies, rows := slices.Clone(v.tallies), v.ahead()
+		stats, rows := slices.Clone(v.stats), v.ahead()
 		var err error
-		for n := 0; n < doubtRows && (err == nil || isBadRow(err)); n++ {
-			if err = rows.scan(ctx, nil); err == nil {
-				countValues(tallies, r, fields, rows.current())
+		for n := 0; n < lookaheadRows && (err == nil || isBadRow(err)); n++ {
+			err = rows.scan(ctx, nil)
+			if err == nil {
+				countValues(stats, r, fields, rows.current())
 			}
 		}
-		if !errors.Is(err, errQuiet) || len(v.scanner.unread()) > maxRowBytes {
-			return tallies, nil
+		if !errors.Is(err, errTimeout) || len(v.scanner.unread()) > maxRowBytes {
+			return stats, nil
 		}
 		if err := v.scanner.fillUntil(ctx, timeout, lineEnds); err != nil {
 			return nil, err

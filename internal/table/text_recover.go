@@ -6,15 +6,16 @@ import (
 	"io"
 )
 
-// maxSpan is the most lines that a record may have while bad rows are marked.
-const maxSpan = 100
+// maxRecordLines is the most lines that a record may have while bad rows are marked.
+const maxRecordLines = 100
 
-// splitOrSalvage is split for marking bad rows. Of a record that cannot be split it uses up only the first line,
-// whose cells it leaves current, and returns a badRow. The outcome depends on the text alone, not on how much has arrived.
-func (s *scanner) splitOrSalvage() (awaited string, err error) {
+// splitOrRecover is split for when bad rows are marked. If a record cannot be split, it consumes
+// only the first line, makes that line's cells current and returns a badRow.
+// The outcome depends only on the text, not on how much of it has arrived.
+func (s *scanner) splitOrRecover() (waitFor string, err error) {
 	text, final := s.unread(), errors.Is(s.end, io.EOF)
-	awaited, err = s.split()
-	whole := err == nil && awaited == ""
+	waitFor, err = s.split()
+	whole := err == nil && waitFor == ""
 	if whole {
 		text = text[:s.used-s.start.used]
 		if inside := text[:len(text)-1]; len(text) <= maxRowBytes && bytes.IndexByte(inside, '\n') < 0 && bytes.IndexByte(inside, '\r') < 0 {
@@ -26,12 +27,14 @@ func (s *scanner) splitOrSalvage() (awaited string, err error) {
 	case firstEnd < 0 && len(text) > maxRowBytes:
 		s.rewind(s.start)
 		err = s.lineError("the line is longer than %d MiB", maxRowBytes>>20)
-		s.cells, s.line, s.inLongLine = append(s.cells[:0], nil), s.lines+1, true
+		s.cells = append(s.cells[:0], nil)
+		s.line = s.lines + 1
+		s.inLongLine = true
 		return "", badRow{err}
 	case firstEnd < 0 && !final:
 		return lineEnds, nil
 	case err != nil:
-	case len(text) > maxRowBytes || whole && s.width > 0 && !s.fits() || s.swallowsRow(text[firstEnd:], whole):
+	case len(text) > maxRowBytes || whole && s.width > 0 && !s.fits() || s.containsRow(text[firstEnd:], whole):
 		s.rewind(s.start)
 		err = s.lineError("a quote is never closed; close or remove it")
 	case whole:
@@ -42,20 +45,22 @@ func (s *scanner) splitOrSalvage() (awaited string, err error) {
 	defer func(before dialect) { s.dialect = before }(s.dialect)
 	s.literal = true
 	if _, tooWide := s.split(); tooWide != nil {
-		s.cells, s.line = append(s.cells[:0], nil), s.lines+1
-		_ = s.skipLine() // it has all arrived, and the next record meets any end
+		s.cells = append(s.cells[:0], nil)
+		s.line = s.lines + 1
+		_ = s.skipLine() // the line is buffered; the next record reports any error
 	}
 	return "", badRow{err}
 }
 
-// swallowsRow says whether the lines after a record's first are too many, or one of them is a row by itself.
-func (s *scanner) swallowsRow(text []byte, whole bool) bool {
+// containsRow detects an unclosed quote: the record's later lines are too many, or one is a row by itself.
+func (s *scanner) containsRow(text []byte, whole bool) bool {
 	if !whole {
 		text = text[:bytes.LastIndexAny(text, lineEnds)+1]
 	}
 	lines := 1
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if lines++; lines > maxSpan {
+		lines++
+		if lines > maxRecordLines {
 			return true
 		}
 		alone := scanner{textBuffer: &textBuffer{in: s.in, data: line, end: io.EOF}, dialect: s.dialect, rowSize: s.rowSize}
@@ -66,11 +71,10 @@ func (s *scanner) swallowsRow(text []byte, whole bool) bool {
 	return false
 }
 
-// leaveLongLine drops what has arrived of a line that is too long to hold.
-func (s *scanner) leaveLongLine() {
-	if end := bytes.IndexAny(s.unread(), lineEnds); end >= 0 {
-		s.used, s.afterCR, s.lines, s.inLongLine = s.used+end+1, s.unread()[end] == '\r', s.lines+1, false
-	} else {
+// skipLongLine drops what has arrived of a line that is too long to hold.
+func (s *scanner) skipLongLine() {
+	s.inLongLine = !s.skipToNextLine()
+	if s.inLongLine {
 		s.used = len(s.data)
 	}
 }

@@ -3,32 +3,31 @@ package table
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 )
 
-// localDate matches a date whose year comes last, and the hour after it.
+// localDate matches a date whose year comes last, and any time after it.
 var localDate = regexp.MustCompile(`^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})( .*)?$`)
 
-// respelling rewrites the cells that only the user can explain into a form that the reader knows.
-type respelling struct {
+// normaliser applies Options.Missing and Options.Dates to a cell before it is parsed.
+type normaliser struct {
 	missing []string
 	dates   string
 }
 
-func (o Options) respelling() respelling { return respelling{o.Missing, o.Dates} }
+func (o Options) normaliser() normaliser { return normaliser{o.Missing, o.Dates} }
 
-func (r *respelling) apply(cell []byte) []byte {
+func (r *normaliser) apply(cell []byte) []byte {
 	if len(r.missing) == 0 && r.dates == "" {
 		return cell
 	}
 	return r.rewrite(cell)
 }
 
-func (r *respelling) rewrite(cell []byte) []byte {
+func (r *normaliser) rewrite(cell []byte) []byte {
 	text := bytes.TrimSpace(cell)
 	if slices.Contains(r.missing, string(text)) {
 		return nil
@@ -48,7 +47,7 @@ func (r *respelling) rewrite(cell []byte) []byte {
 
 func twoDigits(digits []byte) string { return "0"[:2-len(digits)] + string(digits) }
 
-// missingNumbers returns the codes, such as -999, that can also be spelled otherwise or stored as numbers.
+// missingNumbers returns the numeric codes in Missing. They match by value, so -999 also matches -999.0.
 func (o Options) missingNumbers() (codes []float64) {
 	for _, word := range o.Missing {
 		if value, kind := parseNumber([]byte(word)); kind == cellNumber {
@@ -58,24 +57,9 @@ func (o Options) missingNumbers() (codes []float64) {
 	return codes
 }
 
-// withoutCodes makes those values null in the fields that are read as numbers.
-func withoutCodes(b *codec.Batch, fields []Field, codes []float64) (*codec.Batch, error) {
+// replaceMissingCodes sets the codes to null in the number fields.
+func replaceMissingCodes(b *codec.Batch, fields []Field, codes []float64) (*codec.Batch, error) {
 	columns := b.Columns()
-	for i, f := range fields {
-		if !f.Number {
-			continue
-		}
-		values, err := columns[i].Floats()
-		if err != nil {
-			return nil, err
-		}
-		values = slices.Clone(values)
-		for row, value := range values {
-			if slices.Contains(codes, value) {
-				values[row] = math.NaN()
-			}
-		}
-		columns[i] = codec.Floats(f.Name, values)
-	}
+	setNull(columns, fields, func(_ int, value float64) bool { return slices.Contains(codes, value) })
 	return codec.NewBatch(columns...)
 }
