@@ -21,18 +21,24 @@ type Batch struct {
 	columns []Column
 }
 
+var errNoColumns = errors.New("a batch needs at least one column")
+
+func duplicateName(name string) error {
+	return fmt.Errorf("two columns are named %q; rename one", name)
+}
+
 // NewBatch joins at least one column into a batch.
 func NewBatch(columns ...Column) (*Batch, error) {
 	if len(columns) == 0 {
-		return nil, errors.New("a batch needs at least one column")
+		return nil, errNoColumns
 	}
 	seen := make(map[string]bool, len(columns))
 	for _, c := range columns {
-		if c.values.typ == nil {
+		if c.values.array == nil {
 			return nil, errors.New("a batch cannot hold the zero Column")
 		}
 		if seen[c.Name()] {
-			return nil, fmt.Errorf("two columns are named %q; rename one", c.Name())
+			return nil, duplicateName(c.Name())
 		}
 		seen[c.Name()] = true
 		if c.Len() != columns[0].Len() {
@@ -65,7 +71,29 @@ func (b *Batch) Slice(from, to int) *Batch {
 	}
 	columns := slices.Clone(b.columns)
 	for i := range columns {
-		columns[i].values = columns[i].values.slice(from, to)
+		v := &columns[i].values
+		v.from, v.to = v.from+from, v.from+to
+	}
+	return &Batch{columns: columns}
+}
+
+func (b *Batch) fields() []arrow.Field {
+	fields := make([]arrow.Field, len(b.columns))
+	for i := range fields {
+		c := &b.columns[i]
+		fields[i] = arrow.Field{Name: c.name, Type: c.dataType(), Nullable: true, Metadata: c.metadata}
+	}
+	return fields
+}
+
+func emptyBatch(fields []arrow.Field) *Batch {
+	columns := make([]Column, len(fields))
+	var empty arrow.Array
+	for i, f := range fields {
+		if empty == nil || empty.DataType() != f.Type {
+			empty, _ = concat(f.Type, nil) // only rows can make it fail
+		}
+		columns[i] = Column{name: f.Name, metadata: f.Metadata, values: allRows(empty)}
 	}
 	return &Batch{columns: columns}
 }
@@ -77,7 +105,7 @@ func sameColumns(first, later *Batch) error {
 	}
 	for i := range first.columns {
 		want, got := &first.columns[i], &later.columns[i]
-		if want.name != got.name || (want.values.typ != got.values.typ && !arrow.TypeEqual(want.values.typ, got.values.typ)) {
+		if want.name != got.name || (want.dataType() != got.dataType() && !arrow.TypeEqual(want.dataType(), got.dataType())) {
 			return fmt.Errorf("column %d is %q (%s) in one batch but %q (%s) in the first; give every batch the same columns", i+1, got.name, got.Type(), want.name, want.Type())
 		}
 	}

@@ -3,82 +3,101 @@ package codec
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 )
 
 // Floats makes a float64 column in which NaN is null. It keeps values, so the
 // caller must not change them afterwards.
 func Floats(name string, values []float64) Column {
-	v := vector{typ: arrow.PrimitiveTypes.Float64, length: len(values), data: bytesOf(values)}
-	for _, x := range values {
-		if math.IsNaN(x) {
-			v.valid = make([]byte, bitmapBytes(len(values)))
-			for i, x := range values {
-				if !math.IsNaN(x) {
-					setBit(v.valid, i)
-				}
-			}
-			break
+	var valid []bool
+	if slices.ContainsFunc(values, math.IsNaN) {
+		valid = make([]bool, len(values))
+		for i, x := range values {
+			valid[i] = !math.IsNaN(x)
 		}
 	}
-	return Column{name: name, values: v}
+	return newColumn(name, arrow.PrimitiveTypes.Float64, len(values), valid, arrow.GetBytes(values))
 }
 
 // Ints makes an int64 column, and keeps values. Here and in the other
 // constructors, valid is nil or has one entry for each value, false for a null.
 func Ints(name string, values []int64, valid []bool) Column {
-	return newColumn(name, vector{typ: arrow.PrimitiveTypes.Int64, length: len(values), data: bytesOf(values)}, valid)
+	return newColumn(name, arrow.PrimitiveTypes.Int64, len(values), valid, arrow.GetBytes(values))
 }
 
 // Times makes a column of UTC timestamps, and keeps unixMicros.
 func Times(name string, unixMicros []int64, valid []bool) Column {
-	return newColumn(name, vector{typ: arrow.FixedWidthTypes.Timestamp_us, length: len(unixMicros), data: bytesOf(unixMicros)}, valid)
+	return newColumn(name, arrow.FixedWidthTypes.Timestamp_us, len(unixMicros), valid, arrow.GetBytes(unixMicros))
 }
 
 // Bools makes a column of true and false.
 func Bools(name string, values, valid []bool) Column {
-	return newColumn(name, vector{typ: arrow.FixedWidthTypes.Boolean, length: len(values), data: packBits(values)}, valid)
+	return newColumn(name, arrow.FixedWidthTypes.Boolean, len(values), valid, packBits(values))
 }
 
 // Strings makes a text column.
 func Strings(name string, values []string, valid []bool) Column {
-	total := 0
-	for _, s := range values {
-		total += len(s)
-	}
+	offsets, text := packStrings(values)
 	var typ arrow.DataType = arrow.BinaryTypes.String
-	if total > math.MaxInt32 {
+	if len(text) > math.MaxInt32 {
 		typ = arrow.BinaryTypes.LargeString
 	}
-	w := width(typ)
-	offsets, text := newBuffer((len(values)+1)*w), make([]byte, 0, total)
-	for i, s := range values {
-		text = append(text, s...)
-		putInt(offsets, w, i+1, len(text))
-	}
-	return newColumn(name, vector{typ: typ, length: len(values), data: offsets, extra: [][]byte{text}}, valid)
+	return newColumn(name, typ, len(values), valid, packInts(offsets, width(typ)), text)
 }
 
-func newColumn(name string, v vector, valid []bool) Column {
-	if valid != nil {
-		if len(valid) != v.length {
-			panic(fmt.Sprintf("codec: column %q has %d values but %d validity flags", name, v.length, len(valid)))
-		}
-		v.valid = packBits(valid)
+func newColumn(name string, typ arrow.DataType, rows int, valid []bool, buffers ...[]byte) Column {
+	if valid != nil && len(valid) != rows {
+		panic(fmt.Sprintf("codec: column %q has %d values but %d validity flags", name, rows, len(valid)))
 	}
-	return Column{name: name, values: v}
+	bitmap := packBits(valid)
+	nulls := len(valid) - bitutil.CountSetBits(bitmap, 0, len(valid))
+	data := newData(typ, rows, nulls, nil, append([][]byte{bitmap, nil, nil}[:1], buffers...)...)
+	return Column{name: name, values: allRows(array.MakeFromData(data))}
 }
 
 func packBits(flags []bool) []byte {
-	bits := make([]byte, bitmapBytes(len(flags)))
+	bits := make([]byte, (len(flags)+7)/8)
 	for i, set := range flags {
 		if set {
-			setBit(bits, i)
+			bitutil.SetBit(bits, i)
 		}
 	}
 	return bits
 }
 
-// newBuffer returns zeroed bytes that are aligned for any number.
-func newBuffer(size int) []byte { return bytesOf(make([]uint64, (size+7)/8))[:size] }
+func packStrings[T string | []byte](values []T) (offsets []int64, text []byte) {
+	offsets = make([]int64, len(values)+1)
+	for i, value := range values {
+		offsets[i+1] = offsets[i] + int64(len(value))
+	}
+	text = make([]byte, 0, offsets[len(values)])
+	for _, value := range values {
+		text = append(text, value...)
+	}
+	return offsets, text
+}
+
+// packInts stores each value in width bytes.
+func packInts(values []int64, width int) []byte {
+	switch width {
+	case 1:
+		return narrow[int8](values)
+	case 2:
+		return narrow[int16](values)
+	case 4:
+		return narrow[int32](values)
+	}
+	return arrow.GetBytes(values)
+}
+
+func narrow[T int8 | int16 | int32](values []int64) []byte {
+	out := make([]T, len(values))
+	for i, x := range values {
+		out[i] = T(x)
+	}
+	return arrow.GetBytes(out)
+}

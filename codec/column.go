@@ -10,7 +10,7 @@ import (
 type Column struct {
 	name     string
 	metadata arrow.Metadata // carries extension types through
-	values   vector
+	values   rowRange
 }
 
 // Kind is a family of column types.
@@ -30,7 +30,7 @@ const (
 func (c Column) Name() string { return c.name }
 
 // Len returns the number of values.
-func (c Column) Len() int { return c.values.length }
+func (c Column) Len() int { return c.values.rows() }
 
 // Renamed returns the same values under another name.
 func (c Column) Renamed(name string) Column {
@@ -39,34 +39,25 @@ func (c Column) Renamed(name string) Column {
 }
 
 // Type returns Arrow's name for the column's type.
-func (c Column) Type() string { return c.values.typ.String() }
+func (c Column) Type() string { return c.dataType().String() }
 
 // Kind returns the family of the column's type.
-func (c Column) Kind() Kind { return kindOf(valueType(c.values.typ)) }
+func (c Column) Kind() Kind { return kindOf(valueType(c.dataType())) }
 
 // IsNull reports whether value i is missing.
 func (c Column) IsNull(i int) bool {
-	c.checkRow(i)
-	v, _ := c.values.resolve(i)
-	return v == nil
+	a, _ := c.value(i)
+	return a == nil
 }
 
-// checkRow keeps a caller's mistake from reading rows outside a slice.
-func (c *Column) checkRow(i int) {
-	if uint(i) >= uint(c.values.length) {
-		panic(fmt.Sprintf("codec: row %d of a column with %d rows", i, c.values.length))
-	}
-}
+func (c *Column) dataType() arrow.DataType { return c.values.array.DataType() }
 
-// valueType looks through dictionaries and runs.
-func valueType(t arrow.DataType) arrow.DataType {
-	switch t := t.(type) {
-	case *arrow.DictionaryType:
-		return valueType(t.ValueType)
-	case *arrow.RunEndEncodedType:
-		return valueType(t.Encoded())
+// value returns the array and row that hold value i. The array is nil for a null.
+func (c *Column) value(i int) (arrow.Array, int) {
+	if uint(i) >= uint(c.values.rows()) {
+		panic(fmt.Sprintf("codec: row %d of a column with %d rows", i, c.values.rows()))
 	}
-	return t
+	return resolve(c.values.array, c.values.from+i)
 }
 
 func kindOf(t arrow.DataType) Kind {

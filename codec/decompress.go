@@ -2,16 +2,88 @@ package codec
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
+	"unsafe"
 
+	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 )
 
-const compressionLZ4, compressionZstd = 0, 1
+const uncompressed, compressionLZ4, compressionZstd = -1, 0, 1
+
+// unpack checks that a message's buffers lie in its body. If they are compressed
+// or unaligned, it moves them to a new body. Arrow would decompress them without
+// a limit on the zstd window, and without checking sizes or checksums.
+func (r *Reader) unpack(m *message) error {
+	total, unclaimed := int64(0), int64(len(m.body)) // buffers may not share bytes
+	inPlace := m.compression == uncompressed && uintptr(unsafe.Pointer(unsafe.SliceData(m.body)))%8 == 0
+	for entry := range slices.Chunk(m.buffers, pairBytes) {
+		offset, size := readPair(entry)
+		if offset < 0 || size < 0 || size > unclaimed || offset > int64(len(m.body))-size {
+			return damaged("a buffer lies outside the batch")
+		}
+		unclaimed -= size
+		inPlace = inPlace && offset%8 == 0
+		_, size, compressed := m.content(entry)
+		if compressed {
+			if err := r.expand(size); err != nil {
+				return err
+			}
+		}
+		total += (size + 7) &^ 7
+	}
+	if inPlace {
+		return nil
+	}
+	body, buffers, at := alignedBytes(int(total)), make([]byte, 0, len(m.buffers)), int64(0)
+	for entry := range slices.Chunk(m.buffers, pairBytes) {
+		content, size, compressed := m.content(entry)
+		if !compressed {
+			copy(body[at:], content)
+		} else if err := r.decompressor.fill(body[at:at+size], content, m.compression); err != nil {
+			return damaged("a buffer cannot be decompressed (%v)", err)
+		}
+		buffers = binary.LittleEndian.AppendUint64(buffers, uint64(at))
+		buffers = binary.LittleEndian.AppendUint64(buffers, uint64(size))
+		at += (size + 7) &^ 7
+	}
+	m.body, m.buffers = body, buffers
+	return nil
+}
+
+func readPair(b []byte) (int64, int64) {
+	return int64(binary.LittleEndian.Uint64(b)), int64(binary.LittleEndian.Uint64(b[8:]))
+}
+
+// content returns a buffer and its full size. In a compressed batch, each buffer
+// starts with that size, or with -1 if it is stored as it is.
+func (m *message) content(entry []byte) (content []byte, size int64, compressed bool) {
+	offset, size := readPair(entry)
+	content = m.body[offset : offset+size]
+	if m.compression == uncompressed {
+		return content, size, false
+	}
+	if size < 8 {
+		return nil, 0, false
+	}
+	full := int64(binary.LittleEndian.Uint64(content))
+	switch full {
+	case -1:
+		return content[8:], size - 8, false
+	case 0:
+		return nil, 0, false
+	}
+	return content[8:], full, true
+}
+
+// alignedBytes returns zeroed bytes that can hold any kind of number.
+func alignedBytes(size int) []byte { return arrow.GetBytes(make([]uint64, (size+7)/8))[:size] }
 
 // DecodeAll uses its output as the window, and the cap limit stops it at the
 // size that the batch stated, so a frame's header cannot make it allocate.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // A dictionary this small is kept whole, so that categories keep their unused
@@ -14,135 +15,127 @@ const (
 	smallDictionaryBytes   = 4096
 )
 
-func isSmall(dictionary *vector) bool {
-	if dictionary.length > smallDictionaryEntries {
+func isSmall(dictionary arrow.Array) bool {
+	if dictionary.Len() > smallDictionaryEntries {
 		return false
 	}
-	_, total := weigh(dictionary)
+	_, total := expandedSize(dictionary)
 	return total <= smallDictionaryBytes
 }
 
-// gatherDictionary gives the parts one dictionary, and renumbers their indices.
-func gatherDictionary(out *vector, parts []rowRange) error {
-	var sources []*vector
-	renumbered := map[*vector]map[int]int{}
-	eachValue(parts, func(_ int, v *vector, row int) {
-		source := &v.children[0]
-		entries := renumbered[source]
+// concatDictionaries gives the parts one dictionary, and renumbers their indices.
+// Arrow 17's Concatenate overwrites indices near a null, and keeps unused entries.
+func concatDictionaries(typ *arrow.DictionaryType, parts []rowRange, rows int) (arrow.Array, error) {
+	var sources []arrow.Array
+	renumbered := map[arrow.ArrayData]map[int]int{} // for each dictionary, its entries in use
+	eachValue(parts, func(_ int, a arrow.Array, row int) {
+		coded := a.(*array.Dictionary)
+		entries := renumbered[a.Data().Dictionary()]
 		if entries == nil {
 			entries = map[int]int{}
-			sources, renumbered[source] = append(sources, source), entries
+			renumbered[a.Data().Dictionary()] = entries
+			sources = append(sources, coded.Dictionary())
 		}
-		entries[v.index(row)] = 0
+		entries[coded.GetValueIndex(row)] = 0
 	})
-	typ := out.typ.(*arrow.DictionaryType)
-	m := merger{unify: len(sources) > 1, byText: map[string]int{}}
+	m := merger{unify: len(sources) > 1, byValue: map[string]int{}}
 	for _, source := range sources {
-		m.add(source, renumbered[source])
+		m.add(source, renumbered[source.Data()])
 	}
-	w, largest := width(typ), m.size-1
+	largest := m.size - 1
 	if arrow.IsUnsignedInteger(typ.IndexType.ID()) {
 		largest /= 2
 	}
-	out.data = newBuffer(out.length * w)
-	if len(sources) > 1 && !fits(largest, w) {
-		return errOverflow
+	if m.unify && !fits(largest, width(typ)) {
+		return nil, errOverflow
 	}
-	eachValue(parts, func(at int, v *vector, row int) {
-		putInt(out.data, w, at, renumbered[&v.children[0]][v.index(row)])
+	indices := make([]int64, rows)
+	eachValue(parts, func(at int, a arrow.Array, row int) {
+		indices[at] = int64(renumbered[a.Data().Dictionary()][a.(*array.Dictionary).GetValueIndex(row)])
 	})
-	values, err := gather(typ.ValueType, m.kept)
-	out.children = []vector{values}
-	return err
+	values, err := concat(typ.ValueType, m.kept)
+	if err != nil {
+		return nil, err
+	}
+	bitmap, nulls := concatValidity(parts, rows)
+	data := newData(typ, rows, nulls, nil, bitmap, packInts(indices, width(typ)))
+	data.SetDictionary(values.Data())
+	return newArray(data), nil
 }
 
 // merger chooses the entries of a new dictionary.
 type merger struct {
-	kept   []rowRange
-	size   int
-	unify  bool // equal values from several dictionaries share an entry
-	byText map[string]int
+	kept    []rowRange
+	size    int
+	unify   bool // equal values from several dictionaries share an entry
+	byValue map[string]int
 }
 
 // add takes the entries that are the keys of used, and sets their new numbers.
-func (m *merger) add(source *vector, used map[int]int) {
+func (m *merger) add(source arrow.Array, used map[int]int) {
 	entries := slices.Sorted(maps.Keys(used))
-	if _, nested := source.typ.(arrow.NestedType); nested {
+	if isNested(source.DataType()) {
 		// Nested entries can share items, which picking them singly would multiply.
 		span := rowRange{source, entries[0], entries[len(entries)-1] + 1}
 		for _, entry := range entries {
 			used[entry] = m.size + entry - span.from
 		}
-		m.kept, m.size = append(m.kept, span), m.size+span.rows()
+		m.kept = append(m.kept, span)
+		m.size += span.rows()
 		return
 	}
 	if isSmall(source) {
 		entries = entries[:0]
-		for entry := range source.length {
+		for entry := range source.Len() {
 			entries = append(entries, entry)
 		}
 	}
 	for _, entry := range entries {
 		if m.unify {
 			key := entryKey(source, entry)
-			if earlier, seen := m.byText[key]; seen {
+			if earlier, seen := m.byValue[key]; seen {
 				used[entry] = earlier
 				continue
 			}
-			m.byText[key] = m.size
+			m.byValue[key] = m.size
 		}
 		used[entry] = m.size
-		m.kept, m.size = appendRange(m.kept, rowRange{source, entry, entry + 1}), m.size+1
+		m.kept = appendRange(m.kept, rowRange{source, entry, entry + 1})
+		m.size++
 	}
 }
 
-func entryKey(v *vector, i int) string {
-	switch holder, _ := v.resolve(i); {
+func entryKey(a arrow.Array, i int) string {
+	switch holder, _ := resolve(a, i); {
 	case holder == nil:
 		return ""
-	case v.typ.ID() == arrow.BOOL:
-		return string(v.appendText(nil, i))
+	case a.DataType().ID() == arrow.BOOL:
+		return a.ValueStr(i)
 	}
-	return "=" + string(v.bytes(i))
+	return "=" + string(bytesAt(a, i))
 }
 
-// withoutDictionaries replaces every dictionary in a type by its values' type,
-// and returns t itself if there is none.
-func withoutDictionaries(t arrow.DataType) arrow.DataType {
-	if d, ok := t.(*arrow.DictionaryType); ok {
-		return withoutDictionaries(d.ValueType)
-	}
-	nested, ok := t.(arrow.NestedType)
-	if !ok {
-		return t
-	}
-	fields, changed := nested.Fields(), false
-	for i, f := range fields {
-		if plain := withoutDictionaries(f.Type); plain != f.Type {
-			fields[i], changed = arrow.Field{Name: f.Name, Type: plain, Nullable: f.Nullable}, true
+func needsLookup(typ arrow.DataType, p rowRange) bool {
+	_, coded := p.array.(*array.Dictionary)
+	return coded && typ.ID() != arrow.DICTIONARY
+}
+
+// lookUp replaces indices by the values they stand for, and drops empty ranges.
+func lookUp(typ arrow.DataType, parts []rowRange) (values []rowRange) {
+	for _, p := range parts {
+		if !needsLookup(typ, p) {
+			values = appendRange(values, p)
+			continue
+		}
+		coded := p.array.(*array.Dictionary)
+		for i := p.from; i < p.to; i++ {
+			value := rowRange{nil, 0, 1}
+			if coded.IsValid(i) {
+				entry := coded.GetValueIndex(i)
+				value = rowRange{coded.Dictionary(), entry, entry + 1}
+			}
+			values = appendRange(values, value)
 		}
 	}
-	if !changed {
-		return t
-	}
-	switch t := t.(type) {
-	case *arrow.ListType:
-		return arrow.ListOfField(fields[0])
-	case *arrow.LargeListType:
-		return arrow.LargeListOfField(fields[0])
-	case *arrow.ListViewType:
-		return arrow.ListViewOfField(fields[0])
-	case *arrow.LargeListViewType:
-		return arrow.LargeListViewOfField(fields[0])
-	case *arrow.FixedSizeListType:
-		return arrow.FixedSizeListOfField(t.Len(), fields[0])
-	case *arrow.MapType:
-		pair := fields[0].Type.(*arrow.StructType)
-		return arrow.MapOf(pair.Field(0).Type, pair.Field(1).Type)
-	case *arrow.RunEndEncodedType:
-		return arrow.RunEndEncodedOf(t.RunEnds(), fields[1].Type)
-	case arrow.UnionType:
-		return arrow.UnionOf(t.Mode(), fields, t.TypeCodes())
-	}
-	return arrow.StructOf(fields...)
+	return values
 }

@@ -8,203 +8,163 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
-	flatbuffers "github.com/google/flatbuffers/go"
 )
 
 // Encode returns the batch as one whole, uncompressed IPC stream. A slice takes
 // along only the strings and dictionary entries that it needs.
 func Encode(b *Batch) ([]byte, error) {
-	out, err := planStream(b)
+	schema, rows, err := encode(b)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkMessageSize(out.size, b.Rows()); err != nil {
+	if err := checkMessageSize(len(schema)+rows.size+len(endOfStream), b.Rows()); err != nil {
 		return nil, err
 	}
 	// Join allocates once and does not zero the memory first.
-	return bytes.Join(out.pieces, nil), nil
+	return bytes.Join(slices.Concat([][]byte{schema}, rows.pieces, [][]byte{[]byte(endOfStream)}), nil), nil
 }
 
-// Size returns len(Encode(b)) without copying numbers or plain strings, or the
-// largest int if the batch cannot be laid out.
+// Size returns len(Encode(b)) without copying numbers, or the largest int if the
+// batch cannot be laid out.
 func (b *Batch) Size() int {
-	out, err := planStream(b)
+	schema, rows, err := encode(b)
 	if err != nil {
 		return math.MaxInt
 	}
-	return out.size
+	return len(schema) + rows.size + len(endOfStream)
 }
 
-// plan is output as a list of pieces, most of which are the columns' own memory.
-type plan struct {
+// encoder is Arrow's writer for one schema.
+type encoder struct {
+	schema *arrow.Schema
+	writer *ipc.Writer
+	out    collector
+}
+
+var encoders cache[*encoder]
+
+func (e *encoder) schemaBytes() int { return len(e.out.schema) }
+
+func (e *encoder) matches(b *Batch) bool {
+	if len(b.columns) != e.schema.NumFields() {
+		return false
+	}
+	for i := range b.columns {
+		c, f := &b.columns[i], e.schema.Field(i)
+		// TypeEqual overlooks some names and flags in nested types.
+		sameType := c.dataType() == f.Type || (!isNested(f.Type) && arrow.TypeEqual(c.dataType(), f.Type))
+		if c.name != f.Name || !sameType || !slices.Equal(c.metadata.Keys(), f.Metadata.Keys()) || !slices.Equal(c.metadata.Values(), f.Metadata.Values()) {
+			return false
+		}
+	}
+	return true
+}
+
+// encode returns a batch's schema message, and the messages that follow it.
+func encode(b *Batch) ([]byte, output, error) {
+	e, reusable := encoders.take(func(e *encoder) bool { return e.matches(b) })
+	if !reusable {
+		fields := b.fields()
+		e = &encoder{schema: arrow.NewSchema(fields, nil)}
+		e.writer = ipc.NewWriterWithPayloadWriter(&e.out, ipc.WithSchema(e.schema))
+		// Arrow's writer leaves out a dictionary that is about equal to its last one.
+		reusable = !slices.ContainsFunc(fields, func(f arrow.Field) bool { return hasDictionary(f.Type) })
+	}
+	if err := writeRecord(e.writer.Write, e.schema, b); err != nil {
+		return nil, output{}, err
+	}
+	schema, rows := e.out.schema, e.out.output
+	e.out = collector{schema: schema}
+	if reusable {
+		encoders.put(e)
+	}
+	return schema, rows, nil
+}
+
+// writeRecord passes a batch to one of Arrow's writers, in the types of schema.
+func writeRecord(write func(arrow.Record) error, schema *arrow.Schema, b *Batch) error {
+	arrays := make([]arrow.Array, len(b.columns))
+	for i := range arrays {
+		c := &b.columns[i]
+		a, err := concat(schema.Field(i).Type, []rowRange{c.values})
+		if err != nil {
+			return fmt.Errorf("column %q: %w", c.name, err)
+		}
+		if a.NullN() == a.Len() && arrow.IsPrimitive(a.DataType().ID()) {
+			a = allNull{array.MakeFromData(array.NewData(a.DataType(), a.Len(), a.Data().Buffers(), nil, array.UnknownNullCount, a.Data().Offset()))}
+		}
+		arrays[i] = a
+	}
+	return write(array.NewRecord(schema, arrays, int64(b.Rows())))
+}
+
+// allNull keeps Arrow's writer from padding the bitmap of a column of nulls to
+// 64 bytes, which would add half to one wide row with gaps.
+type allNull struct{ arrow.Array }
+
+func (a allNull) NullN() int { return a.Len() }
+
+// output is bytes in pieces, most of which are the columns' own memory.
+type output struct {
 	pieces [][]byte
 	size   int
 }
 
-var padding [8]byte
-
-// add appends a piece, padded to a multiple of 8 bytes.
-func (p *plan) add(piece []byte) {
-	if len(piece) > 0 {
-		p.pieces = append(p.pieces, piece)
-	}
-	pad := -len(piece) & 7
-	if pad > 0 {
-		p.pieces = append(p.pieces, padding[:pad])
-	}
-	p.size += len(piece) + pad
+// Write keeps p, which Arrow's writer does not change afterwards.
+func (o *output) Write(p []byte) (int, error) {
+	o.pieces = append(o.pieces, p)
+	o.size += len(p)
+	return len(p), nil
 }
 
-func planStream(b *Batch) (*plan, error) {
-	fields := fieldsOf(b)
-	schema, err := encodeSchema(fields)
-	if err != nil {
-		return nil, err
-	}
-	out := &plan{}
-	out.add(schema)
-	if _, err := out.addBatch(b, fields); err != nil {
-		return nil, err
-	}
-	out.add([]byte(endOfStream))
-	return out, nil
+// collector frames the messages of Arrow's writer without copying their bodies.
+type collector struct {
+	schema []byte
+	output
+	viewCountBytes int
 }
 
-func fieldsOf(b *Batch) []arrow.Field {
-	fields := make([]arrow.Field, len(b.columns))
-	for i := range fields {
-		c := &b.columns[i]
-		fields[i] = arrow.Field{Name: c.name, Type: c.values.typ, Nullable: true, Metadata: c.metadata}
+func (*collector) Start() error { return nil }
+func (*collector) Close() error { return nil }
+
+func (c *collector) WritePayload(p ipc.Payload) error {
+	metadata := p.Meta().Bytes()
+	size := (len(metadata) + 7) &^ 7
+	framed := make([]byte, prefixBytes+size)
+	copy(framed, continuation)
+	binary.LittleEndian.PutUint32(framed[4:], uint32(size))
+	copy(framed[prefixBytes:], metadata)
+	if c.schema == nil {
+		c.schema = framed
+		return nil
 	}
-	return fields
+	c.dropStaleViewCounts(rootOf(framed[prefixBytes:]))
+	_, _ = c.Write(framed)
+	return p.SerializeBody(c)
 }
 
-// encodeSchema returns a framed schema message. Arrow numbers its dictionaries
-// from 0, in depth-first order.
+// dropStaleViewCounts mends a message of Arrow 17, which starts its counts of view
+// buffers with those of the dictionaries before it.
+func (c *collector) dropStaleViewCounts(root table) {
+	batch := root.child(messageHeader)
+	if ipc.MessageType(root.GetByteSlot(messageKind, 0)) == ipc.MessageDictionaryBatch {
+		batch = batch.child(dictionaryData)
+	}
+	counts := batch.list(batchViewCounts, 8)
+	if c.viewCountBytes > 0 {
+		kept := copy(counts, counts[c.viewCountBytes:])
+		batch.MutateUint32(batch.child(batchViewCounts).Pos, uint32(kept/8))
+	}
+	c.viewCountBytes = len(counts)
+}
+
+// encodeSchema returns a schema message, without its framing.
 func encodeSchema(fields []arrow.Field) ([]byte, error) {
-	var out bytes.Buffer
-	if err := ipc.NewWriter(&out, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close(); err != nil {
-		return nil, fmt.Errorf("writing the Arrow schema: %w", err)
+	var out collector
+	if err := ipc.NewWriterWithPayloadWriter(&out, ipc.WithSchema(arrow.NewSchema(fields, nil))).Close(); err != nil {
+		return nil, err
 	}
-	return out.Bytes()[:out.Len()-len(endOfStream)], nil
-}
-
-// block is the size of a message's two parts.
-type block struct{ metadata, body int }
-
-// addBatch appends a batch's dictionaries and then its record batch, whose size
-// it returns. The columns take the types of fields.
-func (p *plan) addBatch(b *Batch, fields []arrow.Field) (block, error) {
-	e := batchEncoder{out: p, nextID: new(int64)}
-	for i := range fields {
-		v, err := gather(fields[i].Type, []rowRange{allRows(&b.columns[i].values)})
-		if err != nil {
-			return block{}, fmt.Errorf("column %q: %w", fields[i].Name, err)
-		}
-		e.add(&v)
-	}
-	builder := e.newBuilder()
-	return e.emit(builder, kindBatch, e.describe(builder, b.Rows())), nil
-}
-
-// batchEncoder lays out gathered vectors as one record batch. Arrow 17's writer
-// would send whole dictionaries and view buffers with every slice.
-type batchEncoder struct {
-	out                         *plan
-	nextID                      *int64
-	body                        plan
-	nodes, buffers, viewBuffers []int64
-}
-
-func (e *batchEncoder) addBuffer(b []byte) {
-	e.buffers = append(e.buffers, int64(e.body.size), int64(len(b)))
-	e.body.add(b)
-}
-
-func (e *batchEncoder) add(v *vector) {
-	nulls := v.nulls()
-	if v.typ.ID() == arrow.NULL {
-		nulls = v.length
-	}
-	e.nodes = append(e.nodes, int64(v.length), int64(nulls))
-	if hasBitmap(v.typ) {
-		e.addBuffer(v.valid)
-	}
-	switch v.typ.ID() {
-	case arrow.NULL, arrow.STRUCT, arrow.FIXED_SIZE_LIST, arrow.RUN_END_ENCODED:
-	case arrow.DICTIONARY:
-		e.addBuffer(v.data)
-		e.addDictionary(&v.children[0])
-		return
-	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
-		e.viewBuffers = append(e.viewBuffers, int64(len(v.extra)))
-		fallthrough
-	default:
-		e.addBuffer(v.data)
-	}
-	for _, b := range v.extra {
-		e.addBuffer(b)
-	}
-	for i := range v.children {
-		e.add(&v.children[i])
-	}
-}
-
-func (e *batchEncoder) addDictionary(values *vector) {
-	id := *e.nextID
-	*e.nextID++
-	inner := batchEncoder{out: e.out, nextID: e.nextID}
-	inner.add(values)
-	b := inner.newBuilder()
-	data := inner.describe(b, values.length)
-	b.StartObject(dictionaryData + 1)
-	b.PrependInt64Slot(dictionaryID, id, 0)
-	b.PrependUOffsetTSlot(dictionaryData, data, 0)
-	inner.emit(b, kindDictionary, b.EndObject())
-}
-
-func (e *batchEncoder) newBuilder() *flatbuffers.Builder {
-	const tableBytes = 256
-	return flatbuffers.NewBuilder(tableBytes + 8*(len(e.nodes)+len(e.buffers)+len(e.viewBuffers)))
-}
-
-// structList writes a vector of structs that are each itemBytes of words.
-func structList(b *flatbuffers.Builder, words []int64, itemBytes int) flatbuffers.UOffsetT {
-	count := 8 * len(words) / itemBytes
-	b.StartVector(itemBytes, count, 8)
-	for _, word := range slices.Backward(words) {
-		b.PlaceInt64(word)
-	}
-	return b.EndVector(count)
-}
-
-func (e *batchEncoder) describe(b *flatbuffers.Builder, rows int) flatbuffers.UOffsetT {
-	nodes, buffers := structList(b, e.nodes, pairBytes), structList(b, e.buffers, pairBytes)
-	var viewBuffers flatbuffers.UOffsetT
-	if len(e.viewBuffers) > 0 {
-		viewBuffers = structList(b, e.viewBuffers, 8)
-	}
-	b.StartObject(batchViewBuffers + 1)
-	b.PrependInt64Slot(batchLength, int64(rows), 0)
-	b.PrependUOffsetTSlot(batchNodes, nodes, 0)
-	b.PrependUOffsetTSlot(batchBuffers, buffers, 0)
-	b.PrependUOffsetTSlot(batchViewBuffers, viewBuffers, 0)
-	return b.EndObject()
-}
-
-func (e *batchEncoder) emit(b *flatbuffers.Builder, kind byte, header flatbuffers.UOffsetT) block {
-	b.StartObject(messageBodyLength + 1)
-	b.PrependInt64Slot(messageBodyLength, int64(e.body.size), 0)
-	b.PrependUOffsetTSlot(messageHeader, header, 0)
-	b.PrependInt16Slot(messageVersion, version5, 0)
-	b.PrependByteSlot(messageKind, kind, 0)
-	b.Finish(b.EndObject())
-	metadata := b.FinishedBytes()
-	padded := (len(metadata) + 7) &^ 7
-	e.out.add(binary.LittleEndian.AppendUint32([]byte(continuation), uint32(padded)))
-	e.out.add(metadata)
-	e.out.pieces = append(e.out.pieces, e.body.pieces...)
-	e.out.size += e.body.size
-	return block{prefixBytes + padded, e.body.size}
+	return out.schema[prefixBytes:], nil
 }

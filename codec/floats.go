@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 )
 
@@ -13,37 +14,36 @@ import (
 // is NaN, false and true are 0 and 1, and dates and timestamps are seconds since
 // 1970. A float64 column without nulls is not copied.
 func (c Column) Floats() ([]float64, error) {
-	v := &c.values
-	if kind := c.Kind(); kind == KindText || (kind == KindOther && valueType(v.typ).ID() != arrow.NULL) {
+	a, from, to := c.values.array, c.values.from, c.values.to
+	if plain, ok := a.(*array.Float64); ok && !c.values.hasNulls() {
+		return plain.Float64Values()[from:to:to], nil
+	}
+	if kind := c.Kind(); kind == KindText || (kind == KindOther && valueType(a.DataType()).ID() != arrow.NULL) {
 		return nil, fmt.Errorf("column %q has type %s, not numbers; convert it or choose another column", c.name, c.Type())
 	}
-	nulls := v.nulls()
-	if v.typ.ID() == arrow.FLOAT64 && nulls == 0 {
-		end := v.offset + v.length
-		return view[float64](v.data)[v.offset:end:end], nil
-	}
-	out := make([]float64, v.length)
-	switch v.typ.ID() {
-	case arrow.FLOAT64:
-		copy(out, view[float64](v.data)[v.offset:])
-	case arrow.FLOAT32:
-		widen[float32](out, v)
-	case arrow.INT64:
-		widen[int64](out, v)
-	case arrow.INT32:
-		widen[int32](out, v)
+	out := make([]float64, c.Len())
+	switch a := a.(type) {
+	case *array.Float64:
+		copy(out, a.Float64Values()[from:])
+	case *array.Float32:
+		widen(out, a.Float32Values()[from:to])
+	case *array.Int64:
+		widen(out, a.Int64Values()[from:to])
+	case *array.Int32:
+		widen(out, a.Int32Values()[from:to])
 	default:
 		for i := range out {
 			out[i] = math.NaN()
-			if holder, row := v.resolve(i); holder != nil {
-				out[i] = holder.float(row)
+			if holder, row := resolve(a, from+i); holder != nil {
+				out[i] = floatAt(holder, row)
 			}
 		}
 		return out, nil
 	}
-	if nulls > 0 {
+	if c.values.hasNulls() {
+		bitmap, first := a.NullBitmapBytes(), a.Data().Offset()+from
 		for i := range out {
-			if v.masked(i) {
+			if bitutil.BitIsNotSet(bitmap, first+i) {
 				out[i] = math.NaN()
 			}
 		}
@@ -51,53 +51,50 @@ func (c Column) Floats() ([]float64, error) {
 	return out, nil
 }
 
-// nulls counts the rows that the vector's own bitmap marks as null.
-func (v *vector) nulls() int {
-	if v.valid == nil || v.length == 0 {
-		return 0
-	}
-	return v.length - bitutil.CountSetBits(v.valid, v.offset, v.length)
+func (r rowRange) hasNulls() bool {
+	bitmap := r.array.NullBitmapBytes()
+	return len(bitmap) > 0 && r.rows() > 0 && bitutil.CountSetBits(bitmap, r.array.Data().Offset()+r.from, r.rows()) < r.rows()
 }
 
-func widen[T number](out []float64, v *vector) {
-	for i, x := range view[T](v.data)[v.offset:][:len(out)] {
+func widen[T float32 | int32 | int64](out []float64, values []T) {
+	for i, x := range values {
 		out[i] = float64(x)
 	}
 }
 
-func (v *vector) float(i int) float64 {
-	switch v.typ.ID() {
-	case arrow.FLOAT64:
-		return view[float64](v.data)[v.offset+i]
-	case arrow.FLOAT32:
-		return float64(view[float32](v.data)[v.offset+i])
-	case arrow.FLOAT16:
-		return halfToFloat(view[uint16](v.data)[v.offset+i])
-	case arrow.UINT8, arrow.UINT16, arrow.UINT32, arrow.UINT64:
-		return float64(v.unsigned(i))
-	case arrow.BOOL:
-		if bit(v.data, v.offset+i) {
+func floatAt(a arrow.Array, i int) float64 {
+	switch a := a.(type) {
+	case *array.Float64:
+		return a.Value(i)
+	case *array.Float32:
+		return float64(a.Value(i))
+	case *array.Float16:
+		return halfToFloat(a.Value(i).Uint16())
+	case *array.Uint64:
+		return float64(a.Value(i))
+	case *array.Boolean:
+		if a.Value(i) {
 			return 1
 		}
 		return 0
-	case arrow.DECIMAL128, arrow.DECIMAL256:
+	case *array.Decimal128, *array.Decimal256:
 		// Going through the digits rounds once. They always parse, and the
 		// limit on the scale keeps them in range.
 		var digits [48]byte
-		x, _ := strconv.ParseFloat(string(v.appendDecimal(digits[:0], i)), 64)
+		x, _ := strconv.ParseFloat(string(appendDecimal(digits[:0], a, i)), 64)
 		return x
-	case arrow.DATE32:
-		return float64(v.signed(i) * secondsPerDay)
-	case arrow.DATE64:
-		return float64(v.signed(i)) / 1000
-	case arrow.TIMESTAMP:
-		ticks, rate := v.signed(i), ticksPerSecond(v.typ)
+	case *array.Date32:
+		return float64(a.Value(i)) * secondsPerDay
+	case *array.Date64:
+		return float64(a.Value(i)) / 1000
+	case *array.Timestamp:
+		ticks, rate := int64(a.Value(i)), ticksPerSecond(a.DataType())
 		if -1<<53 < ticks && ticks < 1<<53 {
 			return float64(ticks) / float64(rate)
 		}
 		return float64(ticks/rate) + float64(ticks%rate)/float64(rate)
 	}
-	return float64(v.signed(i))
+	return float64(intAt(a, i))
 }
 
 const secondsPerDay = 86400

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/apache/arrow/go/v17/arrow/ipc"
 )
 
 const (
@@ -13,7 +15,9 @@ const (
 	fileStart    = fileMagic + "\x00\x00"
 	continuation = "\xff\xff\xff\xff"
 	endOfStream  = continuation + "\x00\x00\x00\x00"
-	prefixBytes  = 8 // the continuation marker and the metadata's length
+	prefixBytes  = 8  // the continuation marker and the metadata's length
+	pairBytes    = 16 // a FieldNode or a Buffer: two int64s
+	blockBytes   = 24 // a batch's entry in a file's footer
 )
 
 var errCut = errors.New("the Arrow data is cut short; close its writer, or copy it again")
@@ -67,22 +71,14 @@ func (s *source) rest(limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(s.reader, limit))
 }
 
-// message is one framed part of a stream.
-type message struct {
-	kind, version int64
-	header        table
-	body          []byte
-}
-
-func (m *message) size() int64 { return int64(prefixBytes + len(m.header.data) + len(m.body)) }
-
 // framer splits an IPC stream, or the stream inside an IPC file, into messages.
 type framer struct {
 	source
-	maxBody int64
-	file    bool
-	batches int
-	peeked  []byte // a prefix that was read to find the end of a bare schema
+	maxBody  int64
+	file     bool
+	batches  int
+	peeked   []byte    // a prefix that was read to find the end of a bare schema
+	skipRows io.Seeker // if set, it is the reader, and record batches come without their bodies
 }
 
 func (f *framer) first() (*message, error) {
@@ -90,7 +86,8 @@ func (f *framer) first() (*message, error) {
 	if errors.Is(err, errCut) {
 		return nil, errors.New("the data is too short to be Arrow; supply a whole Arrow IPC stream")
 	}
-	if f.file = string(prefix) == fileStart; f.file {
+	f.file = string(prefix) == fileStart
+	if f.file {
 		if f.reader == nil {
 			return nil, errors.New("the message is an Arrow file; send the IPC stream format instead")
 		}
@@ -177,27 +174,29 @@ func (f *framer) read(prefix []byte) (*message, error) {
 
 // parse checks a message's metadata, and reads its body.
 func (f *framer) parse(metadata []byte, start int64) (*message, error) {
-	root := (&flatbuffer{data: metadata}).root()
-	m := &message{kind: root.integer(messageKind, 1, 0), version: root.integer(messageVersion, 2, 0), header: root.child(messageHeader)}
-	size := root.integer(messageBodyLength, 8, 0)
+	m, size, err := parseMessage(metadata)
 	switch {
-	case root.err != nil || !m.header.present() || size < 0:
+	case err != nil || size < 0:
 		return nil, damaged("the metadata at byte %d is unreadable", start)
-	case m.version != version4 && m.version != version5:
+	case m.version != ipc.MetadataV4 && m.version != ipc.MetadataV5:
 		return nil, fmt.Errorf("the Arrow metadata at byte %d has version %d; write version 4 or 5", start, m.version+1)
 	case size > f.maxBody:
 		return nil, fmt.Errorf("the batch at byte %d claims %d bytes, over the limit of %d GiB; use smaller batches", start, size, f.maxBody>>30)
 	}
-	if m.kind == kindBatch {
+	if m.kind == ipc.MessageRecordBatch {
 		f.batches++
+		if f.skipRows != nil {
+			f.offset += size
+			_, err = f.skipRows.Seek(size, io.SeekCurrent)
+			return m, err
+		}
 	}
-	var err error
 	m.body, err = f.take(size)
 	return m, err
 }
 
 // footer checks that a file ends properly and lists as many batches as were read.
-func (f *framer) footer(start []byte) error {
+func (f *framer) footer(start []byte) (err error) {
 	rest, err := f.rest(maxMetadataBytes + int64(f.batches)*blockBytes)
 	if err != nil {
 		return err
@@ -211,8 +210,8 @@ func (f *framer) footer(start []byte) error {
 	if padding < 0 || len(bytes.TrimLeft(tail[:padding], "\x00")) > 0 {
 		return damaged("the file's footer does not follow its last batch")
 	}
-	root := (&flatbuffer{data: tail[padding:end]}).root()
-	if listed := len(root.list(footerBatches, blockBytes)) / blockBytes; root.err != nil || listed != f.batches {
+	defer recoverMetadata(&err)
+	if listed := len(rootOf(tail[padding:end]).list(footerBatches, blockBytes)) / blockBytes; listed != f.batches {
 		return damaged("the file holds %d batches but its footer lists %d", f.batches, listed)
 	}
 	return io.EOF

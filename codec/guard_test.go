@@ -90,24 +90,32 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 	}
 }
 
-// forged encodes a vector that breaks a rule.
-func forged(v vector) []byte {
-	var out plan
-	out.add(must(encodeSchema([]arrow.Field{{Name: "x", Type: v.typ}})))
-	e := batchEncoder{out: &out, nextID: new(int64)}
-	e.add(&v)
-	b := e.newBuilder()
-	e.emit(b, kindBatch, e.describe(b, v.length))
-	return append(bytes.Join(out.pieces, nil), endOfStream...)
+// forged encodes one column from its buffers, which may break any rule.
+func forged(typ arrow.DataType, nodes []int64, buffers ...[]byte) []byte {
+	var body []byte
+	var places, viewCounts []int64
+	for _, b := range buffers {
+		places = append(places, int64(len(body)), int64(len(b)))
+		body = append(append(body, b...), make([]byte, -len(b)&7)...)
+	}
+	if typ == arrow.BinaryTypes.StringView {
+		viewCounts = []int64{int64(len(buffers) - 2)}
+	}
+	schema := must(encodeSchema([]arrow.Field{{Name: "x", Type: typ}}))
+	return slices.Concat(framed(schema), framed(batchMetadata(nodes[0], len(body), nodes, places, viewCounts)), body, []byte(endOfStream))
+}
+
+func framed(metadata []byte) []byte {
+	padding := make([]byte, -len(metadata)&7)
+	return slices.Concat(binary.LittleEndian.AppendUint32([]byte(continuation), uint32(len(metadata)+len(padding))), metadata, padding)
 }
 
 func TestRefusals(t *testing.T) {
 	good := must(Encode(floatBatch(1, 1000)))
 	open := good[:len(good)-len(endOfStream)]
 	hugeBody := bytes.Replace(good, binary.LittleEndian.AppendUint64(nil, 8000), binary.LittleEndian.AppendUint64(nil, 1<<29), 1)
-	words := Strings("", []string{"a"}, nil).values
 	views := func(count int, header ...int32) []byte {
-		return forged(vector{typ: arrow.BinaryTypes.StringView, length: count, data: bytes.Repeat(bytesOf(header), count), extra: [][]byte{make([]byte, 1<<16)}})
+		return forged(arrow.BinaryTypes.StringView, []int64{int64(count), 0}, nil, bytes.Repeat(arrow.GetBytes(header), count), make([]byte, 1<<16))
 	}
 	for _, c := range []struct {
 		name, words string
@@ -122,18 +130,16 @@ func TestRefusals(t *testing.T) {
 		{"huge metadata", "cut short", []byte(continuation + "\x00\x00\x00\x03")},
 		{"huge body", "cut short", hugeBody},
 		{"2^40 nulls", "the limit is", fixture("null_bomb.arrows")},
-		{"2^24 nulls", "would expand", forged(vector{typ: arrow.Null, length: 1 << 24})},
+		{"2^24 nulls", "would expand", forged(arrow.Null, []int64{1 << 24, 1 << 24})},
 		{"zstd bomb", "would expand", fixture("zstd_bomb.arrows")},
 		{"deep nesting", "nested more than 32", fixture("deep.arrows")},
 		{"shared lists", "one nested value", fixture("list_bomb.arrows")},
 		{"shared strings", "would expand", views(1<<13, 1<<16, 0, 0, 0)},
 		{"view buffer", "string 1 is out of range", views(1, 20, 0, 1, 0)},
 		{"view offset", "string 1 is out of range", views(1, 20, 0, 0, 1<<16-19)},
-		{"short buffer", "8 bytes where 16", forged(vector{typ: arrow.PrimitiveTypes.Float64, length: 2, data: newBuffer(8)})},
-		{"offsets", `column "x": the offset of value 1`, forged(vector{typ: words.typ, length: 1, data: bytesOf([]int32{0, 2}), extra: words.extra})},
-		{"index", "entry 1 of a dictionary that has 1", forged(vector{
-			typ: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: words.typ}, length: 1, data: []byte{1}, children: []vector{words},
-		})},
+		{"short buffer", "8 bytes where 16", forged(arrow.PrimitiveTypes.Float64, []int64{2, 0}, nil, make([]byte, 8))},
+		{"offsets", `column "x": the offset of value 1`, forged(arrow.BinaryTypes.String, []int64{1, 0}, nil, arrow.GetBytes([]int32{0, 2}), []byte("a"))},
+		{"index", "entry 1 of a dictionary that has 1", arrowStream(coded(fromJSON(arrow.BinaryTypes.String, `["a"]`), "[1]"))},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, read := range []func([]byte) (*Batch, error){Decode, readAll} {

@@ -12,6 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -100,4 +103,25 @@ func sameCells(t testing.TB, want map[string][]string, b *Batch) {
 	if got := cells(b); !maps.EqualFunc(want, got, slices.Equal) {
 		equal(t, want, got)
 	}
+}
+
+func fromJSON(typ arrow.DataType, values string) arrow.Array {
+	a, _, err := array.FromJSON(heap, typ, strings.NewReader(values))
+	return must(a, err)
+}
+
+// coded makes a dictionary array with 8-bit indices.
+func coded(values arrow.Array, indices string) arrow.Array {
+	typ := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: values.DataType()}
+	return array.NewDictionaryArray(typ, fromJSON(typ.IndexType, indices), values)
+}
+
+// arrowStream has Arrow alone write each array as a batch of the column x.
+func arrowStream(arrays ...arrow.Array) []byte {
+	var out bytes.Buffer
+	w := ipc.NewWriter(&out, ipc.WithSchema(recordOf(arrays[0]).Schema()))
+	for _, a := range arrays {
+		must(0, w.Write(recordOf(a)))
+	}
+	return must(&out, w.Close()).Bytes()
 }

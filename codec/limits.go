@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // Limits on all input. docs/arrow.md states them.
@@ -39,51 +40,49 @@ func (u usage) plus(o usage) usage  { return usage{u.present + o.present, u.expa
 func (u usage) minus(o usage) usage { return usage{u.present - o.present, u.expanded - o.expanded} }
 
 // expand accounts for memory that no input bytes back, before it is allocated.
-func (u *usage) expand(size int64, l limits) error {
-	allowed := min(l.expansion, freeExpansion+expansionRatio*u.present)
-	if size < 0 || size > allowed-u.expanded {
-		return fmt.Errorf("%d bytes would expand to more than the %d MiB allowed; use smaller batches or no compression", u.present, allowed>>20)
+func (r *Reader) expand(size int64) error {
+	allowed := min(r.limits.expansion, freeExpansion+expansionRatio*r.usage.present)
+	if size < 0 || size > allowed-r.usage.expanded {
+		return fmt.Errorf("%d bytes would expand to more than the %d MiB allowed; use smaller batches or no compression", r.usage.present, allowed>>20)
 	}
-	u.expanded += size
+	r.usage.expanded += size
 	return nil
 }
 
-// weigh bounds the bytes of a vector's largest value, and of all its values, once
-// shared parts are written out. Sharing at each level of nesting multiplies them,
-// so they are floats, which cannot wrap round.
-func weigh(v *vector) (largest, total float64) {
-	rows := float64(v.length)
-	switch v.typ.ID() {
-	case arrow.STRING, arrow.BINARY, arrow.LARGE_STRING, arrow.LARGE_BINARY, arrow.STRING_VIEW, arrow.BINARY_VIEW:
-		for i := range v.length {
-			if !v.masked(i) {
-				size := float64(len(v.bytes(i)))
-				largest, total = max(largest, size), total+size
-			}
-		}
+// expandedSize bounds the bytes of an array's largest value, and of all its values,
+// once shared parts are written out. Sharing at each level of nesting multiplies
+// them, so they are floats, which cannot wrap round.
+func expandedSize(a arrow.Array) (largest, total float64) {
+	rows := float64(a.Len())
+	switch a := a.(type) {
+	case array.BinaryLike, array.ViewLike:
+		eachValue([]rowRange{allRows(a)}, func(_ int, a arrow.Array, i int) {
+			size := float64(len(bytesAt(a, i)))
+			largest, total = max(largest, size), total+size
+		})
 		return largest + 1, total + rows
-	case arrow.LIST, arrow.LARGE_LIST, arrow.MAP, arrow.FIXED_SIZE_LIST, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW:
-		item, items := weigh(&v.children[0])
-		for i := range v.length {
-			from, to := v.span(i)
+	case array.ListLike:
+		item, items := expandedSize(a.ListValues())
+		for i := range a.Len() {
+			from, to := a.ValueOffsets(i)
 			size := min(float64(to-from)*item, items)
 			largest, total = max(largest, size), total+size
 		}
-		if id := v.typ.ID(); id != arrow.LIST_VIEW && id != arrow.LARGE_LIST_VIEW {
+		if id := a.DataType().ID(); id != arrow.LIST_VIEW && id != arrow.LARGE_LIST_VIEW {
 			total = min(total, items)
 		}
 		return largest + 1, total + rows
-	case arrow.STRUCT:
-		for f := range v.children {
-			one, all := weigh(&v.children[f])
-			name := float64(len(v.typ.(*arrow.StructType).Field(f).Name))
+	case *array.Struct:
+		for i, f := range fieldsIn(a.DataType()) {
+			one, all := expandedSize(a.Field(i))
+			name := float64(len(f.Name))
 			largest, total = largest+name+one, total+name*rows+all
 		}
 		return largest + 1, total + rows
 	}
-	largest = float64(max(1, width(v.typ)))
-	for i := range v.children {
-		one, _ := weigh(&v.children[i])
+	largest = float64(max(1, width(a.DataType())))
+	for _, child := range childrenOf(a) {
+		one, _ := expandedSize(child)
 		largest = max(largest, one)
 	}
 	return largest, rows * largest

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // Raw makes a column of any flat type from a copy of each value's bytes, for
@@ -18,78 +19,66 @@ import (
 // duration[s], timestamp[ns], timestamp[us, tz=UTC], decimal(9, 2) and
 // decimal256(40, 2).
 func Raw(name, typ string, values [][]byte) (Column, error) {
-	v := vector{typ: parseRawType(typ), length: len(values)}
-	if v.typ == nil {
+	t := parseRawType(typ)
+	if t == nil {
 		return Column{}, fmt.Errorf("column %q cannot have the type %q", name, typ)
 	}
-	id, w, total, nulls := v.typ.ID(), width(v.typ), 0, 0
-	variable, size := id == arrow.STRING || id == arrow.BINARY, w
-	if id == arrow.BOOL {
-		size = 1
-	}
-	for _, value := range values {
-		if total += len(value); value == nil {
-			nulls++
-		} else if id == arrow.NULL || (!variable && len(value) != size) {
+	variable, size := arrow.IsBaseBinary(t.ID()), max(1, width(t))
+	valid, total := make([]bool, len(values)), 0
+	for i, value := range values {
+		valid[i] = value != nil
+		total += len(value)
+		if valid[i] && (t.ID() == arrow.NULL || (!variable && len(value) != size)) {
 			return Column{}, fmt.Errorf("column %q of type %s cannot hold a value of %d bytes", name, typ, len(value))
 		}
 	}
-	if nulls > 0 && id != arrow.NULL {
-		v.valid = make([]byte, bitmapBytes(len(values)))
-		for i, value := range values {
-			if value != nil {
-				setBit(v.valid, i)
-			}
-		}
-	}
 	switch {
+	case t.ID() == arrow.NULL:
+		return Column{name: name, values: allRows(array.NewNull(len(values)))}, nil
 	case variable && total > math.MaxInt32:
 		return Column{}, fmt.Errorf("column %q holds more than 2 GiB; use smaller batches", name)
 	case variable:
-		v.data, v.extra = newBuffer((len(values)+1)*w), [][]byte{make([]byte, 0, total)}
+		offsets, text := packStrings(values)
+		return newColumn(name, t, len(values), valid, packInts(offsets, size), text), nil
+	case t.ID() == arrow.BOOL:
+		flags := make([]bool, len(values))
 		for i, value := range values {
-			v.extra[0] = append(v.extra[0], value...)
-			putInt(v.data, w, i+1, len(v.extra[0]))
+			flags[i] = valid[i] && value[0] != 0
 		}
-	case id == arrow.BOOL:
-		v.data = make([]byte, bitmapBytes(len(values)))
-		for i, value := range values {
-			if value != nil && value[0] != 0 {
-				setBit(v.data, i)
-			}
-		}
-	case id != arrow.NULL:
-		v.data = newBuffer(len(values) * w)
-		for i, value := range values {
-			copy(v.data[i*w:], value)
-		}
+		return Bools(name, flags, valid), nil
 	}
-	return Column{name: name, values: v}, nil
+	data := alignedBytes(len(values) * size)
+	for i, value := range values {
+		copy(data[i*size:], value)
+	}
+	return newColumn(name, t, len(values), valid, data), nil
 }
 
 // Raw returns the type and values in the form that the function Raw takes, or ""
 // and nil if the type is not flat. Dictionaries and runs give their values, and
 // every string or binary type is utf8 or binary. The caller must not change the bytes.
 func (c Column) Raw() (typ string, values [][]byte) {
-	t := valueType(c.values.typ)
+	t := valueType(c.dataType())
 	switch t.ID() {
 	case arrow.LARGE_STRING, arrow.STRING_VIEW:
 		t = arrow.BinaryTypes.String
 	case arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
 		t = arrow.BinaryTypes.Binary
 	}
-	if typ = t.String(); parseRawType(typ) == nil {
+	typ = t.String()
+	if parseRawType(typ) == nil {
 		return "", nil
 	}
 	values = make([][]byte, c.Len())
 	falseTrue := []byte{0, 1}
 	for i := range values {
-		switch v, row := c.values.resolve(i); {
-		case v == nil:
+		switch a, row := c.value(i); {
+		case a == nil:
 		case t.ID() == arrow.BOOL:
-			values[i] = falseTrue[int(v.float(row)):][:1]
+			values[i] = falseTrue[int(floatAt(a, row)):][:1]
 		default:
-			if values[i] = v.bytes(row); values[i] == nil {
+			values[i] = bytesAt(a, row)
+			if values[i] == nil {
 				values[i] = []byte{}
 			}
 		}

@@ -11,96 +11,103 @@ import (
 	"time"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // AppendText appends value i as text, and nothing for a null. Floats have the
 // shortest digits that read back exactly, integers and decimals are exact, times
 // follow ISO 8601, bytes are base64, and nested values are JSON.
 func (c Column) AppendText(dst []byte, i int) []byte {
-	c.checkRow(i)
-	v, row := c.values.resolve(i)
-	if v == nil {
+	a, row := c.value(i)
+	if a == nil {
 		return dst
 	}
-	return v.appendText(dst, row)
+	return appendText(dst, a, row)
 }
 
-func (v *vector) appendText(dst []byte, i int) []byte {
-	switch v.typ.ID() {
-	case arrow.FLOAT64:
-		return appendFloat(dst, view[float64](v.data)[v.offset+i], 64)
-	case arrow.FLOAT32, arrow.FLOAT16:
-		return appendFloat(dst, v.float(i), 32)
-	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW:
-		return append(dst, v.bytes(i)...)
-	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64:
-		return strconv.AppendInt(dst, v.signed(i), 10)
-	case arrow.UINT8, arrow.UINT16, arrow.UINT32, arrow.UINT64:
-		return strconv.AppendUint(dst, v.unsigned(i), 10)
-	case arrow.BOOL:
-		return strconv.AppendBool(dst, bit(v.data, v.offset+i))
-	case arrow.DECIMAL128, arrow.DECIMAL256:
-		return v.appendDecimal(dst, i)
-	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
-		return base64.StdEncoding.AppendEncode(dst, v.bytes(i))
-	case arrow.DATE32:
-		return time.Unix(v.signed(i)*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
-	case arrow.DATE64:
-		return time.UnixMilli(v.signed(i)).UTC().AppendFormat(dst, time.DateOnly)
-	case arrow.TIMESTAMP:
-		if v.typ.(*arrow.TimestampType).TimeZone == "" {
-			return v.instant(i).AppendFormat(dst, "2006-01-02T15:04:05.999999999")
+func appendText(dst []byte, a arrow.Array, i int) []byte {
+	switch a := a.(type) {
+	case *array.Float64:
+		return appendFloat(dst, a.Value(i), 64)
+	case *array.Float32, *array.Float16:
+		return appendFloat(dst, floatAt(a, i), 32)
+	case *array.String:
+		return append(dst, a.Value(i)...)
+	case *array.LargeString, *array.StringView:
+		return append(dst, bytesAt(a, i)...)
+	case *array.Int64:
+		return strconv.AppendInt(dst, a.Value(i), 10)
+	case *array.Uint64:
+		return strconv.AppendUint(dst, a.Value(i), 10)
+	case *array.Int8, *array.Int16, *array.Int32, *array.Uint8, *array.Uint16, *array.Uint32:
+		return strconv.AppendInt(dst, intAt(a, i), 10)
+	case *array.Boolean:
+		return strconv.AppendBool(dst, a.Value(i))
+	case *array.Decimal128, *array.Decimal256:
+		return appendDecimal(dst, a, i)
+	case *array.Binary, *array.LargeBinary, *array.BinaryView, *array.FixedSizeBinary:
+		return base64.StdEncoding.AppendEncode(dst, bytesAt(a, i))
+	case *array.Date32:
+		return time.Unix(int64(a.Value(i))*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+	case *array.Date64:
+		return time.UnixMilli(int64(a.Value(i))).UTC().AppendFormat(dst, time.DateOnly)
+	case *array.Timestamp:
+		if a.DataType().(*arrow.TimestampType).TimeZone == "" {
+			return instant(a, i).AppendFormat(dst, "2006-01-02T15:04:05.999999999")
 		}
-		return v.instant(i).AppendFormat(dst, time.RFC3339Nano)
-	case arrow.TIME32, arrow.TIME64:
-		return v.instant(i).AppendFormat(dst, "15:04:05.999999999")
-	case arrow.DURATION:
-		return append(appendSeconds(append(dst, "PT"...), v.signed(i), ticksPerSecond(v.typ)), 'S')
-	case arrow.INTERVAL_MONTHS:
-		return fmt.Appendf(dst, "P%dM", v.signed(i))
-	case arrow.INTERVAL_DAY_TIME:
-		parts := view[int32](v.bytes(i))
-		return append(appendSeconds(fmt.Appendf(dst, "P%dDT", parts[0]), int64(parts[1]), 1e3), 'S')
-	case arrow.INTERVAL_MONTH_DAY_NANO:
-		parts, nanos := view[int32](v.bytes(i)), view[int64](v.bytes(i))[1]
-		return append(appendSeconds(fmt.Appendf(dst, "P%dM%dDT", parts[0], parts[1]), nanos, 1e9), 'S')
-	case arrow.STRUCT:
+		return instant(a, i).AppendFormat(dst, time.RFC3339Nano)
+	case *array.Time32, *array.Time64:
+		return instant(a, i).AppendFormat(dst, "15:04:05.999999999")
+	case *array.Duration:
+		return appendSeconds(append(dst, "PT"...), int64(a.Value(i)), ticksPerSecond(a.DataType()))
+	case *array.MonthInterval:
+		return fmt.Appendf(dst, "P%dM", a.Value(i))
+	case *array.DayTimeInterval:
+		v := a.Value(i)
+		return appendSeconds(fmt.Appendf(dst, "P%dDT", v.Days), int64(v.Milliseconds), 1e3)
+	case *array.MonthDayNanoInterval:
+		v := a.Value(i)
+		return appendSeconds(fmt.Appendf(dst, "P%dM%dDT", v.Months, v.Days), v.Nanoseconds, 1e9)
+	case *array.Struct:
 		dst = append(dst, '{')
-		for f := range v.children {
+		for f := range a.NumField() {
 			if f > 0 {
 				dst = append(dst, ',')
 			}
-			dst = append(appendQuoted(dst, v.typ.(*arrow.StructType).Field(f).Name), ':')
-			dst = v.children[f].appendJSON(dst, v.offset+i)
+			dst = append(appendQuoted(dst, a.DataType().(*arrow.StructType).Field(f).Name), ':')
+			dst = appendJSON(dst, a.Field(f), i)
 		}
 		return append(dst, '}')
 	}
 	// What remains are the lists, and maps, which are lists of pairs.
-	from, to := v.span(i)
+	list := a.(array.ListLike)
+	from, to := list.ValueOffsets(i)
 	dst = append(dst, '[')
 	for row := from; row < to; row++ {
 		if row > from {
 			dst = append(dst, ',')
 		}
-		dst = v.children[0].appendJSON(dst, row)
+		dst = appendJSON(dst, list.ListValues(), int(row))
 	}
 	return append(dst, ']')
 }
 
-func (v *vector) appendJSON(dst []byte, i int) []byte {
-	if v, i = v.resolve(i); v == nil {
+func appendJSON(dst []byte, a arrow.Array, i int) []byte {
+	a, i = resolve(a, i)
+	if a == nil {
 		return append(dst, "null"...)
 	}
-	_, bare := v.typ.(arrow.NestedType)
-	switch kindOf(v.typ) {
+	bare := isNested(a.DataType())
+	switch kindOf(a.DataType()) {
 	case KindInt, KindBool:
 		bare = true
 	case KindFloat:
-		x := v.float(i)
+		x := floatAt(a, i)
 		bare = !math.IsNaN(x) && !math.IsInf(x, 0)
 	}
 	start := len(dst)
-	if dst = v.appendText(dst, i); bare {
+	dst = appendText(dst, a, i)
+	if bare {
 		return dst
 	}
 	return appendQuoted(dst[:start], string(dst[start:]))
@@ -126,8 +133,8 @@ func appendFloat(dst []byte, x float64, bits int) []byte {
 	return dst
 }
 
-func (v *vector) instant(i int) time.Time {
-	ticks, rate := v.signed(i), ticksPerSecond(v.typ)
+func instant(a arrow.Array, i int) time.Time {
+	ticks, rate := intAt(a, i), ticksPerSecond(a.DataType())
 	return time.Unix(ticks/rate, ticks%rate*(1e9/rate)).UTC()
 }
 
@@ -143,12 +150,11 @@ func appendSeconds(dst []byte, ticks, rate int64) []byte {
 			scale++
 		}
 	}
-	return placePoint(dst, start, scale)
+	return append(placePoint(dst, start, scale), 'S')
 }
 
-func (v *vector) appendDecimal(dst []byte, i int) []byte {
-	raw, start := v.bytes(i), len(dst)
-	words := view[int64](raw)
+func appendDecimal(dst []byte, a arrow.Array, i int) []byte {
+	words, start := arrow.GetData[int64](bytesAt(a, i)), len(dst)
 	if !slices.ContainsFunc(words[1:], func(w int64) bool { return w != words[0]>>63 }) {
 		dst = strconv.AppendInt(dst, words[0], 10)
 	} else {
@@ -158,7 +164,7 @@ func (v *vector) appendDecimal(dst []byte, i int) []byte {
 		}
 		dst = whole.Append(dst, 10)
 	}
-	return placePoint(dst, start, int(v.typ.(arrow.DecimalType).GetScale()))
+	return placePoint(dst, start, int(a.DataType().(arrow.DecimalType).GetScale()))
 }
 
 // placePoint divides the integer in dst[start:] by ten to the power of scale.

@@ -1,128 +1,157 @@
 package codec
 
-import "github.com/apache/arrow/go/v17/arrow"
+import (
+	"errors"
 
-// validate checks everything that a freshly loaded vector's values point to. Its
-// buffers are already known to be long enough, and its children to be valid.
-func (l *loader) validate(v *vector) error {
-	switch v.typ.ID() {
-	case arrow.STRING, arrow.BINARY, arrow.LARGE_STRING, arrow.LARGE_BINARY:
-		return checkOffsets(v, len(v.extra[0]))
-	case arrow.LIST, arrow.LARGE_LIST, arrow.MAP:
-		return checkOffsets(v, v.children[0].length)
-	case arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW:
-		return checkListViews(v)
-	case arrow.STRING_VIEW, arrow.BINARY_VIEW:
-		shared, err := checkStringViews(v)
-		if err != nil {
-			return err
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+)
+
+// restoreColumn checks a column that Arrow has read, and gives it its own type.
+func (r *Reader) restoreColumn(f *field, a arrow.Array) (arrow.Array, error) {
+	if f.stored == f.Type {
+		return a, r.validate(a)
+	}
+	data, err := r.restore(f, a)
+	if err != nil {
+		return nil, err
+	}
+	return newArray(data), nil
+}
+
+func (r *Reader) restore(f *field, a arrow.Array) (arrow.ArrayData, error) {
+	if err := r.validate(a); err != nil {
+		return nil, err
+	}
+	stored := a.Data()
+	children := make([]arrow.ArrayData, len(f.children))
+	for i := range children {
+		var err error
+		if children[i], err = r.restore(&f.children[i], array.MakeFromData(stored.Children()[i])); err != nil {
+			return nil, err
 		}
-		return l.reader.usage.expand(shared, l.reader.limits)
-	case arrow.FIXED_SIZE_LIST:
-		return checkChildren(v, int64(v.length)*int64(v.typ.(*arrow.FixedSizeListType).Len()))
-	case arrow.STRUCT:
-		return checkChildren(v, int64(v.length))
-	case arrow.SPARSE_UNION, arrow.DENSE_UNION:
-		return checkUnion(v)
-	case arrow.DICTIONARY:
-		return checkIndices(v)
-	case arrow.RUN_END_ENCODED:
-		return checkRuns(v)
+	}
+	data := array.NewData(f.Type, a.Len(), stored.Buffers(), children, stored.NullN(), 0)
+	switch {
+	case f.dictionary != nil:
+		return data, r.attachDictionary(data, a, f.dictionary)
+	case f.Type.ID() == arrow.DECIMAL128 && f.stored != f.Type:
+		return r.widenDecimals(f.Type, a)
+	}
+	return data, checkMap(data)
+}
+
+func (r *Reader) attachDictionary(data *array.Data, indices arrow.Array, d *dictionary) error {
+	if d.usage.present == 0 && indices.NullN() < indices.Len() {
+		return errors.New("its dictionary does not come before its rows, as in files from Polars; read it from a regular file, not a pipe, or write an IPC stream")
+	}
+	values, err := r.currentValues(d)
+	if err != nil {
+		return err
+	}
+	for i := range indices.Len() {
+		if index := intAt(indices, i); (index < 0 || index >= int64(values.Len())) && indices.IsValid(i) {
+			return damaged("value %d is entry %d of a dictionary that has %d", i+1, index, values.Len())
+		}
+	}
+	data.SetDictionary(values.Data())
+	return nil
+}
+
+// widenDecimals makes decimal128 of decimal32 or decimal64, which Arrow 17 lacks.
+func (r *Reader) widenDecimals(typ arrow.DataType, a arrow.Array) (arrow.ArrayData, error) {
+	if err := r.expand(16 * int64(a.Len())); err != nil {
+		return nil, err
+	}
+	wide := make([]int64, 2*a.Len())
+	for i := range a.Len() {
+		x := intAt(a, i)
+		wide[2*i], wide[2*i+1] = x, x>>63
+	}
+	return newData(typ, a.Len(), a.NullN(), nil, a.NullBitmapBytes(), arrow.GetBytes(wide)), nil
+}
+
+// checkMap refuses what the format forbids, and Arrow would panic at.
+func checkMap(data arrow.ArrayData) error {
+	if data.DataType().ID() == arrow.MAP {
+		if entries := data.Children()[0]; entries.NullN() != 0 || entries.Children()[0].NullN() != 0 {
+			return damaged("a map has a null key")
+		}
 	}
 	return nil
 }
 
-func checkOffsets(v *vector, limit int) error {
-	if v.length == 0 {
-		return nil
-	}
-	w, previous := width(v.typ), int64(0)
-	for i := range v.length + 1 {
-		offset := signedAt(v.data, w, i)
-		if offset < previous || offset > int64(limit) {
-			return damaged("the offset of value %d is out of range", max(i, 1))
-		}
-		previous = offset
+// validate checks what an array's own values point to. batchGuard has checked
+// its lengths and offsets.
+func (r *Reader) validate(a arrow.Array) error {
+	switch a := a.(type) {
+	case *array.ListView, *array.LargeListView:
+		return checkListViews(a.Data())
+	case array.ViewLike:
+		return r.checkStringViews(a)
+	case array.Union:
+		return checkUnion(a)
+	case *array.RunEndEncoded:
+		return checkRuns(a)
 	}
 	return nil
 }
 
-func checkListViews(v *vector) error {
-	w := width(v.typ)
-	for i := range v.length {
-		offset, size := signedAt(v.data, w, i), signedAt(v.extra[0], w, i)
-		if offset < 0 || size < 0 || offset > int64(v.children[0].length)-size {
+func checkListViews(data arrow.ArrayData) error {
+	w, items := width(data.DataType()), int64(data.Children()[0].Len())
+	for i := range data.Len() {
+		offset, size := signedAt(data.Buffers()[1].Bytes(), w, i), signedAt(data.Buffers()[2].Bytes(), w, i)
+		if offset < 0 || size < 0 || offset > items-size {
 			return damaged("list %d is out of range", i+1)
 		}
 	}
 	return nil
 }
 
-// checkStringViews also returns how many bytes the strings gain once they no
-// longer overlap.
-func checkStringViews(v *vector) (shared int64, err error) {
-	words := view[int32](v.data)
-	for i := range v.length {
-		size, buffer, offset := int64(words[4*i]), int(words[4*i+2]), int64(words[4*i+3])
-		if v.masked(i) || (size >= 0 && size <= viewInline) {
+// checkStringViews also counts the bytes that strings gain once they no longer overlap.
+func (r *Reader) checkStringViews(a array.ViewLike) error {
+	buffers, shared := a.Data().Buffers()[2:], int64(0)
+	for i := range a.Len() {
+		view := a.ValueHeader(i)
+		size, buffer, offset := int64(view.Len()), int(view.BufferIndex()), int64(view.BufferOffset())
+		if a.IsNull(i) || (size >= 0 && view.IsInline()) {
 			continue
 		}
-		if size < 0 || buffer < 0 || buffer >= len(v.extra) || offset < 0 || offset+size > int64(len(v.extra[buffer])) {
-			return 0, damaged("string %d is out of range", i+1)
+		if size < 0 || buffer < 0 || buffer >= len(buffers) || offset < 0 || offset+size > int64(buffers[buffer].Len()) {
+			return damaged("string %d is out of range", i+1)
 		}
 		shared += size
 	}
-	for _, b := range v.extra {
-		shared -= int64(len(b))
+	for _, b := range buffers {
+		shared -= int64(b.Len())
 	}
-	return max(shared, 0), nil
+	return r.expand(max(shared, 0))
 }
 
-func checkChildren(v *vector, need int64) error {
-	for i := range v.children {
-		if have := v.children[i].length; int64(have) < need {
-			return damaged("a nested field has %d values where %d are needed", have, need)
-		}
-	}
-	return nil
-}
-
-func checkUnion(v *vector) error {
-	children := v.typ.(arrow.UnionType).ChildIDs()
-	for i, code := range v.data[:v.length] {
-		if int(code) >= len(children) || children[code] == arrow.InvalidUnionChildID {
+func checkUnion(a array.Union) error {
+	children := a.UnionType().ChildIDs()
+	dense, isDense := a.(*array.DenseUnion)
+	for i := range a.Len() {
+		if code := a.TypeCode(i); code < 0 || children[code] == arrow.InvalidUnionChildID {
 			return damaged("value %d has an unknown union code", i+1)
 		}
-		if child, row := v.member(i); row < 0 || row >= v.children[child].length {
+		if isDense && (dense.ValueOffset(i) < 0 || int(dense.ValueOffset(i)) >= a.Field(a.ChildID(i)).Len()) {
 			return damaged("union value %d is out of range", i+1)
 		}
 	}
-	if v.typ.ID() == arrow.SPARSE_UNION {
-		return checkChildren(v, int64(v.length))
-	}
 	return nil
 }
 
-func checkIndices(v *vector) error {
-	size := v.children[0].length
-	for i := range v.length {
-		if index := v.index(i); !v.masked(i) && (index < 0 || index >= size) {
-			return damaged("value %d is entry %d of a dictionary that has %d", i+1, index, size)
-		}
-	}
-	return nil
-}
-
-func checkRuns(v *vector) error {
-	ends, previous := &v.children[0], int64(0)
-	for i := range ends.length {
-		if ends.masked(i) || ends.signed(i) <= previous {
+func checkRuns(a *array.RunEndEncoded) error {
+	ends, previous := a.RunEndsArr(), int64(0)
+	for i := range ends.Len() {
+		if intAt(ends, i) <= previous {
 			return damaged("run %d does not end after the one before", i+1)
 		}
-		previous = ends.signed(i)
+		previous = intAt(ends, i)
 	}
-	if previous < int64(v.length) {
-		return damaged("the runs cover %d of %d rows", previous, v.length)
+	if previous < int64(a.Len()) || a.Values().Len() < ends.Len() {
+		return damaged("%d runs with %d values cover %d of %d rows", ends.Len(), a.Values().Len(), previous, a.Len())
 	}
-	return checkChildren(v, int64(ends.length))
+	return nil
 }

@@ -2,25 +2,23 @@ package codec
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	flatbuffers "github.com/google/flatbuffers/go"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
 )
 
 // Writer writes batches as an uncompressed IPC stream or file. It is not safe for
 // concurrent use.
 type Writer struct {
-	out    *bufio.Writer // keeps the first write error
-	file   bool
-	closed bool
-	first  *Batch
-	fields []arrow.Field
-	schema []byte
-	offset int64
-	blocks []int64 // for the footer: each batch's offset, metadata size and body size
+	out     countingWriter
+	isFile  bool
+	closed  bool
+	first   *Batch          // the columns, with no rows
+	schema  *arrow.Schema   // of a file
+	file    *ipc.FileWriter // nil for a stream
+	lookups []int           // the columns of a file that hold dictionaries
 }
 
 const (
@@ -30,14 +28,16 @@ const (
 
 // NewStreamWriter writes the IPC stream format to w.
 func NewStreamWriter(w io.Writer) *Writer {
-	return &Writer{out: bufio.NewWriterSize(w, writeBufferBytes)}
+	return &Writer{out: countingWriter{buffer: bufio.NewWriterSize(w, writeBufferBytes)}}
 }
 
 // NewFileWriter writes the IPC file format (Feather version 2) to w, which need
 // not seek. That format cannot replace a dictionary, so dictionary columns are
 // written as their values.
 func NewFileWriter(w io.Writer) *Writer {
-	return &Writer{out: bufio.NewWriterSize(w, writeBufferBytes), file: true}
+	writer := NewStreamWriter(w)
+	writer.isFile = true
+	return writer
 }
 
 // Write adds a batch, and has handed all its bytes on when it returns. The first
@@ -55,63 +55,52 @@ func (w *Writer) Write(b *Batch) error {
 		return err
 	}
 	for from, step := 0, w.rowsPerBatch(b); from < b.Rows(); from += step {
-		var out plan
-		size, err := out.addBatch(b.Slice(from, min(from+step, b.Rows())), w.fields)
-		if err != nil {
+		if err := w.writeRows(b.Slice(from, min(from+step, b.Rows()))); err != nil {
 			return err
 		}
-		if w.file {
-			w.blocks = append(w.blocks, w.offset, int64(size.metadata), int64(size.body))
-		}
-		w.put(out.pieces...)
 	}
-	return w.out.Flush()
+	return w.out.buffer.Flush()
 }
 
 func (w *Writer) start(b *Batch) (err error) {
-	w.fields = fieldsOf(b)
-	if w.file {
-		for i, f := range w.fields {
-			if plain := withoutDictionaries(f.Type); plain != f.Type {
-				w.fields[i] = arrow.Field{Name: f.Name, Type: plain, Nullable: true}
-			}
-		}
-	}
-	if w.schema, err = encodeSchema(w.fields); err != nil {
+	fields := b.fields()
+	w.first = emptyBatch(fields) // not a slice of b, which would keep its memory
+	if !w.isFile {
+		schema, _, err := encode(w.first)
+		w.out.put(schema)
 		return err
 	}
-	if w.file {
-		w.put([]byte(fileStart))
+	for i, f := range fields {
+		if hasDictionary(f.Type) {
+			fields[i] = withoutDictionaries(f)
+			w.lookups = append(w.lookups, i)
+		}
 	}
-	w.put(w.schema)
-	w.first = &Batch{columns: make([]Column, len(b.columns))}
-	for i, c := range b.columns {
-		// Names and types only, so that the first batch's memory can be freed.
-		w.first.columns[i] = Column{name: c.name, values: vector{typ: c.values.typ}}
+	w.schema = arrow.NewSchema(fields, nil)
+	w.file, err = ipc.NewFileWriter(&w.out, ipc.WithSchema(w.schema))
+	return err
+}
+
+func (w *Writer) writeRows(b *Batch) error {
+	if w.isFile {
+		return writeRecord(w.file.Write, w.schema, b)
 	}
-	return nil
+	_, rows, err := encode(b)
+	w.out.put(rows.pieces...)
+	return err
 }
 
 // rowsPerBatch bounds the memory that looking up dictionaries takes.
 func (w *Writer) rowsPerBatch(b *Batch) int {
-	rowBytes := 0.0
-	for i := range b.columns {
-		if v := &b.columns[i].values; w.fields[i].Type != w.first.columns[i].values.typ {
-			largest, _ := weigh(v)
-			rowBytes += largest
-		}
-	}
-	if rowBytes == 0 {
+	if w.lookups == nil {
 		return b.Rows()
 	}
-	return max(1, int(lookupBytes/rowBytes))
-}
-
-func (w *Writer) put(pieces ...[]byte) {
-	for _, piece := range pieces {
-		_, _ = w.out.Write(piece) // Flush reports the error
-		w.offset += int64(len(piece))
+	rowBytes := 0.0
+	for _, i := range w.lookups {
+		largest, _ := expandedSize(b.columns[i].values.array)
+		rowBytes += largest
 	}
+	return max(1, int(lookupBytes/rowBytes))
 }
 
 // Close ends the stream or file. It does not close the underlying writer.
@@ -119,29 +108,35 @@ func (w *Writer) Close() error {
 	if w.first == nil {
 		return errors.New("the Arrow output has no columns; write a batch first, even one with no rows")
 	}
-	if !w.closed {
-		w.closed = true
-		w.put([]byte(endOfStream))
-		if w.file {
-			footer := w.footer()
-			w.put(footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(fileMagic))
+	// Arrow 17 leaves the marker out of a file, whose header it writes with the first rows.
+	if !w.closed && w.out.written > 0 {
+		w.out.put([]byte(endOfStream))
+	}
+	w.closed = true
+	if w.isFile {
+		if err := w.file.Close(); err != nil {
+			return err
 		}
 	}
-	return w.out.Flush()
+	return w.out.buffer.Flush()
 }
 
-// footer repeats the schema. A flatbuffer's offsets are relative, so the schema
-// message is copied in whole and the footer points to the table inside it.
-func (w *Writer) footer() []byte {
-	metadata := w.schema[prefixBytes:]
-	b := flatbuffers.NewBuilder(len(metadata) + 8*len(w.blocks))
-	copied := b.CreateByteVector(metadata) - flatbuffers.SizeUOffsetT
-	schema := copied - flatbuffers.UOffsetT((&flatbuffer{data: metadata}).root().child(messageHeader).at)
-	batches := structList(b, w.blocks, blockBytes)
-	b.StartObject(footerBatches + 1)
-	b.PrependUOffsetTSlot(footerSchema, schema, 0)
-	b.PrependUOffsetTSlot(footerBatches, batches, 0)
-	b.PrependInt16Slot(footerVersion, version5, 0)
-	b.Finish(b.EndObject())
-	return b.FinishedBytes()
+// countingWriter answers the only seek of Arrow's file writer: for its position.
+type countingWriter struct {
+	buffer  *bufio.Writer // keeps the first error, which Flush reports
+	written int64
 }
+
+func (c *countingWriter) put(pieces ...[]byte) {
+	for _, piece := range pieces {
+		_, _ = c.buffer.Write(piece)
+		c.written += int64(len(piece))
+	}
+}
+
+func (c *countingWriter) Write(p []byte) (int, error) {
+	c.put(p)
+	return len(p), nil
+}
+
+func (c *countingWriter) Seek(int64, int) (int64, error) { return c.written, nil }
