@@ -5,11 +5,9 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 )
-
-// Arrays live in Go's heap and are never released: the garbage collector frees them.
-var heap = memory.NewGoAllocator()
 
 // rowRange is rows [from, to) of an array, or that many nulls if the array is nil.
 // It costs no allocation, whereas a slice of an Arrow array costs two.
@@ -20,8 +18,21 @@ type rowRange struct {
 
 func allRows(a arrow.Array) rowRange { return rowRange{a, 0, a.Len()} }
 func (r rowRange) rows() int         { return r.to - r.from }
+func (r rowRange) isNulls() bool     { return r.array == nil }
+
+// hasNulls avoids Arrow's NullN, which stores its count without a lock.
+func (r rowRange) hasNulls() bool {
+	bitmap := r.array.NullBitmapBytes()
+	return len(bitmap) > 0 && r.rows() > 0 && bitutil.CountSetBits(bitmap, r.array.Data().Offset()+r.from, r.rows()) < r.rows()
+}
+
+// isWhole reports whether the array can stand for the range, even in Arrow's writer.
+func (r rowRange) isWhole() bool {
+	return r.array != nil && r.rows() == r.array.Len() && r.array.Data().NullN() != array.UnknownNullCount
+}
 
 // newData wraps buffers without copying them. The first is the validity bitmap.
+// No array is ever released: the garbage collector frees it.
 func newData(typ arrow.DataType, rows, nulls int, children []arrow.ArrayData, buffers ...[]byte) *array.Data {
 	wrapped := make([]*memory.Buffer, len(buffers))
 	for i, b := range buffers {

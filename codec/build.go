@@ -55,7 +55,7 @@ func newColumn(name string, typ arrow.DataType, rows int, valid []bool, buffers 
 	}
 	bitmap := packBits(valid)
 	nulls := len(valid) - bitutil.CountSetBits(bitmap, 0, len(valid))
-	data := newData(typ, rows, nulls, nil, append([][]byte{bitmap, nil, nil}[:1], buffers...)...)
+	data := newData(typ, rows, nulls, nil, append([][]byte{bitmap}, buffers...)...)
 	return Column{name: name, values: allRows(array.MakeFromData(data))}
 }
 

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
 // Concat joins at least one batch with the same column names and types. If only
@@ -79,57 +81,55 @@ func concat(typ arrow.DataType, parts []rowRange) (arrow.Array, error) {
 	case arrow.BinaryViewDataType:
 		return copyStrings(typ, parts, rows)
 	case arrow.BinaryDataType:
-		if len(parts) == 1 && parts[0].isWhole() && parts[0].array.(array.BinaryLike).ValueOffset64(0) == 0 {
-			return parts[0].array, nil
+		return concatStrings(typ, parts, rows)
+	}
+	if len(parts) == 1 && parts[0].isWhole() {
+		return parts[0].array, nil
+	}
+	bitmap, nulls := concatValidity(parts, rows)
+	return array.MakeFromData(newData(typ, rows, nulls, nil, bitmap, concatValues(typ, parts, rows))), nil
+}
+
+// concatValues joins values of a fixed width, and does not copy a single range.
+// Arrow's Concatenate always copies, and is five times slower for short parts.
+func concatValues(typ arrow.DataType, parts []rowRange, rows int) []byte {
+	if typ.ID() == arrow.BOOL {
+		flags := make([]bool, rows)
+		eachValue(parts, func(at int, a arrow.Array, row int) { flags[at] = a.(*array.Boolean).Value(row) })
+		return packBits(flags)
+	}
+	pieces := make([][]byte, 0, 4)
+	for _, p := range parts {
+		if p.isNulls() {
+			pieces = append(pieces, alignedBytes(p.rows()*width(typ)))
+		} else {
+			pieces = append(pieces, fixedBytes(p))
 		}
-		// Concatenate allocates for each part, which is slow if they are short.
-		if rows <= 16*len(parts) || slices.ContainsFunc(parts, rowRange.isNulls) {
-			return copyStrings(typ, parts, rows)
-		}
-	default:
-		if len(parts) == 0 {
-			return nullArray(typ, 0), nil
-		}
-		if len(parts) == 1 && typ.ID() != arrow.BOOL {
-			return parts[0].slice(typ), nil
-		}
+	}
+	if len(pieces) == 1 {
+		return pieces[0]
+	}
+	return bytes.Join(pieces, nil)
+}
+
+func concatStrings(typ arrow.DataType, parts []rowRange, rows int) (arrow.Array, error) {
+	if len(parts) == 1 && parts[0].isWhole() && parts[0].array.(array.BinaryLike).ValueOffset64(0) == 0 {
+		return parts[0].array, nil
+	}
+	const shortPart = 16
+	if rows <= shortPart*len(parts) || slices.ContainsFunc(parts, rowRange.isNulls) {
+		return copyStrings(typ, parts, rows)
 	}
 	arrays := make([]arrow.Array, len(parts))
 	for i, p := range parts {
-		arrays[i] = p.slice(typ)
+		arrays[i] = array.NewSlice(p.array, int64(p.from), int64(p.to))
 	}
-	joined, err := array.Concatenate(arrays, heap)
+	joined, err := array.Concatenate(arrays, memory.NewGoAllocator())
 	if err != nil {
-		return nil, errOverflow // the only way that flat arrays of one type can fail
+		return nil, errOverflow // the only way that strings of one type can fail
 	}
 	joined.NullN() // Arrow counts on first use, without a lock
 	return joined, nil
-}
-
-// slice returns a range of a flat type as an array, without copying its values.
-func (r rowRange) slice(typ arrow.DataType) arrow.Array {
-	switch {
-	case r.isNulls():
-		return nullArray(typ, r.rows())
-	case r.isWhole():
-		return r.array
-	case typ.ID() == arrow.BOOL || arrow.IsBaseBinary(typ.ID()):
-		return array.NewSlice(r.array, int64(r.from), int64(r.to))
-	}
-	bitmap, nulls := concatValidity([]rowRange{r}, r.rows())
-	return array.MakeFromData(newData(typ, r.rows(), nulls, nil, bitmap, fixedBytes(r)))
-}
-
-func (r rowRange) isNulls() bool { return r.array == nil }
-
-func (r rowRange) isWhole() bool {
-	return r.array != nil && r.rows() == r.array.Len() && r.array.Data().NullN() != array.UnknownNullCount
-}
-
-// nullArray makes nulls of a fixed-width type.
-func nullArray(typ arrow.DataType, rows int) arrow.Array {
-	zeros := make([]byte, max(rows*width(typ), (rows+7)/8))
-	return array.MakeFromData(newData(typ, rows, rows, nil, zeros[:(rows+7)/8], zeros))
 }
 
 // appendRange skips an empty range, and extends the last if r continues it.
@@ -146,7 +146,7 @@ func appendRange(ranges []rowRange, r rowRange) []rowRange {
 }
 
 func concatValidity(parts []rowRange, rows int) (bitmap []byte, nulls int) {
-	if !slices.ContainsFunc(parts, func(p rowRange) bool { return p.isNulls() || p.array.Data().NullN() != 0 }) {
+	if !slices.ContainsFunc(parts, func(p rowRange) bool { return p.isNulls() || p.hasNulls() }) {
 		return nil, 0
 	}
 	bitmap = make([]byte, (rows+7)/8)
@@ -154,7 +154,7 @@ func concatValidity(parts []rowRange, rows int) (bitmap []byte, nulls int) {
 	for _, p := range parts {
 		switch {
 		case p.isNulls():
-		case p.array.Data().NullN() == 0:
+		case !p.hasNulls():
 			bitutil.SetBitsTo(bitmap, int64(at), int64(p.rows()), true)
 		default:
 			bitutil.CopyBitmap(p.array.NullBitmapBytes(), p.array.Data().Offset()+p.from, p.rows(), bitmap, at)

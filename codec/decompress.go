@@ -22,10 +22,17 @@ const uncompressed, compressionLZ4, compressionZstd = -1, 0, 1
 // a limit on the zstd window, and without checking sizes or checksums.
 func (r *Reader) unpack(m *message) error {
 	total, unclaimed := int64(0), int64(len(m.body)) // buffers may not share bytes
+	smallest := int64(0)
+	if m.compression != uncompressed {
+		smallest = 8
+	}
 	inPlace := m.compression == uncompressed && uintptr(unsafe.Pointer(unsafe.SliceData(m.body)))%8 == 0
 	for entry := range slices.Chunk(m.buffers, pairBytes) {
 		offset, size := readPair(entry)
-		if offset < 0 || size < 0 || size > unclaimed || offset > int64(len(m.body))-size {
+		if size == 0 {
+			continue
+		}
+		if offset < 0 || size < smallest || size > unclaimed || offset > int64(len(m.body))-size {
 			return damaged("a buffer lies outside the batch")
 		}
 		unclaimed -= size
@@ -45,7 +52,7 @@ func (r *Reader) unpack(m *message) error {
 	for entry := range slices.Chunk(m.buffers, pairBytes) {
 		content, size, compressed := m.content(entry)
 		if !compressed {
-			copy(body[at:], content)
+			copy(body[at:at+size], content)
 		} else if err := r.decompressor.fill(body[at:at+size], content, m.compression); err != nil {
 			return damaged("a buffer cannot be decompressed (%v)", err)
 		}
@@ -65,21 +72,18 @@ func readPair(b []byte) (int64, int64) {
 // starts with that size, or with -1 if it is stored as it is.
 func (m *message) content(entry []byte) (content []byte, size int64, compressed bool) {
 	offset, size := readPair(entry)
+	if size == 0 {
+		return nil, 0, false
+	}
 	content = m.body[offset : offset+size]
 	if m.compression == uncompressed {
 		return content, size, false
 	}
-	if size < 8 {
-		return nil, 0, false
-	}
 	full := int64(binary.LittleEndian.Uint64(content))
-	switch full {
-	case -1:
+	if full == -1 {
 		return content[8:], size - 8, false
-	case 0:
-		return nil, 0, false
 	}
-	return content[8:], full, true
+	return content[8:], full, full != 0
 }
 
 // alignedBytes returns zeroed bytes that can hold any kind of number.

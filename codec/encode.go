@@ -93,7 +93,8 @@ func writeRecord(write func(arrow.Record) error, schema *arrow.Schema, b *Batch)
 			return fmt.Errorf("column %q: %w", c.name, err)
 		}
 		if a.NullN() == a.Len() && arrow.IsPrimitive(a.DataType().ID()) {
-			a = allNull{array.MakeFromData(array.NewData(a.DataType(), a.Len(), a.Data().Buffers(), nil, array.UnknownNullCount, a.Data().Offset()))}
+			uncounted := array.NewSliceData(a.Data(), 0, int64(a.Len()))
+			a = allNull{array.MakeFromData(uncounted)}
 		}
 		arrays[i] = a
 	}
@@ -101,7 +102,8 @@ func writeRecord(write func(arrow.Record) error, schema *arrow.Schema, b *Batch)
 }
 
 // allNull keeps Arrow's writer from padding the bitmap of a column of nulls to
-// 64 bytes, which would add half to one wide row with gaps.
+// 64 bytes, which would add half to one wide row with gaps. The writer pads
+// only if the array's data, too, knows that all are null.
 type allNull struct{ arrow.Array }
 
 func (a allNull) NullN() int { return a.Len() }

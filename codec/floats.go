@@ -51,11 +51,6 @@ func (c Column) Floats() ([]float64, error) {
 	return out, nil
 }
 
-func (r rowRange) hasNulls() bool {
-	bitmap := r.array.NullBitmapBytes()
-	return len(bitmap) > 0 && r.rows() > 0 && bitutil.CountSetBits(bitmap, r.array.Data().Offset()+r.from, r.rows()) < r.rows()
-}
-
 func widen[T float32 | int32 | int64](out []float64, values []T) {
 	for i, x := range values {
 		out[i] = float64(x)

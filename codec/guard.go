@@ -33,7 +33,7 @@ func (r *Reader) guard(fields []field, m *message, out *feed) error {
 	g.buffers = make([]int64, 0, len(m.buffers)/8)
 	g.contents = make([][]byte, 0, len(fields))
 	for i := range fields {
-		if rows := g.field(&fields[i], 1); rows != m.rows {
+		if rows := g.field(&fields[i]); rows != m.rows {
 			g.fail(damaged("it has %d rows in a batch of %d", rows, m.rows))
 		}
 		if g.err != nil {
@@ -84,9 +84,8 @@ func (g *batchGuard) buffer(need int64) []byte {
 	return content
 }
 
-// field checks a field and those nested in it, and returns its length. Arrow will
-// build copies arrays of it.
-func (g *batchGuard) field(f *field, copies int64) int64 {
+// field checks a field and those nested in it, and returns its length.
+func (g *batchGuard) field(f *field) int64 {
 	rows, nulls := g.pop(&g.rest.nodes), g.pop(&g.rest.nodes)
 	if rows < 0 || rows > g.reader.limits.rows {
 		g.fail(fmt.Errorf("it claims %d values, and the limit is %d; use smaller batches", rows, g.reader.limits.rows))
@@ -135,13 +134,8 @@ func (g *batchGuard) field(f *field, copies int64) int64 {
 		// These rows take no bytes here, but each becomes a float64 in use.
 		g.fail(g.reader.expand(8 * rows))
 	}
-	if f.Type.ID() == arrow.MAP {
-		copies *= 2
-	}
 	for i := range f.children {
-		const arrayBytes = 256
-		g.fail(g.reader.expand(arrayBytes * (copies / 4)))
-		have := g.field(&f.children[i], copies)
+		have := g.field(&f.children[i])
 		if have < needed {
 			g.fail(damaged("a nested field has %d values where %d are needed", have, needed))
 		}

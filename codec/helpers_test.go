@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/google/go-cmp/cmp"
 )
 
@@ -106,7 +107,7 @@ func sameCells(t testing.TB, want map[string][]string, b *Batch) {
 }
 
 func fromJSON(typ arrow.DataType, values string) arrow.Array {
-	a, _, err := array.FromJSON(heap, typ, strings.NewReader(values))
+	a, _, err := array.FromJSON(memory.DefaultAllocator, typ, strings.NewReader(values))
 	return must(a, err)
 }
 

@@ -34,7 +34,7 @@ func newDictionary(encoding table) *dictionary {
 // useDictionary turns a field of values into a field of indices.
 func (f *field) useDictionary(dictionaries map[int64]*dictionary) error {
 	own := f.dictionary
-	own.values = field{Field: f.Field, stored: f.stored, children: f.children}
+	own.values = field{Field: f.Field, stored: f.stored, children: f.children, arrays: f.arrays}
 	if dictionaries[own.id] == nil {
 		dictionaries[own.id] = own
 	}

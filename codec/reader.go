@@ -12,6 +12,8 @@ import (
 // Decode reads one whole IPC stream, and joins its record batches. The result
 // may point into data, so the caller must not change data afterwards. Any input
 // is safe: what is damaged, cut short or over a limit is an error.
+//
+// Decode does not write to data, but the race detector counts it as a write.
 func Decode(data []byte) (*Batch, error) {
 	if err := checkMessageSize(len(data), 0); err != nil {
 		return nil, err

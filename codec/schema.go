@@ -17,6 +17,7 @@ type field struct {
 	stored     arrow.DataType
 	children   []field
 	dictionary *dictionary
+	arrays     int64 // how many Arrow builds for the fields nested in it
 }
 
 // Members of the Type union in Schema.fbs.
@@ -202,6 +203,7 @@ func (f *field) setType(parsed arrow.Field, dictionaries map[int64]*dictionary) 
 			return err
 		}
 		members[i], stored[i] = child.Field, arrow.Field{Type: child.stored}
+		f.arrays += 1 + child.arrays
 	}
 	if id := parsed.Type.ID(); (id == arrow.MAP || id == arrow.RUN_END_ENCODED) && f.children[0].dictionary != nil {
 		return damaged("its map entries or run ends have a dictionary")
@@ -210,6 +212,7 @@ func (f *field) setType(parsed arrow.Field, dictionaries map[int64]*dictionary) 
 	if m, ok := f.Type.(*arrow.MapType); ok {
 		f.children[0].Type = m.Elem() // Arrow renames the pair to key and value
 		f.stored = arrow.ListOfField(stored[0])
+		f.arrays *= 2
 	} else if f.stored == nil || f.Type.ID() != arrow.DECIMAL128 {
 		f.stored = withFields(f.Type, stored)
 	}

@@ -23,6 +23,13 @@ func (r *Reader) restore(f *field, a arrow.Array) (arrow.ArrayData, error) {
 	if err := r.validate(a); err != nil {
 		return nil, err
 	}
+	if f.dictionary != nil || f.Type.ID() == arrow.MAP {
+		// Arrow builds more arrays for these than the batch lists.
+		const arrayBytes = 256
+		if err := r.expand(arrayBytes * f.arrays); err != nil {
+			return nil, err
+		}
+	}
 	stored := a.Data()
 	children := make([]arrow.ArrayData, len(f.children))
 	for i := range children {
