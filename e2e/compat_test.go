@@ -120,7 +120,8 @@ func TestStoredMessagesGetTheSameReplies(t *testing.T) {
 				r.Fatalf("got %v, want %v", got, want)
 			}
 			for name := range want.Header {
-				if value := got.Header.Get(name); value == "" || value != want.Header.Get(name) && name != "Kernflow-Attempt" {
+				varies := name == "Kernflow-Attempt" || name == "Kernflow-Query-Time"
+				if value := got.Header.Get(name); value == "" || value != want.Header.Get(name) && !varies {
 					r.Errorf("%s is %q in the result %v", name, value, want)
 				}
 			}
