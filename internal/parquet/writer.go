@@ -41,7 +41,7 @@ type Writer struct {
 	groupRows int64 // buffered
 	err       error
 
-	encoders map[[2]int32]*parquet.Writer // by physical type and length
+	encoders map[[2]int32]*parquet.GenericWriter[any] // by physical type and length
 	encoded  bytes.Buffer
 	values   []parquet.Value
 }
@@ -56,7 +56,7 @@ type columnWriter struct {
 
 // NewWriter writes to w, which need not seek.
 func NewWriter(w io.Writer) *Writer {
-	return &Writer{out: bufio.NewWriterSize(w, 64<<10), encoders: map[[2]int32]*parquet.Writer{}}
+	return &Writer{out: bufio.NewWriterSize(w, 64<<10), encoders: map[[2]int32]*parquet.GenericWriter[any]{}}
 }
 
 // Write adds a batch. The first, which may have no rows, sets the columns.
@@ -272,7 +272,7 @@ var leafTypes = map[format.Type]parquet.Type{
 }
 
 // encoderFor returns a writer of one such column into the emptied w.encoded.
-func (w *Writer) encoderFor(t storedType) *parquet.Writer {
+func (w *Writer) encoderFor(t storedType) *parquet.GenericWriter[any] {
 	key := [2]int32{int32(t.physical), t.length}
 	if w.encoders[key] == nil {
 		leaf := leafTypes[t.physical]
@@ -281,7 +281,7 @@ func (w *Writer) encoderFor(t storedType) *parquet.Writer {
 		}
 		schema := parquet.NewSchema("", parquet.Group{"c": parquet.Optional(parquet.Leaf(leaf))})
 		// Plain pages of version 1 are what every reader takes.
-		w.encoders[key] = parquet.NewWriter(nil, schema, parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1),
+		w.encoders[key] = parquet.NewGenericWriter[any](nil, schema, parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1),
 			parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false), parquet.SkipPageBounds("c"), parquet.WriteBufferSize(-1))
 	}
 	w.encoded.Reset()

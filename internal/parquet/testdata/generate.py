@@ -113,7 +113,7 @@ def write_frames() -> None:
 
 def write_nested() -> None:
     point = pa.struct([("a", pa.int8()), ("b", pa.list_(pa.string())), ("c", pa.struct([("d", pa.bool_())]))])
-    points = [{"a": 1, "b": ["x", None], "c": {"d": True}}, None, {}, {"b": [], "c": {}}]
+    points: list[object] = [{"a": 1, "b": ["x", None], "c": {"d": True}}, None, {}, {"b": [], "c": {}}]
     table = pa.table(
         {
             "x": [1, 2, 3, 4],
@@ -121,14 +121,16 @@ def write_nested() -> None:
             "grid": [[[0.5], [], None], [None], None, [[1.5, 2.5]]],
             "point": pa.array(points, point),
             "path": pa.array([points, [], None, points[:1]], pa.list_(point)),
-            "prices": pa.array([{"k": Decimal("1.25"), "l": None}, {}, None, {"m": 0}], pa.map_(pa.string(), pa.decimal128(5, 2))),
+            "prices": pa.array(
+                [{"k": Decimal("1.25"), "l": None}, {}, None, {"m": 0}], pa.map_(pa.string(), pa.decimal128(5, 2))
+            ),
             "s": ["a", None, "", "d"],
         }
     )
     table = pa.concat_tables([table] * 3).combine_chunks()
     expect("nested", table)
-    small = {"row_group_size": 7, "data_page_size": 1, "write_batch_size": 2, "write_statistics": False}
-    small |= {"compression": "none", "use_compliant_nested_type": False, "store_schema": False}
+    small: dict[str, object] = {"row_group_size": 7, "data_page_size": 1, "write_batch_size": 2, "compression": "none"}
+    small |= {"write_statistics": False, "use_compliant_nested_type": False, "store_schema": False}
     write("nested", table, **small)
     write("nested_v2", table, data_page_version="2.0", use_dictionary=False, **small)
     lists = pa.ListArray.from_arrays(np.arange(301) * 5000, np.repeat(np.arange(300), 5000))
