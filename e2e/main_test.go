@@ -16,27 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// bin holds the commands, built once.
-var bin string
-
-func TestMain(m *testing.M) {
-	os.Exit(buildAndRun(m))
-}
-
-func buildAndRun(m *testing.M) int {
-	var err error
-	if bin, err = os.MkdirTemp("", "kernflow-e2e-"); err != nil {
-		panic(err)
-	}
-	defer func() { _ = os.RemoveAll(bin) }()
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
-		fmt.Printf("building the commands: %v\n%s", err, out)
-		return 1
-	}
-	return m.Run()
-}
-
 func TestScripts(t *testing.T) {
+	dependOnSources()
 	testdata, err := filepath.Abs("../testdata")
 	if err != nil {
 		t.Fatal(err)
@@ -47,6 +28,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("TESTDATA", testdata)
 			env.Setenv("KERNFLOW_KERNELS", os.Getenv("KERNFLOW_KERNELS"))
+			env.Setenv("GORACE", os.Getenv("GORACE"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"near": scriptNear, "fails": scriptFails},
@@ -98,6 +80,7 @@ func compareTables(gotText, wantText string, tolerance float64) error {
 }
 
 func command(name string, args ...string) *exec.Cmd {
+	dependOnSources()
 	if name == "nats-server" {
 		return exec.Command(otherServer(), args...)
 	}
