@@ -113,7 +113,7 @@ func loginOf(args []string) []string {
 func (r *rig) checkPermissions(p *process) {
 	if log := p.stderr.String(); strings.Contains(log, "iolation") {
 		for _, line := range violation.FindAllString(log, -1) {
-			if r.forbidden == "" || !strings.Contains(line, r.forbidden) {
+			if r.forbidden == nil || !r.forbidden.MatchString(line) {
 				r.Errorf("%v met the limits of a role:\n%s", p.Args, line)
 				return
 			}

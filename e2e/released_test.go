@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -99,7 +100,7 @@ func TestReleasedClientsRunAJobOnANewModel(t *testing.T) {
 // A released sink removes results itself, which its role has never allowed. It stands still once their stream is half full.
 func TestAnUpgradeFreesASinkThatItsRoleHasStopped(t *testing.T) {
 	r := newMixedRig(t)
-	r.forbidden = `"kernflow.line.state.job.j`
+	r.forbidden = regexp.MustCompile(`"kernflow.line.state.job.j|STREAM.PURGE.KERNFLOW_OUT_`) // the first if the job has ended
 	r.serve("--sync-every 1m")
 	r.pushSmallLine("--result-mb 1")
 	queries, want := lineJob(100_000)
@@ -107,7 +108,7 @@ func TestAnUpgradeFreesASinkThatItsRoleHasStopped(t *testing.T) {
 	const collect = "sink --model line --job j --out out.csv"
 	old := r.startOld(collect)
 	r.runOld("ingest --model line --job j q.csv")
-	r.awaitLog(old, r.forbidden)
+	r.awaitLog(old, "Permissions Violation")
 	old.kill()
 	r.expect(r.start(collect), 0, "100,000 rows")
 	r.same(r.read("out.csv"), want)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -25,8 +26,8 @@ type rig struct {
 	env []string
 	// roles says that commands log in under the shipped roles. A broker with logins of its own ends that.
 	roles bool
-	// forbidden, if set, is part of the one permission violation that a test expects.
-	forbidden string
+	// forbidden, if set, matches the permission violations that a test expects.
+	forbidden *regexp.Regexp
 	// monitor, if set, is the address for the broker's own statistics.
 	monitor string
 }
