@@ -11,7 +11,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model"
 )
 
-// Model is a fitted model. It never changes, and is safe for concurrent use.
+// Model is a fitted model, from Load or a Fit function. It never changes, and is safe for concurrent use.
 type Model struct{ fitted *model.Model }
 
 // Load reads the bytes of a model file, of this release or any earlier one.
@@ -29,10 +29,14 @@ func (m *Model) Save() ([]byte, error) { return m.fitted.Encode() }
 // Features names the columns that queries need.
 func (m *Model) Features() []string { return slices.Clone(m.fitted.Features) }
 
+// Target names the further column that samples need. It is empty for a KPCA.
+func (m *Model) Target() string { return m.fitted.Target }
+
 // Results names the columns that Answer adds.
 func (m *Model) Results() []string { return m.fitted.Results().Names() }
 
 // Answer returns a row for each query: the columns that pass through, and then the results.
+// A column that is named like a result passes through with the prefix "input_". Names are case-sensitive.
 // A row that has no answer is no error; its column "status" says why.
 func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
 	if queries == nil {
