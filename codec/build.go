@@ -49,14 +49,56 @@ func Strings(name string, values []string, valid []bool) Column {
 	return newColumn(name, typ, len(values), valid, packInts(offsets, width(typ)), text)
 }
 
+// Structs makes a column of rows with the given members, which have one value for each entry of valid.
+func Structs(name string, members []Column, valid []bool) (Column, error) {
+	if slices.ContainsFunc(members, func(c Column) bool { return c.Len() != len(valid) }) {
+		return Column{}, fmt.Errorf("the members of column %q do not all have %d values", name, len(valid))
+	}
+	return newNested(name, arrow.StructOf((&Batch{members}).fields()...), members, len(valid), valid)
+}
+
+// Lists makes a column of lists, of which list i has the items from offsets[i] up to offsets[i+1].
+// With asMap, the items must be structs of a key and a value, and the column is of maps.
+func Lists(name string, items Column, offsets []int32, valid []bool, asMap bool) (Column, error) {
+	if len(offsets) == 0 || offsets[0] < 0 || !slices.IsSorted(offsets) || int(offsets[len(offsets)-1]) > items.Len() {
+		return Column{}, fmt.Errorf("the offsets of column %q are out of order or out of range", name)
+	}
+	var typ arrow.DataType = arrow.ListOfField((&Batch{[]Column{items}}).fields()[0])
+	if pair, ok := items.dataType().(*arrow.StructType); asMap && ok && pair.NumFields() == 2 {
+		typ = arrow.MapOf(pair.Field(0).Type, pair.Field(1).Type)
+	} else if asMap {
+		return Column{}, fmt.Errorf("the items of column %q are not pairs", name)
+	}
+	return newNested(name, typ, []Column{items}, len(offsets)-1, valid, arrow.GetBytes(offsets))
+}
+
+func newNested(name string, typ arrow.DataType, parts []Column, rows int, valid []bool, buffers ...[]byte) (Column, error) {
+	children := make([]arrow.ArrayData, len(parts))
+	for i, f := range fieldsIn(typ) {
+		child, err := concat(f.Type, []rowRange{parts[i].values})
+		if err != nil {
+			return Column{}, err
+		}
+		children[i] = child.Data()
+	}
+	data := validData(name, typ, rows, valid, children, buffers)
+	if err := checkMap(data); err != nil {
+		return Column{}, err
+	}
+	return Column{name: name, values: allRows(newArray(data))}, nil
+}
+
 func newColumn(name string, typ arrow.DataType, rows int, valid []bool, buffers ...[]byte) Column {
+	return Column{name: name, values: allRows(array.MakeFromData(validData(name, typ, rows, valid, nil, buffers)))}
+}
+
+func validData(name string, typ arrow.DataType, rows int, valid []bool, children []arrow.ArrayData, buffers [][]byte) *array.Data {
 	if valid != nil && len(valid) != rows {
 		panic(fmt.Sprintf("codec: column %q has %d values but %d validity flags", name, rows, len(valid)))
 	}
 	bitmap := packBits(valid)
 	nulls := len(valid) - bitutil.CountSetBits(bitmap, 0, len(valid))
-	data := newData(typ, rows, nulls, nil, append([][]byte{bitmap}, buffers...)...)
-	return Column{name: name, values: allRows(array.MakeFromData(data))}
+	return newData(typ, rows, nulls, children, append([][]byte{bitmap}, buffers...)...)
 }
 
 func packBits(flags []bool) []byte {

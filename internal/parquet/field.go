@@ -119,7 +119,7 @@ func (f *field) unwrap(e *format.SchemaElement) *field {
 	case entry.kind != structField:
 	case len(entry.children) == 1 && !legacy:
 		list.children = entry.children
-	case len(entry.children) == 2 && isMap && entry.children[0].definition == entry.definition:
+	case len(entry.children) == 2 && isMap && entry.children[0].definition == entry.definition && list.repetition <= maxMapDepth:
 		list.kind = mapField
 	}
 	list.name = f.name
@@ -212,7 +212,7 @@ func (f *field) pad(size *int) {
 // build turns the values read into a column, and empties the field.
 func (f *field) build() (codec.Column, error) {
 	if f.kind != leafField {
-		return buildNested(f)
+		return f.buildNested()
 	}
 	c, values := f.columns[0], f.values
 	f.values = values[:0]
@@ -221,4 +221,20 @@ func (f *field) build() (codec.Column, error) {
 	}
 	defer clear(values) // they point into pages
 	return codec.Raw(f.name, c.raw, values)
+}
+
+func (f *field) buildNested() (_ codec.Column, err error) {
+	children := make([]codec.Column, len(f.children))
+	for i, child := range f.children {
+		children[i], err = child.build()
+		if err != nil {
+			return codec.Column{}, err
+		}
+	}
+	valid, offsets := f.valid, append([]int32{0}, f.ends...)
+	f.valid, f.ends = f.valid[:0], f.ends[:0]
+	if f.kind == structField {
+		return codec.Structs(f.name, children, valid)
+	}
+	return codec.Lists(f.name, children[0], offsets, valid, f.kind == mapField)
 }

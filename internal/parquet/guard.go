@@ -13,6 +13,7 @@ const (
 	maxColumns     = 1 << 18
 	maxListItems   = 1 << 20 // row groups, or any other list in the metadata
 	maxDepth       = 64      // of the schema, and of Thrift values
+	maxMapDepth    = 6       // a deeper map is read as a list of pairs, as Arrow's work doubles with each level
 	maxFooterBytes = 256 << 20
 	maxHeaderBytes = 16 << 20
 	maxPageBytes   = 256 << 20

@@ -136,7 +136,11 @@ func (w *Writer) begin(columns []codec.Column) error {
 	if !needsArrowSchema {
 		return nil
 	}
-	stream, err := encodeColumns(columns...)
+	empty, err := codec.NewBatch(columns...)
+	if err != nil {
+		return err
+	}
+	stream, err := codec.Encode(empty)
 	if err != nil {
 		return err
 	}
