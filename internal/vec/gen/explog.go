@@ -39,9 +39,8 @@ func (s isa) expByTable(x []reg.VecVirtual) {
 		VFMADD231PD(log2e, x[i], part[i])
 		VSUBPD(magic, part[i], power[i])
 	}
-	high, low, first, second := s.constant(ln2High), s.constant(ln2Low), s.vector(), s.vector()
-	VMOVUPD(sixteenths, first)
-	VMOVUPD(sixteenths.Offset(s.bytes()), second)
+	high, low := s.constant(ln2High), s.constant(ln2Low)
+	first, second := s.load(sixteenths), s.load(sixteenths.Offset(s.bytes()))
 	for i := range x {
 		VFNMADD231PD(high, power[i], x[i])
 		VFNMADD231PD(low, power[i], x[i])
@@ -124,10 +123,7 @@ func expSeries(scale float64, kept int, radius float64) []float64 {
 // polynomial evaluates coefficients, lowest first, at every x.
 func (s isa) polynomial(coefficients []float64, x []reg.VecVirtual) []reg.VecVirtual {
 	last := len(coefficients) - 1
-	p := make([]reg.VecVirtual, len(x))
-	for i := range p {
-		p[i] = s.constant(coefficients[last])
-	}
+	p := repeat(len(x), func(int) reg.VecVirtual { return s.constant(coefficients[last]) })
 	for k := last - 1; k >= 0; k-- {
 		c := s.constant(coefficients[k])
 		for i := range p {
@@ -141,10 +137,7 @@ func (s isa) polynomial(coefficients []float64, x []reg.VecVirtual) []reg.VecVir
 // ln m = 2·atanh((m − 1)/(m + 1)).
 func (s isa) log(all []reg.VecVirtual, _ func(int) Mem) {
 	rootHalf := math.Float64bits(math.Sqrt2 / 2)
-	series := make([]float64, 11)
-	for k := range series {
-		series[k] = 2 / float64(2*k+1)
-	}
+	series := repeat(11, func(k int) float64 { return 2 / float64(2*k+1) })
 	for _, x := range all {
 		n, m, z, z2 := s.vector(), s.vector(), s.vector(), s.vector()
 		VPADDQ(s.bits(math.Float64bits(1)-rootHalf), x, m)

@@ -96,7 +96,7 @@ func (p packer) pack(keys ...reg.VecVirtual) {
 	}
 	store(func(i int) Op { return keys[i] })
 	while(integer("rows"), 1, func() {
-		store(func(i int) Op { return Mem{Base: from, Disp: i * p.bytes()} })
+		store(func(i int) Op { return p.at(from, i) })
 		ADDQ(p.srcStep, from)
 	})
 	LEAQ(Mem{Base: p.dst, Index: ends[len(keys)-1], Scale: 8}, p.dst)
@@ -116,27 +116,22 @@ func (s isa) selections() {
 	if s.lanes != block {
 		table = packingTable()
 	}
-	TEXT("select"+s.name, NOSPLIT, "func(dst *float64, dstStep int, src *float64, srcStep, rows int, keys *float64, n int, limit float64) int")
-	Pragma("noescape")
+	s.kernel("select", "func(dst *float64, dstStep int, src *float64, srcStep, rows int, keys *float64, n int, limit float64) int")
 	p, keys := s.newPacker(table), integer("keys")
 	while(integer("n"), s.lanes, func() {
-		key := s.vector()
-		VMOVUPD(Mem{Base: keys}, key)
-		p.pack(key)
+		p.pack(s.load(Mem{Base: keys}))
 		advance(s.bytes(), keys)
 	})
 	p.returnCount()
 
-	TEXT("selectNear"+s.name, NOSPLIT, "func(dst *float64, dstStep int, src *float64, srcStep, rows int, point *float64, axes, n int, limit float64) int")
-	Pragma("noescape")
+	s.kernel("selectNear", "func(dst *float64, dstStep int, src *float64, srcStep, rows int, point *float64, axes, n int, limit float64) int")
 	p = s.newPacker(table)
 	while(integer("n"), 4*s.lanes, func() {
 		p.pack(s.distances(copyOf(p.src), p.srcStep)...)
 	})
 	p.returnCount()
 
-	TEXT("findNear"+s.name, NOSPLIT, "func(dst *float64, dstStep int, src *float64, srcStep, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int")
-	Pragma("noescape")
+	s.kernel("findNear", "func(dst *float64, dstStep int, src *float64, srcStep, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int")
 	p = s.newPacker(table)
 	blocks, loop := integer("blocks"), newLabel("loop")
 	Label(loop)
@@ -158,12 +153,12 @@ func (s isa) selections() {
 
 // distances returns four vectors of squared distances from the point to the columns at row.
 func (s isa) distances(row, rowStep reg.Register) []reg.VecVirtual {
-	sums, point := []reg.VecVirtual{s.zero(), s.zero(), s.zero(), s.zero()}, integer("point")
+	sums, point := s.zeros(4), integer("point")
 	while(integer("axes"), 1, func() {
 		x := s.broadcast(Mem{Base: point})
 		for i, sum := range sums {
 			diff := s.vector()
-			VSUBPD(Mem{Base: row, Disp: i * s.bytes()}, x, diff)
+			VSUBPD(s.at(row, i), x, diff)
 			VFMADD231PD(diff, diff, sum)
 		}
 		ADDQ(rowStep, row)
@@ -173,31 +168,25 @@ func (s isa) distances(row, rowStep reg.Register) []reg.VecVirtual {
 }
 
 func (s isa) boxDistances() {
-	TEXT("boxDistances"+s.name, NOSPLIT, "func(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)")
-	Pragma("noescape")
+	s.kernel("boxDistances", "func(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)")
 	dst, left, boxes, boxStep := integer("dst"), integer("n"), integer("boxes"), step("boxStep")
 	for _, count := range []int{4, block / s.lanes} {
 		while(left, count*s.lanes, func() {
-			sums := make([]reg.VecVirtual, count)
-			for i := range sums {
-				sums[i] = s.zero()
-			}
+			sums := s.zeros(count)
 			low, point := copyOf(boxes), integer("point")
 			while(integer("axes"), 1, func() {
 				x := s.broadcast(Mem{Base: point})
 				for i, sum := range sums {
 					diff := s.vector()
 					VMINPD(Mem{Base: low, Index: boxStep, Scale: 1, Disp: i * s.bytes()}, x, diff)
-					VMAXPD(Mem{Base: low, Disp: i * s.bytes()}, diff, diff)
+					VMAXPD(s.at(low, i), diff, diff)
 					VSUBPD(x, diff, diff)
 					VFMADD231PD(diff, diff, sum)
 				}
 				LEAQ(Mem{Base: low, Index: boxStep, Scale: 2}, low)
 				advance(8, point)
 			})
-			for i, sum := range sums {
-				VMOVUPD(sum, Mem{Base: dst, Disp: i * s.bytes()})
-			}
+			s.storeRun(dst, sums)
 			advance(count*s.bytes(), dst, boxes)
 		})
 	}
@@ -205,13 +194,11 @@ func (s isa) boxDistances() {
 }
 
 func (s isa) within() {
-	TEXT("within"+s.name, NOSPLIT, "func(x *[32]float64, limit float64) uint32")
-	Pragma("noescape")
+	s.kernel("within", "func(x *[32]float64, limit float64) uint32")
 	x, limit, all := integer("x"), s.broadcast(argument("limit")), GP32()
 	XORL(all, all)
 	for i := 32/s.lanes - 1; i >= 0; i-- {
-		v, bits := s.vector(), GP32()
-		VMOVUPD(Mem{Base: x, Disp: i * s.bytes()}, v)
+		v, bits := s.load(s.at(x, i)), GP32()
 		if s.lanes == block {
 			mask := K()
 			VCMPPD(U8(lessOrEqual), limit, v, mask)

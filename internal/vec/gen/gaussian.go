@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -28,9 +30,8 @@ func (s isa) columns(count int) columns {
 
 // diff returns row j at an entry, less its centre.
 func (c columns) diff(j int, entry Mem, centre reg.VecVirtual) reg.VecVirtual {
-	diff := c.vector()
 	entry.Base = c.rows[j]
-	VMOVUPD(entry, diff)
+	diff := c.load(entry)
 	if centre == nil {
 		centre = c.broadcast(Mem{Base: c.centre, Disp: 8 * j})
 	}
@@ -54,13 +55,11 @@ func (s isa) eachBlock(vectors int, body func(entry func(i int) Mem, weights reg
 
 // gaussianWeights writes the weights of blocks of samples. sqrtWeights and keys may be nil.
 func (s isa) gaussianWeights() {
-	TEXT("gaussianWeights"+s.name, NOSPLIT,
+	s.kernel("gaussianWeights",
 		"func(weights, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights, keys *float64, minKey, s float64)")
-	Pragma("noescape")
 	for axes := 1; axes <= maxGaussianAxes; axes++ {
 		when("axes", axes, func() {
-			c := s.columns(axes)
-			s.eachBlock(4, func(entry func(int) Mem, weights reg.Register) { c.weigh(entry, weights) })
+			s.eachBlock(4, s.columns(axes).weigh)
 			leave()
 		})
 	}
@@ -72,7 +71,8 @@ func (c columns) weigh(entry func(int) Mem, weights reg.Register) {
 	for j := range c.rows {
 		centre := c.broadcast(Mem{Base: c.centre, Disp: 8 * j})
 		for i := range x {
-			if diff := c.diff(j, entry(i), centre); j == 0 {
+			diff := c.diff(j, entry(i), centre)
+			if j == 0 {
 				VMULPD(diff, diff, x[i])
 			} else {
 				VFMADD231PD(diff, diff, x[i])
@@ -85,10 +85,9 @@ func (c columns) weigh(entry func(int) Mem, weights reg.Register) {
 		TESTQ(column, column)
 		JZ(LabelRef(none))
 		for i, weight := range x {
-			at, value := entry(i), c.vector()
+			at := entry(i)
 			at.Base = column
-			VMOVUPD(at, value)
-			use(weight, value)
+			use(weight, c.load(at))
 		}
 		Label(none)
 	}
@@ -99,15 +98,12 @@ func (c columns) weigh(entry func(int) Mem, weights reg.Register) {
 		VMULPD(root, root, root)
 		VMULPD(root, weight, weight)
 	})
-	for i, weight := range x {
-		VMOVUPD(weight, Mem{Base: weights, Disp: i * c.bytes()})
-	}
+	c.storeRun(weights, x)
 }
 
 // gaussianMoments adds to vectors of partial sums, in as many passes over the blocks as the registers need.
 func (s isa) gaussianMoments() {
-	TEXT("gaussianMoments"+s.name, NOSPLIT, "func(sums, weights, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)")
-	Pragma("noescape")
+	s.kernel("gaussianMoments", "func(sums, weights, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)")
 	for axes := 1; axes <= maxGaussianAxes; axes++ {
 		when("axes", axes, func() {
 			c, factors := s.columns(axes+1), axes+2
@@ -145,14 +141,13 @@ func (c columns) momentPass(first, end int) {
 	var sums []reg.VecVirtual
 	for i, at := 0, 0; i < factors; i++ {
 		for j := i; j < factors; j, at = j+1, at+1 {
-			if owner := map[bool]int{true: j, false: i}[i == 0]; first <= owner && owner < end {
-				sum[[2]int{i, j}] = c.vector()
-				sums, places = append(sums, sum[[2]int{i, j}]), append(places, Mem{Base: out, Disp: 8 * block * at})
+			// As in sumsOf, a product with 1 belongs to its other factor.
+			if owner := cmp.Or(i, j); first <= owner && owner < end {
+				place := Mem{Base: out, Disp: 8 * block * at}
+				sum[[2]int{i, j}] = c.load(place)
+				sums, places = append(sums, sum[[2]int{i, j}]), append(places, place)
 			}
 		}
-	}
-	for k, v := range sums {
-		VMOVUPD(places[k], v)
 	}
 	c.eachBlock(1, func(entry func(int) Mem, weights reg.Register) {
 		diffs, weight := make([]reg.VecVirtual, factors), c.vector()

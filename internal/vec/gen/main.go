@@ -41,14 +41,49 @@ func main() {
 // block is the element count that every length is a multiple of: vec.Lanes.
 const block = 8
 
+// kernel starts a function, whose name ends in that of the instruction set.
+func (s isa) kernel(name, signature string) {
+	TEXT(name+s.name, NOSPLIT, signature)
+	Pragma("noescape")
+}
+
 func (s isa) bytes() int { return 8 * s.lanes }
 
-func (s isa) vectors(n int) []reg.VecVirtual {
-	v := make([]reg.VecVirtual, n)
-	for i := range v {
-		v[i] = s.vector()
-	}
+// at is vector i after a pointer.
+func (s isa) at(base reg.Register, i int) Mem { return Mem{Base: base, Disp: i * s.bytes()} }
+
+func (s isa) load(m Mem) reg.VecVirtual {
+	v := s.vector()
+	VMOVUPD(m, v)
 	return v
+}
+
+// loadRun loads n consecutive vectors.
+func (s isa) loadRun(base reg.Register, n int) []reg.VecVirtual {
+	return repeat(n, func(i int) reg.VecVirtual { return s.load(s.at(base, i)) })
+}
+
+func (s isa) storeRun(base reg.Register, vectors []reg.VecVirtual) {
+	for i, v := range vectors {
+		VMOVUPD(v, s.at(base, i))
+	}
+}
+
+// repeat collects the results of emit for 0 to n − 1.
+func repeat[T any](n int, emit func(i int) T) []T {
+	results := make([]T, n)
+	for i := range results {
+		results[i] = emit(i)
+	}
+	return results
+}
+
+func (s isa) vectors(n int) []reg.VecVirtual {
+	return repeat(n, func(int) reg.VecVirtual { return s.vector() })
+}
+
+func (s isa) zeros(n int) []reg.VecVirtual {
+	return repeat(n, func(int) reg.VecVirtual { return s.zero() })
 }
 
 func (s isa) zero() reg.VecVirtual {

@@ -12,8 +12,7 @@ type operation func(x []reg.VecVirtual, second func(i int) Mem)
 
 // apply works on four vectors at once, which hides the latency of long chains.
 func (s isa) apply() {
-	TEXT("apply"+s.name, NOSPLIT, "func(op int, dst, a, b *float64, n int, s, t float64)")
-	Pragma("noescape")
+	s.kernel("apply", "func(op int, dst, a, b *float64, n int, s, t float64)")
 	dst, a, b, left := integer("dst"), integer("a"), integer("b"), integer("n")
 	// In the order of vec.operation.
 	for code, op := range []operation{
@@ -23,14 +22,9 @@ func (s isa) apply() {
 		when("op", code, func() {
 			for _, count := range []int{4, block / s.lanes} {
 				while(left, count*s.lanes, func() {
-					x := s.vectors(count)
-					for i := range x {
-						VMOVUPD(Mem{Base: a, Disp: i * s.bytes()}, x[i])
-					}
-					op(x, func(i int) Mem { return Mem{Base: b, Disp: i * s.bytes()} })
-					for i := range x {
-						VMOVUPD(x[i], Mem{Base: dst, Disp: i * s.bytes()})
-					}
+					x := s.loadRun(a, count)
+					op(x, func(i int) Mem { return s.at(b, i) })
+					s.storeRun(dst, x)
 					advance(count*s.bytes(), dst, a, b)
 				})
 			}
@@ -124,4 +118,52 @@ func (s isa) exclude(x []reg.VecVirtual, second func(int) Mem) {
 	for i, v := range x {
 		VMAXPD(second(i), v, v)
 	}
+}
+
+// reduce keeps four running results, to hide latency, and folds them at the end.
+func (s isa) reduce() {
+	s.kernel("reduce", "func(reduction int, a, b *float64, n int, identity float64) float64")
+	a, b, left := integer("a"), integer("b"), integer("n")
+	// In the order of vec.reduction. The first is the dot product.
+	for code, fold := range []func(...Op){VADDPD, VMINPD, VMAXPD} {
+		when("reduction", code, func() {
+			results := repeat(4, func(int) reg.VecVirtual { return s.broadcast(argument("identity")) })
+			for _, count := range []int{4, block / s.lanes} {
+				while(left, count*s.lanes, func() {
+					for i, result := range results[:count] {
+						x := s.load(s.at(a, i))
+						if code == 0 {
+							VFMADD231PD(s.at(b, i), x, result)
+						} else {
+							fold(x, result, result)
+						}
+					}
+					advance(count*s.bytes(), a, b)
+				})
+			}
+			for _, other := range results[1:] {
+				fold(other, results[0], results[0])
+			}
+			Store(s.foldLanes(fold, results[0]), ReturnIndex(0))
+			leave()
+		})
+	}
+	RET()
+}
+
+// foldLanes folds the lanes of v into the lowest.
+func (s isa) foldLanes(fold func(...Op), v reg.VecVirtual) reg.Register {
+	half := YMM()
+	if s.lanes == block {
+		VEXTRACTF64X4(U8(1), v, half)
+		fold(v.AsY(), half, half)
+	} else {
+		VMOVAPD(v, half)
+	}
+	quarter, last := XMM(), XMM()
+	VEXTRACTF128(U8(1), half, quarter)
+	fold(half.AsX(), quarter, quarter)
+	VUNPCKHPD(quarter, quarter, last)
+	fold(quarter, last, last)
+	return last
 }

@@ -10,8 +10,7 @@ import (
 
 // stamp is bound by its stores, so AVX2's finer vectors serve AVX-512 too. vec.Stamper describes the seed.
 func (s isa) stamp() {
-	TEXT("stamp"+s.name, NOSPLIT, "func(dst *float64, dstStep int, along, across, seed *float64, first, second float64, shape int)")
-	Pragma("noescape")
+	s.kernel("stamp", "func(dst *float64, dstStep int, along, across, seed *float64, first, second float64, shape int)")
 	dst, dstStep, along, across, seed, factors := integer("dst"), step("dstStep"), integer("along"), integer("across"), integer("seed"), s.vectors(9)
 	seedAt := func(i int) reg.VecVirtual { return s.broadcast(Mem{Base: seed, Disp: 8 * i}) }
 	VMOVUPD(Mem{Base: seed}, factors[4])
@@ -21,7 +20,7 @@ func (s isa) stamp() {
 		VMULPD(down, factors[4-i], factors[3-i])
 	}
 	for i, v := range factors {
-		VMULPD(Mem{Base: along, Disp: i * s.bytes()}, v, v)
+		VMULPD(s.at(along, i), v, v)
 	}
 	term, ratio := seedAt(6), seedAt(7)
 	scales := []reg.VecVirtual{s.broadcast(argument("first")), s.broadcast(argument("second"))}
@@ -36,10 +35,9 @@ func (s isa) stamp() {
 				by := s.vector()
 				VMULPD(scale, line, by)
 				for i := vectors[0]; i < vectors[1]; i++ {
-					at, sum := Mem{Base: dst, Disp: i * s.bytes()}, s.vector()
-					VMOVUPD(at, sum)
+					sum := s.load(s.at(dst, i))
 					VFMADD231PD(by, factors[i], sum)
-					VMOVUPD(sum, at)
+					VMOVUPD(sum, s.at(dst, i))
 				}
 				ADDQ(dstStep, dst)
 			}
