@@ -107,13 +107,13 @@ func (l *badRowLog) finish(name string) {
 
 // markRows logs the rows in causes, and sets their number fields to null.
 func (l *badRowLog) markRows(columns []codec.Column, fields []Field, causes map[int]error) {
-	rows := slices.Sorted(maps.Keys(causes))
-	for _, row := range rows {
+	if len(causes) == 0 {
+		return
+	}
+	for _, row := range slices.Sorted(maps.Keys(causes)) {
 		l.add(causes[row])
 	}
-	if len(rows) > 0 {
-		setNull(columns, fields, func(row int, _ float64) bool { return causes[row] != nil })
-	}
+	setNull(columns, fields, func(row int, _ float64) bool { return causes[row] != nil })
 }
 
 // setNull replaces each number field's column by a copy in which the matching values are null.

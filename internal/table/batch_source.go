@@ -62,8 +62,9 @@ type batchSource struct {
 	err       error
 }
 
-func newBatchSource(in *input, empty *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
-	a := &batchSource{in: in, read: read, record: empty, types: empty.Columns(), badRowLog: o.badRowLog}
+// newBatchSource delivers first, which has the columns and may have no rows, and then what read returns.
+func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
+	a := &batchSource{in: in, read: read, record: first, types: first.Slice(0, 0).Columns(), badRowLog: o.badRowLog}
 	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, normaliser: o.normaliser(), valueTypes: make([]valueType, len(a.types))}
 	if !in.regular {
 		a.reads = readAhead(in, 0, read)
@@ -140,9 +141,7 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 		}
 		columns[i] = codec.Floats(f.Name, values)
 	}
-	if len(causes) > 0 {
-		a.badRowLog.markRows(columns, fields, causes)
-	}
+	a.badRowLog.markRows(columns, fields, causes)
 	a.record = a.record.Slice(rows, a.record.Rows())
 	a.rows += rows
 	return codec.NewBatch(columns...)

@@ -48,18 +48,13 @@ func openGCT(s *scanner, o Options) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newBatchSource(s.in, first.Slice(0, 0), o, func() (block *codec.Batch, err error) {
-		block, first = first, nil
-		if block != nil {
-			return block, nil
-		} else if g.delivered == g.samples {
+	return newBatchSource(s.in, first, o, func() (_ *codec.Batch, err error) {
+		if g.delivered == g.samples {
 			return nil, io.EOF
 		}
-		second, err := s.in.again()
-		if err != nil {
+		if g.scanner, err = s.again(); err != nil {
 			return nil, err
 		}
-		g.scanner = &scanner{textBuffer: newTextBuffer(second)}
 		if err := g.readSizes(); err != nil {
 			return nil, err
 		}

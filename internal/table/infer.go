@@ -79,8 +79,14 @@ func (t *columnStats) valueType() valueType {
 func eachFirstRow(s *scanner, rows cellRows, deadline <-chan time.Time, visit func()) (sawAll bool, err error) {
 	start := s.hold()
 	defer s.restore(start)
+	return s.scanWhile(rows, deadline, func() bool { return s.row < inferenceRows && (s.row == 0 || s.used-start.used < inferenceBytes) }, visit)
+}
+
+// scanWhile calls visit for each good row while more allows, and reports whether it reached the end.
+// The deadline, which may be nil, applies only after the first row.
+func (s *scanner) scanWhile(rows cellRows, deadline <-chan time.Time, more func() bool, visit func()) (sawAll bool, err error) {
 	var timeout <-chan time.Time
-	for s.row < inferenceRows && (s.row == 0 || s.used-start.used < inferenceBytes) {
+	for more() {
 		switch err := rows.scan(context.Background(), timeout); {
 		case errors.Is(err, io.EOF):
 			return true, nil

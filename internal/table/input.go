@@ -89,12 +89,6 @@ func (in *input) decompress(raw io.Reader) error {
 	return nil
 }
 
-// again reads a regular file from its start, without disturbing in.
-func (in *input) again() (*input, error) {
-	second := &input{name: in.name, regular: true}
-	return second, second.decompress(io.NewSectionReader(in.file, in.start, in.size))
-}
-
 // seekable returns all the bytes for random access. Those of a pipe or a gzip file are first copied to a temporary file.
 func (in *input) seekable() (*io.SectionReader, error) {
 	if in.regular && !in.gzipped {

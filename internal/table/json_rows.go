@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -126,16 +124,12 @@ func (j *jsonRows) readObject() (rowErr error) {
 // untilKeysRepeat calls visit for each object until two have the same keys, then rewinds.
 // Unlike a time limit, this picks the same rows when a pipe is replayed.
 func (j *jsonRows) untilKeysRepeat(visit func()) error {
-	start, seen := j.hold(), map[string]bool{}
+	start, seen, repeated := j.hold(), map[string]bool{}, false
 	defer j.restore(start)
-	for len(seen) < maxKeySets && (len(seen) == 0 || j.used-start.used < inferenceBytes) {
-		if err := j.scan(context.Background(), nil); errors.Is(err, io.EOF) {
-			break
-		} else if isBadRow(err) {
-			continue
-		} else if err != nil {
-			return err
-		}
+	more := func() bool {
+		return !repeated && len(seen) < maxKeySets && (len(seen) == 0 || j.used-start.used < inferenceBytes)
+	}
+	_, err := j.scanWhile(j, nil, more, func() {
 		visit()
 		var keys []byte
 		for i, value := range j.values {
@@ -143,12 +137,10 @@ func (j *jsonRows) untilKeysRepeat(visit func()) error {
 				keys = binary.AppendUvarint(keys, uint64(i))
 			}
 		}
-		if seen[string(keys)] && keys != nil {
-			break
-		}
+		repeated = seen[string(keys)] && keys != nil
 		seen[string(keys)] = true
-	}
-	return nil
+	})
+	return err
 }
 
 // jsonTypes counts a column's values that are not null, by the kinds that can hold them.
@@ -200,27 +192,17 @@ func (j *jsonRows) inferKeys(normalise normaliser) (stats []columnStats, types [
 	}
 	first := j.scanner
 	defer func() { j.scanner, j.keysFixed = first, true }()
-	if !j.in.regular && j.marking {
-		err = j.untilKeysRepeat(visit)
-		return stats, types, false, err
-	} else if !j.in.regular {
-		sawAll, err = eachFirstRow(first, j, lingerDeadline(), visit)
-		return stats, types, sawAll, err
-	}
-	second, err := j.in.again()
-	if err != nil {
-		return nil, nil, false, err
-	}
-	j.scanner = first.again(second)
-	for {
-		if err := j.scan(context.Background(), nil); errors.Is(err, io.EOF) {
-			return stats, types, true, nil
-		} else if err == nil {
-			visit()
-		} else if !j.marking || !isBadRow(err) {
-			return nil, nil, false, err
+	switch {
+	case j.in.regular:
+		if j.scanner, err = first.again(); err == nil {
+			sawAll, err = j.scanWhile(j, nil, func() bool { return true }, visit)
 		}
+	case j.marking:
+		err = j.untilKeysRepeat(visit)
+	default:
+		sawAll, err = eachFirstRow(first, j, lingerDeadline(), visit)
 	}
+	return stats, types, sawAll, err
 }
 
 func openJSONLines(s *scanner, o Options) (source, error) {

@@ -70,7 +70,7 @@ func (b *textBuffer) fill(ctx context.Context, timeout <-chan time.Time) error {
 }
 
 // fillUntil reads until one of the characters arrives, the input ends or a row
-// is too long. It spares a long row from being scanned once for each read.
+// is too long. Without it, a long row would be scanned again after each read.
 func (b *textBuffer) fillUntil(ctx context.Context, timeout <-chan time.Time, characters string) error {
 	for b.end == nil && len(b.unread()) <= maxRowBytes {
 		seen := len(b.unread())

@@ -213,11 +213,10 @@ func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (sa
 	if !f.in.regular {
 		return false
 	}
-	second, err := f.in.again()
+	s, err := f.again()
 	if err != nil {
 		return false
 	}
-	s := f.again(second)
 	for err == nil && s.lines < f.layout.start.lines {
 		err = s.skipLine()
 	}

@@ -89,9 +89,13 @@ func (s *scanner) preview(d dialect) *scanner {
 	return &scanner{textBuffer: b, position: s.position, dialect: d, rowSize: s.rowSize, marking: s.marking}
 }
 
-// again returns a scanner like s at the start of a second reading.
-func (s *scanner) again(second *input) *scanner {
-	return &scanner{textBuffer: newTextBuffer(second), dialect: s.dialect, marking: s.marking}
+// again returns a scanner like s at the start of its regular file, without disturbing s.
+func (s *scanner) again() (*scanner, error) {
+	second := &input{name: s.in.name, regular: true}
+	if err := second.decompress(io.NewSectionReader(s.in.file, s.in.start, s.in.size)); err != nil {
+		return nil, err
+	}
+	return &scanner{textBuffer: newTextBuffer(second), dialect: s.dialect, marking: s.marking}, nil
 }
 
 func (s *scanner) fits() bool {

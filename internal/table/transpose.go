@@ -52,13 +52,7 @@ func transpose(in *input, from source, o Options) (source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s, transposed: %w", in.name, err)
 	}
-	return newBatchSource(in, whole.Slice(0, 0), o, func() (b *codec.Batch, err error) {
-		b, whole = whole, nil
-		if b == nil {
-			err = io.EOF
-		}
-		return b, err
-	})
+	return newBatchSource(in, whole, o, func() (*codec.Batch, error) { return nil, io.EOF })
 }
 
 // appendRows adds a column for each row of the fields, named by the first of them.

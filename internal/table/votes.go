@@ -74,7 +74,8 @@ func (v *votes) recount(ctx context.Context, timeout <-chan time.Time, r *cellRe
 	}
 	var points, commas int
 	for _, f := range fields {
-		if t := &stats[f.Column]; f.strict() {
+		if f.strict() {
+			t := &stats[f.Column]
 			r.valueTypes[f.Column] = max(t.valueType(), numberType)
 			points += t.points
 			commas += t.commas
