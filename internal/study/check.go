@@ -40,10 +40,11 @@ func (c Config) Check() error {
 // checkValue accepts a value of the grid if one of its kernels does.
 func (g Grid) checkValue(value numerics.KPCAConfig) error {
 	var first error
-	for _, value.Kernel = range g.withDefaults().Kernels {
-		if value.Kernel == None {
+	for _, kernel := range g.withDefaults().Kernels {
+		if kernel == None {
 			continue
 		}
+		value.Kernel = kernel
 		err := value.Check()
 		if err == nil {
 			return nil

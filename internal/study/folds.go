@@ -18,7 +18,8 @@ func stratify(rng *rand.Rand, rows, labels []int, folds int) []split {
 	splits := make([]split, folds)
 	for i, row := range rows {
 		for fold := range splits {
-			if s := &splits[fold]; i%folds == fold {
+			s := &splits[fold]
+			if i%folds == fold {
 				s.test = append(s.test, row)
 			} else {
 				s.train = append(s.train, row)

@@ -50,13 +50,7 @@ func Compare(ctx context.Context, samples *model.SampleSet, label string, config
 			to.Noticef("class %q has %d rows, so some of the %d folds test none of it", name, size, config.Folds)
 		}
 	}
-	bar := to.Progress("folds")
-	defer bar.Finish()
-	config.Progress = func(done, all int) { bar.Set(int64(done), int64(all)) }
-	config.Skipped = func(kernel numerics.Kernel, why error) {
-		to.Noticef("leaving out a setting of the %s kernel: %v", kernel, why)
-	}
-	if r.Results, err = Run(ctx, x, numbers, config); err != nil {
+	if r.Results, err = Run(ctx, x, numbers, config, to); err != nil {
 		return nil, err
 	}
 	reported := map[numerics.Kernel]bool{}

@@ -2,6 +2,7 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -26,9 +28,6 @@ type Config struct {
 	Paper          bool
 	Folds, Repeats int
 	Seed           uint64
-	// Progress is called for each finished split, and Skipped for each setting that fails on all rows. Either may be nil.
-	Progress func(done, all int)
-	Skipped  func(numerics.Kernel, error)
 }
 
 type study struct {
@@ -44,7 +43,9 @@ type study struct {
 }
 
 // Run returns a result for each kernel and classifier, apart from kernels that fail under every setting.
-func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([]Result, error) {
+func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config, to feedback.Reporter) ([]Result, error) {
+	bar := to.Progress("folds")
+	defer bar.Finish()
 	// Two rounds of halving must leave 2 rows to fit on.
 	if least := max(2*config.Folds, 8); x.Rows < least || x.Rows > maxRows {
 		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, least, maxRows, x.Rows)
@@ -55,7 +56,7 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([
 	for _, kernel := range s.Kernels {
 		s.settings = append(s.settings, s.Grid.settings(kernel)...)
 	}
-	if err := s.reduceAll(ctx); err != nil {
+	if err := s.reduceAll(ctx, to); err != nil {
 		return nil, err
 	}
 	// Each outer split is followed by the inner ones of its training rows.
@@ -72,38 +73,32 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config) ([
 	}
 	var reporting sync.Mutex
 	done, group := 0, len(splits)/len(outers)
-	hits, failures := make([]tally, len(splits)), make([]error, len(splits)+1)
-	failures[len(splits)] = parallel.Chunks(ctx, len(splits), 1, func() func(int, int) {
-		return func(i, _ int) {
-			hits[i], failures[i] = s.evaluate(ctx, splits[i], i%group > 0)
-			if s.Progress != nil {
-				reporting.Lock()
-				defer reporting.Unlock()
-				done++
-				s.Progress(done, len(splits))
-			}
-		}
+	hits, failures := make([]tally, len(splits)), make([]error, len(splits))
+	stopped := parallel.For(ctx, len(splits), 1, func(i, _ int) {
+		hits[i], failures[i] = s.evaluate(ctx, splits[i], i%group > 0)
+		reporting.Lock()
+		defer reporting.Unlock()
+		done++
+		bar.Set(int64(done), int64(len(splits)))
 	})
-	for _, err := range failures {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(cmp.Or(failures...), stopped); err != nil {
+		return nil, err
 	}
 	return s.results(outers, slices.Collect(slices.Chunk(hits, group)))
 }
 
-func (s *study) reduceAll(ctx context.Context) (err error) {
+func (s *study) reduceAll(ctx context.Context, to feedback.Reporter) (err error) {
 	if s.whole, err = numerics.NewKPCASweep(ctx, s.x, numerics.Matrix{Cols: s.x.Cols}, s.Scale); err != nil {
 		return err
 	}
 	s.reduced = make([]numerics.Matrix, len(s.settings))
 	failures := make([]error, len(s.settings))
-	err = parallel.Chunks(ctx, len(s.settings), 1, func() func(int, int) {
-		return func(i, _ int) { s.reduced[i], _, failures[i] = s.scores(ctx, s.whole, s.settings[i]) }
+	err = parallel.For(ctx, len(s.settings), 1, func(i, _ int) {
+		s.reduced[i], _, failures[i] = s.scores(ctx, s.whole, s.settings[i])
 	})
 	for i, why := range failures {
-		if kernel := s.settings[i].config.Kernel; err == nil && why != nil && kernel != None && s.Skipped != nil {
-			s.Skipped(kernel, why)
+		if kernel := s.settings[i].config.Kernel; err == nil && why != nil && kernel != None {
+			to.Noticef("leaving out a setting of the %s kernel: %v", kernel, why)
 		}
 	}
 	return err
@@ -174,8 +169,8 @@ func (s *study) classify(ctx context.Context, hits tally, at point, rows split, 
 	for i, row := range rows.train {
 		labels[i] = s.labels[row]
 	}
-	for at.classifier = range s.Classifiers {
-		m, err := classify.Fit(ctx, train, labels, s.classes, s.Classifiers[at.classifier])
+	for c, classifier := range s.Classifiers {
+		m, err := classify.Fit(ctx, train, labels, s.classes, classifier)
 		if err != nil {
 			return err
 		}
@@ -189,7 +184,7 @@ func (s *study) classify(ctx context.Context, hits tally, at point, rows split, 
 				right++
 			}
 		}
-		hits.right[at] = right
+		hits.right[point{at.setting, at.count, c}] = right
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -57,7 +58,7 @@ func mustRun(t *testing.T, x numerics.Matrix, labels []int, paper bool, gammas .
 	results, err := Run(t.Context(), x, labels, Config{
 		Grid:        Grid{Kernels: []numerics.Kernel{numerics.KernelPseudoCauchy}, Gammas: gammas, Counts: []int{2, 3, 5, 10}},
 		Classifiers: []classify.Config{{Kind: classify.SVM}}, Paper: paper, Folds: 5, Repeats: 1,
-	})
+	}, feedback.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +98,7 @@ func TestAFitThatFailsOnAFoldIsReported(t *testing.T) {
 		Grid:        Grid{Kernels: []numerics.Kernel{None, numerics.KernelLinear}, Counts: []int{1}},
 		Classifiers: []classify.Config{{Kind: classify.NaiveBayes}}, Folds: 4, Repeats: 1,
 	}
-	results, err := Run(t.Context(), x, labels, config)
+	results, err := Run(t.Context(), x, labels, config, feedback.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
