@@ -90,7 +90,8 @@ func (t *timeline) replay(ctx context.Context, config Config, to feedback.Report
 	} else if start.X.Rows < 2 {
 		return nil, fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", config.Delay, start.X.Rows)
 	}
-	for _, c.Method = range slices.Compact([]string{c.Method, model.OLS}) {
+	for _, name := range slices.Compact([]string{c.Method, model.OLS}) {
+		c.Method = name
 		fitted, err := fit.Fit(ctx, c, start, to)
 		if err != nil {
 			return nil, err
@@ -103,7 +104,10 @@ func (t *timeline) replay(ctx context.Context, config Config, to feedback.Report
 	}
 	replay.Methods = append(replay.Methods, t.lastLabels(config.Delay))
 	for i := range replay.Methods {
-		replay.Methods[i].score(replay.Actual)
+		m := &replay.Methods[i]
+		if rows, rmse, mae := Errors(m.Predicted, replay.Actual); rows > 0 {
+			m.Rows, m.RMSE, m.MAE = rows, &rmse, &mae
+		}
 	}
 	return replay, nil
 }
@@ -153,14 +157,13 @@ func (t *timeline) lastLabels(delay int) Method {
 	return method
 }
 
-func (m *Method) score(actual []float64) {
+// Errors compares the rows that have both a prediction and a target. If there are none, both errors are NaN.
+func Errors(predicted, actual []float64) (rows int, rmse, mae float64) {
 	var squares, sizes float64
-	for i, predicted := range m.Predicted {
-		if gap := predicted - actual[i]; finite(gap * gap) {
-			m.Rows, squares, sizes = m.Rows+1, squares+gap*gap, sizes+math.Abs(gap)
+	for i, value := range predicted {
+		if gap := value - actual[i]; finite(gap * gap) {
+			rows, squares, sizes = rows+1, squares+gap*gap, sizes+math.Abs(gap)
 		}
 	}
-	if m.Rows > 0 {
-		m.RMSE, m.MAE = new(math.Sqrt(squares/float64(m.Rows))), new(sizes/float64(m.Rows))
-	}
+	return rows, math.Sqrt(squares / float64(rows)), sizes / float64(rows)
 }

@@ -3,6 +3,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"image/color"
 	"io"
@@ -108,12 +109,7 @@ func (f Figure) draw(c draw.Canvas) {
 	}
 }
 
-func (p Panel) height() vg.Length {
-	if p.Height == 0 {
-		return panelHeight
-	}
-	return vg.Length(p.Height)
-}
+func (p Panel) height() vg.Length { return vg.Length(cmp.Or(p.Height, panelHeight)) }
 
 func (p Panel) plot() *plot.Plot {
 	area := area{layers: p.Layers, x: newScale(p.X), y: newScale(p.Y)}
@@ -167,14 +163,11 @@ func lettering(size vg.Length) text.Style {
 // fitted makes users' text one line that XML can hold and that is no wider than width.
 func fitted(style text.Style, words string, width vg.Length) string {
 	const longest = 200
-	var runes []rune
-	for _, r := range words {
+	runes := []rune(words)
+	runes = runes[:min(len(runes), longest)]
+	for i, r := range runes {
 		if unicode.IsControl(r) || r == 0xfffe || r == 0xffff {
-			r = ' '
-		}
-		runes = append(runes, r)
-		if len(runes) == longest {
-			break
+			runes[i] = ' '
 		}
 	}
 	line := string(runes)

@@ -172,7 +172,8 @@ func box(left, bottom, right, top vg.Length) []vg.Point {
 }
 
 func (l Layer) draw(f frame) {
-	switch at := f.at(l.Value, l.Value); l.Mark {
+	at := f.at(l.Value, l.Value)
+	switch l.Mark {
 	case Level:
 		f.StrokeLine2(l.stroke(), f.Min.X, at.Y, f.Max.X, at.Y)
 	case Threshold:
@@ -218,7 +219,8 @@ func (l Layer) drawLine(f frame, run []Point) {
 	}
 	// The rasteriser's time grows with the square of a zigzag's length, so it gets short pieces, which overlap to hide the seams.
 	const piece = 32
-	for from, style := 0, l.stroke(); from < len(path)-1; from += piece {
+	style := l.stroke()
+	for from := 0; from < len(path)-1; from += piece {
 		f.StrokeLines(style, path[from:min(from+piece+2, len(path))])
 	}
 }

@@ -119,7 +119,7 @@ func hostsOf(servers string) (string, error) {
 	return strings.Join(hosts, ","), nil
 }
 
-// Connect waits for a broker that is not up yet, but not for one that turns us away.
+// Connect waits for a broker that is not up yet, but not for one that refuses the connection.
 func (c Config) Connect(ctx context.Context, log *slog.Logger) (*Conn, error) {
 	servers := cmp.Or(c.Server, os.Getenv("NATS_URL"), nats.DefaultURL)
 	hosts, err := hostsOf(servers)
@@ -155,6 +155,7 @@ func (c Config) Connect(ctx context.Context, log *slog.Logger) (*Conn, error) {
 // explainRefusal returns nil for a failure that waiting may cure.
 func explainRefusal(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
@@ -163,14 +164,8 @@ func explainRefusal(err error) error {
 		return fmt.Errorf("its certificate is not trusted; check --tlsca and the host name (%w)", err)
 	case errors.Is(err, nats.ErrTLS) || network != nil && network.Op == "remote error":
 		return fmt.Errorf("the TLS handshake failed; check --tlscert and --tlskey (%w)", err)
-	case isTemporary(err):
+	case network != nil, unknownHost, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, nats.ErrTimeout):
 		return nil
 	}
 	return err
-}
-
-func isTemporary(err error) bool {
-	_, network := errors.AsType[*net.OpError](err)
-	_, unknownHost := errors.AsType[*net.DNSError](err)
-	return network || unknownHost || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, nats.ErrTimeout)
 }

@@ -39,7 +39,7 @@ func (c *Conn) StoreProblem(ctx context.Context) string {
 	return string(reply.Data)
 }
 
-// Status adds the broker's own word on its store.
+// Status is the bus's status, with any problem that the broker reports with its store.
 func (c *Conn) Status(ctx context.Context) (flow.Status, error) {
 	problem := c.StoreProblem(ctx)
 	if problem == "" {

@@ -151,8 +151,8 @@ func (t *tridiagonal) vectors(entries []int) [][]float64 {
 		z[i*width+k] = 1
 	}
 	for _, r := range slices.Backward(t.rotations) {
-		upper := z[r.at*width:][:width]
-		for k, lower := 0, z[(r.at+1)*width:][:width]; k < width; k++ {
+		upper, lower := z[r.at*width:][:width], z[(r.at+1)*width:][:width]
+		for k := range width {
 			upper[k], lower[k] = r.cos*upper[k]-r.sin*lower[k], r.sin*upper[k]+r.cos*lower[k]
 		}
 	}

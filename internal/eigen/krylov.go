@@ -122,7 +122,7 @@ func (s *krylov) removeBasis() {
 	if s.size == 0 {
 		return
 	}
-	transpose(s.transposed, s.next, s.width, s.n)
+	vec.Transpose(s.transposed, s.next, s.width, s.n)
 	overlaps := s.overlaps[:s.size*s.width]
 	clear(overlaps)
 	for at := 0; at < s.n; at += strip {

@@ -163,7 +163,7 @@ func (m *multiplier) apply(ctx context.Context, dst, src []float64) error {
 	for from := 0; from < len(src); from += maxPanel * n {
 		width := min(maxPanel, (len(src)-from)/n)
 		in, partial := m.in[:width*n], m.partial[:partitions*width*n]
-		transpose(in, src[from:], width, n)
+		vec.Transpose(in, src[from:], width, n)
 		clear(partial)
 		rowsFrom := func(x []float64, i int) vec.Rows { return vec.Rows{Data: x[i*width:], Stride: width} }
 		err := m.a.visit(ctx, func() func(int, Block) {
@@ -181,16 +181,7 @@ func (m *multiplier) apply(ctx context.Context, dst, src []float64) error {
 			return err
 		}
 		addPartitions(in, partial)
-		transpose(dst[from:], in, n, width)
+		vec.Transpose(dst[from:], in, n, width)
 	}
 	return nil
-}
-
-// transpose writes src, which is rows by cols, to dst column by column.
-func transpose(dst, src []float64, rows, cols int) {
-	for i := range rows {
-		for j, v := range src[i*cols:][:cols] {
-			dst[j*rows+i] = v
-		}
-	}
 }

@@ -66,22 +66,14 @@ func (m kpca) Describe(r *Report) {
 	r.Samples = m.Samples()
 	r.set("scale", c.Scale)
 	r.set("kernel", c.Kernel)
-	if c.Gamma > 0 {
-		r.set("gamma", c.Gamma)
-	}
-	if c.Power > 0 {
-		r.set("power", c.Power)
-	}
-	if c.Degree > 0 {
-		r.set("degree", c.Degree)
-	}
+	setIfUsed(r, "gamma", c.Gamma)
+	setIfUsed(r, "power", c.Power)
+	setIfUsed(r, "degree", c.Degree)
 	if c.Coef0 != nil {
 		r.set("coef0", *c.Coef0)
 	}
 	r.set("components", m.Components())
-	if c.Landmarks > 0 {
-		r.set("landmarks", c.Landmarks)
-	}
+	setIfUsed(r, "landmarks", c.Landmarks)
 	if c.Monitor {
 		r.set("confidence", c.Confidence)
 		r.Limits = new(m.Limits())

@@ -44,19 +44,13 @@ func (m lwlr) Describe(r *Report) {
 	r.Samples, r.Window = m.fit.Samples(), c.Window
 	r.set("scale", c.Scale)
 	r.set("kernel", c.Kernel)
-	switch {
-	case c.Span > 0:
-		r.set("span", c.Span)
-	case c.Neighbors > 0:
-		r.set("neighbors", c.Neighbors)
-	default:
-		r.set("bandwidth", c.Bandwidth)
-	}
+	// A fitted model has exactly one of these widths.
+	setIfUsed(r, "span", c.Span)
+	setIfUsed(r, "neighbors", c.Neighbors)
+	setIfUsed(r, "bandwidth", c.Bandwidth)
 	r.set("degree", slices.Index(Degrees, c.Degree))
 	r.set("ridge", c.Ridge)
-	if c.Robust > 0 {
-		r.set("robust", c.Robust)
-	}
+	setIfUsed(r, "robust", c.Robust)
 	r.set("path", m.fit.Path())
 }
 

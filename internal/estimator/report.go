@@ -51,6 +51,13 @@ type Component struct {
 
 func (r *Report) set(name string, value any) { r.Settings = append(r.Settings, Setting{name, value}) }
 
+// setIfUsed leaves out a setting that is 0.
+func setIfUsed[T int | float64](r *Report, name string, value T) {
+	if value > 0 {
+		r.set(name, value)
+	}
+}
+
 // MarshalJSON writes an object.
 func (s Settings) MarshalJSON() ([]byte, error) {
 	var fields [][]byte

@@ -32,7 +32,7 @@ func (s Source) ReadSamples(ctx context.Context, spec *model.Spec, to feedback.R
 		if set == nil {
 			set = model.NewSampleSet(*spec)
 		}
-		// Room for the whole file at once spares copies of a large matrix.
+		// Reserve room for the whole file, so that a large matrix is not copied as it grows.
 		if rows := int64(set.X.Rows + batch.Rows()); int(rows)*set.X.Cols > cap(set.X.Data) {
 			set.Reserve(int(min(EstimateRows(r, rows)*21/20, 256*rows)))
 		}

@@ -47,7 +47,8 @@ func (o *ordering) split(entries []Entry) {
 		}
 		middle := 1 << (bits.Len(uint(len(entries)-1)) - 1)
 		Partition(entries, middle)
-		if left := entries[:middle]; middle >= 1<<15 {
+		left := entries[:middle]
+		if middle >= 1<<15 {
 			o.others.Go(func() { o.split(left) })
 		} else {
 			o.split(left)

@@ -2,7 +2,6 @@ package plot
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/backtest"
@@ -40,13 +39,9 @@ func Backtest(replay *backtest.Replay, delay int) chart.Figure {
 // blockErrors gives the RMSE of each block of rows, at its middle.
 func blockErrors(predicted, actual []float64, block int) (points []chart.Point) {
 	for from := 0; from < len(predicted); from += block {
-		to, squares, n := min(from+block, len(predicted)), 0.0, 0.0
-		for i := from; i < to; i++ {
-			if gap := predicted[i] - actual[i]; gap*gap <= math.MaxFloat64 {
-				squares, n = squares+gap*gap, n+1
-			}
-		}
-		points = append(points, chart.Point{X: float64(from+1+to) / 2, Y: math.Sqrt(squares / n)})
+		to := min(from+block, len(predicted))
+		_, rmse, _ := backtest.Errors(predicted[from:to], actual[from:to])
+		points = append(points, chart.Point{X: float64(from+1+to) / 2, Y: rmse})
 	}
 	return points
 }

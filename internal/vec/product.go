@@ -13,6 +13,15 @@ type Rows struct {
 	Stride int
 }
 
+// Transpose writes src, which is rows by cols, to dst column by column.
+func Transpose(dst, src []float64, rows, cols int) {
+	for i := range rows {
+		for j, v := range src[i*cols:][:cols] {
+			dst[j*rows+i] = v
+		}
+	}
+}
+
 // pairing says what a product makes of a row of a and a column of b.
 type pairing int
 

@@ -54,8 +54,13 @@ func (m Matrix) CheckSamples(minRows int) error {
 	if m.Rows < minRows {
 		return fmt.Errorf("too few samples: the fit needs at least %d and got %d", minRows, m.Rows)
 	}
+	return m.CheckFinite(0)
+}
+
+// CheckFinite takes how many samples came before these, to number them in its error.
+func (m Matrix) CheckFinite(before int) error {
 	if i := FirstNonFinite(m.Data); i >= 0 {
-		return fmt.Errorf("sample %d has %v in feature %d; samples must be finite", i/m.Cols+1, m.Data[i], i%m.Cols+1)
+		return fmt.Errorf("sample %d has %v in feature %d; samples must be finite", before+i/m.Cols+1, m.Data[i], i%m.Cols+1)
 	}
 	return nil
 }
@@ -81,11 +86,7 @@ func FirstNonFinite(values []float64) int {
 // Transposed returns a transposed copy.
 func (m Matrix) Transposed() Matrix {
 	t := NewMatrix(m.Cols, m.Rows)
-	for i := range m.Rows {
-		for j, v := range m.Row(i) {
-			t.Data[j*t.Cols+i] = v
-		}
-	}
+	vec.Transpose(t.Data, m.Data, m.Rows, m.Cols)
 	return t
 }
 

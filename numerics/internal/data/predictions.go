@@ -80,7 +80,8 @@ func (p *Predictions) SetInterval(i int, variance, leverage, t float64) {
 
 // StudentT returns the half-width of the central interval, or NaN below one degree of freedom.
 func StudentT(interval, freedom float64) float64 {
-	switch tail := (1 + interval) / 2; {
+	tail := (1 + interval) / 2
+	switch {
 	case !(freedom >= 1-1e-9):
 		return math.NaN()
 	case freedom > 1000:

@@ -99,9 +99,9 @@ type tile struct {
 func newGrid(h *store.History, bandwidth float64, earlier *Grid) *Grid {
 	l := &layout{stepsPerUnit: 1 / (bandwidth * spacing), tileNumbers: map[index]int{}, targetCentre: h.TargetMean, BuiltAt: h.Arrived}
 	for j, low := range h.Low {
-		high := h.High[j]
+		high, growth := h.High[j], (h.High[j]-low)/2
 		// A feature that outgrew the earlier grid, as time does, will keep growing: leave room on that side.
-		if growth := (high - low) / 2; earlier != nil && low < earlier.corner[j] {
+		if earlier != nil && low < earlier.corner[j] {
 			low -= growth
 		} else if earlier != nil && high > earlier.corner[j]+float64(earlier.steps[j])/l.stepsPerUnit {
 			high += growth

@@ -148,7 +148,8 @@ func (r *Reader) sumOuterAxes(t *tile, first index, channel, powers int) {
 	factors := func(axis int) vec.Scalars {
 		return vec.Scalars{Data: r.factors[axis*stencil:], RowStride: len(r.arguments), ColStride: 1}
 	}
-	switch lines := r.lines[channel]; len(r.arguments) / stencil {
+	lines := r.lines[channel]
+	switch len(r.arguments) / stencil {
 	case 1:
 		copy(lines[:stencil], t.at(channel, first).Data)
 	case 2:

@@ -74,7 +74,7 @@ func prepare(ctx context.Context, all *data.ColumnStats, some data.Matrix, confi
 
 func fitExact(ctx context.Context, samples Stream, config Config) (*Model, error) {
 	var x data.Matrix
-	err := samples.checked()(func(block data.Matrix) error {
+	err := samples.eachChecked(func(block data.Matrix) error {
 		// Past the limit, rows are only counted, so that the error can give the full size.
 		x.Rows, x.Cols = x.Rows+block.Rows, block.Cols
 		if checkExactSize(x.Rows, config.Components) == nil {
@@ -206,15 +206,11 @@ func defaultGamma(ctx context.Context, x data.Matrix, config Config) (float64, e
 
 // medianDistance is 0 only if all squared distances are.
 func medianDistance(squares []float64) float64 {
-	if median := medianRoot(squares); median > 0 {
+	if median := medianRoot(squares); median > 0 || slices.Max(squares) == 0 {
 		return median
 	}
 	// Most pairs are duplicates, so use the pairs that differ.
-	squares = slices.DeleteFunc(squares, func(r2 float64) bool { return r2 == 0 })
-	if len(squares) == 0 {
-		return 0
-	}
-	return medianRoot(squares)
+	return medianRoot(slices.DeleteFunc(squares, func(r2 float64) bool { return r2 == 0 }))
 }
 
 func gammaFor(median float64, config Config) (float64, error) {

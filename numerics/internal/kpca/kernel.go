@@ -199,7 +199,8 @@ func power(x, scratch []float64, exponent int) {
 func (k *kernelBasis) derivatives(x []float64) {
 	c, nearest := &k.config, vec.Min(x)
 	for i, v := range x {
-		switch r := math.Sqrt(v); {
+		r := math.Sqrt(v)
+		switch {
 		case c.Kernel == Linear:
 			x[i] = 1
 		case c.Kernel == Polynomial:

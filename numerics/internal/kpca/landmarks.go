@@ -21,7 +21,7 @@ const landmarkTolerance = 1e-9
 func fitLandmarks(ctx context.Context, samples Stream, config Config) (*Model, error) {
 	var moments data.ColumnStats
 	subset := reservoir{size: max(config.Landmarks, medianSamples), rng: rand.New(rand.NewPCG(1, 1))}
-	err := samples.checked()(func(block data.Matrix) error {
+	err := samples.eachChecked(func(block data.Matrix) error {
 		moments.Add(block)
 		subset.add(block)
 		return ctx.Err()
@@ -39,7 +39,7 @@ func fitLandmarks(ctx context.Context, samples Stream, config Config) (*Model, e
 		return nil, err
 	}
 	sums := newKernelMoments(newKernelBasis(config, landmarks), scaling)
-	if err := samples.checked()(func(block data.Matrix) error { return sums.add(ctx, block) }); err != nil {
+	if err := samples.eachChecked(func(block data.Matrix) error { return sums.add(ctx, block) }); err != nil {
 		return nil, err
 	}
 	if sums.count != moments.Count {

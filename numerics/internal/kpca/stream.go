@@ -3,7 +3,6 @@ package kpca
 import (
 	"cmp"
 	"errors"
-	"fmt"
 
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
@@ -34,24 +33,22 @@ func (s Stream) filter(keep func(row int) bool) Stream {
 
 var errSamplesChanged = errors.New("the samples changed while the fit was reading them")
 
-// checked fails unless the stream has at least two rows, all finite and of one length.
-func (s Stream) checked() Stream {
-	return func(yield func(data.Matrix) error) error {
-		rows, cols := 0, 0
-		err := s(func(block data.Matrix) error {
-			cols = cmp.Or(cols, block.Cols)
-			if err := block.CheckQueries(cols); err != nil || block.Rows == 0 {
-				return err
-			}
-			if i := data.FirstNonFinite(block.Data); i >= 0 {
-				return fmt.Errorf("sample %d has %v in feature %d; samples must be finite", rows+i/cols+1, block.Data[i], i%cols+1)
-			}
-			rows += block.Rows
-			return yield(block)
-		})
-		if err == nil && rows < 2 {
-			return data.NewMatrix(rows, 1).CheckSamples(2)
+// eachChecked runs the stream, and fails unless it has at least two rows, all finite and of one length.
+func (s Stream) eachChecked(yield func(data.Matrix) error) error {
+	rows, cols := 0, 0
+	err := s(func(block data.Matrix) error {
+		cols = cmp.Or(cols, block.Cols)
+		if err := block.CheckQueries(cols); err != nil || block.Rows == 0 {
+			return err
 		}
-		return err
+		if err := block.CheckFinite(rows); err != nil {
+			return err
+		}
+		rows += block.Rows
+		return yield(block)
+	})
+	if err == nil && rows < 2 {
+		return data.NewMatrix(rows, 1).CheckSamples(2)
 	}
+	return err
 }

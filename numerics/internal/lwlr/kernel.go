@@ -57,20 +57,6 @@ func (kern kernel) weights(dst, r2 []float64, baseR2 float64) {
 	vec.Decay(dst, r2, rate)
 }
 
-// sqrtWeights is like weights, but gives their square roots.
-func (kern kernel) sqrtWeights(dst, r2 []float64, baseR2 float64) {
-	switch kern.shape {
-	case Gaussian:
-		kern.h2 *= 2
-	case Exponential:
-		kern.h2 *= 4
-	}
-	kern.weights(dst, r2, baseR2)
-	if kern.shape.compact() {
-		vec.Sqrt(dst)
-	}
-}
-
 const (
 	// supportDecay is −ln 1e-300: a query whose nearest sample weighs less has no support.
 	supportDecay = 300 * math.Ln10
@@ -112,7 +98,17 @@ func (c Config) fixedKernel() kernel {
 // weigh writes the square root of each sample's kernel weight times its own, and zero padding. dst and r2 need room for it.
 func (kern kernel) weigh(dst []float64, c store.Columns, r2 []float64, baseR2 float64) {
 	n := vec.Pad(c.Count)
-	kern.sqrtWeights(dst[:n], r2[:n], baseR2)
+	// The square root of a Gaussian or exponential kernel is the same kernel, but wider.
+	switch kern.shape {
+	case Gaussian:
+		kern.h2 *= 2
+	case Exponential:
+		kern.h2 *= 4
+	}
+	kern.weights(dst[:n], r2[:n], baseR2)
+	if kern.shape.compact() {
+		vec.Sqrt(dst[:n])
+	}
 	if c.Weighted {
 		vec.Product(dst[:c.Count], dst, c.SqrtWeights())
 	}

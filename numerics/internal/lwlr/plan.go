@@ -84,7 +84,7 @@ func (m *Model) gridSaving() float64 {
 	return max(m.plan.sampleCost*float64(m.Count)-grid.ReadCost[m.scaling.Features()]-2*queryOverhead, 0)
 }
 
-// acquireGrid returns nil if the queries are better off without a grid.
+// acquireGrid returns nil if the queries are faster without a grid.
 func (m *Model) acquireGrid(queries int) *grid.Grid {
 	if m.gridSaving() == 0 || queries == 0 {
 		return nil

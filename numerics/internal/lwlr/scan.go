@@ -298,7 +298,7 @@ func (c *candidates) kth(k int) float64 {
 	return c.scratch[k-1]
 }
 
-// withinCandidates is like within for the last query of kernelAt, and spares a second search.
+// withinCandidates is like within for the last query of kernelAt, and avoids a second search.
 func (s *scanner) withinCandidates(limit float64, consume func(store.Columns, []float64)) {
 	s.kNearest.keepWithin(limit)
 	r2, ids := s.kNearest.distances(), s.kNearest.ids()

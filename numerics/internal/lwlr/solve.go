@@ -192,7 +192,8 @@ func (s *qrSolver) solve(query []float64, kern kernel, anchor []float64, nearest
 	m.design.at(s.anchorTerms, anchor, query)
 	s.factor.Reset()
 	decay := negligibleDecay
-	if sqrtWeight := anchor[len(anchor)-1]; m.Segments[0].Samples.Weighted {
+	if m.Segments[0].Samples.Weighted {
+		sqrtWeight := anchor[len(anchor)-1]
 		decay += math.Log(m.MaxWeight / (sqrtWeight * sqrtWeight))
 	}
 	limit := kern.cutoff(nearest*(1+tieTolerance), decay) // the tolerance keeps the anchor inside despite rounding
