@@ -1,15 +1,166 @@
 package numerics
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/kpca"
 )
+
+// Kernel is KPCA's measure of similarity between two scaled rows x and y at distance r.
+type Kernel string
+
+const (
+	// KernelGaussian is exp(−γr²). It is the default.
+	KernelGaussian Kernel = "gaussian"
+	// KernelExponential is exp(−γr).
+	KernelExponential Kernel = "exponential"
+	// KernelPseudoCauchy is 1 / (1 + γr^power).
+	KernelPseudoCauchy Kernel = "pseudo-cauchy"
+	// KernelPolynomial is (γx·y + coef0)^degree.
+	KernelPolynomial Kernel = "polynomial"
+	// KernelTanh is tanh(γx·y + coef0).
+	KernelTanh Kernel = "tanh"
+	// KernelLinear is x·y, which gives ordinary PCA.
+	KernelLinear Kernel = "linear"
+)
+
+// KPCAConfig holds the settings of a kernel PCA. Zero values mean the
+// defaults, and a setting that the kernel would ignore is an error.
+type KPCAConfig struct {
+	Scale  Scale  `json:"scale,omitempty"`
+	Kernel Kernel `json:"kernel,omitempty"`
+	// Gamma defaults to a value that suits the median distance between samples,
+	// or to 1 / features for the polynomial and tanh kernels.
+	Gamma float64 `json:"gamma,omitempty"`
+	// Power belongs to the pseudo-Cauchy kernel: above 0 and at most 2. The default is 1.
+	Power float64 `json:"power,omitempty"`
+	// Degree belongs to the polynomial kernel. The default is 2.
+	Degree int `json:"degree,omitempty"`
+	// Coef0 belongs to the polynomial and tanh kernels. The default is 1.
+	Coef0 *float64 `json:"coef0,omitempty"`
+	// Components is how many to keep. The default is 2.
+	Components int `json:"components,omitempty"`
+	// Variance instead keeps the fewest components that reach this share of the centred trace.
+	Variance float64 `json:"variance,omitempty"`
+	// Landmarks, if not 0, approximates the kernel through a seeded subset of this many samples.
+	Landmarks int `json:"landmarks,omitempty"`
+
+	// Monitor adds T², SPE and alarms to the projections.
+	Monitor bool `json:"monitor,omitempty"`
+	// Confidence is the share of normal rows that stays within each limit. The default is 0.99.
+	Confidence float64 `json:"confidence,omitempty"`
+	// Calibration has normal rows, other than the samples, that set the limits. Without it,
+	// held-out blocks of the samples do. The model does not keep it.
+	Calibration *Matrix `json:"-"`
+}
+
+// Check finds the settings that are wrong whatever the samples, as a fit would.
+func (c KPCAConfig) Check() error {
+	c.Kernel = cmp.Or(c.Kernel, KernelGaussian)
+	return cmp.Or(c.checkKernel(), c.checkRanges(), c.checkUse())
+}
+
+// resolved checks the settings and fills in the defaults that need no samples.
+func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
+	c.Scale, c.Kernel = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Kernel, KernelGaussian)
+	if err := c.Check(); err != nil {
+		return c, err
+	}
+	if c.Kernel == KernelPseudoCauchy {
+		c.Power = cmp.Or(c.Power, 1)
+	}
+	if c.Kernel == KernelPolynomial {
+		c.Degree = cmp.Or(c.Degree, 2)
+	}
+	if kpca.Kernel(c.Kernel).HasOrigin() {
+		c.Gamma, c.Coef0 = cmp.Or(c.Gamma, 1/float64(features)), cmp.Or(c.Coef0, new(1.0))
+	}
+	if c.Variance == 0 {
+		c.Components = cmp.Or(c.Components, 2)
+	}
+	c.Calibration = nil
+	if c.Monitor {
+		c.Confidence = cmp.Or(c.Confidence, 0.99)
+	}
+	return c.clone(), nil
+}
+
+func (c KPCAConfig) internal() kpca.Config {
+	return kpca.Config{
+		Scale: data.Scale(c.Scale), Kernel: kpca.Kernel(c.Kernel), Gamma: c.Gamma, Power: c.Power, Variance: c.Variance, Confidence: c.Confidence,
+		Coef0: c.Coef0, Degree: c.Degree, Components: c.Components, Landmarks: c.Landmarks, Monitor: c.Monitor,
+	}
+}
+
+func (c KPCAConfig) clone() KPCAConfig {
+	if c.Coef0 != nil {
+		c.Coef0 = new(*c.Coef0)
+	}
+	return c
+}
+
+func (c KPCAConfig) checkKernel() error {
+	ignored := func(name, kernels string) error {
+		return setting.Invalidf("the %s kernel would ignore {"+name+"}; drop it, or use a kernel that takes it (%s)", c.Kernel, kernels)
+	}
+	switch k := kpca.Kernel(c.Kernel); {
+	case !k.Radial() && !k.HasOrigin() && k != kpca.Linear:
+		return setting.Invalidf("unknown kernel %q; use gaussian, exponential, pseudo-cauchy, polynomial, tanh or linear", k)
+	case c.Gamma != 0 && k == kpca.Linear:
+		return ignored("gamma", "gaussian, exponential, pseudo-cauchy, polynomial, tanh")
+	case c.Power != 0 && k != kpca.PseudoCauchy:
+		return ignored("power", "pseudo-cauchy")
+	case c.Degree != 0 && k != kpca.Polynomial:
+		return ignored("degree", "polynomial")
+	case c.Coef0 != nil && !k.HasOrigin():
+		return ignored("coef0", "polynomial, tanh")
+	}
+	return nil
+}
+
+func (c KPCAConfig) checkRanges() error {
+	switch {
+	case !(c.Gamma >= 0 && c.Gamma <= math.MaxFloat64):
+		return setting.Invalidf("{gamma} is %v; it must be above 0, and finite", c.Gamma)
+	case !(c.Power >= 0 && c.Power <= 2):
+		return setting.Invalidf("{power} is %v; it must be above 0 and at most 2", c.Power)
+	case c.Degree < 0:
+		return setting.Invalidf("{degree} is %d; it must be at least 1", c.Degree)
+	case c.Coef0 != nil && !(math.Abs(*c.Coef0) <= math.MaxFloat64):
+		return setting.Invalidf("{coef0} is %v; it must be a finite number", *c.Coef0)
+	case c.Components < 0:
+		return setting.Invalidf("{components} is %d; it must be at least 1", c.Components)
+	case !(c.Variance >= 0 && c.Variance <= 1):
+		return setting.Invalidf("{variance} is %v; it must be a share above 0 and at most 1, such as 0.9", c.Variance)
+	case c.Components != 0 && c.Variance != 0:
+		return setting.Invalidf("both {components} and {variance} are given; choose one")
+	}
+	return nil
+}
+
+func (c KPCAConfig) checkUse() error {
+	const maxLandmarks = 10_000 // a fit takes about 40 bytes times their square
+	indefinite := c.Kernel == KernelTanh || c.Coef0 != nil && *c.Coef0 < 0
+	switch {
+	case c.Landmarks < 0 || c.Landmarks == 1 || c.Landmarks > maxLandmarks:
+		return setting.Invalidf("{landmarks} is %d; it must be from 2 to 10,000", c.Landmarks)
+	case !c.Monitor && (c.Confidence != 0 || c.Calibration != nil):
+		return setting.Invalidf("{calibrate} and {confidence} set the limits of {monitor}; add it, or drop them")
+	case !(c.Confidence >= 0 && c.Confidence < 1):
+		return setting.Invalidf("{confidence} is %v; it must be a share above 0 and below 1, such as 0.99", c.Confidence)
+	case indefinite && (c.Monitor || c.Landmarks > 0):
+		return setting.Invalidf("{monitor} and {landmarks} need a positive definite kernel, which tanh and a negative {coef0} are not; choose another")
+	}
+	return nil
+}
 
 // ErrKernelTooLarge is wrapped by the error of a fit or a sweep whose kernel matrix would
 // take more than 8 GiB, which is at about 46,000 samples. A fit with Landmarks has no such limit.

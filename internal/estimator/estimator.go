@@ -2,7 +2,10 @@
 package estimator
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -43,4 +46,67 @@ func statusColumn(statuses []numerics.Status) codec.Column {
 
 func floats(role column.Role, values []float64) codec.Column {
 	return codec.Floats(string(role), values)
+}
+
+// Report describes a model, for people and for `model show --json`.
+type Report struct {
+	Samples      int              `json:"samples"`
+	Window       int              `json:"window,omitempty"`
+	Settings     Settings         `json:"settings"`
+	Results      []string         `json:"results"`
+	Coefficients []Coefficient    `json:"coefficients,omitempty"`
+	Residuals    *Residuals       `json:"residuals,omitempty"`
+	Components   []Component      `json:"components,omitempty"`
+	Limits       *numerics.Limits `json:"limits,omitempty"`
+}
+
+// Settings keep their order in JSON.
+type Settings []Setting
+
+// Setting has the name that users know it by.
+type Setting struct {
+	Name  string
+	Value any
+}
+
+// Coefficient belongs to a least-squares plane, in the features' own units.
+type Coefficient struct {
+	Name     string   `json:"name"`
+	Value    float64  `json:"value"`
+	StdError *float64 `json:"std_error"`
+}
+
+// Residuals says how well a plane fits its samples.
+type Residuals struct {
+	RSquared  *float64 `json:"r_squared"`
+	Deviation *float64 `json:"deviation"`
+	Freedom   int      `json:"degrees_of_freedom"`
+}
+
+// Component is one kernel principal component. Share is its part of the variance.
+type Component struct {
+	Eigenvalue float64 `json:"eigenvalue"`
+	Share      float64 `json:"share"`
+}
+
+func (r *Report) set(name string, value any) { r.Settings = append(r.Settings, Setting{name, value}) }
+
+// setIfUsed leaves out a setting that is 0.
+func setIfUsed[T int | float64](r *Report, name string, value T) {
+	if value > 0 {
+		r.set(name, value)
+	}
+}
+
+// MarshalJSON writes an object.
+func (s Settings) MarshalJSON() ([]byte, error) {
+	var fields [][]byte
+	for _, setting := range s {
+		value, err := json.Marshal(setting.Value)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, fmt.Appendf(nil, "%q:%s", setting.Name, value))
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(fields, []byte(","))), nil
 }

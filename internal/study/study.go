@@ -12,6 +12,7 @@ import (
 	"github.com/kernflow/kernflow/internal/classify"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -187,4 +188,93 @@ func (s *study) classify(ctx context.Context, hits tally, at point, rows split, 
 		hits.right[point{at.setting, at.count, c}] = right
 	}
 	return nil
+}
+
+// Check finds the settings that are wrong whatever the samples.
+func (c Config) Check() error {
+	switch {
+	case c.Folds < 2 || c.Folds > 50 || c.Repeats < 1 || c.Repeats > 1000:
+		return setting.Invalidf("{folds} must be from 2 to 50, and {repeats} from 1 to 1,000")
+	case len(c.Classifiers) == 0:
+		return setting.Invalidf("{classifier} is empty; name svm, knn or nb")
+	}
+	var errs []error
+	for _, classifier := range c.Classifiers {
+		errs = append(errs, classifier.Check())
+	}
+	for _, gamma := range c.Gammas {
+		errs = append(errs, c.checkValue(numerics.KPCAConfig{Gamma: gamma.Value}))
+	}
+	for _, power := range c.Powers {
+		errs = append(errs, c.checkValue(numerics.KPCAConfig{Power: power}))
+	}
+	for _, coef0 := range c.Coef0s {
+		errs = append(errs, c.checkValue(numerics.KPCAConfig{Coef0: &coef0}))
+	}
+	for _, degree := range c.Degrees {
+		errs = append(errs, c.checkValue(numerics.KPCAConfig{Degree: degree}))
+	}
+	for _, count := range c.Counts {
+		errs = append(errs, c.checkValue(numerics.KPCAConfig{Components: count}))
+	}
+	return cmp.Or(errs...)
+}
+
+// checkValue accepts a value of the grid if one of its kernels does.
+func (g Grid) checkValue(value numerics.KPCAConfig) error {
+	var first error
+	for _, kernel := range g.withDefaults().Kernels {
+		if kernel == None {
+			continue
+		}
+		value.Kernel = kernel
+		err := value.Check()
+		if err == nil {
+			return nil
+		}
+		first = cmp.Or(first, err)
+	}
+	return cmp.Or(first, setting.Invalidf("the kernel none would ignore {components} and the other settings of kernels; drop them, or add a kernel"))
+}
+
+// split lists the rows to learn from and those to test on.
+type split struct{ train, test []int }
+
+// stratify deals the shuffled rows out class by class, so that folds differ by at most one in size and in each class.
+func stratify(rng *rand.Rand, rows, labels []int, folds int) []split {
+	rows = slices.Clone(rows)
+	rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	slices.SortStableFunc(rows, func(a, b int) int { return labels[a] - labels[b] })
+	splits := make([]split, folds)
+	for i, row := range rows {
+		for fold := range splits {
+			s := &splits[fold]
+			if i%folds == fold {
+				s.test = append(s.test, row)
+			} else {
+				s.train = append(s.train, row)
+			}
+		}
+	}
+	return splits
+}
+
+// take copies the first columns of some rows, or with nil of all.
+func take(x numerics.Matrix, rows []int, columns int) numerics.Matrix {
+	if rows == nil {
+		rows = upTo(x.Rows)
+	}
+	taken := numerics.Matrix{Rows: len(rows), Cols: columns, Data: make([]float64, len(rows)*columns)}
+	for i, row := range rows {
+		copy(taken.Row(i), x.Row(row))
+	}
+	return taken
+}
+
+func upTo(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
 }

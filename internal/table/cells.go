@@ -4,6 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
 )
 
 // valueType is what a column's text is parsed as. A column has only one, so that
@@ -83,4 +89,110 @@ func (r *cellReader) parseError(place string, column int, name string, cell []by
 		why = "has another decimal mark than the file's other numbers; correct it, or give --decimal"
 	}
 	return fmt.Errorf("%s, column %q: %s %s", place, name, excerpt(string(cell)), why)
+}
+
+// localDate matches a date whose year comes last, and any time after it.
+var localDate = regexp.MustCompile(`^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})( .*)?$`)
+
+// normaliser applies Options.Missing and Options.Dates to a cell before it is parsed.
+type normaliser struct {
+	missing []string
+	dates   string
+}
+
+func (o Options) normaliser() normaliser { return normaliser{o.Missing, o.Dates} }
+
+func (r *normaliser) apply(cell []byte) []byte {
+	if len(r.missing) == 0 && r.dates == "" {
+		return cell
+	}
+	return r.rewrite(cell)
+}
+
+func (r *normaliser) rewrite(cell []byte) []byte {
+	text := bytes.TrimSpace(cell)
+	if slices.Contains(r.missing, string(text)) {
+		return nil
+	} else if r.dates == "" {
+		return cell
+	}
+	parts := localDate.FindSubmatch(text)
+	if parts == nil {
+		return cell
+	}
+	day, month := parts[1], parts[2]
+	if r.dates == "mdy" {
+		day, month = month, day
+	}
+	return fmt.Appendf(nil, "%s-%s-%s%s", parts[3], twoDigits(month), twoDigits(day), parts[4])
+}
+
+func twoDigits(digits []byte) string { return "0"[:2-len(digits)] + string(digits) }
+
+// missingNumbers returns the numeric codes in Missing. They match by value, so -999 also matches -999.0.
+func (o Options) missingNumbers() (codes []float64) {
+	for _, word := range o.Missing {
+		if value, kind := parseNumber([]byte(word)); kind == cellNumber {
+			codes = append(codes, value)
+		}
+	}
+	return codes
+}
+
+// replaceMissingCodes sets the codes to null in the number fields.
+func replaceMissingCodes(b *codec.Batch, fields []Field, codes []float64) (*codec.Batch, error) {
+	columns := b.Columns()
+	setNull(columns, fields, func(_ int, value float64) bool { return slices.Contains(codes, value) })
+	return codec.NewBatch(columns...)
+}
+
+// ambiguousDate matches a date that starts with its day or its month.
+var ambiguousDate = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})\b`)
+
+// parseTime returns an ISO 8601 date or timestamp as seconds since 1970. Without a zone it is UTC.
+func parseTime(cell []byte) (float64, bool) {
+	if len(cell) < len("2006-01") || cell[4] != '-' && cell[4] != '/' {
+		return 0, false
+	}
+	text := strings.TrimSuffix(string(cell), " UTC")
+	t, err := time.Parse(timeLayout(text), text)
+	return float64(t.Unix()) + float64(t.Nanosecond())/1e9, err == nil
+}
+
+// timeLayout returns the only layout that the text could have. A slash may stand for each hyphen in the date.
+func timeLayout(text string) string {
+	const date = "2006-01-02"
+	layout := date[:min(len(text), len(date))]
+	if len(text) > 4 && text[4] == '/' {
+		layout = strings.ReplaceAll(date, "-", "/")
+	}
+	if len(text) <= len(date) || text[len(date)] != 'T' && text[len(date)] != ' ' {
+		if len(layout) != len("2006-01") && len(layout) != len(date) {
+			return date
+		}
+		return layout
+	}
+	clock, zone := text[len(date)+1:], ""
+	if i := strings.IndexAny(clock, "Z+- "); i >= 0 {
+		clock, zone = clock[:i], clock[i:]
+	}
+	layout += text[len(date):][:1] + "15:04"
+	if strings.Count(clock, ":") > 1 {
+		layout += ":05"
+	}
+	offset, spaced := strings.CutPrefix(zone, " ")
+	if spaced {
+		layout += " "
+	}
+	return layout + zoneLayouts[len(offset)]
+}
+
+var zoneLayouts = map[int]string{len("Z"): "Z07", len("+01"): "Z07", len("+0100"): "Z0700", len("+01:00"): "Z07:00"}
+
+// parseBool returns false as 0 and true as 1.
+func parseBool(cell []byte) (float64, bool) {
+	if bytes.EqualFold(cell, []byte("true")) {
+		return 1, true
+	}
+	return 0, bytes.EqualFold(cell, []byte("false"))
 }

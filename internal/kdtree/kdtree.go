@@ -6,7 +6,9 @@ package kdtree
 import (
 	"math"
 	"math/bits"
+	"slices"
 
+	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
@@ -135,4 +137,130 @@ func (n *node) nearestLeaves(from int, limit float64, visit func(from int, leave
 		limit = visit(from, rest)
 	}
 	return limit
+}
+
+// MaxPoints is the most points that Order takes.
+const MaxPoints = math.MaxUint32
+
+// An Entry has a sort key in its high 32 bits and a point's number in the low, so that entries sort as integers.
+type Entry uint64
+
+// Point returns the point's number.
+func (e Entry) Point() int { return int(uint32(e)) }
+
+// Order lists the count rows of points so that every aligned run of 2ᵏ, down to
+// group, is a cell of a k-d tree. Rounding here can only make boxes larger, never wrong.
+func Order(points vec.Scalars, count, axes, group int) []Entry {
+	entries := make([]Entry, count)
+	for i := range entries {
+		entries[i] = Entry(i)
+	}
+	o := ordering{points: points, axes: axes, group: group}
+	o.others.Finish(func() { o.split(entries) })
+	return entries
+}
+
+type ordering struct {
+	points      vec.Scalars
+	axes, group int
+	others      parallel.Group
+}
+
+func (o *ordering) split(entries []Entry) {
+	for len(entries) > o.group {
+		axis, low := o.widest(entries)
+		column, step := o.points.Data[axis*o.points.ColStride:], o.points.RowStride
+		for i, e := range entries {
+			key := math.Float32bits(float32(column[e.Point()*step] - low))
+			key ^= uint32(int32(key)>>31) | 1<<31 // floats now sort as integers
+			entries[i] = Entry(key)<<32 | Entry(uint32(e))
+		}
+		middle := 1 << (bits.Len(uint(len(entries)-1)) - 1)
+		Partition(entries, middle)
+		left := entries[:middle]
+		if middle >= 1<<15 {
+			o.others.Go(func() { o.split(left) })
+		} else {
+			o.split(left)
+		}
+		entries = entries[middle:]
+	}
+}
+
+// widest picks the axis on which a few of the points spread most, and returns a value on it.
+func (o *ordering) widest(entries []Entry) (axis int, value float64) {
+	stride, most := max(len(entries)/24, 2), -1.0
+	for j := range o.axes {
+		column, step := o.points.Data[j*o.points.ColStride:], o.points.RowStride
+		first := column[entries[0].Point()*step]
+		var n, sum, squares float64
+		for i := 0; i < len(entries); i += stride {
+			diff := column[entries[i].Point()*step] - first
+			n, sum, squares = n+1, sum+diff, squares+diff*diff
+		}
+		if spread := squares - sum*sum/n; spread > most {
+			axis, value, most = j, first, spread
+		}
+	}
+	return axis, value
+}
+
+// Partition moves the k-th smallest value (from 0) to index k, with none larger before it and none smaller after.
+func Partition[T Entry | float64](values []T, k int) {
+	for rounds := 0; len(values) > 8 && rounds < 100; rounds++ {
+		pivot := pivotNear(values, k)
+		below := moveBelow(values, pivot)
+		if below == 0 {
+			// The pivot is the least value; without this step, its repeats would stall the loop.
+			for i, v := range values {
+				if v == pivot {
+					values[i], values[below] = values[below], v
+					below++
+				}
+			}
+			if k < below {
+				return
+			}
+		}
+		if k < below {
+			values = values[:below]
+		} else {
+			values, k = values[below:], k-below
+		}
+	}
+	slices.Sort(values)
+}
+
+// moveBelow has no branch on the data, which would be mispredicted half the time.
+func moveBelow[T Entry | float64](values []T, pivot T) (below int) {
+	for i, v := range values {
+		values[i] = values[below]
+		values[below] = v
+		below += oneIf(v < pivot)
+	}
+	return below
+}
+
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// pivotNear estimates the k-th value from a sample, erring towards the middle so that k lands in the shorter part.
+func pivotNear[T Entry | float64](values []T, k int) T {
+	n := len(values)
+	if n < 512 {
+		a, b, c := values[n/4], values[n/2], values[n-n/4]
+		return max(min(a, b), min(max(a, b), c))
+	}
+	var sample [31]T
+	for i := range sample {
+		sample[i] = values[i*(n/len(sample))]
+	}
+	at := k * len(sample) / n
+	at += min(max(len(sample)/2-at, -2), 2)
+	Partition(sample[:], at)
+	return sample[at]
 }

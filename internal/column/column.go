@@ -1,0 +1,214 @@
+// Package column says what the columns of a batch mean, and turns them into numbers and labels.
+package column
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// Role is what a column means to the stages after the workers.
+type Role string
+
+// The roles of results. Each is also its column's name, except that there can be several slopes and scores.
+const (
+	Prediction Role = "prediction"
+	Status     Role = "status"
+	Slope      Role = "slope"
+	StdError   Role = "std_error"
+	Lower      Role = "lower"
+	Upper      Role = "upper"
+	Distance   Role = "distance"
+	EffectiveN Role = "effective_n"
+	Score      Role = "score"
+	T2         Role = "t2"
+	SPE        Role = "spe"
+	Alarm      Role = "alarm"
+	Suspects   Role = "suspects"
+	Class      Role = "class"
+)
+
+// The roles of query columns that pass through the workers, to be scored or plotted.
+const (
+	Feature Role = "feature"
+	Target  Role = "target"
+	Label   Role = "label"
+)
+
+// Field is a column's name and role.
+type Field struct {
+	Name string
+	Role Role
+}
+
+// Fields lists columns in order.
+type Fields []Field
+
+// Named returns a field for each role, with that role's name.
+func Named(roles ...Role) (fields Fields) {
+	for _, role := range roles {
+		fields = append(fields, Field{string(role), role})
+	}
+	return fields
+}
+
+// Standard is for stages that get results without their model.
+var Standard = Named(Prediction, Status, StdError, Lower, Upper, Distance, EffectiveN, T2, SPE, Alarm, Suspects, Class)
+
+// Names returns the names of the fields that have one of the roles, or without roles, of all.
+func (f Fields) Names(roles ...Role) (names []string) {
+	for _, field := range f {
+		if len(roles) == 0 || slices.Contains(roles, field.Role) {
+			names = append(names, field.Name)
+		}
+	}
+	return names
+}
+
+// Rows is a batch whose columns can be found by role.
+type Rows struct {
+	*codec.Batch
+	Fields Fields
+}
+
+// Find returns the first column with a role.
+func (r Rows) Find(role Role) (codec.Column, bool) {
+	if names := r.Fields.Names(role); len(names) > 0 {
+		return r.Column(names[0])
+	}
+	return codec.Column{}, false
+}
+
+// Floats returns the numbers of the first column with a role, or all NaN if there is none.
+func (r Rows) Floats(role Role) []float64 {
+	if c, ok := r.Find(role); ok {
+		if values, err := c.Floats(); err == nil {
+			return values
+		}
+	}
+	return slices.Repeat([]float64{math.NaN()}, r.Rows())
+}
+
+// Labels returns the first column with a role as by [LabelAt], or all "" if there is none.
+func (r Rows) Labels(role Role) []string {
+	labels := make([]string, r.Rows())
+	if c, ok := r.Find(role); ok {
+		for i := range labels {
+			labels[i] = LabelAt(c, i)
+		}
+	}
+	return labels
+}
+
+// Names returns the names of some columns.
+func Names(columns []codec.Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name()
+	}
+	return names
+}
+
+// NameSet is for looking names up, as a table can have tens of thousands.
+func NameSet(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+// Without returns the columns of a batch, less the named ones.
+func Without(b *codec.Batch, names []string) []codec.Column {
+	dropped := NameSet(names)
+	return slices.DeleteFunc(b.Columns(), func(c codec.Column) bool { return dropped[c.Name()] })
+}
+
+// PassedNames returns the names under which columns pass through: one that is
+// named like a result gets the prefix input_, as often as it takes.
+func PassedNames(columns, results []string) []string {
+	isResult, taken := NameSet(results), NameSet(slices.Concat(columns, results))
+	passed := slices.Clone(columns)
+	for i, name := range columns {
+		if isResult[name] {
+			for taken[name] {
+				name = "input_" + name
+			}
+			passed[i], taken[name] = name, true
+		}
+	}
+	return passed
+}
+
+// Join returns a batch of the columns that pass through, renamed as by [PassedNames], and then the results.
+func Join(passed, results []codec.Column) (*codec.Batch, error) {
+	joined := slices.Concat(passed, results)
+	for i, name := range PassedNames(Names(passed), Names(results)) {
+		joined[i] = joined[i].Renamed(name)
+	}
+	return codec.NewBatch(joined...)
+}
+
+// Numbers returns the named columns of a batch. Nulls are NaN.
+func Numbers(b *codec.Batch, names []string) ([][]float64, error) {
+	byName := map[string]codec.Column{}
+	for _, c := range b.Columns() {
+		byName[c.Name()] = c
+	}
+	columns := make([][]float64, len(names))
+	for j, name := range names {
+		c, ok := byName[name]
+		if !ok {
+			return nil, fmt.Errorf("the batch has no column %q, which the model needs", name)
+		}
+		var err error
+		if columns[j], err = c.Floats(); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// Gather copies the named columns of a batch into rows. Nulls are NaN.
+func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
+	columns, err := Numbers(b, names)
+	if err != nil {
+		return numerics.Matrix{}, err
+	}
+	m := numerics.Matrix{Rows: b.Rows(), Cols: len(names), Data: make([]float64, b.Rows()*len(names))}
+	// Runs of rows keep the writes in cache.
+	for from := 0; from < m.Rows; from += 64 {
+		for j, column := range columns {
+			for i, v := range column[from:min(from+64, m.Rows)] {
+				m.Data[(from+i)*m.Cols+j] = v
+			}
+		}
+	}
+	return m, nil
+}
+
+// Split is the reverse of Gather.
+func Split(m numerics.Matrix, names []string) []codec.Column {
+	columns := make([]codec.Column, m.Cols)
+	for j := range columns {
+		values := make([]float64, m.Rows)
+		for i := range values {
+			values[i] = m.Data[i*m.Cols+j]
+		}
+		columns[j] = codec.Floats(names[j], values)
+	}
+	return columns
+}
+
+// LabelAt returns a label without the spaces around it, or "" for a missing one.
+func LabelAt(labels codec.Column, i int) string {
+	label := strings.TrimSpace(string(labels.AppendText(nil, i)))
+	if slices.Contains([]string{"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A"}, label) {
+		return ""
+	}
+	return label
+}
