@@ -47,7 +47,7 @@ type Replay struct {
 	Methods []Method
 }
 
-// Method judges one method on the rows that have both a target and a prediction.
+// Method holds one method's errors on the rows that have both a target and a prediction.
 type Method struct {
 	Name string   `json:"method"`
 	RMSE *float64 `json:"rmse"`
@@ -55,7 +55,7 @@ type Method struct {
 	Rows int      `json:"rows"`
 	// Coverage is the share of the rows with an interval whose target lies in it.
 	Coverage *float64 `json:"coverage,omitempty"`
-	// Predicted has one for each replayed row, or NaN.
+	// Predicted has a prediction, or NaN, for each replayed row.
 	Predicted []float64 `json:"-"`
 }
 
@@ -78,7 +78,7 @@ func (t *timeline) replay(ctx context.Context, config Config, to feedback.Report
 	if !slices.ContainsFunc(replay.Actual, finite) {
 		return nil, errors.New("no replayed row has a target to compare with")
 	}
-	// Among all rows, a negative weight gets its right row number.
+	// Check all rows together first, so that the error for a negative weight has the right row number.
 	if _, err := t.samples(len(t.targets)); err != nil {
 		return nil, err
 	}

@@ -171,7 +171,7 @@ func fitted(style text.Style, words string, width vg.Length) string {
 		}
 	}
 	line := string(runes)
-	// The middle goes, as names often differ only in their ends.
+	// Cut from the middle, as names often differ only in their ends.
 	for keep := len(runes) / 2; keep > 0 && style.Width(line) > width; keep-- {
 		line = string(runes[:keep]) + "…" + string(runes[len(runes)-keep:])
 	}

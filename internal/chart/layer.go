@@ -94,7 +94,7 @@ func (i Ink) colour(opacity float64) color.Color {
 	return c
 }
 
-// glyph is smaller and fainter in a crowd.
+// glyph is smaller and fainter the more points the layer has.
 func (l Layer) glyph(crowd int) draw.GlyphStyle {
 	sparse := 1 - min(math.Log10(float64(max(crowd, 30))/30)/2, 1)
 	return draw.GlyphStyle{Color: l.Ink.colour(0.45 + 0.5*sparse), Radius: vg.Length(1.4 + 1.8*sparse), Shape: shapes[int(max(l.Ink, 0))%len(shapes)]}

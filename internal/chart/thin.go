@@ -46,7 +46,7 @@ func (c *Cloud) Add(p Point) {
 // Seen counts the points that could be drawn.
 func (c *Cloud) Seen() int64 { return c.seen }
 
-// Points returns those that are kept.
+// Points returns the sample and the outermost points.
 func (c *Cloud) Points() []Point {
 	points := slices.Clone(c.sample)
 	for _, p := range c.outermost {

@@ -146,7 +146,7 @@ func (m *Model) Config() Config { return m.config }
 // Inputs returns the length of a row.
 func (m *Model) Inputs() int { return len(m.centre) }
 
-// Classes returns their number.
+// Classes returns the number of classes.
 func (m *Model) Classes() int { return m.classes }
 
 // Operations estimates the multiplications for one row.

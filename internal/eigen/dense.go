@@ -64,7 +64,7 @@ type rotation struct {
 	at       int
 }
 
-// row is padded with zeros, which spares the vector kernels their tails.
+// row is padded with zeros, so that the vector kernels work on whole vectors.
 func (t *tridiagonal) row(i int) []float64 { return t.rows[i*t.step:][:vec.Pad(i+1)] }
 
 func (t *tridiagonal) reduce(ctx context.Context) error {
@@ -104,7 +104,7 @@ func (t *tridiagonal) reduce(ctx context.Context) error {
 // diagonalise runs implicit QR steps with Wilkinson's shift. The matrix is of about unit size.
 func (t *tridiagonal) diagonalise() error {
 	d, e := t.diagonal, t.below
-	// Any less would be lost when added to the diagonal, and the shifts would stall.
+	// Entries below small count as 0: they would be lost when added to the diagonal, and the shifts would stall.
 	small := 0x1p-52 * max(vec.Max(d), -vec.Min(d), vec.Max(e), -vec.Min(e))
 	t.rotations = make([]rotation, 0, t.n*t.n)
 	for last, steps := t.n-1, 0; last > 0; {
@@ -143,7 +143,7 @@ func (t *tridiagonal) diagonalise() error {
 	return nil
 }
 
-// vectors returns those of the given diagonal entries.
+// vectors returns the eigenvectors for the given diagonal entries.
 func (t *tridiagonal) vectors(entries []int) [][]float64 {
 	width := len(entries)
 	z := make([]float64, t.n*width)

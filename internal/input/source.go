@@ -92,7 +92,7 @@ func (s Source) copyTo(path string) error {
 	return durable.WriteFile(path, from)
 }
 
-// EachBatch gives take all rows, at most maxRows at a time. A table without rows gives one empty batch, which has the columns.
+// EachBatch passes all rows to take, at most maxRows at a time. A table without rows gives one empty batch, which has the columns.
 func EachBatch(ctx context.Context, r *table.Reader, maxRows int, take func(*codec.Batch) error) error {
 	for first := true; ; first = false {
 		batch, err := r.Next(ctx, maxRows)
@@ -123,7 +123,7 @@ func EstimateRows(r *table.Reader, rows int64) int64 {
 	return 0
 }
 
-// EachSampleBatch opens the source, completes the spec's features, and gives take the columns that it learns from.
+// EachSampleBatch opens the source, completes the spec's features, and passes the sample columns to take, batch by batch.
 func (s Source) EachSampleBatch(ctx context.Context, spec *model.Spec, to feedback.Reporter, take func(*table.Reader, *codec.Batch) error) error {
 	r, err := s.Open(ctx, to)
 	if err != nil {

@@ -28,7 +28,7 @@ type Monitor struct {
 	conn   atomic.Pointer[client.Conn]
 	server *http.Server
 	status statusCache
-	// models are those whose standstill makes the process unhealthy; none means all. broker is set if it is the process's own.
+	// The process is unhealthy if one of models is blocked; none means all. broker is set if it runs in this process.
 	models []string
 	broker *broker.Broker
 

@@ -13,7 +13,7 @@ import (
 // SampleSet collects the complete rows of some batches.
 type SampleSet struct {
 	numerics.Samples
-	// Labels has one for each row if the spec has a label column. A missing one is empty.
+	// Labels has a label for each row if the spec has a label column. A missing one is empty.
 	Labels []string
 	// Dropped counts the rows with a missing or infinite number.
 	Dropped int
@@ -26,10 +26,10 @@ func NewSampleSet(spec Spec) *SampleSet {
 	return &SampleSet{spec: spec, Samples: numerics.Samples{X: numerics.Matrix{Cols: len(spec.Features)}}}
 }
 
-// SampleStream shows yield all samples, in sets that stay valid only during the call. It can be run again.
+// SampleStream passes all samples to yield, in sets that stay valid only during the call. It can be run again.
 type SampleStream func(yield func(*SampleSet) error) error
 
-// Stream shows yield the whole set.
+// Stream passes the whole set to yield.
 func (s *SampleSet) Stream(yield func(*SampleSet) error) error { return yield(s) }
 
 // Labelled returns the rows that have a label.

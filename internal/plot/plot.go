@@ -103,7 +103,7 @@ func likelyLabel(queries *input.Queries, features []string) (name string) {
 
 var rowAxis = chart.Axis{Label: "row", Whole: true}
 
-// shown says how many rows a cloud stands for.
+// shown counts a cloud's rows for a label, as in "4,000 of 9,000 rows" if only a sample is drawn.
 func shown(c *chart.Cloud, noun string) string {
 	if drawn := int64(len(c.Points())); drawn < c.Seen() {
 		return words.Count(drawn) + " of " + words.Plural(c.Seen(), noun)

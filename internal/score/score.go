@@ -89,7 +89,7 @@ func (a Accuracy) Correlation() float64 { return a.xy / math.Sqrt(a.xx*a.yy) }
 // ErrNoAlarms says that a delay of alarms was asked of results that have none.
 var ErrNoAlarms = errors.New("--alarm-after needs a KPCA model that was fitted with --monitor")
 
-// Alarms follows a monitor's results in their order, which workers do not know.
+// Alarms counts a monitor's alarms in row order. Workers cannot, as each sees only some batches.
 type Alarms struct {
 	// Streak counts the latest rows that are over a limit. A row with no answer neither adds to it nor ends it.
 	Streak int `json:"streak"`

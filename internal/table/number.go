@@ -43,7 +43,7 @@ func parseNumber(cell []byte) (float64, cellKind) {
 	}
 	rest = rest[whole:]
 	if whole == 1 && mantissa == 0 {
-		whole = 0 // the zero in 0.5 takes no room
+		whole = 0 // the zero in 0.5 is not a significant digit
 	}
 	if len(rest) > 0 && rest[0] == '.' {
 		decimals = len(rest) - 1

@@ -63,7 +63,7 @@ func allPairs(rows data.Matrix, n int, form pairForm) data.Matrix {
 // DefaultGamma returns the gamma that a fit would choose for a radial kernel.
 func (s *Sweep) DefaultGamma(config Config) (float64, error) { return gammaFor(s.median, config) }
 
-// Scores returns those of the samples and of the queries. The config must have its gamma.
+// Scores returns the scores of the samples and of the queries. The config must have its gamma.
 func (s *Sweep) Scores(ctx context.Context, config Config) (samples, queries data.Matrix, err error) {
 	values := s.products
 	if config.Kernel.HasOrigin() {

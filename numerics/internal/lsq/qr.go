@@ -104,7 +104,7 @@ func (t *QR) backSubstitute() float64 {
 // At returns an element of the part of R that belongs to the terms: the factor of their covariance.
 func (t *QR) At(i, j int) float64 { return t.R[(i+1)*t.size+j+1] }
 
-// clearlyFullRank bounds the smallest singular value by the norm of the inverse, which spares most fits the SVD.
+// clearlyFullRank bounds the smallest singular value by the norm of the inverse, so that most fits need no SVD.
 func (t *QR) clearlyFullRank(units []float64) bool {
 	norm2 := 0.0
 	for j := range t.Terms {
