@@ -156,7 +156,6 @@ func (c Config) Connect(ctx context.Context, log *slog.Logger) (*Conn, error) {
 // explainRefusal returns nil for a failure that waiting may cure.
 func explainRefusal(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, unknownHost := errors.AsType[*net.DNSError](err)
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
@@ -165,10 +164,16 @@ func explainRefusal(err error) error {
 		return fmt.Errorf("its certificate is not trusted; check --tlsca and the host name (%w)", err)
 	case errors.Is(err, nats.ErrTLS) || network != nil && network.Op == "remote error":
 		return fmt.Errorf("the TLS handshake failed; check --tlscert and --tlskey (%w)", err)
-	case network != nil, unknownHost, errors.Is(err, nats.ErrNoServers), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET), errors.Is(err, nats.ErrTimeout):
+	case isTemporary(err):
 		return nil
 	}
 	return err
+}
+
+func isTemporary(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	_, unknownHost := errors.AsType[*net.DNSError](err)
+	return network || unknownHost || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, nats.ErrTimeout)
 }
 
 // storeSubject is where `kernflow serve` says what is wrong with its store. It is an inbox, which every client may use.
