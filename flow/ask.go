@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
@@ -14,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // Ask sends one batch by request-reply, and stores nothing. The answer takes in
@@ -28,7 +28,7 @@ func (b *Bus) Ask(ctx context.Context, model string, queries *codec.Batch) (*cod
 	}
 	reply, err := b.conn.RequestWithContext(ctx, subject(model, "ask"), payload)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, Stamp{}, fmt.Errorf("no worker is running that serves model %q; start one with `worker`: %w", model, err)
+		return nil, Stamp{}, setting.WithAdvice(fmt.Errorf("no worker is running that serves model %q: %w", model, err), "start one with `worker`")
 	} else if err != nil {
 		return nil, Stamp{}, fmt.Errorf("asking model %q: %w", model, err)
 	}
@@ -137,7 +137,7 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 	}
 	if err != nil {
 		e.kind = kindError
-		payload, _ = json.Marshal(errorBody{Error: shortReason(err)})
+		payload = errorPayload(err)
 	}
 	_ = msg.RespondMsg(&nats.Msg{Header: e.header(), Data: payload}) // the asker times out
 	if v != nil {

@@ -3,12 +3,13 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // A model that is no Recaller has its samples only in the log. They stay there
@@ -25,7 +26,7 @@ func (l *modelLog) sampleShare(eighths int64) int64 {
 }
 
 func (l *modelLog) samplesFull() error {
-	return fmt.Errorf("%w: those of model %q fill their %d KiB of its log; fit the model again with them, or with a smaller --window, and push it",
+	return setting.Errorf("%w: those of model %q fill their %d KiB of its log; fit the model again with them, or with a smaller {window}, and push it",
 		ErrSamplesFull, l.model, l.sampleShare(4)>>10)
 }
 

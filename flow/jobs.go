@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // jobRecord is what all processes share about a job.
@@ -37,7 +39,8 @@ func (l *modelLog) recordEnd(ctx context.Context, job, source string, seq uint64
 }
 
 func (l *modelLog) jobEnded(job string) error {
-	return fmt.Errorf("%w: %q takes no more input; choose another name, or free this one with `kernflow job rm %s %s`", ErrJobEnded, job, l.model, job)
+	return setting.WithAdvice(fmt.Errorf("%w: %q takes no more input", ErrJobEnded, job),
+		"choose another name, or free this one with `kernflow job rm %s %s`", l.model, job)
 }
 
 // Failure is a batch that has no result rows, or samples that were not learned.
@@ -88,7 +91,7 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 	if exists, err := l.hasJob(ctx, job); err != nil {
 		return err
 	} else if !exists {
-		return fmt.Errorf("model %q has no job %.80q; `kernflow status` lists its jobs", model, job)
+		return setting.WithAdvice(fmt.Errorf("model %q has no job %.80q", model, job), "`kernflow status` lists its jobs")
 	}
 	input, err := l.info(ctx, l.input, "")
 	if err != nil {
@@ -155,7 +158,7 @@ func (b *Bus) RemoveSink(ctx context.Context, model, job, name string) error {
 	if err != nil {
 		return err
 	} else if len(found) == 0 {
-		return fmt.Errorf("job %q of model %q has no sink %q; `kernflow status` lists its sinks", job, model, name)
+		return setting.WithAdvice(fmt.Errorf("job %q of model %q has no sink %q", job, model, name), "`kernflow status` lists its sinks")
 	}
 	// A finished sink holds nothing back, and without it the job would seem to wait for one.
 	if found[0].key != sinkKey(job, name) || found[0].record.Done {

@@ -3,9 +3,10 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // declinedModel says that this worker cannot load the model of a pointer. Another may.
@@ -18,7 +19,9 @@ func (d *declinedModel) Error() string {
 	return "the worker cannot load the model: " + d.reason.Error()
 }
 
-var errDeadlyModel = fmt.Errorf("%d workers like this one died while loading it; give a worker more memory or fewer --models, or push a smaller model", maxDeaths)
+func (d *declinedModel) Unwrap() error { return d.reason }
+
+var errDeadlyModel = setting.Errorf("%d workers like this one died while loading it; give a worker more memory or fewer {models}, or push a smaller model", maxDeaths)
 
 // loader is a worker's modelSource for one log. A replay's turn guards it, except where a field says otherwise.
 type loader struct {

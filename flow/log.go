@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 const (
@@ -65,7 +67,7 @@ func (b *Bus) findLog(ctx context.Context, model string) (*modelLog, error) {
 }
 
 func noModel(model string) error {
-	return fmt.Errorf("%w: %q is not on the broker; push it with `kernflow model push`", ErrNoModel, model)
+	return setting.WithAdvice(fmt.Errorf("%w: %q is not on the broker", ErrNoModel, model), "push it with `kernflow model push`")
 }
 
 func (l *modelLog) open(ctx context.Context) error {

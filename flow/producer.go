@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // ProducerConfig says where rows go.
@@ -80,8 +81,8 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	}
 	if config.Learn {
 		if p.description.Target == "" {
-			return nil, fmt.Errorf("model %q (%s) cannot learn from samples; fit it again with the new rows, and swap it in with `kernflow model push`",
-				l.model, p.description.Method)
+			return nil, setting.WithAdvice(fmt.Errorf("model %q (%s) cannot learn from samples", l.model, p.description.Method),
+				"fit it again with the new rows, and swap it in with `kernflow model push`")
 		}
 		if p.subject = l.subject("samples"); !p.description.Snapshots {
 			p.room = &sampleRoom{log: l, window: pointer.Window, through: pointer.seq}
@@ -146,8 +147,8 @@ func (p *Producer) recordWaitingEnd(ctx context.Context) error {
 }
 
 func (p *Producer) otherInput() error {
-	return fmt.Errorf("job %q was started with other input; finish that, choose another name, or free this one with `kernflow job rm %s %[1]s`",
-		p.config.Job, p.log.model)
+	return setting.WithAdvice(fmt.Errorf("job %q was started with other input", p.config.Job),
+		"finish that, choose another name, or free this one with `kernflow job rm %s %s`", p.log.model, p.config.Job)
 }
 
 func (p *Producer) wentBack() error {

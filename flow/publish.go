@@ -9,10 +9,14 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // streamFull is back-pressure, which is no fault.
 type streamFull struct{ error }
+
+func (f streamFull) Unwrap() error { return f.error }
 
 var errUnconfirmed = errors.New("the broker does not confirm the write; its disk may be full, which its log would say")
 
@@ -41,7 +45,7 @@ func (l *modelLog) publish(ctx context.Context, stream jetstream.Stream, msg *na
 		ack, err := l.publishOnce(attempt, stream, msg)
 		if errorCode(err) == codeStoreFailed && strings.Contains(err.Error(), "maximum bytes") {
 			if full == nil {
-				full = streamFull{err}
+				full = streamFull{errors.New(err.Error())} // without the API error, which retry would classify
 			}
 			return full
 		} else if full = nil; err == nil {
@@ -100,7 +104,8 @@ func (l *modelLog) fits(ctx context.Context, stream jetstream.Stream, msg *nats.
 
 func (l *modelLog) explainFull(ctx context.Context) error {
 	if status, err := l.status(ctx, false); err == nil && status.Blocked != "" {
-		return streamFull{errors.New(status.Blocked)}
+		cause, advice, _ := strings.Cut(status.Blocked, "; ")
+		return streamFull{setting.WithAdvice(errors.New(cause), "%s", advice)}
 	}
 	return streamFull{fmt.Errorf("the streams of model %q are full; workers or sinks are busy, or none is running", l.model)}
 }

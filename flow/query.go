@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -139,10 +138,6 @@ func (q *query) answer(ctx context.Context) error {
 }
 
 func (q *query) fail(ctx context.Context, reason error) error {
-	body, err := json.Marshal(errorBody{Error: shortReason(reason)})
-	if err != nil {
-		return err
-	}
 	// Once a query has left the log, its model may go too, which is no failure of the batch.
 	l := q.log
 	if err := q.checkInLog(ctx); err != nil {
@@ -154,7 +149,7 @@ func (q *query) fail(ctx context.Context, reason error) error {
 	if CheckName("job", q.job) != nil {
 		return nil //nolint:nilerr // no sink can have that name, so a result would stay for ever
 	}
-	return q.store(ctx, kindError, body)
+	return q.store(ctx, kindError, errorPayload(reason))
 }
 
 func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 const (
@@ -73,7 +75,8 @@ func isOutage(err error) bool {
 
 var (
 	errNoAnswer    = errors.New("the broker does not answer")
-	errNoJetStream = errors.New("the server has no JetStream for this account; enable it (nats-server -js), name its domain with --js-domain, or use `kernflow serve`")
+	errNoJetStream = setting.WithAdvice(errors.New("the server has no JetStream for this account"),
+		"enable it (nats-server -js), name its domain with --js-domain, or use `kernflow serve`")
 )
 
 // retry calls try until it succeeds or fails for good. It must be safe to repeat.
@@ -123,7 +126,7 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 			b.link.setFailing(&began, doing, err)
 		}
 		if ctx.Err() == nil && time.Now().After(nextNotice) {
-			b.logger.Warn("waiting", "while", doing, "reason", err.Error())
+			b.logger.Warn("waiting", "while", doing, "reason", setting.WithFlags(err))
 			nextNotice = time.Now().Add(30 * time.Second)
 		}
 		if stopped := wait.sleep(ctx, 200*time.Millisecond); stopped != nil {

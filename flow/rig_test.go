@@ -23,6 +23,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/broker"
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 const (
@@ -106,8 +107,11 @@ func (r *rig) check(err error) {
 
 func (r *rig) wantError(err error, words ...string) {
 	r.t.Helper()
+	if err != nil && (strings.Contains(err.Error(), " --") || strings.Contains(err.Error(), "`kernflow ")) {
+		r.t.Fatalf("the error %q names a flag or command, which only the command line may do", err)
+	}
 	for _, word := range words {
-		if err == nil || !strings.Contains(err.Error(), word) {
+		if err == nil || !strings.Contains(setting.WithFlags(err), word) {
 			r.t.Fatalf("got the error %v, want one with %q", err, word)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,6 +38,10 @@ func readResult(e envelope, payload []byte) Result {
 		body.Error = fmt.Sprintf("the result is of the kind %.30q, and gives no reason", e.kind)
 	}
 	r.Err = errors.New(body.Error)
+	// This reason mentions a setting, which the command line spells as a flag.
+	if prefix, ok := strings.CutSuffix(body.Error, errDeadlyModel.Error()); ok {
+		r.Err = fmt.Errorf("%s%w", prefix, errDeadlyModel)
+	}
 	return r
 }
 

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // A sink's name belongs to one checkpoint. Two sinks under one name would each
@@ -53,8 +55,9 @@ func (s *sink) checkMayTake(r *sinkRecord, resumed bool) error {
 }
 
 func (s *sink) nameTaken(r *sinkRecord) error {
-	return fmt.Errorf("job %q cannot have this sink %q, as %w (its checkpoint is %.300s); give this one another --name, or retire that one with `kernflow job rm %s %[1]s --sink %[2]s`",
-		s.config.Job, s.config.Name, errNameTaken, cmp.Or(r.Place, "elsewhere"), s.log.model)
+	job, name := s.config.Job, s.config.Name
+	err := fmt.Errorf("job %q cannot have this sink %q, as %w (its checkpoint is %.300s)", job, name, errNameTaken, cmp.Or(r.Place, "elsewhere"))
+	return setting.WithAdvice(err, "give this one another --name, or retire that one with `kernflow job rm %s %s --sink %s`", s.log.model, job, name)
 }
 
 // claim registers a starting sink, so that no result it lacks is released.
@@ -162,14 +165,16 @@ func (s *sink) jobRemoved() error {
 }
 
 func (s *sink) resultsGone() error {
-	advice := fmt.Sprintf("start all sinks before the job, or run it again after `kernflow job rm %s %s`", s.log.model, s.config.Job)
+	err := fmt.Errorf("results of job %q that this sink lacks went to another sink and %w", s.config.Job, errGone)
 	if s.config.Job == DefaultJob {
-		advice = "to go on with those that remain, " + s.startAfresh()
+		err = fmt.Errorf("%w; to go on with those that remain, %s", err, s.startAfresh())
+	} else {
+		err = setting.WithAdvice(err, "start all sinks before the job, or run it again after `kernflow job rm %s %s`", s.log.model, s.config.Job)
 	}
 	if s.config.Guest {
-		advice += "; results are kept only for a sink with a --name or an --out"
+		return setting.WithAdvice(err, "results are kept only for a sink with a --name or an --out")
 	}
-	return fmt.Errorf("results of job %q that this sink lacks went to another sink and %w; %s", s.config.Job, errGone, advice)
+	return err
 }
 
 var errGone = errors.New("are gone")

@@ -2,12 +2,15 @@ package flow
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/internal/setting"
 )
 
 // The names in this file are documented in docs/wire.md.
@@ -164,5 +167,12 @@ type errorBody struct {
 	Error string `json:"error"`
 }
 
-// shortReason bounds a reason, which may quote a long name.
-func shortReason(err error) string { return fmt.Sprintf("%.1000s", err.Error()) }
+// errorPayload is read by any client, so it has no advice for the command line.
+func errorPayload(err error) []byte {
+	payload, _ := json.Marshal(errorBody{Error: fmt.Sprintf("%.1000s", err.Error())})
+	return payload
+}
+
+// shortReason is an error's text for logs and status, with its advice for the
+// command line. It is cut short, because it may quote a long name.
+func shortReason(err error) string { return fmt.Sprintf("%.1000s", setting.WithFlags(err)) }
