@@ -196,12 +196,9 @@ func (w *worker) newest(ctx context.Context, model string) (*version, error) {
 }
 
 func (m *servedModel) newest(ctx context.Context) (*version, error) {
-	select {
-	case <-m.opened:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if m.unusable != nil {
+	if err := await(ctx, m.opened); err != nil {
+		return nil, err
+	} else if m.unusable != nil {
 		return nil, m.unusable
 	}
 	return m.before(ctx, endOfLog)

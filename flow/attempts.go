@@ -73,7 +73,7 @@ func (q *query) attempt(ctx context.Context, compute func() error) error {
 func (w *worker) beginLoading(ctx context.Context, l *modelLog, p pointer) (survived func(context.Context) error, err error) {
 	kind := sha256.Sum256(fmt.Append(nil, w.config.Memory, slices.Sorted(slices.Values(w.config.Models))))
 	key := loadingKey(p.seq, fmt.Sprintf("%x", kind[:6]))
-	suspect, _, err := readState[attemptsRecord](ctx, l, key)
+	suspect, err := readState[attemptsRecord](ctx, l, key)
 	if err != nil {
 		return nil, err
 	}

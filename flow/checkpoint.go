@@ -96,7 +96,7 @@ func (s *sink) start(ctx context.Context) error {
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
 		return err
 	}
-	if r, _, err := readState[*sinkRecord](ctx, l, s.recordKey()); err != nil {
+	if r, err := readState[*sinkRecord](ctx, l, s.recordKey()); err != nil {
 		return err
 	} else if err := s.checkMayTake(r, resumed); err != nil && !s.at.Done {
 		return err
@@ -107,7 +107,7 @@ func (s *sink) start(ctx context.Context) error {
 		}
 	}
 	s.saved = s.at.Cursor
-	if err := s.claim(ctx, resumed); err != nil && (!s.at.Done || !errors.Is(err, errNameTaken)) {
+	if err := s.unlessDone(s.claim(ctx, resumed)); err != nil {
 		return err
 	}
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
@@ -223,8 +223,13 @@ func (s *sink) commit(ctx context.Context) error {
 	if err := s.save(); err != nil {
 		return err
 	}
-	if err := s.renew(ctx); err != nil && (!s.at.Done || !errors.Is(err, errNameTaken)) {
-		return err
+	return s.unlessDone(s.renew(ctx))
+}
+
+// unlessDone drops errNameTaken for a finished sink, whose name is free for others.
+func (s *sink) unlessDone(err error) error {
+	if s.at.Done {
+		return ignore(err, errNameTaken)
 	}
-	return nil
+	return err
 }

@@ -175,13 +175,9 @@ func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room in
 // remove deletes the input stream last, since that is how a model is found.
 func (l *modelLog) remove(ctx context.Context) error {
 	for _, name := range []string{l.resultsName(), l.stateName(), l.objectsName(), l.inputName()} {
-		err := l.retry(ctx, "removing model "+l.model, func(ctx context.Context) error {
-			if err := l.js.DeleteStream(ctx, name); !errors.Is(err, jetstream.ErrStreamNotFound) {
-				return err
-			}
-			return nil
-		})
-		if err != nil {
+		if err := l.retry(ctx, "removing model "+l.model, func(ctx context.Context) error {
+			return ignore(l.js.DeleteStream(ctx, name), jetstream.ErrStreamNotFound)
+		}); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -70,7 +69,7 @@ func (k *housekeeper) trimHeld(ctx context.Context, v *version, trimmed trimReco
 			if err := l.checkEpoch(ctx); err != nil {
 				return trimmed, err
 			}
-			if err := l.input.DeleteMsg(ctx, e.seq); err != nil && !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
+			if err := ignore(l.input.DeleteMsg(ctx, e.seq), jetstream.ErrMsgDeleteUnsuccessful); err != nil {
 				return trimmed, err
 			}
 			deleted[e.seq] = true
@@ -154,18 +153,14 @@ func (r *sampleRoom) check(ctx context.Context, payload, rows int) error {
 	return nil
 }
 
+// count brings held up to the end of the log.
 func (r *sampleRoom) count(ctx context.Context) error {
-	for l := r.log; ; {
-		entries, end, err := l.nextMany(ctx, l.input, l.subject("*"), r.through+1)
-		for _, msg := range entries {
-			r.through, r.held = msg.Sequence, r.held+storedSize(len(msg.Data))
-			if msg.Subject == l.subject("model") {
-				p, _ := readPointer(msg) // a damaged pointer has no window
-				r.window, r.held = p.Window, 0
-			}
+	l := r.log
+	return l.scan(ctx, l.subject("*"), r.through+1, func(msg *jetstream.RawStreamMsg) {
+		r.through, r.held = msg.Sequence, r.held+storedSize(len(msg.Data))
+		if msg.Subject == l.subject("model") {
+			p, _ := readPointer(msg) // a damaged pointer has no window
+			r.window, r.held = p.Window, 0
 		}
-		if err != nil || end {
-			return err
-		}
-	}
+	})
 }

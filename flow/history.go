@@ -21,14 +21,18 @@ type version struct {
 	clearTo uint64
 	pointer pointer
 	// model is nil if broken says why.
-	model      Model
-	broken     error
+	model  Model
+	broken error
+	// replacedAt, if not 0, is a later push that discards the model, which was therefore not loaded.
+	replacedAt uint64
 	lastSample uint64
 	// samples measures the batches since the pointer.
 	samples sampleCount
 	// marksAtPush are the marks as they were at the pointer.
 	marks, marksAtPush marks
 }
+
+func (v *version) skipped() bool { return v.replacedAt > 0 }
 
 var (
 	// errAnswered says that the log has moved on, which it does only past queries that have their result.
@@ -78,14 +82,13 @@ func (h *history) before(ctx context.Context, seq uint64) (*version, error) {
 			}
 			continue
 		}
-		if afresh || v != nil && v.skipped() && v.replacedAt() >= seq {
+		if afresh || v != nil && v.skipped() && v.replacedAt >= seq {
 			v = nil
 		}
 		v, err := h.advance(ctx, v, seq)
-		if afresh = errors.Is(err, errTrimmed); err == nil {
-			return v, nil
-		} else if !afresh && !errors.Is(err, errOutage) {
-			return nil, err
+		afresh = errors.Is(err, errTrimmed)
+		if !afresh && !errors.Is(err, errOutage) {
+			return v, err
 		}
 	}
 }
@@ -153,7 +156,10 @@ func (h *history) remember(v *version) {
 	defer h.mu.Unlock()
 	if at, found := h.search(v.seq); found {
 		h.versions[at] = v
-	} else if h.versions = slices.Insert(h.versions, at, v); len(h.versions) > keptVersions {
+	} else {
+		h.versions = slices.Insert(h.versions, at, v)
+	}
+	if len(h.versions) > keptVersions {
 		h.versions = slices.Delete(h.versions, 1, 2)
 	}
 }

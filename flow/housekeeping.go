@@ -187,7 +187,7 @@ func (k *housekeeper) settle(ctx context.Context, last, queries uint64, needed b
 
 // waitsForUse reports whether the model is large, and nothing has followed its first push.
 func (k *housekeeper) waitsForUse(ctx context.Context, input *jetstream.StreamInfo) (bool, error) {
-	if declined := k.declined.Load() != nil; declined || input.State.LastSeq != 1 {
+	if k.declined.Load() != nil || input.State.LastSeq != 1 {
 		return false, nil
 	}
 	objects, err := k.log.info(ctx, k.log.objects, "")
@@ -207,6 +207,6 @@ func (k *housekeeper) giveUpIfReplaced(ctx context.Context, d *declinedModel) er
 	if err != nil || able {
 		return err
 	}
-	k.loader.giveUp()
+	k.loader.givenUp.Store(true)
 	return errAnswered
 }

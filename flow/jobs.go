@@ -24,8 +24,7 @@ type jobRecord struct {
 }
 
 func (l *modelLog) job(ctx context.Context, job string) (jobRecord, error) {
-	record, _, err := readState[jobRecord](ctx, l, jobKey(job))
-	return record, err
+	return readState[jobRecord](ctx, l, jobKey(job))
 }
 
 // recordEnd keeps the first of several ends.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -85,7 +84,7 @@ func (k *link) noteOutage() (answered bool) {
 // noteStoreFault remembers an error if it says that the broker cannot write its store.
 func (k *link) noteStoreFault(err error) {
 	api, ok := errors.AsType[*jetstream.APIError](err)
-	if !ok || api.ErrorCode != codeStreamFailed && api.ErrorCode != codeStoreFailed || !strings.Contains(api.Description, "/") && !strings.Contains(api.Description, `\`) {
+	if !ok || api.ErrorCode != codeStreamFailed && api.ErrorCode != codeStoreFailed || !strings.ContainsAny(api.Description, `/\`) {
 		return // only the errors of its file system name a path
 	}
 	k.mu.Lock()
@@ -118,13 +117,14 @@ func (k *link) setFailing(began *time.Time, doing string, reason error) {
 func (b *Bus) Stuck() []string {
 	b.link.mu.Lock()
 	defer b.link.mu.Unlock()
-	stuck := map[string]bool{}
+	var stuck []string
 	for began, text := range b.link.failing {
 		if time.Since(*began) > stuckAfter {
-			stuck[text] = true
+			stuck = append(stuck, text)
 		}
 	}
-	return slices.Sorted(maps.Keys(stuck))
+	slices.Sort(stuck)
+	return slices.Compact(stuck)
 }
 
 // withTimeout limits a request to the given time, plus however long the connection

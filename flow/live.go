@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 )
@@ -14,6 +15,7 @@ func (r reader) load(ctx context.Context, p pointer) (Model, error) { return r(c
 func (reader) replayed(context.Context)                             {}
 func (reader) skipped(context.Context, uint64, origin, error) error { return nil }
 
+// readNewest replays a model's log to its end, without a worker.
 func (b *Bus) readNewest(ctx context.Context, model string, load func(context.Context, *modelLog, pointer) (Model, error)) (Model, error) {
 	l, _, err := b.openLog(ctx, model)
 	if err != nil {
@@ -88,11 +90,9 @@ func (c sampleCounter) Learned() (*codec.Batch, error) {
 	if c.rows == 0 {
 		return nil, nil
 	}
-	zeros, columns, seen := make([]float64, c.rows), []codec.Column{}, map[string]bool{}
-	for _, name := range c.columns {
-		if !seen[name] {
-			columns, seen[name] = append(columns, codec.Floats(name, zeros)), true
-		}
+	zeros, columns := make([]float64, c.rows), []codec.Column{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.columns))) {
+		columns = append(columns, codec.Floats(name, zeros))
 	}
 	return codec.NewBatch(columns...)
 }

@@ -3,7 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/kernflow/kernflow/internal/setting"
@@ -33,30 +33,34 @@ type loader struct {
 	// survived is set from a load to the end of its replay, which is when memory may run out.
 	survived func(context.Context) error
 
-	mu sync.Mutex
 	// failed is the last load that failed. It is tried again at retryAt, each time after a longer pause.
 	failed     *declinedModel
 	failedFile string
 	pause      time.Duration
 	retryAt    time.Time
-	// givenUp makes that failure fail the queries too.
-	givenUp bool
+	// givenUp makes that failure fail the queries too. Housekeeping sets it, without the lock.
+	givenUp atomic.Bool
 }
 
 func (d *loader) load(ctx context.Context, p pointer) (Model, error) {
 	if d.model != nil && d.digest == p.Digest {
 		return d.model, nil
 	}
-	if err := d.recentFailure(p); err != nil {
-		return nil, err
+	if d.failed != nil && d.failedFile == p.File {
+		if d.givenUp.Load() {
+			return nil, brokenModel{d.failed}
+		} else if time.Now().Before(d.retryAt) {
+			return nil, d.failed
+		}
 	}
 	d.replayed(ctx)
 	survived, err := d.worker.beginLoading(ctx, d.log, p)
 	if errors.Is(err, errDeadly) {
 		return nil, d.decline(p, errDeadlyModel)
-	} else if d.survived = survived; err != nil {
+	} else if err != nil {
 		return nil, err
 	}
+	d.survived = survived
 	file, err := d.log.modelFile(ctx, p)
 	if err != nil {
 		return nil, err
@@ -80,36 +84,14 @@ func (d *loader) skipped(ctx context.Context, seq uint64, from origin, reason er
 	return d.log.recordFailure(ctx, "", seq, from, reason)
 }
 
-func (d *loader) recentFailure(p pointer) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	switch {
-	case d.failed == nil || d.failedFile != p.File:
-		return nil
-	case d.givenUp:
-		return brokenModel{d.failed}
-	case time.Now().Before(d.retryAt):
-		return d.failed
-	}
-	return nil
-}
-
 func (d *loader) decline(p pointer, reason error) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	if d.failedFile != p.File {
-		d.pause, d.givenUp = time.Second, false
+		d.pause = time.Second
+		d.givenUp.Store(false)
 	}
 	d.pause = min(2*d.pause, 10*time.Minute)
 	d.failed, d.failedFile, d.retryAt = &declinedModel{p.seq, reason}, p.File, time.Now().Add(d.pause)
 	return d.failed
-}
-
-// giveUp fails the queries of the model that could not be loaded.
-func (d *loader) giveUp() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.givenUp = true
 }
 
 func (l *modelLog) modelFile(ctx context.Context, p pointer) ([]byte, error) {

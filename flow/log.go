@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,11 +58,8 @@ func (b *Bus) findLog(ctx context.Context, model string) (*modelLog, error) {
 		return nil, err
 	}
 	logs, err := b.findLogs(ctx, model)
-	if err != nil {
-		return nil, err
-	}
-	if len(logs) == 0 {
-		return nil, noModel(model)
+	if err != nil || len(logs) == 0 {
+		return nil, cmp.Or(err, noModel(model))
 	}
 	return logs[0], nil
 }

@@ -61,29 +61,21 @@ func readPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
 
 func (l *modelLog) newestPointer(ctx context.Context) (pointer, error) {
 	msg, err := l.last(ctx, l.input, l.subject("model"))
-	if err != nil {
-		return pointer{}, err
-	}
-	if msg == nil {
-		return pointer{}, noModel(l.model)
+	if err != nil || msg == nil {
+		return pointer{}, cmp.Or(err, noModel(l.model))
 	}
 	return readPointer(msg)
 }
 
 func digestOf(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(file)) }
 
-// pointersFrom returns the pointers at or after seq. A damaged one names nothing.
+// pointersFrom returns the pointers at or after seq. A damaged one has only its sequence.
 func (l *modelLog) pointersFrom(ctx context.Context, seq uint64) (pointers []pointer, err error) {
-	for {
-		messages, end, err := l.nextMany(ctx, l.input, l.subject("model"), seq)
-		for _, msg := range messages {
-			p, _ := readPointer(msg)
-			pointers, seq = append(pointers, p), msg.Sequence+1
-		}
-		if err != nil || end {
-			return pointers, err
-		}
-	}
+	err = l.scan(ctx, l.subject("model"), seq, func(msg *jetstream.RawStreamMsg) {
+		p, _ := readPointer(msg)
+		pointers = append(pointers, p)
+	})
+	return pointers, err
 }
 
 // discardedAt returns the first push after a pointer that keeps nothing of its model, or 0.
@@ -97,29 +89,26 @@ func (l *modelLog) discardedAt(ctx context.Context, seq uint64) (uint64, error) 
 	return 0, err
 }
 
-// withNewest calls read with the newest pointer, and again if a push takes its objects away meanwhile.
-func (l *modelLog) withNewest(ctx context.Context, p pointer, read func(pointer) error) error {
+// newestObject reads an object of the newest pointer, p. If a push deletes it meanwhile, it reads that push's instead.
+func (l *modelLog) newestObject(ctx context.Context, p pointer, name func(pointer) string) ([]byte, error) {
 	for {
-		err := read(p)
+		data, err := l.getObject(ctx, name(p))
 		if !errors.Is(err, errObjectMissing) {
-			return err
+			return data, err
 		}
 		newest, failed := l.newestPointer(ctx)
 		if failed != nil || newest.seq == p.seq {
-			return cmp.Or(failed, err)
+			return nil, cmp.Or(failed, err)
 		}
 		p = newest
 	}
 }
 
 func (l *modelLog) describe(ctx context.Context, p pointer) (d Description, err error) {
-	err = l.withNewest(ctx, p, func(p pointer) error {
-		data, err := l.getObject(ctx, p.Description)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(data, &d)
-	})
+	data, err := l.newestObject(ctx, p, func(p pointer) string { return p.Description })
+	if err == nil {
+		err = json.Unmarshal(data, &d)
+	}
 	return d, err
 }
 
@@ -129,12 +118,7 @@ func (b *Bus) Pull(ctx context.Context, model string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var file []byte
-	err = l.withNewest(ctx, p, func(p pointer) (err error) {
-		file, err = l.getObject(ctx, p.File)
-		return err
-	})
-	return file, err
+	return l.newestObject(ctx, p, func(p pointer) string { return p.File })
 }
 
 // RemoveModel deletes a model with its samples, jobs and results.

@@ -27,10 +27,16 @@ func (l *modelLog) objectSubject(name string) string {
 
 func (l *modelLog) chunkSubject(id string) string { return "$O." + l.bucketName() + ".C." + id }
 
+func objectDigest(data []byte) string {
+	hash := sha256.New()
+	hash.Write(data)
+	return jetstream.GetObjectDigestValue(hash)
+}
+
 // putObject stores data under a name that was never used, and can be part of a subject.
 func (l *modelLog) putObject(ctx context.Context, name string, data []byte) error {
-	size, digest := int(min(chunkBytes, l.conn.MaxPayload()-headerRoom)), sha256.New()
-	info := jetstream.ObjectInfo{Bucket: l.bucketName(), NUID: name, Size: uint64(len(data))}
+	size := int(min(chunkBytes, l.conn.MaxPayload()-headerRoom))
+	info := jetstream.ObjectInfo{Bucket: l.bucketName(), NUID: name, Size: uint64(len(data)), Digest: objectDigest(data)}
 	info.ObjectMeta = jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(size)}}
 	var previous uint64
 	var err error
@@ -38,10 +44,8 @@ func (l *modelLog) putObject(ctx context.Context, name string, data []byte) erro
 		if previous, err = l.appendChunk(ctx, l.chunkSubject(name), chunk, previous); err != nil {
 			return err
 		}
-		digest.Write(chunk)
 		info.Chunks++
 	}
-	info.Digest = jetstream.GetObjectDigestValue(digest)
 	body, err := json.Marshal(info)
 	if err == nil {
 		_, err = l.appendChunk(ctx, l.objectSubject(name), body, 0)
@@ -107,8 +111,7 @@ func (l *modelLog) getObject(ctx context.Context, name string) ([]byte, error) {
 			data, seq = append(data, chunk.Data...), chunk.Sequence+1
 		}
 	}
-	digest := sha256.New()
-	if digest.Write(data); jetstream.GetObjectDigestValue(digest) != info.Digest {
+	if objectDigest(data) != info.Digest {
 		return nil, errObjectMissing
 	}
 	return data, nil
@@ -116,10 +119,8 @@ func (l *modelLog) getObject(ctx context.Context, name string) ([]byte, error) {
 
 func (l *modelLog) deleteObject(ctx context.Context, name string) error {
 	info, err := l.objectInfo(ctx, name)
-	if errors.Is(err, errObjectMissing) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ignore(err, errObjectMissing)
 	}
 	if err := l.purge(ctx, l.objects, l.chunkSubject(info.NUID), endOfLog); err != nil {
 		return err

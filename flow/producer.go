@@ -97,7 +97,7 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	if err := p.claimJob(ctx); err != nil {
 		return nil, err
 	}
-	return p, p.resume(ctx, p.pointer)
+	return p, p.resume(ctx)
 }
 
 // Description describes the model as it was when the producer started.
@@ -136,7 +136,7 @@ func (p *Producer) recordWaitingEnd(ctx context.Context) error {
 	if info, err := l.info(ctx, l.input, p.subject); err != nil || len(info.State.Subjects) == 0 {
 		return err
 	}
-	msg, err := l.lastLarge(ctx, l.input, p.subject)
+	msg, err := l.readOne(ctx, l.input, getRequest{Last: p.subject})
 	if err != nil || msg == nil || len(msg.Data) > 0 {
 		return err
 	}

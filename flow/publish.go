@@ -48,7 +48,9 @@ func (l *modelLog) publish(ctx context.Context, stream jetstream.Stream, msg *na
 				full = streamFull{errors.New(err.Error())} // without the API error, which retry would classify
 			}
 			return full
-		} else if full = nil; err == nil {
+		}
+		full = nil
+		if err == nil {
 			seq = ack.Sequence
 		}
 		return err

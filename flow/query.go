@@ -75,10 +75,7 @@ func (q *query) retract(ctx context.Context) error {
 	}
 	for _, seq := range q.stored {
 		if err := l.retry(ctx, "removing a result of job "+q.job, func(ctx context.Context) error {
-			if err := l.results.DeleteMsg(ctx, seq); !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
-				return err
-			}
-			return nil // it has gone already
+			return ignore(l.results.DeleteMsg(ctx, seq), jetstream.ErrMsgDeleteUnsuccessful) // it has gone already
 		}); err != nil {
 			return err
 		}
@@ -178,7 +175,7 @@ func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
 		q.stored = append(q.stored, seq)
 		if q.unreleased.Add(storedSize(len(payload))) > l.results.CachedInfo().Config.MaxBytes/8 {
 			q.unreleased.Store(0)
-			q.wakeHousekeeping()
+			notify(q.wake)
 		}
 	}
 	return nil

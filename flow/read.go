@@ -31,11 +31,21 @@ func nameOf(stream jetstream.Stream) string { return stream.CachedInfo().Config.
 
 // next returns the first message on a subject at or after seq, or nil.
 func (l *modelLog) next(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) (*jetstream.RawStreamMsg, error) {
-	messages, _, err := l.read(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject})
-	if len(messages) == 0 {
-		return nil, err
+	return l.readOne(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject})
+}
+
+// scan visits the log's messages on a subject, from seq to the end.
+func (l *modelLog) scan(ctx context.Context, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) error {
+	for {
+		messages, end, err := l.nextMany(ctx, l.input, subject, seq)
+		for _, msg := range messages {
+			visit(msg)
+			seq = msg.Sequence + 1
+		}
+		if err != nil || end {
+			return err
+		}
 	}
-	return messages[0], nil
 }
 
 // nextMany returns some messages on a subject from seq on, and whether it is known that none follows them.
@@ -52,9 +62,9 @@ func (l *modelLog) last(ctx context.Context, stream jetstream.Stream, subject st
 	return msg, err
 }
 
-// lastLarge is last for a message of any size. A replica that is behind may give an older one.
-func (l *modelLog) lastLarge(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {
-	messages, _, err := l.read(ctx, stream, getRequest{Last: subject})
+// readOne returns a message of any size, or nil. Asked for the last one, a replica that is behind may give an older one.
+func (l *modelLog) readOne(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
+	messages, _, err := l.read(ctx, stream, request)
 	if len(messages) == 0 {
 		return nil, err
 	}

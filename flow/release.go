@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -39,15 +38,6 @@ func fillOf(info *jetstream.StreamInfo) float64 {
 	return float64(info.State.Bytes) / float64(info.Config.MaxBytes)
 }
 
-// jobsWith returns the jobs that some keys of the form kind.job.name belong to.
-func jobsWith(keys []string) map[string]bool {
-	jobs := map[string]bool{}
-	for _, key := range keys {
-		jobs[strings.Split(key, ".")[1]] = true
-	}
-	return jobs
-}
-
 // releaseResults removes results that all their sinks hold. Only workers do, so sinks need no right to delete.
 func (l *modelLog) releaseResults(ctx context.Context) error {
 	if !l.releasing.TryLock() {
@@ -66,8 +56,12 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	jobs := map[string]bool{}
+	for _, key := range append(sinks, finished...) {
+		jobs[jobOf(key)] = true
+	}
 	var gone []string
-	for job := range jobsWith(append(sinks, finished...)) {
+	for job := range jobs {
 		if info.State.Subjects[l.subject("results", job)] == 0 {
 			gone = append(gone, job)
 		} else if err := l.releaseJob(ctx, job, info); err != nil {
@@ -152,9 +146,10 @@ func (l *modelLog) retireSinks(ctx context.Context) error {
 	return nil
 }
 
+// sinkOf returns a record's job and the sink's name, which for a guest is not in the key.
 func sinkOf(s stored[sinkRecord]) (job, name string) {
-	if name = lastToken(s.key); validName.MatchString(s.record.Guest) {
-		name = s.record.Guest
+	if validName.MatchString(s.record.Guest) {
+		return jobOf(s.key), s.record.Guest
 	}
-	return strings.Split(s.key, ".")[1], name
+	return jobOf(s.key), lastToken(s.key)
 }

@@ -24,17 +24,7 @@ type modelSource interface {
 // brokenModel fails the queries until the next push.
 type brokenModel struct{ error }
 
-// replacedModel stands for a model that was not loaded, because the push at this place replaces it.
-type replacedModel uint64
-
-func (replacedModel) Error() string { return "the model was replaced" }
-
-func (v *version) replacedAt() uint64 {
-	at, _ := errors.AsType[replacedModel](v.broken)
-	return uint64(at)
-}
-
-func (v *version) skipped() bool { return v.replacedAt() > 0 }
+var errReplaced = errors.New("the model was replaced")
 
 // replay holds the rules by which a log's entries change a model.
 type replay struct {
@@ -97,7 +87,9 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 	}
 	if len(r.ahead) > 0 {
 		return entries[:needed], r.ahead[0].Sequence - 1, nil
-	} else if r.ahead = nil; end {
+	}
+	r.ahead = nil // frees the entries
+	if end {
 		return entries, seq - 1, nil
 	}
 	return entries, r.aheadOf - 1, nil
@@ -142,14 +134,14 @@ func (r *replay) push(ctx context.Context, v *version, msg *jetstream.RawStreamM
 
 // install gives a version a pointer's model. It loads nothing if that is discarded before seq.
 func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStreamMsg, seq uint64) (err error) {
-	v.model, v.lastSample, v.samples, v.marksAtPush = nil, 0, sampleCount{}, v.marks.clone()
+	*v = version{seq: v.seq, time: v.time, clearTo: v.clearTo, marks: v.marks, marksAtPush: v.marks.clone()}
 	if v.pointer, v.broken = readPointer(msg); v.broken != nil {
 		return nil //nolint:nilerr // queries fail with that reason until the next push
 	}
 	discarded := func() (bool, error) {
 		at, err := r.log.discardedAt(ctx, msg.Sequence)
 		if at > 0 && at < seq {
-			v.broken = replacedModel(at)
+			v.broken, v.replacedAt = errReplaced, at
 		}
 		return v.skipped(), err
 	}

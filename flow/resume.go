@@ -42,19 +42,19 @@ func (p *Producer) progressKey() string {
 	return sourceKey(p.config.Job, p.source)
 }
 
-func (p *Producer) resume(ctx context.Context, pointer uint64) (err error) {
+func (p *Producer) resume(ctx context.Context) (err error) {
 	if p.config.Source == "" {
 		return nil
 	}
-	if p.sent, _, err = readState[progress](ctx, p.log, p.progressKey()); err != nil {
+	if p.sent, err = readState[progress](ctx, p.log, p.progressKey()); err != nil {
 		return err
 	}
-	discarded := p.config.Learn && p.sent.Done && p.sent.Pointer != pointer
+	discarded := p.config.Learn && p.sent.Done && p.sent.Pointer != p.pointer
 	if discarded {
 		p.log.logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
 	}
 	if p.sent.Batch == 0 || discarded {
-		return p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: pointer})
+		return p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
 	}
 	if inDoubt := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); inDoubt || p.sent.end() > 0 {
 		p.rereading = &rereading{inDoubt: inDoubt}

@@ -129,7 +129,7 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 			b.logger.Warn("waiting", "while", doing, "reason", setting.WithFlags(err))
 			nextNotice = time.Now().Add(30 * time.Second)
 		}
-		if stopped := wait.sleep(ctx, 200*time.Millisecond); stopped != nil {
+		if stopped := sleep(ctx, wait.next(200*time.Millisecond)); stopped != nil {
 			return fmt.Errorf("%w while %s (%v)", stopped, doing, err) //nolint:errorlint // only the context's error is the cause
 		}
 	}
@@ -157,14 +157,29 @@ func (b *backoff) next(longest time.Duration) time.Duration {
 	return b.last
 }
 
-func (b *backoff) sleep(ctx context.Context, longest time.Duration) error {
-	return sleep(ctx, b.next(longest))
-}
+func sleep(ctx context.Context, d time.Duration) error { return await(ctx, time.After(d)) }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// await waits for a channel or the end of ctx, and returns ctx's error.
+func await[T any](ctx context.Context, c <-chan T) error {
 	select {
 	case <-ctx.Done():
-	case <-time.After(d):
+	case <-c:
 	}
 	return ctx.Err()
+}
+
+// notify wakes the reader of a channel with a buffer of one, and never blocks.
+func notify(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// ignore returns err, unless it is the harmless one.
+func ignore(err, harmless error) error {
+	if errors.Is(err, harmless) {
+		return nil
+	}
+	return err
 }

@@ -106,13 +106,6 @@ func (m *servedModel) setProblem(err error) {
 	}
 }
 
-func (m *servedModel) wakeHousekeeping() {
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
-
 // before is the history's, but takes the worker off a model that it cannot load.
 func (m *servedModel) before(ctx context.Context, seq uint64) (*version, error) {
 	v, err := m.history.before(ctx, seq)
@@ -156,9 +149,5 @@ func (m *servedModel) awaitReady(ctx context.Context) error {
 	m.readiness.Lock()
 	ready := m.ready
 	m.readiness.Unlock()
-	select {
-	case <-ready:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
+	return await(ctx, ready)
 }

@@ -143,12 +143,7 @@ func (b *Bus) Collect(ctx context.Context, config SinkConfig) error {
 
 func (s *sink) follow(ctx context.Context) error {
 	calls := make(chan struct{}, 1)
-	subscription, err := s.log.conn.Subscribe(answeredSubject(s.log.model, s.config.Job), func(*nats.Msg) {
-		select {
-		case calls <- struct{}{}:
-		default:
-		}
-	})
+	subscription, err := s.log.conn.Subscribe(answeredSubject(s.log.model, s.config.Job), func(*nats.Msg) { notify(calls) })
 	if err != nil {
 		return err
 	}

@@ -75,19 +75,18 @@ func (s *sink) claim(ctx context.Context, resumed bool) error {
 
 // freeOldName frees the name that a guest held under an earlier release, which knew no guests.
 func (s *sink) freeOldName(ctx context.Context) error {
-	r, revision, err := readState[sinkRecord](ctx, s.log, sinkKey(s.config.Job, s.config.Name))
-	if err != nil || r.Owner != "" || r.Holds > s.at.Cursor {
+	key := sinkKey(s.config.Job, s.config.Name)
+	old, err := readStored[sinkRecord](ctx, s.log, key)
+	if err != nil || old.revision == 0 || old.record.Owner != "" || old.record.Holds > s.at.Cursor {
 		return err
 	}
-	// Sinks may not delete, so this makes it a guest's, which lapses.
-	if revision > 0 {
-		_, err = updateState(ctx, s.log, sinkKey(s.config.Job, s.config.Name), func(r *sinkRecord) error {
-			if r.Owner == "" {
-				r.Guest = s.config.Name
-			}
-			return nil
-		})
-	}
+	// Sinks may not delete a record, so this makes it a guest's, which expires.
+	_, err = updateState(ctx, s.log, key, func(r *sinkRecord) error {
+		if r.Owner == "" {
+			r.Guest = s.config.Name
+		}
+		return nil
+	})
 	return err
 }
 
@@ -97,7 +96,7 @@ func (s *sink) checkHolder(ctx context.Context, r *sinkRecord) error {
 	case s.config.Guest || r != nil && r.Run == s.run || r == nil && s.at.Done:
 		return nil
 	case r == nil:
-		return cmp.Or(s.checkJobExists(ctx), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start; if it is started again, results wait for it again", s.config.Name, s.config.Job))
+		return cmp.Or(s.checkJob(ctx, endOfLog), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start; if it is started again, results wait for it again", s.config.Name, s.config.Job))
 	case r.Owner == "" || r.Owner == s.at.Owner && r.Place == placeOf(s.config.Dir):
 		return nil // a sink of an earlier release wrote it, or a restored store has that of an earlier start
 	}
@@ -106,13 +105,9 @@ func (s *sink) checkHolder(ctx context.Context, r *sinkRecord) error {
 
 // renew tells the broker how far the checkpoint has come.
 func (s *sink) renew(ctx context.Context) error {
-	epoch := s.epoch
 	_, err := updateState(ctx, s.log, s.recordKey(), func(r **sinkRecord) error {
-		if s.log.epoch() != epoch {
-			if err := s.checkAfterOutage(ctx); err != nil {
-				return err
-			}
-			epoch = s.epoch
+		if err := s.checkAfterOutage(ctx); err != nil {
+			return err
 		}
 		if err := s.checkHolder(ctx, *r); err != nil {
 			return err
@@ -132,7 +127,7 @@ func (s *sink) renew(ctx context.Context) error {
 func (s *sink) checkNothingMissed(ctx context.Context, after uint64) error {
 	s.checked = time.Now()
 	if !s.config.Guest {
-		r, _, err := readState[*sinkRecord](ctx, s.log, s.recordKey())
+		r, err := readState[*sinkRecord](ctx, s.log, s.recordKey())
 		if err != nil || r != nil && r.Run == s.run {
 			return err
 		} else if err := s.checkHolder(ctx, r); err != nil {
@@ -140,6 +135,11 @@ func (s *sink) checkNothingMissed(ctx context.Context, after uint64) error {
 		}
 		s.dirty = true // so that the record is ours again
 	}
+	return s.checkJob(ctx, after)
+}
+
+// checkJob fails if the job was removed, or if results after a sequence were released.
+func (s *sink) checkJob(ctx context.Context, after uint64) error {
 	job, err := s.log.job(ctx, s.config.Job)
 	switch {
 	case err != nil:
@@ -150,14 +150,6 @@ func (s *sink) checkNothingMissed(ctx context.Context, after uint64) error {
 		return s.resultsGone()
 	}
 	return nil
-}
-
-func (s *sink) checkJobExists(ctx context.Context) error {
-	job, err := s.log.job(ctx, s.config.Job)
-	if err == nil && job.Removed != s.at.Of.Removed {
-		return s.jobRemoved()
-	}
-	return err
 }
 
 func (s *sink) jobRemoved() error {

@@ -79,8 +79,7 @@ func (r *trimRecord) UnmarshalJSON(data []byte) error {
 }
 
 func (l *modelLog) trimmed(ctx context.Context) (trimRecord, error) {
-	record, _, err := readState[trimRecord](ctx, l, trimKey)
-	return record, err
+	return readState[trimRecord](ctx, l, trimKey)
 }
 
 // snapshotName has the snapshot's place in it, so that one which was never finished can be told to be outdated.

@@ -29,26 +29,31 @@ func loadingKey(pointer uint64, kind string) string {
 }
 func skippedKey(seq string) string { return "skipped." + seq }
 
+// jobOf returns the job in a key of the form kind.job...
+func jobOf(key string) string { return strings.Split(key, ".")[1] }
+
 const (
 	trimKey   = "trim"
 	resizeKey = "resize"
 )
 
-// readState returns the record under a key and its revision, or zeros if there is none.
-func readState[T any](ctx context.Context, l *modelLog, key string) (record T, revision uint64, err error) {
-	msg, err := l.last(ctx, l.state, l.subject("state", key))
-	if err != nil || msg == nil {
-		return record, 0, err
-	}
-	err = decodeState(msg, &record)
-	return record, msg.Sequence, err
+// readState returns the record under a key, or the zero value if there is none.
+func readState[T any](ctx context.Context, l *modelLog, key string) (T, error) {
+	s, err := readStored[T](ctx, l, key)
+	return s.record, err
 }
 
-func decodeState(msg *jetstream.RawStreamMsg, record any) error {
-	if err := json.Unmarshal(msg.Data, record); err != nil {
-		return fmt.Errorf("the record %s on the broker is damaged: %w", msg.Subject, err)
+// readStored gives the revision 0 if the key has no record.
+func readStored[T any](ctx context.Context, l *modelLog, key string) (s stored[T], err error) {
+	msg, err := l.last(ctx, l.state, l.subject("state", key))
+	if err != nil || msg == nil {
+		return s, err
 	}
-	return nil
+	s = stored[T]{key: key, revision: msg.Sequence, time: msg.Time}
+	if err := json.Unmarshal(msg.Data, &s.record); err != nil {
+		return s, fmt.Errorf("the record %s on the broker is damaged: %w", msg.Subject, err)
+	}
+	return s, nil
 }
 
 // stateKeys returns the keys that match a pattern, in order, by one request.
@@ -87,13 +92,9 @@ func readStates[T any](ctx context.Context, l *modelLog, keys []string) ([]store
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(16)
 	for i, key := range keys {
-		reads.Go(func() error {
-			msg, err := l.last(ctx, l.state, l.subject("state", key))
-			if err != nil || msg == nil {
-				return err
-			}
-			records[i] = stored[T]{key: key, revision: msg.Sequence, time: msg.Time}
-			return decodeState(msg, &records[i].record)
+		reads.Go(func() (err error) {
+			records[i], err = readStored[T](ctx, l, key)
+			return err
 		})
 	}
 	err := reads.Wait()
@@ -103,21 +104,22 @@ func readStates[T any](ctx context.Context, l *modelLog, keys []string) ([]store
 // updateState changes a record atomically. change may run several times, also on its own outcome.
 func updateState[T any](ctx context.Context, l *modelLog, key string, change func(*T) error) (record T, err error) {
 	err = l.retry(ctx, "recording the state of model "+l.model, func(context.Context) error {
-		var revision uint64
-		if record, revision, err = readState[T](ctx, l, key); err != nil {
+		old, err := readStored[T](ctx, l, key)
+		if err != nil {
 			return final{err}
 		}
+		record = old.record
 		before, _ := json.Marshal(record)
 		if err := change(&record); err != nil {
 			return final{err}
 		}
 		after, err := json.Marshal(record)
-		if err != nil || revision > 0 && bytes.Equal(before, after) {
+		if err != nil || old.revision > 0 && bytes.Equal(before, after) {
 			return err
 		}
 		attempt, cancel := l.withTimeout(ctx, firstTimeout) // reading and changing may have taken long
 		defer cancel()
-		_, err = l.publishOnce(attempt, l.state, &nats.Msg{Subject: l.subject("state", key), Data: after, Header: expectLast(revision)})
+		_, err = l.publishOnce(attempt, l.state, &nats.Msg{Subject: l.subject("state", key), Data: after, Header: expectLast(old.revision)})
 		if errorCode(err) == jetstream.JSErrCodeStreamWrongLastSequence {
 			return fmt.Errorf("another process changed %s first", key)
 		}

@@ -57,8 +57,6 @@ type SinkStatus struct {
 	Guest bool `json:"guest,omitempty"`
 	// Stalled is how long a result has waited for a sink that is not moving, or 0.
 	Stalled time.Duration `json:"stalled_ns,omitempty"`
-
-	holds uint64
 }
 
 // Status is a snapshot of a broker.
@@ -142,7 +140,7 @@ func (t jobTable) job(name string) *JobStatus {
 // busiestFirst orders keys of the form kind.job..., and keeps as many as may be read.
 func (t jobTable) busiestFirst(keys []string) []string {
 	held := func(key string) uint64 {
-		j := t.job(strings.Split(key, ".")[1])
+		j := t.job(jobOf(key))
 		return j.Waiting + j.Results
 	}
 	for _, key := range keys {
@@ -205,16 +203,12 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		m.Jobs = append(m.Jobs, *jobs[name])
 	}
-	m.diagnose(l.isFull(l.results, results))
+	largestResult := storedSize(l.messageLimit(l.results)) + headerRoom
+	m.diagnose(m.ResultLimit > 0 && int64(m.ResultBytes)+largestResult > m.ResultLimit)
 	if !details {
 		m.Jobs = slices.DeleteFunc(m.Jobs, func(j JobStatus) bool { return len(j.unfinishedSinks()) == 0 })
 	}
 	return m, nil
-}
-
-func (l *modelLog) isFull(stream jetstream.Stream, info *jetstream.StreamInfo) bool {
-	limit := info.Config.MaxBytes
-	return limit > 0 && int64(info.State.Bytes)+storedSize(l.messageLimit(stream))+headerRoom > limit
 }
 
 func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstream.StreamInfo, finishedToo bool) error {
@@ -228,11 +222,11 @@ func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstre
 	}
 	for _, s := range sinks {
 		job, name := sinkOf(s)
-		status := SinkStatus{Name: name, Done: s.record.Done, Guest: s.record.Guest != "", holds: s.record.Holds}
+		status := SinkStatus{Name: name, Done: s.record.Done, Guest: s.record.Guest != ""}
 		if silent := nowOf(results).Sub(s.time); !status.Done && status.Guest && silent > guestLease {
 			continue
-		} else if !status.Done && silent > stalledAfter && status.holds < results.State.LastSeq {
-			oldest, err := l.next(ctx, l.results, l.subject("results", job), status.holds+1)
+		} else if !status.Done && silent > stalledAfter && s.record.Holds < results.State.LastSeq {
+			oldest, err := l.next(ctx, l.results, l.subject("results", job), s.record.Holds+1)
 			if err != nil {
 				return err
 			} else if oldest != nil && nowOf(results).Sub(oldest.Time) > stalledAfter {
@@ -246,7 +240,7 @@ func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstre
 	}
 	keys, err = l.stateKeys(ctx, collectedKey("*", "*"))
 	for _, key := range keys {
-		j, name := jobs.job(strings.Split(key, ".")[1]), lastToken(key)
+		j, name := jobs.job(jobOf(key)), lastToken(key)
 		if j.Ended = j.Name != DefaultJob; j.Ended && !slices.ContainsFunc(j.Sinks, func(s SinkStatus) bool { return s.Name == name && !s.Guest }) {
 			j.Sinks = append(j.Sinks, SinkStatus{Name: name, Done: true})
 		}

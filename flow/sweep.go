@@ -123,7 +123,7 @@ func (l *modelLog) sweepObjects(ctx context.Context) error {
 	unused := objects.State.Subjects
 	for _, name := range names {
 		info, err := l.objectInfo(ctx, name)
-		if err != nil && !errors.Is(err, errObjectMissing) {
+		if ignore(err, errObjectMissing) != nil {
 			return err
 		}
 		delete(unused, l.objectSubject(name))

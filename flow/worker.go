@@ -97,13 +97,8 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 
 	pushes := make(chan struct{}, 1)
 	for subject, handle := range map[string]nats.MsgHandler{
-		workersSubject: w.introduce,
-		subject("*", "model"): func(*nats.Msg) {
-			select {
-			case pushes <- struct{}{}:
-			default:
-			}
-		},
+		workersSubject:        w.introduce,
+		subject("*", "model"): func(*nats.Msg) { notify(pushes) },
 	} {
 		subscription, err := b.conn.Subscribe(subject, handle)
 		if err != nil {

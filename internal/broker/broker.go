@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,7 +22,7 @@ const maxPayload = 16 << 20
 
 // Broker is a running server.
 type Broker struct {
-	current atomic.Pointer[instance]
+	current currentServer
 	address string
 	// keeper is nil for a private broker, which has no store to look after.
 	keeper  *keeper
@@ -60,9 +61,7 @@ func StartPrivate() (*Broker, error) {
 
 // Start runs a broker that listens for clients, alone in its store.
 func Start(c Config) (*Broker, error) {
-	if c.Logger == nil {
-		c.Logger = slog.New(slog.DiscardHandler)
-	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	s, err := c.prepare(0)
 	if err != nil {
 		return nil, err
@@ -119,16 +118,15 @@ func (b *Broker) Connect(options ...nats.Option) (*nats.Conn, error) {
 	// With handshake_first, the server greets a client without TLS only after this delay.
 	greeting := b.current.Load().options.TLSHandshakeFirstFallback
 	return nats.Connect("", append([]nats.Option{
-		nats.InProcessServer(currentServer{b}), nats.Timeout(greeting + time.Minute),
+		nats.InProcessServer(&b.current), nats.Timeout(greeting + time.Minute),
 		nats.MaxReconnects(-1), nats.ReconnectBufSize(-1), nats.ReconnectWait(100 * time.Millisecond),
 	}, options...)...)
 }
 
-type currentServer struct{ broker *Broker }
+// currentServer is the running instance, which a restart replaces.
+type currentServer struct{ atomic.Pointer[instance] }
 
-func (c currentServer) InProcessConn() (net.Conn, error) {
-	return c.broker.current.Load().InProcessConn()
-}
+func (c *currentServer) InProcessConn() (net.Conn, error) { return c.Load().InProcessConn() }
 
 // Address returns the host and port that the broker listens on.
 func (b *Broker) Address() string { return b.address }

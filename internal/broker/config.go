@@ -46,7 +46,7 @@ func (c Config) prepare(maxStore int64) (*instance, error) {
 }
 
 func (c Config) options() (o *server.Options, err error) {
-	o = (&server.Options{})
+	o = &server.Options{}
 	if c.File != "" {
 		if o, err = server.ProcessConfigFile(c.File); err != nil {
 			return nil, fmt.Errorf("%s: %w", c.File, err)

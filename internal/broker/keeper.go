@@ -18,7 +18,7 @@ const (
 // later ones, so the keeper restarts the server once the store can be written again.
 type keeper struct {
 	config  Config
-	current *atomic.Pointer[instance]
+	current *currentServer
 	problem atomic.Pointer[string]
 	stop    func()
 
@@ -30,7 +30,7 @@ type keeper struct {
 	pause       time.Duration
 }
 
-func startKeeper(c Config, current *atomic.Pointer[instance]) *keeper {
+func startKeeper(c Config, current *currentServer) *keeper {
 	k := &keeper{config: c, current: current}
 	k.problem.Store(new(""))
 	if s := current.Load(); freeBytes(c.Store) < fullBytes {

@@ -4,5 +4,7 @@ package output
 
 import "io/fs"
 
-// fileID knows no number here, and an open file cannot lose its name.
-func fileID(fs.FileInfo) (inode uint64, named bool) { return 0, true }
+// This system has no inode numbers, and an open file cannot be deleted.
+
+func inodeOf(fs.FileInfo) uint64 { return 0 }
+func isDeleted(fs.FileInfo) bool { return false }

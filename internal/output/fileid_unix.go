@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// fileID returns a number that a file keeps when it is renamed, and whether it still has a name.
-func fileID(info fs.FileInfo) (inode uint64, named bool) {
-	stat := info.Sys().(*syscall.Stat_t)
-	return stat.Ino, stat.Nlink > 0
-}
+// inodeOf returns a number that a file keeps when it is renamed.
+func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
+
+// isDeleted reports whether an open file has lost its last name.
+func isDeleted(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 0 }

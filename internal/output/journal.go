@@ -128,11 +128,10 @@ func (j *rowJournal) open(state textState) (err error) {
 	// A needless truncation would make ext4 write the journal out.
 	if info, err := j.file.Stat(); err != nil {
 		return err
-	} else if info.Size() == j.size {
-		return j.addState(state)
-	}
-	if err := j.file.Truncate(j.size); err != nil {
-		return err
+	} else if info.Size() != j.size {
+		if err := j.file.Truncate(j.size); err != nil {
+			return err
+		}
 	}
 	return j.addState(state)
 }

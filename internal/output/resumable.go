@@ -82,9 +82,10 @@ func (f *Resumable) Restore(ctx context.Context, saved *State, rows int64) (err 
 	lastFinished, _ := os.ReadFile(f.finishedPath())
 	finished, ours := isRegular(f.finishedPath()), string(lastFinished) == wanted.Out
 	moving := f.state.Out != wanted.Out || f.state.Format != wanted.Format
-	info, missing := os.Stat(f.Path)
+	info, err := os.Stat(f.Path)
+	exists := err == nil
 	switch {
-	case (saved == nil || moving) && missing == nil && !f.IsStdout() && info.Size() > 0 && !ours && !f.Overwrite:
+	case (saved == nil || moving) && exists && !f.IsStdout() && info.Size() > 0 && !ours && !f.Overwrite:
 		return fmt.Errorf("%s exists, and this sink has no checkpoint for it; choose another --out, or give --overwrite", f.Path)
 	case moving && finished:
 		return fmt.Errorf("the job in %s is finished, in %s; use another --state to collect it again", f.dir, f.state.Out)
@@ -95,7 +96,7 @@ func (f *Resumable) Restore(ctx context.Context, saved *State, rows int64) (err 
 		f.to.Noticef("the first %s went to %s; carrying on in %s", words.Plural(rows, "row"), f.state.Out, wanted.Out)
 		f.state = wanted
 	case saved == nil:
-		if ours && missing == nil {
+		if ours && exists {
 			f.to.Noticef("replacing %s, which holds the results of a job that was removed", f.Path)
 		}
 		if err := os.RemoveAll(f.finishedPath()); err != nil {
@@ -103,7 +104,7 @@ func (f *Resumable) Restore(ctx context.Context, saved *State, rows int64) (err 
 		}
 	case finished && f.state.Format.Appendable() && !f.IsStdout():
 		return f.checkFinishedText()
-	case finished && missing == nil:
+	case finished && exists:
 		f.noticeComplete(f.Path)
 		return nil
 	}

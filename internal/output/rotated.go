@@ -46,8 +46,7 @@ func (t *textFile) examine(path, own string, recent recentRows) (rotatedFile, bo
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || filepath.Base(path) == own {
 		return rotatedFile{}, false
 	}
-	inode, _ := fileID(info)
-	renamed := inode != 0 && inode == t.Inode
+	renamed := t.Inode != 0 && inodeOf(info) == t.Inode
 	// An older file, or another sink's, may hold equal rows.
 	copied := namedAfter(filepath.Base(path), own) && len(t.Start) > 0 && !info.ModTime().Before(t.Began) && !isDir(path+".kernflow")
 	if !renamed && !copied {
@@ -139,6 +138,7 @@ func commonPrefix(text io.Reader, want []byte) (n int64, differ bool, err error)
 	return n, true, err
 }
 
+// skipBytes skips up to n bytes, by seeking if it can, and returns how many there were.
 func skipBytes(text io.Reader, n int64) (int64, error) {
 	file, seekable := text.(*os.File)
 	if n <= 0 || !seekable {

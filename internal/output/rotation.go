@@ -66,7 +66,6 @@ func (t *textFile) adoptFile(recent recentRows) error {
 	if now, err := os.Stat(t.path); err != nil || !os.SameFile(now, info) || now.Size() != size {
 		return errFileChanged
 	}
-	inode, _ := fileID(info)
 	hasRows := good > int64(len(t.Header))
 	switch {
 	case err != nil:
@@ -80,7 +79,7 @@ func (t *textFile) adoptFile(recent recentRows) error {
 	case good == size:
 		return t.resume(info, good, recent)
 	// A power cut can leave anything after the checkpoint, and a backup can copy the file after its folder.
-	case hasRows && t.positionAt(good) >= max(t.saved, recent.from) && t.rowStart(t.positionAt(good), recent) > t.Base && (t.starting() || inode == t.Inode):
+	case hasRows && t.positionAt(good) >= max(t.saved, recent.from) && t.rowStart(t.positionAt(good), recent) > t.Base && (t.starting() || inodeOf(info) == t.Inode):
 		return t.resume(info, good, recent)
 	}
 	return fmt.Errorf("%s holds something that this sink did not write, and is left as it is; nothing is lost, so move it away and start the sink again", t.path)
@@ -96,13 +95,11 @@ func (t *textFile) recoveryAdvice() string {
 // headerlessRows recognises a write that came just after a truncation, and so has no header.
 func (t *textFile) headerlessRows(file *os.File, recent recentRows) (from int64, ok bool) {
 	info, err := file.Stat()
-	if err != nil || info.Size() == 0 || info.Size() > int64(len(recent.text)) || info.Size() >= t.sizeAt(t.End) {
+	if err != nil || inodeOf(info) != t.Inode || info.Size() == 0 || info.Size() > int64(len(recent.text)) || info.Size() >= t.sizeAt(t.End) {
 		return 0, false
 	}
 	text := make([]byte, info.Size())
-	if inode, _ := fileID(info); inode != t.Inode {
-		return 0, false
-	} else if _, err := file.ReadAt(text, 0); err != nil {
+	if _, err := file.ReadAt(text, 0); err != nil {
 		return 0, false
 	}
 	if bytes.HasSuffix(recent.text, text) {
@@ -122,7 +119,7 @@ func (t *textFile) resume(info fs.FileInfo, good int64, recent recentRows) error
 			return err
 		}
 	}
-	t.Inode, _ = fileID(t.info)
+	t.Inode = inodeOf(t.info)
 	t.Sent = t.rowStart(t.positionAt(good), recent)
 	if err := t.journal.addState(t.textState); err != nil {
 		return resumable(err)
@@ -157,7 +154,7 @@ func (t *textFile) begin(info fs.FileInfo, good, limit int64, recent recentRows)
 	rotated := t.End > t.Base
 	t.Base = t.rowStart(min(kept, limit), recent)
 	t.Sent, t.Start, t.Began = t.Base, nil, info.ModTime()
-	t.Inode, _ = fileID(info)
+	t.Inode = inodeOf(info)
 	t.noteStart(recent)
 	// The journal must know of a file before rows go into it.
 	if err := t.journal.addState(t.textState); err != nil {
@@ -185,7 +182,7 @@ func (t *textFile) kept(info fs.FileInfo, recent recentRows) (int64, error) {
 	if !t.starting() {
 		if old, err := t.file.Stat(); err != nil {
 			return 0, err
-		} else if _, named := fileID(old); named && old.Size() == t.sizeAt(t.End) && !os.SameFile(old, info) {
+		} else if !isDeleted(old) && old.Size() == t.sizeAt(t.End) && !os.SameFile(old, info) {
 			t.log.Info("the file was renamed; starting a new one", "file", t.path)
 			return t.End, nil
 		} else if _, stray := t.headerlessRows(t.file, recent); stray && !os.SameFile(old, info) {
@@ -197,11 +194,7 @@ func (t *textFile) kept(info fs.FileInfo, recent recentRows) (int64, error) {
 		t.dropTornRow(found, recent)
 		return found.end, nil
 	}
-	emptied := false
-	if info != nil {
-		inode, _ := fileID(info)
-		emptied = inode == t.Inode
-	}
+	emptied := info != nil && inodeOf(info) == t.Inode
 	switch {
 	case t.Sent == t.Base && !t.starting():
 	// No row of this file was synced, so a power cut may have emptied it.
