@@ -160,7 +160,8 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 	early, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	if served != nil {
-		if guess = served.lastAsked.Load(); guess != nil {
+		guess = served.lastAsked.Load()
+		if guess != nil {
 			guessing.Go(func() { answer(early, guess) })
 		}
 	}
@@ -168,7 +169,8 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 	if v != guess {
 		giveUp()
 	}
-	if guessing.Wait(); failure != nil {
+	guessing.Wait()
+	if failure != nil {
 		return nil, nil, nil, failure
 	}
 	if v != guess {

@@ -45,7 +45,8 @@ func (s Storage) resolved() (Storage, error) {
 // It returns a log that it began also with an error, so that the caller can remove it.
 func (b *Bus) ensureLog(ctx context.Context, model string, s Storage) (l *modelLog, created bool, err error) {
 	l, err = b.findLog(ctx, model)
-	if created = errors.Is(err, ErrNoModel); created {
+	created = errors.Is(err, ErrNoModel)
+	if created {
 		l = &modelLog{Bus: b, model: model, id: rand.Text()[:10]}
 	} else if err != nil {
 		return nil, false, err
@@ -164,7 +165,8 @@ func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room in
 			return errors.New("another push is changing it")
 		}
 		config := info.Config
-		if config.AllowDirect = true; config.MaxBytes > 0 {
+		config.AllowDirect = true
+		if config.MaxBytes > 0 {
 			config.MaxBytes = max(config.MaxBytes, int64(info.State.Bytes)+room)
 		}
 		_, err = l.js.UpdateStream(attempt, config)

@@ -125,7 +125,8 @@ func (r *sampleRoom) check(ctx context.Context, payload, rows int) error {
 	fits := func() bool {
 		return r.window > 0 && float64(size)/float64(rows)*float64(r.window) <= float64(l.sampleShare(4))
 	}
-	if r.unchecked -= size; r.unchecked >= 0 || fits() {
+	r.unchecked -= size
+	if r.unchecked >= 0 || fits() {
 		return nil
 	}
 	info, err := l.info(ctx, l.input, "")
@@ -133,7 +134,8 @@ func (r *sampleRoom) check(ctx context.Context, payload, rows int) error {
 		return err
 	}
 	// Other producers may be sending too.
-	if r.unchecked = (l.sampleShare(4) - int64(info.State.Bytes) - size) / 8; r.unchecked > 0 {
+	r.unchecked = (l.sampleShare(4) - int64(info.State.Bytes) - size) / 8
+	if r.unchecked > 0 {
 		return nil
 	}
 	// The description of an older release does not say whether there will be snapshots.

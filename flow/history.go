@@ -115,7 +115,8 @@ func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *versi
 			if v, err = h.apply(ctx, v, entries, seq, trimmedAtStart); err != nil {
 				return nil, err
 			}
-			if v.clearTo = max(v.clearTo, v.seq); clearTo < endOfLog-1 {
+			v.clearTo = max(v.clearTo, v.seq)
+			if clearTo < endOfLog-1 {
 				v.clearTo = clearTo
 			}
 		}
@@ -192,7 +193,8 @@ func (h *history) checkVersions(ctx context.Context) error {
 	h.reset(intact)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.epoch = epoch; intact {
+	h.epoch = epoch
+	if intact {
 		tip := *newest
 		tip.clearTo = tip.seq // the queries after it may have gone, and left their places to samples
 		at, _ := h.search(tip.seq)

@@ -80,7 +80,8 @@ func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
 		} else if k.passes > 0 && err == nil {
 			return 0, nil
 		}
-		if k.seen, k.followed = now, time.Now(); changed {
+		k.seen, k.followed = now, time.Now()
+		if changed {
 			pause = busyInterval
 		}
 	}
@@ -145,7 +146,8 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 		k.lastAsked.CompareAndSwap(asked, nil)
 	}
 	// More has come while the worker was catching up, and a batch would wait for that.
-	if k.passes++; !k.isReady() && time.Since(start) > caughtUp && k.passes < mostPasses {
+	k.passes++
+	if !k.isReady() && time.Since(start) > caughtUp && k.passes < mostPasses {
 		return nil
 	}
 	k.passes = 0
@@ -179,7 +181,8 @@ func (k *housekeeper) settle(ctx context.Context, last, queries uint64, needed b
 	if err != nil {
 		return err
 	}
-	if k.settled, k.settledAt = last, time.Now(); first != nil {
+	k.settled, k.settledAt = last, time.Now()
+	if first != nil {
 		k.settled = min(last, first.Sequence-1)
 	}
 	return nil

@@ -79,7 +79,8 @@ func (c sampleCounter) Learn(_ context.Context, samples *codec.Batch) (Model, in
 			taken++
 		}
 	}
-	if c.rows += taken; c.window > 0 {
+	c.rows += taken
+	if c.window > 0 {
 		c.rows = min(c.rows, c.window)
 	}
 	return c, taken, nil

@@ -84,7 +84,8 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 			return nil, setting.WithAdvice(fmt.Errorf("model %q (%s) cannot learn from samples", l.model, p.description.Method),
 				"fit it again with the new rows, and swap it in with `kernflow model push`")
 		}
-		if p.subject = l.subject("samples"); !p.description.Snapshots {
+		p.subject = l.subject("samples")
+		if !p.description.Snapshots {
 			p.room = &sampleRoom{log: l, window: pointer.Window, through: pointer.seq}
 		}
 	}
@@ -263,7 +264,8 @@ func (p *Producer) Finish(ctx context.Context) error {
 		}
 	}
 	done := p.sent
-	if done.Done = true; p.read == done.end() {
+	done.Done = true
+	if p.read == done.end() {
 		done.inputDigests = p.hasher.inputDigests
 	}
 	if p.config.Learn && p.config.Source != "" {

@@ -78,14 +78,16 @@ func (l *modelLog) read(ctx context.Context, stream jetstream.Stream, request ge
 	err = l.retry(ctx, "reading model "+l.model, func(ctx context.Context) error {
 		if config := stream.CachedInfo().Config; config.AllowDirect {
 			messages, end, err = l.getDirect(ctx, stream, request)
-			if end = end && config.Replicas <= 1; end || len(messages) > 0 {
+			end = end && config.Replicas <= 1
+			if end || len(messages) > 0 {
 				return nil
 			} else if err != nil && !errors.Is(err, nats.ErrNoResponders) {
 				return err
 			}
 		}
 		msg, err := l.getFromLeader(ctx, stream, getRequest{Seq: request.Seq, Next: request.Next, Last: request.Last})
-		if end = msg == nil; !end {
+		end = msg == nil
+		if !end {
 			messages = append(messages, msg)
 		}
 		return err
@@ -143,7 +145,8 @@ func (l *modelLog) getDirect(ctx context.Context, stream jetstream.Stream, reque
 		if err != nil {
 			return messages, false, fmt.Errorf("the broker's reply to a read: %w", err)
 		}
-		if messages = append(messages, msg); single {
+		messages = append(messages, msg)
+		if single {
 			return messages, false, nil
 		}
 	}

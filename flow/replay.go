@@ -42,7 +42,8 @@ type replay struct {
 
 // reset follows an outage.
 func (r *replay) reset(intact bool) {
-	if r.ahead = nil; !intact {
+	r.ahead = nil
+	if !intact {
 		r.reported = 0
 		r.held.drop(func(sampleEntry) bool { return true })
 	}
@@ -68,7 +69,8 @@ func (r *replay) start(ctx context.Context, seq uint64) (*version, uint64, error
 // read returns some pointers and samples between a version and seq, and the place up to which there are no others.
 func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint64) (entries []*jetstream.RawStreamMsg, clearTo uint64, err error) {
 	l, from, end := r.log, v.clearTo+1, false
-	if entries = r.ahead; len(entries) == 0 || from < r.aheadOf || from > entries[0].Sequence {
+	entries = r.ahead
+	if len(entries) == 0 || from < r.aheadOf || from > entries[0].Sequence {
 		if entries, end, err = l.nextMany(ctx, l.input, l.subject("*"), from); err != nil || len(entries) == 0 {
 			return nil, seq - 1, err // trimming always leaves an entry, so none can have been missed
 		}
@@ -82,7 +84,8 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 	for needed < len(entries) && entries[needed].Sequence < seq {
 		needed++
 	}
-	if r.ahead, r.aheadOf = entries[needed:], from; needed > 0 {
+	r.ahead, r.aheadOf = entries[needed:], from
+	if needed > 0 {
 		r.aheadOf = entries[needed-1].Sequence + 1
 	}
 	if len(r.ahead) > 0 {
@@ -97,7 +100,8 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 
 // apply returns a new version, on the way to a query.
 func (r *replay) apply(ctx context.Context, from *version, entries []*jetstream.RawStreamMsg, seq, trimmedAtStart uint64) (v *version, err error) {
-	if v = new(*from); len(entries) > 0 {
+	v = new(*from)
+	if len(entries) > 0 {
 		v.marks = from.marks.clone()
 	}
 	for _, msg := range entries {
@@ -173,7 +177,8 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 	from, reason := readOrigin(msg.Header)
 	_, snapshots := v.model.(Recaller)
 	staysInLog := !snapshots && !v.skipped()
-	if entry.refused = staysInLog && v.pointer.Window == 0 && v.samples.Bytes > r.log.sampleShare(5); entry.refused {
+	entry.refused = staysInLog && v.pointer.Window == 0 && v.samples.Bytes > r.log.sampleShare(5)
+	if entry.refused {
 		reason = r.log.samplesFull()
 	} else {
 		entry.origin = from
@@ -197,7 +202,8 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 			return err
 		}
 	}
-	if r.reported = msg.Sequence; staysInLog {
+	r.reported = msg.Sequence
+	if staysInLog {
 		r.held.add(entry)
 	}
 	return nil

@@ -94,7 +94,8 @@ func (p *Producer) announce(ctx context.Context, next progress) error {
 
 // consume counts rows as read.
 func (p *Producer) consume(rows *codec.Batch) {
-	if p.read += uint64(rows.Rows()); p.hashes() {
+	p.read += uint64(rows.Rows())
+	if p.hashes() {
 		p.hasher.add(rows)
 	}
 }
@@ -146,7 +147,8 @@ func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Ba
 
 func (p *Producer) endRereading(ctx context.Context) error {
 	r := p.rereading
-	if p.rereading = nil; !r.inDoubt || len(r.again) == 0 {
+	p.rereading = nil
+	if !r.inDoubt || len(r.again) == 0 {
 		return nil
 	}
 	whole, err := codec.Concat(r.again...)

@@ -102,7 +102,8 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 		case isFinal(err) && !missing:
 			return err
 		case missing:
-			if b.link.noteOutage(); missingSince.IsZero() {
+			b.link.noteOutage()
+			if missingSince.IsZero() {
 				missingSince = time.Now()
 			} else if time.Since(missingSince) > missingPatience {
 				return fmt.Errorf("%w: it was removed while %s", ErrNoModel, doing)

@@ -55,7 +55,8 @@ func (h *rowHasher) add(b *codec.Batch) {
 		_, _ = h.hash.Write(row)
 		h.rows++
 		if doubled := bits.OnesCount64(h.rows) == 1; doubled || i >= b.Rows()-2 {
-			if h.BeforeLast, h.Last = h.Last, fmt.Sprintf("%0*x", digestLength, h.hash.Sum64()); doubled {
+			h.BeforeLast, h.Last = h.Last, fmt.Sprintf("%0*x", digestLength, h.hash.Sum64())
+			if doubled {
 				h.Doublings += h.Last
 			}
 		}

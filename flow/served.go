@@ -61,7 +61,8 @@ func (m *servedModel) run(work context.Context) error {
 	defer context.AfterFunc(m.stop, stopIdle)()
 
 	m.unusable = m.log.open(idle)
-	if close(m.opened); m.unusable != nil {
+	close(m.opened)
+	if m.unusable != nil {
 		return m.unusable
 	}
 	queue, err := m.log.queue(idle)

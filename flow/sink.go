@@ -160,7 +160,8 @@ func (s *sink) follow(ctx context.Context) error {
 			return err
 		}
 		if moved {
-			if wait = (backoff{}); everCalled && s.spool.empty() {
+			wait = (backoff{})
+			if everCalled && s.spool.empty() {
 				wait.last = longestPoll
 			}
 		}
@@ -226,7 +227,8 @@ func (s *sink) step(ctx context.Context, called bool) (moved bool, err error) {
 			return false, err
 		}
 	}
-	if s.unchecked = false; l.epoch() != s.epoch {
+	s.unchecked = false
+	if l.epoch() != s.epoch {
 		return true, nil // the floor may be from another life of the store
 	}
 	for _, query := range ready {
@@ -239,7 +241,8 @@ func (s *sink) step(ctx context.Context, called bool) (moved bool, err error) {
 			s.dirty = false // half a batch must not reach the checkpoint
 			return false, err
 		}
-		if s.dirty, moved, s.delivered = true, true, time.Now(); s.at.Done {
+		s.dirty, moved, s.delivered = true, true, time.Now()
+		if s.at.Done {
 			return true, s.refuseRest(ctx)
 		}
 	}
@@ -349,7 +352,8 @@ func (s *sink) deliver(query uint64) error {
 		s.at.Marks.admit(parts[0].origin, query)
 	}
 	// Where the broker's clock was set back, an earlier query has the latest time.
-	if s.at.Written = query; parts != nil && parts[0].queryTime != 0 {
+	s.at.Written = query
+	if parts != nil && parts[0].queryTime != 0 {
 		s.at.WrittenTime = max(s.at.WrittenTime, parts[0].queryTime)
 	} else {
 		s.at.WrittenTime = 0

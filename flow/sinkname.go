@@ -113,7 +113,8 @@ func (s *sink) renew(ctx context.Context) error {
 			return err
 		}
 		// A guest's record must be written even if nothing has changed.
-		if *r = s.record(); s.config.Guest {
+		*r = s.record()
+		if s.config.Guest {
 			(*r).Run = formatUint(uint64(time.Now().UnixNano()))
 		}
 		return nil

@@ -137,7 +137,8 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 	if err := r.install(ctx, v, msg, seq); err != nil {
 		return err
 	}
-	if v.lastSample, v.samples = s.LastSample, s.Samples; v.broken != nil || s.Rows == "" {
+	v.lastSample, v.samples = s.LastSample, s.Samples
+	if v.broken != nil || s.Rows == "" {
 		return nil //nolint:nilerr // the version holds the error
 	}
 	data, err := l.getObject(ctx, s.Rows)

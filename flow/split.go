@@ -11,7 +11,8 @@ const usualMessage = 1<<20 - headerRoom
 
 // encodeFront encodes as many of the first rows as fit in limit bytes, and returns their number.
 func encodeFront(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
-	if n = rows.Rows(); limit > usualMessage && rows.Size() > usualMessage {
+	n = rows.Rows()
+	if limit > usualMessage && rows.Size() > usualMessage {
 		// The schema of a very wide table needs the room.
 		limit = min(limit, max(usualMessage, 8*rows.Slice(0, min(n, 1)).Size()))
 	}
@@ -40,7 +41,8 @@ func encodeParts(rows *codec.Batch, limit int) (parts [][]byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if parts = append(parts, payload); n == rows.Rows() {
+		parts = append(parts, payload)
+		if n == rows.Rows() {
 			return parts, nil
 		}
 		rows = rows.Slice(n, rows.Rows())

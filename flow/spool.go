@@ -162,7 +162,8 @@ func (s *spool) whole(query uint64) []*heldPart {
 	attempts := map[string][]*heldPart{}
 	for _, p := range s.queries[query] {
 		if parts := attempts[p.attempt]; p.part == uint64(len(parts))+1 {
-			if attempts[p.attempt] = append(parts, p); p.part == p.parts {
+			attempts[p.attempt] = append(parts, p)
+			if p.part == p.parts {
 				return attempts[p.attempt]
 			}
 		}
@@ -180,7 +181,8 @@ func (s *spool) payload(p *heldPart) ([]byte, error) {
 
 func (s *spool) drop(query uint64) {
 	for _, p := range s.queries[query] {
-		if s.inMemory -= len(p.data); p.onDisk {
+		s.inMemory -= len(p.data)
+		if p.onDisk {
 			s.spent = append(s.spent, s.path(p.seq))
 		}
 	}

@@ -241,7 +241,8 @@ func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstre
 	keys, err = l.stateKeys(ctx, collectedKey("*", "*"))
 	for _, key := range keys {
 		j, name := jobs.job(jobOf(key)), lastToken(key)
-		if j.Ended = j.Name != DefaultJob; j.Ended && !slices.ContainsFunc(j.Sinks, func(s SinkStatus) bool { return s.Name == name && !s.Guest }) {
+		j.Ended = j.Name != DefaultJob
+		if j.Ended && !slices.ContainsFunc(j.Sinks, func(s SinkStatus) bool { return s.Name == name && !s.Guest }) {
 			j.Sinks = append(j.Sinks, SinkStatus{Name: name, Done: true})
 		}
 	}
@@ -254,7 +255,8 @@ func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTabl
 		if err != nil {
 			return err
 		}
-		if m.Failed += len(keys); !details {
+		m.Failed += len(keys)
+		if !details {
 			continue
 		}
 		failures, err := readStates[Failure](ctx, l, keys)
@@ -262,7 +264,8 @@ func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTabl
 			return err
 		}
 		for _, f := range failures {
-			if m.Failures = append(m.Failures, f.record); f.record.Job != "" {
+			m.Failures = append(m.Failures, f.record)
+			if f.record.Job != "" {
 				jobs.job(f.record.Job)
 			}
 		}
