@@ -40,8 +40,8 @@ func (b *Bus) Ask(ctx context.Context, model string, queries *codec.Batch) (*cod
 	return result.Rows, result.Stamp, result.Err
 }
 
-// waitingAsks bounds the requests that wait for a core, and as many that wait for a model.
-const waitingAsks = 1024
+// maxWaitingAsks bounds the requests that wait for a core, and as many that wait for a model.
+const maxWaitingAsks = 1024
 
 // serveAsks answers requests on as many goroutines as there are cores.
 func (w *worker) serveAsks() error {
@@ -60,7 +60,7 @@ func (w *worker) serveAsks() error {
 			_ = subscription.Unsubscribe()
 		})
 	}
-	unsubscribed, unready := make(chan struct{}), make(chan struct{}, waitingAsks)
+	unsubscribed, waiting := make(chan struct{}), make(chan struct{}, maxWaitingAsks)
 	go func() {
 		subscribed.Wait()
 		close(unsubscribed)
@@ -70,7 +70,7 @@ func (w *worker) serveAsks() error {
 			for {
 				select {
 				case msg := <-w.asks:
-					w.takeAsk(msg, unready)
+					w.handleAsk(msg, waiting)
 				case <-unsubscribed:
 					if len(w.asks) == 0 {
 						return
@@ -82,41 +82,41 @@ func (w *worker) serveAsks() error {
 	return nil
 }
 
-// takeAsk passes a request for a model that is not ready here to a worker that has it.
-// If there is none, it catches up, on a goroutine that holds up no other model's requests.
-func (w *worker) takeAsk(msg *nats.Msg, unready chan struct{}) {
+// handleAsk answers a request, or forwards it to a worker that has the model ready. If none has,
+// this worker loads the model, on a new goroutine so that other models' requests do not wait.
+func (w *worker) handleAsk(msg *nats.Msg, waiting chan struct{}) {
 	if msg.Reply == "" {
 		return
 	}
-	model, passed := strings.CutPrefix(msg.Subject, readySubject(""))
-	if !passed {
+	model, forwarded := strings.CutPrefix(msg.Subject, readySubject(""))
+	if !forwarded {
 		model = strings.Split(msg.Subject, ".")[1]
 	}
-	if served := w.lookUp(model); served != nil && served.isReady() && w.reply(msg, model, passed) {
+	if served := w.lookUp(model); served != nil && served.isReady() && w.reply(msg, model, forwarded) {
 		return
 	}
 	select {
-	case unready <- struct{}{}:
+	case waiting <- struct{}{}:
 	default:
 		return // the asker times out
 	}
 	w.running.Go(func() {
-		defer func() { <-unready }()
-		if passed || !w.passOn(msg, model) {
+		defer func() { <-waiting }()
+		if forwarded || !w.forward(msg, model) {
 			w.reply(msg, model, true)
 		}
 	})
 }
 
-// passOn reports whether another worker took the request.
-func (w *worker) passOn(msg *nats.Msg, model string) bool {
+// forward reports whether another worker took the request.
+func (w *worker) forward(msg *nats.Msg, model string) bool {
 	ctx, cancel := w.withTimeout(w.work, 10*time.Second)
 	defer cancel()
 	reply, err := w.conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: readySubject(model), Header: msg.Header, Data: msg.Data})
 	return err == nil && msg.RespondMsg(&nats.Msg{Header: reply.Header, Data: reply.Data}) == nil
 }
 
-// reply answers a request. Unless it is the last resort, it leaves one for a model that the worker cannot load.
+// reply answers a request. If the worker cannot load the model, it replies only as the last resort.
 func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bool) {
 	ctx, cancel := context.WithTimeout(w.work, time.Minute)
 	defer cancel()
@@ -128,8 +128,8 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 	}
 	if v != nil {
 		e.Digest, e.LastSample = v.pointer.Digest, v.lastSample
-		if _, refusal := readOrigin(msg.Header); refusal != nil {
-			results, payload, err = nil, nil, refusal
+		if _, invalid := readOrigin(msg.Header); invalid != nil {
+			results, payload, err = nil, nil, invalid
 		}
 	}
 	if limit := int(w.conn.MaxPayload()) - headerRoom; len(payload) > limit {
@@ -146,8 +146,8 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 	return true
 }
 
-// answerNewest computes on the last version seen while it asks the broker for a
-// newer one. Usually there is none, and the round trip has cost no time.
+// answerNewest computes on the cached version while it checks the log for a newer
+// one. Usually there is none, so the check adds no latency.
 func (w *worker) answerNewest(ctx context.Context, model string, queries []byte) (v *version, results *codec.Batch, payload []byte, err error) {
 	answer := func(ctx context.Context, v *version) {
 		if results, err = w.compute(ctx, v, queries); err == nil {
@@ -155,25 +155,25 @@ func (w *worker) answerNewest(ctx context.Context, model string, queries []byte)
 		}
 	}
 	served := w.lookUp(model)
-	var guess *version
-	var guessing sync.WaitGroup
+	var cached *version
+	var speculation sync.WaitGroup
 	early, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	if served != nil {
-		guess = served.lastAsked.Load()
-		if guess != nil {
-			guessing.Go(func() { answer(early, guess) })
+		cached = served.lastAsked.Load()
+		if cached != nil {
+			speculation.Go(func() { answer(early, cached) })
 		}
 	}
 	v, failure := w.newest(ctx, model)
-	if v != guess {
+	if v != cached {
 		giveUp()
 	}
-	guessing.Wait()
+	speculation.Wait()
 	if failure != nil {
 		return nil, nil, nil, failure
 	}
-	if v != guess {
+	if v != cached {
 		if served != nil {
 			served.lastAsked.Store(v)
 		}

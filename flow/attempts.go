@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// maxDeaths is how many workers may die on a redelivered batch, or on a model, before it is given up.
-const maxDeaths = 5
+// maxCrashes is how many workers may die on a redelivered batch, or on a model, before it counts as poison.
+const maxCrashes = 5
 
-var errDeadly = fmt.Errorf("the batch was given up, because %d workers in a row died while computing it; it may need more memory than they have", maxDeaths+1)
+var errPoison = fmt.Errorf("the batch was given up, because %d workers in a row died while computing it; it may need more memory than they have", maxCrashes+1)
 
 // attemptsRecord lists the workers that began something and have not finished.
 // Delivery counts cannot serve, because outages raise them too.
@@ -20,21 +20,21 @@ type attemptsRecord struct {
 	Workers []string `json:"workers"`
 }
 
-// beginAttempt records that the worker starts on something that may kill it, and returns
-// the call that says it has not. It returns errDeadly if too many have died of it.
-func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (survived func(context.Context) error, err error) {
+// beginAttempt records that the worker starts on a batch or model that may crash it, and returns the
+// function that clears the record. It returns errPoison if too many of the recorded workers are dead.
+func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (endAttempt func(context.Context) error, err error) {
 	_, err = updateState(ctx, l, key, func(r *attemptsRecord) error {
 		r.Workers = slices.DeleteFunc(r.Workers, func(id string) bool { return id == w.id })
-		if len(r.Workers) >= maxDeaths {
+		if len(r.Workers) >= maxCrashes {
 			silent := slices.Clone(r.Workers)
-			alive, err := w.anyRollCall(ctx, func(reports []workerReport) bool {
+			alive, err := w.pingUntil(ctx, func(reports []workerReport) bool {
 				silent = slices.DeleteFunc(silent, func(id string) bool { return answered(reports, id) })
-				return len(silent) < maxDeaths
+				return len(silent) < maxCrashes
 			})
 			if err != nil {
 				return err
 			} else if !alive {
-				return errDeadly
+				return errPoison
 			}
 		}
 		r.Workers = append(r.Workers, w.id)
@@ -44,7 +44,7 @@ func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (sur
 		return nil, err
 	}
 	return func(ctx context.Context) error {
-		// A worker that is told to stop did not die of it either.
+		// A shutdown is no crash, so the record is cleared even after ctx has ended.
 		cleanup, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
@@ -55,29 +55,29 @@ func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (sur
 // attempt runs compute, unless the batch keeps killing the workers that try.
 func (q *query) attempt(ctx context.Context, compute func() error) error {
 	if !q.redelivered {
-		q.alone.RLock()
-		defer q.alone.RUnlock()
+		q.computeLock.RLock()
+		defer q.computeLock.RUnlock()
 		return compute()
 	}
-	q.alone.Lock()
-	defer q.alone.Unlock()
-	survived, err := q.beginAttempt(ctx, q.log, attemptsKey(q.envelope.Query))
+	q.computeLock.Lock()
+	defer q.computeLock.Unlock()
+	endAttempt, err := q.beginAttempt(ctx, q.log, attemptsKey(q.envelope.Query))
 	if err != nil {
 		return err
 	}
-	return errors.Join(compute(), survived(ctx))
+	return errors.Join(compute(), endAttempt(ctx))
 }
 
 // beginLoading is beginAttempt for a model. Deaths count among workers with the same
 // memory and models, so a larger worker, or one with fewer models, still tries.
-func (w *worker) beginLoading(ctx context.Context, l *modelLog, p pointer) (survived func(context.Context) error, err error) {
+func (w *worker) beginLoading(ctx context.Context, l *modelLog, p pointer) (endAttempt func(context.Context) error, err error) {
 	kind := sha256.Sum256(fmt.Append(nil, w.config.Memory, slices.Sorted(slices.Values(w.config.Models))))
 	key := loadingKey(p.seq, fmt.Sprintf("%x", kind[:6]))
 	suspect, err := readState[attemptsRecord](ctx, l, key)
 	if err != nil {
 		return nil, err
 	}
-	// A model under suspicion loads alone, so that no other is blamed with it.
+	// A model that may have crashed a worker loads alone, so that another crash is not blamed on other models.
 	lock := w.loading.RLocker()
 	if len(suspect.Workers) > 0 {
 		lock = &w.loading

@@ -35,7 +35,7 @@ type Bus struct {
 	// api is the prefix of JetStream's subjects.
 	api    string
 	logger *slog.Logger
-	link   *link
+	health *health
 }
 
 // New uses the caller's connection, and never closes it. The logger, which may
@@ -57,7 +57,7 @@ func NewWithDomain(conn *nats.Conn, domain string, logger *slog.Logger) (*Bus, e
 	if b.js, err = jetstream.NewWithAPIPrefix(conn, b.api); err != nil {
 		return nil, err
 	}
-	b.link = &link{lastHeard: time.Now(), failing: map[*time.Time]string{}}
+	b.health = &health{lastSuccess: time.Now(), failing: map[*time.Time]string{}}
 	var major, minor int
 	version := conn.ConnectedServerVersion()
 	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && cmp.Or(major-2, minor-10) < 0 {

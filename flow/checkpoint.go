@@ -29,10 +29,10 @@ type checkpoint struct {
 	// Cursor is the last result read, and Written the last query delivered.
 	Cursor  uint64 `json:"cursor"`
 	Written uint64 `json:"written"`
-	// The times at which the broker stored those two, in nanoseconds since 1970, show if others take their places. They may be 0.
-	CursorTime  int64 `json:"cursor_time,omitempty"`
-	WrittenTime int64 `json:"written_time,omitempty"`
-	Marks       marks `json:"marks"`
+	// When the broker stored those two, in Unix nanoseconds, or 0. They reveal a restored store that reuses the sequences.
+	CursorTime  int64      `json:"cursor_time,omitempty"`
+	WrittenTime int64      `json:"written_time,omitempty"`
+	Marks       watermarks `json:"marks"`
 	// Late says that the sink joined the default job after some results had gone, and LateThrough is where the log ended then.
 	Late        bool            `json:"late,omitempty"`
 	LateThrough uint64          `json:"late_through,omitempty"`
@@ -40,7 +40,7 @@ type checkpoint struct {
 	Output      json.RawMessage `json:"output,omitempty"`
 }
 
-// identity tells one life of a job from another with the same names.
+// identity tells a job from an earlier, removed one with the same names.
 type identity struct {
 	Model   string `json:"model"`
 	Log     string `json:"log"`
@@ -75,7 +75,7 @@ func (s *sink) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.at = checkpoint{Version: 1, Of: identity{l.model, l.id, config.Job, job.Removed, config.Name}, Written: job.Removed, Marks: marks{}}
+	s.at = checkpoint{Version: 1, Of: identity{l.model, l.id, config.Job, job.Removed, config.Name}, Written: job.Removed, Marks: watermarks{}}
 	saved, err := readCheckpoint(config.Dir)
 	if err != nil {
 		return err
@@ -89,16 +89,17 @@ func (s *sink) start(ctx context.Context) error {
 	}
 	fromOldRelease := resumed && s.at.Owner == ""
 	s.at.Owner, s.epoch = cmp.Or(s.at.Owner, rand.Text()[:12]), l.epoch()
-	if err := s.checkNotWentBack(ctx); err != nil {
+	if err := s.checkNoRollback(ctx); err != nil {
 		return err
 	}
-	// The first looks spare a sink that cannot run from touching its output, and from holding results back.
+	// These checks are repeated on and after the claim. Made first, they keep a sink that
+	// cannot run from touching its output or holding results back.
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
 		return err
 	}
 	if r, err := readState[*sinkRecord](ctx, l, s.recordKey()); err != nil {
 		return err
-	} else if err := s.checkMayTake(r, resumed); err != nil && !s.at.Done {
+	} else if err := s.checkNameFree(r, resumed); err != nil && !s.at.Done {
 		return err
 	}
 	if config.Restore != nil {
@@ -107,7 +108,7 @@ func (s *sink) start(ctx context.Context) error {
 		}
 	}
 	s.saved = s.at.Cursor
-	if err := s.unlessDone(s.claim(ctx, resumed)); err != nil {
+	if err := s.ignoreNameIfDone(s.claim(ctx, resumed)); err != nil {
 		return err
 	}
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
@@ -132,6 +133,7 @@ func (s *sink) start(ctx context.Context) error {
 	return s.save()
 }
 
+// checkNothingReleased fails if unread results were deleted. A new sink of the default job skips them instead.
 func (s *sink) checkNothingReleased(ctx context.Context, resumed bool) error {
 	job, err := s.log.job(ctx, s.config.Job)
 	switch {
@@ -145,21 +147,22 @@ func (s *sink) checkNothingReleased(ctx context.Context, resumed bool) error {
 	return s.resultsGone()
 }
 
+// checkAfterOutage looks for a restored store, if there was an outage since the last check.
 func (s *sink) checkAfterOutage(ctx context.Context) error {
 	epoch := s.log.epoch()
 	if epoch == s.epoch {
 		return nil
 	}
-	if err := s.checkNotWentBack(ctx); err != nil {
+	if err := s.checkNoRollback(ctx); err != nil {
 		return err
 	}
 	s.epoch, s.scanned = epoch, s.at.Cursor
 	return nil
 }
 
-// checkNotWentBack makes sure that the broker still knows all that the sink has read.
+// checkNoRollback makes sure that the broker still knows all that the sink has read.
 // Otherwise new results would have the sequences of old ones, and be skipped.
-func (s *sink) checkNotWentBack(ctx context.Context) error {
+func (s *sink) checkNoRollback(ctx context.Context) error {
 	l := s.log
 	if s.at.Cursor == 0 || s.at.Done {
 		return nil
@@ -168,7 +171,7 @@ func (s *sink) checkNotWentBack(ctx context.Context) error {
 		if info, err := l.info(ctx, stream, ""); err != nil {
 			return err
 		} else if info.State.LastSeq < seen {
-			return s.wentBack()
+			return s.rollbackError()
 		}
 	}
 	if s.at.CursorTime == 0 {
@@ -185,14 +188,14 @@ func (s *sink) checkNotWentBack(ctx context.Context) error {
 	case job.Removed > s.at.Of.Removed:
 		return s.jobRemoved()
 	case job.Released < s.at.Cursor || last != nil && last.Sequence == s.at.Cursor:
-		return s.wentBack()
+		return s.rollbackError()
 	}
 	return nil
 }
 
-func (s *sink) wentBack() error {
+func (s *sink) rollbackError() error {
 	return fmt.Errorf("%w, as when its store is restored, and lacks results that this sink has read; restore its output and checkpoint from the same backup, or to collect all that the broker has now, some perhaps again, %s",
-		ErrWentBack, s.startAfresh())
+		ErrWentBack, s.restartAdvice())
 }
 
 // save makes the output, the spool and then the checkpoint durable.
@@ -223,11 +226,11 @@ func (s *sink) commit(ctx context.Context) error {
 	if err := s.save(); err != nil {
 		return err
 	}
-	return s.unlessDone(s.renew(ctx))
+	return s.ignoreNameIfDone(s.renew(ctx))
 }
 
-// unlessDone drops errNameTaken for a finished sink, whose name is free for others.
-func (s *sink) unlessDone(err error) error {
+// ignoreNameIfDone drops errNameTaken for a finished sink, whose name is free for others.
+func (s *sink) ignoreNameIfDone(err error) error {
 	if s.at.Done {
 		return ignore(err, errNameTaken)
 	}

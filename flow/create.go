@@ -25,13 +25,13 @@ type Storage struct {
 	InMemory bool
 }
 
-const leastStreamBytes = 64 << 10
+const minStreamBytes = 64 << 10
 
 func (s Storage) resolved() (Storage, error) {
 	s.InputBytes, s.ResultBytes = cmp.Or(s.InputBytes, 512<<20), cmp.Or(s.ResultBytes, 256<<20)
 	s.Replicas, s.AckWait = cmp.Or(s.Replicas, 1), cmp.Or(s.AckWait, 10*time.Second)
 	switch {
-	case min(s.InputBytes, s.ResultBytes) < leastStreamBytes:
+	case min(s.InputBytes, s.ResultBytes) < minStreamBytes:
 		return s, errors.New("a model's input and result streams need at least 64 KiB each")
 	case s.Replicas < 1 || s.Replicas > 5:
 		return s, fmt.Errorf("a stream has 1 to 5 replicas, not %d", s.Replicas)
@@ -41,8 +41,8 @@ func (s Storage) resolved() (Storage, error) {
 	return s, nil
 }
 
-// ensureLog opens a model's log, and creates whatever parts of it are missing.
-// It returns a log that it began also with an error, so that the caller can remove it.
+// ensureLog opens a model's log, and creates any missing streams. If it fails
+// part-way, it still returns the log, so that the caller can remove it.
 func (b *Bus) ensureLog(ctx context.Context, model string, s Storage) (l *modelLog, created bool, err error) {
 	l, err = b.findLog(ctx, model)
 	created = errors.Is(err, ErrNoModel)
@@ -126,13 +126,13 @@ func (l *modelLog) create(ctx context.Context, s Storage) (err error) {
 // resizeLease is how long one process may take to change a stream.
 const resizeLease = 30 * time.Second
 
-// resizeRecord lets one process at a time change a stream. Of two, the slower could lower a limit again, which deletes messages.
+// resizeRecord is a lease on stream updates. Without it, the slower of two updates could lower a limit again, which deletes messages.
 type resizeRecord struct {
 	By    string    `json:"by,omitempty"`
 	Until time.Time `json:"until,omitzero"`
 }
 
-// enlarge gives a stream room for so many more bytes. It also allows direct gets, as the first release did not.
+// enlarge raises a stream's limit to leave room bytes free. It also enables direct gets, which the first release left off.
 func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room int64) error {
 	me := rand.Text()
 	defer func() {
@@ -143,20 +143,20 @@ func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room in
 			return nil
 		})
 	}()
-	return l.retry(ctx, "enlarging stream "+nameOf(stream), func(attempt context.Context) error {
+	return l.retry(ctx, "enlarging stream "+streamName(stream), func(attempt context.Context) error {
 		start := time.Now()
 		state, err := l.info(ctx, l.state, "")
 		if err != nil {
-			return final{err}
+			return permanent{err}
 		}
 		lease, err := updateState(ctx, l, resizeKey, func(r *resizeRecord) error {
-			if r.By == me || nowOf(state).After(r.Until) {
-				*r = resizeRecord{me, nowOf(state).Add(resizeLease)}
+			if r.By == me || brokerTime(state).After(r.Until) {
+				*r = resizeRecord{me, brokerTime(state).Add(resizeLease)}
 			}
 			return nil
 		})
 		if err != nil {
-			return final{err}
+			return permanent{err}
 		}
 		info, err := stream.Info(attempt)
 		if err != nil {

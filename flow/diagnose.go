@@ -52,10 +52,10 @@ func (m *ModelStatus) diagnose(resultsFull bool) {
 // addWorkers says if no worker can answer the model.
 func (m *ModelStatus) addWorkers(reports []workerReport) {
 	var serving int
-	var refusals []string
+	var declines []string
 	for _, r := range reports {
-		if d, declines := r.Declined[m.Name]; declines {
-			refusals = append(refusals, fmt.Sprintf("worker %s on %s: %s", r.ID, r.Host, d.Reason))
+		if d, ok := r.Declined[m.Name]; ok {
+			declines = append(declines, fmt.Sprintf("worker %s on %s: %s", r.ID, r.Host, d.Reason))
 		} else if r.serves(m.Name) {
 			serving++
 		}
@@ -63,14 +63,14 @@ func (m *ModelStatus) addWorkers(reports []workerReport) {
 	idle := fmt.Sprintf("no worker serves model %q; start a `worker`, or add the model to one's list", m.Name)
 	switch {
 	case serving > 0:
-		for _, refusal := range refusals {
-			m.Warnings = append(m.Warnings, fmt.Sprintf("model %q is left to the others by %s", m.Name, refusal))
+		for _, decline := range declines {
+			m.Warnings = append(m.Warnings, fmt.Sprintf("model %q is left to the others by %s", m.Name, decline))
 		}
-	case len(refusals) > 0:
-		m.Blocked = fmt.Sprintf("no worker can load model %q, so its rows wait; %s", m.Name, refusals[0])
+	case len(declines) > 0:
+		m.Blocked = fmt.Sprintf("no worker can load model %q, so its rows wait; %s", m.Name, declines[0])
 	case m.Blocked == "" && m.InputLimit > 0 && float64(m.InputBytes) > fullLog*float64(m.InputLimit):
 		m.Blocked = "the log is full, and " + idle
-	case m.Blocked == "" && m.Backlog > 0 && m.untaken > unservedAfter:
+	case m.Blocked == "" && m.Backlog > 0 && m.sinceDelivery > unservedAfter:
 		m.Blocked = idle
 	case m.Backlog > 0:
 		m.Warnings = append(m.Warnings, idle)

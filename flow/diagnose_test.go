@@ -8,11 +8,11 @@ import (
 
 func TestModelWithoutAWorkerIsBlockedOnceItsRowsHaveWaited(t *testing.T) {
 	others := []workerReport{{Only: []string{"other"}}}
-	for untaken, blocked := range map[time.Duration]bool{time.Second: false, time.Minute: true} {
-		m := ModelStatus{Name: "m", Backlog: 1, untaken: untaken}
+	for sinceDelivery, blocked := range map[time.Duration]bool{time.Second: false, time.Minute: true} {
+		m := ModelStatus{Name: "m", Backlog: 1, sinceDelivery: sinceDelivery}
 		m.addWorkers(others)
 		if (m.Blocked != "") != blocked || !strings.Contains(m.Blocked+strings.Join(m.Warnings, ""), "no worker serves") {
-			t.Errorf("after %v: blocked %q, warnings %q", untaken, m.Blocked, m.Warnings)
+			t.Errorf("after %v: blocked %q, warnings %q", sinceDelivery, m.Blocked, m.Warnings)
 		}
 	}
 }

@@ -14,12 +14,12 @@ import (
 // A model that is no Recaller has its samples only in the log. They stay there
 // until they leave its window, and are capped so that queries still get in.
 
-// sampleShare is a part of the input stream, in eighths. Producers stop at four.
-// Workers skip samples beyond five, which only clients that do not count can reach.
+// sampleShare returns some eighths of the input stream's limit. Producers stop at four.
+// Workers skip samples beyond five, which only third-party clients can reach.
 func (l *modelLog) sampleShare(eighths int64) int64 {
 	if capacity := l.input.CachedInfo().Config.MaxBytes; capacity > 0 {
-		// Rounding hides the little that a push into a full log adds, which workers see at different times.
-		return max(capacity-capacity%leastStreamBytes, leastStreamBytes) / 8 * eighths
+		// A push into a full log raises the limit slightly. Rounding keeps workers in agreement while only some have seen that.
+		return max(capacity-capacity%minStreamBytes, minStreamBytes) / 8 * eighths
 	}
 	return math.MaxInt64
 }
@@ -38,6 +38,7 @@ type sampleEntry struct {
 	refused bool
 }
 
+// heldSamples lists the batches of samples that are still in the log.
 type heldSamples struct {
 	mu      sync.Mutex
 	entries []sampleEntry
@@ -108,18 +109,18 @@ func lastOutsideWindow(entries []sampleEntry, v *version) uint64 {
 	return 0
 }
 
-// sampleRoom keeps a producer within the samples' share.
-type sampleRoom struct {
+// sampleQuota keeps a producer within the samples' share.
+type sampleQuota struct {
 	log    *modelLog
 	window int
-	// unchecked is how many more bytes may go without a look at the log.
+	// unchecked is how many more bytes may be sent before the log's size is checked again.
 	unchecked int64
 	// held is the size of the samples since the newest pointer, counted up to through.
 	through uint64
 	held    int64
 }
 
-func (r *sampleRoom) check(ctx context.Context, payload, rows int) error {
+func (r *sampleQuota) check(ctx context.Context, payload, rows int) error {
 	l, size := r.log, storedSize(payload)
 	// A window that fits keeps the log short by itself.
 	fits := func() bool {
@@ -156,7 +157,7 @@ func (r *sampleRoom) check(ctx context.Context, payload, rows int) error {
 }
 
 // count brings held up to the end of the log.
-func (r *sampleRoom) count(ctx context.Context) error {
+func (r *sampleQuota) count(ctx context.Context) error {
 	l := r.log
 	return l.scan(ctx, l.subject("*"), r.through+1, func(msg *jetstream.RawStreamMsg) {
 		r.through, r.held = msg.Sequence, r.held+storedSize(len(msg.Data))

@@ -17,9 +17,9 @@ type version struct {
 	// seq is the last entry applied, and time is when the broker stored it.
 	seq  uint64
 	time time.Time
-	// clearTo is the place up to which the log has no further entry.
-	clearTo uint64
-	pointer pointer
+	// scannedTo is the sequence up to which the log is known to have no entry after seq.
+	scannedTo uint64
+	pointer   pointer
 	// model is nil if broken says why.
 	model  Model
 	broken error
@@ -28,14 +28,15 @@ type version struct {
 	lastSample uint64
 	// samples measures the batches since the pointer.
 	samples sampleCount
-	// marksAtPush are the marks as they were at the pointer.
-	marks, marksAtPush marks
+	// watermarksAtPush are the marks as they were at the pointer.
+	watermarks, watermarksAtPush watermarks
 }
 
-func (v *version) skipped() bool { return v.replacedAt > 0 }
+// isReplaced reports whether the model was not loaded, because a later push discards it.
+func (v *version) isReplaced() bool { return v.replacedAt > 0 }
 
 var (
-	// errAnswered says that the log has moved on, which it does only past queries that have their result.
+	// errAnswered says that the log was trimmed past a query, which happens only once it has a result.
 	errAnswered = errors.New("the query was answered by another worker")
 	// errTrimmed says that what a replay needed has just left the broker, so it must start again.
 	errTrimmed = errors.New("the log was trimmed")
@@ -49,8 +50,9 @@ const (
 // history replays a model's log. Every worker applies the same rules, so all reach the same versions.
 type history struct {
 	*replay
-	// turn is held while replaying, so that slots do not repeat each other's work. It guards replay, and epoch's changes.
-	turn chan struct{}
+	// replayLock keeps slots from repeating each other's work. It guards replay and writes to epoch.
+	// It is a channel so that waiting can be cancelled.
+	replayLock chan struct{}
 
 	mu       sync.Mutex
 	versions []*version // oldest first
@@ -59,22 +61,22 @@ type history struct {
 }
 
 func newHistory(l *modelLog, models modelSource) *history {
-	return &history{replay: &replay{log: l, models: models}, turn: make(chan struct{}, 1)}
+	return &history{replay: &replay{log: l, models: models}, replayLock: make(chan struct{}, 1)}
 }
 
 // before returns the model made of exactly the entries that precede seq.
 func (h *history) before(ctx context.Context, seq uint64) (*version, error) {
-	if v, checked := h.newestBefore(seq); checked && v != nil && v.clearTo >= seq-1 && !v.skipped() {
+	if v, checked := h.newestBefore(seq); checked && v != nil && v.scannedTo >= seq-1 && !v.isReplaced() {
 		return v, nil
 	}
 	select {
-	case h.turn <- struct{}{}:
+	case h.replayLock <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	defer func() { <-h.turn }()
+	defer func() { <-h.replayLock }()
 	defer h.models.replayed(ctx)
-	for afresh := false; ; {
+	for fromStart := false; ; {
 		v, checked := h.newestBefore(seq)
 		if !checked {
 			if err := h.checkVersions(ctx); err != nil {
@@ -82,18 +84,18 @@ func (h *history) before(ctx context.Context, seq uint64) (*version, error) {
 			}
 			continue
 		}
-		if afresh || v != nil && v.skipped() && v.replacedAt >= seq {
+		if fromStart || v != nil && v.isReplaced() && v.replacedAt >= seq {
 			v = nil
 		}
 		v, err := h.advance(ctx, v, seq)
-		afresh = errors.Is(err, errTrimmed)
-		if !afresh && !errors.Is(err, errOutage) {
+		fromStart = errors.Is(err, errTrimmed)
+		if !fromStart && !errors.Is(err, errOutage) {
 			return v, err
 		}
 	}
 }
 
-// errOutage interrupts a replay, whose entries might otherwise come from two lives of the broker's store.
+// errOutage interrupts work that could otherwise mix messages from before and after a restore of the broker's store.
 var errOutage = errors.New("the broker may have restarted")
 
 // advance applies the entries between a version, or the log's start, and seq.
@@ -104,33 +106,33 @@ func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *versi
 			return nil, err
 		}
 	}
-	for v.clearTo < seq-1 {
-		entries, clearTo, err := h.read(ctx, v, seq, trimmedAtStart)
+	for v.scannedTo < seq-1 {
+		entries, scannedTo, err := h.read(ctx, v, seq, trimmedAtStart)
 		if err != nil {
 			return nil, err
 		} else if h.log.epoch() != h.epoch {
 			return nil, errOutage
 		}
-		if len(entries) > 0 || clearTo < endOfLog-1 {
+		if len(entries) > 0 || scannedTo < endOfLog-1 {
 			if v, err = h.apply(ctx, v, entries, seq, trimmedAtStart); err != nil {
 				return nil, err
 			}
-			v.clearTo = max(v.clearTo, v.seq)
-			if clearTo < endOfLog-1 {
-				v.clearTo = clearTo
+			v.scannedTo = max(v.scannedTo, v.seq)
+			if scannedTo < endOfLog-1 {
+				v.scannedTo = scannedTo
 			}
 		}
-		if v.clearTo >= trimmedAtStart {
+		if v.scannedTo >= trimmedAtStart {
 			h.remember(v)
 		}
 		// If the model was not loaded because a later push replaces it, that push is still to be read.
-		if clearTo == endOfLog-1 && !v.skipped() {
+		if scannedTo == endOfLog-1 && !v.isReplaced() {
 			break
 		}
 	}
-	if v.skipped() {
+	if v.isReplaced() {
 		return nil, errAnswered
-	} else if v.clearTo >= trimmedAtStart {
+	} else if v.scannedTo >= trimmedAtStart {
 		h.remember(v)
 	}
 	return v, nil
@@ -196,7 +198,7 @@ func (h *history) checkVersions(ctx context.Context) error {
 	h.epoch = epoch
 	if intact {
 		tip := *newest
-		tip.clearTo = tip.seq // the queries after it may have gone, and left their places to samples
+		tip.scannedTo = tip.seq // a restored store may have samples at the sequences after it
 		at, _ := h.search(tip.seq)
 		h.versions[at] = &tip
 	} else {

@@ -10,15 +10,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Housekeeping is idempotent, so every worker does it, and none leads.
+// Housekeeping is idempotent, so every worker does it and no leader is needed.
 
 const (
 	// A worker is ready once catching up takes less than this, or after a few passes.
-	caughtUp   = 250 * time.Millisecond
-	mostPasses = 3
+	caughtUpWithin   = 250 * time.Millisecond
+	maxCatchUpPasses = 3
 	// A model of more than eagerBytes is loaded only once it is used.
 	eagerBytes = 32 << 20
-	// recheckInterval is how often a log that has not changed is looked at all the same.
+	// recheckInterval is how often an unchanged log is read anyway.
 	recheckInterval = 5 * time.Second
 	sweepInterval   = 10 * time.Second
 )
@@ -30,9 +30,9 @@ type housekeeper struct {
 	seen     logChange
 	followed time.Time
 	passes   int
-	// settled is a place up to which no query waits, and settledAt is when it last moved or was read from the log.
-	settled   uint64
-	settledAt time.Time
+	// answeredThrough is a sequence up to which every query has its result, and answeredThroughAt is when it was last updated.
+	answeredThrough   uint64
+	answeredThroughAt time.Time
 	// released is the streams as they were at the last release.
 	released releaseChange
 	// purged is the trim record's place when the samples before it were last removed.
@@ -42,17 +42,18 @@ type housekeeper struct {
 	// records is how many the state stream had after the last purge of old sources.
 	records uint64
 
-	// snapshotAt is the earliest time for a snapshot. Each worker has its own share, from 1
-	// to 1.5, of the samples that make one due, so that they do not all store the same.
+	// snapshotAt is the earliest time for the next snapshot. share, from 1 to 1.5, scales
+	// this worker's threshold, so that workers do not all store the same snapshot.
 	snapshotAt time.Time
 	share      float64
-	snapshot   error
+	// snapshotErr is why the last snapshot failed, if it did.
+	snapshotErr error
 }
 
 type logChange struct{ epoch, last, messages uint64 }
 
-// releaseChange has all that can let more results go. A removed sink changes
-// only the number of records, and a guest that has gone only the time.
+// releaseChange is the state whose change can make more results deletable. Removing
+// a sink changes only the number of records, and a guest's expiry only the time.
 type releaseChange struct {
 	lastResult, lastRecord, records uint64
 	time                            time.Time
@@ -62,8 +63,8 @@ func newHousekeeper(m *servedModel) *housekeeper {
 	return &housekeeper{servedModel: m, swept: time.Now(), share: 1 + rand.Float64()/2}
 }
 
-// tidy returns how long to wait for the next round.
-func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
+// runOnce does one round of housekeeping, and returns how long to wait for the next.
+func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 	ctx = k.pinEpoch(ctx)
 	l, pause, epoch := k.log, idleInterval, k.epoch()
 	input, err := l.info(ctx, l.input, l.subject("*"))
@@ -71,7 +72,7 @@ func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
 		return pause, err
 	}
 	if epoch != k.seen.epoch {
-		k.settled, k.settledAt, k.released, k.purged = 0, time.Time{}, releaseChange{}, 0
+		k.answeredThrough, k.answeredThroughAt, k.released, k.purged = 0, time.Time{}, releaseChange{}, 0
 	}
 	now := logChange{epoch, input.State.LastSeq, input.State.Msgs}
 	if changed := now != k.seen; changed || time.Since(k.followed) > recheckInterval {
@@ -85,7 +86,7 @@ func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
 			pause = busyInterval
 		}
 	}
-	err = errors.Join(err, k.snapshot, k.releaseIfChanged(ctx))
+	err = errors.Join(err, k.snapshotErr, k.releaseIfChanged(ctx))
 	if time.Since(k.swept) > sweepInterval {
 		if failed := k.sweep(ctx); failed != nil {
 			return idleInterval, errors.Join(err, failed)
@@ -98,7 +99,7 @@ func (k *housekeeper) tidy(ctx context.Context) (time.Duration, error) {
 func (k *housekeeper) releaseIfChanged(ctx context.Context) error {
 	l := k.log
 	results, err := l.info(ctx, l.results, "")
-	if err != nil || fillOf(results) < releaseFill {
+	if err != nil || fillRatio(results) < releaseFill {
 		return err
 	}
 	state, err := l.info(ctx, l.state, "")
@@ -120,10 +121,10 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 	l, start := k.log, time.Now()
 	pointers, samples := input.State.Subjects[l.subject("model")], input.State.Subjects[l.subject("samples")]
 	queries := input.State.Msgs - min(pointers+samples, input.State.Msgs)
-	if err := k.settle(ctx, input.State.LastSeq, queries, samples > 0 || pointers > 1); err != nil {
+	if err := k.findAnsweredThrough(ctx, input.State.LastSeq, queries, samples > 0 || pointers > 1); err != nil {
 		return err
 	}
-	if wait, err := k.waitsForUse(ctx, input); err != nil || wait {
+	if wait, err := k.loadsLazily(ctx, input); err != nil || wait {
 		k.setReady(wait)
 		return err
 	}
@@ -131,8 +132,8 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 	if err != nil {
 		return err
 	}
-	k.settled = max(k.settled, trimmed.Through)
-	v, err := k.before(ctx, k.settled+1)
+	k.answeredThrough = max(k.answeredThrough, trimmed.Through)
+	v, err := k.before(ctx, k.answeredThrough+1)
 	if d, ok := errors.AsType[*declinedModel](err); ok {
 		k.passes = 0
 		return k.giveUpIfReplaced(ctx, d)
@@ -141,13 +142,13 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 	} else if k.epoch() != epoch {
 		return errOutage
 	}
-	k.history.forget(k.settled)
+	k.history.forget(k.answeredThrough)
 	if asked := k.lastAsked.Load(); asked != nil && asked.seq < v.seq {
 		k.lastAsked.CompareAndSwap(asked, nil)
 	}
-	// More has come while the worker was catching up, and a batch would wait for that.
+	// After a slow catch-up more samples have arrived, so make another pass before taking batches.
 	k.passes++
-	if !k.isReady() && time.Since(start) > caughtUp && k.passes < mostPasses {
+	if !k.isReady() && time.Since(start) > caughtUpWithin && k.passes < maxCatchUpPasses {
 		return nil
 	}
 	k.passes = 0
@@ -155,9 +156,9 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 	return k.trim(ctx, v, trimmed, input, epoch)
 }
 
-// settle moves settled on. The log itself says exactly which query is first, but only by
-// sending it. So while queries wait, the ack floor serves, unless it is stuck.
-func (k *housekeeper) settle(ctx context.Context, last, queries uint64, needed bool) error {
+// findAnsweredThrough advances answeredThrough. Finding the first waiting query in the log is exact, but
+// downloads it. So while queries wait, the consumer's ack floor is used, unless it is stuck.
+func (k *housekeeper) findAnsweredThrough(ctx context.Context, last, queries uint64, needed bool) error {
 	l := k.log
 	if queries > 0 {
 		queue, err := l.queue(ctx)
@@ -170,26 +171,26 @@ func (k *housekeeper) settle(ctx context.Context, last, queries uint64, needed b
 				return err
 			}
 		}
-		if floor := min(queue.AckFloor.Stream, last); floor > k.settled {
-			k.settled, k.settledAt = floor, time.Now()
+		if floor := min(queue.AckFloor.Stream, last); floor > k.answeredThrough {
+			k.answeredThrough, k.answeredThroughAt = floor, time.Now()
 		}
-		if k.isReady() && (!needed || time.Since(k.settledAt) < recheckInterval) {
+		if k.isReady() && (!needed || time.Since(k.answeredThroughAt) < recheckInterval) {
 			return nil
 		}
 	}
-	first, err := l.next(ctx, l.input, l.subject("queries", "*"), k.settled+1)
+	first, err := l.next(ctx, l.input, l.subject("queries", "*"), k.answeredThrough+1)
 	if err != nil {
 		return err
 	}
-	k.settled, k.settledAt = last, time.Now()
+	k.answeredThrough, k.answeredThroughAt = last, time.Now()
 	if first != nil {
-		k.settled = min(last, first.Sequence-1)
+		k.answeredThrough = min(last, first.Sequence-1)
 	}
 	return nil
 }
 
-// waitsForUse reports whether the model is large, and nothing has followed its first push.
-func (k *housekeeper) waitsForUse(ctx context.Context, input *jetstream.StreamInfo) (bool, error) {
+// loadsLazily reports whether the model is large, and nothing has followed its first push.
+func (k *housekeeper) loadsLazily(ctx context.Context, input *jetstream.StreamInfo) (bool, error) {
 	if k.declined.Load() != nil || input.State.LastSeq != 1 {
 		return false, nil
 	}
@@ -204,7 +205,7 @@ func (k *housekeeper) giveUpIfReplaced(ctx context.Context, d *declinedModel) er
 		return err
 	}
 	model := k.log.model
-	able, err := k.anyRollCall(ctx, func(reports []workerReport) bool {
+	able, err := k.pingUntil(ctx, func(reports []workerReport) bool {
 		return slices.ContainsFunc(reports, func(r workerReport) bool { return r.serves(model) && r.Declined[model].Pointer != d.pointer })
 	})
 	if err != nil || able {

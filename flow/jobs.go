@@ -71,7 +71,7 @@ func (l *modelLog) listFailure(ctx context.Context, job string, seq uint64, from
 	return err
 }
 
-// recordFailure also takes the oldest off the list, which only workers may do.
+// recordFailure is listFailure for workers. It also deletes the oldest failures, which sinks have no right to do.
 func (l *modelLog) recordFailure(ctx context.Context, job string, seq uint64, from origin, reason error) error {
 	if err := l.listFailure(ctx, job, seq, from, reason); err != nil {
 		return err
@@ -110,7 +110,7 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 	if err := l.purge(ctx, l.input, l.subject("queries", job), input.State.LastSeq); err != nil {
 		return err
 	}
-	// A worker that stores a result after this look sees the removal, and takes it back.
+	// A worker that stores a result after this point sees the removal, and deletes the result itself.
 	results, err := l.info(ctx, l.results, "")
 	if err != nil {
 		return err

@@ -19,11 +19,11 @@ const (
 	stuckAfter = 3 * time.Second
 )
 
-// link is what the calls of a Bus have learned about the way to the broker.
-type link struct {
-	mu        sync.Mutex
-	outages   uint64
-	lastHeard time.Time
+// health tracks outages and failing calls on a Bus's connection.
+type health struct {
+	mu          sync.Mutex
+	outages     uint64
+	lastSuccess time.Time
 	// answered says that JetStream has answered at least once.
 	answered bool
 	// storeFault is the last error with which the broker failed to write, at storeFaultAt.
@@ -37,12 +37,12 @@ type link struct {
 // older one, so whatever was read before has to be checked again.
 func (b *Bus) epoch() uint64 {
 	reconnects := b.conn.Stats().Reconnects
-	b.link.mu.Lock()
-	defer b.link.mu.Unlock()
-	if time.Since(b.link.lastHeard) > longSilence {
-		b.link.outages, b.link.lastHeard = b.link.outages+1, time.Now()
+	b.health.mu.Lock()
+	defer b.health.mu.Unlock()
+	if time.Since(b.health.lastSuccess) > longSilence {
+		b.health.outages, b.health.lastSuccess = b.health.outages+1, time.Now()
 	}
-	return reconnects + b.link.outages
+	return reconnects + b.health.outages
 }
 
 type epochKey struct{}
@@ -60,21 +60,21 @@ func (b *Bus) pinEpoch(ctx context.Context) context.Context {
 func (b *Bus) checkEpoch(ctx context.Context) error {
 	switch pinned, ok := ctx.Value(epochKey{}).(uint64); {
 	case ok && pinned != b.epoch():
-		return final{errOutage}
+		return permanent{errOutage}
 	case ok && b.conn.IsReconnecting():
 		return errNoAnswer // nats.go could hold the request, and send it after the outage
 	}
 	return nil
 }
 
-func (k *link) heard() {
+func (k *health) noteSuccess() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.lastHeard, k.answered = time.Now(), true
+	k.lastSuccess, k.answered = time.Now(), true
 }
 
 // noteOutage reports whether JetStream ever answered.
-func (k *link) noteOutage() (answered bool) {
+func (k *health) noteOutage() (answered bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.outages++
@@ -82,7 +82,7 @@ func (k *link) noteOutage() (answered bool) {
 }
 
 // noteStoreFault remembers an error if it says that the broker cannot write its store.
-func (k *link) noteStoreFault(err error) {
+func (k *health) noteStoreFault(err error) {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok || api.ErrorCode != codeStreamFailed && api.ErrorCode != codeStoreFailed || !strings.ContainsAny(api.Description, `/\`) {
 		return // only the errors of its file system name a path
@@ -92,7 +92,7 @@ func (k *link) noteStoreFault(err error) {
 	k.storeFault, k.storeFaultAt = api.Description, time.Now()
 }
 
-func (k *link) recentStoreFault() string {
+func (k *health) recentStoreFault() string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if time.Since(k.storeFaultAt) > stuckAfter {
@@ -102,7 +102,7 @@ func (k *link) recentStoreFault() string {
 }
 
 // setFailing lists a call, or with a nil reason takes it off the list.
-func (k *link) setFailing(began *time.Time, doing string, reason error) {
+func (k *health) setFailing(began *time.Time, doing string, reason error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if reason == nil {
@@ -115,10 +115,10 @@ func (k *link) setFailing(began *time.Time, doing string, reason error) {
 // Stuck describes this Bus's calls that have been failing for seconds, as on a
 // broker whose disk is full. Waiting for room in a stream, or for a push, does not count.
 func (b *Bus) Stuck() []string {
-	b.link.mu.Lock()
-	defer b.link.mu.Unlock()
+	b.health.mu.Lock()
+	defer b.health.mu.Unlock()
 	var stuck []string
-	for began, text := range b.link.failing {
+	for began, text := range b.health.failing {
 		if time.Since(*began) > stuckAfter {
 			stuck = append(stuck, text)
 		}
@@ -127,9 +127,8 @@ func (b *Bus) Stuck() []string {
 	return slices.Compact(stuck)
 }
 
-// withTimeout limits a request to the given time, plus however long the connection
-// takes to carry what is ahead of it. A pong shows that: it follows all earlier bytes.
-// The first covers the request's way there, and the second the reply's way back.
+// withTimeout is a timeout that does not count the time spent behind other traffic on a slow
+// connection. It flushes twice: once for the request to get out, and once for the reply to get back.
 func (b *Bus) withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	// Without any deadline, nats.go would set a short one.
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)

@@ -8,12 +8,12 @@ import (
 	"github.com/kernflow/kernflow/codec"
 )
 
-// reader is the modelSource of a replay that leaves no trace on the broker.
-type reader func(context.Context, pointer) (Model, error)
+// readOnlySource is the modelSource of a replay that writes nothing to the broker.
+type readOnlySource func(context.Context, pointer) (Model, error)
 
-func (r reader) load(ctx context.Context, p pointer) (Model, error) { return r(ctx, p) }
-func (reader) replayed(context.Context)                             {}
-func (reader) skipped(context.Context, uint64, origin, error) error { return nil }
+func (r readOnlySource) load(ctx context.Context, p pointer) (Model, error) { return r(ctx, p) }
+func (readOnlySource) replayed(context.Context)                             {}
+func (readOnlySource) skipped(context.Context, uint64, origin, error) error { return nil }
 
 // readNewest replays a model's log to its end, without a worker.
 func (b *Bus) readNewest(ctx context.Context, model string, load func(context.Context, *modelLog, pointer) (Model, error)) (Model, error) {
@@ -21,7 +21,7 @@ func (b *Bus) readNewest(ctx context.Context, model string, load func(context.Co
 	if err != nil {
 		return nil, err
 	}
-	v, err := newHistory(l, reader(func(ctx context.Context, p pointer) (Model, error) { return load(ctx, l, p) })).before(ctx, endOfLog)
+	v, err := newHistory(l, readOnlySource(func(ctx context.Context, p pointer) (Model, error) { return load(ctx, l, p) })).before(ctx, endOfLog)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (b *Bus) PullLive(ctx context.Context, model string, load func(file []byte)
 		if err != nil {
 			return nil, err
 		}
-		return guarded(func() (Model, error) { return load(file) })
+		return catchPanic(func() (Model, error) { return load(file) })
 	})
 }
 
@@ -86,7 +86,7 @@ func (c sampleCounter) Learn(_ context.Context, samples *codec.Batch) (Model, in
 	return c, taken, nil
 }
 
-// Learned gives zeros, for the counter of a push that keeps the samples.
+// Learned returns as many rows of zeros, so that the count survives a push that keeps the samples.
 func (c sampleCounter) Learned() (*codec.Batch, error) {
 	if c.rows == 0 {
 		return nil, nil

@@ -21,17 +21,17 @@ func (d *declinedModel) Error() string {
 
 func (d *declinedModel) Unwrap() error { return d.reason }
 
-var errDeadlyModel = setting.Errorf("%d workers like this one died while loading it; give a worker more memory or fewer {models}, or push a smaller model", maxDeaths)
+var errPoisonModel = setting.Errorf("%d workers like this one died while loading it; give a worker more memory or fewer {models}, or push a smaller model", maxCrashes)
 
-// loader is a worker's modelSource for one log. A replay's turn guards it, except where a field says otherwise.
+// loader is a worker's modelSource for one log. The history's replayLock guards it.
 type loader struct {
 	worker *worker
 	log    *modelLog
 	// model is the last file loaded, without samples.
 	model  Model
 	digest string
-	// survived is set from a load to the end of its replay, which is when memory may run out.
-	survived func(context.Context) error
+	// endAttempt is set from a load until the end of its replay, since either may run out of memory.
+	endAttempt func(context.Context) error
 
 	// failed is the last load that failed. It is tried again at retryAt, each time after a longer pause.
 	failed     *declinedModel
@@ -54,18 +54,18 @@ func (d *loader) load(ctx context.Context, p pointer) (Model, error) {
 		}
 	}
 	d.replayed(ctx)
-	survived, err := d.worker.beginLoading(ctx, d.log, p)
-	if errors.Is(err, errDeadly) {
-		return nil, d.decline(p, errDeadlyModel)
+	endAttempt, err := d.worker.beginLoading(ctx, d.log, p)
+	if errors.Is(err, errPoison) {
+		return nil, d.decline(p, errPoisonModel)
 	} else if err != nil {
 		return nil, err
 	}
-	d.survived = survived
+	d.endAttempt = endAttempt
 	file, err := d.log.modelFile(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	model, err := guarded(func() (Model, error) { return d.worker.config.Load(file) })
+	model, err := catchPanic(func() (Model, error) { return d.worker.config.Load(file) })
 	if err != nil {
 		return nil, d.decline(p, err)
 	}
@@ -74,9 +74,9 @@ func (d *loader) load(ctx context.Context, p pointer) (Model, error) {
 }
 
 func (d *loader) replayed(ctx context.Context) {
-	if d.survived != nil {
-		_ = d.survived(ctx) // a record that stays counts one death, and the next load clears it
-		d.survived = nil
+	if d.endAttempt != nil {
+		_ = d.endAttempt(ctx) // a record that stays counts one death, and the next load clears it
+		d.endAttempt = nil
 	}
 }
 

@@ -19,8 +19,8 @@ const (
 	workersConsumer = "workers"
 )
 
-// modelLog is one life of a model on the broker. Its id is part of every
-// stream's name, so nothing meant for a removed model can reach its successor.
+// modelLog is a model's streams, from its first push to its removal. Their names include
+// id, so that nothing meant for a removed model reaches a new one of the same name.
 type modelLog struct {
 	*Bus
 	model, id string
@@ -101,7 +101,7 @@ func (b *Bus) openLog(ctx context.Context, model string) (*modelLog, pointer, er
 func (b *Bus) awaitLog(ctx context.Context, model string) (l *modelLog, p pointer, err error) {
 	err = b.retry(ctx, "looking for model "+model, func(context.Context) error {
 		if l, p, err = b.openLog(ctx, model); err != nil && !errors.Is(err, ErrNoModel) {
-			return final{err}
+			return permanent{err}
 		}
 		return err
 	})
@@ -121,8 +121,8 @@ func (l *modelLog) info(ctx context.Context, stream jetstream.Stream, filter str
 	return info, err
 }
 
-// nowOf is the broker's time, which the times of messages must be compared with.
-func nowOf(info *jetstream.StreamInfo) time.Time {
+// brokerTime is the broker's clock at a stream info. Message timestamps must be compared with it, not with ours.
+func brokerTime(info *jetstream.StreamInfo) time.Time {
 	if info.TimeStamp.IsZero() {
 		return time.Now()
 	}

@@ -58,7 +58,7 @@ func (l *modelLog) appendChunk(ctx context.Context, subject string, data []byte,
 	msg := &nats.Msg{Subject: subject, Data: data, Header: expectLast(previous)}
 	seq, err := l.publish(ctx, l.objects, msg, func(_ context.Context, full bool) error {
 		if full {
-			return fmt.Errorf("stream %s, which holds the model's files, is full; raise its max_bytes", nameOf(l.objects))
+			return fmt.Errorf("stream %s, which holds the model's files, is full; raise its max_bytes", streamName(l.objects))
 		}
 		return nil
 	})
@@ -92,7 +92,7 @@ func (l *modelLog) getObject(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	if info.Size > l.objects.CachedInfo().State.Bytes {
-		// No more is set aside than the stream holds.
+		// A damaged size must not allocate more than the stream holds.
 		if now, err := l.info(ctx, l.objects, ""); err != nil {
 			return nil, err
 		} else if info.Size > now.State.Bytes {

@@ -44,11 +44,11 @@ type Producer struct {
 	description Description
 	subject     string
 	// room is nil unless the model's samples are capped.
-	room *sampleRoom
-	// pointer is the push after which samples count, and removed is the job record's at the start.
+	room *sampleQuota
+	// pointer is the push after which samples count. removed is the job's Removed when the producer started.
 	pointer, removed uint64
 
-	// sent is the last batch that was announced, by this producer or an earlier one.
+	// sent is the last progress saved, by this producer or an earlier one.
 	sent   progress
 	source string
 	// stored is the place of this producer's last message in the log, and lastRows of its last new rows for a named job.
@@ -56,9 +56,9 @@ type Producer struct {
 	// read counts the rows given to Send that were sent or skipped, and hasher has their digests.
 	read, skipped uint64
 	hasher        rowHasher
-	// rereading is nil once the rows that earlier producers sent have gone by.
-	rereading *rereading
-	failed    error
+	// resumeState is nil once the rows that earlier producers sent have been skipped.
+	resumeState *resumeState
+	failed      error
 }
 
 // NewProducer waits until the model has been pushed.
@@ -86,7 +86,7 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 		}
 		p.subject = l.subject("samples")
 		if !p.description.Snapshots {
-			p.room = &sampleRoom{log: l, window: pointer.Window, through: pointer.seq}
+			p.room = &sampleQuota{log: l, window: pointer.Window, through: pointer.seq}
 		}
 	}
 	if p.config.BatchRows <= 0 {
@@ -141,7 +141,7 @@ func (p *Producer) recordWaitingEnd(ctx context.Context) error {
 	if err != nil || msg == nil || len(msg.Data) > 0 {
 		return err
 	}
-	if from, refusal := readOrigin(msg.Header); refusal == nil {
+	if from, invalid := readOrigin(msg.Header); invalid == nil {
 		_, err = l.recordEnd(ctx, p.config.Job, from.source, msg.Sequence)
 	}
 	return err
@@ -152,12 +152,12 @@ func (p *Producer) otherInput() error {
 		"finish that, choose another name, or free this one with `kernflow job rm %s %s`", p.log.model, p.config.Job)
 }
 
-func (p *Producer) wentBack() error {
+func (p *Producer) rollbackError() error {
 	return fmt.Errorf("%w, as when its store is restored, and has lost rows that it had acknowledged; send the input again", ErrWentBack)
 }
 
-// checkJobTakes reports a message of new rows that no sink will write.
-func (p *Producer) checkJobTakes(job jobRecord, seq uint64) error {
+// checkJobAccepts fails if no sink will write the message at seq, because the job was removed or ended before it.
+func (p *Producer) checkJobAccepts(job jobRecord, seq uint64) error {
 	if job.Removed != p.removed {
 		return fmt.Errorf("job %q was removed while its rows were being sent", p.config.Job)
 	} else if job.End > 0 && job.End < seq {
@@ -178,7 +178,7 @@ func (p *Producer) Send(ctx context.Context, rows *codec.Batch) error {
 func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 	// A batch without rows is worth sending only as a job's first: it gives the sink its columns.
 	if rows.Rows() == 0 && p.sent.Batch == 0 && !p.config.Learn {
-		return p.sendFront(ctx, rows)
+		return p.sendPrefix(ctx, rows)
 	}
 	unsent, err := p.skipSent(ctx, rows)
 	for _, rows := range unsent {
@@ -186,7 +186,7 @@ func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 			if p.sent.Done && p.endsJob() {
 				return p.log.jobEnded(p.config.Job)
 			}
-			if err = p.sendFront(ctx, rows.Slice(0, min(rows.Rows(), p.config.BatchRows))); err == nil {
+			if err = p.sendPrefix(ctx, rows.Slice(0, min(rows.Rows(), p.config.BatchRows))); err == nil {
 				rows = rows.Slice(int(p.sent.Rows), rows.Rows())
 			}
 		}
@@ -194,9 +194,9 @@ func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 	return err
 }
 
-// sendFront publishes one message, with as many of the rows as fit.
-func (p *Producer) sendFront(ctx context.Context, rows *codec.Batch) error {
-	payload, n, err := encodeFront(rows, p.log.messageLimit(p.log.input))
+// sendPrefix publishes one message, with as many of the rows as fit.
+func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
+	payload, n, err := encodePrefix(rows, p.log.messageLimit(p.log.input))
 	if err != nil {
 		return fmt.Errorf("row %d: %w", p.read+1, err)
 	}
@@ -208,7 +208,7 @@ func (p *Producer) sendFront(ctx context.Context, rows *codec.Batch) error {
 	first := p.read
 	p.consume(rows.Slice(0, n))
 	next := progress{Batch: p.sent.Batch + 1, First: first, Rows: uint64(n), Pointer: p.sent.Pointer, inputDigests: p.hasher.inputDigests}
-	if err := p.announce(ctx, next); err != nil {
+	if err := p.saveProgress(ctx, next); err != nil {
 		return err
 	}
 	seq, err := p.publish(ctx, p.sent.Batch, payload)
@@ -220,7 +220,7 @@ func (p *Producer) sendFront(ctx context.Context, rows *codec.Batch) error {
 		return err
 	}
 	p.lastRows = seq
-	return p.checkJobTakes(job, seq)
+	return p.checkJobAccepts(job, seq)
 }
 
 func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
@@ -230,12 +230,12 @@ func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (u
 		if p.log.epoch() == epoch || p.config.Source == "" {
 			return nil
 		}
-		// In a restored store this batch would hide the loss of those before it.
+		// After an outage, check the saved progress first. In a restored store, this batch would hide the loss of earlier ones.
 		epoch = p.log.epoch()
-		return p.announce(ctx, p.sent)
+		return p.saveProgress(ctx, p.sent)
 	})
 	if err == nil && seq <= p.stored {
-		return 0, p.wentBack()
+		return 0, p.rollbackError()
 	}
 	p.stored = max(p.stored, seq)
 	return seq, err
@@ -247,7 +247,7 @@ func (p *Producer) Finish(ctx context.Context) error {
 	if p.failed != nil {
 		return p.failed
 	}
-	if p.rereading != nil && p.read < p.sent.end() {
+	if p.resumeState != nil && p.read < p.sent.end() {
 		if p.read == 0 && !p.endsJob() {
 			return nil // a log that was just rotated has no rows yet
 		}
@@ -259,7 +259,7 @@ func (p *Producer) Finish(ctx context.Context) error {
 			return err
 		}
 		job, err := p.log.recordEnd(ctx, p.config.Job, p.source, seq)
-		if err = cmp.Or(err, p.checkJobTakes(job, p.lastRows)); err != nil {
+		if err = cmp.Or(err, p.checkJobAccepts(job, p.lastRows)); err != nil {
 			return err
 		}
 	}
@@ -277,5 +277,5 @@ func (p *Producer) Finish(ctx context.Context) error {
 			done.Pointer = newest.firstSample()
 		}
 	}
-	return p.announce(ctx, done)
+	return p.saveProgress(ctx, done)
 }

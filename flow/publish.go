@@ -21,23 +21,23 @@ func (f streamFull) Unwrap() error { return f.error }
 var errUnconfirmed = errors.New("the broker does not confirm the write; its disk may be full, which its log would say")
 
 // publish stores a message, and waits while the stream is full. A timeout can store it twice.
-// prepare, if not nil, runs before each try, and hears whether the last one found no room. Its error is final.
+// prepare, if not nil, runs before each try, with whether the last found the stream full. Its error ends the retries.
 func (l *modelLog) publish(ctx context.Context, stream jetstream.Stream, msg *nats.Msg, prepare func(ctx context.Context, full bool) error) (seq uint64, err error) {
 	var full error
 	explained := time.Now()
 	err = l.retry(ctx, "publishing to "+msg.Subject, func(attempt context.Context) error {
 		if prepare != nil {
 			if err := prepare(ctx, full != nil); err != nil {
-				return final{err}
+				return permanent{err}
 			}
 		}
 		if full != nil {
 			if time.Since(explained) > time.Second {
 				full, explained = l.explainFull(ctx), time.Now()
 			}
-			// A look is cheaper than sending the message again.
+			// Checking for room is cheaper than sending the message again.
 			if fits, err := l.fits(ctx, stream, msg); err != nil {
-				return final{err}
+				return permanent{err}
 			} else if !fits {
 				return full
 			}
@@ -62,9 +62,9 @@ func (l *modelLog) publishOnce(ctx context.Context, stream jetstream.Stream, msg
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	ack, err := l.js.PublishMsg(ctx, msg, jetstream.WithExpectStream(nameOf(stream)), jetstream.WithRetryAttempts(0))
+	ack, err := l.js.PublishMsg(ctx, msg, jetstream.WithExpectStream(streamName(stream)), jetstream.WithRetryAttempts(0))
 	if errors.Is(err, jetstream.ErrNoStreamResponse) || errorCode(err) == codeWrongStream {
-		// An outage and a removal sound the same.
+		// A removed stream fails like an outage, so ask which it is.
 		if _, missing := stream.Info(ctx); missing != nil {
 			return nil, missing
 		}

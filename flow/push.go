@@ -79,8 +79,8 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 	if err := l.putObject(ctx, p.Description, description); err != nil {
 		return err
 	}
-	// Naming the pointer that it follows makes a retry safe. A message id would not:
-	// NATS 2.10 takes the retry of a refused message for a duplicate.
+	// Expecting the previous pointer's sequence makes a retry safe. A message ID would
+	// not, because NATS 2.10 treats the retry of a rejected message as a duplicate.
 	for {
 		if config.KeepSamples {
 			p.SamplesSince = old.firstSample()

@@ -39,7 +39,7 @@ func (q *query) checkInLog(ctx context.Context) error {
 	return nil
 }
 
-// checkAfterOutage keeps a result from being taken for that of another query, which a restored store has in the same place.
+// checkAfterOutage makes sure that the query is still in the log. A restored store may have another at its sequence.
 func (q *query) checkAfterOutage(ctx context.Context) error {
 	if q.epoch == q.log.epoch() {
 		return nil
@@ -47,10 +47,10 @@ func (q *query) checkAfterOutage(ctx context.Context) error {
 	return q.checkInLog(ctx)
 }
 
-// settle stores the query's result, and then looks at what became of its job meanwhile.
-func (q *query) settle(ctx context.Context, header nats.Header) error {
+// process stores the query's result, and then checks whether its job was removed or ended meanwhile.
+func (q *query) process(ctx context.Context, header nats.Header) error {
 	l := q.log
-	if err := q.resolve(ctx, header); err != nil || len(q.stored) == 0 {
+	if err := q.storeResult(ctx, header); err != nil || len(q.stored) == 0 {
 		return err
 	}
 	job, err := l.job(ctx, q.job)
@@ -58,7 +58,7 @@ func (q *query) settle(ctx context.Context, header nats.Header) error {
 		return err
 	}
 	if q.envelope.Query <= job.Removed {
-		return q.retract(ctx)
+		return q.deleteResults(ctx)
 	}
 	// The sink reports late batches that it sees, and this check covers those stored after it left.
 	if job.isLate(q.envelope) {
@@ -67,8 +67,8 @@ func (q *query) settle(ctx context.Context, header nats.Header) error {
 	return nil
 }
 
-// retract deletes what was stored for a job that has been removed, because no sink will ever release it.
-func (q *query) retract(ctx context.Context) error {
+// deleteResults deletes what was stored for a job that has been removed, because no sink will ever release it.
+func (q *query) deleteResults(ctx context.Context) error {
 	l := q.log
 	if err := l.deleteState(ctx, failedKey(q.job, formatUint(q.envelope.Query)), 0); err != nil {
 		return err
@@ -83,15 +83,15 @@ func (q *query) retract(ctx context.Context) error {
 	return nil
 }
 
-func (q *query) resolve(ctx context.Context, header nats.Header) error {
+func (q *query) storeResult(ctx context.Context, header nats.Header) error {
 	l := q.log
-	var refusal error
-	if q.envelope.origin, refusal = readOrigin(header); refusal == nil {
-		refusal = CheckName("job", q.job)
+	var invalid error
+	if q.envelope.origin, invalid = readOrigin(header); invalid == nil {
+		invalid = CheckName("job", q.job)
 	}
 	switch {
-	case refusal != nil:
-		return q.fail(ctx, refusal)
+	case invalid != nil:
+		return q.fail(ctx, invalid)
 	case len(q.payload) == 0 && q.job == DefaultJob:
 		return q.fail(ctx, errors.New("an empty message ends a job, but the default job never ends; use a named job"))
 	case len(q.payload) == 0:
@@ -122,7 +122,7 @@ func (q *query) answer(ctx context.Context) error {
 		}
 		return ctx.Err()
 	})
-	if errors.Is(err, errDeadly) {
+	if errors.Is(err, errPoison) {
 		reason = err
 	} else if err != nil {
 		return err

@@ -27,7 +27,7 @@ type getRequest struct {
 	MaxBytes int    `json:"max_bytes,omitempty"`
 }
 
-func nameOf(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
+func streamName(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
 
 // next returns the first message on a subject at or after seq, or nil.
 func (l *modelLog) next(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) (*jetstream.RawStreamMsg, error) {
@@ -98,7 +98,7 @@ func (l *modelLog) read(ctx context.Context, stream jetstream.Stream, request ge
 // getDirect returns what it got before any error. nats.go has no call for a batch.
 func (l *modelLog) getDirect(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
 	body, _ := json.Marshal(request)
-	subject := l.api + "DIRECT.GET." + nameOf(stream)
+	subject := l.api + "DIRECT.GET." + streamName(stream)
 	receive := func(ctx context.Context) (*nats.Msg, error) { return l.conn.RequestWithContext(ctx, subject, body) }
 	if request.Batch > 0 {
 		replies, err := l.conn.SubscribeSync(l.conn.NewInbox())
@@ -155,7 +155,7 @@ func (l *modelLog) getDirect(ctx context.Context, stream jetstream.Stream, reque
 // getFromLeader makes the request itself, because nats.go would ask any replica of a stream that allows it.
 func (l *modelLog) getFromLeader(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
 	data, _ := json.Marshal(request)
-	reply, err := l.conn.RequestWithContext(ctx, l.api+"STREAM.MSG.GET."+nameOf(stream), data)
+	reply, err := l.conn.RequestWithContext(ctx, l.api+"STREAM.MSG.GET."+streamName(stream), data)
 	if err != nil {
 		return nil, err
 	}

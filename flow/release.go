@@ -10,10 +10,10 @@ import (
 
 // sinkRecord tells the broker's other clients how far a sink has come.
 type sinkRecord struct {
-	// Holds is the result sequence up to which the sink needs the stream no more.
+	// Holds is the result sequence up to which the sink has checkpointed.
 	Holds uint64 `json:"holds"`
 	Done  bool   `json:"done,omitempty"`
-	// Owner is from the sink's checkpoint, and Place says where that is. Run tells one start from the next.
+	// Owner identifies the sink's checkpoint, and Place is its host and path. Run identifies one start of the sink.
 	Owner string `json:"owner,omitempty"`
 	Place string `json:"place,omitempty"`
 	Run   string `json:"run,omitempty"`
@@ -24,14 +24,14 @@ type sinkRecord struct {
 const (
 	// Results stay until their stream is this full, so that a sink that starts late usually gets everything.
 	releaseFill = 0.5
-	// guestFill is the same for a job that has only guests, whose look should cost a later sink nothing.
+	// guestFill is the same for a job that has only guests. It is higher, so that a later sink is less likely to miss results.
 	guestFill  = 0.75
 	guestLease = 5 * time.Second
 	// keptFinished is how many finished jobs status lists after their results have gone.
 	keptFinished = 100
 )
 
-func fillOf(info *jetstream.StreamInfo) float64 {
+func fillRatio(info *jetstream.StreamInfo) float64 {
 	if info.Config.MaxBytes <= 0 {
 		return 1
 	}
@@ -45,7 +45,7 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 	}
 	defer l.releasing.Unlock()
 	info, err := l.info(ctx, l.results, l.subject("results", "*"))
-	if err != nil || fillOf(info) < releaseFill {
+	if err != nil || fillRatio(info) < releaseFill {
 		return err
 	}
 	sinks, err := l.stateKeys(ctx, sinkKey("*", "*"))
@@ -76,8 +76,8 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 	return nil
 }
 
-// releaseJob announces the release and then looks at the sinks again, while a
-// new sink registers and then looks for a release. So one always sees the other.
+// releaseJob records the release and then reads the sinks again. A new sink registers and
+// then reads the release. So in a race, at least one of them sees the other.
 func (l *modelLog) releaseJob(ctx context.Context, job string, results *jetstream.StreamInfo) error {
 	ctx = l.pinEpoch(ctx)
 	epoch := l.epoch()
@@ -111,8 +111,8 @@ func (l *modelLog) heldByAllSinks(ctx context.Context, job string, results *jets
 	for _, s := range sinks {
 		if s.record.Done {
 			wanted = true
-		} else if s.record.Guest == "" || nowOf(results).Sub(s.time) < guestLease {
-			through, wanted = min(through, s.record.Holds), wanted || s.record.Guest == "" || fillOf(results) >= guestFill
+		} else if s.record.Guest == "" || brokerTime(results).Sub(s.time) < guestLease {
+			through, wanted = min(through, s.record.Holds), wanted || s.record.Guest == "" || fillRatio(results) >= guestFill
 		}
 	}
 	if !wanted {
@@ -123,8 +123,8 @@ func (l *modelLog) heldByAllSinks(ctx context.Context, job string, results *jets
 	return through, nil
 }
 
-// retireSinks replaces the record of each finished sink by one whose key says all, so that
-// nobody has to read it again. It also removes the records of guests that have gone.
+// retireSinks replaces each finished sink's record by an empty "collected" one, which a listing
+// of keys shows without a read. It also deletes the records of expired guests.
 func (l *modelLog) retireSinks(ctx context.Context) error {
 	sinks, err := listState[sinkRecord](ctx, l, sinkKey("*", "*"))
 	if err != nil {
@@ -136,7 +136,7 @@ func (l *modelLog) retireSinks(ctx context.Context) error {
 			if _, err := updateState(ctx, l, collectedKey(job, name), func(*struct{}) error { return nil }); err != nil {
 				return err
 			}
-		} else if s.record.Guest == "" || nowOf(l.state.CachedInfo()).Sub(s.time) < 2*guestLease {
+		} else if s.record.Guest == "" || brokerTime(l.state.CachedInfo()).Sub(s.time) < 2*guestLease {
 			continue
 		}
 		if err := l.purge(ctx, l.state, l.subject("state", s.key), s.revision); err != nil {

@@ -17,7 +17,7 @@ type modelSource interface {
 	load(context.Context, pointer) (Model, error)
 	// replayed follows each replay, which may have loaded something.
 	replayed(context.Context)
-	// skipped hears of a batch of samples that was not learned.
+	// skipped reports a batch of samples that was not learned.
 	skipped(ctx context.Context, seq uint64, from origin, reason error) error
 }
 
@@ -30,19 +30,19 @@ var errReplaced = errors.New("the model was replaced")
 type replay struct {
 	log    *modelLog
 	models modelSource
-	// ahead has the entries from aheadOf on that a read returned before they were needed.
-	ahead   []*jetstream.RawStreamMsg
-	aheadOf uint64
-	// reported is the last batch of samples that has been applied before.
+	// readAhead has the entries from readAheadFrom on that a read returned before they were needed.
+	readAhead     []*jetstream.RawStreamMsg
+	readAheadFrom uint64
+	// reported is the newest batch of samples applied so far. A second replay does not report failures up to it again.
 	reported uint64
 	held     heldSamples
 	// learnTime is a running mean of the nanoseconds that a batch of samples takes.
 	learnTime atomic.Int64
 }
 
-// reset follows an outage.
+// reset drops what an outage may have made stale. intact says that the log was not rolled back.
 func (r *replay) reset(intact bool) {
-	r.ahead = nil
+	r.readAhead = nil
 	if !intact {
 		r.reported = 0
 		r.held.drop(func(sampleEntry) bool { return true })
@@ -58,8 +58,8 @@ func (r *replay) start(ctx context.Context, seq uint64) (*version, uint64, error
 	} else if trimmed.Through >= seq {
 		return nil, 0, errAnswered
 	}
-	r.ahead = nil
-	v := &version{broken: noModel(l.model), marks: trimmed.Marks}
+	r.readAhead = nil
+	v := &version{broken: noModel(l.model), watermarks: trimmed.Marks}
 	if trimmed.Snapshot != nil {
 		err = r.restore(ctx, v, trimmed, seq)
 	}
@@ -67,16 +67,16 @@ func (r *replay) start(ctx context.Context, seq uint64) (*version, uint64, error
 }
 
 // read returns some pointers and samples between a version and seq, and the place up to which there are no others.
-func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint64) (entries []*jetstream.RawStreamMsg, clearTo uint64, err error) {
-	l, from, end := r.log, v.clearTo+1, false
-	entries = r.ahead
-	if len(entries) == 0 || from < r.aheadOf || from > entries[0].Sequence {
+func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint64) (entries []*jetstream.RawStreamMsg, scannedTo uint64, err error) {
+	l, from, end := r.log, v.scannedTo+1, false
+	entries = r.readAhead
+	if len(entries) == 0 || from < r.readAheadFrom || from > entries[0].Sequence {
 		if entries, end, err = l.nextMany(ctx, l.input, l.subject("*"), from); err != nil || len(entries) == 0 {
 			return nil, seq - 1, err // trimming always leaves an entry, so none can have been missed
 		}
 		if now, err := l.trimmed(ctx); err != nil {
 			return nil, 0, err
-		} else if now.Through > max(v.clearTo, trimmedAtStart) {
+		} else if now.Through > max(v.scannedTo, trimmedAtStart) {
 			return nil, 0, errTrimmed
 		}
 	}
@@ -84,25 +84,25 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 	for needed < len(entries) && entries[needed].Sequence < seq {
 		needed++
 	}
-	r.ahead, r.aheadOf = entries[needed:], from
+	r.readAhead, r.readAheadFrom = entries[needed:], from
 	if needed > 0 {
-		r.aheadOf = entries[needed-1].Sequence + 1
+		r.readAheadFrom = entries[needed-1].Sequence + 1
 	}
-	if len(r.ahead) > 0 {
-		return entries[:needed], r.ahead[0].Sequence - 1, nil
+	if len(r.readAhead) > 0 {
+		return entries[:needed], r.readAhead[0].Sequence - 1, nil
 	}
-	r.ahead = nil // frees the entries
+	r.readAhead = nil // frees the entries
 	if end {
 		return entries, seq - 1, nil
 	}
-	return entries, r.aheadOf - 1, nil
+	return entries, r.readAheadFrom - 1, nil
 }
 
 // apply returns a new version, on the way to a query.
 func (r *replay) apply(ctx context.Context, from *version, entries []*jetstream.RawStreamMsg, seq, trimmedAtStart uint64) (v *version, err error) {
 	v = new(*from)
 	if len(entries) > 0 {
-		v.marks = from.marks.clone()
+		v.watermarks = from.watermarks.clone()
 	}
 	for _, msg := range entries {
 		if msg.Subject == r.log.subject("model") {
@@ -126,7 +126,7 @@ func (r *replay) push(ctx context.Context, v *version, msg *jetstream.RawStreamM
 	}
 	rows, reason := learnedRows(old.model)
 	if reason == nil && rows != nil {
-		if _, reason = teach(ctx, v, rows); reason == nil {
+		if _, reason = learnRows(ctx, v, rows); reason == nil {
 			v.lastSample = old.lastSample
 		}
 	}
@@ -138,7 +138,7 @@ func (r *replay) push(ctx context.Context, v *version, msg *jetstream.RawStreamM
 
 // install gives a version a pointer's model. It loads nothing if that is discarded before seq.
 func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStreamMsg, seq uint64) (err error) {
-	*v = version{seq: v.seq, time: v.time, clearTo: v.clearTo, marks: v.marks, marksAtPush: v.marks.clone()}
+	*v = version{seq: v.seq, time: v.time, scannedTo: v.scannedTo, watermarks: v.watermarks, watermarksAtPush: v.watermarks.clone()}
 	if v.pointer, v.broken = readPointer(msg); v.broken != nil {
 		return nil //nolint:nilerr // queries fail with that reason until the next push
 	}
@@ -147,7 +147,7 @@ func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStre
 		if at > 0 && at < seq {
 			v.broken, v.replacedAt = errReplaced, at
 		}
-		return v.skipped(), err
+		return v.isReplaced(), err
 	}
 	if skip, err := discarded(); skip || err != nil {
 		return err
@@ -176,7 +176,7 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 	entry, start := sampleEntry{seq: msg.Sequence}, time.Now()
 	from, reason := readOrigin(msg.Header)
 	_, snapshots := v.model.(Recaller)
-	staysInLog := !snapshots && !v.skipped()
+	staysInLog := !snapshots && !v.isReplaced()
 	entry.refused = staysInLog && v.pointer.Window == 0 && v.samples.Bytes > r.log.sampleShare(5)
 	if entry.refused {
 		reason = r.log.samplesFull()
@@ -184,17 +184,17 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 		entry.origin = from
 		v.samples = sampleCount{v.samples.Batches + 1, v.samples.Bytes + storedSize(len(msg.Data))}
 	}
-	if reason == nil && v.marks.admit(from, msg.Sequence) && !v.skipped() {
+	if reason == nil && v.watermarks.admit(from, msg.Sequence) && !v.isReplaced() {
 		var rows *codec.Batch
 		if rows, reason = codec.Decode(msg.Data); reason == nil {
-			entry.rows, reason = teach(ctx, v, rows)
+			entry.rows, reason = learnRows(ctx, v, rows)
 		}
 		if reason == nil {
 			v.lastSample = msg.Sequence
 		}
 		r.learnTime.Add((int64(time.Since(start)) - r.learnTime.Load()) / 32)
 	}
-	if ctx.Err() != nil || msg.Sequence <= r.reported || v.skipped() {
+	if ctx.Err() != nil || msg.Sequence <= r.reported || v.isReplaced() {
 		return ctx.Err()
 	}
 	if reason != nil {
@@ -209,8 +209,8 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 	return nil
 }
 
-// teach gives a version a model that has learned some samples, and returns how many it took.
-func teach(ctx context.Context, v *version, samples *codec.Batch) (rows int, err error) {
+// learnRows replaces a version's model by one that has learned the samples, and returns how many rows it took.
+func learnRows(ctx context.Context, v *version, samples *codec.Batch) (rows int, err error) {
 	if v.broken != nil {
 		return 0, v.broken
 	}
@@ -218,7 +218,7 @@ func teach(ctx context.Context, v *version, samples *codec.Batch) (rows int, err
 	if !ok {
 		return 0, errors.New("this model cannot learn from samples; fit it again with the new rows, and push it")
 	}
-	model, err := guarded(func() (model Model, err error) {
+	model, err := catchPanic(func() (model Model, err error) {
 		model, rows, err = learner.Learn(ctx, samples)
 		return model, err
 	})

@@ -26,13 +26,13 @@ func (p progress) end() uint64 { return p.First + p.Rows }
 // before. If they are not, the input is a new one, such as a log after its rotation.
 const newInputRows = 1024
 
-// rereading is the state of a producer that is given the rows which an earlier one sent.
-type rereading struct {
+// resumeState is the state of a producer while it skips the rows that an earlier one sent.
+type resumeState struct {
 	// held has all rows so far, until newInputRows of them are proved.
 	held []*codec.Batch
-	// again gathers the rows of the last batch, if it is in doubt whether the broker has it.
-	inDoubt bool
-	again   []*codec.Batch
+	// unconfirmed says that the broker may lack the last batch. lastBatch then gathers its rows, to send it again.
+	unconfirmed bool
+	lastBatch   []*codec.Batch
 }
 
 func (p *Producer) progressKey() string {
@@ -54,10 +54,10 @@ func (p *Producer) resume(ctx context.Context) (err error) {
 		p.log.logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
 	}
 	if p.sent.Batch == 0 || discarded {
-		return p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
+		return p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
 	}
-	if inDoubt := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); inDoubt || p.sent.end() > 0 {
-		p.rereading = &rereading{inDoubt: inDoubt}
+	if unconfirmed := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); unconfirmed || p.sent.end() > 0 {
+		p.resumeState = &resumeState{unconfirmed: unconfirmed}
 	}
 	if p.hashes() && p.sent.end() > 0 && p.sent.Last == "" {
 		p.log.logger.Warn("an earlier release sent this source and kept no digest, so its rows are skipped by their number this once", "source", p.source, "rows", p.sent.end())
@@ -73,7 +73,7 @@ func (p *Producer) Sent() uint64 { return p.sent.end() }
 // Skipped returns how many of the rows given to Send an earlier producer had sent.
 func (p *Producer) Skipped() uint64 { return p.skipped }
 
-func (p *Producer) announce(ctx context.Context, next progress) error {
+func (p *Producer) saveProgress(ctx context.Context, next progress) error {
 	if p.config.Source != "" {
 		if _, err := updateState(ctx, p.log, p.progressKey(), func(stored *progress) error {
 			switch {
@@ -81,7 +81,7 @@ func (p *Producer) announce(ctx context.Context, next progress) error {
 				*stored = next
 				return nil
 			case *stored != progress{} && stored.Batch < p.sent.Batch:
-				return p.wentBack()
+				return p.rollbackError()
 			}
 			return fmt.Errorf("another producer is sending source %q, or its job was removed, or the broker's store was restored; run one at a time, and start again", p.source)
 		}); err != nil {
@@ -100,33 +100,33 @@ func (p *Producer) consume(rows *codec.Batch) {
 	}
 }
 
-// skipSent passes over rows for as long as they are those that an earlier producer announced, and
-// repeats its last batch if that is in doubt. It returns the rows that are to be sent.
+// skipSent skips rows while they match those that an earlier producer sent, and repeats
+// its last batch if that is unconfirmed. It returns the rows that are left to send.
 func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Batch, error) {
-	r, end := p.rereading, p.sent.end()
+	r, end := p.resumeState, p.sent.end()
 	if r == nil {
 		return []*codec.Batch{rows}, nil
 	}
 	checked := p.hashes() && p.sent.Last != ""
-	if proved, _ := p.hasher.provedRows(p.sent.inputDigests); checked && proved < newInputRows {
+	if matched, _ := p.hasher.matchingRows(p.sent.inputDigests); checked && matched < newInputRows {
 		r.held = append(r.held, rows)
 	} else {
 		r.held = nil
 	}
 	skipUntil := func(row uint64) {
 		n := int(min(max(row, p.read)-p.read, uint64(rows.Rows())))
-		if r.inDoubt && p.read >= p.sent.First {
-			r.again = append(r.again, rows.Slice(0, n))
+		if r.unconfirmed && p.read >= p.sent.First {
+			r.lastBatch = append(r.lastBatch, rows.Slice(0, n))
 		}
 		p.consume(rows.Slice(0, n))
 		rows, p.skipped = rows.Slice(n, rows.Rows()), p.read
 	}
 	skipUntil(min(p.sent.First, max(end, 1)-1))
 	skipUntil(max(end, 1) - 1)
-	proved, differs := p.hasher.provedRows(p.sent.inputDigests)
+	matched, differs := p.hasher.matchingRows(p.sent.inputDigests)
 	atLast := p.read+1 >= end
 	if checked && (differs || atLast && p.hasher.Last != p.sent.BeforeLast) {
-		return p.startAnew(ctx, proved)
+		return p.handleChangedInput(ctx, matched)
 	} else if !atLast || p.read < end && rows.Rows() == 0 {
 		return nil, nil
 	}
@@ -138,24 +138,24 @@ func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Ba
 	case !differs:
 		skipUntil(end)
 	case end == 1 || p.endsJob():
-		return p.startAnew(ctx, proved)
+		return p.handleChangedInput(ctx, matched)
 	default:
 		p.log.logger.Warn("the last row that was sent has changed, as when it was read while being written; sending it again", "source", p.source, "row", end)
 	}
-	return []*codec.Batch{rows}, p.endRereading(ctx)
+	return []*codec.Batch{rows}, p.finishResume(ctx)
 }
 
-func (p *Producer) endRereading(ctx context.Context) error {
-	r := p.rereading
-	p.rereading = nil
-	if !r.inDoubt || len(r.again) == 0 {
+func (p *Producer) finishResume(ctx context.Context) error {
+	r := p.resumeState
+	p.resumeState = nil
+	if !r.unconfirmed || len(r.lastBatch) == 0 {
 		return nil
 	}
-	whole, err := codec.Concat(r.again...)
+	batch, err := codec.Concat(r.lastBatch...)
 	if err != nil {
 		return err
 	}
-	payload, err := codec.Encode(whole)
+	payload, err := codec.Encode(batch)
 	if err != nil {
 		return err
 	}
@@ -163,22 +163,22 @@ func (p *Producer) endRereading(ctx context.Context) error {
 	return err
 }
 
-// startAnew deals with an input that differs from the one sent before, somewhere after the proved rows.
-func (p *Producer) startAnew(ctx context.Context, proved uint64) ([]*codec.Batch, error) {
-	r := p.rereading
+// handleChangedInput deals with an input that differs from the one sent before, somewhere after the proved rows.
+func (p *Producer) handleChangedInput(ctx context.Context, matched uint64) ([]*codec.Batch, error) {
+	r := p.resumeState
 	switch {
 	case p.endsJob() && p.sent.Done:
 		return nil, p.log.jobEnded(p.config.Job)
 	case p.endsJob():
 		return nil, p.otherInput()
-	case proved >= newInputRows:
+	case matched >= newInputRows:
 		return nil, fmt.Errorf("source %q starts with the %d rows that were sent before, but a later one of those %d has changed; nothing was sent: restore it, or send all of it under another source",
-			p.source, proved, p.sent.end())
+			p.source, matched, p.sent.end())
 	}
 	p.log.logger.Warn("the source does not start with the rows sent before, so it is a new input, and all of it is sent", "source", p.source)
-	if r.inDoubt && p.sent.Rows > 0 {
+	if r.unconfirmed && p.sent.Rows > 0 {
 		p.log.logger.Warn("the last rows of the earlier input may not have reached the broker, if their sender was cut off", "source", p.source, "from_row", p.sent.First+1, "rows", p.sent.Rows)
 	}
-	p.rereading, p.read, p.skipped, p.hasher = nil, 0, 0, newRowHasher()
-	return r.held, p.announce(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
+	p.resumeState, p.read, p.skipped, p.hasher = nil, 0, 0, newRowHasher()
+	return r.held, p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
 }

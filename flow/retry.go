@@ -19,7 +19,7 @@ const (
 	firstTimeout = 2 * time.Second
 	lastTimeout  = time.Minute
 	// A cluster that is electing leaders can deny a stream for a moment.
-	missingPatience = 2 * time.Second
+	missingGrace = 2 * time.Second
 )
 
 // The server's codes that nats.go does not name.
@@ -44,13 +44,13 @@ func errorCode(err error) jetstream.ErrorCode {
 	return 0
 }
 
-// final marks an error that trying again cannot cure.
-type final struct{ error }
+// permanent marks an error that trying again cannot cure.
+type permanent struct{ error }
 
-func (f final) Unwrap() error { return f.error }
+func (f permanent) Unwrap() error { return f.error }
 
-func isFinal(err error) bool {
-	if _, ok := errors.AsType[final](err); ok || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) {
+func isPermanent(err error) bool {
+	if _, ok := errors.AsType[permanent](err); ok || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) {
 		return true
 	}
 	api, ok := errors.AsType[*jetstream.APIError](err)
@@ -85,7 +85,7 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 	var missingSince, failingSince time.Time
 	began := time.Now()
 	timeout, nextNotice := firstTimeout, began.Add(2*time.Second)
-	defer b.link.setFailing(&began, doing, nil)
+	defer b.health.setFailing(&began, doing, nil)
 	for {
 		attempt, cancel := b.withTimeout(ctx, timeout)
 		err := try(attempt)
@@ -93,23 +93,23 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 			timeout = min(2*timeout, lastTimeout)
 		}
 		cancel()
-		b.link.noteStoreFault(err)
+		b.health.noteStoreFault(err)
 		missing := errorCode(err) == jetstream.JSErrCodeStreamNotFound
 		switch {
 		case err == nil:
-			b.link.heard()
+			b.health.noteSuccess()
 			return nil
-		case isFinal(err) && !missing:
+		case isPermanent(err) && !missing:
 			return err
 		case missing:
-			b.link.noteOutage()
+			b.health.noteOutage()
 			if missingSince.IsZero() {
 				missingSince = time.Now()
-			} else if time.Since(missingSince) > missingPatience {
+			} else if time.Since(missingSince) > missingGrace {
 				return fmt.Errorf("%w: it was removed while %s", ErrNoModel, doing)
 			}
 		case isOutage(err):
-			if err = b.explainOutage(err, began); isFinal(err) {
+			if err = b.explainOutage(err, began); isPermanent(err) {
 				return err
 			}
 		case errors.Is(err, context.Canceled):
@@ -120,11 +120,11 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 		}
 		if _, full := errors.AsType[streamFull](err); full || errors.Is(err, ErrNoModel) || errorCode(err) == codeTooManyRequests {
 			failingSince = time.Time{}
-			b.link.setFailing(&began, doing, nil)
+			b.health.setFailing(&began, doing, nil)
 		} else if failingSince.IsZero() {
 			failingSince = time.Now()
 		} else if time.Since(failingSince) > time.Second {
-			b.link.setFailing(&began, doing, err)
+			b.health.setFailing(&began, doing, err)
 		}
 		if ctx.Err() == nil && time.Now().After(nextNotice) {
 			b.logger.Warn("waiting", "while", doing, "reason", setting.WithFlags(err))
@@ -138,14 +138,14 @@ func (b *Bus) retry(ctx context.Context, doing string, try func(context.Context)
 
 // explainOutage tells a JetStream that is starting or cut off, which is worth waiting for, from a server that has none.
 func (b *Bus) explainOutage(err error, began time.Time) error {
-	answered := b.link.noteOutage()
+	answered := b.health.noteOutage()
 	enabled, _ := b.conn.ConnectedServerJetStream()
 	switch {
 	case b.api != jetstream.DefaultAPIPrefix:
 		return fmt.Errorf("no JetStream answers at %s; check the domain's name, and the link to it", b.api)
-	case answered || time.Since(began) < missingPatience || !b.conn.IsConnected():
+	case answered || time.Since(began) < missingGrace || !b.conn.IsConnected():
 	case !enabled || errorCode(err) == jetstream.JSErrCodeJetStreamNotEnabledForAccount:
-		return final{errNoJetStream}
+		return permanent{errNoJetStream}
 	}
 	return fmt.Errorf("JetStream does not answer; it may be starting, or have stopped on a full disk (%w)", err)
 }

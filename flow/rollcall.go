@@ -18,10 +18,10 @@ type WorkerStatus struct {
 	PID  int    `json:"pid"`
 }
 
-// workerReport is a worker's answer to a roll call.
+// workerReport is a worker's reply to a ping.
 type workerReport struct {
 	WorkerStatus
-	// Snapshots is false for the workers of releases that know none.
+	// Snapshots is false for workers of releases from before snapshots.
 	Snapshots bool `json:"snapshots,omitempty"`
 	// Only names the worker's models, unless it serves all.
 	Only []string `json:"only,omitempty"`
@@ -44,11 +44,11 @@ func answered(reports []workerReport, id string) bool {
 	return slices.ContainsFunc(reports, func(r workerReport) bool { return r.ID == id })
 }
 
-func (w *worker) introduce(msg *nats.Msg) {
+func (w *worker) replyToPing(msg *nats.Msg) {
 	host, _ := os.Hostname()
 	report := workerReport{
 		WorkerStatus: WorkerStatus{ID: w.id, Host: host, PID: os.Getpid()},
-		Snapshots:    true, Only: w.config.Models, Declined: map[string]declineReport{}, Problems: w.Stuck(), Store: w.link.recentStoreFault(),
+		Snapshots:    true, Only: w.config.Models, Declined: map[string]declineReport{}, Problems: w.Stuck(), Store: w.health.recentStoreFault(),
 	}
 	w.mu.Lock()
 	for name, m := range w.served {
@@ -66,13 +66,13 @@ func (w *worker) introduce(msg *nats.Msg) {
 
 // Workers returns the workers that answer within a quarter of a second.
 func (b *Bus) Workers(ctx context.Context) ([]WorkerStatus, error) {
-	reports, err := b.rollCall(ctx, rollCallTime)
-	return identities(reports), err
+	reports, err := b.pingWorkers(ctx, pingTimeout)
+	return workerStatuses(reports), err
 }
 
-const rollCallTime = 250 * time.Millisecond
+const pingTimeout = 250 * time.Millisecond
 
-func identities(reports []workerReport) []WorkerStatus {
+func workerStatuses(reports []workerReport) []WorkerStatus {
 	workers := make([]WorkerStatus, len(reports))
 	for i, r := range reports {
 		workers[i] = r.WorkerStatus
@@ -80,7 +80,8 @@ func identities(reports []workerReport) []WorkerStatus {
 	return workers
 }
 
-func (b *Bus) rollCall(ctx context.Context, patience time.Duration) (reports []workerReport, err error) {
+// pingWorkers broadcasts a ping, and gathers the replies until the timeout.
+func (b *Bus) pingWorkers(ctx context.Context, timeout time.Duration) (reports []workerReport, err error) {
 	replies, err := b.conn.SubscribeSync(b.conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -89,7 +90,7 @@ func (b *Bus) rollCall(ctx context.Context, patience time.Duration) (reports []w
 	if err := b.conn.PublishRequest(workersSubject, replies.Subject, nil); err != nil {
 		return nil, err
 	}
-	listening, cancel := context.WithTimeout(ctx, patience)
+	listening, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for {
 		reply, err := replies.NextMsgWithContext(listening)
@@ -104,22 +105,22 @@ func (b *Bus) rollCall(ctx context.Context, patience time.Duration) (reports []w
 	}
 }
 
-// rollCalls is how many calls, half a second apart, a worker must miss to count as
+// pingRounds is how many pings, half a second apart, a worker must miss to count as
 // dead. They span the time that clients take to reconnect after an outage.
-const rollCalls = 6
+const pingRounds = 6
 
-// anyRollCall reports whether the answers to one of several roll calls satisfy found.
-func (w *worker) anyRollCall(ctx context.Context, found func([]workerReport) bool) (bool, error) {
-	for calls := 0; calls < rollCalls; calls++ {
-		reports, err := w.rollCall(ctx, 2*rollCallTime)
+// pingUntil pings up to pingRounds times, and reports whether the replies to one satisfied found.
+func (w *worker) pingUntil(ctx context.Context, found func([]workerReport) bool) (bool, error) {
+	for round := 0; round < pingRounds; round++ {
+		reports, err := w.pingWorkers(ctx, 2*pingTimeout)
 		if ctx.Err() != nil || w.conn.IsClosed() {
 			return false, cmp.Or(err, nats.ErrConnectionClosed)
 		} else if found(reports) {
 			return true, nil
 		}
 		if !answered(reports, w.id) {
-			calls = -1 // a worker that cannot hear itself is in an outage, and starts again
-			_ = sleep(ctx, rollCallTime)
+			round = -1 // without its own reply, this worker is cut off, so the count starts again
+			_ = sleep(ctx, pingTimeout)
 		}
 	}
 	return false, nil

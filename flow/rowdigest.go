@@ -63,8 +63,8 @@ func (h *rowHasher) add(b *codec.Batch) {
 	}
 }
 
-// provedRows returns how many first rows are known to be the same in two inputs, and whether later ones are known to differ.
-func (d inputDigests) provedRows(other inputDigests) (rows uint64, differ bool) {
+// matchingRows returns how many first rows are known to be the same in two inputs, and whether later ones are known to differ.
+func (d inputDigests) matchingRows(other inputDigests) (rows uint64, differ bool) {
 	for at := 0; at+digestLength <= min(len(d.Doublings), len(other.Doublings)); at += digestLength {
 		if d.Doublings[at:][:digestLength] != other.Doublings[at:][:digestLength] {
 			return rows, true

@@ -33,14 +33,14 @@ type servedModel struct {
 	// unreleased counts the bytes of results stored since housekeeping was last woken through wake.
 	unreleased atomic.Int64
 	wake       chan struct{}
-	// declined and problem are for roll calls.
+	// declined and problem go into the replies to pings.
 	declined atomic.Pointer[declinedModel]
 	problem  atomic.Pointer[string]
 
 	readiness sync.Mutex
 	// ready is closed while the worker takes the model's batches. It then also takes asks that others pass on.
-	ready      chan struct{}
-	passedAsks *nats.Subscription
+	ready         chan struct{}
+	forwardedAsks *nats.Subscription
 }
 
 func (w *worker) newServedModel(l *modelLog, cancel context.CancelFunc) *servedModel {
@@ -78,7 +78,7 @@ func (m *servedModel) run(work context.Context) error {
 		})
 	}
 	for keeper := newHousekeeper(m); idle.Err() == nil; {
-		pause, err := keeper.tidy(idle)
+		pause, err := keeper.runOnce(idle)
 		if errors.Is(err, ErrNoModel) || errors.Is(err, nats.ErrConnectionClosed) {
 			fail(err)
 		} else if idle.Err() == nil && !errors.Is(err, errOutage) {
@@ -107,7 +107,7 @@ func (m *servedModel) setProblem(err error) {
 	}
 }
 
-// before is the history's, but takes the worker off a model that it cannot load.
+// before is history.before, but stops taking batches if the worker cannot load the model.
 func (m *servedModel) before(ctx context.Context, seq uint64) (*version, error) {
 	v, err := m.history.before(ctx, seq)
 	if d, ok := errors.AsType[*declinedModel](err); ok {
@@ -124,25 +124,25 @@ func (m *servedModel) before(ctx context.Context, seq uint64) (*version, error) 
 func (m *servedModel) isReady() bool {
 	m.readiness.Lock()
 	defer m.readiness.Unlock()
-	return m.passedAsks != nil
+	return m.forwardedAsks != nil
 }
 
 func (m *servedModel) setReady(ready bool) {
 	m.readiness.Lock()
 	defer m.readiness.Unlock()
 	switch {
-	case ready == (m.passedAsks != nil):
+	case ready == (m.forwardedAsks != nil):
 	case ready:
 		var err error
-		if m.passedAsks, err = m.conn.ChanQueueSubscribe(readySubject(m.log.model), workersConsumer, m.asks); err == nil {
+		if m.forwardedAsks, err = m.conn.ChanQueueSubscribe(readySubject(m.log.model), workersConsumer, m.asks); err == nil {
 			close(m.ready)
 			if m.declined.Load() == nil {
 				m.logger.Info("serving", "model", m.log.model)
 			}
 		}
 	default:
-		_ = m.passedAsks.Unsubscribe() // it fails only on a closed connection
-		m.passedAsks, m.ready = nil, make(chan struct{})
+		_ = m.forwardedAsks.Unsubscribe() // it fails only on a closed connection
+		m.forwardedAsks, m.ready = nil, make(chan struct{})
 	}
 }
 

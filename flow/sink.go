@@ -39,8 +39,8 @@ func readResult(e envelope, payload []byte) Result {
 	}
 	r.Err = errors.New(body.Error)
 	// This reason mentions a setting, which the command line spells as a flag.
-	if prefix, ok := strings.CutSuffix(body.Error, errDeadlyModel.Error()); ok {
-		r.Err = fmt.Errorf("%s%w", prefix, errDeadlyModel)
+	if prefix, ok := strings.CutSuffix(body.Error, errPoisonModel.Error()); ok {
+		r.Err = fmt.Errorf("%s%w", prefix, errPoisonModel)
 	}
 	return r
 }
@@ -78,9 +78,9 @@ type SinkConfig struct {
 
 const (
 	commitInterval = 250 * time.Millisecond
-	// Workers wake a sink. It also looks by itself, for those that do not, and for a call that was lost.
-	longestPoll   = 500 * time.Millisecond
-	checkInterval = 2 * time.Second
+	// Workers notify sinks of results. A sink also polls, since older workers do not, and a notification can be lost.
+	maxPollInterval = 500 * time.Millisecond
+	checkInterval   = 2 * time.Second
 	// stuckFloor is how long results wait for the ack floor before the log is asked instead.
 	stuckFloor = time.Second
 )
@@ -133,7 +133,7 @@ func (b *Bus) Collect(ctx context.Context, config SinkConfig) error {
 	}
 	switch {
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()) && s.dirty && !s.unchecked:
-		// Write is never cut off, so what it has is whole.
+		// A Write is never interrupted, so the output ends with a whole batch and can be saved.
 		return cmp.Or(s.save(), err)
 	case config.Guest && s.config.Dir != "" && config.Job == DefaultJob && errors.Is(err, errGone), config.Guest && s.config.Dir != "" && errors.Is(err, ErrWentBack):
 		return errors.Join(err, os.Remove(filepath.Join(s.config.Dir, checkpointName)))
@@ -142,15 +142,15 @@ func (b *Bus) Collect(ctx context.Context, config SinkConfig) error {
 }
 
 func (s *sink) follow(ctx context.Context) error {
-	calls := make(chan struct{}, 1)
-	subscription, err := s.log.conn.Subscribe(answeredSubject(s.log.model, s.config.Job), func(*nats.Msg) { notify(calls) })
+	wakeUps := make(chan struct{}, 1)
+	subscription, err := s.log.conn.Subscribe(answeredSubject(s.log.model, s.config.Job), func(*nats.Msg) { notify(wakeUps) })
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
 	var wait backoff
-	for called, everCalled := true, false; ; {
-		moved, err := s.step(ctx, called)
+	for notified, everNotified := true, false; ; {
+		moved, err := s.step(ctx, notified)
 		if err != nil {
 			return err
 		} else if s.at.Done {
@@ -161,21 +161,21 @@ func (s *sink) follow(ctx context.Context) error {
 		}
 		if moved {
 			wait = (backoff{})
-			if everCalled && s.spool.empty() {
-				wait.last = longestPoll
+			if everNotified && s.spool.empty() {
+				wait.last = maxPollInterval
 			}
 		}
-		pause := wait.next(longestPoll)
+		pause := wait.next(maxPollInterval)
 		if s.dirty {
 			pause = min(pause, time.Until(s.committed.Add(commitInterval)))
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-calls:
-			called, everCalled = true, true
+		case <-wakeUps:
+			notified, everNotified = true, true
 		case <-time.After(pause):
-			called = false
+			notified = false
 		}
 	}
 }
@@ -188,7 +188,7 @@ func (s *sink) betweenSteps(ctx context.Context, moved bool) error {
 			if err := s.save(); err != nil {
 				return err
 			}
-			s.dirty = true // the broker has yet to hear of it
+			s.dirty = true // the sink's record on the broker is now behind
 		}
 	}
 	switch {
@@ -203,12 +203,12 @@ func (s *sink) betweenSteps(ctx context.Context, moved bool) error {
 }
 
 // step reads the ack floor and then the results to their end, so it has the result of every query up to the floor.
-func (s *sink) step(ctx context.Context, called bool) (moved bool, err error) {
+func (s *sink) step(ctx context.Context, notified bool) (moved bool, err error) {
 	l := s.log
 	if err := s.checkAfterOutage(ctx); err != nil || s.at.Done {
 		return false, err
 	}
-	if !called && s.spool.empty() {
+	if !notified && s.spool.empty() {
 		if results, err := l.info(ctx, l.results, ""); err != nil || results.State.LastSeq == s.scanned {
 			return false, err
 		}
@@ -229,7 +229,7 @@ func (s *sink) step(ctx context.Context, called bool) (moved bool, err error) {
 	}
 	s.unchecked = false
 	if l.epoch() != s.epoch {
-		return true, nil // the floor may be from another life of the store
+		return true, nil // the floor may be from before a restore of the store
 	}
 	for _, query := range ready {
 		if err := ctx.Err(); err != nil {
@@ -243,7 +243,7 @@ func (s *sink) step(ctx context.Context, called bool) (moved bool, err error) {
 		}
 		s.dirty, moved, s.delivered = true, true, time.Now()
 		if s.at.Done {
-			return true, s.refuseRest(ctx)
+			return true, s.reportLateBatches(ctx)
 		}
 	}
 	return moved, nil
@@ -274,7 +274,7 @@ func (s *sink) floor(ctx context.Context) (uint64, error) {
 		switch {
 		case err != nil || waiting == nil || waiting.Sequence > input.State.LastSeq:
 			return input.State.LastSeq, err
-		case s.spool.whole(waiting.Sequence) == nil:
+		case s.spool.completeParts(waiting.Sequence) == nil:
 			return waiting.Sequence - 1, nil
 		}
 		floor = waiting.Sequence
@@ -288,7 +288,7 @@ func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
 	if err != nil {
 		return false, err
 	} else if results.State.LastSeq < s.scanned {
-		l.link.noteOutage()
+		l.health.noteOutage()
 		return false, nil
 	}
 	for s.scanned < results.State.LastSeq {
@@ -298,7 +298,7 @@ func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
 		}
 		for _, msg := range messages {
 			s.unchecked = true
-			if err := s.hold(msg); err != nil {
+			if err := s.addToSpool(msg); err != nil {
 				return false, err
 			}
 			s.at.Cursor, s.at.CursorTime, s.scanned = msg.Sequence, msg.Time.UnixNano(), msg.Sequence
@@ -311,7 +311,7 @@ func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
 	return moved, nil
 }
 
-func (s *sink) hold(msg *jetstream.RawStreamMsg) error {
+func (s *sink) addToSpool(msg *jetstream.RawStreamMsg) error {
 	e, err := readEnvelope(msg.Header)
 	if err != nil {
 		if v := msg.Header.Get(headerVersion); v != "" && v != wireVersion {
@@ -322,7 +322,7 @@ func (s *sink) hold(msg *jetstream.RawStreamMsg) error {
 	}
 	if e.Query <= s.at.Written {
 		if s.at.WrittenTime != 0 && e.queryTime > s.at.WrittenTime {
-			return s.wentBack() // a new query has the place of one that was written
+			return s.rollbackError() // a new query has the place of one that was written
 		}
 		return nil
 	}
@@ -331,7 +331,7 @@ func (s *sink) hold(msg *jetstream.RawStreamMsg) error {
 
 // deliver writes the result of one query, unless it repeats an earlier batch.
 func (s *sink) deliver(query uint64) error {
-	parts := s.spool.whole(query)
+	parts := s.spool.completeParts(query)
 	if parts == nil && query > s.at.LateThrough {
 		return fmt.Errorf("parts of the result of batch %d are missing from the broker; run the job again", query)
 	}
@@ -362,8 +362,8 @@ func (s *sink) deliver(query uint64) error {
 	return nil
 }
 
-// refuseRest lists the batches that came after the job's end.
-func (s *sink) refuseRest(ctx context.Context) error {
+// reportLateBatches lists the batches that came after the job's end.
+func (s *sink) reportLateBatches(ctx context.Context) error {
 	job, err := s.log.job(ctx, s.config.Job)
 	if err != nil {
 		return err
@@ -372,7 +372,7 @@ func (s *sink) refuseRest(ctx context.Context) error {
 	listing, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for _, query := range s.spool.queriesThrough(endOfLog) {
-		if parts := s.spool.whole(query); parts != nil && job.isLate(parts[0].envelope) {
+		if parts := s.spool.completeParts(query); parts != nil && job.isLate(parts[0].envelope) {
 			_ = s.log.listFailure(listing, s.config.Job, query, parts[0].origin, s.log.jobEnded(s.config.Job)) // it is logged in any case
 		}
 		s.spool.drop(query)

@@ -17,8 +17,8 @@ import (
 
 var errNameTaken = errors.New("another sink has that name")
 
-// placeOf says where a checkpoint is, for people and for a sink whose folder was deleted.
-func placeOf(dir string) string {
+// checkpointLocation is a checkpoint's host and path. Errors show it, and a sink whose folder was deleted reclaims its name by it.
+func checkpointLocation(dir string) string {
 	if dir == "" {
 		return ""
 	}
@@ -35,19 +35,19 @@ func (s *sink) recordKey() string {
 }
 
 func (s *sink) record() *sinkRecord {
-	r := &sinkRecord{Holds: s.saved, Done: s.at.Done, Owner: s.at.Owner, Place: placeOf(s.config.Dir), Run: s.run}
+	r := &sinkRecord{Holds: s.saved, Done: s.at.Done, Owner: s.at.Owner, Place: checkpointLocation(s.config.Dir), Run: s.run}
 	if s.config.Guest {
 		r.Guest = s.config.Name
 	}
 	return r
 }
 
-// checkMayTake decides whether a starting sink may replace a record.
-func (s *sink) checkMayTake(r *sinkRecord, resumed bool) error {
+// checkNameFree decides whether a starting sink may replace a record.
+func (s *sink) checkNameFree(r *sinkRecord, resumed bool) error {
 	switch {
 	case r == nil || r.Done || r.Guest != "" || r.Owner == s.at.Owner:
 	case r.Owner == "" && (resumed || s.config.Dir == ""): // the record of an earlier release
-	case r.Owner != "" && (r.Place == "" || r.Place == placeOf(s.config.Dir)): // no other checkpoint counts on it
+	case r.Owner != "" && (r.Place == "" || r.Place == checkpointLocation(s.config.Dir)): // no other checkpoint counts on it
 	default:
 		return s.nameTaken(r)
 	}
@@ -63,7 +63,7 @@ func (s *sink) nameTaken(r *sinkRecord) error {
 // claim registers a starting sink, so that no result it lacks is released.
 func (s *sink) claim(ctx context.Context, resumed bool) error {
 	_, err := updateState(ctx, s.log, s.recordKey(), func(r **sinkRecord) error {
-		if err := s.checkMayTake(*r, resumed); err != nil {
+		if err := s.checkNameFree(*r, resumed); err != nil {
 			return err
 		}
 		*r = s.record()
@@ -90,14 +90,14 @@ func (s *sink) freeOldName(ctx context.Context) error {
 	return err
 }
 
-// checkHolder decides whether a running sink may go on with the record that it finds.
-func (s *sink) checkHolder(ctx context.Context, r *sinkRecord) error {
+// checkStillOwner decides whether a running sink may go on with the record that it finds.
+func (s *sink) checkStillOwner(ctx context.Context, r *sinkRecord) error {
 	switch {
 	case s.config.Guest || r != nil && r.Run == s.run || r == nil && s.at.Done:
 		return nil
 	case r == nil:
 		return cmp.Or(s.checkJob(ctx, endOfLog), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start; if it is started again, results wait for it again", s.config.Name, s.config.Job))
-	case r.Owner == "" || r.Owner == s.at.Owner && r.Place == placeOf(s.config.Dir):
+	case r.Owner == "" || r.Owner == s.at.Owner && r.Place == checkpointLocation(s.config.Dir):
 		return nil // a sink of an earlier release wrote it, or a restored store has that of an earlier start
 	}
 	return s.nameTaken(r)
@@ -109,7 +109,7 @@ func (s *sink) renew(ctx context.Context) error {
 		if err := s.checkAfterOutage(ctx); err != nil {
 			return err
 		}
-		if err := s.checkHolder(ctx, *r); err != nil {
+		if err := s.checkStillOwner(ctx, *r); err != nil {
 			return err
 		}
 		// A guest's record must be written even if nothing has changed.
@@ -123,15 +123,15 @@ func (s *sink) renew(ctx context.Context) error {
 	return err
 }
 
-// checkNothingMissed follows the reading of the results after a sequence. None of them
-// can have been released if the sink's record still stands; otherwise the job's record says.
+// checkNothingMissed makes sure that no result after a sequence was deleted before the sink read it.
+// None can have been while the sink's record stands. Otherwise the job's record tells.
 func (s *sink) checkNothingMissed(ctx context.Context, after uint64) error {
 	s.checked = time.Now()
 	if !s.config.Guest {
 		r, err := readState[*sinkRecord](ctx, s.log, s.recordKey())
 		if err != nil || r != nil && r.Run == s.run {
 			return err
-		} else if err := s.checkHolder(ctx, r); err != nil {
+		} else if err := s.checkStillOwner(ctx, r); err != nil {
 			return err
 		}
 		s.dirty = true // so that the record is ours again
@@ -160,7 +160,7 @@ func (s *sink) jobRemoved() error {
 func (s *sink) resultsGone() error {
 	err := fmt.Errorf("results of job %q that this sink lacks went to another sink and %w", s.config.Job, errGone)
 	if s.config.Job == DefaultJob {
-		err = fmt.Errorf("%w; to go on with those that remain, %s", err, s.startAfresh())
+		err = fmt.Errorf("%w; to go on with those that remain, %s", err, s.restartAdvice())
 	} else {
 		err = setting.WithAdvice(err, "start all sinks before the job, or run it again after `kernflow job rm %s %s`", s.log.model, s.config.Job)
 	}
@@ -172,7 +172,7 @@ func (s *sink) resultsGone() error {
 
 var errGone = errors.New("are gone")
 
-func (s *sink) startAfresh() string {
+func (s *sink) restartAdvice() string {
 	if s.config.Dir == "" || s.config.Guest {
 		return "start it again"
 	}

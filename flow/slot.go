@@ -66,7 +66,7 @@ func (m *servedModel) runSlot(ctx, idle context.Context, ackWait time.Duration) 
 		case err != nil:
 			_ = sleep(ctx, 50*time.Millisecond)
 		case msg != nil:
-			if err := m.take(ctx, msg, p.epoch, ackWait); err != nil {
+			if err := m.handle(ctx, msg, p.epoch, ackWait); err != nil {
 				_ = msg.Nak() // or else its ack wait runs out
 				if _, declined := errors.AsType[*declinedModel](err); !declined {
 					return err
@@ -77,8 +77,8 @@ func (m *servedModel) runSlot(ctx, idle context.Context, ackWait time.Duration) 
 	return nil
 }
 
-// take stores a result for a query, rows or an error, and only then acknowledges it.
-func (m *servedModel) take(ctx context.Context, msg *nats.Msg, epoch uint64, ackWait time.Duration) error {
+// handle stores a result for a query, rows or an error, and only then acknowledges it.
+func (m *servedModel) handle(ctx context.Context, msg *nats.Msg, epoch uint64, ackWait time.Duration) error {
 	meta, err := msg.Metadata()
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (m *servedModel) take(ctx context.Context, msg *nats.Msg, epoch uint64, ack
 	}()
 	q := &query{servedModel: m, job: lastToken(msg.Subject), payload: msg.Data, redelivered: meta.NumDelivered > 1, epoch: epoch}
 	q.envelope = envelope{Stamp: Stamp{Query: meta.Sequence.Stream}, queryTime: meta.Timestamp.UnixNano(), attempt: rand.Text()[:12]}
-	if err = q.settle(ctx, msg.Header); err == nil || errors.Is(err, errAnswered) {
+	if err = q.process(ctx, msg.Header); err == nil || errors.Is(err, errAnswered) {
 		err = q.checkAfterOutage(ctx)
 	}
 	if errors.Is(err, errLeftLog) {

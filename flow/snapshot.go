@@ -24,7 +24,7 @@ type Recaller interface {
 // learnedRows returns nil for a model that has none to give.
 func learnedRows(m Model) (*codec.Batch, error) {
 	if recaller, ok := m.(Recaller); ok {
-		return guarded(recaller.Learned)
+		return catchPanic(recaller.Learned)
 	}
 	return nil, nil
 }
@@ -38,7 +38,7 @@ type sampleCount struct {
 // trimRecord stands in for the samples that have left the log.
 type trimRecord struct {
 	Through uint64
-	Marks   marks
+	Marks   watermarks
 	// Snapshot is nil if no model needs those samples.
 	Snapshot *snapshot
 }
@@ -54,9 +54,9 @@ type snapshot struct {
 }
 
 type storedTrimRecord[N any] struct {
-	Through  N         `json:"through"`
-	Marks    marks     `json:"marks"`
-	Snapshot *snapshot `json:"snapshot,omitempty"`
+	Through  N          `json:"through"`
+	Marks    watermarks `json:"marks"`
+	Snapshot *snapshot  `json:"snapshot,omitempty"`
 }
 
 // MarshalJSON quotes the number if there is a snapshot. Workers from before
@@ -82,7 +82,7 @@ func (l *modelLog) trimmed(ctx context.Context) (trimRecord, error) {
 	return readState[trimRecord](ctx, l, trimKey)
 }
 
-// snapshotName has the snapshot's place in it, so that one which was never finished can be told to be outdated.
+// snapshotName includes the log sequence, by which a sweep recognises an unfinished upload as outdated.
 const snapshotName = "snapshot-%d-%s"
 
 // storeSnapshot records a version, unless another worker has recorded a later one.
@@ -110,7 +110,7 @@ func (l *modelLog) storeSnapshot(ctx context.Context, v *version) (trimRecord, e
 		if l.epoch() != epoch {
 			return errOutage
 		} else if r.Through < v.seq {
-			*r = trimRecord{Through: v.seq, Marks: v.marks, Snapshot: s}
+			*r = trimRecord{Through: v.seq, Marks: v.watermarks, Snapshot: s}
 		}
 		return nil
 	})
@@ -127,7 +127,7 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 		v.model, v.broken = nil, errors.New("the snapshot of the model's samples is missing or damaged; push the model again")
 		return err
 	}
-	v.seq, v.clearTo, v.time = trimmed.Through, trimmed.Through, s.Time
+	v.seq, v.scannedTo, v.time = trimmed.Through, trimmed.Through, s.Time
 	msg, err := l.next(ctx, l.input, l.subject("model"), s.Pointer)
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 	if err != nil {
 		return missing()
 	}
-	if _, err := teach(ctx, v, rows); err != nil && ctx.Err() == nil {
+	if _, err := learnRows(ctx, v, rows); err != nil && ctx.Err() == nil {
 		return &declinedModel{v.pointer.seq, fmt.Errorf("the model does not take its snapshot: %w", err)}
 	}
 	return ctx.Err()

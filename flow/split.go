@@ -6,15 +6,15 @@ import (
 	"github.com/kernflow/kernflow/codec"
 )
 
-// usualMessage keeps memory and latency low where the broker would take more.
-const usualMessage = 1<<20 - headerRoom
+// preferredMessageBytes keeps memory and latency low where the broker would take more.
+const preferredMessageBytes = 1<<20 - headerRoom
 
-// encodeFront encodes as many of the first rows as fit in limit bytes, and returns their number.
-func encodeFront(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
+// encodePrefix encodes as many of the first rows as fit in limit bytes, and returns their number.
+func encodePrefix(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
 	n = rows.Rows()
-	if limit > usualMessage && rows.Size() > usualMessage {
+	if limit > preferredMessageBytes && rows.Size() > preferredMessageBytes {
 		// The schema of a very wide table needs the room.
-		limit = min(limit, max(usualMessage, 8*rows.Slice(0, min(n, 1)).Size()))
+		limit = min(limit, max(preferredMessageBytes, 8*rows.Slice(0, min(n, 1)).Size()))
 	}
 	for front := rows; ; front = rows.Slice(0, n) {
 		size := front.Size()
@@ -37,7 +37,7 @@ func encodeFront(rows *codec.Batch, limit int) (payload []byte, n int, err error
 // encodeParts encodes all rows, as one payload or more.
 func encodeParts(rows *codec.Batch, limit int) (parts [][]byte, err error) {
 	for {
-		payload, n, err := encodeFront(rows, limit)
+		payload, n, err := encodePrefix(rows, limit)
 		if err != nil {
 			return nil, err
 		}

@@ -27,15 +27,15 @@ const (
 // A file is a line of JSON with the headers, and then the payload.
 type spool struct {
 	dir string
-	// unlock is set if the folder outlives the sink.
+	// unlock is nil if dir is a temporary folder.
 	unlock   func()
-	queries  map[uint64][]*heldPart
+	queries  map[uint64][]*resultPart
 	inMemory int
-	// spent files may go once a checkpoint has passed them.
-	spent []string
+	// obsolete files are deleted after the next checkpoint.
+	obsolete []string
 }
 
-type heldPart struct {
+type resultPart struct {
 	envelope
 	seq    uint64
 	data   []byte
@@ -43,7 +43,7 @@ type heldPart struct {
 }
 
 func openSpool(dir string) (s *spool, err error) {
-	s = &spool{dir: dir, queries: map[uint64][]*heldPart{}}
+	s = &spool{dir: dir, queries: map[uint64][]*resultPart{}}
 	if dir != "" {
 		s.unlock, err = durable.LockDir(dir, "sink")
 	}
@@ -75,7 +75,7 @@ func (s *spool) load(cursor, written uint64) error {
 		if seq, err := strconv.ParseUint(name, 10, 64); ours && err == nil && seq <= cursor {
 			seqs = append(seqs, seq)
 		} else if ours {
-			s.spent = append(s.spent, filepath.Join(s.dir, file.Name()))
+			s.obsolete = append(s.obsolete, filepath.Join(s.dir, file.Name()))
 		}
 	}
 	slices.Sort(seqs)
@@ -85,9 +85,9 @@ func (s *spool) load(cursor, written uint64) error {
 			return err
 		}
 		if e.Query <= written {
-			s.spent = append(s.spent, s.path(seq))
+			s.obsolete = append(s.obsolete, s.path(seq))
 		} else {
-			s.queries[e.Query] = append(s.queries[e.Query], &heldPart{envelope: e, seq: seq, onDisk: true})
+			s.queries[e.Query] = append(s.queries[e.Query], &resultPart{envelope: e, seq: seq, onDisk: true})
 		}
 	}
 	return nil
@@ -109,7 +109,7 @@ func (s *spool) readFile(seq uint64) (envelope, []byte, error) {
 }
 
 func (s *spool) add(e envelope, seq uint64, data []byte) error {
-	p := &heldPart{envelope: e, seq: seq, data: data}
+	p := &resultPart{envelope: e, seq: seq, data: data}
 	s.queries[e.Query], s.inMemory = append(s.queries[e.Query], p), s.inMemory+len(data)
 	if s.inMemory > spoolMemory {
 		return s.spill(p)
@@ -117,7 +117,7 @@ func (s *spool) add(e envelope, seq uint64, data []byte) error {
 	return nil
 }
 
-func (s *spool) spill(p *heldPart) (err error) {
+func (s *spool) spill(p *resultPart) (err error) {
 	if s.dir == "" {
 		if s.dir, err = os.MkdirTemp("", "kernflow-spool-"); err != nil {
 			return err
@@ -156,10 +156,10 @@ func (s *spool) queriesThrough(floor uint64) []uint64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.queries)), func(query uint64) bool { return query > floor })
 }
 
-// whole returns the parts of the attempt that was complete first, or nil. A
+// completeParts returns the parts of the attempt that was complete first, or nil. A
 // later attempt may have met a log that was already trimmed.
-func (s *spool) whole(query uint64) []*heldPart {
-	attempts := map[string][]*heldPart{}
+func (s *spool) completeParts(query uint64) []*resultPart {
+	attempts := map[string][]*resultPart{}
 	for _, p := range s.queries[query] {
 		if parts := attempts[p.attempt]; p.part == uint64(len(parts))+1 {
 			attempts[p.attempt] = append(parts, p)
@@ -171,7 +171,7 @@ func (s *spool) whole(query uint64) []*heldPart {
 	return nil
 }
 
-func (s *spool) payload(p *heldPart) ([]byte, error) {
+func (s *spool) payload(p *resultPart) ([]byte, error) {
 	if !p.onDisk {
 		return p.data, nil
 	}
@@ -183,18 +183,18 @@ func (s *spool) drop(query uint64) {
 	for _, p := range s.queries[query] {
 		s.inMemory -= len(p.data)
 		if p.onDisk {
-			s.spent = append(s.spent, s.path(p.seq))
+			s.obsolete = append(s.obsolete, s.path(p.seq))
 		}
 	}
 	delete(s.queries, query)
 }
 
 func (s *spool) sweep() error {
-	for _, path := range s.spent {
+	for _, path := range s.obsolete {
 		if err := os.Remove(path); err != nil {
 			return err
 		}
 	}
-	s.spent = nil
+	s.obsolete = nil
 	return nil
 }

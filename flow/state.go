@@ -106,12 +106,12 @@ func updateState[T any](ctx context.Context, l *modelLog, key string, change fun
 	err = l.retry(ctx, "recording the state of model "+l.model, func(context.Context) error {
 		old, err := readStored[T](ctx, l, key)
 		if err != nil {
-			return final{err}
+			return permanent{err}
 		}
 		record = old.record
 		before, _ := json.Marshal(record)
 		if err := change(&record); err != nil {
-			return final{err}
+			return permanent{err}
 		}
 		after, err := json.Marshal(record)
 		if err != nil || old.revision > 0 && bytes.Equal(before, after) {

@@ -35,8 +35,8 @@ type ModelStatus struct {
 	Failed   int       `json:"failed"`
 	Failures []Failure `json:"failures"`
 
-	// untaken is how long no worker has taken a batch, if some wait.
-	untaken time.Duration
+	// sinceDelivery is how long no worker has taken a batch, if some wait.
+	sinceDelivery time.Duration
 }
 
 // JobStatus is a snapshot of one job.
@@ -83,7 +83,7 @@ func (b *Bus) status(ctx context.Context, details bool) (s Status, err error) {
 	var reports []workerReport
 	var both errgroup.Group
 	both.Go(func() (err error) {
-		reports, err = b.rollCall(ctx, rollCallTime)
+		reports, err = b.pingWorkers(ctx, pingTimeout)
 		return err
 	})
 	s.Models, err = b.models(ctx, details)
@@ -96,7 +96,7 @@ func (b *Bus) status(ctx context.Context, details bool) (s Status, err error) {
 	for _, r := range reports {
 		s.Problems, s.Store = append(s.Problems, r.Problems...), cmp.Or(s.Store, r.Store)
 	}
-	s.Workers, s.Problems = identities(reports), slices.Compact(slices.Sorted(slices.Values(s.Problems)))
+	s.Workers, s.Problems = workerStatuses(reports), slices.Compact(slices.Sorted(slices.Values(s.Problems)))
 	return s, nil
 }
 
@@ -161,8 +161,8 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 		return nil, err
 	}
 	results, err := l.info(ctx, l.results, "")
-	pressed := err == nil && fillOf(results) > releaseFill
-	if details && err == nil || pressed {
+	underPressure := err == nil && fillRatio(results) > releaseFill
+	if details && err == nil || underPressure {
 		results, err = l.info(ctx, l.results, l.subject(">"))
 	}
 	if err != nil {
@@ -184,12 +184,12 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 		if err != nil {
 			return nil, err
 		}
-		m.untaken = nowOf(input).Sub(*cmp.Or(queue.Delivered.Last, &queue.Created))
+		m.sinceDelivery = brokerTime(input).Sub(*cmp.Or(queue.Delivered.Last, &queue.Created))
 	}
 	for subject, n := range results.State.Subjects {
 		jobs.job(lastToken(subject)).Results = n
 	}
-	if err := l.addSinks(ctx, jobs, results, details || pressed); err != nil {
+	if err := l.addSinks(ctx, jobs, results, details || underPressure); err != nil {
 		return nil, err
 	}
 	if err := l.addFailures(ctx, m, jobs, details); err != nil {
@@ -223,14 +223,14 @@ func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstre
 	for _, s := range sinks {
 		job, name := sinkOf(s)
 		status := SinkStatus{Name: name, Done: s.record.Done, Guest: s.record.Guest != ""}
-		if silent := nowOf(results).Sub(s.time); !status.Done && status.Guest && silent > guestLease {
+		if silent := brokerTime(results).Sub(s.time); !status.Done && status.Guest && silent > guestLease {
 			continue
 		} else if !status.Done && silent > stalledAfter && s.record.Holds < results.State.LastSeq {
 			oldest, err := l.next(ctx, l.results, l.subject("results", job), s.record.Holds+1)
 			if err != nil {
 				return err
-			} else if oldest != nil && nowOf(results).Sub(oldest.Time) > stalledAfter {
-				status.Stalled = nowOf(results).Sub(oldest.Time)
+			} else if oldest != nil && brokerTime(results).Sub(oldest.Time) > stalledAfter {
+				status.Stalled = brokerTime(results).Sub(oldest.Time)
 			}
 		}
 		jobs.job(job).Sinks = append(jobs.job(job).Sinks, status)

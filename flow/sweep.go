@@ -19,7 +19,7 @@ const (
 	warnInterval = time.Hour
 )
 
-// sweep does the housekeeping that can wait. None of it reads what has piled up.
+// sweep does the housekeeping that is not urgent. Its cost does not grow with the number of old records.
 func (k *housekeeper) sweep(ctx context.Context) error {
 	l := k.log
 	if err := l.checkWritable(ctx); err != nil {
@@ -46,14 +46,14 @@ func (k *housekeeper) sweep(ctx context.Context) error {
 	return k.logWarnings(ctx)
 }
 
-// checkWritable names a full disk. A server that failed to write a stream leaves
-// publishes unanswered, but gives the cause to a purge, even of nothing.
+// checkWritable detects a full disk. A server that failed to write a stream leaves publishes
+// unanswered, but returns the cause to a purge, even one that matches nothing.
 func (l *modelLog) checkWritable(ctx context.Context) error {
 	ctx, cancel := l.withTimeout(ctx, firstTimeout)
 	defer cancel()
 	for _, stream := range []jetstream.Stream{l.input, l.results, l.state} {
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(l.subject("none"))); errorCode(err) == codeStreamFailed {
-			l.link.noteStoreFault(err)
+			l.health.noteStoreFault(err)
 			return fmt.Errorf("the broker cannot write its store: %w", err)
 		}
 	}
@@ -63,11 +63,11 @@ func (l *modelLog) checkWritable(ctx context.Context) error {
 // sweepAttempts removes the records of batches that have their result, and of models that were replaced.
 func (k *housekeeper) sweepAttempts(ctx context.Context) error {
 	l := k.log
-	v, _ := k.history.newestBefore(k.settled + 1)
+	v, _ := k.history.newestBefore(k.answeredThrough + 1)
 	if v == nil {
 		return nil
 	}
-	for pattern, outdated := range map[string]uint64{"attempts.*": k.settled + 1, "loading.*.*": v.pointer.seq} {
+	for pattern, outdated := range map[string]uint64{"attempts.*": k.answeredThrough + 1, "loading.*.*": v.pointer.seq} {
 		keys, err := l.stateKeys(ctx, pattern)
 		if err != nil {
 			return err
@@ -134,7 +134,7 @@ func (l *modelLog) sweepObjects(ctx context.Context) error {
 		var random string
 		if n, _ := fmt.Sscanf(lastToken(subject), snapshotName, &place, &random); n == 2 && place <= trimmed.Through {
 			err = errors.Join(l.purge(ctx, l.objects, l.objectSubject(lastToken(subject)), endOfLog), l.purge(ctx, l.objects, subject, endOfLog))
-		} else if first, failed := l.next(ctx, l.objects, subject, 1); first != nil && nowOf(objects).Sub(first.Time) > orphanAge {
+		} else if first, failed := l.next(ctx, l.objects, subject, 1); first != nil && brokerTime(objects).Sub(first.Time) > orphanAge {
 			err = l.purge(ctx, l.objects, subject, endOfLog)
 		} else {
 			err = failed

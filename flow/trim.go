@@ -28,7 +28,7 @@ func (k *housekeeper) trim(ctx context.Context, v *version, trimmed trimRecord, 
 			if l.epoch() != epoch {
 				return errOutage
 			} else if r.Through < v.pointer.seq {
-				*r = trimRecord{Through: v.pointer.seq, Marks: v.marksAtPush}
+				*r = trimRecord{Through: v.pointer.seq, Marks: v.watermarksAtPush}
 			}
 			return nil
 		}); err != nil {
@@ -43,10 +43,10 @@ func (k *housekeeper) trim(ctx context.Context, v *version, trimmed trimRecord, 
 	if err != nil {
 		return err
 	}
-	// A worker may have died between recording and removing, so every worker removes.
+	// Every worker purges, because the one that wrote the record may have died before it did.
 	if through := trimmed.Through; through != k.purged {
 		if trimmed.Snapshot != nil {
-			through-- // an entry that stays tells readers to look at the record
+			through-- // a replay checks the trim record only when it finds an entry, so leave one
 		}
 		if err := l.purge(ctx, l.input, l.subject("samples"), through); err != nil {
 			return err
@@ -71,7 +71,7 @@ func (k *housekeeper) snapshotIfDue(ctx context.Context, v *version, trimmed tri
 	carried := v.pointer.SamplesSince > 0 && trimmed.Through < v.pointer.seq
 	due := k.share <= max(float64(since.Batches)/snapshotBatches, float64(since.Bytes)/float64(l.sampleShare(1)),
 		float64(since.Batches*k.history.learnTime.Load())/float64(snapshotReplay))
-	urgent := since.Bytes > l.sampleShare(3) && k.snapshot == nil
+	urgent := since.Bytes > l.sampleShare(3) && k.snapshotErr == nil
 	if trimmed.Through >= v.seq || !carried && !due || !urgent && time.Now().Before(k.snapshotAt) {
 		return trimmed, nil
 	}
@@ -84,11 +84,11 @@ func (k *housekeeper) snapshotIfDue(ctx context.Context, v *version, trimmed tri
 	start := time.Now()
 	stored, err := l.storeSnapshot(ctx, v)
 	// A large model's snapshots take at most a tenth of the time.
-	k.snapshotAt, k.snapshot = time.Now().Add(min(10*time.Since(start), 5*time.Minute)), nil
+	k.snapshotAt, k.snapshotErr = time.Now().Add(min(10*time.Since(start), 5*time.Minute)), nil
 	if errors.Is(err, errOutage) || errors.Is(err, errObjectMissing) || errors.Is(err, ErrNoModel) {
 		return trimmed, errOutage
 	} else if err != nil {
-		k.snapshotAt, k.snapshot = k.snapshotAt.Add(recheckInterval), fmt.Errorf("no snapshot can be stored, so samples will fill the log: %w", err)
+		k.snapshotAt, k.snapshotErr = k.snapshotAt.Add(recheckInterval), fmt.Errorf("no snapshot can be stored, so samples will fill the log: %w", err)
 		return trimmed, nil
 	}
 	return stored, nil
@@ -96,11 +96,11 @@ func (k *housekeeper) snapshotIfDue(ctx context.Context, v *version, trimmed tri
 
 // oldWorkerRuns reports whether a worker runs that cannot read snapshots.
 func (b *Bus) oldWorkerRuns(ctx context.Context) (bool, error) {
-	reports, err := b.rollCall(ctx, rollCallTime)
+	reports, err := b.pingWorkers(ctx, pingTimeout)
 	return slices.ContainsFunc(reports, func(r workerReport) bool { return !r.Snapshots }), err
 }
 
-// dropPointersBefore removes the objects of replaced pointers, and then those.
+// dropPointersBefore deletes the objects of replaced pointers, and then the pointers.
 func (l *modelLog) dropPointersBefore(ctx context.Context, seq uint64) error {
 	pointers, err := l.pointersFrom(ctx, 1)
 	if err != nil {

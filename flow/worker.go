@@ -60,10 +60,10 @@ type worker struct {
 	*Bus
 	config WorkerConfig
 	id     string
-	// stop ends the taking of batches, and work ends their computing.
+	// When stop ends, no more batches are taken. When work ends, those in hand are abandoned.
 	stop, work context.Context
-	// alone is held exclusively for a batch that may kill the process, so that no other is blamed with it.
-	alone sync.RWMutex
+	// computeLock is held exclusively for a batch that may crash the process, so that a crash is not blamed on other batches.
+	computeLock sync.RWMutex
 	// loading is the same for a model.
 	loading sync.RWMutex
 	asks    chan *nats.Msg
@@ -84,7 +84,7 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 			return err
 		}
 	}
-	w := &worker{Bus: b, asks: make(chan *nats.Msg, waitingAsks), config: config, id: rand.Text()[:12], served: map[string]*servedModel{}}
+	w := &worker{Bus: b, asks: make(chan *nats.Msg, maxWaitingAsks), config: config, id: rand.Text()[:12], served: map[string]*servedModel{}}
 	stop, stopNow := context.WithCancel(ctx)
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	w.stop, w.work = stop, work
@@ -97,7 +97,7 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 
 	pushes := make(chan struct{}, 1)
 	for subject, handle := range map[string]nats.MsgHandler{
-		workersSubject:        w.introduce,
+		workersSubject:        w.replyToPing,
 		subject("*", "model"): func(*nats.Msg) { notify(pushes) },
 	} {
 		subscription, err := b.conn.Subscribe(subject, handle)
@@ -170,8 +170,8 @@ func (w *worker) serve(l *modelLog) *servedModel {
 	return served
 }
 
-// guarded turns a model's panic into the failure of one batch.
-func guarded[T any](call func() (T, error)) (result T, err error) {
+// catchPanic turns a model's panic into the failure of one batch.
+func catchPanic[T any](call func() (T, error)) (result T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the model broke down: %v", cause)
@@ -189,7 +189,7 @@ func (w *worker) compute(ctx context.Context, v *version, payload []byte) (*code
 	if err != nil {
 		return nil, err
 	}
-	return guarded(func() (*codec.Batch, error) {
+	return catchPanic(func() (*codec.Batch, error) {
 		results, err := v.model.Answer(ctx, queries)
 		if err == nil && results.Rows() != queries.Rows() {
 			return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows())

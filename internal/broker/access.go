@@ -19,7 +19,7 @@ type listener struct {
 	name, host string
 	on         bool
 	// anonymous says that it needs no login, and certified that it needs a client certificate.
-	anonymous, certified bool
+	anonymous, needsCert bool
 	// forServers says that the clients' login does not apply.
 	forServers bool
 }
@@ -60,7 +60,7 @@ func (c Config) checkAccess(o *server.Options) error {
 		case c.hasLogin() && !l.forServers:
 			return fmt.Errorf("the token or user would not be demanded, because %s lets anyone into the %s listener; "+
 				"remove any no_auth_user or default_sentinel, and if its only account is the system's, add one with users", c.File, l.name)
-		case !c.AllowOpen && !l.certified && !isLoopback(l.host):
+		case !c.AllowOpen && !l.needsCert && !isLoopback(l.host):
 			return fmt.Errorf("the %s listener needs no login and %s is not a loopback address, so %w", l.name, l.host, ErrOpen)
 		}
 	}

@@ -24,12 +24,12 @@ const maxPayload = 16 << 20
 type Broker struct {
 	current currentServer
 	address string
-	// keeper is nil for a private broker, which has no store to look after.
-	keeper  *keeper
-	cleanup func()
+	// watchdog is nil for a private broker, which has no store to look after.
+	watchdog *watchdog
+	cleanup  func()
 }
 
-// instance is one life of the server, which cannot be started twice.
+// instance is one run of the server. A restart needs a new one, because a server cannot be started twice.
 type instance struct {
 	*server.Server
 	options *server.Options
@@ -80,7 +80,7 @@ func Start(c Config) (*Broker, error) {
 	// A restart must find the same place, also if the system chose the port.
 	_, port, _ := net.SplitHostPort(b.address)
 	c.Listen, c.Store = net.JoinHostPort(s.options.Host, port), s.options.StoreDir
-	b.keeper = startKeeper(c, &b.current)
+	b.watchdog = startWatchdog(c, &b.current)
 	return b, nil
 }
 
@@ -134,16 +134,16 @@ func (b *Broker) Address() string { return b.address }
 // Problem says why the broker cannot store, and what to do, or is empty if it can.
 // It is cheap, safe for concurrent use, and up to a second behind.
 func (b *Broker) Problem() string {
-	if b.keeper == nil {
+	if b.watchdog == nil {
 		return ""
 	}
-	return *b.keeper.problem.Load()
+	return *b.watchdog.problem.Load()
 }
 
 // Stop shuts the server down, and gives up its store.
 func (b *Broker) Stop() {
-	if b.keeper != nil {
-		b.keeper.stop()
+	if b.watchdog != nil {
+		b.watchdog.stop()
 	}
 	b.current.Load().stop()
 	b.cleanup()

@@ -9,13 +9,13 @@ import (
 const (
 	// fullBytes is too little for a batch.
 	fullBytes = 1 << 20
-	// roomBytes is enough to be worth a restart.
-	roomBytes = 8 << 20
+	// restartBytes is enough to be worth a restart.
+	restartBytes = 8 << 20
 )
 
 // isWritable tries a write, because free space says nothing of quotas, permissions or a read-only mount.
 func isWritable(dir string) bool {
-	if freeBytes(dir) < roomBytes {
+	if freeBytes(dir) < restartBytes {
 		return false
 	}
 	file, err := os.Create(filepath.Join(dir, ".probe"))

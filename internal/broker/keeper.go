@@ -11,12 +11,12 @@ import (
 const (
 	checkEvery = time.Second
 	// Restarts that do not help come ever more slowly, down to one in this time.
-	longestPause = 5 * time.Minute
+	maxRestartPause = 5 * time.Minute
 )
 
-// keeper watches a standing broker's store. A stream whose write has failed refuses all
-// later ones, so the keeper restarts the server once the store can be written again.
-type keeper struct {
+// watchdog watches a standing broker's store. A stream whose write has failed refuses all
+// later ones, so the watchdog restarts the server once the store can be written again.
+type watchdog struct {
 	config  Config
 	current *currentServer
 	problem atomic.Pointer[string]
@@ -30,8 +30,8 @@ type keeper struct {
 	pause       time.Duration
 }
 
-func startKeeper(c Config, current *currentServer) *keeper {
-	k := &keeper{config: c, current: current}
+func startWatchdog(c Config, current *currentServer) *watchdog {
+	k := &watchdog{config: c, current: current}
 	k.problem.Store(new(""))
 	if s := current.Load(); freeBytes(c.Store) < fullBytes {
 		k.failure = "it started on a full disk"
@@ -49,7 +49,7 @@ func startKeeper(c Config, current *currentServer) *keeper {
 	return k
 }
 
-func (k *keeper) watch(ctx context.Context) {
+func (k *watchdog) watch(ctx context.Context) {
 	for tick := time.Tick(checkEvery); ; {
 		select {
 		case <-ctx.Done():
@@ -76,11 +76,11 @@ func (s *instance) failure() string {
 	return ""
 }
 
-func (k *keeper) report() {
+func (k *watchdog) report() {
 	var problem string
 	switch free := freeBytes(k.config.Store); {
-	case free < fullBytes, free < roomBytes && k.failure != "":
-		problem = fmt.Sprintf("the disk of the broker's store %s is full; free at least %d MiB, and the broker carries on by itself", k.config.Store, roomBytes>>20)
+	case free < fullBytes, free < restartBytes && k.failure != "":
+		problem = fmt.Sprintf("the disk of the broker's store %s is full; free at least %d MiB, and the broker carries on by itself", k.config.Store, restartBytes>>20)
 	case k.failure != "":
 		problem = fmt.Sprintf("the broker cannot write to its store %s (%s); it restarts by itself once the folder can be written", k.config.Store, k.failure)
 	}
@@ -94,11 +94,11 @@ func (k *keeper) report() {
 	}
 }
 
-func (k *keeper) restart() {
-	if time.Since(k.lastRestart) > 2*longestPause {
+func (k *watchdog) restart() {
+	if time.Since(k.lastRestart) > 2*maxRestartPause {
 		k.pause = 0
 	}
-	k.lastRestart, k.pause = time.Now(), min(max(2*k.pause, checkEvery), longestPause)
+	k.lastRestart, k.pause = time.Now(), min(max(2*k.pause, checkEvery), maxRestartPause)
 	k.config.Logger.Warn("restarting the broker", "cause", k.failure)
 	// The old server goes on serving reads if the configuration has been spoilt meanwhile.
 	next, err := k.config.prepare(k.maxStore)

@@ -12,7 +12,7 @@ import (
 type serverLog struct {
 	logger *slog.Logger
 	fatal  atomic.Pointer[string]
-	// writeError is the first that the server will not get over. Only its log tells of all kinds.
+	// writeError is the first write error that needs a restart. The server reports some kinds only in its log.
 	writeError atomic.Pointer[string]
 }
 

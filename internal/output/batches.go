@@ -43,7 +43,7 @@ func (f *Resumable) appendBatch(rows *codec.Batch) error {
 		return err
 	}
 	_, err = f.batches.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(data))), data...))
-	return resumable(err)
+	return withRestartAdvice(err)
 }
 
 // convertBatches writes the collected batches as a table.

@@ -53,7 +53,7 @@ func (j *rowJournal) read() (state textState, recent recentRows, err error) {
 	if err != nil {
 		return state, recent, err
 	}
-	// The rows move up within the same buffer, over records that have been read.
+	// The rows are compacted in place, over records that have been read, to save memory.
 	recent.text = room[:0]
 	for _, data := range files {
 		j.size = 0

@@ -239,7 +239,7 @@ func (f *Resumable) Write(rows *codec.Batch) error {
 	case f.batches != nil:
 		return f.appendBatch(rows)
 	case f.file == nil:
-		return resumable(f.text.Write(rows))
+		return withRestartAdvice(f.text.Write(rows))
 	case !f.hasHeader:
 		header, err := f.header()
 		if err != nil {
@@ -261,7 +261,7 @@ func (f *Resumable) FollowRotation() (rotated bool, err error) {
 	return f.file.follow()
 }
 
-func resumable(err error) error {
+func withRestartAdvice(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -275,7 +275,7 @@ func (f *Resumable) Save() (_ State, err error) {
 		f.state.Bytes = f.state.Text.sizeAt(f.state.Text.End)
 	} else if f.batches != nil {
 		f.state.Bytes, err = f.batches.Seek(0, io.SeekCurrent)
-		err = cmp.Or(err, resumable(f.batches.Sync()))
+		err = cmp.Or(err, withRestartAdvice(f.batches.Sync()))
 	}
 	return f.state, err
 }
@@ -284,7 +284,7 @@ func (f *Resumable) Save() (_ State, err error) {
 func (f *Resumable) Finish(ctx context.Context) error {
 	if f.batches != nil {
 		if err := f.convertBatches(ctx, f.Target); err != nil {
-			return resumable(err)
+			return withRestartAdvice(err)
 		}
 	}
 	if f.file != nil && len(f.file.ahead) > 0 {

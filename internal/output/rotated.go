@@ -63,15 +63,15 @@ func (t *textFile) examine(path, own string, recent recentRows) (rotatedFile, bo
 			return rotatedFile{}, false
 		}
 	}
-	good, more, err := t.compare(text, recent)
-	found := rotatedFile{path, t.positionAt(good), !zipped && !more}
+	matched, more, err := t.compare(text, recent)
+	found := rotatedFile{path, t.positionAt(matched), !zipped && !more}
 	switch {
 	case err != nil:
 		return found, false
 	case more:
 		return found, renamed && found.end > t.Base && found.end >= t.saved
 	case t.rowStart(found.end, recent) == t.Base:
-		// Without a whole row, only its inode or its age speaks for it.
+		// With no whole row to compare, only the inode or the modification time can identify it.
 		return found, renamed && t.Sent == t.Base || copied && info.ModTime().After(t.Began)
 	}
 	return found, true
@@ -106,24 +106,24 @@ func linkTarget(path string) string {
 
 // compare returns how many bytes of text agree with what the file should hold, and whether more follow.
 // It takes on trust the part between the file's start and the recent rows.
-func (t *textFile) compare(text io.Reader, recent recentRows) (good int64, more bool, err error) {
+func (t *textFile) compare(text io.Reader, recent recentRows) (matched int64, more bool, err error) {
 	start := slices.Concat(t.Header, t.Start)
-	if good, more, err = commonPrefix(text, start); err != nil || good < int64(len(start)) {
-		return good, more, err
+	if matched, more, err = commonPrefix(text, start); err != nil || matched < int64(len(start)) {
+		return matched, more, err
 	}
-	skipped, err := skipBytes(text, t.sizeAt(recent.from)-good)
-	good += skipped
-	if err != nil || good < t.sizeAt(recent.from) {
-		return good, false, err
+	skipped, err := skipBytes(text, t.sizeAt(recent.from)-matched)
+	matched += skipped
+	if err != nil || matched < t.sizeAt(recent.from) {
+		return matched, false, err
 	}
-	rest := recent.since(t.positionAt(good))
+	rest := recent.since(t.positionAt(matched))
 	n, more, err := commonPrefix(text, rest)
-	good += n
+	matched += n
 	if err != nil || n < int64(len(rest)) {
-		return good, more, err
+		return matched, more, err
 	}
 	n, err = io.Copy(io.Discard, io.LimitReader(text, 1))
-	return good, n > 0, err
+	return matched, n > 0, err
 }
 
 // commonPrefix reads as much as want holds. It returns the length of their common start, and whether they differ after it.

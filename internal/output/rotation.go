@@ -14,8 +14,8 @@ import (
 	"github.com/kernflow/kernflow/internal/durable"
 )
 
-// reconcile finds out what became of the file, at a start or after a rotation,
-// and leaves one under its name that is up to date.
+// reconcile finds out what happened to the file, at a start or after a rotation, and
+// leaves an up-to-date one at its path.
 func (t *textFile) reconcile() error {
 	_, recent, err := t.journal.read()
 	if err != nil {
@@ -35,6 +35,7 @@ var errFileChanged = errors.New("the file changed while it was read")
 
 func (t *textFile) starting() bool { return t.file == nil }
 
+// awaitCreate gives logrotate a moment to create the new file.
 func (t *textFile) awaitCreate() {
 	for start := time.Now(); !t.starting() && time.Since(start) < t.grace; time.Sleep(time.Millisecond) {
 		if _, err := os.Stat(t.path); err == nil {
@@ -43,11 +44,11 @@ func (t *textFile) awaitCreate() {
 	}
 }
 
-// adoptFile deals with whatever has the file's name.
+// adoptFile resumes, replaces or refuses the file that is now at the path.
 func (t *textFile) adoptFile(recent recentRows) error {
 	info, err := os.Stat(t.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return t.begin(nil, 0, t.End, recent)
+		return t.startNewFile(nil, 0, t.End, recent)
 	} else if err != nil {
 		return err
 	} else if !info.Mode().IsRegular() {
@@ -61,26 +62,26 @@ func (t *textFile) adoptFile(recent recentRows) error {
 	}
 	defer file.Close()
 	size := info.Size()
-	good, _, err := t.compare(file, recent)
-	stray, isStray := t.headerlessRows(file, recent)
+	matched, _, err := t.compare(file, recent)
+	headerless, isHeaderless := t.headerlessRows(file, recent)
 	if now, err := os.Stat(t.path); err != nil || !os.SameFile(now, info) || now.Size() != size {
 		return errFileChanged
 	}
-	hasRows := good > int64(len(t.Header))
+	hasRows := matched > int64(len(t.Header))
 	switch {
 	case err != nil:
 		return err
-	case isStray:
-		return t.begin(info, 0, stray, recent)
-	case good == size && !hasRows:
-		return t.begin(info, size, t.End, recent)
-	case good == size && t.positionAt(size) < recent.from:
+	case isHeaderless:
+		return t.startNewFile(info, 0, headerless, recent)
+	case matched == size && !hasRows:
+		return t.startNewFile(info, size, t.End, recent)
+	case matched == size && t.positionAt(size) < recent.from:
 		return fmt.Errorf("%s is shorter than its checkpoint says, so rows are missing; %s", t.path, t.recoveryAdvice())
-	case good == size:
-		return t.resume(info, good, recent)
+	case matched == size:
+		return t.resume(info, matched, recent)
 	// A power cut can leave anything after the checkpoint, and a backup can copy the file after its folder.
-	case hasRows && t.positionAt(good) >= max(t.saved, recent.from) && t.rowStart(t.positionAt(good), recent) > t.Base && (t.starting() || inodeOf(info) == t.Inode):
-		return t.resume(info, good, recent)
+	case hasRows && t.positionAt(matched) >= max(t.saved, recent.from) && t.rowStart(t.positionAt(matched), recent) > t.Base && (t.starting() || inodeOf(info) == t.Inode):
+		return t.resume(info, matched, recent)
 	}
 	return fmt.Errorf("%s holds something that this sink did not write, and is left as it is; nothing is lost, so move it away and start the sink again", t.path)
 }
@@ -109,41 +110,41 @@ func (t *textFile) headerlessRows(file *os.File, recent recentRows) (from int64,
 }
 
 // resume carries on in a file whose first good bytes are right.
-func (t *textFile) resume(info fs.FileInfo, good int64, recent recentRows) error {
-	if err := t.reopen(info, good); err != nil {
+func (t *textFile) resume(info fs.FileInfo, matched int64, recent recentRows) error {
+	if err := t.reopen(info, matched); err != nil {
 		return err
 	}
 	if len(t.Start) == 0 { // the checkpoint is of an earlier release
-		t.Start = make([]byte, min(startBytes, good-int64(len(t.Header))))
+		t.Start = make([]byte, min(startBytes, matched-int64(len(t.Header))))
 		if _, err := t.file.ReadAt(t.Start, int64(len(t.Header))); err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
 	}
 	t.Inode = inodeOf(t.info)
-	t.Sent = t.rowStart(t.positionAt(good), recent)
+	t.Sent = t.rowStart(t.positionAt(matched), recent)
 	if err := t.journal.addState(t.textState); err != nil {
-		return resumable(err)
+		return withRestartAdvice(err)
 	}
-	return t.send(recent.since(t.positionAt(good)))
+	return t.send(recent.since(t.positionAt(matched)))
 }
 
-// begin starts a new file, with the rows that the rotated one lacks, and at least those from limit.
+// startNewFile starts a new file, with the rows that the rotated one lacks, and at least those from limit.
 // A file that is there already, described by info, keeps its first good bytes.
-func (t *textFile) begin(info fs.FileInfo, good, limit int64, recent recentRows) error {
-	kept, err := t.kept(info, recent)
+func (t *textFile) startNewFile(info fs.FileInfo, matched, limit int64, recent recentRows) error {
+	rotatedEnd, err := t.rotatedEnd(info, recent)
 	if err != nil {
 		return err
 	}
-	if kept < recent.from {
+	if rotatedEnd < recent.from {
 		if t.jobEnds && t.starting() {
 			return fmt.Errorf("%s was rotated, and the rotated file is shorter than the checkpoint says, so rows are missing; %s", t.path, t.recoveryAdvice())
 		}
-		t.log.Error("rows are lost: the rotated file lacks more than the sink remembers", "file", t.path, "bytes", recent.from-kept)
-		t.Lost, kept = t.Lost+recent.from-kept, recent.from
+		t.log.Error("rows are lost: the rotated file lacks more than the sink remembers", "file", t.path, "bytes", recent.from-rotatedEnd)
+		t.Lost, rotatedEnd = t.Lost+recent.from-rotatedEnd, recent.from
 	}
 	if !t.starting() {
 		if err := t.file.Sync(); err != nil {
-			return resumable(err)
+			return withRestartAdvice(err)
 		}
 	}
 	if info == nil {
@@ -152,30 +153,30 @@ func (t *textFile) begin(info fs.FileInfo, good, limit int64, recent recentRows)
 		}
 	}
 	rotated := t.End > t.Base
-	t.Base = t.rowStart(min(kept, limit), recent)
+	t.Base = t.rowStart(min(rotatedEnd, limit), recent)
 	t.Sent, t.Start, t.Began = t.Base, nil, info.ModTime()
 	t.Inode = inodeOf(info)
 	t.noteStart(recent)
 	// The journal must know of a file before rows go into it.
 	if err := t.journal.addState(t.textState); err != nil {
-		return resumable(err)
+		return withRestartAdvice(err)
 	}
 	if rotated {
 		if err := t.journal.file.Sync(); err != nil {
-			return resumable(err)
+			return withRestartAdvice(err)
 		}
 	}
-	if err := t.reopen(info, good); err != nil {
+	if err := t.reopen(info, matched); err != nil {
 		return err
 	}
 	if err := cmp.Or(durable.SyncDir(filepath.Dir(linkTarget(t.path))), durable.SyncDir(t.journal.dir)); err != nil {
 		return err
 	}
-	return t.send(append(bytes.Clone(t.Header[good:]), recent.since(t.Base)...))
+	return t.send(append(bytes.Clone(t.Header[matched:]), recent.since(t.Base)...))
 }
 
-// kept returns the position up to which rows are in the rotated file. info describes its successor, if any.
-func (t *textFile) kept(info fs.FileInfo, recent recentRows) (int64, error) {
+// rotatedEnd returns the position up to which rows are in the rotated file. info describes its successor, if any.
+func (t *textFile) rotatedEnd(info fs.FileInfo, recent recentRows) (int64, error) {
 	if t.End == t.Base {
 		return t.End, nil
 	}
@@ -185,7 +186,7 @@ func (t *textFile) kept(info fs.FileInfo, recent recentRows) (int64, error) {
 		} else if !isDeleted(old) && old.Size() == t.sizeAt(t.End) && !os.SameFile(old, info) {
 			t.log.Info("the file was renamed; starting a new one", "file", t.path)
 			return t.End, nil
-		} else if _, stray := t.headerlessRows(t.file, recent); stray && !os.SameFile(old, info) {
+		} else if _, headerless := t.headerlessRows(t.file, recent); headerless && !os.SameFile(old, info) {
 			_ = t.file.Truncate(0) // at worst they repeat
 		}
 	}
@@ -219,7 +220,7 @@ func (t *textFile) create() (fs.FileInfo, error) {
 	}
 	file, err := os.OpenFile(t.path, os.O_WRONLY|os.O_CREATE, mode)
 	if err != nil {
-		return nil, resumable(err)
+		return nil, withRestartAdvice(err)
 	}
 	defer file.Close()
 	info, err := file.Stat()
@@ -236,7 +237,7 @@ func (t *textFile) reopen(info fs.FileInfo, size int64) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errFileChanged
 	} else if err != nil {
-		return resumable(err)
+		return withRestartAdvice(err)
 	}
 	now, err := file.Stat()
 	if err != nil || !os.SameFile(now, info) || now.Size() != info.Size() {

@@ -58,7 +58,7 @@ type textFile struct {
 
 	file *os.File
 	info fs.FileInfo
-	// ahead are the rows before End that have yet to come again.
+	// ahead are the rows written after the checkpoint, before a restart. Write skips them when they come again.
 	ahead []byte
 	// saved is the position of the last checkpoint.
 	saved int64
@@ -99,7 +99,7 @@ func (t *textFile) open() error {
 		t.journal.mode = info.Mode().Perm() | 0o600
 	}
 	if err := t.journal.open(t.textState); err != nil {
-		return resumable(err)
+		return withRestartAdvice(err)
 	}
 	return t.reconcile()
 }
@@ -122,7 +122,7 @@ func (t *textFile) setHeader(header []byte) error {
 	}
 	t.Header = header
 	if err := t.journal.addState(t.textState); err != nil {
-		return resumable(err)
+		return withRestartAdvice(err)
 	}
 	return t.reconcile()
 }
@@ -145,7 +145,7 @@ func (t *textFile) Write(rows []byte) (int, error) {
 		return n, err
 	}
 	if err := t.journal.add(rowsRecord, rows[n:]); err != nil {
-		return n, resumable(err)
+		return n, withRestartAdvice(err)
 	}
 	t.noteStart(recentRows{t.End, rows[n:]})
 	t.End += int64(len(rows) - n)
@@ -162,11 +162,11 @@ func (t *textFile) Write(rows []byte) (int, error) {
 func (t *textFile) send(text []byte) error {
 	if len(text) > 0 {
 		if _, err := t.appendTo(t.file, text); err != nil {
-			return resumable(err)
+			return withRestartAdvice(err)
 		}
 	}
 	if err := t.journal.add(sentRecord, nil); err != nil {
-		return resumable(err)
+		return withRestartAdvice(err)
 	}
 	if t.inPlace() {
 		t.Sent = t.End
@@ -174,7 +174,7 @@ func (t *textFile) send(text []byte) error {
 	return nil
 }
 
-// inPlace reports whether the open file has its name, and all of its rows.
+// inPlace reports whether the open file is still at its path, with all of its rows.
 func (t *textFile) inPlace() bool {
 	info, err := os.Stat(t.path)
 	return err == nil && os.SameFile(info, t.info) && info.Size() == t.sizeAt(t.End)
@@ -203,7 +203,7 @@ func (t *textFile) dropRowsAhead() error {
 	if err := os.Truncate(t.path, t.checkpointSize()); err != nil {
 		return err
 	}
-	return resumable(t.journal.addState(t.textState))
+	return withRestartAdvice(t.journal.addState(t.textState))
 }
 
 // cutToCheckpoint cuts an unopened file back to the checkpoint, because the rows after it will go to another.
@@ -217,8 +217,8 @@ func (t *textFile) cutToCheckpoint() error {
 		return err
 	}
 	defer file.Close()
-	good, more, err := t.compare(file, recent)
-	if size := t.checkpointSize(); err == nil && good >= size && (size > 0 || !more && len(t.ahead) > 0) {
+	matched, more, err := t.compare(file, recent)
+	if size := t.checkpointSize(); err == nil && matched >= size && (size > 0 || !more && len(t.ahead) > 0) {
 		return os.Truncate(t.path, size)
 	}
 	return err
@@ -238,12 +238,12 @@ func (t *textFile) save() (textState, error) {
 		return textState{}, err
 	}
 	if err := t.file.Sync(); err != nil {
-		return textState{}, resumable(err)
+		return textState{}, withRestartAdvice(err)
 	}
 	// Until this checkpoint is made, the journal must reach back to the last.
 	if t.journal.size >= t.keep && t.saved >= t.journal.from {
 		if err := t.journal.startNewFile(t.textState); err != nil {
-			return textState{}, resumable(err)
+			return textState{}, withRestartAdvice(err)
 		}
 	}
 	state, position := t.textState, t.position()
