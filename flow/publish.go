@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/setting"
 )
 
@@ -110,4 +111,47 @@ func (l *modelLog) explainFull(ctx context.Context) error {
 		return streamFull{setting.WithAdvice(errors.New(cause), "%s", advice)}
 	}
 	return streamFull{fmt.Errorf("the streams of model %q are full; workers or sinks are busy, or none is running", l.model)}
+}
+
+// preferredMessageBytes keeps memory and latency low where the broker would take more.
+const preferredMessageBytes = 1<<20 - headerRoom
+
+// encodePrefix encodes as many of the first rows as fit in limit bytes, and returns their number.
+func encodePrefix(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
+	n = rows.Rows()
+	if limit > preferredMessageBytes && rows.Size() > preferredMessageBytes {
+		// The schema of a very wide table needs the room.
+		limit = min(limit, max(preferredMessageBytes, 8*rows.Slice(0, min(n, 1)).Size()))
+	}
+	for front := rows; ; front = rows.Slice(0, n) {
+		size := front.Size()
+		if size <= limit || n <= 1 {
+			if payload, err = codec.Encode(front); err != nil || len(payload) <= limit {
+				return payload, n, err
+			}
+			size = len(payload)
+		}
+		if n <= 1 {
+			return nil, 0, fmt.Errorf("a single row of %d columns takes %d bytes, and a message holds %d; raise the broker's max_payload or the stream's size",
+				len(rows.Columns()), size, limit)
+		}
+		// Equal shares, so that no sliver is left over.
+		shares := size/limit + 1
+		n = (n + shares - 1) / shares
+	}
+}
+
+// encodeParts encodes all rows, as one payload or more.
+func encodeParts(rows *codec.Batch, limit int) (parts [][]byte, err error) {
+	for {
+		payload, n, err := encodePrefix(rows, limit)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, payload)
+		if n == rows.Rows() {
+			return parts, nil
+		}
+		rows = rows.Slice(n, rows.Rows())
+	}
 }

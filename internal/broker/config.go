@@ -2,10 +2,14 @@ package broker
 
 import (
 	"cmp"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -75,4 +79,72 @@ func (c Config) options() (o *server.Options, err error) {
 		o.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: c.TLSCert, KeyFile: c.TLSKey, CaFile: c.TLSCA, Verify: o.TLSVerify})
 	}
 	return o, err
+}
+
+// ErrOpen refuses to let anyone on the network in.
+var ErrOpen = errors.New("anyone who can reach the address could read and change all models")
+
+// listener is one way into the server.
+type listener struct {
+	name, host string
+	on         bool
+	// anonymous says that it needs no login, and certified that it needs a client certificate.
+	anonymous, needsCert bool
+	// forServers says that the clients' login does not apply.
+	forServers bool
+}
+
+func listeners(o *server.Options) []listener {
+	clients := o.NoAuthUser != "" || o.DefaultSentinel != "" || !hasUsers(o) && o.Username == "" && o.Authorization == ""
+	// A listener with no rules of its own follows the clients'.
+	anonymous := func(noAuthUser string, ownLogin bool) bool { return noAuthUser != "" || clients && !ownLogin }
+	ws, mqtt, leaf := &o.Websocket, &o.MQTT, &o.LeafNode
+	leaves := anonymous("", leaf.Username != "" || leaf.Nkey != "" || len(leaf.Users) > 0)
+	// Leaf nodes may come through the websocket, past its own login.
+	websocket := anonymous(ws.NoAuthUser, ws.Username != "" || ws.Token != "") || leaf.Port != 0 && leaves
+	return []listener{
+		{"client", o.Host, true, clients, verifies(o.TLSConfig) && !o.AllowNonTLS, false},
+		{"leafnodes", leaf.Host, leaf.Port != 0, leaves, verifies(leaf.TLSConfig), false},
+		{"websocket", ws.Host, ws.Port != 0, websocket, verifies(ws.TLSConfig) && !ws.NoTLS, false},
+		{"mqtt", mqtt.Host, mqtt.Port != 0, anonymous(mqtt.NoAuthUser, mqtt.Username != "" || mqtt.Token != ""), verifies(mqtt.TLSConfig), false},
+		{"cluster", o.Cluster.Host, o.Cluster.Port != 0, o.Cluster.Username == "", verifies(o.Cluster.TLSConfig), true},
+		{"gateway", o.Gateway.Host, o.Gateway.Port != 0, o.Gateway.Username == "", verifies(o.Gateway.TLSConfig), true},
+	}
+}
+
+func hasUsers(o *server.Options) bool {
+	return len(o.Users)+len(o.Nkeys)+len(o.TrustedOperators)+len(o.TrustedKeys) > 0
+}
+
+func verifies(c *tls.Config) bool { return c != nil && c.ClientAuth == tls.RequireAndVerifyClientCert }
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+func (c Config) hasLogin() bool { return c.User != "" || c.Token != "" }
+
+// checkAccess refuses a login that would not be demanded, and a way in that is open to the network.
+func (c Config) checkAccess(o *server.Options) error {
+	for _, l := range listeners(o) {
+		switch {
+		case !l.on || !l.anonymous:
+		case c.hasLogin() && !l.forServers:
+			return fmt.Errorf("the token or user would not be demanded, because %s lets anyone into the %s listener; "+
+				"remove any no_auth_user or default_sentinel, and if its only account is the system's, add one with users", c.File, l.name)
+		case !c.AllowOpen && !l.needsCert && !isLoopback(l.host):
+			return fmt.Errorf("the %s listener needs no login and %s is not a loopback address, so %w", l.name, l.host, ErrOpen)
+		}
+	}
+	switch {
+	case !hasUsers(o), o.AuthCallout != nil: // a callout service may accept any login
+	case c.Token != "":
+		return fmt.Errorf("the token would be ignored, because %s has its own users; give one of them instead, or no login", c.File)
+	case c.User != "" && !slices.ContainsFunc(o.Users, c.isUser):
+		return fmt.Errorf("user %q cannot log in with that password, because %s has its own users; give one of them instead, or no login", c.User, c.File)
+	}
+	return nil
+}
+
+// isUser leaves a bcrypt hash for the server to check.
+func (c Config) isUser(u *server.User) bool {
+	return u.Username == c.User && (u.Password == c.Password || strings.HasPrefix(u.Password, "$2"))
 }

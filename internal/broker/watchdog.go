@@ -2,7 +2,10 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -112,4 +115,24 @@ func (k *watchdog) restart() {
 	}
 	k.current.Store(next)
 	k.failure = ""
+}
+
+const (
+	// fullBytes is too little for a batch.
+	fullBytes = 1 << 20
+	// restartBytes is enough to be worth a restart.
+	restartBytes = 8 << 20
+)
+
+// isWritable tries a write, because free space says nothing of quotas, permissions or a read-only mount.
+func isWritable(dir string) bool {
+	if freeBytes(dir) < restartBytes {
+		return false
+	}
+	file, err := os.Create(filepath.Join(dir, ".probe"))
+	if err != nil {
+		return false
+	}
+	_, err = file.Write(make([]byte, fullBytes))
+	return errors.Join(err, file.Sync(), file.Close(), os.Remove(file.Name())) == nil
 }
