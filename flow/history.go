@@ -28,7 +28,7 @@ type version struct {
 	lastSample uint64
 	// samples measures the batches since the pointer.
 	samples sampleCount
-	// watermarksAtPush are the marks as they were at the pointer.
+	// watermarksAtPush are the watermarks as they were at the pointer.
 	watermarks, watermarksAtPush watermarks
 }
 

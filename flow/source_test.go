@@ -9,7 +9,7 @@ import (
 	"github.com/kernflow/kernflow/flow"
 )
 
-// Each life of a source is the last input grown, or a new one of any length, as after a rotation.
+// Each run of a source is the last input grown, or a new one of any length, as after a rotation.
 func TestSourceSkipsOnlyWhatItSentBefore(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {

@@ -44,7 +44,7 @@ func TestBatchThatKeepsKillingWorkersFails(t *testing.T) {
 	}
 	r.wantRows(sink.rows(), []string{"1:a[]", "failed", "2:a[]"})
 	if f := r.status().Failures; len(f) != 1 || !strings.Contains(f[0].Reason, "died") {
-		t.Errorf("status lists %+v, want the deadly batch", f)
+		t.Errorf("status lists %+v, want the poison batch", f)
 	}
 }
 
@@ -65,7 +65,7 @@ func TestOutagesThatRedeliverABatchDoNotFailIt(t *testing.T) {
 		return int(queue.CachedInfo().Delivered.Consumer)
 	}
 
-	// All who hold the batch are cut off until a new worker has it, more often than a deadly batch is tried.
+	// All who hold the batch are cut off until a new worker has it, more often than a poison batch is tried.
 	var holders []*client
 	for range 7 {
 		for _, c := range holders {
