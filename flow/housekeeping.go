@@ -195,7 +195,7 @@ func (k *housekeeper) findAnsweredThrough(ctx context.Context, last, queries uin
 // loadsLazily reports whether the model is large, and nothing has followed its first push.
 func (k *housekeeper) loadsLazily(ctx context.Context, input *jetstream.StreamInfo) (bool, error) {
 	if k.declined.Load() != nil || input.State.LastSeq != 1 {
-		return false, nil
+		return false, nil //nolint:nilerr // a declined model is a state here, not a failure
 	}
 	objects, err := k.log.info(ctx, k.log.objects, "")
 	return err == nil && objects.State.Bytes > eagerBytes, err
