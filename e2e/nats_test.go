@@ -152,7 +152,7 @@ func TestAnOldServerGetsAWarning(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.serve("--workers 0")
-	version := regexp.MustCompile(`^(INFO .*?"version":")[^"]*`)
+	version := regexp.MustCompile(`(?m)^(INFO .*?"version":")[^"]*`) // a second INFO may follow PONG in one read
 	for claimed, old := range map[string]bool{"2.9.25": true, "2.10.0": false, "3.0.0": false} {
 		address := r.proxy(func(data []byte) []byte { return version.ReplaceAll(data, []byte("${1}"+claimed)) })
 		log := r.expect(r.start("kernflow status --server "+address), 0, "").stderr.String()
