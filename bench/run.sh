@@ -8,7 +8,7 @@ cd "$(dirname "$0")"
 peers=${PEERS:-$PWD/.peers}
 if [[ ! -x $peers/bin/Rscript ]]; then
 	micromamba create --quiet --yes --prefix "$peers" --channel conda-forge \
-		python=3.12 numpy scipy scikit-learn statsmodels pandas pyarrow r-base r-locfit
+		python=3.12 numpy scipy scikit-learn statsmodels pandas pyarrow lightgbm r-base r-locfit
 fi
 
 export PYTHONWARNINGS=ignore::FutureWarning

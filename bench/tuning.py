@@ -25,7 +25,7 @@ def beside_a_job(features: int) -> None:
     write_table("queries.arrow", uniform(2, 10_000, features)[0])
     tuned = run(f"fit {FIT} --out m.kfm")
     settings = json.loads(subprocess.check_output(kernflow("model show m.kfm --json")))["settings"]
-    chosen = " ".join(f"--{name} {value}" for name, value in settings.items() if name != "path")
+    chosen = " ".join(f"--{name} {value}" for name, value in settings.items() if name not in ("path", "metric"))
     job = run(f"run {FIT} {chosen} --queries queries.arrow --out out.arrow")
     print(f"tuning, a million rows of {features}: {tuned:.1f} s, {tuned / job:.1f}x a fit and 10,000 queries")
 

@@ -49,6 +49,22 @@ func TestStoredModelsAnswerLikeFreshOnes(t *testing.T) {
 	})
 }
 
+// A fresh fit may choose better, so these models are held to the answers that they gave when they were stored.
+func TestStoredTunedModelsKeepTheirAnswers(t *testing.T) {
+	eachVersion(t, func(r *rig) {
+		files, _ := filepath.Glob(filepath.Join(r.dir, "answered", "*.kfm"))
+		if len(files) == 0 && !strings.HasSuffix(r.Name(), "/v1") {
+			r.Error("no models")
+		}
+		for _, file := range files {
+			name := "answered/" + strings.TrimSuffix(filepath.Base(file), ".kfm")
+			if err := compareTables(r.run("kernflow apply "+name+".kfm --queries answered/queries.csv"), r.read(name+".csv"), 1e-7); err != nil {
+				r.Errorf("%s: %v", name, err)
+			}
+		}
+	})
+}
+
 // message is one NATS message, whose payload is in a file beside the list.
 type message struct {
 	Subject string      `json:"subject"`

@@ -44,10 +44,11 @@ func TestWriteCompatSamples(t *testing.T) {
 		t.Skip("only with -compat")
 	}
 	r := newRig(t)
-	for _, folder := range []string{"models", "wire", "sinks"} {
+	for _, folder := range []string{"models", "answered", "wire", "sinks"} {
 		r.must(os.Mkdir(filepath.Join(r.dir, folder), 0o755))
 	}
 	writeModels(r)
+	writeAnsweredModels(r)
 	writePipeline(r)
 	to := filepath.Join(compatRoot, *newVersion)
 	r.must(os.Mkdir(to, 0o755)) // a released version is never rewritten
@@ -73,6 +74,24 @@ func writeModels(r *rig) {
 		fits += line + "\n"
 	}
 	r.write("models/fits.txt", fits)
+}
+
+func writeAnsweredModels(r *rig) {
+	houses, err := os.ReadFile("../testdata/houses.csv")
+	r.must(err)
+	lines := strings.SplitAfter(string(houses), "\n")
+	r.write("answered/samples.csv", strings.Join(lines[:81], ""))
+	r.write("answered/queries.csv", lines[0]+strings.Join(lines[81:91], "")+"1,1,900,,wood,0\n")
+	for name, fit := range map[string]string{
+		"lwlr": "lwlr --target price --slopes --interval 0.9",
+		"warp": "lwlr --target east --features area,price --slopes",
+		"near": "lwlr --target price --near east,north --slopes",
+		"ols":  "ols --target price --interval 0.9",
+		"kpca": "kpca --components 2",
+	} {
+		r.run("kernflow fit " + fit + " --samples answered/samples.csv --categories auto --impute --out answered/" + name + ".kfm")
+		r.write("answered/"+name+".csv", r.run("kernflow apply answered/"+name+".kfm --queries answered/queries.csv"))
+	}
 }
 
 func (r *rig) writeJSON(name string, value any) {

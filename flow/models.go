@@ -22,6 +22,10 @@ type Description struct {
 	Method string `json:"method,omitempty"`
 	// Features are the columns that queries must have.
 	Features []string `json:"features,omitempty"`
+	// Categories are those of the features that are sent as they are, not as numbers.
+	Categories []string `json:"categories,omitempty"`
+	// Impute says that a sample with gaps in its features is learned.
+	Impute bool `json:"impute,omitempty"`
 	// Target is the further column that samples must have. A model without one takes no samples.
 	Target string `json:"target,omitempty"`
 	// Weight is the column of the samples' weights, if they have one.

@@ -27,7 +27,7 @@ func Load(file []byte) (*Model, error) {
 func (m *Model) Save() ([]byte, error) { return m.fitted.Encode() }
 
 // Features names the columns that queries need.
-func (m *Model) Features() []string { return slices.Clone(m.fitted.Features) }
+func (m *Model) Features() []string { return slices.Clone(m.fitted.Inputs()) }
 
 // Target names the further column that samples need. It is empty for a KPCA.
 func (m *Model) Target() string { return m.fitted.Target }

@@ -6,6 +6,7 @@ import (
 	"github.com/kernflow/kernflow/internal/record"
 	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/lwlr"
 )
 
 // Matrix is a table of numbers stored row by row: element (i, j) is Data[i*Cols+j].
@@ -55,9 +56,14 @@ const (
 	NoSupport
 	// InvalidInput has no answer, because a feature is missing or not finite, or the answer overflows.
 	InvalidInput
+	// Imputed is an answer for which a missing feature was filled in. It and UnseenLevel come only
+	// from models on named columns, where they outrank every other status of an answer.
+	Imputed
+	// UnseenLevel is an answer for a category's level that no sample of the fit had.
+	UnseenLevel
 )
 
-var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input"}
+var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level"}
 
 // String returns the name used in the status column of results.
 func (s Status) String() string {
@@ -126,7 +132,11 @@ func decode[Config interface{ resolved(int) (Config, error) }](stored []byte) (c
 	if arrays, err = record.Decode(stored, &config); err != nil {
 		return config, scaling, nil, err
 	}
-	if scaling, err = data.LoadScaling(arrays); err == nil {
+	scaling, err = data.LoadScaling(arrays)
+	if c, ok := any(config).(LWLRConfig); ok && c.Metric != nil && err == nil {
+		c.Metric.learned, err = lwlr.LoadMetric(arrays, scaling.Features())
+	}
+	if err == nil {
 		config, err = config.resolved(scaling.Features())
 	}
 	return config, scaling, arrays, err

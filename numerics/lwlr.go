@@ -22,6 +22,7 @@ type Weighting string
 const (
 	WeightGaussian     Weighting = "gaussian"     // exp(−u²/2)
 	WeightExponential  Weighting = "exponential"  // exp(−u)
+	WeightSharp        Weighting = "sharp"        // exp(−4u)
 	WeightTricube      Weighting = "tricube"      // (1 − u³)³ for u < 1
 	WeightEpanechnikov Weighting = "epanechnikov" // 1 − u² for u < 1
 )
@@ -59,20 +60,49 @@ type LWLRConfig struct {
 	Robust int `json:"robust,omitempty"`
 	// Exact sums over every sample, where otherwise those that cannot matter are skipped.
 	Exact bool `json:"exact,omitempty"`
+	// Near makes this many leading features the only ones that count in the distance, and leaves them out of the polynomial.
+	// With coordinates, that is geographically weighted regression. Such a model skips no samples.
+	Near int `json:"near,omitempty"`
+	// Clamp answers a far query at the nearest point where no feature is more than a tenth of its range beyond the samples.
+	Clamp bool `json:"clamp,omitempty"`
+	// Noise, if above 0, is the error of a new observation that gives an interval where too few samples are near to tell it.
+	Noise float64 `json:"noise,omitempty"`
+	// Widening is the share by which intervals grow. It is for features that were fitted to the targets, whose residuals are too small.
+	Widening float64 `json:"widening,omitempty"`
+	// Metric, if not nil, replaces the Euclidean distance. TuneLWLR learns one.
+	Metric *Metric `json:"metric,omitempty"`
 }
+
+// Metric is a distance that has been learned from samples, for those features and their Scale.
+// It is stored with a fitted model, but not by encoding/json.
+type Metric struct{ learned lwlr.Metric }
+
+// Importance returns each feature's share of the target's slopes, per standard deviation.
+func (m *Metric) Importance() []float64 { return slices.Clone(m.learned.Importance) }
+
+// Dimensions returns how many are left of the features. A wide table is projected onto few.
+func (m *Metric) Dimensions() int { return m.learned.Axes() }
 
 // Check finds the settings that are wrong whatever the samples, as a fit would. It allows a missing width.
 func (c LWLRConfig) Check() error {
 	const maxRobustRounds = 100 // far more than the weights need to settle
 	switch {
-	case !slices.Contains([]Weighting{"", WeightGaussian, WeightExponential, WeightTricube, WeightEpanechnikov}, c.Kernel):
-		return setting.Invalidf("unknown kernel %q; use gaussian, exponential, tricube or epanechnikov", c.Kernel)
+	case !slices.Contains([]Weighting{"", WeightGaussian, WeightExponential, WeightSharp, WeightTricube, WeightEpanechnikov}, c.Kernel):
+		return setting.Invalidf("unknown kernel %q; use gaussian, exponential, sharp, tricube or epanechnikov", c.Kernel)
 	case !slices.Contains([]Degree{"", Constant, Linear, Quadratic}, c.Degree):
 		return setting.Invalidf("unknown degree %q; use Constant, Linear or Quadratic", c.Degree)
 	case (c.Neighbors != 0 || c.Span != 0) && c.Bandwidth != 0 || c.Neighbors != 0 && c.Span != 0:
 		return setting.Invalidf("more than one of {bandwidth}, {neighbors} and {span} is given; choose one")
 	case c.Robust < 0 || c.Robust > maxRobustRounds:
 		return setting.Invalidf("{robust} is %d; it must be from 0 to %d", c.Robust, maxRobustRounds)
+	case !(c.Noise >= 0) || math.IsInf(c.Noise, 0):
+		return setting.Invalidf("the noise is %v; it must be 0 or more, and finite", c.Noise)
+	case !(c.Widening >= 0) || math.IsInf(c.Widening, 0):
+		return setting.Invalidf("the widening is %v; it must be 0 or more, and finite", c.Widening)
+	case c.Near < 0:
+		return setting.Invalidf("{near} is %d; it cannot be negative", c.Near)
+	case c.Near > 0 && c.Metric != nil:
+		return errNearMetric
 	case c.Neighbors < 0:
 		return setting.Invalidf("{neighbors} is %d; it must be at least 1", c.Neighbors)
 	case !(c.Span >= 0 && c.Span <= 1):
@@ -84,6 +114,8 @@ func (c LWLRConfig) Check() error {
 	}
 	return checkWindow(c.Window)
 }
+
+var errNearMetric = setting.Invalidf("{near} sets the distance, so there is no {metric} to learn; drop one of the two")
 
 // resolved checks the settings and fills in their defaults.
 func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
@@ -97,7 +129,15 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 		return c, errors.New("the fit has no width; give a bandwidth, neighbors or a span, or let TuneLWLR choose")
 	}
 	c.Kernel = cmp.Or(c.Kernel, WeightGaussian)
-	if terms := lwlr.Degree(c.Degree).Terms(features); terms > maxTerms {
+	switch {
+	case c.Near >= features && c.Near > 0:
+		return c, fmt.Errorf("%d of %d features are for the distance, which leaves none to regress on", c.Near, features)
+	case c.Metric != nil && len(c.Metric.learned.Importance) != features:
+		return c, fmt.Errorf("the metric was learned for %d features, and the samples have %d", len(c.Metric.learned.Importance), features)
+	case c.Metric != nil:
+		features = c.Metric.Dimensions()
+	}
+	if terms := lwlr.Degree(c.Degree).Terms(features - c.Near); terms > maxTerms {
 		return c, fmt.Errorf("%d features give %d terms to each local fit, and the limit is %d; use fewer features or a lower degree",
 			features, terms, maxTerms)
 	}
@@ -105,10 +145,16 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 }
 
 func (c LWLRConfig) internal() lwlr.Config {
-	return lwlr.Config{
+	config := lwlr.Config{
 		Scale: data.Scale(c.Scale), Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
-		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Exact: c.Exact,
+		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening,
+		// The bound on skipped samples needs terms that are as near as the samples.
+		Exact: c.Exact || c.Near > 0,
 	}
+	if c.Metric != nil {
+		config.Metric = &c.Metric.learned
+	}
+	return config
 }
 
 // LWLR predicts by fitting a polynomial around each query, to samples weighted by their distance from it.
@@ -180,6 +226,10 @@ type TuneConfig struct {
 	Validation Validation `json:"cv,omitempty"`
 	// KeepRidge leaves the ridge as it is given, and chooses only the width.
 	KeepRidge bool `json:"keep_ridge,omitempty"`
+	// LearnMetric also learns which directions matter.
+	LearnMetric bool `json:"learn_metric,omitempty"`
+	// Slopes avoids a ridge that would shrink them.
+	Slopes bool `json:"for_slopes,omitempty"`
 }
 
 // Check finds a setting that TuneLWLR would refuse.
@@ -201,8 +251,8 @@ type Tuning struct {
 	Serial bool
 }
 
-// TuneLWLR chooses a bandwidth or a number of neighbours, and a ridge, for a config that has no
-// width. A compact kernel gets neighbours, another a bandwidth, and with no kernel both are tried.
+// TuneLWLR chooses a bandwidth or a number of neighbours, and a ridge, for a config that has no width. It also chooses
+// the kernel and the degree if those are empty, and sets Clamp, Noise and Widening. Very many features get a Metric that projects them.
 func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneConfig) (*Tuning, error) {
 	if config.Bandwidth != 0 || config.Neighbors != 0 || config.Span != 0 {
 		return nil, errors.New("tuning chooses the width; leave out the bandwidth, neighbors and span")
@@ -210,16 +260,26 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 	if err := how.Check(); err != nil {
 		return nil, err
 	}
-	config.Bandwidth = 1 // stands in for the choice, so that the other settings can be checked
-	checked, err := config.resolved(samples.X.Cols)
+	if err := config.Check(); err != nil {
+		return nil, err
+	} else if config.Near > 0 && how.LearnMetric {
+		return nil, errNearMetric
+	}
+	// The width and the degree stand in for the choice, so that the other settings can be checked.
+	if _, err := (LWLRConfig{Near: config.Near, Bandwidth: 1, Degree: Constant}).resolved(samples.X.Cols); err != nil {
+		return nil, err
+	}
+	config.Metric = nil
+	options := lwlr.TuneConfig{Forward: how.Validation == Forward, KeepRidge: how.KeepRidge, LearnMetric: how.LearnMetric, Slopes: how.Slopes}
+	t, err := lwlr.Tune(ctx, samples.internal(), config.internal(), options)
 	if err != nil {
 		return nil, err
 	}
-	checked.Kernel = config.Kernel
-	t, err := lwlr.Tune(ctx, samples.internal(), checked.internal(), lwlr.TuneConfig{Forward: how.Validation == Forward, KeepRidge: how.KeepRidge})
-	if err != nil {
-		return nil, err
+	c := t.Config
+	config.Kernel, config.Degree, config.Bandwidth, config.Neighbors, config.Ridge, config.Clamp = Weighting(c.Kernel), Degree(c.Degree), c.Bandwidth, c.Neighbors, c.Ridge, c.Clamp
+	config.Noise, config.Widening = t.RMSE, c.Widening
+	if c.Metric != nil {
+		config.Metric = &Metric{*c.Metric}
 	}
-	config.Kernel, config.Bandwidth, config.Neighbors, config.Ridge = Weighting(t.Config.Kernel), t.Config.Bandwidth, t.Config.Neighbors, t.Config.Ridge
 	return &Tuning{Config: config, RMSE: t.RMSE, OLSRMSE: t.OLSRMSE, Rows: t.Rows, Serial: t.Serial}, nil
 }

@@ -182,12 +182,12 @@ func TestAddRefusesASampleThatOverflowsWhenScaled(t *testing.T) {
 
 func TestTuneLWLRChangesOnlyWhatItChooses(t *testing.T) {
 	samples := uniformSamples(1, 200, 2)
-	got, err := TuneLWLR(t.Context(), samples, LWLRConfig{Kernel: WeightTricube, Ridge: 0.0123, Window: 150}, TuneConfig{Validation: Forward, KeepRidge: true})
+	got, err := TuneLWLR(t.Context(), samples, LWLRConfig{Kernel: WeightTricube, Degree: Linear, Ridge: 0.0123, Window: 150}, TuneConfig{Validation: Forward, KeepRidge: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	// Forward validation holds out the last four of five blocks.
-	want := LWLRConfig{Kernel: WeightTricube, Ridge: 0.0123, Window: 150, Neighbors: max(got.Config.Neighbors, 2)}
+	want := LWLRConfig{Kernel: WeightTricube, Degree: Linear, Ridge: 0.0123, Window: 150, Neighbors: max(got.Config.Neighbors, 2), Clamp: true, Noise: got.RMSE}
 	if got.Config != want || got.Rows != 160 || !(got.RMSE < got.OLSRMSE) {
 		t.Errorf("got %+v", got)
 	}

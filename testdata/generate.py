@@ -48,6 +48,24 @@ def tutorial_rows() -> Rows:
         yield [f"{x:.6f}", f"{y:.6f}"]
 
 
+def house_rows() -> Rows:
+    rng = random.Random(1)
+    premiums = {"oil": 0, "gas": 15, "heat pump": 50}
+    yield ["east", "north", "area", "age", "heating", "price"]
+    for _ in range(300):
+        east, north, area = 10 * rng.random(), 10 * rng.random(), round(rng.lognormvariate(4.7, 0.35))
+        age, heating = rng.randrange(80), rng.choice(list(premiums))
+        price = (2 + 0.2 * east) * area - 0.8 * age + premiums[heating] + rng.gauss(0, 15)
+        yield [
+            f"{east:.2f}",
+            f"{north:.2f}",
+            str(area),
+            "" if rng.random() < 0.05 else str(age),
+            heating,
+            f"{price:.0f}",
+        ]
+
+
 def write(name: str, rows: Iterable[Sequence[str]]) -> None:
     with Path(__file__).with_name(name).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
@@ -57,3 +75,4 @@ if __name__ == "__main__":
     write("co2.csv", co2_rows())
     write("wine.csv", wine_rows())
     write("tutorial.csv", tutorial_rows())
+    write("houses.csv", house_rows())

@@ -9,16 +9,13 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
-	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/audit"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/input"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -79,23 +76,31 @@ func (t *timeline) replay(ctx context.Context, config Config, to feedback.Report
 		return nil, errors.New("no replayed row has a target to compare with")
 	}
 	// Check all rows together first, so that the error for a negative weight has the right row number.
-	if _, err := t.samples(len(t.targets)); err != nil {
+	all, err := t.samples(len(t.targets))
+	if err != nil {
 		return nil, err
 	}
+	// The fits would see only the history, and in other units.
+	audit.Samples(t.spec, all, to)
+	c.Audited = true
 	if c.OLS.Scale != numerics.ScaleNone {
 		if err := t.standardise(); err != nil {
 			return nil, err
 		}
 	}
 	c.LWLR.Scale, c.OLS.Scale = numerics.ScaleNone, numerics.ScaleNone
-	start, err := t.samples(t.history - config.Delay + 1)
-	if err != nil {
-		return nil, err
-	} else if start.X.Rows < 2 {
-		return nil, fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", config.Delay, start.X.Rows)
-	}
 	for _, name := range slices.Compact([]string{c.Method, model.OLS}) {
 		c.Method = name
+		if name == model.OLS {
+			c.Near = nil
+		}
+		t.spec = c.Spec
+		start, err := t.samples(t.history - config.Delay + 1)
+		if err != nil {
+			return nil, err
+		} else if start.X.Rows < 2 {
+			return nil, fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", config.Delay, start.X.Rows)
+		}
 		fitted, err := fit.Fit(ctx, c, start, to)
 		if err != nil {
 			return nil, err
@@ -170,61 +175,4 @@ func Errors(predicted, actual []float64) (rows int, rmse, mae float64) {
 		}
 	}
 	return rows, math.Sqrt(squares / float64(rows)), sizes / float64(rows)
-}
-
-// timeline is the history and then the rows to replay. It keeps incomplete rows, as they count towards the delay.
-type timeline struct {
-	spec    model.Spec
-	rows    *codec.Batch
-	targets []float64
-	// history is how many of the rows are the past.
-	history int
-}
-
-func readTimeline(ctx context.Context, spec *model.Spec, history, later input.Source, to feedback.Reporter) (t *timeline, err error) {
-	t = &timeline{}
-	var batches []*codec.Batch
-	for _, source := range []input.Source{history, later} {
-		t.history = len(t.targets)
-		if err := source.EachSampleBatch(ctx, spec, to, func(_ *table.Reader, batch *codec.Batch) error {
-			batches = append(batches, batch)
-			t.targets = append(t.targets, column.Rows{Batch: batch, Fields: column.Fields{{Name: spec.Target, Role: column.Target}}}.Floats(column.Target)...)
-			return nil
-		}); err != nil {
-			return nil, err
-		}
-	}
-	t.spec = *spec
-	t.rows, err = codec.Concat(batches...)
-	return t, err
-}
-
-// samples returns the complete ones among the first n rows.
-func (t *timeline) samples(n int) (*model.SampleSet, error) {
-	set := model.NewSampleSet(t.spec)
-	return set, set.Add(t.rows.Slice(0, max(n, 0)))
-}
-
-// standardise scales the features as a fit on the whole history would, though its last labels have not arrived.
-func (t *timeline) standardise() error {
-	history, err := t.samples(t.history)
-	if err != nil || history.X.Rows == 0 {
-		return err
-	}
-	x, err := column.Gather(t.rows, t.spec.Features)
-	if err != nil {
-		return err
-	}
-	offsets := make([]float64, history.X.Rows)
-	for j, first := range history.X.Row(0) {
-		for i := range offsets {
-			offsets[i] = history.X.Row(i)[j] - first
-		}
-		deviation := cmp.Or(stat.StdDev(offsets, nil), 1)
-		for i := range x.Rows {
-			x.Row(i)[j] = (x.Row(i)[j] - first) / deviation
-		}
-	}
-	t.rows, err = codec.NewBatch(append(column.Without(t.rows, t.spec.Features), column.Split(x, t.spec.Features)...)...)
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kernflow/kernflow/internal/alike"
 	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/record"
 	"github.com/kernflow/kernflow/internal/setting"
@@ -119,7 +120,7 @@ func (m *Model) standardise() {
 		column := m.points.column(j)
 		mean, variance := moments(column)
 		scale := 1.0
-		if variance > 0 {
+		if variance > 0 && !alike.Constant(column) {
 			scale = 1 / math.Sqrt(variance)
 		}
 		vec.SubScalar(column, column, mean)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/kernflow/kernflow/internal/input"
+	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/table"
 )
 
@@ -33,9 +34,11 @@ func (f readFlags) source(path string) input.Source {
 
 // sampleFlags say what to learn from, for every method.
 type sampleFlags struct {
-	Samples  string   `required:"" placeholder:"FILE" help:"Table to learn from; - is standard input."`
-	Features []string `placeholder:"A,B" help:"Feature columns; a backslash keeps a comma in a name. Default: every numeric column but the target, weight, label and id."`
-	Scale    string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
+	Samples    string   `required:"" placeholder:"FILE" help:"Table to learn from; - is standard input."`
+	Features   []string `placeholder:"A,B" help:"Feature columns; a backslash keeps a comma in a name. Default: every numeric column but the target, weight, label and id."`
+	Categories []string `placeholder:"A,B|auto" help:"Features whose values are levels, not amounts; auto is each text column with few. A text column in --features is one too."`
+	Impute     bool     `help:"Learn from rows with gaps in their features, and answer them. A gap gets the samples' median."`
+	Scale      string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
 	readFlags
 	CLS string `name:"cls" placeholder:"FILE" help:"CLS file for GCT or transposed samples; its classes become the column label. Default for GCT: one of the same name."`
 }
@@ -46,4 +49,8 @@ func (f sampleFlags) source(path string) input.Source {
 		source.Options.Classes = f.CLS
 	}
 	return source
+}
+
+func (f sampleFlags) spec(method string) model.Spec {
+	return model.Spec{Method: method, Features: f.Features, Categories: f.Categories, Impute: f.Impute}
 }

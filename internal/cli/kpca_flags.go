@@ -40,13 +40,14 @@ type kernelFlags struct {
 
 func (f kpcaFlags) training() (pipeline.Training, error) {
 	t := pipeline.Training{Samples: f.source(f.Samples), Calibration: f.source(f.Calibrate), Config: fit.Config{
-		Spec: model.Spec{Method: model.KPCA, Features: f.Features, Label: f.Label, Keep: f.keep()},
+		Spec: f.spec(model.KPCA),
 		KPCA: numerics.KPCAConfig{
 			Scale: numerics.Scale(f.Scale), Kernel: numerics.Kernel(f.Kernel), Gamma: f.Gamma, Power: f.Power, Degree: f.Degree, Coef0: f.Coef0,
 			Components: f.Components, Variance: f.Variance, Landmarks: f.Landmarks, Monitor: f.Monitor, Confidence: f.Confidence,
 		},
 		Classifier: f.configFor(f.Classifier),
 	}}
+	t.Label, t.Keep = f.Label, f.keep()
 	return t, cmp.Or(t.Check(), f.checkUsedBy(f.Classifier))
 }
 

@@ -18,8 +18,10 @@ type targetFlags struct {
 }
 
 func (f targetFlags) training(method string) pipeline.Training {
+	spec := f.spec(method)
+	spec.Target, spec.Weight, spec.Interval = f.Target, f.Weight, f.Interval
 	return pipeline.Training{Samples: f.source(f.Samples), Config: fit.Config{
-		Spec: model.Spec{Method: method, Features: f.Features, Target: f.Target, Weight: f.Weight, Interval: f.Interval},
+		Spec: spec,
 		OLS:  numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: f.Window},
 	}}
 }
@@ -42,8 +44,10 @@ type localFlags struct {
 	Neighbors int      `nonzero:"" xor:"width" placeholder:"K" help:"Instead let the width reach each query's K-th nearest sample."`
 	Span      float64  `nonzero:"" xor:"width" placeholder:"F" help:"Instead let K be this share of the samples, as in R's loess."`
 	CV        string   `xor:"width" name:"cv" placeholder:"loo|time" help:"Choose the width and ridge by leaving out one sample at a time (loo, default), or by predicting later samples from earlier ones (time)."`
-	Kernel    string   `enum:",gaussian,exponential,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian, exponential, tricube or epanechnikov. Default: tricube with neighbours or a span, else gaussian."`
-	Degree    int      `enum:"0,1,2" default:"1" placeholder:"0|1|2" help:"Degree of the local polynomial (default 1)."`
+	Kernel    string   `enum:",gaussian,exponential,sharp,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian, exponential, sharp, tricube or epanechnikov. Default: tricube with neighbours or a span, gaussian with a bandwidth, else chosen with the width."`
+	Degree    *int     `enum:"0,1,2" placeholder:"0|1|2" help:"Degree of the local polynomial. Default: 1 with a given width, else 1 or 2."`
+	Metric    string   `enum:",none,learn" default:"" placeholder:"none|learn" help:"Learn which features and directions matter to the distance. Default: learn, unless a width or --near is given."`
+	Near      []string `placeholder:"A,B" help:"Measure distance in these columns only, such as coordinates, and regress on the features."`
 	Ridge     *float64 `placeholder:"R" help:"Penalty on the squared slopes. Default: 0 with a given width, else chosen with it."`
 	Exact     bool     `help:"Sum over every sample. By default those that cannot move an answer by 1e-8 of the target's deviation are skipped."`
 }
@@ -52,8 +56,12 @@ type localFlags struct {
 func (f localFlags) apply(c *fit.Config) {
 	c.Tune = numerics.TuneConfig{Validation: numerics.Validation(f.CV), KeepRidge: f.Ridge != nil}
 	c.LWLR = numerics.LWLRConfig{
-		Scale: c.OLS.Scale, Window: c.OLS.Window, Kernel: numerics.Weighting(f.Kernel), Degree: estimator.Degrees[f.Degree],
+		Scale: c.OLS.Scale, Window: c.OLS.Window, Kernel: numerics.Weighting(f.Kernel),
 		Bandwidth: f.Bandwidth, Neighbors: f.Neighbors, Span: f.Span, Exact: f.Exact,
+	}
+	c.Metric, c.Near = f.Metric, f.Near
+	if f.Degree != nil {
+		c.LWLR.Degree = estimator.Degrees[*f.Degree]
 	}
 	if f.Ridge != nil {
 		c.LWLR.Ridge = *f.Ridge

@@ -88,5 +88,6 @@ func (f jobFlags) run(e *env, start func(pipeline.Job) (*pipeline.Outcome, error
 	summary := newGrid(e.stderr)
 	summary.fit(outcome.Fit)
 	summary.tally(outcome.Tally, outcome.Took)
+	summary.accuracy(outcome)
 	return summary.Flush()
 }

@@ -47,6 +47,13 @@ func printDetails(g grid, r model.Report) {
 	if r.Keep != "" {
 		g.row("keep", r.Keep)
 	}
+	if len(r.Importance) > 0 {
+		g.row()
+		g.row("FEATURE", "IMPORTANCE")
+		for _, feature := range r.Importance {
+			g.row(feature.Name, fmt.Sprintf("%.1f%%", 100*feature.Share))
+		}
+	}
 	if len(r.Coefficients) > 0 {
 		g.row("fit", fmt.Sprintf("R squared %s, residual deviation %s on %s of freedom",
 			figure(r.Residuals.RSquared), figure(r.Residuals.Deviation), words.Plural(max(r.Residuals.Freedom, 0), "degree")))

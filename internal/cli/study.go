@@ -7,6 +7,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/kernflow/kernflow/internal/audit"
+	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/plot"
 	"github.com/kernflow/kernflow/internal/setting"
@@ -59,6 +61,10 @@ func (c *studyCmd) config() (study.Config, error) {
 
 type studyReport struct {
 	*study.Report
+	// FeatureNames are the table's columns, so a category is one name however many features it gives.
+	FeatureNames []string `json:"features"`
+	Categories   []string `json:"categories,omitempty"`
+	LeftOut      []string `json:"left_out,omitempty"`
 	// Command fits the best model that has a kernel.
 	Command string `json:"command,omitempty"`
 }
@@ -74,11 +80,19 @@ func (c *studyCmd) Run(e *env) error {
 	}
 	defer picture.Discard()
 	source := c.source(c.Samples)
-	samples, err := source.ReadSamples(e.ctx, &model.Spec{Features: c.Features, Label: c.Label}, e.Reporter)
+	spec := c.spec(model.KPCA)
+	spec.Label = c.Label
+	samples, err := source.ReadSamples(e.ctx, &spec, e.Reporter)
 	if err != nil {
 		return err
 	}
-	var report studyReport
+	audit.Samples(spec, samples, e.Reporter)
+	encoding, err := fit.Encoding(spec, samples.Stream)
+	if err != nil {
+		return err
+	}
+	samples = samples.Encoded(spec, encoding)
+	report := studyReport{FeatureNames: spec.Features, Categories: spec.Categories, LeftOut: spec.LeftOut}
 	if report.Report, err = study.Compare(e.ctx, samples, c.Label, config, e.Reporter); err != nil {
 		return fmt.Errorf("%s: %w", source.Name(), err)
 	}
@@ -102,6 +116,7 @@ func chosenBy(r study.Result) kernelFlags {
 func (r studyReport) print(g grid) {
 	g.row(fmt.Sprintf("%s of %s in %d classes (the largest is %.1f%%); %d x %d folds, protocol %s",
 		words.Plural(r.Rows, "row"), words.Plural(r.Features, "feature"), len(r.Classes), r.LargestShare(), r.Repeats, r.Folds, r.Protocol))
+	g.columns(model.Spec{Features: r.FeatureNames, Categories: r.Categories, LeftOut: r.LeftOut})
 	g.row()
 	g.row("KERNEL", "CLASSIFIER", "ACCURACY", "SD", "SETTINGS")
 	for _, result := range r.Results {

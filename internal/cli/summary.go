@@ -3,11 +3,14 @@ package cli
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/pipeline"
 	"github.com/kernflow/kernflow/internal/score"
 	"github.com/kernflow/kernflow/internal/words"
 	"github.com/kernflow/kernflow/numerics"
@@ -24,8 +27,18 @@ func (g grid) fit(f *fit.Result) {
 	if f.Dropped > 0 {
 		title += fmt.Sprintf(" (%s dropped for a missing value)", words.Plural(f.Dropped, "row"))
 	}
+	if f.Imputed > 0 {
+		title += fmt.Sprintf(" (%s with gaps filled)", words.Count(f.Imputed))
+	}
 	g.row("model", title)
-	g.row("features", words.SomeOf(r.Features))
+	g.columns(r.Spec)
+	if len(r.Importance) > 0 {
+		var ranked []string
+		for _, feature := range r.Importance {
+			ranked = append(ranked, fmt.Sprintf("%s %.0f%%", feature.Name, 100*feature.Share))
+		}
+		g.row("importance", words.SomeOf(ranked))
+	}
 	g.row("settings", settingsText(r))
 	if f.Tuning != nil {
 		g.row("tuning", tuningText(f))
@@ -38,6 +51,22 @@ func (g grid) fit(f *fit.Result) {
 	}
 }
 
+// columns adds the lines that say which columns a model uses, and which it could.
+func (g grid) columns(spec model.Spec) {
+	g.row("features", words.SomeOf(spec.Features))
+	if len(spec.Categories) > 0 {
+		g.row("categories", words.SomeOf(spec.Categories))
+	}
+	if len(spec.Near) > 0 {
+		g.row("near", words.SomeOf(spec.Near))
+	}
+	if len(spec.LeftOut) > 0 && len(spec.Categories) > 0 {
+		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); to use one, name it in --categories")
+	} else if len(spec.LeftOut) > 0 {
+		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); to use them, give --categories auto, or name them there")
+	}
+}
+
 func settingsText(r model.Report) string {
 	var parts []string
 	for _, s := range r.Settings {
@@ -45,6 +74,9 @@ func settingsText(r model.Report) string {
 			s.Value = fmt.Sprintf("%.6g", number)
 		}
 		parts = append(parts, fmt.Sprint(s.Name, " ", s.Value))
+	}
+	if r.Impute {
+		parts = append(parts, "impute")
 	}
 	if r.Weight != "" {
 		parts = append(parts, "weight "+r.Weight)
@@ -83,14 +115,36 @@ func (g grid) tally(t score.Tally, took time.Duration) {
 	} else if a.Rows > 0 {
 		g.row("alarms", "none")
 	}
+}
+
+// accuracy adds the lines that compare results with their targets or labels.
+func (g grid) accuracy(o *pipeline.Outcome) {
+	t, caveat := o.Tally, ""
+	if o.InSample {
+		caveat = "; in-sample, so new rows will do worse"
+	}
 	if t.Labelled > 0 {
-		g.row("accuracy", fmt.Sprintf("%.1f%% on %s with a label", 100*float64(t.Right)/float64(t.Labelled), words.Plural(t.Labelled, "row")))
+		g.row("accuracy", fmt.Sprintf("%.1f%% on %s with a label%s", 100*float64(t.Right)/float64(t.Labelled), words.Plural(t.Labelled, "row"), caveat))
 	}
 	if a := t.Regression; a.Rows > 0 {
-		text = fmt.Sprintf("RMSE %.6g", a.RMSE())
+		text := fmt.Sprintf("RMSE %.6g", a.RMSE())
 		if !math.IsNaN(a.Correlation()) {
 			text += fmt.Sprintf(", correlation %.6f", a.Correlation())
 		}
-		g.row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target")
+		g.row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target"+caveat)
+	}
+	var parts []string
+	if c := t.Intervals; c.Judged > 0 {
+		parts = append(parts, fmt.Sprintf("%.1f%% of %s inside", 100*float64(c.Inside)/float64(c.Judged), words.Plural(c.Judged, "target")))
+	}
+	if c := t.Intervals; c.Null > 0 {
+		parts = append(parts, fmt.Sprintf("null on %s, which too few samples support", words.Plural(c.Null, "row")))
+	}
+	if parts != nil {
+		g.row("intervals", strings.Join(parts, "; "))
+	}
+	hasRidge := slices.ContainsFunc(o.Fit.Report().Settings, func(s estimator.Setting) bool { return s.Name == "ridge" && s.Value != 0.0 })
+	if hasRidge && 2*t.Statuses[numerics.RankDeficient] > t.Rows {
+		g.row("note", "rank_deficient says that the samples alone do not fix every slope, as when features repeat each other; the ridge does, so these answers are sound")
 	}
 }

@@ -179,7 +179,12 @@ func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
 	if err != nil {
 		return numerics.Matrix{}, err
 	}
-	m := numerics.Matrix{Rows: b.Rows(), Cols: len(names), Data: make([]float64, b.Rows()*len(names))}
+	return ToRows(columns, b.Rows()), nil
+}
+
+// ToRows copies columns into a matrix.
+func ToRows(columns [][]float64, rows int) numerics.Matrix {
+	m := numerics.Matrix{Rows: rows, Cols: len(columns), Data: make([]float64, rows*len(columns))}
 	// Runs of rows keep the writes in cache.
 	for from := 0; from < m.Rows; from += 64 {
 		for j, column := range columns {
@@ -188,7 +193,7 @@ func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
 			}
 		}
 	}
-	return m, nil
+	return m
 }
 
 // Split is the reverse of Gather.

@@ -54,6 +54,7 @@ type Report struct {
 	Window       int              `json:"window,omitempty"`
 	Settings     Settings         `json:"settings"`
 	Results      []string         `json:"results"`
+	Importance   []Importance     `json:"importance,omitempty"`
 	Coefficients []Coefficient    `json:"coefficients,omitempty"`
 	Residuals    *Residuals       `json:"residuals,omitempty"`
 	Components   []Component      `json:"components,omitempty"`
@@ -67,6 +68,12 @@ type Settings []Setting
 type Setting struct {
 	Name  string
 	Value any
+}
+
+// Importance is a feature's share in a learned metric.
+type Importance struct {
+	Name  string  `json:"name"`
+	Share float64 `json:"share"`
 }
 
 // Coefficient belongs to a least-squares plane, in the features' own units.

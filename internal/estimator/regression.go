@@ -1,6 +1,7 @@
 package estimator
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -14,7 +15,11 @@ import (
 // Regression is what LWLR and OLS share: the columns that they read and add.
 type Regression struct {
 	Features []string
-	Outputs  numerics.Outputs
+	// Near are further columns, which come first in the fit's rows.
+	Near []string
+	// Effects are the features that stand for categories, and so have no slope in any unit.
+	Effects []string
+	Outputs numerics.Outputs
 }
 
 // LWLR is a locally weighted regression.
@@ -51,6 +56,16 @@ func (m lwlr) Describe(r *Report) {
 	r.set("degree", slices.Index(Degrees, c.Degree))
 	r.set("ridge", c.Ridge)
 	setIfUsed(r, "robust", c.Robust)
+	if c.Metric != nil {
+		r.set("metric", "learn")
+		for j, share := range c.Metric.Importance() {
+			r.Importance = append(r.Importance, Importance{m.Features[j], share})
+		}
+		slices.SortStableFunc(r.Importance, func(a, b Importance) int { return cmp.Compare(b.Share, a.Share) })
+		if c.Metric.Dimensions() < len(m.Features) {
+			r.set("dimensions", c.Metric.Dimensions())
+		}
+	}
 	r.set("path", m.fit.Path())
 }
 
@@ -109,7 +124,9 @@ func (m regression) Results() column.Fields {
 	fields := column.Named(column.Prediction, column.Status)
 	if m.Outputs.Slopes {
 		for _, feature := range m.Features {
-			fields = append(fields, column.Field{Name: "slope_" + feature, Role: column.Slope})
+			if !slices.Contains(m.Effects, feature) {
+				fields = append(fields, column.Field{Name: "slope_" + feature, Role: column.Slope})
+			}
 		}
 	}
 	if m.Outputs.Interval > 0 {
@@ -122,7 +139,7 @@ func (m regression) Results() column.Fields {
 }
 
 func (m regression) Answer(ctx context.Context, queries *codec.Batch) ([]codec.Column, error) {
-	x, err := column.Gather(queries, m.Features)
+	x, err := column.Gather(queries, slices.Concat(m.Near, m.Features))
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +149,11 @@ func (m regression) Answer(ctx context.Context, queries *codec.Batch) ([]codec.C
 	}
 	columns := []codec.Column{floats(column.Prediction, p.Value), statusColumn(p.Status)}
 	if m.Outputs.Slopes {
-		columns = append(columns, column.Split(p.Slopes, m.Results().Names(column.Slope))...)
+		for _, slopes := range column.Split(p.Slopes, slices.Concat(m.Near, m.Features))[len(m.Near):] {
+			if !slices.Contains(m.Effects, slopes.Name()) {
+				columns = append(columns, slopes.Renamed("slope_"+slopes.Name()))
+			}
+		}
 	}
 	if m.Outputs.Interval > 0 {
 		columns = append(columns, floats(column.StdError, p.StdError), floats(column.Lower, p.Lower), floats(column.Upper, p.Upper))

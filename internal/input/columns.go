@@ -2,67 +2,17 @@ package input
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/table"
-	"github.com/kernflow/kernflow/internal/words"
 )
 
-// identifier matches names like "sensor_id" and "rowID".
-var identifier = regexp.MustCompile(`(?i)^(.*[ ._-])?(id|index|row|serial)$|(?-i:[a-z]I[dD])$`)
-
-// ChooseFeatures checks that the table has the spec's columns. If the spec names no features,
-// it takes every numeric column that has no other use and is not called id.
-func ChooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) error {
-	usedBy := map[int]string{}
-	for _, use := range [][2]string{{"--target", spec.Target}, {"--weight", spec.Weight}, {"--label", spec.Label}} {
-		flag, name := use[0], use[1]
-		if name == "" {
-			continue
-		}
-		i, err := r.Find(name)
-		if err != nil {
-			return err
-		} else if usedBy[i] != "" {
-			return setting.Invalidf("%s and %s both name column %q", usedBy[i], flag, name)
-		}
-		usedBy[i] = flag
-	}
-	for _, name := range spec.Features {
-		i, err := r.Find(name)
-		if err != nil {
-			return err
-		} else if usedBy[i] != "" {
-			return setting.Invalidf("column %q is in --features, and %s names it already; use it once", name, usedBy[i])
-		}
-		usedBy[i] = "--features"
-	}
-	if len(spec.Features) > 0 {
-		return nil
-	}
-	for i, c := range r.Columns() {
-		if c.Numeric && usedBy[i] == "" && !strings.EqualFold(c.Name, "id") {
-			spec.Features = append(spec.Features, c.Name)
-		}
-	}
-	if len(spec.Features) == 0 {
-		return fmt.Errorf("%s has no numeric column to use as a feature; check the file, or name the columns with --features", r.Name())
-	}
-	if ids := slices.DeleteFunc(slices.Clone(spec.Features), func(name string) bool { return !identifier.MatchString(name) }); len(ids) > 0 {
-		to.Noticef("features that look like identifiers: %s; to leave them out, name the others in --features", words.SomeOf(ids))
-	}
-	return nil
-}
-
-// NumberFields finds columns that are to be read as numbers, under the given names.
-func NumberFields(r *table.Reader, names []string) ([]table.Field, error) {
-	fields, usedFor := make([]table.Field, len(names)), map[int]string{}
+// Fields finds columns that are to be read under the given names: as numbers, unless they are categories.
+func Fields(r *table.Reader, names, categories []string) ([]table.Field, error) {
+	fields, usedFor, isCategory := make([]table.Field, len(names)), map[int]string{}, column.NameSet(categories)
 	for j, name := range names {
 		i, err := r.Find(name)
 		if err != nil {
@@ -71,14 +21,14 @@ func NumberFields(r *table.Reader, names []string) ([]table.Field, error) {
 		if other, twice := usedFor[i]; twice {
 			return nil, fmt.Errorf("%s has one column for both %q and %q, and each needs its own", r.Name(), other, name)
 		}
-		fields[j], usedFor[i] = table.Field{Column: i, Name: name, Number: true}, name
+		fields[j], usedFor[i] = table.Field{Column: i, Name: name, Number: !isCategory[name], Level: isCategory[name]}, name
 	}
 	return fields, nil
 }
 
 // SelectSamples makes the reader give the columns that a spec learns from.
 func SelectSamples(r *table.Reader, spec model.Spec) error {
-	fields, err := NumberFields(r, spec.SampleColumns())
+	fields, err := Fields(r, spec.SampleColumns(), spec.Categories)
 	if err != nil {
 		return ReadError{err}
 	}
@@ -102,13 +52,13 @@ type Queries struct {
 	fields []table.Field
 }
 
-// SelectQueries keeps the file's order of columns. keep is as in [model.Spec].
-func SelectQueries(r *table.Reader, features, results []string, keep string, to feedback.Reporter) (*Queries, error) {
-	fields, err := NumberFields(r, features)
+// SelectQueries keeps the file's order of columns.
+func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedback.Reporter) (*Queries, error) {
+	fields, err := Fields(r, spec.Inputs(), spec.Categories)
 	if err != nil {
 		return nil, err
 	}
-	if keep != model.KeepNone {
+	if spec.Keep != model.KeepNone {
 		isFeature := map[int]bool{}
 		for _, field := range fields {
 			isFeature[field.Column] = true
@@ -118,7 +68,7 @@ func SelectQueries(r *table.Reader, features, results []string, keep string, to 
 			if !isFeature[i] {
 				fields = append(fields, table.Field{Column: i, Name: c.Name})
 			}
-			if !isFeature[i] || keep == model.KeepAll {
+			if !isFeature[i] || spec.Keep == model.KeepAll {
 				passed = append(passed, c.Name)
 			}
 		}

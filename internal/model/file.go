@@ -16,6 +16,7 @@ import (
 	"github.com/kernflow/kernflow/internal/classify"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -45,11 +46,18 @@ func (m *Model) Encode() ([]byte, error) {
 	return append(file, sum[:]...), nil
 }
 
-// state is each transform's state after its length, and then the estimator's.
+// state is the encoding and each transform's state, after their lengths, and then the estimator's.
 func (m *Model) state() ([]byte, error) {
 	var state []byte
-	for _, transform := range m.transforms {
-		part, err := transform.MarshalBinary()
+	var parts []func() ([]byte, error)
+	if m.encoding != nil {
+		parts = append(parts, func() ([]byte, error) { return json.Marshal(m.encoding) })
+	}
+	for _, step := range m.transforms {
+		parts = append(parts, step.MarshalBinary)
+	}
+	for _, marshal := range parts {
+		part, err := marshal()
 		if err != nil {
 			return nil, err
 		}
@@ -116,12 +124,13 @@ func restore(spec, state []byte) (*Model, error) {
 		return nil, err
 	}
 	columns := m.SampleColumns()
-	if len(column.NameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || m.Diagnostics && m.Method != LWLR ||
+	if len(column.NameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || (m.Diagnostics || m.Near != nil) && m.Method != LWLR ||
+		slices.ContainsFunc(m.Categories, func(name string) bool { return !slices.Contains(m.Features, name) || slices.Contains(m.Near, name) }) ||
 		!slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
 		return nil, errors.New("its columns are not consistent")
 	}
 	// Answering a batch without rows shows whether the names suit the state.
-	empty, err := codec.NewBatch(column.Split(numerics.Matrix{Cols: len(m.Features)}, m.Features)...)
+	empty, err := codec.NewBatch(column.Split(numerics.Matrix{Cols: len(m.Inputs())}, m.Inputs())...)
 	if err == nil {
 		_, err = m.Answer(context.Background(), empty)
 	}
@@ -130,19 +139,21 @@ func restore(spec, state []byte) (*Model, error) {
 
 // restoreSteps is the reverse of state. The spec says which steps there are.
 func (m *Model) restoreSteps(state []byte) (err error) {
+	if m.Encodes() {
+		m.encoding, err = transform.Unmarshal(cutPart(&state), m.Inputs(), m.Categories)
+		if err != nil {
+			return err
+		}
+	}
 	if m.Method != KPCA || len(m.Classes) == 0 {
 		m.estimator, err = m.restoreMethod(state)
 		return err
 	}
-	if len(state) < 8 || binary.LittleEndian.Uint64(state) > uint64(len(state)-8) {
-		return errors.New("the stored transform is cut short")
-	}
-	end := 8 + binary.LittleEndian.Uint64(state)
-	projection, err := m.restoreMethod(state[8:end])
+	projection, err := m.restoreMethod(cutPart(&state))
 	if err != nil {
 		return err
 	}
-	fit, err := classify.Unmarshal(state[end:])
+	fit, err := classify.Unmarshal(state)
 	if err != nil {
 		return err
 	}
@@ -154,17 +165,26 @@ func (m *Model) restoreSteps(state []byte) (err error) {
 	return nil
 }
 
-func (s Spec) restoreMethod(state []byte) (estimator.Estimator, error) {
-	switch s.Method {
+// cutPart takes a length and that many bytes from the front of state, or returns nil, which no step accepts.
+func cutPart(state *[]byte) (part []byte) {
+	if len(*state) >= 8 && binary.LittleEndian.Uint64(*state) <= uint64(len(*state)-8) {
+		end := 8 + binary.LittleEndian.Uint64(*state)
+		part, *state = (*state)[8:end], (*state)[end:]
+	}
+	return part
+}
+
+func (m *Model) restoreMethod(state []byte) (estimator.Estimator, error) {
+	switch m.Method {
 	case LWLR:
 		fit, err := numerics.UnmarshalLWLR(state)
-		return s.Regression().LWLR(fit), err
+		return m.Regression(m.encoding).LWLR(fit), err
 	case OLS:
 		fit, err := numerics.UnmarshalOLS(state)
-		return s.Regression().OLS(fit), err
+		return m.Regression(m.encoding).OLS(fit), err
 	case KPCA:
 		fit, err := numerics.UnmarshalKPCA(state)
-		return estimator.KPCA(s.Features, fit), err
+		return estimator.KPCA(m.Encoded(m.encoding), fit), err
 	}
-	return nil, fmt.Errorf("the method %q is unknown", s.Method)
+	return nil, fmt.Errorf("the method %q is unknown", m.Method)
 }

@@ -59,16 +59,16 @@ func fitRows(t *testing.T, method string, rows *codec.Batch, scale numerics.Scal
 
 func fitLWLR(t testing.TB, spec Spec, set *SampleSet, config numerics.LWLRConfig) *Model {
 	spec.Method = LWLR
-	return New(spec, nil, spec.Regression().LWLR(must(numerics.FitLWLR(t.Context(), set.Samples, config))))
+	return New(spec, nil, nil, spec.Regression(nil).LWLR(must(numerics.FitLWLR(t.Context(), set.Samples, config))))
 }
 
 func fitOLS(t testing.TB, spec Spec, set *SampleSet, config numerics.OLSConfig) *Model {
 	spec.Method = OLS
-	return New(spec, nil, spec.Regression().OLS(must(numerics.FitOLS(t.Context(), set.Samples, config))))
+	return New(spec, nil, nil, spec.Regression(nil).OLS(must(numerics.FitOLS(t.Context(), set.Samples, config))))
 }
 
 func fitKPCA(t testing.TB, spec Spec, set *SampleSet, config numerics.KPCAConfig) *Model {
-	return New(Spec{Method: KPCA, Features: spec.Features, Keep: spec.Keep}, nil, estimator.KPCA(spec.Features, must(numerics.FitKPCA(t.Context(), set.X, config))))
+	return New(Spec{Method: KPCA, Features: spec.Features, Keep: spec.Keep}, nil, nil, estimator.KPCA(spec.Features, must(numerics.FitKPCA(t.Context(), set.X, config))))
 }
 
 // everyKind returns a small model for each shape of stored state.
@@ -90,7 +90,7 @@ func everyKind(t testing.TB) []*Model {
 	spec.Classes = []string{"u", "v", "w"}
 	for _, kind := range []string{classify.SVM, classify.KNN, classify.NaiveBayes} {
 		fit := must(classify.Fit(ctx, set.X, slices.Repeat([]int{0, 1, 2}, 4), 3, classify.Config{Kind: kind}))
-		models = append(models, New(spec, []Transform{scores.estimator}, estimator.Classifier([]string{"pc1", "pc2"}, spec.Classes, fit)))
+		models = append(models, New(spec, nil, []Transform{scores.estimator}, estimator.Classifier([]string{"pc1", "pc2"}, spec.Classes, fit)))
 	}
 	return models
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
@@ -24,19 +25,31 @@ func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (*Model, int, e
 	if err := set.Add(samples); err != nil || set.X.Rows == 0 {
 		return m, 0, err
 	}
-	next, err := m.estimator.(estimator.Learner).Learn(ctx, set.Samples)
+	next, err := m.estimator.(estimator.Learner).Learn(ctx, set.Encoded(m.Spec, m.encoding).Samples)
 	if err != nil {
 		return nil, 0, err
 	}
-	return &Model{Spec: m.Spec, estimator: next, learned: m.learned.with(set.numbers(), next.Window()*len(m.SampleColumns()))}, set.X.Rows, nil
+	learned := learnedRows{
+		numbers: m.learned.numbers.with(set.numbers(), next.Window()*len(m.SampleColumns())),
+		levels:  m.learned.levels.with(set.levels(), next.Window()*len(m.Categories)),
+	}
+	return &Model{Spec: m.Spec, encoding: m.encoding, estimator: next, learned: learned}, set.X.Rows, nil
 }
 
 // learnedRows holds live samples as they came, because a fit cannot give them back: it scales them, or keeps only sums.
-// They are in runs of whole rows, oldest first, which never change and which successive models share.
-type learnedRows [][]float64
+type learnedRows struct {
+	numbers runs[float64] // of every sample column
+	levels  runs[string]  // of the categories
+}
 
-// with returns the rows after more have come. If limit is above 0, only that many of the newest numbers stay.
-func (l learnedRows) with(added []float64, limit int) learnedRows {
+// runs holds whole rows, oldest first, in runs that never change and that successive models share.
+type runs[T any] [][]T
+
+// with returns the rows after more have come. If limit is above 0, only that many of the newest cells stay.
+func (l runs[T]) with(added []T, limit int) runs[T] {
+	if len(added) == 0 {
+		return l
+	}
 	// Each run is over twice the next, so they are few, and a row is copied O(log n) times.
 	keep, size := len(l), len(added)
 	for ; keep > 0 && len(l[keep-1]) <= 2*size; keep-- {
@@ -53,7 +66,18 @@ func (l learnedRows) with(added []float64, limit int) learnedRows {
 	return next
 }
 
-func (l learnedRows) size() (numbers int) {
+// column returns cell j of each row.
+func (l runs[T]) column(j, width int) []T {
+	cells := make([]T, 0, l.size()/width)
+	for _, run := range l {
+		for at := j; at < len(run); at += width {
+			cells = append(cells, run[at])
+		}
+	}
+	return cells
+}
+
+func (l runs[T]) size() (numbers int) {
 	for _, run := range l {
 		numbers += len(run)
 	}
@@ -72,8 +96,22 @@ func (s *SampleSet) numbers() []float64 {
 	return numbers
 }
 
+// levels returns a set's rows, with the text of each category. A gap is empty.
+func (s *SampleSet) levels() []string {
+	levels := make([]string, s.X.Rows*len(s.spec.Categories))
+	for k, name := range s.spec.Categories {
+		j := slices.Index(s.spec.Features, name)
+		for i := range s.X.Rows {
+			if number := s.X.Row(i)[j]; !math.IsNaN(number) {
+				levels[i*len(s.spec.Categories)+k] = s.Levels.Of(name)[int(number)]
+			}
+		}
+	}
+	return levels
+}
+
 // LearnedRows counts the rows of Learned.
-func (m *Model) LearnedRows() int { return m.learned.size() / len(m.SampleColumns()) }
+func (m *Model) LearnedRows() int { return m.learned.numbers.size() / len(m.SampleColumns()) }
 
 // Learned returns the samples that the model has learned since it was fitted or read, and that are still in its window, or nil.
 func (m *Model) Learned() (*codec.Batch, error) {
@@ -83,13 +121,11 @@ func (m *Model) Learned() (*codec.Batch, error) {
 	}
 	columns := make([]codec.Column, len(names))
 	for j, name := range names {
-		values := make([]float64, 0, m.LearnedRows())
-		for _, run := range m.learned {
-			for at := j; at < len(run); at += len(names) {
-				values = append(values, run[at])
-			}
+		if k := slices.Index(m.Categories, name); k >= 0 {
+			columns[j] = codec.Strings(name, m.learned.levels.column(k, len(m.Categories)), nil)
+		} else {
+			columns[j] = codec.Floats(name, m.learned.numbers.column(j, len(names)))
 		}
-		columns[j] = codec.Floats(name, values)
 	}
 	return codec.NewBatch(columns...)
 }

@@ -13,9 +13,9 @@ func TestLearnedRowsAreTheNewestAndNeverChange(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, limit := range []int{0, 1, 7, 300} {
 		var all []float64
-		var versions []learnedRows
+		var versions []runs[float64]
 		var wants [][]float64
-		for rows := learnedRows(nil); len(all) < 3000; {
+		for rows := runs[float64](nil); len(all) < 3000; {
 			added := make([]float64, 1+random.IntN([]int{1, 5, 400}[random.IntN(3)]))
 			for i := range added {
 				added[i] = random.Float64()

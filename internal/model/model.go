@@ -1,4 +1,4 @@
-// Package model holds a fitted model: stored transforms and then an estimator, on named columns. It reads and writes model files.
+// Package model holds a fitted model: an encoding of its inputs, stored transforms, and then an estimator, on named columns. It reads and writes model files.
 package model
 
 import (
@@ -9,41 +9,9 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
-
-// The methods.
-const (
-	LWLR = "lwlr"
-	OLS  = "ols"
-	KPCA = "kpca"
-)
-
-// The values of Spec.Keep, beside "" for all columns but the features.
-const (
-	KeepAll  = "all"
-	KeepNone = "none"
-)
-
-// Spec names a model's columns, and says what its results hold.
-type Spec struct {
-	Method   string   `json:"method"`
-	Features []string `json:"features"`
-	Target   string   `json:"target,omitempty"`
-	Weight   string   `json:"weight,omitempty"`
-	// Label names the column of classes, and Classes lists them if the model classifies.
-	Label       string   `json:"label,omitempty"`
-	Classes     []string `json:"classes,omitempty"`
-	Keep        string   `json:"keep,omitempty"`
-	Slopes      bool     `json:"slopes,omitempty"`
-	Interval    float64  `json:"interval,omitempty"`
-	Diagnostics bool     `json:"diagnostics,omitempty"`
-}
-
-// Regression returns what a regression's estimator needs of the spec.
-func (s Spec) Regression() estimator.Regression {
-	return estimator.Regression{Features: s.Features, Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics}}
-}
 
 // Transform is a stored step before the estimator. Later steps see the columns of its Answer, in place
 // of any query columns with the same names. The first of them, which its Results lists, are also results of the model.
@@ -52,14 +20,15 @@ type Transform interface{ estimator.Estimator }
 // Model answers batches of queries. It never changes.
 type Model struct {
 	Spec
+	encoding   *transform.Encoding // or nil
 	transforms []Transform
 	estimator  estimator.Estimator
 	learned    learnedRows
 }
 
 // New puts a model together from fitted parts.
-func New(spec Spec, transforms []Transform, last estimator.Estimator) *Model {
-	return &Model{Spec: spec, transforms: transforms, estimator: last}
+func New(spec Spec, encoding *transform.Encoding, transforms []Transform, last estimator.Estimator) *Model {
+	return &Model{Spec: spec, encoding: encoding, transforms: transforms, estimator: last}
 }
 
 func (m *Model) steps() []Transform { return append(slices.Clip(m.transforms), m.estimator) }
@@ -103,24 +72,49 @@ func (m *Model) Report() Report {
 }
 
 // Answer returns the columns that pass through, and then the results.
-func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
+func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (_ *codec.Batch, err error) {
 	var results []codec.Column
+	var guesses []numerics.Status
 	input := queries
-	for _, transform := range m.transforms {
-		added, err := transform.Answer(ctx, input)
+	if m.encoding != nil {
+		input, guesses, err = m.encoding.Apply(queries)
 		if err != nil {
 			return nil, err
 		}
-		if input, err = codec.NewBatch(append(column.Without(input, column.Names(added)), added...)...); err != nil {
+	}
+	for _, step := range m.transforms {
+		added, err := step.Answer(ctx, input)
+		if err != nil {
 			return nil, err
 		}
-		results = append(results, added[:len(transform.Results())]...)
+		input, err = codec.NewBatch(append(column.Without(input, column.Names(added)), added...)...)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, added[:len(step.Results())]...)
 	}
 	answers, err := m.estimator.Answer(ctx, input)
 	if err != nil {
 		return nil, err
 	}
-	return column.Join(m.passThrough(queries), append(results, answers...))
+	results = append(results, answers...)
+	if guesses != nil {
+		at := slices.IndexFunc(m.Results(), func(f column.Field) bool { return f.Role == column.Status })
+		results[at] = withGuesses(results[at], guesses)
+	}
+	return column.Join(m.passThrough(queries), results)
+}
+
+// withGuesses gives each row that has an answer the encoding's status, unless that is OK.
+func withGuesses(statuses codec.Column, guesses []numerics.Status) codec.Column {
+	text := make([]string, len(guesses))
+	for i, guess := range guesses {
+		text[i] = string(statuses.AppendText(nil, i))
+		if guess != numerics.OK && text[i] != numerics.NoSupport.String() && text[i] != numerics.InvalidInput.String() {
+			text[i] = guess.String()
+		}
+	}
+	return codec.Strings(statuses.Name(), text, nil)
 }
 
 func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
@@ -130,5 +124,5 @@ func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
 	case KeepAll:
 		return queries.Columns()
 	}
-	return column.Without(queries, m.Features)
+	return column.Without(queries, m.Inputs())
 }

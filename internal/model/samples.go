@@ -7,23 +7,29 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// SampleSet collects the complete rows of some batches.
+// SampleSet collects the usable rows of some batches. X has the spec's inputs, with a category as the number of its level.
 type SampleSet struct {
 	numerics.Samples
 	// Labels has a label for each row if the spec has a label column. A missing one is empty.
 	Labels []string
-	// Dropped counts the rows with a missing or infinite number.
-	Dropped int
+	Levels transform.Levels
+	// Dropped counts the rows with a missing or infinite number, and Imputed those that were kept with gaps.
+	Dropped, Imputed int
+	// Gaps counts the rows that were dropped for each input, and then of any target and weight.
+	Gaps []int
+	// droppedAt has, for each row dropped from this set, how many it had kept by then.
+	droppedAt []int
 
 	spec Spec
 }
 
 // NewSampleSet collects a spec's features, and its target if it has one.
 func NewSampleSet(spec Spec) *SampleSet {
-	return &SampleSet{spec: spec, Samples: numerics.Samples{X: numerics.Matrix{Cols: len(spec.Features)}}}
+	return &SampleSet{spec: spec, Gaps: make([]int, len(spec.SampleColumns())), Levels: transform.NewLevels(spec.Categories), Samples: numerics.Samples{X: numerics.Matrix{Cols: len(spec.Inputs())}}}
 }
 
 // SampleStream passes all samples to yield, in sets that stay valid only during the call. It can be run again.
@@ -43,16 +49,32 @@ func (s *SampleSet) Labelled() (x numerics.Matrix, labels []string) {
 	return x, labels
 }
 
-// SampleColumns names the number columns that samples must have, features first.
-func (s Spec) SampleColumns() []string {
-	columns := slices.Clip(s.Features)
-	if s.Target != "" {
-		columns = append(columns, s.Target)
+// RowOf returns the number, from 1, that sample i had among all rows, dropped ones included.
+func (s *SampleSet) RowOf(i int) int {
+	before, _ := slices.BinarySearch(s.droppedAt, i+1)
+	return i + 1 + before
+}
+
+// Encoded returns the set as an estimator takes it: with any near columns first, and then the encoded features.
+func (s *SampleSet) Encoded(spec Spec, e *transform.Encoding) *SampleSet {
+	encoded, names := *s, s.spec.Inputs()
+	if e != nil {
+		encoded.X, _ = e.Encode(s.X, s.Levels)
+		names = e.Outputs()
 	}
-	if s.Weight != "" {
-		columns = append(columns, s.Weight)
+	wanted := slices.Concat(spec.Near, spec.Encoded(e))
+	if slices.Equal(wanted, names) {
+		return &encoded
 	}
-	return columns
+	x := numerics.Matrix{Rows: s.X.Rows, Cols: len(wanted), Data: make([]float64, s.X.Rows*len(wanted))}
+	for j, name := range wanted {
+		from := slices.Index(names, name)
+		for i := range x.Rows {
+			x.Row(i)[j] = encoded.X.Row(i)[from]
+		}
+	}
+	encoded.X = x
+	return &encoded
 }
 
 // Reserve makes room for a total of about this many rows.
@@ -66,28 +88,35 @@ func (s *SampleSet) Reserve(rows int) {
 // Empty forgets the rows, and keeps their room and the count of those dropped.
 func (s *SampleSet) Empty() {
 	s.X.Rows, s.X.Data, s.Y, s.Weights, s.Labels = 0, s.X.Data[:0], s.Y[:0], s.Weights[:0], s.Labels[:0]
+	s.droppedAt = s.droppedAt[:0]
 }
 
-// Add appends a batch's complete rows.
+// Add appends a batch's usable rows: the complete ones, or if the spec imputes, those with a target and some input.
 func (s *SampleSet) Add(b *codec.Batch) error {
-	columns, err := column.Numbers(b, s.spec.SampleColumns())
+	columns, err := s.Levels.Numbers(b, s.spec.SampleColumns())
 	if err != nil {
 		return err
 	}
-	incomplete := make([]bool, b.Rows())
-	for _, values := range columns {
+	incomplete, gaps := make([]bool, b.Rows()), make([]int, b.Rows())
+	for j, values := range columns {
 		for i, v := range values {
-			if !(math.Abs(v) <= math.MaxFloat64) {
+			switch {
+			case math.Abs(v) <= math.MaxFloat64:
+			case s.spec.Impute && j < s.X.Cols && math.IsNaN(v):
+				gaps[i]++
+			default:
 				incomplete[i] = true
+				s.Gaps[j]++
 			}
 		}
 	}
 	labels, labelled := b.Column(s.spec.Label)
 	for i, drop := range incomplete {
-		if drop {
-			s.Dropped++
+		if drop || gaps[i] == s.X.Cols {
+			s.Dropped, s.droppedAt = s.Dropped+1, append(s.droppedAt, s.X.Rows)
 			continue
 		}
+		s.Imputed += min(gaps[i], 1)
 		for _, values := range columns[:s.X.Cols] {
 			s.X.Data = append(s.X.Data, values[i])
 		}

@@ -20,7 +20,7 @@ func Ask(ctx context.Context, conn *client.Conn, name string, r *table.Reader, o
 	if err != nil {
 		return err
 	}
-	if _, err := input.SelectQueries(r, d.Features, d.Results, d.Keep, to); err != nil {
+	if _, err := input.SelectQueries(r, specOf(d), d.Results, to); err != nil {
 		return err
 	}
 	if err := input.EachBatch(ctx, r, max(1000/(1+len(r.Empty().Columns())/50), 1), func(queries *codec.Batch) error {

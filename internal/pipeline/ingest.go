@@ -63,7 +63,7 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error
 	defer cancelAdvice()
 	// Wrong columns show before the job's name is taken.
 	if d, err := s.Describe(ctx, in.Model); err == nil && !in.Learn {
-		if _, err := input.NumberFields(r, d.Features); err != nil {
+		if _, err := input.Fields(r, d.Features, d.Categories); err != nil {
 			return Ingested{}, err
 		}
 	}
@@ -81,11 +81,11 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error
 
 func (in Ingest) send(ctx context.Context, r *table.Reader, producer *flow.Producer, s *session, to feedback.Reporter) (done Ingested, err error) {
 	d := producer.Description()
-	spec := model.Spec{Features: d.Features, Target: d.Target, Weight: d.Weight}
+	spec := specOf(d)
 	if in.Learn {
 		err = input.SelectSamples(r, spec)
 	} else {
-		_, err = input.SelectQueries(r, d.Features, d.Results, d.Keep, to)
+		_, err = input.SelectQueries(r, spec, d.Results, to)
 	}
 	if err != nil {
 		return done, err

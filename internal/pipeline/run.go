@@ -44,6 +44,8 @@ type Outcome struct {
 	Tally score.Tally
 	// Took leaves out the fit.
 	Took time.Duration
+	// InSample says that the queries were the samples, so the accuracy flatters.
+	InSample bool
 }
 
 // Run fits a model and answers the queries, or if those have no Path, the samples.
@@ -77,7 +79,11 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 	if err != nil {
 		return nil, err
 	}
-	return j.answer(ctx, fitted, r, samples, files, to)
+	outcome, err := j.answer(ctx, fitted, r, samples, files, to)
+	if err == nil {
+		outcome.InSample = samples == nil || output.SameFile(queries.Path, t.Samples.Path)
+	}
+	return outcome, err
 }
 
 // Apply answers the queries with a model file. keep, if not nil, overrides the model's.
@@ -127,7 +133,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	if j.AlarmAfter > 0 && len(m.Results().Names(column.Alarm)) == 0 {
 		return nil, setting.Invalidf("%w", score.ErrNoAlarms)
 	}
-	queries, err := input.SelectQueries(r, m.Features, m.Results().Names(), m.Keep, to)
+	queries, err := input.SelectQueries(r, m.Spec, m.Results().Names(), to)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +161,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 			return nil, err
 		}
 	}
-	return &Outcome{fitted, c.Tally, time.Since(start)}, nil
+	return &Outcome{Fit: fitted, Tally: c.Tally, Took: time.Since(start)}, nil
 }
 
 // newCollector adds the columns that its stages need to the queries. They travel with their rows, and are dropped before the output.

@@ -82,14 +82,11 @@ func (t Training) fitStreaming(ctx context.Context, to feedback.Reporter) (*fit.
 		return nil, err
 	}
 	defer remove()
-	r, err := source.Open(ctx, to)
+	r, err := source.OpenSamples(ctx, &t.Spec, to)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	if err := input.ChooseFeatures(r, &t.Spec, to); err != nil {
-		return nil, err
-	}
 	if err := t.readCalibration(ctx, to); err != nil {
 		return nil, err
 	}
@@ -107,10 +104,8 @@ func (t *Training) readCalibration(ctx context.Context, to feedback.Reporter) er
 	if t.Calibration.Path == "" {
 		return nil
 	}
-	set, err := t.Calibration.ReadSamples(ctx, &model.Spec{Features: t.Features}, to)
-	if err == nil {
-		t.KPCA.Calibration = &set.X
-	}
+	set, err := t.Calibration.ReadSamples(ctx, &model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Resolved: true}, to)
+	t.Config.Calibration = set
 	return err
 }
 

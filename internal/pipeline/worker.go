@@ -115,9 +115,17 @@ func PullLive(ctx context.Context, conn *client.Conn, name string) (*model.Model
 
 // Describe returns what producers need to know about a model.
 func Describe(m *model.Model) flow.Description {
-	d := flow.Description{Method: m.Method, Features: m.Features, Results: m.Results().Names(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost()}
+	d := flow.Description{
+		Method: m.Method, Features: m.Inputs(), Categories: m.Categories, Impute: m.Impute,
+		Results: m.Results().Names(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost(),
+	}
 	if m.Learns() {
 		d.Target, d.Weight, d.Snapshots = m.Target, m.Weight, true
 	}
 	return d
+}
+
+// specOf is the reverse of Describe, as far as reading a table needs.
+func specOf(d flow.Description) model.Spec {
+	return model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Statuses counts the rows of each [numerics.Status].
-type Statuses [numerics.InvalidInput + 1]int64
+type Statuses [numerics.UnseenLevel + 1]int64
 
 // Add counts a batch of results.
 func (s *Statuses) Add(rows column.Rows) {
@@ -35,7 +35,8 @@ type Tally struct {
 	Statuses Statuses `json:"statuses"`
 	Alarms   Alarms   `json:"alarms,omitzero"`
 
-	Regression Accuracy `json:"-"`
+	Regression Accuracy  `json:"-"`
+	Intervals  Intervals `json:"-"`
 	// Labelled counts the rows with both a label and a class, and Right those in which they agree.
 	Labelled, Right int64 `json:"-"`
 }
@@ -44,6 +45,7 @@ type Tally struct {
 func (t *Tally) Add(rows column.Rows) {
 	t.Rows += int64(rows.Rows())
 	t.Statuses.Add(rows)
+	t.Intervals.add(rows)
 	if _, ok := rows.Find(column.Target); ok {
 		targets := rows.Floats(column.Target)
 		for i, prediction := range rows.Floats(column.Prediction) {
@@ -59,6 +61,27 @@ func (t *Tally) Add(rows column.Rows) {
 			if class != "" && labels[i] == class {
 				t.Right++
 			}
+		}
+	}
+}
+
+// Intervals counts the rows with a prediction but a Null interval, those with both an interval and a target, and those of them Inside.
+type Intervals struct{ Null, Judged, Inside int64 }
+
+func (c *Intervals) add(rows column.Rows) {
+	if _, ok := rows.Find(column.Lower); !ok {
+		return
+	}
+	lower, upper, targets := rows.Floats(column.Lower), rows.Floats(column.Upper), rows.Floats(column.Target)
+	for i, prediction := range rows.Floats(column.Prediction) {
+		switch {
+		case math.IsNaN(prediction):
+		case math.IsNaN(lower[i]):
+			c.Null++
+		case lower[i] <= targets[i] && targets[i] <= upper[i]:
+			c.Judged, c.Inside = c.Judged+1, c.Inside+1
+		case !math.IsNaN(targets[i]):
+			c.Judged++
 		}
 	}
 }

@@ -48,8 +48,13 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config, to
 	bar := to.Progress("folds")
 	defer bar.Finish()
 	// Two rounds of halving must leave 2 rows to fit on.
-	if least := max(2*config.Folds, 8); x.Rows < least || x.Rows > maxRows {
+	least := max(2*config.Folds, 8)
+	if x.Rows < least || x.Rows > maxRows {
 		return nil, fmt.Errorf("a study in %d folds takes from %d to %d labelled rows, and got %d", config.Folds, least, maxRows, x.Rows)
+	}
+	copies := groupCopies(x, to)
+	if distinct := len(copies.firsts(upTo(x.Rows))); distinct < least {
+		return nil, fmt.Errorf("a study in %d folds takes at least %d distinct rows, and got %d; the other rows are copies", config.Folds, least, distinct)
 	}
 	s := &study{Config: config, x: x, labels: labels, classes: slices.Max(labels) + 1}
 	s.Grid = s.withDefaults()
@@ -64,12 +69,12 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config, to
 	rng := rand.New(rand.NewPCG(s.Seed, 0))
 	var outers, splits []split
 	for range s.Repeats {
-		outers = append(outers, stratify(rng, upTo(x.Rows), labels, s.Folds)...)
+		outers = append(outers, copies.stratify(rng, upTo(x.Rows), labels, s.Folds)...)
 	}
 	for _, outer := range outers {
 		splits = append(splits, outer)
 		if !s.Paper {
-			splits = append(splits, stratify(rng, outer.train, labels, s.Folds)...)
+			splits = append(splits, copies.stratify(rng, outer.train, labels, s.Folds)...)
 		}
 	}
 	var reporting sync.Mutex

@@ -107,6 +107,16 @@ func (l *badRowLog) finish(name string) {
 
 // markRows logs the rows in causes, and sets their number fields to null.
 func (l *badRowLog) markRows(columns []codec.Column, fields []Field, causes map[int]error) {
+	for i := 0; l != nil && i < len(fields); i++ {
+		// Every batch gets text, so that the type does not change with the first bad row.
+		if c := columns[i]; fields[i].Level {
+			levels, valid := make([]string, c.Len()), make([]bool, c.Len())
+			for row := range levels {
+				levels[row], valid[row] = string(c.AppendText(nil, row)), !c.IsNull(row) && causes[row] == nil
+			}
+			columns[i] = codec.Strings(c.Name(), levels, valid)
+		}
+	}
 	if len(causes) == 0 {
 		return
 	}

@@ -81,6 +81,7 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 		}
 		a.schema = append(a.schema, Column{
 			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.valueType() == timeType,
+			Text: t.text() && !indexName.MatchString(c.Name()),
 		})
 		a.cells.valueTypes[i] = t.valueType()
 		if t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {

@@ -252,7 +252,7 @@ func (t *cellSource) appendMarked(fields []Field) {
 		if f.Column < len(cells) {
 			cell = cells[f.Column]
 		}
-		valid := len(cell) > 0 && utf8.Valid(cell) && !t.hasNUL(cell) && fitsKind(t.kind(f.Column), cell)
+		valid := !f.Level && len(cell) > 0 && utf8.Valid(cell) && !t.hasNUL(cell) && fitsKind(t.kind(f.Column), cell)
 		if valid {
 			t.text = append(t.text, cell...)
 		}

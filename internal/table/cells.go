@@ -82,7 +82,7 @@ func (r *cellReader) parseError(place string, column int, name string, cell []by
 	case r.valueTypes[column] == boolType:
 		why = "is not true or false like the column's others; correct it"
 	case r.textOnly[column] && own.kind == cellWord:
-		why = "is not a number, and the column starts with none; text cannot be a feature or a target"
+		why = "is not a number, and the column starts with none; text can be a category, but not an amount"
 	case own.kind == cellAmbiguous:
 		why = "could have a decimal comma or separated thousands, and no other cell tells; give --decimal comma or --decimal point"
 	case own.mark != 0:
@@ -139,10 +139,24 @@ func (o Options) missingNumbers() (codes []float64) {
 	return codes
 }
 
-// replaceMissingCodes sets the codes to null in the number fields.
-func replaceMissingCodes(b *codec.Batch, fields []Field, codes []float64) (*codec.Batch, error) {
+// replaceMissingCodes sets the codes to null in the number fields and the categories.
+func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 	columns := b.Columns()
-	setNull(columns, fields, func(_ int, value float64) bool { return slices.Contains(codes, value) })
+	if r.missing != nil {
+		setNull(columns, r.fields, func(_ int, value float64) bool { return slices.Contains(r.missing, value) })
+	}
+	for i, c := range columns {
+		if r.fields[i].Level {
+			levels, valid := make([]string, c.Len()), make([]bool, c.Len())
+			for row := range levels {
+				text := c.AppendText(nil, row)
+				value, kind := parseNumber(bytes.TrimSpace(text))
+				isCode := slices.Contains(r.missingWords, string(bytes.TrimSpace(text))) || kind == cellNumber && slices.Contains(r.missing, value)
+				levels[row], valid[row] = string(text), !c.IsNull(row) && !isCode
+			}
+			columns[i] = codec.Strings(c.Name(), levels, valid)
+		}
+	}
 	return codec.NewBatch(columns...)
 }
 

@@ -19,12 +19,14 @@ const (
 var indexName = regexp.MustCompile(`^(Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1)$`)
 
 // withUnit matches a number with a currency, a unit or an accountant's sign.
-var withUnit = regexp.MustCompile(`^[-(<>]?\p{Sc}? ?-?\d+(?:[.,]\d+){0,2}(?: ?[%\p{Sc})-]| ?°.| [\pL/]{1,5})?$`)
+var withUnit = regexp.MustCompile(`^[-(<>]?\p{Sc}? ?-?\d+(?:[.,]\d+){0,2}(?: ?[%\p{Sc})-]| ?°.| [\pL/]{1,5}[23²³]?)?$`)
 
 // columnStats counts the cells of a column that are not missing.
 type columnStats struct {
 	cells                 int
 	numbers, times, bools int
+	// unordered counts dates whose day and month could be swapped.
+	unordered int
 	// Cells like "12%", numbers that need a decimal point or comma, and numbers that could have either.
 	withUnit, points, commas, ambiguous int
 }
@@ -53,6 +55,8 @@ func (t *columnStats) add(cell []byte) {
 		t.times++
 	case valueTypeOf(cell) == boolType:
 		t.bools++
+	case ambiguousDate.Match(cell):
+		t.unordered++
 	case len(cell) < 40 && withUnit.Match(cell):
 		t.withUnit++
 	}
@@ -61,6 +65,11 @@ func (t *columnStats) add(cell []byte) {
 // numeric leans towards numbers: a word in a number column is an error, whereas
 // a number column taken for text would drop out of the features.
 func (t *columnStats) numeric() bool { return 2*t.numbers >= t.cells }
+
+// text is false also for numbers with units and dates like 01/02/2024, which are better refused than taken for categories.
+func (t *columnStats) text() bool {
+	return 2*(t.numbers+t.withUnit+t.unordered) < t.cells && t.valueType() == numberType
+}
 
 func (t *columnStats) valueType() valueType {
 	switch {
@@ -111,6 +120,7 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 	for i, t := range stats {
 		c := &columns[i]
 		c.Numeric, c.Time, r.valueTypes[i] = t.numeric(), t.valueType() == timeType, t.valueType()
+		c.Text = t.text() && !indexName.MatchString(c.Name)
 		if t.cells > 1 && t.numbers+t.withUnit == 0 {
 			r.textOnly[i] = true
 		}

@@ -51,6 +51,7 @@ type Column struct {
 	Name    string
 	Numeric bool
 	Time    bool
+	Text    bool // mostly words, and so no use as numbers
 }
 
 // Field asks for one column of the file in each batch.
@@ -60,6 +61,7 @@ type Field struct {
 	Number  bool   // as float64, with missing cells null; otherwise unchanged
 	Lenient bool   // with Number: a word is null instead of an error
 	Weight  bool   // with Number: when bad rows are marked, a negative value is a bad row
+	Level   bool   // without Number: a category, which is null in a marked row
 }
 
 // strict reports whether a cell that is not a number makes a bad row.
@@ -84,6 +86,8 @@ type Reader struct {
 	fields []Field
 	// missing are the numeric codes for a missing value.
 	missing []float64
+	// missingWords are all such codes, as given.
+	missingWords []string
 	// badFields is why the selection cannot be read.
 	badFields error
 	badRowLog *badRowLog
@@ -115,7 +119,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 			o.badRowLog.warn = o.Notice
 		}
 	}
-	r := &Reader{in: in, missing: o.missingNumbers(), badRowLog: o.badRowLog}
+	r := &Reader{in: in, missing: o.missingNumbers(), missingWords: o.Missing, badRowLog: o.badRowLog}
 	err = r.use(openSource(in, o))
 	if err == nil && o.Transpose {
 		err = r.use(transpose(in, r.source, o))
@@ -228,8 +232,8 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 		return nil, err
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
-	if err == nil && r.missing != nil {
-		b, err = replaceMissingCodes(b, r.fields, r.missing)
+	if err == nil && len(r.missingWords) > 0 {
+		b, err = r.replaceMissingCodes(b)
 	}
 	if err == nil && r.badRowLog != nil {
 		b, err = r.markNegativeWeights(b)

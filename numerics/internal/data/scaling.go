@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/kernflow/kernflow/internal/alike"
 	"github.com/kernflow/kernflow/internal/record"
 )
 
@@ -21,7 +22,11 @@ const (
 
 // Scaling maps a raw row to (row − Centre) / Divisor. It is learned once and frozen.
 // ScaleNone centres too, so that a large offset costs no precision.
-type Scaling struct{ Centre, Divisor []float64 }
+type Scaling struct {
+	Centre, Divisor []float64
+	// Slack is nil unless some feature was constant. A value this near such a feature's centre is the centre, but for rounding.
+	Slack []float64
+}
 
 // FitScaling checks that the samples are enough for a fit, and learns their scaling.
 func (s Samples) FitScaling(scale Scale) (Scaling, error) {
@@ -36,18 +41,41 @@ func (r *ColumnStats) Scaling(scale Scale) (Scaling, error) {
 	if scale != "" && scale != ScaleZ && scale != ScaleNone {
 		return Scaling{}, fmt.Errorf("unknown scale %q; use z or none", scale)
 	}
-	s := Scaling{Centre: r.Means(), Divisor: make([]float64, len(r.Mean))}
+	s := r.Centring(make([]float64, len(r.Mean)))
 	for j, squares := range r.Squares {
 		deviation := math.Sqrt(squares / float64(max(r.Count-1, 1)))
 		if !(deviation < 1e150) {
 			return Scaling{}, fmt.Errorf("feature %d varies too widely to square; express it in larger units", j+1)
 		}
 		s.Divisor[j] = deviation
-		if deviation == 0 || scale == ScaleNone {
+		if deviation == 0 || r.Constant(j) || scale == ScaleNone {
 			s.Divisor[j] = 1
 		}
 	}
 	return s, nil
+}
+
+// Centring returns a scaling with the given divisors, and the centre of the rows added so far.
+func (r *ColumnStats) Centring(divisor []float64) Scaling {
+	s := Scaling{Centre: r.Means(), Divisor: divisor}
+	for j, first := range r.First {
+		if r.Constant(j) && first != 0 {
+			if s.Slack == nil {
+				s.Slack = make([]float64, len(r.First))
+			}
+			s.Centre[j], s.Slack[j] = first, alike.Slack(first)
+		}
+	}
+	return s
+}
+
+// Centred returns a value of feature j less its centre, which is exactly 0 for a feature that is constant but for rounding.
+func (s *Scaling) Centred(j int, v float64) float64 {
+	v -= s.Centre[j]
+	if s.Slack != nil && math.Abs(v) <= s.Slack[j] {
+		return 0
+	}
+	return v
 }
 
 // Features returns the length of a row.
@@ -56,7 +84,7 @@ func (s Scaling) Features() int { return len(s.Centre) }
 // Apply writes the scaled row to dst.
 func (s Scaling) Apply(dst, row []float64) {
 	for j, v := range row {
-		dst[j] = (v - s.Centre[j]) / s.Divisor[j]
+		dst[j] = s.Centred(j, v) / s.Divisor[j]
 	}
 }
 
@@ -72,12 +100,15 @@ func (s Scaling) Scaled(x Matrix) Matrix {
 // Save adds the scaling to the arrays of a model file.
 func (s Scaling) Save(arrays record.Arrays) {
 	arrays["centre"], arrays["spread"] = s.Centre, s.Divisor
+	if s.Slack != nil {
+		arrays["slack"] = s.Slack
+	}
 }
 
 // LoadScaling is the inverse of Save.
 func LoadScaling(arrays record.Arrays) (Scaling, error) {
-	s := Scaling{Centre: arrays["centre"], Divisor: arrays["spread"]}
-	if len(s.Centre) == 0 || len(s.Divisor) != len(s.Centre) ||
+	s := Scaling{Centre: arrays["centre"], Divisor: arrays["spread"], Slack: arrays["slack"]}
+	if len(s.Centre) == 0 || len(s.Divisor) != len(s.Centre) || s.Slack != nil && len(s.Slack) != len(s.Centre) || FirstNonFinite(s.Slack) >= 0 ||
 		FirstNonFinite(s.Centre) >= 0 || FirstNonFinite(s.Divisor) >= 0 || slices.Min(s.Divisor) <= 0 {
 		return Scaling{}, errors.New("the stored scaling is damaged")
 	}
@@ -89,12 +120,24 @@ func LoadScaling(arrays record.Arrays) (Scaling, error) {
 type ColumnStats struct {
 	Count                int
 	First, Mean, Squares []float64
+	// varies marks the columns that have left the first row by more than rounding.
+	varies []bool
 }
+
+// Constant reports whether column j is constant but for rounding.
+func (r *ColumnStats) Constant(j int) bool { return !r.varies[j] }
 
 // Add takes in a block of at least one row.
 func (r *ColumnStats) Add(x Matrix) {
 	if r.Count == 0 {
 		r.First, r.Mean, r.Squares = slices.Clone(x.Row(0)), make([]float64, x.Cols), make([]float64, x.Cols)
+		r.varies = make([]bool, x.Cols)
+	}
+	for j, first := range r.First {
+		slack := alike.Slack(first)
+		for i := 0; i < x.Rows && !r.varies[j]; i++ {
+			r.varies[j] = math.Abs(x.Data[i*x.Cols+j]-first) > slack
+		}
 	}
 	mean, share := make([]float64, x.Cols), float64(x.Rows)/float64(r.Count+x.Rows)
 	for i := range x.Rows {

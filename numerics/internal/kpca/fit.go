@@ -281,13 +281,13 @@ func (m *Model) Collapse(ctx context.Context) (kept, gamma float64, err error) {
 // Stream passes all samples to yield in blocks, the same on every call.
 type Stream func(yield func(block data.Matrix) error) error
 
-// filter passes on the rows for which keep is true, given their number.
-func (s Stream) filter(keep func(row int) bool) Stream {
+// filter passes on the rows for which keep is true. It asks once about each.
+func (s Stream) filter(keep rowTest) Stream {
 	return func(yield func(data.Matrix) error) error {
 		seen := 0
 		return s(func(block data.Matrix) error {
 			for from, to := 0, 0; from < block.Rows; from = to + 1 {
-				for to = from; to < block.Rows && keep(seen+to); {
+				for to = from; to < block.Rows && keep(seen+to, block.Row(to)); {
 					to++
 				}
 				if to > from {

@@ -21,9 +21,11 @@ const landmarkTolerance = 1e-9
 func fitLandmarks(ctx context.Context, samples Stream, config Config) (*Model, error) {
 	var moments data.ColumnStats
 	subset := reservoir{size: max(config.Landmarks, medianSamples), rng: rand.New(rand.NewPCG(1, 1))}
+	spares := newDistinctRows(config.Landmarks)
 	err := samples.eachChecked(func(block data.Matrix) error {
 		moments.Add(block)
 		subset.add(block)
+		spares.add(block)
 		return ctx.Err()
 	})
 	if err := cmp.Or(err, checkComponents(min(config.Landmarks, moments.Count), config.Components)); err != nil {
@@ -33,7 +35,7 @@ func fitLandmarks(ctx context.Context, samples Stream, config Config) (*Model, e
 	if err != nil {
 		return nil, err
 	}
-	drawn := randomSubset(subset.rows, config.Landmarks)
+	drawn := spares.replaceCopies(randomSubset(subset.rows, config.Landmarks), scaling)
 	landmarks, whitening, err := pivotLandmarks(ctx, config, drawn)
 	if err != nil {
 		return nil, err

@@ -84,8 +84,8 @@ func newScaling(moments *data.ColumnStats, config Config) (exactScaling, error) 
 	s := exactScaling{Scaling: scaling, residue: make([]float64, scaling.Features()), mean: make([]float64, scaling.Features())}
 	for j := range s.residue {
 		if config.Kernel.HasOrigin() && config.Scale == data.ScaleNone {
-			s.mean[j], scaling.Centre[j] = scaling.Centre[j], 0
-		} else {
+			s.mean[j], scaling.Centre[j], s.Slack = scaling.Centre[j], 0, nil
+		} else if !moments.Constant(j) {
 			s.residue[j] = (moments.First[j] - scaling.Centre[j] + moments.Mean[j]) / scaling.Divisor[j]
 		}
 	}

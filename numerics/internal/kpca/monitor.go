@@ -53,16 +53,24 @@ func (m *Model) calibrate(ctx context.Context, samples Stream, calibration *data
 			return err
 		})
 	}
-	var folds []func(row int) bool
+	var folds []rowTest
+	var grouped bool
 	if calibration == nil {
-		folds = heldOut(m.Count)
+		var err error
+		if folds, grouped, err = heldOutWithCopies(samples, m.Count); err != nil {
+			return err
+		}
 	} else if err := measure(m, func(yield func(data.Matrix) error) error { return yield(*calibration) }); err != nil {
 		return fmt.Errorf("the calibration rows: %w", err)
 	}
 	config := m.basis.config
 	config.Components, config.Variance = len(m.Values), 0
 	for _, held := range folds {
-		fit, err := fitComponents(ctx, samples.filter(func(row int) bool { return !held(row) }), config)
+		fit, err := fitComponents(ctx, samples.filter(func(number int, row []float64) bool { return !held(number, row) }), config)
+		if grouped {
+			// A state with many copies, such as a plant at rest, is strange to the fit that lacks it, and must not set the limits.
+			held = held.once()
+		}
 		if err == nil {
 			err = measure(fit, samples.filter(held))
 		}

@@ -42,7 +42,37 @@ func SumRounding(n int) float64 { return 0x1p-53 * (32 + math.Sqrt(float64(n))) 
 // InvertPositive writes the inverse of the n by n matrix whose lower triangle is
 // in a, with rows stride apart. It reports false if that is not positive definite.
 func InvertPositive(dst, a []float64, n, stride int) bool {
-	// The Cholesky factor L, with reciprocals on its diagonal.
+	if !cholesky(dst, a, n, stride) {
+		return false
+	}
+	InvertFactored(dst, n)
+	return true
+}
+
+// SolvePositive solves a·x = b for such a matrix, with room for its factor in scratch.
+func SolvePositive(x, scratch, a, b []float64, stride int) bool {
+	n := len(b)
+	if !cholesky(scratch, a, n, stride) {
+		return false
+	}
+	for i := range n {
+		sum := b[i]
+		for k, v := range scratch[i*n:][:i] {
+			sum -= v * x[k]
+		}
+		x[i] = sum * scratch[i*n+i]
+	}
+	for i := n - 1; i >= 0; i-- {
+		x[i] *= scratch[i*n+i]
+		for k, v := range scratch[i*n:][:i] {
+			x[k] -= v * x[i]
+		}
+	}
+	return true
+}
+
+// cholesky writes the lower factor, with reciprocals on its diagonal.
+func cholesky(dst, a []float64, n, stride int) bool {
 	for i := range n {
 		row := dst[i*n:][:i+1]
 		for j := range row {
@@ -59,7 +89,6 @@ func InvertPositive(dst, a []float64, n, stride int) bool {
 			}
 		}
 	}
-	InvertFactored(dst, n)
 	return true
 }
 

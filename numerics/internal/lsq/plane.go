@@ -48,7 +48,7 @@ type factor struct {
 // Fit fits checked samples. It centres them on their own means, so a sliding window keeps its precision however far it drifts.
 func Fit(ctx context.Context, samples data.Samples, divisor []float64) (*Plane, error) {
 	empty := factor{
-		Scaling: data.Scaling{Centre: data.StatsOf(samples.X).Means(), Divisor: divisor}, targetCentre: data.Mean(samples.Y),
+		Scaling: data.StatsOf(samples.X).Centring(divisor), targetCentre: data.Mean(samples.Y),
 		extent: data.Extent{Low: samples.X.Row(0), High: samples.X.Row(0)}, Weighted: samples.Weights != nil,
 	}
 	return empty.Add(ctx, samples)
@@ -75,7 +75,14 @@ func (f factor) Add(ctx context.Context, samples data.Samples) (*Plane, error) {
 		for j := range features {
 			column := in.Data[(j+1)*in.Stride:][:rows]
 			low[j], high[j] = min(low[j], vec.Min(column)), max(high[j], vec.Max(column))
-			vec.SubScalar(column, column, f.Scaling.Centre[j])
+			if centre, slack := f.Scaling.Centre[j], f.Scaling.Slack; slack != nil && slack[j] > 0 {
+				low[j], high[j] = min(low[j], centre-slack[j]), max(high[j], centre+slack[j])
+				for i, v := range column {
+					column[i] = f.Scaling.Centred(j, v)
+				}
+			} else {
+				vec.SubScalar(column, column, centre)
+			}
 			vec.Affine(column, 1/f.Scaling.Divisor[j], 0)
 		}
 		f.nonzero += rows

@@ -58,7 +58,7 @@ func (r *reference) interval(query []float64, level float64) []float64 {
 func TestIntervalsAndDiagnosticsMatchTheDefinition(t *testing.T) {
 	for seed := range 48 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 7))
-		config := Config{Kernel: kernels[seed%4], Degree: []Degree{Linear, Constant, Quadratic}[seed/4%3], Bandwidth: 0.9 + rng.Float64(), Ridge: []float64{0, 0.05}[seed/12%2]}
+		config := Config{Kernel: kernels[seed%len(kernels)], Degree: []Degree{Linear, Constant, Quadratic}[seed/4%3], Bandwidth: 0.9 + rng.Float64(), Ridge: []float64{0, 0.05}[seed/12%2]}
 		if seed%5 == 0 {
 			config.Bandwidth, config.Neighbors = 0, 60
 		}

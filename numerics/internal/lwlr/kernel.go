@@ -1,6 +1,7 @@
 package lwlr
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/kernflow/kernflow/internal/vec"
@@ -15,6 +16,7 @@ type Shape string
 const (
 	Gaussian     Shape = "gaussian"
 	Exponential  Shape = "exponential"
+	Sharp        Shape = "sharp"
 	Tricube      Shape = "tricube"
 	Epanechnikov Shape = "epanechnikov"
 )
@@ -92,7 +94,15 @@ func (k Shape) minTotalWeight() float64 {
 }
 
 func (c Config) fixedKernel() kernel {
-	return kernel{shape: c.Kernel, h2: c.Bandwidth * c.Bandwidth}
+	return c.Kernel.at(c.Bandwidth * c.Bandwidth)
+}
+
+// at returns the kernel for a squared bandwidth. The sharp one is the exponential one at a quarter of the width.
+func (k Shape) at(h2 float64) kernel {
+	if k == Sharp {
+		return kernel{shape: Exponential, h2: h2 / 16}
+	}
+	return kernel{shape: k, h2: h2}
 }
 
 // weigh writes the square root of each sample's kernel weight times its own, and zero padding. dst and r2 need room for it.
@@ -123,12 +133,14 @@ type design struct {
 	products [][2]int
 	// ranges is the samples' range in each linear term.
 	ranges []float64
+	// unbounded says that the distance is in other features, so the bandwidth says nothing about the terms.
+	unbounded bool
 }
 
-func newDesign(degree Degree, samples data.Extent) design {
-	var d design
+func newDesign(c Config, samples data.Extent) design {
+	d, degree := design{unbounded: c.Near > 0}, c.Degree
 	for j := range samples.Low {
-		if degree != Constant && samples.Low[j] != samples.High[j] {
+		if degree != Constant && j >= c.Near && samples.Low[j] != samples.High[j] {
 			d.features = append(d.features, j)
 			d.ranges = append(d.ranges, samples.High[j]-samples.Low[j])
 		}
@@ -149,7 +161,7 @@ func (d *design) terms() int { return len(d.features) + len(d.products) }
 func (d *design) units(dst []float64, h float64) {
 	for i, r := range d.ranges {
 		dst[i] = r
-		if h > 0 { // it is 0 when all neighbours lie on the query
+		if h > 0 && !d.unbounded { // it is 0 when all neighbours lie on the query
 			dst[i] = min(h, r)
 		}
 	}
@@ -194,3 +206,6 @@ func (d *design) gradient(dst []float64, i int, t []float64) {
 		}
 	}
 }
+
+// position returns the features of a point that its distances depend on.
+func (c *Config) position(point []float64) []float64 { return point[:cmp.Or(c.Near, len(point))] }

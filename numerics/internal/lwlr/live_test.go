@@ -36,7 +36,7 @@ func TestASmallSampleBatchRebuildsNoIndex(t *testing.T) {
 func TestLiveModelsAnswerFromTheirWindowAlone(t *testing.T) {
 	for seed := range 24 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 3))
-		config := Config{Scale: data.ScaleNone, Kernel: kernels[seed%4], Window: []int{0, 40, 700, 2500}[seed/4%4], Bandwidth: 0.02}
+		config := Config{Scale: data.ScaleNone, Kernel: kernels[seed%len(kernels)], Window: []int{0, 40, 700, 2500}[seed/4%4], Bandwidth: 0.02}
 		if config.Kernel.compact() || config.Window == 40 {
 			config.Bandwidth = 0.3
 		}

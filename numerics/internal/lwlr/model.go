@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 
@@ -24,12 +23,15 @@ import (
 
 // Config is a numerics.LWLRConfig that has been checked and has its defaults filled in.
 type Config struct {
-	Scale                     data.Scale
-	Kernel                    Shape
-	Degree                    Degree
-	Bandwidth, Span, Ridge    float64
-	Neighbors, Window, Robust int
-	Exact                     bool
+	Scale                         data.Scale
+	Kernel                        Shape
+	Degree                        Degree
+	Bandwidth, Span, Ridge, Noise float64
+	Widening                      float64
+	Neighbors, Window, Robust     int
+	Exact, Clamp                  bool
+	Near                          int
+	Metric                        *Metric
 }
 
 // Degree is the kind of polynomial fitted around each query.
@@ -62,6 +64,8 @@ type Model struct {
 	plan          plan
 	grids         *grid.Cache
 	workers       *sync.Pool
+	// members answer for a model with a metric, which keeps its own samples only for their range and its file.
+	members []*Model
 }
 
 // Fit checks, scales and stores the samples.
@@ -112,9 +116,13 @@ func (m *Model) Add(ctx context.Context, samples data.Samples) (*Model, error) {
 func (m *Model) withSamples(added store.Columns) *Model {
 	next := *m
 	next.History = m.History.Add(added, m.config.Window)
+	if m.config.Metric != nil {
+		next.members, next.plan.indexed = m.membersWith(added), true
+		return &next
+	}
 	next.grids = m.grids.Next(&m.History, &next.History)
 	if m.workers == nil || !slices.Equal(next.Low, m.Low) || !slices.Equal(next.High, m.High) {
-		next.design = newDesign(m.config.Degree, next.Extent)
+		next.design = newDesign(m.config, next.Extent)
 		if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {
 			next.workers = new(sync.Pool)
 		}
@@ -124,42 +132,6 @@ func (m *Model) withSamples(added store.Columns) *Model {
 		next.plan = next.newPlan()
 	}
 	return &next
-}
-
-// fitRobust fits at every sample and lowers the weights of those with large residuals, as R's loess does.
-func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, error) {
-	residuals := make([]float64, len(samples.Y))
-	medianY := data.Quantile(slices.Clone(samples.Y), 0.5)
-	for i, y := range samples.Y {
-		residuals[i] = math.Abs(y - medianY)
-	}
-	rounding := 1e-12 * (data.Quantile(residuals, 0.5) + 1e-3*math.Abs(medianY))
-	for range m.config.Robust {
-		fitted, err := m.Predict(ctx, samples.X, data.Outputs{})
-		if err != nil {
-			return nil, err
-		}
-		for i, y := range samples.Y {
-			residuals[i] = math.Abs(y - fitted.Value[i])
-			if math.IsNaN(residuals[i]) {
-				residuals[i] = math.MaxFloat64
-			}
-		}
-		median := data.Quantile(slices.Clone(residuals), 0.5)
-		// Residuals at the level of rounding say nothing about outliers.
-		if median <= rounding {
-			break
-		}
-		next := data.Samples{X: samples.X, Y: samples.Y, Weights: make([]float64, len(residuals))}
-		for i, residual := range residuals {
-			u := min(residual/median/6, 1)
-			next.Weights[i] = (1 - u*u) * (1 - u*u) * samples.Weight(i)
-		}
-		if m, err = newModel(m.config, m.scaling, store.ScaledColumns(next, m.scaling)); err != nil {
-			return nil, err
-		}
-	}
-	return m, nil
 }
 
 // arrayNames returns what a model file calls each column of the samples.
@@ -177,6 +149,9 @@ func (m *Model) Arrays() record.Arrays {
 		arrays[name] = samples.Column(j)
 	}
 	m.scaling.Save(arrays)
+	if m.config.Metric != nil {
+		m.config.Metric.save(arrays)
+	}
 	return arrays
 }
 

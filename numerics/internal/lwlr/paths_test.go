@@ -36,7 +36,7 @@ func TestEveryPathIsAccurate(t *testing.T) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 5))
 		shape := shapes[seed%6]
 		config := Config{
-			Kernel: kernels[rng.IntN(4)], Degree: []Degree{Linear, Constant, Quadratic}[rng.IntN(4)%3], Scale: []data.Scale{data.ScaleZ, data.ScaleNone}[rng.IntN(2)],
+			Kernel: kernels[rng.IntN(len(kernels))], Degree: []Degree{Linear, Constant, Quadratic}[rng.IntN(4)%3], Scale: []data.Scale{data.ScaleZ, data.ScaleNone}[rng.IntN(2)],
 			Ridge: []float64{0, 0, 0.01}[rng.IntN(3)], Bandwidth: 0.02 * math.Pow(30, rng.Float64()),
 		}
 		switch seed / 6 % 6 {

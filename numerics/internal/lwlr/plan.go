@@ -57,7 +57,7 @@ func (m *Model) planNeighbors(p plan) plan {
 	n, k := float64(m.Count), float64(m.config.neighborsOf(m.Count))
 	weighed, visited := k, n
 	if !m.config.Kernel.compact() {
-		weighed = min(k*math.Pow(kernel{shape: m.config.Kernel, h2: 1}.cutoff(0, m.cutoffDecay()), float64(m.scaling.Features())/2), n)
+		weighed = min(k*math.Pow(m.config.Kernel.at(1).cutoff(0, m.cutoffDecay()), float64(m.scaling.Features())/2), n)
 	}
 	if !m.config.Exact && m.Count > store.TailSize && k < n/2 {
 		trial := *m
@@ -126,7 +126,7 @@ func (m *Model) cutoffDecay() float64 {
 	switch {
 	case m.config.Exact:
 		return noLimit
-	case m.config.Kernel == Exponential:
+	case m.config.Kernel == Exponential || m.config.Kernel == Sharp:
 		decay += 5
 	}
 	if m.config.Degree == Quadratic {
@@ -137,12 +137,17 @@ func (m *Model) cutoffDecay() float64 {
 
 // Cost estimates the time for one query on one core, for sizing batches.
 func (m *Model) Cost() time.Duration {
+	if m.members != nil {
+		return time.Duration(len(m.members)) * m.members[0].Cost()
+	}
 	return time.Duration(max(m.plan.cost-m.gridSaving(), queryOverhead))
 }
 
 // Path returns "dense", "scan", "tree" or "grid".
 func (m *Model) Path() string {
 	switch {
+	case m.members != nil:
+		return m.members[0].Path()
 	case m.gridSaving() > 0 && !m.grids.Skipped(&m.History):
 		return "grid"
 	case m.plan.indexed:

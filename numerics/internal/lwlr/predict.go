@@ -21,6 +21,13 @@ func (m *Model) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 	if err != nil {
 		return nil, err
 	}
+	if m.config.Clamp || m.members != nil {
+		return out, m.predictMoved(ctx, queries, want, out)
+	}
+	return out, m.predictPlain(ctx, queries, want, out)
+}
+
+func (m *Model) predictPlain(ctx context.Context, queries data.Matrix, want data.Outputs, out *data.Predictions) error {
 	call := &job{ctx: ctx, queries: m.scaling.Scaled(queries), want: want, out: out, grid: m.acquireGrid(queries.Rows)}
 	cost := m.plan.cost
 	if call.grid != nil {
@@ -41,7 +48,7 @@ func (m *Model) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 	if cost*float64(len(valid)) < minParallelCost && want.Interval == 0 && !want.Diagnostics {
 		block = denseBlock
 	}
-	return out, parallel.For(ctx, len(valid), block, func(from, to int) {
+	return parallel.For(ctx, len(valid), block, func(from, to int) {
 		w, ok := m.workers.Get().(*worker)
 		if !ok {
 			w = newWorker(m)
@@ -171,9 +178,7 @@ func (w *worker) solveByGrid(call *job, query []float64) localFit {
 func (w *worker) addUncertainty(call *job, i int, fit localFit) {
 	query, out := call.queries.Row(i), call.out
 	if call.want.Diagnostics {
-		if r2 := w.scan.nearest(query, nil, false); r2 <= noLimit {
-			out.Distance[i] = math.Sqrt(r2)
-		}
+		out.Distance[i] = w.scan.distanceFrom(query)
 	}
 	if fit.status == data.NoSupport {
 		return
@@ -187,6 +192,13 @@ func (w *worker) addUncertainty(call *job, i int, fit localFit) {
 	u := w.residuals.measure(query, w.kern, w.scan.nearest(query, nil, true), fit.sol)
 	if call.want.Diagnostics {
 		out.EffectiveN[i] = u.effectiveN
+	}
+	u.variance *= (1 + w.model.config.Widening) * (1 + w.model.config.Widening)
+	if noise := w.model.config.Noise; noise > 0 && !(u.freedom >= 1) {
+		// The fit passes almost through its samples, so their residuals say nothing.
+		u.variance, u.freedom = noise*noise, math.Inf(1)
+	} else if w.model.config.Robust > 0 {
+		u.variance /= robustVariance
 	}
 	if call.want.Interval > 0 {
 		out.SetInterval(i, u.variance, u.leverage, data.StudentT(call.want.Interval, u.freedom))

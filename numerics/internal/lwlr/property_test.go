@@ -123,7 +123,7 @@ func predictOnEverySet(t *testing.T, m *Model, queries data.Matrix, want data.Ou
 	return all
 }
 
-var kernels = []Shape{Gaussian, Exponential, Tricube, Epanechnikov}
+var kernels = []Shape{Gaussian, Exponential, Sharp, Tricube, Epanechnikov}
 
 func TestLWLRMatchesTheReference(t *testing.T) {
 	compared := 0
@@ -131,7 +131,7 @@ func TestLWLRMatchesTheReference(t *testing.T) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 1))
 		shape := shapes[seed%6]
 		config := Config{
-			Kernel: kernels[seed/6%4], Degree: []Degree{Linear, Constant, Quadratic}[seed/24%3], Scale: []data.Scale{data.ScaleZ, data.ScaleNone}[rng.IntN(2)],
+			Kernel: kernels[seed/6%len(kernels)], Degree: []Degree{Linear, Constant, Quadratic}[seed/24%3], Scale: []data.Scale{data.ScaleZ, data.ScaleNone}[rng.IntN(2)],
 			Bandwidth: 0.05 * math.Pow(60, rng.Float64()), Ridge: []float64{0, 0, 0.01}[rng.IntN(3)],
 		}
 		samples := drawSamples(rng, 20+rng.IntN(400), 1+rng.IntN(4), shape.draw)

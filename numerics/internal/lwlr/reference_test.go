@@ -47,6 +47,8 @@ func referenceWeight(kernel Shape, u float64) float64 {
 	switch kernel {
 	case Exponential:
 		return math.Exp(-u)
+	case Sharp:
+		return math.Exp(-4 * u)
 	case Tricube:
 		return math.Pow(max(1-u*u*u, 0), 3)
 	case Epanechnikov:
@@ -88,6 +90,9 @@ func (r *reference) weights(query []float64) ([]float64, float64) {
 	}
 	for i := range w {
 		w[i] /= sum
+	}
+	if r.config.Kernel == Sharp && !tied { // the unit of the rank test
+		h /= 4
 	}
 	return w, h
 }

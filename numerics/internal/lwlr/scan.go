@@ -28,14 +28,12 @@ type scanner struct {
 	r2    []float64
 	// kthDistance and nearest keep separate candidates, because those of kthDistance are used again.
 	kNearest, oneNearest candidates
-	// excluded is the position of a sample to leave out in cross-validation, or -1. It needs a model of one segment.
-	excluded int
 }
 
 func newScanner(m *Model) *scanner {
 	stride := scanChunk | vec.Lanes
 	return &scanner{
-		model: m, excluded: -1, r2: make([]float64, scanChunk),
+		model: m, r2: make([]float64, scanChunk),
 		found: vec.Rows{Data: make([]float64, stride*(m.Segments[0].Samples.Width()+1)), Stride: stride},
 	}
 }
@@ -76,16 +74,11 @@ func (v *view) within(point []float64, limit, margin float64, visit func(from, t
 	return 0
 }
 
-func (s *scanner) excludes(from, to int) bool { return from <= s.excluded && s.excluded < to }
-
 // distances returns the squared distances to at most scanChunk samples.
 func (s *scanner) distances(v *view, from, to int, point []float64) []float64 {
 	r2 := v.samples.Slice(from, to).Distances(s.r2, point)
 	if v.expired > 0 {
 		vec.Exclude(r2, v.index.Arrival[from:], float64(v.expired)-0.5)
-	}
-	if s.excludes(from, to) {
-		r2[s.excluded-from] = math.Inf(1)
 	}
 	return r2
 }
@@ -101,6 +94,7 @@ func (s *scanner) within(point []float64, limit float64, consume func(chunk stor
 // withinSegment is within for one segment, without the last flush. It returns a bound on the samples between limit and margin.
 func (s *scanner) withinSegment(i int, point []float64, limit, margin float64, consume func(store.Columns, []float64)) int {
 	v, rejected := s.view(i), 0
+	point = s.model.config.position(point)
 	skipped := v.within(point, limit, margin, func(from, to int) { rejected += s.gather(&v, from, to, point, limit, consume) })
 	return rejected + skipped
 }
@@ -116,7 +110,7 @@ func (s *scanner) gather(v *view, from, to int, point []float64, limit float64, 
 		if n >= vec.NearBlock {
 			n -= n % vec.NearBlock
 		}
-		if n >= vec.NearBlock && v.expired == 0 && !s.excludes(from, from+n) {
+		if n >= vec.NearBlock && v.expired == 0 {
 			kept = vec.SelectNear(&dst, &src, v.samples.Width(), n, point, limit)
 		} else {
 			kept = vec.Select(dst, src, v.samples.Width(), s.distances(v, from, from+n, point), limit)
@@ -175,7 +169,7 @@ func (c *candidates) grow(n int) vec.Rows {
 // neighborSearch collects candidates within a shrinking limit. After each batch, tighten may drop some and returns the new limit.
 func (s *scanner) neighborSearch(c *candidates, point []float64, tighten func() (limit float64)) {
 	limit := noLimit
-	c.count = 0
+	c.count, point = 0, s.model.config.position(point)
 	for segment := range s.model.Segments {
 		v := s.view(segment)
 		visit := func(from int, blocks uint32) float64 {
@@ -205,9 +199,9 @@ func (s *scanner) addCandidates(c *candidates, v *view, start float64, blocks ui
 		return false
 	}
 	r2, ids := dst.Data[:n], dst.Data[dst.Stride:][:n]
-	if v.expired > 0 || s.excludes(from, from+bits.Len32(blocks)*vec.NearBlock) {
+	if v.expired > 0 {
 		for i, id := range ids {
-			if at := from + int(id); at == s.excluded || v.expired > 0 && v.index.Arrival[at] < float64(v.expired) {
+			if v.index.Arrival[from+int(id)] < float64(v.expired) {
 				r2[i] = math.Inf(1)
 			}
 		}
@@ -247,6 +241,14 @@ func (s *scanner) nearest(point, sample []float64, skipWeightless bool) float64 
 	return least
 }
 
+// distanceFrom returns the distance to the nearest sample, or NaN if it overflows.
+func (s *scanner) distanceFrom(point []float64) float64 {
+	if r2 := s.nearest(point, nil, false); r2 <= noLimit {
+		return math.Sqrt(r2)
+	}
+	return math.NaN()
+}
+
 // neighborsOf returns K for a model of n samples, or 0 for a fixed bandwidth.
 func (c Config) neighborsOf(n int) int {
 	if c.Span > 0 {
@@ -262,8 +264,13 @@ func (s *scanner) kernelAt(query []float64) (kernel, bool) {
 	if k == 0 {
 		return config.fixedKernel(), true
 	}
+	return s.kernelOf(query, k)
+}
+
+// kernelOf is kernelAt for k neighbours.
+func (s *scanner) kernelOf(query []float64, k int) (kernel, bool) {
 	before := s.kNearest.visited
-	kern := kernel{shape: config.Kernel, h2: s.kthDistance(query, k)}
+	kern := s.model.config.Kernel.at(s.kthDistance(query, k))
 	if kern.h2 > noLimit {
 		return kernel{}, false
 	}

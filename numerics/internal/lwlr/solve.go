@@ -94,8 +94,8 @@ func (s *momentSolver) solve(sums *lsq.Moments, query []float64, wantSlopes bool
 	return localFit{value: m.TargetMean + value, slopes: s.slopes, sol: &s.sol}, accurate
 }
 
-// estimate gives the prediction at the sums' centre under each ridge, with no error bound. A tiny ridge replaces the rank test.
-func (s *momentSolver) estimate(values []float64, sums *lsq.Moments, ridges []float64) {
+// startEstimates prepares for estimate. A tiny ridge replaces the rank test.
+func (s *momentSolver) startEstimates(sums *lsq.Moments) {
 	p := s.terms
 	s.normalise(sums)
 	clear(s.offset)
@@ -103,15 +103,18 @@ func (s *momentSolver) estimate(values []float64, sums *lsq.Moments, ridges []fl
 	for j := range p {
 		s.covariance[j*(p+1)+j] += 1e-13*s.rms[j]*s.rms[j] + lsq.RankTolerance*lsq.RankTolerance*s.units[j]*s.units[j]
 	}
-	for k, ridge := range ridges {
-		values[k] = s.model.TargetMean + s.mean[p]
-		if !lsq.InvertPositive(s.inverse, s.penalise(ridge), p, p+1) {
-			continue
-		}
-		for i := range p {
-			values[k] -= s.mean[i] * vec.Dot(s.inverse[i*p:][:p], s.covariance[p*(p+1):])
-		}
+}
+
+// estimate fills b, and returns the prediction at the sums' centre, with no error bound.
+// It also returns the variance that b explains, and the ridge's penalty on it.
+func (s *momentSolver) estimate(ridge float64) (value, explained, penalty float64) {
+	p := s.terms
+	withTarget := s.covariance[p*(p+1):][:p]
+	if !lsq.SolvePositive(s.b, s.inverse, s.penalise(ridge), withTarget, p+1) {
+		clear(s.b)
 	}
+	penalty = ridge * vec.Dot(s.b, s.b)
+	return s.model.TargetMean + s.mean[p] - vec.Dot(s.b, s.mean), max(vec.Dot(s.b, withTarget)-penalty, 0), penalty
 }
 
 // normalise fills mean, rms, errScale and the lower triangle of covariance.

@@ -26,6 +26,10 @@ type querySums struct {
 	// limit and margin are the cutoffs for decay and decay + marginDecay, relative to the weight at baseR2.
 	baseR2, decay, limit, margin float64
 	summed                       int
+
+	// Tuning leaves some samples out.
+	leftOut leftOut
+	dropped []int
 }
 
 func newQuerySums(m *Model, scan *scanner) *querySums {
@@ -124,8 +128,11 @@ func (s *querySums) drain(dst []float64) {
 func (s *querySums) add(chunk store.Columns, r2 []float64) {
 	d, piece, centre, n := &s.model.design, s.gram.Piece, s.centre, vec.Pad(chunk.Count)
 	row := func(i int) []float64 { return piece.Data[i*piece.Stride:][:n] }
-	sqrtWeights := row(0)
+	sqrtWeights, dropped := row(0), s.dropCopies(chunk, r2)
 	s.kern.weigh(sqrtWeights, chunk, r2, s.baseR2)
+	for _, i := range dropped {
+		sqrtWeights[i] = 0
+	}
 	s.summed, chunk.Count = s.summed+chunk.Count, n
 	for i, j := range d.features {
 		vec.SubScalarMul(row(1+i), chunk.Column(j), centre[j], sqrtWeights)
@@ -280,7 +287,7 @@ func (d *denseSums) addTile(tile store.Columns, lanes int) {
 	for lane := 0; lane < lanes; lane += densePanel {
 		width := min(densePanel, lanes-lane)
 		weights := vec.Rows{Data: d.weights[:tile.Count*width], Stride: width}
-		vec.Distances(weights, tile.Scalars(), vec.Rows{Data: d.queries[lane:], Stride: denseBlock}, tile.Count, width, tile.Features)
+		vec.Distances(weights, tile.Scalars(), vec.Rows{Data: d.queries[lane:], Stride: denseBlock}, tile.Count, width, len(d.model.config.position(d.centre)))
 		kern.weights(weights.Data, weights.Data, 0)
 		vec.MulAdd(vec.Rows{Data: d.sums[lane*d.count:], Stride: densePanel},
 			vec.Scalars{Data: d.rows, RowStride: denseTile, ColStride: 1}, weights, d.count, width, tile.Count)

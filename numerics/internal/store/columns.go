@@ -31,7 +31,7 @@ func ScaledColumns(s data.Samples, scaling data.Scaling) Columns {
 	}
 	for i := range s.X.Rows {
 		for j, v := range s.X.Row(i) {
-			c.Data[j*c.Stride+i] = (v - scaling.Centre[j]) / scaling.Divisor[j]
+			c.Data[j*c.Stride+i] = scaling.Centred(j, v) / scaling.Divisor[j]
 		}
 	}
 	copy(c.Targets(), s.Y)
@@ -106,6 +106,6 @@ func (c Columns) Distances(dst, point []float64) []float64 {
 	if vec.Active() != vec.Portable {
 		n = vec.Pad(n)
 	}
-	vec.Distances(vec.Rows{Data: dst}, vec.Scalars{Data: point, ColStride: 1}, c.Rows(), 1, n, c.Features)
+	vec.Distances(vec.Rows{Data: dst}, vec.Scalars{Data: point, ColStride: 1}, c.Rows(), 1, n, len(point))
 	return dst[:c.Count]
 }

@@ -187,14 +187,6 @@ func (s *Segment) Index() *Index {
 	return s.sorted.Get(func() *Index { return newIndex(s.Samples, s.windowed) })
 }
 
-// ArrivalOf returns which sample an indexed scan of a windowed segment sees at a position.
-func (s *Segment) ArrivalOf(position int) int {
-	if s.Samples.Count <= TailSize {
-		return position
-	}
-	return int(s.Index().Arrival[position])
-}
-
 func newIndex(samples Columns, windowed bool) *Index {
 	order := kdtree.Order(samples.Scalars(), samples.Count, samples.Features, kdtree.LeafSize)
 	index := &Index{Samples: samples.NewLike(samples.Count)}

@@ -1,0 +1,61 @@
+// Package fit turns settings and samples into a model. It chooses what the settings leave open.
+package fit
+
+import (
+	"cmp"
+
+	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// The values of Config.Metric.
+const (
+	LearnMetric = "learn"
+	NoMetric    = "none"
+)
+
+// Config holds every setting of a fit, and can be stored as JSON. Only the part of its Method counts.
+type Config struct {
+	model.Spec
+	// LWLR is tuned, as Tune says, if it has no width.
+	LWLR numerics.LWLRConfig `json:"lwlr,omitzero"`
+	Tune numerics.TuneConfig `json:"tune,omitzero"`
+	// Metric is LearnMetric, NoMetric, or empty to learn one whenever the width is tuned.
+	Metric string              `json:"metric,omitempty"`
+	OLS    numerics.OLSConfig  `json:"ols,omitzero"`
+	KPCA   numerics.KPCAConfig `json:"kpca,omitzero"`
+	// Calibration, if not nil, holds the normal rows that set a monitor's limits.
+	Calibration *model.SampleSet `json:"-"`
+	// Audited says that the caller has given the notices about a regression's samples.
+	Audited bool `json:"-"`
+	// Classifier, if it has a Kind, learns the Label from the KPCA's scores.
+	Classifier classify.Config `json:"classifier,omitzero"`
+}
+
+// Check finds the settings that are wrong whatever the samples, so that they show before any is read.
+// Each method checks its own ranges, and this adds the rules between the parts.
+func (c Config) Check() error {
+	switch {
+	case c.Method == model.KPCA && c.Classifier.Kind == "":
+		return c.KPCA.Check()
+	case c.Method == model.KPCA && c.Label == "":
+		return setting.Invalidf("{classifier} needs {label}, the column with the classes")
+	case c.Method == model.KPCA:
+		return cmp.Or(c.KPCA.Check(), c.Classifier.Check())
+	case c.Target == "":
+		return setting.Invalidf("{target} is empty; name the column to predict")
+	case c.Method == model.OLS:
+		return cmp.Or(c.OLS.Check(), c.Regression(nil).Outputs.Check())
+	case c.LWLR.Degree == numerics.Constant && c.Slopes:
+		return setting.Invalidf("{degree} 0 fits no slopes; drop {slopes}, or use degree 1 or 2")
+	case c.LWLR.Degree == numerics.Constant && c.LWLR.Ridge > 0:
+		return setting.Invalidf("{degree} 0 has no slopes for {ridge} to act on; drop one of the two")
+	case c.Metric == LearnMetric && len(c.Near) > 0:
+		return setting.Invalidf("{near} sets the distance, so there is no {metric} to learn; drop one of the two")
+	case c.LWLR.Window > 1 && c.LWLR.Neighbors > c.LWLR.Window:
+		return setting.Invalidf("{neighbors} %d is more than {window} %d holds", c.LWLR.Neighbors, c.LWLR.Window)
+	}
+	return cmp.Or(c.LWLR.Check(), c.Tune.Check(), c.Regression(nil).Outputs.Check())
+}

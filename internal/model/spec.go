@@ -1,0 +1,93 @@
+package model
+
+import (
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/transform"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// The methods.
+const (
+	LWLR = "lwlr"
+	OLS  = "ols"
+	KPCA = "kpca"
+)
+
+// The values of Spec.Keep, beside "" for all columns but the inputs.
+const (
+	KeepAll  = "all"
+	KeepNone = "none"
+)
+
+// AutoCategories stands, among a spec's Categories, for each text column with few levels. Reading the samples replaces it.
+const AutoCategories = "auto"
+
+// Spec names a model's columns, and says what its results hold.
+type Spec struct {
+	Method   string   `json:"method"`
+	Features []string `json:"features"`
+	// Categories are those of the features that have levels in place of numbers.
+	Categories []string `json:"categories,omitempty"`
+	// Near, if set, are the columns of LWLR's distance. They may be features too.
+	Near []string `json:"near,omitempty"`
+	// Impute fills the gaps in a row, which would otherwise be dropped or have no answer.
+	Impute bool   `json:"impute,omitempty"`
+	Target string `json:"target,omitempty"`
+	Weight string `json:"weight,omitempty"`
+	// Label names the column of classes, and Classes lists them if the model classifies.
+	Label       string   `json:"label,omitempty"`
+	Classes     []string `json:"classes,omitempty"`
+	Keep        string   `json:"keep,omitempty"`
+	Slopes      bool     `json:"slopes,omitempty"`
+	Interval    float64  `json:"interval,omitempty"`
+	Diagnostics bool     `json:"diagnostics,omitempty"`
+	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
+	Resolved bool `json:"-"`
+	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.
+	LeftOut []string `json:"-"`
+}
+
+// Inputs names the columns that queries must have, features first.
+func (s Spec) Inputs() []string {
+	inputs := slices.Clip(s.Features)
+	for _, name := range s.Near {
+		if !slices.Contains(s.Features, name) {
+			inputs = append(inputs, name)
+		}
+	}
+	return inputs
+}
+
+// SampleColumns names the columns that samples must have, inputs first.
+func (s Spec) SampleColumns() []string {
+	columns := slices.Clip(s.Inputs())
+	if s.Target != "" {
+		columns = append(columns, s.Target)
+	}
+	if s.Weight != "" {
+		columns = append(columns, s.Weight)
+	}
+	return columns
+}
+
+// Encodes reports whether the model starts with a [transform.Encoding].
+func (s Spec) Encodes() bool { return s.Impute || len(s.Categories) > 0 }
+
+// Encoded names the features as an estimator sees them. The encoding may be nil.
+func (s Spec) Encoded(e *transform.Encoding) []string {
+	if e == nil {
+		return s.Features
+	}
+	names := e.Outputs()
+	return names[:len(names)-(len(s.Inputs())-len(s.Features))]
+}
+
+// Regression returns what a regression's estimator needs of the spec.
+func (s Spec) Regression(e *transform.Encoding) estimator.Regression {
+	return estimator.Regression{
+		Features: s.Encoded(e), Near: s.Near, Effects: s.Categories,
+		Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics},
+	}
+}

@@ -1,0 +1,126 @@
+package lwlr
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/kernflow/kernflow/internal/alike"
+	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/store"
+)
+
+// sameValue is the share of a deviation within which two values are one, as after an export with six digits.
+const sameValue = 1e-4
+
+// copyRule says which samples give a held-out one away, and so are held out with it.
+type copyRule struct {
+	// target is how far the target of a sample with the same features may differ. For replicates it is infinite.
+	target float64
+	// byChance says that equal rows are separate observations, so that only one is held out.
+	byChance bool
+}
+
+func (t *tuner) findCopyRule(samples data.Samples) copyRule {
+	rule, chance := copyRule{target: sameValue * stat.StdDev(samples.Y, nil)}, new(alike.Chance)
+	for i, y := range samples.Y {
+		chance.Add(append(slices.Clip(samples.X.Row(i)), y))
+	}
+	if rule.byChance = chance.Likely(); !rule.byChance && hasReplicates(t.rounded(samples.X)) {
+		rule.target = math.Inf(1)
+	}
+	return rule
+}
+
+// rounded makes rows equal that differ by sameValue, unless they lie on both sides of a step.
+func (t *tuner) rounded(x data.Matrix) data.Matrix {
+	x = t.scaling.Scaled(x)
+	for i, v := range x.Data {
+		x.Data[i] = math.Round(v / (10*sameValue*t.deviations[i%x.Cols] + 1e-300))
+	}
+	return x
+}
+
+// hasReplicates reports whether many rows have a twin, and far more than independent features would give.
+// Among flags and grades alone, twins are usual, and new rows will have them too.
+func hasReplicates(x data.Matrix) bool {
+	const fewValues = 20
+	n, columns := float64(x.Rows), x.Transposed()
+	// twinsOf returns the mean number of other rows that have a row's key, and the number of keys.
+	twinsOf := func(key func(row int) uint64) (twins float64, keys int) {
+		counts := map[uint64]float64{}
+		for i := range x.Rows {
+			twins += 2 * counts[key(i)] / n
+			counts[key(i)]++
+		}
+		return twins, len(counts)
+	}
+	expected, fine := n-1, false
+	for j := range x.Cols {
+		twins, keys := twinsOf(func(i int) uint64 { return alike.Hash(columns.Row(j)[i : i+1]) })
+		expected, fine = expected*twins/(n-1), fine || keys > fewValues
+	}
+	twins, keys := twinsOf(func(i int) uint64 { return alike.Hash(x.Row(i)) })
+	return fine && float64(keys) < 0.97*n && twins > 3*expected
+}
+
+// deal gives each sample a fold at random, and keeps its copies in the same.
+func (t *tuner) deal(samples data.Samples, count int) []int {
+	x, folds, byContent := t.rounded(samples.X), make([]int, samples.X.Rows), map[uint64]int{}
+	for _, i := range newRandom().Perm(x.Rows) {
+		key := alike.Hash(append(slices.Clip(x.Row(i)), math.Round(samples.Y[i]/(10*t.copies.target+1e-300))))
+		if t.copies.byChance {
+			key = uint64(i)
+		}
+		if _, seen := byContent[key]; !seen {
+			byContent[key] = len(byContent) % count
+		}
+		folds[i] = byContent[key]
+	}
+	return folds
+}
+
+// leftOut picks the copies of one sample: the first count within the squared distance r2 and with a target from low to high.
+type leftOut struct {
+	r2, low, high float64
+	count         int
+}
+
+// copiesOf finds those of a test sample among the samples that scan searches.
+func (t *tuner) copiesOf(scan *scanner, s split, query []float64, target float64) leftOut {
+	variance := t.variance
+	if near := t.config.Near; near > 0 {
+		variance = meanSquare(t.deviations[:near])
+	}
+	out := leftOut{r2: sameValue * sameValue * variance, low: target - t.copies.target, high: target + t.copies.target}
+	scan.within(query, out.r2, func(chunk store.Columns, _ []float64) {
+		for _, y := range chunk.Targets() {
+			if out.low <= y && y <= out.high {
+				out.count++
+			}
+		}
+	})
+	if t.copies.byChance && s.overlap {
+		out.count = min(out.count, 1)
+	} else if t.copies.byChance {
+		out.count = 0
+	}
+	return out
+}
+
+// dropCopies moves the samples that are left out to a harmless distance, and returns their places.
+func (s *querySums) dropCopies(chunk store.Columns, r2 []float64) []int {
+	out := &s.leftOut
+	if s.dropped = s.dropped[:0]; out.count == 0 || vec.Min(r2) > out.r2 {
+		return nil
+	}
+	for i, y := range chunk.Targets() {
+		if out.count > 0 && r2[i] <= out.r2 && out.low <= y && y <= out.high {
+			r2[i], s.dropped = s.baseR2, append(s.dropped, i)
+			out.count--
+		}
+	}
+	return s.dropped
+}

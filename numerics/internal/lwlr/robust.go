@@ -1,0 +1,95 @@
+package lwlr
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/store"
+)
+
+const (
+	// A residual of outlierMedians times the median one gets no weight, as in R's loess.
+	outlierMedians = 6
+	// Under those weights, normal noise has this share of its variance: E[w·e²] / E[w].
+	robustVariance = 0.7795
+)
+
+// fitRobust fits at every sample and lowers the weights of those with large residuals.
+func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, error) {
+	scale := newResidualScale(samples)
+	for range m.config.Robust {
+		fitted, err := m.Predict(ctx, samples.X, data.Outputs{})
+		if err != nil {
+			return nil, err
+		}
+		weights := scale.weigh(fitted.Value, func(u float64) float64 { return (1 - u*u) * (1 - u*u) })
+		if weights == nil {
+			break
+		}
+		m, err = newModel(m.config, m.scaling, store.ScaledColumns(data.Samples{X: samples.X, Y: samples.Y, Weights: weights}, m.scaling))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+// residualScale measures residuals by their median, through the rounds of a robust fit. Samples of weight 0 do not count.
+type residualScale struct {
+	samples data.Samples
+	// A residual up to rounding says nothing about outliers.
+	rounding, last float64
+}
+
+func newResidualScale(samples data.Samples) *residualScale {
+	s := &residualScale{samples: samples, last: math.Inf(1)}
+	middle := s.median(samples.Y, math.Inf(-1))
+	s.rounding = 1e-12 * (s.median(s.residuals(slices.Repeat([]float64{middle}, len(samples.Y))), 0) + math.Abs(middle))
+	return s
+}
+
+func (s *residualScale) residuals(fitted []float64) []float64 {
+	sizes := make([]float64, len(fitted))
+	for i, y := range s.samples.Y {
+		sizes[i] = math.Abs(y - fitted[i])
+		if math.IsNaN(sizes[i]) {
+			sizes[i] = math.MaxFloat64
+		}
+	}
+	return sizes
+}
+
+// median is that of the values above floor, or 0 if there are none.
+func (s *residualScale) median(values []float64, floor float64) float64 {
+	var counted []float64
+	for i, v := range values {
+		if v > floor && s.samples.Weight(i) > 0 {
+			counted = append(counted, v)
+		}
+	}
+	if counted == nil {
+		return 0
+	}
+	return data.Quantile(counted, 0.5)
+}
+
+// weigh multiplies each sample's weight by weight(u), where u is its residual over an outlier's, and at most 1.
+// It returns nil if the fit is exact.
+func (s *residualScale) weigh(fitted []float64, weight func(u float64) float64) []float64 {
+	sizes := s.residuals(fitted)
+	median := s.median(sizes, -1)
+	if median <= s.rounding {
+		// Most samples fit exactly, so the others set the scale. Once only outliers are left, it must not grow to theirs.
+		median = min(s.median(sizes, s.rounding), s.last)
+	}
+	if median == 0 {
+		return nil
+	}
+	s.last = median
+	for i, size := range sizes {
+		sizes[i] = weight(min(size/median/outlierMedians, 1)) * s.samples.Weight(i)
+	}
+	return sizes
+}

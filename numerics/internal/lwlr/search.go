@@ -1,0 +1,146 @@
+package lwlr
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+
+	"github.com/kernflow/kernflow/numerics/internal/data"
+)
+
+// maxHalvings halvings of the bandwidth span a factor of a million.
+const maxHalvings = 20
+
+// candidate is a kernel, degree and width, with their best ridge.
+type candidate struct {
+	kernel           Shape
+	degree           Degree
+	bandwidth, ridge float64
+	neighbors        int
+	// loss is the mean squaredError, with the cost of the ridge's shrinkage.
+	loss, squaredError float64
+	// weighed is the mean number of samples that a query weighed.
+	weighed float64
+}
+
+// scaled multiplies the width by factor, and rounds it.
+func (c candidate) scaled(factor float64, maxNeighbors int) candidate {
+	if c.neighbors > 0 {
+		c.neighbors = min(max(int(math.Round(float64(c.neighbors)*factor)), 2), maxNeighbors)
+	}
+	c.bandwidth = threeDigits(c.bandwidth * factor)
+	return c
+}
+
+func threeDigits(x float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 3, 64), 64)
+	return rounded
+}
+
+// betterThan needs a gain beyond rounding, so that ties go to the width tried first, which is the wider.
+func (c candidate) betterThan(other candidate) bool { return c.loss < other.loss*(1-1e-4) }
+
+// search goes from the fastest kind of model to the slowest, and takes a later one only if it is clearly better.
+// Exponential weights reach every sample, so they are for small tables only.
+func (t *trial) search(ctx context.Context, small bool) candidate {
+	best, kernel := candidate{loss: math.Inf(1)}, t.config.Kernel
+	consider := func(c candidate) {
+		if c.loss < 0.99*best.loss {
+			best = c
+		}
+	}
+	degree := cmp.Or(t.config.Degree, Linear)
+	// In many dimensions the samples' density varies too much for one bandwidth.
+	if !kernel.compact() && (kernel != "" || !small || t.axes <= 2) {
+		consider(t.searchBandwidths(ctx, candidate{kernel: cmp.Or(kernel, Gaussian), degree: degree}))
+	}
+	if kernel == "" || kernel.compact() || kernel == Sharp {
+		consider(t.searchNeighbors(ctx, candidate{kernel: cmp.Or(kernel, Tricube), degree: degree}))
+	}
+	if kernel == "" && small {
+		consider(t.searchNeighbors(ctx, candidate{kernel: Sharp, degree: degree}))
+	}
+	if t.config.Degree == "" && Quadratic.Terms(t.axes) <= maxQuadraticTerms && !math.IsInf(best.loss, 0) {
+		quadratic := best.scaled(math.Sqrt2, t.maxNeighbors)
+		quadratic.degree = Quadratic
+		consider(t.descend(ctx, t.evaluate(ctx, quadratic), math.Sqrt2))
+	}
+	return best
+}
+
+// searchBandwidths tries every halving before it refines, as the error can have several minima, such as for a trend with seasons.
+func (t *trial) searchBandwidths(ctx context.Context, next candidate) candidate {
+	next.bandwidth = threeDigits(4 * math.Sqrt(t.variance*float64(t.axes)))
+	if near := t.config.Near; near > 0 {
+		next.bandwidth = threeDigits(4 * math.Sqrt(meanSquare(t.deviations[:near])*float64(near)))
+	}
+	best := t.evaluate(ctx, next)
+	for halvings := 1; halvings < maxHalvings; halvings++ {
+		next = t.evaluate(ctx, next.scaled(0.5, 0))
+		if next.betterThan(best) {
+			best = next
+		} else if next.weighed < 4 {
+			break
+		}
+	}
+	return t.refine(ctx, t.refine(ctx, best, math.Sqrt2), math.Sqrt(math.Sqrt2))
+}
+
+func (t *trial) searchNeighbors(ctx context.Context, next candidate) candidate {
+	next.neighbors = t.maxNeighbors
+	next = t.evaluate(ctx, next)
+	best := next
+	for next.neighbors >= 2*(next.degree.Terms(t.axes)+2) || next.kernel == Sharp && next.neighbors > 3 {
+		next = t.evaluate(ctx, next.scaled(0.5, t.maxNeighbors))
+		if next.betterThan(best) {
+			best = next
+		}
+	}
+	return t.refine(ctx, best, math.Sqrt2)
+}
+
+// refine takes a step narrower or wider, if either is better.
+func (t *trial) refine(ctx context.Context, best candidate, step float64) candidate {
+	return t.walk(ctx, best, step, 1, 1)
+}
+
+// descend takes steps for as long as they help.
+func (t *trial) descend(ctx context.Context, best candidate, step float64) candidate {
+	return t.walk(ctx, best, step, maxHalvings, maxHalvings)
+}
+
+// walk takes up to so many steps narrower, or if the first does not help, wider.
+func (t *trial) walk(ctx context.Context, start candidate, step float64, narrower, wider int) candidate {
+	best := start
+	for i, factor := range []float64{1 / step, step} {
+		for steps := 0; steps < []int{narrower, wider}[i]; steps++ {
+			next := t.evaluate(ctx, best.scaled(factor, t.maxNeighbors))
+			if !(next.loss < 0.999*best.loss) {
+				break
+			}
+			best = next
+		}
+		if best != start {
+			break
+		}
+	}
+	return best
+}
+
+// refineOnAll shrinks the coarse width by the asymptotic rate n^(−1/(d+4)), and descends from there on all samples.
+func (t *tuner) refineOnAll(ctx context.Context, coarse *trial, best candidate, metric *Metric) (*trial, candidate) {
+	n, dimensions := float64(t.samples.X.Rows), float64(cmp.Or(t.config.Near, coarse.axes))
+	growth := n / coarseSamples
+	factor, step := math.Pow(growth, -1/(dimensions+4)), math.Sqrt2
+	share := min(1.0, best.weighed/coarseSamples*math.Pow(factor, dimensions)+1e-3)
+	if best.neighbors > 0 {
+		factor, step = growth*math.Pow(factor, dimensions), 2
+	}
+	if t.config.Robust > 0 { // the outliers are known only among the coarse samples
+		return coarse, best.scaled(factor, t.samples.X.Rows-1)
+	}
+	all := t.newTrial(ctx, t.splits(t.samples, heldOutCount(int(n*share), coarse.axes)), func(data.Samples) *Metric { return metric })
+	// Each widening can multiply the cost, so few are tried.
+	return all, all.walk(ctx, all.evaluate(ctx, best.scaled(factor, all.maxNeighbors)), step, maxHalvings, 2)
+}
