@@ -56,7 +56,7 @@ var mayImport = map[string][]string{
 	"internal/score":     {"codec", "numerics", "internal/column"},
 	"internal/audit":     {"internal/model"},
 	"internal/fit":       {"numerics", "internal/audit", "internal/classify", "internal/column", "internal/estimator", "internal/model", "internal/transform"},
-	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/estimator", "internal/transform"},
+	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/estimator", "internal/transform", "internal/vec"},
 	"internal/estimator": {"codec", "numerics", "internal/classify", "internal/column"},
 	"internal/transform": {"codec", "numerics", "internal/column"},
 	"internal/column":    {"codec", "numerics"},

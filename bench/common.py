@@ -54,8 +54,8 @@ def measure(line: str) -> tuple[float, float]:
     return time.perf_counter() - start, peak * 1024 / 1e6
 
 
-def write_table(name: str, x: Array, y: Array | None = None) -> None:
-    columns = {f"x{j}": np.ascontiguousarray(x[:, j]) for j in range(x.shape[1])}
+def write_table(name: str, x: Array, y: Array | None = None, **others: Array) -> None:
+    columns = {f"x{j}": np.ascontiguousarray(x[:, j]) for j in range(x.shape[1])} | others
     table = pa.table(columns if y is None else columns | {"y": y})
     with pa.ipc.new_file(name, table.schema) as writer:
         writer.write_table(table, max_chunksize=65_536)

@@ -14,13 +14,26 @@ import (
 // caller must not change them afterwards.
 func Floats(name string, values []float64) Column {
 	var valid []bool
-	if slices.ContainsFunc(values, math.IsNaN) {
+	if hasNaN(values) {
 		valid = make([]bool, len(values))
 		for i, x := range values {
 			valid[i] = !math.IsNaN(x)
 		}
 	}
 	return newColumn(name, arrow.PrimitiveTypes.Float64, len(values), valid, arrow.GetBytes(values))
+}
+
+// hasNaN looks at single values only if their sum is NaN, as adding needs no branches.
+func hasNaN(values []float64) bool {
+	var a, b, c, d float64
+	rest := values
+	for ; len(rest) >= 4; rest = rest[4:] {
+		a, b, c, d = a+rest[0], b+rest[1], c+rest[2], d+rest[3]
+	}
+	if math.IsNaN(a + b + c + d) {
+		rest = values
+	}
+	return slices.ContainsFunc(rest, math.IsNaN)
 }
 
 // Ints makes an int64 column, and keeps values. Here and in the other
@@ -41,12 +54,15 @@ func Bools(name string, values, valid []bool) Column {
 
 // Strings makes a text column.
 func Strings(name string, values []string, valid []bool) Column {
-	offsets, text := packStrings(values)
+	total := 0
+	for _, value := range values {
+		total += len(value)
+	}
 	var typ arrow.DataType = arrow.BinaryTypes.String
-	if len(text) > math.MaxInt32 {
+	if total > math.MaxInt32 {
 		typ = arrow.BinaryTypes.LargeString
 	}
-	return newColumn(name, typ, len(values), valid, packInts(offsets, width(typ)), text)
+	return newColumn(name, typ, len(values), valid, packStrings(values, total, width(typ))...)
 }
 
 // Structs makes a column of rows with the given members, which have one value for each entry of valid.
@@ -111,16 +127,21 @@ func packBits(flags []bool) []byte {
 	return bits
 }
 
-func packStrings[T string | []byte](values []T) (offsets []int64, text []byte) {
-	offsets = make([]int64, len(values)+1)
+// packStrings returns offsets of width bytes, and then the text, which has total bytes.
+func packStrings[T string | []byte](values []T, total, width int) [][]byte {
+	if width == 4 {
+		return packStringsAs[int32](values, total)
+	}
+	return packStringsAs[int64](values, total)
+}
+
+func packStringsAs[O int32 | int64, T string | []byte](values []T, total int) [][]byte {
+	offsets, text := make([]O, len(values)+1), make([]byte, 0, total)
 	for i, value := range values {
-		offsets[i+1] = offsets[i] + int64(len(value))
-	}
-	text = make([]byte, 0, offsets[len(values)])
-	for _, value := range values {
 		text = append(text, value...)
+		offsets[i+1] = O(len(text))
 	}
-	return offsets, text
+	return [][]byte{arrow.GetBytes(offsets), text}
 }
 
 // packInts stores each value in width bytes.

@@ -37,3 +37,13 @@ func TestNestedColumnsRefuseWrongParts(t *testing.T) {
 		}
 	}
 }
+
+func TestCountComparesValuesAsText(t *testing.T) {
+	words := []string{"ok", "ok", "no", "ok"}
+	b := must(NewBatch(Strings("plain", words, nil), Strings("gap", words, []bool{true, false, true, true}), Ints("int", []int64{1, 1, 2, 3}, nil)))
+	var got []int
+	for _, c := range b.Slice(1, 4).Columns() {
+		got = append(got, c.Count("ok"), c.Count(""), c.Count("1"))
+	}
+	equal(t, []int{2, 0, 0, 1, 1, 0, 0, 0, 1}, got)
+}

@@ -191,8 +191,7 @@ func copyStrings(typ arrow.DataType, parts []rowRange, rows int) (arrow.Array, e
 	if !fits(total, width(typ)) {
 		return nil, errOverflow
 	}
-	offsets, text := packStrings(values)
-	return array.MakeFromData(newData(typ, rows, nulls, nil, bitmap, packInts(offsets, width(typ)), text)), nil
+	return array.MakeFromData(newData(typ, rows, nulls, nil, append([][]byte{bitmap}, packStrings(values, total, width(typ))...)...)), nil
 }
 
 // packViews returns the views, and then the buffers that they point into.

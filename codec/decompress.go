@@ -26,7 +26,10 @@ func (r *Reader) unpack(m *message) error {
 	if m.compression != uncompressed {
 		smallest = 8
 	}
-	inPlace := m.compression == uncompressed && uintptr(unsafe.Pointer(unsafe.SliceData(m.body)))%8 == 0
+	if m.compression == uncompressed && !isAligned(m.body) {
+		m.body = bytes.Clone(m.body) // as after a message's headers; unlike a new body, a clone is not zeroed first
+	}
+	inPlace := m.compression == uncompressed && isAligned(m.body)
 	for entry := range slices.Chunk(m.buffers, pairBytes) {
 		offset, size := readPair(entry)
 		if size == 0 {
@@ -63,6 +66,8 @@ func (r *Reader) unpack(m *message) error {
 	m.body, m.buffers = body, buffers
 	return nil
 }
+
+func isAligned(b []byte) bool { return uintptr(unsafe.Pointer(unsafe.SliceData(b)))%8 == 0 }
 
 func readPair(b []byte) (int64, int64) {
 	return int64(binary.LittleEndian.Uint64(b)), int64(binary.LittleEndian.Uint64(b[8:]))

@@ -36,11 +36,22 @@ func (b *Batch) Size() int {
 	return len(schema) + rows.size + len(endOfStream)
 }
 
-// encoder is Arrow's writer for one schema.
+// encoder writes batches of one schema.
 type encoder struct {
 	schema *arrow.Schema
-	writer *ipc.Writer
+	writer *ipc.Writer // nil if all columns are flat
 	out    collector
+}
+
+func newEncoder(fields []arrow.Field) (*encoder, error) {
+	e := &encoder{schema: arrow.NewSchema(fields, nil)}
+	e.writer = ipc.NewWriterWithPayloadWriter(&e.out, ipc.WithSchema(e.schema))
+	if slices.ContainsFunc(fields, func(f arrow.Field) bool { return !isFlat(f.Type) }) {
+		return e, nil
+	}
+	err := e.writer.Close() // writes the schema
+	e.writer = nil
+	return e, err
 }
 
 var encoders cache[*encoder]
@@ -63,19 +74,25 @@ func (e *encoder) matches(b *Batch) bool {
 }
 
 // encode returns a batch's schema message, and the messages that follow it.
-func encode(b *Batch) ([]byte, output, error) {
+func encode(b *Batch) (schema []byte, rows output, err error) {
 	e, reusable := encoders.take(func(e *encoder) bool { return e.matches(b) })
 	if !reusable {
 		fields := b.fields()
-		e = &encoder{schema: arrow.NewSchema(fields, nil)}
-		e.writer = ipc.NewWriterWithPayloadWriter(&e.out, ipc.WithSchema(e.schema))
+		if e, err = newEncoder(fields); err != nil {
+			return nil, rows, err
+		}
 		// Arrow's writer leaves out a dictionary that is about equal to its last one.
 		reusable = !slices.ContainsFunc(fields, func(f arrow.Field) bool { return hasDictionary(f.Type) })
+	}
+	if e.writer == nil {
+		encoders.put(e)
+		rows, err = flatRows(b)
+		return e.out.schema, rows, err
 	}
 	if err := writeRecord(e.writer.Write, e.schema, b); err != nil {
 		return nil, output{}, err
 	}
-	schema, rows := e.out.schema, e.out.output
+	schema, rows = e.out.schema, e.out.output
 	e.out = collector{schema: schema}
 	if reusable {
 		encoders.put(e)
@@ -131,13 +148,18 @@ type collector struct {
 func (*collector) Start() error { return nil }
 func (*collector) Close() error { return nil }
 
-func (c *collector) WritePayload(p ipc.Payload) error {
-	metadata := p.Meta().Bytes()
+// frame puts the marker and the length before a message's metadata, and pads it.
+func frame(metadata []byte) []byte {
 	size := (len(metadata) + 7) &^ 7
 	framed := make([]byte, prefixBytes+size)
 	copy(framed, continuation)
 	binary.LittleEndian.PutUint32(framed[4:], uint32(size))
 	copy(framed[prefixBytes:], metadata)
+	return framed
+}
+
+func (c *collector) WritePayload(p ipc.Payload) error {
+	framed := frame(p.Meta().Bytes())
 	if c.schema == nil {
 		c.schema = framed
 		return nil

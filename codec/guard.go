@@ -168,15 +168,22 @@ func (g *batchGuard) validity(id arrow.Type, rows, nulls int64) {
 }
 
 func (g *batchGuard) offsets(offsets []byte, size, limit int64) {
-	previous := int64(0)
-	for i := 0; i*int(size) < len(offsets); i++ {
-		offset := signedAt(offsets, int(size), i)
-		if offset < previous || offset > limit {
-			g.fail(damaged("the offset of value %d is out of range", max(i, 1)))
-			return
+	if size == 4 {
+		g.fail(checkOffsets(arrow.GetData[int32](offsets), limit))
+	} else {
+		g.fail(checkOffsets(arrow.GetData[int64](offsets), limit))
+	}
+}
+
+func checkOffsets[T int32 | int64](offsets []T, limit int64) error {
+	var previous T
+	for i, offset := range offsets {
+		if offset < previous || int64(offset) > limit {
+			return damaged("the offset of value %d is out of range", max(i, 1))
 		}
 		previous = offset
 	}
+	return nil
 }
 
 // batchMetadata describes an uncompressed record batch.
@@ -190,7 +197,10 @@ func batchMetadata(rows int64, bodyBytes int, nodes, buffers, viewCounts []int64
 		}
 		return b.EndVector(len(words) / perItem)
 	}
-	nodeList, bufferList, countList := vector(nodes, 2), vector(buffers, 2), vector(viewCounts, 1)
+	nodeList, bufferList, countList := vector(nodes, 2), vector(buffers, 2), flatbuffers.UOffsetT(0)
+	if len(viewCounts) > 0 {
+		countList = vector(viewCounts, 1)
+	}
 	b.StartObject(slotNumber(batchViewCounts) + 1)
 	b.PrependInt64Slot(slotNumber(batchLength), rows, 0)
 	b.PrependUOffsetTSlot(slotNumber(batchNodes), nodeList, 0)

@@ -38,8 +38,7 @@ func Raw(name, typ string, values [][]byte) (Column, error) {
 	case variable && total > math.MaxInt32:
 		return Column{}, fmt.Errorf("column %q holds more than 2 GiB; use smaller batches", name)
 	case variable:
-		offsets, text := packStrings(values)
-		return newColumn(name, t, len(values), valid, packInts(offsets, size), text), nil
+		return newColumn(name, t, len(values), valid, packStrings(values, total, size)...), nil
 	case t.ID() == arrow.BOOL:
 		flags := make([]bool, len(values))
 		for i, value := range values {

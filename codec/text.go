@@ -25,6 +25,25 @@ func (c Column) AppendText(dst []byte, i int) []byte {
 	return appendText(dst, a, row)
 }
 
+// Count returns how many values AppendText would give as this text.
+func (c Column) Count(text string) (n int) {
+	if a, ok := c.values.array.(*array.String); ok && !c.values.hasNulls() {
+		for i := c.values.from; i < c.values.to; i++ {
+			if a.Value(i) == text {
+				n++
+			}
+		}
+		return n
+	}
+	var value []byte
+	for i := range c.Len() {
+		if value = c.AppendText(value[:0], i); string(value) == text {
+			n++
+		}
+	}
+	return n
+}
+
 func appendText(dst []byte, a arrow.Array, i int) []byte {
 	switch a := a.(type) {
 	case *array.Float64:

@@ -233,3 +233,32 @@ func TestASinkFinishesThroughBrokerKills(t *testing.T) {
 		r.same(r.read(job+".csv"), want)
 	}
 }
+
+func TestQueriesAreLargeOnlyIfNoServerCanBeLinked(t *testing.T) {
+	t.Parallel()
+	queries, want := wideJob(3000)
+	for name, c := range map[string]struct {
+		config string
+		large  bool
+	}{
+		"alone":       {"", true},
+		"leaf nodes":  {fmt.Sprintf("leafnodes { listen: %q }", freeAddress(t)), false},
+		"max_payload": {"max_payload: 1MB", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.roles = false
+			r.write("nats.conf", c.config+"\n")
+			r.serve("--workers 0 --config nats.conf")
+			r.pushLine("")
+			r.write("q.csv", queries)
+			r.run("ingest --model line --job j --batch-rows 3000 q.csv")
+			// The job's end is a message too.
+			if m := r.status().Models[0]; (m.Backlog == 2) != c.large {
+				t.Errorf("3 MB of rows went in %d messages", m.Backlog-1)
+			}
+			r.start("worker")
+			r.same(r.run("sink --model line --job j"), want)
+		})
+	}
+}

@@ -30,6 +30,9 @@ type ProducerConfig struct {
 	Immutable bool
 	// BatchRows bounds the rows of a message. The default keeps one core busy for about 0.2 seconds.
 	BatchRows int
+	// MessageBytes is the size at which a batch is cut into several messages. The default is just under 1 MiB, which
+	// every NATS server takes. More saves the broker syncs, but must fit the max_payload of all servers up to the workers.
+	MessageBytes int
 }
 
 const (
@@ -88,6 +91,9 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 		if !p.description.Snapshots {
 			p.room = &sampleQuota{log: l, window: pointer.Window, through: pointer.seq}
 		}
+	}
+	if p.config.MessageBytes <= 0 {
+		p.config.MessageBytes = preferredMessageBytes
 	}
 	if p.config.BatchRows <= 0 {
 		p.config.BatchRows = maxBatchRows
@@ -196,7 +202,7 @@ func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 
 // sendPrefix publishes one message, with as many of the rows as fit.
 func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
-	payload, n, err := encodePrefix(rows, p.log.messageLimit(p.log.input))
+	payload, n, err := encodePrefix(rows, p.config.MessageBytes, p.log.messageLimit(p.log.input))
 	if err != nil {
 		return fmt.Errorf("row %d: %w", p.read+1, err)
 	}

@@ -116,15 +116,14 @@ func (l *modelLog) explainFull(ctx context.Context) error {
 // preferredMessageBytes keeps memory and latency low where the broker would take more.
 const preferredMessageBytes = 1<<20 - headerRoom
 
-// encodePrefix encodes as many of the first rows as fit in limit bytes, and returns their number.
-func encodePrefix(rows *codec.Batch, limit int) (payload []byte, n int, err error) {
-	n = rows.Rows()
-	if limit > preferredMessageBytes && rows.Size() > preferredMessageBytes {
+// encodePrefix encodes as many of the first rows as fit in the preferred bytes, or at most in limit, and returns their number.
+func encodePrefix(rows *codec.Batch, preferred, limit int) (payload []byte, n int, err error) {
+	n, size := rows.Rows(), rows.Size()
+	if limit > preferred && size > preferred {
 		// The schema of a very wide table needs the room.
-		limit = min(limit, max(preferredMessageBytes, 8*rows.Slice(0, min(n, 1)).Size()))
+		limit = min(limit, max(preferred, 8*rows.Slice(0, min(n, 1)).Size()))
 	}
-	for front := rows; ; front = rows.Slice(0, n) {
-		size := front.Size()
+	for front := rows; ; size = front.Size() {
 		if size <= limit || n <= 1 {
 			if payload, err = codec.Encode(front); err != nil || len(payload) <= limit {
 				return payload, n, err
@@ -138,13 +137,14 @@ func encodePrefix(rows *codec.Batch, limit int) (payload []byte, n int, err erro
 		// Equal shares, so that no sliver is left over.
 		shares := size/limit + 1
 		n = (n + shares - 1) / shares
+		front = rows.Slice(0, n)
 	}
 }
 
 // encodeParts encodes all rows, as one payload or more.
 func encodeParts(rows *codec.Batch, limit int) (parts [][]byte, err error) {
 	for {
-		payload, n, err := encodePrefix(rows, limit)
+		payload, n, err := encodePrefix(rows, preferredMessageBytes, limit)
 		if err != nil {
 			return nil, err
 		}

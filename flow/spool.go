@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	spoolMemory = 4 << 20
+	// spoolMemory lets a sink fall some batches behind without paying two syncs for each.
+	spoolMemory = 16 << 20
 	spoolSuffix = ".result"
 )
 

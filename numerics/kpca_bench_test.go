@@ -7,7 +7,7 @@ import (
 )
 
 func BenchmarkKPCAFit(b *testing.B) {
-	for _, c := range []struct{ samples, features, components int }{{1000, 32, 8}, {10000, 32, 8}, {2000, 32, 64}, {2000, 32, 200}, {200, 20000, 8}} {
+	for _, c := range []struct{ samples, features, components int }{{1000, 32, 8}, {10000, 32, 8}, {2000, 32, 64}, {2000, 32, 200}, {1500, 1000, 50}, {200, 20000, 8}} {
 		b.Run(fmt.Sprintf("%dx%d/%d", c.samples, c.features, c.components), func(b *testing.B) {
 			x := taperedRows(rand.New(rand.NewPCG(1, 1)), c.samples, c.features)
 			for b.Loop() {

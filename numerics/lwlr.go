@@ -60,6 +60,9 @@ type LWLRConfig struct {
 	Robust int `json:"robust,omitempty"`
 	// Exact sums over every sample, where otherwise those that cannot matter are skipped.
 	Exact bool `json:"exact,omitempty"`
+	// Tolerance, if above 0, interpolates between exact fits wherever the checked error is below this
+	// many standard deviations of the target. It is for up to three features.
+	Tolerance float64 `json:"tolerance,omitempty"`
 	// Near makes this many leading features the only ones that count in the distance, and leaves them out of the polynomial.
 	// With coordinates, that is geographically weighted regression. Such a model skips no samples.
 	Near int `json:"near,omitempty"`
@@ -99,6 +102,10 @@ func (c LWLRConfig) Check() error {
 		return setting.Invalidf("the noise is %v; it must be 0 or more, and finite", c.Noise)
 	case !(c.Widening >= 0) || math.IsInf(c.Widening, 0):
 		return setting.Invalidf("the widening is %v; it must be 0 or more, and finite", c.Widening)
+	case !(c.Tolerance >= 0 && c.Tolerance < 1):
+		return setting.Invalidf("{tolerance} is %v; it must be a share of the target's deviation, below 1, such as 0.001", c.Tolerance)
+	case c.Tolerance > 0 && c.Exact:
+		return setting.Invalidf("{exact} allows no {tolerance}; drop one of the two")
 	case c.Near < 0:
 		return setting.Invalidf("{near} is %d; it cannot be negative", c.Near)
 	case c.Near > 0 && c.Metric != nil:
@@ -132,6 +139,8 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 	switch {
 	case c.Near >= features && c.Near > 0:
 		return c, fmt.Errorf("%d of %d features are for the distance, which leaves none to regress on", c.Near, features)
+	case c.Tolerance > 0 && features > lwlr.MaxInterpolated:
+		return c, setting.Invalidf("{tolerance} is for up to %d features, and there are %d", lwlr.MaxInterpolated, features)
 	case c.Metric != nil && len(c.Metric.learned.Importance) != features:
 		return c, fmt.Errorf("the metric was learned for %d features, and the samples have %d", len(c.Metric.learned.Importance), features)
 	case c.Metric != nil:
@@ -147,7 +156,7 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 func (c LWLRConfig) internal() lwlr.Config {
 	config := lwlr.Config{
 		Scale: data.Scale(c.Scale), Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
-		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening,
+		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening, Tolerance: c.Tolerance,
 		// The bound on skipped samples needs terms that are as near as the samples.
 		Exact: c.Exact || c.Near > 0,
 	}
@@ -194,7 +203,7 @@ func (m *LWLR) Samples() int { return m.model.Count }
 // Cost estimates the time for one query on one core, for sizing batches.
 func (m *LWLR) Cost() time.Duration { return m.model.Cost() }
 
-// Path names the way in which the model finds its samples: "dense", "scan", "tree" or "grid".
+// Path names the way in which the model finds its samples: "dense", "scan", "tree", "grid", "sorted" or "interpolated".
 // A grid is made only once the queries repay it, so a model that has had few names its other path.
 func (m *LWLR) Path() string { return m.model.Path() }
 
@@ -266,7 +275,7 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 		return nil, errNearMetric
 	}
 	// The width and the degree stand in for the choice, so that the other settings can be checked.
-	if _, err := (LWLRConfig{Near: config.Near, Bandwidth: 1, Degree: Constant}).resolved(samples.X.Cols); err != nil {
+	if _, err := (LWLRConfig{Near: config.Near, Tolerance: config.Tolerance, Bandwidth: 1, Degree: Constant}).resolved(samples.X.Cols); err != nil {
 		return nil, err
 	}
 	config.Metric = nil

@@ -39,8 +39,8 @@ func (c OLSConfig) resolved(features int) (OLSConfig, error) {
 type OLS struct {
 	config OLSConfig
 	plane  *lsq.Plane
-	// window holds the raw samples, oldest first, if the model has a window.
-	window data.Samples
+	// window is nil if all samples count.
+	window *lsq.Window
 }
 
 // FitOLS fits a plane to the samples by least squares.
@@ -53,18 +53,18 @@ func FitOLS(ctx context.Context, samples Samples, config OLSConfig) (*OLS, error
 	if err != nil {
 		return nil, err
 	}
-	return OLS{config: config}.with(ctx, samples.internal(), scaling)
+	if config.Window > 0 {
+		return OLS{config: config, window: lsq.NewWindow(config.Window, scaling.Divisor, 0)}.with(ctx, samples.internal())
+	}
+	plane, err := lsq.Fit(ctx, samples.internal(), scaling.Divisor)
+	return orNil(&OLS{config: config, plane: plane}, err)
 }
 
-// with returns a model that also counts the samples. A window is fitted afresh, so that the samples that leave it leave no error.
-func (m OLS) with(ctx context.Context, samples data.Samples, scaling data.Scaling) (_ *OLS, err error) {
-	switch {
-	case m.config.Window > 0:
-		m.window = m.window.SlideWindow(samples, m.config.Window)
-		m.plane, err = lsq.Fit(ctx, m.window, scaling.Divisor)
-	case m.plane == nil:
-		m.plane, err = lsq.Fit(ctx, samples, scaling.Divisor)
-	default:
+// with returns a model that also counts the samples.
+func (m OLS) with(ctx context.Context, samples data.Samples) (_ *OLS, err error) {
+	if m.window != nil {
+		m.window, m.plane, err = m.window.Add(ctx, samples)
+	} else {
 		m.plane, err = m.plane.Add(ctx, samples)
 	}
 	return orNil(&m, err)
@@ -75,7 +75,7 @@ func (m *OLS) Add(ctx context.Context, samples Samples) (*OLS, error) {
 	if err := samples.internal().CheckAdded(len(m.plane.Slopes), m.plane.Weighted); err != nil || samples.X.Rows == 0 {
 		return orNil(m, err)
 	}
-	return m.with(ctx, samples.internal(), m.plane.Scaling)
+	return m.with(ctx, samples.internal())
 }
 
 // Config returns the settings, with their defaults filled in.
@@ -116,13 +116,17 @@ func (m *OLS) Summary() OLSSummary {
 func (m *OLS) MarshalBinary() ([]byte, error) {
 	arrays := record.Arrays{}
 	m.plane.Scaling.Save(arrays)
-	if m.config.Window == 0 {
+	if m.window == nil {
 		m.plane.Save(arrays)
-	} else {
-		arrays["x"], arrays["y"] = m.window.X.Data, m.window.Y
+		return record.Encode(m.config, arrays)
 	}
-	if m.window.Weights != nil {
-		arrays["weights"] = m.window.Weights
+	samples, start := m.window.Samples()
+	arrays["x"], arrays["y"] = samples.X.Data, samples.Y
+	if samples.Weights != nil {
+		arrays["weights"] = samples.Weights
+	}
+	if start > 0 {
+		arrays["start"] = []float64{float64(start)}
 	}
 	return record.Encode(m.config, arrays)
 }
@@ -138,8 +142,13 @@ func UnmarshalOLS(stored []byte) (*OLS, error) {
 		return orNil(&OLS{config: config, plane: plane}, err)
 	}
 	window := data.Samples{X: data.Matrix{Rows: len(arrays["y"]), Cols: scaling.Features(), Data: arrays["x"]}, Y: arrays["y"], Weights: arrays["weights"]}
-	if window.Check(2) != nil || len(window.Y) > config.Window {
+	// The number of samples that have left fixes where the window's blocks begin, and so how it rounds.
+	start, ok := arrays["start"]
+	if !ok {
+		start = []float64{0}
+	}
+	if window.Check(2) != nil || len(window.Y) > config.Window || len(start) != 1 || !(start[0] >= 0 && start[0] < 1<<53) {
 		return nil, errors.New("the stored samples are damaged")
 	}
-	return OLS{config: config}.with(context.Background(), window, scaling)
+	return OLS{config: config, window: lsq.NewWindow(config.Window, scaling.Divisor, int64(start[0]))}.with(context.Background(), window)
 }

@@ -111,21 +111,25 @@ func (s *survey) scan(set *model.SampleSet, values []float64, first, cols, from,
 		}
 		row := s.kept + s.dropped + set.RowOf(i)
 		for j, v := range values[i*cols:][:cols] {
-			s.columns[first+j].add(v, row, &quiet[j])
+			if q := &quiet[j]; v < q[0] || v > q[1] {
+				s.columns[first+j].add(v, row, q)
+			}
 		}
 	}
 }
 
 // quietRows counts the leading rows that lie within the quiet ranges. A gap does, as NaN fails every comparison.
-func quietRows(values []float64, quiet [][2]float64) (rows int) {
-	for ; len(values) > 0; values, rows = values[len(quiet):], rows+1 {
-		for j, v := range values[:len(quiet)] {
-			if q := &quiet[j]; v < q[0] || v > q[1] {
-				return rows
-			}
+func quietRows(values []float64, quiet [][2]float64) int {
+	j := 0
+	for i, v := range values {
+		if q := &quiet[j]; v < q[0] || v > q[1] {
+			return i / len(quiet)
+		}
+		if j++; j == len(quiet) {
+			j = 0
 		}
 	}
-	return rows
+	return len(values) / len(quiet)
 }
 
 // reportGaps names a feature that costs most of the rows.

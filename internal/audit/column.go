@@ -29,15 +29,21 @@ type tail []extreme
 
 // add returns the value's place in the tail.
 func (t *tail) add(value float64, row int) int {
-	at := 0
-	for at < len(*t) && (*t)[at].value > value {
-		at++
+	list := *t
+	at := len(list)
+	for at > 0 && list[at-1].value <= value {
+		at--
 	}
-	if at < len(*t) && (*t)[at].value == value {
-		e := &(*t)[at]
+	if at < len(list) && list[at].value == value {
+		e := &list[at]
 		e.count, e.row = e.count+1, min(e.row, row)
 	} else if at < tailValues {
-		*t = slices.Insert((*t)[:min(len(*t), tailValues-1)], at, extreme{value, 1, row})
+		if len(list) < tailValues {
+			list = append(slices.Grow(list, tailValues-len(list)), extreme{})
+			*t = list
+		}
+		copy(list[at+1:], list[at:])
+		list[at] = extreme{value, 1, row}
 	}
 	return at
 }

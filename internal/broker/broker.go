@@ -19,8 +19,12 @@ import (
 	"github.com/kernflow/kernflow/internal/durable"
 )
 
-// maxPayload leaves room for one row of 60,000 columns, and bounds nothing else: batches aim at 1 MiB.
+// maxPayload leaves room for one row of 60,000 columns, and bounds nothing else: batches are smaller.
 const maxPayload = 16 << 20
+
+// UnlinkedName is the name of a server that no other can be linked to, unless its configuration gives
+// one. Clients of every role are told the name on connecting, and so know that its limits are the only ones.
+const UnlinkedName = "kernflow-unlinked"
 
 // Broker is a running server.
 type Broker struct {
@@ -88,6 +92,9 @@ func Start(c Config) (*Broker, error) {
 
 func newInstance(options *server.Options, logger *slog.Logger) (*instance, error) {
 	options.JetStream, options.NoSigs, options.DisableJetStreamBanner = true, true, true
+	if options.LeafNode.Port == 0 && len(options.LeafNode.Remotes) == 0 && options.Cluster.Port == 0 && options.Gateway.Port == 0 {
+		options.ServerName = cmp.Or(options.ServerName, UnlinkedName)
+	}
 	s, err := server.NewServer(options)
 	if err != nil {
 		return nil, fmt.Errorf("the broker cannot start: %w", err)
@@ -146,6 +153,9 @@ func (b *Broker) Problem() string {
 func (b *Broker) Stop() {
 	if b.watchdog != nil {
 		b.watchdog.stop()
+	} else {
+		// With JetStream running, the server would wait 50 ms for workers to hear of its end.
+		_ = b.current.Load().ShutdownJetStream() // stop does it in any case
 	}
 	b.current.Load().stop()
 	b.cleanup()

@@ -84,10 +84,11 @@ type env struct {
 	feedback.Reporter
 }
 
-func newParser(name, description string, root any, global *globalFlags) *kong.Kong {
+// newParser knows all commands, or if given args, those that they can reach.
+func newParser(name, description string, root any, global *globalFlags, args ...string) *kong.Kong {
 	return kong.Must(root, kong.Name(name), kong.Description(description), kong.Embed(global, `group:"General"`),
 		kong.Vars{"version": name + " " + versionText()}, kong.WithHyphenPrefixedParameters(true),
-		kong.KindMapper(reflect.Slice, kong.MapperFunc(decodeList)),
+		kong.KindMapper(reflect.Slice, kong.MapperFunc(decodeList)), onlyNamedCommand(root, args),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
 }
 
@@ -97,14 +98,14 @@ func execute(name, description string, root any) int {
 	if _, all := root.(*kernflowCmd); all && len(args) == 0 {
 		args = []string{"--help"}
 	}
-	parser := newParser(name, description, root, &global)
+	parser := newParser(name, description, root, &global, args...)
 	kongplete.Complete(parser) // exits if a shell is asking
 	command, err := parser.Parse(args)
 	if err == nil {
 		err = cmp.Or(checkNonzero(command), vec.UseEnvironment())
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, err, usageAdvice(parser, args, err.Error()))
+		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, err, usageAdvice(newParser(name, description, root, &global), args, err.Error()))
 		return exitUsage
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

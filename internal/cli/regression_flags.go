@@ -50,6 +50,7 @@ type localFlags struct {
 	Near      []string `placeholder:"A,B" help:"Measure distance in these columns only, such as coordinates, and regress on the features."`
 	Ridge     *float64 `placeholder:"R" help:"Penalty on the squared slopes. Default: 0 with a given width, else chosen with it."`
 	Exact     bool     `help:"Sum over every sample. By default those that cannot move an answer by 1e-8 of the target's deviation are skipped."`
+	Tolerance float64  `nonzero:"" placeholder:"T" help:"For a wide kernel in two or three features, interpolate between exact fits where the checked error is below T deviations of the target, such as 0.001."`
 }
 
 // apply takes the scale and window from the config's OLS.
@@ -57,7 +58,7 @@ func (f localFlags) apply(c *fit.Config) {
 	c.Tune = numerics.TuneConfig{Validation: numerics.Validation(f.CV), KeepRidge: f.Ridge != nil}
 	c.LWLR = numerics.LWLRConfig{
 		Scale: c.OLS.Scale, Window: c.OLS.Window, Kernel: numerics.Weighting(f.Kernel),
-		Bandwidth: f.Bandwidth, Neighbors: f.Neighbors, Span: f.Span, Exact: f.Exact,
+		Bandwidth: f.Bandwidth, Neighbors: f.Neighbors, Span: f.Span, Exact: f.Exact, Tolerance: f.Tolerance,
 	}
 	c.Metric, c.Near = f.Metric, f.Near
 	if f.Degree != nil {

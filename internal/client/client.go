@@ -47,6 +47,15 @@ func (c *Conn) Close() { c.nats.Close() }
 // IsConnected is false during an outage.
 func (c *Conn) IsConnected() bool { return c.nats.IsConnected() }
 
+// MessageBytes is for a [flow.ProducerConfig] of queries. Large messages cost the broker fewer syncs, but
+// would close the link to a server with the usual max_payload. So it is 0 unless the broker is known to have no links.
+func (c *Conn) MessageBytes() int {
+	if c.nats.ConnectedServerName() != broker.UnlinkedName {
+		return 0
+	}
+	return 6 << 20
+}
+
 // Explain adds the connection's last error, such as a refused permission, to one from a call.
 func (c *Conn) Explain(err error) error {
 	if cause := c.nats.LastError(); err != nil && cause != nil {
@@ -55,13 +64,16 @@ func (c *Conn) Explain(err error) error {
 	return err
 }
 
+// shortQueues still hold the longest reply that flow asks for. By default, each read of a stream allocates half a megabyte.
+var shortQueues = nats.SyncQueueLen(8192)
+
 func (c Config) options(log *slog.Logger) ([]nats.Option, error) {
 	options := []nats.Option{
 		nats.Name("kernflow"), nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 300*time.Millisecond),
 		// Only unanswered pings show a link that was cut silently.
 		nats.PingInterval(2 * time.Second), nats.MaxPingsOutstanding(4),
 		// Every call is tried again anyway, so nothing need pile up during an outage.
-		nats.ReconnectBufSize(-1),
+		nats.ReconnectBufSize(-1), shortQueues,
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				log.Warn("lost the broker", "reason", err.Error())
@@ -181,7 +193,7 @@ const storeSubject = nats.InboxPrefix + "kernflow.store"
 
 // Embedded joins a broker of this process, and answers other clients' questions about its store.
 func (c Config) Embedded(server *broker.Broker, log *slog.Logger) (*Conn, error) {
-	conn, err := server.Connect(nats.UserInfo(c.User, c.Password), nats.Token(c.Token))
+	conn, err := server.Connect(nats.UserInfo(c.User, c.Password), nats.Token(c.Token), shortQueues)
 	if err != nil {
 		return nil, err
 	}

@@ -155,18 +155,19 @@ func Join(passed, results []codec.Column) (*codec.Batch, error) {
 
 // Numbers returns the named columns of a batch. Nulls are NaN.
 func Numbers(b *codec.Batch, names []string) ([][]float64, error) {
-	byName := map[string]codec.Column{}
-	for _, c := range b.Columns() {
-		byName[c.Name()] = c
+	all := b.Columns()
+	byName := make(map[string]int, len(all))
+	for i, c := range all {
+		byName[c.Name()] = i
 	}
 	columns := make([][]float64, len(names))
 	for j, name := range names {
-		c, ok := byName[name]
+		i, ok := byName[name]
 		if !ok {
 			return nil, fmt.Errorf("the batch has no column %q, which the model needs", name)
 		}
 		var err error
-		if columns[j], err = c.Floats(); err != nil {
+		if columns[j], err = all[i].Floats(); err != nil {
 			return nil, err
 		}
 	}
@@ -184,16 +185,29 @@ func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
 
 // ToRows copies columns into a matrix.
 func ToRows(columns [][]float64, rows int) numerics.Matrix {
-	m := numerics.Matrix{Rows: rows, Cols: len(columns), Data: make([]float64, rows*len(columns))}
-	// Runs of rows keep the writes in cache.
-	for from := 0; from < m.Rows; from += 64 {
+	return numerics.Matrix{Rows: rows, Cols: len(columns), Data: AppendRows(make([]float64, 0, rows*len(columns)), columns, rows)}
+}
+
+// AppendRows appends the columns' values to dst, row by row.
+func AppendRows(dst []float64, columns [][]float64, rows int) []float64 {
+	start, n := len(dst), len(columns)
+	dst = slices.Grow(dst, rows*n)[:start+rows*n]
+	// Four rows at a time are written in order, which memory serves much faster than scattered writes.
+	i := 0
+	for ; i+4 <= rows; i += 4 {
+		out := dst[start+i*n:]
+		a, b, c, d := out[:n], out[n:][:n], out[2*n:][:n], out[3*n:][:n]
 		for j, column := range columns {
-			for i, v := range column[from:min(from+64, m.Rows)] {
-				m.Data[(from+i)*m.Cols+j] = v
-			}
+			v := column[i : i+4]
+			a[j], b[j], c[j], d[j] = v[0], v[1], v[2], v[3]
 		}
 	}
-	return m
+	for ; i < rows; i++ {
+		for j, column := range columns {
+			dst[start+i*n+j] = column[i]
+		}
+	}
+	return dst
 }
 
 // Split is the reverse of Gather.

@@ -16,7 +16,7 @@ import (
 	"github.com/kernflow/kernflow/internal/vec"
 )
 
-func tiled(t *testing.T, dense *mat.SymDense) *Symmetric {
+func tiled(t testing.TB, dense *mat.SymDense) *Symmetric {
 	t.Helper()
 	a, err := NewSymmetric(t.Context(), dense.SymmetricDim(), func() func(Block) {
 		return func(b Block) {

@@ -3,7 +3,6 @@ package eigen
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/parallel"
@@ -75,14 +74,19 @@ func NewSymmetric(ctx context.Context, n int, newFiller func() func(Block)) (*Sy
 	if err != nil {
 		return nil, err
 	}
-	addPartitions(a.sums, partial)
+	a.addPartitions(a.sums, partial)
 	return a, nil
 }
 
-func addPartitions(dst, partial []float64) {
-	copy(dst, partial)
-	for part := 1; part < partitions; part++ {
-		vec.AddScaled(dst, 1, partial[part*len(dst):])
+// addPartitions sets dst to the sum of the partial sums, and leaves those 0 while they are in cache.
+func (a *Symmetric) addPartitions(dst, partial []float64) {
+	clear(dst)
+	for part := range min(partitions, tilesAcross(a.n)) {
+		// A partition has no rows below those of its first tiles.
+		rows := min(a.n, (tilesAcross(a.n)-part)*Tile)
+		sums := partial[part*len(dst):][:rows*(len(dst)/a.n)]
+		vec.AddScaled(dst[:len(sums)], 1, sums)
+		clear(sums)
 	}
 }
 
@@ -147,7 +151,7 @@ func (a *Symmetric) Trace() (sum float64) {
 // maxPanel is the most vectors that one pass multiplies.
 const maxPanel = 32
 
-// multiplier holds the scratch space for products with a matrix.
+// multiplier holds the scratch space for products with a matrix. It is of no more use after an error.
 type multiplier struct {
 	a           *Symmetric
 	in, partial []float64
@@ -165,52 +169,23 @@ func (m *multiplier) apply(ctx context.Context, dst, src []float64) error {
 		width := min(maxPanel, (len(src)-from)/n)
 		in, partial := m.in[:width*n], m.partial[:partitions*width*n]
 		vec.Transpose(in, src[from:], width, n)
-		clear(partial)
 		rowsFrom := func(x []float64, i int) vec.Rows { return vec.Rows{Data: x[i*width:], Stride: width} }
 		err := m.a.visit(ctx, func() func(int, Block) {
 			return func(part int, b Block) {
-				// One read from end to end fetches the tile much faster than the products' scattered reads would.
-				vec.Max(b.Data)
 				out := partial[part*len(in):]
-				vec.MulAdd(rowsFrom(out, b.Row), vec.Scalars{Data: b.Data, RowStride: Tile, ColStride: 1}, rowsFrom(in, b.Col), b.Rows, width, b.Cols)
 				if b.Row != b.Col {
-					vec.MulAdd(rowsFrom(out, b.Col), vec.Scalars{Data: b.Data, RowStride: 1, ColStride: Tile}, rowsFrom(in, b.Row), b.Cols, width, b.Rows)
+					vec.MulAddMirrored(out[b.Row*width:], out[b.Col*width:], vec.Rows{Data: b.Data, Stride: Tile}, in[b.Col*width:], in[b.Row*width:], b.Rows, b.Cols, width)
+					return
 				}
+				vec.Max(b.Data) // fetches the tile faster than the product would
+				vec.MulAdd(rowsFrom(out, b.Row), vec.Scalars{Data: b.Data, RowStride: Tile, ColStride: 1}, rowsFrom(in, b.Col), b.Rows, width, b.Cols)
 			}
 		})
 		if err != nil {
 			return err
 		}
-		addPartitions(in, partial)
+		m.a.addPartitions(in, partial)
 		vec.Transpose(dst[from:], in, n, width)
 	}
 	return nil
-}
-
-// ErrNoConvergence says that the eigenpairs did not reach their accuracy.
-var ErrNoConvergence = errors.New("the eigenvalue solver did not converge")
-
-// Pairs are eigenvalues, largest first, and their orthonormal eigenvectors.
-type Pairs struct {
-	Values  []float64
-	Vectors [][]float64
-}
-
-// Want says which of the algebraically largest eigenpairs to find.
-type Want struct {
-	Count int
-	// Sum, if above 0, makes fewer pairs enough once their eigenvalues reach it.
-	Sum float64
-	// Eigenvalues up to Noise are of no interest, and are found only to within Noise.
-	Noise float64
-}
-
-// Leading returns the wanted eigenpairs of a, as far as it has so many.
-func Leading(ctx context.Context, a *Symmetric, want Want) (Pairs, error) {
-	if a.n > 2*basisLimit(want.Count) {
-		return newKrylov(a, want).solve(ctx, maxSteps)
-	}
-	pairs, err := decompose(ctx, a.n, min(want.Count, a.n), a.At)
-	pairs.Values = pairs.Values[:len(pairs.Vectors)]
-	return pairs, err
 }

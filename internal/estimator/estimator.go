@@ -59,6 +59,8 @@ type Report struct {
 	Residuals    *Residuals       `json:"residuals,omitempty"`
 	Components   []Component      `json:"components,omitempty"`
 	Limits       *numerics.Limits `json:"limits,omitempty"`
+	// CouldInterpolate says that the model has no tolerance, and would be faster with one.
+	CouldInterpolate bool `json:"-"`
 }
 
 // Settings keep their order in JSON.

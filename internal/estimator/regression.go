@@ -56,6 +56,7 @@ func (m lwlr) Describe(r *Report) {
 	r.set("degree", slices.Index(Degrees, c.Degree))
 	r.set("ridge", c.Ridge)
 	setIfUsed(r, "robust", c.Robust)
+	setIfUsed(r, "tolerance", c.Tolerance)
 	if c.Metric != nil {
 		r.set("metric", "learn")
 		for j, share := range c.Metric.Importance() {
@@ -67,6 +68,9 @@ func (m lwlr) Describe(r *Report) {
 		}
 	}
 	r.set("path", m.fit.Path())
+	features := len(m.Near) + len(m.Features)
+	onGrid := c.Kernel == numerics.WeightGaussian && c.Bandwidth > 0 && c.Near == 0
+	r.CouldInterpolate = (features == 2 || features == 3) && c.Tolerance == 0 && !c.Exact && !onGrid
 }
 
 type ols struct {
@@ -115,7 +119,7 @@ type predictor interface {
 
 func (m regression) Cost() time.Duration {
 	if m.Outputs.Interval > 0 || m.Outputs.Diagnostics {
-		return 4 * m.predictor.Cost() // they take a second pass, one query at a time
+		return 2 * m.predictor.Cost() // they take more moments, or a second pass
 	}
 	return m.predictor.Cost()
 }

@@ -51,6 +51,7 @@ func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Re
 		t.RMSE, t.OLSRMSE = optimism*t.RMSE, optimism*t.OLSRMSE
 		config.Noise, config.Widening = t.RMSE, optimism*(1+config.Widening)-1
 	}
+	warnOfSlowRounds(ctx, c.Regression(encoding), rows, config, to)
 	local, err := numerics.FitLWLR(ctx, rows, config)
 	if err != nil {
 		return nil, err

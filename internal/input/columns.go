@@ -47,9 +47,12 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 // Queries is a table whose reader gives a model's features as numbers, and the columns that pass through as they are.
 type Queries struct {
 	*table.Reader
-	// Added lists the columns from Add.
-	Added  column.Fields
+	// Roles lists the results' columns for the roles given to Add, and Added those of them that are read only for that.
+	Roles  column.Fields
+	Added  []string
 	fields []table.Field
+	// results are the names that a column cannot keep when it passes through.
+	results []string
 }
 
 // SelectQueries keeps the file's order of columns.
@@ -80,16 +83,16 @@ func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedba
 		slices.SortFunc(fields, func(a, b table.Field) int { return a.Column - b.Column })
 	}
 	r.Select(fields)
-	return &Queries{Reader: r, fields: fields}, nil
+	return &Queries{Reader: r, fields: fields, results: results}, nil
 }
 
-// Add reads a column once more, for the stages after the workers: as it is for a label, and otherwise
-// as numbers. It reports whether the table has such a column. A role is added only once.
+// Add reads a column once more, for the stages after the workers: as it is for a label, and otherwise as numbers.
+// A target that passes through as numbers is not read twice. It reports whether the table has such a column. A role is added only once.
 func (q *Queries) Add(name string, role column.Role) bool {
 	i, err := q.Find(name)
 	if name == "" || err != nil {
 		return false
-	} else if len(q.Added.Names(role)) > 0 {
+	} else if len(q.Roles.Names(role)) > 0 {
 		return true
 	}
 	// Find ignores letter case, so it can give the feature "Y" for the target "y".
@@ -97,11 +100,16 @@ func (q *Queries) Add(name string, role column.Role) bool {
 	if role == column.Target && (isFeature || !q.Columns()[i].Numeric) {
 		return false
 	}
+	own := table.Field{Column: i, Name: q.Columns()[i].Name}
+	if role == column.Target && q.HoldsNumbers(i) && slices.Contains(q.fields, own) && !slices.Contains(q.results, own.Name) {
+		q.Roles = append(q.Roles, column.Field{Name: own.Name, Role: role})
+		return true
+	}
 	as := "query_" + string(role)
 	for slices.ContainsFunc(q.fields, func(f table.Field) bool { return f.Name == as }) {
 		as += "_"
 	}
-	q.Added = append(q.Added, column.Field{Name: as, Role: role})
+	q.Roles, q.Added = append(q.Roles, column.Field{Name: as, Role: role}), append(q.Added, as)
 	q.fields = append(q.fields, table.Field{Column: i, Name: as, Number: role != column.Label, Lenient: role != column.Label})
 	q.Select(q.fields)
 	return true

@@ -8,6 +8,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/transform"
+	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -97,6 +98,10 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 	if err != nil {
 		return err
 	}
+	if s.spec.Label == "" && s.spec.Weight == "" && allFinite(columns) {
+		s.addAll(columns)
+		return nil
+	}
 	incomplete, gaps := make([]bool, b.Rows()), make([]int, b.Rows())
 	for j, values := range columns {
 		for i, v := range values {
@@ -136,4 +141,19 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 		}
 	}
 	return nil
+}
+
+// addAll is Add for rows that need no look one by one.
+func (s *SampleSet) addAll(columns [][]float64) {
+	rows := len(columns[0])
+	s.X.Data = column.AppendRows(s.X.Data, columns[:s.X.Cols], rows)
+	s.X.Rows += rows
+	if s.spec.Target != "" {
+		s.Y = append(s.Y, columns[s.X.Cols]...)
+	}
+}
+
+// allFinite may also be false for numbers so large that their squares overflow.
+func allFinite(columns [][]float64) bool {
+	return !slices.ContainsFunc(columns, func(values []float64) bool { return !(vec.Dot(values, values) <= math.MaxFloat64) })
 }

@@ -42,7 +42,9 @@ func (f *Resumable) appendBatch(rows *codec.Batch) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.batches.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(data))), data...))
+	if err = binary.Write(f.batches, binary.LittleEndian, uint64(len(data))); err == nil {
+		_, err = f.batches.Write(data)
+	}
 	return withRestartAdvice(err)
 }
 

@@ -54,8 +54,12 @@ func deployInProcess(ctx context.Context, m *model.Model) (*deployment, error) {
 		conn.Close()
 		server.Stop()
 	}
-	// Small streams bound the memory of a run, however slow its output. They must still hold some of the widest rows.
-	size := 8<<20 + 8*256*int64(len(m.Features)+len(m.Results()))
+	// Small streams bound the memory of a run, however slow its output. An eighth of one
+	// holds a whole batch of narrow rows, and they must hold some of the widest.
+	columns := int64(len(m.Features) + len(m.Results()))
+	size := 12<<20 + 8*256*columns
+	// A message has a cost for each column, which in a wide table only some hundreds of rows outweigh.
+	size = max(size, min(8*512*8*columns, int64(affordable(48<<20))))
 	storage := flow.Storage{InMemory: true, InputBytes: size, ResultBytes: size, AckWait: time.Hour}
 	// The worker has the model already, so its file stays empty.
 	if _, err := conn.Push(ctx, flow.PushConfig{Model: d.name, Description: Describe(m), Storage: storage}); err != nil {

@@ -67,6 +67,9 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error
 			return Ingested{}, err
 		}
 	}
+	if !in.Learn {
+		in.MessageBytes = s.MessageBytes()
+	}
 	producer, err := s.NewProducer(ctx, in.ProducerConfig)
 	if err != nil {
 		return Ingested{}, err
@@ -111,7 +114,7 @@ func (in Ingest) send(ctx context.Context, r *table.Reader, producer *flow.Produ
 		return err
 	}, func(rows *codec.Batch, took time.Duration) {
 		read += int64(rows.Rows())
-		s.monitor.Record("ingest", in.Model, rows, took)
+		s.record("ingest", in.Model, rows, took)
 		bar.Set(read, input.EstimateRows(r, read))
 	})
 	done.Sent, done.Skipped = uint64(read)-producer.Skipped(), producer.Skipped()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/client"
 	"github.com/kernflow/kernflow/internal/feedback"
@@ -38,6 +39,12 @@ func (p Process) start(ctx context.Context, models []string, to feedback.Reporte
 	}
 	monitor.Watch(conn)
 	return &session{conn, monitor}, nil
+}
+
+// record is told of every batch that the process handles. Its rows are nil if it failed.
+func (s *session) record(stage, model string, rows *codec.Batch, took time.Duration) {
+	makeRoomFor(rows)
+	s.monitor.Record(stage, model, rows, took)
 }
 
 func (s *session) close() {

@@ -53,6 +53,7 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 	if queries.Path == "-" && t.Samples.Path == "-" {
 		return nil, setting.Invalidf("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
 	}
+	prepareHeap()
 	files, err := j.createFiles(append(t.inputs(), queries.Path))
 	if err != nil {
 		return nil, err
@@ -88,6 +89,7 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 
 // Apply answers the queries with a model file. keep, if not nil, overrides the model's.
 func (j Job) Apply(ctx context.Context, path string, keep *string, queries input.Source, to feedback.Reporter) (*Outcome, error) {
+	prepareHeap()
 	files, err := j.createFiles([]string{path, queries.Path})
 	if err != nil {
 		return nil, err
@@ -146,7 +148,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 		return nil, err
 	}
 	defer d.close()
-	if err := j.stream(ctx, d, r, c, to); err != nil {
+	if err := j.stream(ctx, m, d, r, c, to); err != nil {
 		return nil, err
 	}
 	if err := files.table.Commit(); err != nil {
@@ -180,15 +182,15 @@ func (j Job) newCollector(m *model.Model, queries *input.Queries, samples *input
 		c.stages = append(c.stages, observe(picture.Add))
 	}
 	if len(queries.Added) > 0 {
-		c.stages = append(c.stages, dropColumns(queries.Added.Names()))
+		c.stages = append(c.stages, dropColumns(queries.Added))
 	}
 	c.stages = append(c.stages, writeTo(files.table.Write))
-	c.fields = append(m.Results(), queries.Added...)
+	c.fields = append(m.Results(), queries.Roles...)
 	return c, picture
 }
 
 // stream sends the queries through a broker and its workers to the collector.
-func (j Job) stream(ctx context.Context, d *deployment, r *table.Reader, c *collector, to feedback.Reporter) error {
+func (j Job) stream(ctx context.Context, m *model.Model, d *deployment, r *table.Reader, c *collector, to feedback.Reporter) error {
 	const job = "run"
 	tasks, ctx := errgroup.WithContext(ctx)
 	bar := feedback.Discard.Progress("")
@@ -203,12 +205,14 @@ func (j Job) stream(ctx context.Context, d *deployment, r *table.Reader, c *coll
 	defer stopWork()
 	tasks.Go(func() error { return d.work(working) })
 	tasks.Go(func() error {
-		producer, err := d.NewProducer(ctx, flow.ProducerConfig{Model: d.name, Job: job, BatchRows: cmp.Or(j.BatchRows, d.batchRows)})
+		producer, err := d.NewProducer(ctx, flow.ProducerConfig{Model: d.name, Job: job, BatchRows: cmp.Or(j.BatchRows, d.batchRows), MessageBytes: d.MessageBytes()})
 		if err != nil {
 			return err
 		}
+		report, warned := m.Report().Report, false
 		return send(ctx, r, producer, func(rows *codec.Batch) error {
 			total.Store(input.EstimateRows(r, read.Add(int64(rows.Rows()))))
+			warned = warned || fit.WarnIfSlow(report, m.Cost(), max(total.Load(), read.Load()), to)
 			return nil
 		}, func(*codec.Batch, time.Duration) {})
 	})

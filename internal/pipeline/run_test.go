@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/input"
@@ -50,15 +51,47 @@ func TestTargetsAreScoredWhateverPassesThrough(t *testing.T) {
 	}
 }
 
+func TestTypedTargetsAreScoredOnceAsTheyPassThrough(t *testing.T) {
+	for _, c := range []struct {
+		target, missing, want string
+		rmse                  float64
+	}{
+		{"y", "", "y,prediction,status\n1,0,ok\n,0,ok\n7,0,ok\n", 5},
+		{"y", "7", "y,prediction,status\n1,0,ok\n,0,ok\n7,0,ok\n", 1},
+		{"prediction", "", "input_prediction,prediction,status\n1,0,ok\n,0,ok\n7,0,ok\n", 5},
+	} {
+		rows := must(codec.NewBatch(codec.Floats("x", []float64{0, 1, 1}), codec.Ints(c.target, []int64{1, 0, 7}, []bool{true, false, true})))
+		queries := source(t, string(must(codec.Encode(rows))))
+		queries.Options.Missing = strings.Fields(c.missing)
+		training := line(t, "")
+		training.Target, training.Samples = c.target, source(t, "x,"+c.target+"\n0,0\n1,0\n")
+		var out strings.Builder
+		outcome := must(Job{Out: output.Target{Stdout: &out}}.Run(t.Context(), training, queries, feedback.Discard))
+		if rmse := outcome.Tally.Regression.RMSE(); out.String() != c.want || rmse != c.rmse {
+			t.Errorf("%+v gives an RMSE of %v, and\n%s", c, rmse, &out)
+		}
+	}
+}
+
+func TestSamplesInOneRecordBatchReserveRoomOnce(t *testing.T) {
+	const rows = 200_000
+	file := must(codec.Encode(must(codec.NewBatch(codec.Floats("x", make([]float64, rows))))))
+	set := must(source(t, string(file)).ReadSamples(t.Context(), &model.Spec{Features: []string{"x"}}, feedback.Discard))
+	if room := cap(set.X.Data); set.X.Rows != rows || room > rows*11/10 {
+		t.Errorf("%d rows have room for %d", set.X.Rows, room)
+	}
+}
+
 func TestAJobEndsWithItsWorkersError(t *testing.T) {
 	ctx, training := t.Context(), line(t, "")
-	d := must(deployInProcess(ctx, must(training.Fit(ctx, feedback.Discard)).Model))
+	m := must(training.Fit(ctx, feedback.Discard)).Model
+	d := must(deployInProcess(ctx, m))
 	defer d.close()
 	broken := errors.New("the worker broke down")
 	d.work = func(context.Context) error { return broken }
 	r := must(training.Samples.Open(ctx, feedback.Discard))
 	defer r.Close()
-	if err := (Job{}).stream(ctx, d, r, &collector{}, feedback.Discard); !errors.Is(err, broken) {
+	if err := (Job{}).stream(ctx, m, d, r, &collector{}, feedback.Discard); !errors.Is(err, broken) {
 		t.Errorf("got the error %v, want the worker's", err)
 	}
 }

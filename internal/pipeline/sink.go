@@ -110,7 +110,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector,
 	config.Write = func(r flow.Result) error {
 		cancelAdvice()
 		start := time.Now()
-		defer func() { session.monitor.Record("sink", s.Model, r.Rows, time.Since(start)) }()
+		defer func() { session.record("sink", s.Model, r.Rows, time.Since(start)) }()
 		return c.write(r)
 	}
 	config.Save = func() (json.RawMessage, error) {

@@ -49,7 +49,7 @@ func (w Worker) work(ctx context.Context, s *session, to feedback.Reporter) erro
 			if event.Ask {
 				stage = "ask"
 			}
-			s.monitor.Record(stage, event.Model, event.Results, event.Took)
+			s.record(stage, event.Model, event.Results, event.Took)
 		},
 	}))
 }

@@ -17,15 +17,9 @@ type Statuses [numerics.UnseenLevel + 1]int64
 // Add counts a batch of results.
 func (s *Statuses) Add(rows column.Rows) {
 	statuses, ok := rows.Find(column.Status)
-	var text []byte
-	for i := 0; ok && i < statuses.Len(); i++ {
-		text = statuses.AppendText(text[:0], i)
-		for status := range s {
-			if string(text) == numerics.Status(status).String() {
-				s[status]++
-				break
-			}
-		}
+	for status, left := 0, rows.Rows(); ok && left > 0 && status < len(s); status++ {
+		n := statuses.Count(numerics.Status(status).String())
+		s[status], left = s[status]+int64(n), left-n
 	}
 }
 
@@ -47,10 +41,7 @@ func (t *Tally) Add(rows column.Rows) {
 	t.Statuses.Add(rows)
 	t.Intervals.add(rows)
 	if _, ok := rows.Find(column.Target); ok {
-		targets := rows.Floats(column.Target)
-		for i, prediction := range rows.Floats(column.Prediction) {
-			t.Regression.add(prediction, targets[i])
-		}
+		t.Regression.add(rows.Floats(column.Prediction), rows.Floats(column.Target))
 	}
 	if _, ok := rows.Find(column.Label); ok {
 		labels := rows.Labels(column.Label)
@@ -92,15 +83,21 @@ type Accuracy struct {
 	meanX, meanY, xx, xy, yy, squaredError float64
 }
 
-func (a *Accuracy) add(x, y float64) {
-	if gap := x - y; math.IsNaN(gap) || math.IsInf(gap, 0) {
-		return
+func (a *Accuracy) add(predictions, targets []float64) {
+	// Copies stay in registers.
+	rows, meanX, meanY, xx, xy, yy, squaredError := a.Rows, a.meanX, a.meanY, a.xx, a.xy, a.yy, a.squaredError
+	for i, x := range predictions {
+		y := targets[i]
+		if !(math.Abs(x-y) <= math.MaxFloat64) {
+			continue
+		}
+		rows++
+		dx, dy, share := x-meanX, y-meanY, 1/float64(rows) // the next row need not wait for this division
+		meanX, meanY = meanX+dx*share, meanY+dy*share
+		xx, xy, yy = xx+dx*(x-meanX), xy+dx*(y-meanY), yy+dy*(y-meanY)
+		squaredError += (x - y) * (x - y)
 	}
-	a.Rows++
-	dx, dy, n := x-a.meanX, y-a.meanY, float64(a.Rows)
-	a.meanX, a.meanY = a.meanX+dx/n, a.meanY+dy/n
-	a.xx, a.xy, a.yy = a.xx+dx*(x-a.meanX), a.xy+dx*(y-a.meanY), a.yy+dy*(y-a.meanY)
-	a.squaredError += (x - y) * (x - y)
+	*a = Accuracy{rows, meanX, meanY, xx, xy, yy, squaredError}
 }
 
 // RMSE is the root of the mean squared error.

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// batchBytes ends a batch early, so that wide rows do not fill the memory.
-	batchBytes = 4 << 20
+	// batchBytes ends a batch early, so that wide rows do not fill the memory. It is
+	// no power of two, as files' own batches often are, which would each leave a sliver over.
+	batchBytes = 5 << 20
 	// linger is how long rows from a pipe wait for more to join them.
 	linger = 200 * time.Millisecond
 )
@@ -265,6 +266,21 @@ func (r *Reader) Empty() *codec.Batch {
 
 // Progress returns the bytes read from the file, and its size or 0 if unknown.
 func (r *Reader) Progress() (read, total int64) { return r.in.read.Load(), r.in.size }
+
+// Buffered returns how many rows of an Arrow or Parquet file count as read in Progress, and have yet to be delivered.
+func (r *Reader) Buffered() int {
+	if typed, ok := r.source.(*batchSource); ok {
+		return typed.record.Rows()
+	}
+	return 0
+}
+
+// HoldsNumbers reports whether a column, left unchanged, has the very numbers that it would give as a Number.
+func (r *Reader) HoldsNumbers(column int) bool {
+	_, typed := r.source.(*batchSource)
+	kind := r.source.empty(column).Kind()
+	return typed && (kind == codec.KindFloat || kind == codec.KindInt) && r.missing == nil && r.badRowLog == nil
+}
 
 // Close releases the file, and warns of the total of marked rows. It leaves standard input open.
 func (r *Reader) Close() error {

@@ -120,3 +120,19 @@ func gaussianMomentsAssembly(b *GaussianMoments) {
 func stampAssembly(dst *float64, step int, along, across, seed *float64, first, second float64, shape int) {
 	stampAVX2(dst, step, along, across, seed, first, second, shape)
 }
+
+func rotateAssembly(rows []float64, n int, rotations []Rotation) {
+	if active == AVX512 {
+		rotateAVX512(&rows[0], n, &rotations[0].Cos, len(rotations))
+	} else {
+		rotateAVX2(&rows[0], n, &rotations[0].Cos, len(rotations))
+	}
+}
+
+func mirroredAssembly(c, d []float64, a Rows, x, y []float64, m, n, width int) {
+	for i := 0; i < m; i += Lanes {
+		for j := 0; j < width; j += Lanes {
+			mirroredAVX512(&c[i*width+j], &d[j], &a.Data[i*a.Stride], a.Stride, &x[j], &y[i*width+j], width, n)
+		}
+	}
+}

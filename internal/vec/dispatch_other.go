@@ -31,3 +31,7 @@ func gaussianWeightsAssembly(_ *GaussianMoments, _, _ *float64) { panic(unreacha
 func gaussianMomentsAssembly(*GaussianMoments) { panic(unreachable) }
 
 func stampAssembly(_ *float64, _ int, _, _, _ *float64, _, _ float64, _ int) { panic(unreachable) }
+
+func rotateAssembly([]float64, int, []Rotation) { panic(unreachable) }
+
+func mirroredAssembly(_, _ []float64, _ Rows, _, _ []float64, _, _, _ int) { panic(unreachable) }

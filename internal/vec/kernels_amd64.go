@@ -76,3 +76,12 @@ func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcSte
 
 //go:noescape
 func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
+
+//go:noescape
+func rotateAVX2(rows *float64, n int, rotations *float64, count int)
+
+//go:noescape
+func rotateAVX512(rows *float64, n int, rotations *float64, count int)
+
+//go:noescape
+func mirroredAVX512(c *float64, d *float64, a *float64, aStep int, x *float64, y *float64, rowStep int, n int)

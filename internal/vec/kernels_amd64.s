@@ -16278,3 +16278,206 @@ done615:
 
 next605:
 	RET
+
+// func rotateAVX2(rows *float64, n int, rotations *float64, count int)
+// Requires: AVX, FMA3
+TEXT ·rotateAVX2(SB), NOSPLIT, $0-32
+	MOVQ rows+0(FP), AX
+	MOVQ n+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ rotations+16(FP), DX
+	MOVQ count+24(FP), BX
+	CMPQ BX, $0x01
+	JL   done619
+
+loop618:
+	VBROADCASTSD (DX), Y0
+	VBROADCASTSD 8(DX), Y1
+	MOVQ         16(DX), SI
+	IMULQ        CX, SI
+	ADDQ         AX, SI
+	MOVQ         n+8(FP), DI
+	CMPQ         DI, $0x04
+	JL           done621
+
+loop620:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      (SI)(CX*1), Y3
+	VMULPD       Y0, Y2, Y4
+	VMULPD       Y0, Y3, Y5
+	VFMADD231PD  Y1, Y3, Y4
+	VFNMADD231PD Y1, Y2, Y5
+	VMOVUPD      Y4, (SI)
+	VMOVUPD      Y5, (SI)(CX*1)
+	ADDQ         $0x00000020, SI
+	SUBQ         $0x04, DI
+	CMPQ         DI, $0x04
+	JGE          loop620
+
+done621:
+	ADDQ $0x00000018, DX
+	SUBQ $0x01, BX
+	CMPQ BX, $0x01
+	JGE  loop618
+
+done619:
+	VZEROUPPER
+	RET
+
+// func rotateAVX512(rows *float64, n int, rotations *float64, count int)
+// Requires: AVX, AVX512F
+TEXT ·rotateAVX512(SB), NOSPLIT, $0-32
+	MOVQ rows+0(FP), AX
+	MOVQ n+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ rotations+16(FP), DX
+	MOVQ count+24(FP), BX
+	CMPQ BX, $0x01
+	JL   done623
+
+loop622:
+	VBROADCASTSD (DX), Z0
+	VBROADCASTSD 8(DX), Z1
+	MOVQ         16(DX), SI
+	IMULQ        CX, SI
+	ADDQ         AX, SI
+	MOVQ         n+8(FP), DI
+	CMPQ         DI, $0x08
+	JL           done625
+
+loop624:
+	VMOVUPD      (SI), Z2
+	VMOVUPD      (SI)(CX*1), Z3
+	VMULPD       Z0, Z2, Z4
+	VMULPD       Z0, Z3, Z5
+	VFMADD231PD  Z1, Z3, Z4
+	VFNMADD231PD Z1, Z2, Z5
+	VMOVUPD      Z4, (SI)
+	VMOVUPD      Z5, (SI)(CX*1)
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x08, DI
+	CMPQ         DI, $0x08
+	JGE          loop624
+
+done625:
+	ADDQ $0x00000018, DX
+	SUBQ $0x01, BX
+	CMPQ BX, $0x01
+	JGE  loop622
+
+done623:
+	VZEROUPPER
+	RET
+
+// func mirroredAVX512(c *float64, d *float64, a *float64, aStep int, x *float64, y *float64, rowStep int, n int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·mirroredAVX512(SB), NOSPLIT, $0-64
+	MOVQ    rowStep+48(FP), AX
+	SHLQ    $0x03, AX
+	MOVQ    aStep+24(FP), CX
+	SHLQ    $0x03, CX
+	VXORPD  Z0, Z0, Z0
+	VXORPD  Z1, Z1, Z1
+	VXORPD  Z2, Z2, Z2
+	VXORPD  Z3, Z3, Z3
+	VXORPD  Z4, Z4, Z4
+	VXORPD  Z5, Z5, Z5
+	VXORPD  Z6, Z6, Z6
+	VXORPD  Z7, Z7, Z7
+	MOVQ    y+40(FP), DX
+	VMOVUPD (DX), Z8
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z9
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z10
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z11
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z12
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z13
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z14
+	ADDQ    AX, DX
+	VMOVUPD (DX), Z15
+	ADDQ    AX, DX
+	MOVQ    a+16(FP), DX
+	LEAQ    (DX)(CX*2), BX
+	ADDQ    CX, BX
+	LEAQ    (BX)(CX*2), SI
+	ADDQ    CX, SI
+	MOVQ    d+8(FP), R8
+	MOVQ    x+32(FP), R9
+	LEAQ    (DX)(CX*8), DI
+	LEAQ    (DI)(CX*8), DI
+	MOVQ    n+56(FP), R10
+	CMPQ    R10, $0x01
+	JL      done627
+
+loop626:
+	PREFETCHT0   (DI)
+	VMOVUPD      (R9), Z16
+	VMOVUPD      (R8), Z17
+	VBROADCASTSD (DX), Z18
+	VFMADD231PD  Z18, Z16, Z0
+	VFMADD231PD  Z18, Z8, Z17
+	VBROADCASTSD (DX)(CX*1), Z18
+	VFMADD231PD  Z18, Z16, Z1
+	VFMADD231PD  Z18, Z9, Z17
+	VBROADCASTSD (DX)(CX*2), Z18
+	VFMADD231PD  Z18, Z16, Z2
+	VFMADD231PD  Z18, Z10, Z17
+	VBROADCASTSD (BX), Z18
+	VFMADD231PD  Z18, Z16, Z3
+	VFMADD231PD  Z18, Z11, Z17
+	VBROADCASTSD (BX)(CX*1), Z18
+	VFMADD231PD  Z18, Z16, Z4
+	VFMADD231PD  Z18, Z12, Z17
+	VBROADCASTSD (BX)(CX*2), Z18
+	VFMADD231PD  Z18, Z16, Z5
+	VFMADD231PD  Z18, Z13, Z17
+	VBROADCASTSD (SI), Z18
+	VFMADD231PD  Z18, Z16, Z6
+	VFMADD231PD  Z18, Z14, Z17
+	VBROADCASTSD (SI)(CX*1), Z18
+	VFMADD231PD  Z18, Z16, Z7
+	VFMADD231PD  Z18, Z15, Z17
+	VMOVUPD      Z17, (R8)
+	ADDQ         $0x00000008, DX
+	ADDQ         $0x00000008, BX
+	ADDQ         $0x00000008, SI
+	ADDQ         $0x00000040, DI
+	ADDQ         AX, R9
+	ADDQ         AX, R8
+	SUBQ         $0x01, R10
+	CMPQ         R10, $0x01
+	JGE          loop626
+
+done627:
+	MOVQ    c+0(FP), CX
+	VADDPD  (CX), Z0, Z0
+	VMOVUPD Z0, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z1, Z1
+	VMOVUPD Z1, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z2, Z2
+	VMOVUPD Z2, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z3, Z3
+	VMOVUPD Z3, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z4, Z4
+	VMOVUPD Z4, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z5, Z5
+	VMOVUPD Z5, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z6, Z6
+	VMOVUPD Z6, (CX)
+	ADDQ    AX, CX
+	VADDPD  (CX), Z7, Z7
+	VMOVUPD Z7, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET

@@ -20,7 +20,8 @@ type isa struct {
 
 func main() {
 	sixteenths = sixteenthsTable()
-	for _, s := range []isa{{"AVX2", 4, YMM}, {"AVX512", 8, ZMM}} {
+	sets := []isa{{"AVX2", 4, YMM}, {"AVX512", 8, ZMM}}
+	for _, s := range sets {
 		s.product()
 		s.apply()
 		s.reduce()
@@ -33,6 +34,12 @@ func main() {
 		s.outer()
 		if s.lanes != block {
 			s.stamp()
+		}
+	}
+	for _, s := range sets {
+		s.rotate()
+		if s.lanes == block { // On AVX2, two products are as fast.
+			s.mirrored()
 		}
 	}
 	Generate()

@@ -71,8 +71,20 @@ func (p *Predictions) SetMissing(i int, why Status) {
 	}
 }
 
+// CopyRow gives a query the answer of another.
+func (p *Predictions) CopyRow(to, from int) {
+	p.Status[to] = p.Status[from]
+	copy(p.Slopes.Row(to), p.Slopes.Row(from))
+	for _, column := range [...][]float64{p.Value, p.StdError, p.Lower, p.Upper, p.Distance, p.EffectiveN} {
+		if column != nil {
+			column[to] = column[from]
+		}
+	}
+}
+
 // SetInterval takes the noise variance, the prediction's variance as a multiple of it, and Student's t.
 func (p *Predictions) SetInterval(i int, variance, leverage, t float64) {
+	p.StdError[i], p.Lower[i], p.Upper[i] = math.NaN(), math.NaN(), math.NaN()
 	if half := t * math.Sqrt(variance*(1+leverage)); half <= math.MaxFloat64 {
 		p.StdError[i], p.Lower[i], p.Upper[i] = math.Sqrt(variance*leverage), p.Value[i]-half, p.Value[i]+half
 	}
@@ -84,11 +96,11 @@ func StudentT(interval, freedom float64) float64 {
 	switch {
 	case !(freedom >= 1-1e-9):
 		return math.NaN()
-	case freedom > 1000:
-		// Fisher's expansion is exact to 1e-11 here, and far quicker than inverting the beta function.
+	case freedom > 200:
+		// Fisher's expansion is exact to 1e-10 here, and far quicker than inverting the beta function.
 		z := distuv.UnitNormal.Quantile(tail)
 		z2, v := z*z, 1/freedom
-		return z * (1 + v*((z2+1)/4+v*(((5*z2+16)*z2+3)/96+v*(((3*z2+19)*z2+17)*z2-15)/384)))
+		return z * (1 + v*((z2+1)/4+v*(((5*z2+16)*z2+3)/96+v*((((3*z2+19)*z2+17)*z2-15)/384+v*((((79*z2+776)*z2+1482)*z2-1920)*z2-945)/92160))))
 	default:
 		return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(tail)
 	}

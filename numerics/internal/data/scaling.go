@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/alike"
+	"github.com/kernflow/kernflow/internal/kdtree"
 	"github.com/kernflow/kernflow/internal/record"
 )
 
@@ -88,9 +89,26 @@ func (s Scaling) Apply(dst, row []float64) {
 	}
 }
 
+// ApplyColumn writes the scaled column j of x to dst.
+func (s Scaling) ApplyColumn(dst []float64, x Matrix, j int) {
+	centre, divisor, slack := s.Centre[j], s.Divisor[j], 0.0
+	if s.Slack != nil {
+		slack = s.Slack[j]
+	}
+	for i := range dst[:x.Rows] {
+		if dst[i] = 0; !(math.Abs(x.Data[i*x.Cols+j]-centre) <= slack) {
+			dst[i] = (x.Data[i*x.Cols+j] - centre) / divisor
+		}
+	}
+}
+
 // Scaled returns a scaled copy of x.
 func (s Scaling) Scaled(x Matrix) Matrix {
 	out := NewMatrix(x.Rows, x.Cols)
+	if x.Cols == 1 {
+		s.ApplyColumn(out.Data, x, 0)
+		return out
+	}
 	for i := range x.Rows {
 		s.Apply(out.Row(i), x.Row(i))
 	}
@@ -140,9 +158,15 @@ func (r *ColumnStats) Add(x Matrix) {
 		}
 	}
 	mean, share := make([]float64, x.Cols), float64(x.Rows)/float64(r.Count+x.Rows)
-	for i := range x.Rows {
-		for j, v := range x.Row(i) {
-			mean[j] += v - r.First[j]
+	// A block's columns take turns while it is in cache, so that each sum stays in a register.
+	const block = 64
+	for rows := range slices.Chunk(x.Data[:x.Rows*x.Cols], block*x.Cols) {
+		for j, first := range r.First {
+			sum := mean[j]
+			for i := j; i < len(rows); i += x.Cols {
+				sum += rows[i] - first
+			}
+			mean[j] = sum
 		}
 	}
 	for j := range mean {
@@ -150,10 +174,14 @@ func (r *ColumnStats) Add(x Matrix) {
 		diff := mean[j] - r.Mean[j]
 		r.Mean[j], r.Squares[j] = r.Mean[j]+diff*share, r.Squares[j]+diff*share*float64(r.Count)*diff
 	}
-	for i := range x.Rows {
-		for j, v := range x.Row(i) {
-			d := v - r.First[j] - mean[j]
-			r.Squares[j] += d * d
+	for rows := range slices.Chunk(x.Data[:x.Rows*x.Cols], block*x.Cols) {
+		for j, first := range r.First {
+			sum, centre := r.Squares[j], mean[j]
+			for i := j; i < len(rows); i += x.Cols {
+				d := rows[i] - first - centre
+				sum += d * d
+			}
+			r.Squares[j] = sum
 		}
 	}
 	r.Count += x.Rows
@@ -178,12 +206,14 @@ func StatsOf(x Matrix) *ColumnStats {
 // Mean is exact for equal values.
 func Mean(x []float64) float64 { return StatsOf(Matrix{Rows: len(x), Cols: 1, Data: x}).Means()[0] }
 
-// Quantile interpolates linearly, and sorts x.
+// Quantile interpolates linearly, and reorders x, which holds no NaN.
 func Quantile(x []float64, share float64) float64 {
-	slices.Sort(x)
 	whole, part := math.Modf(share * float64(len(x)-1))
 	below := int(whole)
-	return x[below] + part*(x[min(below+1, len(x)-1)]-x[below])
+	if kdtree.Partition(x, below); below == len(x)-1 {
+		return x[below]
+	}
+	return x[below] + part*(slices.Min(x[below+1:])-x[below])
 }
 
 // RandomRows draws min(count, n) different numbers below n, in increasing order.

@@ -60,12 +60,12 @@ func (c *Cache) entryFor(h *store.History) *entry {
 type Costs struct{ Saving, Sample float64 }
 
 // Acquire returns a grid of h's samples, or nil if the queries so far do not pay for one. It never waits for other readers.
-func (c *Cache) Acquire(h *store.History, queries int, bandwidth float64, costs Costs) *Grid {
+func (c *Cache) Acquire(h *store.History, queries int, kernel Kernel, costs Costs) *Grid {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.entryFor(h)
 	e.queries += queries
-	g, changed := c.cheapestGrid(e, h, bandwidth, costs)
+	g, changed := c.cheapestGrid(e, h, kernel, costs)
 	e.skipped = g == nil
 	if e.skipped {
 		return nil
@@ -86,7 +86,7 @@ func (c *Cache) Release(g *Grid) {
 }
 
 // cheapestGrid reuses, slides, copies or builds a grid, whichever costs least.
-func (c *Cache) cheapestGrid(e *entry, h *store.History, bandwidth float64, costs Costs) (g *Grid, changed bool) {
+func (c *Cache) cheapestGrid(e *entry, h *store.History, kernel Kernel, costs Costs) (g *Grid, changed bool) {
 	axes, current := len(h.Low), e.grid
 	saved, build := float64(e.queries)*costs.Saving, spreadCost[axes]*float64(h.Count)
 	switch {
@@ -95,7 +95,7 @@ func (c *Cache) cheapestGrid(e *entry, h *store.History, bandwidth float64, cost
 		build += 2 * changeCost[axes] * float64(c.latest-e.lastUsed)
 	case current.BuiltAt < h.Arrived && float64(current.Missed.Load())*costs.Sample >= build:
 		// Misses have cost as much as a new grid: the samples outgrew this one, or large ones left their rounding behind.
-		return newGrid(h, bandwidth, current), true
+		return newGrid(h, kernel, current), true
 	case current.covers(h.Window()):
 		return current, false
 	}
@@ -112,7 +112,7 @@ func (c *Cache) cheapestGrid(e *entry, h *store.History, bandwidth float64, cost
 	case saved < min(slide, build):
 		return nil, false
 	case build < slide || h.Arrived-from.BuiltAt > Turnovers*h.Count:
-		return newGrid(h, bandwidth, current), true
+		return newGrid(h, kernel, current), true
 	case copied:
 		from = from.clone()
 	}

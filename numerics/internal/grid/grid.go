@@ -51,10 +51,28 @@ var offsets = func() (offsets [spreadWidth]float64) {
 	return offsets
 }()
 
+// Content is what a grid's two channels hold for each sample, of weight w and target y.
+type Content int
+
+// Intervals need the last two.
+const (
+	Targets        Content = iota // w and w·y
+	SquaredTargets                // w and w·y²
+	SquaredWeights                // w² and w²·y, under the squared kernel, which is a Gaussian that is √2 times narrower
+	Contents       = iota
+)
+
+// Kernel says what a grid spreads, and how far.
+type Kernel struct {
+	Bandwidth float64
+	Content   Content
+}
+
 type index [MaxAxes]int
 
 // layout says where a grid's overlapping tiles lie: on the densest regions of the samples. Copies of a grid share it.
 type layout struct {
+	content      Content
 	stepsPerUnit float64
 	corner       []float64
 	steps        index
@@ -63,8 +81,8 @@ type layout struct {
 	// tileNumbers gives each tile's place in Grid.tiles, and cells is roughly how many of their cells lie among the samples.
 	tileNumbers map[index]int
 	cells       float64
-	// targetCentre is what the targets are measured from.
-	targetCentre float64
+	// TargetCentre is what the targets are measured from.
+	TargetCentre float64
 	// maxLag is how many of the window's samples may be missing from the tiles.
 	maxLag int
 	// BuiltAt is how many samples had arrived when the layout was made.
@@ -96,8 +114,11 @@ type tile struct {
 }
 
 // newGrid lays out a grid for the samples. earlier is the grid that it replaces, or nil.
-func newGrid(h *store.History, bandwidth float64, earlier *Grid) *Grid {
-	l := &layout{stepsPerUnit: 1 / (bandwidth * spacing), tileNumbers: map[index]int{}, targetCentre: h.TargetMean, BuiltAt: h.Arrived}
+func newGrid(h *store.History, kernel Kernel, earlier *Grid) *Grid {
+	if kernel.Content == SquaredWeights {
+		kernel.Bandwidth /= math.Sqrt2
+	}
+	l := &layout{content: kernel.Content, stepsPerUnit: 1 / (kernel.Bandwidth * spacing), tileNumbers: map[index]int{}, TargetCentre: h.TargetMean, BuiltAt: h.Arrived}
 	for j, low := range h.Low {
 		high, growth := h.High[j], (h.High[j]-low)/2
 		// A feature that outgrew the earlier grid, as time does, will keep growing: leave room on that side.
@@ -133,7 +154,7 @@ func newGrid(h *store.History, bandwidth float64, earlier *Grid) *Grid {
 		l.tileNumbers[at], l.cells = len(l.tileNumbers), l.cells+cells
 	}
 	g.tiles = make([]parallel.Lazy[tile], len(l.tileNumbers))
-	if axes == MaxAxes {
+	if axes == MaxAxes && kernel.Content == Targets {
 		l.maxLag = min(int(math.Sqrt(lagPerCell*max(l.cells, 4096))), h.Count/8)
 	}
 	return g

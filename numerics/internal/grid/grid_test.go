@@ -50,7 +50,7 @@ func TestMomentsAreWithinTheirErrorBound(t *testing.T) {
 	for axes := 1; axes <= MaxAxes; axes++ {
 		rng := rand.New(rand.NewPCG(uint64(axes), 1))
 		h := store.History{}.Add(randomColumns(rng, 3000, axes), 0)
-		g := (*Cache)(nil).Next(nil, &h).Acquire(&h, 1, 0.2, alwaysPays)
+		g := (*Cache)(nil).Next(nil, &h).Acquire(&h, 1, Kernel{Bandwidth: 0.2}, alwaysPays)
 		for range 10 {
 			checkMoments(t, g, &h, 0.2, []float64{rng.Float64(), rng.Float64(), rng.Float64()}[:axes])
 		}
@@ -62,7 +62,7 @@ func TestAGridThatPanicsWhileSlidingIsNotUsedAgain(t *testing.T) {
 	rng, query := rand.New(rand.NewPCG(3, 4)), []float64{0.5}
 	first := store.History{}.Add(randomColumns(rng, 4900, 1), 0)
 	cache := (*Cache)(nil).Next(nil, &first)
-	g := cache.Acquire(&first, 1, bandwidth, alwaysPays)
+	g := cache.Acquire(&first, 1, Kernel{Bandwidth: bandwidth}, alwaysPays)
 	checkMoments(t, g, &first, bandwidth, query)
 	cache.Release(g)
 
@@ -77,8 +77,8 @@ func TestAGridThatPanicsWhileSlidingIsNotUsedAgain(t *testing.T) {
 				t.Fatal("no panic")
 			}
 		}()
-		cache.Acquire(&next, 1, bandwidth, alwaysPays)
+		cache.Acquire(&next, 1, Kernel{Bandwidth: bandwidth}, alwaysPays)
 	}()
 	g.tiles = g.tiles[:len(g.tiles)-1]
-	checkMoments(t, cache.Acquire(&next, 1, bandwidth, alwaysPays), &next, bandwidth, query)
+	checkMoments(t, cache.Acquire(&next, 1, Kernel{Bandwidth: bandwidth}, alwaysPays), &next, bandwidth, query)
 }

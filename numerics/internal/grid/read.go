@@ -83,7 +83,7 @@ func (r *Reader) Add(sums *lsq.Moments, g *Grid, targetMean float64) bool {
 	r.sumOuterAxes(t, first, 0, r.powers)
 	r.sumOuterAxes(t, first, 1, r.powers/2+1)
 
-	axes, shift, weight := len(sums.Centre), g.targetCentre-targetMean, 0.0
+	axes, shift, weight := len(sums.Centre), g.TargetCentre-targetMean, 0.0
 	for _, m := range r.moments {
 		factors := r.factors[m.power*axes*stencil:][:stencil]
 		sum := vec.Dot(factors, r.lines[0][m.line*stencil:])

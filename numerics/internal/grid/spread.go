@@ -141,9 +141,16 @@ func (s *spreader) findFactors(group []uint32) (width int) {
 // contribution records sample i in the tile's statistics, and returns what it adds to each channel.
 func (s *spreader) contribution(i int) (weights, targets float64) {
 	c := &s.samples
-	weight, target := 1.0, c.Data[c.Features*c.Stride+i]-s.targetCentre
+	weight, target := 1.0, c.Data[c.Features*c.Stride+i]-s.TargetCentre
 	if c.Weighted {
 		weight = c.SqrtWeights()[i] * c.SqrtWeights()[i]
+	}
+	switch s.content {
+	case SquaredTargets:
+		target *= target
+	case SquaredWeights:
+		weight *= weight
+	case Targets:
 	}
 	s.tile.count++
 	if i >= s.added {

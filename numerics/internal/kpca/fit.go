@@ -312,8 +312,11 @@ func (s Stream) eachChecked(yield func(data.Matrix) error) error {
 		if err := block.CheckQueries(cols); err != nil || block.Rows == 0 {
 			return err
 		}
-		if err := block.CheckFinite(rows); err != nil {
-			return err
+		// A finite sum of squares spares the look at each value.
+		if !(vec.Dot(block.Data, block.Data) <= math.MaxFloat64) {
+			if err := block.CheckFinite(rows); err != nil {
+				return err
+			}
 		}
 		rows += block.Rows
 		return yield(block)

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/kernflow/kernflow/internal/eigen"
+	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
@@ -241,32 +242,44 @@ type panels struct {
 	form pairForm
 	// depth is the length of an augmented row.
 	count, depth int
-	data         []float64
+	samples      data.Matrix
+	// data waits for its first use, as a model that is only stored, or scores only its own samples, has none.
+	data parallel.Lazy[[]float64]
 }
 
 func newPanels(x data.Matrix, form pairForm) *panels {
-	p := &panels{form: form, count: x.Rows, depth: x.Cols}
-	factor := 1.0
+	p := &panels{form: form, count: x.Rows, depth: x.Cols, samples: x}
 	if form == formExpanded {
-		p.depth, factor = x.Cols+2, -2
-	}
-	p.data = make([]float64, vec.Pad(x.Rows)*p.depth)
-	for i := range x.Rows {
-		panel, row := p.panel(i-i%panelWidth), x.Row(i)
-		column := panel.Data[i%panelWidth:]
-		for j, v := range row {
-			column[j*panel.Stride] = factor * v
-		}
-		if form == formExpanded {
-			column[x.Cols*panel.Stride], column[(x.Cols+1)*panel.Stride] = 1, vec.Dot(row, row)
-		}
+		p.depth += 2
 	}
 	return p
 }
 
+func (p *panels) layOut() *[]float64 {
+	all, factor := vec.Large(vec.Pad(p.count)*p.depth), 1.0
+	if p.form == formExpanded {
+		factor = -2
+	}
+	for first := 0; first < p.count; first += panelWidth {
+		panel, rows := p.panel(all, first), p.samples.Slice(first, min(first+panelWidth, p.count))
+		// Writing in order is several times faster than reading in order.
+		for j := range rows.Cols {
+			out := panel.Data[j*panel.Stride:][:rows.Rows]
+			for i := range out {
+				out[i] = factor * rows.Data[i*rows.Cols+j]
+			}
+		}
+		for i := 0; i < rows.Rows && p.form == formExpanded; i++ {
+			extra := panel.Data[rows.Cols*panel.Stride+i:]
+			extra[0], extra[panel.Stride] = 1, vec.Dot(rows.Row(i), rows.Row(i))
+		}
+	}
+	return &all
+}
+
 // panel returns the panel that starts with the given sample. Its Stride is its padded width.
-func (p *panels) panel(first int) vec.Rows {
-	return vec.Rows{Data: p.data[first*p.depth:], Stride: min(panelWidth, vec.Pad(p.count-first))}
+func (p *panels) panel(all []float64, first int) vec.Rows {
+	return vec.Rows{Data: all[first*p.depth:], Stride: min(panelWidth, vec.Pad(p.count-first))}
 }
 
 // augment appends to a row's scaled features what formExpanded needs. The row has length depth.
@@ -280,7 +293,7 @@ func (p *panels) augment(row []float64) {
 // pair sets tile[i*panelWidth+j] from row i and sample first+j. Columns past
 // the last sample hold nothing of use. scratch is at least as long as tile.
 func (p *panels) pair(tile, scratch []float64, rows data.Matrix, first int) {
-	panel, out := p.panel(first), vec.Rows{Data: tile, Stride: panelWidth}
+	panel, out := p.panel(*p.data.Get(p.layOut), first), vec.Rows{Data: tile, Stride: panelWidth}
 	for at := 0; at < p.depth; at += panelDepth {
 		a := vec.Scalars{Data: rows.Data[at:], RowStride: rows.Cols, ColStride: 1}
 		b := vec.Rows{Data: panel.Data[at*panel.Stride:], Stride: panel.Stride}

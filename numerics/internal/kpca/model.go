@@ -23,6 +23,7 @@ type Model struct {
 	Limits Limits
 
 	basis *kernelBasis
+	own   *ownRows
 	// bySample is weights transposed, and padded to whole vectors.
 	bySample data.Matrix
 	workers  sync.Pool
@@ -48,6 +49,7 @@ func newModel(config Config, scaling exactScaling, c components) *Model {
 		rows++
 	}
 	m := &Model{scaling: scaling, components: c, basis: newKernelBasis(config, c.samples), bySample: data.NewMatrix(c.samples.Rows, vec.Pad(rows))}
+	m.own = newOwnRows(config, c.samples)
 	for k := range rows {
 		for i, weight := range c.weights.Row(k) {
 			m.bySample.Row(i)[k] = weight
@@ -94,8 +96,15 @@ func newScaling(moments *data.ColumnStats, config Config) (exactScaling, error) 
 
 // apply writes the scaled row to the start of dst.
 func (s exactScaling) apply(dst, row []float64) {
-	s.Apply(dst, row)
-	vec.AddScaled(dst[:len(row)], -1, s.residue)
+	dst = dst[:len(row)]
+	if len(row) > 2*vec.Lanes && s.Slack == nil && vec.Min(s.Divisor) == 1 && vec.Max(s.Divisor) == 1 {
+		// Dividing is the slow part, and here changes nothing.
+		copy(dst, row)
+		vec.AddScaled(dst, -1, s.Centre)
+	} else {
+		s.Apply(dst, row)
+	}
+	vec.AddScaled(dst, -1, s.residue)
 }
 
 // Arrays returns what a model file stores: the scaling, the scaled samples or landmarks, their weights and the limits.
@@ -166,6 +175,8 @@ type projector struct {
 	model               *Model
 	rows, sums          data.Matrix
 	tile, scratch, self []float64
+	// places says which query each of the rows is.
+	places []int
 	// Scratch space for suspects.
 	gradient, coefficients, byScore []float64
 }
@@ -177,14 +188,30 @@ func newProjector(m *Model, rows int) *projector {
 	}
 }
 
+// takeNewRows gives the model's own samples their scores, scales the other queries into rows, and returns how many those are.
+func (w *projector) takeNewRows(queries, scores data.Matrix) int {
+	m := w.model
+	w.places = w.places[:0]
+	for i := range queries.Rows {
+		row := w.rows.Row(len(w.places))
+		m.scaling.apply(row, queries.Row(i))
+		if sample, ok := m.own.find(row); ok {
+			vec.Product(scores.Row(i), m.Values, m.bySample.Row(sample))
+			continue
+		}
+		m.basis.augment(row)
+		w.places = append(w.places, i)
+	}
+	return len(w.places)
+}
+
 // project folds each tile of kernel values into the scores while it is in cache.
 func (w *projector) project(queries data.Matrix, out *Projections, at int) {
-	m, count := w.model, queries.Rows
-	rows, tile := w.rows.Slice(0, count), w.tile[:count*panelWidth]
-	for i := range count {
-		m.scaling.apply(rows.Row(i), queries.Row(i))
-		m.basis.augment(rows.Row(i))
+	m, count := w.model, w.takeNewRows(queries, out.Scores.Slice(at, at+queries.Rows))
+	if count == 0 {
+		return
 	}
+	rows, tile := w.rows.Slice(0, count), w.tile[:count*panelWidth]
 	clear(w.sums.Data)
 	for first := 0; first < m.basis.count; first += panelWidth {
 		m.basis.pair(tile, w.scratch, rows, first)
@@ -195,17 +222,17 @@ func (w *projector) project(queries data.Matrix, out *Projections, at int) {
 	if out.T2 != nil {
 		m.basis.selfValues(w.self, w.scratch, rows)
 	}
-	for i := range count {
-		scores := out.Scores.Row(at + i)
+	for i, place := range w.places {
+		scores := out.Scores.Row(at + place)
 		for c, offset := range m.offsets {
 			scores[c] = w.sums.Row(i)[c] + offset
 		}
-		if data.FirstNonFinite(queries.Row(i)) >= 0 || data.FirstNonFinite(scores) >= 0 {
-			out.Status[at+i] = data.InvalidInput
+		if data.FirstNonFinite(queries.Row(place)) >= 0 || data.FirstNonFinite(scores) >= 0 {
+			out.Status[at+place] = data.InvalidInput
 			vec.Affine(scores, 0, math.NaN())
 		}
 		if out.T2 != nil {
-			w.monitor(out, at+i, i)
+			w.monitor(out, at+place, i)
 		}
 	}
 }

@@ -45,24 +45,46 @@ type factor struct {
 	r []float64
 }
 
-// Fit fits checked samples. It centres them on their own means, so a sliding window keeps its precision however far it drifts.
+// Fit fits checked samples. It centres them on their own means.
 func Fit(ctx context.Context, samples data.Samples, divisor []float64) (*Plane, error) {
-	empty := factor{
-		Scaling: data.StatsOf(samples.X).Centring(divisor), targetCentre: data.Mean(samples.Y),
+	return about(samples, data.StatsOf(samples.X).Centring(divisor)).Add(ctx, samples)
+}
+
+// about returns an empty factor that is ready for the samples.
+func about(samples data.Samples, scaling data.Scaling) *factor {
+	return &factor{
+		Scaling: scaling, targetCentre: data.Mean(samples.Y),
 		extent: data.Extent{Low: samples.X.Row(0), High: samples.X.Row(0)}, Weighted: samples.Weights != nil,
 	}
-	return empty.Add(ctx, samples)
 }
 
 // Add returns a new plane that also counts the given checked samples.
 func (f factor) Add(ctx context.Context, samples data.Samples) (*Plane, error) {
+	return f.add(ctx, NewQR(f.Scaling.Features()), samples)
+}
+
+func (f factor) add(ctx context.Context, t *QR, samples data.Samples) (*Plane, error) {
+	if err := f.count(ctx, t, samples); err != nil {
+		return nil, err
+	}
+	if f.nonzero == 0 {
+		return nil, errors.New("every sample in the window has the weight 0")
+	}
+	if !(vec.Dot(f.r, f.r) <= math.MaxFloat64) {
+		return nil, errors.New("the samples vary too widely to square; express the features and the target in larger units")
+	}
+	return f.solve(), nil
+}
+
+// count takes in the samples, and leaves alone the slices that f shares with other factors. t is scratch space.
+func (f *factor) count(ctx context.Context, t *QR, samples data.Samples) error {
 	features := f.Scaling.Features()
-	t := NewQR(features)
+	t.Reset()
 	copy(t.R, f.r)
 	low, high := slices.Clone(f.extent.Low), slices.Clone(f.extent.High)
 	for from := 0; from < len(samples.Y); from += ChunkRows {
 		if err := ctx.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		rows := min(ChunkRows, len(samples.Y)-from)
 		in := t.NextRows(rows)
@@ -96,14 +118,8 @@ func (f factor) Add(ctx context.Context, samples data.Samples) (*Plane, error) {
 		}
 		t.Update(rows)
 	}
-	if f.nonzero == 0 {
-		return nil, errors.New("every sample in the window has the weight 0")
-	}
-	if !(vec.Dot(t.R, t.R) <= math.MaxFloat64) {
-		return nil, errors.New("the samples vary too widely to square; express the features and the target in larger units")
-	}
-	f.r, f.extent, f.Count = t.R, data.Extent{Low: low, High: high}, f.Count+len(samples.Y)
-	return f.solve(), nil
+	f.r, f.extent, f.Count = slices.Clone(t.R), data.Extent{Low: low, High: high}, f.Count+len(samples.Y)
+	return nil
 }
 
 // TotalWeight is the sum of the weights.

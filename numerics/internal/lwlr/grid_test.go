@@ -58,10 +58,10 @@ func (s *stream) check(t *testing.T, m *Model, queries data.Matrix) (compared in
 
 // answeredByGrid counts the queries that need no other path, and says when the grid that served them was built.
 func answeredByGrid(m *Model, queries data.Matrix) (answered int, builtAt int) {
-	w, g, scaled := newWorker(m), m.acquireGrid(queries.Rows), m.scaling.Scaled(queries)
-	defer m.grids.Release(g)
+	w, g, scaled := newWorker(m), m.acquireGrid(grid.Targets, queries.Rows), m.scaling.Scaled(queries)
+	defer m.grids[grid.Targets].Release(g)
 	for i := range scaled.Rows {
-		if sums := w.perQuery.sumByGrid(scaled.Row(i), g); sums != nil {
+		if sums := newGridSums(w.perQuery).readPlain(scaled.Row(i), g); sums != nil {
 			if _, accurate := w.moments.solve(sums, scaled.Row(i), false); accurate {
 				answered++
 			}

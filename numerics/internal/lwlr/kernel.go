@@ -105,6 +105,14 @@ func (k Shape) at(h2 float64) kernel {
 	return kernel{shape: k, h2: h2}
 }
 
+// reaching returns the kernel for the squared distances of the K-th neighbour and of the nearest.
+func (k Shape) reaching(h2, nearest float64) kernel {
+	kern := k.at(h2)
+	// If all K lie on the kernel's edge or on the query, the kernel gives no usable weights, so they weigh equally.
+	kern.uniform = kern.h2 < 1e-290 || !kern.supports(min(nearest, kern.h2))
+	return kern
+}
+
 // weigh writes the square root of each sample's kernel weight times its own, and zero padding. dst and r2 need room for it.
 func (kern kernel) weigh(dst []float64, c store.Columns, r2 []float64, baseR2 float64) {
 	n := vec.Pad(c.Count)

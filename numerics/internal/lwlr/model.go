@@ -1,7 +1,7 @@
 // Package lwlr is locally weighted regression.
 //
-// A query's weighted moments are summed (sums.go) over the samples near it (scan.go) or read from a grid, whichever
-// the plan finds cheaper. The normal equations then give an answer and a bound on its error (solve.go). If the
+// A query's weighted moments are summed (sums.go) over the samples near it (scan.go) or read from a grid or from running
+// sums (line.go), whichever the plan finds cheaper. The normal equations then give an answer and a bound on its error (solve.go). If the
 // bound is too wide, the worker sums further out, and at last solves by QR. docs/lwlr-bounds.md derives the bounds.
 package lwlr
 
@@ -14,10 +14,12 @@ import (
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
+	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/record"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
+	"github.com/kernflow/kernflow/numerics/internal/sorted"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 
@@ -27,7 +29,7 @@ type Config struct {
 	Kernel                        Shape
 	Degree                        Degree
 	Bandwidth, Span, Ridge, Noise float64
-	Widening                      float64
+	Widening, Tolerance           float64
 	Neighbors, Window, Robust     int
 	Exact, Clamp                  bool
 	Near                          int
@@ -62,7 +64,10 @@ type Model struct {
 	store.History // of scaled samples
 	design        design
 	plan          plan
-	grids         *grid.Cache
+	grids         [grid.Contents]*grid.Cache
+	sorted        sorted.Index
+	patches       *parallel.Lazy[[]parallel.Lazy[patch]]
+	surfaces      *sync.Map // by data.Outputs
 	workers       *sync.Pool
 	// members answer for a model with a metric, which keeps its own samples only for their range and its file.
 	members []*Model
@@ -120,7 +125,15 @@ func (m *Model) withSamples(added store.Columns) *Model {
 		next.members, next.plan.indexed = m.membersWith(added), true
 		return &next
 	}
-	next.grids = m.grids.Next(&m.History, &next.History)
+	for content, cache := range m.grids {
+		next.grids[content] = cache.Next(&m.History, &next.History)
+	}
+	if m.onLine() {
+		next.sorted, next.patches = m.sorted.Next(next.Window()), new(parallel.Lazy[[]parallel.Lazy[patch]])
+	}
+	if m.config.Tolerance > 0 {
+		next.surfaces = new(sync.Map)
+	}
 	if m.workers == nil || !slices.Equal(next.Low, m.Low) || !slices.Equal(next.High, m.High) {
 		next.design = newDesign(m.config, next.Extent)
 		if m.workers == nil || !slices.Equal(next.design.features, m.design.features) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/grid"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 
@@ -37,8 +38,8 @@ func TestAModelAnswersAfterAPanicOnAnyPath(t *testing.T) {
 		t.Run(path, func(t *testing.T) {
 			m := onEveryPath(mustFit(t, samples, config))[path]
 			withoutSamples(t, m.Segments, func() { _, _ = m.Predict(t.Context(), queries, data.Outputs{}) })
-			if g := m.acquireGrid(1); g != nil {
-				m.grids.Release(g)
+			if g := m.acquireGrid(grid.Targets, 1); g != nil {
+				m.grids[grid.Targets].Release(g)
 				if g.Readers != 0 {
 					t.Errorf("the grid still has %d readers", g.Readers)
 				}

@@ -19,6 +19,9 @@ func onEveryPath(m *Model) map[string]*Model {
 	if m.config.Kernel == Gaussian && m.config.Bandwidth > 0 && m.scaling.Features() <= grid.MaxAxes {
 		plans["grid"] = plan{indexed: true, sampleCost: 1e9}
 	}
+	if m.onLine() {
+		plans["sorted"] = plan{indexed: true, sorted: true}
+	}
 	models := map[string]*Model{}
 	for name, p := range plans {
 		models[name] = new(*m)
@@ -84,10 +87,10 @@ func TestFastPathsAnswerNearlyAllQueriesThemselves(t *testing.T) {
 		m := onEveryPath(mustFit(t, samples, config))["grid"]
 		config.Exact = true
 		exact, deviation := mustPredict(t, mustFit(t, samples, config), queries, data.Outputs{}), stat.StdDev(samples.Y, nil)
-		w, g, scaled, accepted := newWorker(m), m.acquireGrid(1), m.scaling.Scaled(queries), map[string]int{}
+		w, g, scaled, accepted := newWorker(m), m.acquireGrid(grid.Targets, 1), m.scaling.Scaled(queries), map[string]int{}
 		for i := range scaled.Rows {
 			for name, sum := range map[string]func() *lsq.Moments{
-				"grid": func() *lsq.Moments { return w.perQuery.sumByGrid(scaled.Row(i), g) },
+				"grid": func() *lsq.Moments { return newGridSums(w.perQuery).readPlain(scaled.Row(i), g) },
 				"tree": func() *lsq.Moments { return w.perQuery.sum(scaled.Row(i), m.config.fixedKernel(), 0, m.cutoffDecay()) },
 			} {
 				if fit, accurate := w.moments.solve(sum(), scaled.Row(i), false); accurate {
@@ -134,7 +137,11 @@ func TestTheModelPicksItsPath(t *testing.T) {
 		{2, Config{Bandwidth: 0.2, Kernel: Tricube}, "tree"},
 		{3, Config{Neighbors: 50}, "tree"},
 		{30, Config{Neighbors: 50}, "scan"},
-		{1, Config{Span: 0.75}, "scan"},
+		{2, Config{Span: 0.75}, "scan"},
+		{1, Config{Span: 0.75}, "sorted"},
+		{1, Config{Span: 0.75, Exact: true}, "scan"},
+		{1, Config{Span: 0.75, Tolerance: 0.01}, "sorted"},
+		{2, Config{Span: 0.75, Tolerance: 0.01}, "interpolated"},
 	} {
 		samples := drawSamples(rand.New(rand.NewPCG(1, 1)), 20_000, c.features, shapes[0].draw)
 		if got := mustFit(t, samples, c.config).Path(); got != c.want {

@@ -12,7 +12,7 @@ import (
 
 // plan is the choice of path, from a rough count of the samples that matter to a query. It never affects accuracy.
 type plan struct {
-	indexed bool
+	indexed, sorted bool
 	// sampleCost is what each sample adds to a query that uses no grid, or 0 if the model can have none.
 	sampleCost float64
 	// cost is that of one query on one core, in nanoseconds.
@@ -31,24 +31,45 @@ func (m *Model) scanCost() float64 { return float64(m.scaling.Features()+2) / 12
 // queryOverhead is the cost of solving for one query.
 const queryOverhead = 300
 
+// seriesCost is that of a query on the sorted path, for a kernel that is no polynomial.
+const seriesCost = 10_000
+
 func (m *Model) newPlan() plan {
+	p := plan{cost: float64(m.Count)*m.denseCost() + queryOverhead, validFor: m.Count / 2}
+	switch {
+	case m.onLine() && m.Count > store.TailSize && m.config.Kernel.compact():
+		return plan{indexed: true, sorted: true, cost: queryOverhead, validFor: p.validFor}
+	case m.config.Bandwidth == 0:
+		p = m.planNeighbors(p)
+	case !m.config.Exact && m.Count > store.TailSize:
+		p = m.planBandwidth(p)
+	}
+	if m.onLine() && p.cost > seriesCost {
+		p.sorted, p.cost = true, seriesCost
+	}
+	return p
+}
+
+func (m *Model) planBandwidth(p plan) plan {
 	n := float64(m.Count)
-	p := plan{cost: n*m.denseCost() + queryOverhead, validFor: m.Count / 2}
-	if m.config.Bandwidth == 0 {
-		return m.planNeighbors(p)
-	}
-	if m.config.Exact || m.Count <= store.TailSize {
-		return p
-	}
 	// A sample costs more on the tree path, which also scans some that it then leaves out.
 	share := m.shareWithinCutoff()
 	if tree := n*(1.7*share*m.denseCost()+min(3*share, 1)*m.scanCost()) + 4*queryOverhead; tree < p.cost {
 		p.indexed, p.cost = true, tree
 	}
-	if m.config.Kernel == Gaussian && m.scaling.Features() <= grid.MaxAxes {
+	if m.onGrid() {
 		p.sampleCost = p.cost / n
 	}
 	return p
+}
+
+// onLine and onGrid report whether the settings allow the sorted path and the grid.
+func (m *Model) onLine() bool {
+	return m.scaling.Features() == 1 && !m.onGrid() && !m.config.Exact
+}
+
+func (m *Model) onGrid() bool {
+	return m.scaling.Features() <= grid.MaxAxes && m.config.Kernel == Gaussian && m.config.Bandwidth > 0 && !m.config.Exact
 }
 
 // planNeighbors tries the tree on a few samples: how much it skips depends on the data more than on the number of features.
@@ -72,7 +93,7 @@ func (m *Model) planNeighbors(p plan) plan {
 			p.indexed, visited = true, byTree
 		}
 	}
-	p.cost = 2*visited*m.scanCost() + 20*k + 2*weighed*m.denseCost() + 2*queryOverhead
+	p.cost = 2*visited*m.scanCost() + min(20*k, 80_000+4*k) + 2*weighed*m.denseCost() + 2*queryOverhead
 	return p
 }
 
@@ -85,27 +106,18 @@ func (m *Model) gridSaving() float64 {
 }
 
 // acquireGrid returns nil if the queries are faster without a grid.
-func (m *Model) acquireGrid(queries int) *grid.Grid {
+func (m *Model) acquireGrid(content grid.Content, queries int) *grid.Grid {
 	if m.gridSaving() == 0 || queries == 0 {
 		return nil
 	}
-	return m.grids.Acquire(&m.History, queries, m.config.Bandwidth, grid.Costs{Saving: m.gridSaving(), Sample: m.denseCost()})
+	return m.grids[content].Acquire(&m.History, queries, grid.Kernel{Bandwidth: m.config.Bandwidth, Content: content}, grid.Costs{Saving: m.gridSaving(), Sample: m.denseCost()})
 }
 
 // shareWithinCutoff estimates, from evenly spaced samples, the share of all that a query has to sum.
 func (m *Model) shareWithinCutoff() float64 {
-	const probes, others = 32, 1024
-	stride := m.Count/others + 1
-	spaced, at, count := m.Segments[0].Samples.NewLike(others), 0, 0
-	for samples := range m.Runs() {
-		for ; at < samples.Count; at, count = at+stride, count+1 {
-			for j := range samples.Features {
-				spaced.Column(j)[count] = samples.Column(j)[at]
-			}
-		}
-		at -= samples.Count
-	}
-	spaced = spaced.Slice(0, count)
+	const probes = 32
+	spaced := m.evenlySpaced(1024)
+	count := spaced.Count
 	limit := m.config.fixedKernel().cutoff(0, m.cutoffDecay())
 	point, r2, within := make([]float64, spaced.Features), make([]float64, vec.Pad(count)), -probes
 	for probe := range probes {
@@ -117,6 +129,21 @@ func (m *Model) shareWithinCutoff() float64 {
 		}
 	}
 	return float64(max(within, 1)) / float64(probes*count)
+}
+
+// evenlySpaced copies the features of up to limit samples.
+func (m *Model) evenlySpaced(limit int) store.Columns {
+	stride := m.Count/limit + 1
+	spaced, at, count := m.Segments[0].Samples.NewLike(limit), 0, 0
+	for samples := range m.Runs() {
+		for ; at < samples.Count; at, count = at+stride, count+1 {
+			for j := range samples.Features {
+				spaced.Column(j)[count] = samples.Column(j)[at]
+			}
+		}
+		at -= samples.Count
+	}
+	return spaced.Slice(0, count)
 }
 
 // cutoffDecay makes a first try skip the samples whose kernel weight is below exp(−cutoffDecay).
@@ -139,16 +166,22 @@ func (m *Model) cutoffDecay() float64 {
 func (m *Model) Cost() time.Duration {
 	if m.members != nil {
 		return time.Duration(len(m.members)) * m.members[0].Cost()
+	} else if m.interpolates() {
+		return time.Duration(m.plan.cost/fitsSaved) + queryOverhead
 	}
 	return time.Duration(max(m.plan.cost-m.gridSaving(), queryOverhead))
 }
 
-// Path returns "dense", "scan", "tree" or "grid".
+// Path returns "dense", "scan", "tree", "grid", "sorted" or "interpolated".
 func (m *Model) Path() string {
 	switch {
 	case m.members != nil:
 		return m.members[0].Path()
-	case m.gridSaving() > 0 && !m.grids.Skipped(&m.History):
+	case m.plan.sorted:
+		return "sorted"
+	case m.interpolates():
+		return "interpolated"
+	case m.gridSaving() > 0 && !m.grids[grid.Targets].Skipped(&m.History):
 		return "grid"
 	case m.plan.indexed:
 		return "tree"

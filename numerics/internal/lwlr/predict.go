@@ -2,7 +2,6 @@ package lwlr
 
 import (
 	"context"
-	"math"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
 	"github.com/kernflow/kernflow/internal/parallel"
@@ -28,44 +27,72 @@ func (m *Model) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 }
 
 func (m *Model) predictPlain(ctx context.Context, queries data.Matrix, want data.Outputs, out *data.Predictions) error {
-	call := &job{ctx: ctx, queries: m.scaling.Scaled(queries), want: want, out: out, grid: m.acquireGrid(queries.Rows)}
-	cost := m.plan.cost
-	if call.grid != nil {
-		defer m.grids.Release(call.grid)
-		cost -= m.gridSaving()
-	}
-	valid := make([]int, 0, queries.Rows)
-	for _, entry := range queryOrder(call.queries, cost) {
-		if i := entry.Point(); data.FirstNonFinite(queries.Row(i)) >= 0 {
-			out.SetMissing(i, data.InvalidInput)
-		} else if data.FirstNonFinite(call.queries.Row(i)) >= 0 {
-			out.SetMissing(i, data.NoSupport)
-		} else {
+	call := &job{ctx: ctx, queries: m.scaling.Scaled(queries), want: want, out: out}
+	valid, allFinite := make([]int, 0, queries.Rows), data.FirstNonFinite(call.queries.Data) < 0
+	for i := range queries.Rows {
+		if allFinite || data.FirstNonFinite(call.queries.Row(i)) < 0 {
 			valid = append(valid, i)
+		} else if data.FirstNonFinite(queries.Row(i)) >= 0 {
+			out.SetMissing(i, data.InvalidInput)
+		} else {
+			out.SetMissing(i, data.NoSupport)
 		}
 	}
-	block := data.EvenBlock(len(valid), denseBlock)
-	if cost*float64(len(valid)) < minParallelCost && want.Interval == 0 && !want.Diagnostics {
+	if m.interpolates() {
+		return m.interpolate(call, valid)
+	}
+	return m.answer(call, valid)
+}
+
+// answer fits exactly at the given rows, which are finite.
+func (m *Model) answer(call *job, rows []int) error {
+	cost := m.plan.cost
+	for content := range call.grids {
+		if content == 0 || call.grids[content-1] != nil && call.wantsSpread() {
+			call.grids[content] = m.acquireGrid(grid.Content(content), len(rows))
+		}
+		if g := call.grids[content]; g != nil {
+			defer m.grids[content].Release(g)
+			cost = m.plan.cost - m.gridSaving()
+		}
+	}
+	var repeats [][2]int
+	if m.plan.sorted {
+		rows, repeats = sortedRows(call.queries.Data, rows)
+	} else {
+		rows = queryOrder(call.queries, rows, cost)
+	}
+	block := data.EvenBlock(len(rows), denseBlock)
+	if cost*float64(len(rows)) < minParallelCost && !call.wantsSpread() {
 		block = denseBlock
 	}
-	return parallel.For(ctx, len(valid), block, func(from, to int) {
+	err := parallel.For(call.ctx, len(rows), block, func(from, to int) {
 		w, ok := m.workers.Get().(*worker)
 		if !ok {
 			w = newWorker(m)
 		}
 		w.model = *m
-		w.answer(call, valid[from:to])
+		w.answer(call, rows[from:to])
 		m.workers.Put(w)
 	})
+	for _, pair := range repeats {
+		call.out.CopyRow(pair[0], pair[1])
+	}
+	return err
 }
 
 // queryOrder groups nearby queries, so that they find their samples in cache and lie close to their dense block's centre.
-func queryOrder(queries data.Matrix, cost float64) []kdtree.Entry {
-	group := queries.Rows
-	if cost > 10*queryOverhead {
-		group = 32
+func queryOrder(queries data.Matrix, rows []int, cost float64) []int {
+	if cost <= 10*queryOverhead {
+		return rows
+	} else if len(rows) < queries.Rows {
+		queries = queries.Pick(rows)
 	}
-	return kdtree.Order(vec.Scalars{Data: queries.Data, RowStride: queries.Cols, ColStride: 1}, queries.Rows, queries.Cols, group)
+	ordered := make([]int, len(rows))
+	for i, e := range kdtree.Order(vec.Scalars{Data: queries.Data, RowStride: queries.Cols, ColStride: 1}, queries.Rows, queries.Cols, 32) {
+		ordered[i] = rows[e.Point()]
+	}
+	return ordered
 }
 
 // job is one call of Predict.
@@ -74,7 +101,8 @@ type job struct {
 	queries data.Matrix // scaled
 	want    data.Outputs
 	out     *data.Predictions
-	grid    *grid.Grid // or nil
+	// grids has nil for those that are not in use.
+	grids [grid.Contents]*grid.Grid
 }
 
 // localFit is the answer for one query, in scaled features.
@@ -98,6 +126,8 @@ type worker struct {
 	moments   *momentSolver
 	qr        *qrSolver
 	residuals *residualSums
+	gridSums  *gridSums
+	line      lineState
 	// kern is the last query's kernel, and anchor has the columns of its nearest sample.
 	kern   kernel
 	anchor []float64
@@ -118,12 +148,14 @@ func newWorker(m *Model) *worker {
 type blockSums interface {
 	sum(call *job, rows []int)
 	moments(lane int) *lsq.Moments
+	// squared returns the moments under the squared weights, or nil if it has none.
+	squared(lane int) *lsq.Moments
 }
 
 // blockFor returns nil if the queries are best taken one by one.
 func (w *worker) blockFor(call *job, queries int) blockSums {
 	switch {
-	case w.moments == nil || w.model.config.Bandwidth == 0 || call.grid != nil:
+	case w.moments == nil || w.model.config.Bandwidth == 0 || call.grids[grid.Targets] != nil:
 		return nil
 	case w.model.plan.indexed:
 		return &w.tree
@@ -137,6 +169,10 @@ func (w *worker) blockFor(call *job, queries int) blockSums {
 
 func (w *worker) answer(call *job, rows []int) {
 	w.kern = w.model.config.fixedKernel() // solve replaces it where the bandwidth depends on the query
+	if w.model.plan.sorted {
+		w.answerOnLine(call, rows)
+		return
+	}
 	block := w.blockFor(call, len(rows))
 	if block != nil {
 		block.sum(call, rows)
@@ -146,82 +182,66 @@ func (w *worker) answer(call *job, rows []int) {
 			return
 		}
 		query := call.queries.Row(i)
-		var fit localFit
-		switch {
-		case block != nil:
-			fit = w.solve(query, block.moments(lane), block == &w.tree, call.want.Slopes)
-		case call.grid != nil:
-			fit = w.solveByGrid(call, query)
-		default:
-			fit = w.solve(query, nil, false, call.want.Slopes)
-		}
+		fit, squared := w.solveBy(call, query, block, lane)
 		w.model.record(call.out, i, query, fit)
-		if call.want.Interval > 0 || call.want.Diagnostics {
-			w.addUncertainty(call, i, fit)
+		if call.want.Diagnostics {
+			call.out.Distance[i] = w.scan.distanceFrom(query)
 		}
+		if !call.wantsSpread() || fit.status == data.NoSupport || squared != nil && w.addSpreadFromMoments(call, i, squared) {
+			continue
+		}
+		w.addSpread(call, i, fit)
+		call.missed(w.residuals.summed, grid.SquaredTargets, grid.SquaredWeights)
 	}
 }
 
-// solveByGrid falls back on solve, and counts that cost towards a rebuild of the grid.
-func (w *worker) solveByGrid(call *job, query []float64) localFit {
-	if sums := w.perQuery.sumByGrid(query, call.grid); sums != nil {
+// solveBy tries the block's sums or the grid's. If they are accurate, it also returns any that they have under the squared weights.
+func (w *worker) solveBy(call *job, query []float64, block blockSums, lane int) (fit localFit, squared *lsq.Moments) {
+	var sums *lsq.Moments
+	if block != nil {
+		sums, squared = block.moments(lane), block.squared(lane)
+	} else if call.grids[grid.Targets] != nil {
+		if w.gridSums == nil {
+			w.gridSums = newGridSums(w.perQuery)
+		}
+		sums, squared = w.gridSums.read(query, &call.grids)
+	}
+	if sums != nil {
 		if fit, accurate := w.moments.solve(sums, query, call.want.Slopes); accurate {
-			return fit
+			return fit, squared
 		}
 	}
-	fit := w.solve(query, nil, false, call.want.Slopes)
-	call.grid.Missed.Add(int64(w.perQuery.summed))
-	return fit
+	if block != &w.tree {
+		sums = nil
+	}
+	fit = w.solve(query, sums, call.want.Slopes)
+	if w.perQuery != nil {
+		call.missed(w.perQuery.summed, grid.Targets)
+	}
+	return fit, nil
 }
 
-// addUncertainty fills in the interval and the diagnostics, which take a second pass over the samples.
-func (w *worker) addUncertainty(call *job, i int, fit localFit) {
-	query, out := call.queries.Row(i), call.out
-	if call.want.Diagnostics {
-		out.Distance[i] = w.scan.distanceFrom(query)
-	}
-	if fit.status == data.NoSupport {
-		return
-	}
-	if fit.sol == nil {
-		fit.sol = w.qr.lastSolution(query, w.anchor)
-	}
-	if w.residuals == nil {
-		w.residuals = newResidualSums(&w.model, w.scan)
-	}
-	u := w.residuals.measure(query, w.kern, w.scan.nearest(query, nil, true), fit.sol)
-	if call.want.Diagnostics {
-		out.EffectiveN[i] = u.effectiveN
-	}
-	u.variance *= (1 + w.model.config.Widening) * (1 + w.model.config.Widening)
-	if noise := w.model.config.Noise; noise > 0 && !(u.freedom >= 1) {
-		// The fit passes almost through its samples, so their residuals say nothing.
-		u.variance, u.freedom = noise*noise, math.Inf(1)
-	} else if w.model.config.Robust > 0 {
-		u.variance /= robustVariance
-	}
-	if call.want.Interval > 0 {
-		out.SetInterval(i, u.variance, u.leverage, data.StudentT(call.want.Interval, u.freedom))
+// missed counts samples that had to be summed directly, towards a rebuild of the grids.
+func (call *job) missed(samples int, contents ...grid.Content) {
+	for _, content := range contents {
+		if g := call.grids[content]; g != nil {
+			g.Missed.Add(int64(samples))
+		}
 	}
 }
 
 // retryDecay is added to the cutoff's decay when a query's first error bound was too wide.
 const retryDecay = 12
 
-// solve tries the given sums, if any, then sums centred on the query unless those were, then more samples, and at last QR.
-func (w *worker) solve(query []float64, sums *lsq.Moments, centred, slopes bool) localFit {
-	if sums != nil {
-		if fit, accurate := w.moments.solve(sums, query, slopes); accurate {
-			return fit
-		}
-	}
+// solve tries sums centred on the query, unless the given ones were, then more samples, and at last QR.
+func (w *worker) solve(query []float64, sums *lsq.Moments, slopes bool) localFit {
 	kern, found := w.scan.kernelAt(query)
 	w.kern = kern
 	if !found {
 		return localFit{status: data.NoSupport}
 	}
 	decay := w.model.cutoffDecay()
-	if w.moments != nil && !centred {
+	if w.moments != nil && sums == nil {
 		sums = w.perQuery.sum(query, kern, 0, decay)
 		if fit, accurate := w.moments.solve(sums, query, slopes); accurate {
 			return fit

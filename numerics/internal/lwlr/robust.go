@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/sorted"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 
@@ -18,9 +19,25 @@ const (
 
 // fitRobust fits at every sample and lowers the weights of those with large residuals.
 func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, error) {
-	scale := newResidualScale(samples)
-	for range m.config.Robust {
-		fitted, err := m.Predict(ctx, samples.X, data.Outputs{})
+	// With one feature, each round would sort the samples and the queries again.
+	ordered, rows := samples, []int(nil)
+	if m.plan.sorted {
+		rows = make([]int, samples.X.Rows)
+		for i, e := range sorted.Order(samples.X.Data) {
+			rows[i] = e.Point()
+		}
+		ordered = samples.Pick(rows)
+	}
+	scale := newResidualScale(ordered)
+	for round := range m.config.Robust {
+		fit, err := m, error(nil)
+		if round > 0 || rows != nil {
+			fit, err = newModel(m.config, m.scaling, store.ScaledColumns(ordered, m.scaling))
+		}
+		if err != nil {
+			return nil, err
+		}
+		fitted, err := fit.Predict(ctx, ordered.X, data.Outputs{})
 		if err != nil {
 			return nil, err
 		}
@@ -28,12 +45,14 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 		if weights == nil {
 			break
 		}
-		m, err = newModel(m.config, m.scaling, store.ScaledColumns(data.Samples{X: samples.X, Y: samples.Y, Weights: weights}, m.scaling))
-		if err != nil {
-			return nil, err
+		ordered.Weights = weights
+	}
+	if samples.Weights = slices.Clone(ordered.Weights); samples.Weights != nil {
+		for i, row := range rows {
+			samples.Weights[row] = ordered.Weights[i]
 		}
 	}
-	return m, nil
+	return newModel(m.config, m.scaling, store.ScaledColumns(samples, m.scaling))
 }
 
 // residualScale measures residuals by their median, through the rounds of a robust fit. Samples of weight 0 do not count.
@@ -63,13 +82,13 @@ func (s *residualScale) residuals(fitted []float64) []float64 {
 
 // median is that of the values above floor, or 0 if there are none.
 func (s *residualScale) median(values []float64, floor float64) float64 {
-	var counted []float64
+	counted := make([]float64, 0, len(values))
 	for i, v := range values {
 		if v > floor && s.samples.Weight(i) > 0 {
 			counted = append(counted, v)
 		}
 	}
-	if counted == nil {
+	if len(counted) == 0 {
 		return 0
 	}
 	return data.Quantile(counted, 0.5)

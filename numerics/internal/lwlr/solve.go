@@ -28,6 +28,8 @@ type momentSolver struct {
 	offset, units, b, work []float64
 	slopes                 []float64
 	sol                    solution
+	// residualError is the errScale of the last fit's residuals, and valueError bounds the error of its value.
+	totalWeight, residualError, valueError float64
 }
 
 func newMomentSolver(m *Model) *momentSolver {
@@ -43,7 +45,7 @@ func newMomentSolver(m *Model) *momentSolver {
 // solve returns the fit, and whether it is certainly of full rank and within tolerance.
 func (s *momentSolver) solve(sums *lsq.Moments, query []float64, wantSlopes bool) (localFit, bool) {
 	m, p := s.model, s.terms
-	if !(sums.Data[0] >= m.config.Kernel.minTotalWeight()*m.MaxWeight) {
+	if !(sums.Data[0] >= m.config.Kernel.minTotalWeight()*m.MaxWeight || m.plan.sorted && m.config.Kernel.compact()) {
 		return localFit{}, false
 	}
 	s.normalise(sums)
@@ -89,9 +91,9 @@ func (s *momentSolver) solve(sums *lsq.Moments, query []float64, wantSlopes bool
 		sensitivity += slopeSensitivity
 		s.findSlopes()
 	}
-	accurate := sensitivity*residualError+m.config.Ridge*penalty*s.errScale0*s.errScale0 <= momentTolerance*m.TargetStdDev()
+	s.residualError, s.valueError = residualError, sensitivity*residualError+m.config.Ridge*penalty*s.errScale0*s.errScale0
 	s.sol = solution{centre: sums.Centre, mean: s.mean, offset: s.offset, b: s.b, inverse: s.inverse}
-	return localFit{value: m.TargetMean + value, slopes: s.slopes, sol: &s.sol}, accurate
+	return localFit{value: m.TargetMean + value, slopes: s.slopes, sol: &s.sol}, s.valueError <= momentTolerance*m.TargetStdDev()
 }
 
 // startEstimates prepares for estimate. A tiny ridge replaces the rank test.
@@ -121,24 +123,31 @@ func (s *momentSolver) estimate(ridge float64) (value, explained, penalty float6
 func (s *momentSolver) normalise(sums *lsq.Moments) {
 	n, scale := s.terms+1, 1/sums.Data[0]
 	at := sums.Stride
+	s.totalWeight = sums.Data[0]
 	for i := range n {
 		s.mean[i] = sums.Data[at] * scale
 		at += sums.Stride
 	}
 	s.errScale0 = math.Sqrt(sums.Rounding + sums.ErrorBound.Constant*scale)
 	for i := range n {
-		bound := sums.ErrorBound.Quadratic
-		if i < len(s.slopes) {
-			bound = sums.ErrorBound.Linear
-		} else if i == s.terms {
-			bound = sums.ErrorBound.Target
-		}
+		bound := s.boundOf(i, &sums.ErrorBound)
 		s.rms[i], s.errScale[i] = math.Sqrt(sums.Data[at]*scale), math.Sqrt((sums.Rounding*sums.Data[at]+bound)*scale)
 		for j := i; j < n; j++ {
 			s.covariance[j*n+i] = sums.Data[at]*scale - s.mean[i]*s.mean[j]
 			at += sums.Stride
 		}
 	}
+}
+
+// boundOf returns the bound for term i, or for the target after them.
+func (s *momentSolver) boundOf(i int, bounds *lsq.ErrorBound) float64 {
+	switch {
+	case i < len(s.slopes):
+		return bounds.Linear
+	case i < s.terms:
+		return bounds.Quadratic
+	}
+	return bounds.Target
 }
 
 // penalise returns the covariance plus the ridge. The ridge applies to coefficients about the query, not about the sums' centre.
@@ -251,75 +260,4 @@ type solution struct {
 	mean, offset, b []float64
 	// inverse is that of the terms' covariance, with any ridge.
 	inverse []float64
-}
-
-// uncertainty has the quantities of "Intervals and diagnostics" in docs/lwlr.md.
-type uncertainty struct {
-	// variance is σ², leverage is ‖l‖² for the l that makes the prediction l·y, and effectiveN is 1/Σw².
-	variance, leverage, effectiveN, freedom float64
-}
-
-// residualSums sums the products of the rows w·[1, terms − mean], and the squares of √w and of √w·residual.
-type residualSums struct {
-	model                  *Model
-	scan                   *scanner
-	gram                   *vec.Gram
-	sums, a                []float64
-	sqrtWeights, residuals []float64
-}
-
-func newResidualSums(m *Model, scan *scanner) *residualSums {
-	p := m.design.terms()
-	return &residualSums{
-		model: m, scan: scan, gram: vec.NewGram(p+1, scanChunk), sums: make([]float64, (p+1)*(p+2)/2), a: make([]float64, p),
-		sqrtWeights: make([]float64, scanChunk), residuals: make([]float64, scanChunk),
-	}
-}
-
-func (s *residualSums) measure(query []float64, kern kernel, nearest float64, sol *solution) uncertainty {
-	m, p, piece := s.model, len(s.a), s.gram.Piece
-	var totalWeight, squares float64
-	limit := kern.cutoff(nearest*(1+tieTolerance), m.cutoffDecay()+marginDecay)
-	s.scan.within(query, limit, func(chunk store.Columns, r2 []float64) {
-		n := vec.Pad(chunk.Count)
-		sqrtWeights, residuals, weights := s.sqrtWeights[:n], s.residuals[:n], piece.Data[:n]
-		kern.weigh(sqrtWeights, chunk, r2, nearest)
-		chunk.Count = n
-		m.design.fill(vec.Rows{Data: piece.Data[piece.Stride:], Stride: piece.Stride}, chunk, sol.centre)
-		vec.Product(weights, sqrtWeights, sqrtWeights)
-		vec.SubScalar(residuals, chunk.Targets(), m.TargetMean+sol.mean[p])
-		for i := range p {
-			row := piece.Data[(i+1)*piece.Stride:][:n]
-			vec.SubScalar(row, row, sol.mean[i])
-			vec.AddScaled(residuals, -sol.b[i], row)
-			vec.Product(row, row, weights)
-		}
-		vec.Product(residuals, residuals, sqrtWeights)
-		totalWeight, squares = totalWeight+vec.Dot(sqrtWeights, sqrtWeights), squares+vec.Dot(residuals, residuals)
-		s.gram.Add(n)
-	})
-	clear(s.sums)
-	s.gram.Drain(s.sums)
-	vec.Affine(s.sums, 1/(totalWeight*totalWeight), 0)
-	return s.combine(sol, squares/totalWeight)
-}
-
-// combine works in centred terms, where AᵀWA is block diagonal (1 and their covariance) and sums is AᵀW²A.
-func (s *residualSums) combine(sol *solution, meanSquare float64) uncertainty {
-	p := len(s.a)
-	for i := range s.a {
-		s.a[i] = 0
-		for j, v := range sol.inverse[i*p:][:p] {
-			s.a[i] += v * (sol.offset[j] - sol.mean[j])
-		}
-	}
-	leverage, trace, rest := s.sums[0]+2*vec.Dot(s.a, s.sums[1:]), s.sums[0], s.sums[p+1:]
-	for i := range p {
-		for k, v := range rest[:p-i] {
-			v *= float64(min(k, 1) + 1) // twice, off the diagonal
-			leverage, trace = leverage+v*s.a[i]*s.a[i+k], trace+v*sol.inverse[i*p+i+k]
-		}
-		rest = rest[p-i:]
-	}
-	return uncertainty{variance: meanSquare / (1 - trace), leverage: math.Max(leverage, 0), effectiveN: 1 / s.sums[0], freedom: (1 - trace) / s.sums[0]}
 }

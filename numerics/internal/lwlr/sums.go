@@ -4,18 +4,15 @@ import (
 	"math"
 
 	"github.com/kernflow/kernflow/internal/vec"
-	"github.com/kernflow/kernflow/numerics/internal/data"
-	"github.com/kernflow/kernflow/numerics/internal/grid"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 
 // querySums sums the moments about one query. It skips far samples, and puts what they could have added into the error bound.
 type querySums struct {
-	model  *Model
-	scan   *scanner
-	gram   *vec.Gram
-	reader *grid.Reader
+	model *Model
+	scan  *scanner
+	gram  *vec.Gram
 	// gaussian, if not nil, sums whole runs: with few features that is faster than selecting the samples within the limit.
 	gaussian *vec.GaussianMoments
 	sums     lsq.Moments
@@ -58,31 +55,6 @@ func (s *querySums) sum(query []float64, kern kernel, baseR2, decay float64) *ls
 	}
 	s.drain(s.sums.Data)
 	s.sums.Rounding = lsq.SumRounding(s.summed)
-	return &s.sums
-}
-
-// sumByGrid returns nil if the query is outside the grid's tiles.
-func (s *querySums) sumByGrid(query []float64, g *grid.Grid) *lsq.Moments {
-	m, kern := s.model, s.model.config.fixedKernel()
-	if s.reader == nil {
-		s.reader = grid.NewReader(len(query), m.config.Bandwidth, m.design.features, m.design.products)
-	}
-	s.sums.Reset(query, math.Sqrt(kern.h2))
-	s.centre, s.summed = query, 0
-	if !s.reader.Add(&s.sums, g, m.TargetMean) {
-		return nil
-	}
-	if g.Held == m.Window() {
-		return &s.sums
-	}
-	// The grid lags behind the window, so sum the samples that it lacks directly.
-	s.setKernel(kern, 0, m.cutoffDecay())
-	for _, lacking := range m.Window().Without(g.Held) {
-		for samples := range m.RunsIn(lacking) {
-			s.boundSkipped(&s.sums, s.addRuns(s.sums.Data, &view{samples: samples}, []run{{0, uint32(samples.Count)}}), 0)
-		}
-	}
-	s.sums.Rounding += lsq.SumRounding(s.summed)
 	return &s.sums
 }
 
@@ -230,115 +202,4 @@ func (t *treeSums) sweep(v *view, lanes []treeQuery) {
 
 func (t *treeSums) moments(lane int) *lsq.Moments { return &t.lanes[lane].sums }
 
-const (
-	// denseBlock queries share the work of forming a tile's moment rows.
-	denseBlock = 256
-	// The weights of denseTile samples for densePanel queries stay in the first-level cache.
-	denseTile  = 64
-	densePanel = 32
-	// Above maxDenseTerms a block's moments outgrow the caches.
-	maxDenseTerms = 128
-)
-
-// denseSums sums the moments of all samples for a block of queries. With
-// queries across the vector lanes, the sums are a matrix product: the samples'
-// moment rows times their weights.
-type denseSums struct {
-	model *Model
-	// centre is the middle of the block. Moments are taken about it, to limit cancellation.
-	centre     []float64
-	queries    []float64 // features by denseBlock
-	rows       []float64 // moments by denseTile
-	unweighted []float64
-	weights    []float64 // denseTile by densePanel
-	sums       []float64 // for each panel, moments by densePanel
-	count      int       // of moments
-	lane       lsq.Moments
-}
-
-func newDenseSums(m *Model) *denseSums {
-	features, count := m.scaling.Features(), lsq.MomentCount(m.design.terms())
-	d := &denseSums{
-		model: m, count: count, centre: make([]float64, features),
-		queries: make([]float64, features*denseBlock), rows: make([]float64, count*denseTile),
-		weights: make([]float64, denseTile*densePanel), sums: make([]float64, count*denseBlock),
-	}
-	for i := range denseTile {
-		d.rows[i] = 1
-	}
-	return d
-}
-
-func (d *denseSums) sum(call *job, rows []int) {
-	m := d.model
-	d.placeQueries(call.queries, rows)
-	lanes := vec.Pad(len(rows))
-	clear(d.sums[:(lanes+densePanel-1)/densePanel*densePanel*d.count])
-	for samples := range m.Runs() {
-		for from := 0; from < samples.Count && call.ctx.Err() == nil; from += denseTile {
-			d.addTile(samples.Slice(from, from+denseTile), lanes)
-		}
-	}
-}
-
-func (d *denseSums) addTile(tile store.Columns, lanes int) {
-	kern := d.model.config.fixedKernel()
-	d.formRows(tile)
-	for lane := 0; lane < lanes; lane += densePanel {
-		width := min(densePanel, lanes-lane)
-		weights := vec.Rows{Data: d.weights[:tile.Count*width], Stride: width}
-		vec.Distances(weights, tile.Scalars(), vec.Rows{Data: d.queries[lane:], Stride: denseBlock}, tile.Count, width, len(d.model.config.position(d.centre)))
-		kern.weights(weights.Data, weights.Data, 0)
-		vec.MulAdd(vec.Rows{Data: d.sums[lane*d.count:], Stride: densePanel},
-			vec.Scalars{Data: d.rows, RowStride: denseTile, ColStride: 1}, weights, d.count, width, tile.Count)
-	}
-}
-
-func (d *denseSums) placeQueries(queries data.Matrix, rows []int) {
-	samples := d.model.Extent
-	for j := range d.centre {
-		sum := 0.0
-		for lane, i := range rows {
-			v := queries.Row(i)[j]
-			d.queries[j*denseBlock+lane] = v
-			sum += min(max(v, samples.Low[j]), samples.High[j]) // an outlying query must not pull the centre away
-		}
-		d.centre[j] = sum / float64(len(rows))
-	}
-}
-
-// formRows writes the products of 1, the terms and the target, in the order of Moments.
-func (d *denseSums) formRows(tile store.Columns) {
-	m := d.model
-	row := func(i int) []float64 { return d.rows[i*denseTile:][:tile.Count] }
-	target := m.design.terms() + 1
-	m.design.fill(vec.Rows{Data: d.rows[denseTile:], Stride: denseTile}, tile, d.centre)
-	vec.SubScalar(row(target), tile.Targets(), m.TargetMean)
-	terms := row
-	if tile.Weighted {
-		// The first rows are about to be weighted, and each product must have only one weighted factor.
-		d.unweighted = append(d.unweighted[:0], d.rows[:(target+1)*denseTile]...)
-		terms = func(i int) []float64 { return d.unweighted[i*denseTile:] }
-		vec.Product(row(0), tile.SqrtWeights(), tile.SqrtWeights())
-		for i := 1; i <= target; i++ {
-			vec.Product(row(i), row(i), row(0))
-		}
-	}
-	next := target + 1
-	for i := 1; i <= target; i++ {
-		for j := i; j <= target; j++ {
-			vec.Product(row(next), row(i), terms(j))
-			next++
-		}
-	}
-}
-
-// moments returns the sums for the query in the given lane.
-func (d *denseSums) moments(lane int) *lsq.Moments {
-	within := lane % densePanel
-	d.lane = lsq.Moments{
-		Data: d.sums[(lane-within)*d.count+within:], Stride: densePanel,
-		Centre: d.centre, Bandwidth: d.model.config.Bandwidth, Rounding: lsq.SumRounding(d.model.Count),
-	}
-	return &d.lane
-}
+func (t *treeSums) squared(int) *lsq.Moments { return nil }

@@ -29,9 +29,10 @@ func ScaledColumns(s data.Samples, scaling data.Scaling) Columns {
 		copy(c.SqrtWeights(), s.Weights)
 		vec.Sqrt(c.SqrtWeights())
 	}
-	for i := range s.X.Rows {
-		for j, v := range s.X.Row(i) {
-			c.Data[j*c.Stride+i] = scaling.Centred(j, v) / scaling.Divisor[j]
+	const block = 256 // rows, which stay in cache
+	for from := 0; from < s.X.Rows; from += block {
+		for j := range s.X.Cols {
+			scaling.ApplyColumn(c.Column(j)[from:], s.X.Slice(from, min(from+block, s.X.Rows)), j)
 		}
 	}
 	copy(c.Targets(), s.Y)

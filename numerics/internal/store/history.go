@@ -110,13 +110,16 @@ func (h *History) ExpiredIn(segment int) int {
 	return 0
 }
 
-// All returns the samples in the window as one run, which is a copy unless there is only one.
-func (h *History) All() Columns {
-	runs := slices.Collect(h.Runs())
+// All returns the samples in the window, as Within does.
+func (h *History) All() Columns { return h.Within(h.Window()) }
+
+// Within returns the samples of a span as one run, which is a copy unless they lie in one segment.
+func (h *History) Within(span Span) Columns {
+	runs := slices.Collect(h.RunsIn(span))
 	if len(runs) == 1 {
 		return runs[0]
 	}
-	return concat(runs, h.Count)
+	return concat(runs, span.Length())
 }
 
 // Span is a range of samples, by their numbers in the order of arrival.
