@@ -28,7 +28,7 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 		}
 		ordered = samples.Pick(rows)
 	}
-	scale := newResidualScale(ordered)
+	scale, fitted := newResidualScale(ordered), make([]float64, len(ordered.Y))
 	for round := range m.config.Robust {
 		fit, err := m, error(nil)
 		if round > 0 || rows != nil {
@@ -37,11 +37,16 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 		if err != nil {
 			return nil, err
 		}
-		fitted, err := fit.Predict(ctx, ordered.X, data.Outputs{})
-		if err != nil {
-			return nil, err
+		// Pieces keep the memory that a round takes small.
+		const piece = 1 << 16
+		for from := 0; from < len(fitted); from += piece {
+			p, err := fit.Predict(ctx, ordered.X.Slice(from, min(from+piece, len(fitted))), data.Outputs{})
+			if err != nil {
+				return nil, err
+			}
+			copy(fitted[from:], p.Value)
 		}
-		weights := scale.weigh(fitted.Value, func(u float64) float64 { return (1 - u*u) * (1 - u*u) })
+		weights := scale.weigh(fitted, func(u float64) float64 { return (1 - u*u) * (1 - u*u) })
 		if weights == nil {
 			break
 		}
@@ -60,10 +65,11 @@ type residualScale struct {
 	samples data.Samples
 	// A residual up to rounding says nothing about outliers.
 	rounding, last float64
+	scratch        []float64
 }
 
 func newResidualScale(samples data.Samples) *residualScale {
-	s := &residualScale{samples: samples, last: math.Inf(1)}
+	s := &residualScale{samples: samples, last: math.Inf(1), scratch: make([]float64, len(samples.Y))}
 	middle := s.median(samples.Y, math.Inf(-1))
 	s.rounding = 1e-12 * (s.median(s.residuals(slices.Repeat([]float64{middle}, len(samples.Y))), 0) + math.Abs(middle))
 	return s
@@ -82,7 +88,7 @@ func (s *residualScale) residuals(fitted []float64) []float64 {
 
 // median is that of the values above floor, or 0 if there are none.
 func (s *residualScale) median(values []float64, floor float64) float64 {
-	counted := make([]float64, 0, len(values))
+	counted := s.scratch[:0]
 	for i, v := range values {
 		if v > floor && s.samples.Weight(i) > 0 {
 			counted = append(counted, v)

@@ -5,7 +5,10 @@
 package sorted
 
 import (
+	"slices"
+
 	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 
@@ -63,22 +66,28 @@ type samples struct {
 func (p *part) sorted(h *store.History) *samples {
 	return p.samples.Get(func() *samples {
 		all := h.Within(p.Span)
-		ordered := all.NewLike(all.Count)
-		s := &samples{x: ordered.Column(0), y: ordered.Targets()}
-		order, x, y := Order(all.Column(0)), all.Column(0), all.Targets()
+		s, y := &samples{x: all.Column(0)}, all.Targets()
 		for _, v := range y {
 			s.targetCentre += v - y[0]
 		}
 		s.targetCentre = y[0] + s.targetCentre/float64(len(y))
-		for i, e := range order {
-			s.x[i], s.y[i] = x[e.Point()], y[e.Point()]-s.targetCentre
-		}
-		if all.Weighted {
-			roots := all.SqrtWeights()
-			s.weights = ordered.SqrtWeights()
-			for i, e := range order {
-				s.weights[i] = roots[e.Point()] * roots[e.Point()]
+		arrange := slices.Clone[[]float64]
+		if !slices.IsSorted(s.x) {
+			order := Order(s.x)
+			arrange = func(values []float64) []float64 {
+				ordered := vec.Large(len(values))
+				for i, e := range order {
+					ordered[i] = values[e.Point()]
+				}
+				return ordered
 			}
+			s.x = arrange(s.x)
+		}
+		s.y = arrange(y)
+		vec.SubScalar(s.y, s.y, s.targetCentre)
+		if all.Weighted {
+			s.weights = arrange(all.SqrtWeights())
+			vec.Product(s.weights, s.weights, s.weights)
 		}
 		return s
 	})

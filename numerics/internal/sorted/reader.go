@@ -42,7 +42,8 @@ func (r *Reader) Open(x Index, h *store.History, weighed int) {
 	kind, step := 1, minStep
 	if !r.intervals {
 		// Longer steps make tables smaller and quicker to build, and leave each query more samples to add between rows.
-		for kind = 0; step < maxStep && step*2048 <= weighed; {
+		// An Epanechnikov kernel has short rows anyway.
+		for kind = 0; r.polynomial.kernel != Epanechnikov && step < maxStep && step*2048 <= weighed; {
 			step *= 2
 		}
 	}
