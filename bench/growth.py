@@ -1,6 +1,7 @@
 """Usage: growth.py [WORD]. Times each method with each of its main flags at n and 10 n rows, on one core, best of two.
 
-The samples are also the queries. It fails if a job that should be linear grows more than 15 times. With a word, only the jobs that have it run.
+The samples are also the queries. It fails if a job that should be linear grows more than 15 times.
+With a word, only the jobs that have it run.
 """
 
 import os
@@ -58,7 +59,9 @@ def seconds(features: int, rows: int, flags: str) -> float:
     write_table("samples.arrow", x, y, w=1 + x[:, 0])
     names = ",".join(f"x{j}" for j in range(2 if "--near" in flags else 0, features))
     target = "" if flags.startswith("kpca") else "--target y"
-    return min(run(f"run {flags} {target} --features {names} --samples samples.arrow --out out.arrow") for _ in range(2))
+    return min(
+        run(f"run {flags} {target} --features {names} --samples samples.arrow --out out.arrow") for _ in range(2)
+    )
 
 
 if __name__ == "__main__":
@@ -70,5 +73,7 @@ if __name__ == "__main__":
                 small, large = seconds(features, n, flags), seconds(features, 10 * n, flags)
                 note = "  (not linear)" if job in FASTER else "  TOO MUCH" if large > LIMIT * small else ""
                 failed |= "TOO" in note
-                print(f"{n:,} x {features}, {flags}: {small:.2f} s, {large:.2f} s, {large / small:.1f}x{note}", flush=True)
+                print(
+                    f"{n:,} x {features}, {flags}: {small:.2f} s, {large:.2f} s, {large / small:.1f}x{note}", flush=True
+                )
     sys.exit(failed)

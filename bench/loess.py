@@ -1,6 +1,7 @@
 """Times `kernflow run lwlr --span 0.3` beside R's lowess and loess, on one core, best of three.
 
-kernflow is timed as a whole process, and R only inside its call. Errors are against a direct fit at some rows, in deviations of the target.
+kernflow is timed as a whole process, and R only inside its call.
+Errors are against a direct fit at some rows, in deviations of the target.
 """
 
 import os
@@ -49,7 +50,8 @@ def in_r(call: str, x: Array, y: Array) -> tuple[float, Array]:
 def compare(rows: int, features: int, degree: int, flags: str, calls: dict[str, str]) -> None:
     x, y = uniform(1, rows, features)
     write_table("samples.arrow", x, y)
-    line = f"run lwlr --span {SPAN} --degree {degree} {flags} --scale none --target y --samples samples.arrow --out out.arrow"
+    line = f"run lwlr --span {SPAN} --degree {degree} {flags} --scale none --target y"
+    line += " --samples samples.arrow --out out.arrow"
     results = {"kernflow": (min(run(line) for _ in range(3)), read_table("out.arrow")["prediction"].to_numpy())}
     results |= {f"R {name}": in_r(call, x, y) for name, call in calls.items()}
     checked = [] if "robust" in flags else [*x.argmin(axis=0), *x.argmax(axis=0), *range(40)]
