@@ -34,14 +34,14 @@ func Hash(row []float64) (h uint64) {
 	return h
 }
 
-// fewValues is the most that a column of flags, grades or levels has.
-const fewValues = 20
+// FewValues is the most that a column of flags, grades or levels has.
+const FewValues = 20
 
 // Chance tells whether equal rows are separate observations that agree by chance. Its memory does not grow with the rows.
 type Chance struct {
 	rows   float64
 	counts []map[float64]float64
-	// fine says that some column has more than fewValues.
+	// fine says that some column has more than FewValues.
 	fine bool
 }
 
@@ -53,7 +53,7 @@ func (c *Chance) Add(row []float64) {
 			c.counts = append(c.counts, map[float64]float64{})
 		}
 		c.counts[j][row[j]]++
-		c.fine = len(c.counts[j]) > fewValues
+		c.fine = len(c.counts[j]) > FewValues
 	}
 }
 

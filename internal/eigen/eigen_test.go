@@ -178,17 +178,19 @@ func TestCentre(t *testing.T) {
 
 func TestResultsDoNotDependOnCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	var all [][]float64
-	for _, cores := range []int{1, 3} {
-		runtime.GOMAXPROCS(cores)
-		pairs, err := Leading(t.Context(), tiled(t, randomSymmetric(300)), Want{Count: 2})
-		if err != nil {
-			t.Fatal(err)
+	for _, count := range []int{2, 70} { // one for each solver
+		var all [][]float64
+		for _, cores := range []int{1, 3} {
+			runtime.GOMAXPROCS(cores)
+			pairs, err := Leading(t.Context(), tiled(t, randomSymmetric(300)), Want{Count: count})
+			if err != nil {
+				t.Fatal(err)
+			}
+			all = append(all, slices.Concat(pairs.Vectors...))
 		}
-		all = append(all, slices.Concat(pairs.Vectors...))
-	}
-	if !slices.Equal(all[0], all[1]) {
-		t.Error("the vectors differ")
+		if !slices.Equal(all[0], all[1]) {
+			t.Errorf("%d pairs: the vectors differ", count)
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -89,22 +88,6 @@ func TestManyPairsNeedOnlyPartOfTheReduction(t *testing.T) {
 		t.Fatalf("%d vectors, %v", s.size, err)
 	}
 	checkPairs(t, dense, pairs, values[:50], 1)
-}
-
-func TestManyPairsDoNotDependOnCores(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
-	var all [][]float64
-	for _, cores := range []int{1, 3} {
-		runtime.GOMAXPROCS(cores)
-		pairs, err := Leading(t.Context(), tiled(t, randomSymmetric(300)), Want{Count: 70})
-		if err != nil {
-			t.Fatal(err)
-		}
-		all = append(all, slices.Concat(pairs.Vectors...))
-	}
-	if !slices.Equal(all[0], all[1]) {
-		t.Error("the vectors differ")
-	}
 }
 
 // endsAfter is a context that ends once it has been asked so many times.

@@ -110,11 +110,7 @@ func (l *badRowLog) markRows(columns []codec.Column, fields []Field, causes map[
 	for i := 0; l != nil && i < len(fields); i++ {
 		// Every batch gets text, so that the type does not change with the first bad row.
 		if c := columns[i]; fields[i].Level {
-			levels, valid := make([]string, c.Len()), make([]bool, c.Len())
-			for row := range levels {
-				levels[row], valid[row] = string(c.AppendText(nil, row)), !c.IsNull(row) && causes[row] == nil
-			}
-			columns[i] = codec.Strings(c.Name(), levels, valid)
+			columns[i] = levelsWithout(c, func(row int, _ []byte) bool { return causes[row] != nil })
 		}
 	}
 	if len(causes) == 0 {

@@ -139,6 +139,16 @@ func (o Options) missingNumbers() (codes []float64) {
 	return codes
 }
 
+// levelsWithout returns a category as text, with nulls also in the rows to drop.
+func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.Column {
+	levels, valid := make([]string, c.Len()), make([]bool, c.Len())
+	for row := range levels {
+		text := c.AppendText(nil, row)
+		levels[row], valid[row] = string(text), !c.IsNull(row) && !drop(row, text)
+	}
+	return codec.Strings(c.Name(), levels, valid)
+}
+
 // replaceMissingCodes sets the codes to null in the number fields and the categories.
 func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 	columns := b.Columns()
@@ -147,14 +157,11 @@ func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 	}
 	for i, c := range columns {
 		if r.fields[i].Level {
-			levels, valid := make([]string, c.Len()), make([]bool, c.Len())
-			for row := range levels {
-				text := c.AppendText(nil, row)
-				value, kind := parseNumber(bytes.TrimSpace(text))
-				isCode := slices.Contains(r.missingWords, string(bytes.TrimSpace(text))) || kind == cellNumber && slices.Contains(r.missing, value)
-				levels[row], valid[row] = string(text), !c.IsNull(row) && !isCode
-			}
-			columns[i] = codec.Strings(c.Name(), levels, valid)
+			columns[i] = levelsWithout(c, func(_ int, text []byte) bool {
+				text = bytes.TrimSpace(text)
+				value, kind := parseNumber(text)
+				return slices.Contains(r.missingWords, string(text)) || kind == cellNumber && slices.Contains(r.missing, value)
+			})
 		}
 	}
 	return codec.NewBatch(columns...)

@@ -46,7 +46,6 @@ func (t *tuner) rounded(x data.Matrix) data.Matrix {
 // hasReplicates reports whether many rows have a twin, and far more than independent features would give.
 // Among flags and grades alone, twins are usual, and new rows will have them too.
 func hasReplicates(x data.Matrix) bool {
-	const fewValues = 20
 	n, columns := float64(x.Rows), x.Transposed()
 	// twinsOf returns the mean number of other rows that have a row's key, and the number of keys.
 	twinsOf := func(key func(row int) uint64) (twins float64, keys int) {
@@ -60,7 +59,7 @@ func hasReplicates(x data.Matrix) bool {
 	expected, fine := n-1, false
 	for j := range x.Cols {
 		twins, keys := twinsOf(func(i int) uint64 { return alike.Hash(columns.Row(j)[i : i+1]) })
-		expected, fine = expected*twins/(n-1), fine || keys > fewValues
+		expected, fine = expected*twins/(n-1), fine || keys > alike.FewValues
 	}
 	twins, keys := twinsOf(func(i int) uint64 { return alike.Hash(x.Row(i)) })
 	return fine && float64(keys) < 0.97*n && twins > 3*expected

@@ -5,8 +5,6 @@ import (
 	"context"
 	"math"
 	"strconv"
-
-	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
 // maxHalvings halvings of the bandwidth span a factor of a million.
@@ -140,7 +138,7 @@ func (t *tuner) refineOnAll(ctx context.Context, coarse *trial, best candidate, 
 	if t.config.Robust > 0 { // the outliers are known only among the coarse samples
 		return coarse, best.scaled(factor, t.samples.X.Rows-1)
 	}
-	all := t.newTrial(ctx, t.splits(t.samples, heldOutCount(int(n*share), coarse.axes)), func(data.Samples) *Metric { return metric })
+	all := t.newTrial(ctx, t.splits(t.samples, heldOutCount(int(n*share), coarse.axes)), always(metric))
 	// Each widening can multiply the cost, so few are tried.
 	return all, all.walk(ctx, all.evaluate(ctx, best.scaled(factor, all.maxNeighbors)), step, maxHalvings, 2)
 }

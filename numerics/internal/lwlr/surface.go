@@ -37,7 +37,7 @@ type surface struct {
 	factors [cellNodes * cellNodes * cellNodes]float64
 }
 
-// answer has a status, and numbers in the order of surface.columns.
+// answer has a status, and numbers in the order of columnsOf, followed by the slopes.
 type answer struct {
 	status  data.Status
 	numbers []float64
