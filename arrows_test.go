@@ -36,27 +36,32 @@ var mayImport = map[string][]string{
 
 	// Without codec, column and the others that are missing here, cli cannot touch a row.
 	"internal/cli": {
-		"flow", "numerics", "internal/audit", "internal/backtest", "internal/broker", "internal/classify", "internal/client", "internal/estimator", "internal/fit", "internal/input",
-		"internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/study", "internal/table", "internal/vec",
+		"flow", "numerics", "internal/audit", "internal/backtest", "internal/broker", "internal/classify", "internal/client", "internal/drift", "internal/estimator", "internal/fit", "internal/input",
+		"internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
 	},
 	"internal/pipeline": {
-		"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/fit", "internal/input", "internal/metrics",
-		"internal/model", "internal/output", "internal/plot", "internal/score", "internal/table", "internal/vec",
+		"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
+		"internal/model", "internal/output", "internal/plot", "internal/score", "internal/series", "internal/table", "internal/vec",
 	},
 	"internal/plot": {
 		"codec", "numerics", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
 		"internal/output", "internal/study", "internal/table",
 	},
-	"internal/backtest":  {"codec", "numerics", "internal/audit", "internal/column", "internal/fit", "internal/input", "internal/model", "internal/table", "internal/transform"},
-	"internal/study":     {"numerics", "internal/classify", "internal/model", "internal/parallel"},
-	"internal/metrics":   {"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/score"},
-	"internal/client":    {"flow", "internal/broker"},
-	"internal/input":     {"codec", "internal/column", "internal/durable", "internal/model", "internal/table", "internal/transform"},
-	"internal/output":    {"codec", "internal/durable", "internal/table"},
-	"internal/score":     {"codec", "numerics", "internal/column"},
-	"internal/audit":     {"internal/model"},
-	"internal/fit":       {"numerics", "internal/audit", "internal/classify", "internal/column", "internal/estimator", "internal/model", "internal/transform"},
-	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/estimator", "internal/transform", "internal/vec"},
+	"internal/backtest": {"codec", "numerics", "internal/audit", "internal/column", "internal/fit", "internal/input", "internal/model", "internal/output", "internal/series"},
+	"internal/study":    {"numerics", "internal/classify", "internal/model", "internal/parallel"},
+	"internal/metrics":  {"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/score"},
+	"internal/client":   {"flow", "internal/broker"},
+	"internal/input":    {"codec", "internal/column", "internal/durable", "internal/model", "internal/series", "internal/table", "internal/transform"},
+	"internal/output":   {"codec", "internal/durable", "internal/table"},
+	"internal/score":    {"codec", "numerics", "internal/column"},
+	"internal/audit":    {"internal/model"},
+	"internal/fit": {
+		"codec", "numerics", "internal/audit", "internal/classify", "internal/column", "internal/drift", "internal/estimator", "internal/model",
+		"internal/parallel", "internal/series", "internal/transform", "internal/vec",
+	},
+	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/drift", "internal/estimator", "internal/parallel", "internal/series", "internal/transform", "internal/vec"},
+	"internal/series":    {"codec", "numerics", "internal/column", "internal/drift"},
+	"internal/drift":     nil,
 	"internal/estimator": {"codec", "numerics", "internal/classify", "internal/column"},
 	"internal/transform": {"codec", "numerics", "internal/column"},
 	"internal/column":    {"codec", "numerics"},
@@ -74,7 +79,7 @@ var mayImport = map[string][]string{
 }
 
 // basics import nothing of ours, and any package may import them.
-var basics = []string{"internal/alike", "internal/feedback", "internal/interrupt", "internal/setting", "internal/words"}
+var basics = []string{"internal/alike", "internal/feedback", "internal/interrupt", "internal/setting", "internal/timestamp", "internal/words"}
 
 // cliLibraries is all that cli may import from outside the module: enough to parse and print.
 var cliLibraries = []string{

@@ -77,6 +77,26 @@ func (b *Batch) Slice(from, to int) *Batch {
 	return &Batch{columns: columns}
 }
 
+// Take returns a batch of the given rows, in that order.
+func (b *Batch) Take(rows []int) (*Batch, error) {
+	if slices.ContainsFunc(rows, func(row int) bool { return row < 0 || row >= b.Rows() }) {
+		panic(fmt.Sprintf("codec: a row to take is not among the %d of the batch", b.Rows()))
+	}
+	columns, parts := slices.Clone(b.columns), []rowRange{}
+	for i, c := range columns {
+		parts = parts[:0]
+		for _, row := range rows {
+			parts = appendRange(parts, rowRange{c.values.array, c.values.from + row, c.values.from + row + 1})
+		}
+		taken, err := concat(c.dataType(), parts)
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", c.name, err)
+		}
+		columns[i].values = allRows(taken)
+	}
+	return &Batch{columns: columns}, nil
+}
+
 func (b *Batch) fields() []arrow.Field {
 	fields := make([]arrow.Field, len(b.columns))
 	for i := range fields {

@@ -176,7 +176,7 @@ func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room in
 
 // remove deletes the input stream last, since that is how a model is found.
 func (l *modelLog) remove(ctx context.Context) error {
-	for _, name := range []string{l.resultsName(), l.stateName(), l.objectsName(), l.inputName()} {
+	for _, name := range []string{l.feedName(), l.resultsName(), l.stateName(), l.objectsName(), l.inputName()} {
 		if err := l.retry(ctx, "removing model "+l.model, func(ctx context.Context) error {
 			return ignore(l.js.DeleteStream(ctx, name), jetstream.ErrStreamNotFound)
 		}); err != nil {

@@ -33,6 +33,8 @@ type housekeeper struct {
 	seen     logChange
 	followed time.Time
 	passes   int
+	// hasFeed says that a pointer has come through a feed.
+	hasFeed bool
 	// answeredThrough is a sequence up to which every query has its result, and answeredThroughAt is when it was last updated.
 	answeredThrough   uint64
 	answeredThroughAt time.Time
@@ -79,6 +81,10 @@ func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 	}
 	now := logChange{epoch, input.State.LastSeq, input.State.Msgs}
 	if changed := now != k.seen; changed || time.Since(k.followed) > recheckInterval {
+		if !k.hasFeed {
+			p, _ := l.newestPointer(ctx) // follow reports what is wrong
+			k.hasFeed = p.Feed > 0
+		}
 		if err = k.follow(ctx, input, epoch); errors.Is(err, errAnswered) || errors.Is(err, errOutage) {
 			return time.Millisecond, nil
 		} else if k.passes > 0 && err == nil {
@@ -321,6 +327,11 @@ func (l *modelLog) sweepObjects(ctx context.Context) error {
 		return err
 	}
 	var names []string
+	if slices.ContainsFunc(pointers, func(p pointer) bool { return p.Feed > 0 }) {
+		if names, err = l.feedObjects(ctx); err != nil {
+			return err
+		}
+	}
 	if trimmed.Snapshot != nil {
 		names = append(names, trimmed.Snapshot.Rows)
 	}

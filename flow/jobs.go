@@ -46,7 +46,9 @@ func (l *modelLog) jobEnded(job string) error {
 type Failure struct {
 	// Job is empty for samples.
 	Job string `json:"job,omitempty"`
-	// Seq is the batch's place in the model's log.
+	// Feed is "readings", "labels" or "model" for a message of the model's feed, which has no Job.
+	Feed string `json:"feed,omitempty"`
+	// Seq is the batch's place in the model's log, or feed.
 	Seq uint64 `json:"seq"`
 	// Source and Batch are as the producer gave them.
 	Source string `json:"source,omitempty"`
@@ -63,12 +65,24 @@ func (l *modelLog) listFailure(ctx context.Context, job string, seq uint64, from
 	if job == "" {
 		key = skippedKey(formatUint(seq))
 	}
-	l.logger.Warn("batch failed", "model", l.model, "job", job, "seq", seq, "reason", shortReason(reason))
-	_, err := updateState(ctx, l, key, func(f *Failure) error {
-		*f = Failure{Job: job, Seq: seq, Source: from.source, Batch: from.batch, Reason: shortReason(reason)}
+	return l.storeFailure(ctx, key, Failure{Job: job, Seq: seq}, from, reason)
+}
+
+func (l *modelLog) storeFailure(ctx context.Context, key string, f Failure, from origin, reason error) error {
+	l.logger.Warn("batch failed", "model", l.model, "job", cmp.Or(f.Job, f.Feed), "seq", f.Seq, "reason", shortReason(reason))
+	f.Source, f.Batch, f.Reason = from.source, from.batch, shortReason(reason)
+	_, err := updateState(ctx, l, key, func(stored *Failure) error {
+		*stored = f
 		return nil
 	})
 	return err
+}
+
+func (l *modelLog) recordFeedFailure(ctx context.Context, kind string, seq uint64, from origin, reason error) error {
+	if err := l.storeFailure(ctx, skippedKey("feed-"+formatUint(seq)), Failure{Feed: kind, Seq: seq}, from, reason); err != nil {
+		return err
+	}
+	return l.deleteState(ctx, skippedKey("*"), keptFailures)
 }
 
 // recordFailure is listFailure for workers. It also deletes the oldest failures, which sinks have no right to do.

@@ -84,7 +84,7 @@ func (l *modelLog) open(ctx context.Context) error {
 	})
 }
 
-// openLog opens a model that has been pushed, and returns its newest pointer.
+// openLog opens a model that has been pushed, and returns its newest push.
 func (b *Bus) openLog(ctx context.Context, model string) (*modelLog, pointer, error) {
 	l, err := b.findLog(ctx, model)
 	if err != nil {
@@ -93,7 +93,7 @@ func (b *Bus) openLog(ctx context.Context, model string) (*modelLog, pointer, er
 	if err := l.open(ctx); err != nil {
 		return nil, pointer{}, err
 	}
-	p, err := l.newestPointer(ctx)
+	p, err := l.newestPush(ctx)
 	return l, p, err
 }
 

@@ -40,7 +40,16 @@ type Description struct {
 	Cost time.Duration `json:"cost_ns,omitempty"`
 	// Snapshots says that the model is a [Recaller], so its samples need no cap.
 	Snapshots bool `json:"snapshots,omitempty"`
+	// By, if set, is a further column that queries and samples must have: the one that names each row's group.
+	By string `json:"by,omitempty"`
+	// Join, if set, holds the settings of the model's [Joiner]. Producers then send its default job, and its samples, to its feed.
+	Join json.RawMessage `json:"join,omitempty"`
+	// Derived are those of the features that the Joiner adds.
+	Derived []string `json:"derived,omitempty"`
 }
+
+// batchRows keeps one core busy for about batchTime.
+func (d Description) batchRows() int { return int(min(max(batchTime/max(d.Cost, 1), 8), maxBatchRows)) }
 
 // pointer is the log entry that installs a model. The description is an object
 // of its own, because 60,000 feature names outgrow a message.
@@ -52,6 +61,8 @@ type pointer struct {
 	Window      int    `json:"window,omitempty"`
 	// SamplesSince is set if the model takes over the learned samples. It is the last push that did not.
 	SamplesSince uint64 `json:"samples_since,omitempty"`
+	// Feed is the pointer's place in the model's feed. Once a model has one, all its pushes go through it.
+	Feed uint64 `json:"feed,omitempty"`
 
 	seq uint64
 }
@@ -79,7 +90,7 @@ func digestOf(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum25
 
 // pointersFrom returns the pointers at or after seq. A damaged one has only its sequence.
 func (l *modelLog) pointersFrom(ctx context.Context, seq uint64) (pointers []pointer, err error) {
-	err = l.scan(ctx, l.subject("model"), seq, func(msg *jetstream.RawStreamMsg) {
+	err = l.scan(ctx, l.input, l.subject("model"), seq, func(msg *jetstream.RawStreamMsg) {
 		p, _ := readPointer(msg)
 		pointers = append(pointers, p)
 	})
@@ -104,8 +115,8 @@ func (l *modelLog) newestObject(ctx context.Context, p pointer, name func(pointe
 		if !errors.Is(err, errObjectMissing) {
 			return data, err
 		}
-		newest, failed := l.newestPointer(ctx)
-		if failed != nil || newest.seq == p.seq {
+		newest, failed := l.newestPush(ctx)
+		if failed != nil || newest.File == p.File {
 			return nil, cmp.Or(failed, err)
 		}
 		p = newest
@@ -184,11 +195,17 @@ func (b *Bus) CountSamples(ctx context.Context, model string) (int, error) {
 		d, err := l.describe(ctx, p)
 		if d.Target == "" {
 			return sampleCounter{}, err
+		} else if d.By != "" {
+			d.Window = 0 // each group has its own
 		}
-		return sampleCounter{columns: d.sampleColumns(), window: d.Window}, err
+		return sampleCounter{columns: slices.DeleteFunc(d.sampleColumns(), d.isText), window: d.Window}, err
 	})
 	counter, _ := m.(sampleCounter)
 	return counter.rows, err
+}
+
+func (d Description) isText(column string) bool {
+	return column == d.By || slices.Contains(d.Categories, column)
 }
 
 // sampleCounter stands in for a model in a replay.

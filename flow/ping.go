@@ -55,8 +55,10 @@ func (w *worker) replyToPing(msg *nats.Msg) {
 		if d := m.declined.Load(); d != nil {
 			report.Declined[name] = declineReport{d.pointer, shortReason(d.reason)}
 		}
-		if problem := m.problem.Load(); problem != nil {
-			report.Problems = append(report.Problems, *problem)
+		for _, problem := range []*string{m.problem.Load(), m.feedProblem.Load()} {
+			if problem != nil {
+				report.Problems = append(report.Problems, *problem)
+			}
 		}
 	}
 	w.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/setting"
@@ -45,7 +46,9 @@ type Producer struct {
 	log         *modelLog
 	config      ProducerConfig
 	description Description
-	subject     string
+	// stream takes the subject. It is the log, or the model's feed.
+	stream  jetstream.Stream
+	subject string
 	// room is nil unless the model's samples are capped.
 	room *sampleQuota
 	// pointer is the push after which samples count. removed is the job's Removed when the producer started.
@@ -78,7 +81,7 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{log: l, config: config, source: source, subject: l.subject("queries", config.Job), pointer: pointer.firstSample(), hasher: newRowHasher()}
+	p := &Producer{log: l, config: config, source: source, stream: l.input, subject: l.subject("queries", config.Job), pointer: pointer.firstSample(), hasher: newRowHasher()}
 	if p.description, err = l.describe(ctx, pointer); err != nil {
 		return nil, err
 	}
@@ -92,13 +95,22 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 			p.room = &sampleQuota{log: l, window: pointer.Window, through: pointer.seq}
 		}
 	}
+	if p.description.Join != nil && !p.endsJob() {
+		if p.stream, err = l.openFeed(ctx); err != nil {
+			return nil, err
+		}
+		p.subject, p.pointer = l.subject("readings"), pointer.Feed
+		if config.Learn {
+			p.subject = l.subject("labels")
+		}
+	}
 	if p.config.MessageBytes <= 0 {
 		p.config.MessageBytes = preferredMessageBytes
 	}
 	if p.config.BatchRows <= 0 {
 		p.config.BatchRows = maxBatchRows
-		if !config.Learn {
-			p.config.BatchRows = int(min(max(batchTime/max(p.description.Cost, 1), 8), maxBatchRows))
+		if !config.Learn && !p.Feeds() {
+			p.config.BatchRows = p.description.batchRows()
 		}
 	}
 	if err := p.claimJob(ctx); err != nil {
@@ -109,6 +121,9 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 
 // Description describes the model as it was when the producer started.
 func (p *Producer) Description() Description { return p.description }
+
+// Feeds reports whether rows go to the model's [Joiner], as readings or labels.
+func (p *Producer) Feeds() bool { return p.stream != p.log.input }
 
 // BatchRows returns the most rows that go in one message.
 func (p *Producer) BatchRows() int { return p.config.BatchRows }
@@ -202,7 +217,7 @@ func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 
 // sendPrefix publishes one message, with as many of the rows as fit.
 func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
-	payload, n, err := encodePrefix(rows, p.config.MessageBytes, p.log.messageLimit(p.log.input))
+	payload, n, err := encodePrefix(rows, p.config.MessageBytes, p.log.messageLimit(p.stream))
 	if err != nil {
 		return fmt.Errorf("row %d: %w", p.read+1, err)
 	}
@@ -232,7 +247,7 @@ func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
 func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
 	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: origin{p.source, batch}.header()}
 	epoch := p.log.epoch()
-	seq, err := p.log.publish(ctx, p.log.input, msg, func(ctx context.Context, _ bool) error {
+	seq, err := p.log.publish(ctx, p.stream, msg, func(ctx context.Context, _ bool) error {
 		if p.log.epoch() == epoch || p.config.Source == "" {
 			return nil
 		}
@@ -274,7 +289,7 @@ func (p *Producer) Finish(ctx context.Context) error {
 	if p.read == done.end() {
 		done.inputDigests = p.hasher.inputDigests
 	}
-	if p.config.Learn && p.config.Source != "" {
+	if p.config.Learn && p.config.Source != "" && !p.Feeds() {
 		// If a push came while the rows were sent, the new model has the later ones, so they must not be sent again.
 		newest, err := p.log.newestPointer(ctx)
 		if err != nil && newest.seq == 0 {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -79,13 +78,16 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 	if err := l.putObject(ctx, p.Description, description); err != nil {
 		return err
 	}
+	if old.Feed > 0 || config.Description.Join != nil {
+		return l.pushToFeed(ctx, p, config.KeepSamples)
+	}
 	// Expecting the previous pointer's sequence makes a retry safe. A message ID would
 	// not, because NATS 2.10 treats the retry of a rejected message as a duplicate.
 	for {
 		if config.KeepSamples {
 			p.SamplesSince = old.firstSample()
 		}
-		err := l.appendPointer(ctx, p, old.seq)
+		_, err := l.appendPointer(ctx, l.input, l.subject("model"), p, expectLast(old.seq))
 		if errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
 			return err
 		}
@@ -98,6 +100,8 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 		}
 		if old, err = l.checkPush(ctx, config); err != nil {
 			return err
+		} else if old.Feed > 0 {
+			return l.pushToFeed(ctx, p, config.KeepSamples)
 		}
 	}
 }
@@ -119,28 +123,9 @@ func (l *modelLog) prepareStreams(ctx context.Context, files int64) error {
 	return ctx.Err()
 }
 
-func (l *modelLog) appendPointer(ctx context.Context, p pointer, after uint64) error {
-	body, err := json.Marshal(p)
-	if err != nil {
-		return err
-	}
-	msg := &nats.Msg{Subject: l.subject("model"), Data: body, Header: expectLast(after)}
-	_, err = l.publish(ctx, l.input, msg, func(ctx context.Context, full bool) error {
-		if !full {
-			return nil
-		}
-		// The push may be what frees the log, so it cannot wait for room.
-		if err := l.enlarge(ctx, l.input, storedSize(len(body))+headerRoom); err != nil {
-			return fmt.Errorf("the log of model %q is full, and the broker will not enlarge it for the push: %w", l.model, err)
-		}
-		return nil
-	})
-	return err
-}
-
 // checkPush returns the pointer that a push follows, or the zero one.
 func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (pointer, error) {
-	p, err := l.newestPointer(ctx)
+	p, err := l.newestPush(ctx)
 	switch {
 	case errors.Is(err, ErrNoModel) || err != nil && p.seq > 0 || err == nil && config.Force && !config.KeepSamples:
 		return p, nil // no usable model is being replaced, or nothing is asked of it
@@ -179,7 +164,7 @@ func (l *modelLog) checkKeepSamples(ctx context.Context, now, next Description) 
 }
 
 func (d Description) sampleColumns() []string {
-	return slices.DeleteFunc(append(slices.Clip(d.Features), d.Target, d.Weight), func(name string) bool { return name == "" })
+	return slices.DeleteFunc(append(slices.Clip(d.Features), d.Target, d.Weight, d.By), func(name string) bool { return name == "" })
 }
 
 // columns says in words what a model's results hold. Features count, because other columns pass through.
@@ -190,5 +175,6 @@ func (d Description) columns() string {
 	case "all":
 		return fmt.Sprintf("%q after all input", d.Results)
 	}
-	return fmt.Sprintf("%q in place of %q", d.Results, slices.Sorted(slices.Values(d.Features)))
+	sent := slices.DeleteFunc(slices.Sorted(slices.Values(d.Features)), func(name string) bool { return slices.Contains(d.Derived, name) })
+	return fmt.Sprintf("%q in place of %q", d.Results, sent)
 }

@@ -34,10 +34,10 @@ func (l *modelLog) next(ctx context.Context, stream jetstream.Stream, subject st
 	return l.readOne(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject})
 }
 
-// scan visits the log's messages on a subject, from seq to the end.
-func (l *modelLog) scan(ctx context.Context, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) error {
+// scan visits a stream's messages on a subject, from seq to the end.
+func (l *modelLog) scan(ctx context.Context, stream jetstream.Stream, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) error {
 	for {
-		messages, end, err := l.nextMany(ctx, l.input, subject, seq)
+		messages, end, err := l.nextMany(ctx, stream, subject, seq)
 		for _, msg := range messages {
 			visit(msg)
 			seq = msg.Sequence + 1

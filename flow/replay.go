@@ -191,6 +191,9 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 		}
 		if reason == nil {
 			v.lastSample = msg.Sequence
+			if m, ok := v.model.(Remarker); ok && m.Remark() != "" {
+				reason = errors.New(m.Remark())
+			}
 		}
 		r.learnTime.Add((int64(time.Since(start)) - r.learnTime.Load()) / 32)
 	}

@@ -35,9 +35,9 @@ type servedModel struct {
 	// unreleased counts the bytes of results stored since housekeeping was last woken through wake.
 	unreleased atomic.Int64
 	wake       chan struct{}
-	// declined and problem go into the replies to pings.
-	declined atomic.Pointer[declinedModel]
-	problem  atomic.Pointer[string]
+	// declined and the problems go into the replies to pings.
+	declined             atomic.Pointer[declinedModel]
+	problem, feedProblem atomic.Pointer[string]
 
 	readiness sync.Mutex
 	// ready is closed while the worker takes the model's batches. It then also takes asks that others pass on.
@@ -79,8 +79,12 @@ func (m *servedModel) run(work context.Context) error {
 			}
 		})
 	}
-	for keeper := newHousekeeper(m); idle.Err() == nil; {
+	for keeper, joining := newHousekeeper(m), false; idle.Err() == nil; {
 		pause, err := keeper.runOnce(idle)
+		if keeper.hasFeed && !joining && m.config.Join != nil {
+			joining = true
+			slots.Go(func() { m.runFeed(idle, queue.Config.AckWait) })
+		}
 		if errors.Is(err, ErrNoModel) || errors.Is(err, nats.ErrConnectionClosed) {
 			fail(err)
 		} else if idle.Err() == nil && !errors.Is(err, errOutage) {

@@ -35,6 +35,7 @@ func jobOf(key string) string { return strings.Split(key, ".")[1] }
 const (
 	trimKey   = "trim"
 	resizeKey = "resize"
+	feedKey   = "feed"
 )
 
 // readState returns the record under a key, or the zero value if there is none.

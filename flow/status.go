@@ -18,7 +18,7 @@ import (
 type ModelStatus struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
-	// Backlog counts the batches of queries that wait or are being computed.
+	// Backlog counts the batches of queries that wait or are being computed, and the messages of a feed that are not yet joined.
 	Backlog uint64 `json:"backlog"`
 	// SampleBatches counts those in the log, and not those that only a snapshot holds.
 	SampleBatches uint64 `json:"sample_batches"`
@@ -30,8 +30,10 @@ type ModelStatus struct {
 	// Blocked says why the model's rows stand still, and what to do, if they do.
 	Blocked string `json:"blocked,omitempty"`
 	// Warnings say the same of what will block it, or slows it.
-	Warnings []string    `json:"warnings,omitempty"`
-	Jobs     []JobStatus `json:"jobs"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Notes are those of the model's [Joiner].
+	Notes []string    `json:"notes,omitempty"`
+	Jobs  []JobStatus `json:"jobs"`
 	// Failed counts the Failures.
 	Failed   int       `json:"failed"`
 	Failures []Failure `json:"failures"`
@@ -153,7 +155,7 @@ func (t jobTable) busiestFirst(keys []string) []string {
 
 // status takes a number of requests that does not depend on how many jobs and sources there have been.
 func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, error) {
-	p, err := l.newestPointer(ctx)
+	p, err := l.newestPush(ctx)
 	if err != nil && p.seq == 0 {
 		return nil, err
 	}
@@ -178,6 +180,11 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 		if job, ok := strings.CutPrefix(subject, l.subject("queries", "")); ok {
 			jobs.job(job).Waiting = n
 			m.Backlog += n
+		}
+	}
+	if p.Feed > 0 {
+		if err := l.addFeed(ctx, m); err != nil {
+			return nil, err
 		}
 	}
 	if m.Backlog > 0 {

@@ -271,7 +271,7 @@ func (r *sampleQuota) check(ctx context.Context, payload, rows int) error {
 // count brings held up to the end of the log.
 func (r *sampleQuota) count(ctx context.Context) error {
 	l := r.log
-	return l.scan(ctx, l.subject("*"), r.through+1, func(msg *jetstream.RawStreamMsg) {
+	return l.scan(ctx, l.input, l.subject("*"), r.through+1, func(msg *jetstream.RawStreamMsg) {
 		r.through, r.held = msg.Sequence, r.held+storedSize(len(msg.Data))
 		if msg.Subject == l.subject("model") {
 			p, _ := readPointer(msg) // a damaged pointer has no window

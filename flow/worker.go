@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,10 +29,20 @@ type Learner interface {
 	Learn(ctx context.Context, samples *codec.Batch) (Model, int, error)
 }
 
+// Remarker is a Learner that may leave out some of a batch's samples.
+type Remarker interface {
+	Learner
+	// Remark says which the Learn that returned this model left out, or is empty. It is listed among the failures.
+	Remark() string
+}
+
 // WorkerConfig holds a worker's settings.
 type WorkerConfig struct {
 	// Load turns the file of a push into a model. After an error, the worker leaves that model's batches to others.
 	Load func(file []byte) (Model, error)
+	// Join makes the Joiner of a model whose description has such settings. It starts afresh at the time of the
+	// push if state is nil, and otherwise from what MarshalBinary gave. A worker without it leaves feeds to others.
+	Join func(settings json.RawMessage, pushed time.Time, state []byte) (Joiner, error)
 	// Models names the models to serve. The default is all, present and future.
 	Models []string
 	// Memory is how many bytes the process may use, if that is known. A worker declines

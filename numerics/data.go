@@ -61,9 +61,11 @@ const (
 	Imputed
 	// UnseenLevel is an answer for a category's level that no sample of the fit had.
 	UnseenLevel
+	// UnknownGroup has no answer, because a model with groups was fitted on none of that name.
+	UnknownGroup
 )
 
-var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level"}
+var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group"}
 
 // String returns the name used in the status column of results.
 func (s Status) String() string {

@@ -9,30 +9,31 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/audit"
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/input"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/output"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/numerics"
 )
 
-// Config holds the settings of a replay.
-type Config struct {
-	// Fit describes the model under test. An LWLR is compared with an OLS of the same window.
-	Fit fit.Config
-	// The label of row i is usable from row i + Delay on.
-	Delay int
+// Files are a backtest's.
+type Files struct {
+	// Labels has no Path if they are among the readings.
+	History, Later, Labels input.Source
+	// Out, if it has a Path, takes the results of the model under test.
+	Out output.Target
 }
 
 // Check finds the settings that are wrong whatever the samples.
-func (c Config) Check() error {
-	if c.Delay < 1 {
-		return cmp.Or(c.Fit.Check(), setting.Invalidf("{delay} is %d; it must be at least 1, or each row would know its own label", c.Delay))
+func Check(c fit.Config) error {
+	if c.Join.Delay < 1 {
+		return cmp.Or(c.Check(), setting.Invalidf("{delay} is %d; it must be at least 1, or each row would know its own label", c.Join.Delay))
 	}
-	return c.Fit.Check()
+	return c.Check()
 }
 
 // Replay is the outcome of a backtest.
@@ -57,113 +58,158 @@ type Method struct {
 }
 
 // Run fits on the history, and predicts each later row from just the labels that had arrived by then.
-func Run(ctx context.Context, config Config, history, later input.Source, to feedback.Reporter) (*Replay, error) {
-	config.Fit.Keep, config.Fit.Interval = model.KeepNone, cmp.Or(config.Fit.Interval, 0.95)
-	t, err := readTimeline(ctx, &config.Fit.Spec, history, later, to)
+// It compares the model with itself without bias and without lags, with an OLS of the same features and window, and with the last label.
+func Run(ctx context.Context, c fit.Config, files Files, to feedback.Reporter) (*Replay, error) {
+	c.Interval = cmp.Or(c.Interval, 0.95)
+	var out *output.Table
+	var write func(*codec.Batch) error
+	switch files.Out.Path {
+	case "":
+		c.Keep = model.KeepNone
+	case "-":
+		return nil, setting.Invalidf("{out} must be a file, as the comparison goes to standard output")
+	default:
+		var err error
+		if out, err = files.Out.Create(files.History.Path, files.Later.Path, files.Labels.Path); err != nil {
+			return nil, err
+		}
+		defer out.Discard()
+		write = out.Write
+	}
+	t, err := readTimeline(ctx, &c, files, to)
 	if err != nil {
 		return nil, err
 	}
-	replay, err := t.replay(ctx, config, to)
-	if err != nil {
-		return nil, fmt.Errorf("%s, then %s: %w", history.Name(), later.Name(), err)
+	replay := &Replay{}
+	if err := replay.run(ctx, c, t, write, to); err != nil {
+		return nil, fmt.Errorf("%s, then %s: %w", files.History.Name(), files.Later.Name(), err)
+	} else if out != nil {
+		return replay, out.Commit()
 	}
 	return replay, nil
 }
 
-func (t *timeline) replay(ctx context.Context, config Config, to feedback.Reporter) (*Replay, error) {
-	replay, c := &Replay{Actual: t.targets[t.history:]}, config.Fit
-	if !slices.ContainsFunc(replay.Actual, finite) {
-		return nil, errors.New("no replayed row has a target to compare with")
+func (r *Replay) run(ctx context.Context, c fit.Config, t timeline, write func(*codec.Batch) error, to feedback.Reporter) (err error) {
+	if !c.NeedsHistory() {
+		if err := t.preparePlain(&c, to); err != nil {
+			return err
+		}
 	}
-	// Check all rows together first, so that the error for a negative weight has the right row number.
-	all, err := t.samples(len(t.targets))
+	fitted, j, err := fit.FromHistory(ctx, c, t.history, to)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// The fits would see only the history, and in other units.
-	audit.Samples(t.spec, all, to)
-	c.Audited = true
-	if c.OLS.Scale != numerics.ScaleNone {
-		if err := t.standardise(); err != nil {
-			return nil, err
+	joined, err := t.continueFrom(j)
+	if err != nil {
+		return err
+	}
+	for _, note := range j.Notes() {
+		to.Notice(note)
+	}
+	r.Fit, r.Actual = fitted, joined.Labels(c.Target)
+	if !slices.ContainsFunc(r.Actual, finite) {
+		return errors.New("no replayed row has a target to compare with")
+	}
+	if err := r.follow(ctx, c.Method, fitted.Model, joined, write, to); err != nil {
+		return err
+	}
+	if fitted.Correction != nil && fitted.Correction.Share > 0 {
+		plain := *fitted.Correction
+		plain.Share = 0
+		if err := r.follow(ctx, c.Method+"-no-bias", fitted.WithCorrection(&plain), joined, nil, to); err != nil {
+			return err
 		}
 	}
-	c.LWLR.Scale, c.OLS.Scale = numerics.ScaleNone, numerics.ScaleNone
-	for _, name := range slices.Compact([]string{c.Method, model.OLS}) {
-		c.Method = name
-		if name == model.OLS {
-			c.Near = nil
-		}
-		t.spec = c.Spec
-		start, err := t.samples(t.history - config.Delay + 1)
+	return r.compare(ctx, c, t, to)
+}
+
+// compare adds the methods that need a fit of their own, on what was chosen for the model under test.
+func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedback.Reporter) error {
+	quiet, chosen := feedback.Discard, r.Fit.JoinConfig()
+	quiet.Progress = to.Progress
+	c.AutoLags, c.Audited, c.Join.Lags, c.Join.Recent = false, true, chosen.Lags, chosen.Recent
+	c.OLS.Window = r.Fit.Report().Window
+	add := func(name string, c fit.Config) error {
+		fitted, j, err := fit.FromHistory(ctx, c, t.history, quiet)
 		if err != nil {
-			return nil, err
-		} else if start.X.Rows < 2 {
-			return nil, fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", config.Delay, start.X.Rows)
+			return err
 		}
-		fitted, err := fit.Fit(ctx, c, start, to)
+		joined, err := t.continueFrom(j)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		method, err := t.follow(ctx, fitted.Model, config.Delay, to)
-		if err != nil {
-			return nil, err
-		}
-		replay.Fit, replay.Methods = cmp.Or(replay.Fit, fitted), append(replay.Methods, method)
+		return r.follow(ctx, name, fitted.Model, joined, nil, quiet)
 	}
-	replay.Methods = append(replay.Methods, t.lastLabels(config.Delay))
-	for i := range replay.Methods {
-		m := &replay.Methods[i]
-		if rows, rmse, mae := Errors(m.Predicted, replay.Actual); rows > 0 {
-			m.Rows, m.RMSE, m.MAE = rows, &rmse, &mae
+	if noLags := c; chosen.LooksBack() {
+		noLags.Join.Lags, noLags.Join.Recent = nil, 0
+		if err := add(c.Method+"-no-lags", noLags); err != nil {
+			return err
 		}
 	}
-	return replay, nil
+	if plane := c; c.Method != model.OLS {
+		plane.Method, plane.Near = model.OLS, nil
+		if err := add(model.OLS, plane); err != nil {
+			return err
+		}
+	}
+	last := c.WithColumns(c.Join)
+	last.Lags, last.Recent, last.Pace = nil, 1, r.Fit.JoinConfig().Pace
+	last.Features, last.Near = slices.DeleteFunc(slices.Clone(last.Inputs()), func(name string) bool { return name == last.RecentLabels()[0] }), nil
+	_, j, err := t.history.Join(last, nil)
+	if err != nil {
+		return err
+	}
+	joined, err := t.continueFrom(j)
+	if err == nil {
+		r.add(Method{Name: "last-label", Predicted: column.Floats(joined.Rows, last.RecentLabels()[0])})
+	}
+	return err
 }
 
 func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
-// follow answers each replayed row, and then learns the label that arrives with it.
-func (t *timeline) follow(ctx context.Context, m *model.Model, delay int, to feedback.Reporter) (Method, error) {
-	method, results, bar := Method{Name: m.Method}, m.Results(), to.Progress("rows")
+// follow adds a model's errors.
+func (r *Replay) follow(ctx context.Context, name string, m *model.Model, joined series.Output, write func(*codec.Batch) error, to feedback.Reporter) error {
+	method, fields, bar := Method{Name: name}, m.Results(), to.Progress("rows")
 	defer bar.Finish()
 	var bounded, covered float64
-	for i := t.history; i < len(t.targets); i++ {
-		answer, err := m.Answer(ctx, t.rows.Slice(i, i+1))
-		if err != nil {
-			return method, err
-		}
-		row, actual := column.Rows{Batch: answer, Fields: results}, t.targets[i]
-		method.Predicted = append(method.Predicted, row.Floats(column.Prediction)[0])
-		if lower, upper := row.Floats(column.Lower)[0], row.Floats(column.Upper)[0]; finite(lower) && finite(actual) {
-			bounded++
-			if lower <= actual && actual <= upper {
+	if _, err := m.Follow(ctx, joined, func(results *codec.Batch) (err error) {
+		rows, actual := column.Rows{Batch: results, Fields: fields}, r.Actual[len(method.Predicted):][:results.Rows()]
+		method.Predicted = append(method.Predicted, rows.Floats(column.Prediction)...)
+		upper := rows.Floats(column.Upper)
+		for i, lower := range rows.Floats(column.Lower) {
+			if finite(lower) && finite(actual[i]) {
+				bounded++
+			}
+			if lower <= actual[i] && actual[i] <= upper[i] {
 				covered++
 			}
 		}
-		arrives := i + 1 - delay
-		if m, _, err = m.Learn(ctx, t.rows.Slice(arrives, arrives+1)); err != nil {
-			return method, fmt.Errorf("row %d: %w", arrives+1, err)
+		bar.Set(int64(len(method.Predicted)), int64(len(r.Actual)))
+		if write == nil {
+			return nil
 		}
-		bar.Set(int64(i+1-t.history), int64(len(t.targets)-t.history))
+		// The label takes the place of the target as it was typed, and comes before the prediction.
+		passed := column.Without(results, append(fields.Names(), m.Target))
+		if results, err = column.Join(append(passed, codec.Floats(m.Target, actual)), results.Columns()[len(results.Columns())-len(fields):]); err != nil {
+			return err
+		}
+		return write(results)
+	}); err != nil {
+		return err
 	}
 	if bounded > 0 {
 		method.Coverage = new(covered / bounded)
 	}
-	return method, nil
+	r.add(method)
+	return nil
 }
 
-func (t *timeline) lastLabels(delay int) Method {
-	method, last := Method{Name: "last-label"}, math.NaN()
-	for i := delay; i < len(t.targets); i++ {
-		if finite(t.targets[i-delay]) {
-			last = t.targets[i-delay]
-		}
-		if i >= t.history {
-			method.Predicted = append(method.Predicted, last)
-		}
+func (r *Replay) add(m Method) {
+	if rows, rmse, mae := Errors(m.Predicted, r.Actual); rows > 0 {
+		m.Rows, m.RMSE, m.MAE = rows, &rmse, &mae
 	}
-	return method
+	r.Methods = append(r.Methods, m)
 }
 
 // Errors compares the rows that have both a prediction and a target. If there are none, both errors are NaN.

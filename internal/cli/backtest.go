@@ -6,10 +6,13 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/backtest"
+	"github.com/kernflow/kernflow/internal/drift"
 	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/output"
 	"github.com/kernflow/kernflow/internal/plot"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/words"
 )
 
@@ -27,7 +30,8 @@ func (backtestCmd) Help() string {
 type backtestFlags struct {
 	targetFlags
 	Queries string `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
-	Delay   int    `default:"1" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
+	Out     string `placeholder:"FILE" help:"Also write each replayed row's label and prediction to this table."`
+	Server  string `hidden:""` // run and apply take it, so scripts give it to all three
 	jsonFlag
 	plotFlag
 }
@@ -43,7 +47,7 @@ type backtestLWLR struct {
 
 func (c *backtestLWLR) Run(e *env) error {
 	config := c.training(model.LWLR).Config
-	c.apply(&config)
+	c.localFlags.apply(&config)
 	return c.replay(e, config)
 }
 
@@ -52,31 +56,41 @@ type backtestReport struct {
 	Delay    int                `json:"delay"`
 	Window   int                `json:"window,omitempty"`
 	Interval float64            `json:"interval"`
+	Series   *series.Settings   `json:"series,omitempty"`
+	Bias     *drift.Correction  `json:"bias,omitempty"`
 	Settings estimator.Settings `json:"settings,omitempty"`
 	Tuning   string             `json:"tuning,omitempty"`
 	Results  []backtest.Method  `json:"results"`
 }
 
-func (f *backtestFlags) replay(e *env, fitting fit.Config) error {
-	config := backtest.Config{Fit: fitting, Delay: f.Delay}
-	if err := config.Check(); err != nil {
+func (f *backtestFlags) replay(e *env, config fit.Config) error {
+	if err := backtest.Check(config); err != nil {
 		return err
 	}
-	picture, err := plot.Create(f.Plot, f.Samples, f.Queries)
+	if f.Server != "" {
+		e.Notice("a backtest runs in this process, so --server is ignored")
+	}
+	picture, err := plot.Create(f.Plot, f.Samples, f.Queries, f.Labels, f.Out)
 	if err != nil {
 		return err
 	}
 	defer picture.Discard()
-	replay, err := backtest.Run(e.ctx, config, f.source(f.Samples), f.source(f.Queries), e.Reporter)
+	files := backtest.Files{History: f.source(f.Samples), Later: f.source(f.Queries), Labels: f.source(f.Labels), Out: output.Target{Path: f.Out}}
+	replay, err := backtest.Run(e.ctx, config, files, e.Reporter)
 	if err != nil {
 		return err
 	}
-	report := backtestReport{Features: replay.Fit.Features, Delay: f.Delay, Window: f.Window, Interval: replay.Fit.Interval, Results: replay.Methods}
+	join := replay.Fit.JoinConfig()
+	report := backtestReport{Features: join.Features, Delay: f.Delay, Window: replay.Fit.Report().Window, Interval: replay.Fit.Interval, Results: replay.Methods}
+	if join.Ordered() {
+		report.Series = &join.Settings
+	}
+	if f.Bias {
+		report.Bias = replay.Fit.Correction
+	}
 	// The replay does its own scaling, and the path changes as the model learns.
 	report.Settings = slices.DeleteFunc(replay.Fit.Report().Settings, func(s estimator.Setting) bool { return s.Name == "scale" || s.Name == "path" })
-	if replay.Fit.Tuning != nil {
-		report.Tuning = tuningText(replay.Fit)
-	}
+	report.Tuning = tuningText(replay.Fit)
 	if err := f.print(e, report, report.print); err != nil || picture == nil {
 		return err
 	}
@@ -87,6 +101,12 @@ func (r *backtestReport) print(g grid) {
 	g.row("features", words.SomeOf(r.Features))
 	settings := append(slices.Clip(r.Settings), estimator.Setting{Name: "delay", Value: r.Delay})
 	g.row("settings", settingsText(model.Report{Report: estimator.Report{Settings: settings, Window: r.Window}}))
+	if r.Series != nil {
+		g.row("series", seriesText(*r.Series))
+	}
+	if r.Bias != nil {
+		g.row("bias", biasText(*r.Bias))
+	}
 	if r.Tuning != "" {
 		g.row("tuning", r.Tuning)
 	}

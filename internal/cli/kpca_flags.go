@@ -26,6 +26,7 @@ type kpcaFlags struct {
 
 	Classifier string `enum:",svm,knn,nb" default:"" placeholder:"svm|knn|nb" help:"Learn --label from the scores, and add class."`
 	classifierFlags
+	seriesFlags
 }
 
 // kernelFlags are what a study chooses for each kernel.
@@ -48,6 +49,7 @@ func (f kpcaFlags) training() (pipeline.Training, error) {
 		Classifier: f.configFor(f.Classifier),
 	}}
 	t.Label, t.Keep = f.Label, f.keep()
+	f.apply(&t.Config)
 	return t, cmp.Or(t.Check(), f.checkUsedBy(f.Classifier))
 }
 

@@ -13,17 +13,22 @@ type targetFlags struct {
 	sampleFlags
 	Target   string  `required:"" placeholder:"COLUMN" help:"Column to predict."`
 	Weight   string  `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
-	Window   int     `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive."`
+	Window   int     `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive. Default: all, but a tuned LWLR with --time chooses."`
 	Interval float64 `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
+	seriesFlags
+	labelFlags
 }
 
 func (f targetFlags) training(method string) pipeline.Training {
 	spec := f.spec(method)
 	spec.Target, spec.Weight, spec.Interval = f.Target, f.Weight, f.Interval
-	return pipeline.Training{Samples: f.source(f.Samples), Config: fit.Config{
+	t := pipeline.Training{Samples: f.source(f.Samples), Labels: f.source(f.Labels), Config: fit.Config{
 		Spec: spec,
 		OLS:  numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: f.Window},
 	}}
+	f.seriesFlags.apply(&t.Config)
+	f.labelFlags.apply(&t.Config)
+	return t
 }
 
 type olsFlags struct {
@@ -43,7 +48,7 @@ type localFlags struct {
 	Bandwidth float64  `nonzero:"" xor:"width" placeholder:"H" help:"Width of the kernel, in scaled units. Default: a width is chosen by --cv."`
 	Neighbors int      `nonzero:"" xor:"width" placeholder:"K" help:"Instead let the width reach each query's K-th nearest sample."`
 	Span      float64  `nonzero:"" xor:"width" placeholder:"F" help:"Instead let K be this share of the samples, as in R's loess."`
-	CV        string   `xor:"width" name:"cv" placeholder:"loo|time" help:"Choose the width and ridge by leaving out one sample at a time (loo, default), or by predicting later samples from earlier ones (time)."`
+	CV        string   `xor:"width" name:"cv" placeholder:"loo|time" help:"Choose the width and ridge by leaving out one sample at a time (loo), or by predicting later samples from earlier ones (time). Default: time with --time, else loo."`
 	Kernel    string   `enum:",gaussian,exponential,sharp,tricube,epanechnikov" default:"" placeholder:"NAME" help:"Weights: gaussian, exponential, sharp, tricube or epanechnikov. Default: tricube with neighbours or a span, gaussian with a bandwidth, else chosen with the width."`
 	Degree    *int     `enum:"0,1,2" placeholder:"0|1|2" help:"Degree of the local polynomial. Default: 1 with a given width, else 1 or 2."`
 	Metric    string   `enum:",none,learn" default:"" placeholder:"none|learn" help:"Learn which features and directions matter to the distance. Default: learn, unless a width or --near is given."`
@@ -78,7 +83,7 @@ type lwlrFlags struct {
 
 func (f lwlrFlags) training() (pipeline.Training, error) {
 	t := f.targetFlags.training(model.LWLR)
-	f.apply(&t.Config)
+	f.localFlags.apply(&t.Config)
 	t.Slopes, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.keep(), f.Diagnostics, f.Robust
 	return t, t.Check()
 }

@@ -42,6 +42,7 @@ func (c *runMethod[M]) Run(e *env) error {
 type applyCmd struct {
 	Model   string `arg:"" placeholder:"MODEL.kfm" help:"Model file, from kernflow fit."`
 	Queries string `required:"" placeholder:"FILE" help:"Rows to answer; - is standard input."`
+	labelsFlag
 	keepFlag
 	readFlags
 	jobFlags
@@ -60,6 +61,7 @@ func (c *applyCmd) Run(e *env) error {
 		keep = new(c.keep())
 	}
 	return c.run(e, func(job pipeline.Job) (*pipeline.Outcome, error) {
+		job.Labels = c.source(c.Labels)
 		return job.Apply(e.ctx, c.Model, keep, c.source(c.Queries), e.Reporter)
 	})
 }

@@ -47,6 +47,13 @@ func printDetails(g grid, r model.Report) {
 	if r.Keep != "" {
 		g.row("keep", r.Keep)
 	}
+	if len(r.Groups) > 0 {
+		g.row()
+		g.row("GROUP", "SAMPLES", "SETTINGS")
+		for _, group := range r.Groups {
+			g.row(group.Name, words.Count(group.Samples), settingsText(model.Report{Report: group.Report}))
+		}
+	}
 	if len(r.Importance) > 0 {
 		g.row()
 		g.row("FEATURE", "IMPORTANCE")

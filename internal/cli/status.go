@@ -34,7 +34,7 @@ const shownFinished = 10
 
 func printStatus(g grid, status flow.Status) {
 	models, workers := status.Models, status.Workers
-	var modelRows, jobRows, workerRows, failureRows, blocked, warnings [][]any
+	var modelRows, jobRows, workerRows, failureRows, blocked, warnings, notes [][]any
 	if status.Store != "" {
 		blocked = append(blocked, []any{status.Store})
 	}
@@ -48,8 +48,11 @@ func printStatus(g grid, status flow.Status) {
 		for _, warning := range m.Warnings {
 			warnings = append(warnings, []any{warning})
 		}
+		for _, note := range m.Notes {
+			notes = append(notes, []any{m.Name, note})
+		}
 		for _, f := range m.Failures {
-			failureRows = append(failureRows, []any{f.Seq, m.Name, cmp.Or(f.Job, "(samples)"), f.Reason})
+			failureRows = append(failureRows, []any{f.Seq, m.Name, cmp.Or(f.Job, "("+cmp.Or(f.Feed, "samples")+")"), f.Reason})
 		}
 		if m.Blocked != "" {
 			blocked = append(blocked, []any{m.Blocked})
@@ -71,6 +74,7 @@ func printStatus(g grid, status flow.Status) {
 	section(jobRows, "JOB", "MODEL", "INPUT", "WAITING", "RESULTS HELD", "SINKS")
 	section(workerRows, "WORKER", "HOST", "PID")
 	section(failureRows, "FAILED BATCH", "MODEL", "JOB", "REASON")
+	section(notes, "MODEL", "READINGS AND LABELS")
 	section(warnings, "WARNING")
 	section(blocked, "BLOCKED")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kernflow/kernflow/internal/drift"
 	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
@@ -24,6 +25,9 @@ func (g grid) fit(f *fit.Result) {
 		title += " of " + r.Target
 	}
 	title += " on " + words.Plural(r.Samples, "sample")
+	if r.By != "" {
+		title += fmt.Sprintf(" in %s by %s", words.Plural(len(r.Groups), "group"), r.By)
+	}
 	if f.Dropped > 0 {
 		title += fmt.Sprintf(" (%s dropped for a missing value)", words.Plural(f.Dropped, "row"))
 	}
@@ -40,8 +44,11 @@ func (g grid) fit(f *fit.Result) {
 		g.row("importance", words.SomeOf(ranked))
 	}
 	g.row("settings", settingsText(r))
-	if f.Tuning != nil {
-		g.row("tuning", tuningText(f))
+	if text := tuningText(f); text != "" {
+		g.row("tuning", text)
+	}
+	if c := r.Correction; c != nil && c.Share > 0 {
+		g.row("bias", biasText(*c))
 	}
 	if len(r.Classes) > 0 {
 		g.row("classes", words.SomeOf(r.Classes))
@@ -53,7 +60,12 @@ func (g grid) fit(f *fit.Result) {
 
 // columns adds the lines that say which columns a model uses, and which it could.
 func (g grid) columns(spec model.Spec) {
-	g.row("features", words.SomeOf(spec.Features))
+	join := spec.JoinConfig()
+	spec.Categories = join.Categories
+	g.row("features", words.SomeOf(join.Features))
+	if join.Ordered() {
+		g.row("series", seriesText(join.Settings))
+	}
 	if len(spec.Categories) > 0 {
 		g.row("categories", words.SomeOf(spec.Categories))
 	}
@@ -90,7 +102,20 @@ func settingsText(r model.Report) string {
 	return strings.Join(parts, ", ")
 }
 
+func biasText(c drift.Correction) string {
+	if c.Share == 0 {
+		return "none, as it gained nothing on the history"
+	}
+	return fmt.Sprintf("%g of the mean error of about the last %s", c.Share, words.Plural(int(math.Round(1/c.Rate)), "label"))
+}
+
+// tuningText is empty if nothing was chosen.
 func tuningText(f *fit.Result) string {
+	if f.Replayed > 0 {
+		return fmt.Sprintf("by time, replaying the history's last %s: RMSE %.4g", words.Plural(f.Replayed, "label"), f.ReplayRMSE)
+	} else if f.Tuning == nil {
+		return ""
+	}
 	return fmt.Sprintf("--cv %s on %s: RMSE %.4g, against %.4g for OLS", f.Validation, words.Plural(f.Tuning.Rows, "row"), f.Tuning.RMSE, f.Tuning.OLSRMSE)
 }
 

@@ -2,9 +2,9 @@
 package column
 
 import (
-	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
@@ -37,6 +37,7 @@ const (
 	Feature Role = "feature"
 	Target  Role = "target"
 	Label   Role = "label"
+	GroupOf Role = "group"
 )
 
 // Field is a column's name and role.
@@ -85,10 +86,8 @@ func (r Rows) Find(role Role) (codec.Column, bool) {
 
 // Floats returns the numbers of the first column with a role, or all NaN if there is none.
 func (r Rows) Floats(role Role) []float64 {
-	if c, ok := r.Find(role); ok {
-		if values, err := c.Floats(); err == nil {
-			return values
-		}
+	if names := r.Fields.Names(role); len(names) > 0 {
+		return Floats(r.Batch, names[0])
 	}
 	return slices.Repeat([]float64{math.NaN()}, r.Rows())
 }
@@ -164,7 +163,7 @@ func Numbers(b *codec.Batch, names []string) ([][]float64, error) {
 	for j, name := range names {
 		i, ok := byName[name]
 		if !ok {
-			return nil, fmt.Errorf("the batch has no column %q, which the model needs", name)
+			return nil, Missing(name)
 		}
 		var err error
 		if columns[j], err = all[i].Floats(); err != nil {
@@ -230,4 +229,23 @@ func LabelAt(labels codec.Column, i int) string {
 		return ""
 	}
 	return label
+}
+
+// LevelAt is LabelAt for a category or group. It spells a code or a flag in one way, as one file has 1 and true where another has 1.0 and True.
+func LevelAt(cells codec.Column, i int) string {
+	const exactDigits = 15
+	level := LabelAt(cells, i)
+	if level == "" || len(level) > exactDigits {
+		return level
+	}
+	switch first := level[0]; {
+	case level == "True", level == "TRUE", level == "False", level == "FALSE":
+		return strconv.FormatBool(first == 'T')
+	case first == '-', first >= '0' && first <= '9':
+		// Only plain decimals count: 1E5 and 0x1F are more likely part numbers.
+		if x, err := strconv.ParseFloat(level, 64); err == nil && !slices.ContainsFunc([]byte(level), func(c byte) bool { return c > '9' }) {
+			return strconv.FormatFloat(x+0, 'f', -1, 64)
+		}
+	}
+	return level
 }

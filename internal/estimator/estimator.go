@@ -32,6 +32,8 @@ type Learner interface {
 	Learns() bool
 	// Learn returns an estimator that also holds the samples.
 	Learn(context.Context, numerics.Samples) (Learner, error)
+	// PredictRow answers one row of numbers as Learn takes them. The half-width is that of its interval. Either can be NaN.
+	PredictRow(ctx context.Context, row []float64) (prediction, halfWidth float64, err error)
 	// Window is how many of the newest samples count, or 0 for all.
 	Window() int
 }

@@ -124,6 +124,16 @@ func (m regression) Cost() time.Duration {
 	return m.predictor.Cost()
 }
 
+func (m regression) PredictRow(ctx context.Context, row []float64) (prediction, halfWidth float64, err error) {
+	p, err := m.Predict(ctx, numerics.Matrix{Rows: 1, Cols: len(row), Data: row}, numerics.Outputs{Interval: m.Outputs.Interval})
+	if err != nil {
+		return 0, 0, err
+	} else if m.Outputs.Interval == 0 {
+		return p.Value[0], math.NaN(), nil
+	}
+	return p.Value[0], (p.Upper[0] - p.Lower[0]) / 2, nil
+}
+
 func (m regression) Results() column.Fields {
 	fields := column.Named(column.Prediction, column.Status)
 	if m.Outputs.Slopes {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kernflow/kernflow/internal/classify"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -28,15 +29,41 @@ type Config struct {
 	KPCA   numerics.KPCAConfig `json:"kpca,omitzero"`
 	// Calibration, if not nil, holds the normal rows that set a monitor's limits.
 	Calibration *model.SampleSet `json:"-"`
-	// Audited says that the caller has given the notices about a regression's samples.
+	// Audited says that the caller has given the notices about the samples.
 	Audited bool `json:"-"`
 	// Classifier, if it has a Kind, learns the Label from the KPCA's scores.
 	Classifier classify.Config `json:"classifier,omitzero"`
+	// Join says how rows are made of a History. Its columns come from the spec.
+	Join series.Config `json:"join,omitzero"`
+	// AutoLags chooses the lags, and unless they are given, the recent labels. Bias chooses a correction by recent errors.
+	AutoLags bool `json:"auto_lags,omitempty"`
+	Bias     bool `json:"bias,omitempty"`
+	// Frozen says that the model will learn no live samples, and is to be chosen for that.
+	Frozen bool `json:"frozen,omitempty"`
 }
+
+// NeedsHistory reports whether the fit takes a History, and not just samples.
+func (c Config) NeedsHistory() bool { return c.By != "" || c.followsErrors() }
+
+func (c Config) followsErrors() bool { return c.Join.Ordered() || c.AutoLags || c.Bias }
 
 // Check finds the settings that are wrong whatever the samples, so that they show before any is read.
 // Each method checks its own ranges, and this adds the rules between the parts.
-func (c Config) Check() error {
+func (c Config) Check() error { return cmp.Or(c.checkMethod(), c.Join.Check(), c.checkSeries()) }
+
+func (c Config) checkSeries() error {
+	switch {
+	case c.Method == model.KPCA && c.AutoLags:
+		return setting.Invalidf("{lags} auto needs a target to judge them by; give the lags, such as 1,2")
+	case c.Label != "" && !c.Join.ByLine():
+		return setting.Invalidf("{label} needs one line for each row, so it cannot go with {tags} or {every}")
+	case c.LWLR.Robust > 0 && (c.Bias || c.AutoLags || c.Join.Recent > 0):
+		return setting.Invalidf("a {robust} model takes no live labels, which {bias}, {recent-labels} and {lags} auto need; drop one of them")
+	}
+	return nil
+}
+
+func (c Config) checkMethod() error {
 	switch {
 	case c.Method == model.KPCA && c.Classifier.Kind == "":
 		return c.KPCA.Check()

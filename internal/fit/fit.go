@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/kernflow/kernflow/internal/audit"
+	"github.com/kernflow/kernflow/internal/drift"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/transform"
@@ -19,6 +20,9 @@ type Result struct {
 	// Tuning is nil unless the width was chosen, by Validation.
 	Tuning     *numerics.Tuning
 	Validation numerics.Validation
+	// Replayed counts the history's last labels that were answered as if live, with the error ReplayRMSE.
+	Replayed   int
+	ReplayRMSE float64
 }
 
 // Fit takes a config that has its features, and has passed Check.
@@ -40,7 +44,7 @@ func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Re
 			return nil, err
 		}
 		result.Model = model.New(c.Spec, encoding, nil, c.Regression(encoding).OLS(plane))
-		return result, nil
+		return result.guarded(c, rows.Y), nil
 	}
 	config, err := result.tune(ctx, c, rows, to)
 	if err != nil {
@@ -56,8 +60,19 @@ func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Re
 	if err != nil {
 		return nil, err
 	}
+	if result.Validation == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
+		c.Correction = &drift.Correction{Delay: c.Join.Delay}
+	}
 	result.Model = model.New(c.Spec, encoding, nil, c.Regression(encoding).LWLR(local))
-	return result, nil
+	return result.guarded(c, rows.Y), nil
+}
+
+// guarded makes a model hold back wild labels, unless a series does that for it.
+func (r *Result) guarded(c Config, labels []float64) *Result {
+	if r.Learns() && !c.Join.Ordered() {
+		r.Model = r.Guarding(labels)
+	}
+	return r
 }
 
 // Encoding learns how a spec's method takes categories and gaps, or returns nil if it has neither. For LWLR, the stream must be one set.

@@ -19,7 +19,9 @@ import (
 
 // Stream is Fit for a KPCA. With landmarks, it never holds all samples.
 func Stream(ctx context.Context, c Config, raw model.SampleStream, to feedback.Reporter) (*Result, error) {
-	raw = audit.Watch(c.Spec, raw, to)
+	if !c.Audited {
+		raw = audit.Watch(c.Spec, raw, to)
+	}
 	encoding, err := Encoding(c.Spec, raw)
 	if err != nil {
 		return nil, err

@@ -33,14 +33,13 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 		return ReadError{err}
 	}
 	fields[len(fields)-1].Weight = spec.Weight != ""
-	if spec.Label != "" {
-		i, err := r.Find(spec.Label)
-		if err != nil {
-			return ReadError{err}
-		}
-		fields = append(fields, table.Field{Column: i, Name: spec.Label})
+	s := &selection{r: r, fields: fields}
+	s.add(spec.Label, table.Field{Name: spec.Label})
+	s.add(spec.By, table.Field{Name: spec.By, Level: true})
+	if s.err != nil {
+		return ReadError{s.err}
 	}
-	r.Select(fields)
+	r.Select(s.fields)
 	return nil
 }
 
@@ -53,6 +52,8 @@ type Queries struct {
 	fields []table.Field
 	// results are the names that a column cannot keep when it passes through.
 	results []string
+	// resampled says that rows are not the table's lines, so no column can pass through.
+	resampled bool
 }
 
 // SelectQueries keeps the file's order of columns.
@@ -82,15 +83,17 @@ func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedba
 		}
 		slices.SortFunc(fields, func(a, b table.Field) int { return a.Column - b.Column })
 	}
-	r.Select(fields)
-	return &Queries{Reader: r, fields: fields, results: results}, nil
+	s := &selection{r: r, fields: fields}
+	s.pass(spec.By)
+	r.Select(s.fields)
+	return &Queries{Reader: r, fields: s.fields, results: results}, s.err
 }
 
 // Add reads a column once more, for the stages after the workers: as it is for a label, and otherwise as numbers.
 // A target that passes through as numbers is not read twice. It reports whether the table has such a column. A role is added only once.
 func (q *Queries) Add(name string, role column.Role) bool {
 	i, err := q.Find(name)
-	if name == "" || err != nil {
+	if name == "" || err != nil || q.resampled {
 		return false
 	} else if len(q.Roles.Names(role)) > 0 {
 		return true

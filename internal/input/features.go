@@ -50,7 +50,12 @@ func (u uses) add(r *table.Reader, flag string, names ...string) error {
 // otherUses returns the columns that are no features, unless they are named as such too.
 func otherUses(r *table.Reader, spec *model.Spec) (uses, error) {
 	u := uses{}
-	return u, cmp.Or(u.add(r, "--target", spec.Target), u.add(r, "--weight", spec.Weight), u.add(r, "--label", spec.Label), u.add(r, "--near", spec.Near...))
+	if s := spec.Series; s != nil && !slices.Contains(spec.Features, s.Time) {
+		if err := u.add(r, "--time", s.Time); err != nil {
+			return nil, err
+		}
+	}
+	return u, cmp.Or(u.add(r, "--by", spec.By), u.add(r, "--target", spec.Target), u.add(r, "--weight", spec.Weight), u.add(r, "--label", spec.Label), u.add(r, "--near", spec.Near...))
 }
 
 // chooseFeatures checks that the table has the spec's columns. If the spec names no features, it takes every numeric column

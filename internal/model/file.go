@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -15,6 +16,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/classify"
 	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/drift"
 	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/numerics"
@@ -29,7 +31,7 @@ const (
 
 // Encode returns the model's file.
 func (m *Model) Encode() ([]byte, error) {
-	spec, err := json.Marshal(m.Spec)
+	spec, err := m.header()
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +48,30 @@ func (m *Model) Encode() ([]byte, error) {
 	return append(file, sum[:]...), nil
 }
 
+// extras follow the spec, as a second JSON value. Readers ignore the fields that they do not know, and the first release all.
+type extras struct {
+	Labels drift.Range `json:"labels,omitzero"`
+}
+
+func (m *Model) header() ([]byte, error) {
+	spec := m.Spec
+	if m.tracking != nil {
+		spec.Correction = new(*m.Correction)
+		spec.Correction.State = m.errorState()
+	}
+	header, err := json.Marshal(spec)
+	if more := (extras{m.guard.Range}); err == nil && more != (extras{}) {
+		text, err := json.Marshal(more)
+		return append(header, text...), err
+	}
+	return header, err
+}
+
 // state is the encoding and each transform's state, after their lengths, and then the estimator's.
 func (m *Model) state() ([]byte, error) {
+	if m.groups != nil {
+		return m.groups.state()
+	}
 	var state []byte
 	var parts []func() ([]byte, error)
 	if m.encoding != nil {
@@ -61,7 +85,7 @@ func (m *Model) state() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		state = append(binary.LittleEndian.AppendUint64(state, uint64(len(part))), part...)
+		state = appendPart(state, part)
 	}
 	last, err := m.estimator.MarshalBinary()
 	if state == nil {
@@ -86,7 +110,9 @@ func ReadFile(path string) (*Model, []byte, error) {
 }
 
 // Decode reads a model's file. Its errors continue a sentence that begins with the file's name.
-func Decode(file []byte) (*Model, error) {
+func Decode(file []byte) (*Model, error) { return decode(file, true) }
+
+func decode(file []byte, allowGroups bool) (*Model, error) {
 	if len(file) == 0 || !bytes.HasPrefix([]byte(magic), file[:min(len(file), len(magic))]) {
 		return nil, errors.New("is not a kernflow model file; make one with `kernflow fit`")
 	}
@@ -106,39 +132,69 @@ func Decode(file []byte) (*Model, error) {
 	case !intact || specSize+stateSize != rest:
 		return nil, errors.New("is damaged: its checksum does not match; copy it again, or fit the model again")
 	}
-	m, err := restore(body[preamble:][:specSize], body[preamble:][specSize:])
+	m, err := restore(body[preamble:][:specSize], body[preamble:][specSize:], allowGroups)
 	if err != nil {
 		return nil, fmt.Errorf("cannot be read, and may need a newer kernflow: %v", err) //nolint:errorlint // a stored setting is not the caller's mistake
 	}
 	return m, nil
 }
 
-func restore(spec, state []byte) (*Model, error) {
+func restore(spec, state []byte, allowGroups bool) (*Model, error) {
 	m := &Model{}
 	decoder := json.NewDecoder(bytes.NewReader(spec))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&m.Spec); err != nil {
 		return nil, err
+	} else if m.By != "" && !allowGroups {
+		return nil, errors.New("it has groups of its own")
 	}
-	if err := m.restoreSteps(state); err != nil {
+	var more extras
+	if rest := bytes.TrimSpace(spec[decoder.InputOffset():]); len(rest) > 0 {
+		if err := json.Unmarshal(rest, &more); err != nil {
+			return nil, err
+		}
+	}
+	m.guard.Range = more.Labels
+	if err := cmp.Or(m.checkSeries(), m.restoreSteps(state)); err != nil {
 		return nil, err
 	}
+	m = m.WithCorrection(m.Correction)
 	columns := m.SampleColumns()
+	if m.By != "" {
+		columns = append(columns, m.By)
+	}
 	if len(column.NameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || (m.Diagnostics || m.Near != nil) && m.Method != LWLR ||
 		slices.ContainsFunc(m.Categories, func(name string) bool { return !slices.Contains(m.Features, name) || slices.Contains(m.Near, name) }) ||
 		!slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
 		return nil, errors.New("its columns are not consistent")
 	}
 	// Answering a batch without rows shows whether the names suit the state.
-	empty, err := codec.NewBatch(column.Split(numerics.Matrix{Cols: len(m.Inputs())}, m.Inputs())...)
+	empty, err := codec.NewBatch(column.Split(numerics.Matrix{Cols: len(columns)}, columns)...)
 	if err == nil {
 		_, err = m.Answer(context.Background(), empty)
 	}
 	return m, err
 }
 
+// checkSeries makes sure that the rows of a stored series are those that the model takes.
+func (s Spec) checkSeries() error {
+	c := s.Series
+	if c == nil {
+		return nil
+	} else if err := c.Check(); err != nil {
+		return err
+	} else if !slices.Equal(slices.Concat(c.Features, c.Derived()), s.Features) || !slices.Equal(c.Near, s.Near) || c.By != s.By || c.Target != s.Target || c.Weight != s.Weight {
+		return errors.New("its series does not suit its columns")
+	}
+	return nil
+}
+
 // restoreSteps is the reverse of state. The spec says which steps there are.
 func (m *Model) restoreSteps(state []byte) (err error) {
+	if m.By != "" {
+		m.groups, err = restoreGroups(state)
+		return err
+	}
 	if m.Encodes() {
 		m.encoding, err = transform.Unmarshal(cutPart(&state), m.Inputs(), m.Categories)
 		if err != nil {
@@ -163,6 +219,10 @@ func (m *Model) restoreSteps(state []byte) (err error) {
 	}
 	m.transforms, m.estimator = []Transform{projection}, estimator.Classifier(scores, m.Classes, fit)
 	return nil
+}
+
+func appendPart(state, part []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(state, uint64(len(part))), part...)
 }
 
 // cutPart takes a length and that many bytes from the front of state, or returns nil, which no step accepts.

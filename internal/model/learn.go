@@ -1,8 +1,10 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -12,28 +14,59 @@ import (
 
 // Learns reports whether the model takes live samples.
 func (m *Model) Learns() bool {
+	if m.groups != nil {
+		return m.groups.models[0].Learns()
+	}
 	learner, ok := m.estimator.(estimator.Learner)
 	return ok && learner.Learns() && len(m.transforms) == 0
 }
 
 // Learn returns a model that also holds the batch's complete rows, and their number.
-func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (*Model, int, error) {
+func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (_ *Model, rows int, err error) {
 	if !m.Learns() {
 		return nil, 0, errors.New("this model cannot learn from samples; fit it again with the new rows")
 	}
+	next := *m
+	next.remark = ""
+	if m.groups != nil {
+		rows, err = next.learnGroups(ctx, samples)
+	} else {
+		rows, err = next.learn(ctx, samples)
+	}
+	if err != nil && m.Series != nil {
+		return nil, 0, fmt.Errorf("%w; labels that are to be joined to their rows go to the model's subject for labels", err)
+	} else if err != nil {
+		return nil, 0, err
+	}
+	return &next, rows, nil
+}
+
+// Remark tells of the samples that the Learn which made this model did not take, though they were complete. It may be empty.
+func (m *Model) Remark() string { return m.remark }
+
+// learn changes a copy that nothing else has yet.
+func (m *Model) learn(ctx context.Context, samples *codec.Batch) (int, error) {
+	samples, err := m.screen(samples)
+	if err != nil {
+		return 0, err
+	}
 	set := NewSampleSet(m.Spec)
-	if err := set.Add(samples); err != nil || set.X.Rows == 0 {
-		return m, 0, err
+	if err := set.Add(samples); err != nil {
+		return 0, err
+	} else if m.tracking != nil {
+		return set.X.Rows, m.track(ctx, samples, set)
+	} else if set.X.Rows == 0 {
+		return 0, nil
 	}
 	next, err := m.estimator.(estimator.Learner).Learn(ctx, set.Encoded(m.Spec, m.encoding).Samples)
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
-	learned := learnedRows{
+	m.estimator, m.learned = next, learnedRows{
 		numbers: m.learned.numbers.with(set.numbers(), next.Window()*len(m.SampleColumns())),
 		levels:  m.learned.levels.with(set.levels(), next.Window()*len(m.Categories)),
 	}
-	return &Model{Spec: m.Spec, encoding: m.encoding, estimator: next, learned: learned}, set.X.Rows, nil
+	return set.X.Rows, nil
 }
 
 // learnedRows holds live samples as they came, because a fit cannot give them back: it scales them, or keeps only sums.
@@ -77,6 +110,16 @@ func (l runs[T]) column(j, width int) []T {
 	return cells
 }
 
+// last returns a copy of the newest n cells.
+func (l runs[T]) last(n int) []T {
+	cells := make([]T, n)
+	for _, run := range slices.Backward(l) {
+		taken := min(n, len(run))
+		n -= copy(cells[n-taken:], run[len(run)-taken:])
+	}
+	return cells
+}
+
 func (l runs[T]) size() (numbers int) {
 	for _, run := range l {
 		numbers += len(run)
@@ -110,22 +153,50 @@ func (s *SampleSet) levels() []string {
 	return levels
 }
 
-// LearnedRows counts the rows of Learned.
-func (m *Model) LearnedRows() int { return m.learned.numbers.size() / len(m.SampleColumns()) }
+// LearnedRows counts the samples that the model has learned since it was fitted or read, and that are still in its window.
+func (m *Model) LearnedRows() (rows int) {
+	switch {
+	case m.groups != nil:
+		for _, group := range m.groups.models {
+			rows += group.LearnedRows()
+		}
+		return rows
+	case m.tracking != nil:
+		rows = m.tracking.labels.size()
+		return min(rows, cmp.Or(m.tracking.fitted.Window(), rows))
+	}
+	return m.learned.numbers.size() / len(m.SampleColumns())
+}
 
-// Learned returns the samples that the model has learned since it was fitted or read, and that are still in its window, or nil.
+// Learned returns those samples, or nil. It adds what else the model as it was read needs to become this one by learning them.
 func (m *Model) Learned() (*codec.Batch, error) {
-	names := m.SampleColumns()
-	if m.LearnedRows() == 0 {
+	if m.groups != nil {
+		return m.learnedByGroups()
+	}
+	columns := m.learned.columns(m.Spec)
+	if m.tracking != nil {
+		columns = m.tracking.columns(m.Spec)
+	}
+	rows, err := codec.NewBatch(columns...)
+	if err != nil {
+		return nil, err
+	} else if m.guard.changed {
+		return m.guard.appendState(rows)
+	} else if rows.Rows() == 0 {
 		return nil, nil
 	}
+	return rows, nil
+}
+
+func (l learnedRows) columns(spec Spec) []codec.Column {
+	names := spec.SampleColumns()
 	columns := make([]codec.Column, len(names))
 	for j, name := range names {
-		if k := slices.Index(m.Categories, name); k >= 0 {
-			columns[j] = codec.Strings(name, m.learned.levels.column(k, len(m.Categories)), nil)
+		if k := slices.Index(spec.Categories, name); k >= 0 {
+			columns[j] = codec.Strings(name, l.levels.column(k, len(spec.Categories)), nil)
 		} else {
-			columns[j] = codec.Floats(name, m.learned.numbers.column(j, len(names)))
+			columns[j] = codec.Floats(name, l.numbers.column(j, len(names)))
 		}
 	}
-	return codec.NewBatch(columns...)
+	return columns
 }

@@ -3,6 +3,7 @@ package model
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/transform"
+	"github.com/kernflow/kernflow/internal/words"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -24,11 +26,17 @@ type Model struct {
 	transforms []Transform
 	estimator  estimator.Estimator
 	learned    learnedRows
+	guard      labelGuard
+	// tracking is nil without a Correction.
+	tracking *tracking
+	// groups is nil without By. Otherwise it has all that is fitted.
+	groups *groups
+	remark string
 }
 
 // New puts a model together from fitted parts.
 func New(spec Spec, encoding *transform.Encoding, transforms []Transform, last estimator.Estimator) *Model {
-	return &Model{Spec: spec, encoding: encoding, transforms: transforms, estimator: last}
+	return (&Model{Spec: spec, encoding: encoding, transforms: transforms, estimator: last}).WithCorrection(spec.Correction)
 }
 
 func (m *Model) steps() []Transform { return append(slices.Clip(m.transforms), m.estimator) }
@@ -42,6 +50,9 @@ func (m *Model) WithKeep(keep string) *Model {
 
 // Results lists the columns that the model adds.
 func (m *Model) Results() (fields column.Fields) {
+	if m.groups != nil {
+		return slices.Clone(m.groups.results)
+	}
 	for _, step := range m.steps() {
 		fields = append(fields, step.Results()...)
 	}
@@ -50,6 +61,9 @@ func (m *Model) Results() (fields column.Fields) {
 
 // Cost estimates the time for one query on one core.
 func (m *Model) Cost() (cost time.Duration) {
+	if m.groups != nil {
+		return m.groups.cost()
+	}
 	for _, step := range m.steps() {
 		cost += step.Cost()
 	}
@@ -60,11 +74,17 @@ func (m *Model) Cost() (cost time.Duration) {
 type Report struct {
 	Spec
 	estimator.Report
+	// Groups has each one's own report, if the model has groups. The rest then has what they share.
+	Groups []GroupReport `json:"groups,omitempty"`
 }
 
 // Report describes the model.
 func (m *Model) Report() Report {
-	r := Report{m.Spec, estimator.Report{Results: m.Results().Names()}}
+	r := Report{Spec: m.Spec, Report: estimator.Report{Results: m.Results().Names()}}
+	if m.groups != nil {
+		m.groups.describe(&r)
+		return r
+	}
 	for _, step := range m.steps() {
 		step.Describe(&r.Report)
 	}
@@ -72,8 +92,23 @@ func (m *Model) Report() Report {
 }
 
 // Answer returns the columns that pass through, and then the results.
-func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (_ *codec.Batch, err error) {
-	var results []codec.Column
+func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
+	if s := m.Series; s != nil && s.LooksBack() {
+		if _, ok := queries.Column(s.Derived()[0]); !ok {
+			return nil, fmt.Errorf("the model needs earlier rows, which a lone query does not have; send readings, or give each query the columns %s", words.SomeOf(s.Derived()))
+		}
+	}
+	results, err := m.answer(ctx, queries)
+	if err != nil {
+		return nil, err
+	}
+	return column.Join(m.passThrough(queries), results)
+}
+
+func (m *Model) answer(ctx context.Context, queries *codec.Batch) (results []codec.Column, err error) {
+	if m.groups != nil {
+		return m.answerGroups(ctx, queries)
+	}
 	var guesses []numerics.Status
 	input := queries
 	if m.encoding != nil {
@@ -102,7 +137,10 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (_ *codec.Batc
 		at := slices.IndexFunc(m.Results(), func(f column.Field) bool { return f.Role == column.Status })
 		results[at] = withGuesses(results[at], guesses)
 	}
-	return column.Join(m.passThrough(queries), results)
+	if m.tracking != nil {
+		m.correct(results)
+	}
+	return results, nil
 }
 
 // withGuesses gives each row that has an answer the encoding's status, unless that is OK.
@@ -118,11 +156,13 @@ func withGuesses(statuses codec.Column, guesses []numerics.Status) codec.Column 
 }
 
 func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
+	var dropped []string
 	switch m.Keep {
 	case KeepNone:
-		return nil
-	case KeepAll:
-		return queries.Columns()
+		dropped = column.Names(queries.Columns())
+	case "":
+		dropped = slices.Clone(m.Inputs())
 	}
-	return column.Without(queries, m.Inputs())
+	keys := m.Keys()
+	return column.Without(queries, slices.DeleteFunc(dropped, func(name string) bool { return slices.Contains(keys, name) }))
 }

@@ -3,7 +3,9 @@ package model
 import (
 	"slices"
 
+	"github.com/kernflow/kernflow/internal/drift"
 	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -43,6 +45,12 @@ type Spec struct {
 	Slopes      bool     `json:"slopes,omitempty"`
 	Interval    float64  `json:"interval,omitempty"`
 	Diagnostics bool     `json:"diagnostics,omitempty"`
+	// By names the column whose every value has a model of its own.
+	By string `json:"by,omitempty"`
+	// Series, if set, says how rows are made of readings. The features that it derives are among Features.
+	Series *series.Config `json:"series,omitempty"`
+	// Correction, if set, makes the model follow its errors, and take corrected labels.
+	Correction *drift.Correction `json:"correction,omitempty"`
 	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
 	Resolved bool `json:"-"`
 	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.
@@ -70,6 +78,22 @@ func (s Spec) SampleColumns() []string {
 		columns = append(columns, s.Weight)
 	}
 	return columns
+}
+
+// Keys names the columns that place a row, and so always pass through: its time and its group.
+func (s Spec) Keys() (keys []string) {
+	if s.Series != nil && s.Series.Time != "" {
+		keys = append(keys, s.Series.Time)
+	}
+	if s.By != "" {
+		keys = append(keys, s.By)
+	}
+	return keys
+}
+
+// NeedsLabels reports whether answers depend on the labels of earlier queries.
+func (s Spec) NeedsLabels() bool {
+	return s.Series != nil && s.Series.Recent > 0 || s.Correction != nil && s.Correction.Share > 0
 }
 
 // Encodes reports whether the model starts with a [transform.Encoding].

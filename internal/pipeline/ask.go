@@ -20,10 +20,18 @@ func Ask(ctx context.Context, conn *client.Conn, name string, r *table.Reader, o
 	if err != nil {
 		return err
 	}
-	if _, err := input.SelectQueries(r, specOf(d), d.Results, to); err != nil {
+	spec, err := specOf(d)
+	if err != nil {
 		return err
 	}
-	if err := input.EachBatch(ctx, r, max(1000/(1+len(r.Empty().Columns())/50), 1), func(queries *codec.Batch) error {
+	rows, err := openQueries(ctx, r, spec, d.Results, input.Source{}, to)
+	if err != nil {
+		return err
+	}
+	if spec.Series != nil && spec.Series.LooksBack() {
+		to.Notice("ask does not know the feed's past, so lags and recent labels come from these rows alone, and the first have none")
+	}
+	if err := rows.each(ctx, max(1000/(1+max(len(r.Empty().Columns()), len(d.Features))/50), 1), func(queries *codec.Batch) error {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
 		results, _, err := conn.Ask(ctx, name, queries)

@@ -13,9 +13,18 @@ import (
 	"github.com/kernflow/kernflow/internal/words"
 )
 
-// send publishes a table and finishes the producer. Each batch goes to before, and once the broker has it, to after.
-func send(ctx context.Context, from *table.Reader, to *flow.Producer, before func(*codec.Batch) error, after func(*codec.Batch, time.Duration)) error {
-	if err := input.EachBatch(ctx, from, to.BatchRows(), func(rows *codec.Batch) error {
+// A rowSource gives its rows to take, at most maxRows at a time.
+type rowSource func(ctx context.Context, maxRows int, take func(*codec.Batch) error) error
+
+func tableSource(r *table.Reader) rowSource {
+	return func(ctx context.Context, maxRows int, take func(*codec.Batch) error) error {
+		return input.EachBatch(ctx, r, maxRows, take)
+	}
+}
+
+// send publishes a source and finishes the producer. Each batch goes to before, and once the broker has it, to after.
+func send(ctx context.Context, from rowSource, to *flow.Producer, before func(*codec.Batch) error, after func(*codec.Batch, time.Duration)) error {
+	if err := from(ctx, to.BatchRows(), func(rows *codec.Batch) error {
 		start := time.Now()
 		if err := before(rows); err != nil {
 			return err
@@ -62,8 +71,8 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error
 	cancelAdvice := s.adviseIfIdle(ctx, in.Model, "", to)
 	defer cancelAdvice()
 	// Wrong columns show before the job's name is taken.
-	if d, err := s.Describe(ctx, in.Model); err == nil && !in.Learn {
-		if _, err := input.Fields(r, d.Features, d.Categories); err != nil {
+	if d, err := s.Describe(ctx, in.Model); err == nil && in.Job != "" {
+		if _, _, err := in.rows(ctx, r, d, in.Job == flow.DefaultJob && d.Join != nil, feedback.Discard); err != nil {
 			return Ingested{}, err
 		}
 	}
@@ -82,14 +91,24 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error
 	return done, err
 }
 
-func (in Ingest) send(ctx context.Context, r *table.Reader, producer *flow.Producer, s *session, to feedback.Reporter) (done Ingested, err error) {
-	d := producer.Description()
-	spec := specOf(d)
-	if in.Learn {
-		err = input.SelectSamples(r, spec)
-	} else {
-		_, err = input.SelectQueries(r, spec, d.Results, to)
+// rows selects the columns that a model takes. For a named job, the rows of a series are made here, as by apply.
+func (in Ingest) rows(ctx context.Context, r *table.Reader, d flow.Description, feeds bool, to feedback.Reporter) (rowSource, model.Spec, error) {
+	spec, err := specOf(d)
+	switch {
+	case err != nil:
+		return nil, spec, err
+	case feeds:
+		from, err := feedRows(r, *spec.Series, d, in.Learn, to)
+		return from, spec, err
+	case in.Learn:
+		return tableSource(r), spec, input.SelectSamples(r, spec)
 	}
+	q, err := openQueries(ctx, r, spec, d.Results, input.Source{}, to)
+	return q.each, spec, err
+}
+
+func (in Ingest) send(ctx context.Context, r *table.Reader, producer *flow.Producer, s *session, to feedback.Reporter) (done Ingested, err error) {
+	from, spec, err := in.rows(ctx, r, producer.Description(), producer.Feeds(), to)
 	if err != nil {
 		return done, err
 	}
@@ -103,8 +122,10 @@ func (in Ingest) send(ctx context.Context, r *table.Reader, producer *flow.Produ
 	}
 	bar, read := to.Progress("rows"), int64(0)
 	defer bar.Finish()
-	err = send(ctx, r, producer, func(rows *codec.Batch) error {
-		if !in.Learn {
+	err = send(ctx, from, producer, func(rows *codec.Batch) error {
+		if producer.Feeds() {
+			return spec.Series.CheckBatch(rows, in.Learn)
+		} else if !in.Learn {
 			return nil
 		}
 		// Workers would skip the whole batch for a negative weight, so that must show here.

@@ -13,6 +13,7 @@ import (
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/client"
 	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/input"
@@ -20,6 +21,7 @@ import (
 	"github.com/kernflow/kernflow/internal/output"
 	"github.com/kernflow/kernflow/internal/plot"
 	"github.com/kernflow/kernflow/internal/score"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/table"
 )
@@ -36,6 +38,8 @@ type Job struct {
 	Replicas int
 	// HideProgress is for results that go to the terminal.
 	HideProgress bool
+	// Labels, if it has a Path, holds the labels of the queries.
+	Labels input.Source
 }
 
 // Outcome is what a job did.
@@ -54,6 +58,12 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 		return nil, setting.Invalidf("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
 	}
 	prepareHeap()
+	labels, remove, err := t.Labels.Rereadable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	t.Labels, j.Labels, t.Frozen = labels, labels, true
 	files, err := j.createFiles(append(t.inputs(), queries.Path))
 	if err != nil {
 		return nil, err
@@ -90,7 +100,7 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 // Apply answers the queries with a model file. keep, if not nil, overrides the model's.
 func (j Job) Apply(ctx context.Context, path string, keep *string, queries input.Source, to feedback.Reporter) (*Outcome, error) {
 	prepareHeap()
-	files, err := j.createFiles([]string{path, queries.Path})
+	files, err := j.createFiles([]string{path, queries.Path, j.Labels.Path})
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +145,10 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	if j.AlarmAfter > 0 && len(m.Results().Names(column.Alarm)) == 0 {
 		return nil, setting.Invalidf("%w", score.ErrNoAlarms)
 	}
-	queries, err := input.SelectQueries(r, m.Spec, m.Results().Names(), to)
+	if files.picture != nil && m.By != "" && m.Method == model.KPCA {
+		return nil, setting.Invalidf("{plot} cannot show a KPCA with {by}, as its groups share no axes; plot one group's own model")
+	}
+	queries, err := openQueries(ctx, r, m.Spec, m.Results().Names(), j.Labels, to)
 	if err != nil {
 		return nil, err
 	}
@@ -143,12 +156,19 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	if m.Keep == model.KeepNone {
 		m = m.WithKeep("") // the added columns must come back, and the queries have no others beside the features
 	}
-	d, err := j.deploy(ctx, m, to)
-	if err != nil {
-		return nil, err
+	bar := feedback.Discard.Progress("")
+	if !j.HideProgress {
+		bar = to.Progress("rows")
 	}
-	defer d.close()
-	if err := j.stream(ctx, m, d, r, c, to); err != nil {
+	defer bar.Finish()
+	progress := &jobProgress{report: m.Report().Report, cost: m.Cost(), table: r, to: to}
+	c.stages = append(c.stages, observe(func(column.Rows) { bar.Set(c.Tally.Rows, progress.total.Load()) }))
+	if queries.readings != nil {
+		err = j.answerInOrder(ctx, m, queries, c, progress)
+	} else {
+		err = j.answerThroughBroker(ctx, m, r, c, progress)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := files.table.Commit(); err != nil {
@@ -167,8 +187,8 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 }
 
 // newCollector adds the columns that its stages need to the queries. They travel with their rows, and are dropped before the output.
-func (j Job) newCollector(m *model.Model, queries *input.Queries, samples *input.Source, files jobFiles) (c *collector, picture plot.Plot) {
-	queries.Add(m.Target, column.Target)
+func (j Job) newCollector(m *model.Model, queries *queries, samples *input.Source, files jobFiles) (c *collector, picture plot.Plot) {
+	queries.addTarget(m.Target)
 	if len(m.Classes) > 0 {
 		queries.Add(m.Label, column.Label)
 	}
@@ -178,7 +198,7 @@ func (j Job) newCollector(m *model.Model, queries *input.Queries, samples *input
 	}
 	c.stages = []stage{c.delayAlarms(j.AlarmAfter), observe(c.Tally.Add)}
 	if files.picture != nil {
-		picture = plot.For(m, queries, samples)
+		picture = plot.For(m, queries.Queries, samples)
 		c.stages = append(c.stages, observe(picture.Add))
 	}
 	if len(queries.Added) > 0 {
@@ -186,21 +206,62 @@ func (j Job) newCollector(m *model.Model, queries *input.Queries, samples *input
 	}
 	c.stages = append(c.stages, writeTo(files.table.Write))
 	c.fields = append(m.Results(), queries.Roles...)
+	if m.By != "" {
+		c.fields = append(c.fields, column.Field{Name: m.By, Role: column.GroupOf})
+	}
 	return c, picture
 }
 
+// jobProgress estimates how many rows a job has, and warns once if they will take long.
+type jobProgress struct {
+	report estimator.Report
+	cost   time.Duration
+	table  *table.Reader
+	to     feedback.Reporter
+	read   int64
+	total  atomic.Int64
+	warned bool
+}
+
+func (p *jobProgress) add(rows *codec.Batch) {
+	p.read += int64(rows.Rows())
+	p.total.Store(input.EstimateRows(p.table, p.read))
+	p.warned = p.warned || fit.WarnIfSlow(p.report, p.cost, max(p.total.Load(), p.read), p.to)
+}
+
+// answerInOrder needs no broker: the rows of a series are made in this process, and an answer can depend on those before.
+// The model learns nothing from the queries' labels but its bias.
+func (j Job) answerInOrder(ctx context.Context, m *model.Model, queries *queries, c *collector, progress *jobProgress) error {
+	if j.Broker.Server != "" {
+		progress.to.Notice("a series is answered in this process, so --server is ignored; to use a broker's workers, send the file with ingest --job")
+	}
+	biased := m.Correction != nil && m.Correction.Share > 0
+	if biased {
+		m = m.Frozen()
+	}
+	return queries.eachJoined(ctx, func(out series.Output) (err error) {
+		if !biased {
+			out.Samples = out.Samples.Slice(0, 0)
+		}
+		progress.add(out.Rows)
+		m, err = m.Follow(ctx, out, func(results *codec.Batch) error { return c.write(flow.Result{Rows: results}) })
+		return err
+	})
+}
+
+func (j Job) answerThroughBroker(ctx context.Context, m *model.Model, r *table.Reader, c *collector, progress *jobProgress) error {
+	d, err := j.deploy(ctx, m, progress.to)
+	if err != nil {
+		return err
+	}
+	defer d.close()
+	return j.stream(ctx, d, r, c, progress)
+}
+
 // stream sends the queries through a broker and its workers to the collector.
-func (j Job) stream(ctx context.Context, m *model.Model, d *deployment, r *table.Reader, c *collector, to feedback.Reporter) error {
+func (j Job) stream(ctx context.Context, d *deployment, r *table.Reader, c *collector, progress *jobProgress) error {
 	const job = "run"
 	tasks, ctx := errgroup.WithContext(ctx)
-	bar := feedback.Discard.Progress("")
-	if !j.HideProgress {
-		bar = to.Progress("rows")
-	}
-	defer bar.Finish()
-	var read, total atomic.Int64
-	c.stages = append(c.stages, observe(func(column.Rows) { bar.Set(c.Tally.Rows, total.Load()) }))
-
 	working, stopWork := context.WithCancel(ctx)
 	defer stopWork()
 	tasks.Go(func() error { return d.work(working) })
@@ -209,10 +270,8 @@ func (j Job) stream(ctx context.Context, m *model.Model, d *deployment, r *table
 		if err != nil {
 			return err
 		}
-		report, warned := m.Report().Report, false
-		return send(ctx, r, producer, func(rows *codec.Batch) error {
-			total.Store(input.EstimateRows(r, read.Add(int64(rows.Rows()))))
-			warned = warned || fit.WarnIfSlow(report, m.Cost(), max(total.Load(), read.Load()), to)
+		return send(ctx, tableSource(r), producer, func(rows *codec.Batch) error {
+			progress.add(rows)
 			return nil
 		}, func(*codec.Batch, time.Duration) {})
 	})

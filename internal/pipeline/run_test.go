@@ -91,7 +91,7 @@ func TestAJobEndsWithItsWorkersError(t *testing.T) {
 	d.work = func(context.Context) error { return broken }
 	r := must(training.Samples.Open(ctx, feedback.Discard))
 	defer r.Close()
-	if err := (Job{}).stream(ctx, m, d, r, &collector{}, feedback.Discard); !errors.Is(err, broken) {
+	if err := (Job{}).stream(ctx, d, r, &collector{}, &jobProgress{table: r, to: feedback.Discard}); !errors.Is(err, broken) {
 		t.Errorf("got the error %v, want the worker's", err)
 	}
 }

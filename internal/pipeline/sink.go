@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,8 +108,17 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector,
 	cancelAdvice := session.adviseIfIdle(ctx, s.Model, s.Job, to)
 	defer cancelAdvice()
 	config.Idle = out.FollowRotation
+	var digest string
 	config.Write = func(r flow.Result) error {
 		cancelAdvice()
+		if s.AlarmAfter > 0 && r.Digest != digest {
+			// A push may bring another column of groups, or the first.
+			d, err := session.Describe(ctx, s.Model)
+			if err != nil {
+				return fmt.Errorf("%w, so %w", err, flow.ErrDeclined)
+			}
+			digest, c.fields = r.Digest, append(slices.Clip(column.Standard), column.Field{Name: d.By, Role: column.GroupOf})
+		}
 		start := time.Now()
 		defer func() { session.record("sink", s.Model, r.Rows, time.Since(start)) }()
 		return c.write(r)

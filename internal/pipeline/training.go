@@ -20,12 +20,14 @@ import (
 type Training struct {
 	fit.Config
 	Samples input.Source
+	// Labels, if it has a Path, holds the labels apart from the readings.
+	Labels input.Source
 	// Calibration, if it has a Path, holds the normal rows that set a monitor's limits.
 	Calibration input.Source
 }
 
 func (t Training) inputs() []string {
-	return []string{t.Samples.Path, t.Samples.Options.Classes, t.Calibration.Path}
+	return []string{t.Samples.Path, t.Samples.Options.Classes, t.Calibration.Path, t.Labels.Path}
 }
 
 // Check finds the settings that are wrong whatever the files hold.
@@ -62,7 +64,9 @@ func (t Training) Save(ctx context.Context, path string, to feedback.Reporter) (
 
 // Fit reads the samples, and chooses the features if none are named.
 func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
-	if t.KPCA.Landmarks > 0 {
+	if t.NeedsHistory() || t.Labels.Path != "" {
+		return t.fitHistory(ctx, to)
+	} else if t.KPCA.Landmarks > 0 {
 		return t.fitStreaming(ctx, to)
 	}
 	set, err := t.Samples.ReadSamples(ctx, &t.Spec, to)
@@ -74,6 +78,20 @@ func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, e
 	}
 	result, err := fit.Fit(ctx, t.Config, set, to)
 	return result, t.explain(err, set.Dropped)
+}
+
+func (t Training) fitHistory(ctx context.Context, to feedback.Reporter) (_ *fit.Result, err error) {
+	var h fit.History
+	if h.Readings, h.Labels, err = t.Samples.ReadHistory(ctx, t.Labels, &t.Spec, &t.Join, to); err != nil {
+		return nil, err
+	}
+	if t.Calibration.Path != "" {
+		if h.Calibration, err = t.Calibration.ReadReadings(ctx, input.Readings{Config: t.WithColumns(t.Join), Keep: model.KeepNone}, to); err != nil {
+			return nil, err
+		}
+	}
+	result, _, err := fit.FromHistory(ctx, t.Config, h, to)
+	return result, t.explain(err, 0)
 }
 
 func (t Training) fitStreaming(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {

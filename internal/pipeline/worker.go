@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime"
@@ -43,7 +44,7 @@ func (w Worker) Run(ctx context.Context, to feedback.Reporter) error {
 func (w Worker) work(ctx context.Context, s *session, to feedback.Reporter) error {
 	to.Log.Info("worker ready", "cores", runtime.GOMAXPROCS(0), "kernels", vec.Active().String())
 	return s.Explain(s.Serve(ctx, flow.WorkerConfig{
-		Load: load, Models: w.Models, Memory: memoryLimit(), Slots: workerSlots(), Grace: w.Grace,
+		Load: load, Join: startJoin, Models: w.Models, Memory: memoryLimit(), Slots: workerSlots(), Grace: w.Grace,
 		Observe: func(event flow.Event) {
 			stage := "worker"
 			if event.Ask {
@@ -117,7 +118,11 @@ func PullLive(ctx context.Context, conn *client.Conn, name string) (*model.Model
 func Describe(m *model.Model) flow.Description {
 	d := flow.Description{
 		Method: m.Method, Features: m.Inputs(), Categories: m.Categories, Impute: m.Impute,
-		Results: m.Results().Names(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost(),
+		Results: m.Results().Names(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost(), By: m.By,
+	}
+	if m.Series != nil {
+		d.Join, _ = json.Marshal(m.Series) // the model's file holds the same
+		d.Derived = m.Series.Derived()
 	}
 	if m.Learns() {
 		d.Target, d.Weight, d.Snapshots = m.Target, m.Weight, true
@@ -126,6 +131,12 @@ func Describe(m *model.Model) flow.Description {
 }
 
 // specOf is the reverse of Describe, as far as reading a table needs.
-func specOf(d flow.Description) model.Spec {
-	return model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep}
+func specOf(d flow.Description) (model.Spec, error) {
+	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep, By: d.By}
+	if d.Join == nil {
+		return spec, nil
+	}
+	config, err := readJoin(d.Join)
+	spec.Series = &config
+	return spec, err
 }

@@ -81,7 +81,7 @@ func For(m *model.Model, queries *input.Queries, samples *input.Source) Plot {
 			p.label = ""
 		}
 		return p
-	case len(m.Inputs()) == 1 && len(m.Categories) == 0:
+	case len(m.Inputs()) == 1 && len(m.Categories) == 0 && m.By == "" && (m.Series == nil || m.Series.ByLine()):
 		queries.Add(m.Features[0], column.Feature)
 		i, err := queries.Find(m.Features[0])
 		return &curvePlot{model: m, samples: samples, overTime: err == nil && queries.Columns()[i].Time}

@@ -12,7 +12,7 @@ import (
 )
 
 // Statuses counts the rows of each [numerics.Status].
-type Statuses [numerics.UnseenLevel + 1]int64
+type Statuses [numerics.UnknownGroup + 1]int64
 
 // Add counts a batch of results.
 func (s *Statuses) Add(rows column.Rows) {
@@ -113,6 +113,8 @@ var ErrNoAlarms = errors.New("--alarm-after needs a KPCA model that was fitted w
 type Alarms struct {
 	// Streak counts the latest rows that are over a limit. A row with no answer neither adds to it nor ends it.
 	Streak int `json:"streak"`
+	// Streaks has those that are not 0, if the rows have groups.
+	Streaks map[string]int `json:"streaks,omitempty"`
 	// First is the number, from 1, of the first row that raised an alarm.
 	First  int64 `json:"first"`
 	Rows   int64 `json:"rows"`
@@ -131,14 +133,21 @@ func (a *Alarms) Delay(rows column.Rows, after int) (*codec.Batch, error) {
 	}
 	n := rows.Rows()
 	raised, answered, names := make([]bool, n), make([]bool, n), make([]string, n)
+	groups, grouped := rows.Find(column.GroupOf)
 	for i, over := range rows.Floats(column.Alarm) {
 		a.Rows++
+		if grouped {
+			a.Streak = a.Streaks[column.LevelAt(groups, i)]
+		}
 		answered[i] = !alarm.IsNull(i)
 		if over == 0 {
 			a.Streak = 0
 		} else if answered[i] {
 			a.Streak++
 			raised[i] = a.Streak >= after
+		}
+		if grouped {
+			a.keepStreak(column.LevelAt(groups, i))
 		}
 		if raised[i] {
 			names[i] = string(suspects.AppendText(nil, i))
@@ -159,4 +168,14 @@ func (a *Alarms) Delay(rows column.Rows, after int) (*codec.Batch, error) {
 		}
 	}
 	return codec.NewBatch(columns...)
+}
+
+func (a *Alarms) keepStreak(group string) {
+	if a.Streak == 0 {
+		delete(a.Streaks, group)
+	} else if a.Streaks == nil {
+		a.Streaks = map[string]int{group: a.Streak}
+	} else {
+		a.Streaks[group] = a.Streak
+	}
 }

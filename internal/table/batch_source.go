@@ -131,12 +131,13 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 	}
 	all, columns := part.Columns(), make([]codec.Column, len(fields))
 	causes := map[int]error{}
+	a.cells.expectNumbers(fields)
 	for i, f := range fields {
 		if !f.Number {
 			columns[i] = all[f.Column].Renamed(f.Name)
 			continue
 		}
-		values, err := a.numbers(all[f.Column], f, causes)
+		values, err := a.numbers(all, f, causes)
 		if err != nil {
 			return nil, err
 		}
@@ -149,7 +150,8 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 }
 
 // numbers converts a column, parsing text as in a text file. It adds bad rows to causes.
-func (a *batchSource) numbers(c codec.Column, f Field, causes map[int]error) ([]float64, error) {
+func (a *batchSource) numbers(all []codec.Column, f Field, causes map[int]error) ([]float64, error) {
+	c := all[f.Column]
 	if c.Kind() != codec.KindText {
 		values, err := c.Floats()
 		if err == nil {
@@ -165,7 +167,7 @@ func (a *batchSource) numbers(c codec.Column, f Field, causes map[int]error) ([]
 		var kind cellKind
 		cell = c.AppendText(cell[:0], i)
 		values[i], kind = a.cells.number(f.Column, cell)
-		if kind >= cellWord && !f.Lenient && causes[i] == nil {
+		if kind >= cellWord && !f.Lenient && causes[i] == nil && (f.Only == nil || f.Only.has(all[f.Only.Column].AppendText(nil, i))) {
 			causes[i] = a.cells.parseError(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell)
 			if a.badRowLog == nil {
 				return nil, badRow{causes[i]}

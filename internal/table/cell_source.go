@@ -66,6 +66,7 @@ func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*co
 	t.text = t.text[:0]
 	t.ends = append(t.ends[:0], 0)
 	t.valid = t.valid[:0]
+	t.cells.expectNumbers(fields)
 	var timeout <-chan time.Time
 	rows, err := 0, t.err
 	for err == nil && rows < maxRows && 8*(len(t.numbers)+len(t.ends))+len(t.text) < batchBytes {
@@ -101,7 +102,7 @@ func (t *cellSource) appendRow(fields []Field) error {
 		cell := cells[f.Column]
 		if f.Number {
 			value, kind := t.cells.number(f.Column, cell)
-			if kind >= cellWord && !f.Lenient {
+			if kind >= cellWord && !f.Lenient && (f.Only == nil || f.Only.has(cells[f.Only.Column])) {
 				return badRow{t.cells.parseError(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
 			}
 			numbers = append(numbers, value)

@@ -6,10 +6,9 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/timestamp"
 )
 
 // valueType is what a column's text is parsed as. A column has only one, so that
@@ -24,7 +23,7 @@ const (
 )
 
 func valueTypeOf(cell []byte) valueType {
-	if _, ok := parseTime(cell); ok {
+	if _, ok := timestamp.Parse(cell); ok {
 		return timeType
 	} else if _, ok := parseBool(cell); ok {
 		return boolType
@@ -41,6 +40,15 @@ type cellReader struct {
 	textOnly map[int]bool
 }
 
+// expectNumbers overrides the type of a long table's values, whose first rows may all be of a tag with flags or dates.
+func (r *cellReader) expectNumbers(fields []Field) {
+	for i := range fields {
+		if fields[i].Only != nil {
+			r.valueTypes[fields[i].Column] = numberType
+		}
+	}
+}
+
 // number returns a cell's value, which is NaN unless its kind is cellNumber.
 func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
 	cell = r.apply(cell)
@@ -53,7 +61,7 @@ func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
 		return r.parse(cell)
 	}
 	cell = bytes.TrimSpace(cell)
-	value, ok := parseTime(cell)
+	value, ok := timestamp.Parse(cell)
 	if r.valueTypes[column] == boolType {
 		value, ok = parseBool(cell)
 	}
@@ -169,46 +177,6 @@ func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 
 // ambiguousDate matches a date that starts with its day or its month.
 var ambiguousDate = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})\b`)
-
-// parseTime returns an ISO 8601 date or timestamp as seconds since 1970. Without a zone it is UTC.
-func parseTime(cell []byte) (float64, bool) {
-	if len(cell) < len("2006-01") || cell[4] != '-' && cell[4] != '/' {
-		return 0, false
-	}
-	text := strings.TrimSuffix(string(cell), " UTC")
-	t, err := time.Parse(timeLayout(text), text)
-	return float64(t.Unix()) + float64(t.Nanosecond())/1e9, err == nil
-}
-
-// timeLayout returns the only layout that the text could have. A slash may stand for each hyphen in the date.
-func timeLayout(text string) string {
-	const date = "2006-01-02"
-	layout := date[:min(len(text), len(date))]
-	if len(text) > 4 && text[4] == '/' {
-		layout = strings.ReplaceAll(date, "-", "/")
-	}
-	if len(text) <= len(date) || text[len(date)] != 'T' && text[len(date)] != ' ' {
-		if len(layout) != len("2006-01") && len(layout) != len(date) {
-			return date
-		}
-		return layout
-	}
-	clock, zone := text[len(date)+1:], ""
-	if i := strings.IndexAny(clock, "Z+- "); i >= 0 {
-		clock, zone = clock[:i], clock[i:]
-	}
-	layout += text[len(date):][:1] + "15:04"
-	if strings.Count(clock, ":") > 1 {
-		layout += ":05"
-	}
-	offset, spaced := strings.CutPrefix(zone, " ")
-	if spaced {
-		layout += " "
-	}
-	return layout + zoneLayouts[len(offset)]
-}
-
-var zoneLayouts = map[int]string{len("Z"): "Z07", len("+01"): "Z07", len("+0100"): "Z0700", len("+01:00"): "Z07:00"}
 
 // parseBool returns false as 0 and true as 1.
 func parseBool(cell []byte) (float64, bool) {

@@ -5,6 +5,7 @@
 package table
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -63,10 +64,20 @@ type Field struct {
 	Lenient bool   // with Number: a word is null instead of an error
 	Weight  bool   // with Number: when bad rows are marked, a negative value is a bad row
 	Level   bool   // without Number: a category, which is null in a marked row
+	// Only, with Number, is like Lenient in all rows but those of some tags.
+	Only *Tags
 }
 
-// strict reports whether a cell that is not a number makes a bad row.
-func (f *Field) strict() bool { return f.Number && !f.Lenient }
+// Tags picks the rows of a long table by the text in one column.
+type Tags struct {
+	Column int
+	Names  map[string]bool
+}
+
+func (t *Tags) has(cell []byte) bool { return t.Names[string(bytes.TrimSpace(cell))] }
+
+// strict reports whether any cell that is not a number makes a bad row.
+func (f *Field) strict() bool { return f.Number && !f.Lenient && f.Only == nil }
 
 // source reads one format.
 type source interface {
@@ -180,6 +191,9 @@ func openSource(in *input, o Options) (source, error) {
 
 // Name returns what messages call the file.
 func (r *Reader) Name() string { return r.in.name }
+
+// IsFile reports whether the table is a regular file, and so has an end to wait for.
+func (r *Reader) IsFile() bool { return r.in.regular }
 
 // Columns returns the columns of the file, in order.
 func (r *Reader) Columns() []Column { return slices.Clone(r.source.columns()) }

@@ -2,10 +2,8 @@
 package transform
 
 import (
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
@@ -41,11 +39,11 @@ func (l Levels) Numbers(b *codec.Batch, names []string) ([][]float64, error) {
 		}
 		cells, ok := b.Column(names[j])
 		if !ok {
-			return nil, fmt.Errorf("the batch has no column %q, which the model needs", names[j])
+			return nil, column.Missing(names[j])
 		}
 		numbers := make([]float64, cells.Len())
 		for i := range numbers {
-			numbers[i] = list.number(levelAt(cells, i))
+			numbers[i] = list.number(column.LevelAt(cells, i))
 		}
 		columns = slices.Insert(columns, j, numbers)
 	}
@@ -64,25 +62,6 @@ func (l *levelList) number(level string) float64 {
 	return float64(number)
 }
 
-// levelAt spells a code or a flag in one way, as one file has 1 and true where another has 1.0 and True.
-func levelAt(cells codec.Column, i int) string {
-	const exactDigits = 15
-	level := column.LabelAt(cells, i)
-	if level == "" || len(level) > exactDigits {
-		return level
-	}
-	switch first := level[0]; {
-	case level == "True", level == "TRUE", level == "False", level == "FALSE":
-		return strconv.FormatBool(first == 'T')
-	case first == '-', first >= '0' && first <= '9':
-		// Only plain decimals count: 1E5 and 0x1F are more likely part numbers.
-		if x, err := strconv.ParseFloat(level, 64); err == nil && !slices.ContainsFunc([]byte(level), func(c byte) bool { return c > '9' }) {
-			return strconv.FormatFloat(x+0, 'f', -1, 64)
-		}
-	}
-	return level
-}
-
 // AsText returns a batch in which the named columns hold their levels as text.
 func AsText(b *codec.Batch, categories []string) (*codec.Batch, error) {
 	columns := b.Columns()
@@ -90,7 +69,7 @@ func AsText(b *codec.Batch, categories []string) (*codec.Batch, error) {
 		if slices.Contains(categories, c.Name()) {
 			levels := make([]string, c.Len())
 			for i := range levels {
-				levels[i] = levelAt(c, i)
+				levels[i] = column.LevelAt(c, i)
 			}
 			columns[j] = codec.Strings(c.Name(), levels, nil)
 		}

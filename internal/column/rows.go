@@ -1,0 +1,116 @@
+package column
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// Select returns a batch of the named columns.
+func Select(b *codec.Batch, names []string) (*codec.Batch, error) {
+	byName, columns := map[string]codec.Column{}, make([]codec.Column, len(names))
+	for _, c := range b.Columns() {
+		byName[c.Name()] = c
+	}
+	for j, name := range names {
+		var ok bool
+		if columns[j], ok = byName[name]; !ok {
+			return nil, Missing(name)
+		}
+	}
+	return codec.NewBatch(columns...)
+}
+
+// Missing is the error for a column that a batch lacks.
+func Missing(name string) error {
+	return fmt.Errorf("the batch has no column %q, which the model needs", name)
+}
+
+// Group is the rows of a batch that have one value in a column. From has their places in it.
+type Group struct {
+	Name string
+	Rows *codec.Batch
+	From []int
+}
+
+// GroupBy names each group as [LevelAt] does, in the order of their first rows.
+func GroupBy(b *codec.Batch, by string) (groups []Group, err error) {
+	c, ok := b.Column(by)
+	if !ok {
+		return nil, Missing(by)
+	}
+	numbers, names := Number(c, LevelAt)
+	for _, name := range names {
+		groups = append(groups, Group{Name: name})
+	}
+	for row, number := range numbers {
+		groups[number].From = append(groups[number].From, row)
+	}
+	for i := 0; i < len(groups) && err == nil; i++ {
+		groups[i].Rows, err = b.Take(groups[i].From)
+	}
+	return groups, err
+}
+
+// Number numbers the distinct names of a column's cells, as it meets them.
+func Number(c codec.Column, nameAt func(codec.Column, int) string) (numbers []int32, names []string) {
+	numbers = make([]int32, c.Len())
+	byText, byName := map[string]int32{}, map[string]int32{}
+	var text []byte
+	for i := range numbers {
+		text = c.AppendText(text[:0], i)
+		number, known := byText[string(text)]
+		if !known {
+			name := nameAt(c, i)
+			if number, known = byName[name]; !known {
+				number, names = int32(len(names)), append(names, name)
+			}
+			byText[string(text)], byName[name] = number, number
+		}
+		numbers[i] = number
+	}
+	return numbers, names
+}
+
+// Stack joins the named columns of some batches. Where a batch lacks one, it is null: text or flags if another has it so, or else numbers.
+func Stack(names []string, batches ...*codec.Batch) (_ *codec.Batch, err error) {
+	kinds, filled := map[string]codec.Kind{}, make([]*codec.Batch, len(batches))
+	for _, b := range batches {
+		for _, c := range b.Columns() {
+			kinds[c.Name()] = c.Kind()
+		}
+	}
+	for i, b := range batches {
+		columns, has, n := b.Columns(), NameSet(Names(b.Columns())), b.Rows()
+		for _, name := range names {
+			switch {
+			case has[name]:
+			case kinds[name] == codec.KindText:
+				columns = append(columns, codec.Strings(name, make([]string, n), make([]bool, n)))
+			case kinds[name] == codec.KindBool:
+				columns = append(columns, codec.Bools(name, make([]bool, n), make([]bool, n)))
+			default:
+				columns = append(columns, codec.Floats(name, slices.Repeat([]float64{math.NaN()}, n)))
+			}
+		}
+		if b, err = codec.NewBatch(columns...); err == nil {
+			filled[i], err = Select(b, names)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return codec.Concat(filled...)
+}
+
+// Floats returns a column's numbers, or all NaN if the batch has none of that name.
+func Floats(b *codec.Batch, name string) []float64 {
+	if c, ok := b.Column(name); ok {
+		if values, err := c.Floats(); err == nil {
+			return values
+		}
+	}
+	return slices.Repeat([]float64{math.NaN()}, b.Rows())
+}

@@ -1,0 +1,134 @@
+package drift
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Correction says how a model's recent errors change its answers.
+type Correction struct {
+	// Share of an exponential mean of the errors is added to each prediction. Each new error has the weight Rate.
+	Share float64 `json:"share,omitempty"`
+	Rate  float64 `json:"rate,omitempty"`
+	// Delay is how many labels late a label counts as, if it does not say when it arrived.
+	Delay int `json:"delay,omitempty"`
+	State
+}
+
+// State sums up the errors so far.
+type State struct {
+	// Mean and Size are the exponential means of the errors, and of their sizes.
+	Mean float64 `json:"mean,omitempty"`
+	Size float64 `json:"size,omitempty"`
+	// Stretch is the logarithm of the factor on an interval's width.
+	Stretch float64 `json:"stretch,omitempty"`
+}
+
+// Outcome compares a label with the uncorrected answer that its row had. Either number can be NaN.
+type Outcome struct {
+	// Error is the label less the prediction.
+	Error, HalfWidth float64
+}
+
+const (
+	// stretchStep is about the share by which a miss widens the intervals.
+	stretchStep = 0.15
+	// The bounds keep a long run of one kind from taking as long to undo.
+	leastStretch, mostStretch = -2, 5
+)
+
+// Bias is what a state adds to a prediction.
+func (c Correction) Bias(s State) float64 { return c.Share * s.Mean }
+
+// WithError returns a state whose means have one more error. One far above the usual size counts
+// for less, as a short upset would otherwise spoil the predictions after it.
+func (c Correction) WithError(s State, err float64) State {
+	const sizeRate, mostSizes = 0.05, 2.5
+	if !(math.Abs(err) <= math.MaxFloat64) {
+		return s
+	}
+	s.Size = (1-sizeRate)*cmp.Or(s.Size, math.Abs(err)) + sizeRate*math.Abs(err)
+	s.Mean = (1-c.Rate)*s.Mean + c.Rate*min(max(err, -mostSizes*s.Size), mostSizes*s.Size)
+	return s
+}
+
+// Next returns the state after a label whose row was answered in the state then.
+// Misses widen and hits narrow in such a ratio that the width stands still only at the wanted coverage.
+func (c Correction) Next(now, then State, o Outcome, coverage float64) State {
+	now = c.WithError(now, o.Error)
+	miss, limit := math.Abs(o.Error-c.Bias(then)), o.HalfWidth*math.Exp(then.Stretch)
+	if miss > limit {
+		now.Stretch += stretchStep * coverage
+	} else if miss <= limit {
+		now.Stretch -= stretchStep * (1 - coverage)
+	}
+	now.Stretch = min(max(now.Stretch, leastStretch), mostStretch)
+	return now
+}
+
+// Replay is a history's labels, in the order in which they were learned.
+type Replay struct {
+	Outcomes []Outcome
+	// Known has, for each label, how many of them had been learned when its row was answered.
+	Known []int
+}
+
+// Errors returns what would be left of each error after a correction.
+func (r Replay) Errors(c Correction) []float64 {
+	errors, states := make([]float64, len(r.Outcomes)), make([]State, len(r.Outcomes)+1)
+	for i, o := range r.Outcomes {
+		errors[i], states[i+1] = o.Error-c.Bias(states[r.Known[i]]), c.WithError(states[i], o.Error)
+	}
+	return errors
+}
+
+// SquaredError is the mean over the labels that had a prediction, which it counts, or +Inf if there are none.
+func SquaredError(replays []Replay, c Correction) (mean float64, count int) {
+	var sum float64
+	for _, r := range replays {
+		for _, e := range r.Errors(c) {
+			if e*e <= math.MaxFloat64 {
+				sum, count = sum+e*e, count+1
+			}
+		}
+	}
+	if count == 0 {
+		return math.Inf(1), 0
+	}
+	return sum / float64(count), count
+}
+
+// ChooseBias returns the share and rate with the least error, or none if they gain too little.
+func ChooseBias(replays []Replay) (best Correction) {
+	const leastGain = 0.99
+	least, _ := SquaredError(replays, best)
+	least *= leastGain
+	for _, rate := range []float64{0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1} {
+		for tenths := 1; tenths <= 10; tenths++ {
+			c := Correction{Share: float64(tenths) / 10, Rate: rate}
+			if squares, _ := SquaredError(replays, c); squares < least {
+				best, least = c, squares
+			}
+		}
+	}
+	return best
+}
+
+// FirstStretch returns the stretch at which intervals would have held the wanted share of the labels. It never narrows them,
+// as a model that learns no more needs the room.
+func FirstStretch(replays []Replay, c Correction, coverage float64) float64 {
+	var ratios []float64
+	for _, r := range replays {
+		for i, e := range r.Errors(c) {
+			if ratio := math.Abs(e) / r.Outcomes[i].HalfWidth; ratio <= math.MaxFloat64 {
+				ratios = append(ratios, ratio)
+			}
+		}
+	}
+	if float64(len(ratios))*(1-coverage) < 2 {
+		return 0
+	}
+	slices.Sort(ratios)
+	return min(max(math.Log(ratios[int(coverage*float64(len(ratios)))]), 0), mostStretch)
+}

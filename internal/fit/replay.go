@@ -1,0 +1,134 @@
+package fit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/drift"
+	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+const (
+	// A trial takes the newest trialSamples of the largest trialGroups. It replays up to three quarters of them, and at most mostReplayed in all.
+	trialGroups, trialSamples, mostReplayed = 8, 10_000, 6000
+	// The search for LWLR's settings answers at most mostAnswered of those rows, and needs leastAnswered.
+	mostAnswered, leastAnswered = 1200, 150
+	// leastSamples is the smallest group that is worth a trial.
+	leastSamples = 40
+	// More lags or a shorter window must lower the squared error to the share worthwhile, and any other setting to noticeable.
+	worthwhile, noticeable = 0.96, 0.995
+)
+
+// trial is a config with its errors on the end of a history, answered as the model itself would have.
+type trial struct {
+	Config
+	correction   drift.Correction
+	labels       int
+	squaredError float64
+}
+
+// choose settles what a config leaves to a replay: the lags, LWLR's settings and window, the bias, and the first width of the intervals.
+func choose(ctx context.Context, c Config, h History, samples *codec.Batch, to feedback.Reporter) (best trial, err error) {
+	best = trial{Config: c, correction: drift.Correction{Delay: c.Join.Delay}}
+	if c.Target == "" || c.LWLR.Robust > 0 || !c.followsErrors() || !c.AutoLags && !c.Bias && c.Interval == 0 && !c.tunesByReplay() {
+		return best, nil
+	}
+	groups, err := c.trialGroups(samples)
+	if err != nil {
+		return best, err
+	}
+	first := runTrial(ctx, c, groups)
+	if first.labels == 0 {
+		if c.AutoLags || c.Bias {
+			to.Noticef("the history is too short to choose lags or a bias, so there are none; that takes at least %d complete, labelled rows", leastSamples)
+		}
+		return best, ctx.Err()
+	} else if c.AutoLags {
+		first, err = chooseLags(ctx, c, first, h, groups)
+	}
+	if err != nil {
+		return best, err
+	}
+	return first, ctx.Err()
+}
+
+func (c Config) tunesByReplay() bool {
+	return c.Method == model.LWLR && c.LWLR.Bandwidth == 0 && c.LWLR.Neighbors == 0 && c.LWLR.Span == 0 && c.Tune.Validation == numerics.Forward
+}
+
+func (c Config) trialGroups(samples *codec.Batch) ([]column.Group, error) {
+	groups, err := c.split(samples)
+	groups = slices.DeleteFunc(groups, func(g column.Group) bool { return g.Rows.Rows() < leastSamples })
+	slices.SortStableFunc(groups, func(a, b column.Group) int { return b.Rows.Rows() - a.Rows.Rows() })
+	groups = groups[:min(len(groups), trialGroups)]
+	for i, g := range groups {
+		groups[i].Rows = g.Rows.Slice(max(g.Rows.Rows()-trialSamples, 0), g.Rows.Rows())
+	}
+	return groups, err
+}
+
+// rehearsal is one group's samples, cut into those to fit and those to replay.
+type rehearsal struct {
+	before, after *codec.Batch
+	// first is the config's fit on the samples before.
+	first *Result
+}
+
+type rehearsals []rehearsal
+
+// rehearse leaves out a group that cannot be fitted.
+func rehearse(ctx context.Context, c Config, groups []column.Group) (all rehearsals, replayed int) {
+	all = make(rehearsals, len(groups))
+	_ = parallel.For(ctx, len(groups), 1, func(i, _ int) { // choose checks ctx
+		rows := groups[i].Rows
+		n := rows.Rows()
+		cut := max(n/4, min(n/2, 1000), n-mostReplayed/len(groups))
+		all[i] = rehearsal{before: rows.Slice(0, cut), after: rows.Slice(cut, n)}
+		all[i].first, _ = c.forRows().fitBatch(ctx, all[i].before, feedback.Discard)
+	})
+	all = slices.DeleteFunc(all, func(r rehearsal) bool { return r.first == nil })
+	for _, r := range all {
+		replayed += r.after.Rows()
+	}
+	return all, replayed
+}
+
+// replay answers every step-th row. A config with a width where the first fit had none takes that fit's metric.
+func (all rehearsals) replay(ctx context.Context, c Config, step int) []drift.Replay {
+	replays := make([]drift.Replay, len(all))
+	_ = parallel.For(ctx, len(all), 1, func(i, _ int) { // choose checks ctx
+		fitted, own := all[i].first, c.forRows()
+		if fitted.Tuning != nil && !c.tunesByReplay() && c.Tune.Validation == numerics.Forward {
+			if c.Metric == LearnMetric {
+				own.LWLR.Metric, own.Metric = fitted.Tuning.Config.Metric, NoMetric
+			}
+			fitted, _ = own.fitBatch(ctx, all[i].before, feedback.Discard)
+		}
+		if fitted != nil {
+			replays[i], _ = fitted.Replay(ctx, all[i].after, step, c.Frozen) // what it could replay counts
+		}
+	})
+	return replays
+}
+
+func runTrial(ctx context.Context, c Config, groups []column.Group) trial {
+	all, replayed := rehearse(ctx, c, groups)
+	if c.tunesByReplay() && replayed >= leastAnswered && !c.Frozen {
+		c = all.search(ctx, c, (replayed+mostAnswered-1)/mostAnswered)
+	}
+	t, replays := trial{Config: c}, all.replay(ctx, c, 1)
+	if c.Bias {
+		t.correction = drift.ChooseBias(replays)
+	}
+	t.correction.Delay = c.Join.Delay
+	t.squaredError, t.labels = drift.SquaredError(replays, t.correction)
+	if c.Interval > 0 {
+		t.correction.Stretch = drift.FirstStretch(replays, t.correction, c.Interval)
+	}
+	return t
+}

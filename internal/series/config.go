@@ -1,0 +1,187 @@
+// Package series makes rows of a plant's readings, and joins late labels to them. docs/series.md has its rules.
+//
+// One [Joiner] does that for a fit, a backtest, a file of queries and a live feed. Its output depends only on
+// what it was given and in which order, so a replay gives the same rows.
+package series
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/internal/drift"
+	"github.com/kernflow/kernflow/internal/setting"
+)
+
+// Columns that a reader of tables may add to readings. They never pass through.
+const (
+	// TimeColumn has the time as a number, beside the same as it was typed.
+	TimeColumn = "kernflow_time"
+	// TextColumn has a long table's values as text, beside the same as numbers.
+	TextColumn = "kernflow_text"
+	// LabelColumn and WeightColumn have a wide line's own label.
+	LabelColumn  = "kernflow_label"
+	WeightColumn = "kernflow_weight"
+)
+
+// Columns that a Joiner adds to samples. Rows are numbered as they are made.
+const (
+	// RowColumn has the number of the sample's row, or null if it has none.
+	RowColumn = "kernflow_row"
+	// UsableColumn has the number of the first row that was made after the label was usable.
+	UsableColumn = "kernflow_usable"
+	// ReplacesColumn is 1 if the row has had a label, which this one replaces or, if null, withdraws.
+	ReplacesColumn = "kernflow_replaces"
+)
+
+// Settings are the user's.
+type Settings struct {
+	Time string `json:"time,omitempty"`
+	// Tags names a long table's columns of tags and of values.
+	Tags  []string      `json:"tags,omitempty"`
+	Every time.Duration `json:"every_ns,omitempty"`
+	Hold  time.Duration `json:"hold_ns,omitempty"`
+	// Wait is how long a row waits for its label. The default is a week.
+	Wait time.Duration `json:"wait_ns,omitempty"`
+	Lags []int         `json:"lags,omitempty"`
+	// Recent is how many of the newest usable labels are features.
+	Recent int `json:"recent_labels,omitempty"`
+	// The label of row i is usable from row i + Delay on. The default is 1.
+	Delay int `json:"delay,omitempty"`
+}
+
+// Config is all that a Joiner needs. A model stores it.
+type Config struct {
+	Settings
+	// Features have lags, and the Near columns that are not among them have none.
+	Features   []string `json:"features"`
+	Near       []string `json:"near,omitempty"`
+	Categories []string `json:"categories,omitempty"`
+	By         string   `json:"by,omitempty"`
+	Target     string   `json:"target,omitempty"`
+	Weight     string   `json:"weight,omitempty"`
+
+	// Elapsed says that the history's times were plain numbers, and no dates.
+	Elapsed bool `json:"elapsed,omitempty"`
+	// Pace is the usual time between the history's readings.
+	Pace time.Duration `json:"pace_ns,omitempty"`
+	// Groups has the range of each group's labels. Without By, the one group is "". If it is nil, any group is taken.
+	Groups map[string]drift.Range `json:"groups,omitempty"`
+}
+
+const (
+	mostRows   = 100_000
+	mostRecent = 100
+	// mostHeldSteps bounds the rows that one reading can give.
+	mostHeldSteps = 1_000_000
+)
+
+// Ordered reports whether a row depends on what came before it, so that rows and labels need a Joiner.
+func (s Settings) Ordered() bool { return s.Time != "" || s.LooksBack() }
+
+// LooksBack reports whether a row has features from earlier ones.
+func (s Settings) LooksBack() bool { return len(s.Lags) > 0 || s.Recent > 0 }
+
+// ByLine reports whether each line of a table is one row.
+func (s Settings) ByLine() bool { return s.Every == 0 && s.Tags == nil }
+
+// Check finds the settings that are wrong whatever the readings.
+func (s Settings) Check() error {
+	switch {
+	case s.Time == "" && (!s.ByLine() || s.Hold != 0 || s.Wait != 0):
+		return setting.Invalidf("{tags}, {every}, {hold} and {label-wait} need {time}, the column with each reading's time")
+	case s.Tags != nil && (len(s.Tags) != 2 || s.Tags[0] == s.Tags[1] || slices.Contains(s.Tags, "") || slices.Contains(s.Tags, s.Time)):
+		return setting.Invalidf("{tags} takes two columns beside the time's: that of the tags' names, and that of their values, such as tag,value")
+	case s.Every < 0 || s.Hold < 0 || s.Wait < 0 || s.Every%time.Microsecond != 0:
+		return setting.Invalidf("{every}, {hold} and {label-wait} must be above 0, in whole microseconds")
+	case s.Every > 0 && s.Hold/s.Every > mostHeldSteps:
+		return setting.Invalidf("{hold} is more than %d steps of {every}; hold for less, or take longer steps", mostHeldSteps)
+	case slices.ContainsFunc(s.Lags, func(lag int) bool { return lag < 1 || lag > mostRows }):
+		return setting.Invalidf("each of {lags} must be from 1 to %d rows", mostRows)
+	case len(slices.Compact(slices.Sorted(slices.Values(s.Lags)))) < len(s.Lags):
+		return setting.Invalidf("{lags} has a number twice")
+	case s.Recent < 0 || s.Recent > mostRecent:
+		return setting.Invalidf("{recent-labels} is %d; it must be from 1 to %d", s.Recent, mostRecent)
+	case s.Delay < 0:
+		return setting.Invalidf("{delay} is %d; it must be at least 1, or each row would know its own label", s.Delay)
+	}
+	return nil
+}
+
+func (s Settings) delay() int { return max(s.Delay, 1) }
+
+func (s Settings) longestLag() int { return slices.Max(append([]int{0}, s.Lags...)) }
+
+// Inputs names what readings give: the features, and then any further near columns.
+func (c Config) Inputs() []string {
+	inputs := slices.Clip(c.Features)
+	for _, name := range c.Near {
+		if !slices.Contains(inputs, name) {
+			inputs = append(inputs, name)
+		}
+	}
+	return inputs
+}
+
+// Readings is Inputs without the time.
+func (c Config) Readings() []string { return c.withoutTime(c.Inputs()) }
+
+func (c Config) withoutTime(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == c.Time })
+}
+
+// Lagged names some features as they were a number of rows before. The time has no lags.
+func (c Config) Lagged(features []string, lags ...int) (names []string) {
+	for _, lag := range lags {
+		for _, name := range c.withoutTime(features) {
+			names = append(names, fmt.Sprintf("%s_lag%d", name, lag))
+		}
+	}
+	return names
+}
+
+// RecentLabels names the newest labels, from the newest.
+func (c Config) RecentLabels() (names []string) {
+	for i := range c.Recent {
+		names = append(names, fmt.Sprintf("%s_last%d", c.Target, i+1))
+	}
+	return names
+}
+
+// Derived names the features that come from earlier rows.
+func (c Config) Derived() []string {
+	return append(c.Lagged(c.Features, c.Lags...), c.RecentLabels()...)
+}
+
+// AllCategories returns the categories with their lags.
+func (c Config) AllCategories() []string {
+	return slices.Concat(c.Categories, c.Lagged(c.Categories, c.Lags...))
+}
+
+// CheckNames finds a derived feature that is named like another column.
+func (c Config) CheckNames() error {
+	for _, name := range c.Derived() {
+		if slices.Contains(c.Inputs(), name) || slices.Contains([]string{c.Time, c.By, c.Target, c.Weight}, name) {
+			return setting.Invalidf("column %q has the name of a feature that {lags} or {recent-labels} add; leave it out of {features}, or rename it", name)
+		}
+	}
+	return nil
+}
+
+// durations are a config's, in microseconds like all times here.
+type durations struct {
+	// step is Every, or without it, the least time that tells two rows apart.
+	step, hold, wait int64
+	// jump is how far a reading may be ahead of the others before its clock is doubted.
+	jump int64
+}
+
+func (c Config) durations() durations {
+	const week = 7 * 24 * time.Hour
+	hold := cmp.Or(c.Hold, c.Every)
+	return durations{
+		step: max(c.Every.Microseconds(), 1), hold: hold.Microseconds(), wait: cmp.Or(c.Wait, week).Microseconds(),
+		jump: max(10*max(c.Every, c.Pace).Microseconds(), time.Minute.Microseconds()),
+	}
+}

@@ -1,0 +1,290 @@
+package series
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/drift"
+)
+
+// Options say how a Joiner is used. They are not stored.
+type Options struct {
+	// Inline takes labels from the readings too: from the target's column, or its tag.
+	Inline bool
+	// History takes every label, however far from the others.
+	History bool
+	// SamplesOnly makes no rows to answer.
+	SamplesOnly bool
+	// Wanted, if set, picks the rows whose samples are made.
+	Wanted func(group string, row int64) bool
+}
+
+// Joiner turns readings and labels into rows and samples, which gather until they are taken.
+// After an error it is as it was before the call.
+type Joiner struct {
+	Options
+	config Config
+	durations
+	state
+
+	inputs     []string
+	isCategory []bool
+	// timeInput is the input that is the time, or -1. lagged lists those that have lags.
+	timeInput int
+	lagged    []int
+	longest   int
+
+	byName map[string]*group
+	levels map[string]float64
+	out    pending
+}
+
+// state is what a Joiner stores. Its fields are exported for encoding/gob, and so are part of a stored format.
+type state struct {
+	// NextRow is the number of the next row, and NextLabel of the next label to arrive.
+	NextRow, NextLabel int64
+	Groups             []*group
+	Levels             []string
+	Problems           problems
+}
+
+// group is the series of one value of the column By.
+type group struct {
+	Name string
+	// Newest is the time of the newest reading, or noTime. The row at Open is the first that is not complete.
+	Newest, Open int64
+	// Values has each input's newest value, read at ValueTimes.
+	Values     []float64
+	ValueTimes []int64
+	// Doubted has the readings after a jump of the clock, until others confirm it.
+	Doubted []reading
+
+	// Rows are the newest rows, after Dropped older ones. Cells has the inputs and then the recent labels of each.
+	Rows    []row
+	Cells   []float64
+	Dropped int64
+
+	// Early has the labels whose rows are still to come, by time. Due numbers the rows whose labels wait out the delay.
+	Early []label
+	Due   []int64
+	// Labelled is the place of the row that the next label without a time belongs to.
+	Labelled int64
+	// Recent has the labels of the newest labelled rows, oldest first.
+	Recent []recentLabel
+	Guard  drift.Guard[sample]
+}
+
+// New starts afresh. The config must have passed Check.
+func New(config Config, options Options) *Joiner {
+	j := &Joiner{Options: options, config: config, durations: config.durations(), inputs: config.Inputs(), longest: config.longestLag()}
+	j.byName, j.levels, j.timeInput = map[string]*group{}, map[string]float64{}, slices.Index(j.inputs, config.Time)
+	for i, name := range j.inputs {
+		j.isCategory = append(j.isCategory, slices.Contains(config.Categories, name))
+		if i < len(config.Features) && i != j.timeInput {
+			j.lagged = append(j.lagged, i)
+		}
+	}
+	return j
+}
+
+// NumberFrom sets the number of the first row, so that no earlier Joiner's rows have the same.
+func (j *Joiner) NumberFrom(first int64) { j.NextRow, j.out.first = first, first }
+
+// Config returns the config, with the ranges of the labels so far.
+func (j *Joiner) Config() Config {
+	c := j.config
+	c.Groups = map[string]drift.Range{}
+	for _, g := range j.Groups {
+		c.Groups[g.Name] = g.Guard.Range
+	}
+	return c
+}
+
+const stateVersion = 1
+
+// MarshalBinary stores the state. All output must have been taken.
+func (j *Joiner) MarshalBinary() ([]byte, error) {
+	stored := bytes.NewBuffer([]byte{stateVersion})
+	err := gob.NewEncoder(stored).Encode(&j.state)
+	return stored.Bytes(), err
+}
+
+// UnmarshalBinary restores the state into a new Joiner of the same config.
+func (j *Joiner) UnmarshalBinary(stored []byte) error {
+	if len(stored) == 0 || stored[0] != stateVersion {
+		return errors.New("the state of the join is damaged, or from a newer release")
+	}
+	if err := gob.NewDecoder(bytes.NewReader(stored[1:])).Decode(&j.state); err != nil {
+		return fmt.Errorf("the state of the join is damaged: %w", err)
+	}
+	for _, g := range j.Groups {
+		j.byName[g.Name] = g
+	}
+	for number, level := range j.Levels {
+		j.levels[level] = float64(number)
+	}
+	j.out.first = j.NextRow
+	return nil
+}
+
+func (j *Joiner) levelNumber(level string) float64 {
+	if level == "" {
+		return math.NaN()
+	}
+	number, known := j.levels[level]
+	if !known {
+		number = float64(len(j.Levels))
+		j.Levels, j.levels[level] = append(j.Levels, level), number
+	}
+	return number
+}
+
+func (j *Joiner) knows(name string) bool {
+	_, known := j.config.Groups[name]
+	return known || j.config.Groups == nil
+}
+
+// groupsOf returns the group for each name in some lines. One that the model does not know is nil,
+// unless it takes a series to make its rows.
+func (j *Joiner) groupsOf(l *lines, makesRows bool) []*group {
+	const mostUnknown = 10_000
+	groups := make([]*group, len(l.groups.all()))
+	for code, name := range l.groups.all() {
+		if name == "" && j.config.By != "" || !j.knows(name) && !makesRows {
+			continue
+		}
+		if j.byName[name] == nil && (j.knows(name) || len(j.Groups) < len(j.config.Groups)+mostUnknown) {
+			g := &group{Name: name, Newest: noTime, Open: noTime, Guard: drift.Guard[sample]{Range: j.config.Groups[name]}}
+			g.Values, g.ValueTimes = slices.Repeat([]float64{math.NaN()}, len(j.inputs)), slices.Repeat([]int64{noTime}, len(j.inputs))
+			j.Groups, j.byName[name] = append(j.Groups, g), g
+		}
+		groups[code] = j.byName[name]
+	}
+	return groups
+}
+
+// Readings takes a batch, in the order of its times. now is when it was sent, or zero for a whole file.
+func (j *Joiner) Readings(b *codec.Batch, now time.Time) error {
+	l, err := j.read(b, j.Inline)
+	if err != nil {
+		return err
+	} else if err := j.checkColumns(l); err != nil {
+		return err
+	}
+	order, repeated := l.order()
+	if j.config.ByLine() && !j.SamplesOnly {
+		if order != nil {
+			if b, err = b.Take(order); err != nil {
+				return err
+			}
+		}
+		j.out.lines = append(j.out.lines, b)
+	}
+	j.Problems.noteOrder(order != nil && now.IsZero(), repeated)
+	latest, groups := int64(math.MaxInt64), j.groupsOf(l, !j.config.ByLine())
+	if !now.IsZero() {
+		latest = now.Add(24 * time.Hour).UnixMicro() // a local time can be 14 hours ahead
+	}
+	values := make([]float64, len(j.inputs))
+	for i := range l.count {
+		if order != nil {
+			i = order[i]
+		}
+		if g := groups[l.groups.at(i)]; j.config.ByLine() {
+			j.takeLine(g, l, i, values, latest)
+		} else {
+			j.takeReadings(g, l, i, latest)
+		}
+	}
+	return nil
+}
+
+// CheckBatch finds what would make a Joiner skip a batch of readings or labels.
+func (c Config) CheckBatch(b *codec.Batch, labels bool) error {
+	_, err := New(c, Options{}).read(b, labels)
+	return err
+}
+
+// checkColumns allows a wide batch with only some of the inputs, if values are held.
+func (j *Joiner) checkColumns(l *lines) error {
+	if l.tags != nil {
+		return nil
+	}
+	var absent []string
+	for i, values := range l.values {
+		if values == nil && i != j.timeInput && l.count > 0 {
+			absent = append(absent, j.inputs[i])
+		}
+	}
+	switch {
+	case absent == nil, len(absent) < len(j.config.Readings()) && (j.hold > 0 || !j.config.ByLine()):
+		return nil
+	case j.config.Tags != nil:
+		return fmt.Errorf("the batch has neither the columns %q and %q, nor one for any tag, such as %q", j.config.Tags[0], j.config.Tags[1], absent[0])
+	}
+	return column.Missing(absent[0])
+}
+
+// Pause is for the end of a live message. It completes the rows to which no reading can add, and gives the labels that the next rows will have.
+func (j *Joiner) Pause() {
+	for _, g := range j.Groups {
+		if j.isOpen(g) && !slices.ContainsFunc(j.lagged, func(i int) bool { return g.ValueTimes[i] != g.Newest }) && len(j.config.Near) == 0 {
+			j.completeOpen(g)
+		}
+		j.releaseForNextRow(g)
+	}
+}
+
+// Waiting reports whether Silence would complete a row.
+func (j *Joiner) Waiting() bool {
+	return slices.ContainsFunc(j.Groups, func(g *group) bool { return j.isOpen(g) || g.Newest == noTime && len(g.Doubted) > 0 })
+}
+
+// Silence completes the rows up to each group's newest reading.
+func (j *Joiner) Silence() {
+	for _, g := range j.Groups {
+		j.complete(g, g.Newest == noTime) // a first reading has no others to be ahead of
+	}
+}
+
+// EndOfFile is like Silence, but also believes the last readings' times.
+func (j *Joiner) EndOfFile() {
+	for _, g := range j.Groups {
+		j.complete(g, true)
+	}
+}
+
+func (j *Joiner) complete(g *group, believe bool) {
+	if believe {
+		for _, r := range g.Doubted {
+			j.accept(g, r)
+		}
+		g.Doubted = nil
+	}
+	if j.isOpen(g) {
+		j.completeOpen(g)
+	}
+	j.releaseForNextRow(g)
+}
+
+// End follows the last readings and labels. It gives the labels that were still to become usable.
+func (j *Joiner) End() {
+	j.EndOfFile()
+	for _, g := range j.Groups {
+		if len(g.Rows) > 0 {
+			j.attachEarly(g, g.Rows[len(g.Rows)-1].Time+max(j.step, j.config.Pace.Microseconds())-1)
+		}
+		for _, l := range g.Early {
+			j.noteNoRow(g.Name, l)
+		}
+		g.Early = nil
+		j.release(g, func(int) bool { return true })
+	}
+}

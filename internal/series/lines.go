@@ -1,0 +1,297 @@
+package series
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/timestamp"
+)
+
+// MostSeconds is the number from which a time is taken to be in a smaller unit.
+const MostSeconds = 1e12
+
+// noTime stands for a missing time.
+const noTime = math.MinInt64
+
+// lines is a batch of readings or labels, as numbers. A category's value is the number of its level.
+type lines struct {
+	count int
+	// times is nil without a time column, and groups without a column of groups.
+	times  []int64
+	groups *codes
+	// tags is nil in a wide table. In a long one, inputOf has the input that each tag is, or otherTag or targetTag.
+	tags    *codes
+	inputOf []int
+	// values has one column in a long table. In a wide one it has each input's, or nil where that is absent.
+	values          [][]float64
+	labels, weights []float64
+}
+
+const otherTag, targetTag = -1, -2
+
+// codes numbers the distinct values of a column.
+type codes struct {
+	of    []int32
+	names []string
+}
+
+func readCodes(c codec.Column, name func(codec.Column, int) string) *codes {
+	of, names := column.Number(c, name)
+	return &codes{of, names}
+}
+
+// TagAt returns a tag without the spaces around it.
+func TagAt(c codec.Column, i int) string { return string(bytes.TrimSpace(c.AppendText(nil, i))) }
+
+func (c *codes) at(i int) int32 {
+	if c == nil {
+		return 0
+	}
+	return c.of[i]
+}
+
+func (c *codes) all() []string {
+	if c == nil {
+		return []string{""}
+	}
+	return c.names
+}
+
+// find returns the first of the named columns that a batch has.
+func find(b *codec.Batch, names ...string) (codec.Column, bool) {
+	for _, name := range names {
+		if c, ok := b.Column(name); ok && name != "" {
+			return c, true
+		}
+	}
+	return codec.Column{}, false
+}
+
+// readKeys reads what places each line: its time, group and tag.
+func (c Config) readKeys(b *codec.Batch) (l *lines, err error) {
+	l = &lines{count: b.Rows()}
+	if c.Time != "" {
+		times, ok := find(b, TimeColumn, c.Time)
+		if !ok {
+			return nil, fmt.Errorf("the batch has no column %q, which the model needs for the time", c.Time)
+		}
+		if l.times, err = readTimes(times.Renamed(c.Time)); err != nil {
+			return nil, err
+		}
+	}
+	if groups, ok := find(b, c.By); ok {
+		l.groups = readCodes(groups, column.LevelAt)
+	} else if c.By != "" {
+		return nil, fmt.Errorf("the batch has no column %q, which the model needs for the group", c.By)
+	}
+	if c.Tags != nil {
+		tags, hasTags := find(b, c.Tags[0])
+		if _, hasValues := find(b, c.Tags[1]); hasTags && hasValues {
+			l.tags = readCodes(tags, TagAt)
+		}
+	}
+	return l, nil
+}
+
+// read takes the labels too if withLabels is set. It changes nothing but the lists of levels.
+func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) {
+	l, err := j.config.readKeys(b)
+	if err != nil {
+		return nil, err
+	} else if l.tags != nil {
+		return l, j.readLong(b, l, withLabels)
+	}
+	l.values = make([][]float64, len(j.inputs))
+	for i, name := range j.inputs {
+		if c, ok := find(b, name); ok && i != j.timeInput {
+			if l.values[i], err = j.readValues(i, c); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if c, ok := find(b, LabelColumn, j.config.Target); ok && withLabels {
+		if l.labels, err = readNumbers(c, nil); err != nil {
+			return nil, err
+		}
+		return l, j.readWeights(b, l)
+	}
+	return l, nil
+}
+
+func (j *Joiner) readValues(input int, c codec.Column) ([]float64, error) {
+	if !j.isCategory[input] {
+		return readNumbers(c, nil)
+	}
+	levels, values := readCodes(c, column.LevelAt), make([]float64, c.Len())
+	for i, code := range levels.of {
+		values[i] = j.levelNumber(levels.names[code])
+	}
+	return values, nil
+}
+
+func (j *Joiner) readWeights(b *codec.Batch, l *lines) (err error) {
+	if j.config.Weight == "" {
+		return nil
+	}
+	c, ok := find(b, WeightColumn, j.config.Weight)
+	if !ok {
+		return fmt.Errorf("the labels have no column %q, which the model needs for their weights", j.config.Weight)
+	}
+	l.weights, err = readNumbers(c, nil)
+	if i := slices.IndexFunc(l.weights, func(w float64) bool { return w < 0 }); i >= 0 {
+		return fmt.Errorf("row %d has the weight %v in column %q; a weight cannot be negative", i+1, l.weights[i], j.config.Weight)
+	}
+	return err
+}
+
+func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
+	for _, tag := range l.tags.names {
+		input := slices.Index(j.inputs, tag)
+		if tag == j.config.Target && tag != "" {
+			input = targetTag
+		} else if input == j.timeInput {
+			input = otherTag
+		}
+		l.inputOf = append(l.inputOf, input)
+	}
+	isLevel := func(i int) bool { return l.input(i) >= 0 && j.isCategory[l.input(i)] }
+	cells, _ := find(b, j.config.Tags[1])
+	values, err := readNumbers(cells, func(i int) bool {
+		return l.input(i) == otherTag || l.input(i) == targetTag && !withLabels || isLevel(i)
+	})
+	if err != nil {
+		return err
+	}
+	if len(j.config.Categories) > 0 {
+		text, _ := find(b, TextColumn, j.config.Tags[1])
+		values = slices.Clone(values)
+		for i := range values {
+			if isLevel(i) {
+				values[i] = j.levelNumber(column.LevelAt(text, i))
+			}
+		}
+	}
+	l.values = [][]float64{values}
+	if withLabels && slices.Contains(l.inputOf, targetTag) {
+		l.labels = values
+		return j.readWeights(b, l)
+	}
+	return nil
+}
+
+func (l *lines) input(i int) int { return l.inputOf[l.tags.of[i]] }
+
+// label returns line i's label, and whether it is a line of labels at all.
+func (l *lines) label(i int) (label, bool) {
+	if l.labels == nil || l.tags != nil && l.input(i) != targetTag {
+		return label{}, false
+	}
+	found := label{Value: l.labels[i], Weight: 1}
+	if math.IsInf(found.Value, 0) {
+		found.Value = math.NaN()
+	}
+	if l.times != nil {
+		found.Time = l.times[i]
+	}
+	if l.weights != nil {
+		found.Weight = l.weights[i]
+	}
+	return found, true
+}
+
+// readNumbers also takes numbers as text, as one column of a long table holds every tag's values. skip may be nil.
+func readNumbers(c codec.Column, skip func(row int) bool) ([]float64, error) {
+	if c.Kind() != codec.KindText {
+		return c.Floats()
+	}
+	values := make([]float64, c.Len())
+	for i := range values {
+		values[i] = math.NaN()
+		if text := column.LabelAt(c, i); text != "" && (skip == nil || !skip(i)) {
+			var err error
+			if values[i], err = strconv.ParseFloat(text, 64); err != nil {
+				return nil, fmt.Errorf("row %d, column %q: %.60q is not a number", i+1, c.Name(), text)
+			}
+		}
+	}
+	return values, nil
+}
+
+// readTimes returns microseconds since 1970.
+func readTimes(c codec.Column) ([]int64, error) {
+	seconds, err := readSeconds(c)
+	if err != nil {
+		return nil, err
+	}
+	times := make([]int64, len(seconds))
+	for i, s := range seconds {
+		// Gateways also count from 1970 in smaller units. The dates from 2001 to 2286 tell which.
+		switch {
+		case math.IsNaN(s):
+			times[i] = noTime
+		case math.Abs(s) < 1.9e11, s > 2.2e11 && s < 2.6e11: // a number between is more likely 202401311430
+			times[i] = int64(math.Round(s * 1e6))
+		case s >= MostSeconds && s < 1e13:
+			times[i] = int64(math.Round(s * 1e3))
+		case s >= 1e15 && s < 1e16:
+			times[i] = int64(s)
+		case s >= 1e18 && s < 1e19:
+			times[i] = int64(math.Round(s / 1e3))
+		default:
+			return nil, fmt.Errorf("row %d, column %q: %.0f is no time in seconds, milliseconds, microseconds or nanoseconds since 1970; write it as 2024-01-31T14:30:00", i+1, c.Name(), s)
+		}
+	}
+	return times, nil
+}
+
+func readSeconds(c codec.Column) ([]float64, error) {
+	if c.Kind() != codec.KindText {
+		return c.Floats()
+	}
+	seconds := make([]float64, c.Len())
+	for i := range seconds {
+		text, ok := column.LabelAt(c, i), false
+		if text == "" {
+			seconds[i] = math.NaN()
+		} else if seconds[i], ok = timestamp.Parse([]byte(text)); !ok {
+			return nil, fmt.Errorf("row %d, column %q: %.60q is not a time like 2024-01-31T14:30:00", i+1, c.Name(), text)
+		}
+	}
+	return seconds, nil
+}
+
+// timeColumn is the reverse of readTimes.
+func (c Config) timeColumn(times []int64) codec.Column {
+	valid, seconds := make([]bool, len(times)), make([]float64, len(times))
+	for i, t := range times {
+		valid[i], seconds[i] = t != noTime, secondsOf(t)
+	}
+	if c.Elapsed {
+		return codec.Floats(c.Time, seconds)
+	}
+	return codec.Times(c.Time, times, valid)
+}
+
+func secondsOf(t int64) float64 {
+	if t == noTime {
+		return math.NaN()
+	}
+	return float64(t) / 1e6
+}
+
+// spell writes a time for a message.
+func (c Config) spell(t int64) string {
+	switch {
+	case c.Time == "":
+		return fmt.Sprint("row ", t/rowTime+1)
+	case c.Elapsed:
+		return strconv.FormatFloat(secondsOf(t), 'f', -1, 64)
+	}
+	return time.UnixMicro(t).UTC().Format("2006-01-02 15:04:05.999999")
+}

@@ -1,0 +1,258 @@
+package series
+
+import (
+	"math"
+	"slices"
+	"sort"
+	"time"
+)
+
+// rowTime stands for the time between rows that have none. A week is then about 10,000 rows.
+const rowTime = int64(time.Minute / time.Microsecond)
+
+type reading struct {
+	Time  int64
+	Input int
+	Value float64
+}
+
+// row is kept for later rows' lags, and for its label.
+type row struct {
+	Time, Number int64
+	// Label is the newest to arrive, and Released the one that was last acted on. Both start as NaN.
+	Label, Released, Weight float64
+	// Learned says that the model was given a label for the row.
+	Learned bool
+}
+
+// takeLine makes one row of a wide line. values is scratch space.
+func (j *Joiner) takeLine(g *group, l *lines, i int, values []float64, latest int64) {
+	for input, column := range l.values {
+		values[input] = math.NaN()
+		if column != nil {
+			values[input] = column[i]
+		}
+	}
+	var t int64
+	if l.times != nil {
+		t = l.times[i]
+	} else if g != nil {
+		t = (g.Dropped + int64(len(g.Rows))) * rowTime
+	}
+	if j.timeInput >= 0 {
+		values[j.timeInput] = secondsOf(t)
+	}
+	if g == nil || l.times != nil && !j.admitLine(g, t, latest) {
+		j.emitAlone(t, values)
+		return
+	}
+	g.Newest = t
+	for input, value := range values {
+		if !math.IsNaN(value) {
+			g.Values[input], g.ValueTimes[input] = value, t
+		}
+	}
+	j.makeRow(g, t, values)
+	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
+		j.attach(g, len(g.Rows)-1, own)
+	}
+}
+
+// admitLine reports whether a line continues its series. It takes back a lone row that was far ahead of it.
+func (j *Joiner) admitLine(g *group, t, latest int64) bool {
+	n := len(g.Rows)
+	switch {
+	case t == noTime:
+		j.Problems.Unplaced++
+		return false
+	case n == 0:
+	case j.isImpossible(g, t, latest):
+		j.Problems.Ahead.add(g.Name, t)
+		return false
+	case t == g.Newest:
+		j.Problems.Repeated.add(g.Name, t)
+	case latest < math.MaxInt64 && g.Newest-t > j.jump && (n == 1 || t >= g.Rows[n-2].Time):
+		j.Problems.Ahead.add(g.Name, g.Newest)
+		g.Rows, g.Cells = g.Rows[:n-1], g.Cells[:(n-1)*j.width()]
+		for input, read := range g.ValueTimes {
+			if read > t {
+				g.ValueTimes[input] = noTime
+			}
+		}
+	case t < g.Newest:
+		j.Problems.Late.add(g.Name, t)
+		return false
+	}
+	return true
+}
+
+// isImpossible reports whether a series that is behind the sender's clock jumps beyond it.
+func (j *Joiner) isImpossible(g *group, t, latest int64) bool {
+	return t > latest && g.Newest != noTime && g.Newest <= latest && t-g.Newest > j.jump
+}
+
+// takeReadings takes a line that is no row of its own.
+func (j *Joiner) takeReadings(g *group, l *lines, i int, latest int64) {
+	t := l.times[i]
+	switch {
+	case l.tags != nil && l.input(i) == otherTag:
+		j.Problems.noteTag(l.tags.names[l.tags.of[i]])
+		return
+	case g == nil || t == noTime:
+		j.Problems.Unplaced++
+		return
+	}
+	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
+		j.queue(g, own)
+	}
+	for input, column := range l.values {
+		if l.tags != nil {
+			input = l.input(i)
+		}
+		if column != nil && input >= 0 && !math.IsNaN(column[i]) {
+			j.offer(g, reading{t, input, column[i]}, latest)
+		}
+	}
+}
+
+// offer accepts a reading, unless it is late or its clock has jumped.
+func (j *Joiner) offer(g *group, r reading, latest int64) {
+	switch {
+	case g.Newest != noTime && r.Time <= g.Open-j.step:
+		j.Problems.Late.add(g.Name, r.Time)
+		return
+	case len(g.Doubted) == 0 && !j.jumps(g, r):
+		j.accept(g, r)
+		return
+	case j.isImpossible(g, r.Time, latest):
+		j.Problems.Ahead.add(g.Name, r.Time)
+		return
+	}
+	for n := len(g.Doubted); n > 0 && g.Doubted[n-1].Time-r.Time > j.jump; n-- {
+		j.Problems.Ahead.add(g.Name, g.Doubted[n-1].Time)
+		g.Doubted = g.Doubted[:n-1]
+	}
+	at := sort.Search(len(g.Doubted), func(i int) bool { return g.Doubted[i].Time > r.Time })
+	g.Doubted = slices.Insert(g.Doubted, at, r)
+	for len(g.Doubted) > 0 && (!j.jumps(g, g.Doubted[0]) || j.confirms(g.Doubted)) {
+		j.accept(g, g.Doubted[0])
+		g.Doubted = g.Doubted[1:]
+	}
+}
+
+func (j *Joiner) jumps(g *group, r reading) bool {
+	return g.Newest == noTime || r.Time-g.Newest > j.jump
+}
+
+// confirms reports whether the first of some readings has company: one at another time, and if there are other tags, from another.
+func (j *Joiner) confirms(doubted []reading) bool {
+	const manyOfOneTag = 100
+	first, last := doubted[0], doubted[len(doubted)-1]
+	return first.Time != last.Time && (first.Input != last.Input || len(j.lagged) <= 1 || len(doubted) >= manyOfOneTag)
+}
+
+// accept completes the rows before a reading, and holds its value.
+func (j *Joiner) accept(g *group, r reading) {
+	for g.Newest != noTime && g.Open < r.Time && j.completeOpen(g) {
+	}
+	if g.Open < r.Time {
+		g.Open = ceilTo(r.Time, j.step)
+	}
+	g.Newest = max(g.Newest, r.Time)
+	if r.Time == g.ValueTimes[r.Input] && r.Value != g.Values[r.Input] {
+		j.Problems.Repeated.add(g.Name, r.Time)
+	}
+	if r.Time >= g.ValueTimes[r.Input] {
+		g.Values[r.Input], g.ValueTimes[r.Input] = r.Value, r.Time
+	}
+}
+
+// isOpen reports whether the newest reading is at the very time of a row that is not complete.
+func (j *Joiner) isOpen(g *group) bool {
+	return !j.config.ByLine() && g.Newest != noTime && g.Open == g.Newest
+}
+
+// completeOpen makes the row at g.Open, unless there is none at that time.
+func (j *Joiner) completeOpen(g *group) bool {
+	if j.config.Every == 0 && g.Open != g.Newest || g.Open-g.Newest > j.hold {
+		return false
+	}
+	j.makeRow(g, g.Open, nil)
+	g.Open += j.step
+	return true
+}
+
+// width is the number of a kept row's cells.
+func (j *Joiner) width() int { return len(j.inputs) + j.config.Recent }
+
+// makeRow takes the values that a line has of its own, or nil, and fills the rest with those that are held.
+func (j *Joiner) makeRow(g *group, t int64, own []float64) {
+	j.releaseBefore(g, t)
+	for input, value := range g.Values {
+		switch {
+		case input == j.timeInput:
+			value = secondsOf(t)
+		case own != nil && j.hold == 0:
+			value = own[input]
+		case g.ValueTimes[input] < t-j.hold:
+			value = math.NaN()
+		}
+		g.Cells = append(g.Cells, value)
+	}
+	for i := range j.config.Recent {
+		value := math.NaN()
+		if i < len(g.Recent) {
+			value = g.Recent[len(g.Recent)-1-i].Value
+		}
+		g.Cells = append(g.Cells, value)
+	}
+	g.Rows = append(g.Rows, row{Time: t, Number: j.NextRow, Label: math.NaN(), Released: math.NaN()})
+	j.emitRow(g)
+	// Time goes by the row before the newest, whose clock may yet prove wrong.
+	for n := len(g.Rows); n > j.longest+j.config.delay()+1 && (j.config.Target == "" || g.Rows[j.longest].Time < g.Rows[n-2].Time-j.wait); n-- {
+		g.Rows, g.Cells, g.Dropped = g.Rows[1:], g.Cells[j.width():], g.Dropped+1
+	}
+}
+
+// appendFeatures appends a kept row's inputs, their lags, and its recent labels.
+func (j *Joiner) appendFeatures(dst []float64, g *group, at int) []float64 {
+	cells := g.Cells[at*j.width():][:j.width()]
+	dst = append(dst, cells[:len(j.inputs)]...)
+	for _, lag := range j.config.Lags {
+		earlier := j.rowBefore(g, at, lag)
+		for _, input := range j.lagged {
+			if earlier < 0 {
+				dst = append(dst, math.NaN())
+			} else {
+				dst = append(dst, g.Cells[earlier*j.width()+input])
+			}
+		}
+	}
+	return append(dst, cells[len(j.inputs):]...)
+}
+
+// rowBefore returns the row some steps before another, or a negative number. The steps of an outage count.
+func (j *Joiner) rowBefore(g *group, at, steps int) int {
+	t := g.Rows[at].Time - int64(steps)*j.step
+	if j.config.Every == 0 || at >= steps && g.Rows[at-steps].Time == t {
+		return at - steps
+	}
+	if found := g.rowAt(t); found >= 0 && g.Rows[found].Time == t {
+		return found
+	}
+	return -1
+}
+
+// rowAt returns the newest kept row at or before a time, or -1.
+func (g *group) rowAt(t int64) int {
+	return sort.Search(len(g.Rows), func(i int) bool { return g.Rows[i].Time > t }) - 1
+}
+
+// rowNumbered returns -1 if that row is no longer kept.
+func (g *group) rowNumbered(number int64) int {
+	at := sort.Search(len(g.Rows), func(i int) bool { return g.Rows[i].Number >= number })
+	if at == len(g.Rows) || g.Rows[at].Number != number {
+		return -1
+	}
+	return at
+}

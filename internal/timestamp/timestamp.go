@@ -1,0 +1,66 @@
+// Package timestamp reads dates and times that are written year first.
+package timestamp
+
+import (
+	"strings"
+	"time"
+)
+
+// Parse returns an ISO 8601 date or timestamp as seconds since 1970. Without a zone it is UTC.
+func Parse(cell []byte) (float64, bool) {
+	if len(cell) < len("2006-01") || cell[4] != '-' && cell[4] != '/' {
+		return 0, false
+	}
+	t, ok := parseUsual(cell)
+	if !ok {
+		text := strings.TrimSuffix(string(cell), " UTC")
+		parsed, err := time.Parse(layoutOf(text), text)
+		t, ok = parsed, err == nil
+	}
+	return float64(t.Unix()) + float64(t.Nanosecond())/1e9, ok
+}
+
+// parseUsual rewrites a time with seconds as RFC 3339, which the library reads three times as fast as any other layout.
+func parseUsual(cell []byte) (t time.Time, ok bool) {
+	var room [40]byte
+	if len(cell) < len(time.DateTime) || len(cell) >= len(room) || cell[10] != ' ' && cell[10] != 'T' {
+		return t, false
+	}
+	text := append(room[:0], cell...)
+	text[10] = 'T'
+	if last := len(text) - 1; text[last] != 'Z' && text[last-5] != '+' && text[last-5] != '-' {
+		text = append(text, 'Z')
+	}
+	err := t.UnmarshalText(text)
+	return t, err == nil
+}
+
+// layoutOf returns the only layout that the text could have. A slash may stand for each hyphen in the date.
+func layoutOf(text string) string {
+	const date = "2006-01-02"
+	layout := date[:min(len(text), len(date))]
+	if len(text) > 4 && text[4] == '/' {
+		layout = strings.ReplaceAll(date, "-", "/")
+	}
+	if len(text) <= len(date) || text[len(date)] != 'T' && text[len(date)] != ' ' {
+		if len(layout) != len("2006-01") && len(layout) != len(date) {
+			return date
+		}
+		return layout
+	}
+	clock, zone := text[len(date)+1:], ""
+	if i := strings.IndexAny(clock, "Z+- "); i >= 0 {
+		clock, zone = clock[:i], clock[i:]
+	}
+	layout += text[len(date):][:1] + "15:04"
+	if strings.Count(clock, ":") > 1 {
+		layout += ":05"
+	}
+	offset, spaced := strings.CutPrefix(zone, " ")
+	if spaced {
+		layout += " "
+	}
+	return layout + zoneLayouts[len(offset)]
+}
+
+var zoneLayouts = map[int]string{len("Z"): "Z07", len("+01"): "Z07", len("+0100"): "Z0700", len("+01:00"): "Z07:00"}
