@@ -66,6 +66,33 @@ def house_rows() -> Rows:
         ]
 
 
+def distillation() -> tuple[list[list[str]], list[list[str]], list[list[str]]]:
+    """Return a historian's export of 14 days, that of the next 4, and the laboratory's results for both."""
+    rng = random.Random(1)
+    start, days = datetime.datetime(2026, 3, 1), 14
+    # Each tag's mean, deviation, and minutes between readings.
+    tags = {"feed_flow": (120, 8, 10), "reflux": (45, 3, 10), "top_temp": (78, 1.5, 15), "pressure": (2.1, 0.05, 30)}
+    paths: dict[str, list[float]] = {tag: [0.0] for tag in tags}
+    due = dict.fromkeys(tags, 0)
+    history, later, lab = [["time", "tag", "value"]], [["time", "tag", "value"]], [["time", "impurity"]]
+    fouling = 0.0
+    for minute in range((days + 4) * 24 * 60):
+        now, export = start + datetime.timedelta(minutes=minute), history if minute < days * 24 * 60 else later
+        fouling = 0.9998 * fouling + rng.gauss(0, 0.004)
+        for tag, (mean, deviation, period) in tags.items():
+            paths[tag].append(0.985 * paths[tag][-1] + rng.gauss(0, 0.17))
+            if minute >= due[tag]:
+                due[tag] = minute + period + rng.randint(-2, 2)
+                export.append([str(now), tag, f"{mean + deviation * paths[tag][-1]:.4g}"])
+        if minute % 480 == 5:
+            export.append([str(now), "shift", "ABC"[minute // 480 % 3]])
+        if minute % 60 == 3 and minute > 60:
+            feed, reflux, heat = paths["feed_flow"][-63], paths["reflux"][-63], paths["top_temp"][-3]
+            impurity = 2 * math.exp(0.2 * feed - 0.25 * reflux) + 0.15 * heat + fouling + rng.gauss(0, 0.03)
+            lab.append([str(now), f"{impurity:.3f}"])
+    return history, later, lab
+
+
 def write(name: str, rows: Iterable[Sequence[str]]) -> None:
     with Path(__file__).with_name(name).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
@@ -76,3 +103,5 @@ if __name__ == "__main__":
     write("wine.csv", wine_rows())
     write("tutorial.csv", tutorial_rows())
     write("houses.csv", house_rows())
+    for part, lines in zip(("history", "later", "lab"), distillation(), strict=True):
+        write(f"column-{part}.csv", lines)

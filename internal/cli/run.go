@@ -42,7 +42,7 @@ func (c *runMethod[M]) Run(e *env) error {
 type applyCmd struct {
 	Model   string `arg:"" placeholder:"MODEL.kfm" help:"Model file, from kernflow fit."`
 	Queries string `required:"" placeholder:"FILE" help:"Rows to answer; - is standard input."`
-	labelsFlag
+	Labels  string `placeholder:"FILE" help:"Table of times and targets, for a model with --time: to score it, and for its recent labels and bias."`
 	keepFlag
 	readFlags
 	jobFlags

@@ -29,15 +29,11 @@ func (f seriesFlags) apply(c *fit.Config) {
 
 // labelFlags say how labels meet their rows.
 type labelFlags struct {
-	labelsFlag
-	Delay        int      `group:"Series" default:"1" nonzero:"" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
-	RecentLabels int      `group:"Series" placeholder:"N" help:"Also the N newest usable labels as features."`
-	Bias         bool     `group:"Series" help:"Add a share of the recent errors to each prediction. Share and memory are chosen on the history."`
-	LabelWait    duration `group:"Series" nonzero:"" placeholder:"TIME" help:"How long a live row waits for its label (default 7d)."`
-}
-
-type labelsFlag struct {
-	Labels string `group:"Series" placeholder:"FILE" help:"Table of times and targets. A label belongs to the newest row at or before its time."`
+	Labels       string   `group:"Labels" placeholder:"FILE" help:"Table of times and targets. A label belongs to the newest row at or before its time."`
+	Delay        int      `group:"Labels" default:"1" nonzero:"" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
+	RecentLabels int      `group:"Labels" placeholder:"N" help:"Also the N newest usable labels as features."`
+	Bias         bool     `group:"Labels" help:"Add a share of the recent errors to each prediction. Share and memory are chosen on the history."`
+	LabelWait    duration `group:"Labels" nonzero:"" placeholder:"TIME" help:"How long a live row waits for its label (default 7d)."`
 }
 
 func (f labelFlags) apply(c *fit.Config) {

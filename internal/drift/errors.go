@@ -85,11 +85,15 @@ func (r Replay) Errors(c Correction) []float64 {
 
 // SquaredError is the mean over the labels that had a prediction, which it counts, or +Inf if there are none.
 func SquaredError(replays []Replay, c Correction) (mean float64, count int) {
+	return meanOf(func(e float64) float64 { return e * e }, replays, c)
+}
+
+func meanOf(cost func(float64) float64, replays []Replay, c Correction) (mean float64, count int) {
 	var sum float64
 	for _, r := range replays {
 		for _, e := range r.Errors(c) {
 			if e*e <= math.MaxFloat64 {
-				sum, count = sum+e*e, count+1
+				sum, count = sum+cost(e), count+1
 			}
 		}
 	}
@@ -97,6 +101,12 @@ func SquaredError(replays []Replay, c Correction) (mean float64, count int) {
 		return math.Inf(1), 0
 	}
 	return sum / float64(count), count
+}
+
+// Loss is the square of the mean absolute error. It is steadier than the squared error, which one upset in a history can decide.
+func Loss(replays []Replay, c Correction) (loss float64, count int) {
+	mean, count := meanOf(math.Abs, replays, c)
+	return mean * mean, count
 }
 
 // ChooseBias returns the share and rate with the least error, or none if they gain too little.

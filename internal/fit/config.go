@@ -40,6 +40,8 @@ type Config struct {
 	Bias     bool `json:"bias,omitempty"`
 	// Frozen says that the model will learn no live samples, and is to be chosen for that.
 	Frozen bool `json:"frozen,omitempty"`
+	// searched says that LWLR's settings come from a replay, perhaps of larger groups.
+	searched bool
 }
 
 // NeedsHistory reports whether the fit takes a History, and not just samples.

@@ -137,6 +137,10 @@ func (c Config) fitBatch(ctx context.Context, samples *codec.Batch, to feedback.
 	if err := set.Add(samples); err != nil {
 		return nil, err
 	}
+	if samples := min(set.X.Rows, cmp.Or(c.LWLR.Window, set.X.Rows)); c.searched && c.LWLR.Span > 0 && samples > 0 {
+		const leastNeighbors = 8
+		c.LWLR.Span = min(max(c.LWLR.Span, leastNeighbors/float64(samples)), 1)
+	}
 	result, err := Fit(ctx, c, set, to)
 	if err != nil && set.Dropped > 0 {
 		return nil, fmt.Errorf("%w (after dropping %s with a missing value)", err, words.Plural(set.Dropped, "row"))

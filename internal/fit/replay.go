@@ -98,12 +98,12 @@ func rehearse(ctx context.Context, c Config, groups []column.Group) (all rehears
 	return all, replayed
 }
 
-// replay answers every step-th row. A config with a width where the first fit had none takes that fit's metric.
+// replay answers every step-th row. A searched config takes the first fit's metric.
 func (all rehearsals) replay(ctx context.Context, c Config, step int) []drift.Replay {
 	replays := make([]drift.Replay, len(all))
 	_ = parallel.For(ctx, len(all), 1, func(i, _ int) { // choose checks ctx
 		fitted, own := all[i].first, c.forRows()
-		if fitted.Tuning != nil && !c.tunesByReplay() && c.Tune.Validation == numerics.Forward {
+		if c.searched {
 			if c.Metric == LearnMetric {
 				own.LWLR.Metric, own.Metric = fitted.Tuning.Config.Metric, NoMetric
 			}

@@ -24,17 +24,18 @@ func (all rehearsals) search(ctx context.Context, open Config, step int) Config 
 	if open.By != "" {
 		best.LWLR.Noise = 0 // groups have their own
 	}
+	best.searched = true
 	type outcome struct {
-		squares float64
-		labels  int
+		loss   float64
+		labels int
 	}
 	tried := map[[2]any]outcome{}
 	evaluate := func(c Config) outcome {
 		key := [2]any{c.LWLR, c.Metric}
 		if _, known := tried[key]; !known {
 			c.Interval = 0
-			squares, labels := drift.SquaredError(all.replay(ctx, c, step), drift.Correction{})
-			tried[key] = outcome{squares, labels}
+			loss, labels := drift.Loss(all.replay(ctx, c, step), drift.Correction{})
+			tried[key] = outcome{loss, labels}
 		}
 		return tried[key]
 	}
@@ -43,7 +44,7 @@ func (all rehearsals) search(ctx context.Context, open Config, step int) Config 
 		c := best
 		change(&c)
 		now, then := evaluate(c), evaluate(best)
-		better := now.squares < share*then.squares && now.labels >= then.labels && ctx.Err() == nil
+		better := now.loss < share*then.loss && now.labels >= then.labels && ctx.Err() == nil
 		if better {
 			best = c
 		}
