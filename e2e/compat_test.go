@@ -186,6 +186,14 @@ func TestAStoredBrokerAndItsSinksCarryOn(t *testing.T) {
 			r.run("ingest --model learned --learn --source teacher wire/learned.csv") // which must send nothing
 			r.expect(r.start("kernflow model pull learned pulled.kfm --live"), 0, "1,600 live samples")
 			r.same(r.run("kernflow ask --model learned wire/line.csv"), r.run("kernflow run ols --samples wire/learned.csv --target y --queries wire/line.csv"))
+
+			// The model gives the mean of its two newest labels. This one is for a row from before the store was saved.
+			r.write("label.csv", "t,y\n450,4\n")
+			r.write("next.csv", "t,x\n501,1\n")
+			r.run("ingest --model fed --learn label.csv")
+			r.run("ingest --model fed next.csv")
+			r.start("sink --model fed --out fed.csv")
+			eventually(r, "the feed goes on", func() bool { return strings.HasSuffix(r.read("fed.csv"), "\n500,3,extrapolated\n501,2.5,ok\n") })
 		}
 	})
 }

@@ -88,6 +88,8 @@ func writeAnsweredModels(r *rig) {
 		"near": "lwlr --target price --near east,north --slopes",
 		"ols":  "ols --target price --interval 0.9",
 		"kpca": "kpca --components 2",
+		"lags": "lwlr --target price --features area,east --lags 1 --recent-labels 1 --bias --interval 0.9",
+		"by":   "ols --target price --by heating",
 	} {
 		r.run("kernflow fit " + fit + " --samples answered/samples.csv --categories auto --impute --out answered/" + name + ".kfm")
 		r.write("answered/"+name+".csv", r.run("kernflow apply answered/"+name+".kfm --queries answered/queries.csv"))
@@ -142,6 +144,22 @@ func writeSnapshot(r *rig) {
 	eventually(r, "there is a snapshot", func() bool { return r.status().Models[0].SampleBatches < 1000 })
 }
 
+// writeFeed leaves the model fed with a snapshot of its join, a row that waits for its label, and readings that no worker has seen.
+func writeFeed(r *rig) (afterWorker func()) {
+	r.write("wire/fed.csv", "t,x,y\n1,1,\n2,2,1\n3,5,2\n4,1,5\n5,3,1\n")
+	r.run("kernflow fit lwlr --samples wire/fed.csv --target y --time t --lags 1 --degree 0 --bandwidth 1e9 --window 2 --out wire/fed.kfm")
+	r.run("kernflow model push fed wire/fed.kfm --input-mb 1")
+	var text strings.Builder
+	for t := range 400 {
+		fmt.Fprintf(&text, "%d,%d\n", 100+t, t%7)
+	}
+	r.write("wire/fed-1.csv", "t,x\n"+text.String())
+	r.write("wire/fed-2.csv", "t,x\n500,1\n")
+	r.run("ingest --model fed --batch-rows 1 wire/fed-1.csv")
+	eventually(r, "the readings are joined", func() bool { return r.status().Models[0].Backlog == 0 })
+	return func() { r.run("ingest --model fed wire/fed-2.csv") }
+}
+
 func writePipeline(r *rig) {
 	sent := writeMessages(r)
 	r.write("wire/line.csv", "x,y\n0,1\n1,3\n")
@@ -157,7 +175,9 @@ func writePipeline(r *rig) {
 		r.write(checkpoint, strings.ReplaceAll(r.read(checkpoint), r.dir, ""))
 	}
 	writeSnapshot(r)
+	afterWorker := writeFeed(r)
 	worker.stop()
+	afterWorker()
 	r.publish(sent[3:5]...)
 	broker.stop()
 

@@ -208,8 +208,8 @@ func TestLiveLabelsAndPushesOfASeries(t *testing.T) {
 	lastPrediction := func(m int) float64 {
 		send("", "ts,x\n"+minutes(m, m+1, "%s,%d\n"))
 		r.awaitRow("out.csv", minutes(m, m+1, "%[1]s"))
-		predictions := column(t, r.read("out.csv"), "prediction")
-		return predictions[len(predictions)-1]
+		lines := slices.Collect(strings.Lines(r.read("out.csv")))
+		return column(t, lines[0]+lines[len(lines)-1], "prediction")[0]
 	}
 	r.write("history.csv", "ts,x,y\n"+minutes(0, 20, "%s,%d,%[2]d\n"))
 	r.run("kernflow fit lwlr --samples history.csv --target y --time ts --degree 0 --bandwidth 1e9 --window 2 --out m.kfm")

@@ -113,7 +113,7 @@ func wantClose(t *testing.T, got, want []float64, tolerance float64) {
 		t.Fatalf("got %d numbers, want %d", len(got), len(want))
 	}
 	for i := range want {
-		if !(math.Abs(got[i]-want[i]) <= tolerance) {
+		if !(math.Abs(got[i]-want[i]) <= tolerance) && (!math.IsNaN(got[i]) || !math.IsNaN(want[i])) {
 			t.Fatalf("number %d is %v, want %v", i, got[i], want[i])
 		}
 	}

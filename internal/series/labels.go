@@ -52,9 +52,7 @@ func (j *Joiner) Labels(b *codec.Batch) error {
 		case l.times == nil:
 			j.takeInOrder(g, next, j.ownInputs(l, i))
 		case !j.takeAsOwnRow(g, next, j.ownInputs(l, i)):
-			j.NextLabel++
-			next.Arrival = j.NextLabel
-			g.Early = append(g.Early, next)
+			g.Early = append(g.Early, j.numbered(next))
 		}
 	}
 	for _, g := range groups {
@@ -65,11 +63,15 @@ func (j *Joiner) Labels(b *codec.Batch) error {
 	return nil
 }
 
-// queue keeps one label until its row has been made.
-func (j *Joiner) queue(g *group, l label) {
+func (j *Joiner) numbered(l label) label {
 	j.NextLabel++
 	l.Arrival = j.NextLabel
-	g.Early = slices.Insert(g.Early, sort.Search(len(g.Early), func(i int) bool { return g.Early[i].Time > l.Time }), l)
+	return l
+}
+
+// queue keeps one label until its row has been made.
+func (j *Joiner) queue(g *group, l label) {
+	g.Early = slices.Insert(g.Early, sort.Search(len(g.Early), func(i int) bool { return g.Early[i].Time > l.Time }), j.numbered(l))
 }
 
 // ownInputs returns those of a labelled wide line, or nil if it lacks their columns.
@@ -128,9 +130,6 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 	for n < len(g.Early) && g.Early[n].Time <= until {
 		n++
 	}
-	if n > 1 {
-		slices.SortFunc(g.Early[:n], func(a, b label) int { return cmp.Compare(a.Arrival, b.Arrival) })
-	}
 	for _, l := range g.Early[:n] {
 		// The oldest rows are kept only as the lags of others.
 		at := g.rowAt(l.Time)
@@ -145,7 +144,10 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 
 func (j *Joiner) attach(g *group, at int, l label) {
 	r := &g.Rows[at]
-	r.Label, r.Weight = l.Value, l.Weight
+	if l.Arrival < r.Arrival {
+		return
+	}
+	r.Label, r.Weight, r.Arrival = l.Value, l.Weight, l.Arrival
 	if place, found := slices.BinarySearch(g.Due, r.Number); !found {
 		g.Due = slices.Insert(g.Due, place, r.Number)
 	}

@@ -97,6 +97,18 @@ func text(header string, events []event) string {
 	return header
 }
 
+// corrected lets a sample replace the one before it. A live feed may learn a row's first label before its second is due.
+func corrected(samples []string) (final []string) {
+	for _, s := range samples {
+		if rest, replaces := strings.CutSuffix(s, ",1"); replaces {
+			final[len(final)-1] = rest + ",0"
+		} else {
+			final = append(final, s)
+		}
+	}
+	return final
+}
+
 func TestRowsAndSamplesFollowTheRulesHoweverTheyAreSent(t *testing.T) {
 	for seed := range uint64(200) {
 		rng := rand.New(rand.NewPCG(seed, 1))
@@ -122,7 +134,7 @@ func TestRowsAndSamplesFollowTheRulesHoweverTheyAreSent(t *testing.T) {
 			f.End()
 			f.take()
 			f.want("rows", f.rows, strings.Join(rows, ";"))
-			f.want("samples", f.samples, strings.Join(samples, ";"))
+			f.want("samples", corrected(f.samples), strings.Join(samples, ";"))
 		}
 		if t.Failed() {
 			t.Fatalf("seed %d, %+v", seed, c.Settings)

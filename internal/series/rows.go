@@ -18,7 +18,8 @@ type reading struct {
 
 // row is kept for later rows' lags, and for its label.
 type row struct {
-	Time, Number int64
+	// Arrival is that of its label.
+	Time, Number, Arrival int64
 	// Label is the newest to arrive, and Released the one that was last acted on. Both start as NaN.
 	Label, Released, Weight float64
 	// Learned says that the model was given a label for the row.
@@ -54,7 +55,7 @@ func (j *Joiner) takeLine(g *group, l *lines, i int, values []float64, latest in
 	}
 	j.makeRow(g, t, values)
 	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
-		j.attach(g, len(g.Rows)-1, own)
+		j.attach(g, len(g.Rows)-1, j.numbered(own))
 	}
 }
 
@@ -121,7 +122,7 @@ func (j *Joiner) offer(g *group, r reading, latest int64) {
 	case g.Newest != noTime && r.Time <= g.Open-j.step:
 		j.Problems.Late.add(g.Name, r.Time)
 		return
-	case len(g.Doubted) == 0 && !j.jumps(g, r):
+	case len(g.Doubted) == 0 && (latest == math.MaxInt64 || !j.jumps(g, r)): // a file is sorted, so a wrong clock comes last
 		j.accept(g, r)
 		return
 	case j.isImpossible(g, r.Time, latest):
@@ -148,7 +149,8 @@ func (j *Joiner) jumps(g *group, r reading) bool {
 func (j *Joiner) confirms(doubted []reading) bool {
 	const manyOfOneTag = 100
 	first, last := doubted[0], doubted[len(doubted)-1]
-	return first.Time != last.Time && (first.Input != last.Input || len(j.lagged) <= 1 || len(doubted) >= manyOfOneTag)
+	isOther := func(r reading) bool { return r.Input != first.Input }
+	return first.Time != last.Time && (len(j.lagged) <= 1 || len(doubted) >= manyOfOneTag || slices.ContainsFunc(doubted, isOther))
 }
 
 // accept completes the rows before a reading, and holds its value.
