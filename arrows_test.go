@@ -19,6 +19,8 @@ const (
 	nats       = "github.com/nats-io"
 	natsServer = "github.com/nats-io/nats-server"
 	parquet    = "github.com/parquet-go"
+	mqtt       = "github.com/eclipse"
+	postgres   = "github.com/jackc"
 )
 
 // mayImport lists the packages of this module that each one may import outside
@@ -30,7 +32,7 @@ var mayImport = map[string][]string{
 	"examples": {"codec", "flow", "model", "numerics"},
 
 	"codec":    nil,
-	"flow":     {"codec", "internal/durable"},
+	"flow":     {"codec", "internal/durable", "internal/message"},
 	"model":    {"codec", "numerics", "internal/column", "internal/fit", "internal/model"},
 	"numerics": {"internal/eigen", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
 
@@ -41,7 +43,7 @@ var mayImport = map[string][]string{
 	},
 	"internal/pipeline": {
 		"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
-		"internal/model", "internal/output", "internal/plot", "internal/score", "internal/series", "internal/table", "internal/vec",
+		"internal/message", "internal/model", "internal/output", "internal/plot", "internal/remote", "internal/score", "internal/series", "internal/table", "internal/vec",
 	},
 	"internal/plot": {
 		"codec", "numerics", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
@@ -65,7 +67,9 @@ var mayImport = map[string][]string{
 	"internal/estimator": {"codec", "numerics", "internal/classify", "internal/column"},
 	"internal/transform": {"codec", "numerics", "internal/column"},
 	"internal/column":    {"codec", "numerics"},
-	"internal/table":     {"codec", "internal/parquet"},
+	"internal/message":   {"codec"},
+	"internal/remote":    {"codec", "internal/client", "internal/message"},
+	"internal/table":     {"codec", "internal/message", "internal/parquet"},
 	"internal/parquet":   {"codec"},
 	"internal/broker":    {"internal/durable"},
 	"internal/classify":  {"numerics", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
@@ -90,8 +94,8 @@ var cliLibraries = []string{
 // mustNotLink lists what a user of each public package is spared, however indirectly.
 var mustNotLink = map[string][]string{
 	"codec":    {gonum, nats},
-	"flow":     {gonum, natsServer, parquet},
-	"model":    {nats, parquet},
+	"flow":     {gonum, natsServer, parquet, mqtt, postgres},
+	"model":    {nats, parquet, mqtt, postgres},
 	"numerics": {arrow, nats},
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 	"github.com/kernflow/kernflow/internal/setting"
 )
 
@@ -150,8 +151,13 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 // one. Usually there is none, so the check adds no latency.
 func (w *worker) answerNewest(ctx context.Context, model string, queries []byte) (v *version, results *codec.Batch, payload []byte, err error) {
 	answer := func(ctx context.Context, v *version) {
-		if results, err = w.compute(ctx, v, queries); err == nil {
+		var content *message.Content
+		switch results, content, err = w.compute(ctx, v, queries); {
+		case err != nil:
+		case content == nil:
 			payload, err = codec.Encode(results)
+		default:
+			payload, err = content.Form.Encode(results), content.Bad
 		}
 	}
 	served := w.lookUp(model)

@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 )
 
 // version is a model as it stands at one place in its log. It never changes once it is remembered.
@@ -23,6 +26,8 @@ type version struct {
 	// model is nil if broken says why.
 	model  Model
 	broken error
+	// readers has one for queries and one for samples, as JSON.
+	readers func() [2]*message.Reader
 	// replacedAt, if not 0, is a later push that discards the model, which was therefore not loaded.
 	replacedAt uint64
 	lastSample uint64
@@ -30,6 +35,25 @@ type version struct {
 	samples sampleCount
 	// watermarksAtPush are the watermarks as they were at the pointer.
 	watermarks, watermarksAtPush watermarks
+}
+
+// setModel gives a version the model of its pointer.
+func (v *version) setModel(m Model) {
+	var layout message.Layout
+	if describer, ok := m.(Describer); ok {
+		layout = describer.Describe().layout()
+	}
+	v.model, v.readers = m, sync.OnceValue(func() [2]*message.Reader {
+		return [2]*message.Reader{layout.Reader(message.Queries), layout.Reader(message.Samples)}
+	})
+}
+
+// decode reads queries or samples. content is nil for Arrow.
+func (v *version) decode(kind message.Kind, payload []byte) (rows *codec.Batch, content *message.Content, err error) {
+	if v.readers == nil || !message.IsJSON(payload) {
+		return message.Layout{}.Reader(kind).Decode(message.Message{Payload: payload})
+	}
+	return v.readers()[kind].Decode(message.Message{Payload: payload})
 }
 
 // isReplaced reports whether the model was not loaded, because a later push discards it.

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 )
 
 // Joiner turns the readings and labels of a model's feed into queries and samples. What it returns must depend only on
@@ -71,6 +72,8 @@ type feedJoin struct {
 	at     uint64
 	// steps counts the batches of that message.
 	steps uint64
+	// readings and labels read JSON.
+	readings, labels *message.Reader
 
 	unsaved            bool
 	renewed, heard     time.Time
@@ -221,6 +224,9 @@ func (j *feedJoin) batchBytes() int {
 }
 
 func (j *feedJoin) startJoiner() (err error) {
+	var layout message.Layout
+	_ = json.Unmarshal(j.state.Settings, &layout) // with other settings, a message's keys are its columns
+	j.readings, j.labels = layout.Reader(message.Readings), layout.Reader(message.Labels)
 	if j.state.Settings == nil {
 		j.joiner = noJoin{}
 		return nil
@@ -254,16 +260,17 @@ func (j *feedJoin) take(ctx context.Context, msg *jetstream.RawStreamMsg) error 
 	j.steps = 0
 	from, reason := readOrigin(msg.Header)
 	var steps []Step
+	var leftOut error
 	if reason == nil {
-		steps, reason = catchPanic(func() ([]Step, error) { return j.join(msg, from) })
+		steps, reason = catchPanic(func() ([]Step, error) { return j.join(msg, from, &leftOut) })
 	}
 	for i := 0; i < len(steps) && reason == nil; i++ {
 		var err error
-		if reason, err = j.publishStep(ctx, msg.Sequence, steps[i]); err != nil {
+		if reason, err = j.publishStep(ctx, msg, steps[i]); err != nil {
 			return err
 		}
 	}
-	if reason != nil && msg.Sequence > j.record.joined() {
+	if reason = cmp.Or(reason, leftOut); reason != nil && msg.Sequence > j.record.joined() {
 		if err := j.log.recordFeedFailure(ctx, lastToken(msg.Subject), msg.Sequence, from, reason); err != nil {
 			return err
 		}
@@ -283,17 +290,21 @@ func (j *feedJoin) take(ctx context.Context, msg *jetstream.RawStreamMsg) error 
 	return j.renewAfter(ctx, idleInterval)
 }
 
-func (j *feedJoin) join(msg *jetstream.RawStreamMsg, from origin) ([]Step, error) {
-	marks, isLabels := j.state.Readings, msg.Subject == j.log.subject("labels")
+// join sets leftOut if some rows of a JSON message are bad.
+func (j *feedJoin) join(msg *jetstream.RawStreamMsg, from origin, leftOut *error) ([]Step, error) {
+	marks, reader, isLabels := j.state.Readings, j.readings, msg.Subject == j.log.subject("labels")
 	if isLabels {
-		marks = j.state.Labels
+		marks, reader = j.state.Labels, j.labels
 	} else if msg.Subject != j.log.subject("readings") {
 		return j.joiner.Flush()
 	}
 	if !marks.admit(from, msg.Sequence) {
 		return nil, nil
 	}
-	rows, err := codec.Decode(msg.Data)
+	rows, content, err := reader.Decode(message.Message{Payload: msg.Data, Arrived: msg.Time})
+	if content != nil {
+		*leftOut = content.Bad
+	}
 	if err != nil {
 		return nil, err
 	} else if isLabels {
@@ -304,7 +315,8 @@ func (j *feedJoin) join(msg *jetstream.RawStreamMsg, from origin) ([]Step, error
 }
 
 // publishStep skips the batches that an earlier holder is known to have published. reason is the message's own failure.
-func (j *feedJoin) publishStep(ctx context.Context, seq uint64, step Step) (reason, err error) {
+func (j *feedJoin) publishStep(ctx context.Context, from *jetstream.RawStreamMsg, step Step) (reason, err error) {
+	seq, varying := from.Sequence, isVarying(from.Header) || message.IsJSON(from.Data)
 	l, subject, most := j.log, j.log.subject("queries", DefaultJob), j.state.BatchRows
 	if step.Learn {
 		subject, most = l.subject("samples"), maxBatchRows
@@ -321,7 +333,7 @@ func (j *feedJoin) publishStep(ctx context.Context, seq uint64, step Step) (reas
 		if batch <= j.record.Published {
 			continue
 		}
-		msg := &nats.Msg{Subject: subject, Data: payload, Header: origin{feedSource, batch}.header()}
+		msg := &nats.Msg{Subject: subject, Data: payload, Header: withVarying(origin{feedSource, batch}.header(), varying)}
 		if _, err := l.publish(ctx, l.input, msg, func(ctx context.Context, _ bool) error {
 			return cmp.Or(j.checkEpoch(ctx), j.renewAfter(ctx, busyInterval))
 		}); err != nil {

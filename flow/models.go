@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 )
 
 // Description is what producers need to know about a model without loading it.
@@ -46,6 +47,10 @@ type Description struct {
 	Join json.RawMessage `json:"join,omitempty"`
 	// Derived are those of the features that the Joiner adds.
 	Derived []string `json:"derived,omitempty"`
+}
+
+func (d Description) layout() message.Layout {
+	return message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Target: d.Target, Weight: d.Weight}
 }
 
 // batchRows keeps one core busy for about batchTime.
@@ -198,7 +203,7 @@ func (b *Bus) CountSamples(ctx context.Context, model string) (int, error) {
 		} else if d.By != "" {
 			d.Window = 0 // each group has its own
 		}
-		return sampleCounter{columns: slices.DeleteFunc(d.sampleColumns(), d.isText), window: d.Window}, err
+		return sampleCounter{description: d, columns: slices.DeleteFunc(d.sampleColumns(), d.isText), window: d.Window}, err
 	})
 	counter, _ := m.(sampleCounter)
 	return counter.rows, err
@@ -211,9 +216,12 @@ func (d Description) isText(column string) bool {
 // sampleCounter stands in for a model in a replay.
 type sampleCounter struct {
 	Model
+	description  Description
 	columns      []string
 	window, rows int
 }
+
+func (c sampleCounter) Describe() Description { return c.description }
 
 func (c sampleCounter) Learn(_ context.Context, samples *codec.Batch) (Model, int, error) {
 	incomplete, taken := make([]bool, samples.Rows()), 0

@@ -34,6 +34,8 @@ type ProducerConfig struct {
 	// MessageBytes is the size at which a batch is cut into several messages. The default is just under 1 MiB, which
 	// every NATS server takes. More saves the broker syncs, but must fit the max_payload of all servers up to the workers.
 	MessageBytes int
+	// Varying is passed on as [Result.Varying].
+	Varying bool
 }
 
 const (
@@ -127,6 +129,16 @@ func (p *Producer) Feeds() bool { return p.stream != p.log.input }
 
 // BatchRows returns the most rows that go in one message.
 func (p *Producer) BatchRows() int { return p.config.BatchRows }
+
+// Fits fails if a row is too large for any message. Unlike Send, it leaves the producer of use.
+func (p *Producer) Fits(rows *codec.Batch) error {
+	limit := p.log.messageLimit(p.stream)
+	if rows.Size() <= limit {
+		return nil
+	}
+	_, err := encodeParts(rows, limit)
+	return err
+}
 
 func (p *Producer) endsJob() bool { return !p.config.Learn && p.config.Job != DefaultJob }
 
@@ -245,7 +257,7 @@ func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
 }
 
 func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
-	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: origin{p.source, batch}.header()}
+	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: withVarying(origin{p.source, batch}.header(), p.config.Varying)}
 	epoch := p.log.epoch()
 	seq, err := p.log.publish(ctx, p.stream, msg, func(ctx context.Context, _ bool) error {
 		if p.log.epoch() == epoch || p.config.Source == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 )
 
 // pullTime is short, because a pull that an outage swallowed is only noticed when it expires.
@@ -95,6 +96,7 @@ func (m *servedModel) handle(ctx context.Context, msg *nats.Msg, epoch uint64, a
 	}()
 	q := &query{servedModel: m, job: lastToken(msg.Subject), payload: msg.Data, redelivered: meta.NumDelivered > 1, epoch: epoch}
 	q.envelope = envelope{Stamp: Stamp{Query: meta.Sequence.Stream}, queryTime: meta.Timestamp.UnixNano(), attempt: rand.Text()[:12]}
+	q.envelope.varying = isVarying(msg.Header) || message.IsJSON(msg.Data)
 	if err = q.process(ctx, msg.Header); err == nil || errors.Is(err, errAnswered) {
 		err = q.checkAfterOutage(ctx)
 	}
@@ -218,7 +220,7 @@ func (q *query) answer(ctx context.Context) error {
 	}
 	err = q.attempt(ctx, func() error {
 		q.envelope.Digest, q.envelope.LastSample = v.pointer.Digest, v.lastSample
-		if results, reason = q.compute(ctx, v, q.payload); reason == nil {
+		if results, _, reason = q.compute(ctx, v, q.payload); reason == nil {
 			parts, reason = encodeParts(results, l.messageLimit(l.results))
 		}
 		return ctx.Err()

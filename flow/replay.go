@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 )
 
 // modelSource is what a replay needs from whoever runs it.
@@ -152,7 +153,8 @@ func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStre
 	if skip, err := discarded(); skip || err != nil {
 		return err
 	}
-	v.model, err = r.models.load(ctx, v.pointer)
+	model, err := r.models.load(ctx, v.pointer)
+	v.setModel(model)
 	if errors.Is(err, errObjectMissing) {
 		// A push since then takes the file away.
 		if skip, err := discarded(); skip || err != nil {
@@ -186,13 +188,16 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 	}
 	if reason == nil && v.watermarks.admit(from, msg.Sequence) && !v.isReplaced() {
 		var rows *codec.Batch
-		if rows, reason = codec.Decode(msg.Data); reason == nil {
+		var content *message.Content
+		if rows, content, reason = v.decode(message.Samples, msg.Data); reason == nil {
 			entry.rows, reason = learnRows(ctx, v, rows)
 		}
 		if reason == nil {
 			v.lastSample = msg.Sequence
 			if m, ok := v.model.(Remarker); ok && m.Remark() != "" {
 				reason = errors.New(m.Remark())
+			} else if content != nil {
+				reason = content.Bad
 			}
 		}
 		r.learnTime.Add((int64(time.Since(start)) - r.learnTime.Load()) / 32)

@@ -25,10 +25,17 @@ type Result struct {
 	// Rows is nil if Err says why.
 	Rows *codec.Batch
 	Err  error
+	// Time is when the broker stored the query. It is zero in the results of the first release.
+	Time time.Time
+	// Varying says that the columns which pass through may differ from batch to batch, as the keys of JSON do.
+	Varying bool
 }
 
 func readResult(e envelope, payload []byte) Result {
-	r := Result{Stamp: e.Stamp}
+	r := Result{Stamp: e.Stamp, Varying: e.varying}
+	if e.queryTime != 0 {
+		r.Time = time.Unix(0, e.queryTime)
+	}
 	if e.kind == kindRows {
 		r.Rows, r.Err = codec.Decode(payload)
 		return r

@@ -30,6 +30,9 @@ const (
 	headerAttempt    = "Kernflow-Attempt"
 	headerPart       = "Kernflow-Part"
 	headerParts      = "Kernflow-Parts"
+	headerColumns    = "Kernflow-Columns"
+
+	columnsVary = "vary"
 
 	kindRows  = "rows"
 	kindError = "error"
@@ -123,10 +126,20 @@ type envelope struct {
 	kind        string
 	attempt     string
 	part, parts uint64
+	varying     bool
+}
+
+func isVarying(h nats.Header) bool { return h.Get(headerColumns) == columnsVary }
+
+func withVarying(h nats.Header, varying bool) nats.Header {
+	if varying {
+		h.Set(headerColumns, columnsVary)
+	}
+	return h
 }
 
 func (e envelope) header() nats.Header {
-	h := e.origin.header()
+	h := withVarying(e.origin.header(), e.varying)
 	h.Set(headerKind, e.kind)
 	h.Set(headerQuery, formatUint(e.Query))
 	h.Set(headerLastSample, formatUint(e.LastSample))
@@ -156,6 +169,7 @@ func readEnvelope(h nats.Header) (envelope, error) {
 	e := envelope{
 		Stamp:  Stamp{Query: number(headerQuery), Digest: h.Get(headerModel), LastSample: number(headerLastSample)},
 		origin: from, kind: h.Get(headerKind), attempt: h.Get(headerAttempt), part: number(headerPart), parts: number(headerParts),
+		varying: isVarying(h),
 	}
 	e.queryTime, _ = strconv.ParseInt(h.Get(headerQueryTime), 10, 64) // older workers give none
 	if e.part < 1 || e.part > e.parts {

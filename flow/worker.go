@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/message"
 )
 
 // Model answers queries. It must be immutable, and safe for concurrent use.
@@ -34,6 +35,13 @@ type Remarker interface {
 	Learner
 	// Remark says which the Learn that returned this model left out, or is empty. It is listed among the failures.
 	Remark() string
+}
+
+// Describer is a Model that gives its own description. JSON messages for it then have all its features, as numbers.
+// For any other model, a message's keys are its columns.
+type Describer interface {
+	Model
+	Describe() Description
 }
 
 // WorkerConfig holds a worker's settings.
@@ -191,22 +199,23 @@ func catchPanic[T any](call func() (T, error)) (result T, err error) {
 	return call()
 }
 
-// compute answers one payload from a version. Its error is the batch's own, unless ctx has ended.
-func (w *worker) compute(ctx context.Context, v *version, payload []byte) (*codec.Batch, error) {
+// compute answers one payload from a version. Its error is the batch's own, unless ctx has ended. content is nil for Arrow.
+func (w *worker) compute(ctx context.Context, v *version, payload []byte) (results *codec.Batch, content *message.Content, err error) {
 	if v.broken != nil {
-		return nil, v.broken
+		return nil, nil, v.broken
 	}
-	queries, err := codec.Decode(payload)
+	queries, content, err := v.decode(message.Queries, payload)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return catchPanic(func() (*codec.Batch, error) {
+	results, err = catchPanic(func() (*codec.Batch, error) {
 		results, err := v.model.Answer(ctx, queries)
 		if err == nil && results.Rows() != queries.Rows() {
 			return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows())
 		}
 		return results, err
 	})
+	return results, content, err
 }
 
 func (w *worker) observe(e Event) {

@@ -108,7 +108,7 @@ func (r *Replay) run(ctx context.Context, c fit.Config, t timeline, write func(*
 	}
 	r.Fit, r.Actual = fitted, joined.Labels(c.Target)
 	if !slices.ContainsFunc(r.Actual, finite) {
-		return errors.New("no replayed row has a target to compare with")
+		return errors.New("no replayed row has a target to compare with; the labels must cover the queries too")
 	}
 	if err := r.follow(ctx, c.Method, fitted.Model, joined, write, to); err != nil {
 		return err

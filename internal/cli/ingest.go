@@ -14,7 +14,8 @@ const ingestHelp = `Examples:
 
 	ingest --model nox --job march new.csv
 	ingest --model nox --learn labelled.csv
-	tail -n +1 -f log.csv | ingest --model nox -`
+	tail -n +1 -f log.csv | ingest --model nox -
+	ingest --model nox --source plant 'mqtt://gateway/turbine/#'`
 
 // Ingest runs the ingest command, and exits.
 func Ingest() {
@@ -22,11 +23,11 @@ func Ingest() {
 }
 
 type ingestCmd struct {
-	File   string `arg:"" help:"Table to send; - is standard input."`
+	File   string `arg:"" help:"Table to send; - is standard input. Or a URL to subscribe to: mqtt://HOST/TOPIC, mqtts://HOST/TOPIC or nats://HOST/SUBJECT."`
 	Model  string `required:"" placeholder:"NAME" help:"Model to send to."`
 	Job    string `xor:"kind" placeholder:"NAME" help:"Job that the queries belong to; it ends with the input. Default: the job default, which never ends."`
 	Learn  bool   `xor:"kind" help:"Send labelled rows for the model to learn from."`
-	Source string `placeholder:"NAME" help:"Name under which progress is kept, so that a restart carries on. Default: a digest of the file."`
+	Source string `placeholder:"NAME" help:"Name under which progress is kept, so that a restart carries on. Default: a digest of the file, or of the topic."`
 	batchFlag
 	readFlags
 	processFlags
@@ -50,6 +51,9 @@ func (c *ingestCmd) Run(e *env) error {
 		text += ", job " + cmp.Or(c.Job, flow.DefaultJob)
 	} else if done.Incomplete > 0 && done.Skipped == 0 {
 		text += fmt.Sprintf("; it drops %s with a missing value", words.Plural(done.Incomplete, "row"))
+	}
+	if done.Bad > 0 {
+		text += "; " + words.Plural(done.Bad, "bad message")
 	}
 	fmt.Fprintln(e.stderr, text)
 	return nil

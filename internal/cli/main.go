@@ -105,7 +105,7 @@ func execute(name, description string, root any) int {
 		err = cmp.Or(checkNonzero(command), vec.UseEnvironment())
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, err, usageAdvice(newParser(name, description, root, &global), args, err.Error()))
+		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, words.WithoutSecrets(err.Error()), usageAdvice(newParser(name, description, root, &global), args, err.Error()))
 		return exitUsage
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -123,7 +123,7 @@ func execute(name, description string, root any) int {
 		fmt.Fprintf(os.Stderr, "%s: interrupted\n", name)
 		return exitInterrupted
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", name, words.Printable(setting.WithFlags(err)))
+	fmt.Fprintf(os.Stderr, "%s: %s\n", name, words.Printable(words.WithoutSecrets(setting.WithFlags(err))))
 	if setting.IsInvalid(err) {
 		return exitUsage
 	}

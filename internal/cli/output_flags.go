@@ -9,7 +9,7 @@ import (
 
 // outFlags say where results go.
 type outFlags struct {
-	Out      string `placeholder:"FILE" group:"Writing" help:"File for the results. Default: CSV on standard output."`
+	Out      string `placeholder:"FILE" group:"Writing" help:"File for the results, or for sink a URL of mqtt://, nats:// or postgres://. Default: CSV on standard output."`
 	Format   string `placeholder:"FORMAT" group:"Writing" help:"csv, tsv, jsonl, arrow or parquet. Default: by the extension of --out."`
 	Verbatim bool   `group:"Writing" help:"In CSV and TSV, put no apostrophe before text that a spreadsheet would run as a formula."`
 }

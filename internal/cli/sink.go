@@ -15,7 +15,9 @@ import (
 const sinkHelp = `Examples:
 
 	sink --model nox --job march --out march.csv
-	sink --model nox --name dashboard`
+	sink --model nox --name dashboard
+	sink --model nox --out mqtt://gateway/turbine/nox
+	sink --model nox --out postgres://kernflow@db/plant --table nox`
 
 // Sink runs the sink command, and exits.
 func Sink() {
@@ -25,8 +27,9 @@ func Sink() {
 type sinkCmd struct {
 	Model     string `required:"" placeholder:"NAME" help:"Model to collect from."`
 	Job       string `default:"default" placeholder:"NAME" help:"Job to collect. The job default never ends."`
-	Name      string `placeholder:"NAME" help:"This sink's name, which no other may have (default: default). On standard output, a sink without --name or --state only looks on."`
-	State     string `placeholder:"DIR" help:"Folder for the checkpoint. Default: the name of --out plus .kernflow, or for standard output one in the user's cache."`
+	Name      string `placeholder:"NAME" help:"This sink's name, which no other may have (default: default, or for a URL mqtt, nats or postgres). On standard output, a sink without --name or --state only looks on."`
+	State     string `placeholder:"DIR" help:"Folder for the checkpoint. Default: the name of --out plus .kernflow, or for standard output or a URL one in the user's cache."`
+	Table     string `placeholder:"NAME" help:"The table for an --out of postgres://. It is created if need be."`
 	Overwrite bool   `help:"Replace an --out file that has no checkpoint."`
 	Stamps    bool   `help:"Add the columns query_seq, model_digest and last_sample_seq."`
 	outFlags
@@ -46,7 +49,7 @@ func (c *sinkCmd) Run(e *env) error {
 	}
 	done, err := pipeline.Sink{
 		Process: c.process(), Model: c.Model, Job: c.Job, Name: c.Name, State: c.State,
-		Out: c.target(e), Overwrite: c.Overwrite, Stamps: c.Stamps, AlarmAfter: c.AlarmAfter,
+		Out: c.target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, AlarmAfter: c.AlarmAfter,
 	}.Run(e.ctx, e.Reporter)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -130,6 +131,26 @@ func hostsOf(servers string) (string, error) {
 		hosts = append(hosts, u.Host)
 	}
 	return strings.Join(hosts, ","), nil
+}
+
+// Dial is one try at another server than the broker, or at the same for other subjects. Only the broker's own host gets its login.
+func (c Config) Dial(server *url.URL, log *slog.Logger, more ...nats.Option) (conn *nats.Conn, temporary bool, err error) {
+	hosts, _ := hostsOf(cmp.Or(c.Server, os.Getenv("NATS_URL"), nats.DefaultURL))
+	withPort := func(host string) string {
+		if _, _, err := net.SplitHostPort(host); err != nil {
+			return host + ":4222"
+		}
+		return host
+	}
+	if server.User != nil || !slices.ContainsFunc(strings.Split(hosts, ","), func(host string) bool { return withPort(host) == withPort(server.Host) }) {
+		c = Config{}
+	}
+	options, err := c.options(log.With("server", server.Host))
+	if err != nil {
+		return nil, false, err
+	}
+	conn, err = nats.Connect(server.String(), append(options, more...)...)
+	return conn, err != nil && explainRefusal(err) == nil, err
 }
 
 // Connect waits for a broker that is not up yet, but not for one that refuses the connection.

@@ -112,10 +112,16 @@ func (c Config) review(samples *codec.Batch, j *series.Joiner, to feedback.Repor
 	if err := set.Add(samples); err != nil {
 		return err
 	} else if !c.Audited {
-		audit.Samples(c.Spec, set, to)
+		ofRows := to
+		if !c.Join.ByLine() {
+			ofRows.Notice = func(text string) { to.Notice("among the rows that were made, which are not the file's lines: " + text) }
+		}
+		audit.Samples(c.Spec, set, ofRows)
 	}
 	switch {
-	case set.X.Rows > 0 || c.Join.ByLine():
+	case set.X.Rows > set.Dropped || c.Join.ByLine():
+	case set.X.Rows > 0:
+		to.Noticef("most rows lack a value; if tags have their own rates, give a --hold longer than the slowest")
 	case samples.Rows() == 0:
 		return setting.Errorf("no label belongs to a row; check that the labels and the readings cover the same times")
 	default:

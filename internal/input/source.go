@@ -14,6 +14,7 @@ import (
 	"github.com/kernflow/kernflow/internal/durable"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/interrupt"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/internal/words"
 )
@@ -42,6 +43,9 @@ func (s Source) IsFile() bool {
 
 // Open reads the start of the table.
 func (s Source) Open(ctx context.Context, to feedback.Reporter) (*table.Reader, error) {
+	if words.IsURL(s.Path) {
+		return nil, setting.Invalidf("%s is a URL, and not a file; only ingest takes one, of mqtt://, mqtts:// or nats://", words.WithoutSecrets(s.Path))
+	}
 	s.Options.Notice = to.Notice
 	s.Options.Warn = func(text string) { to.Log.Warn(words.Printable(text)) }
 	return interrupt.Call(ctx, func() (*table.Reader, error) { return table.Open(s.Path, s.Options) })

@@ -87,6 +87,9 @@ func (m *Monitor) faults() (faults []string) {
 	if conn == nil || !conn.IsConnected() {
 		return []string{"not connected to the broker"}
 	}
+	if check := m.check.Load(); check != nil {
+		faults = append(faults, (*check)())
+	}
 	if status := m.status.get(conn); status != nil {
 		faults = append(faults, status.Store)
 		for _, model := range status.Models {

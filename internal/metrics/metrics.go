@@ -31,9 +31,10 @@ type Monitor struct {
 	// The process is unhealthy if one of models is blocked; none means all. broker is set if it runs in this process.
 	models []string
 	broker *broker.Broker
+	check  atomic.Pointer[func() string]
 
-	rows, batches *prometheus.CounterVec
-	seconds       *prometheus.HistogramVec
+	rows, batches, messages *prometheus.CounterVec
+	seconds                 *prometheus.HistogramVec
 }
 
 // Start listens at an address, unless that is empty. The process is unhealthy until Watch is called.
@@ -53,6 +54,8 @@ func Start(address string, own *broker.Broker, models []string, log *slog.Logger
 		[]string{"stage", "model", "status"})
 	m.batches = create.NewCounterVec(prometheus.CounterOpts{Name: "kernflow_batches_total", Help: "Batches that a stage has handled."},
 		[]string{"stage", "model", "outcome"})
+	m.messages = create.NewCounterVec(prometheus.CounterOpts{Name: "kernflow_messages_total", Help: "Messages that ingest has read from a subscription."},
+		[]string{"model", "outcome"})
 	m.seconds = create.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "kernflow_batch_seconds", Help: "Time that a stage took for a batch.", Buckets: prometheus.ExponentialBuckets(1e-4, 3, 13),
 	}, []string{"stage", "model"})
@@ -68,6 +71,17 @@ func Start(address string, own *broker.Broker, models []string, log *slog.Logger
 
 // Watch gives the monitor the process's connection.
 func (m *Monitor) Watch(conn *client.Conn) { m.conn.Store(conn) }
+
+// AddCheck makes the process unhealthy while a function returns a problem.
+func (m *Monitor) AddCheck(problem func() string) { m.check.Store(&problem) }
+
+// RecordMessages counts those of a subscription.
+func (m *Monitor) RecordMessages(model string, good, bad int) {
+	if m.server != nil {
+		m.messages.WithLabelValues(model, "ok").Add(float64(good))
+		m.messages.WithLabelValues(model, "bad").Add(float64(bad))
+	}
+}
 
 // Close stops listening.
 func (m *Monitor) Close() {

@@ -54,21 +54,41 @@ func (f *Resumable) convertBatches(ctx context.Context, target Target) error {
 		f.to.Notice("the job has no rows, so there is nothing to write")
 		return nil
 	}
-	file, err := os.Open(f.batchesPath())
-	if err != nil {
-		return err
+	var union columnUnion
+	if f.state.Varying {
+		if err := f.eachBatch(ctx, union.add); err != nil {
+			return err
+		}
 	}
-	defer file.Close()
 	out, err := target.Create()
 	if err != nil {
 		return err
 	}
 	defer out.Discard()
+	if err := f.eachBatch(ctx, func(rows *codec.Batch) (err error) {
+		if f.state.Varying {
+			if rows, err = union.conform(rows); err != nil {
+				return err
+			}
+		}
+		return out.Write(rows)
+	}); err != nil {
+		return err
+	}
+	return out.Commit()
+}
+
+func (f *Resumable) eachBatch(ctx context.Context, take func(*codec.Batch) error) error {
+	file, err := os.Open(f.batchesPath())
+	if err != nil {
+		return err
+	}
+	defer file.Close()
 	from := bufio.NewReader(io.LimitReader(file, f.state.Bytes))
 	for ctx.Err() == nil {
 		var size uint64
 		if err := binary.Read(from, binary.LittleEndian, &size); errors.Is(err, io.EOF) {
-			return out.Commit()
+			return nil
 		} else if err != nil || size > uint64(f.state.Bytes) {
 			return fmt.Errorf("%s is damaged", file.Name())
 		}
@@ -80,7 +100,7 @@ func (f *Resumable) convertBatches(ctx context.Context, target Target) error {
 		if err != nil {
 			return fmt.Errorf("%s is damaged: %w", file.Name(), err)
 		}
-		if err := out.Write(rows); err != nil {
+		if err := take(rows); err != nil {
 			return err
 		}
 	}

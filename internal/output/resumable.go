@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
@@ -31,6 +30,8 @@ type State struct {
 	Bytes   int64     `json:"bytes"`
 	Columns []string  `json:"columns,omitempty"`
 	Text    textState `json:"text,omitzero"`
+	// Varying says that some batch's columns were free to differ from the others'.
+	Varying bool `json:"varying,omitempty"`
 }
 
 // ResumableConfig describes a sink's output.
@@ -55,6 +56,8 @@ type Resumable struct {
 	batches *os.File
 	// hasHeader says that file has been given its header.
 	hasHeader bool
+	// leftOut has the columns that a warning has named.
+	leftOut map[string]bool
 }
 
 // NewResumable touches no file. dir is the checkpoint's folder.
@@ -207,30 +210,6 @@ func (f *Resumable) completeOldOutput(ctx context.Context) error {
 		return f.convertBatches(ctx, old)
 	}
 	return nil
-}
-
-// Align puts a batch's columns in the order of the earlier ones. It fails if they are other columns.
-func (f *Resumable) Align(rows *codec.Batch) (*codec.Batch, error) {
-	columns, want := rows.Columns(), f.state.Columns
-	have := make([]string, len(columns))
-	for i, c := range columns {
-		have[i] = c.Name()
-		if !f.state.Format.Appendable() { // text has no types to keep
-			have[i] += " (" + c.Type() + ")"
-		}
-	}
-	if want == nil || slices.Equal(have, want) {
-		f.state.Columns = have
-		return rows, nil
-	}
-	if !slices.Equal(slices.Sorted(slices.Values(have)), slices.Sorted(slices.Values(want))) {
-		return nil, fmt.Errorf("from %s to %s", words.SomeOf(want), words.SomeOf(have))
-	}
-	ordered := make([]codec.Column, len(want))
-	for i, name := range want {
-		ordered[i] = columns[slices.Index(have, name)]
-	}
-	return codec.NewBatch(ordered...)
 }
 
 // Write takes rows that have been through Align.

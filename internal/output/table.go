@@ -10,6 +10,7 @@ import (
 	"github.com/kernflow/kernflow/internal/durable"
 	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/table"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 // Target says where results go. The Path "" or "-" is standard output, and an empty Format goes by the extension.
@@ -23,11 +24,21 @@ type Target struct {
 func (t Target) IsStdout() bool { return t.Path == "" || t.Path == "-" }
 
 func (t Target) format() (table.Format, error) {
+	if err := checkIsFile(t.Path); err != nil {
+		return "", err
+	}
 	format, err := table.FormatOf(t.Path, t.Format)
 	if err != nil {
 		return format, setting.Invalidf("%w", err)
 	}
 	return format, nil
+}
+
+func checkIsFile(path string) error {
+	if words.IsURL(path) {
+		return setting.Invalidf("%s is a URL, and not a file; only sink takes one, of mqtt://, mqtts://, nats:// or postgres://", words.WithoutSecrets(path))
+	}
+	return nil
 }
 
 // Table is a table of results that takes its name only when it is committed.
@@ -70,6 +81,9 @@ func (t *Table) Discard() {
 
 // CreateFile starts a file that appears when it is committed. It refuses to replace one of the inputs.
 func CreateFile(path string, inputs ...string) (*durable.File, error) {
+	if err := checkIsFile(path); err != nil {
+		return nil, err
+	}
 	for _, input := range inputs {
 		if SameFile(path, input) {
 			return nil, setting.Invalidf("--out would overwrite the input %s; choose another name", input)

@@ -48,10 +48,14 @@ type Ingest struct {
 }
 
 // Ingested counts the rows that were sent, those skipped as sent before, and the samples among both that lack a number.
-type Ingested struct{ Sent, Skipped, Incomplete uint64 }
+// Bad counts the messages of a subscription that were marked or left out.
+type Ingested struct{ Sent, Skipped, Incomplete, Bad uint64 }
 
 // Run returns when the input has ended.
 func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error) {
+	if words.IsURL(in.Input.Path) {
+		return in.subscribe(ctx, to)
+	}
 	r, err := in.Input.Open(ctx, to)
 	if err != nil {
 		return Ingested{}, err

@@ -7,6 +7,7 @@ package pipeline
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
@@ -18,6 +19,9 @@ import (
 type batch struct {
 	column.Rows
 	flow.Stamp
+	// stored is when the broker took the query.
+	stored  time.Time
+	varying bool
 }
 
 // A stage sees every batch of a job, in order, and returns its rows, changed or not.
@@ -46,7 +50,7 @@ func (c *collector) write(r flow.Result) (err error) {
 		c.Failed++
 		return c.failed(r)
 	}
-	b := batch{column.Rows{Batch: r.Rows, Fields: c.fields}, r.Stamp}
+	b := batch{column.Rows{Batch: r.Rows, Fields: c.fields}, r.Stamp, r.Time, r.Varying}
 	for _, stage := range c.stages {
 		if b.Batch, err = stage(b); err != nil {
 			return err

@@ -17,7 +17,9 @@ import (
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/output"
+	"github.com/kernflow/kernflow/internal/remote"
 	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 // Sink collects a job's results into an output that survives restarts.
@@ -27,26 +29,41 @@ type Sink struct {
 	// Name and State, the checkpoint's folder, have defaults. On standard output, a sink with neither is a guest.
 	Name, State string
 	Out         output.Target
-	Overwrite   bool
-	Stamps      bool
-	AlarmAfter  int
+	// Table is for an Out that is a URL of PostgreSQL.
+	Table      string
+	Overwrite  bool
+	Stamps     bool
+	AlarmAfter int
 }
 
 // checkpoint is what a sink gives flow to store.
 type checkpoint struct {
 	output.State
 	Progress
+	// Remote is the last row that went to a server, if that is where they go.
+	Remote *remote.Position `json:"remote,omitempty"`
+}
+
+// destination is a file, or another server.
+type destination interface {
+	// stages returns those that prepare a batch, and the one that writes it. isResult tells the model's own columns.
+	stages(ctx context.Context, isResult func(name string) (bool, error)) (prepare []stage, write stage)
+	Restore(ctx context.Context, saved *checkpoint) error
+	Save(to *checkpoint) error
+	FollowRotation() (bool, error)
+	Finish(context.Context) error
+	Close()
 }
 
 func (s Sink) stateDir(name string) (string, error) {
 	if s.State != "" {
 		return s.State, nil
-	} else if !s.Out.IsStdout() {
+	} else if !s.Out.IsStdout() && !words.IsURL(s.Out.Path) {
 		return s.Out.Path + ".kernflow", nil
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return "", setting.Invalidf("a sink on standard output needs a folder for its checkpoint; give --state (%w)", err)
+		return "", setting.Invalidf("a sink that writes no file needs a folder for its checkpoint; give --state (%w)", err)
 	}
 	return filepath.Join(cache, "kernflow", strings.Join([]string{s.Model, s.Job, name}, ".")), nil
 }
@@ -54,17 +71,13 @@ func (s Sink) stateDir(name string) (string, error) {
 // Run returns when the job has ended, or for the default job, when ctx has.
 func (s Sink) Run(ctx context.Context, to feedback.Reporter) (Progress, error) {
 	dirIsOurs := s.Out.IsStdout() && s.State == ""
-	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: cmp.Or(s.Name, "default"), Guest: dirIsOurs && s.Name == ""}
-	var err error
-	if config.Dir, err = s.stateDir(config.Name); err != nil {
-		return Progress{}, err
-	}
-	out, err := output.NewResumable(output.ResumableConfig{Target: s.Out, Overwrite: s.Overwrite, Endless: s.Job == flow.DefaultJob}, config.Dir, to)
+	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: s.Name, Guest: dirIsOurs && s.Name == ""}
+	out, err := s.open(&config, to)
 	if err != nil {
 		return Progress{}, err
 	}
 	defer out.Close()
-	c := s.newCollector(out, config.Dir, to)
+	c := &collector{fields: column.Standard}
 	err = s.collect(ctx, config, c, out, to)
 	switch {
 	case s.Job == flow.DefaultJob && ctx.Err() != nil && errors.Is(err, context.Canceled):
@@ -78,68 +91,122 @@ func (s Sink) Run(ctx context.Context, to feedback.Reporter) (Progress, error) {
 	return c.Progress, err
 }
 
-func (s Sink) newCollector(out *output.Resumable, dir string, to feedback.Reporter) *collector {
-	c := &collector{fields: column.Standard}
-	c.failed = func(r flow.Result) error {
-		to.Log.Error("batch failed", "seq", r.Query, "after_row", c.Tally.Rows, "reason", r.Err)
-		return nil
-	}
-	if s.Stamps {
-		c.stages = append(c.stages, addStamps)
-	}
-	align := func(b batch) (*codec.Batch, error) {
-		rows, err := out.Align(b.Batch)
+// open also settles the sink's name and folder.
+func (s Sink) open(config *flow.SinkConfig, to feedback.Reporter) (_ destination, err error) {
+	if words.IsURL(s.Out.Path) || s.Table != "" {
+		out, err := s.openRemote(to)
 		if err != nil {
-			return nil, fmt.Errorf("the columns changed at batch %d, %w, so %w; nothing is lost: start this sink again with --state %s and a new --out",
-				b.Query, err, flow.ErrDeclined, dir)
+			return nil, err
 		}
-		return rows, nil
+		config.Name = cmp.Or(s.Name, out.link.Kind)
+		config.Dir, err = s.stateDir(config.Name)
+		return out, err
 	}
-	c.stages = append(c.stages, align, c.delayAlarms(s.AlarmAfter), observe(c.Tally.Add), writeTo(out.Write))
-	return c
+	config.Name = cmp.Or(s.Name, "default")
+	if config.Dir, err = s.stateDir(config.Name); err != nil {
+		return nil, err
+	}
+	out, err := output.NewResumable(output.ResumableConfig{Target: s.Out, Overwrite: s.Overwrite, Endless: s.Job == flow.DefaultJob}, config.Dir, to)
+	return fileDestination{out, config.Dir}, err
 }
 
-func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector, out *output.Resumable, to feedback.Reporter) error {
+type fileDestination struct {
+	*output.Resumable
+	dir string
+}
+
+func (f fileDestination) stages(_ context.Context, isResult func(string) (bool, error)) ([]stage, stage) {
+	return []stage{func(b batch) (*codec.Batch, error) {
+		rows, err := f.Align(b.Batch, b.varying, isResult)
+		if _, changed := errors.AsType[output.ColumnsChanged](err); changed {
+			return nil, fmt.Errorf("the columns changed at batch %d, %w, so %w; nothing is lost: start this sink again with --state %s and a new --out",
+				b.Query, err, flow.ErrDeclined, f.dir)
+		}
+		return rows, err
+	}}, writeTo(f.Write)
+}
+
+func (f fileDestination) Restore(ctx context.Context, saved *checkpoint) error {
+	if saved == nil {
+		return f.Resumable.Restore(ctx, nil, 0)
+	} else if saved.Remote != nil {
+		return fmt.Errorf("the checkpoint in %s is that of a sink to a server; use another --state", f.dir)
+	}
+	return f.Resumable.Restore(ctx, &saved.State, saved.Tally.Rows)
+}
+
+func (f fileDestination) Save(to *checkpoint) (err error) {
+	to.State, err = f.Resumable.Save()
+	return err
+}
+
+func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector, out destination, to feedback.Reporter) error {
 	session, err := s.start(ctx, []string{s.Model}, to)
 	if err != nil {
 		return err
 	}
 	defer session.close()
+	if server, ok := out.(*remoteDestination); ok {
+		session.monitor.AddCheck(server.link.Problem)
+	}
 	cancelAdvice := session.adviseIfIdle(ctx, s.Model, s.Job, to)
 	defer cancelAdvice()
-	config.Idle = out.FollowRotation
-	var digest string
-	config.Write = func(r flow.Result) error {
-		cancelAdvice()
-		if s.AlarmAfter > 0 && r.Digest != digest {
-			// A push may bring another column of groups, or the first.
-			d, err := session.Describe(ctx, s.Model)
-			if err != nil {
+
+	// A push may bring other results, or another column of groups.
+	var digest, described string
+	var description flow.Description
+	describe := func() (err error) {
+		if digest != described {
+			if description, err = session.Describe(ctx, s.Model); err != nil {
 				return fmt.Errorf("%w, so %w", err, flow.ErrDeclined)
 			}
-			digest, c.fields = r.Digest, append(slices.Clip(column.Standard), column.Field{Name: d.By, Role: column.GroupOf})
+			described = digest
+		}
+		return nil
+	}
+	prepare, write := out.stages(ctx, func(name string) (bool, error) {
+		err := describe()
+		return slices.Contains(description.Results, name), err
+	})
+	if s.Stamps {
+		c.stages = append(c.stages, addStamps)
+	}
+	c.stages = slices.Concat(c.stages, prepare, []stage{c.delayAlarms(s.AlarmAfter), observe(c.Tally.Add), write})
+	c.failed = func(r flow.Result) error {
+		to.Log.Error("batch failed", "seq", r.Query, "after_row", c.Tally.Rows, "reason", r.Err)
+		return nil
+	}
+
+	config.Idle = out.FollowRotation
+	config.Write = func(r flow.Result) error {
+		cancelAdvice()
+		if digest = r.Digest; s.AlarmAfter > 0 {
+			if err := describe(); err != nil {
+				return err
+			}
+			c.fields = append(slices.Clip(column.Standard), column.Field{Name: description.By, Role: column.GroupOf})
 		}
 		start := time.Now()
 		defer func() { session.record("sink", s.Model, r.Rows, time.Since(start)) }()
 		return c.write(r)
 	}
 	config.Save = func() (json.RawMessage, error) {
-		state, err := out.Save()
-		if err != nil {
+		saved := checkpoint{Progress: c.Progress}
+		if err := out.Save(&saved); err != nil {
 			return nil, err
 		}
-		return json.Marshal(checkpoint{state, c.Progress})
+		return json.Marshal(saved)
 	}
 	config.Restore = func(data json.RawMessage) error {
 		if data == nil {
-			return out.Restore(ctx, nil, 0)
+			return out.Restore(ctx, nil)
 		}
 		var saved checkpoint
 		if err := json.Unmarshal(data, &saved); err != nil {
 			return fmt.Errorf("the checkpoint in %s is damaged: %w", config.Dir, err)
 		}
 		c.Progress = saved.Progress
-		return out.Restore(ctx, &saved.State, saved.Tally.Rows)
+		return out.Restore(ctx, &saved)
 	}
 	return session.Collect(ctx, config)
 }

@@ -105,6 +105,8 @@ func (m liveModel) Learn(ctx context.Context, samples *codec.Batch) (flow.Model,
 	return liveModel{next}, rows, err
 }
 
+func (m liveModel) Describe() flow.Description { return Describe(m.Model) }
+
 // PullLive returns a model as its workers have it now.
 func PullLive(ctx context.Context, conn *client.Conn, name string) (*model.Model, error) {
 	m, err := conn.PullLive(ctx, name, load)

@@ -217,9 +217,8 @@ func (j *Joiner) release(g *group, usable func(at int) bool) {
 // admit learns a sample, unless its label is held back.
 func (j *Joiner) admit(g *group, s sample) {
 	if j.History {
-		g.Guard.Range = g.Guard.With(s.Label)
 		j.learn(g, s)
-		return
+		s.Features = nil // so that it is not learned twice
 	}
 	earlier, ok := g.Guard.Admit(s.Label, func() sample { return s })
 	if !ok {
@@ -230,7 +229,9 @@ func (j *Joiner) admit(g *group, s sample) {
 		j.Problems.forgetHeld(held.Row)
 		j.learn(g, held)
 	}
-	j.learn(g, s)
+	if !j.History {
+		j.learn(g, s)
+	}
 }
 
 func (j *Joiner) learn(g *group, s sample) {

@@ -231,19 +231,10 @@ func readTimes(c codec.Column) ([]int64, error) {
 	}
 	times := make([]int64, len(seconds))
 	for i, s := range seconds {
-		// Gateways also count from 1970 in smaller units. The dates from 2001 to 2286 tell which.
-		switch {
-		case math.IsNaN(s):
+		var ok bool
+		if times[i], ok = timestamp.Micros(s); math.IsNaN(s) {
 			times[i] = noTime
-		case math.Abs(s) < 1.9e11, s > 2.2e11 && s < 2.6e11: // a number between is more likely 202401311430
-			times[i] = int64(math.Round(s * 1e6))
-		case s >= MostSeconds && s < 1e13:
-			times[i] = int64(math.Round(s * 1e3))
-		case s >= 1e15 && s < 1e16:
-			times[i] = int64(s)
-		case s >= 1e18 && s < 1e19:
-			times[i] = int64(math.Round(s / 1e3))
-		default:
+		} else if !ok {
 			return nil, fmt.Errorf("row %d, column %q: %.0f is no time in seconds, milliseconds, microseconds or nanoseconds since 1970; write it as 2024-01-31T14:30:00", i+1, c.Name(), s)
 		}
 	}

@@ -21,7 +21,9 @@ type problems struct {
 	NoRows int64
 	NoRow  []example
 	Held   []heldLabel
-	Tags   []string
+	// Tags are some that are no features, and Foreign counts their readings since the last of a feature.
+	Tags    []string
+	Foreign int64
 	// Sorted says that a file was out of order. Hours are those that came twice.
 	Sorted bool
 	Hours  []int64
@@ -54,8 +56,8 @@ func (p *problems) noteOrder(sorted bool, hours []int64) {
 }
 
 func (p *problems) noteTag(tag string) {
-	if len(p.Tags) <= listed && len(tag) <= 100 && !slices.Contains(p.Tags, tag) {
-		p.Tags = append(p.Tags, tag)
+	if p.Foreign++; len(tag) <= 100 && !slices.Contains(p.Tags, tag) {
+		p.Tags = newest(append(p.Tags, tag))
 	}
 }
 
@@ -70,7 +72,11 @@ func (j *Joiner) noteNoRow(group string, l label) {
 }
 
 func (j *Joiner) noteHeld(g *group, s sample) {
-	text := fmt.Sprintf("the label%s is held back: %s", j.where(example{Group: g.Name, Time: s.Time}), g.Guard.Explain(s.Label))
+	where := j.where(example{Group: g.Name, Time: s.Time})
+	text := fmt.Sprintf("the label%s is held back: %s", where, g.Guard.Explain(s.Label))
+	if j.History {
+		text = fmt.Sprintf("the label%s is learned, but check it: %.10g is far outside the earlier ones", where, s.Label)
+	}
 	j.Problems.Held = newest(append(j.Problems.Held, heldLabel{s.Row, text}))
 }
 
@@ -105,8 +111,8 @@ func (j *Joiner) Notes() (notes []string) {
 	}
 	say(p.Late.Count > 0, "late, and so %s: %s, the last%s", fate, words.Plural(p.Late.Count, noun), j.where(p.Late.Last))
 	say(p.Ahead.Count > 0, "far ahead of the others, and so %s: %s, the last%s; check the sender's clock", fate, words.Plural(p.Ahead.Count, noun), j.where(p.Ahead.Last))
-	say(p.Repeated.Count > 0, "a time comes twice, as at the end of summer time, and %s: %s, the last%s", twice, words.Plural(p.Repeated.Count, noun), j.where(p.Repeated.Last))
-	say(p.Unplaced > 0, "without a time or group, and so %s: %s", fate, words.Plural(p.Unplaced, "line"))
+	say(p.Repeated.Count > 0, "a time comes twice, as at the end of summer time or where several units need --by, and %s: %s, the last%s", twice, words.Plural(p.Repeated.Count, noun), j.where(p.Repeated.Last))
+	say(p.Unplaced > 0, "marked as bad, or without a time or group, and so %s: %s", fate, words.Plural(p.Unplaced, "line"))
 	for _, h := range p.Held {
 		notes = append(notes, h.Text)
 	}
@@ -130,11 +136,30 @@ func (j *Joiner) LiveNotes() []string {
 	if waiting.Count > 0 {
 		notes = append(notes, fmt.Sprintf("no row yet for %s, the last%s; later readings will bring it", words.Plural(waiting.Count, "label"), j.where(waiting.Last)))
 	}
+	before := len(notes)
 	if len(unread) > 0 && (j.NextRow > 0 && len(unread) < len(j.config.Readings()) || len(j.Problems.Tags) > 0) {
 		notes = append(notes, "no reading has come yet for "+words.SomeOf(unread))
-		if tags := j.Problems.Tags; len(tags) > 0 {
-			notes = append(notes, fmt.Sprintf("tags that are no features, and are ignored, include %q", tags))
-		}
+	}
+	if stale := j.staleInputs(); stale != nil {
+		notes = append(notes, "readings have stopped for "+words.SomeOf(stale))
+	}
+	if foreign := j.Problems.Foreign; foreign > int64(10*(len(j.inputs)+len(j.Problems.Tags))) {
+		notes = append(notes, fmt.Sprintf("none of the last %s is of a feature", words.Plural(foreign, "reading")))
+	}
+	if tags := j.Problems.Tags; len(tags) > 0 && len(notes) > before {
+		notes = append(notes, fmt.Sprintf("tags that are no features, and are ignored, include %q", tags))
 	}
 	return notes
+}
+
+// staleInputs names those whose values are too old to be held, and much older than the other inputs'.
+func (j *Joiner) staleInputs() (stale []string) {
+	for _, g := range j.Groups {
+		for input, read := range g.ValueTimes {
+			if read != noTime && input != j.timeInput && g.Newest-read > max(j.hold, j.jump) && j.config.Time != "" {
+				stale = append(stale, j.inputs[input]+" (last"+j.where(example{Group: g.Name, Time: read})+")")
+			}
+		}
+	}
+	return stale
 }

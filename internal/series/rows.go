@@ -103,6 +103,7 @@ func (j *Joiner) takeReadings(g *group, l *lines, i int, latest int64) {
 		j.Problems.Unplaced++
 		return
 	}
+	j.Problems.Foreign = 0
 	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
 		j.queue(g, own)
 	}

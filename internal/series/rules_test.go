@@ -176,3 +176,26 @@ func TestABadBatchChangesNothing(t *testing.T) {
 	f.readings("t,tag,v; 0,a,1; 5,b,2; 11,a,3")
 	f.want("rows", f.rows, "0,1,;10,1,2")
 }
+
+func TestRenamedTagsAreListed(t *testing.T) {
+	f := newFeed(t, long(10*time.Second, 0))
+	f.readings("t,tag,v; 0,a,1; 1,b,2")
+	for at := 10; at < 200; at += 10 {
+		f.readings(fmt.Sprintf("t,tag,v; %d,a,1; %[1]d,B,2", at))
+	}
+	f.wantNote(`readings have stopped for b (last at 1) tags that are no features, and are ignored, include ["B"]`)
+	f.readings("t,tag,v" + strings.Repeat("; 300,A,1", 49))
+	f.wantNote("none of the last 50 readings is of a feature")
+}
+
+func TestAWildLabelOfAHistoryIsNamedAndLearnedOnce(t *testing.T) {
+	c := wide()
+	c.Groups = map[string]drift.Range{"": {Low: 50, High: 70, Count: 10}}
+	f := newFeed(t, c)
+	f.History = true
+	f.readings("t,a; 1,1; 2,2; 3,3; 4,4")
+	f.labels("t,y; 1,600")
+	f.wantNote("the label at 1 is learned, but check it: 600")
+	f.labels("t,y; 2,610; 3,620")
+	f.want("samples", f.samples, "1,600,0;2,610,0;3,620,0")
+}

@@ -46,6 +46,8 @@ type cellSource struct {
 	text    []byte
 	ends    []int // where each cell ends in text
 	valid   []bool
+	// delivered is when the last batch ended.
+	delivered time.Time
 }
 
 func (t *cellSource) columns() []Column { return t.schema }
@@ -82,10 +84,15 @@ func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*co
 			break
 		}
 		rows++
-		if rows == 1 && !t.in.regular {
+		switch {
+		case t.in.regular:
+		case rows == 1:
+			timeout = time.After(max(time.Until(t.delivered.Add(batchSpacing)), time.Millisecond))
+		case rows == manyRows:
 			timeout = time.After(linger)
 		}
 	}
+	t.delivered = time.Now()
 	if !errors.Is(err, errTimeout) && !errors.Is(err, ctx.Err()) {
 		t.err = err
 	}

@@ -21,8 +21,10 @@ const (
 	// batchBytes ends a batch early, so that wide rows do not fill the memory. It is
 	// no power of two, as files' own batches often are, which would each leave a sliver over.
 	batchBytes = 5 << 20
-	// linger is how long rows from a pipe wait for more to join them.
-	linger = 200 * time.Millisecond
+	// Rows from a pipe wait for others only until batchSpacing after the last batch, so a lone one goes at once.
+	// Once there are manyRows, and at the start of a table, they wait for as long as linger.
+	batchSpacing, linger = 20 * time.Millisecond, 200 * time.Millisecond
+	manyRows             = 256
 )
 
 // Options overrides what Open would infer from the file.

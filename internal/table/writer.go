@@ -97,7 +97,7 @@ func (w *Writer) Write(b *codec.Batch) error {
 	for _, c := range b.Columns() {
 		names = append(names, c.Name())
 	}
-	if w.names != nil && !slices.Equal(names, w.names) {
+	if _, keyed := w.encoder.(*jsonEncoder); !keyed && w.names != nil && !slices.Equal(names, w.names) {
 		w.err = fmt.Errorf("rows with the columns %s cannot join a table with the columns %s; write them to another file", listNames(names), listNames(w.names))
 	} else {
 		w.names, w.err = names, w.encoder.Write(b)

@@ -2,6 +2,7 @@
 package timestamp
 
 import (
+	"math"
 	"strings"
 	"time"
 )
@@ -64,3 +65,18 @@ func layoutOf(text string) string {
 }
 
 var zoneLayouts = map[int]string{len("Z"): "Z07", len("+01"): "Z07", len("+0100"): "Z0700", len("+01:00"): "Z07:00"}
+
+// Micros takes a number of seconds. Gateways also count from 1970 in smaller units, and the dates from 2001 to 2286 tell which.
+func Micros(x float64) (micros int64, ok bool) {
+	switch {
+	case math.Abs(x) < 1.9e11, x > 2.2e11 && x < 2.6e11: // a number between is more likely 202401311430
+		return int64(math.Round(x * 1e6)), true
+	case x >= 1e12 && x < 1e13:
+		return int64(math.Round(x * 1e3)), true
+	case x >= 1e15 && x < 1e16:
+		return int64(x), true
+	case x >= 1e18 && x < 1e19:
+		return int64(math.Round(x / 1e3)), true
+	}
+	return 0, false
+}

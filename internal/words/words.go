@@ -3,6 +3,7 @@ package words
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -50,3 +51,14 @@ func SomeOf(names []string) string {
 	}
 	return fmt.Sprintf("%s and %s more", strings.Join(names[:most-2], ", "), Count(len(names)-most+2))
 }
+
+var (
+	urlStart  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
+	urlSecret = regexp.MustCompile(`(://)\S*@|(password=)[^&\s"]*`)
+)
+
+// IsURL tells an address from a file's name.
+func IsURL(text string) bool { return urlStart.MatchString(text) }
+
+// WithoutSecrets takes the logins out of any URLs in a text.
+func WithoutSecrets(text string) string { return urlSecret.ReplaceAllString(text, "$1$2") }
