@@ -12,6 +12,7 @@ BENCHMARKS = [
     "./e2e -bench Join -benchtime 1x",
     "./e2e -bench TwoWorkers -benchtime 2x",
     "./e2e -bench Ask -benchtime 3000x",
+    "./e2e -bench Feed -benchtime 1x",
 ]
 
 if __name__ == "__main__":

@@ -40,6 +40,8 @@ services:
   push: *client
   ingest: *client
   sink: *client
+  mqtt-ingest: *client
+  postgres-sink: *client
 
 volumes:
   store-2:

@@ -1,18 +1,17 @@
 #!/usr/bin/env bash
 # Usage: deploy/compose.sh [cluster] ARGUMENT...
-# Runs `docker compose` on this deployment. The first run writes random passwords to deploy/.env.
+# Runs `docker compose` on this deployment. It adds to deploy/.env a random password for each that is missing.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 settings=${KERNFLOW_ENV_FILE:-$here/.env}
 
-if [ ! -e "$settings" ]; then
-  (
+# Each password starts a new line, as the file's last may lack its end.
+for role in ADMIN WORKER INGEST SINK ROUTE MQTT POSTGRES; do
+  grep -qs "KERNFLOW_${role}_PASSWORD=" "$settings" || (
     umask 077
-    for role in ADMIN WORKER INGEST SINK ROUTE; do
-      echo "KERNFLOW_${role}_PASSWORD=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')"
-    done >"$settings"
+    printf '\nKERNFLOW_%s_PASSWORD=%s\n' "$role" "$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')" >>"$settings"
   )
-fi
+done
 
 # Docker would create a missing folder as root.
 mkdir -p "$here/out"

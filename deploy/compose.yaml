@@ -79,14 +79,14 @@ services:
 
   fit:
     <<: *with-files
-    profiles: [demo]
+    profiles: [demo, connections]
     command: fit ${KERNFLOW_FIT:-lwlr --samples tutorial.csv --target y --bandwidth 0.5} --out /out/${KERNFLOW_MODEL:-demo}.kfm
     network_mode: none
     depends_on: {}
 
   push:
     <<: *with-files
-    profiles: [demo]
+    profiles: [demo, connections]
     command: model push ${KERNFLOW_MODEL:-demo} /out/${KERNFLOW_MODEL:-demo}.kfm
     environment: *admin
     depends_on:
@@ -118,5 +118,64 @@ services:
       ingest: {condition: service_started}
     restart: on-failure:3
 
+  mosquitto:
+    <<: *confined
+    profiles: [connections]
+    image: eclipse-mosquitto:2
+    user: mosquitto
+    entrypoint: [sh, -ec]
+    command: ['mosquitto_passwd -c -b /tmp/passwords kernflow "$${PASSWORD:?}"; exec mosquitto -c /etc/mosquitto.conf']
+    environment:
+      PASSWORD: ${KERNFLOW_MQTT_PASSWORD:-}
+    tmpfs: [/tmp]
+    volumes:
+      - ./mosquitto.conf:/etc/mosquitto.conf:ro
+      - mosquitto:/mosquitto/data
+    ports: ["127.0.0.1:${KERNFLOW_MQTT_PORT-1883}:1883"]
+    restart: unless-stopped
+
+  postgres:
+    <<: *confined
+    profiles: [connections]
+    image: postgres:18-alpine
+    user: postgres
+    environment:
+      POSTGRES_USER: kernflow
+      POSTGRES_PASSWORD: ${KERNFLOW_POSTGRES_PASSWORD:-}
+    tmpfs: [/tmp, "/var/run/postgresql:mode=1777"]
+    volumes: ["postgres:/var/lib/postgresql"]
+    ports: ["127.0.0.1:${KERNFLOW_POSTGRES_PORT-5432}:5432"]
+    restart: unless-stopped
+
+  mqtt-ingest:
+    <<: *client
+    profiles: [connections]
+    command: [ingest, --model, "${KERNFLOW_MODEL:-demo}", --source, mqtt, "mqtt://kernflow@mosquitto/${KERNFLOW_TOPIC:-plant/#}"]
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: ingest
+      NATS_PASSWORD: ${KERNFLOW_INGEST_PASSWORD}
+      MQTT_PASSWORD: ${KERNFLOW_MQTT_PASSWORD:-}
+    depends_on:
+      push: {condition: service_completed_successfully}
+      mosquitto: {condition: service_started}
+    restart: unless-stopped
+
+  postgres-sink:
+    <<: *with-files
+    profiles: [connections]
+    command: sink --model ${KERNFLOW_MODEL:-demo} --out postgres://kernflow@postgres/kernflow --table results --state /out/${KERNFLOW_MODEL:-demo}-postgres.kernflow
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: sink
+      NATS_PASSWORD: ${KERNFLOW_SINK_PASSWORD}
+      PGPASSWORD: ${KERNFLOW_POSTGRES_PASSWORD:-}
+    depends_on:
+      worker: {condition: service_started}
+      postgres: {condition: service_started}
+    restart: unless-stopped
+
 volumes:
   store:
+  mosquitto:
+  postgres:
