@@ -42,11 +42,11 @@ var mayImport = map[string][]string{
 		"internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
 	},
 	"internal/pipeline": {
-		"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
+		"codec", "flow", "numerics", "internal/alarm", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
 		"internal/message", "internal/model", "internal/output", "internal/plot", "internal/remote", "internal/score", "internal/series", "internal/table", "internal/vec",
 	},
 	"internal/plot": {
-		"codec", "numerics", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
+		"codec", "numerics", "internal/alarm", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
 		"internal/output", "internal/study", "internal/table",
 	},
 	"internal/backtest": {"codec", "numerics", "internal/audit", "internal/column", "internal/fit", "internal/input", "internal/model", "internal/output", "internal/series"},
@@ -64,7 +64,8 @@ var mayImport = map[string][]string{
 	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/drift", "internal/estimator", "internal/parallel", "internal/series", "internal/transform", "internal/vec"},
 	"internal/series":    {"codec", "numerics", "internal/column", "internal/drift"},
 	"internal/drift":     nil,
-	"internal/estimator": {"codec", "numerics", "internal/classify", "internal/column"},
+	"internal/alarm":     {"codec", "internal/column"},
+	"internal/estimator": {"codec", "numerics", "internal/alarm", "internal/classify", "internal/column"},
 	"internal/transform": {"codec", "numerics", "internal/column"},
 	"internal/column":    {"codec", "numerics"},
 	"internal/message":   {"codec"},

@@ -152,7 +152,7 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 func (w *worker) answerNewest(ctx context.Context, model string, queries []byte) (v *version, results *codec.Batch, payload []byte, err error) {
 	answer := func(ctx context.Context, v *version) {
 		var content *message.Content
-		switch results, content, err = w.compute(ctx, v, queries); {
+		switch results, content, err = w.compute(ctx, v, queries, false); {
 		case err != nil:
 		case content == nil:
 			payload, err = codec.Encode(results)

@@ -220,7 +220,7 @@ func (q *query) answer(ctx context.Context) error {
 	}
 	err = q.attempt(ctx, func() error {
 		q.envelope.Digest, q.envelope.LastSample = v.pointer.Digest, v.lastSample
-		if results, _, reason = q.compute(ctx, v, q.payload); reason == nil {
+		if results, _, reason = q.compute(ctx, v, q.payload, true); reason == nil {
 			parts, reason = encodeParts(results, l.messageLimit(l.results))
 		}
 		return ctx.Err()

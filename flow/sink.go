@@ -31,11 +31,16 @@ type Result struct {
 	Varying bool
 }
 
-func readResult(e envelope, payload []byte) Result {
+func resultOf(e envelope) Result {
 	r := Result{Stamp: e.Stamp, Varying: e.varying}
 	if e.queryTime != 0 {
 		r.Time = time.Unix(0, e.queryTime)
 	}
+	return r
+}
+
+func readResult(e envelope, payload []byte) Result {
+	r := resultOf(e)
 	if e.kind == kindRows {
 		r.Rows, r.Err = codec.Decode(payload)
 		return r
@@ -69,6 +74,8 @@ type SinkConfig struct {
 	Guest bool
 	// Write receives the results in the order of their queries. An error stops the sink.
 	Write func(Result) error
+	// End, if set, is like Write for the end of the job, which has no rows. What it writes is in the last checkpoint.
+	End func(Result) error
 
 	// Dir holds the checkpoint, with which a later sink carries on. Without one,
 	// results that were collected may be gone for good.
@@ -345,6 +352,11 @@ func (s *sink) deliver(query uint64) error {
 	if parts != nil && !s.at.Marks.repeats(parts[0].origin) {
 		for _, p := range parts {
 			if p.kind == kindEnd {
+				if s.config.End != nil {
+					if err := s.config.End(resultOf(p.envelope)); err != nil {
+						return err
+					}
+				}
 				s.at.Done = true
 				break
 			}

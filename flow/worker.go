@@ -44,6 +44,13 @@ type Describer interface {
 	Describe() Description
 }
 
+// StoredAnswerer is a Model that has more to tell sinks, which get all results in order, than it has to tell [Bus.Ask].
+type StoredAnswerer interface {
+	Model
+	// AnswerStored takes the place of Answer for the queries of a job.
+	AnswerStored(ctx context.Context, queries *codec.Batch) (*codec.Batch, error)
+}
+
 // WorkerConfig holds a worker's settings.
 type WorkerConfig struct {
 	// Load turns the file of a push into a model. After an error, the worker leaves that model's batches to others.
@@ -200,7 +207,7 @@ func catchPanic[T any](call func() (T, error)) (result T, err error) {
 }
 
 // compute answers one payload from a version. Its error is the batch's own, unless ctx has ended. content is nil for Arrow.
-func (w *worker) compute(ctx context.Context, v *version, payload []byte) (results *codec.Batch, content *message.Content, err error) {
+func (w *worker) compute(ctx context.Context, v *version, payload []byte, stored bool) (results *codec.Batch, content *message.Content, err error) {
 	if v.broken != nil {
 		return nil, nil, v.broken
 	}
@@ -209,7 +216,11 @@ func (w *worker) compute(ctx context.Context, v *version, payload []byte) (resul
 		return nil, nil, err
 	}
 	results, err = catchPanic(func() (*codec.Batch, error) {
-		results, err := v.model.Answer(ctx, queries)
+		answer := v.model.Answer
+		if m, ok := v.model.(StoredAnswerer); ok && stored {
+			answer = m.AnswerStored
+		}
+		results, err := answer(ctx, queries)
 		if err == nil && results.Rows() != queries.Rows() {
 			return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows())
 		}

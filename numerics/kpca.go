@@ -52,6 +52,8 @@ type KPCAConfig struct {
 	Variance float64 `json:"variance,omitempty"`
 	// Landmarks, if not 0, approximates the kernel through a seeded subset of this many samples.
 	Landmarks int `json:"landmarks,omitempty"`
+	// Reconstruct also maps each row back from its scores.
+	Reconstruct bool `json:"reconstruct,omitempty"`
 
 	// Monitor adds T², SPE and alarms to the projections.
 	Monitor bool `json:"monitor,omitempty"`
@@ -96,7 +98,7 @@ func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 func (c KPCAConfig) internal() kpca.Config {
 	return kpca.Config{
 		Scale: data.Scale(c.Scale), Kernel: kpca.Kernel(c.Kernel), Gamma: c.Gamma, Power: c.Power, Variance: c.Variance, Confidence: c.Confidence,
-		Coef0: c.Coef0, Degree: c.Degree, Components: c.Components, Landmarks: c.Landmarks, Monitor: c.Monitor,
+		Coef0: c.Coef0, Degree: c.Degree, Components: c.Components, Landmarks: c.Landmarks, Monitor: c.Monitor, Reconstruct: c.Reconstruct,
 	}
 }
 
@@ -222,11 +224,13 @@ type Projections struct {
 	// Scores has a column for each component.
 	Scores Matrix
 	Status []Status
+	// Expected has a column for each feature, if the model reconstructs.
+	Expected Matrix
 
 	// The rest is nil unless the model monitors.
 	T2, SPE []float64
 	Alarm   []bool
-	// Suspects numbers, from 0, the features that contribute most to each alarm, greatest first.
+	// Suspects numbers, from 0, the features whose correction would do most to end each alarm, best first.
 	Suspects [][]int
 }
 
@@ -236,7 +240,7 @@ func (m *KPCA) Project(ctx context.Context, queries Matrix) (*Projections, error
 	if err != nil {
 		return nil, err
 	}
-	return &Projections{Scores: Matrix(p.Scores), Status: statusesOf(p.Status), T2: p.T2, SPE: p.SPE, Alarm: p.Alarm, Suspects: p.Suspects}, nil
+	return &Projections{Scores: Matrix(p.Scores), Status: statusesOf(p.Status), Expected: Matrix(p.Expected), T2: p.T2, SPE: p.SPE, Alarm: p.Alarm, Suspects: p.Suspects}, nil
 }
 
 // Limits are the values of T² and SPE above which a row raises an alarm.
@@ -249,6 +253,9 @@ type Limits struct {
 
 // Limits returns the limits, which are zero unless the model monitors.
 func (m *KPCA) Limits() Limits { return Limits(m.model.Limits) }
+
+// Glitches numbers, from 0, the samples that a monitor's fit left out for a wild value. A restored model has none.
+func (m *KPCA) Glitches() []int { return slices.Clone(m.model.Glitches) }
 
 // Collapse is a sign that the kernel is too narrow for the samples.
 type Collapse struct {
@@ -299,8 +306,8 @@ func NewKPCASweep(ctx context.Context, samples, queries Matrix, scale Scale) (*K
 
 // Resolve fills in the defaults that a fit on the samples would, gamma among them.
 func (s *KPCASweep) Resolve(config KPCAConfig) (KPCAConfig, error) {
-	if config.Monitor || config.Landmarks > 0 {
-		return config, errors.New("a sweep is exact, and does not monitor")
+	if config.Monitor || config.Reconstruct || config.Landmarks > 0 {
+		return config, errors.New("a sweep is exact, and does not monitor or reconstruct")
 	}
 	config.Scale = s.scale
 	config, err := config.resolved(s.features)

@@ -8,6 +8,7 @@ import (
 	"image/color"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -41,6 +42,8 @@ func FormatOf(path string) (Format, error) {
 type Figure struct {
 	Title  string
 	Panels []Panel
+	// Columns, if above 1, puts that many panels side by side. Those without layers are blank, and the first one's legend serves all.
+	Columns int
 }
 
 // Panel is one pair of axes. Later layers cover earlier ones.
@@ -64,8 +67,8 @@ const (
 // Write draws the figure.
 func (f Figure) Write(w io.Writer, format Format) error {
 	height := vg.Length(titleHeight + margin)
-	for _, p := range f.Panels {
-		height += p.height() + margin
+	for row := range slices.Chunk(f.Panels, max(f.Columns, 1)) {
+		height += row[0].height() + margin
 	}
 	if format == png {
 		canvas := vgimg.NewWith(vgimg.UseWH(figureWidth, height), vgimg.UseDPI(dotsPerInch))
@@ -92,6 +95,10 @@ func (f Figure) draw(c draw.Canvas) {
 	title.YAlign = draw.YTop
 	c.FillText(title, vg.Point{X: c.Min.X, Y: c.Max.Y}, fitted(title, f.Title, c.Size().X))
 	c.Max.Y -= titleHeight
+	if f.Columns > 1 {
+		f.drawGrid(c)
+		return
+	}
 
 	// Panels share their left and right edges, so that rows line up from one to the next.
 	plots, insets := make([]*plot.Plot, len(f.Panels)), make([]vg.Length, len(f.Panels))
@@ -106,6 +113,19 @@ func (f Figure) draw(c draw.Canvas) {
 		plots[i].Draw(draw.Crop(c, left-insets[i], -right-margin, 0, 0))
 		p.drawLegend(draw.Crop(c, c.Size().X-right, 0, 0, 0))
 		c.Max.Y = c.Min.Y - margin
+	}
+}
+
+func (f Figure) drawGrid(c draw.Canvas) {
+	legend := f.Panels[0].legendWidth()
+	f.Panels[0].drawLegend(draw.Crop(c, c.Size().X-legend, 0, 0, 0))
+	width := (c.Size().X - legend) / vg.Length(f.Columns)
+	for i, p := range f.Panels {
+		if left, top := c.Min.X+width*vg.Length(i%f.Columns), c.Max.Y-(p.height()+margin)*vg.Length(i/f.Columns); p.Layers != nil {
+			cell := c
+			cell.Min, cell.Max = vg.Point{X: left, Y: top - p.height()}, vg.Point{X: left + width - margin, Y: top}
+			p.plot().Draw(cell)
+		}
 	}
 }
 
@@ -215,7 +235,7 @@ func (l Layer) drawSwatch(c draw.Canvas, centre vg.Point) {
 	switch l.Mark {
 	case Dots, Whiskers:
 		c.DrawGlyphNoClip(l.glyph(1), centre)
-	case Band, Bars:
+	case Band, Bars, Spans:
 		c.FillPolygon(l.fill(), box(left, centre.Y-4, right, centre.Y+4))
 	case Line, Level, Threshold, Diagonal:
 		c.StrokeLine2(l.stroke(), left, centre.Y, right, centre.Y)

@@ -12,7 +12,7 @@ import (
 // Point is drawn only if its X and Y are finite; otherwise it breaks a line or band.
 type Point struct {
 	X, Y float64
-	// Low and High bound Y for a band, and X for a whisker.
+	// Low and High bound Y for a band, and X for a whisker or a span.
 	Low, High float64
 	// Label sorts a point into a group.
 	Label string
@@ -30,6 +30,8 @@ const (
 	Band
 	Bars
 	Whiskers
+	Spans     // thick bars from Low to High
+	Tags      // each point's Label
 	Level     // where Y is the layer's Value
 	Threshold // where X is the layer's Value
 	Diagonal  // where Y is X; it gives both axes one range
@@ -44,7 +46,7 @@ type Layer struct {
 	Value  float64
 }
 
-// Ink is a colour, and a shape for dots. Counting from 0 gives inks that all look different, up to 35.
+// Ink is a colour, and a shape for dots. Counting from 0 gives inks that all look different, up to 65.
 type Ink int
 
 // The inks with a name.
@@ -56,10 +58,11 @@ const (
 	Black Ink = -2
 )
 
-// palette is Okabe and Ito's for colour-blind readers, without its yellow, which is faint on white.
+// palette starts with Okabe and Ito's for colour-blind readers, without its yellow, which is faint on white. The rest is from Tol's muted scheme.
 var palette = []color.NRGBA{
 	{0x00, 0x72, 0xb2, 0xff}, {0xd5, 0x5e, 0x00, 0xff}, {0x00, 0x9e, 0x73, 0xff}, {0xcc, 0x79, 0xa7, 0xff},
 	{0xe6, 0x9f, 0x00, 0xff}, {0x56, 0xb4, 0xe9, 0xff}, {0x00, 0x00, 0x00, 0xff},
+	{0x33, 0x22, 0x88, 0xff}, {0x99, 0x99, 0x33, 0xff}, {0x88, 0x22, 0x55, 0xff}, {0x11, 0x77, 0x33, 0xff}, {0xaa, 0x44, 0x99, 0xff}, {0xdd, 0xcc, 0x77, 0xff},
 }
 
 // shapes are all filled, because outlines are faint in the lighter colours.
@@ -139,7 +142,7 @@ func (l Layer) cover(x, y *scale) {
 		switch l.Mark {
 		case Band:
 			y.cover(p.Low, p.High)
-		case Whiskers:
+		case Whiskers, Spans:
 			x.cover(p.Low, p.High)
 		case Bars:
 			x.cover(p.X-0.4, p.X+0.4)
@@ -188,7 +191,7 @@ func (l Layer) draw(f frame) {
 		for _, run := range runs(l.Points, func(p Point) bool { return p.missing() || !finite(p.Low) || !finite(p.High) }) {
 			l.drawBand(f, run)
 		}
-	case Dots, Whiskers, Bars:
+	case Dots, Whiskers, Bars, Spans, Tags:
 		l.Points = slices.DeleteFunc(slices.Clone(l.Points), Point.missing)
 		for _, p := range l.Points {
 			l.drawPoint(f, p)
@@ -197,9 +200,21 @@ func (l Layer) draw(f frame) {
 }
 
 func (l Layer) drawPoint(f frame, p Point) {
-	if l.Mark == Bars {
+	switch l.Mark {
+	case Bars:
 		foot, head := f.at(p.X-0.4, 0), f.at(p.X+0.4, p.Y)
 		f.FillPolygon(l.fill(), box(foot.X, foot.Y, head.X, head.Y))
+		return
+	case Spans:
+		left, right := f.at(p.Low, p.Y), f.at(p.High, p.Y)
+		f.FillPolygon(l.fill(), box(left.X-0.75, left.Y-4, right.X+0.75, left.Y+4))
+		return
+	case Tags:
+		style, at := lettering(10), f.at(p.X, p.Y)
+		tag := fitted(style, p.Label, widestEntry/2)
+		half := style.Width(tag) / 2
+		f.FillPolygon(color.NRGBA{0xff, 0xff, 0xff, 0xc0}, box(at.X-half-2, at.Y-6, at.X+half+2, at.Y+6))
+		f.FillText(style, vg.Point{X: at.X - half, Y: at.Y - 5}, tag)
 		return
 	}
 	if l.Mark == Whiskers && finite(p.Low) && finite(p.High) {

@@ -22,6 +22,8 @@ type Axis struct {
 	Time bool
 	// Span lists values that the axis holds even if no layer reaches them.
 	Span []float64
+	// Sparse gives a small panel fewer ticks.
+	Sparse bool
 	// Names replace the numbers 0, 1, 2 and so on.
 	Names []string
 }
@@ -106,6 +108,9 @@ func (s *scale) chooseTicks() {
 		return
 	}
 	step := roundStep((s.high - s.low) / 8)
+	if s.Sparse {
+		step = roundStep((s.high - s.low) / 3.5)
+	}
 	if s.Whole || s.Floor > 0 {
 		step = max(step, 1)
 	}

@@ -12,7 +12,9 @@ import (
 const (
 	cloudSize = 4000
 	// MostGroups is how many labels get an ink of their own.
-	MostGroups = 12
+	MostGroups = 22
+	// plainGroups can be told apart by colour alone. More get their names written on them.
+	plainGroups = 7
 )
 
 // Cloud keeps a uniform sample of a stream of points, and its outermost ones. The same stream gives the same sample.
@@ -80,10 +82,26 @@ func Groups(points []Point) (layers []Layer, labels int) {
 		layers = append(layers, rest)
 	}
 	slices.Sort(names)
+	tags := Layer{Mark: Tags}
 	for i, name := range names {
 		layers = append(layers, Layer{Name: name, Ink: Ink(i), Points: groups[name]})
+		tags.Points = append(tags.Points, middle(groups[name]))
+	}
+	if len(names) > plainGroups {
+		layers = append(layers, tags)
 	}
 	return layers, len(groups)
+}
+
+// middle has the median of each coordinate.
+func middle(points []Point) Point {
+	xs, ys := make([]float64, len(points)), make([]float64, len(points))
+	for i, p := range points {
+		xs[i], ys[i] = p.X, p.Y
+	}
+	slices.Sort(xs)
+	slices.Sort(ys)
+	return Point{X: xs[len(xs)/2], Y: ys[len(ys)/2], Label: points[0].Label}
 }
 
 // mostBuckets is about the width of a panel in pixels, and is even.

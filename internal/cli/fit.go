@@ -9,16 +9,18 @@ import (
 )
 
 type fitCmd struct {
-	LWLR fitMethod[lwlrFlags] `cmd:"" name:"lwlr" help:"Locally weighted regression."`
-	OLS  fitMethod[olsFlags]  `cmd:"" name:"ols" help:"Ordinary least squares."`
-	KPCA fitMethod[kpcaFlags] `cmd:"" name:"kpca" help:"Kernel PCA."`
+	LWLR    fitMethod[lwlrFlags]    `cmd:"" name:"lwlr" help:"Locally weighted regression."`
+	OLS     fitMethod[olsFlags]     `cmd:"" name:"ols" help:"Ordinary least squares."`
+	KPCA    fitMethod[kpcaFlags]    `cmd:"" name:"kpca" help:"Kernel PCA."`
+	Monitor fitMethod[monitorFlags] `cmd:"" name:"monitor" help:"Watch sensors for faults."`
 }
 
 func (fitCmd) Help() string {
 	return `Examples:
 
 	kernflow fit lwlr --samples train.csv --target y --bandwidth 0.3 --window 2000 --out nox.kfm
-	kernflow apply nox.kfm --queries new.csv`
+	kernflow apply nox.kfm --queries new.csv
+	kernflow fit monitor --samples normal.csv --out plant.kfm`
 }
 
 // method is the flags of one way to fit.

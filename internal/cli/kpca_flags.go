@@ -20,7 +20,9 @@ type kpcaFlags struct {
 	kernelFlags
 	Landmarks int `nonzero:"" placeholder:"M" help:"Approximate through M of the samples, such as 1000, in memory that does not grow with the rest."`
 
-	Monitor    bool    `group:"Monitoring" help:"Add t2, spe, alarm and suspects."`
+	Reconstruct bool `help:"Add expected_FEATURE: each row mapped back from its scores, which removes noise."`
+
+	Monitor    bool    `group:"Monitoring" help:"Add t2, spe, alarm and suspects for each row by itself. The method monitor does more."`
 	Calibrate  string  `group:"Monitoring" placeholder:"FILE" help:"Normal rows that set the limits. Default: held-out blocks of the samples."`
 	Confidence float64 `nonzero:"" group:"Monitoring" placeholder:"F" help:"Share of normal rows within each limit (default 0.99)."`
 
@@ -44,7 +46,7 @@ func (f kpcaFlags) training() (pipeline.Training, error) {
 		Spec: f.spec(model.KPCA),
 		KPCA: numerics.KPCAConfig{
 			Scale: numerics.Scale(f.Scale), Kernel: numerics.Kernel(f.Kernel), Gamma: f.Gamma, Power: f.Power, Degree: f.Degree, Coef0: f.Coef0,
-			Components: f.Components, Variance: f.Variance, Landmarks: f.Landmarks, Monitor: f.Monitor, Confidence: f.Confidence,
+			Components: f.Components, Variance: f.Variance, Landmarks: f.Landmarks, Reconstruct: f.Reconstruct, Monitor: f.Monitor, Confidence: f.Confidence,
 		},
 		Classifier: f.configFor(f.Classifier),
 	}}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/kernflow/kernflow/internal/output"
+	"github.com/kernflow/kernflow/internal/pipeline"
 	"github.com/kernflow/kernflow/internal/setting"
 )
 
@@ -29,7 +30,12 @@ type plotFlag struct {
 }
 
 type alarmFlag struct {
-	AlarmAfter int `nonzero:"" placeholder:"N" help:"For a KPCA monitor, raise an alarm only from the N-th row in a row that is over a limit."`
+	AlarmAfter int  `nonzero:"" placeholder:"N" help:"For a monitor, raise an alarm only from the N-th row in a row that is over a limit."`
+	Episodes   bool `help:"For a monitor, write a row for each alarm, with its start, end, peak and suspects."`
+}
+
+func (f alarmFlag) alarms() pipeline.Alarms {
+	return pipeline.Alarms{After: f.AlarmAfter, Episodes: f.Episodes}
 }
 
 func (f alarmFlag) check() error {

@@ -8,9 +8,10 @@ import (
 )
 
 type runCmd struct {
-	LWLR runMethod[lwlrFlags] `cmd:"" name:"lwlr" help:"Locally weighted regression."`
-	OLS  runMethod[olsFlags]  `cmd:"" name:"ols" help:"Ordinary least squares."`
-	KPCA runMethod[kpcaFlags] `cmd:"" name:"kpca" help:"Kernel PCA."`
+	LWLR    runMethod[lwlrFlags]    `cmd:"" name:"lwlr" help:"Locally weighted regression."`
+	OLS     runMethod[olsFlags]     `cmd:"" name:"ols" help:"Ordinary least squares."`
+	KPCA    runMethod[kpcaFlags]    `cmd:"" name:"kpca" help:"Kernel PCA."`
+	Monitor runMethod[monitorFlags] `cmd:"" name:"monitor" help:"Watch sensors for faults."`
 }
 
 func (runCmd) Help() string {
@@ -18,7 +19,8 @@ func (runCmd) Help() string {
 
 	kernflow run lwlr --samples train.csv --target y --queries new.csv --out predictions.csv
 	kernflow run ols --samples train.csv --target y --slopes
-	kernflow run kpca --samples genes.csv --kernel pseudo-cauchy --components 5`
+	kernflow run kpca --samples genes.csv --kernel pseudo-cauchy --components 5
+	kernflow run monitor --samples normal.csv --queries today.csv --episodes`
 }
 
 type runMethod[M method] struct {
@@ -70,6 +72,7 @@ func (c *applyCmd) Run(e *env) error {
 type jobFlags struct {
 	outFlags
 	plotFlag
+	Axes []int `nonzero:"" placeholder:"1,3" help:"Components for --plot to show: a pair (default 1,2), or up to six for a grid of every pair."`
 	alarmFlag
 	batchFlag
 	connectFlags
@@ -81,7 +84,7 @@ func (f jobFlags) run(e *env, start func(pipeline.Job) (*pipeline.Outcome, error
 		return err
 	}
 	outcome, err := start(pipeline.Job{
-		Out: f.target(e), Plot: f.Plot, AlarmAfter: f.AlarmAfter, BatchRows: f.BatchRows, Broker: f.config(), Replicas: f.Replicas,
+		Out: f.target(e), Plot: f.Plot, Axes: f.Axes, Alarms: f.alarms(), BatchRows: f.BatchRows, Broker: f.config(), Replicas: f.Replicas,
 		HideProgress: f.target(e).IsStdout() && isTerminal(os.Stdout),
 	})
 	if err != nil {
@@ -89,7 +92,7 @@ func (f jobFlags) run(e *env, start func(pipeline.Job) (*pipeline.Outcome, error
 	}
 	summary := newGrid(e.stderr)
 	summary.fit(outcome.Fit)
-	summary.tally(outcome.Tally, outcome.Took)
+	summary.tally(outcome.Progress, outcome.Took)
 	summary.accuracy(outcome)
 	return summary.Flush()
 }

@@ -49,13 +49,13 @@ func (c *sinkCmd) Run(e *env) error {
 	}
 	done, err := pipeline.Sink{
 		Process: c.process(), Model: c.Model, Job: c.Job, Name: c.Name, State: c.State,
-		Out: c.target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, AlarmAfter: c.AlarmAfter,
+		Out: c.target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, Alarms: c.alarms(),
 	}.Run(e.ctx, e.Reporter)
 	if err != nil {
 		return err
 	}
 	summary := newGrid(e.stderr)
-	summary.tally(done.Tally, 0)
+	summary.tally(done, 0)
 	if err := summary.Flush(); err != nil || c.Job == flow.DefaultJob || done.Failed == 0 {
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -87,7 +88,7 @@ func settingsText(r model.Report) string {
 		}
 		parts = append(parts, fmt.Sprint(s.Name, " ", s.Value))
 	}
-	if r.Impute {
+	if r.Impute && r.Method != model.Monitor {
 		parts = append(parts, "impute")
 	}
 	if r.Weight != "" {
@@ -120,7 +121,8 @@ func tuningText(f *fit.Result) string {
 }
 
 // tally adds the lines that sum up results. took may be 0.
-func (g grid) tally(t score.Tally, took time.Duration) {
+func (g grid) tally(p pipeline.Progress, took time.Duration) {
+	t := p.Tally
 	var parts []string
 	for s, n := range t.Statuses {
 		if n > 0 {
@@ -135,11 +137,38 @@ func (g grid) tally(t score.Tally, took time.Duration) {
 		text += ": " + strings.Join(parts, ", ")
 	}
 	g.row("results", text)
-	if a := t.Alarms; a.Raised > 0 {
-		g.row("alarms", fmt.Sprintf("%s (%.2f%%), the first at row %s", words.Plural(a.Raised, "row"), 100*float64(a.Raised)/float64(a.Rows), words.Count(a.First)))
-	} else if a.Rows > 0 {
-		g.row("alarms", "none")
+	if t.Alarms.Rows > 0 {
+		g.row("alarms", alarmsText(t.Alarms, p.Watch.Episodes))
 	}
+	if len(t.Alarms.Missing) > 0 {
+		var names []string
+		for _, name := range slices.Sorted(maps.Keys(t.Alarms.Missing)) {
+			names = append(names, fmt.Sprintf("%s (%s)", name, words.Plural(t.Alarms.Missing[name], "row")))
+		}
+		g.row("missing", words.SomeOf(names))
+	}
+}
+
+func alarmsText(a score.Alarms, episodes int64) (text string) {
+	judged := a.Rows - a.Unjudged
+	switch {
+	case judged == 0:
+		return "unknown, as no row could be judged"
+	case a.Raised == 0 && a.Unjudged == 0:
+		return "none"
+	case a.Raised == 0:
+		text = "0 of " + words.Plural(judged, "row")
+	default:
+		text = fmt.Sprintf("%s (%.2f%%)", words.Plural(a.Raised, "row"), 100*float64(a.Raised)/float64(judged))
+		if episodes > 0 {
+			text += " in " + words.Plural(episodes, "episode")
+		}
+		text += ", the first at row " + words.Count(a.First)
+	}
+	if a.Unjudged > 0 {
+		text += fmt.Sprintf("; %s could not be judged", words.Plural(a.Unjudged, "other row"))
+	}
+	return text
 }
 
 // accuracy adds the lines that compare results with their targets or labels.

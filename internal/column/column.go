@@ -14,7 +14,7 @@ import (
 // Role is what a column means to the stages after the workers.
 type Role string
 
-// The roles of results. Each is also its column's name, except that there can be several slopes and scores.
+// The roles of results. Each is also its column's name, except that there can be several slopes, scores, sizes and expected values.
 const (
 	Prediction Role = "prediction"
 	Status     Role = "status"
@@ -30,6 +30,13 @@ const (
 	Alarm      Role = "alarm"
 	Suspects   Role = "suspects"
 	Class      Role = "class"
+	Episode    Role = "episode"
+	Size       Role = "size"
+	Expected   Role = "expected"
+	Frozen     Role = "frozen"
+	Absent     Role = "missing"
+	// Evidence goes from a monitor's workers to the stage that follows its rows over time, and is never written.
+	Evidence Role = "kernflow_evidence"
 )
 
 // The roles of query columns that pass through the workers, to be scored or plotted.
@@ -38,6 +45,7 @@ const (
 	Target  Role = "target"
 	Label   Role = "label"
 	GroupOf Role = "group"
+	Time    Role = "time"
 )
 
 // Field is a column's name and role.
@@ -58,7 +66,7 @@ func Named(roles ...Role) (fields Fields) {
 }
 
 // Standard is for stages that get results without their model.
-var Standard = Named(Prediction, Status, StdError, Lower, Upper, Distance, EffectiveN, T2, SPE, Alarm, Suspects, Class)
+var Standard = Named(Prediction, Status, StdError, Lower, Upper, Distance, EffectiveN, T2, SPE, Alarm, Suspects, Class, Episode, Absent)
 
 // Names returns the names of the fields that have one of the roles, or without roles, of all.
 func (f Fields) Names(roles ...Role) (names []string) {

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -74,25 +75,23 @@ func Number(c codec.Column, nameAt func(codec.Column, int) string) (numbers []in
 	return numbers, names
 }
 
-// Stack joins the named columns of some batches. Where a batch lacks one, it is null: text or flags if another has it so, or else numbers.
+// Stack joins the named columns of some batches. Where a batch lacks one, it is null: of the type that another has, or else numbers.
 func Stack(names []string, batches ...*codec.Batch) (_ *codec.Batch, err error) {
-	kinds, filled := map[string]codec.Kind{}, make([]*codec.Batch, len(batches))
+	types, filled := map[string]string{}, make([]*codec.Batch, len(batches))
 	for _, b := range batches {
 		for _, c := range b.Columns() {
-			kinds[c.Name()] = c.Kind()
+			types[c.Name()] = c.Type()
 		}
 	}
 	for i, b := range batches {
 		columns, has, n := b.Columns(), NameSet(Names(b.Columns())), b.Rows()
 		for _, name := range names {
-			switch {
-			case has[name]:
-			case kinds[name] == codec.KindText:
-				columns = append(columns, codec.Strings(name, make([]string, n), make([]bool, n)))
-			case kinds[name] == codec.KindBool:
-				columns = append(columns, codec.Bools(name, make([]bool, n), make([]bool, n)))
-			default:
-				columns = append(columns, codec.Floats(name, slices.Repeat([]float64{math.NaN()}, n)))
+			if !has[name] {
+				nulls, err := codec.Raw(name, cmp.Or(types[name], "float64"), make([][]byte, n))
+				if err != nil {
+					return nil, err
+				}
+				columns = append(columns, nulls)
 			}
 		}
 		if b, err = codec.NewBatch(columns...); err == nil {

@@ -25,6 +25,9 @@ func (m kpca) Results() (fields column.Fields) {
 	if m.Config().Monitor {
 		fields = append(fields, column.Named(column.T2, column.SPE, column.Alarm, column.Suspects)...)
 	}
+	for j := 0; j < len(m.features) && m.Config().Reconstruct; j++ {
+		fields = append(fields, column.Field{Name: "expected_" + m.features[j], Role: column.Expected})
+	}
 	return fields
 }
 
@@ -41,7 +44,7 @@ func (m kpca) Answer(ctx context.Context, queries *codec.Batch) ([]codec.Column,
 	if p.Alarm != nil {
 		columns = append(columns, monitorColumns(p, m.features)...)
 	}
-	return columns, nil
+	return append(columns, column.Split(p.Expected, m.Results().Names(column.Expected))...), nil
 }
 
 func monitorColumns(p *numerics.Projections, features []string) []codec.Column {

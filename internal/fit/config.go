@@ -24,9 +24,10 @@ type Config struct {
 	LWLR numerics.LWLRConfig `json:"lwlr,omitzero"`
 	Tune numerics.TuneConfig `json:"tune,omitzero"`
 	// Metric is LearnMetric, NoMetric, or empty to learn one whenever the width is tuned.
-	Metric string              `json:"metric,omitempty"`
-	OLS    numerics.OLSConfig  `json:"ols,omitzero"`
-	KPCA   numerics.KPCAConfig `json:"kpca,omitzero"`
+	Metric  string                 `json:"metric,omitempty"`
+	OLS     numerics.OLSConfig     `json:"ols,omitzero"`
+	KPCA    numerics.KPCAConfig    `json:"kpca,omitzero"`
+	Monitor numerics.MonitorConfig `json:"monitor,omitzero"`
 	// Calibration, if not nil, holds the normal rows that set a monitor's limits.
 	Calibration *model.SampleSet `json:"-"`
 	// Audited says that the caller has given the notices about the samples.
@@ -55,7 +56,7 @@ func (c Config) Check() error { return cmp.Or(c.checkMethod(), c.Join.Check(), c
 
 func (c Config) checkSeries() error {
 	switch {
-	case c.Method == model.KPCA && c.AutoLags:
+	case !c.Predicts() && c.AutoLags:
 		return setting.Invalidf("{lags} auto needs a target to judge them by; give the lags, such as 1,2")
 	case c.Label != "" && !c.Join.ByLine():
 		return setting.Invalidf("{label} needs one line for each row, so it cannot go with {tags} or {every}")
@@ -67,6 +68,8 @@ func (c Config) checkSeries() error {
 
 func (c Config) checkMethod() error {
 	switch {
+	case c.Method == model.Monitor:
+		return c.Monitor.Check()
 	case c.Method == model.KPCA && c.Classifier.Kind == "":
 		return c.KPCA.Check()
 	case c.Method == model.KPCA && c.Label == "":

@@ -29,6 +29,8 @@ type Result struct {
 func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
 	if c.Method == model.KPCA {
 		return Stream(ctx, c, samples.Stream, to)
+	} else if c.Method == model.Monitor {
+		return fitMonitor(ctx, c, samples, to)
 	}
 	if !c.Audited {
 		audit.Samples(c.Spec, samples, to)

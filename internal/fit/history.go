@@ -111,7 +111,7 @@ func (c Config) review(samples *codec.Batch, j *series.Joiner, to feedback.Repor
 	set := model.NewSampleSet(c.Spec)
 	if err := set.Add(samples); err != nil {
 		return err
-	} else if !c.Audited {
+	} else if !c.Audited && c.Method != model.Monitor { // a monitor mends its samples, and says so itself
 		ofRows := to
 		if !c.Join.ByLine() {
 			ofRows.Notice = func(text string) { to.Notice("among the rows that were made, which are not the file's lines: " + text) }
@@ -203,11 +203,26 @@ func (c Config) fitGroups(ctx context.Context, samples, calibration *codec.Batch
 	results, failures, bar := make([]*Result, len(groups)), make([]error, len(groups)), to.Progress("groups")
 	defer bar.Finish()
 	var done atomic.Int64
+	notices := make([][]string, len(groups))
 	if err := parallel.For(ctx, len(groups), 1, func(i, _ int) {
-		results[i], failures[i] = fitGroup(groups[i], feedback.Discard)
+		own := feedback.Discard
+		if c.Method == model.Monitor { // its notices say what is not watched
+			own.Notice = func(text string) {
+				notices[i] = append(notices[i], fmt.Sprintf("%s %.60q: %s", c.By, groups[i].Name, text))
+			}
+		}
+		results[i], failures[i] = fitGroup(groups[i], own)
 		bar.Set(done.Add(1), int64(len(groups)))
 	}); err != nil {
 		return nil, err
+	}
+	const mostNotices = 10
+	all := slices.Concat(notices...)
+	if len(all) > mostNotices {
+		all = append(all[:mostNotices], fmt.Sprintf("there are %s like these", words.Plural(len(all)-mostNotices, "more notice")))
+	}
+	for _, text := range all {
+		to.Notice(text)
 	}
 	return c.pool(groups, results, failures, to)
 }

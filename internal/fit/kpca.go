@@ -64,7 +64,7 @@ func Stream(ctx context.Context, c Config, raw model.SampleStream, to feedback.R
 	if err != nil {
 		return nil, err
 	}
-	if unlabelled := kpca.Samples() - scores.Rows; unlabelled > 0 {
+	if unlabelled := kpca.Samples() + len(kpca.Glitches()) - scores.Rows; unlabelled > 0 {
 		to.Noticef("the classifier leaves out %s with no label", words.Plural(unlabelled, "row"))
 	}
 	result.Model = model.New(c.Spec, encoding, []model.Transform{projection}, estimator.Classifier(projection.Results().Names(column.Score), c.Classes, classifier))
@@ -90,6 +90,9 @@ func labelledScores(ctx context.Context, kpca *numerics.KPCA, samples model.Samp
 func adviseOnKPCA(ctx context.Context, asked numerics.KPCAConfig, kpca *numerics.KPCA, to feedback.Reporter) error {
 	if wanted := cmp.Or(asked.Components, 2); asked.Variance == 0 && kpca.Components() < wanted {
 		to.Noticef("keeping %s of the %d asked for, as no other eigenvalue is clearly positive", words.Plural(kpca.Components(), "component"), wanted)
+	}
+	if n := len(kpca.Glitches()); n > 0 {
+		to.Noticef("leaving out %s with a value far from all others, which would hide faults in that feature", words.Plural(n, "sample"))
 	}
 	rows, needed := kpca.Limits().Rows, math.Round(1/(1-kpca.Config().Confidence))
 	if asked.Monitor && float64(rows) < needed {

@@ -59,7 +59,7 @@ func otherUses(r *table.Reader, spec *model.Spec) (uses, error) {
 }
 
 // chooseFeatures checks that the table has the spec's columns. If the spec names no features, it takes every numeric column
-// that has no other use and is not called id. Categories become features, and named text columns become categories.
+// that has no other use and is not called id, but for a monitor no dates. Categories become features, and named text columns become categories.
 func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) error {
 	others, err := otherUses(r, spec)
 	if err != nil {
@@ -74,7 +74,7 @@ func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) err
 	spec.Features, spec.Categories, spec.Near = slices.Clone(spec.Features), nil, slices.Clone(spec.Near)
 	for i, c := range r.Columns() {
 		switch unused := features[i] == "" && others[i] == ""; {
-		case unused && (categories[i] != "" || !named && c.Numeric && !strings.EqualFold(c.Name, "id")):
+		case unused && (categories[i] != "" || !named && c.Numeric && !(c.Time && spec.Method == model.Monitor) && !strings.EqualFold(c.Name, "id")):
 			spec.Features = append(spec.Features, c.Name)
 		case unused && !named && c.Text:
 			spec.LeftOut = append(spec.LeftOut, c.Name)

@@ -163,7 +163,7 @@ func restore(spec, state []byte, allowGroups bool) (*Model, error) {
 	if m.By != "" {
 		columns = append(columns, m.By)
 	}
-	if len(column.NameSet(columns)) != len(columns) || (m.Target == "") != (m.Method == KPCA) || (m.Diagnostics || m.Near != nil) && m.Method != LWLR ||
+	if len(column.NameSet(columns)) != len(columns) || (m.Target != "") != m.Predicts() || (m.Diagnostics || m.Near != nil) && m.Method != LWLR ||
 		slices.ContainsFunc(m.Categories, func(name string) bool { return !slices.Contains(m.Features, name) || slices.Contains(m.Near, name) }) ||
 		!slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
 		return nil, errors.New("its columns are not consistent")
@@ -245,6 +245,9 @@ func (m *Model) restoreMethod(state []byte) (estimator.Estimator, error) {
 	case KPCA:
 		fit, err := numerics.UnmarshalKPCA(state)
 		return estimator.KPCA(m.Encoded(m.encoding), fit), err
+	case Monitor:
+		fit, err := numerics.UnmarshalMonitor(state)
+		return estimator.Monitor(m.Features, fit), err
 	}
 	return nil, fmt.Errorf("the method %q is unknown", m.Method)
 }

@@ -35,10 +35,10 @@ func Grouped(spec Spec, models map[string]*Model) *Model {
 	for _, name := range g.names {
 		g.models = append(g.models, models[name])
 	}
-	g.results = slices.MaxFunc(g.models, func(a, b *Model) int { return len(a.Results()) - len(b.Results()) }).Results()
+	g.results = slices.MaxFunc(g.models, func(a, b *Model) int { return len(a.computed()) - len(b.computed()) }).computed()
 	known := column.NameSet(g.results.Names())
 	for _, m := range g.models {
-		for _, field := range m.Results() {
+		for _, field := range m.computed() {
 			if !known[field.Name] {
 				g.results, known[field.Name] = append(g.results, field), true
 			}

@@ -32,6 +32,8 @@ type Model struct {
 	// groups is nil without By. Otherwise it has all that is fitted.
 	groups *groups
 	remark string
+	// evidence says that answers keep the column of that role.
+	evidence bool
 }
 
 // New puts a model together from fitted parts.
@@ -48,8 +50,19 @@ func (m *Model) WithKeep(keep string) *Model {
 	return &changed
 }
 
+// WithEvidence returns the same model. If that is a monitor, its answers also have what it takes to judge them over time.
+func (m *Model) WithEvidence() *Model {
+	changed := *m
+	changed.evidence = true
+	return &changed
+}
+
 // Results lists the columns that the model adds.
-func (m *Model) Results() (fields column.Fields) {
+func (m *Model) Results() column.Fields {
+	return slices.DeleteFunc(m.computed(), func(f column.Field) bool { return f.Role == column.Evidence && !m.evidence })
+}
+
+func (m *Model) computed() (fields column.Fields) {
 	if m.groups != nil {
 		return slices.Clone(m.groups.results)
 	}
@@ -101,6 +114,9 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 	results, err := m.answer(ctx, queries)
 	if err != nil {
 		return nil, err
+	}
+	if m.Method == Monitor && !m.evidence {
+		results = results[:len(results)-1]
 	}
 	return column.Join(m.passThrough(queries), results)
 }

@@ -12,9 +12,10 @@ import (
 
 // The methods.
 const (
-	LWLR = "lwlr"
-	OLS  = "ols"
-	KPCA = "kpca"
+	LWLR    = "lwlr"
+	OLS     = "ols"
+	KPCA    = "kpca"
+	Monitor = "monitor"
 )
 
 // The values of Spec.Keep, beside "" for all columns but the inputs.
@@ -91,13 +92,16 @@ func (s Spec) Keys() (keys []string) {
 	return keys
 }
 
+// Predicts reports whether the method has a target.
+func (s Spec) Predicts() bool { return s.Method != KPCA && s.Method != Monitor }
+
 // NeedsLabels reports whether answers depend on the labels of earlier queries.
 func (s Spec) NeedsLabels() bool {
 	return s.Series != nil && s.Series.Recent > 0 || s.Correction != nil && s.Correction.Share > 0
 }
 
-// Encodes reports whether the model starts with a [transform.Encoding].
-func (s Spec) Encodes() bool { return s.Impute || len(s.Categories) > 0 }
+// Encodes reports whether the model starts with a [transform.Encoding]. A monitor fills its own gaps.
+func (s Spec) Encodes() bool { return s.Impute && s.Method != Monitor || len(s.Categories) > 0 }
 
 // Encoded names the features as an estimator sees them. The encoding may be nil.
 func (s Spec) Encoded(e *transform.Encoding) []string {

@@ -5,12 +5,12 @@
 package pipeline
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/alarm"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/score"
 )
@@ -33,6 +33,7 @@ type Progress struct {
 	// Failed counts the batches that have no rows.
 	Failed int         `json:"failed,omitempty"`
 	Tally  score.Tally `json:"tally"`
+	Watch  alarm.Watch `json:"watch,omitzero"`
 }
 
 // collector takes a job's results through its stages, the last of which writes them.
@@ -41,33 +42,34 @@ type collector struct {
 	// fields gives the results' roles.
 	fields column.Fields
 	stages []stage
+	// step is what the Watch made of the current batch.
+	step alarm.Step
 	// failed decides whether a batch without rows stops the job.
 	failed func(flow.Result) error
 }
 
-func (c *collector) write(r flow.Result) (err error) {
+// write leaves the state as it was if it fails, so a later sink can start with the same batch.
+func (c *collector) write(r flow.Result) error {
 	if r.Err != nil {
 		c.Failed++
 		return c.failed(r)
 	}
+	before := c.Progress
+	err := c.pass(r, c.stages)
+	if err != nil {
+		c.Progress = before
+	}
+	return err
+}
+
+func (c *collector) pass(r flow.Result, stages []stage) (err error) {
 	b := batch{column.Rows{Batch: r.Rows, Fields: c.fields}, r.Stamp, r.Time, r.Varying}
-	for _, stage := range c.stages {
+	for _, stage := range stages {
 		if b.Batch, err = stage(b); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// delayAlarms leaves the state as it was if it fails, so a later sink can start with the same batch.
-func (c *collector) delayAlarms(after int) stage {
-	return func(b batch) (*codec.Batch, error) {
-		rows, err := c.Tally.Alarms.Delay(b.Rows, after)
-		if err != nil {
-			return nil, fmt.Errorf("%w, so %w", err, flow.ErrDeclined)
-		}
-		return rows, nil
-	}
 }
 
 // observe is a stage that changes nothing.

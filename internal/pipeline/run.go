@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,9 +31,11 @@ import (
 type Job struct {
 	Out output.Target
 	// Plot, if set, is the path of a picture.
-	Plot       string
-	AlarmAfter int
-	BatchRows  int
+	Plot string
+	// Axes, if set, numbers the components that the picture shows, from 1.
+	Axes      []int
+	Alarms    Alarms
+	BatchRows int
 	// With a Broker.Server, that broker's workers answer. Otherwise the job has a broker of its own.
 	Broker   client.Config
 	Replicas int
@@ -44,8 +47,8 @@ type Job struct {
 
 // Outcome is what a job did.
 type Outcome struct {
-	Fit   *fit.Result
-	Tally score.Tally
+	Fit *fit.Result
+	Progress
 	// Took leaves out the fit.
 	Took time.Duration
 	// InSample says that the queries were the samples, so the accuracy flatters.
@@ -141,8 +144,12 @@ func (f jobFiles) discard() {
 }
 
 func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, samples *input.Source, files jobFiles, to feedback.Reporter) (*Outcome, error) {
-	m, start := fitted.Model, time.Now()
-	if j.AlarmAfter > 0 && len(m.Results().Names(column.Alarm)) == 0 {
+	m, start := fitted.Model.WithEvidence(), time.Now()
+	if j.Alarms.Episodes && m.Method != model.Monitor {
+		return nil, setting.Invalidf("%w", errNoEpisodes)
+	} else if err := plot.CheckAxes(m, j.Axes, files.picture); err != nil {
+		return nil, err
+	} else if j.Alarms.After > 0 && len(m.Results().Names(column.Alarm)) == 0 {
 		return nil, setting.Invalidf("%w", score.ErrNoAlarms)
 	}
 	if files.picture != nil && m.By != "" && m.Method == model.KPCA {
@@ -168,11 +175,17 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	} else {
 		err = j.answerThroughBroker(ctx, m, r, c, progress)
 	}
+	if err == nil && j.Alarms.Episodes {
+		err = c.listOpen(flow.Result{}, writeTo(files.table.Write))
+	}
 	if err != nil {
 		return nil, err
 	}
 	if err := files.table.Commit(); err != nil {
 		return nil, err
+	}
+	if p, ok := picture.(plot.Episodes); ok {
+		p.AddEpisodes(c.Watch.Open())
 	}
 	if picture != nil {
 		figure, err := picture.Figure(ctx)
@@ -183,7 +196,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 			return nil, err
 		}
 	}
-	return &Outcome{Fit: fitted, Tally: c.Tally, Took: time.Since(start)}, nil
+	return &Outcome{Fit: fitted, Progress: c.Progress, Took: time.Since(start)}, nil
 }
 
 // newCollector adds the columns that its stages need to the queries. They travel with their rows, and are dropped before the output.
@@ -196,19 +209,21 @@ func (j Job) newCollector(m *model.Model, queries *queries, samples *input.Sourc
 	c.failed = func(r flow.Result) error {
 		return fmt.Errorf("the batch that starts at row %d failed: %w", c.Tally.Rows+1, r.Err)
 	}
-	c.stages = []stage{c.delayAlarms(j.AlarmAfter), observe(c.Tally.Add)}
+	c.stages = []stage{c.watch(j.Alarms), c.countAlarms(j.Alarms), observe(c.Tally.Add)}
 	if files.picture != nil {
-		picture = plot.For(m, queries.Queries, samples)
+		picture = plot.For(m, queries.Queries, samples, j.Axes)
 		c.stages = append(c.stages, observe(picture.Add))
+		if p, ok := picture.(plot.Episodes); ok {
+			c.stages = append(c.stages, observe(func(column.Rows) { p.AddEpisodes(c.step.Cleared) }))
+		}
 	}
-	if len(queries.Added) > 0 {
+	if j.Alarms.Episodes {
+		c.stages = append(c.stages, c.listCleared)
+	} else if len(queries.Added) > 0 {
 		c.stages = append(c.stages, dropColumns(queries.Added))
 	}
 	c.stages = append(c.stages, writeTo(files.table.Write))
-	c.fields = append(m.Results(), queries.Roles...)
-	if m.By != "" {
-		c.fields = append(c.fields, column.Field{Name: m.By, Role: column.GroupOf})
-	}
+	c.fields = slices.Concat(m.Results(), queries.Roles, keyFields(m.Spec, m.Results().Names()))
 	return c, picture
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/alarm"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/output"
@@ -30,10 +31,10 @@ type Sink struct {
 	Name, State string
 	Out         output.Target
 	// Table is for an Out that is a URL of PostgreSQL.
-	Table      string
-	Overwrite  bool
-	Stamps     bool
-	AlarmAfter int
+	Table     string
+	Overwrite bool
+	Stamps    bool
+	Alarms    Alarms
 }
 
 // checkpoint is what a sink gives flow to store.
@@ -169,9 +170,23 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector,
 		return slices.Contains(description.Results, name), err
 	})
 	if s.Stamps {
-		c.stages = append(c.stages, addStamps)
+		prepare = append([]stage{addStamps}, prepare...)
 	}
-	c.stages = slices.Concat(c.stages, prepare, []stage{c.delayAlarms(s.AlarmAfter), observe(c.Tally.Add), write})
+	count := []stage{c.countAlarms(s.Alarms), observe(c.Tally.Add)}
+	c.stages = slices.Concat([]stage{c.watch(s.Alarms)}, prepare, count, []stage{write})
+	if s.Alarms.Episodes {
+		c.stages = slices.Concat([]stage{c.watch(s.Alarms)}, count, []stage{c.listCleared}, prepare, []stage{write})
+	}
+	c.stages = append(c.stages, observe(func(column.Rows) { logEpisodes(c.step, to.Log) }))
+	var rolesOf string
+	findRoles := func() error {
+		if err := describe(); err != nil {
+			return err
+		}
+		spec, err := specOf(description)
+		c.fields, rolesOf = slices.Concat(column.Standard, keyFields(spec, description.Results)), digest
+		return err
+	}
 	c.failed = func(r flow.Result) error {
 		to.Log.Error("batch failed", "seq", r.Query, "after_row", c.Tally.Rows, "reason", r.Err)
 		return nil
@@ -180,15 +195,24 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector,
 	config.Idle = out.FollowRotation
 	config.Write = func(r flow.Result) error {
 		cancelAdvice()
-		if digest = r.Digest; s.AlarmAfter > 0 {
-			if err := describe(); err != nil {
+		if digest = r.Digest; r.Rows != nil && digest != rolesOf && (s.Alarms != Alarms{} || alarm.HasEvidence(r.Rows)) {
+			if err := findRoles(); err != nil {
 				return err
 			}
-			c.fields = append(slices.Clip(column.Standard), column.Field{Name: description.By, Role: column.GroupOf})
 		}
 		start := time.Now()
 		defer func() { session.record("sink", s.Model, r.Rows, time.Since(start)) }()
 		return c.write(r)
+	}
+	if s.Alarms.Episodes {
+		config.End = func(end flow.Result) error {
+			if digest = "the last"; rolesOf == "" { // a restarted sink may have had no batch
+				if err := findRoles(); err != nil {
+					return err
+				}
+			}
+			return c.listOpen(end, append(prepare, write)...)
+		}
 	}
 	config.Save = func() (json.RawMessage, error) {
 		saved := checkpoint{Progress: c.Progress}

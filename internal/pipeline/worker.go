@@ -105,6 +105,10 @@ func (m liveModel) Learn(ctx context.Context, samples *codec.Batch) (flow.Model,
 	return liveModel{next}, rows, err
 }
 
+func (m liveModel) AnswerStored(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
+	return m.WithEvidence().Answer(ctx, queries)
+}
+
 func (m liveModel) Describe() flow.Description { return Describe(m.Model) }
 
 // PullLive returns a model as its workers have it now.

@@ -3,23 +3,42 @@ package plot
 import (
 	"context"
 	"fmt"
-	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/chart"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/internal/words"
-	"github.com/kernflow/kernflow/numerics"
 )
 
-// scorePlot draws the first two scores, or the only one by row, above the eigenvalues.
+// scorePlot draws a pair of scores, or the only one by row, above the eigenvalues; or a grid of pairs.
 type scorePlot struct {
 	report model.Report
 	// label is the queries' column that colours the dots, and guessed says that the model did not name it.
 	label   string
 	guessed bool
-	rows    int64
-	scores  chart.Cloud
+	// axes numbers the components from 1. clouds has one for each pair of their places, the later being y.
+	axes   []int
+	clouds [mostAxes][mostAxes]chart.Cloud
+	rows   int64
+}
+
+const mostAxes = 6
+
+// CheckAxes finds a choice of components that cannot be drawn in a picture, which may be nil.
+func CheckAxes(m *model.Model, axes []int, picture *File) error {
+	have := len(m.Results().Names(column.Score))
+	switch {
+	case axes == nil:
+	case picture == nil || have == 0:
+		return setting.Invalidf("--axes needs --plot, and a KPCA model")
+	case len(axes) < 2 || len(axes) > mostAxes || len(slices.Compact(slices.Sorted(slices.Values(axes)))) < len(axes):
+		return setting.Invalidf("--axes takes from 2 to %d different components, such as 1,3", mostAxes)
+	case slices.Min(axes) < 1 || slices.Max(axes) > have:
+		return setting.Invalidf("--axes goes beyond the model's %s, which count from 1; fit it with more --components", words.Plural(have, "component"))
+	}
+	return nil
 }
 
 func (s *scorePlot) byClass() bool { return s.label == "" && len(s.report.Classes) > 0 }
@@ -29,89 +48,67 @@ func (s *scorePlot) Add(rows column.Rows) {
 	if s.byClass() {
 		labels = rows.Labels(column.Class)
 	}
-	names := rows.Fields.Names(column.Score)
-	scores, _ := column.Numbers(rows.Batch, names[:min(len(names), 2)]) // the model's own columns
-	for i, first := range scores[0] {
-		s.rows++
-		p := chart.Point{X: float64(s.rows), Y: first, Label: labels[i]}
-		if len(scores) > 1 {
-			p.X, p.Y = first, scores[1][i]
+	names, scores := rows.Fields.Names(column.Score), make([][]float64, len(s.axes))
+	for a, component := range s.axes {
+		scores[a] = column.Floats(rows.Batch, names[component-1])
+	}
+	for i, label := range labels {
+		if s.rows++; len(scores) == 1 {
+			s.clouds[0][1].Add(chart.Point{X: float64(s.rows), Y: scores[0][i], Label: label})
 		}
-		s.scores.Add(p)
+		for y := range scores {
+			for x := range y {
+				s.clouds[x][y].Add(chart.Point{X: scores[x][i], Y: scores[y][i], Label: label})
+			}
+		}
 	}
 }
 
-func (s *scorePlot) axis(component int) chart.Axis {
-	label := fmt.Sprint("pc", component+1)
-	if share := s.report.Components[component].Share; share > 0 {
-		label += fmt.Sprintf(" (%.1f%% of the variance)", 100*share)
+func (s *scorePlot) axis(place int) chart.Axis {
+	axis := chart.Axis{Label: fmt.Sprint("pc", s.axes[place]), Sparse: len(s.axes) > 2}
+	if share := s.report.Components[s.axes[place]-1].Share; share > 0 && axis.Sparse {
+		axis.Label += fmt.Sprintf(" (%.1f%%)", 100*share)
+	} else if share > 0 {
+		axis.Label += fmt.Sprintf(" (%.1f%% of the variance)", 100*share)
 	}
-	return chart.Axis{Label: label}
+	return axis
+}
+
+func (s *scorePlot) panel(x, y int) chart.Panel {
+	panel, points := chart.Panel{X: rowAxis, Y: s.axis(0), LegendTitle: s.label}, s.clouds[x][y].Points()
+	if len(s.axes) > 1 {
+		panel.X, panel.Y = s.axis(x), s.axis(y)
+	}
+	if s.byClass() {
+		panel.LegendTitle = "predicted class"
+	}
+	// A guessed column with so many values is more likely to hold names or dates.
+	var labels int
+	if panel.Layers, labels = chart.Groups(points); labels == 0 || s.guessed && labels > chart.MostGroups {
+		panel.Layers, panel.LegendTitle = []chart.Layer{{Name: "scores", Points: points}}, ""
+	}
+	return panel
 }
 
 func (s *scorePlot) Figure(context.Context) (chart.Figure, error) {
-	scores := chart.Panel{X: rowAxis, Y: s.axis(0), LegendTitle: s.label}
-	if len(s.report.Components) > 1 {
-		scores.X, scores.Y = s.axis(0), s.axis(1)
-	}
-	if s.byClass() {
-		scores.LegendTitle = "predicted class"
-	}
-	var labels int
-	scores.Layers, labels = chart.Groups(s.scores.Points())
-	// A guessed column with so many values is more likely to hold names or dates.
-	if labels == 0 || s.guessed && labels > chart.MostGroups {
-		scores.Layers, scores.LegendTitle = []chart.Layer{{Name: "scores", Points: s.scores.Points()}}, ""
+	figure := chart.Figure{Title: "Kernel PCA scores of " + shown(&s.clouds[0][1], "row"), Columns: len(s.axes) - 1}
+	if side := figure.Columns; side > 1 {
+		const gridHeight = 580
+		for cell := range side * side {
+			var panel chart.Panel
+			if x, y := cell%side, cell/side+1; x < y {
+				panel = s.panel(x, y)
+			}
+			panel.Height = gridHeight / float64(side)
+			figure.Panels = append(figure.Panels, panel)
+		}
+		return figure, nil
 	}
 	bars := chart.Layer{Name: "eigenvalue", Mark: chart.Bars, Ink: chart.Grey}
 	for i, c := range s.report.Components {
 		bars.Points = append(bars.Points, chart.Point{X: float64(i + 1), Y: c.Eigenvalue})
 	}
 	spectrum := chart.Panel{X: chart.Axis{Label: "component", Whole: true}, Y: chart.Axis{Label: "eigenvalue"}, Layers: []chart.Layer{bars}, Height: 130}
-	return chart.Figure{Title: "Kernel PCA scores of " + shown(&s.scores, "row"), Panels: []chart.Panel{scores, spectrum}}, nil
-}
-
-// monitorPlot draws T2 and SPE by row.
-type monitorPlot struct {
-	limits       numerics.Limits
-	t2, spe      statistic
-	rows, raised int64
-}
-
-type statistic struct{ all, alarming chart.Series }
-
-func (s *statistic) add(value, limit float64, alarm bool) {
-	s.all.Add(value)
-	if !alarm || value <= limit {
-		value = math.NaN()
-	}
-	s.alarming.Add(value)
-}
-
-func (s *statistic) panel(name string, limit float64) chart.Panel {
-	// A fault can be many powers of ten above its limit, and what lies far below it is of no interest.
-	return chart.Panel{X: rowAxis, Y: chart.Axis{Label: name, Floor: limit / 1000}, Height: 210, Layers: []chart.Layer{
-		{Name: name, Mark: chart.Line, Points: s.all.Points()},
-		{Name: "alarm", Ink: chart.Vermilion, Points: s.alarming.Points()},
-		{Name: fmt.Sprintf("limit %.4g", limit), Mark: chart.Level, Ink: chart.Black, Value: limit},
-	}}
-}
-
-func (s *monitorPlot) Add(rows column.Rows) {
-	t2, spe := rows.Floats(column.T2), rows.Floats(column.SPE)
-	for i, alarm := range rows.Floats(column.Alarm) {
-		s.rows++
-		if alarm == 1 {
-			s.raised++
-		}
-		s.t2.add(t2[i], s.limits.T2, alarm == 1)
-		s.spe.add(spe[i], s.limits.SPE, alarm == 1)
-	}
-}
-
-func (s *monitorPlot) Figure(context.Context) (chart.Figure, error) {
-	return chart.Figure{
-		Title:  fmt.Sprintf("Kernel PCA monitor: %s in %s", words.Plural(s.raised, "alarm"), words.Plural(s.rows, "row")),
-		Panels: []chart.Panel{s.t2.panel("T²", s.limits.T2), s.spe.panel("SPE", s.limits.SPE)},
-	}, nil
+	figure.Panels = []chart.Panel{s.panel(0, 1), spectrum}
+	return figure, nil
 }

@@ -67,13 +67,18 @@ type Plot interface {
 }
 
 // For chooses the plot that suits a model, and adds the columns that it needs to the queries.
-// samples, if not nil, are drawn under a curve.
-func For(m *model.Model, queries *input.Queries, samples *input.Source) Plot {
+// samples, if not nil, are drawn under a curve. axes have passed CheckAxes.
+func For(m *model.Model, queries *input.Queries, samples *input.Source, axes []int) Plot {
 	switch report := m.Report(); {
-	case report.Limits != nil:
+	case m.Method == model.Monitor:
+		return &episodePlot{}
+	case report.Limits != nil && axes == nil:
 		return &monitorPlot{limits: *report.Limits}
 	case m.Method == model.KPCA:
-		p := &scorePlot{report: report, label: m.Label, guessed: m.Label == ""}
+		p := &scorePlot{report: report, label: m.Label, guessed: m.Label == "", axes: axes}
+		if axes == nil {
+			p.axes = []int{1, 2}[:min(len(report.Components), 2)]
+		}
 		if p.guessed {
 			p.label = likelyLabel(queries, m.Features)
 		}

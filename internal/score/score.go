@@ -4,7 +4,9 @@ package score
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"math"
+	"strings"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
@@ -107,7 +109,7 @@ func (a Accuracy) RMSE() float64 { return math.Sqrt(a.squaredError / float64(a.R
 func (a Accuracy) Correlation() float64 { return a.xy / math.Sqrt(a.xx*a.yy) }
 
 // ErrNoAlarms says that a delay of alarms was asked of results that have none.
-var ErrNoAlarms = errors.New("--alarm-after needs a KPCA model that was fitted with --monitor")
+var ErrNoAlarms = errors.New("--alarm-after needs a monitor, or a KPCA model that was fitted with --monitor")
 
 // Alarms counts a monitor's alarms in row order. Workers cannot, as each sees only some batches.
 type Alarms struct {
@@ -119,6 +121,9 @@ type Alarms struct {
 	First  int64 `json:"first"`
 	Rows   int64 `json:"rows"`
 	Raised int64 `json:"raised"`
+	// Unjudged counts the rows with no answer, and Missing those for which each sensor was estimated.
+	Unjudged int64            `json:"unjudged,omitempty"`
+	Missing  map[string]int64 `json:"missing,omitempty"`
 }
 
 // Delay counts a batch's alarms. If after is above 0, it clears those that come earlier in a streak.
@@ -140,9 +145,12 @@ func (a *Alarms) Delay(rows column.Rows, after int) (*codec.Batch, error) {
 			a.Streak = a.Streaks[column.LevelAt(groups, i)]
 		}
 		answered[i] = !alarm.IsNull(i)
-		if over == 0 {
+		switch {
+		case !answered[i]:
+			a.Unjudged++
+		case over == 0:
 			a.Streak = 0
-		} else if answered[i] {
+		default:
 			a.Streak++
 			raised[i] = a.Streak >= after
 		}
@@ -155,6 +163,7 @@ func (a *Alarms) Delay(rows column.Rows, after int) (*codec.Batch, error) {
 			a.First = cmp.Or(a.First, a.Rows)
 		}
 	}
+	a.countMissing(rows)
 	if after == 0 {
 		return rows.Batch, nil
 	}
@@ -178,4 +187,19 @@ func (a *Alarms) keepStreak(group string) {
 	} else {
 		a.Streaks[group] = a.Streak
 	}
+}
+
+func (a *Alarms) countMissing(rows column.Rows) {
+	missing, ok := rows.Find(column.Absent)
+	if _, isMonitor := rows.Find(column.Episode); !ok || !isMonitor {
+		return
+	}
+	counts := map[string]int64{}
+	maps.Copy(counts, a.Missing)
+	for i := range rows.Rows() {
+		for name := range strings.FieldsFuncSeq(string(missing.AppendText(nil, i)), func(r rune) bool { return r == ';' }) {
+			counts[name]++
+		}
+	}
+	a.Missing = counts
 }

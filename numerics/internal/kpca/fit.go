@@ -29,8 +29,19 @@ const (
 var ErrKernelTooLarge = errors.New("the kernel matrix is too large")
 
 // Fit finds the leading components. A monitor's limits come from the calibration rows, or if nil from held-out samples.
-func Fit(ctx context.Context, samples Stream, config Config, calibration *data.Matrix) (*Model, error) {
-	m, err := fitComponents(ctx, samples, config)
+func Fit(ctx context.Context, samples Stream, config Config, calibration *data.Matrix) (m *Model, err error) {
+	var glitches []int
+	if config.Monitor {
+		if samples, glitches, err = withoutGlitches(samples); err != nil {
+			return nil, err
+		}
+	}
+	if m, err = fitComponents(ctx, samples, config); err != nil {
+		return nil, err
+	}
+	if m.Glitches = glitches; config.Reconstruct {
+		m.inverse, err = m.fitInverse(ctx)
+	}
 	if err == nil && config.Monitor {
 		err = m.calibrate(ctx, samples, calibration)
 	}
@@ -157,6 +168,9 @@ func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, kernel *ker
 			return eigen.Pairs{}, errors.New("the centred kernel matrix has a negative trace, so variance has no meaning; ask for a number of components")
 		}
 		limit, request, goal = n, vec.Lanes, config.Variance*trace*(1-1e-12)
+		if config.capped {
+			limit = min(n, maxComponents)
+		}
 	}
 	for {
 		pairs, err := eigen.Leading(ctx, matrix, eigen.Want{Count: request, Sum: goal, Noise: noise})
@@ -177,7 +191,7 @@ func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, kernel *ker
 			return eigen.Pairs{Values: pairs.Values[:kept], Vectors: pairs.Vectors[:kept]}, nil
 		}
 		// No further eigenvalue is larger than the last, so at least this many are needed.
-		needed := kept + int(min(math.Ceil((goal-sum)/pairs.Values[kept-1]), float64(n-kept)))
+		needed := kept + int(min(math.Ceil((goal-sum)/pairs.Values[kept-1]), float64(limit-kept)))
 		if err := checkComponents(n, needed); err != nil {
 			return pairs, err
 		}
@@ -280,6 +294,10 @@ func (m *Model) Collapse(ctx context.Context) (kept, gamma float64, err error) {
 
 // Stream passes all samples to yield in blocks, the same on every call.
 type Stream func(yield func(block data.Matrix) error) error
+
+func inOneBlock(x data.Matrix) Stream {
+	return func(yield func(data.Matrix) error) error { return yield(x) }
+}
 
 // filter passes on the rows for which keep is true. It asks once about each.
 func (s Stream) filter(keep rowTest) Stream {

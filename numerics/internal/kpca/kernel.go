@@ -18,7 +18,9 @@ type Config struct {
 	Gamma, Power, Variance, Confidence float64
 	Coef0                              *float64
 	Degree, Components, Landmarks      int
-	Monitor                            bool
+	Monitor, Reconstruct               bool
+	// capped stops at maxComponents, even if those fall short of the Variance.
+	capped bool
 }
 
 // Kernel names a kernel function.
@@ -196,8 +198,8 @@ func power(x, scratch []float64, exponent int) {
 }
 
 // derivatives turns the output of pair into the factors f for which the kernel's gradient is f·y, or for a
-// radial kernel f·(y − x). A radial kernel's factors are right only up to a common scale, which avoids underflow.
-func (k *kernelBasis) derivatives(x []float64) {
+// radial kernel f·(y − x). A radial kernel's factors lack a common scale, which avoids underflow. It is returned for the Gaussian kernel, and is otherwise 1.
+func (k *kernelBasis) derivatives(x []float64) (scale float64) {
 	c, nearest := &k.config, vec.Min(x)
 	for i, v := range x {
 		r := math.Sqrt(v)
@@ -217,6 +219,10 @@ func (k *kernelBasis) derivatives(x []float64) {
 			x[i] = rp / v / ((1 + c.Gamma*rp) * (1 + c.Gamma*rp))
 		}
 	}
+	if c.Kernel == Gaussian {
+		return 2 * c.Gamma * math.Exp(-c.Gamma*nearest)
+	}
+	return 1
 }
 
 const (

@@ -140,7 +140,7 @@ func landmarkComponents(ctx context.Context, sums *kernelMoments, whitening data
 
 // fixSigns makes each component's largest score among the scaled rows positive.
 func fixSigns(ctx context.Context, rows data.Matrix, config Config, scaling exactScaling, c components) (*Model, error) {
-	p, err := newModel(config, unscaled(rows.Cols), c).Project(ctx, rows)
+	p, err := newModel(config, unscaled(rows.Cols), c).project(ctx, rows)
 	if err != nil {
 		return nil, err
 	}

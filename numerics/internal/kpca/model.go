@@ -1,5 +1,5 @@
 // Package kpca is kernel PCA: an exact fit (fit.go), Nyström's approximation (landmarks.go),
-// projection (model.go), fault monitoring (monitor.go) and many kernels on the same rows (sweep.go).
+// projection (model.go), fault monitoring (monitor.go), the way back from scores (inverse.go) and many kernels on the same rows (sweep.go).
 package kpca
 
 import (
@@ -21,12 +21,19 @@ type Model struct {
 	scaling exactScaling
 	components
 	Limits Limits
+	// Glitches numbers the samples that a monitor's fit left out. It is not stored.
+	Glitches  []int
+	constants []int
+	// inverse is nil unless the model reconstructs, with a kernel other than the linear.
+	inverse *inverse
 
 	basis *kernelBasis
 	own   *ownRows
 	// bySample is weights transposed, and padded to whole vectors.
 	bySample data.Matrix
-	workers  sync.Pool
+	// columns is samples transposed.
+	columns parallel.Lazy[data.Matrix]
+	workers sync.Pool
 }
 
 // components are what a fit learns. A query's scores are weights times its kernel values against samples, plus offsets.
@@ -49,7 +56,9 @@ func newModel(config Config, scaling exactScaling, c components) *Model {
 		rows++
 	}
 	m := &Model{scaling: scaling, components: c, basis: newKernelBasis(config, c.samples), bySample: data.NewMatrix(c.samples.Rows, vec.Pad(rows))}
-	m.own = newOwnRows(config, c.samples)
+	if m.own = newOwnRows(config, c.samples); config.Monitor {
+		m.constants = constantFeatures(c.samples, scaling)
+	}
 	for k := range rows {
 		for i, weight := range c.weights.Row(k) {
 			m.bySample.Row(i)[k] = weight
@@ -64,6 +73,9 @@ func (m *Model) Gamma() float64 { return m.basis.config.Gamma }
 // Cost estimates the time for one query on one core, for sizing batches.
 func (m *Model) Cost() time.Duration {
 	operations := vec.Pad(m.basis.count) * (m.basis.depth + m.bySample.Cols + 16)
+	if m.inverse != nil {
+		operations += m.inverse.weights.Rows * (m.inverse.weights.Cols + len(m.Values) + 16)
+	}
 	return time.Duration(operations/20 + 2*m.samples.Cols + 50)
 }
 
@@ -115,6 +127,7 @@ func (m *Model) Arrays() record.Arrays {
 		"residue": m.scaling.residue, "mean": m.scaling.mean,
 	}
 	m.scaling.Save(arrays)
+	m.inverse.save(arrays)
 	return arrays
 }
 
@@ -135,6 +148,9 @@ func Load(arrays record.Arrays, base data.Scaling, config Config) (*Model, error
 	c.Count, c.grandMean, c.Trace = int(totals[0]), totals[1], totals[2]
 	m := newModel(config, scaling, c)
 	m.Limits = Limits{T2: limits[0], SPE: limits[1], Rows: int(limits[2])}
+	if config.Reconstruct && config.Kernel != Linear {
+		return m, m.loadInverse(arrays)
+	}
 	return m, nil
 }
 
@@ -148,10 +164,19 @@ type Projections struct {
 	T2, SPE  []float64
 	Alarm    []bool
 	Suspects [][]int
+	Expected data.Matrix
 }
 
 // Project returns the scores of each row of queries.
 func (m *Model) Project(ctx context.Context, queries data.Matrix) (*Projections, error) {
+	out, err := m.project(ctx, queries)
+	if err == nil && m.basis.config.Reconstruct {
+		out.Expected, err = m.reconstruct(ctx, queries, out.Scores)
+	}
+	return out, err
+}
+
+func (m *Model) project(ctx context.Context, queries data.Matrix) (*Projections, error) {
 	if err := queries.CheckQueries(m.scaling.Features()); err != nil {
 		return nil, err
 	}
@@ -178,7 +203,8 @@ type projector struct {
 	// places says which query each of the rows is.
 	places []int
 	// Scratch space for suspects.
-	gradient, coefficients, byScore []float64
+	coefficients     []float64
+	weighted, slopes data.Matrix
 }
 
 func newProjector(m *Model, rows int) *projector {

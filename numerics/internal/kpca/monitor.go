@@ -1,14 +1,13 @@
 package kpca
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/alike"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
@@ -24,6 +23,8 @@ const (
 	refitSamples, heldOutRows = 10_000, 10_000
 	// speNoise is the share of a row's own kernel value below which its SPE is rounding.
 	speNoise = 1e-12
+	// speRounding is the share up to which it may be, when small eigenvalues magnify the rounding. That is no alarm.
+	speRounding = 1e-8
 )
 
 // statistics returns T² and SPE from a row's scores, its mean kernel value against the samples, and k(x, x).
@@ -44,7 +45,7 @@ func (m *Model) calibrate(ctx context.Context, samples Stream, calibration *data
 	var t2, spe []float64
 	measure := func(fit *Model, rows Stream) error {
 		return rows(func(block data.Matrix) error {
-			p, err := fit.Project(ctx, block)
+			p, err := fit.project(ctx, block)
 			for i := 0; err == nil && i < block.Rows; i++ {
 				if p.Status[i] == data.OK {
 					t2, spe = append(t2, p.T2[i]), append(spe, p.SPE[i])
@@ -60,7 +61,7 @@ func (m *Model) calibrate(ctx context.Context, samples Stream, calibration *data
 		if folds, grouped, err = heldOutWithCopies(samples, m.Count); err != nil {
 			return err
 		}
-	} else if err := measure(m, func(yield func(data.Matrix) error) error { return yield(*calibration) }); err != nil {
+	} else if err := measure(m, calibrationRows(*calibration)); err != nil {
 		return fmt.Errorf("the calibration rows: %w", err)
 	}
 	config := m.basis.config
@@ -85,6 +86,14 @@ func (m *Model) calibrate(ctx context.Context, samples Stream, calibration *data
 	return nil
 }
 
+// calibrationRows leaves out glitches, which could set the limits. It keeps all rows if they are not fit to be samples.
+func calibrationRows(x data.Matrix) Stream {
+	if clean, _, err := withoutGlitches(inOneBlock(x)); err == nil {
+		return clean
+	}
+	return inOneBlock(x)
+}
+
 // heldOut says which of n rows each extra fit leaves out. Blocks are contiguous, as neighbours in time are alike.
 func heldOut(n int) (folds []func(row int) bool) {
 	if n > refitSamples {
@@ -105,72 +114,68 @@ func (w *projector) monitor(out *Projections, at, i int) {
 		t2, spe = math.MaxFloat64, math.MaxFloat64 // a row that overflows is certainly not normal
 	}
 	out.T2[at], out.SPE[at] = t2, spe
-	out.Alarm[at] = m.Limits.Rows > 0 && (t2 > m.Limits.T2 || spe > m.Limits.SPE)
-	if out.Alarm[at] {
-		out.Suspects[at] = w.suspects(w.rows.Slice(i, i+1), scores, t2, spe)
+	if m.Limits.Rows == 0 || out.Status[at] != data.OK {
+		return
 	}
+	// A feature that never moved has no deviation, so how much its move adds to the statistics depends on its units.
+	var suspects []int
+	for _, j := range m.constants {
+		if v := m.scaling.mean[j]; math.Abs(w.rows.Row(i)[j]-v) > alike.Slack(v) {
+			suspects = append(suspects, j)
+		}
+	}
+	overSPE := spe > max(m.Limits.SPE, speRounding*(w.self[i]+m.grandMean))
+	if t2 > m.Limits.T2 || overSPE {
+		for _, j := range w.suspects(w.rows.Slice(i, i+1), scores, overSPE && spe*m.Limits.T2 >= t2*m.Limits.SPE) {
+			if !slices.Contains(suspects, j) {
+				suspects = append(suspects, j)
+			}
+		}
+	}
+	out.Alarm[at], out.Suspects[at] = suspects != nil, suspects[:min(len(suspects), maxSuspects)]
 }
 
-// suspects ranks the features of an augmented row, by the gradient g of the
-// statistic that is further above its limit. For SPE a feature contributes |g|, which under
-// a linear kernel is the size of its residual; for T² it contributes g times its deviation.
-func (w *projector) suspects(row data.Matrix, scores []float64, t2, spe float64) []int {
-	m := w.model
-	bySPE := spe > m.Limits.SPE && spe*m.Limits.T2 >= t2*m.Limits.SPE
-	if w.gradient == nil {
-		w.gradient, w.coefficients, w.byScore = make([]float64, m.samples.Cols), make([]float64, m.samples.Rows), make([]float64, len(m.Values)+1)
-	}
-	// Half the statistic's derivative by each score, and by the mean kernel value.
-	clear(w.byScore)
-	for c, score := range scores {
-		w.byScore[c] = score / m.Values[c]
-		if bySPE {
-			w.byScore[c], w.byScore[len(scores)] = -score, -1
+// constantFeatures returns those that had one value in all samples. They are not divided, and are their mean in the samples, landmarks or axes.
+func constantFeatures(samples data.Matrix, scaling exactScaling) (constants []int) {
+	for j, mean := range scaling.mean {
+		constant := scaling.Divisor[j] == 1
+		for i := 0; i < samples.Rows && constant; i++ {
+			constant = math.Abs(samples.Row(i)[j]-mean) <= alike.Slack(mean)
+		}
+		if constant {
+			constants = append(constants, j)
 		}
 	}
-	for first := 0; first < m.basis.count; first += panelWidth {
-		m.basis.pair(w.tile[:panelWidth], w.scratch, row, first)
-		copy(w.coefficients[first:], w.tile[:panelWidth])
-	}
-	m.basis.derivatives(w.coefficients)
-
-	x, selfCoefficient := row.Data[:m.samples.Cols], 0.0
-	for i := range w.coefficients {
-		w.coefficients[i] *= vec.Dot(w.byScore, m.bySample.Row(i))
-		selfCoefficient -= w.coefficients[i]
-	}
-	vec.Mul(vec.Rows{Data: w.gradient}, vec.Scalars{Data: w.coefficients, ColStride: 1}, vec.Rows{Data: m.samples.Data, Stride: len(x)}, 1, len(x), len(w.coefficients))
-	if !m.basis.config.Kernel.Radial() {
-		self := []float64{vec.Dot(x, x)}
-		m.basis.derivatives(self)
-		selfCoefficient = -self[0] * w.byScore[len(scores)]
-	}
-	vec.AddScaled(w.gradient, selfCoefficient, x)
-	for j, g := range w.gradient {
-		w.gradient[j] = g * (x[j] - m.scaling.mean[j])
-		if bySPE {
-			w.gradient[j] = math.Abs(g)
-		}
-	}
-	// Where the kernel is flat or overflows, fall back on the largest deviations.
-	if data.FirstNonFinite(w.gradient) >= 0 || vec.Max(w.gradient) == 0 {
-		for j, v := range x {
-			w.gradient[j] = math.Abs(v - m.scaling.mean[j])
-		}
-	}
-	return largest(w.gradient, maxSuspects)
+	return constants
 }
 
-// maxSuspects is how many features an alarm names.
-const maxSuspects = 3
-
-// largest returns the indexes of the greatest values, greatest first.
-func largest(values []float64, count int) (top []int) {
-	for j, v := range values {
-		at, _ := slices.BinarySearchFunc(top, v, func(i int, v float64) int { return cmp.Or(cmp.Compare(v, values[i]), -1) })
-		if at < count {
-			top = slices.Insert(top, at, j)[:min(len(top)+1, count)]
+// withoutGlitches drops the few rows with a value far outside its column's range, which would make that feature's deviation too wide to see a fault by.
+// It also numbers them.
+func withoutGlitches(samples Stream) (_ Stream, dropped []int, err error) {
+	const ranges = 3
+	var ends data.Ends
+	rows := 0
+	if err := samples.eachChecked(func(block data.Matrix) error {
+		ends.Add(block)
+		rows += block.Rows
+		return nil
+	}); err != nil {
+		return nil, nil, err
+	}
+	fences := ends.Fences(ranges)
+	for j, low := range fences.Low {
+		if alike.Constant([]float64{low + 2*alike.Slack(low), fences.High[j]}) { // a rare flag or level is no glitch
+			fences.Low[j], fences.High[j] = math.Inf(-1), math.Inf(1)
 		}
 	}
-	return top
+	err = samples.eachRow(func(number int, row []float64) {
+		if !fences.Contains(row) {
+			dropped = append(dropped, number)
+		}
+	})
+	// Where many rows have such a value, it is a long tail.
+	if dropped == nil || len(dropped) > max(rows/50, 2) {
+		return samples, nil, err
+	}
+	return samples.filter(func(_ int, row []float64) bool { return fences.Contains(row) }), dropped, err
 }

@@ -71,6 +71,9 @@ type Model struct {
 	workers       *sync.Pool
 	// members answer for a model with a metric, which keeps its own samples only for their range and its file.
 	members []*Model
+	// constants were so at the fit, and have no scale. rescaled, if not nil, answers in place of this model (constant.go).
+	constants []int
+	rescaled  *Model
 }
 
 // Fit checks, scales and stores the samples.
@@ -80,14 +83,14 @@ func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, erro
 		return nil, err
 	}
 	samples = samples.Newest(config.Window)
-	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling))
+	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling), nil)
 	if err != nil || config.Robust == 0 {
 		return m, err
 	}
 	return m.fitRobust(ctx, samples)
 }
 
-func newModel(config Config, scaling data.Scaling, samples store.Columns) (*Model, error) {
+func newModel(config Config, scaling data.Scaling, samples store.Columns, constants []int) (*Model, error) {
 	// A model never has fewer samples than at its fit, so one check is enough.
 	switch n, k := samples.Count, config.neighborsOf(samples.Count); {
 	case k > n:
@@ -97,7 +100,12 @@ func newModel(config Config, scaling data.Scaling, samples store.Columns) (*Mode
 	case n > kdtree.MaxPoints:
 		return nil, fmt.Errorf("%d samples are too many for one fit", n)
 	}
-	return (&Model{config: config, scaling: scaling}).withSamples(samples), nil
+	m := (&Model{config: config, scaling: scaling}).withSamples(samples)
+	if m.constants = constants; constants == nil {
+		m.constants = m.findConstants()
+	}
+	m.rescaled = m.rescale(nil, samples)
+	return m, nil
 }
 
 // Add returns a new model that also holds the given samples, as the newest.
@@ -114,12 +122,15 @@ func (m *Model) Add(ctx context.Context, samples data.Samples) (*Model, error) {
 			return nil, fmt.Errorf("sample %d has %v as feature %d, which overflows on the scale of the first fit", i+1, samples.X.Row(i)[j], j+1)
 		}
 	}
-	return m.withSamples(added), nil
+	next := m.withSamples(added)
+	next.rescaled = next.rescale(m.rescaled, added)
+	return next, nil
 }
 
 // withSamples shares all that it can with m: old segments and their indexes, the grid, the plan, and scratch space.
 func (m *Model) withSamples(added store.Columns) *Model {
 	next := *m
+	next.rescaled = nil
 	next.History = m.History.Add(added, m.config.Window)
 	if m.config.Metric != nil {
 		next.members, next.plan.indexed = m.membersWith(added), true
@@ -162,6 +173,9 @@ func (m *Model) Arrays() record.Arrays {
 		arrays[name] = samples.Column(j)
 	}
 	m.scaling.Save(arrays)
+	for i := 0; i < len(m.constants) && m.rescaled != nil; i++ {
+		arrays["constants"] = append(arrays["constants"], float64(m.constants[i]))
+	}
 	if m.config.Metric != nil {
 		m.config.Metric.save(arrays)
 	}
@@ -183,5 +197,12 @@ func Load(arrays record.Arrays, scaling data.Scaling, config Config) (*Model, er
 	for j, name := range names {
 		copy(samples.Column(j), arrays[name])
 	}
-	return newModel(config, scaling, samples)
+	var constants []int
+	for _, j := range arrays["constants"] {
+		if !(j >= 0 && j < float64(shape.Features)) {
+			return nil, errors.New("the stored constant features are damaged")
+		}
+		constants = append(constants, int(j))
+	}
+	return newModel(config, scaling, samples, constants)
 }

@@ -16,14 +16,23 @@ const minParallelCost = 30_000
 
 // Predict answers each row of queries.
 func (m *Model) Predict(ctx context.Context, queries data.Matrix, want data.Outputs) (*data.Predictions, error) {
+	if m.rescaled != nil {
+		return m.rescaled.Predict(ctx, queries, want)
+	}
 	out, err := data.NewPredictions(m.scaling.Features(), queries, want)
 	if err != nil {
 		return nil, err
 	}
+	queries, moved := m.atConstants(queries)
 	if m.config.Clamp || m.members != nil {
-		return out, m.predictMoved(ctx, queries, want, out)
+		err = m.predictMoved(ctx, queries, want, out)
+	} else {
+		err = m.predictPlain(ctx, queries, want, out)
 	}
-	return out, m.predictPlain(ctx, queries, want, out)
+	for _, i := range moved {
+		out.Status[i] = max(out.Status[i], data.Extrapolated)
+	}
+	return out, err
 }
 
 func (m *Model) predictPlain(ctx context.Context, queries data.Matrix, want data.Outputs, out *data.Predictions) error {

@@ -32,7 +32,7 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 	for round := range m.config.Robust {
 		fit, err := m, error(nil)
 		if round > 0 || rows != nil {
-			fit, err = newModel(m.config, m.scaling, store.ScaledColumns(ordered, m.scaling))
+			fit, err = newModel(m.config, m.scaling, store.ScaledColumns(ordered, m.scaling), nil)
 		}
 		if err != nil {
 			return nil, err
@@ -57,7 +57,7 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 			samples.Weights[row] = ordered.Weights[i]
 		}
 	}
-	return newModel(m.config, m.scaling, store.ScaledColumns(samples, m.scaling))
+	return newModel(m.config, m.scaling, store.ScaledColumns(samples, m.scaling), nil)
 }
 
 // residualScale measures residuals by their median, through the rounds of a robust fit. Samples of weight 0 do not count.

@@ -1,0 +1,159 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/alike"
+	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+)
+
+// Examination mirrors numerics.Examination.
+type Examination struct {
+	T2, SPE                      []float64
+	Blame, Expected, FrozenAfter data.Matrix
+}
+
+const (
+	examineBlock = 48
+	// movedLimits is what a constant sensor that moves adds to T², in limits. It has no deviation to measure the move by.
+	movedLimits = 10
+	// mostMended bounds the sensors that are tried as the cause of one row's SPE.
+	mostMended = 8
+)
+
+// Examine judges each row by itself.
+func (m *Model) Examine(ctx context.Context, rows data.Matrix) (*Examination, error) {
+	if err := rows.CheckQueries(len(m.mean)); err != nil {
+		return nil, err
+	}
+	return m.examine(ctx, rows, true)
+}
+
+// examine gives only the statistics, unless it is to explain them.
+func (m *Model) examine(ctx context.Context, rows data.Matrix, explain bool) (*Examination, error) {
+	n := rows.Rows
+	e := &Examination{T2: make([]float64, n), SPE: make([]float64, n)}
+	if explain {
+		e.Blame, e.Expected, e.FrozenAfter = data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors))
+	}
+	failures := make([]error, n/examineBlock+1)
+	err := parallel.For(ctx, n, examineBlock, func(from, to int) {
+		failures[from/examineBlock] = m.examineBlock(ctx, rows, from, to, e)
+	})
+	return e, cmp.Or(err, cmp.Or(failures...))
+}
+
+func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int, e *Examination) error {
+	z, pulls := m.scaled(rows.Slice(from, to)), make([]float64, rows.Cols)
+	missing := make([][]int, z.Rows)
+	var g gaps
+	for i := range z.Rows {
+		m.fill(z.Row(i), &g)
+		missing[i], e.T2[from+i] = g.columns, m.pull(pulls, z.Row(i), &g)
+		if e.Blame.Data != nil {
+			m.explainT2(e, from+i, rows.Row(from+i), z.Row(i), pulls, &g)
+		}
+	}
+	p, err := m.kernel.Project(ctx, z)
+	if err != nil {
+		return err
+	}
+	for i, spe := range p.SPE {
+		at, row := from+i, z.Row(i)
+		if !m.hasReading(rows.Row(at)) {
+			e.T2[at], e.SPE[at] = math.NaN(), math.NaN()
+			continue
+		}
+		// A straight line's guess for a gap can lie off the curve that the sensors follow.
+		if missing[i] != nil && spe > m.Limits.Mean[1] {
+			mended, less, err := m.kernel.Mend(ctx, row, missing[i])
+			if err != nil {
+				return err
+			} else if less < spe/2 {
+				row, spe = mended, less
+			}
+		}
+		if e.SPE[at] = spe; e.Blame.Data != nil {
+			if err := m.explainSPE(ctx, e, at, row, missing[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+
+// hasReading reports whether some sensor that is watched has a value.
+func (m *Model) hasReading(row []float64) bool {
+	for s, sensor := range m.sensors {
+		if finite(row[s]) && (m.deviation[s] > 0 || finite(sensor.constant)) {
+			return true
+		}
+	}
+	return false
+}
+
+// explainT2 blames each sensor for how far T² would fall if it had the values that the others expect.
+func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *gaps) {
+	if g.sensors == nil {
+		for _, columns := range m.columns {
+			g.sensors = append(g.sensors, m.covarianceOf(columns, g))
+		}
+	}
+	blame, expected := e.Blame.Row(at), e.Expected.Row(at)
+	for s, sensor := range m.sensors {
+		if m.deviation[s] == 0 {
+			expected[s] = sensor.constant
+			if finite(row[s]) && math.Abs(row[s]-sensor.constant) > alike.Slack(sensor.constant) {
+				blame[s] = movedLimits
+				e.T2[at] += movedLimits * m.Limits.Smoothed[0]
+			}
+			continue
+		}
+		for a, j := range m.columns[s] {
+			shift := 0.0
+			for b, k := range m.columns[s] {
+				shift += g.sensors[s].At(a, b) * pulls[k]
+			}
+			if blame[s] += shift * pulls[j] / m.Limits.Smoothed[0]; a == 0 {
+				expected[s] = m.mean[s] + m.deviation[s]*(z[s]-shift)
+			}
+		}
+		if !slices.Contains(sensor.rests[:], row[s]) {
+			e.FrozenAfter.Row(at)[s] = sensor.frozenAfter
+		}
+	}
+}
+
+// explainSPE adds the like for the SPE, where T² misses most of the fault. It tries the sensors that differ most from the nearest sample.
+func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, z []float64, missing []int) error {
+	limits := m.Limits.Smoothed
+	if t2, spe := e.T2[at]/limits[0], e.SPE[at]/limits[1]; spe <= 1 || t2 > 1 && spe < 3*t2 {
+		return nil
+	}
+	nearest := m.kernel.Nearest(z, missing)
+	var tried []int
+	for s := range m.sensors {
+		if m.deviation[s] > 0 && !slices.Contains(missing, s) {
+			tried = append(tried, s)
+		}
+	}
+	slices.SortStableFunc(tried, func(a, b int) int { return cmp.Compare(math.Abs(z[b]-nearest[b]), math.Abs(z[a]-nearest[a])) })
+	for _, s := range tried[:min(len(tried), mostMended)] {
+		mended, spe, err := m.kernel.Mend(ctx, z, m.columns[s])
+		if err != nil {
+			return err
+		}
+		fall := max(e.SPE[at]-spe, 0) / limits[1]
+		if fall > e.Blame.Row(at)[s] {
+			e.Expected.Row(at)[s] = m.mean[s] + m.deviation[s]*mended[s]
+		}
+		e.Blame.Row(at)[s] += fall
+	}
+	return nil
+}
