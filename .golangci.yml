@@ -21,11 +21,13 @@ linters:
         - fmt.Fprintln
     misspell:
       locale: UK
-      ignore-rules: # Names in our flags, in data sets, and in the APIs of gonum and the standard library.
+      ignore-rules: # Names in our flags, in data sets, and of Mosquitto, and in the APIs of gonum, pgx and the standard library.
         - color
         - factorize
         - leukemia
+        - mosquitto
         - neighbors
+        - sanitize
     staticcheck:
       dot-import-whitelist:
         - github.com/mmcloughlin/avo/build

@@ -90,10 +90,13 @@ func writeAnsweredModels(r *rig) {
 		"kpca": "kpca --components 2",
 		"lags": "lwlr --target price --features area,east --lags 1 --recent-labels 1 --bias --interval 0.9",
 		"by":   "ols --target price --by heating",
+		"back": "kpca --components 2 --reconstruct",
 	} {
 		r.run("kernflow fit " + fit + " --samples answered/samples.csv --categories auto --impute --out answered/" + name + ".kfm")
 		r.write("answered/"+name+".csv", r.run("kernflow apply answered/"+name+".kfm --queries answered/queries.csv"))
 	}
+	r.run("kernflow fit monitor --samples answered/samples.csv --lags 1 --confidence 0.8 --out answered/monitor.kfm")
+	r.write("answered/monitor.csv", r.run("kernflow apply answered/monitor.kfm --queries answered/queries.csv"))
 }
 
 func (r *rig) writeJSON(name string, value any) {

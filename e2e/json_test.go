@@ -206,18 +206,21 @@ func TestURLsAreCheckedAndKeepTheirSecrets(t *testing.T) {
 	r.write("line.csv", "x,y\n0,1\n1,3\n")
 	host := "u:hunter2@" + freeAddress(t)
 	for line, want := range map[string]string{
-		"sink --model m --out s3://" + host + "/out.csv":                               "s3:// is not supported",
-		"sink --model m --out postgres://" + host + "/db":                              "--table and",
-		"sink --model m --out out.csv --table t":                                       "--table and",
-		"sink --model m --out postgres://" + host + "/db?sslmode=hunter2 --table t":    "is not like postgres://",
-		"sink --model m --out mqtt://" + host + "/a/#":                                 "has a wildcard",
-		"sink --model m --out mqtt://u:1/hunter2@127.0.0.1/a":                          "%2F",
-		"sink --model m mqtt://" + host + "/a":                                         "unexpected argument",
-		"ingest --model m mqtt://" + host:                                              "names no topic",
-		"ingest --model m https://" + host + "/rows.csv":                               "https:// is not supported",
-		"kernflow run ols --target y --samples nats://" + host + "/a":                  "is a URL",
-		"kernflow run ols --target y --samples line.csv --out mqtt://" + host + "/out": "is a URL",
-		"kernflow fit ols --target y --samples line.csv --out mqtt://" + host + "/out": "is a URL",
+		"sink --model m --out s3://" + host + "/out.csv":                                        "s3:// is not supported",
+		"sink --model m --out postgres://" + host + "/db":                                       "--table and",
+		"sink --model m --out out.csv --table t":                                                "--table and",
+		"sink --model m --out postgres://" + host + "/db?sslmode=hunter2 --table t":             "is not like postgres://",
+		"sink --model m --out mqtt://" + host + "/a/#":                                          "has a wildcard",
+		"sink --model m --out mqtt://u:1/hunter2@127.0.0.1/a":                                   "%2F",
+		"sink --model m mqtt://" + host + "/a":                                                  "unexpected argument",
+		"sink --model m --out mqtt:/" + host + "/a":                                             "needs ://",
+		"ingest --model m mqtt//" + host + "/a":                                                 "needs ://",
+		"kernflow run ols --target y --samples line.csv --out " + host + "/a.xyz --format none": "format",
+		"ingest --model m mqtt://" + host:                                                       "names no topic",
+		"ingest --model m https://" + host + "/rows.csv":                                        "https:// is not supported",
+		"kernflow run ols --target y --samples nats://" + host + "/a":                           "is a URL",
+		"kernflow run ols --target y --samples line.csv --out mqtt://" + host + "/out":          "is a URL",
+		"kernflow fit ols --target y --samples line.csv --out mqtt://" + host + "/out":          "is a URL",
 	} {
 		if said := r.expect(r.start(line), 2, want).stderr.String(); strings.Contains(said, "hunter2") {
 			t.Errorf("%s says %s", line, said)

@@ -145,13 +145,13 @@ func TestMQTTOverTLSWithBadMessages(t *testing.T) {
 	r.awaitLog(r.start(line+"?tlsca="+authority), "subscribed")
 	r.start("sink --model line --out out.csv")
 	client := s.mqttClient("test", nil)
-	for _, payload := range []string{`{"id":"a","x":1}`, "{cut short", "2", `{"id":"z","x":3}`} {
+	for _, payload := range []string{`{"id":"a","x":1}`, "{cut short", "2", `{"prediction":3,"kernflow_key":"1-1-0"}`, `{"id":"z","x":3}`} {
 		s.confirm(client.Publish("plant/x", 1, false, payload))
 	}
 	r.awaitRow("out.csv", "z")
 	r.same(r.read("out.csv"), "id,prediction\na,3\n,\n,5\nz,7\n")
 	eventually(t, "the bad message is counted", func() bool {
-		return strings.Contains(fetch("http://"+metrics+"/metrics"), `kernflow_messages_total{model="line",outcome="bad"} 1`)
+		return strings.Contains(fetch("http://"+metrics+"/metrics"), `kernflow_messages_total{model="line",outcome="bad"} 2`)
 	})
 }
 
@@ -171,7 +171,7 @@ func newPostgres(t *testing.T) (s *outsideServer, url string) {
 func (s *outsideServer) sql(url, query string) (value string) {
 	conn, err := pgx.Connect(s.Context(), url)
 	s.must(err)
-	defer conn.Close(s.Context())
+	defer func() { _ = conn.Close(s.Context()) }()
 	if err := conn.QueryRow(s.Context(), query).Scan(&value); err != nil {
 		return err.Error()
 	}
@@ -227,6 +227,15 @@ func TestPostgresKeepsNamesAndValuesAsData(t *testing.T) {
 	if want := "1|it's\n\\.\n\"$1\"\ufffd|t|1|{\"xmin\": \"\ufffd\", \"" + long + `": 5};3|{"id": "two", "on": 1.5, "new": "[1]"};2.5`; got != want {
 		t.Errorf("got\n%s, want\n%s", got, want)
 	}
+
+	// A row that breaks a constraint does not hold up the others.
+	s.sql(url, "CREATE TABLE strict (id int PRIMARY KEY, kernflow_extra jsonb)")
+	for _, payload := range []string{`[{"id":1,"x":0},{"x":1},{"id":1,"x":2},{"id":2,"x":3}]`, ""} {
+		r.request(conn, "kernflow.line.queries.strict", payload)
+	}
+	r.expect(r.start("sink --model line --job strict --table strict --out "+url), 0, "kernflow_refused")
+	r.same(s.sql(url, "SELECT string_agg(id::text, ' ') FROM strict"), "1 2")
+	r.same(s.sql(url, "SELECT string_agg(round((result->>'prediction')::numeric)::text, ' ') FROM kernflow_refused"), "3 5")
 
 	// Results in several parts, into the user's own table.
 	queries, _ := lineJob(40_000)

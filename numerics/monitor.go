@@ -15,7 +15,7 @@ import (
 
 // MonitorConfig holds the settings of a fault monitor. Zero values mean the defaults.
 type MonitorConfig struct {
-	// Confidence is the share of normal rows without an alarm. The default is 0.995.
+	// Confidence is the share of normal rows without an alarm. The default is 0.998.
 	Confidence float64 `json:"confidence,omitempty"`
 	// Smoothing is the weight of the newest row in the running mean of each statistic. The default is 0.2.
 	Smoothing float64 `json:"smoothing,omitempty"`
@@ -33,7 +33,7 @@ func (c MonitorConfig) Check() error {
 	const longestDelay = 10_000
 	switch {
 	case c.Confidence != 0 && !(c.Confidence >= 0.5 && c.Confidence < 1):
-		return setting.Invalidf("{confidence} is %v; it must be a share from 0.5 to below 1, such as 0.995", c.Confidence)
+		return setting.Invalidf("{confidence} is %v; it must be a share from 0.5 to below 1, such as 0.998", c.Confidence)
 	case !(c.Smoothing >= 0 && c.Smoothing <= 1):
 		return setting.Invalidf("{smoothing} is %v; it must be above 0 and at most 1", c.Smoothing)
 	case c.ClearAfter != nil && (*c.ClearAfter < 0 || *c.ClearAfter > longestDelay):
@@ -46,7 +46,7 @@ func (c MonitorConfig) resolved(features int) (MonitorConfig, error) {
 	if err := c.Check(); err != nil {
 		return c, err
 	}
-	c.Confidence, c.Smoothing, c.ClearAfter = cmp.Or(c.Confidence, 0.995), cmp.Or(c.Smoothing, 0.2), new(*cmp.Or(c.ClearAfter, new(10)))
+	c.Confidence, c.Smoothing, c.ClearAfter = cmp.Or(c.Confidence, 0.998), cmp.Or(c.Smoothing, 0.2), new(*cmp.Or(c.ClearAfter, new(10)))
 	c.Sensors, c.Calibration = slices.Clone(c.Sensors), nil
 	for j := len(c.Sensors); j < features; j++ {
 		c.Sensors = append(c.Sensors, j)

@@ -2,6 +2,7 @@ package alarm
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -113,13 +114,14 @@ func (u *unit) suspects(blame func(sensorState) float64) (top []int) {
 func byBlame(s sensorState) float64 { return s.Blame }
 func byShare(s sensorState) float64 { return s.Share }
 
-// shareBlame gives each row of an episode one vote, so that the symptoms which grow largest do not outvote all else.
+// shareBlame gives each row of an episode a vote. Early rows count for more, as a fault spreads, and its later symptoms can outgrow its cause.
 func (u *unit) shareBlame() {
-	total := 0.0
+	const earlyRows = 10
+	total, vote := 0.0, 1/math.Pow(float64(u.Episode.Rows+earlyRows), 2)
 	for _, s := range u.Sensors {
 		total += max(s.Blame, 0)
 	}
 	for s := 0; s < len(u.Sensors) && total > 0; s++ {
-		u.Sensors[s].Share += max(u.Sensors[s].Blame, 0) / total
+		u.Sensors[s].Share += vote * max(u.Sensors[s].Blame, 0) / total
 	}
 }

@@ -67,7 +67,7 @@ func TestRareLabelsShareOneGroup(t *testing.T) {
 		points = append(points, Point{Label: fmt.Sprint(i)})
 	}
 	layers, labels := Groups(points)
-	if labels != 100 || len(layers) != 12 || layers[0].Name != "89 others" || len(layers[0].Points) != 89 || layers[11].Name != "zebra" {
+	if labels != 100 || len(layers) != 23 || layers[0].Name != "79 others" || len(layers[0].Points) != 79 || layers[21].Name != "zebra" || layers[22].Points[20].Label != "zebra" {
 		t.Errorf("got %d labels in %v", labels, layers)
 	}
 }

@@ -47,7 +47,7 @@ type backtestLWLR struct {
 
 func (c *backtestLWLR) Run(e *env) error {
 	config := c.training(model.LWLR).Config
-	c.localFlags.apply(&config)
+	c.apply(&config)
 	return c.replay(e, config)
 }
 

@@ -11,7 +11,7 @@ type monitorFlags struct {
 	Samples    string   `required:"" placeholder:"FILE" help:"Normal operation, in the order of time; - is standard input."`
 	Features   []string `placeholder:"A,B" help:"The sensors. Default: every numeric column but dates and id."`
 	Calibrate  string   `placeholder:"FILE" help:"Another normal period, to set the limits. Default: held-out blocks of the samples."`
-	Confidence float64  `nonzero:"" placeholder:"F" help:"Share of normal rows without an alarm (default 0.995)."`
+	Confidence float64  `nonzero:"" placeholder:"F" help:"Share of normal rows without an alarm (default 0.998)."`
 	Smoothing  float64  `nonzero:"" placeholder:"F" help:"Weight of the newest row in each statistic (default 0.2). 1 judges each row by itself."`
 	ClearAfter *int     `placeholder:"N" help:"Rows for which an alarm outlasts its cause (default 10)."`
 	readFlags

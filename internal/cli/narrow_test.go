@@ -18,7 +18,7 @@ func TestAParserHasTheCommandsThatItsArgumentsCanReach(t *testing.T) {
 			t.Errorf("%s reaches %q", command.Path(), got)
 		}
 	}
-	if got := reached("run", "lwl"); !slices.Equal(got, []string{"run lwlr", "run ols", "run kpca"}) {
+	if got := reached("run", "lwl"); !slices.Equal(got, []string{"run lwlr", "run ols", "run kpca", "run monitor"}) {
 		t.Errorf("a misspelt method reaches %q", got)
 	}
 	if got := reached("--log-level", "warn", "run"); len(got) != len(commands()) {

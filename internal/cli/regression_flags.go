@@ -83,7 +83,7 @@ type lwlrFlags struct {
 
 func (f lwlrFlags) training() (pipeline.Training, error) {
 	t := f.targetFlags.training(model.LWLR)
-	f.localFlags.apply(&t.Config)
+	f.apply(&t.Config)
 	t.Slopes, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.keep(), f.Diagnostics, f.Robust
 	return t, t.Check()
 }

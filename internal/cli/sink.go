@@ -16,7 +16,7 @@ const sinkHelp = `Examples:
 
 	sink --model nox --job march --out march.csv
 	sink --model nox --name dashboard
-	sink --model nox --out mqtt://gateway/turbine/nox
+	sink --model nox --out mqtt://gateway/predictions/nox
 	sink --model nox --out postgres://kernflow@db/plant --table nox`
 
 // Sink runs the sink command, and exits.

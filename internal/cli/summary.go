@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -140,11 +139,7 @@ func (g grid) tally(p pipeline.Progress, took time.Duration) {
 	if t.Alarms.Rows > 0 {
 		g.row("alarms", alarmsText(t.Alarms, p.Watch.Episodes))
 	}
-	if len(t.Alarms.Missing) > 0 {
-		var names []string
-		for _, name := range slices.Sorted(maps.Keys(t.Alarms.Missing)) {
-			names = append(names, fmt.Sprintf("%s (%s)", name, words.Plural(t.Alarms.Missing[name], "row")))
-		}
+	if names := t.Alarms.MissingSensors(); names != nil {
 		g.row("missing", words.SomeOf(names))
 	}
 }

@@ -55,7 +55,10 @@ func (all rehearsals) search(ctx context.Context, open Config, step int) Config 
 	}
 	for range 2 {
 		for _, change := range open.changes(len(largest.first.Features)) {
-			for n := 0; n < 8 && try(noticeable, change); n++ {
+			for range 8 {
+				if !try(noticeable, change) {
+					break
+				}
 			}
 		}
 		least := max(100, 10*len(largest.first.Features))

@@ -82,7 +82,7 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 	timeAs := c.Time
 	switch {
 	case isLong(r, c.Settings):
-		tags := c.Config.Readings()
+		tags := c.Readings()
 		if c.Labels != None {
 			tags = append(tags, c.Target)
 		}
@@ -137,7 +137,7 @@ func (s *selection) pass(name string) {
 }
 
 func (c Readings) addWide(s *selection, to feedback.Reporter) {
-	names := c.Config.Readings()
+	names := c.Readings()
 	present := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !has(s.r, name) })
 	switch {
 	case len(present) == 0 && c.Tags != nil:
@@ -216,7 +216,7 @@ func (c Readings) Read(ctx context.Context, r *table.Reader) (*codec.Batch, erro
 	if err != nil {
 		return nil, err
 	}
-	tags := c.Config.Readings()
+	tags := c.Readings()
 	if c.Labels == Required {
 		tags = append(tags, c.Target)
 	}

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -107,6 +109,11 @@ type Content struct {
 	Stamped bool
 }
 
+// KeyColumn is added to each result that goes to another server. It is the same each time that a row is sent, and differs between a model's rows.
+const KeyColumn = "kernflow_key"
+
+var errOwnResult = errors.New("it is a sink's result, and is left out; publish results outside the topics that ingest takes")
+
 // Read fails only if nothing of the message can be used.
 func (r *Reader) Read(m Message) (c Content, err error) {
 	var rows []Row
@@ -116,6 +123,9 @@ func (r *Reader) Read(m Message) (c Content, err error) {
 		}
 	} else if rows, err = r.bare(text, m.Topic); err != nil {
 		return c, err
+	}
+	if len(rows) == 1 && m.Topic != "" && rows[0].has(KeyColumn) && !slices.ContainsFunc(slices.Concat(r.wanted, r.Tags), rows[0].has) {
+		return Content{Bad: errOwnResult}, nil // an answer to it would come back too, for ever
 	}
 	for i, row := range rows {
 		made, err := r.adapt(row, m, &c)
@@ -165,7 +175,8 @@ func (r *Reader) placeByTopic(row *Row, topic string) (tag string) {
 		separator = "/"
 	}
 	levels, at := strings.Split(topic, separator), 0
-	for ; at < len(levels)-1 && !r.isWanted[strings.Join(levels[at:], separator)]; at++ {
+	for at < len(levels)-1 && !r.isWanted[strings.Join(levels[at:], separator)] {
+		at++
 	}
 	if r.By != "" && at > 0 && !row.has(r.By) {
 		row.set(r.By, value{gjson.String, levels[at-1]})
@@ -301,6 +312,9 @@ func (v value) number() (float64, bool) {
 func (r *Reader) Decode(m Message) (*codec.Batch, *Content, error) {
 	if !IsJSON(m.Payload) {
 		rows, err := codec.Decode(m.Payload)
+		if text := trim(m.Payload); err != nil && len(text) > 0 && !bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
+			err = fmt.Errorf(`%.40q is neither Arrow nor a JSON object like {"x": 1.5}`, text)
+		}
 		return rows, nil, err
 	}
 	c, err := r.Read(m)

@@ -44,7 +44,10 @@ func (a Address) String() string { return a.server.Scheme + "://" + a.server.Hos
 
 // Parse takes a topic as it is written, so # is a wildcard and % is no escape. Its errors quote nothing that may be secret.
 func Parse(text string) (a Address, err error) {
-	scheme, rest, _ := strings.Cut(text, "://")
+	scheme, rest, whole := strings.Cut(text, "://")
+	if !whole {
+		return a, setting.Invalidf("the URL needs :// after its scheme, as in mqtt://host/topic")
+	}
 	scheme = strings.ToLower(scheme)
 	if a.Kind, a.whole = kinds[scheme], text; a.Kind == "" {
 		return a, setting.Invalidf("a URL of %.20s:// is not supported; use mqtt://, mqtts:// or nats://, or for a sink postgres://", scheme)

@@ -72,7 +72,7 @@ func (c *natsConn) findStream(ctx context.Context, l *Link) (err error) {
 		errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		return nil
 	case err != nil && errors.Is(c.LastError(), nats.ErrPermissionViolation):
-		<-c.failed
+		_ = <-c.failed //nolint:staticcheck // it is this refusal, and no outage
 		l.Log.Warn("this login may not ask for streams, so the subject counts as having none", "server", l.String())
 		return nil
 	}

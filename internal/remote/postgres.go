@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/kernflow/kernflow/internal/message"
 	"github.com/kernflow/kernflow/internal/setting"
 )
 
@@ -22,11 +23,13 @@ type postgres struct {
 	link   *Link
 	config *pgx.ConnConfig
 	conn   *pgx.Conn
-	// table and positions are quoted. name and source are the key of this sink's row among the positions.
-	table, positions string
-	name, source     string
+	// table, positions and refused are quoted. name and source are the key of this sink's row among the positions.
+	table, positions, refused string
+	name, source              string
 	// written is the last position that the database is known to have had.
 	written Position
+	// warned is when a refused row was last logged.
+	warned time.Time
 }
 
 func newPostgres(l *Link, table, source string) (Writer, error) {
@@ -49,6 +52,7 @@ func newPostgres(l *Link, table, source string) (Writer, error) {
 	return &postgres{
 		link: l, config: config, name: name, source: source,
 		table: pgx.Identifier(parts).Sanitize(), positions: pgx.Identifier(append(schema, "kernflow_sinks")).Sanitize(),
+		refused: pgx.Identifier(append(schema, "kernflow_refused")).Sanitize(),
 	}, nil
 }
 
@@ -97,7 +101,7 @@ func (p *postgres) lockPosition(ctx context.Context, tx pgx.Tx) (at Position, er
 	err = tx.QueryRow(ctx, `SELECT query_seq, query_time, query_rows FROM `+p.positions+` WHERE table_name = $1 AND source = $2 FOR UPDATE`,
 		p.name, p.source).Scan(&at.Query, &at.Time, &at.Rows)
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && at.Time <= p.written.Time && at.has(p.written) < p.written.Rows {
-		return at, permanent{fmt.Errorf("table %s lacks rows that this sink has written, as when a database is restored or is another one; "+
+		return at, permanent{fmt.Errorf("table %s lacks rows that this sink has written, as when it is a new one or its database was restored; "+
 			"delete the sink's checkpoint folder, and it adds all later rows that the broker still has", p.table)}
 	}
 	return at, err
@@ -114,15 +118,11 @@ func (p *postgres) Write(ctx context.Context, rows Rows) error {
 		if end = at; skip == rows.Rows() && skip > 0 {
 			return nil
 		}
-		columns, err := p.ensureTable(ctx, tx, rows)
+		columns, err := ensure(ctx, tx, p.table, func() string { return definition(rows) })
 		if err != nil || rows.Rows() == 0 {
 			return err
 		}
-		names, text, err := copyText(rows, skip, columns)
-		if err != nil {
-			return permanent{fmt.Errorf("table %s %w", p.table, err)}
-		}
-		if _, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(text), `COPY `+p.table+` (`+names+`) FROM STDIN (FORMAT csv)`); err != nil {
+		if err := p.insert(ctx, tx, rows.part(skip, rows.Rows()), columns); err != nil {
 			return err
 		}
 		// Where the broker's clock was set back, an earlier query has the latest time.
@@ -137,18 +137,51 @@ func (p *postgres) Write(ctx context.Context, rows Rows) error {
 	return err
 }
 
-func (p *postgres) ensureTable(ctx context.Context, tx pgx.Tx, rows Rows) (map[string]string, error) {
-	columns, err := columnsOf(ctx, tx, p.table)
+// insert halves rows that the table refuses, down to those at fault. They go to a table of their own, so that the rest can follow.
+func (p *postgres) insert(ctx context.Context, tx pgx.Tx, rows Rows, columns map[string]string) error {
+	names, text, err := copyText(rows, columns)
+	if err != nil {
+		return permanent{fmt.Errorf("table %s %w", p.table, err)}
+	}
+	err = pgx.BeginFunc(ctx, tx, func(tx pgx.Tx) error {
+		_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(text), `COPY `+p.table+` (`+names+`) FROM STDIN (FORMAT csv)`)
+		return err
+	})
+	// These classes are bad values and broken constraints.
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || !slices.Contains([]string{"22", "23"}, refusal.Code[:2]) {
+		return err
+	} else if half := rows.Rows() / 2; half > 0 {
+		if err := p.insert(ctx, tx, rows.part(0, half), columns); err != nil {
+			return err
+		}
+		return p.insert(ctx, tx, rows.part(half, rows.Rows()), columns)
+	}
+	if time.Since(p.warned) > time.Minute {
+		p.warned = time.Now()
+		p.link.Log.Warn("the table refused a row, which is kept in kernflow_refused", "table", p.name, "reason", refusal.Message)
+	}
+	if _, err := ensure(ctx, tx, p.refused, func() string { return "table_name text, " + message.KeyColumn + " text, reason text, result jsonb" }); err != nil {
+		return err
+	}
+	object := withoutNUL.Replace(string(message.ObjectsOf(withoutKey(rows.Batch)).Append(nil, 0)))
+	_, err = tx.Exec(ctx, `INSERT INTO `+p.refused+` VALUES ($1, $2, $3, $4::text::jsonb)`, p.name, rows.From.key(0), refusal.Message, object)
+	return err
+}
+
+// ensure returns a table's columns, after creating it if need be.
+func ensure(ctx context.Context, tx pgx.Tx, table string, definition func() string) (map[string]string, error) {
+	columns, err := columnsOf(ctx, tx, table)
 	if err != nil || len(columns) > 0 {
 		return columns, err
 	}
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('kernflow_sinks'))`); err != nil {
 		return nil, err
 	}
-	if _, err := tx.Exec(ctx, `CREATE TABLE IF NOT EXISTS `+p.table+` (`+definition(rows)+`)`); err != nil {
+	if _, err := tx.Exec(ctx, `CREATE TABLE IF NOT EXISTS `+table+` (`+definition()+`)`); err != nil {
 		return nil, err
 	}
-	return columnsOf(ctx, tx, p.table)
+	return columnsOf(ctx, tx, table)
 }
 
 // columnsOf returns each column's type, and nothing for a table that does not exist.

@@ -38,7 +38,7 @@ func definition(rows Rows) string {
 			parts = append(parts, pgx.Identifier{c.Name()}.Sanitize()+" "+typeFor(c, rows.Varying))
 		}
 	}
-	return strings.Join(append(parts[max(len(parts)-maxColumns, 0):], KeyColumn+" text", extraColumn+" jsonb"), ", ")
+	return strings.Join(append(parts[max(len(parts)-maxColumns, 0):], message.KeyColumn+" text", extraColumn+" jsonb"), ", ")
 }
 
 func typeFor(c codec.Column, varying bool) string {
@@ -89,8 +89,8 @@ func appendQuoted(dst []byte, text string) []byte {
 	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
 }
 
-// copyText spells rows for COPY, from a row on, for a table with some types of columns.
-func copyText(rows Rows, from int, types map[string]string) (names string, text []byte, err error) {
+// copyText spells rows for COPY, for a table with some types of columns.
+func copyText(rows Rows, types map[string]string) (names string, text []byte, err error) {
 	columns := withoutKey(rows.Batch)
 	var listed []string
 	objects, typeOf := make([]*message.Objects, len(columns)), make([]string, len(columns))
@@ -100,7 +100,7 @@ func copyText(rows Rows, from int, types map[string]string) (names string, text 
 			listed, typeOf[j] = append(listed, pgx.Identifier{c.Name()}.Sanitize()), types[c.Name()]
 		}
 	}
-	for _, name := range []string{KeyColumn, extraColumn} {
+	for _, name := range []string{message.KeyColumn, extraColumn} {
 		if types[name] != "" {
 			listed = append(listed, name)
 		}
@@ -109,7 +109,7 @@ func copyText(rows Rows, from int, types map[string]string) (names string, text 
 		return "", nil, errors.New("has none of the results' columns")
 	}
 	var cell, extra []byte
-	for i := from; i < rows.Rows(); i++ {
+	for i := range rows.Rows() {
 		extra = extra[:0]
 		for j, c := range columns {
 			cell = c.AppendText(cell[:0], i)
@@ -127,7 +127,7 @@ func copyText(rows Rows, from int, types map[string]string) (names string, text 
 				text = append(text, ',')
 			}
 		}
-		if types[KeyColumn] != "" {
+		if types[message.KeyColumn] != "" {
 			text = append(append(text, rows.From.key(i)...), ',')
 		}
 		if len(extra) > 0 {

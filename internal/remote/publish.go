@@ -11,9 +11,6 @@ import (
 	"github.com/kernflow/kernflow/internal/setting"
 )
 
-// KeyColumn is the same each time that a row is sent, and differs between a model's rows.
-const KeyColumn = "kernflow_key"
-
 // Position is a place among a job's results: after some rows of a query. The zero value is the start.
 type Position struct {
 	Query uint64 `json:"query"`
@@ -32,6 +29,11 @@ type Rows struct {
 	From Position
 	// Varying says that a column's type may differ in later batches.
 	Varying bool
+}
+
+func (r Rows) part(from, to int) Rows {
+	r.Batch, r.From.Rows = r.Slice(from, to), r.From.Rows+int64(from)
+	return r
 }
 
 // Writer takes a job's results in order. After a restart it may be given some again.
@@ -89,7 +91,7 @@ func (w *messageWriter) Write(ctx context.Context, rows Rows) error {
 	for i := range keys {
 		keys[i] = rows.From.key(i)
 	}
-	objects := message.ObjectsOf(append(withoutKey(rows.Batch), codec.Strings(KeyColumn, keys, nil)))
+	objects := message.ObjectsOf(append(withoutKey(rows.Batch), codec.Strings(message.KeyColumn, keys, nil)))
 	for i, key := range keys {
 		unsent[i] = keyed{key, objects.Append(nil, i)}
 	}
@@ -110,8 +112,8 @@ func (w *messageWriter) Close() { w.close() }
 // withoutKey renames the key of another sink's rows, which has passed through.
 func withoutKey(b *codec.Batch) []codec.Column {
 	columns := b.Columns()
-	if at := slices.IndexFunc(columns, func(c codec.Column) bool { return c.Name() == KeyColumn }); at >= 0 {
-		name := KeyColumn
+	if at := slices.IndexFunc(columns, func(c codec.Column) bool { return c.Name() == message.KeyColumn }); at >= 0 {
+		name := message.KeyColumn
 		for taken := true; taken; _, taken = b.Column(name) {
 			name = "input_" + name
 		}

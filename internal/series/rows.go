@@ -156,7 +156,10 @@ func (j *Joiner) confirms(doubted []reading) bool {
 
 // accept completes the rows before a reading, and holds its value.
 func (j *Joiner) accept(g *group, r reading) {
-	for g.Newest != noTime && g.Open < r.Time && j.completeOpen(g) {
+	for g.Newest != noTime && g.Open < r.Time {
+		if !j.completeOpen(g) {
+			break
+		}
 	}
 	if g.Open < r.Time {
 		g.Open = ceilTo(r.Time, j.step)

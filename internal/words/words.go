@@ -53,8 +53,9 @@ func SomeOf(names []string) string {
 }
 
 var (
-	urlStart  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://`)
-	urlSecret = regexp.MustCompile(`(://)\S*@|(password=)[^&\s"]*`)
+	// Both also know a URL that lacks a slash or its colon, or its password would end up in a file's name.
+	urlStart  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://|(?i)^(mqtts?|nats|postgres(ql)?)(:|/.*:.*@)`)
+	urlSecret = regexp.MustCompile(`(\w+://)\S*@|[\w.-]+:\S*@|(password=)[^&\s"]*`)
 )
 
 // IsURL tells an address from a file's name.

@@ -16,7 +16,7 @@ func (m *Model) Arrays() record.Arrays {
 	arrays["monitor_totals"] = []float64{float64(m.Count), float64(l.Rows), m.ridge, m.kernel.Gamma()}
 	arrays["monitor_limits"] = slices.Concat(l.Smoothed[:], l.Lone[:], l.Mean[:])
 	for _, s := range m.sensors {
-		arrays["monitor_sensors"] = append(arrays["monitor_sensors"], s.constant, s.frozenAfter, s.rests[0], s.rests[1])
+		arrays["monitor_sensors"] = append(arrays["monitor_sensors"], s.frozenAfter, s.constant, s.rests[0], s.rests[1])
 	}
 	return arrays
 }
@@ -33,7 +33,10 @@ func Load(arrays record.Arrays, scaling data.Scaling, config Config) (_ *Model, 
 	m.Count, l.ridge = int(totals[0]), totals[2]
 	m.Limits = Limits{[2]float64(limits), [2]float64(limits[2:]), [2]float64(limits[4:]), int(totals[1])}
 	for s := range slices.Chunk(arrays["monitor_sensors"], 4) {
-		m.sensors = append(m.sensors, sensor{s[0], s[1], [2]float64(s[2:])})
+		if !(s[0] >= 0) {
+			return nil, errors.New("the stored sensors are damaged")
+		}
+		m.sensors = append(m.sensors, sensor{frozenAfter: s[0], constant: s[1], rests: [2]float64(s[2:])})
 	}
 	m.kernel, err = kpca.Load(arrays, scaling, kpca.ResidualConfig(totals[3]))
 	return m, err
