@@ -39,11 +39,11 @@ var mayImport = map[string][]string{
 	// Without codec, column and the others that are missing here, cli cannot touch a row.
 	"internal/cli": {
 		"flow", "numerics", "internal/audit", "internal/backtest", "internal/broker", "internal/classify", "internal/client", "internal/drift", "internal/estimator", "internal/fit", "internal/input",
-		"internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
+		"internal/live", "internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
 	},
 	"internal/pipeline": {
 		"codec", "flow", "numerics", "internal/alarm", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
-		"internal/message", "internal/model", "internal/output", "internal/plot", "internal/remote", "internal/score", "internal/series", "internal/table", "internal/vec",
+		"internal/demo", "internal/live", "internal/page", "internal/message", "internal/model", "internal/output", "internal/plot", "internal/remote", "internal/score", "internal/series", "internal/table", "internal/vec",
 	},
 	"internal/plot": {
 		"codec", "numerics", "internal/alarm", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
@@ -51,7 +51,10 @@ var mayImport = map[string][]string{
 	},
 	"internal/backtest": {"codec", "numerics", "internal/audit", "internal/column", "internal/fit", "internal/input", "internal/model", "internal/output", "internal/series"},
 	"internal/study":    {"numerics", "internal/classify", "internal/model", "internal/parallel"},
-	"internal/metrics":  {"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/score"},
+	"internal/metrics":  {"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/live", "internal/page", "internal/score"},
+	"internal/page":     {"flow", "internal/client", "internal/live"},
+	"internal/live":     {"codec", "flow", "numerics", "internal/alarm", "internal/column", "internal/model", "internal/score"},
+	"internal/demo":     {"codec", "numerics", "internal/column", "internal/fit", "internal/model"},
 	"internal/client":   {"flow", "internal/broker"},
 	"internal/input":    {"codec", "internal/column", "internal/durable", "internal/model", "internal/series", "internal/table", "internal/transform"},
 	"internal/output":   {"codec", "internal/durable", "internal/table"},

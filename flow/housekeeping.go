@@ -91,6 +91,10 @@ func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 			return 0, nil
 		}
 		k.seen, k.followed = now, time.Now()
+		if k.recording != nil {
+			entries := input.State.Subjects[l.subject("model")] + input.State.Subjects[l.subject("samples")]
+			k.recording.progress.Store(&logProgress{now, k.answeredThrough, now.messages - min(entries, now.messages)})
+		}
 		if changed {
 			pause = busyInterval
 		}

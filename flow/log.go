@@ -27,6 +27,8 @@ type modelLog struct {
 	// These handles are safe to share.
 	input, results, state, objects jetstream.Stream
 	releasing                      sync.Mutex
+	// beforeRelease, if set, gets a last look at the results.
+	beforeRelease func(context.Context)
 }
 
 func (l *modelLog) inputName() string   { return inputPrefix + l.model + "_" + l.id }

@@ -85,7 +85,9 @@ func (l *modelLog) releaseJob(ctx context.Context, job string, results *jetstrea
 	if err != nil || through == 0 {
 		return err
 	}
-	through = min(through, results.State.LastSeq)
+	if through = min(through, results.State.LastSeq); l.beforeRelease != nil && through >= results.State.FirstSeq {
+		l.beforeRelease(ctx)
+	}
 	if _, err := updateState(ctx, l, jobKey(job), func(r *jobRecord) error {
 		if l.epoch() == epoch {
 			r.Released = max(r.Released, through)

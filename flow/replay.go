@@ -37,6 +37,8 @@ type replay struct {
 	// reported is the newest batch of samples applied so far. A second replay does not report failures up to it again.
 	reported uint64
 	held     heldSamples
+	// unscored is nil unless the worker records.
+	unscored *unscoredBatches
 	// learnTime is a running mean of the nanoseconds that a batch of samples takes.
 	learnTime atomic.Int64
 }
@@ -46,6 +48,7 @@ func (r *replay) reset(intact bool) {
 	r.readAhead = nil
 	if !intact {
 		r.reported = 0
+		r.unscored.clear()
 		r.held.drop(func(sampleEntry) bool { return true })
 	}
 }
@@ -194,6 +197,7 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 		}
 		if reason == nil {
 			v.lastSample = msg.Sequence
+			r.unscored.add(v, msg.Sequence, msg.Time, entry.rows)
 			if m, ok := v.model.(Remarker); ok && m.Remark() != "" {
 				reason = errors.New(m.Remark())
 			} else if content != nil {

@@ -25,6 +25,8 @@ type servedModel struct {
 	loader  *loader
 	history *history
 	cancel  context.CancelFunc
+	// recording is nil without a Recorder.
+	recording *recording
 
 	// opened is closed once the log is open, or unusable says why it is not.
 	opened   chan struct{}
@@ -51,6 +53,10 @@ func (w *worker) newServedModel(l *modelLog, cancel context.CancelFunc) *servedM
 		opened: make(chan struct{}), wake: make(chan struct{}, 1), ready: make(chan struct{}),
 	}
 	m.history = newHistory(l, m.loader)
+	if w.config.Record != nil {
+		m.recording, m.history.unscored = &recording{servedModel: m}, &unscoredBatches{}
+		l.beforeRelease = m.recording.beforeRelease
+	}
 	return m
 }
 
@@ -78,6 +84,9 @@ func (m *servedModel) run(work context.Context) error {
 				fail(err)
 			}
 		})
+	}
+	if m.recording != nil {
+		slots.Go(func() { m.recording.run(idle) })
 	}
 	for keeper, joining := newHousekeeper(m), false; idle.Err() == nil; {
 		pause, err := keeper.runOnce(idle)

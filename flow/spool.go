@@ -160,12 +160,17 @@ func (s *spool) queriesThrough(floor uint64) []uint64 {
 // completeParts returns the parts of the attempt that was complete first, or nil. A
 // later attempt may have met a log that was already trimmed.
 func (s *spool) completeParts(query uint64) []*resultPart {
-	attempts := map[string][]*resultPart{}
-	for _, p := range s.queries[query] {
-		if parts := attempts[p.attempt]; p.part == uint64(len(parts))+1 {
-			attempts[p.attempt] = append(parts, p)
-			if p.part == p.parts {
-				return attempts[p.attempt]
+	return completeAttempt(s.queries[query], func(p *resultPart) envelope { return p.envelope })
+}
+
+// completeAttempt returns the first attempt that has all its parts among some, or nil.
+func completeAttempt[Part any](all []Part, envelopeOf func(Part) envelope) []Part {
+	attempts := map[string][]Part{}
+	for _, part := range all {
+		if e := envelopeOf(part); e.part == uint64(len(attempts[e.attempt]))+1 {
+			attempts[e.attempt] = append(attempts[e.attempt], part)
+			if e.part == e.parts {
+				return attempts[e.attempt]
 			}
 		}
 	}

@@ -3,7 +3,7 @@ package flow
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,6 +34,10 @@ type ModelStatus struct {
 	// Notes are those of the model's [Joiner].
 	Notes []string    `json:"notes,omitempty"`
 	Jobs  []JobStatus `json:"jobs"`
+	// Workers has the IDs of those that serve it.
+	Workers []string `json:"workers,omitempty"`
+	// Live is the last summary of the workers' [Recorder], if there is one.
+	Live json.RawMessage `json:"live,omitempty"`
 	// Failed counts the Failures.
 	Failed   int       `json:"failed"`
 	Failures []Failure `json:"failures"`
@@ -111,18 +115,25 @@ func (b *Bus) models(ctx context.Context, details bool) ([]ModelStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	models := []ModelStatus{}
-	for _, l := range logs {
-		var status *ModelStatus
-		if err = l.open(ctx); err == nil {
-			status, err = l.status(ctx, details)
-		}
-		if err == nil {
-			models = append(models, *status)
-		} else if !errors.Is(err, ErrNoModel) {
-			return nil, err
-		}
+	models := make([]ModelStatus, len(logs))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(8)
+	for i, l := range logs {
+		reads.Go(func() error {
+			if err := l.open(ctx); err != nil {
+				return ignore(err, ErrNoModel)
+			}
+			status, err := l.status(ctx, details)
+			if err == nil {
+				models[i] = *status
+			}
+			return ignore(err, ErrNoModel)
+		})
 	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	models = slices.DeleteFunc(models, func(m ModelStatus) bool { return m.Name == "" })
 	slices.SortFunc(models, func(a, b ModelStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return models, nil
 }
@@ -201,6 +212,10 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 		return nil, err
 	}
 	if err := l.addFailures(ctx, m, jobs, details); err != nil {
+		return nil, err
+	}
+	summary, err := readStored[summaryRecord](ctx, l, summaryKey)
+	if m.Live = summary.record.Summary; err != nil && summary.revision == 0 {
 		return nil, err
 	}
 	if details {
@@ -345,18 +360,17 @@ func (m *ModelStatus) diagnose(resultsFull bool) {
 
 // addWorkers says if no worker can answer the model.
 func (m *ModelStatus) addWorkers(reports []workerReport) {
-	var serving int
 	var declines []string
 	for _, r := range reports {
 		if d, ok := r.Declined[m.Name]; ok {
 			declines = append(declines, fmt.Sprintf("worker %s on %s: %s", r.ID, r.Host, d.Reason))
 		} else if r.serves(m.Name) {
-			serving++
+			m.Workers = append(m.Workers, r.ID)
 		}
 	}
 	idle := fmt.Sprintf("no worker serves model %q; start a `worker`, or add the model to one's list", m.Name)
 	switch {
-	case serving > 0:
+	case len(m.Workers) > 0:
 		for _, decline := range declines {
 			m.Warnings = append(m.Warnings, fmt.Sprintf("model %q is left to the others by %s", m.Name, decline))
 		}

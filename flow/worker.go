@@ -67,6 +67,8 @@ type WorkerConfig struct {
 	Slots int
 	// Grace is how long batches in hand may take once the context has ended. The default is no time.
 	Grace time.Duration
+	// Record, if set, makes a model's Recorder, from its last state or nil.
+	Record func(state []byte) Recorder
 	// Observe, if set, hears of each batch that was answered. Calls can be concurrent.
 	Observe func(Event)
 }

@@ -83,7 +83,7 @@ type MonitorFindings struct {
 	// Constant sensors raise an alarm when they move. The others are not watched: Empty ones have too few values,
 	// Counters only rise, and Moved ones are constant in the samples, but not in the calibration rows.
 	Empty, Counters, Constant, Moved []int
-	// Unusual, if not nil, is the worst reading of some rows that are so unlike the rest that the limits are wide.
+	// Unusual, if not nil, is the worst stretch of the rows that are so unlike the rest that the limits are wide.
 	Unusual *Reading
 }
 

@@ -108,7 +108,7 @@ func TestMonitorMatchesTheDefinitionsWithAnyGaps(t *testing.T) {
 		others := present[:len(present)-1]
 		// The ridge that the fit chooses is up to a tenth of the least variance.
 		agreeWithin(t, "T2", e.T2, []float64{t2(present) + float64(trial%3)}, 0.12)
-		if e.SPE[0] <= m.Limits().Smoothed[1] {
+		if e.SPE[0] <= m.Limits().Smoothed[1] && e.Blame.Data[suspect] == slices.Max(e.Blame.Data) {
 			agreeWithin(t, "blame", []float64{e.Blame.Data[suspect]*m.Limits().Smoothed[0] + 1}, []float64{t2(present) - t2(others) + 1}, 0.15)
 		}
 		design := mat.DenseCopyOf(columnsOf(x.slice(0, 500), append(slices.Clone(others), suspect)))
@@ -206,7 +206,7 @@ func TestMonitorSaysWhatItDoesNotWatch(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 1))
 	x, calibration := linkedRows(rng, 200, 6), linkedRows(rng, 200, 6)
 	for i := range x.Rows {
-		x.Row(i)[0], x.Row(i)[1], x.Row(i)[2] = math.NaN(), float64(i), 7
+		x.Row(i)[0], x.Row(i)[1], x.Row(i)[2] = math.NaN(), float64(i%150), 7
 		x.Row(i)[3], calibration.Row(i)[3] = max(x.Row(i)[3], 500), max(calibration.Row(i)[3], 500) // a valve that is shut half of the time
 	}
 	m, found := mustFitMonitor(t, x, MonitorConfig{Calibration: &calibration})
@@ -216,6 +216,16 @@ func TestMonitorSaysWhatItDoesNotWatch(t *testing.T) {
 	e := mustExamine(t, m, Matrix{2, 6, []float64{0, 1e6, 9, 500, 5000, 50000, 1, 1, 1, math.NaN(), math.Inf(1), math.NaN()}})
 	if !slices.Equal(e.FrozenAfter.Row(0), []float64{0, 0, 0, 0, 13, 13}) || !(e.T2[0] < m.Limits().Lone[0]) || !math.IsNaN(e.T2[1]) {
 		t.Errorf("got %+v", e)
+	}
+}
+
+func TestAStopInTheNormalDataIsNamed(t *testing.T) {
+	x := linkedRows(rand.New(rand.NewPCG(9, 1)), 600, 4)
+	for i := 250; i < 290; i++ {
+		x.Row(i)[1] -= 2
+	}
+	if _, found := mustFitMonitor(t, x, MonitorConfig{}); found.Unusual == nil || *found.Unusual != (Reading{Row: 250, Rows: 40, Sensor: 1}) {
+		t.Errorf("found %+v", found.Unusual)
 	}
 }
 

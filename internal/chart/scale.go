@@ -109,7 +109,7 @@ func (s *scale) chooseTicks() {
 	}
 	step := roundStep((s.high - s.low) / 8)
 	if s.Sparse {
-		step = roundStep((s.high - s.low) / 3.5)
+		step = roundStep((s.high - s.low) / 5)
 	}
 	if s.Whole || s.Floor > 0 {
 		step = max(step, 1)

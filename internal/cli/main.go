@@ -59,7 +59,9 @@ type kernflowCmd struct {
 	Worker workerCmd `cmd:"" group:"Pipeline" help:"Answer the queries of the models on a broker."`
 	Sink   sinkCmd   `cmd:"" group:"Pipeline" help:"Collect a job's results, in order and once each."`
 	Ask    askCmd    `cmd:"" group:"Pipeline" help:"Answer a few rows by request-reply, storing nothing."`
-	Status statusCmd `cmd:"" group:"Pipeline" help:"Show models, jobs, workers and failed batches."`
+	Status statusCmd `cmd:"" group:"Pipeline" help:"Show models, their live error and alarms, jobs, workers and failed batches."`
+	Watch  watchCmd  `cmd:"" group:"Pipeline" help:"Serve a page of the running models, for any broker."`
+	Demo   demoCmd   `cmd:"" group:"Pipeline" help:"Run a simulated plant, and show it on that page."`
 	Job    jobCmd    `cmd:"" group:"Pipeline" help:"Remove jobs, and retire sinks."`
 	Health healthCmd `cmd:"" group:"Pipeline" help:"Exit with 0 if a process that has --http is healthy."`
 }

@@ -22,7 +22,8 @@ type serveCmd struct {
 	TLSKey    string        `name:"tlskey" placeholder:"FILE" help:"Its private key."`
 	TLSCA     string        `name:"tlsca" placeholder:"FILE" help:"Require client certificates signed by this authority."`
 	NoAuth    bool          `help:"Allow an address other than loopback without authentication."`
-	httpFlag
+	HTTP      string        `name:"http" placeholder:"ADDR" help:"Serve a page of the running models, /metrics and /healthz here, such as 127.0.0.1:4280."`
+	pagePasswordFlag
 }
 
 func (*serveCmd) Help() string {
@@ -46,7 +47,7 @@ func (c *serveCmd) Run(e *env) error {
 	return pipeline.Serve(e.ctx, broker.Config{
 		File: c.Config, Listen: c.Listen, Store: c.Store, SyncEvery: c.SyncEvery, User: c.User, Password: c.Password, Token: c.Token,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA, AllowOpen: c.NoAuth,
-	}, c.Workers, c.HTTP, e.Reporter)
+	}, c.Workers, pipeline.Page{Address: c.HTTP, Password: c.PagePassword}, e.Reporter)
 }
 
 type healthCmd struct {

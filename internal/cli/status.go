@@ -10,8 +10,10 @@ import (
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/live"
 	"github.com/kernflow/kernflow/internal/metrics"
 	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 type statusCmd struct {
@@ -34,7 +36,7 @@ const shownFinished = 10
 
 func printStatus(g grid, status flow.Status) {
 	models, workers := status.Models, status.Workers
-	var modelRows, jobRows, workerRows, failureRows, blocked, warnings, notes [][]any
+	var modelRows, liveRows, attention, jobRows, workerRows, failureRows, blocked, warnings, notes [][]any
 	if status.Store != "" {
 		blocked = append(blocked, []any{status.Store})
 	}
@@ -45,6 +47,12 @@ func printStatus(g grid, status flow.Status) {
 		modelRows = append(modelRows, []any{m.Name, shortDigest(m.Digest), words.Count(m.Backlog), words.Count(m.SampleBatches),
 			fmt.Sprintf("%.0f%%", 100*metrics.Fill(m.InputBytes, m.InputLimit)), fmt.Sprintf("%.0f%%", 100*metrics.Fill(m.ResultBytes, m.ResultLimit))})
 		jobRows = append(jobRows, jobRowsOf(m)...)
+		if s := live.Of(m); s != nil && s.LastRow.Count+s.LastLabel.Count > 0 {
+			liveRows = append(liveRows, liveRow(m.Name, s))
+			for _, problem := range s.Problems(time.Now()) {
+				attention = append(attention, []any{m.Name, problem.Text})
+			}
+		}
 		for _, warning := range m.Warnings {
 			warnings = append(warnings, []any{warning})
 		}
@@ -71,12 +79,54 @@ func printStatus(g grid, status flow.Status) {
 	}
 	g.row(words.Plural(len(models), "model") + ", " + words.Plural(len(workers), "worker"))
 	section(modelRows, "MODEL", "DIGEST", "BACKLOG", "SAMPLE BATCHES", "LOG", "RESULTS")
+	section(liveRows, "MODEL", "ROWS", "LAST ROW", "LAST LABEL", "LIVE RMSE", "PROMISED", "BIAS", "COVERAGE", "ALARMS")
 	section(jobRows, "JOB", "MODEL", "INPUT", "WAITING", "RESULTS HELD", "SINKS")
 	section(workerRows, "WORKER", "HOST", "PID")
 	section(failureRows, "FAILED BATCH", "MODEL", "JOB", "REASON")
 	section(notes, "MODEL", "READINGS AND LABELS")
+	section(attention, "MODEL", "NEEDS ATTENTION")
 	section(warnings, "WARNING")
 	section(blocked, "BLOCKED")
+}
+
+func liveRow(name string, s *live.Summary) []any {
+	row := []any{name, statusesText(s)}
+	add := func(known bool, text func() string) {
+		if known {
+			row = append(row, text())
+		} else {
+			row = append(row, "-")
+		}
+	}
+	for _, last := range []live.Arrival{s.LastRow, s.LastLabel} {
+		add(last.Count > 0, func() string { return live.Age(time.Since(last.Time)) + " ago" })
+	}
+	add(s.RMSE != nil, func() string { return fmt.Sprintf("%.4g (%s)", *s.RMSE, words.Plural(s.Labels, "label")) })
+	add(s.Promised > 0, func() string { return fmt.Sprintf("%.4g", s.Promised) })
+	add(s.Bias != nil, func() string { return fmt.Sprintf("%+.3g", *s.Bias) })
+	add(s.Coverage != nil, func() string { return fmt.Sprintf("%.1f%%", 100**s.Coverage) })
+	add(s.Alarms != nil, func() string {
+		if s.Alarms.Episodes == 0 {
+			return words.Plural(s.Alarms.Rows, "row")
+		}
+		return words.Plural(s.Alarms.Rows, "row") + " in " + words.Plural(s.Alarms.Episodes, "episode")
+	})
+	return row
+}
+
+// statusesText counts the rows, and those that are not ok.
+func statusesText(s *live.Summary) string {
+	rows := s.Rows()
+	var others []string
+	for status := numerics.OK + 1; status <= numerics.UnknownGroup; status++ {
+		if n := s.Statuses[status.String()]; n > 0 {
+			others = append(others, words.Count(n)+" "+status.String())
+		}
+	}
+	if others == nil {
+		return words.Count(rows)
+	}
+	return fmt.Sprintf("%s (%s)", words.Count(rows), strings.Join(others, ", "))
 }
 
 func jobRowsOf(m flow.ModelStatus) (rows [][]any) {

@@ -72,7 +72,9 @@ func (g grid) columns(spec model.Spec) {
 	if len(spec.Near) > 0 {
 		g.row("near", words.SomeOf(spec.Near))
 	}
-	if len(spec.LeftOut) > 0 && len(spec.Categories) > 0 {
+	if len(spec.LeftOut) > 0 && spec.Method == model.Monitor {
+		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); if one names a unit or a mode, give it as --by, and if it names a long table's tags, give --tags")
+	} else if len(spec.LeftOut) > 0 && len(spec.Categories) > 0 {
 		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); to use one, name it in --categories")
 	} else if len(spec.LeftOut) > 0 {
 		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); to use them, give --categories auto, or name them there")
@@ -113,6 +115,8 @@ func biasText(c drift.Correction) string {
 func tuningText(f *fit.Result) string {
 	if f.Replayed > 0 {
 		return fmt.Sprintf("by time, replaying the history's last %s: RMSE %.4g", words.Plural(f.Replayed, "label"), f.ReplayRMSE)
+	} else if promised := f.Report().Promised; f.Tuning == nil && promised > 0 {
+		return fmt.Sprintf("RMSE %.4g on rows that the fit did not see", promised)
 	} else if f.Tuning == nil {
 		return ""
 	}

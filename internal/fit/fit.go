@@ -66,6 +66,9 @@ func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Re
 		c.Correction = &drift.Correction{Delay: c.Join.Delay}
 	}
 	result.Model = model.New(c.Spec, encoding, nil, c.Regression(encoding).LWLR(local))
+	if result.Tuning != nil {
+		result.Model = result.Promising(result.Tuning.RMSE)
+	}
 	return result.guarded(c, rows.Y), nil
 }
 

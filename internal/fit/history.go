@@ -100,6 +100,11 @@ func FromHistory(ctx context.Context, c Config, h History, to feedback.Reporter)
 		}
 	}
 	result.Replayed, result.ReplayRMSE = chosen.labels, math.Sqrt(chosen.squaredError)
+	if result.Replayed > 0 {
+		result.Model = result.Promising(result.ReplayRMSE)
+	} else if result.Tuning != nil {
+		result.Model = result.Promising(result.Tuning.RMSE)
+	}
 	return result, j, nil
 }
 

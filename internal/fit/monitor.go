@@ -46,10 +46,14 @@ func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feed
 
 func (c Config) reportFindings(found numerics.MonitorFindings, samples *model.SampleSet, to feedback.Reporter) {
 	place := func(r numerics.Reading) string {
+		set, rows := samples, "row"
 		if r.Calibration {
-			return fmt.Sprintf("%q in calibration row %d", c.Features[r.Sensor], c.Calibration.RowOf(r.Row))
+			set, rows = c.Calibration, "calibration row"
 		}
-		return fmt.Sprintf("%q in row %d", c.Features[r.Sensor], samples.RowOf(r.Row))
+		if r.Rows > 1 {
+			return fmt.Sprintf("%q in %ss %d to %d", c.Features[r.Sensor], rows, set.RowOf(r.Row), set.RowOf(r.Row+r.Rows-1))
+		}
+		return fmt.Sprintf("%q in %s %d", c.Features[r.Sensor], rows, set.RowOf(r.Row))
 	}
 	var places []string
 	for _, glitch := range found.Glitches {

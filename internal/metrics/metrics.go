@@ -1,4 +1,4 @@
-// Package metrics serves a process's /metrics and /healthz.
+// Package metrics serves a process's /metrics and /healthz, and for some, the page.
 package metrics
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/kernflow/kernflow/internal/broker"
 	"github.com/kernflow/kernflow/internal/client"
 	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/page"
 	"github.com/kernflow/kernflow/internal/score"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -37,13 +38,25 @@ type Monitor struct {
 	seconds                 *prometheus.HistogramVec
 }
 
-// Start listens at an address, unless that is empty. The process is unhealthy until Watch is called.
-func Start(address string, own *broker.Broker, models []string, log *slog.Logger) (*Monitor, error) {
-	m := &Monitor{broker: own, models: models}
-	if address == "" {
+// Config says what a process serves.
+type Config struct {
+	// Address is empty for nothing.
+	Address string
+	// Own is the broker, if it runs in this process. Models are those whose standstill is a fault; none means all.
+	Own    *broker.Broker
+	Models []string
+	// Page adds the page of the running models, and their live figures.
+	Page     bool
+	Password string
+}
+
+// Start listens. The process is unhealthy until Watch is called.
+func Start(config Config, log *slog.Logger) (*Monitor, error) {
+	m := &Monitor{broker: config.Own, models: config.Models}
+	if config.Address == "" {
 		return m, nil
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", config.Address)
 	if err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
 	}
@@ -63,11 +76,21 @@ func Start(address string, own *broker.Broker, models []string, log *slog.Logger
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", m.serveHealth)
-	m.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	if config.Page {
+		registry.MustRegister(liveMetrics{m})
+		mux.Handle("GET /", page.New(listener.Addr().String(), config.Password, m.conn.Load))
+	}
+	m.server = &http.Server{Addr: listener.Addr().String(), Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = m.server.Serve(listener) }()
 	log.Info("serving metrics", "address", listener.Addr().String())
+	if config.Page && (config.Password != "" || page.IsLoopback(m.server.Addr)) {
+		log.Info("serving the page", "url", m.URL())
+	}
 	return m, nil
 }
+
+// URL is that of the page.
+func (m *Monitor) URL() string { return "http://" + m.server.Addr + "/" }
 
 // Watch gives the monitor the process's connection.
 func (m *Monitor) Watch(conn *client.Conn) { m.conn.Store(conn) }

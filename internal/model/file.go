@@ -51,6 +51,7 @@ func (m *Model) Encode() ([]byte, error) {
 // extras follow the spec, as a second JSON value. Readers ignore the fields that they do not know, and the first release all.
 type extras struct {
 	Labels drift.Range `json:"labels,omitzero"`
+	RMSE   float64     `json:"rmse,omitempty"`
 }
 
 func (m *Model) header() ([]byte, error) {
@@ -60,7 +61,7 @@ func (m *Model) header() ([]byte, error) {
 		spec.Correction.State = m.errorState()
 	}
 	header, err := json.Marshal(spec)
-	if more := (extras{m.guard.Range}); err == nil && more != (extras{}) {
+	if more := (extras{m.guard.Range, m.promised}); err == nil && more != (extras{}) {
 		text, err := json.Marshal(more)
 		return append(header, text...), err
 	}
@@ -154,7 +155,7 @@ func restore(spec, state []byte, allowGroups bool) (*Model, error) {
 			return nil, err
 		}
 	}
-	m.guard.Range = more.Labels
+	m.guard.Range, m.promised = more.Labels, more.RMSE
 	if err := cmp.Or(m.checkSeries(), m.restoreSteps(state)); err != nil {
 		return nil, err
 	}

@@ -191,7 +191,7 @@ func (m *Model) learnGroups(ctx context.Context, samples *codec.Batch) (rows int
 		} else if next.remark != "" {
 			remarks = append(remarks, fmt.Sprintf("%s %.60q: %s", m.By, part.Name, next.remark))
 		}
-		m.groups.models[at], rows = next, rows+taken
+		m.groups.models[at], m.lesson.groups, rows = next, append(m.lesson.groups, next), rows+taken
 	}
 	m.remark = words.SomeOf(remarks)
 	return rows, nil

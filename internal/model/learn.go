@@ -27,7 +27,7 @@ func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (_ *Model, rows
 		return nil, 0, errors.New("this model cannot learn from samples; fit it again with the new rows")
 	}
 	next := *m
-	next.remark = ""
+	next.remark, next.lesson = "", lesson{}
 	if m.groups != nil {
 		rows, err = next.learnGroups(ctx, samples)
 	} else {
@@ -38,6 +38,7 @@ func (m *Model) Learn(ctx context.Context, samples *codec.Batch) (_ *Model, rows
 	} else if err != nil {
 		return nil, 0, err
 	}
+	next.lesson.rows = rows
 	return &next, rows, nil
 }
 
@@ -58,7 +59,8 @@ func (m *Model) learn(ctx context.Context, samples *codec.Batch) (int, error) {
 	} else if set.X.Rows == 0 {
 		return 0, nil
 	}
-	next, err := m.estimator.(estimator.Learner).Learn(ctx, set.Encoded(m.Spec, m.encoding).Samples)
+	m.lesson.before, m.lesson.samples = m.estimator.(estimator.Learner), set.Encoded(m.Spec, m.encoding).Samples
+	next, err := m.lesson.before.Learn(ctx, m.lesson.samples)
 	if err != nil {
 		return 0, err
 	}

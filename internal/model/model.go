@@ -32,6 +32,9 @@ type Model struct {
 	// groups is nil without By. Otherwise it has all that is fitted.
 	groups *groups
 	remark string
+	lesson lesson
+	// promised is the fit's RMSE, or 0.
+	promised float64
 	// evidence says that answers keep the column of that role.
 	evidence bool
 }
@@ -87,13 +90,15 @@ func (m *Model) Cost() (cost time.Duration) {
 type Report struct {
 	Spec
 	estimator.Report
+	// Promised is the RMSE that the fit measured on rows that it had not seen, or 0.
+	Promised float64 `json:"promised_rmse,omitempty"`
 	// Groups has each one's own report, if the model has groups. The rest then has what they share.
 	Groups []GroupReport `json:"groups,omitempty"`
 }
 
 // Report describes the model.
 func (m *Model) Report() Report {
-	r := Report{Spec: m.Spec, Report: estimator.Report{Results: m.Results().Names()}}
+	r := Report{Spec: m.Spec, Promised: m.promised, Report: estimator.Report{Results: m.Results().Names()}}
 	if m.groups != nil {
 		m.groups.describe(&r)
 		return r

@@ -3,6 +3,7 @@ package model
 import (
 	"slices"
 
+	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/drift"
 	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/series"
@@ -90,6 +91,18 @@ func (s Spec) Keys() (keys []string) {
 		keys = append(keys, s.By)
 	}
 	return keys
+}
+
+// KeyFields gives the roles of the columns that place a row, under the names with which they pass through.
+func (s Spec) KeyFields(results []string) (fields column.Fields) {
+	for i, name := range column.PassedNames(s.Keys(), results) {
+		if s.Keys()[i] == s.By {
+			fields = append(fields, column.Field{Name: name, Role: column.GroupOf})
+		} else {
+			fields = append(fields, column.Field{Name: name, Role: column.Time})
+		}
+	}
+	return fields
 }
 
 // Predicts reports whether the method has a target.

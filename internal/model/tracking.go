@@ -185,6 +185,8 @@ func (m *Model) add(ctx context.Context, added []trackedLabel, scored bool) (err
 		}
 		learned, l.Outcome = usable, drift.Outcome{Error: l.y - prediction, HalfWidth: halfWidth}
 		l.State = m.Correction.Next(stateAfter(i), stateAfter(usable), l.Outcome, m.Interval)
+		then := stateAfter(usable)
+		m.lesson.scores = append(m.lesson.scores, Score{l.y, drift.Outcome{Error: l.Error - m.Correction.Bias(then), HalfWidth: halfWidth * math.Exp(then.Stretch)}})
 	}
 	if t.trailing, err = m.teach(ctx, t.trailing, queue[learned:usable]); err != nil {
 		return err

@@ -8,8 +8,6 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/alarm"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/model"
 )
 
 // Alarms says what to make of a monitor's results.
@@ -64,18 +62,6 @@ func (c *collector) listOpen(end flow.Result, stages ...stage) (err error) {
 		return err
 	}
 	return c.pass(end, stages)
-}
-
-// keyFields gives the roles of the columns that place a row, under the names with which they pass through.
-func keyFields(spec model.Spec, results []string) (fields column.Fields) {
-	for i, name := range column.PassedNames(spec.Keys(), results) {
-		if spec.Keys()[i] == spec.By {
-			fields = append(fields, column.Field{Name: name, Role: column.GroupOf})
-		} else {
-			fields = append(fields, column.Field{Name: name, Role: column.Time})
-		}
-	}
-	return fields
 }
 
 func logEpisodes(step alarm.Step, log *slog.Logger) {

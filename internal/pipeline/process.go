@@ -28,7 +28,7 @@ type session struct {
 
 // start serves the monitor while it waits for the broker. A standstill of the models, or of any if there are none, is a fault.
 func (p Process) start(ctx context.Context, models []string, to feedback.Reporter) (*session, error) {
-	monitor, err := metrics.Start(p.HTTP, nil, models, to.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: p.HTTP, Models: models}, to.Log)
 	if err != nil {
 		return nil, err
 	}

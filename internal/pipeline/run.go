@@ -223,7 +223,7 @@ func (j Job) newCollector(m *model.Model, queries *queries, samples *input.Sourc
 		c.stages = append(c.stages, dropColumns(queries.Added))
 	}
 	c.stages = append(c.stages, writeTo(files.table.Write))
-	c.fields = slices.Concat(m.Results(), queries.Roles, keyFields(m.Spec, m.Results().Names()))
+	c.fields = slices.Concat(m.Results(), queries.Roles, m.KeyFields(m.Results().Names()))
 	return c, picture
 }
 

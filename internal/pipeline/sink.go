@@ -184,7 +184,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *collector,
 			return err
 		}
 		spec, err := specOf(description)
-		c.fields, rolesOf = slices.Concat(column.Standard, keyFields(spec, description.Results)), digest
+		c.fields, rolesOf = slices.Concat(column.Standard, spec.KeyFields(description.Results)), digest
 		return err
 	}
 	c.failed = func(r flow.Result) error {

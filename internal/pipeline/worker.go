@@ -15,6 +15,7 @@ import (
 	"github.com/kernflow/kernflow/internal/broker"
 	"github.com/kernflow/kernflow/internal/client"
 	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/live"
 	"github.com/kernflow/kernflow/internal/metrics"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/setting"
@@ -45,6 +46,9 @@ func (w Worker) work(ctx context.Context, s *session, to feedback.Reporter) erro
 	to.Log.Info("worker ready", "cores", runtime.GOMAXPROCS(0), "kernels", vec.Active().String())
 	return s.Explain(s.Serve(ctx, flow.WorkerConfig{
 		Load: load, Join: startJoin, Models: w.Models, Memory: memoryLimit(), Slots: workerSlots(), Grace: w.Grace,
+		Record: func(state []byte) flow.Recorder {
+			return live.NewRecorder(state, func(m flow.Model) *model.Model { return m.(liveModel).Model })
+		},
 		Observe: func(event flow.Event) {
 			stage := "worker"
 			if event.Ask {
@@ -59,7 +63,7 @@ func (w Worker) work(ctx context.Context, s *session, to feedback.Reporter) erro
 func workerSlots() int { return min(runtime.GOMAXPROCS(0), 2) }
 
 // Serve runs a broker, with some workers in the same process, until ctx ends.
-func Serve(ctx context.Context, config broker.Config, workers int, address string, to feedback.Reporter) error {
+func Serve(ctx context.Context, config broker.Config, workers int, at Page, to feedback.Reporter) error {
 	config.Logger = to.Log
 	server, err := broker.Start(config)
 	if errors.Is(err, broker.ErrOpen) {
@@ -69,7 +73,7 @@ func Serve(ctx context.Context, config broker.Config, workers int, address strin
 	}
 	defer server.Stop()
 	to.Log.Info("broker ready", "address", server.Address())
-	monitor, err := metrics.Start(address, server, nil, to.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Own: server, Page: true, Password: at.Password}, to.Log)
 	if err != nil {
 		return err
 	}
@@ -79,7 +83,7 @@ func Serve(ctx context.Context, config broker.Config, workers int, address strin
 	if err == nil {
 		defer conn.Close()
 		monitor.Watch(conn)
-	} else if workers > 0 || address != "" {
+	} else if workers > 0 || at.Address != "" {
 		return errors.New("this process cannot log in to its own broker; give it a --user or --token that --config allows, or --workers 0")
 	}
 	for range workers {
@@ -107,6 +111,10 @@ func (m liveModel) Learn(ctx context.Context, samples *codec.Batch) (flow.Model,
 
 func (m liveModel) AnswerStored(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
 	return m.WithEvidence().Answer(ctx, queries)
+}
+
+func (m liveModel) Scores(ctx context.Context, most int) (*codec.Batch, error) {
+	return live.Scores(ctx, m.Model, most)
 }
 
 func (m liveModel) Describe() flow.Description { return Describe(m.Model) }

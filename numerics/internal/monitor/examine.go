@@ -106,12 +106,12 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 		}
 	}
 	blame, expected := e.Blame.Row(at), e.Expected.Row(at)
+	var moved []int
 	for s, sensor := range m.sensors {
 		if m.deviation[s] == 0 {
 			expected[s] = sensor.constant
 			if finite(row[s]) && math.Abs(row[s]-sensor.constant) > alike.Slack(sensor.constant) {
-				blame[s] = movedLimits
-				e.T2[at] += movedLimits * m.Limits.Smoothed[0]
+				moved = append(moved, s)
 			}
 			continue
 		}
@@ -127,6 +127,18 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 		if !slices.Contains(sensor.rests[:], row[s]) {
 			e.FrozenAfter.Row(at)[s] = sensor.frozenAfter
 		}
+	}
+	// A fault in one sensor makes its neighbours look wrong too. Unless they rival it, they can explain only what it leaves.
+	const rival = 0.8
+	t2, most := e.T2[at]/m.Limits.Smoothed[0], slices.Max(blame)
+	for s, own := range blame {
+		if own < rival*most {
+			blame[s] = min(own, max(t2-most, 0))
+		}
+	}
+	for _, s := range moved {
+		blame[s] = t2 + movedLimits
+		e.T2[at] += movedLimits * m.Limits.Smoothed[0]
 	}
 }
 

@@ -106,7 +106,7 @@ func (m *Model) fitClean(ctx context.Context, samples, calibration data.Matrix, 
 	note := func(places []int, inCalibration bool) bool {
 		for _, at := range places {
 			if j := at % samples.Cols; j < len(m.columns) {
-				found.Glitches = append(found.Glitches, Reading{at / samples.Cols, j, inCalibration})
+				found.Glitches = append(found.Glitches, Reading{Row: at / samples.Cols, Sensor: j, Rows: 1, Calibration: inCalibration})
 			}
 		}
 		return places != nil
@@ -173,22 +173,32 @@ func (m *Model) examineHeldOut(ctx context.Context, x data.Matrix) (*Examination
 	return all, nil
 }
 
-// findUnusual returns the reading that most widened the limit of T², if that is far above what steady rows would give.
+// findUnusual returns the longest stretch of rows with a T² far above what steady rows would give, if the limit is that high too.
 func (m *Model) findUnusual(unseen *Examination, rows data.Matrix) *Reading {
-	if m.Limits.Smoothed[0] < 5*float64(rows.Cols+10) {
+	const mostGap = 10
+	steady := 5 * float64(rows.Cols+10)
+	var stretch, longest Reading
+	for i, t2 := range unseen.T2 {
+		if !(t2 > steady) {
+			continue
+		} else if stretch.Rows == 0 || i >= stretch.Row+stretch.Rows+mostGap {
+			stretch.Row = i
+		}
+		if stretch.Rows = i + 1 - stretch.Row; stretch.Rows > longest.Rows {
+			longest = stretch
+		}
+	}
+	if m.Limits.Smoothed[0] < steady || longest.Rows == 0 {
 		return nil
 	}
-	worst := &Reading{}
-	for i, t2 := range unseen.T2 {
-		if t2 > unseen.T2[worst.Row] || math.IsNaN(unseen.T2[worst.Row]) {
-			worst.Row = i
-		}
-	}
-	z, size := m.scaled(rows.Slice(worst.Row, worst.Row+1)).Data, 0.0
+	z, pulls, size := m.scaled(rows.Slice(longest.Row, longest.Row+1)).Data, make([]float64, rows.Cols), 0.0
+	var g gaps
+	m.fill(z, &g)
+	m.pull(pulls, z, &g)
 	for s := range m.sensors {
-		if math.Abs(z[s]) > size {
-			worst.Sensor, size = s, math.Abs(z[s])
+		if blame := pulls[s] * pulls[s] / m.precision.Row(s)[s]; blame > size {
+			longest.Sensor, size = s, blame
 		}
 	}
-	return worst
+	return &longest
 }

@@ -168,13 +168,18 @@ func chooseRidge(ctx context.Context, z data.Matrix) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	scores = scores.Transposed()
-	best, least := leastRidge, math.Inf(1)
+	vec.Product(scores.Data, scores.Data, scores.Data)
+	best, least, weights := leastRidge, math.Inf(1), make([]float64, z.Cols)
 	for ridge := leastRidge; ridge < 2; ridge *= 10 {
 		loss := 0.0
 		for k, value := range eigen.Values(nil) {
-			variance := max(value, 0)/float64(known.Rows) + ridge
-			loss += math.Log(variance) + vec.Dot(scores.Row(k), scores.Row(k))/float64(held.Rows)/variance
+			weights[k] = 1 / (max(value, 0)/float64(known.Rows) + ridge)
+			loss -= math.Log(weights[k])
+		}
+		// Student's tails keep one odd stretch of rows from choosing a ridge that hides small faults.
+		const freedom = 8
+		for i := range held.Rows {
+			loss += float64(freedom+z.Cols) * math.Log1p(vec.Dot(scores.Row(i), weights)/freedom) / float64(held.Rows)
 		}
 		if loss < least {
 			best, least = ridge, loss

@@ -28,12 +28,23 @@ type Findings struct {
 // Reading mirrors numerics.Reading.
 type Reading struct {
 	Row, Sensor int
+	// Rows counts those from Row on that are meant.
+	Rows        int
 	Calibration bool
 }
 
-// onlyRises reports whether values are a clock, a counter or a running total, which is sure to leave its range.
+// onlyRises reports whether values are a clock, a counter or a running total, which is sure to leave its range. It may have been reset.
 func onlyRises(values []float64) bool {
-	return slices.IsSorted(values) && len(slices.Compact(slices.Clone(values))) > alike.FewValues
+	const mostResets = 3
+	rises, falls := 0, 0
+	for i := 1; i < len(values); i++ {
+		if values[i] > values[i-1] {
+			rises++
+		} else if values[i] < values[i-1] {
+			falls++
+		}
+	}
+	return falls <= mostResets && rises > alike.FewValues*(1+falls)
 }
 
 // survey describes each sensor, and empties the columns of those that cannot be watched.

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/kernflow/kernflow/internal/pipeline"
+)
+
+type pagePasswordFlag struct {
+	PagePassword string `env:"KERNFLOW_PAGE_PASSWORD" placeholder:"SECRET" help:"Password for the page. Without one, it is shown on a loopback address only."`
+}
+
+// pageFlags belong to the commands that exist to show the page.
+type pageFlags struct {
+	HTTP string `name:"http" default:"127.0.0.1:4280" placeholder:"ADDR" help:"Serve the page, /metrics and /healthz here (default 127.0.0.1:4280)."`
+	pagePasswordFlag
+}
+
+func (f pageFlags) page() pipeline.Page {
+	return pipeline.Page{Address: f.HTTP, Password: f.PagePassword}
+}
+
+type watchCmd struct {
+	pageFlags
+	connectFlags
+}
+
+func (c *watchCmd) Run(e *env) error { return pipeline.Watch(e.ctx, c.config(), c.page(), e.Reporter) }
+
+type demoCmd struct{ pageFlags }
+
+func (c *demoCmd) Run(e *env) error {
+	return pipeline.Demo(e.ctx, c.page(), func(url string) {
+		fmt.Fprintf(e.stdout, "Open %s\nA simulated column starts to drift in 10 seconds, and has a fault in 40. Stop with Ctrl-C; nothing is stored.\n", url)
+	})
+}
