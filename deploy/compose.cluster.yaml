@@ -40,6 +40,7 @@ services:
   push: *client
   ingest: *client
   sink: *client
+  page: *client
   mqtt-ingest: *client
   postgres-sink: *client
 

@@ -6,7 +6,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 settings=${KERNFLOW_ENV_FILE:-$here/.env}
 
 # Each password starts a new line, as the file's last may lack its end.
-for role in ADMIN WORKER INGEST SINK ROUTE MQTT POSTGRES; do
+for role in ADMIN WORKER INGEST SINK ROUTE MQTT POSTGRES PAGE; do
   grep -qs "KERNFLOW_${role}_PASSWORD=" "$settings" || (
     umask 077
     printf '\nKERNFLOW_%s_PASSWORD=%s\n' "$role" "$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')" >>"$settings"

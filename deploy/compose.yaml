@@ -71,6 +71,19 @@ services:
     stop_grace_period: 70s
     restart: unless-stopped
 
+  page:
+    <<: *client
+    command: [watch, --http, "0.0.0.0:4280"]
+    environment:
+      NATS_URL: nats://nats:4222
+      NATS_USER: sink
+      NATS_PASSWORD: ${KERNFLOW_SINK_PASSWORD}
+      KERNFLOW_PAGE_PASSWORD: ${KERNFLOW_PAGE_PASSWORD:-}
+    ports: ["127.0.0.1:${KERNFLOW_PAGE_PORT-4280}:4280"]
+    depends_on:
+      worker: {condition: service_started}
+    restart: unless-stopped
+
   # Any command, as the administrator: deploy/compose.sh run --rm kernflow status
   kernflow:
     <<: *with-files
@@ -116,6 +129,7 @@ services:
     depends_on:
       worker: {condition: service_started}
       ingest: {condition: service_started}
+      page: {condition: service_started}
     restart: on-failure:3
 
   mosquitto:

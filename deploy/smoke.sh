@@ -13,7 +13,7 @@ third=10000
 # Its own project, passwords and ports, so that a deployment on this engine is left alone.
 unset "${!KERNFLOW_@}"
 export COMPOSE_PROJECT_NAME=kernflow-smoke-$$ KERNFLOW_IMAGE=kernflow:smoke-$$
-export KERNFLOW_ENV_FILE=$work/env KERNFLOW_OUT=$work KERNFLOW_PORT='' KERNFLOW_PORT_2='' KERNFLOW_PORT_3=''
+export KERNFLOW_ENV_FILE=$work/env KERNFLOW_OUT=$work KERNFLOW_PAGE_PORT='' KERNFLOW_PORT='' KERNFLOW_PORT_2='' KERNFLOW_PORT_3=''
 
 compose() { bash "$here/compose.sh" ${mode:+"$mode"} --progress quiet "$@"; }
 once() { compose run --rm --no-deps -T "$@"; }
@@ -107,6 +107,9 @@ await has_stopped "$(compose ps -aq sink)"
 once kernflow apply /out/demo.kfm --queries tutorial.csv --out /out/demo-expected.csv -q
 compare "$work/demo-first.csv" "$work/demo-expected.csv"
 [ -O "$work/demo-first.csv" ] || fail "the result belongs to another user"
+password=$(sed -n 's/^KERNFLOW_PAGE_PASSWORD=//p' "$KERNFLOW_ENV_FILE")
+page_shows_demo() { compose exec -T nats wget -qO- "http://smoke:$password@page:4280/api/models" | grep -q '"ok":200'; }
+await page_shows_demo
 
 say "running a job of $((3 * third)) rows"
 random_table 1 20000 y >"$work/samples.csv"

@@ -99,6 +99,7 @@ function optionsOf({ counts, lines, scale }, width) {
   /** @type {uPlot.Series[]} */
   const series = lines.map(({ label, mark, ink }) => ({
     label,
+    class: mark === "dashes" && ink === "faint" ? "level" : mark,
     stroke: () => colour(mark === "edge" ? "band" : ink),
     width: mark === "edge" ? 1 : 1.5,
     dash: mark === "dashes" ? (ink === "faint" ? [10, 6] : [4, 2]) : [],
@@ -106,6 +107,13 @@ function optionsOf({ counts, lines, scale }, width) {
     points: { show: (plot) => mark === "dots" || plot.data[0].length === 1, size: 4, fill: () => colour(ink) },
     value: (plot, value, j, i) => short(i === null ? plot.data[j].at(-1) : value) || "–",
   }));
+  /** @type {uPlot.Axis.DynamicValues} */
+  const times = (_, ticks, _axis, _space, step) => {
+    const day = step >= 4 * 3600 ? "short" : undefined;
+    /** @type {Intl.DateTimeFormatOptions} */
+    const clock = { weekday: day, hour: "2-digit", minute: "2-digit", second: step < 60 ? "2-digit" : undefined, hourCycle: "h23" };
+    return ticks.map((tick) => new Date(1000 * tick).toLocaleString([], step >= 86400 ? { month: "short", day: "numeric" } : clock));
+  };
   /** @type {uPlot.Range.Function} */
   const fromZero = (_, low, high) => [Math.min(1.1 * low, 0), Math.max(1.1 * high, 0) || 1];
   /** @type {uPlot.Range.Function} */
@@ -113,13 +121,16 @@ function optionsOf({ counts, lines, scale }, width) {
   return {
     width,
     height,
+    padding: [8, 26, 0, 0],
     cursor: { drag: { x: false }, y: false },
     scales: {
       x: counts ? { time: false } : { range: aroundTime },
       y: scale === "log" ? { distr: 3 } : scale ? { range: fromZero } : {},
     },
     axes: [
-      counts ? { ...axis, label: counts, labelFont: "12px system-ui", labelSize: 16, size: 28, incrs: [1, 2, 5, 10, 20, 50, 100] } : { ...axis, space: 80 },
+      counts
+        ? { ...axis, label: counts, labelFont: "12px system-ui", labelSize: 16, size: 28, incrs: [1, 2, 5, 10, 20, 50, 100] }
+        : { ...axis, space: 90, size: 28, values: times },
       { ...axis, size: 58, values: (_, ticks) => ticks.map(short) },
     ],
     series: [{ label: "at", value: (_, x) => (x === null ? "newest" : counts ? x : new Date(1000 * x).toLocaleString()) }, ...series],

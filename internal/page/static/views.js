@@ -65,7 +65,7 @@ export function figures(model, now) {
   /** @type {[string, string, string][]} */
   const all = [];
   if (live?.rmse !== undefined) {
-    all.push(["Live RMSE", short(live.rmse), live.promised_rmse ? `the fit promised ${short(live.promised_rmse)}` : "the fit measured none"]);
+    all.push(["Live RMSE", short(live.rmse), live.promised_rmse ? `promised: ${short(live.promised_rmse)}` : "none was promised"]);
     all.push(["Bias", short(live.bias), "label less prediction"]);
   }
   if (live?.coverage !== undefined) all.push(["In the interval", percent(live.coverage), `the aim is ${percent(live.interval ?? 0)}`]);
