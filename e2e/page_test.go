@@ -130,7 +130,7 @@ func BenchmarkPage(b *testing.B) {
 	queries, _ := lineJob(2_000_000)
 	r.write("q.csv", queries)
 	time.Sleep(3 * time.Second)
-	p := r.openTab("about:blank")
+	p := r.openTab("http://" + address + "/page.css") // so that the browser has started
 	open := func(url string) { r.must(chromedp.Do(p.ctx, chromedp.Navigate(url))) }
 	start := time.Now()
 	open("http://" + address + "/")
