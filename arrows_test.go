@@ -39,7 +39,7 @@ var mayImport = map[string][]string{
 	// Without codec, column and the others that are missing here, cli cannot touch a row.
 	"internal/cli": {
 		"flow", "numerics", "internal/audit", "internal/backtest", "internal/broker", "internal/classify", "internal/client", "internal/drift", "internal/estimator", "internal/fit", "internal/input",
-		"internal/live", "internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
+		"internal/session", "internal/live", "internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
 	},
 	"internal/pipeline": {
 		"codec", "flow", "numerics", "internal/alarm", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
@@ -66,6 +66,7 @@ var mayImport = map[string][]string{
 	},
 	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/drift", "internal/estimator", "internal/parallel", "internal/series", "internal/transform", "internal/vec"},
 	"internal/series":    {"codec", "numerics", "internal/column", "internal/drift"},
+	"internal/session":   nil,
 	"internal/drift":     nil,
 	"internal/alarm":     {"codec", "internal/column"},
 	"internal/estimator": {"codec", "numerics", "internal/alarm", "internal/classify", "internal/column"},
@@ -92,7 +93,7 @@ var basics = []string{"internal/alike", "internal/feedback", "internal/interrupt
 // cliLibraries is all that cli may import from outside the module: enough to parse and print.
 var cliLibraries = []string{
 	"github.com/alecthomas/kong", "github.com/kballard/go-shellquote", "github.com/schollz/progressbar", "github.com/willabides/kongplete", "golang.org/x/term",
-	"cmp", "context", "encoding/json", "errors", "fmt", "io", "log/slog", "math", "os", "reflect", "runtime", "slices", "strconv", "strings", "syscall", "text/tabwriter", "time",
+	"cmp", "context", "encoding/json", "errors", "fmt", "io", "log/slog", "math", "os", "reflect", "runtime", "slices", "strconv", "strings", "sync", "syscall", "text/tabwriter", "time",
 }
 
 // mustNotLink lists what a user of each public package is spared, however indirectly.

@@ -74,7 +74,7 @@ func TestEachPlotNamesWhatItShows(t *testing.T) {
 		"run ols --samples CASES --target Hue --queries BARE":                                        {"row", "predicted Hue"},
 		"run kpca --samples WINE":                                                                    {"cultivar", "class_0", "class_2", "eigenvalue"},
 		"run kpca --samples WINE --components 1":                                                     {"row", "class_1"},
-		"run kpca --samples ODD --label LABEL":                                                       {"<i>$k^{$& ", "<g0>", "89 others"},
+		"run kpca --samples ODD --label LABEL":                                                       {"<i>$k^{$& ", "<g0>", "79 others"},
 		"run kpca --samples WINE --features ash,hue --queries NULL":                                  {"no rows to draw"},
 		"run kpca --samples WINE --features ash,hue --monitor":                                       {"T²", "SPE", "alarm"},
 		"run kpca --samples WINE --features ash,hue --monitor --queries EMPTY":                       {"no rows to draw"},

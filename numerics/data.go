@@ -89,6 +89,8 @@ type Outputs struct {
 	Slopes bool
 	// Interval, such as 0.95, fills StdError, Lower and Upper.
 	Interval float64
+	// OfMean makes Lower and Upper bound the fit's own mean, in place of a new observation.
+	OfMean bool
 	// Diagnostics makes LWLR fill Distance and EffectiveN.
 	Diagnostics bool
 }

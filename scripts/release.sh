@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: scripts/release.sh VERSION [OS/ARCH ...]
-# Builds static archives of the last commit, and their checksums, into dist/.
-# Needs Go, git, tar, and sha256sum or shasum.
+# Builds static archives and Python wheels of the last commit, and their checksums, into dist/.
+# Needs Go, git, tar, Python with hatchling ($PYTHON or python3), and sha256sum or shasum.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -41,7 +41,11 @@ for target in "$@"; do
 		export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
 		go build -trimpath -ldflags "-s -w -X $module/internal/cli.version=$version" -o "$folder/" ./cmd/...
 		copy_licences "$folder/licences"
+		cd python
+		KERNFLOW_VERSION=$version KERNFLOW_LICENCES=$folder/licences "${PYTHON:-python3}" -m hatchling build --target wheel --directory "$scratch/wheel" >/dev/null
 	)
+	archives+=("$(basename "$scratch"/wheel/*.whl)")
+	mv "$scratch"/wheel/*.whl "$dist"
 	git archive HEAD LICENSE README.md docs 'testdata/*.csv' testdata/README.md 'testdata/LICENSE*' | tar -xC "$folder"
 	if [[ $target == windows/* ]]; then
 		archives+=("$name.zip")

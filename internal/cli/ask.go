@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/input"
+	"github.com/kernflow/kernflow/internal/output"
 	"github.com/kernflow/kernflow/internal/pipeline"
 )
 
@@ -21,16 +23,18 @@ func (*askCmd) Help() string {
 	printf 'AT,AP\n12.5,1013\n' | kernflow ask --model nox -`
 }
 
-func (c *askCmd) Run(e *env) error {
+func (c *askCmd) Run(e *env) error { return c.ask(e, c.source(c.File), c.target(e)) }
+
+func (c *askCmd) ask(e *env, queries input.Source, target output.Target) error {
 	if err := checkNames("model", c.Model); err != nil {
 		return err
 	}
-	out, err := c.target(e).Create(c.File)
+	out, err := target.Create(c.File)
 	if err != nil {
 		return err
 	}
 	defer out.Discard()
-	r, err := c.source(c.File).Open(e.ctx, e.Reporter)
+	r, err := queries.Open(e.ctx, e.Reporter)
 	if err != nil {
 		return err
 	}

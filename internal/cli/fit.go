@@ -33,6 +33,7 @@ type method interface {
 type fitMethod[M method] struct {
 	Flags M      `embed:""`
 	Out   string `required:"" placeholder:"FILE" help:"Model file to write, usually NAME.kfm."`
+	summaryFlag
 }
 
 func (fitMethod[M]) Help() string { return fitCmd{}.Help() }
@@ -42,12 +43,17 @@ func (c *fitMethod[M]) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	result, size, err := training.Save(e.ctx, c.Out, e.Reporter)
+	var size int
+	outcome, err := c.withSummary(e, append(training.Inputs(), c.Out), func() (o *pipeline.Outcome, err error) {
+		o = &pipeline.Outcome{}
+		o.Fit, size, err = training.Save(e.ctx, c.Out, e.Reporter)
+		return o, err
+	})
 	if err != nil {
 		return err
 	}
 	summary := newGrid(e.stderr)
-	summary.fit(result)
+	summary.fit(outcome.Fit)
 	summary.row("saved", fmt.Sprintf("%s (%s)", c.Out, words.Plural(size, "byte")))
 	return summary.Flush()
 }

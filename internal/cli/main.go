@@ -52,6 +52,7 @@ type kernflowCmd struct {
 	Study    studyCmd    `cmd:"" help:"Compare kernels and classifiers by cross-validation."`
 
 	Completion completionCmd `cmd:"" help:"Print the lines that make a shell complete commands and flags."`
+	Session    sessionCmd    `cmd:"" hidden:""`
 
 	Serve  serveCmd  `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
 	Model  modelCmd  `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`

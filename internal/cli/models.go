@@ -47,12 +47,19 @@ type pushCmd struct {
 	connectFlags
 }
 
-func (c *pushCmd) Run(e *env) error {
+func (c *pushCmd) check() error {
 	if err := checkNames("model", c.Name); err != nil {
 		return err
 	}
 	if min(c.InputMB, c.ResultMB) < 1 || max(c.InputMB, c.ResultMB) > 1<<30 {
 		return setting.Invalidf("--input-mb and --result-mb must be from 1 to %d", 1<<30)
+	}
+	return nil
+}
+
+func (c *pushCmd) Run(e *env) error {
+	if err := c.check(); err != nil {
+		return err
 	}
 	m, file, err := model.ReadFile(c.File)
 	if err != nil {
@@ -64,17 +71,22 @@ func (c *pushCmd) Run(e *env) error {
 	}
 	defer conn.Close()
 	samples := c.samplesText(e, conn)
+	digest, err := c.push(e, conn, m, file)
+	if err == nil {
+		fmt.Fprintf(e.stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(digest), samples)
+	}
+	return err
+}
+
+func (c *pushCmd) push(e *env, conn *client.Conn, m *model.Model, file []byte) (string, error) {
 	digest, err := conn.Push(e.ctx, flow.PushConfig{
 		Model: c.Name, File: file, Description: pipeline.Describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
 	})
 	if errors.Is(err, flow.ErrColumnsChange) {
-		return fmt.Errorf("%w; push it under another name, or give --force, which stops running sinks at the change", err)
-	} else if err != nil {
-		return err
+		return "", fmt.Errorf("%w; push it under another name, or give --force, which stops running sinks at the change", err)
 	}
-	fmt.Fprintf(e.stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(digest), samples)
-	return nil
+	return digest, err
 }
 
 // samplesText says what the push does to the live samples. Counting them never keeps it from getting in.

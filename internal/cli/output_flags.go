@@ -2,6 +2,7 @@ package cli
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/kernflow/kernflow/internal/output"
 	"github.com/kernflow/kernflow/internal/pipeline"
@@ -24,6 +25,24 @@ type keepFlag struct {
 }
 
 func (f keepFlag) keep() string { return strings.TrimPrefix(f.Keep, "other") }
+
+type summaryFlag struct {
+	Summary string `placeholder:"FILE" help:"Also write the summary, with the chosen settings and the notices, as JSON."`
+}
+
+// withSummary runs a job. others are the command's other files.
+func (f summaryFlag) withSummary(e *env, others []string, job func() (*pipeline.Outcome, error)) (*pipeline.Outcome, error) {
+	var notices []string
+	var mu sync.Mutex
+	notice := e.Notice
+	e.Notice = func(text string) {
+		mu.Lock()
+		defer mu.Unlock()
+		notices = append(notices, text)
+		notice(text)
+	}
+	return pipeline.WriteSummary(f.Summary, others, &notices, job)
+}
 
 type plotFlag struct {
 	Plot string `placeholder:"FILE" help:"Also draw the results, in a .png or .svg file."`

@@ -34,12 +34,13 @@ func (f targetFlags) training(method string) pipeline.Training {
 type olsFlags struct {
 	targetFlags
 	keepFlag
-	Slopes bool `help:"Add each feature's slope, in its own units."`
+	Slopes bool    `help:"Add each feature's slope, in its own units."`
+	Band   float64 `nonzero:"" placeholder:"F" help:"Add band_lower and band_upper, which hold the true curve with this confidence, such as 0.95."`
 }
 
 func (f olsFlags) training() (pipeline.Training, error) {
 	t := f.targetFlags.training(model.OLS)
-	t.Slopes, t.Keep = f.Slopes, f.keep()
+	t.Slopes, t.Band, t.Keep = f.Slopes, f.Band, f.keep()
 	return t, t.Check()
 }
 
@@ -84,6 +85,6 @@ type lwlrFlags struct {
 func (f lwlrFlags) training() (pipeline.Training, error) {
 	t := f.targetFlags.training(model.LWLR)
 	f.apply(&t.Config)
-	t.Slopes, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.keep(), f.Diagnostics, f.Robust
+	t.Slopes, t.Band, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.Band, f.keep(), f.Diagnostics, f.Robust
 	return t, t.Check()
 }

@@ -36,7 +36,7 @@ func (c *runMethod[M]) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	return c.run(e, func(job pipeline.Job) (*pipeline.Outcome, error) {
+	return c.run(e, append(training.Inputs(), c.Queries), func(job pipeline.Job) (*pipeline.Outcome, error) {
 		return job.Run(e.ctx, training, c.Flags.source(c.Queries), e.Reporter)
 	})
 }
@@ -62,7 +62,7 @@ func (c *applyCmd) Run(e *env) error {
 	if c.Keep != "" {
 		keep = new(c.keep())
 	}
-	return c.run(e, func(job pipeline.Job) (*pipeline.Outcome, error) {
+	return c.run(e, []string{c.Model, c.Queries, c.Labels}, func(job pipeline.Job) (*pipeline.Outcome, error) {
 		job.Labels = c.source(c.Labels)
 		return job.Apply(e.ctx, c.Model, keep, c.source(c.Queries), e.Reporter)
 	})
@@ -71,6 +71,9 @@ func (c *applyCmd) Run(e *env) error {
 // jobFlags belong to the commands that run all three stages themselves.
 type jobFlags struct {
 	outFlags
+	Grid      int  `nonzero:"" xor:"rows" placeholder:"N" help:"Answer at N evenly spaced points for each of up to two features, across the range of the queries."`
+	Residuals bool `xor:"rows" help:"Add residual, the target less the prediction."`
+	summaryFlag
 	plotFlag
 	Axes []int `nonzero:"" placeholder:"1,3" help:"Components for --plot to show: a pair (default 1,2), or up to six for a grid of every pair."`
 	alarmFlag
@@ -79,14 +82,16 @@ type jobFlags struct {
 	replicasFlag
 }
 
-func (f jobFlags) run(e *env, start func(pipeline.Job) (*pipeline.Outcome, error)) error {
+func (f jobFlags) run(e *env, inputs []string, start func(pipeline.Job) (*pipeline.Outcome, error)) error {
 	if err := cmp.Or(f.batchFlag.check(), f.alarmFlag.check()); err != nil {
 		return err
 	}
-	outcome, err := start(pipeline.Job{
+	job := pipeline.Job{
+		Grid: f.Grid, Residuals: f.Residuals,
 		Out: f.target(e), Plot: f.Plot, Axes: f.Axes, Alarms: f.alarms(), BatchRows: f.BatchRows, Broker: f.config(), Replicas: f.Replicas,
 		HideProgress: f.target(e).IsStdout() && isTerminal(os.Stdout),
-	})
+	}
+	outcome, err := f.withSummary(e, append(inputs, f.Out, f.Plot), func() (*pipeline.Outcome, error) { return start(job) })
 	if err != nil {
 		return err
 	}

@@ -98,6 +98,9 @@ func settingsText(r model.Report) string {
 	if r.Interval > 0 {
 		parts = append(parts, fmt.Sprint("interval ", r.Interval))
 	}
+	if r.Band > 0 {
+		parts = append(parts, fmt.Sprint("band ", r.Band))
+	}
 	if r.Window > 0 {
 		parts = append(parts, "window "+words.Count(r.Window))
 	}

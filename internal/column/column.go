@@ -22,6 +22,8 @@ const (
 	StdError   Role = "std_error"
 	Lower      Role = "lower"
 	Upper      Role = "upper"
+	BandLower  Role = "band_lower"
+	BandUpper  Role = "band_upper"
 	Distance   Role = "distance"
 	EffectiveN Role = "effective_n"
 	Score      Role = "score"

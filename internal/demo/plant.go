@@ -16,8 +16,10 @@ import (
 
 // The models' names, and the plant's pace.
 const (
-	SoftSensor, Monitor            = "impurity", "column"
-	RowsPerSecond, LabelsPerSecond = 6, 2
+	SoftSensor      = "impurity"
+	monitor         = "column"
+	RowsPerSecond   = 6
+	LabelsPerSecond = 2
 )
 
 // The story repeats. These are its seconds.
@@ -71,7 +73,7 @@ func (p *Plant) Fit(ctx context.Context) (map[string]*model.Model, error) {
 			Spec: model.Spec{Method: model.LWLR, Features: sensors[:3], Target: SoftSensor, Interval: 0.95, Keep: model.KeepNone},
 			LWLR: numerics.LWLRConfig{Window: historyRows}, Metric: fit.NoMetric,
 		},
-		Monitor: {Spec: model.Spec{Method: model.Monitor, Features: sensors, Impute: true, Keep: model.KeepNone}},
+		monitor: {Spec: model.Spec{Method: model.Monitor, Features: sensors, Impute: true, Keep: model.KeepNone}},
 	} {
 		samples := model.NewSampleSet(config.Spec)
 		if err := samples.Add(history); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kernflow/kernflow/internal/audit"
 	"github.com/kernflow/kernflow/internal/drift"
+	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/transform"
@@ -27,9 +28,10 @@ type Result struct {
 
 // Fit takes a config that has its features, and has passed Check.
 func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
-	if c.Method == model.KPCA {
+	switch c.Method {
+	case model.KPCA:
 		return Stream(ctx, c, samples.Stream, to)
-	} else if c.Method == model.Monitor {
+	case model.Monitor:
 		return fitMonitor(ctx, c, samples, to)
 	}
 	if !c.Audited {
@@ -45,7 +47,11 @@ func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Re
 		if err != nil {
 			return nil, err
 		}
-		result.Model = model.New(c.Spec, encoding, nil, c.Regression(encoding).OLS(plane))
+		last := c.Regression(encoding).OLS(plane)
+		if c.Band > 0 {
+			last = estimator.Banded(last, c.Regression(encoding).ForBand(c.Band).OLS(plane))
+		}
+		result.Model = model.New(c.Spec, encoding, nil, last)
 		return result.guarded(c, rows.Y), nil
 	}
 	config, err := result.tune(ctx, c, rows, to)
@@ -65,7 +71,11 @@ func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Re
 	if result.Validation == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
 		c.Correction = &drift.Correction{Delay: c.Join.Delay}
 	}
-	result.Model = model.New(c.Spec, encoding, nil, c.Regression(encoding).LWLR(local))
+	last, err := c.withBand(ctx, c.Regression(encoding), local, rows)
+	if err != nil {
+		return nil, err
+	}
+	result.Model = model.New(c.Spec, encoding, nil, last)
 	if result.Tuning != nil {
 		result.Model = result.Promising(result.Tuning.RMSE)
 	}

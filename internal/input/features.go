@@ -74,7 +74,7 @@ func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) err
 	spec.Features, spec.Categories, spec.Near = slices.Clone(spec.Features), nil, slices.Clone(spec.Near)
 	for i, c := range r.Columns() {
 		switch unused := features[i] == "" && others[i] == ""; {
-		case unused && (categories[i] != "" || !named && c.Numeric && !(c.Time && spec.Method == model.Monitor) && !strings.EqualFold(c.Name, "id")):
+		case unused && (categories[i] != "" || !named && c.Numeric && (!c.Time || spec.Method != model.Monitor) && !strings.EqualFold(c.Name, "id")):
 			spec.Features = append(spec.Features, c.Name)
 		case unused && !named && c.Text:
 			spec.LeftOut = append(spec.LeftOut, c.Name)

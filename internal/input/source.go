@@ -38,7 +38,7 @@ func (s Source) Name() string {
 // IsFile reports whether the source is a regular file, and so can be read again.
 func (s Source) IsFile() bool {
 	info, err := os.Stat(s.Path)
-	return s.Path != "-" && err == nil && info.Mode().IsRegular()
+	return s.Options.Content != nil || s.Path != "-" && err == nil && info.Mode().IsRegular()
 }
 
 // Open reads the start of the table.

@@ -131,8 +131,8 @@ func (s *Summary) Problems(now time.Time) (problems []Problem) {
 	if age, late := s.LastRow.late(now); late {
 		add(true, "no row has come for %s; check its ingest, and the source behind it", Age(age))
 	}
-	if s.Unanswered > 0.5 {
-		add(true, "most recent rows got no answer; look at the results' status, and check the columns that the source sends")
+	if s.Unanswered > 0.2 {
+		add(true, "%.0f%% of the latest rows got no answer; check the source for an empty sensor, or an unknown group", 100*s.Unanswered)
 	}
 	if s.Alarms != nil && s.Alarms.Missing != "" {
 		add(false, "there is no reading of %s, so it is estimated; check that sensor", list(s.Alarms.Missing))

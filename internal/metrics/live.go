@@ -41,6 +41,7 @@ func collectLive(to chan<- prometheus.Metric, m flow.ModelStatus) {
 	for status := numerics.OK; status <= numerics.UnknownGroup; status++ {
 		to <- prometheus.MustNewConstMetric(resultsTotal, prometheus.CounterValue, float64(s.Statuses[status.String()]), m.Name, status.String())
 	}
+	gauge("live_problems", "What status lists as needing attention.", new(float64(len(s.Problems(time.Now())))))
 	gauge("live_rmse", "Root mean squared error on recent labels.", s.RMSE)
 	gauge("live_bias", "Mean of label less prediction, on recent labels.", s.Bias)
 	gauge("live_coverage_ratio", "Share of recent labels that lay in their interval.", s.Coverage)

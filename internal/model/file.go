@@ -235,14 +235,25 @@ func cutPart(state *[]byte) (part []byte) {
 	return part
 }
 
+func (m *Model) restoreRegression(columns estimator.Regression, state []byte) (estimator.Learner, error) {
+	if m.Method == OLS {
+		fit, err := numerics.UnmarshalOLS(state)
+		return columns.OLS(fit), err
+	}
+	fit, err := numerics.UnmarshalLWLR(state)
+	return columns.LWLR(fit), err
+}
+
 func (m *Model) restoreMethod(state []byte) (estimator.Estimator, error) {
 	switch m.Method {
-	case LWLR:
-		fit, err := numerics.UnmarshalLWLR(state)
-		return m.Regression(m.encoding).LWLR(fit), err
-	case OLS:
-		fit, err := numerics.UnmarshalOLS(state)
-		return m.Regression(m.encoding).OLS(fit), err
+	case LWLR, OLS:
+		columns := m.Regression(m.encoding)
+		if m.Band == 0 {
+			return m.restoreRegression(columns, state)
+		}
+		band, err := m.restoreRegression(columns.ForBand(m.Band), cutPart(&state))
+		fit, failed := m.restoreRegression(columns, state)
+		return estimator.Banded(fit, band), cmp.Or(err, failed)
 	case KPCA:
 		fit, err := numerics.UnmarshalKPCA(state)
 		return estimator.KPCA(m.Encoded(m.encoding), fit), err

@@ -46,6 +46,7 @@ type Spec struct {
 	Keep        string   `json:"keep,omitempty"`
 	Slopes      bool     `json:"slopes,omitempty"`
 	Interval    float64  `json:"interval,omitempty"`
+	Band        float64  `json:"band,omitempty"`
 	Diagnostics bool     `json:"diagnostics,omitempty"`
 	// By names the column whose every value has a model of its own.
 	By string `json:"by,omitempty"`

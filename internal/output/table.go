@@ -92,6 +92,20 @@ func CreateFile(path string, inputs ...string) (*durable.File, error) {
 	return durable.Create(path)
 }
 
+// CreateBeside is like CreateFile, for a further output that a flag names. The other files need not exist yet.
+func CreateBeside(flag, path string, others ...string) (*durable.File, error) {
+	for _, other := range others {
+		if SamePlace(path, other) {
+			return nil, setting.Invalidf("--%s would overwrite %s; choose another name", flag, other)
+		}
+	}
+	file, err := durable.Create(path)
+	if err != nil {
+		return nil, setting.Invalidf("--%s: %w", flag, err)
+	}
+	return file, nil
+}
+
 // WriteFile replaces a file, whole or not at all.
 func WriteFile(path string, content []byte) error {
 	return durable.WriteFile(path, bytes.NewReader(content))

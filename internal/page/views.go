@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -140,6 +141,10 @@ func problemsOf(m flow.ModelStatus, now time.Time) (problems []live.Problem) {
 	problems = append(problems, live.Of(m).Problems(now)...)
 	for _, warning := range m.Warnings {
 		problems = append(problems, live.Problem{Text: warning, Urgent: len(m.Workers) == 0})
+	}
+	if len(m.Notes) > 0 {
+		const longest = 160
+		problems = append(problems, live.Problem{Text: fmt.Sprintf("%.*s; see its view, and check the source", longest, strings.Split(m.Notes[0], ";")[0])})
 	}
 	if m.Failed > 0 {
 		problems = append(problems, live.Problem{Text: fmt.Sprintf("%s failed or lost rows; see the reasons in its view, and mend the source", words.Plural(m.Failed, "batch"))})

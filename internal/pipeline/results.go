@@ -13,6 +13,7 @@ import (
 	"github.com/kernflow/kernflow/internal/alarm"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/score"
+	"github.com/kernflow/kernflow/internal/vec"
 )
 
 // batch is some results on their way to the output.
@@ -93,6 +94,12 @@ func addStamps(b batch) (*codec.Batch, error) {
 		codec.Strings("model_digest", slices.Repeat([]string{b.Digest}, n), nil),
 		codec.Ints("last_sample_seq", slices.Repeat([]int64{int64(b.LastSample)}, n), nil),
 	})
+}
+
+func addResiduals(b batch) (*codec.Batch, error) {
+	residuals := slices.Clone(b.Floats(column.Target))
+	vec.AddScaled(residuals, -1, b.Floats(column.Prediction))
+	return column.Join(b.Columns(), []codec.Column{codec.Floats("residual", residuals)})
 }
 
 func writeTo(write func(*codec.Batch) error) stage {

@@ -39,6 +39,12 @@ type Job struct {
 	// With a Broker.Server, that broker's workers answer. Otherwise the job has a broker of its own.
 	Broker   client.Config
 	Replicas int
+	// NoBroker answers in this goroutine, which spares a small job the start of a broker.
+	NoBroker bool
+	// Grid, if not 0, replaces the queries by that many points across the range of each feature.
+	Grid int
+	// Residuals adds each row's target less its prediction.
+	Residuals bool
 	// HideProgress is for results that go to the terminal.
 	HideProgress bool
 	// Labels, if it has a Path, holds the labels of the queries.
@@ -60,14 +66,14 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 	if queries.Path == "-" && t.Samples.Path == "-" {
 		return nil, setting.Invalidf("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
 	}
-	prepareHeap()
+	j.prepareHeap()
 	labels, remove, err := t.Labels.Rereadable(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer remove()
 	t.Labels, j.Labels, t.Frozen = labels, labels, true
-	files, err := j.createFiles(append(t.inputs(), queries.Path))
+	files, err := j.createFiles(append(t.Inputs(), queries.Path))
 	if err != nil {
 		return nil, err
 	}
@@ -93,16 +99,20 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 	if err != nil {
 		return nil, err
 	}
+	inSample := samples == nil
+	if j.Grid != 0 {
+		samples = &t.Samples // the plot no longer has them as queries
+	}
 	outcome, err := j.answer(ctx, fitted, r, samples, files, to)
 	if err == nil {
-		outcome.InSample = samples == nil || output.SameFile(queries.Path, t.Samples.Path)
+		outcome.InSample = inSample || output.SameFile(queries.Path, t.Samples.Path)
 	}
 	return outcome, err
 }
 
 // Apply answers the queries with a model file. keep, if not nil, overrides the model's.
 func (j Job) Apply(ctx context.Context, path string, keep *string, queries input.Source, to feedback.Reporter) (*Outcome, error) {
-	prepareHeap()
+	j.prepareHeap()
 	files, err := j.createFiles([]string{path, queries.Path, j.Labels.Path})
 	if err != nil {
 		return nil, err
@@ -115,12 +125,33 @@ func (j Job) Apply(ctx context.Context, path string, keep *string, queries input
 	if keep != nil {
 		m = m.WithKeep(*keep)
 	}
+	return j.answerSource(ctx, m, queries, files, to)
+}
+
+func (j Job) answerSource(ctx context.Context, m *model.Model, queries input.Source, files jobFiles, to feedback.Reporter) (*Outcome, error) {
 	r, err := queries.Open(ctx, to)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
 	return j.answer(ctx, &fit.Result{Model: m}, r, nil, files, to)
+}
+
+// Answer is Apply for a model in memory.
+func (j Job) Answer(ctx context.Context, m *model.Model, queries input.Source, to feedback.Reporter) (*Outcome, error) {
+	files, err := j.createFiles([]string{queries.Path})
+	if err != nil {
+		return nil, err
+	}
+	defer files.discard()
+	return j.answerSource(ctx, m, queries, files, to)
+}
+
+// prepareHeap is not for a process that stays, as it would keep the memory.
+func (j Job) prepareHeap() {
+	if !j.NoBroker {
+		prepareHeap()
+	}
 }
 
 type jobFiles struct {
@@ -144,7 +175,7 @@ func (f jobFiles) discard() {
 }
 
 func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, samples *input.Source, files jobFiles, to feedback.Reporter) (*Outcome, error) {
-	m, start := fitted.Model.WithEvidence(), time.Now()
+	m, start := fitted.WithEvidence(), time.Now()
 	if j.Alarms.Episodes && m.Method != model.Monitor {
 		return nil, setting.Invalidf("%w", errNoEpisodes)
 	} else if err := plot.CheckAxes(m, j.Axes, files.picture); err != nil {
@@ -155,12 +186,26 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	if files.picture != nil && m.By != "" && m.Method == model.KPCA {
 		return nil, setting.Invalidf("{plot} cannot show a KPCA with {by}, as its groups share no axes; plot one group's own model")
 	}
+	if j.Grid != 0 {
+		grid, err := input.Grid(ctx, r, m.Spec, j.Grid)
+		if err == nil {
+			r, err = grid.Open(ctx, to)
+		}
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		m, j.Labels = m.WithKeep(model.KeepAll), input.Source{}
+		m.Series = nil // it has no past, so its rows are the grid's
+	}
 	queries, err := openQueries(ctx, r, m.Spec, m.Results().Names(), j.Labels, to)
 	if err != nil {
 		return nil, err
 	}
 	c, picture := j.newCollector(m, queries, samples, files)
-	if m.Keep == model.KeepNone {
+	if j.Residuals && len(c.fields.Names(column.Target)) == 0 {
+		return nil, setting.Invalidf("{residuals} needs a regression, and its target among the columns of %s", r.Name())
+	} else if m.Keep == model.KeepNone {
 		m = m.WithKeep("") // the added columns must come back, and the queries have no others beside the features
 	}
 	bar := feedback.Discard.Progress("")
@@ -170,9 +215,18 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	defer bar.Finish()
 	progress := &jobProgress{report: m.Report().Report, cost: m.Cost(), table: r, to: to}
 	c.stages = append(c.stages, observe(func(column.Rows) { bar.Set(c.Tally.Rows, progress.total.Load()) }))
-	if queries.readings != nil {
+	switch {
+	case queries.readings != nil:
 		err = j.answerInOrder(ctx, m, queries, c, progress)
-	} else {
+	case j.NoBroker:
+		err = queries.each(ctx, 1<<18, func(rows *codec.Batch) error {
+			results, err := m.Answer(ctx, rows)
+			if err != nil {
+				return err
+			}
+			return c.write(flow.Result{Rows: results})
+		})
+	default:
 		err = j.answerThroughBroker(ctx, m, r, c, progress)
 	}
 	if err == nil && j.Alarms.Episodes {
@@ -216,6 +270,9 @@ func (j Job) newCollector(m *model.Model, queries *queries, samples *input.Sourc
 		if p, ok := picture.(plot.Episodes); ok {
 			c.stages = append(c.stages, observe(func(column.Rows) { p.AddEpisodes(c.step.Cleared) }))
 		}
+	}
+	if j.Residuals {
+		c.stages = append(c.stages, addResiduals)
 	}
 	if j.Alarms.Episodes {
 		c.stages = append(c.stages, c.listCleared)

@@ -26,7 +26,8 @@ type Training struct {
 	Calibration input.Source
 }
 
-func (t Training) inputs() []string {
+// Inputs has the paths of the files that a fit reads.
+func (t Training) Inputs() []string {
 	return []string{t.Samples.Path, t.Samples.Options.Classes, t.Calibration.Path, t.Labels.Path}
 }
 
@@ -43,7 +44,7 @@ func (t Training) Check() error {
 
 // Save fits the model and writes its file. It also returns the file's size.
 func (t Training) Save(ctx context.Context, path string, to feedback.Reporter) (*fit.Result, int, error) {
-	out, err := output.CreateFile(path, t.inputs()...)
+	out, err := output.CreateFile(path, t.Inputs()...)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -33,14 +33,9 @@ func Create(path string, others ...string) (*File, error) {
 	if err != nil {
 		return nil, setting.Invalidf("--plot %w", err)
 	}
-	for _, other := range others {
-		if output.SamePlace(path, other) {
-			return nil, setting.Invalidf("--plot would overwrite %s; choose another name", other)
-		}
-	}
-	file, err := durable.Create(path)
+	file, err := output.CreateBeside("plot", path, others...)
 	if err != nil {
-		return nil, setting.Invalidf("--plot: %w", err)
+		return nil, err
 	}
 	return &File{file, format, path}, nil
 }

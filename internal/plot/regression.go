@@ -54,7 +54,7 @@ func (s *curvePlot) Figure(ctx context.Context) (chart.Figure, error) {
 	if err != nil {
 		return chart.Figure{}, err
 	}
-	curve, err := s.curve(ctx, slices.Concat(samples.Points(), s.actual.Points(), s.predicted.Points()))
+	curve, band, err := s.curve(ctx, slices.Concat(samples.Points(), s.actual.Points(), s.predicted.Points()))
 	if err != nil {
 		return chart.Figure{}, err
 	}
@@ -72,6 +72,9 @@ func (s *curvePlot) Figure(ctx context.Context) (chart.Figure, error) {
 	}
 	if s.model.Interval > 0 {
 		panel.Layers = append(panel.Layers, chart.Layer{Name: intervalName(s.model.Interval), Mark: chart.Band, Points: curve})
+	}
+	if s.model.Band > 0 {
+		panel.Layers = append(panel.Layers, chart.Layer{Name: fmt.Sprintf("%.6g%% band", 100*s.model.Band), Mark: chart.Band, Ink: chart.Green, Points: band})
 	}
 	panel.Layers = append(panel.Layers, chart.Layer{Name: "fit", Mark: chart.Line, Points: curve})
 	dots(&s.predicted, "prediction", chart.Vermilion)
@@ -97,10 +100,10 @@ func (s *curvePlot) readSamples(ctx context.Context) (*chart.Cloud, error) {
 
 // curve asks the model for its curve across the dots, as the queries may be few or in any order.
 // Half the steps are even, and half follow the dots, to be fine where they are dense.
-func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) ([]chart.Point, error) {
+func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band []chart.Point, err error) {
 	const steps = 500
 	if len(dots) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	known := make([]float64, len(dots))
 	for i, p := range dots {
@@ -116,18 +119,21 @@ func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) ([]chart.Poin
 	xs = slices.Compact(xs)
 	queries, err := codec.NewBatch(codec.Floats(s.model.Features[0], xs))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	results, err := s.model.WithKeep(model.KeepNone).Answer(ctx, queries)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	rows := column.Rows{Batch: results, Fields: s.model.Results()}
-	curve, lower, upper := make([]chart.Point, len(xs)), rows.Floats(column.Lower), rows.Floats(column.Upper)
-	for i, y := range rows.Floats(column.Prediction) {
-		curve[i] = chart.Point{X: xs[i], Y: y, Low: lower[i], High: upper[i]}
+	between := func(low, high column.Role) (points []chart.Point) {
+		lower, upper := rows.Floats(low), rows.Floats(high)
+		for i, y := range rows.Floats(column.Prediction) {
+			points = append(points, chart.Point{X: xs[i], Y: y, Low: lower[i], High: upper[i]})
+		}
+		return points
 	}
-	return curve, nil
+	return between(column.Lower, column.Upper), between(column.BandLower, column.BandUpper), nil
 }
 
 // predictionPlot draws a regression on several features: against the targets, or by row if there are none.

@@ -226,7 +226,7 @@ func nameClasses(labels, names []string) bool {
 
 // readWords returns the words on each line that has some.
 func readWords(path string) (lines [][]string, err error) {
-	in, err := openInput(path, "")
+	in, err := openInput(path, Options{})
 	if err != nil {
 		return nil, err
 	}

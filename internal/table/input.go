@@ -26,7 +26,7 @@ const readBytes = 256 << 10
 type input struct {
 	*bufio.Reader
 	name    string // for messages
-	file    *os.File
+	file    io.ReaderAt
 	regular bool // reading never waits for a writer, and can be repeated
 	start   int64
 	size    int64
@@ -36,35 +36,39 @@ type input struct {
 	close   func() error
 }
 
-// openInput calls the file by name, or if that is empty, by its path.
-func openInput(path, name string) (*input, error) {
-	in := &input{name: "standard input", file: os.Stdin, closed: make(chan struct{})}
-	if path != "-" {
-		file, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
+// openInput calls the file by the options' name, or if that is empty, by its path.
+func openInput(path string, o Options) (*input, error) {
+	in, file := &input{name: "standard input", closed: make(chan struct{})}, os.Stdin
+	if o.Content != nil {
+		content := bytes.NewReader(o.Content)
+		in.name, in.file, in.regular, in.size, in.close = path, content, true, content.Size(), func() error { return nil }
+		return in, in.decompress(content)
+	} else if path != "-" {
+		var err error
+		if file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("cannot open %s: %w; check the path", path, fs.ErrNotExist)
 		} else if err != nil {
 			return nil, fmt.Errorf("cannot %w", err)
 		}
-		in.name, in.file = path, file
+		in.name = path
 	}
-	in.name = cmp.Or(name, in.name)
+	in.name, in.file = cmp.Or(o.Name, in.name), file
 	in.close = sync.OnceValue(func() error {
 		close(in.closed)
 		if path == "-" {
 			return nil
 		}
-		return in.file.Close()
+		return file.Close()
 	})
-	if err := in.begin(); err != nil {
+	if err := in.begin(file); err != nil {
 		_ = in.close() // nothing was written, and err says more
 		return nil, err
 	}
 	return in, nil
 }
 
-func (in *input) begin() error {
-	info, err := in.file.Stat()
+func (in *input) begin(file *os.File) error {
+	info, err := file.Stat()
 	if err != nil {
 		return in.failure(err)
 	}
@@ -74,12 +78,12 @@ func (in *input) begin() error {
 	in.regular = info.Mode().IsRegular()
 	if in.regular {
 		// The shell may hand over a file that is already part read.
-		if in.start, err = in.file.Seek(0, io.SeekCurrent); err != nil {
+		if in.start, err = file.Seek(0, io.SeekCurrent); err != nil {
 			return in.failure(err)
 		}
 		in.size = info.Size() - in.start
 	}
-	return in.decompress(in.file)
+	return in.decompress(file)
 }
 
 func (in *input) decompress(raw io.Reader) error {

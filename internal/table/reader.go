@@ -30,6 +30,7 @@ const (
 // Options overrides what Open would infer from the file.
 type Options struct {
 	Name      string       // what messages call the file, if not its path
+	Content   []byte       // if not nil, the file's bytes; its path is then only a name
 	Notice    func(string) // called for each guess that the user should know about; may be nil
 	Classes   string       // the CLS file for a GCT file; by default, one of the same name
 	Missing   []string     // more words and numbers that mean a missing number
@@ -111,7 +112,7 @@ type Reader struct {
 // Open reads the start of the file at path, or of standard input for "-".
 // On a pipe it waits for the first row. Every column starts out selected, unchanged.
 func Open(path string, o Options) (*Reader, error) {
-	in, err := openInput(path, o.Name)
+	in, err := openInput(path, o)
 	if err != nil {
 		return nil, err
 	}

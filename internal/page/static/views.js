@@ -23,7 +23,7 @@ export function problems(view, named) {
     const whose = named && problem.model ? [link(problem.model), ": "] : [];
     return element("p", { class: "problem" }, badge(severity([problem])), " ", ...whose, ...sentence(problem.text));
   });
-  if (all.length > most) shown.push(element("p", {}, `There are ${count(all.length - most)} more. Each model's view has its own.`));
+  if (all.length > most) shown.push(element("p", {}, `And ${count(all.length - most)} more. Each model's view has its own.`));
   if (all.length === 0 && view.models?.length && !view.stale) shown.push(element("p", {}, badge(0), " Nothing needs attention."));
   return shown;
 }
@@ -87,7 +87,7 @@ function sinkText({ name, done, guest, stalled_ns }) {
 /** @type {(episode: Episode) => (Node | string)[]} */
 function episodeRow({ number, job, group, start, end, raised, cleared, rows, peak, suspects }) {
   /** @type {(seconds: number) => string} */
-  const time = (seconds) => new Date(1000 * seconds).toLocaleString();
+  const time = (seconds) => new Date(1000 * seconds).toLocaleString([], { hourCycle: "h23" });
   const name = [number, group, job === "default" ? "" : `job ${job}`].filter(Boolean).join(", ");
   const until = cleared ? (end ?? time(cleared)) : element("span", { class: "urgent" }, "✖ Open");
   return [name, suspects.replaceAll(";", ", "), start ?? time(raised), until, count(rows), short(peak)];

@@ -26,6 +26,7 @@ const (
 type Outputs struct {
 	Slopes      bool
 	Interval    float64
+	OfMean      bool
 	Diagnostics bool
 }
 
@@ -42,6 +43,7 @@ type Predictions struct {
 	Status                                              []Status
 	Slopes                                              Matrix
 	Value, StdError, Lower, Upper, Distance, EffectiveN []float64
+	ofMean                                              bool
 }
 
 // NewPredictions checks the queries and the outputs wanted of a model, and makes room for the answers.
@@ -49,7 +51,7 @@ func NewPredictions(features int, queries Matrix, want Outputs) (*Predictions, e
 	if err := cmp.Or(queries.CheckQueries(features), want.Check()); err != nil {
 		return nil, err
 	}
-	p := &Predictions{Value: make([]float64, queries.Rows), Status: make([]Status, queries.Rows)}
+	p := &Predictions{Value: make([]float64, queries.Rows), Status: make([]Status, queries.Rows), ofMean: want.OfMean}
 	missing := func() []float64 { return slices.Repeat([]float64{math.NaN()}, queries.Rows) }
 	if want.Slopes {
 		p.Slopes = NewMatrix(queries.Rows, queries.Cols)
@@ -85,7 +87,11 @@ func (p *Predictions) CopyRow(to, from int) {
 // SetInterval takes the noise variance, the prediction's variance as a multiple of it, and Student's t.
 func (p *Predictions) SetInterval(i int, variance, leverage, t float64) {
 	p.StdError[i], p.Lower[i], p.Upper[i] = math.NaN(), math.NaN(), math.NaN()
-	if half := t * math.Sqrt(variance*(1+leverage)); half <= math.MaxFloat64 {
+	spread := 1 + leverage
+	if p.ofMean {
+		spread = leverage
+	}
+	if half := t * math.Sqrt(variance*spread); half <= math.MaxFloat64 {
 		p.StdError[i], p.Lower[i], p.Upper[i] = math.Sqrt(variance*leverage), p.Value[i]-half, p.Value[i]+half
 	}
 }

@@ -32,7 +32,7 @@ type Model struct {
 }
 
 const (
-	leastRows = 20
+	leastRows = 10
 	// mostKernelRows bounds the kernel PCA's samples, whose cube sets the time of a fit.
 	mostKernelRows = 1500
 	mostColumns    = 2000

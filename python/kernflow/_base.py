@@ -1,0 +1,113 @@
+"""What the estimators share: their model's file, and the way to the child process."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _tables
+from ._child import KernflowError, call, flags
+from ._tables import Data
+
+_ROW = "kernflow_row"
+
+
+def names_of(value: object) -> list[str]:
+    return [] if value is None else [value] if isinstance(value, str) else list(np.asarray(value, dtype=str))
+
+
+def unused(name: str, table: pa.Table) -> str:
+    while name in table.column_names:
+        name += "_"
+    return name
+
+
+class Model(BaseEstimator):  # type: ignore[misc]
+    _method: ClassVar[str]
+    _least_rows: ClassVar[int] = 2
+
+    def __sklearn_tags__(self) -> Any:  # noqa: ANN401
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, X: Data, *, reset: bool) -> pa.Table:
+        """A frame's columns go by their names, and an array's by their places."""
+        if not _tables.is_frame(X):
+            least = self._least_rows if reset else 1
+            X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False, ensure_min_samples=least)
+            return _tables.from_array(X, [f"x{j}" for j in range(X.shape[1])] if reset else self._columns)
+        table = _tables.from_frame(X)
+        if reset:
+            validate_data(self, X, skip_check_array=True)
+        elif not hasattr(self, "feature_names_in_") and table.num_columns == len(self._columns):
+            if set(table.column_names) != set(self._columns):
+                return table.rename_columns(self._columns)
+        return table
+
+    def _fit(self, table: pa.Table, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object) -> Self:
+        """Takes every column as a feature, unless a parameter gives it another use."""
+        own = self.get_params() | settings
+        self._columns = table.column_names
+        if own.get("features") is None and own.get("tags") is None:
+            others = [name for use in ("time", "by", "near") for name in names_of(own.get(use))]
+            own["features"] = [name for name in table.column_names if name not in others]
+        if own.get("categories") is None and "categories" in own:
+            coded = (field.name for field in table.schema if pa.types.is_dictionary(field.type))
+            own["categories"] = [name for name in coded if name in names_of(own["features"])]
+        for name, values in added.items():
+            if len(values) != len(table):
+                raise ValueError(f"X has {len(table)} rows, and {name} has {len(values)}: inconsistent numbers of samples")
+            table = table.append_column(name, _tables.to_column(values, name))
+        own["components"] = own.pop("n_components", None)
+        key = uuid.uuid4().hex
+        reply = call([self._method, *flags(samples="X", key=key, **own)], {"X": _tables.encode(table), **(blobs or {})})
+        return self._adopt(key, bytes(reply["blobs"]["model"]), reply["summary"])
+
+    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
+        self._key, self._file, self.summary_ = key, file, summary
+        self.settings_ = summary["model"]["settings"]
+        return self
+
+    def _answer(self, X: Data, **settings: object) -> pa.Table:
+        """Returns the model's results alone, and in the order of X if they have its rows."""
+        check_is_fitted(self)
+        table, report = self._table(X, reset=False), self.summary_["model"]
+        series = report.get("series", {})
+        resampled = series.get("every_ns") or series.get("tags")
+        numbered = series.get("time") and not resampled and not settings.get("episodes")
+        if numbered:  # the rows come back in the order of time
+            table = table.append_column(_ROW, pa.array(np.arange(len(table))))
+        args = flags(key=self._key, queries="X", keep="other" if numbered else "none", **settings)
+        results = _tables.results_of(call(["apply", *args], {"X": _tables.encode(table)}, self._file))
+        if numbered:
+            places = np.full(len(table), -1)
+            places[results[_ROW].to_numpy()] = np.arange(len(results))
+            results = results.take(pa.array(places, mask=places < 0))
+        return results if resampled or settings.get("episodes") else results.select(report["results"])
+
+    def _column(self, X: Data, name: str) -> pa.Table:
+        results = self._answer(X)
+        if results.num_columns != len(self.summary_["model"]["results"]):
+            raise KernflowError(f"this model makes rows of its own from the readings, so call results for its {name}")
+        return results
+
+    def results(self, X: Data) -> Data:
+        """Returns all that the command line would write, such as the status, as a data frame of X's own kind."""
+        results = self._answer(X)
+        return _tables.like(X, results, aligned=results.num_columns == len(self.summary_["model"]["results"]))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a .kfm file, for kernflow.load and the command line."""
+        check_is_fitted(self)
+        Path(path).write_bytes(self._file)
+
+    def push(self, name: str, **settings: object) -> str:
+        """Puts the model on a broker, and returns its digest. The settings are the flags of `kernflow model push`."""
+        check_is_fitted(self)
+        return str(call(["push", *flags(**settings), "--", name, "model"], {"model": self._file})["summary"])

@@ -1,0 +1,141 @@
+"""The child process that does all the mathematics. internal/session describes its messages."""
+
+import atexit
+import contextlib
+import io
+import json
+import os
+import re
+import struct
+import subprocess
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, cast
+
+BINARY = str(Path(__file__).parent / "bin" / ("kernflow.exe" if os.name == "nt" else "kernflow"))
+
+Reply = dict[str, Any]
+
+
+class KernflowError(ValueError):
+    """kernflow refused the data or a parameter, or could not do the job."""
+
+
+class KernflowWarning(UserWarning):
+    """A guess that kernflow made, or a doubtful result."""
+
+
+class _Child:
+    def __init__(self) -> None:
+        # In a session of its own it gets no Ctrl-C from the terminal. It ends when its input does.
+        self.process = subprocess.Popen(
+            [BINARY, "session"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
+        )
+        self.requests, self.replies = cast(io.FileIO, self.process.stdin), cast(io.FileIO, self.process.stdout)
+        if sys.platform == "linux":
+            import fcntl
+
+            for pipe in (self.requests, self.replies):
+                with contextlib.suppress(OSError):  # a larger pipe is only faster
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+    def exchange(self, args: list[str], blobs: Mapping[str, Any]) -> Reply:
+        views = {name: memoryview(blob).cast("B") for name, blob in blobs.items()}
+        sizes = [{"name": name, "size": len(view)} for name, view in views.items()]
+        header = json.dumps({"args": args, "blobs": sizes}).encode()
+        for view in (memoryview(struct.pack("<I", len(header)) + header), *views.values()):
+            while view:
+                view = view[self.requests.write(view) :]
+        reply: Reply = json.loads(self.read(struct.unpack("<I", self.read(4))[0]))
+        reply["blobs"] = {blob["name"]: self.read(blob["size"]) for blob in reply["blobs"]}
+        return reply
+
+    def read(self, size: int) -> bytearray:
+        data = bytearray(size)
+        view = memoryview(data)
+        while view:
+            if not (count := self.replies.readinto(view)):
+                raise BrokenPipeError
+            view = view[count:]
+        return data
+
+    def close_pipes(self) -> None:
+        self.requests.close()
+        self.replies.close()
+
+
+_child: _Child | None = None
+_lock = threading.Lock()
+
+
+@atexit.register
+def _stop() -> int | None:
+    global _child
+    child, _child = _child, None
+    if child is None:
+        return None
+    child.process.kill()
+    child.close_pipes()
+    return child.process.wait()
+
+
+def _forget() -> None:
+    """A forked process starts its own child, and must not keep its parent's alive."""
+    global _child, _lock
+    if _child is not None:
+        _child.close_pipes()
+        _child.process.returncode = 0  # it is not ours to wait for
+    _child, _lock = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget)
+
+
+def _exchange(args: list[str], blobs: Mapping[str, Any]) -> Reply:
+    global _child
+    with _lock:
+        if _child is None or _child.process.poll() is not None:
+            _stop()
+            _child = _Child()
+        try:
+            return _child.exchange(args, blobs)
+        except BrokenPipeError:
+            raise KernflowError(f"kernflow's process died with status {_stop()}, perhaps for lack of memory") from None
+        except BaseException:  # as on Ctrl-C, when it is still at work
+            _stop()
+            raise
+
+
+def _as_parameters(text: str) -> str:
+    """Spells --clear-after as clear_after."""
+    spell: Callable[[re.Match[str]], str] = lambda flag: flag[1].replace("-", "_")  # noqa: E731
+    return re.sub(r"(?<![\w-])--([a-z][a-z0-9-]*)", spell, text.replace("--components", "--n-components"))
+
+
+def call(args: list[str], blobs: Mapping[str, Any], model: bytes | None = None) -> Reply:
+    """Sends a request, and the model only if the child no longer has it."""
+    reply = _exchange(args, blobs)
+    if model is not None and reply.get("error") == "send the model":
+        reply = _exchange(args, {**blobs, "model": model})
+    for notice in reply.get("notices", ()):
+        warnings.warn(_as_parameters(notice), KernflowWarning, stacklevel=4)
+    if "error" in reply:
+        raise KernflowError(_as_parameters(reply["error"]))
+    return reply
+
+
+def flags(**settings: object) -> list[str]:
+    """Spells settings as flags. None and False leave one out."""
+    words = []
+    for name, value in settings.items():
+        if hasattr(value, "tolist"):  # NumPy's numbers and arrays, and pandas' Index
+            value = value.tolist()
+        if isinstance(value, list | tuple):
+            value = ",".join(str(item).replace(",", r"\,") for item in value) or None
+        if value is not None and value is not False:
+            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
+    return words

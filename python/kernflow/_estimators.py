@@ -1,0 +1,223 @@
+"""The estimators. Their parameters are the command line's flags, and None leaves one to kernflow."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+
+from . import _tables
+from ._base import Model, unused
+from ._child import call, flags
+from ._tables import Data
+
+Names = Sequence[str] | str | None
+Lags = Sequence[int] | str | None
+
+
+class _Regression(RegressorMixin, Model):  # type: ignore[misc]
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Leaves out the rows with a gap in y, and unless impute is set, those with one in X."""
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        table, name = self._table(X, reset=True), getattr(y, "name", None)
+        target, weight = unused(name if isinstance(name, str) and name else "y", table), None
+        added = {target: column_or_1d(check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=False), warn=True)}
+        if np.isinf(added[target]).any() or np.isnan(added[target]).all():
+            raise ValueError("Input y contains NaN only, or infinity")
+        if sample_weight is not None:
+            weight = unused(f"{target}_weight", table)
+            added[weight] = column_or_1d(sample_weight, dtype=float)
+        return self._fit(table, added, target=target, weight=weight)
+
+    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
+        self.rmse_ = summary["model"].get("promised_rmse")
+        return super()._adopt(key, file, summary)
+
+    def predict(self, X: Data) -> Data:
+        """Returns NaN for a row with no answer. results() has the reason, and any intervals and slopes."""
+        return _tables.numbers(self._column(X, "predictions"), "prediction")
+
+
+class LWLR(_Regression):
+    """Locally weighted regression. Without a bandwidth, neighbors or a span, it tunes itself.
+
+    Fitted attributes: settings_, with all that was chosen; rmse_, the held-out error if it tuned;
+    feature_importances_, if it learned a metric; and summary_.
+    """
+
+    _method = "lwlr"
+
+    def __init__(
+        self,
+        *,
+        bandwidth: float | None = None,
+        neighbors: int | None = None,
+        span: float | None = None,
+        cv: str | None = None,
+        kernel: str | None = None,
+        degree: int | None = None,
+        metric: str | None = None,
+        ridge: float | None = None,
+        robust: int = 0,
+        exact: bool = False,
+        tolerance: float | None = None,
+        near: Names = None,
+        interval: float | None = None,
+        band: float | None = None,
+        slopes: bool = False,
+        diagnostics: bool = False,
+        features: Names = None,
+        categories: Names = None,
+        impute: bool = False,
+        scale: str = "z",
+        window: int | None = None,
+        time: str | None = None,
+        by: str | None = None,
+        lags: Lags = None,
+    ) -> None:
+        self.bandwidth, self.neighbors, self.span, self.cv, self.kernel = bandwidth, neighbors, span, cv, kernel
+        self.degree, self.metric, self.ridge, self.robust, self.exact = degree, metric, ridge, robust, exact
+        self.tolerance, self.near, self.interval, self.band, self.slopes = tolerance, near, interval, band, slopes
+        self.diagnostics, self.features, self.categories, self.impute = diagnostics, features, categories, impute
+        self.scale, self.window, self.time, self.by, self.lags = scale, window, time, by, lags
+
+    @property
+    def feature_importances_(self) -> Data:
+        shares = {feature["name"]: feature["share"] for feature in self.summary_["model"].get("importance", ())}
+        if not shares:
+            raise AttributeError("only a model that has learned a metric has importances")
+        return np.array([shares.get(name, 0.0) for name in self._columns])
+
+
+class OLS(_Regression):
+    """Ordinary least squares. Fitted attributes: coef_, intercept_, settings_ and summary_, which has the terms' names."""
+
+    _method = "ols"
+
+    def __init__(
+        self,
+        *,
+        interval: float | None = None,
+        band: float | None = None,
+        slopes: bool = False,
+        features: Names = None,
+        categories: Names = None,
+        impute: bool = False,
+        scale: str = "z",
+        window: int | None = None,
+        time: str | None = None,
+        by: str | None = None,
+        lags: Lags = None,
+    ) -> None:
+        self.interval, self.band, self.slopes, self.features, self.categories = interval, band, slopes, features, categories
+        self.impute, self.scale, self.window, self.time, self.by, self.lags = impute, scale, window, time, by, lags
+
+    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
+        if terms := [term["value"] for term in summary["model"].get("coefficients", ())]:  # groups have their own
+            self.intercept_, self.coef_ = terms[0], np.array(terms[1:], dtype=float)
+        return super()._adopt(key, file, summary)
+
+
+class KPCA(TransformerMixin, Model):  # type: ignore[misc]
+    """Kernel PCA. It keeps two components unless told otherwise. Fitted attributes: eigenvalues_, settings_ and summary_."""
+
+    _method = "kpca"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        variance: float | None = None,
+        kernel: str | None = None,
+        gamma: float | None = None,
+        power: float | None = None,
+        degree: int | None = None,
+        coef0: float | None = None,
+        landmarks: int | None = None,
+        reconstruct: bool = False,
+        features: Names = None,
+        categories: Names = None,
+        impute: bool = False,
+        scale: str = "z",
+    ) -> None:
+        self.n_components, self.variance, self.kernel, self.gamma, self.power = n_components, variance, kernel, gamma, power
+        self.degree, self.coef0, self.landmarks, self.reconstruct = degree, coef0, landmarks, reconstruct
+        self.features, self.categories, self.impute, self.scale = features, categories, impute, scale
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        return self._fit(self._table(X, reset=True), {})
+
+    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
+        self.eigenvalues_ = np.array([component["eigenvalue"] for component in summary["model"].get("components", ())])
+        return super()._adopt(key, file, summary)
+
+    def get_feature_names_out(self, input_features: Data = None) -> Data:
+        check_is_fitted(self)
+        return np.array([name for name in self.summary_["model"]["results"] if name.startswith("pc")], dtype=object)
+
+    def transform(self, X: Data) -> Data:
+        """Returns the scores. With reconstruct, results() has each row mapped back from them."""
+        results = self._column(X, "scores")
+        return np.column_stack([_tables.numbers(results, name) for name in self.get_feature_names_out()])
+
+
+class Monitor(Model):
+    """A fault monitor. Fit it on normal operation, and give it rows in the order of time."""
+
+    _method = "monitor"
+    _least_rows = 10
+
+    def __init__(
+        self,
+        *,
+        confidence: float | None = None,
+        smoothing: float | None = None,
+        clear_after: int | None = None,
+        features: Names = None,
+        time: str | None = None,
+        by: str | None = None,
+        lags: Lags = None,
+    ) -> None:
+        self.confidence, self.smoothing, self.clear_after = confidence, smoothing, clear_after
+        self.features, self.time, self.by, self.lags = features, time, by, lags
+
+    def fit(self, X: Data, y: Data = None, calibrate: Data = None) -> Self:
+        """calibrate is another normal period, to set the limits."""
+        table = self._table(X, reset=True)
+        if calibrate is None:
+            return self._fit(table, {})
+        self._columns = table.column_names
+        blobs = {"calibrate": _tables.encode(self._table(calibrate, reset=False))}
+        return self._fit(table, {}, blobs, calibrate="calibrate")
+
+    def predict(self, X: Data) -> Data:
+        """Returns whether each row is in alarm. One that could not be judged is not; results() tells them apart."""
+        return np.array(self._column(X, "alarms")["alarm"].fill_null(False))
+
+    def episodes(self, X: Data, alarm_after: int | None = None) -> Data:
+        """Returns a row for each alarm, with its start, end, peak and suspects. Rows count from 1."""
+        return _tables.like(X, self._answer(X, episodes=True, alarm_after=alarm_after), aligned=False)
+
+
+def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
+    """Reads a .kfm file. Its settings become the estimator's parameters."""
+    file, key = Path(path).read_bytes(), uuid.uuid4().hex
+    summary = call(["show", *flags(key=key)], {"model": file})["summary"]
+    report = summary["model"]
+    kinds: list[type[LWLR | OLS | KPCA | Monitor]] = [LWLR, OLS, KPCA, Monitor]
+    model = next(kind for kind in kinds if kind._method == report["method"])()
+    series = report.get("series", {})
+    stored = report | series | {name.replace("-", "_"): value for name, value in report["settings"].items()}
+    stored["n_components"] = report["settings"].get("components")
+    model.set_params(**{name: stored[name] for name in model.get_params() if name in stored})
+    inputs = [*stored["features"], *report.get("near", ()), *filter(None, [series.get("time"), report.get("by")])]
+    model._columns = list(dict.fromkeys(inputs))
+    model.n_features_in_ = len(model._columns)
+    if model._columns != [f"x{j}" for j in range(model.n_features_in_)]:
+        model.feature_names_in_ = np.array(model._columns, dtype=object)
+    return model._adopt(key, file, summary)

@@ -1,0 +1,35 @@
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from . import _tables
+from ._child import call, flags
+from ._tables import Data
+
+
+def lowess(x: Data, y: Data, span: float = 2 / 3, robust: int = 3) -> Data:
+    """Returns Cleveland's smooth of y at each x, in their own order, with no interpolation.
+
+    The defaults are R's. A row without a y is predicted, and one without an x gives NaN.
+    """
+    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    if x.ndim != 1 or x.shape != y.shape:
+        raise ValueError(f"x and y must be vectors of one length, and have the shapes {x.shape} and {y.shape}")
+    args = flags(samples="the data", target="y", span=span, robust=robust, keep="none")
+    reply = call(["lwlr", *args], {"the data": _tables.encode(pa.table({"x": x, "y": y}))})
+    return _tables.numbers(_tables.results_of(reply), "prediction")
+
+
+def ask(model: str, X: Data, **connection: Any) -> Data:  # noqa: ANN401
+    """Has the workers of a broker answer a data frame. Nothing is stored.
+
+    The connection takes the flags' names, such as server and token, and defaults to NATS_URL and the like.
+    """
+    if _tables.is_frame(X):
+        table = _tables.from_frame(X)
+    else:
+        array = np.asarray(X, dtype=float)
+        table = _tables.from_array(array, [f"x{j}" for j in range(array.shape[1])])
+    reply = call(["ask", "X", *flags(model=model, **connection)], {"X": _tables.encode(table)})
+    return _tables.like(X, _tables.results_of(reply))

@@ -1,0 +1,70 @@
+"""Users' arrays and data frames as Arrow, and results in their own kind."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ._child import Reply
+
+# An array, a data frame, or whatever else scikit-learn takes for one.
+Data = Any
+
+
+def _is(data: Data, library: str, kind: str) -> bool:
+    return library in sys.modules and isinstance(data, getattr(sys.modules[library], kind))
+
+
+def is_frame(data: Data) -> bool:
+    return _is(data, "pandas", "DataFrame") or _is(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch)
+
+
+def to_column(values: Data, name: str) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except pa.ArrowException as error:
+        raise TypeError(f"column {name!r} must hold values of one kind: {error}") from None
+
+
+def from_frame(frame: Data) -> pa.Table:
+    if _is(frame, "pandas", "DataFrame"):
+        names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
+        return pa.table([to_column(frame.iloc[:, j], name) for j, name in enumerate(names)], names=names)
+    return pa.table(frame)
+
+
+def from_array(array: Data, names: list[str]) -> pa.Table:
+    return pa.table([np.ascontiguousarray(column) for column in array.T], names=names)
+
+
+def encode(table: pa.Table) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table, max_chunksize=1 << 18)
+    return sink.getvalue()
+
+
+def results_of(reply: Reply) -> pa.Table:
+    content = pa.py_buffer(reply["blobs"]["results"])
+    return (pa.ipc.open_file if content[:6].to_pybytes() == b"ARROW1" else pa.ipc.open_stream)(content).read_all()
+
+
+def numbers(table: pa.Table, name: str) -> Data:
+    """Returns an array that can be written to, with NaN for a null."""
+    return np.require(table[name].to_numpy(), dtype=float, requirements="W")
+
+
+def like(data: Data, results: pa.Table, *, aligned: bool = True) -> Data:
+    """Returns the results as a frame of the same library. An array gets pandas' if that is installed."""
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return results
+    if _is(data, "polars", "DataFrame"):
+        return sys.modules["polars"].from_arrow(results)
+    try:
+        frame = results.to_pandas()
+    except ImportError:
+        return results
+    if aligned and _is(data, "pandas", "DataFrame") and len(frame) == len(data):
+        frame.index = data.index
+    return frame

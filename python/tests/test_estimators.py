@@ -1,0 +1,142 @@
+import json
+import pickle
+import re
+import socket
+import subprocess
+from pathlib import Path
+
+import kernflow
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from conftest import COMMAND
+from kernflow import KPCA, LWLR, OLS, KernflowError, KernflowWarning, Monitor
+from sklearn.decomposition import KernelPCA
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+pytestmark = pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")
+
+# docs/python.md lists these too.
+WEIGHTS = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a count of copies: it leaves the scaling as it is"}
+ORDER = dict.fromkeys(
+    ["check_methods_sample_order_invariance", "check_methods_subset_invariance"], "an alarm depends on the rows before it"
+)
+EXCEPTIONS = {LWLR: WEIGHTS, OLS: WEIGHTS, KPCA: {}, Monitor: ORDER}
+
+
+@parametrize_with_checks([LWLR(), OLS(), KPCA(), Monitor()], expected_failed_checks=lambda model: EXCEPTIONS[type(model)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_answers_equal_scikit_learns():
+    rng = np.random.default_rng(1)
+    x, y, w = rng.normal(size=(80, 3)), rng.normal(size=80), rng.uniform(1, 2, 80)
+    ours, theirs = OLS().fit(x, y, w), LinearRegression().fit(x, y, w)
+    np.testing.assert_allclose([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_], atol=1e-10)
+    want = KernelPCA(3, kernel="rbf", gamma=0.2).fit(x).transform(x + 0.1)
+    np.testing.assert_allclose(KPCA(3, gamma=0.2, scale="none").fit(x).transform(x + 0.1), want, atol=1e-9)
+
+
+def test_lowess_is_the_definition():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(0, 10, 500)
+    y = np.sin(x) + rng.normal(0, 0.2, 500)
+    want = []
+    for at in x:
+        distance = np.abs(x - at)
+        weights = np.clip(1 - (distance / np.sort(distance)[149]) ** 3, 0, 1) ** 3
+        want.append(np.polyfit(x - at, y, 1, w=np.sqrt(weights))[1])
+    np.testing.assert_allclose(kernflow.lowess(x, y, span=0.3, robust=0), want, atol=1e-8)
+    y[0] = 1000
+    assert np.abs(kernflow.lowess(x, y, span=0.3) - want).max() < 0.15
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas, lambda frame: pa.table(frame.reset_index(drop=True))])
+def test_results_equal_the_command_lines(houses, command, convert):
+    houses.to_csv("houses.csv", index=False)
+    flags = "--target price --categories zone,heating --impute --interval 0.9 --slopes --band 0.9"
+    command(f"run lwlr --samples houses.csv {flags} --keep none --out want.parquet --summary summary.json")
+    X = convert(houses.drop(columns="price").astype({"zone": str}).astype({"zone": "category"}))
+    model = LWLR(impute=True, interval=0.9, slopes=True, band=0.9).fit(X, houses.price)
+    results, summary = model.results(X), json.loads(Path("summary.json").read_text())
+    assert type(results) is type(X)
+    got = results.reset_index(drop=True) if isinstance(results, pd.DataFrame) else results.to_pandas()
+    pd.testing.assert_frame_equal(got, pd.read_parquet("want.parquet"), rtol=1e-9)
+    assert model.settings_ == summary["model"]["settings"] and model.rmse_ == summary["tuning"]["rmse"]
+    assert list(model.feature_names_in_) == ["area", "age", "zone", "heating"] and model.feature_importances_.argmax() == 0
+
+
+def test_files_and_pickles_keep_a_model(houses, command):
+    X = houses.drop(columns="price")
+    model = LWLR(span=0.3).fit(X, houses.price)
+    assert model.summary_["model"]["categories"] == ["zone", "heating"] and model.results(X).index.equals(X.index)
+    model.save("m.kfm")
+    X.to_csv("x.csv", index=False)
+    command("apply m.kfm --queries x.csv --out want.csv")
+    others = [OLS().fit(X, houses.price) for _ in range(5)]  # so that the child forgets the first
+    loaded = kernflow.load("m.kfm")
+    for copy in (loaded, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(copy.predict(X[X.columns[::-1]]), pd.read_csv("want.csv").prediction, rtol=1e-9)
+    assert loaded.span == 0.3 and len(others) == 5
+
+
+def test_a_monitor_keeps_the_order_of_rows_with_times(command):
+    rng = np.random.default_rng(3)
+    load = rng.normal(size=900)
+    plant = pd.DataFrame({"at": pd.date_range("2026-03-01", periods=900, freq="min")})
+    plant = plant.assign(**{name: load + rng.normal(0, 0.05, 900) for name in "abc"})
+    plant.loc[800:849, "b"] += 1
+    model, today = Monitor(time="at").fit(plant[:400], calibrate=plant[400:700]), plant[700:]
+    alarms, episodes = model.predict(today), model.episodes(today)
+    assert alarms[101:150].all() and not alarms[:100].any()
+    assert (model.predict(today[::-1]) == alarms[::-1]).all()
+    assert len(episodes) == 1 and episodes.suspects[0].startswith("b") and episodes.start_row[0] == 101
+
+
+def test_pipelines_and_parallel_searches():
+    x = np.random.default_rng(4).uniform(0, 6, (200, 1))
+    pipeline = make_pipeline(KPCA(1, kernel="linear"), LWLR())
+    search = GridSearchCV(pipeline, {"lwlr__span": [0.1, 0.9]}, n_jobs=2, cv=3).fit(x, np.sin(2 * x[:, 0]))
+    assert search.best_params_ == {"lwlr__span": 0.1} and search.best_score_ > 0.99
+
+
+def test_errors_and_notices_name_their_cause(houses, command):
+    X, y = houses[["area", "age"]], houses.price
+    with pytest.raises(KernflowError, match="^span is 7"):
+        LWLR(span=7).fit(X, y)
+    with pytest.raises(KernflowError, match='"age"'):
+        OLS().fit(X, y).predict(X[["area"]])
+    with pytest.raises(KernflowError, match="not a kernflow model"):
+        kernflow.load(__file__)
+    with pytest.warns(KernflowWarning, match="keeping 2 components of the 5"):
+        KPCA(5, kernel="linear").fit(X)
+
+
+def test_workers_answer_a_frame(houses, command):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    with subprocess.Popen([COMMAND, "-q", "serve", "--listen", address]) as broker:
+        try:
+            X = houses.drop(columns="price")
+            model = OLS().fit(X, houses.price)
+            assert model.push("houses", server=address).startswith("sha256:")
+            pd.testing.assert_frame_equal(kernflow.ask("houses", X, server=address), model.results(X))
+        finally:
+            broker.terminate()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_examples(page, monkeypatch, tmp_path):
+    repository = Path(__file__).parents[2]
+    (tmp_path / "testdata").symlink_to(repository / "testdata")
+    monkeypatch.chdir(tmp_path)
+    blocks, names = re.findall(r"```python\n(.*?)```", (repository / page).read_text(), re.S), {}
+    for block in blocks:
+        exec(block, names)
+    assert 0 < names["model"].rmse_ < 0.2 * names["houses"].price.std()
