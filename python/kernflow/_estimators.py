@@ -32,6 +32,8 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         if sample_weight is not None:
             weight = unused(f"{target}_weight", table)
             added[weight] = column_or_1d(sample_weight, dtype=float)
+            if not added[weight].any():
+                raise ValueError("every sample_weight is zero")
         return self._fit(table, added, target=target, weight=weight)
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:

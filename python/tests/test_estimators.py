@@ -23,10 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")
 
 # docs/python.md lists these too.
 WEIGHTS = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a count of copies: it leaves the scaling as it is"}
-ORDER = dict.fromkeys(
-    ["check_methods_sample_order_invariance", "check_methods_subset_invariance"], "an alarm depends on the rows before it"
-)
-EXCEPTIONS = {LWLR: WEIGHTS, OLS: WEIGHTS, KPCA: {}, Monitor: ORDER}
+EXCEPTIONS = {LWLR: WEIGHTS, OLS: WEIGHTS, KPCA: {}, Monitor: {}}
 
 
 @parametrize_with_checks([LWLR(), OLS(), KPCA(), Monitor()], expected_failed_checks=lambda model: EXCEPTIONS[type(model)])
