@@ -1,4 +1,4 @@
-"""Times the Python package beside statsmodels and R, each on one core and with its data in memory, and simulates the band.
+"""Times the Python package beside statsmodels and R, on one core with the data in memory, or simulates the band.
 
 Install the package into the peers first: bench/.peers/bin/pip install ./python
 """
@@ -42,9 +42,14 @@ def small_table(rng: np.random.Generator) -> None:
 def million_points(rng: np.random.Generator, robust: int) -> None:
     x = rng.uniform(0, 6, 1_000_000)
     y = np.sin(x) + rng.normal(0, 0.2, len(x))
-    script = f"x <- runif(1e6, 0, 6); y <- sin(x) + rnorm(1e6, 0, 0.2); cat(system.time(lowess(x, y, 0.3, {robust}))[3])"
-    in_r = [Path(sys.executable).with_name("Rscript"), "-e", script]
-    times = [(seconds(lambda: kernflow.lowess(x, y, 0.3, robust)), float(subprocess.check_output(in_r))) for _ in range(ROUNDS)]
+    script = (
+        f"x <- runif(1e6, 0, 6); y <- sin(x) + rnorm(1e6, 0, 0.2); cat(system.time(lowess(x, y, 0.3, {robust}))[3])"
+    )
+    in_r = [str(Path(sys.executable).with_name("Rscript")), "-e", script]
+    times = [
+        (seconds(lambda: kernflow.lowess(x, y, 0.3, robust)), float(subprocess.check_output(in_r)))
+        for _ in range(ROUNDS)
+    ]
     ours, theirs = np.min(times, axis=0)
     print(f"lowess of a million points, {robust} robust rounds: {ours:.2f} s, R {theirs:.2f} s", flush=True)
 

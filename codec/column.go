@@ -42,7 +42,12 @@ func (c Column) Renamed(name string) Column {
 func (c Column) Type() string { return c.dataType().String() }
 
 // Kind returns the family of the column's type.
-func (c Column) Kind() Kind { return kindOf(valueType(c.dataType())) }
+func (c Column) Kind() Kind {
+	if c.period() != "" {
+		return KindOther
+	}
+	return kindOf(valueType(c.dataType()))
+}
 
 // IsNull reports whether value i is missing.
 func (c Column) IsNull(i int) bool {

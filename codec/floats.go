@@ -18,7 +18,7 @@ func (c Column) Floats() ([]float64, error) {
 	if plain, ok := a.(*array.Float64); ok && !c.values.hasNulls() {
 		return plain.Float64Values()[from:to:to], nil
 	}
-	if kind := c.Kind(); kind == KindText || (kind == KindOther && valueType(a.DataType()).ID() != arrow.NULL) {
+	if kind := kindOf(valueType(a.DataType())); kind == KindText || (kind == KindOther && valueType(a.DataType()).ID() != arrow.NULL) {
 		return nil, fmt.Errorf("column %q has type %s, not numbers; convert it or choose another column", c.name, c.Type())
 	}
 	out := make([]float64, c.Len())

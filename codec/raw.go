@@ -17,8 +17,13 @@ import (
 // The type is named as Column.Type names it: null, bool, int8 to uint64, float16
 // to float64, utf8, binary, date32, date64, or like time32[ms], time64[ns],
 // duration[s], timestamp[ns], timestamp[us, tz=UTC], decimal(9, 2) and
-// decimal256(40, 2).
+// decimal256(40, 2). A period of pandas, stored as int64, is like period[M].
 func Raw(name, typ string, values [][]byte) (Column, error) {
+	if unit, ok := strings.CutPrefix(typ, "period["); ok {
+		c, err := Raw(name, "int64", values)
+		c.metadata = periodMetadata(strings.TrimSuffix(unit, "]"))
+		return c, err
+	}
 	t := parseRawType(typ)
 	if t == nil {
 		return Column{}, fmt.Errorf("column %q cannot have the type %q", name, typ)
@@ -67,6 +72,8 @@ func (c Column) Raw() (typ string, values [][]byte) {
 	typ = t.String()
 	if parseRawType(typ) == nil {
 		return "", nil
+	} else if unit := c.period(); unit != "" {
+		typ = "period[" + unit + "]"
 	}
 	values = make([][]byte, c.Len())
 	falseTrue := []byte{0, 1}

@@ -21,6 +21,8 @@ func (c Column) AppendText(dst []byte, i int) []byte {
 	a, row := c.value(i)
 	if a == nil {
 		return dst
+	} else if unit := c.period(); unit != "" {
+		return appendPeriod(dst, intAt(a, row), unit)
 	}
 	return appendText(dst, a, row)
 }
@@ -76,6 +78,10 @@ func appendText(dst []byte, a arrow.Array, i int) []byte {
 		}
 		return instant(a, i).AppendFormat(dst, time.RFC3339Nano)
 	case *array.Time32, *array.Time64:
+		// Some writers store a duration as a time of day.
+		if ticks, rate := intAt(a, i), ticksPerSecond(a.DataType()); ticks < 0 || ticks/rate >= secondsPerDay {
+			return appendSeconds(append(dst, "PT"...), ticks, rate)
+		}
 		return instant(a, i).AppendFormat(dst, "15:04:05.999999999")
 	case *array.Duration:
 		return appendSeconds(append(dst, "PT"...), int64(a.Value(i)), ticksPerSecond(a.DataType()))

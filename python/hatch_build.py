@@ -34,7 +34,17 @@ class BuildBinary(BuildHookInterface):  # type: ignore[misc]
 
         self.scratch = tempfile.TemporaryDirectory()
         flags = f"-s -w -X {run('go', 'list', '-m')}/internal/cli.version={RELEASE}"
-        run("go", "build", "-buildvcs=false", "-trimpath", "-ldflags", flags, "-o", f"{self.scratch.name}/", "./cmd/kernflow")
+        run(
+            "go",
+            "build",
+            "-buildvcs=false",
+            "-trimpath",
+            "-ldflags",
+            flags,
+            "-o",
+            f"{self.scratch.name}/",
+            "./cmd/kernflow",
+        )
         shutil.copy(repository / "LICENSE", self.scratch.name)
         if licences := os.environ.get("KERNFLOW_LICENCES"):
             shutil.copytree(licences, Path(self.scratch.name, "licences"))

@@ -34,6 +34,7 @@ func (c *askCmd) ask(e *env, queries input.Source, target output.Target) error {
 		return err
 	}
 	defer out.Discard()
+	queries.Options.Queries = true
 	r, err := queries.Open(e.ctx, e.Reporter)
 	if err != nil {
 		return err

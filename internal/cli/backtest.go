@@ -31,7 +31,7 @@ type backtestFlags struct {
 	targetFlags
 	Queries string `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
 	Out     string `placeholder:"FILE" help:"Also write each replayed row's label and prediction to this table."`
-	Server  string `hidden:""` // run and apply take it, so scripts give it to all three
+	Server  string `hidden:"" ignored:""` // run and apply take it, so scripts give it to all three
 	jsonFlag
 	plotFlag
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/setting"
 )
 
@@ -44,6 +46,33 @@ func checkNonzero(command *kong.Context) error {
 		}
 	}
 	return nil
+}
+
+// noticeUnusedFlags names each flag that a later one replaces, or that has no effect.
+// Scripts may rely on either, so neither is an error. The tag needs lists the flags and commands that give one its effect.
+func noticeUnusedFlags(command *kong.Context, to feedback.Reporter) {
+	given := map[string]int{}
+	for _, step := range command.Path {
+		if step.Flag != nil {
+			given[step.Flag.Name]++
+		}
+	}
+	for _, flag := range command.Flags() {
+		if given[flag.Name] > 1 && !flag.IsCumulative() {
+			to.Noticef("--%s is given %d times, and only the last counts", flag.Name, given[flag.Name])
+		}
+		needs := strings.FieldsFunc(flag.Tag.Get("needs"), func(r rune) bool { return r == ',' })
+		met := slices.ContainsFunc(needs, func(name string) bool { return given[name] > 0 || strings.HasPrefix(command.Command(), name) })
+		switch verb, _, _ := strings.Cut(command.Command(), " "); {
+		case given[flag.Name] == 0:
+		case len(needs) > 0 && !met:
+			to.Noticef("--%s is ignored without --%s", flag.Name, needs[0])
+		case flag.Tag.Has("ignored"):
+			to.Noticef("%s ignores --%s", verb, flag.Name)
+		case (verb == "run" || verb == "apply") && given["server"] == 0 && (flag.Name == "replicas" || flag.Group != nil && flag.Group.Key == "Broker"):
+			to.Noticef("--%s is ignored without --server", flag.Name)
+		}
+	}
 }
 
 // flagWords spells a pointer to a struct of flags as a command line, without those that have their defaults.

@@ -19,7 +19,7 @@ const ingestHelp = `Examples:
 
 // Ingest runs the ingest command, and exits.
 func Ingest() {
-	os.Exit(execute("ingest", "Publish a table's rows to a model, as queries or samples.\n\n"+ingestHelp, &ingestCmd{}))
+	os.Exit(execute("ingest", "Publish a table's rows to a model, as queries or samples.", &ingestCmd{}))
 }
 
 type ingestCmd struct {

@@ -92,14 +92,14 @@ func newParser(name, description string, root any, global *globalFlags, args ...
 	return kong.Must(root, kong.Name(name), kong.Description(description), kong.Embed(global, `group:"General"`),
 		kong.Vars{"version": name + " " + versionText()}, kong.WithHyphenPrefixedParameters(true),
 		kong.KindMapper(reflect.Slice, kong.MapperFunc(decodeList)), onlyNamedCommand(root, args),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
+		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
 }
 
 func execute(name, description string, root any) int {
 	var global globalFlags
 	args := os.Args[1:]
-	if _, all := root.(*kernflowCmd); all && len(args) == 0 {
-		args = []string{"--help"}
+	if _, all := root.(*kernflowCmd); all && (len(args) == 0 || args[0] == "help") {
+		args = append(args[min(1, len(args)):], "--help")
 	}
 	parser := newParser(name, description, root, &global, args...)
 	kongplete.Complete(parser) // exits if a shell is asking
@@ -116,7 +116,9 @@ func execute(name, description string, root any) int {
 	context.AfterFunc(ctx, stop) // a second signal kills
 	signal.Ignore(syscall.SIGPIPE)
 
-	err = command.Run(global.newEnv(ctx))
+	e := global.newEnv(ctx)
+	noticeUnusedFlags(command, e.Reporter)
+	err = command.Run(e)
 	switch {
 	case err == nil:
 		return 0

@@ -32,6 +32,9 @@ type summaryFlag struct {
 
 // withSummary runs a job. others are the command's other files.
 func (f summaryFlag) withSummary(e *env, others []string, job func() (*pipeline.Outcome, error)) (*pipeline.Outcome, error) {
+	if strings.HasPrefix(f.Summary, "-") {
+		return nil, setting.Invalidf("--summary needs the name of a file, and is followed by %s", f.Summary)
+	}
 	var notices []string
 	var mu sync.Mutex
 	notice := e.Notice

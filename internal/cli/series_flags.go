@@ -30,7 +30,7 @@ func (f seriesFlags) apply(c *fit.Config) {
 // labelFlags say how labels meet their rows.
 type labelFlags struct {
 	Labels       string   `group:"Labels" placeholder:"FILE" help:"Table of times and targets. A label belongs to the newest row at or before its time."`
-	Delay        int      `group:"Labels" default:"1" nonzero:"" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
+	Delay        int      `group:"Labels" default:"1" nonzero:"" needs:"recent-labels,bias,time,lags,backtest" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
 	RecentLabels int      `group:"Labels" placeholder:"N" help:"Also the N newest usable labels as features."`
 	Bias         bool     `group:"Labels" help:"Add a share of the recent errors to each prediction. Share and memory are chosen on the history."`
 	LabelWait    duration `group:"Labels" nonzero:"" placeholder:"TIME" help:"How long a live row waits for its label (default 7d)."`

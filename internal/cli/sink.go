@@ -21,7 +21,7 @@ const sinkHelp = `Examples:
 
 // Sink runs the sink command, and exits.
 func Sink() {
-	os.Exit(execute("sink", "Collect a job's results, in order and once each.\n\n"+sinkHelp, &sinkCmd{}))
+	os.Exit(execute("sink", "Collect a job's results, in order and once each.", &sinkCmd{}))
 }
 
 type sinkCmd struct {

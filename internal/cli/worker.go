@@ -17,7 +17,7 @@ const workerHelp = `Examples:
 
 // Worker runs the worker command, and exits.
 func Worker() {
-	os.Exit(execute("worker", "Answer the queries of the models on a broker.\n\n"+workerHelp, &workerCmd{}))
+	os.Exit(execute("worker", "Answer the queries of the models on a broker.", &workerCmd{}))
 }
 
 type workerCmd struct {

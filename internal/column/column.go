@@ -232,13 +232,9 @@ func Split(m numerics.Matrix, names []string) []codec.Column {
 	return columns
 }
 
-// LabelAt returns a label without the spaces around it, or "" for a missing one.
+// LabelAt returns a cell without the spaces around it. Readers of tables make a missing label null, which gives "".
 func LabelAt(labels codec.Column, i int) string {
-	label := strings.TrimSpace(string(labels.AppendText(nil, i)))
-	if slices.Contains([]string{"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A"}, label) {
-		return ""
-	}
-	return label
+	return strings.TrimSpace(string(labels.AppendText(nil, i)))
 }
 
 // LevelAt is LabelAt for a category or group. It spells a code or a flag in one way, as one file has 1 and true where another has 1.0 and True.

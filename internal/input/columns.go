@@ -34,7 +34,7 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 	}
 	fields[len(fields)-1].Weight = spec.Weight != ""
 	s := &selection{r: r, fields: fields}
-	s.add(spec.Label, table.Field{Name: spec.Label})
+	s.add(spec.Label, table.Field{Name: spec.Label, Level: true})
 	s.add(spec.By, table.Field{Name: spec.By, Level: true})
 	if s.err != nil {
 		return ReadError{s.err}
@@ -64,11 +64,13 @@ func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedba
 	}
 	if spec.Keep != model.KeepNone {
 		isFeature := map[int]bool{}
-		for _, field := range fields {
+		columns := r.Columns()
+		for j, field := range fields {
 			isFeature[field.Column] = true
+			fields[j].AsTime = spec.Keep == model.KeepAll && field.Number && columns[field.Column].Time
 		}
 		var passed []string
-		for i, c := range r.Columns() {
+		for i, c := range columns {
 			if !isFeature[i] {
 				fields = append(fields, table.Field{Column: i, Name: c.Name})
 			}
@@ -113,7 +115,7 @@ func (q *Queries) Add(name string, role column.Role) bool {
 		as += "_"
 	}
 	q.Roles, q.Added = append(q.Roles, column.Field{Name: as, Role: role}), append(q.Added, as)
-	q.fields = append(q.fields, table.Field{Column: i, Name: as, Number: role != column.Label, Lenient: role != column.Label})
+	q.fields = append(q.fields, table.Field{Column: i, Name: as, Number: role != column.Label, Lenient: role != column.Label, Level: role == column.Label})
 	q.Select(q.fields)
 	return true
 }

@@ -118,7 +118,7 @@ func (s Source) findCategories(ctx context.Context, spec *model.Spec) error {
 	var names []string
 	for i, c := range r.Columns() {
 		if at, _ := r.Find(c.Name); !c.Numeric && !c.Time && others[i] == "" && at == i && !strings.EqualFold(c.Name, "id") {
-			fields, names = append(fields, table.Field{Column: i, Name: c.Name}), append(names, c.Name)
+			fields, names = append(fields, table.Field{Column: i, Name: c.Name, Level: true}), append(names, c.Name)
 		}
 	}
 	if err != nil || names == nil {

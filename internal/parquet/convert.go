@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -95,6 +96,12 @@ func fromInt96(dst, value []byte) ([]byte, error) {
 
 func fromUUID(dst, value []byte) ([]byte, error) {
 	return fmt.Appendf(dst, "%x-%x-%x-%x-%x", value[:4], value[4:6], value[6:8], value[8:10], value[10:]), nil
+}
+
+// fromInterval writes months, days and milliseconds as ISO 8601.
+func fromInterval(dst, value []byte) ([]byte, error) {
+	part := func(i int) uint32 { return binary.LittleEndian.Uint32(value[4*i:]) }
+	return fmt.Appendf(dst, "P%dM%dDT%sS", part(0), part(1), strconv.FormatFloat(float64(part(2))/1000, 'f', -1, 64)), nil
 }
 
 var errTimeRange = errors.New("a time is too far from 1970 for Parquet")

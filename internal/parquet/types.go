@@ -80,6 +80,9 @@ func columnTypeOf(e *format.SchemaElement) (columnType, bool) {
 		t.width = int(e.TypeLength.V)
 		known = t.width > 0
 	}
+	if e.ConvertedType.Valid && e.ConvertedType.V == deprecated.Interval && t.width == 12 {
+		t.raw, t.convert = "utf8", fromInterval
+	}
 	known = known && e.Type.Valid && e.RepetitionType.V >= format.Required && e.RepetitionType.V <= format.Repeated && t.annotate(logicalType(e))
 	return t, known
 }
@@ -142,11 +145,11 @@ func (t *columnType) annotate(logical format.LogicalTypeValue) bool {
 	return true
 }
 
-// refine takes a zone name or a duration from the Arrow type that was written.
+// refine takes a zone name, a duration or a period from the Arrow type that was written.
 func (t *columnType) refine(original string) {
 	if _, zone, zoned := strings.Cut(original, ", tz="); zoned && strings.HasSuffix(t.raw, "tz=UTC]") {
 		t.raw = strings.TrimSuffix(t.raw, "UTC]") + zone
-	} else if t.raw == "int64" && strings.HasPrefix(original, "duration") {
+	} else if t.raw == "int64" && (strings.HasPrefix(original, "duration") || strings.HasPrefix(original, "period")) {
 		t.raw = original
 	}
 }

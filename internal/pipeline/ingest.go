@@ -56,6 +56,7 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error
 	if words.IsURL(in.Input.Path) {
 		return in.subscribe(ctx, to)
 	}
+	in.Input.Options.Queries = !in.Learn
 	r, err := in.Input.Open(ctx, to)
 	if err != nil {
 		return Ingested{}, err

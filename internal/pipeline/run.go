@@ -87,6 +87,7 @@ func (j Job) Run(ctx context.Context, t Training, queries input.Source, to feedb
 	}
 	// The queries are opened first, so that a wrong name shows before a long fit.
 	opening, samples := to, &t.Samples
+	queries.Options.Queries = true
 	if queries.Path == "" {
 		opening, queries, samples = feedback.Discard, t.Samples, nil // the fit gives that file's notices
 	}
@@ -129,6 +130,7 @@ func (j Job) Apply(ctx context.Context, path string, keep *string, queries input
 }
 
 func (j Job) answerSource(ctx context.Context, m *model.Model, queries input.Source, files jobFiles, to feedback.Reporter) (*Outcome, error) {
+	queries.Options.Queries = true
 	r, err := queries.Open(ctx, to)
 	if err != nil {
 		return nil, err

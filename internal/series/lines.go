@@ -11,6 +11,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/column"
 	"github.com/kernflow/kernflow/internal/timestamp"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 // MostSeconds is the number from which a time is taken to be in a smaller unit.
@@ -213,7 +214,7 @@ func readNumbers(c codec.Column, skip func(row int) bool) ([]float64, error) {
 	values := make([]float64, c.Len())
 	for i := range values {
 		values[i] = math.NaN()
-		if text := column.LabelAt(c, i); text != "" && (skip == nil || !skip(i)) {
+		if text := column.LabelAt(c, i); text != "" && !words.IsMissing(text) && (skip == nil || !skip(i)) {
 			var err error
 			if values[i], err = strconv.ParseFloat(text, 64); err != nil {
 				return nil, fmt.Errorf("row %d, column %q: %.60q is not a number", i+1, c.Name(), text)
@@ -248,7 +249,7 @@ func readSeconds(c codec.Column) ([]float64, error) {
 	seconds := make([]float64, c.Len())
 	for i := range seconds {
 		text, ok := column.LabelAt(c, i), false
-		if text == "" {
+		if text == "" || words.IsMissing(text) {
 			seconds[i] = math.NaN()
 		} else if seconds[i], ok = timestamp.Parse([]byte(text)); !ok {
 			return nil, fmt.Errorf("row %d, column %q: %.60q is not a time like 2024-01-31T14:30:00", i+1, c.Name(), text)

@@ -76,15 +76,16 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 	for i, c := range a.record.Columns() {
 		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
 		var t columnStats
-		for row := 0; c.Kind() == codec.KindText && row < min(c.Len(), inferenceRows); row++ {
+		for row := 0; (c.Kind() == codec.KindText || c.Kind() == codec.KindInt && o.Dates == "ymd") && row < min(c.Len(), inferenceRows); row++ {
 			t.add(a.cells.apply(c.AppendText(nil, row)))
 		}
+		numeric = numeric && t.valueType() != timeType
 		a.schema = append(a.schema, Column{
 			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.valueType() == timeType,
 			Text: t.text() && !indexName.MatchString(c.Name()),
 		})
 		a.cells.valueTypes[i] = t.valueType()
-		if t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
+		if !numeric && t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
 			quoted = append(quoted, c.Name())
 		}
 	}
@@ -152,7 +153,7 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 // numbers converts a column, parsing text as in a text file. It adds bad rows to causes.
 func (a *batchSource) numbers(all []codec.Column, f Field, causes map[int]error) ([]float64, error) {
 	c := all[f.Column]
-	if c.Kind() != codec.KindText {
+	if c.Kind() != codec.KindText && a.cells.valueTypes[f.Column] != timeType {
 		values, err := c.Floats()
 		if err == nil {
 			return values, nil

@@ -35,6 +35,9 @@ type cellSource struct {
 	kinds []codec.Kind
 	err   error // ends the reading, once the rows before it are delivered
 
+	// errorCells counts the numbers that a spreadsheet could not compute.
+	errorCells int
+
 	badRowLog *badRowLog
 	// votes is nil unless a pipe's bad rows are marked.
 	votes *votes
@@ -111,12 +114,14 @@ func (t *cellSource) appendRow(fields []Field) error {
 			value, kind := t.cells.number(f.Column, cell)
 			if kind >= cellWord && !f.Lenient && (f.Only == nil || f.Only.has(cells[f.Only.Column])) {
 				return badRow{t.cells.parseError(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
+			} else if kind == cellMissing && len(cell) > 0 && cell[0] == '#' && !f.Lenient {
+				t.errorCells++
 			}
 			numbers = append(numbers, value)
 			continue
 		}
 		if !utf8.Valid(cell) || t.badRowLog != nil && t.hasNUL(cell) {
-			return badRow{fmt.Errorf("%s, column %q: the cell is not UTF-8 text; save the file as UTF-8", t.rows.place(), t.schema[f.Column].Name)}
+			return badRow{fmt.Errorf("%s, column %q: the cell "+notUTF8, t.rows.place(), t.schema[f.Column].Name)}
 		} else if cell != nil && !fitsKind(t.kind(f.Column), cell) {
 			return badRow{fmt.Errorf("%s, column %q: %s has another type than the first rows' values; use one type, or read from a file", t.rows.place(), t.schema[f.Column].Name, excerpt(string(cell)))}
 		}

@@ -6,9 +6,11 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/timestamp"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 // valueType is what a column's text is parsed as. A column has only one, so that
@@ -81,10 +83,10 @@ func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
 func (r *cellReader) parseError(place string, column int, name string, cell []byte) error {
 	why := "is not a number; correct it, or if it means a missing value, give it to --missing"
 	switch own := parseCell(cell); {
-	case ambiguousDate.Match(bytes.TrimSpace(cell)) && r.dates == "":
+	case ambiguousDate.Match(bytes.TrimSpace(cell)) && (r.dates == "" || r.dates == "ymd"):
 		why = "is a date whose day and month could be swapped; give --dates dmy or --dates mdy, or write it as 2024-01-31"
 	case ambiguousDate.Match(bytes.TrimSpace(cell)):
-		why = "is not a date in the order " + r.dates + " with a four-digit year and a 24-hour clock, in a column of such dates"
+		why = "is not a date in the order " + r.dates + " with a four-digit year, in a column of such dates"
 	case r.valueTypes[column] == timeType:
 		why = "is not a date like the column's others; write it as 2024-01-31 or 2024-01-31T14:30:00"
 	case r.valueTypes[column] == boolType:
@@ -122,6 +124,11 @@ func (r *normaliser) rewrite(cell []byte) []byte {
 	if slices.Contains(r.missing, string(text)) {
 		return nil
 	} else if r.dates == "" {
+		return cell
+	} else if r.dates == "ymd" {
+		if t, ok := timestamp.ParseCompact(string(text)); ok {
+			return t.AppendFormat(nil, time.DateTime)
+		}
 		return cell
 	}
 	parts := localDate.FindSubmatch(text)
@@ -164,15 +171,20 @@ func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 		setNull(columns, r.fields, func(_ int, value float64) bool { return slices.Contains(r.missing, value) })
 	}
 	for i, c := range columns {
-		if r.fields[i].Level {
-			columns[i] = levelsWithout(c, func(_ int, text []byte) bool {
-				text = bytes.TrimSpace(text)
-				value, kind := parseNumber(text)
-				return slices.Contains(r.missingWords, string(text)) || kind == cellNumber && slices.Contains(r.missing, value)
-			})
+		if r.fields[i].Level && (c.Kind() == codec.KindText || r.missingWords != nil) {
+			columns[i] = levelsWithout(c, func(_ int, text []byte) bool { return r.isMissingLevel(bytes.TrimSpace(text)) })
 		}
 	}
 	return codec.NewBatch(columns...)
+}
+
+func (r *Reader) isMissingLevel(text []byte) bool {
+	if r.missing != nil {
+		if value, kind := parseNumber(text); kind == cellNumber {
+			return slices.Contains(r.missing, value)
+		}
+	}
+	return slices.Contains(r.missingWords, string(text)) || words.IsMissing(string(text)) && !slices.Contains(r.notMissing, string(text))
 }
 
 // ambiguousDate matches a date that starts with its day or its month.

@@ -101,7 +101,7 @@ func (g *gctFile) nextLine() (string, [][]byte, error) {
 	if width := g.leadingCells + g.samples; len(g.cells) < width || !allEmpty(g.cells[width:]) {
 		return "", nil, fmt.Errorf("%s, line %d: the number of cells is %d, but %d samples need %d", g.in.name, g.line, len(g.cells), g.samples, width)
 	} else if !utf8.Valid(g.cells[0]) {
-		return "", nil, fmt.Errorf("%s, line %d: the name is not UTF-8 text; save the file as UTF-8", g.in.name, g.line)
+		return "", nil, fmt.Errorf("%s, line %d: the name "+notUTF8, g.in.name, g.line)
 	}
 	return string(g.cells[0]), g.cells[g.leadingCells+g.delivered : g.leadingCells+min(g.delivered+g.perPass, g.samples)], nil
 }
@@ -128,7 +128,7 @@ func (g *gctFile) readBlock() (*codec.Batch, error) {
 			for k, cell := range cells {
 				texts[k] = string(cell)
 				if !utf8.Valid(cell) {
-					return nil, fmt.Errorf("%s, line %d is not UTF-8 text; save the file as UTF-8", g.in.name, g.line)
+					return nil, fmt.Errorf("%s, line %d "+notUTF8, g.in.name, g.line)
 				}
 			}
 			columns = append(columns, codec.Strings(name, texts, nil))

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -31,18 +32,19 @@ type input struct {
 	start   int64
 	size    int64
 	gzipped bool
-	read    atomic.Int64
-	closed  chan struct{} // stops the goroutine that reads a pipe
-	close   func() error
+	// encoding is that of text with no byte-order mark.
+	encoding encoding.Encoding
+	read     atomic.Int64
+	closed   chan struct{} // stops the goroutine that reads a pipe
+	close    func() error
 }
 
 // openInput calls the file by the options' name, or if that is empty, by its path.
 func openInput(path string, o Options) (*input, error) {
-	in, file := &input{name: "standard input", closed: make(chan struct{})}, os.Stdin
+	in, file := &input{name: "standard input", closed: make(chan struct{}), encoding: o.Encoding}, os.Stdin
 	if o.Content != nil {
-		content := bytes.NewReader(o.Content)
-		in.name, in.file, in.regular, in.size, in.close = path, content, true, content.Size(), func() error { return nil }
-		return in, in.decompress(content)
+		in.name, in.close = path, func() error { return nil }
+		return in, in.replace(o.Content)
 	} else if path != "-" {
 		var err error
 		if file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
@@ -84,6 +86,14 @@ func (in *input) begin(file *os.File) error {
 		in.size = info.Size() - in.start
 	}
 	return in.decompress(file)
+}
+
+// replace makes the input start again, with bytes from memory.
+func (in *input) replace(content []byte) error {
+	from := bytes.NewReader(content)
+	in.file, in.regular, in.start, in.size = from, true, 0, from.Size()
+	in.read.Store(0)
+	return in.decompress(from)
 }
 
 func (in *input) decompress(raw io.Reader) error {
@@ -199,6 +209,8 @@ func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan readR
 // errTimeout means that no more input arrived on a pipe in time.
 var errTimeout = errors.New("no more input has arrived")
 
+const notUTF8 = "is not UTF-8 text; save the file as UTF-8, or name its encoding, such as --encoding windows-1252"
+
 // textBuffer buffers the input, decoded to UTF-8.
 type textBuffer struct {
 	in    *input
@@ -211,7 +223,7 @@ type textBuffer struct {
 }
 
 func newTextBuffer(in *input) *textBuffer {
-	b := &textBuffer{in: in, text: transform.NewReader(in, unicode.BOMOverride(transform.Nop))}
+	b := &textBuffer{in: in, text: transform.NewReader(in, unicode.BOMOverride(cmp.Or(in.encoding, encoding.Nop).NewDecoder()))}
 	if !in.regular {
 		scratch := make([]byte, readBytes)
 		b.reads = readAhead(in, 256, func() ([]byte, error) {

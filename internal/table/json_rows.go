@@ -83,7 +83,7 @@ func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 func (j *jsonRows) readObject() (rowErr error) {
 	line := string(j.cells[0])
 	if len(j.cells) > 1 || !utf8.ValidString(line) {
-		return fmt.Errorf("%s is not UTF-8 text; save the file as UTF-8", j.place())
+		return fmt.Errorf("%s "+notUTF8, j.place())
 	} else if !isJSONObject(j.cells[0]) {
 		return fmt.Errorf("%s: %s is not one whole JSON object; JSON Lines has one on each line, and nothing else", j.place(), excerpt(line))
 	}

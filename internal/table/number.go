@@ -89,7 +89,8 @@ func nearestQuotient(n, d uint64) float64 {
 func parseAnyNumber(cell []byte) (float64, cellKind) {
 	cell = bytes.TrimSpace(cell)
 	switch string(cell) {
-	case "", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "-nan", "NaT", "null", "Null", "NULL", "None":
+	case "", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "-nan", "NaT", "null", "Null", "NULL", "None",
+		"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!":
 		return math.NaN(), cellMissing
 	}
 	if digits, typographic := bytes.CutPrefix(cell, []byte("−")); typographic {

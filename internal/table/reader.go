@@ -8,13 +8,16 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/words"
 )
 
 const (
@@ -29,19 +32,25 @@ const (
 
 // Options overrides what Open would infer from the file.
 type Options struct {
-	Name      string       // what messages call the file, if not its path
-	Content   []byte       // if not nil, the file's bytes; its path is then only a name
-	Notice    func(string) // called for each guess that the user should know about; may be nil
-	Classes   string       // the CLS file for a GCT file; by default, one of the same name
-	Missing   []string     // more words and numbers that mean a missing number
-	Dates     string       // "dmy" or "mdy" accepts dates in that order
-	Transpose bool         // each row is a variable, and each numeric column a sample
+	Name       string            // what messages call the file, if not its path
+	Content    []byte            // if not nil, the file's bytes; its path is then only a name
+	Notice     func(string)      // called for each guess that the user should know about; may be nil
+	Classes    string            // the CLS file for a GCT file; by default, one of the same name
+	Missing    []string          // more words and numbers that mean a missing number
+	NotMissing []string          // words such as NA that are a label or a level like any other
+	Dates      string            // "dmy" or "mdy" accepts dates in that order, and "ymd" those like 20240131
+	Sheet      string            // of a workbook; by default the first
+	Encoding   encoding.Encoding // of text; nil is UTF-8
+	// Queries says that each row is owed an answer: a total that can be a row is one, and skipped rows go to Warn.
+	Queries   bool
+	Transpose bool // each row is a variable, and each numeric column a sample
 
 	// MarkBadRows gives an unreadable row null numbers instead of stopping at it.
 	// It does not apply to GCT files or with Transpose.
 	MarkBadRows bool
 	Warn        func(string) // called for marked rows, at a bounded rate and on any goroutine; Notice if nil
 	badRowLog   *badRowLog
+	marksPipe   bool // so no guess may depend on how many rows have arrived
 
 	// The rest concern delimited text.
 	Delimiter byte   // a space means any run of spaces and tabs
@@ -66,7 +75,8 @@ type Field struct {
 	Number  bool   // as float64, with missing cells null; otherwise unchanged
 	Lenient bool   // with Number: a word is null instead of an error
 	Weight  bool   // with Number: when bad rows are marked, a negative value is a bad row
-	Level   bool   // without Number: a category, which is null in a marked row
+	Level   bool   // without Number: a category or a label, which is null if missing and in a marked row
+	AsTime  bool   // with Number: as a timestamp instead of its seconds
 	// Only, with Number, is like Lenient in all rows but those of some tags.
 	Only *Tags
 }
@@ -103,6 +113,8 @@ type Reader struct {
 	missing []float64
 	// missingWords are all such codes, as given.
 	missingWords []string
+	notMissing   []string
+	notice       func(string)
 	// badFields is why the selection cannot be read.
 	badFields error
 	badRowLog *badRowLog
@@ -127,15 +139,18 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 			notice(in.name + ": " + text)
 		}
 	}
+	if o.Warn == nil {
+		o.Warn = o.Notice
+	}
 	o.MarkBadRows = o.MarkBadRows && !o.Transpose
 	if o.MarkBadRows {
-		o.badRowLog = &badRowLog{warn: o.Warn}
-		if o.Warn == nil {
-			o.badRowLog.warn = o.Notice
-		}
+		o.badRowLog, o.marksPipe = &badRowLog{warn: o.Warn}, !in.regular
 	}
-	r := &Reader{in: in, missing: o.missingNumbers(), missingWords: o.Missing, badRowLog: o.badRowLog}
+	r := &Reader{in: in, missing: o.missingNumbers(), missingWords: o.Missing, notMissing: o.NotMissing, notice: o.Notice, badRowLog: o.badRowLog}
 	err = r.use(openSource(in, o))
+	if err == nil {
+		noticeIgnored(r.source, o)
+	}
 	if err == nil && o.Transpose {
 		err = r.use(transpose(in, r.source, o))
 	} else if err == nil {
@@ -168,13 +183,23 @@ func (r *Reader) use(src source, err error) error {
 
 // openSource detects the format from the content, as file names often mislead.
 func openSource(in *input, o Options) (source, error) {
+	const zipStart = "PK\x03\x04"
+	if o.Sheet != "" && !in.startsWith(zipStart) {
+		o.Notice("it is not a workbook, so --sheet is ignored")
+	}
 	switch {
 	case in.startsWith("ARROW1\x00\x00"), in.startsWith("\xff\xff\xff\xff"):
 		return openArrow(in, o)
 	case in.startsWith("PAR1\x15"), in.startsWith("PAR1") && extension(in.name) == string(Parquet):
 		return openParquet(in, o)
-	case in.startsWith("PK\x03\x04"), in.startsWith("\xd0\xcf\x11\xe0"):
-		return nil, fmt.Errorf("%s is a spreadsheet or a zip archive; save the table as CSV", in.name)
+	case in.startsWith(zipStart):
+		return openWorkbook(in, o)
+	case in.startsWith("\xd0\xcf\x11\xe0"):
+		return nil, fmt.Errorf("%s is an old .xls spreadsheet, or one with a password; save it as .xlsx with none, or as CSV", in.name)
+	case in.startsWith("PARE") && isBinary(in):
+		return nil, fmt.Errorf("%s is an encrypted Parquet file; write it without encryption", in.name)
+	case in.startsWith("FEA1") && isBinary(in):
+		return nil, fmt.Errorf("%s is a Feather file of version 1; write it again as version 2, which is the default today", in.name)
 	}
 	s := &scanner{textBuffer: newTextBuffer(in), dialect: dialect{delimiter: noDelimiter}}
 	if err := s.fillUntil(context.Background(), nil, lineEnds); err != nil {
@@ -183,13 +208,35 @@ func openSource(in *input, o Options) (source, error) {
 	switch head := s.unread(); {
 	case o.Delimiter != 0:
 	case jsonArrayStart.Match(head):
-		return nil, fmt.Errorf("%s is one JSON array; save it as JSON Lines, one object a line, for example with jq -c '.[]'", in.name)
+		return openJSONArray(s, o)
 	case jsonObjectStart.Match(head):
 		return openJSONLines(s, o)
 	case gctStart.Match(head):
 		return openGCT(s, o)
 	}
 	return openDelimited(s, o)
+}
+
+// noticeIgnored names the flags for text tables that a file of another format has no use for.
+func noticeIgnored(src source, o Options) {
+	text, ok := src.(*cellSource)
+	if ok && !o.Transpose && o.Classes != "" {
+		o.Notice("it is neither GCT nor transposed, so --cls is ignored")
+	}
+	if ok && text.kinds == nil {
+		return
+	}
+	given := map[string]bool{"--delimiter": o.Delimiter != 0, "--header": o.Header != "", "--skip-lines": o.SkipLines != nil, "--every-row": o.EveryRow}
+	maps.DeleteFunc(given, func(_ string, set bool) bool { return !set })
+	if len(given) > 0 {
+		o.Notice("it is not a text table, so these flags are ignored: " + strings.Join(slices.Sorted(maps.Keys(given)), ", "))
+	}
+}
+
+// isBinary tells a format's signature from a header that starts with the same letters, such as PARENT.
+func isBinary(in *input) bool {
+	head, _ := in.Peek(in.Buffered())
+	return bytes.IndexByte(head, 0) >= 0
 }
 
 // Name returns what messages call the file.
@@ -250,14 +297,20 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 		return nil, err
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
-	if err == nil && len(r.missingWords) > 0 {
+	if err == nil && (r.missing != nil || slices.ContainsFunc(r.fields, func(f Field) bool { return f.Level })) {
 		b, err = r.replaceMissingCodes(b)
 	}
 	if err == nil && r.badRowLog != nil {
 		b, err = r.markNegativeWeights(b)
 	}
+	if err == nil {
+		b, err = r.withTimes(b)
+	}
 	if err != nil {
 		return nil, withHint(err)
+	}
+	if r.rows == 0 {
+		r.noticeCompactDates(b)
 	}
 	r.rows += int64(b.Rows())
 	return b, nil
@@ -271,13 +324,19 @@ func (r *Reader) Empty() *codec.Batch {
 	}
 	columns := make([]codec.Column, len(r.fields))
 	for i, f := range r.fields {
-		if f.Number {
+		switch {
+		case f.AsTime:
+			columns[i] = codec.Times(f.Name, nil, nil)
+		case f.Number:
 			columns[i] = codec.Floats(f.Name, nil)
-		} else {
+		default:
 			columns[i] = r.source.empty(f.Column).Renamed(f.Name)
 		}
 	}
-	b, _ := codec.NewBatch(columns...)
+	b, err := codec.NewBatch(columns...)
+	if err == nil {
+		b, _ = r.replaceMissingCodes(b) // for the categories' type
+	}
 	return b
 }
 
@@ -303,6 +362,10 @@ func (r *Reader) HoldsNumbers(column int) bool {
 func (r *Reader) Close() error {
 	if r.badRowLog != nil {
 		r.badRowLog.finish(r.in.name)
+	}
+	if text, ok := r.source.(*cellSource); ok && text.errorCells > 0 {
+		r.notice(fmt.Sprintf("spreadsheet errors such as #DIV/0! are read as missing numbers, in %s", words.Plural(text.errorCells, "cell")))
+		text.errorCells = 0
 	}
 	return r.in.close()
 }

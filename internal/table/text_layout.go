@@ -16,6 +16,8 @@ const (
 	layoutBytes   = 1 << 20
 )
 
+const maxUnitsRows = 3
+
 // layout says where the table starts in a text file, and its dialect and width.
 type layout struct {
 	dialect
@@ -27,6 +29,8 @@ type layout struct {
 	rowSize
 	// rowLabels says that the header has no cell for the first column, as in R's write.table.
 	rowLabels bool
+	// firstData is the first row with values, if rows of units may stand between it and the header.
+	firstData recordSummary
 
 	// The records that fit the width, and the cells and values in those below the header.
 	fittingRows, cells, values int
@@ -116,7 +120,27 @@ func (l *layout) fit(head []recordSummary, o Options) {
 	default:
 		l.width, l.padded = max(l.width, top.used), max(l.padded, len(top.shapes))
 	}
+	if l.header && !o.marksPipe {
+		l.least = l.leastCells(body[start+1:])
+		if !o.EveryRow && !o.MarkBadRows && first > start && first-start-1 <= maxUnitsRows {
+			l.firstData = body[first]
+		}
+	}
 	l.countRows(body[start:])
+}
+
+// leastCells returns the width of rows that omit their last cells, or 0. A width must be common, as a rare one is damage.
+func (l *layout) leastCells(rows []recordSummary) (least int) {
+	counts := map[int]int{}
+	for _, k := range rows {
+		counts[len(k.shapes)] += min(k.values, 1)
+	}
+	for cells, count := range counts {
+		if l.delimiter != ' ' && cells > 1 && cells < cmp.Or(least, l.width) && (count == len(rows) || count >= max(3, len(rows)/10)) {
+			least = cells
+		}
+	}
+	return least
 }
 
 // countRows counts the rows, cells and values that fit the layout.
@@ -124,7 +148,7 @@ func (l *layout) countRows(table []recordSummary) {
 	for i, k := range table {
 		if i == 0 && l.header {
 			l.fittingRows++
-		} else if len(k.shapes) >= l.width && len(k.shapes) <= l.padded && k.used <= l.width && len(k.shapes) > 0 {
+		} else if len(k.shapes) >= cmp.Or(l.least, l.width) && len(k.shapes) <= l.padded && k.used <= l.width && len(k.shapes) > 0 {
 			l.fittingRows++
 			l.cells += l.width
 			l.values += k.values
@@ -196,6 +220,9 @@ func (l *layout) canBeHeader(k recordSummary) bool {
 // findHeader returns the record with the most names above the data. The first wins a tie,
 // unless an empty line follows it. Without a header, only clear titles are skipped.
 func (l *layout) findHeader(body []recordSummary, first int) int {
+	if k := body[first-1]; l.delimiter != ' ' && k.words == k.used && k.used > l.padded && (first == 1 || body[first-2].words < k.words) {
+		return first - 1 // the rows omit their last cells
+	}
 	header, most, afterGap := -1, l.width/2, false
 	for i, k := range body[:first] {
 		names := k.words + k.values

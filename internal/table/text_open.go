@@ -61,6 +61,13 @@ func openDelimited(s *scanner, o Options) (source, error) {
 	rows := f.rowsOf(s)
 	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: inferColumns(columns, stats, sawAll, noRows, o), badRowLog: o.badRowLog}
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
+	if o.Queries {
+		rows.keepLabelled = columns[0].Text
+		rows.notice = func(text string) { o.Warn(s.in.name + ": " + text) }
+	}
+	if least := f.layout.least; least > 0 {
+		f.Notice(fmt.Sprintf("rows have as few as %d of the header's %d cells, and those that they lack at the end are read as empty", least, len(columns)))
+	}
 	if s.marking && !s.in.regular {
 		// Which rows arrive before the deadline varies between runs, so the types are voted on instead.
 		t.votes = &votes{scanner: s, stats: make([]columnStats, len(columns)), fixedMark: o.Decimal != 0, ahead: rows.ahead}
@@ -140,7 +147,7 @@ func (f *delimitedFile) nameColumns() (columns []Column, rowLabels bool, err err
 	}
 	for i, cell := range names {
 		if !utf8.Valid(cell) || bytes.IndexByte(cell, 0) >= 0 {
-			return nil, false, fmt.Errorf("%s, line %d: column %d is not UTF-8 text; save the table as CSV in UTF-8", f.in.name, f.line, i+1)
+			return nil, false, fmt.Errorf("%s, line %d: column %d "+notUTF8, f.in.name, f.line, i+1)
 		}
 	}
 	switch {
@@ -204,7 +211,7 @@ func (f *delimitedFile) noticeHeader(columns []Column) {
 
 func (f *delimitedFile) rowsOf(s *scanner) *dataRows {
 	s.rowSize = f.layout.rowSize
-	return &dataRows{scanner: s, header: f.header, everyRow: f.EveryRow, notice: func(string) {}}
+	return &dataRows{scanner: s, header: f.header, everyRow: f.EveryRow, firstData: &f.layout.firstData, missing: f.Missing, notice: func(string) {}}
 }
 
 // eachRowAgain reads a regular file a second time until visit returns false, and reports

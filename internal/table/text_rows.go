@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // footerBytes is the most text that can follow a table as notes.
@@ -22,7 +23,12 @@ type dataRows struct {
 	header [][]byte
 	// allNumeric says that a row of empty cells is a row of missing values, if data follows it.
 	allNumeric bool
-	notice     func(string)
+	// keepLabelled says that the first column labels the rows, so one with a word there is neither units nor a total.
+	keepLabelled bool
+	// firstData and missing tell rows of units from rows of data.
+	firstData *recordSummary
+	missing   []string
+	notice    func(string)
 
 	blanks, pendingBlanks     int // empty rows passed, and those to return because data follows
 	afterBlank, noticedBlanks bool
@@ -49,6 +55,9 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 			}
 			continue
 		case d.isComment():
+			continue
+		case d.row == 0 && d.isUnits():
+			d.notice(fmt.Sprintf("line %d has words in columns of numbers, and is skipped as a row of units; give --every-row to keep it", d.line))
 			continue
 		case d.marking && !d.in.regular && !d.isTotal(): // on a pipe, more data may follow what looks like a note
 		case d.isNote(afterGap) || d.isTotal():
@@ -101,6 +110,9 @@ func (d *dataRows) accept() error {
 		}
 		return badRow{fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), len(d.cells), d.width, advice)}
 	}
+	for len(d.cells) < d.width {
+		d.cells = append(d.cells, nil)
+	}
 	d.cells = d.cells[:d.width]
 	if d.header != nil && slices.EqualFunc(d.cells, d.header, bytes.Equal) {
 		return badRow{fmt.Errorf("%s repeats the header", d.place())}
@@ -125,7 +137,7 @@ func (s *scanner) looksLikeComment() bool {
 		return false
 	}
 	if len(first) > 1 && first[1] != ' ' && first[1] != '#' {
-		return shapeOf(first) == shapeWord && !bytes.HasSuffix(first, []byte("!")) && !bytes.HasSuffix(first, []byte("?")) && !anyValue(s.cells[1:])
+		return shapeOf(first) == shapeWord && !anyValue(s.cells[1:])
 	}
 	return s.delimiter == ' ' || !anyValue(s.cells[1:])
 }
@@ -141,7 +153,25 @@ func (d *dataRows) isComment() bool {
 	return !d.fits() || d.delimiter == ' ' && len(d.cells[0]) == 1 || bytes.HasPrefix(d.cells[0], []byte("# ")) && allEmpty(d.cells[1:])
 }
 
-// isNote reports whether the record is prose, rather than a row that is cut short.
+// isUnits reports whether the record is above the data, has no value or time of its own, and has a word where they have values.
+func (d *dataRows) isUnits() (units bool) {
+	if d.line > d.firstData.start.lines || !d.fits() || len(d.cells[0]) > 0 && unicode.IsDigit(rune(d.cells[0][0])) {
+		return false
+	}
+	for i, cell := range d.cells[:min(len(d.cells), len(d.firstData.shapes))] {
+		own := shapeOf(cell)
+		if own == shapeValue || own == shapeMissing || slices.Contains(d.missing, string(cell)) {
+			return false
+		}
+		if d.keepLabelled && i == 0 && bytes.ContainsFunc(cell, unicode.IsLetter) {
+			return false
+		}
+		units = units || own == shapeWord && d.firstData.shapes[i] == shapeValue
+	}
+	return units && d.width > 1
+}
+
+// isNote reports whether the record is prose or a marker such as !table_end, rather than a row that is cut short.
 func (d *dataRows) isNote(afterGap bool) bool {
 	if d.fits() {
 		return afterGap && d.width > 1 && allEmpty(d.cells[1:]) && bytes.IndexByte(d.cells[0], ' ') >= 0 && shapeOf(d.cells[0]) == shapeWord
@@ -149,14 +179,14 @@ func (d *dataRows) isNote(afterGap bool) bool {
 	if d.delimiter == ' ' {
 		return shapeOf(d.cells[0]) == shapeWord && (afterGap || len(d.cells) > 1 && !anyValue(d.cells))
 	}
-	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0)
+	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0 || bytes.IndexAny(d.cells[0], "!*=<[") == 0)
 }
 
 var totalLabels = [][]byte{[]byte("total"), []byte("totals"), []byte("grand total"), []byte("sum")}
 
 func (d *dataRows) isTotal() bool {
 	label := d.cells[0]
-	if len(label) == 0 || label[0] <= '9' || d.row == 0 {
+	if len(label) == 0 || label[0] <= '9' || d.row == 0 || d.keepLabelled && d.fits() {
 		return false
 	}
 	label = bytes.TrimSuffix(label, []byte(":"))

@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -32,7 +33,8 @@ type dialect struct {
 }
 
 // rowSize says that a row has width cells, and then empty ones up to padded. It is zero until the layout is known.
-type rowSize struct{ width, padded int }
+// If least is not 0, a row may end after that many.
+type rowSize struct{ width, padded, least int }
 
 // position is how far a scanner has come.
 type position struct {
@@ -91,7 +93,7 @@ func (s *scanner) preview(d dialect) *scanner {
 
 // again returns a scanner like s at the start of its regular file, without disturbing s.
 func (s *scanner) again() (*scanner, error) {
-	second := &input{name: s.in.name, regular: true}
+	second := &input{name: s.in.name, regular: true, encoding: s.in.encoding}
 	if err := second.decompress(io.NewSectionReader(s.in.file, s.in.start, s.in.size)); err != nil {
 		return nil, err
 	}
@@ -99,7 +101,7 @@ func (s *scanner) again() (*scanner, error) {
 }
 
 func (s *scanner) fits() bool {
-	return len(s.cells) == s.width || len(s.cells) > s.width && len(s.cells) <= s.padded && allEmpty(s.cells[s.width:])
+	return len(s.cells) >= cmp.Or(s.least, s.width) && len(s.cells) <= s.width || len(s.cells) > s.width && len(s.cells) <= s.padded && allEmpty(s.cells[s.width:])
 }
 
 func (s *scanner) current() [][]byte { return s.cells }

@@ -63,3 +63,12 @@ func IsURL(text string) bool { return urlStart.MatchString(text) }
 
 // WithoutSecrets takes the logins out of any URLs in a text.
 func WithoutSecrets(text string) string { return urlSecret.ReplaceAllString(text, "$1$2") }
+
+// IsMissing reports whether text is a usual word for a missing label or level. None is not, as it is often a level.
+func IsMissing(text string) bool {
+	switch text {
+	case "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "#N/A":
+		return true
+	}
+	return false
+}

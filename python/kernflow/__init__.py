@@ -16,7 +16,9 @@ def __getattr__(name: str) -> object:
     # scikit-learn takes a second to import, which the command must not pay.
     if name not in __all__:
         raise AttributeError(f"module 'kernflow' has no attribute {name!r}")
-    return getattr(importlib.import_module("._functions" if name in ("ask", "lowess") else "._estimators", __name__), name)
+    return getattr(
+        importlib.import_module("._functions" if name in ("ask", "lowess") else "._estimators", __name__), name
+    )
 
 
 def __dir__() -> list[str]:

@@ -2,19 +2,23 @@
 
 import os
 import uuid
+import warnings
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _tables
-from ._child import KernflowError, call, flags
+from ._child import KernflowError, KernflowWarning, call, flags
 from ._tables import Data
 
 _ROW = "kernflow_row"
+# The statuses that say a row was not what the model expects.
+_DOUBTFUL = ("invalid_input", "unseen_level", "unknown_group")
 
 
 def names_of(value: object) -> list[str]:
@@ -40,7 +44,13 @@ class Model(BaseEstimator):  # type: ignore[misc]
         """A frame's columns go by their names, and an array's by their places."""
         if not _tables.is_frame(X):
             least = self._least_rows if reset else 1
-            X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False, ensure_min_samples=least)
+            try:
+                X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False, ensure_min_samples=least)
+            except ValueError as error:
+                if "could not convert string" not in str(error):
+                    raise
+                advice = "text needs a data frame, which a transformer gives after set_output(transform='pandas')"
+                raise KernflowError(f"{error}; {advice}") from None
             return _tables.from_array(X, [f"x{j}" for j in range(X.shape[1])] if reset else self._columns)
         table = _tables.from_frame(X)
         if reset:
@@ -50,7 +60,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
                 return table.rename_columns(self._columns)
         return table
 
-    def _fit(self, table: pa.Table, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object) -> Self:
+    def _fit(
+        self, table: pa.Table, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object
+    ) -> Self:
         """Takes every column as a feature, unless a parameter gives it another use."""
         own = self.get_params() | settings
         self._columns = table.column_names
@@ -62,11 +74,19 @@ class Model(BaseEstimator):  # type: ignore[misc]
             own["categories"] = [name for name in coded if name in names_of(own["features"])]
         for name, values in added.items():
             if len(values) != len(table):
-                raise ValueError(f"X has {len(table)} rows, and {name} has {len(values)}: inconsistent numbers of samples")
+                raise ValueError(
+                    f"X has {len(table)} rows, and {name} has {len(values)}: inconsistent numbers of samples"
+                )
             table = table.append_column(name, _tables.to_column(values, name))
+        for name, value in own.items():
+            if value is True and name in ("interval", "band", "confidence"):
+                raise KernflowError(f"{name} is a share, such as 0.95")
         own["components"] = own.pop("n_components", None)
         key = uuid.uuid4().hex
         reply = call([self._method, *flags(samples="X", key=key, **own)], {"X": _tables.encode(table), **(blobs or {})})
+        if dropped := reply["summary"]["dropped"]:
+            advice = "; impute=True keeps those with a gap in X" if own.get("impute") is False else ""
+            warnings.warn(f"rows with gaps are left out ({dropped}){advice}", KernflowWarning, stacklevel=3)
         return self._adopt(key, bytes(reply["blobs"]["model"]), reply["summary"])
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
@@ -95,6 +115,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         results = self._answer(X)
         if results.num_columns != len(self.summary_["model"]["results"]):
             raise KernflowError(f"this model makes rows of its own from the readings, so call results for its {name}")
+        counts = {c["values"]: c["counts"] for c in pc.value_counts(results["status"]).to_pylist()}
+        if odd := [f"{status} ({counts[status]})" for status in _DOUBTFUL if status in counts]:
+            warnings.warn(f"rows are {', '.join(odd)}; results() shows which", KernflowWarning, stacklevel=3)
         return results
 
     def results(self, X: Data) -> Data:

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from . import _tables
 from ._base import Model, unused
-from ._child import call, flags
+from ._child import KernflowWarning, call, flags
 from ._tables import Data
 
 Names = Sequence[str] | str | None
@@ -25,6 +26,10 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table, name = self._table(X, reset=True), getattr(y, "name", None)
+        if name in table.column_names and self.features is None:
+            warnings.warn(
+                f"X has a column {name!r}, like the target; drop it if it is that", KernflowWarning, stacklevel=2
+            )
         target, weight = unused(name if isinstance(name, str) and name else "y", table), None
         added = {target: column_or_1d(check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=False), warn=True)}
         if np.isinf(added[target]).any() or np.isnan(added[target]).all():
@@ -97,7 +102,7 @@ class LWLR(_Regression):
 
 
 class OLS(_Regression):
-    """Ordinary least squares. Fitted attributes: coef_, intercept_, settings_ and summary_, which has the terms' names."""
+    """Ordinary least squares. Fitted attributes: coef_, intercept_, settings_, and summary_ with the terms' names."""
 
     _method = "ols"
 
@@ -116,7 +121,13 @@ class OLS(_Regression):
         by: str | None = None,
         lags: Lags = None,
     ) -> None:
-        self.interval, self.band, self.slopes, self.features, self.categories = interval, band, slopes, features, categories
+        self.interval, self.band, self.slopes, self.features, self.categories = (
+            interval,
+            band,
+            slopes,
+            features,
+            categories,
+        )
         self.impute, self.scale, self.window, self.time, self.by, self.lags = impute, scale, window, time, by, lags
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
@@ -126,7 +137,7 @@ class OLS(_Regression):
 
 
 class KPCA(TransformerMixin, Model):  # type: ignore[misc]
-    """Kernel PCA. It keeps two components unless told otherwise. Fitted attributes: eigenvalues_, settings_ and summary_."""
+    """Kernel PCA. By default it keeps two components. Fitted attributes: eigenvalues_, settings_ and summary_."""
 
     _method = "kpca"
 
@@ -147,7 +158,13 @@ class KPCA(TransformerMixin, Model):  # type: ignore[misc]
         impute: bool = False,
         scale: str = "z",
     ) -> None:
-        self.n_components, self.variance, self.kernel, self.gamma, self.power = n_components, variance, kernel, gamma, power
+        self.n_components, self.variance, self.kernel, self.gamma, self.power = (
+            n_components,
+            variance,
+            kernel,
+            gamma,
+            power,
+        )
         self.degree, self.coef0, self.landmarks, self.reconstruct = degree, coef0, landmarks, reconstruct
         self.features, self.categories, self.impute, self.scale = features, categories, impute, scale
 

@@ -17,7 +17,11 @@ def _is(data: Data, library: str, kind: str) -> bool:
 
 
 def is_frame(data: Data) -> bool:
-    return _is(data, "pandas", "DataFrame") or _is(data, "polars", "DataFrame") or isinstance(data, pa.Table | pa.RecordBatch)
+    return (
+        _is(data, "pandas", "DataFrame")
+        or _is(data, "polars", "DataFrame")
+        or isinstance(data, pa.Table | pa.RecordBatch)
+    )
 
 
 def to_column(values: Data, name: str) -> pa.Array:

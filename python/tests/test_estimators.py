@@ -22,11 +22,15 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 pytestmark = pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")
 
 # docs/python.md lists these too.
-WEIGHTS = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a count of copies: it leaves the scaling as it is"}
+WEIGHTS = {
+    "check_sample_weight_equivalence_on_dense_data": "a weight is not a count of copies: it leaves the scaling as it is"
+}
 EXCEPTIONS = {LWLR: WEIGHTS, OLS: WEIGHTS, KPCA: {}, Monitor: {}}
 
 
-@parametrize_with_checks([LWLR(), OLS(), KPCA(), Monitor()], expected_failed_checks=lambda model: EXCEPTIONS[type(model)])
+@parametrize_with_checks(
+    [LWLR(), OLS(), KPCA(), Monitor()], expected_failed_checks=lambda model: EXCEPTIONS[type(model)]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -54,7 +58,9 @@ def test_lowess_is_the_definition():
     assert np.abs(kernflow.lowess(x, y, span=0.3) - want).max() < 0.15
 
 
-@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas, lambda frame: pa.table(frame.reset_index(drop=True))])
+@pytest.mark.parametrize(
+    "convert", [lambda frame: frame, pl.from_pandas, lambda frame: pa.table(frame.reset_index(drop=True))]
+)
 def test_results_equal_the_command_lines(houses, command, convert):
     houses.to_csv("houses.csv", index=False)
     flags = "--target price --categories zone,heating --impute --interval 0.9 --slopes --band 0.9"
@@ -66,7 +72,9 @@ def test_results_equal_the_command_lines(houses, command, convert):
     got = results.reset_index(drop=True) if isinstance(results, pd.DataFrame) else results.to_pandas()
     pd.testing.assert_frame_equal(got, pd.read_parquet("want.parquet"), rtol=1e-9)
     assert model.settings_ == summary["model"]["settings"] and model.rmse_ == summary["tuning"]["rmse"]
-    assert list(model.feature_names_in_) == ["area", "age", "zone", "heating"] and model.feature_importances_.argmax() == 0
+    assert (
+        list(model.feature_names_in_) == ["area", "age", "zone", "heating"] and model.feature_importances_.argmax() == 0
+    )
 
 
 def test_files_and_pickles_keep_a_model(houses, command):
@@ -111,6 +119,10 @@ def test_errors_and_notices_name_their_cause(houses, command):
         OLS().fit(X, y).predict(X[["area"]])
     with pytest.raises(KernflowError, match="not a kernflow model"):
         kernflow.load(__file__)
+    with pytest.warns(KernflowWarning, match=r"left out \(1\); impute=True"):
+        line = OLS().fit([[0], [1], [np.nan], [3]], [0, 1, 2, 3])
+    with pytest.warns(KernflowWarning, match=r"invalid_input \(1\)"):
+        line.predict([[np.nan], [1]])
     with pytest.warns(KernflowWarning, match="keeping 2 components of the 5"):
         KPCA(5, kernel="linear").fit(X)
 

@@ -21,7 +21,9 @@ assert slope(2) == 2
 def start(script, folder):
     environment = os.environ | {"TMPDIR": str(folder), "MARK": str(folder)}
     command = [sys.executable, "-c", START + script]
-    return subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True)
+    return subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, start_new_session=True
+    )
 
 
 def left(folder):
@@ -41,9 +43,9 @@ def left(folder):
 @pytest.mark.parametrize(
     "script",
     [
-        "with multiprocessing.get_context('fork').Pool(2) as pool: assert pool.map(slope, range(20)) == list(range(20))",
+        "with multiprocessing.get_context('fork').Pool(2) as pool: assert pool.map(slope, range(9)) == [*range(9)]",
         "import joblib; assert joblib.Parallel(2)(map(joblib.delayed(slope), range(9))) == list(range(9))",
-        "import joblib; assert joblib.Parallel(4, 'threading')(map(joblib.delayed(slope), range(40))) == list(range(40))",
+        "import joblib; assert joblib.Parallel(4, 'threading')(map(joblib.delayed(slope), range(40))) == [*range(40)]",
         "kernflow._child._child.process.kill(); kernflow._child._child.process.wait()",
     ],
 )

@@ -33,10 +33,10 @@ func sortedRows(queries []float64, rows []int) (distinct []int, repeats [][2]int
 	}
 	distinct, last := make([]int, 0, len(rows)), math.NaN()
 	for _, e := range sorted.Order(values) {
-		if row := rows[e.Point()]; queries[row] == last {
+		if row := rows[e.Point()]; values[e.Point()] == last {
 			repeats = append(repeats, [2]int{row, distinct[len(distinct)-1]})
 		} else {
-			distinct, last = append(distinct, row), queries[row]
+			distinct, last = append(distinct, row), values[e.Point()]
 		}
 	}
 	return distinct, repeats

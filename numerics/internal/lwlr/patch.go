@@ -41,13 +41,20 @@ func (w *worker) answerByPatch(call *job, rows []int, length int) int {
 		return 0
 	}
 	k, scale, h := m.config.neighborsOf(m.Count), 1/p.radius, p.bandwidth
+	var fetched [32]float64
 	for done, i := range rows {
-		if queries[i] > high {
+		if done%len(fetched) == 0 { // the rows are scattered, and loads that stand together wait for memory together
+			for j, ahead := range rows[done:min(done+len(fetched), len(rows))] {
+				fetched[j] = queries[ahead]
+			}
+		}
+		query := fetched[done%len(fetched)]
+		if query > high {
 			return done
 		} else if k > 0 {
-			h = reader.KthDistance(queries[i], k)
+			h = reader.KthDistance(query, k)
 		}
-		call.out.Value[i] = p.at((queries[i]-p.query)*scale, (h-p.bandwidth)*scale)
+		call.out.Value[i] = p.at((query-p.query)*scale, (h-p.bandwidth)*scale)
 	}
 	return len(rows)
 }
