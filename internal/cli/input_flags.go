@@ -1,11 +1,6 @@
 package cli
 
 import (
-	"fmt"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
-
 	"github.com/kernflow/kernflow/internal/input"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/table"
@@ -13,27 +8,18 @@ import (
 
 // readFlags override what the table reader tells from a file.
 type readFlags struct {
-	Delimiter  string       `enum:",comma,semicolon,tab,space,bar" default:"" placeholder:"NAME" group:"Reading" help:"What parts the cells of text tables: comma, semicolon, tab, space (any run) or bar. Default: by content."`
-	Decimal    string       `enum:",point,comma" default:"" placeholder:"point|comma" group:"Reading" help:"The decimal mark. Default: by content."`
-	Header     string       `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
-	SkipLines  *uint16      `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
-	EveryRow   bool         `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
-	Missing    []string     `placeholder:"A,B" group:"Reading" help:"Further words or numbers that mean a missing value, such as Bad,-999."`
-	NotMissing []string     `placeholder:"A,B" group:"Reading" help:"Words such as NA that are a label or a category's level, and not a missing one."`
-	BadRows    string       `enum:"stop,mark" default:"stop" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop (default), or mark it and go on. A marked query is invalid_input, and a marked sample is skipped."`
-	Dates      string       `enum:",dmy,mdy,ymd" default:"" placeholder:"dmy|mdy|ymd" group:"Reading" help:"Accept dates that start with the day, or the month, or are numbers like 20240131."`
-	Encoding   encodingName `placeholder:"NAME" group:"Reading" help:"The encoding of text, such as windows-1252 or shift_jis. Default: UTF-8."`
-	Sheet      string       `placeholder:"NAME" group:"Reading" help:"The sheet of an .xlsx workbook. Default: the first."`
-	Transpose  bool         `group:"Reading" help:"Each row is a variable such as a gene, named in the first column, and each numeric column is a sample."`
-}
-
-type encodingName struct{ encoding.Encoding }
-
-func (e *encodingName) UnmarshalText(name []byte) (err error) {
-	if e.Encoding, err = htmlindex.Get(string(name)); err != nil {
-		return fmt.Errorf("%q is not the name of an encoding, such as windows-1252, latin1, shift_jis or gbk", name)
-	}
-	return nil
+	Delimiter  string         `enum:",comma,semicolon,tab,space,bar" default:"" placeholder:"NAME" group:"Reading" help:"What parts the cells of text tables: comma, semicolon, tab, space (any run) or bar. Default: by content."`
+	Decimal    string         `enum:",point,comma" default:"" placeholder:"point|comma" group:"Reading" help:"The decimal mark. Default: by content."`
+	Header     string         `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
+	SkipLines  *uint16        `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
+	EveryRow   bool           `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
+	Missing    []string       `placeholder:"A,B" group:"Reading" help:"Further words or numbers that mean a missing value, such as Bad,-999."`
+	NotMissing []string       `placeholder:"A,B" group:"Reading" help:"Words such as NA that are a label or a category's level, and not a missing one."`
+	BadRows    string         `enum:"stop,mark" default:"stop" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop (default), or mark it and go on. A marked query is invalid_input, and a marked sample is skipped."`
+	Dates      string         `enum:",dmy,mdy,ymd" default:"" placeholder:"dmy|mdy|ymd" group:"Reading" help:"Accept dates that start with the day, or the month, or are numbers like 20240131."`
+	Encoding   table.Encoding `placeholder:"NAME" group:"Reading" help:"The encoding of text, such as windows-1252 or shift_jis. Default: UTF-8."`
+	Sheet      string         `placeholder:"NAME" group:"Reading" help:"The sheet of an .xlsx workbook. Default: the first."`
+	Transpose  bool           `group:"Reading" help:"Each row is a variable such as a gene, named in the first column, and each numeric column is a sample."`
 }
 
 var namedCharacters = map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t', "space": ' ', "bar": '|', "point": '.'}
@@ -42,7 +28,7 @@ func (f readFlags) source(path string) input.Source {
 	o := table.Options{
 		Delimiter: namedCharacters[f.Delimiter], Decimal: namedCharacters[f.Decimal], Header: f.Header, EveryRow: f.EveryRow,
 		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose, MarkBadRows: f.BadRows == "mark",
-		NotMissing: f.NotMissing, Encoding: f.Encoding.Encoding, Sheet: f.Sheet,
+		NotMissing: f.NotMissing, Encoding: f.Encoding, Sheet: f.Sheet,
 	}
 	if f.SkipLines != nil {
 		o.SkipLines = new(int(*f.SkipLines))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -41,7 +42,7 @@ type input struct {
 
 // openInput calls the file by the options' name, or if that is empty, by its path.
 func openInput(path string, o Options) (*input, error) {
-	in, file := &input{name: "standard input", closed: make(chan struct{}), encoding: o.Encoding}, os.Stdin
+	in, file := &input{name: "standard input", closed: make(chan struct{}), encoding: o.Encoding.named}, os.Stdin
 	if o.Content != nil {
 		in.name, in.close = path, func() error { return nil }
 		return in, in.replace(o.Content)
@@ -208,6 +209,17 @@ func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan readR
 
 // errTimeout means that no more input arrived on a pipe in time.
 var errTimeout = errors.New("no more input has arrived")
+
+// Encoding is a text's encoding. The zero value is UTF-8.
+type Encoding struct{ named encoding.Encoding }
+
+// UnmarshalText takes the names that browsers know.
+func (e *Encoding) UnmarshalText(name []byte) (err error) {
+	if e.named, err = htmlindex.Get(string(name)); err != nil {
+		return fmt.Errorf("%q is not the name of an encoding, such as windows-1252, latin1, shift_jis or gbk", name)
+	}
+	return nil
+}
 
 const notUTF8 = "is not UTF-8 text; save the file as UTF-8, or name its encoding, such as --encoding windows-1252"
 

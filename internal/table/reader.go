@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/kernflow/kernflow/codec"
@@ -32,15 +31,15 @@ const (
 
 // Options overrides what Open would infer from the file.
 type Options struct {
-	Name       string            // what messages call the file, if not its path
-	Content    []byte            // if not nil, the file's bytes; its path is then only a name
-	Notice     func(string)      // called for each guess that the user should know about; may be nil
-	Classes    string            // the CLS file for a GCT file; by default, one of the same name
-	Missing    []string          // more words and numbers that mean a missing number
-	NotMissing []string          // words such as NA that are a label or a level like any other
-	Dates      string            // "dmy" or "mdy" accepts dates in that order, and "ymd" those like 20240131
-	Sheet      string            // of a workbook; by default the first
-	Encoding   encoding.Encoding // of text; nil is UTF-8
+	Name       string       // what messages call the file, if not its path
+	Content    []byte       // if not nil, the file's bytes; its path is then only a name
+	Notice     func(string) // called for each guess that the user should know about; may be nil
+	Classes    string       // the CLS file for a GCT file; by default, one of the same name
+	Missing    []string     // more words and numbers that mean a missing number
+	NotMissing []string     // words such as NA that are a label or a level like any other
+	Dates      string       // "dmy" or "mdy" accepts dates in that order, and "ymd" those like 20240131
+	Sheet      string       // of a workbook; by default the first
+	Encoding   Encoding     // of text
 	// Queries says that each row is owed an answer: a total that can be a row is one, and skipped rows go to Warn.
 	Queries   bool
 	Transpose bool // each row is a variable, and each numeric column a sample
