@@ -129,8 +129,8 @@ func BenchmarkPage(b *testing.B) {
 	}
 	queries, _ := lineJob(2_000_000)
 	r.write("q.csv", queries)
-	time.Sleep(3 * time.Second)
-	p := r.openTab("http://" + address + "/page.css") // so that the browser has started
+	p := r.openTab("http://" + address + "/page.css")
+	time.Sleep(3 * time.Second) // so that the browser has started
 	open := func(url string) { r.must(chromedp.Do(p.ctx, chromedp.Navigate(url))) }
 	start := time.Now()
 	open("http://" + address + "/")

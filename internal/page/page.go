@@ -49,6 +49,9 @@ func New(address, password string, conn func() *client.Conn) http.Handler {
 		case password == "" && (!IsLoopback(address) || !isLocal(r)):
 			http.Error(w, "This page shows your data, so beyond this machine it needs a password. Set KERNFLOW_PAGE_PASSWORD, and start kernflow again.", http.StatusForbidden)
 		default:
+			if r.URL.Path == "/" {
+				go views.status() // while the browser loads the scripts
+			}
 			mux.ServeHTTP(w, r)
 		}
 	})

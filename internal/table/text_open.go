@@ -62,7 +62,7 @@ func openDelimited(s *scanner, o Options) (source, error) {
 	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: inferColumns(columns, stats, sawAll, noRows, o), badRowLog: o.badRowLog}
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
 	if o.Queries {
-		rows.keepLabelled = columns[0].Text
+		rows.keepLabelled, rows.noticedSummary = columns[0].Text, true
 		rows.notice = func(text string) { o.Warn(s.in.name + ": " + text) }
 	}
 	if least := f.layout.least; least > 0 {

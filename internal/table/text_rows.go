@@ -32,6 +32,8 @@ type dataRows struct {
 
 	blanks, pendingBlanks     int // empty rows passed, and those to return because data follows
 	afterBlank, noticedBlanks bool
+	// noticedSummary starts out true for queries, where such a row does no harm.
+	noticedSummary bool
 }
 
 func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
@@ -110,6 +112,10 @@ func (d *dataRows) accept() error {
 		}
 		return badRow{fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), len(d.cells), d.width, advice)}
 	}
+	if !d.noticedSummary && !d.everyRow && d.hasLabel(summaryLabels) {
+		d.noticedSummary = true
+		d.notice(fmt.Sprintf("line %d starts with %s, and is read as data; delete the rows that sum up others", d.line, excerpt(string(d.cells[0]))))
+	}
 	for len(d.cells) < d.width {
 		d.cells = append(d.cells, nil)
 	}
@@ -182,15 +188,22 @@ func (d *dataRows) isNote(afterGap bool) bool {
 	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0 || bytes.IndexAny(d.cells[0], "!*=<[") == 0)
 }
 
-var totalLabels = [][]byte{[]byte("total"), []byte("totals"), []byte("grand total"), []byte("sum")}
+var (
+	totalLabels   = []string{"total", "totals", "grand total", "sum"}
+	summaryLabels = []string{"subtotal", "average", "mean", "min", "max", "stddev"}
+)
 
 func (d *dataRows) isTotal() bool {
+	return d.row > 0 && d.hasLabel(totalLabels) && (!d.keepLabelled || !d.fits())
+}
+
+func (d *dataRows) hasLabel(labels []string) bool {
 	label := d.cells[0]
-	if len(label) == 0 || label[0] <= '9' || d.row == 0 || d.keepLabelled && d.fits() {
+	if len(label) == 0 || label[0] <= '9' {
 		return false
 	}
 	label = bytes.TrimSuffix(label, []byte(":"))
-	return slices.ContainsFunc(totalLabels, func(total []byte) bool { return bytes.EqualFold(label, total) })
+	return slices.ContainsFunc(labels, func(other string) bool { return len(label) == len(other) && strings.EqualFold(string(label), other) })
 }
 
 // startsFooter says whether no data follows the current record, which stays current.

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/xuri/excelize/v2"
@@ -25,7 +26,7 @@ func openWorkbook(in *input, o Options) (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.Delimiter, o.Decimal = ',', '.'
+	o.Delimiter, o.Decimal = ',', cmp.Or(o.Decimal, '.')
 	return openConverted(in, text, o, openDelimited)
 }
 
@@ -58,7 +59,7 @@ func sheetAsCSV(in *input, o Options) (_ []byte, err error) {
 	if len(shown) == 0 {
 		return nil, unreadable("it has no sheet")
 	}
-	s := sheet{book: book, name: cmp.Or(o.Sheet, shown[0]), layouts: map[int]string{}}
+	s := sheet{book: book, name: cmp.Or(o.Sheet, shown[0]), layouts: map[int]string{}, decimalComma: o.Decimal == ','}
 	if i, _ := book.GetSheetIndex(s.name); i < 0 {
 		return nil, fmt.Errorf("%s has no sheet %s; its sheets are %s", in.name, excerpt(s.name), listNames(all))
 	} else if o.Sheet == "" && len(shown) > 1 {
@@ -83,6 +84,8 @@ type sheet struct {
 	left, right int
 	// layouts has the way to write the times of each style, or "" if its cells are numbers.
 	layouts map[int]string
+	// decimalComma says that numbers stored as text have one, so the others get one too.
+	decimalComma bool
 }
 
 func (s *sheet) read() error {
@@ -98,7 +101,11 @@ func (s *sheet) read() error {
 			return err
 		}
 		s.rows = append(s.rows, cells)
-		if first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" }); first >= 0 {
+		if len(cells) > 0 {
+			first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
+			if first < 0 {
+				first = len(cells) - 1
+			}
 			s.left, s.right, used = min(s.left, first), max(s.right, len(cells)), len(s.rows)
 		}
 		if used*s.right > maxSheetCells || len(s.rows) > excelize.TotalRows {
@@ -122,21 +129,34 @@ func (s *sheet) csv() ([]byte, error) {
 	out, line := csv.NewWriter(&text), make([]string, s.right)
 	for i, cells := range s.rows {
 		clear(line)
-		copy(line, cells)
-		for j, cell := range line {
-			days, err := strconv.ParseFloat(cell, 64)
-			if err != nil || !(days >= 0 && days < 3e6) {
-				continue
-			}
-			// A clock would hide the days of a longer time.
-			if layout := s.timeLayout(i, j); layout != "" && (layout != clockLayout || days < 1) {
-				line[j] = sheetTime(days, *cmp.Or(properties.Date1904, new(false))).Format(layout)
-			}
+		for j, cell := range cells {
+			line[j] = s.text(i, j, cell, *cmp.Or(properties.Date1904, new(false)))
 		}
 		_ = out.Write(line[min(s.left, s.right):]) // a buffer takes everything
 	}
 	out.Flush()
 	return text.Bytes(), nil
+}
+
+func (s *sheet) text(row, column int, stored string, from1904 bool) string {
+	cell, _ := excelize.CoordinatesToCellName(column+1, row+1) // read kept to the limits
+	isText := func() bool {
+		kind, _ := s.book.GetCellType(s.name, cell)
+		return kind == excelize.CellTypeFormula || kind == excelize.CellTypeInlineString || kind == excelize.CellTypeSharedString
+	}
+	days, err := strconv.ParseFloat(stored, 64)
+	if stored == "" && column == len(s.rows[row])-1 && !isText() {
+		return "#N/A" // a row ends in an empty cell only if that is a formula with no saved result
+	} else if err != nil {
+		return stored
+	}
+	// A clock would hide the days of a longer time.
+	if layout := s.timeLayout(cell); layout != "" && days >= 0 && days < 3e6 && (layout != clockLayout || days < 1) {
+		return sheetTime(days, from1904).Format(layout)
+	} else if s.decimalComma && !isText() {
+		return strings.Replace(stored, ".", ",", 1)
+	}
+	return stored
 }
 
 const clockLayout = "15:04:05.999"
@@ -155,9 +175,8 @@ var (
 	clockFormat   = regexp.MustCompile(`(?i)[hs]`)
 )
 
-func (s *sheet) timeLayout(row, column int) string {
+func (s *sheet) timeLayout(cell string) string {
 	const date, clock = time.DateOnly, clockLayout
-	cell, _ := excelize.CoordinatesToCellName(column+1, row+1) // read kept to the limits
 	id, _ := s.book.GetCellStyle(s.name, cell)
 	if layout, known := s.layouts[id]; known {
 		return layout

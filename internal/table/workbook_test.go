@@ -69,3 +69,23 @@ func TestAWorkbookHasLimits(t *testing.T) {
 	_, err = showFile(t, save(t, "large.xlsx", large.String()), Options{})
 	wantError(t, err, "limit")
 }
+
+func TestFormulasWithoutResultsAndDecimalCommas(t *testing.T) {
+	book := excelize.NewFile()
+	must(t, book.SetSheetCol("Sheet1", "A1", &[]any{"x", 1.125, "2,5", "1.234"}))
+	content, err := book.WriteToBuffer()
+	must(t, err)
+	got, err := showFile(t, save(t, "t.xlsx", content.String()), Options{Decimal: ','})
+	must(t, err)
+	wantText(t, got, "x# 1.125 2.5 1234")
+
+	// As openpyxl writes a formula.
+	book.Sheet.Clear()
+	book.Pkg.Store("xl/worksheets/sheet1.xml", []byte(`<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">`+
+		`<sheetData><row r="1"><c r="A1"><v>1</v></c></row><row r="2"><c r="A2"><f>A1+1</f><v/></c></row></sheetData></worksheet>`))
+	content, err = book.WriteToBuffer()
+	must(t, err)
+	got, err = showFile(t, save(t, "t.xlsx", content.String()), Options{})
+	must(t, err)
+	wantText(t, got, "c1# 1 ~")
+}
