@@ -79,7 +79,11 @@ func TestSavedFormsGiveTheSameResults(t *testing.T) {
 		saved := writeFile(t, dir, "saved", resave(cleanTable))
 		for role, files := range map[string][2]string{"samples": {saved, clean}, "queries": {clean, saved}} {
 			got := kernflow(t, "run", "ols", "--samples", files[0], "--queries", files[1], "--target", "y")
-			if err := compareTables(got, cleanResults, 1e-9); err != nil {
+			want := cleanResults
+			if name == "totals" && role == "queries" { // it could be a query's name
+				want += "Total,750.75,ok\n"
+			}
+			if err := compareTables(got, want, 1e-9); err != nil {
 				t.Errorf("%s in the %s: %v", name, role, err)
 			}
 		}
