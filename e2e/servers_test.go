@@ -197,6 +197,9 @@ func TestPostgresHasEveryRowOnceThroughKills(t *testing.T) {
 			c.keep("sink", line)
 		}
 	}, func(id int) { c.request(conn, "kernflow.line.queries.default", string(lineObject(id))) })
+	// Only the sink that now runs can write this row, so it knows its place afterwards.
+	c.request(conn, "kernflow.line.queries.default", string(lineObject(sent)))
+	sent++
 	eventually(t, "the last row is written", func() bool { return s.sql(url, "SELECT max(id)::text FROM results") == fmt.Sprint(sent-1) })
 	const counts = "SELECT concat_ws(' ', count(*), count(DISTINCT id), count(DISTINCT kernflow_key), bool_and(abs(prediction - 1 - 2*id) < 1e-6)) FROM results"
 	if got, want := s.sql(url, counts), fmt.Sprint(sent, sent, sent, " t"); got != want {
