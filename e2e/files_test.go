@@ -81,7 +81,7 @@ func TestSavedFormsGiveTheSameResults(t *testing.T) {
 			got := kernflow(t, "run", "ols", "--samples", files[0], "--queries", files[1], "--target", "y")
 			want := cleanResults
 			if name == "totals" && role == "queries" { // it could be a query's name
-				want += "Total,750.75,ok\n"
+				want += "Total,750.75,extrapolated\n"
 			}
 			if err := compareTables(got, want, 1e-9); err != nil {
 				t.Errorf("%s in the %s: %v", name, role, err)
