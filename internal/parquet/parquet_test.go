@@ -208,3 +208,11 @@ func TestWriterRefusals(t *testing.T) {
 	w := NewWriter(closed)
 	wantError(t, errors.Join(w.Write(floats), w.Close()), "disk full")
 }
+
+// DuckDB wrote the file, as pyarrow cannot:
+// copy (select i x, i*i y, interval '1 month 2 days 50 hours 0.5 seconds' d from range(3) t(i)) to 'interval.parquet'.
+func TestAnIntervalIsReadAsText(t *testing.T) {
+	if got := string(readJoined(fixture("interval.parquet")).Columns()[2].AppendText(nil, 0)); got != "P1M2DT180000.5S" {
+		t.Errorf("got %q", got)
+	}
+}
