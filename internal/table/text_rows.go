@@ -143,7 +143,7 @@ func (s *scanner) looksLikeComment() bool {
 		return false
 	}
 	if len(first) > 1 && first[1] != ' ' && first[1] != '#' {
-		return shapeOf(first) == shapeWord && !anyValue(s.cells[1:])
+		return shapeOf(first) == shapeWord && !bytes.HasSuffix(first, []byte("!")) && !bytes.HasSuffix(first, []byte("?")) && !anyValue(s.cells[1:])
 	}
 	return s.delimiter == ' ' || !anyValue(s.cells[1:])
 }
