@@ -97,6 +97,41 @@ func (t *Tree) within(depth, first int, point []float64, limit, margin float64, 
 	return near
 }
 
+// Shell counts the points of the boxes that lie wholly within the squared distance low. It visits
+// the other leaves up to high, as Nearest does.
+func (t *Tree) Shell(point []float64, low, high float64, visit func(from int, leaves uint32)) (inside int) {
+	return t.shell(len(t.levels)-1, 0, point, low, high, visit)
+}
+
+func (t *Tree) shell(depth, first int, point []float64, low, high float64, visit func(from int, leaves uint32)) (inside int) {
+	var n node
+	l := &t.levels[depth]
+	n.measure(l, first, point)
+	open := n.within(high)
+	for near := n.within(low); near != 0; near &= near - 1 {
+		if i := bits.TrailingZeros32(near); l.farthest(first+i, point) <= low {
+			inside, open = inside+min(l.span, t.count-(first+i)*l.span), open&^(1<<i)
+		}
+	}
+	if depth == 0 && open != 0 {
+		visit(first*LeafSize, open)
+	}
+	for ; depth > 0 && open != 0; open &= open - 1 {
+		inside += t.shell(depth-1, (first+bits.TrailingZeros32(open))*fanOut, point, low, high, visit)
+	}
+	return inside
+}
+
+// farthest returns the squared distance to a box's farthest corner.
+func (l *level) farthest(box int, point []float64) (r2 float64) {
+	for j, x := range point {
+		low, high := l.boxes.Data[2*j*l.boxes.Stride+box], l.boxes.Data[(2*j+1)*l.boxes.Stride+box]
+		r := max(x-low, high-x)
+		r2 += r * r
+	}
+	return r2
+}
+
 // Nearest is like Within for a limit that shrinks: visit returns the new one. Near leaves come first, so
 // that it shrinks early. visit gets several at a time, as a bit for each LeafSize points that follow from.
 func (t *Tree) Nearest(point []float64, limit float64, visit func(from int, leaves uint32) float64) {

@@ -9,11 +9,14 @@ import (
 
 // Large is make for an array that will be filled whole. It asks for huge pages,
 // as faulting in small ones can take longer than computing what goes into them.
-func Large(n int) []float64 {
-	x := make([]float64, n)
-	if n >= 1<<20 {
+func Large(n int) []float64 { return LargeOf[float64](n) }
+
+// LargeOf is Large for any kind of number.
+func LargeOf[T int | float64](n int) []T {
+	x := make([]T, n)
+	if n >= 1<<19 {
 		start, page := unsafe.Pointer(&x[0]), uintptr(os.Getpagesize())
-		_ = unix.Madvise(unsafe.Slice((*byte)(start), 8*n)[-uintptr(start)%page:], unix.MADV_HUGEPAGE) // only a hint
+		_ = unix.Madvise(unsafe.Slice((*byte)(start), n*int(unsafe.Sizeof(x[0])))[-uintptr(start)%page:], unix.MADV_HUGEPAGE) // only a hint
 	}
 	return x
 }

@@ -4,3 +4,6 @@ package vec
 
 // Large is make for an array that will be filled whole.
 func Large(n int) []float64 { return make([]float64, n) }
+
+// LargeOf is Large for any kind of number.
+func LargeOf[T int | float64](n int) []T { return make([]T, n) }

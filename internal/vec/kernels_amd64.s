@@ -1907,21 +1907,21 @@ loop96:
 	VMAXPD       Y2, Y5, Y2
 	VMAXPD       Y3, Y5, Y3
 	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
 	VFNMADD213PD Y4, Y5, Y0
-	VMULPD       Y0, Y0, Y5
-	VMULPD       Y5, Y0, Y0
-	VSQRTPD      Y1, Y5
-	VFNMADD213PD Y4, Y5, Y1
-	VMULPD       Y1, Y1, Y5
-	VMULPD       Y5, Y1, Y1
-	VSQRTPD      Y2, Y5
-	VFNMADD213PD Y4, Y5, Y2
-	VMULPD       Y2, Y2, Y5
-	VMULPD       Y5, Y2, Y2
-	VSQRTPD      Y3, Y5
-	VFNMADD213PD Y4, Y5, Y3
-	VMULPD       Y3, Y3, Y5
-	VMULPD       Y5, Y3, Y3
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
 	VMOVUPD      Y0, (AX)
 	VMOVUPD      Y1, 32(AX)
 	VMOVUPD      Y2, 64(AX)
@@ -1956,13 +1956,13 @@ loop98:
 	VMAXPD       Y0, Y3, Y0
 	VMAXPD       Y1, Y3, Y1
 	VSQRTPD      Y0, Y3
+	VSQRTPD      Y1, Y4
 	VFNMADD213PD Y2, Y3, Y0
-	VMULPD       Y0, Y0, Y3
-	VMULPD       Y3, Y0, Y0
-	VSQRTPD      Y1, Y3
-	VFNMADD213PD Y2, Y3, Y1
-	VMULPD       Y1, Y1, Y3
-	VMULPD       Y3, Y1, Y1
+	VFNMADD213PD Y2, Y4, Y1
+	VMULPD       Y0, Y0, Y2
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y1, Y1, Y2
+	VMULPD       Y2, Y1, Y1
 	VMOVUPD      Y0, (AX)
 	VMOVUPD      Y1, 32(AX)
 	ADDQ         $0x00000040, AX
@@ -2163,6 +2163,112 @@ done114:
 	RET
 
 next110:
+	CMPQ op+0(FP), $0x0c
+	JNE  next115
+	CMPQ BX, $0x10
+	JL   done117
+
+loop116:
+	VMOVUPD      (CX), Y0
+	VMOVUPD      32(CX), Y1
+	VMOVUPD      64(CX), Y2
+	VMOVUPD      96(CX), Y3
+	VBROADCASTSD s+40(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+48(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VSQRTPD      Y0, Y4
+	VSQRTPD      Y1, Y5
+	VSQRTPD      Y2, Y6
+	VSQRTPD      Y3, Y7
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y5, Y1, Y1
+	VMULPD       Y6, Y2, Y2
+	VMULPD       Y7, Y3, Y3
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, 64(AX)
+	VMOVUPD      Y3, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x10, BX
+	CMPQ         BX, $0x10
+	JGE          loop116
+
+done117:
+	CMPQ BX, $0x08
+	JL   done119
+
+loop118:
+	VMOVUPD      (CX), Y0
+	VMOVUPD      32(CX), Y1
+	VBROADCASTSD s+40(FP), Y2
+	VSUBPD       Y0, Y2, Y0
+	VSUBPD       Y1, Y2, Y1
+	VXORPD       Y2, Y2, Y2
+	VMAXPD       Y0, Y2, Y0
+	VMAXPD       Y1, Y2, Y1
+	VBROADCASTSD t+48(FP), Y2
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y2, Y1, Y1
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y2
+	VSUBPD       Y0, Y2, Y0
+	VSUBPD       Y1, Y2, Y1
+	VXORPD       Y3, Y3, Y3
+	VMAXPD       Y0, Y3, Y0
+	VMAXPD       Y1, Y3, Y1
+	VSQRTPD      Y0, Y3
+	VSQRTPD      Y1, Y4
+	VFNMADD213PD Y2, Y3, Y0
+	VFNMADD213PD Y2, Y4, Y1
+	VSQRTPD      Y0, Y2
+	VSQRTPD      Y1, Y3
+	VMULPD       Y2, Y0, Y0
+	VMULPD       Y3, Y1, Y1
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x08, BX
+	CMPQ         BX, $0x08
+	JGE          loop118
+
+done119:
+	VZEROUPPER
+	RET
+
+next115:
 	RET
 
 DATA cc086232bdd7abcd2<>+0(SB)/8, $0xc086232bdd7abcd2
@@ -2280,15 +2386,15 @@ TEXT ·reduceAVX2(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next115
+	JNE          next120
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done117
+	JL           done122
 
-loop116:
+loop121:
 	VMOVUPD     (AX), Y4
 	VFMADD231PD (CX), Y4, Y0
 	VMOVUPD     32(AX), Y4
@@ -2301,13 +2407,13 @@ loop116:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x10, DX
 	CMPQ        DX, $0x10
-	JGE         loop116
+	JGE         loop121
 
-done117:
+done122:
 	CMPQ DX, $0x08
-	JL   done119
+	JL   done124
 
-loop118:
+loop123:
 	VMOVUPD     (AX), Y4
 	VFMADD231PD (CX), Y4, Y0
 	VMOVUPD     32(AX), Y4
@@ -2316,9 +2422,9 @@ loop118:
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop118
+	JGE         loop123
 
-done119:
+done124:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y3, Y0, Y0
@@ -2331,17 +2437,17 @@ done119:
 	VZEROUPPER
 	RET
 
-next115:
+next120:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next120
+	JNE          next125
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done122
+	JL           done127
 
-loop121:
+loop126:
 	VMOVUPD (AX), Y4
 	VMINPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2354,13 +2460,13 @@ loop121:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x10, DX
 	CMPQ    DX, $0x10
-	JGE     loop121
+	JGE     loop126
 
-done122:
+done127:
 	CMPQ DX, $0x08
-	JL   done124
+	JL   done129
 
-loop123:
+loop128:
 	VMOVUPD (AX), Y4
 	VMINPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2369,9 +2475,9 @@ loop123:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop123
+	JGE     loop128
 
-done124:
+done129:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y2, Y0, Y0
 	VMINPD       Y3, Y0, Y0
@@ -2384,17 +2490,17 @@ done124:
 	VZEROUPPER
 	RET
 
-next120:
+next125:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next125
+	JNE          next130
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done127
+	JL           done132
 
-loop126:
+loop131:
 	VMOVUPD (AX), Y4
 	VMAXPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2407,13 +2513,13 @@ loop126:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x10, DX
 	CMPQ    DX, $0x10
-	JGE     loop126
+	JGE     loop131
 
-done127:
+done132:
 	CMPQ DX, $0x08
-	JL   done129
+	JL   done134
 
-loop128:
+loop133:
 	VMOVUPD (AX), Y4
 	VMAXPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2422,9 +2528,9 @@ loop128:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop128
+	JGE     loop133
 
-done129:
+done134:
 	VMAXPD       Y1, Y0, Y0
 	VMAXPD       Y2, Y0, Y0
 	VMAXPD       Y3, Y0, Y0
@@ -2437,7 +2543,7 @@ done129:
 	VZEROUPPER
 	RET
 
-next125:
+next130:
 	RET
 
 DATA packing<>+0(SB)/8, $0x0000000100000000
@@ -2520,16 +2626,16 @@ TEXT ·selectAVX2(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), DI
 	MOVQ         n+48(FP), R8
 	CMPQ         R8, $0x04
-	JL           done131
+	JL           done136
 
-loop130:
+loop135:
 	VMOVUPD   (DI), Y1
 	VCMPPD    $0x12, Y0, Y1, Y2
 	VMOVMSKPD Y2, R9
 	SHLQ      $0x05, R9
 	VMOVUPD   (AX)(R9*1), Y2
 	POPCNTQ   R9, R9
-	JZ        none132
+	JZ        none137
 	MOVQ      BX, R10
 	MOVQ      CX, R11
 	VPERMPS   Y1, Y2, Y1
@@ -2537,28 +2643,28 @@ loop130:
 	ADDQ      DX, R11
 	MOVQ      rows+32(FP), R12
 	CMPQ      R12, $0x01
-	JL        done134
+	JL        done139
 
-loop133:
+loop138:
 	VPERMPS (R10), Y2, Y1
 	VMOVUPD Y1, (R11)
 	ADDQ    DX, R11
 	ADDQ    SI, R10
 	SUBQ    $0x01, R12
 	CMPQ    R12, $0x01
-	JGE     loop133
+	JGE     loop138
 
-done134:
+done139:
 	LEAQ (CX)(R9*8), CX
 
-none132:
+none137:
 	ADDQ $0x00000020, BX
 	ADDQ $0x00000020, DI
 	SUBQ $0x04, R8
 	CMPQ R8, $0x04
-	JGE  loop130
+	JGE  loop135
 
-done131:
+done136:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -2578,9 +2684,9 @@ TEXT ·selectNearAVX2(SB), NOSPLIT, $0-80
 	LEAQ         packing<>+0(SB), AX
 	MOVQ         n+56(FP), DI
 	CMPQ         DI, $0x10
-	JL           done136
+	JL           done141
 
-loop135:
+loop140:
 	MOVQ   BX, R8
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2589,9 +2695,9 @@ loop135:
 	MOVQ   point+40(FP), R9
 	MOVQ   axes+48(FP), R10
 	CMPQ   R10, $0x01
-	JL     done138
+	JL     done143
 
-loop137:
+loop142:
 	VBROADCASTSD (R9), Y5
 	VSUBPD       (R8), Y5, Y6
 	VFMADD231PD  Y6, Y6, Y1
@@ -2605,9 +2711,9 @@ loop137:
 	ADDQ         $0x00000008, R9
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop137
+	JGE          loop142
 
-done138:
+done143:
 	VCMPPD    $0x12, Y0, Y1, Y5
 	VMOVMSKPD Y5, R8
 	SHLQ      $0x05, R8
@@ -2631,7 +2737,7 @@ done138:
 	VMOVUPD   (AX)(R11*1), Y8
 	POPCNTQ   R11, R11
 	ADDQ      R10, R11
-	JZ        none139
+	JZ        none144
 	MOVQ      BX, R12
 	MOVQ      CX, R13
 	VPERMPS   Y1, Y5, Y1
@@ -2645,9 +2751,9 @@ done138:
 	ADDQ      DX, R13
 	MOVQ      rows+32(FP), R14
 	CMPQ      R14, $0x01
-	JL        done141
+	JL        done146
 
-loop140:
+loop145:
 	VPERMPS (R12), Y5, Y1
 	VMOVUPD Y1, (R13)
 	VPERMPS 32(R12), Y6, Y1
@@ -2660,18 +2766,18 @@ loop140:
 	ADDQ    SI, R12
 	SUBQ    $0x01, R14
 	CMPQ    R14, $0x01
-	JGE     loop140
+	JGE     loop145
 
-done141:
+done146:
 	LEAQ (CX)(R11*8), CX
 
-none139:
+none144:
 	ADDQ $0x00000080, BX
 	SUBQ $0x10, DI
 	CMPQ DI, $0x10
-	JGE  loop135
+	JGE  loop140
 
-done136:
+done141:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -2691,100 +2797,13 @@ TEXT ·findNearAVX2(SB), NOSPLIT, $0-88
 	LEAQ         packing<>+0(SB), AX
 	MOVQ         blocks+48(FP), DI
 
-loop142:
+loop147:
 	BSFQ   DI, R8
 	BTRQ   R8, DI
 	SHLQ   $0x08, R8
 	MOVQ   src+16(FP), BX
 	ADDQ   R8, BX
 	ADDQ   samples+40(FP), R8
-	MOVQ   R8, R9
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	MOVQ   point+56(FP), R10
-	MOVQ   axes+64(FP), R11
-	CMPQ   R11, $0x01
-	JL     done144
-
-loop143:
-	VBROADCASTSD (R10), Y5
-	VSUBPD       (R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y1
-	VSUBPD       32(R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y2
-	VSUBPD       64(R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	VSUBPD       96(R9), Y5, Y5
-	VFMADD231PD  Y5, Y5, Y4
-	ADDQ         SI, R9
-	ADDQ         $0x00000008, R10
-	SUBQ         $0x01, R11
-	CMPQ         R11, $0x01
-	JGE          loop143
-
-done144:
-	VCMPPD    $0x12, Y0, Y1, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x05, R9
-	VMOVUPD   (AX)(R9*1), Y5
-	POPCNTQ   R9, R9
-	VCMPPD    $0x12, Y0, Y2, Y6
-	VMOVMSKPD Y6, R10
-	SHLQ      $0x05, R10
-	VMOVUPD   (AX)(R10*1), Y6
-	POPCNTQ   R10, R10
-	ADDQ      R9, R10
-	VCMPPD    $0x12, Y0, Y3, Y7
-	VMOVMSKPD Y7, R11
-	SHLQ      $0x05, R11
-	VMOVUPD   (AX)(R11*1), Y7
-	POPCNTQ   R11, R11
-	ADDQ      R10, R11
-	VCMPPD    $0x12, Y0, Y4, Y8
-	VMOVMSKPD Y8, R12
-	SHLQ      $0x05, R12
-	VMOVUPD   (AX)(R12*1), Y8
-	POPCNTQ   R12, R12
-	ADDQ      R11, R12
-	JZ        none145
-	MOVQ      BX, R13
-	MOVQ      CX, R14
-	VPERMPS   Y1, Y5, Y1
-	VMOVUPD   Y1, (R14)
-	VPERMPS   Y2, Y6, Y1
-	VMOVUPD   Y1, (R14)(R9*8)
-	VPERMPS   Y3, Y7, Y1
-	VMOVUPD   Y1, (R14)(R10*8)
-	VPERMPS   Y4, Y8, Y1
-	VMOVUPD   Y1, (R14)(R11*8)
-	ADDQ      DX, R14
-	MOVQ      rows+32(FP), R15
-	CMPQ      R15, $0x01
-	JL        done147
-
-loop146:
-	VPERMPS (R13), Y5, Y1
-	VMOVUPD Y1, (R14)
-	VPERMPS 32(R13), Y6, Y1
-	VMOVUPD Y1, (R14)(R9*8)
-	VPERMPS 64(R13), Y7, Y1
-	VMOVUPD Y1, (R14)(R10*8)
-	VPERMPS 96(R13), Y8, Y1
-	VMOVUPD Y1, (R14)(R11*8)
-	ADDQ    DX, R14
-	ADDQ    SI, R13
-	SUBQ    $0x01, R15
-	CMPQ    R15, $0x01
-	JGE     loop146
-
-done147:
-	LEAQ (CX)(R12*8), CX
-
-none145:
-	ADDQ   $0x00000080, BX
-	ADDQ   $0x00000080, R8
 	MOVQ   R8, R9
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2870,10 +2889,97 @@ done152:
 	LEAQ (CX)(R12*8), CX
 
 none150:
+	ADDQ   $0x00000080, BX
+	ADDQ   $0x00000080, R8
+	MOVQ   R8, R9
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	VXORPD Y3, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	MOVQ   point+56(FP), R10
+	MOVQ   axes+64(FP), R11
+	CMPQ   R11, $0x01
+	JL     done154
+
+loop153:
+	VBROADCASTSD (R10), Y5
+	VSUBPD       (R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y1
+	VSUBPD       32(R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y2
+	VSUBPD       64(R9), Y5, Y6
+	VFMADD231PD  Y6, Y6, Y3
+	VSUBPD       96(R9), Y5, Y5
+	VFMADD231PD  Y5, Y5, Y4
+	ADDQ         SI, R9
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x01, R11
+	CMPQ         R11, $0x01
+	JGE          loop153
+
+done154:
+	VCMPPD    $0x12, Y0, Y1, Y5
+	VMOVMSKPD Y5, R9
+	SHLQ      $0x05, R9
+	VMOVUPD   (AX)(R9*1), Y5
+	POPCNTQ   R9, R9
+	VCMPPD    $0x12, Y0, Y2, Y6
+	VMOVMSKPD Y6, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y6
+	POPCNTQ   R10, R10
+	ADDQ      R9, R10
+	VCMPPD    $0x12, Y0, Y3, Y7
+	VMOVMSKPD Y7, R11
+	SHLQ      $0x05, R11
+	VMOVUPD   (AX)(R11*1), Y7
+	POPCNTQ   R11, R11
+	ADDQ      R10, R11
+	VCMPPD    $0x12, Y0, Y4, Y8
+	VMOVMSKPD Y8, R12
+	SHLQ      $0x05, R12
+	VMOVUPD   (AX)(R12*1), Y8
+	POPCNTQ   R12, R12
+	ADDQ      R11, R12
+	JZ        none155
+	MOVQ      BX, R13
+	MOVQ      CX, R14
+	VPERMPS   Y1, Y5, Y1
+	VMOVUPD   Y1, (R14)
+	VPERMPS   Y2, Y6, Y1
+	VMOVUPD   Y1, (R14)(R9*8)
+	VPERMPS   Y3, Y7, Y1
+	VMOVUPD   Y1, (R14)(R10*8)
+	VPERMPS   Y4, Y8, Y1
+	VMOVUPD   Y1, (R14)(R11*8)
+	ADDQ      DX, R14
+	MOVQ      rows+32(FP), R15
+	CMPQ      R15, $0x01
+	JL        done157
+
+loop156:
+	VPERMPS (R13), Y5, Y1
+	VMOVUPD Y1, (R14)
+	VPERMPS 32(R13), Y6, Y1
+	VMOVUPD Y1, (R14)(R9*8)
+	VPERMPS 64(R13), Y7, Y1
+	VMOVUPD Y1, (R14)(R10*8)
+	VPERMPS 96(R13), Y8, Y1
+	VMOVUPD Y1, (R14)(R11*8)
+	ADDQ    DX, R14
+	ADDQ    SI, R13
+	SUBQ    $0x01, R15
+	CMPQ    R15, $0x01
+	JGE     loop156
+
+done157:
+	LEAQ (CX)(R12*8), CX
+
+none155:
 	ADDQ  $0x00000080, BX
 	ADDQ  $0x00000080, R8
 	TESTQ DI, DI
-	JNZ   loop142
+	JNZ   loop147
 	SUBQ  dst+0(FP), CX
 	SHRQ  $0x03, CX
 	MOVQ  CX, ret+80(FP)
@@ -2939,9 +3045,9 @@ TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x10
-	JL   done154
+	JL   done159
 
-loop153:
+loop158:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2950,9 +3056,9 @@ loop153:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done156
+	JL     done161
 
-loop155:
+loop160:
 	VBROADCASTSD (DI), Y4
 	VMINPD       (SI)(BX*1), Y4, Y5
 	VMAXPD       (SI), Y5, Y5
@@ -2974,9 +3080,9 @@ loop155:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop155
+	JGE          loop160
 
-done156:
+done161:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -2985,22 +3091,22 @@ done156:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, CX
 	CMPQ    CX, $0x10
-	JGE     loop153
+	JGE     loop158
 
-done154:
+done159:
 	CMPQ CX, $0x08
-	JL   done158
+	JL   done163
 
-loop157:
+loop162:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done160
+	JL     done165
 
-loop159:
+loop164:
 	VBROADCASTSD (DI), Y2
 	VMINPD       (SI)(BX*1), Y2, Y3
 	VMAXPD       (SI), Y3, Y3
@@ -3014,18 +3120,18 @@ loop159:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop159
+	JGE          loop164
 
-done160:
+done165:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop157
+	JGE     loop162
 
-done158:
+done163:
 	VZEROUPPER
 	RET
 
@@ -3039,7 +3145,7 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart161
+	JNE     apart166
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -3047,9 +3153,9 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Y4
 	VMOVUPD 512(AX), Y5
 	CMPQ    SI, $0x04
-	JL      done163
+	JL      done168
 
-loop162:
+loop167:
 	VMOVUPD     (DX), Y6
 	VMOVUPD     (DX)(BX*1), Y7
 	VMOVUPD     (DX)(BX*2), Y8
@@ -3063,9 +3169,9 @@ loop162:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop162
+	JGE         loop167
 
-done163:
+done168:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -3075,7 +3181,7 @@ done163:
 	VZEROUPPER
 	RET
 
-apart161:
+apart166:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -3086,9 +3192,9 @@ apart161:
 	VMOVUPD 448(AX), Y7
 	VMOVUPD 512(AX), Y8
 	CMPQ    SI, $0x04
-	JL      done165
+	JL      done170
 
-loop164:
+loop169:
 	VMOVUPD     (DX), Y9
 	VMOVUPD     (DX)(BX*1), Y10
 	VMOVUPD     (DX)(BX*2), Y11
@@ -3108,9 +3214,9 @@ loop164:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop164
+	JGE         loop169
 
-done165:
+done170:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -3127,7 +3233,7 @@ done165:
 // Requires: AVX, AVX2, FMA3
 TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next166
+	JNE  next171
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3136,9 +3242,9 @@ TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done168
+	JL   done173
 
-loop167:
+loop172:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(DI*8), Y0
@@ -3261,7 +3367,7 @@ loop167:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none169
+	JZ           none174
 	VMOVUPD      (R8)(DI*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3283,10 +3389,10 @@ loop167:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none169:
+none174:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none170
+	JZ      none175
 	VMOVUPD (R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3300,7 +3406,7 @@ none169:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none170:
+none175:
 	VMOVUPD      Y0, (BX)
 	VMOVUPD      Y1, 32(BX)
 	VMOVUPD      Y2, 64(BX)
@@ -3427,7 +3533,7 @@ none170:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none171
+	JZ           none176
 	VMOVUPD      128(R8)(DI*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3449,10 +3555,10 @@ none170:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none171:
+none176:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none172
+	JZ      none177
 	VMOVUPD 128(R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3466,7 +3572,7 @@ none171:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none172:
+none177:
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 32(BX)
 	VMOVUPD Y2, 64(BX)
@@ -3475,15 +3581,15 @@ none172:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop167
+	JGE     loop172
 
-done168:
+done173:
 	VZEROUPPER
 	RET
 
-next166:
+next171:
 	CMPQ axes+48(FP), $0x02
-	JNE  next173
+	JNE  next178
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3494,9 +3600,9 @@ next166:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done175
+	JL   done180
 
-loop174:
+loop179:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R8*8), Y0
@@ -3632,7 +3738,7 @@ loop174:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none176
+	JZ           none181
 	VMOVUPD      (R9)(R8*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3654,10 +3760,10 @@ loop174:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none176:
+none181:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none177
+	JZ      none182
 	VMOVUPD (R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3671,7 +3777,7 @@ none176:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none177:
+none182:
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	VMOVUPD      Y2, 64(SI)
@@ -3811,7 +3917,7 @@ none177:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none178
+	JZ           none183
 	VMOVUPD      128(R9)(R8*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3833,10 +3939,10 @@ none177:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none178:
+none183:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none179
+	JZ      none184
 	VMOVUPD 128(R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3850,7 +3956,7 @@ none178:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none179:
+none184:
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -3859,15 +3965,15 @@ none179:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop174
+	JGE     loop179
 
-done175:
+done180:
 	VZEROUPPER
 	RET
 
-next173:
+next178:
 	CMPQ axes+48(FP), $0x03
-	JNE  next180
+	JNE  next185
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3880,9 +3986,9 @@ next173:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done182
+	JL   done187
 
-loop181:
+loop186:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R9*8), Y0
@@ -4031,7 +4137,7 @@ loop181:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none183
+	JZ           none188
 	VMOVUPD      (R10)(R9*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4053,10 +4159,10 @@ loop181:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none183:
+none188:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none184
+	JZ      none189
 	VMOVUPD (R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4070,7 +4176,7 @@ none183:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none184:
+none189:
 	VMOVUPD      Y0, (DI)
 	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      Y2, 64(DI)
@@ -4223,7 +4329,7 @@ none184:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none185
+	JZ           none190
 	VMOVUPD      128(R10)(R9*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4245,10 +4351,10 @@ none184:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none185:
+none190:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none186
+	JZ      none191
 	VMOVUPD 128(R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4262,7 +4368,7 @@ none185:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none186:
+none191:
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
 	VMOVUPD Y2, 64(DI)
@@ -4271,15 +4377,15 @@ none186:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop181
+	JGE     loop186
 
-done182:
+done187:
 	VZEROUPPER
 	RET
 
-next180:
+next185:
 	CMPQ axes+48(FP), $0x04
-	JNE  next187
+	JNE  next192
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4294,9 +4400,9 @@ next180:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done189
+	JL   done194
 
-loop188:
+loop193:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R10*8), Y0
@@ -4458,7 +4564,7 @@ loop188:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none190
+	JZ           none195
 	VMOVUPD      (R11)(R10*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4480,10 +4586,10 @@ loop188:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none190:
+none195:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none191
+	JZ      none196
 	VMOVUPD (R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4497,7 +4603,7 @@ none190:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none191:
+none196:
 	VMOVUPD      Y0, (R8)
 	VMOVUPD      Y1, 32(R8)
 	VMOVUPD      Y2, 64(R8)
@@ -4663,7 +4769,7 @@ none191:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none192
+	JZ           none197
 	VMOVUPD      128(R11)(R10*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4685,10 +4791,10 @@ none191:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none192:
+none197:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none193
+	JZ      none198
 	VMOVUPD 128(R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4702,7 +4808,7 @@ none192:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none193:
+none198:
 	VMOVUPD Y0, (R8)
 	VMOVUPD Y1, 32(R8)
 	VMOVUPD Y2, 64(R8)
@@ -4711,15 +4817,15 @@ none193:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop188
+	JGE     loop193
 
-done189:
+done194:
 	VZEROUPPER
 	RET
 
-next187:
+next192:
 	CMPQ axes+48(FP), $0x05
-	JNE  next194
+	JNE  next199
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4736,9 +4842,9 @@ next187:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done196
+	JL   done201
 
-loop195:
+loop200:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R11*8), Y0
@@ -4913,7 +5019,7 @@ loop195:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none197
+	JZ           none202
 	VMOVUPD      (R12)(R11*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4935,10 +5041,10 @@ loop195:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none197:
+none202:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none198
+	JZ      none203
 	VMOVUPD (R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4952,7 +5058,7 @@ none197:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none198:
+none203:
 	VMOVUPD      Y0, (R9)
 	VMOVUPD      Y1, 32(R9)
 	VMOVUPD      Y2, 64(R9)
@@ -5131,7 +5237,7 @@ none198:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none199
+	JZ           none204
 	VMOVUPD      128(R12)(R11*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -5153,10 +5259,10 @@ none198:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none199:
+none204:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none200
+	JZ      none205
 	VMOVUPD 128(R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5170,7 +5276,7 @@ none199:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none200:
+none205:
 	VMOVUPD Y0, (R9)
 	VMOVUPD Y1, 32(R9)
 	VMOVUPD Y2, 64(R9)
@@ -5179,20 +5285,20 @@ none200:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop195
+	JGE     loop200
 
-done196:
+done201:
 	VZEROUPPER
 	RET
 
-next194:
+next199:
 	RET
 
 // func gaussianMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, FMA3
 TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next201
+	JNE     next206
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5210,9 +5316,9 @@ TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done203
+	JL      done208
 
-loop202:
+loop207:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Y7
 	VBROADCASTSD (CX), Y6
@@ -5345,9 +5451,9 @@ loop202:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop202
+	JGE          loop207
 
-done203:
+done208:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5357,9 +5463,9 @@ done203:
 	VZEROUPPER
 	RET
 
-next201:
+next206:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next204
+	JNE     next209
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5383,9 +5489,9 @@ next201:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done206
+	JL      done211
 
-loop205:
+loop210:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5582,9 +5688,9 @@ loop205:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop205
+	JGE          loop210
 
-done206:
+done211:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5598,9 +5704,9 @@ done206:
 	VZEROUPPER
 	RET
 
-next204:
+next209:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next207
+	JNE     next212
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5626,9 +5732,9 @@ next204:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done209
+	JL      done214
 
-loop208:
+loop213:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5841,9 +5947,9 @@ loop208:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop208
+	JGE          loop213
 
-done209:
+done214:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5864,9 +5970,9 @@ done209:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done211
+	JL      done216
 
-loop210:
+loop215:
 	MOVL         (DX), R9
 	VMOVUPD      (SI)(R9*8), Y6
 	VBROADCASTSD 16(CX), Y5
@@ -5991,9 +6097,9 @@ loop210:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop210
+	JGE          loop215
 
-done211:
+done216:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 768(AX)
@@ -6002,9 +6108,9 @@ done211:
 	VZEROUPPER
 	RET
 
-next207:
+next212:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next212
+	JNE     next217
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6029,9 +6135,9 @@ next207:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done214
+	JL      done219
 
-loop213:
+loop218:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Y8
 	VBROADCASTSD (CX), Y7
@@ -6236,9 +6342,9 @@ loop213:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop213
+	JGE          loop218
 
-done214:
+done219:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 384(DX)
@@ -6260,9 +6366,9 @@ done214:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done216
+	JL      done221
 
-loop215:
+loop220:
 	MOVL         (DX), R11
 	VMOVUPD      (BX)(R11*8), Y10
 	VBROADCASTSD 8(CX), Y9
@@ -6467,9 +6573,9 @@ loop215:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop215
+	JGE          loop220
 
-done216:
+done221:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 192(AX)
 	VMOVUPD Y2, 704(AX)
@@ -6489,9 +6595,9 @@ done216:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done218
+	JL      done223
 
-loop217:
+loop222:
 	MOVL         (DX), R9
 	VMOVUPD      (DI)(R9*8), Y6
 	VBROADCASTSD 24(CX), Y5
@@ -6616,9 +6722,9 @@ loop217:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop217
+	JGE          loop222
 
-done218:
+done223:
 	VMOVUPD Y0, 256(AX)
 	VMOVUPD Y1, 320(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -6627,9 +6733,9 @@ done218:
 	VZEROUPPER
 	RET
 
-next212:
+next217:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next219
+	JNE     next224
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6657,9 +6763,9 @@ next212:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done221
+	JL      done226
 
-loop220:
+loop225:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Y9
 	VBROADCASTSD (CX), Y8
@@ -6896,9 +7002,9 @@ loop220:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop220
+	JGE          loop225
 
-done221:
+done226:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 448(DX)
@@ -6918,9 +7024,9 @@ done221:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done223
+	JL      done228
 
-loop222:
+loop227:
 	MOVL         (DX), R12
 	VMOVUPD      (BX)(R12*8), Y7
 	VBROADCASTSD 8(CX), Y6
@@ -7117,9 +7223,9 @@ loop222:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop222
+	JGE          loop227
 
-done223:
+done228:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 832(AX)
 	VMOVUPD Y2, 896(AX)
@@ -7140,9 +7246,9 @@ done223:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done225
+	JL      done230
 
-loop224:
+loop229:
 	MOVL         (DX), R11
 	VMOVUPD      (SI)(R11*8), Y10
 	VBROADCASTSD 16(CX), Y9
@@ -7347,9 +7453,9 @@ loop224:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop224
+	JGE          loop229
 
-done225:
+done230:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -7369,9 +7475,9 @@ done225:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done227
+	JL      done232
 
-loop226:
+loop231:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Y6
 	VBROADCASTSD 32(CX), Y5
@@ -7496,9 +7602,9 @@ loop226:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop226
+	JGE          loop231
 
-done227:
+done232:
 	VMOVUPD Y0, 320(AX)
 	VMOVUPD Y1, 384(AX)
 	VMOVUPD Y2, 1600(AX)
@@ -7507,21 +7613,21 @@ done227:
 	VZEROUPPER
 	RET
 
-next219:
+next224:
 	RET
 
 // func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, FMA3
 TEXT ·outerAVX2(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next228
+	JNE  next233
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done230
+	JL   done235
 
-loop229:
+loop234:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7548,9 +7654,9 @@ loop229:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done232
+	JL      done237
 
-loop231:
+loop236:
 	VMOVUPD      (BX), Y8
 	VMOVUPD      32(BX), Y9
 	VBROADCASTSD (R9), Y10
@@ -7572,29 +7678,29 @@ loop231:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop231
+	JGE          loop236
 
-done232:
+done237:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop229
+	JGE  loop234
 
-done230:
+done235:
 	VZEROUPPER
 	RET
 
-next228:
+next233:
 	CMPQ k+72(FP), $0x03
-	JNE  next233
+	JNE  next238
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done235
+	JL   done240
 
-loop234:
+loop239:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7618,9 +7724,9 @@ loop234:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done237
+	JL      done242
 
-loop236:
+loop241:
 	VMOVUPD      (BX), Y6
 	VMOVUPD      32(BX), Y7
 	VBROADCASTSD (R9), Y8
@@ -7639,29 +7745,29 @@ loop236:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop236
+	JGE          loop241
 
-done237:
+done242:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop234
+	JGE  loop239
 
-done235:
+done240:
 	VZEROUPPER
 	RET
 
-next233:
+next238:
 	CMPQ k+72(FP), $0x02
-	JNE  next238
+	JNE  next243
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done240
+	JL   done245
 
-loop239:
+loop244:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7682,9 +7788,9 @@ loop239:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done242
+	JL      done247
 
-loop241:
+loop246:
 	VMOVUPD      (BX), Y4
 	VMOVUPD      32(BX), Y5
 	VBROADCASTSD (R9), Y6
@@ -7700,29 +7806,29 @@ loop241:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop241
+	JGE          loop246
 
-done242:
+done247:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop239
+	JGE  loop244
 
-done240:
+done245:
 	VZEROUPPER
 	RET
 
-next238:
+next243:
 	CMPQ k+72(FP), $0x01
-	JNE  next243
+	JNE  next248
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done245
+	JL   done250
 
-loop244:
+loop249:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7740,9 +7846,9 @@ loop244:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done247
+	JL      done252
 
-loop246:
+loop251:
 	VMOVUPD      (BX), Y2
 	VMOVUPD      32(BX), Y3
 	VBROADCASTSD (R9), Y4
@@ -7755,20 +7861,20 @@ loop246:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop246
+	JGE          loop251
 
-done247:
+done252:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop244
+	JGE  loop249
 
-done245:
+done250:
 	VZEROUPPER
 	RET
 
-next243:
+next248:
 	RET
 
 // func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, seed *float64, first float64, second float64, shape int)
@@ -7805,12 +7911,12 @@ TEXT ·stampAVX2(SB), NOSPLIT, $0-64
 	VBROADCASTSD first+40(FP), Y11
 	VBROADCASTSD second+48(FP), Y12
 	CMPQ         shape+56(FP), $0x00
-	JNE          next248
+	JNE          next253
 	MOVQ         $0x00000002, DX
 	CMPQ         DX, $0x01
-	JL           done250
+	JL           done255
 
-loop249:
+loop254:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -7845,14 +7951,14 @@ loop249:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop249
+	JGE          loop254
 
-done250:
+done255:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done252
+	JL   done257
 
-loop251:
+loop256:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -7899,14 +8005,14 @@ loop251:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop251
+	JGE          loop256
 
-done252:
+done257:
 	MOVQ $0x00000016, DX
 	CMPQ DX, $0x01
-	JL   done254
+	JL   done259
 
-loop253:
+loop258:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -7965,14 +8071,14 @@ loop253:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop253
+	JGE          loop258
 
-done254:
+done259:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done256
+	JL   done261
 
-loop255:
+loop260:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8015,96 +8121,6 @@ loop255:
 	VMOVUPD      192(AX), Y7
 	VFMADD231PD  Y0, Y6, Y7
 	VMOVUPD      Y7, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop255
-
-done256:
-	MOVQ $0x00000002, DX
-	CMPQ DX, $0x01
-	JL   done258
-
-loop257:
-	VBROADCASTSD (BX), Y0
-	VMULPD       Y9, Y0, Y0
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y0, Y1
-	VMOVUPD      64(AX), Y6
-	VFMADD231PD  Y1, Y2, Y6
-	VMOVUPD      Y6, 64(AX)
-	VMOVUPD      96(AX), Y6
-	VFMADD231PD  Y1, Y3, Y6
-	VMOVUPD      Y6, 96(AX)
-	VMOVUPD      128(AX), Y6
-	VFMADD231PD  Y1, Y4, Y6
-	VMOVUPD      Y6, 128(AX)
-	VMOVUPD      160(AX), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VMOVUPD      Y6, 160(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y0, Y0
-	VMOVUPD      64(AX), Y1
-	VFMADD231PD  Y0, Y2, Y1
-	VMOVUPD      Y1, 64(AX)
-	VMOVUPD      96(AX), Y1
-	VFMADD231PD  Y0, Y3, Y1
-	VMOVUPD      Y1, 96(AX)
-	VMOVUPD      128(AX), Y1
-	VFMADD231PD  Y0, Y4, Y1
-	VMOVUPD      Y1, 128(AX)
-	VMOVUPD      160(AX), Y1
-	VFMADD231PD  Y0, Y5, Y1
-	VMOVUPD      Y1, 160(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop257
-
-done258:
-	VZEROUPPER
-	RET
-
-next248:
-	CMPQ shape+56(FP), $0x01
-	JNE  next259
-	MOVQ $0x00000001, DX
-	CMPQ DX, $0x01
-	JL   done261
-
-loop260:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
-	VMOVUPD      64(AX), Y15
-	VFMADD231PD  Y14, Y2, Y15
-	VMOVUPD      Y15, 64(AX)
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
 	ADDQ         CX, AX
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
@@ -8112,11 +8128,101 @@ loop260:
 	JGE          loop260
 
 done261:
-	MOVQ $0x00000001, DX
+	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
 	JL   done263
 
 loop262:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y0, Y1
+	VMOVUPD      64(AX), Y6
+	VFMADD231PD  Y1, Y2, Y6
+	VMOVUPD      Y6, 64(AX)
+	VMOVUPD      96(AX), Y6
+	VFMADD231PD  Y1, Y3, Y6
+	VMOVUPD      Y6, 96(AX)
+	VMOVUPD      128(AX), Y6
+	VFMADD231PD  Y1, Y4, Y6
+	VMOVUPD      Y6, 128(AX)
+	VMOVUPD      160(AX), Y6
+	VFMADD231PD  Y1, Y5, Y6
+	VMOVUPD      Y6, 160(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y0, Y0
+	VMOVUPD      64(AX), Y1
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPD      Y1, 64(AX)
+	VMOVUPD      96(AX), Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, 96(AX)
+	VMOVUPD      128(AX), Y1
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      160(AX), Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VMOVUPD      Y1, 160(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop262
+
+done263:
+	VZEROUPPER
+	RET
+
+next253:
+	CMPQ shape+56(FP), $0x01
+	JNE  next264
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done266
+
+loop265:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
+	VMOVUPD      64(AX), Y15
+	VFMADD231PD  Y14, Y2, Y15
+	VMOVUPD      Y15, 64(AX)
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop265
+
+done266:
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done268
+
+loop267:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8157,14 +8263,14 @@ loop262:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop262
+	JGE          loop267
 
-done263:
+done268:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done265
+	JL   done270
 
-loop264:
+loop269:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8211,14 +8317,14 @@ loop264:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop264
+	JGE          loop269
 
-done265:
+done270:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done267
+	JL   done272
 
-loop266:
+loop271:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8271,14 +8377,14 @@ loop266:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop266
+	JGE          loop271
 
-done267:
+done272:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done269
+	JL   done274
 
-loop268:
+loop273:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8337,14 +8443,14 @@ loop268:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop268
+	JGE          loop273
 
-done269:
+done274:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done271
+	JL   done276
 
-loop270:
+loop275:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8409,14 +8515,14 @@ loop270:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop270
+	JGE          loop275
 
-done271:
+done276:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done273
+	JL   done278
 
-loop272:
+loop277:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8475,14 +8581,14 @@ loop272:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop272
+	JGE          loop277
 
-done273:
+done278:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done275
+	JL   done280
 
-loop274:
+loop279:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8535,14 +8641,14 @@ loop274:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop274
+	JGE          loop279
 
-done275:
+done280:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done277
+	JL   done282
 
-loop276:
+loop281:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8589,14 +8695,14 @@ loop276:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop276
+	JGE          loop281
 
-done277:
+done282:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done279
+	JL   done284
 
-loop278:
+loop283:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8637,14 +8743,14 @@ loop278:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop278
+	JGE          loop283
 
-done279:
+done284:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done281
+	JL   done286
 
-loop280:
+loop285:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8679,20 +8785,20 @@ loop280:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop280
+	JGE          loop285
 
-done281:
+done286:
 	VZEROUPPER
 	RET
 
-next259:
+next264:
 	CMPQ shape+56(FP), $0x02
-	JNE  next282
+	JNE  next287
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done284
+	JL   done289
 
-loop283:
+loop288:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8721,14 +8827,14 @@ loop283:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop283
+	JGE          loop288
 
-done284:
+done289:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done286
+	JL   done291
 
-loop285:
+loop290:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8769,14 +8875,14 @@ loop285:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop285
+	JGE          loop290
 
-done286:
+done291:
 	MOVQ $0x00000005, DX
 	CMPQ DX, $0x01
-	JL   done288
+	JL   done293
 
-loop287:
+loop292:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8829,14 +8935,14 @@ loop287:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop287
+	JGE          loop292
 
-done288:
+done293:
 	MOVQ $0x00000010, DX
 	CMPQ DX, $0x01
-	JL   done290
+	JL   done295
 
-loop289:
+loop294:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8901,14 +9007,14 @@ loop289:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop289
+	JGE          loop294
 
-done290:
+done295:
 	MOVQ $0x00000005, DX
 	CMPQ DX, $0x01
-	JL   done292
+	JL   done297
 
-loop291:
+loop296:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8961,14 +9067,14 @@ loop291:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop291
+	JGE          loop296
 
-done292:
+done297:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done294
+	JL   done299
 
-loop293:
+loop298:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9009,14 +9115,14 @@ loop293:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop293
+	JGE          loop298
 
-done294:
+done299:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done296
+	JL   done301
 
-loop295:
+loop300:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9045,20 +9151,20 @@ loop295:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop295
+	JGE          loop300
 
-done296:
+done301:
 	VZEROUPPER
 	RET
 
-next282:
+next287:
 	CMPQ shape+56(FP), $0x03
-	JNE  next297
+	JNE  next302
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done299
+	JL   done304
 
-loop298:
+loop303:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9093,14 +9199,14 @@ loop298:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop298
+	JGE          loop303
 
-done299:
+done304:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done301
+	JL   done306
 
-loop300:
+loop305:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9141,14 +9247,14 @@ loop300:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop300
+	JGE          loop305
 
-done301:
+done306:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done303
+	JL   done308
 
-loop302:
+loop307:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9195,14 +9301,14 @@ loop302:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop302
+	JGE          loop307
 
-done303:
+done308:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done305
+	JL   done310
 
-loop304:
+loop309:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9255,14 +9361,14 @@ loop304:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop304
+	JGE          loop309
 
-done305:
+done310:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done307
+	JL   done312
 
-loop306:
+loop311:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9321,14 +9427,14 @@ loop306:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop306
+	JGE          loop311
 
-done307:
+done312:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done309
+	JL   done314
 
-loop308:
+loop313:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9393,14 +9499,14 @@ loop308:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop308
+	JGE          loop313
 
-done309:
+done314:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done311
+	JL   done316
 
-loop310:
+loop315:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9459,14 +9565,14 @@ loop310:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop310
+	JGE          loop315
 
-done311:
+done316:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done313
+	JL   done318
 
-loop312:
+loop317:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9519,14 +9625,14 @@ loop312:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop312
+	JGE          loop317
 
-done313:
+done318:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done315
+	JL   done320
 
-loop314:
+loop319:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9573,14 +9679,14 @@ loop314:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop314
+	JGE          loop319
 
-done315:
+done320:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done317
+	JL   done322
 
-loop316:
+loop321:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9621,14 +9727,14 @@ loop316:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop316
+	JGE          loop321
 
-done317:
+done322:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done319
+	JL   done324
 
-loop318:
+loop323:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9663,18 +9769,18 @@ loop318:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop318
+	JGE          loop323
 
-done319:
+done324:
 	VZEROUPPER
 	RET
 
-next297:
+next302:
 	MOVQ $0x00000020, DX
 	CMPQ DX, $0x01
-	JL   done321
+	JL   done326
 
-loop320:
+loop325:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9739,9 +9845,9 @@ loop320:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop320
+	JGE          loop325
 
-done321:
+done326:
 	VZEROUPPER
 	RET
 
@@ -9749,9 +9855,9 @@ done321:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next322
+	JNE  next327
 	CMPQ pairing+0(FP), $0x02
-	JNE  next323
+	JNE  next328
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9762,9 +9868,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done325
+	JL   done330
 
-loop324:
+loop329:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9795,7 +9901,7 @@ loop324:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth326:
+depth331:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -9858,7 +9964,7 @@ depth326:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth326
+	JNZ          depth331
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9895,13 +10001,13 @@ depth326:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop324
+	JGE          loop329
 
-done325:
+done330:
 	CMPQ DX, $0x08
-	JL   done328
+	JL   done333
 
-loop327:
+loop332:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9914,7 +10020,7 @@ loop327:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth329:
+depth334:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -9938,7 +10044,7 @@ depth329:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth329
+	JNZ          depth334
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -9957,13 +10063,13 @@ depth329:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop327
+	JGE          loop332
 
-done328:
+done333:
 	VZEROUPPER
 	RET
 
-next323:
+next328:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9974,9 +10080,9 @@ next323:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done331
+	JL   done336
 
-loop330:
+loop335:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10007,7 +10113,7 @@ loop330:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth332:
+depth337:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -10046,9 +10152,9 @@ depth332:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth332
+	JNZ          depth337
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next333
+	JNE          next338
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10082,7 +10188,7 @@ depth332:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next333:
+next338:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10119,13 +10225,13 @@ next333:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop330
+	JGE     loop335
 
-done331:
+done336:
 	CMPQ DX, $0x08
-	JL   done335
+	JL   done340
 
-loop334:
+loop339:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10138,7 +10244,7 @@ loop334:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth336:
+depth341:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -10156,9 +10262,9 @@ depth336:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth336
+	JNZ          depth341
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next337
+	JNE          next342
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10174,7 +10280,7 @@ depth336:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next337:
+next342:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10193,17 +10299,17 @@ next337:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop334
+	JGE     loop339
 
-done335:
+done340:
 	VZEROUPPER
 	RET
 
-next322:
+next327:
 	CMPQ m+64(FP), $0x05
-	JNE  next338
+	JNE  next343
 	CMPQ pairing+0(FP), $0x02
-	JNE  next339
+	JNE  next344
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10214,9 +10320,9 @@ next322:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done341
+	JL   done346
 
-loop340:
+loop345:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10243,7 +10349,7 @@ loop340:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth342:
+depth347:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10297,7 +10403,7 @@ depth342:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth342
+	JNZ          depth347
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10329,13 +10435,13 @@ depth342:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop340
+	JGE          loop345
 
-done341:
+done346:
 	CMPQ DX, $0x08
-	JL   done344
+	JL   done349
 
-loop343:
+loop348:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10347,7 +10453,7 @@ loop343:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth345:
+depth350:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -10368,7 +10474,7 @@ depth345:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth345
+	JNZ          depth350
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10385,13 +10491,13 @@ depth345:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop343
+	JGE          loop348
 
-done344:
+done349:
 	VZEROUPPER
 	RET
 
-next339:
+next344:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10402,9 +10508,9 @@ next339:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done347
+	JL   done352
 
-loop346:
+loop351:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10431,7 +10537,7 @@ loop346:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth348:
+depth353:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10465,9 +10571,9 @@ depth348:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth348
+	JNZ          depth353
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next349
+	JNE          next354
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10496,7 +10602,7 @@ depth348:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next349:
+next354:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10528,13 +10634,13 @@ next349:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop346
+	JGE     loop351
 
-done347:
+done352:
 	CMPQ DX, $0x08
-	JL   done351
+	JL   done356
 
-loop350:
+loop355:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10546,7 +10652,7 @@ loop350:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth352:
+depth357:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -10562,9 +10668,9 @@ depth352:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth352
+	JNZ          depth357
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next353
+	JNE          next358
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10578,7 +10684,7 @@ depth352:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next353:
+next358:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10595,17 +10701,17 @@ next353:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop350
+	JGE     loop355
 
-done351:
+done356:
 	VZEROUPPER
 	RET
 
-next338:
+next343:
 	CMPQ m+64(FP), $0x04
-	JNE  next354
+	JNE  next359
 	CMPQ pairing+0(FP), $0x02
-	JNE  next355
+	JNE  next360
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10616,9 +10722,9 @@ next338:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done357
+	JL   done362
 
-loop356:
+loop361:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10641,7 +10747,7 @@ loop356:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth358:
+depth363:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -10686,7 +10792,7 @@ depth358:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth358
+	JNZ          depth363
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10713,13 +10819,13 @@ depth358:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop356
+	JGE          loop361
 
-done357:
+done362:
 	CMPQ DX, $0x08
-	JL   done360
+	JL   done365
 
-loop359:
+loop364:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10730,7 +10836,7 @@ loop359:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth361:
+depth366:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -10748,7 +10854,7 @@ depth361:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth361
+	JNZ          depth366
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10763,13 +10869,13 @@ depth361:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop359
+	JGE          loop364
 
-done360:
+done365:
 	VZEROUPPER
 	RET
 
-next355:
+next360:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10780,9 +10886,9 @@ next355:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done363
+	JL   done368
 
-loop362:
+loop367:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10805,7 +10911,7 @@ loop362:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth364:
+depth369:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -10834,9 +10940,9 @@ depth364:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth364
+	JNZ          depth369
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next365
+	JNE          next370
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10860,7 +10966,7 @@ depth364:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next365:
+next370:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10887,13 +10993,13 @@ next365:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop362
+	JGE     loop367
 
-done363:
+done368:
 	CMPQ DX, $0x08
-	JL   done367
+	JL   done372
 
-loop366:
+loop371:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10904,7 +11010,7 @@ loop366:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth368:
+depth373:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -10918,9 +11024,9 @@ depth368:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth368
+	JNZ          depth373
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next369
+	JNE          next374
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10932,7 +11038,7 @@ depth368:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next369:
+next374:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10947,17 +11053,17 @@ next369:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop366
+	JGE     loop371
 
-done367:
+done372:
 	VZEROUPPER
 	RET
 
-next354:
+next359:
 	CMPQ m+64(FP), $0x03
-	JNE  next370
+	JNE  next375
 	CMPQ pairing+0(FP), $0x02
-	JNE  next371
+	JNE  next376
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10968,9 +11074,9 @@ next354:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done373
+	JL   done378
 
-loop372:
+loop377:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10989,7 +11095,7 @@ loop372:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth374:
+depth379:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11024,7 +11130,7 @@ depth374:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth374
+	JNZ          depth379
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11046,13 +11152,13 @@ depth374:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop372
+	JGE          loop377
 
-done373:
+done378:
 	CMPQ DX, $0x08
-	JL   done376
+	JL   done381
 
-loop375:
+loop380:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11062,7 +11168,7 @@ loop375:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth377:
+depth382:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -11076,7 +11182,7 @@ depth377:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth377
+	JNZ          depth382
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11089,13 +11195,13 @@ depth377:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop375
+	JGE          loop380
 
-done376:
+done381:
 	VZEROUPPER
 	RET
 
-next371:
+next376:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11106,9 +11212,9 @@ next371:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done379
+	JL   done384
 
-loop378:
+loop383:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11127,7 +11233,7 @@ loop378:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth380:
+depth385:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11150,9 +11256,9 @@ depth380:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth380
+	JNZ          depth385
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next381
+	JNE          next386
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11171,7 +11277,7 @@ depth380:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next381:
+next386:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11193,13 +11299,13 @@ next381:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop378
+	JGE     loop383
 
-done379:
+done384:
 	CMPQ DX, $0x08
-	JL   done383
+	JL   done388
 
-loop382:
+loop387:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11209,7 +11315,7 @@ loop382:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth384:
+depth389:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -11220,9 +11326,9 @@ depth384:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth384
+	JNZ          depth389
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next385
+	JNE          next390
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11232,7 +11338,7 @@ depth384:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next385:
+next390:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11245,17 +11351,17 @@ next385:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop382
+	JGE     loop387
 
-done383:
+done388:
 	VZEROUPPER
 	RET
 
-next370:
+next375:
 	CMPQ m+64(FP), $0x02
-	JNE  next386
+	JNE  next391
 	CMPQ pairing+0(FP), $0x02
-	JNE  next387
+	JNE  next392
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11266,9 +11372,9 @@ next370:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done389
+	JL   done394
 
-loop388:
+loop393:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11283,7 +11389,7 @@ loop388:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth390:
+depth395:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11309,7 +11415,7 @@ depth390:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth390
+	JNZ          depth395
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11326,13 +11432,13 @@ depth390:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop388
+	JGE          loop393
 
-done389:
+done394:
 	CMPQ DX, $0x08
-	JL   done392
+	JL   done397
 
-loop391:
+loop396:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11341,7 +11447,7 @@ loop391:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth393:
+depth398:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -11352,7 +11458,7 @@ depth393:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth393
+	JNZ          depth398
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11363,13 +11469,13 @@ depth393:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop391
+	JGE          loop396
 
-done392:
+done397:
 	VZEROUPPER
 	RET
 
-next387:
+next392:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11380,9 +11486,9 @@ next387:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done395
+	JL   done400
 
-loop394:
+loop399:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11397,7 +11503,7 @@ loop394:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth396:
+depth401:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11415,9 +11521,9 @@ depth396:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth396
+	JNZ          depth401
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next397
+	JNE          next402
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11431,7 +11537,7 @@ depth396:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next397:
+next402:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11448,13 +11554,13 @@ next397:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop394
+	JGE     loop399
 
-done395:
+done400:
 	CMPQ DX, $0x08
-	JL   done399
+	JL   done404
 
-loop398:
+loop403:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11463,7 +11569,7 @@ loop398:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth400:
+depth405:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -11472,9 +11578,9 @@ depth400:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth400
+	JNZ          depth405
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next401
+	JNE          next406
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11482,7 +11588,7 @@ depth400:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next401:
+next406:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11493,17 +11599,17 @@ next401:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop398
+	JGE     loop403
 
-done399:
+done404:
 	VZEROUPPER
 	RET
 
-next386:
+next391:
 	CMPQ m+64(FP), $0x01
-	JNE  next402
+	JNE  next407
 	CMPQ pairing+0(FP), $0x02
-	JNE  next403
+	JNE  next408
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11514,9 +11620,9 @@ next386:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done405
+	JL   done410
 
-loop404:
+loop409:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11527,7 +11633,7 @@ loop404:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth406:
+depth411:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -11544,7 +11650,7 @@ depth406:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth406
+	JNZ          depth411
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11556,13 +11662,13 @@ depth406:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop404
+	JGE          loop409
 
-done405:
+done410:
 	CMPQ DX, $0x08
-	JL   done408
+	JL   done413
 
-loop407:
+loop412:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -11570,7 +11676,7 @@ loop407:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth409:
+depth414:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -11578,7 +11684,7 @@ depth409:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth409
+	JNZ          depth414
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11587,13 +11693,13 @@ depth409:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop407
+	JGE          loop412
 
-done408:
+done413:
 	VZEROUPPER
 	RET
 
-next403:
+next408:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11604,9 +11710,9 @@ next403:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done411
+	JL   done416
 
-loop410:
+loop415:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11617,7 +11723,7 @@ loop410:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth412:
+depth417:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -11630,9 +11736,9 @@ depth412:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth412
+	JNZ          depth417
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next413
+	JNE          next418
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11641,7 +11747,7 @@ depth412:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next413:
+next418:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11653,13 +11759,13 @@ next413:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop410
+	JGE     loop415
 
-done411:
+done416:
 	CMPQ DX, $0x08
-	JL   done415
+	JL   done420
 
-loop414:
+loop419:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -11667,22 +11773,22 @@ loop414:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth416:
+depth421:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth416
+	JNZ          depth421
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next417
+	JNE          next422
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next417:
+next422:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11691,13 +11797,13 @@ next417:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop414
+	JGE     loop419
 
-done415:
+done420:
 	VZEROUPPER
 	RET
 
-next402:
+next407:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -11708,11 +11814,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next418
+	JNE  next423
 	CMPQ BX, $0x20
-	JL   done420
+	JL   done425
 
-loop419:
+loop424:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -11812,13 +11918,13 @@ loop419:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop419
+	JGE          loop424
 
-done420:
+done425:
 	CMPQ BX, $0x08
-	JL   done422
+	JL   done427
 
-loop421:
+loop426:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -11858,19 +11964,19 @@ loop421:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop421
+	JGE          loop426
 
-done422:
+done427:
 	VZEROUPPER
 	RET
 
-next418:
+next423:
 	CMPQ op+0(FP), $0x01
-	JNE  next423
+	JNE  next428
 	CMPQ BX, $0x20
-	JL   done425
+	JL   done430
 
-loop424:
+loop429:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -11893,13 +11999,13 @@ loop424:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop424
+	JGE     loop429
 
-done425:
+done430:
 	CMPQ BX, $0x08
-	JL   done427
+	JL   done432
 
-loop426:
+loop431:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -11910,19 +12016,19 @@ loop426:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop426
+	JGE     loop431
 
-done427:
+done432:
 	VZEROUPPER
 	RET
 
-next423:
+next428:
 	CMPQ op+0(FP), $0x02
-	JNE  next428
+	JNE  next433
 	CMPQ BX, $0x20
-	JL   done430
+	JL   done435
 
-loop429:
+loop434:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -11941,13 +12047,13 @@ loop429:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop429
+	JGE          loop434
 
-done430:
+done435:
 	CMPQ BX, $0x08
-	JL   done432
+	JL   done437
 
-loop431:
+loop436:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -11957,19 +12063,19 @@ loop431:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop431
+	JGE          loop436
 
-done432:
+done437:
 	VZEROUPPER
 	RET
 
-next428:
+next433:
 	CMPQ op+0(FP), $0x03
-	JNE  next433
+	JNE  next438
 	CMPQ BX, $0x20
-	JL   done435
+	JL   done440
 
-loop434:
+loop439:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12183,13 +12289,13 @@ loop434:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop434
+	JGE          loop439
 
-done435:
+done440:
 	CMPQ BX, $0x08
-	JL   done437
+	JL   done442
 
-loop436:
+loop441:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -12247,19 +12353,19 @@ loop436:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop436
+	JGE          loop441
 
-done437:
+done442:
 	VZEROUPPER
 	RET
 
-next433:
+next438:
 	CMPQ op+0(FP), $0x04
-	JNE  next438
+	JNE  next443
 	CMPQ BX, $0x20
-	JL   done440
+	JL   done445
 
-loop439:
+loop444:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12279,13 +12385,13 @@ loop439:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop439
+	JGE          loop444
 
-done440:
+done445:
 	CMPQ BX, $0x08
-	JL   done442
+	JL   done447
 
-loop441:
+loop446:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -12296,19 +12402,19 @@ loop441:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop441
+	JGE          loop446
 
-done442:
+done447:
 	VZEROUPPER
 	RET
 
-next438:
+next443:
 	CMPQ op+0(FP), $0x05
-	JNE  next443
+	JNE  next448
 	CMPQ BX, $0x20
-	JL   done445
+	JL   done450
 
-loop444:
+loop449:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -12326,13 +12432,13 @@ loop444:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop444
+	JGE     loop449
 
-done445:
+done450:
 	CMPQ BX, $0x08
-	JL   done447
+	JL   done452
 
-loop446:
+loop451:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -12341,19 +12447,19 @@ loop446:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop446
+	JGE     loop451
 
-done447:
+done452:
 	VZEROUPPER
 	RET
 
-next443:
+next448:
 	CMPQ op+0(FP), $0x06
-	JNE  next448
+	JNE  next453
 	CMPQ BX, $0x20
-	JL   done450
+	JL   done455
 
-loop449:
+loop454:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12372,13 +12478,13 @@ loop449:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop449
+	JGE          loop454
 
-done450:
+done455:
 	CMPQ BX, $0x08
-	JL   done452
+	JL   done457
 
-loop451:
+loop456:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -12388,19 +12494,19 @@ loop451:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop451
+	JGE          loop456
 
-done452:
+done457:
 	VZEROUPPER
 	RET
 
-next448:
+next453:
 	CMPQ op+0(FP), $0x07
-	JNE  next453
+	JNE  next458
 	CMPQ BX, $0x20
-	JL   done455
+	JL   done460
 
-loop454:
+loop459:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12423,13 +12529,13 @@ loop454:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop454
+	JGE          loop459
 
-done455:
+done460:
 	CMPQ BX, $0x08
-	JL   done457
+	JL   done462
 
-loop456:
+loop461:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -12440,19 +12546,19 @@ loop456:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop456
+	JGE          loop461
 
-done457:
+done462:
 	VZEROUPPER
 	RET
 
-next453:
+next458:
 	CMPQ op+0(FP), $0x08
-	JNE  next458
+	JNE  next463
 	CMPQ BX, $0x20
-	JL   done460
+	JL   done465
 
-loop459:
+loop464:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12482,22 +12588,64 @@ loop459:
 	VMAXPD       Z1, Z5, Z1
 	VMAXPD       Z2, Z5, Z2
 	VMAXPD       Z3, Z5, Z3
-	VSQRTPD      Z0, Z5
-	VFNMADD213PD Z4, Z5, Z0
-	VMULPD       Z0, Z0, Z5
-	VMULPD       Z5, Z0, Z0
-	VSQRTPD      Z1, Z5
-	VFNMADD213PD Z4, Z5, Z1
-	VMULPD       Z1, Z1, Z5
-	VMULPD       Z5, Z1, Z1
-	VSQRTPD      Z2, Z5
-	VFNMADD213PD Z4, Z5, Z2
-	VMULPD       Z2, Z2, Z5
-	VMULPD       Z5, Z2, Z2
-	VSQRTPD      Z3, Z5
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
 	VFNMADD213PD Z4, Z5, Z3
-	VMULPD       Z3, Z3, Z5
-	VMULPD       Z5, Z3, Z3
+	VMULPD       Z0, Z0, Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z3, Z3, Z4
+	VMULPD       Z4, Z3, Z3
 	VMOVUPD      Z0, (AX)
 	VMOVUPD      Z1, 64(AX)
 	VMOVUPD      Z2, 128(AX)
@@ -12507,13 +12655,13 @@ loop459:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop459
+	JGE          loop464
 
-done460:
+done465:
 	CMPQ BX, $0x08
-	JL   done462
+	JL   done467
 
-loop461:
+loop466:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12525,29 +12673,41 @@ loop461:
 	VSUBPD       Z0, Z1, Z0
 	VXORPD       Z2, Z2, Z2
 	VMAXPD       Z0, Z2, Z0
-	VSQRTPD      Z0, Z2
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z2
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z3
+	VMAXPD       Z2, Z0, Z4
+	VRSQRT14PD   Z4, Z4
+	VMULPD       Z0, Z4, Z2
+	VMULPD       Z3, Z4, Z4
+	VMOVAPD      Z3, Z3
+	VFNMADD231PD Z2, Z4, Z3
+	VFMADD231PD  Z2, Z3, Z2
+	VFMADD231PD  Z4, Z3, Z4
+	VMOVAPD      Z0, Z3
+	VFNMADD231PD Z2, Z2, Z3
+	VFMADD231PD  Z4, Z3, Z2
 	VFNMADD213PD Z1, Z2, Z0
-	VMULPD       Z0, Z0, Z2
-	VMULPD       Z2, Z0, Z0
+	VMULPD       Z0, Z0, Z1
+	VMULPD       Z1, Z0, Z0
 	VMOVUPD      Z0, (AX)
 	ADDQ         $0x00000040, AX
 	ADDQ         $0x00000040, CX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop461
+	JGE          loop466
 
-done462:
+done467:
 	VZEROUPPER
 	RET
 
-next458:
+next463:
 	CMPQ op+0(FP), $0x09
-	JNE  next463
+	JNE  next468
 	CMPQ BX, $0x20
-	JL   done465
+	JL   done470
 
-loop464:
+loop469:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12576,13 +12736,13 @@ loop464:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop464
+	JGE          loop469
 
-done465:
+done470:
 	CMPQ BX, $0x08
-	JL   done467
+	JL   done472
 
-loop466:
+loop471:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12596,19 +12756,19 @@ loop466:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop466
+	JGE          loop471
 
-done467:
+done472:
 	VZEROUPPER
 	RET
 
-next463:
+next468:
 	CMPQ op+0(FP), $0x0a
-	JNE  next468
+	JNE  next473
 	CMPQ BX, $0x20
-	JL   done470
+	JL   done475
 
-loop469:
+loop474:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12631,13 +12791,13 @@ loop469:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop469
+	JGE          loop474
 
-done470:
+done475:
 	CMPQ BX, $0x08
-	JL   done472
+	JL   done477
 
-loop471:
+loop476:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -12648,19 +12808,19 @@ loop471:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop471
+	JGE          loop476
 
-done472:
+done477:
 	VZEROUPPER
 	RET
 
-next468:
+next473:
 	CMPQ op+0(FP), $0x0b
-	JNE  next473
+	JNE  next478
 	CMPQ BX, $0x20
-	JL   done475
+	JL   done480
 
-loop474:
+loop479:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12688,13 +12848,13 @@ loop474:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop474
+	JGE          loop479
 
-done475:
+done480:
 	CMPQ BX, $0x08
-	JL   done477
+	JL   done482
 
-loop476:
+loop481:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12707,13 +12867,216 @@ loop476:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop476
+	JGE          loop481
 
-done477:
+done482:
 	VZEROUPPER
 	RET
 
-next473:
+next478:
+	CMPQ op+0(FP), $0x0c
+	JNE  next483
+	CMPQ BX, $0x20
+	JL   done485
+
+loop484:
+	VMOVUPD      (CX), Z0
+	VMOVUPD      64(CX), Z1
+	VMOVUPD      128(CX), Z2
+	VMOVUPD      192(CX), Z3
+	VBROADCASTSD s+40(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z4, Z4, Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD t+48(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z5, Z5, Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
+	VFNMADD213PD Z4, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z4
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z5
+	VMAXPD       Z4, Z0, Z7
+	VRSQRT14PD   Z7, Z7
+	VMULPD       Z0, Z7, Z6
+	VMULPD       Z5, Z7, Z7
+	VMOVAPD      Z5, Z8
+	VFNMADD231PD Z6, Z7, Z8
+	VFMADD231PD  Z6, Z8, Z6
+	VFMADD231PD  Z7, Z8, Z7
+	VMOVAPD      Z0, Z8
+	VFNMADD231PD Z6, Z6, Z8
+	VFMADD231PD  Z7, Z8, Z6
+	VMAXPD       Z4, Z1, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z1, Z8, Z7
+	VMULPD       Z5, Z8, Z8
+	VMOVAPD      Z5, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z1, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z4, Z2, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z2, Z9, Z8
+	VMULPD       Z5, Z9, Z9
+	VMOVAPD      Z5, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z2, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z4, Z3, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z3, Z9, Z4
+	VMULPD       Z5, Z9, Z9
+	VMOVAPD      Z5, Z5
+	VFNMADD231PD Z4, Z9, Z5
+	VFMADD231PD  Z4, Z5, Z4
+	VFMADD231PD  Z9, Z5, Z9
+	VMOVAPD      Z3, Z5
+	VFNMADD231PD Z4, Z4, Z5
+	VFMADD231PD  Z9, Z5, Z4
+	VMULPD       Z6, Z0, Z0
+	VMULPD       Z7, Z1, Z1
+	VMULPD       Z8, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, 128(AX)
+	VMOVUPD      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          loop484
+
+done485:
+	CMPQ BX, $0x08
+	JL   done487
+
+loop486:
+	VMOVUPD      (CX), Z0
+	VBROADCASTSD s+40(FP), Z1
+	VSUBPD       Z0, Z1, Z0
+	VXORPD       Z1, Z1, Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD t+48(FP), Z1
+	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
+	VSUBPD       Z0, Z1, Z0
+	VXORPD       Z2, Z2, Z2
+	VMAXPD       Z0, Z2, Z0
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z2
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z3
+	VMAXPD       Z2, Z0, Z4
+	VRSQRT14PD   Z4, Z4
+	VMULPD       Z0, Z4, Z2
+	VMULPD       Z3, Z4, Z4
+	VMOVAPD      Z3, Z3
+	VFNMADD231PD Z2, Z4, Z3
+	VFMADD231PD  Z2, Z3, Z2
+	VFMADD231PD  Z4, Z3, Z4
+	VMOVAPD      Z0, Z3
+	VFNMADD231PD Z2, Z2, Z3
+	VFMADD231PD  Z4, Z3, Z2
+	VFNMADD213PD Z1, Z2, Z0
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z1
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z2
+	VMAXPD       Z1, Z0, Z3
+	VRSQRT14PD   Z3, Z3
+	VMULPD       Z0, Z3, Z1
+	VMULPD       Z2, Z3, Z3
+	VMOVAPD      Z2, Z2
+	VFNMADD231PD Z1, Z3, Z2
+	VFMADD231PD  Z1, Z2, Z1
+	VFMADD231PD  Z3, Z2, Z3
+	VMOVAPD      Z0, Z2
+	VFNMADD231PD Z1, Z1, Z2
+	VFMADD231PD  Z3, Z2, Z1
+	VMULPD       Z1, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x08, BX
+	CMPQ         BX, $0x08
+	JGE          loop486
+
+done487:
+	VZEROUPPER
+	RET
+
+next483:
 	RET
 
 DATA cc0862066151add8b<>+0(SB)/8, $0xc0862066151add8b
@@ -12740,6 +13103,12 @@ GLOBL c3fe0000000000006<>(SB), RODATA|NOPTR, $8
 DATA c3ff000000000000a<>+0(SB)/8, $0x3ff000000000000a
 GLOBL c3ff000000000000a<>(SB), RODATA|NOPTR, $8
 
+DATA c16687e92154ef7ac<>+0(SB)/8, $0x16687e92154ef7ac
+GLOBL c16687e92154ef7ac<>(SB), RODATA|NOPTR, $8
+
+DATA c3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
+GLOBL c3fe0000000000000<>(SB), RODATA|NOPTR, $8
+
 // func reduceAVX512(reduction int, a *float64, b *float64, n int, identity float64) float64
 // Requires: AVX, AVX512F, SSE2
 TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
@@ -12747,15 +13116,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next478
+	JNE          next488
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done480
+	JL           done490
 
-loop479:
+loop489:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -12768,22 +13137,22 @@ loop479:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop479
+	JGE         loop489
 
-done480:
+done490:
 	CMPQ DX, $0x08
-	JL   done482
+	JL   done492
 
-loop481:
+loop491:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop481
+	JGE         loop491
 
-done482:
+done492:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -12797,17 +13166,17 @@ done482:
 	VZEROUPPER
 	RET
 
-next478:
+next488:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next483
+	JNE          next493
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done485
+	JL           done495
 
-loop484:
+loop494:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -12820,22 +13189,22 @@ loop484:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop484
+	JGE     loop494
 
-done485:
+done495:
 	CMPQ DX, $0x08
-	JL   done487
+	JL   done497
 
-loop486:
+loop496:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop486
+	JGE     loop496
 
-done487:
+done497:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -12849,17 +13218,17 @@ done487:
 	VZEROUPPER
 	RET
 
-next483:
+next493:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next488
+	JNE          next498
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done490
+	JL           done500
 
-loop489:
+loop499:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -12872,22 +13241,22 @@ loop489:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop489
+	JGE     loop499
 
-done490:
+done500:
 	CMPQ DX, $0x08
-	JL   done492
+	JL   done502
 
-loop491:
+loop501:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop491
+	JGE     loop501
 
-done492:
+done502:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -12901,7 +13270,7 @@ done492:
 	VZEROUPPER
 	RET
 
-next488:
+next498:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -12920,16 +13289,16 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done494
+	JL           done504
 
-loop493:
+loop503:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none495
+	JZ          none505
 	MOVQ        BX, R9
 	MOVQ        CX, R10
 	VPERMPD     Z2, Z3, Z2
@@ -12937,28 +13306,28 @@ loop493:
 	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done497
+	JL          done507
 
-loop496:
+loop506:
 	VPERMPD (R9), Z3, Z2
 	VMOVUPD Z2, (R10)
 	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop496
+	JGE     loop506
 
-done497:
+done507:
 	LEAQ (CX)(R8*8), CX
 
-none495:
+none505:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop493
+	JGE  loop503
 
-done494:
+done504:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -12980,9 +13349,9 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done499
+	JL           done509
 
-loop498:
+loop508:
 	MOVQ   BX, DI
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
@@ -12991,9 +13360,9 @@ loop498:
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done501
+	JL     done511
 
-loop500:
+loop510:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -13007,9 +13376,9 @@ loop500:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop500
+	JGE          loop510
 
-done501:
+done511:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
@@ -13033,7 +13402,7 @@ done501:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R10, R10
 	ADDQ        R9, R10
-	JZ          none502
+	JZ          none512
 	MOVQ        BX, R11
 	MOVQ        CX, R12
 	VPERMPD     Z2, Z6, Z2
@@ -13047,9 +13416,9 @@ done501:
 	ADDQ        DX, R12
 	MOVQ        rows+32(FP), R13
 	CMPQ        R13, $0x01
-	JL          done504
+	JL          done514
 
-loop503:
+loop513:
 	VPERMPD (R11), Z6, Z2
 	VMOVUPD Z2, (R12)
 	VPERMPD 64(R11), Z7, Z2
@@ -13062,18 +13431,18 @@ loop503:
 	ADDQ    SI, R11
 	SUBQ    $0x01, R13
 	CMPQ    R13, $0x01
-	JGE     loop503
+	JGE     loop513
 
-done504:
+done514:
 	LEAQ (CX)(R10*8), CX
 
-none502:
+none512:
 	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop498
+	JGE  loop508
 
-done499:
+done509:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -13095,7 +13464,7 @@ TEXT ·findNearAVX512(SB), NOSPLIT, $0-88
 	VPMOVZXBQ    X1, Z1
 	MOVQ         blocks+48(FP), DI
 
-loop505:
+loop515:
 	BSFQ   DI, SI
 	BTRQ   SI, DI
 	SHLQ   $0x08, SI
@@ -13110,9 +13479,9 @@ loop505:
 	MOVQ   point+56(FP), R9
 	MOVQ   axes+64(FP), R10
 	CMPQ   R10, $0x01
-	JL     done507
+	JL     done517
 
-loop506:
+loop516:
 	VBROADCASTSD (R9), Z6
 	VSUBPD       (R8), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -13126,9 +13495,9 @@ loop506:
 	ADDQ         $0x00000008, R9
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop506
+	JGE          loop516
 
-done507:
+done517:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z6
@@ -13152,7 +13521,7 @@ done507:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R11, R11
 	ADDQ        R10, R11
-	JZ          none508
+	JZ          none518
 	MOVQ        AX, R12
 	MOVQ        CX, R13
 	VPERMPD     Z2, Z6, Z2
@@ -13166,9 +13535,9 @@ done507:
 	ADDQ        DX, R13
 	MOVQ        rows+32(FP), R14
 	CMPQ        R14, $0x01
-	JL          done510
+	JL          done520
 
-loop509:
+loop519:
 	VPERMPD (R12), Z6, Z2
 	VMOVUPD Z2, (R13)
 	VPERMPD 64(R12), Z7, Z2
@@ -13181,16 +13550,16 @@ loop509:
 	ADDQ    BX, R12
 	SUBQ    $0x01, R14
 	CMPQ    R14, $0x01
-	JGE     loop509
+	JGE     loop519
 
-done510:
+done520:
 	LEAQ (CX)(R11*8), CX
 
-none508:
+none518:
 	ADDQ  $0x00000100, AX
 	ADDQ  $0x00000100, SI
 	TESTQ DI, DI
-	JNZ   loop505
+	JNZ   loop515
 	SUBQ  dst+0(FP), CX
 	SHRQ  $0x03, CX
 	MOVQ  CX, ret+80(FP)
@@ -13236,9 +13605,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done512
+	JL   done522
 
-loop511:
+loop521:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -13247,9 +13616,9 @@ loop511:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done514
+	JL     done524
 
-loop513:
+loop523:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -13271,9 +13640,9 @@ loop513:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop513
+	JGE          loop523
 
-done514:
+done524:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -13282,21 +13651,21 @@ done514:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop511
+	JGE     loop521
 
-done512:
+done522:
 	CMPQ CX, $0x08
-	JL   done516
+	JL   done526
 
-loop515:
+loop525:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done518
+	JL     done528
 
-loop517:
+loop527:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -13306,17 +13675,17 @@ loop517:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop517
+	JGE          loop527
 
-done518:
+done528:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop515
+	JGE     loop525
 
-done516:
+done526:
 	VZEROUPPER
 	RET
 
@@ -13330,7 +13699,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart519
+	JNE     apart529
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -13338,9 +13707,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done521
+	JL      done531
 
-loop520:
+loop530:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -13354,9 +13723,9 @@ loop520:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop520
+	JGE         loop530
 
-done521:
+done531:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -13366,7 +13735,7 @@ done521:
 	VZEROUPPER
 	RET
 
-apart519:
+apart529:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -13377,9 +13746,9 @@ apart519:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done523
+	JL      done533
 
-loop522:
+loop532:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -13399,9 +13768,9 @@ loop522:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop522
+	JGE         loop532
 
-done523:
+done533:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -13418,7 +13787,7 @@ done523:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next524
+	JNE  next534
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -13427,9 +13796,9 @@ TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done526
+	JL   done536
 
-loop525:
+loop535:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(DI*8), Z0
@@ -13532,7 +13901,7 @@ loop525:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none527
+	JZ           none537
 	VMOVUPD      (R8)(DI*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -13554,10 +13923,10 @@ loop525:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none527:
+none537:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none528
+	JZ      none538
 	VMOVUPD (R8)(DI*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -13571,7 +13940,7 @@ none527:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none528:
+none538:
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -13580,15 +13949,15 @@ none528:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop525
+	JGE     loop535
 
-done526:
+done536:
 	VZEROUPPER
 	RET
 
-next524:
+next534:
 	CMPQ axes+48(FP), $0x02
-	JNE  next529
+	JNE  next539
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -13599,9 +13968,9 @@ next524:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done531
+	JL   done541
 
-loop530:
+loop540:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R8*8), Z0
@@ -13717,7 +14086,7 @@ loop530:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none532
+	JZ           none542
 	VMOVUPD      (R9)(R8*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -13739,10 +14108,10 @@ loop530:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none532:
+none542:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none533
+	JZ      none543
 	VMOVUPD (R9)(R8*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -13756,7 +14125,7 @@ none532:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none533:
+none543:
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -13765,15 +14134,15 @@ none533:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop530
+	JGE     loop540
 
-done531:
+done541:
 	VZEROUPPER
 	RET
 
-next529:
+next539:
 	CMPQ axes+48(FP), $0x03
-	JNE  next534
+	JNE  next544
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -13786,9 +14155,9 @@ next529:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done536
+	JL   done546
 
-loop535:
+loop545:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R9*8), Z0
@@ -13917,7 +14286,7 @@ loop535:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none537
+	JZ           none547
 	VMOVUPD      (R10)(R9*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -13939,10 +14308,10 @@ loop535:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none537:
+none547:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none538
+	JZ      none548
 	VMOVUPD (R10)(R9*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -13956,7 +14325,7 @@ none537:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none538:
+none548:
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
@@ -13965,15 +14334,15 @@ none538:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop535
+	JGE     loop545
 
-done536:
+done546:
 	VZEROUPPER
 	RET
 
-next534:
+next544:
 	CMPQ axes+48(FP), $0x04
-	JNE  next539
+	JNE  next549
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -13988,9 +14357,9 @@ next534:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done541
+	JL   done551
 
-loop540:
+loop550:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R10*8), Z0
@@ -14132,7 +14501,7 @@ loop540:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none542
+	JZ           none552
 	VMOVUPD      (R11)(R10*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14154,10 +14523,10 @@ loop540:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none542:
+none552:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none543
+	JZ      none553
 	VMOVUPD (R11)(R10*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14171,7 +14540,7 @@ none542:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none543:
+none553:
 	VMOVUPD Z0, (R8)
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
@@ -14180,15 +14549,15 @@ none543:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop540
+	JGE     loop550
 
-done541:
+done551:
 	VZEROUPPER
 	RET
 
-next539:
+next549:
 	CMPQ axes+48(FP), $0x05
-	JNE  next544
+	JNE  next554
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14205,9 +14574,9 @@ next539:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done546
+	JL   done556
 
-loop545:
+loop555:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R11*8), Z0
@@ -14362,7 +14731,7 @@ loop545:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none547
+	JZ           none557
 	VMOVUPD      (R12)(R11*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14384,10 +14753,10 @@ loop545:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none547:
+none557:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none548
+	JZ      none558
 	VMOVUPD (R12)(R11*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14401,7 +14770,7 @@ none547:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none548:
+none558:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
@@ -14410,20 +14779,20 @@ none548:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop545
+	JGE     loop555
 
-done546:
+done556:
 	VZEROUPPER
 	RET
 
-next544:
+next554:
 	RET
 
 // func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, AVX512F
 TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next549
+	JNE     next559
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -14441,9 +14810,9 @@ TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done551
+	JL      done561
 
-loop550:
+loop560:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Z7
 	VBROADCASTSD (CX), Z6
@@ -14512,9 +14881,9 @@ loop550:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop550
+	JGE          loop560
 
-done551:
+done561:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -14524,9 +14893,9 @@ done551:
 	VZEROUPPER
 	RET
 
-next549:
+next559:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next552
+	JNE     next562
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -14550,9 +14919,9 @@ next549:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done554
+	JL      done564
 
-loop553:
+loop563:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Z11
 	VBROADCASTSD (CX), Z10
@@ -14653,9 +15022,9 @@ loop553:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop553
+	JGE          loop563
 
-done554:
+done564:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -14669,9 +15038,9 @@ done554:
 	VZEROUPPER
 	RET
 
-next552:
+next562:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next555
+	JNE     next565
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -14702,9 +15071,9 @@ next552:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done557
+	JL      done567
 
-loop556:
+loop566:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Z16
 	VBROADCASTSD (CX), Z15
@@ -14841,9 +15210,9 @@ loop556:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop556
+	JGE          loop566
 
-done557:
+done567:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -14862,9 +15231,9 @@ done557:
 	VZEROUPPER
 	RET
 
-next555:
+next565:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next558
+	JNE     next568
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -14903,9 +15272,9 @@ next555:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done560
+	JL      done570
 
-loop559:
+loop569:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Z22
 	VBROADCASTSD (CX), Z21
@@ -15082,9 +15451,9 @@ loop559:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop559
+	JGE          loop569
 
-done560:
+done570:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15109,9 +15478,9 @@ done560:
 	VZEROUPPER
 	RET
 
-next558:
+next568:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next561
+	JNE     next571
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15154,9 +15523,9 @@ next558:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done563
+	JL      done573
 
-loop562:
+loop572:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Z24
 	VBROADCASTSD (CX), Z23
@@ -15349,9 +15718,9 @@ loop562:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop562
+	JGE          loop572
 
-done563:
+done573:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15385,9 +15754,9 @@ done563:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done565
+	JL      done575
 
-loop564:
+loop574:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
@@ -15452,9 +15821,9 @@ loop564:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop564
+	JGE          loop574
 
-done565:
+done575:
 	VMOVUPD Z0, 320(AX)
 	VMOVUPD Z1, 384(AX)
 	VMOVUPD Z2, 1600(AX)
@@ -15463,21 +15832,21 @@ done565:
 	VZEROUPPER
 	RET
 
-next561:
+next571:
 	RET
 
 // func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512F
 TEXT ·outerAVX512(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next566
+	JNE  next576
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done568
+	JL   done578
 
-loop567:
+loop577:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15516,9 +15885,9 @@ loop567:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done570
+	JL      done580
 
-loop569:
+loop579:
 	VMOVUPD      (BX), Z20
 	VMOVUPD      64(BX), Z21
 	VMOVUPD      128(BX), Z22
@@ -15558,20 +15927,20 @@ loop569:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop569
+	JGE          loop579
 
-done570:
+done580:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop567
+	JGE  loop577
 
-done568:
+done578:
 	CMPQ DX, $0x20
-	JL   done572
+	JL   done582
 
-loop571:
+loop581:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15606,9 +15975,9 @@ loop571:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done574
+	JL      done584
 
-loop573:
+loop583:
 	VMOVUPD      (BX), Z16
 	VMOVUPD      64(BX), Z17
 	VMOVUPD      128(BX), Z18
@@ -15642,20 +16011,20 @@ loop573:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop573
+	JGE          loop583
 
-done574:
+done584:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop571
+	JGE  loop581
 
-done572:
+done582:
 	CMPQ DX, $0x08
-	JL   done576
+	JL   done586
 
-loop575:
+loop585:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15678,9 +16047,9 @@ loop575:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done578
+	JL      done588
 
-loop577:
+loop587:
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z0, Z4
@@ -15696,29 +16065,29 @@ loop577:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop577
+	JGE          loop587
 
-done578:
+done588:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop575
+	JGE  loop585
 
-done576:
+done586:
 	VZEROUPPER
 	RET
 
-next566:
+next576:
 	CMPQ k+72(FP), $0x03
-	JNE  next579
+	JNE  next589
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done581
+	JL   done591
 
-loop580:
+loop590:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15751,9 +16120,9 @@ loop580:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done583
+	JL      done593
 
-loop582:
+loop592:
 	VMOVUPD      (BX), Z15
 	VMOVUPD      64(BX), Z16
 	VMOVUPD      128(BX), Z17
@@ -15787,20 +16156,20 @@ loop582:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop582
+	JGE          loop592
 
-done583:
+done593:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop580
+	JGE  loop590
 
-done581:
+done591:
 	CMPQ DX, $0x20
-	JL   done585
+	JL   done595
 
-loop584:
+loop594:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15830,9 +16199,9 @@ loop584:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done587
+	JL      done597
 
-loop586:
+loop596:
 	VMOVUPD      (BX), Z12
 	VMOVUPD      64(BX), Z13
 	VMOVUPD      128(BX), Z14
@@ -15861,20 +16230,20 @@ loop586:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop586
+	JGE          loop596
 
-done587:
+done597:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop584
+	JGE  loop594
 
-done585:
+done595:
 	CMPQ DX, $0x08
-	JL   done589
+	JL   done599
 
-loop588:
+loop598:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15895,9 +16264,9 @@ loop588:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done591
+	JL      done601
 
-loop590:
+loop600:
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z0, Z3
@@ -15911,29 +16280,29 @@ loop590:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop590
+	JGE          loop600
 
-done591:
+done601:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop588
+	JGE  loop598
 
-done589:
+done599:
 	VZEROUPPER
 	RET
 
-next579:
+next589:
 	CMPQ k+72(FP), $0x02
-	JNE  next592
+	JNE  next602
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done594
+	JL   done604
 
-loop593:
+loop603:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15960,9 +16329,9 @@ loop593:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done596
+	JL      done606
 
-loop595:
+loop605:
 	VMOVUPD      (BX), Z10
 	VMOVUPD      64(BX), Z11
 	VMOVUPD      128(BX), Z12
@@ -15990,20 +16359,20 @@ loop595:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop595
+	JGE          loop605
 
-done596:
+done606:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop593
+	JGE  loop603
 
-done594:
+done604:
 	CMPQ DX, $0x20
-	JL   done598
+	JL   done608
 
-loop597:
+loop607:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16028,9 +16397,9 @@ loop597:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done600
+	JL      done610
 
-loop599:
+loop609:
 	VMOVUPD      (BX), Z8
 	VMOVUPD      64(BX), Z9
 	VMOVUPD      128(BX), Z10
@@ -16054,20 +16423,20 @@ loop599:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop599
+	JGE          loop609
 
-done600:
+done610:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop597
+	JGE  loop607
 
-done598:
+done608:
 	CMPQ DX, $0x08
-	JL   done602
+	JL   done612
 
-loop601:
+loop611:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16086,9 +16455,9 @@ loop601:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done604
+	JL      done614
 
-loop603:
+loop613:
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z0, Z2
@@ -16100,29 +16469,29 @@ loop603:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop603
+	JGE          loop613
 
-done604:
+done614:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop601
+	JGE  loop611
 
-done602:
+done612:
 	VZEROUPPER
 	RET
 
-next592:
+next602:
 	CMPQ k+72(FP), $0x01
-	JNE  next605
+	JNE  next615
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done607
+	JL   done617
 
-loop606:
+loop616:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16143,9 +16512,9 @@ loop606:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done609
+	JL      done619
 
-loop608:
+loop618:
 	VMOVUPD      (BX), Z5
 	VMOVUPD      64(BX), Z6
 	VMOVUPD      128(BX), Z7
@@ -16167,20 +16536,20 @@ loop608:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop608
+	JGE          loop618
 
-done609:
+done619:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop606
+	JGE  loop616
 
-done607:
+done617:
 	CMPQ DX, $0x20
-	JL   done611
+	JL   done621
 
-loop610:
+loop620:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16200,9 +16569,9 @@ loop610:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done613
+	JL      done623
 
-loop612:
+loop622:
 	VMOVUPD      (BX), Z4
 	VMOVUPD      64(BX), Z5
 	VMOVUPD      128(BX), Z6
@@ -16221,20 +16590,20 @@ loop612:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop612
+	JGE          loop622
 
-done613:
+done623:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop610
+	JGE  loop620
 
-done611:
+done621:
 	CMPQ DX, $0x08
-	JL   done615
+	JL   done625
 
-loop614:
+loop624:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16251,9 +16620,9 @@ loop614:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done617
+	JL      done627
 
-loop616:
+loop626:
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z0, Z1
@@ -16263,20 +16632,20 @@ loop616:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop616
+	JGE          loop626
 
-done617:
+done627:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop614
+	JGE  loop624
 
-done615:
+done625:
 	VZEROUPPER
 	RET
 
-next605:
+next615:
 	RET
 
 // func rotateAVX2(rows *float64, n int, rotations *float64, count int)
@@ -16288,9 +16657,9 @@ TEXT ·rotateAVX2(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done619
+	JL   done629
 
-loop618:
+loop628:
 	VBROADCASTSD (DX), Y0
 	VBROADCASTSD 8(DX), Y1
 	MOVQ         16(DX), SI
@@ -16298,9 +16667,9 @@ loop618:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x04
-	JL           done621
+	JL           done631
 
-loop620:
+loop630:
 	VMOVUPD      (SI), Y2
 	VMOVUPD      (SI)(CX*1), Y3
 	VMULPD       Y0, Y2, Y4
@@ -16312,15 +16681,15 @@ loop620:
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x04, DI
 	CMPQ         DI, $0x04
-	JGE          loop620
+	JGE          loop630
 
-done621:
+done631:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop618
+	JGE  loop628
 
-done619:
+done629:
 	VZEROUPPER
 	RET
 
@@ -16333,9 +16702,9 @@ TEXT ·rotateAVX512(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done623
+	JL   done633
 
-loop622:
+loop632:
 	VBROADCASTSD (DX), Z0
 	VBROADCASTSD 8(DX), Z1
 	MOVQ         16(DX), SI
@@ -16343,9 +16712,9 @@ loop622:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x08
-	JL           done625
+	JL           done635
 
-loop624:
+loop634:
 	VMOVUPD      (SI), Z2
 	VMOVUPD      (SI)(CX*1), Z3
 	VMULPD       Z0, Z2, Z4
@@ -16357,15 +16726,15 @@ loop624:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x08, DI
 	CMPQ         DI, $0x08
-	JGE          loop624
+	JGE          loop634
 
-done625:
+done635:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop622
+	JGE  loop632
 
-done623:
+done633:
 	VZEROUPPER
 	RET
 
@@ -16412,9 +16781,9 @@ TEXT ·mirroredAVX512(SB), NOSPLIT, $0-64
 	LEAQ    (DI)(CX*8), DI
 	MOVQ    n+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done627
+	JL      done637
 
-loop626:
+loop636:
 	PREFETCHT0   (DI)
 	VMOVUPD      (R9), Z16
 	VMOVUPD      (R8), Z17
@@ -16451,9 +16820,9 @@ loop626:
 	ADDQ         AX, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop626
+	JGE          loop636
 
-done627:
+done637:
 	MOVQ    c+0(FP), CX
 	VADDPD  (CX), Z0, Z0
 	VMOVUPD Z0, (CX)

@@ -19,6 +19,7 @@ const (
 	opEpanechnikov
 	opSubScalarMul
 	opExclude
+	opRootTricube
 )
 
 const (
@@ -67,6 +68,9 @@ func AddSquaredDiff(dst, x []float64, centre float64) {
 // Tricube sets dst to (1 − u³)³ with u² = r2/h2, and to exactly 0 where r2 ≥ h2.
 func Tricube(dst, r2 []float64, h2 float64) { apply(opTricube, dst, r2, r2, h2, 1/h2) }
 
+// RootTricube sets dst to the square root of Tricube's weight.
+func RootTricube(dst, r2 []float64, h2 float64) { apply(opRootTricube, dst, r2, r2, h2, 1/h2) }
+
 // Epanechnikov sets dst to 1 − r2/h2, and to exactly 0 where r2 ≥ h2.
 func Epanechnikov(dst, r2 []float64, h2 float64) { apply(opEpanechnikov, dst, r2, r2, h2, 1/h2) }
 
@@ -114,10 +118,13 @@ func applyPortable(op operation, dst, a, b []float64, s, t float64) {
 			x = b[i] + s*x
 		case opAddSquaredDiff:
 			x = b[i] + (x-s)*(x-s)
-		case opTricube:
+		case opTricube, opRootTricube:
 			u2 := max(1-max(s-x, 0)*t, 0)
-			x = 1 - u2*math.Sqrt(u2)
-			x *= x * x
+			if x = 1 - u2*math.Sqrt(u2); op == opTricube {
+				x *= x * x
+			} else {
+				x *= math.Sqrt(x)
+			}
 		case opEpanechnikov:
 			x = max(s-x, 0) * t
 		case opSubScalarMul:

@@ -63,6 +63,10 @@ func TestMapsMatchTheirTwinAndFormulaOnEveryLength(t *testing.T) {
 			func(d, a, _ []float64) { Product(d, a, a); Tricube(d, d, 9) },
 			func(_, a, _ float64) float64 { return math.Pow(max(1-math.Pow(math.Abs(a)/3, 3), 0), 3) },
 		},
+		"RootTricube": {
+			func(d, a, _ []float64) { Product(d, a, a); RootTricube(d, d, 9) },
+			func(_, a, _ float64) float64 { return math.Pow(max(1-math.Pow(math.Abs(a)/3, 3), 0), 1.5) },
+		},
 		"Epanechnikov": {
 			func(d, a, _ []float64) { Product(d, a, a); Epanechnikov(d, d, 9) },
 			func(_, a, _ float64) float64 { return max(1-a*a/9, 0) },
@@ -141,7 +145,7 @@ func TestCompactWeightsAreExactlyZeroFromTheEdge(t *testing.T) {
 		rng := rand.New(rand.NewPCG(3, 4))
 		for range 1000 {
 			h2 := math.Exp(10 * rng.NormFloat64())
-			for _, weigh := range []func(dst, r2 []float64, h2 float64){Tricube, Epanechnikov} {
+			for _, weigh := range []func(dst, r2 []float64, h2 float64){Tricube, RootTricube, Epanechnikov} {
 				w := []float64{h2, 2 * h2, math.Inf(1)}
 				weigh(w, w, h2)
 				if slices.Max(w) != 0 || slices.Min(w) != 0 {

@@ -17,7 +17,7 @@ func (s isa) apply() {
 	// In the order of vec.operation.
 	for code, op := range []operation{
 		s.exp, s.sqrt, s.reciprocal, s.log, s.affine, s.multiply, s.addScaled, s.addSquaredDiff, s.tricube, s.epanechnikov,
-		s.subScalarMul, s.exclude,
+		s.subScalarMul, s.exclude, s.rootTricube,
 	} {
 		when("op", code, func() {
 			for _, count := range []int{4, block / s.lanes} {
@@ -92,19 +92,59 @@ func (s isa) epanechnikov(x []reg.VecVirtual, _ func(int) Mem) {
 	each(VMULPD, s.broadcast(argument("t")), x)
 }
 
-// tricube gets u² from the Epanechnikov weight, so that it is exactly 1 at the edge and beyond.
 func (s isa) tricube(x []reg.VecVirtual, _ func(int) Mem) {
+	s.oneLessCube(x)
+	for _, v := range x {
+		t := s.vector()
+		VMULPD(v, v, t)
+		VMULPD(t, v, v)
+	}
+}
+
+func (s isa) rootTricube(x []reg.VecVirtual, _ func(int) Mem) {
+	s.oneLessCube(x)
+	for i, root := range s.unitRoots(x) {
+		VMULPD(root, x[i], x[i])
+	}
+}
+
+// oneLessCube gives 1 − u³. It gets u² from the Epanechnikov weight, so that it is exactly 1 at the edge and beyond.
+func (s isa) oneLessCube(x []reg.VecVirtual) {
 	s.epanechnikov(x, nil)
 	one := s.constant(1)
 	eachReversed(VSUBPD, one, x)
 	eachReversed(VMAXPD, s.zero(), x)
-	for _, v := range x {
-		t := s.vector()
-		VSQRTPD(v, t)
-		VFNMADD213PD(one, t, v)
-		VMULPD(v, v, t)
-		VMULPD(t, v, v)
+	for i, root := range s.unitRoots(x) {
+		VFNMADD213PD(one, root, x[i])
 	}
+}
+
+// unitRoots returns the square roots of numbers that are 0 or from 1e-100 to 1. On AVX-512, two
+// Newton steps from an estimate are several times faster than VSQRTPD, and within a unit of the last digit.
+func (s isa) unitRoots(x []reg.VecVirtual) []reg.VecVirtual {
+	if s.lanes != block {
+		return repeat(len(x), func(i int) reg.VecVirtual {
+			root := s.vector()
+			VSQRTPD(x[i], root)
+			return root
+		})
+	}
+	tiny, half := s.constant(1e-200), s.constant(0.5)
+	return repeat(len(x), func(i int) reg.VecVirtual {
+		root, slope, rest := s.vector(), s.vector(), s.vector()
+		VMAXPD(tiny, x[i], slope)
+		VRSQRT14PD(slope, slope)
+		VMULPD(x[i], slope, root)
+		VMULPD(half, slope, slope)
+		VMOVAPD(half, rest)
+		VFNMADD231PD(root, slope, rest)
+		VFMADD231PD(root, rest, root)
+		VFMADD231PD(slope, rest, slope)
+		VMOVAPD(x[i], rest)
+		VFNMADD231PD(root, root, rest)
+		VFMADD231PD(slope, rest, root)
+		return root
+	})
 }
 
 func (s isa) subScalarMul(x []reg.VecVirtual, second func(int) Mem) {

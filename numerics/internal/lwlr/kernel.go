@@ -123,8 +123,9 @@ func (kern kernel) weigh(dst []float64, c store.Columns, r2 []float64, baseR2 fl
 	case Exponential:
 		kern.h2 *= 4
 	}
-	kern.weights(dst[:n], r2[:n], baseR2)
-	if kern.shape.compact() {
+	if kern.shape == Tricube && !kern.uniform {
+		vec.RootTricube(dst[:n], r2[:n], kern.h2)
+	} else if kern.weights(dst[:n], r2[:n], baseR2); kern.shape.compact() {
 		vec.Sqrt(dst[:n])
 	}
 	if c.Weighted {

@@ -25,18 +25,19 @@ var sortedKernels = map[Shape]sorted.Kernel{
 	Tricube: sorted.Tricube, Epanechnikov: sorted.Epanechnikov, Gaussian: sorted.Gaussian, Exponential: sorted.Exponential, Sharp: sorted.Exponential,
 }
 
-// sortedRows puts the rows of one feature in order. Of those that are equal it keeps the first, and pairs the others with it.
+// sortedRows puts the rows of one feature in order. Of those that are equal it keeps the first, and pairs the others with it. It may change rows.
 func sortedRows(queries []float64, rows []int) (distinct []int, repeats [][2]int) {
 	values := queries
 	if len(rows) < len(queries) {
 		values = data.Matrix{Rows: len(queries), Cols: 1, Data: queries}.Pick(rows).Data
 	}
-	distinct, last := make([]int, 0, len(rows)), math.NaN()
-	for _, e := range sorted.Order(values) {
-		if row := rows[e.Point()]; values[e.Point()] == last {
+	values, rows = sorted.Sort(values, rows)
+	distinct, last := rows[:0], math.NaN()
+	for i, row := range rows {
+		if values[i] == last {
 			repeats = append(repeats, [2]int{row, distinct[len(distinct)-1]})
 		} else {
-			distinct, last = append(distinct, row), values[e.Point()]
+			distinct, last = append(distinct, row), values[i]
 		}
 	}
 	return distinct, repeats
@@ -56,10 +57,10 @@ func (w *worker) answerOnLine(call *job, rows []int) {
 	}
 	w.line.reader = *reader
 	w.line.reader.Open(m.sorted, &m.History, weighed)
-	patched := m.config.Kernel == Tricube && weighed >= minPatch*patchesPerWindow && !call.wantsSpread() && !call.want.Slopes
+	patched := m.config.Kernel == Tricube && weighed >= minPatch*patchesPerWindow[0] && !call.wantsSpread() && !call.want.Slopes
 	for len(rows) > 0 {
 		if patched {
-			if done := w.answerByPatch(call, rows, weighed/patchesPerWindow); done > 0 {
+			if done := w.answerByPatch(call, rows, weighed); done > 0 {
 				rows = rows[done:]
 				continue
 			}

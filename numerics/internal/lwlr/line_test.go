@@ -132,7 +132,7 @@ func TestPatchesAreAccurate(t *testing.T) {
 	usable := 0
 	for seed := range fewerIfShort(18) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 16))
-		shape, config := shapes[seed%6], Config{Span: 0.45 + 0.5*rng.Float64(), Degree: []Degree{Linear, Quadratic, Constant}[seed/6], Ridge: float64(seed%2) / 100}
+		shape, config := shapes[seed%6], Config{Span: 0.11 + 0.85*rng.Float64(), Degree: []Degree{Linear, Quadratic, Constant}[seed/6], Ridge: float64(seed%2) / 100}
 		if seed%5 == 0 {
 			config.Span, config.Bandwidth, config.Kernel = 0, 1, Tricube
 		}
@@ -154,9 +154,11 @@ func TestPatchesAreAccurate(t *testing.T) {
 				t.Fatalf("%d %s %+v, query %d: got %v (%v), want %v (%v)", seed, shape.name, config, i, got.Value[i], got.Status[i], value, want.Status[i])
 			}
 		}
-		for i := 0; m.patches.Value.Load() != nil && i < len(*m.patches.Value.Load()); i++ {
-			if p := (*m.patches.Value.Load())[i].Value.Load(); p != nil && p.usable {
-				usable++
+		for width := range m.patches {
+			for i, all := 0, m.patches[width].Value.Load(); all != nil && i < len(*all); i++ {
+				if p := (*all)[i].Value.Load(); p != nil && p.usable {
+					usable++
+				}
 			}
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/kdtree"
-	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/record"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
@@ -66,7 +65,7 @@ type Model struct {
 	plan          plan
 	grids         [grid.Contents]*grid.Cache
 	sorted        sorted.Index
-	patches       *parallel.Lazy[[]parallel.Lazy[patch]]
+	patches       *patches
 	surfaces      *sync.Map // by data.Outputs
 	workers       *sync.Pool
 	// members answer for a model with a metric, which keeps its own samples only for their range and its file.
@@ -140,7 +139,7 @@ func (m *Model) withSamples(added store.Columns) *Model {
 		next.grids[content] = cache.Next(&m.History, &next.History)
 	}
 	if m.onLine() {
-		next.sorted, next.patches = m.sorted.Next(next.Window()), new(parallel.Lazy[[]parallel.Lazy[patch]])
+		next.sorted, next.patches = m.sorted.Next(next.Window()), new(patches)
 	}
 	if m.config.Tolerance > 0 {
 		next.surfaces = new(sync.Map)

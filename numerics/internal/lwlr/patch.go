@@ -2,42 +2,91 @@ package lwlr
 
 import (
 	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/sorted"
 )
 
 const (
-	// A patch covers 1 / patchesPerWindow of the samples that a query weighs. With fewer than minPatch, it would not repay its fits.
-	patchesPerWindow, minPatch = 1024, 48
-	// A patch's fits and its checks may err by these shares of the target's deviation. Together they stay below the promise.
-	patchFitTolerance, patchTolerance = 5e-10, 4e-9
+	// A patch with fewer than minPatch samples would not repay its fits.
+	minPatch = 48
+	// A patch's fits and its checks may err by these shares of the target's deviation. Magnified by the
+	// interpolation, together they stay below the promise.
+	patchFitTolerance, patchTolerance = 4e-10, 2e-9
 )
 
-// patch is a tricube fit's value as a quadratic in the query and the bandwidth. Over a thousandth of the window the fit
+// patchesPerWindow says how many patches cover the samples that a query weighs. Where a wide one fails, narrow ones are tried.
+var patchesPerWindow = [...]int{256, 1024}
+
+// patches has those of each width, in the order of their samples.
+type patches [len(patchesPerWindow)]parallel.Lazy[[]parallel.Lazy[patch]]
+
+// patch is a tricube fit's value as a cubic in the query and the bandwidth. Over a small part of the window the fit
 // is that smooth, although the bandwidth itself is not. The bandwidth moves at most as far as the query does.
 type patch struct {
 	usable                   bool
 	query, bandwidth, radius float64
-	// terms are the coefficients of 1, q, h, q², h² and q·h, which are measured from the patch's middle, in radii.
-	terms [6]float64
+	// terms are the coefficients of 1, q, q², q³, h, h·q, h·q², h², h²·q and h³, with q and h in radii from the patch's middle.
+	terms [10]float64
 }
 
 func (p *patch) at(q, h float64) float64 {
-	return p.terms[0] + (q*(p.terms[1]+q*p.terms[3]+h*p.terms[5]) + h*(p.terms[2]+h*p.terms[4]))
+	t := &p.terms
+	return t[0] + (q*(t[1]+q*(t[2]+q*t[3])) + h*(t[4]+q*(t[5]+q*t[6])+h*(t[7]+q*t[8]+h*t[9])))
+}
+
+var (
+	// patchNodes are the Padua points, at which a cubic magnifies errors only 3.8 times.
+	patchNodes = [10][2]float64{
+		{1, 1}, {1, 0}, {1, -1}, {0.5, math.Sqrt2 / 2}, {0.5, -math.Sqrt2 / 2},
+		{-0.5, 1}, {-0.5, 0}, {-0.5, -1}, {-1, math.Sqrt2 / 2}, {-1, -math.Sqrt2 / 2},
+	}
+	// No quartic errs anywhere by more than 2.11 times its largest error at the patchChecks.
+	patchChecks = [...][2]float64{{0, 0}, {-0.9, -1}, {-0.9, 1}, {0.5, 1}, {0.5, -1}}
+)
+
+// nodesToTerms turns the values at patchNodes into a patch's terms.
+var nodesToTerms = sync.OnceValue(func() *mat.Dense {
+	m := mat.NewDense(len(patchNodes), len(patchNodes), nil)
+	m.Apply(func(node, term int, _ float64) float64 {
+		var unit patch
+		unit.terms[term] = 1
+		return unit.at(patchNodes[node][0], patchNodes[node][1])
+	}, m)
+	_ = m.Inverse(m) // the nodes are fixed, and determine a cubic
+	return m
+})
+
+// patchAt returns a usable patch that holds the query, and where that ends, or nil. A query weighs about so many samples.
+func (w *worker) patchAt(query float64, weighed int) (_ *patch, end float64) {
+	m, reader := &w.model, w.line.reader
+	for width, count := range patchesPerWindow {
+		length := weighed / count
+		if length < minPatch {
+			break
+		}
+		reader.Seek(query)
+		number, low, high := reader.Run(length)
+		if number < 0 {
+			break
+		}
+		all := *m.patches[width].Get(func() *[]parallel.Lazy[patch] { return new(make([]parallel.Lazy[patch], m.Count/length+1)) })
+		if p := all[number].Get(func() *patch { return w.newPatch(low, high, count) }); p.usable {
+			return p, high
+		}
+	}
+	return nil, 0
 }
 
 // answerByPatch answers the first rows, as far as one patch covers them, and returns how many those are.
-func (w *worker) answerByPatch(call *job, rows []int, length int) int {
+func (w *worker) answerByPatch(call *job, rows []int, weighed int) int {
 	m, reader, queries := &w.model, w.line.reader, call.queries.Data
-	reader.Seek(queries[rows[0]])
-	number, low, high := reader.Run(length)
-	if number < 0 {
-		return 0
-	}
-	all := *m.patches.Get(func() *[]parallel.Lazy[patch] { return new(make([]parallel.Lazy[patch], m.Count/length+1)) })
-	p := all[number].Get(func() *patch { return w.newPatch(low, high) })
-	if !p.usable {
+	p, end := w.patchAt(queries[rows[0]], weighed)
+	if p == nil {
 		return 0
 	}
 	k, scale, h := m.config.neighborsOf(m.Count), 1/p.radius, p.bandwidth
@@ -49,7 +98,7 @@ func (w *worker) answerByPatch(call *job, rows []int, length int) int {
 			}
 		}
 		query := fetched[done%len(fetched)]
-		if query > high {
+		if query > end {
 			return done
 		} else if k > 0 {
 			h = reader.KthDistance(query, k)
@@ -59,7 +108,7 @@ func (w *worker) answerByPatch(call *job, rows []int, length int) int {
 	return len(rows)
 }
 
-func (w *worker) newPatch(low, high float64) *patch {
+func (w *worker) newPatch(low, high float64, perWindow int) *patch {
 	m, reader := &w.model, w.line.reader
 	p := &patch{query: low/2 + high/2, bandwidth: m.config.Bandwidth, radius: high/2 - low/2}
 	if k := m.config.neighborsOf(m.Count); k > 0 {
@@ -67,7 +116,7 @@ func (w *worker) newPatch(low, high float64) *patch {
 	}
 	// The floor is for ties, and keeps the points apart despite rounding.
 	p.radius = max(p.radius, 1e-5*p.bandwidth)
-	p.usable = p.radius < 8*p.bandwidth/patchesPerWindow && p.bandwidth > 1e-5*math.Abs(p.query) && p.radius > 1e-100
+	p.usable = p.radius < 8*p.bandwidth/float64(perWindow) && p.bandwidth > 1e-5*math.Abs(p.query) && p.radius > 1e-100
 	deviation := m.TargetStdDev()
 	exact := func(q, h float64) float64 {
 		query, bandwidth := w.anchor[:1], p.bandwidth+h*p.radius
@@ -87,11 +136,17 @@ func (w *worker) newPatch(low, high float64) *patch {
 		p.usable = false
 		return 0
 	}
-	middle, left, right, narrow, wide := exact(0, 0), exact(-1, 0), exact(1, 0), exact(0, -1), exact(0, 1)
-	p.terms = [6]float64{middle, (right - left) / 2, (wide - narrow) / 2, (right+left)/2 - middle, (wide+narrow)/2 - middle}
-	p.terms[5] = exact(1, 1) - p.at(1, 1)
-	// Each cubic term shows at one of these.
-	for _, at := range [...][2]float64{{0.58, 0}, {0, -0.58}, {-1, -1}, {-1, 1}, {1, -1}} {
+	// Values are measured from the first, so that the target's offset costs no digits.
+	var values [len(patchNodes)]float64
+	first := exact(patchNodes[0][0], patchNodes[0][1])
+	for i, at := range patchNodes[1:] {
+		values[i+1] = exact(at[0], at[1]) - first
+	}
+	for i := range p.terms {
+		p.terms[i] = vec.Dot(nodesToTerms().RawRowView(i), values[:])
+	}
+	p.terms[0] += first
+	for _, at := range patchChecks {
 		if value := exact(at[0], at[1]); !(math.Abs(value-p.at(at[0], at[1])) <= patchTolerance*deviation) {
 			p.usable = false
 		}

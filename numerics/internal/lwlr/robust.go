@@ -23,9 +23,10 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 	ordered, rows := samples, []int(nil)
 	if m.plan.sorted {
 		rows = make([]int, samples.X.Rows)
-		for i, e := range sorted.Order(samples.X.Data) {
-			rows[i] = e.Point()
+		for i := range rows {
+			rows[i] = i
 		}
+		_, rows = sorted.Sort(samples.X.Data, rows)
 		ordered = samples.Pick(rows)
 	}
 	scale, fitted := newResidualScale(ordered), make([]float64, len(ordered.Y))

@@ -5,8 +5,6 @@
 package sorted
 
 import (
-	"slices"
-
 	"github.com/kernflow/kernflow/internal/parallel"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/store"
@@ -66,28 +64,17 @@ type samples struct {
 func (p *part) sorted(h *store.History) *samples {
 	return p.samples.Get(func() *samples {
 		all := h.Within(p.Span)
-		s, y := &samples{x: all.Column(0)}, all.Targets()
-		for _, v := range y {
-			s.targetCentre += v - y[0]
+		s, y := &samples{}, vec.Large(all.Count)
+		targets := all.Targets()
+		for _, v := range targets {
+			s.targetCentre += v - targets[0]
 		}
-		s.targetCentre = y[0] + s.targetCentre/float64(len(y))
-		arrange := slices.Clone[[]float64]
-		if !slices.IsSorted(s.x) {
-			order := Order(s.x)
-			arrange = func(values []float64) []float64 {
-				ordered := vec.Large(len(values))
-				for i, e := range order {
-					ordered[i] = values[e.Point()]
-				}
-				return ordered
-			}
-			s.x = arrange(s.x)
-		}
-		s.y = arrange(y)
-		vec.SubScalar(s.y, s.y, s.targetCentre)
-		if all.Weighted {
-			s.weights = arrange(all.SqrtWeights())
-			vec.Product(s.weights, s.weights, s.weights)
+		s.targetCentre = targets[0] + s.targetCentre/float64(len(targets))
+		vec.SubScalar(y, targets, s.targetCentre)
+		if s.x, s.y = Sort(all.Column(0), y); all.Weighted {
+			weights := vec.Large(all.Count)
+			vec.Product(weights, all.SqrtWeights(), all.SqrtWeights())
+			_, s.weights = Sort(all.Column(0), weights)
 		}
 		return s
 	})
