@@ -39,7 +39,7 @@ func (r *Reader) noticeCompactDates(b *codec.Batch) {
 			continue
 		}
 		values, _ := c.Floats() // they were read as numbers
-		if slices.ContainsFunc(values, isCompactDate) && !slices.ContainsFunc(values, func(x float64) bool { return !math.IsNaN(x) && !isCompactDate(x) }) {
+		if !slices.ContainsFunc(values, func(x float64) bool { return !math.IsNaN(x) && !isCompactDate(x) }) && slices.ContainsFunc(values, isCompactDate) {
 			names = append(names, c.Name())
 		}
 	}

@@ -159,7 +159,7 @@ func (r *ColumnStats) Add(x Matrix) {
 	}
 	mean, share := make([]float64, x.Cols), float64(x.Rows)/float64(r.Count+x.Rows)
 	// A block's columns take turns while it is in cache, so that each sum stays in a register.
-	const block = 64
+	block := min(max(2048/max(x.Cols, 1), 8), 64)
 	for rows := range slices.Chunk(x.Data[:x.Rows*x.Cols], block*x.Cols) {
 		for j, first := range r.First {
 			sum := mean[j]
