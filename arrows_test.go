@@ -88,7 +88,7 @@ var mayImport = map[string][]string{
 }
 
 // basics import nothing of ours, and any package may import them.
-var basics = []string{"internal/alike", "internal/feedback", "internal/interrupt", "internal/setting", "internal/timestamp", "internal/words"}
+var basics = []string{"internal/alike", "internal/effort", "internal/feedback", "internal/interrupt", "internal/setting", "internal/timestamp", "internal/words"}
 
 // cliLibraries is all that cli may import from outside the module: enough to parse and print.
 var cliLibraries = []string{

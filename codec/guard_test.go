@@ -10,6 +10,8 @@ import (
 	"testing/iotest"
 
 	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 // exercise does all that callers do with a batch, and checks that its values
@@ -46,7 +48,7 @@ func samples() [][]byte {
 
 func corrupt(t *testing.T, data []byte, read func([]byte) (*Batch, error), masks ...byte) {
 	t.Helper()
-	for at := range data {
+	for at := 0; at < len(data); at += effort.Stride() {
 		for _, mask := range masks {
 			changed := slices.Clone(data)
 			changed[at] ^= mask

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 // hardSpectrum has runs of equal and nearly equal eigenvalues, shorter and longer than a block, and may end in zeros or negative ones.
@@ -30,7 +32,7 @@ func hardSpectrum(rng *rand.Rand, n int) (values []float64) {
 }
 
 func TestManyPairsMatchTheFullSolverOnHardSpectra(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(effort.Cases(40)) {
 		rng := rand.New(rand.NewPCG(seed, 5))
 		n := maxDense + 1 + rng.IntN(100)
 		if seed%4 == 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 func withFooter(footer []byte) []byte {
@@ -62,7 +63,7 @@ func TestNoChangedBytePanics(t *testing.T) {
 	for _, name := range []string{"pages_delta.parquet", "frame_polars.parquet", "nested.parquet"} {
 		data := fixture(name)
 		refused := 0
-		for i := range data {
+		for i := 0; i < len(data); i += effort.Stride() {
 			data[i] ^= 0x55
 			if _, err := readAll(data); err != nil {
 				refused++

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kernflow/kernflow/internal/effort"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
@@ -72,7 +73,7 @@ func answeredByGrid(m *Model, queries data.Matrix) (answered int, builtAt int) {
 
 func TestASlidingGridIsAccurate(t *testing.T) {
 	defer func(before vec.Set) { _ = vec.Use(before) }(vec.Active())
-	seeds, sets, compared, byGrid := 72, vec.Supported(), 0, 0
+	seeds, sets, compared, byGrid := effort.Cases(72), vec.Supported(), 0, 0
 	if testing.Short() {
 		seeds = 18
 	}

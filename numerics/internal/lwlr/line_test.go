@@ -8,16 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/kernflow/kernflow/internal/effort"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
-
-// fewerIfShort cuts a number of seeds for the race detector, which is many times slower.
-func fewerIfShort(seeds int) int {
-	if testing.Short() {
-		return seeds / 3
-	}
-	return seeds
-}
 
 func drawLineConfig(rng *rand.Rand) Config {
 	config := Config{
@@ -37,7 +30,7 @@ func drawLineConfig(rng *rand.Rand) Config {
 
 func TestTheSortedPathIsAccurate(t *testing.T) {
 	compared := 0
-	for seed := range fewerIfShort(300) {
+	for seed := range effort.Cases(300) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 12))
 		shape, config := shapes[seed%6], drawLineConfig(rng)
 		samples := drawSamples(rng, 400+rng.IntN(5000), 1, shape.draw)
@@ -58,14 +51,14 @@ func TestTheSortedPathIsAccurate(t *testing.T) {
 			compared += checkAccuracy(t, newReference(samples.X, samples, config), queries, mustPredict(t, m, queries, data.Outputs{Slopes: seed%5 < 2}))
 		})
 	}
-	if compared < 14*fewerIfShort(300) {
+	if compared < 14*effort.Cases(300) {
 		t.Errorf("only %d answers were compared", compared)
 	}
 }
 
 func TestTheSortedPathFollowsAWindow(t *testing.T) {
 	compared := 0
-	for seed := range fewerIfShort(36) {
+	for seed := range effort.Cases(36) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 13))
 		shape, config := shapes[seed%6], drawLineConfig(rng)
 		config.Scale, config.Window = data.ScaleNone, []int{0, 400, 3000}[seed/6%3]
@@ -93,7 +86,7 @@ func TestTheSortedPathFollowsAWindow(t *testing.T) {
 			}
 		})
 	}
-	if compared < 20*fewerIfShort(36) {
+	if compared < 20*effort.Cases(36) {
 		t.Errorf("only %d answers were compared", compared)
 	}
 }
@@ -130,7 +123,7 @@ func TestRobustRoundsOnTheSortedPathMatchTheFullSum(t *testing.T) {
 // The full sum is held to the reference elsewhere, which would be slow on so many samples.
 func TestPatchesAreAccurate(t *testing.T) {
 	usable := 0
-	for seed := range fewerIfShort(18) {
+	for seed := range effort.Cases(18) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 16))
 		shape, config := shapes[seed%6], Config{Span: 0.11 + 0.85*rng.Float64(), Degree: []Degree{Linear, Quadratic, Constant}[seed/6], Ridge: float64(seed%2) / 100}
 		if seed%5 == 0 {
@@ -162,7 +155,7 @@ func TestPatchesAreAccurate(t *testing.T) {
 			}
 		}
 	}
-	if usable < 22*fewerIfShort(18) {
+	if usable < 22*effort.Cases(18) {
 		t.Errorf("only %d patches were used", usable)
 	}
 }

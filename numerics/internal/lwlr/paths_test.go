@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/kernflow/kernflow/internal/effort"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
@@ -31,7 +32,7 @@ func onEveryPath(m *Model) map[string]*Model {
 }
 
 func TestEveryPathIsAccurate(t *testing.T) {
-	compared, seeds := map[string]int{}, 216
+	compared, seeds := map[string]int{}, effort.Cases(216)
 	if testing.Short() {
 		seeds = 36
 	}

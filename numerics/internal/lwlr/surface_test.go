@@ -11,6 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/kernflow/kernflow/internal/effort"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
@@ -23,7 +24,7 @@ func surfaceOf(m *Model, want data.Outputs) *surface {
 // Exact fits are held to the reference elsewhere.
 func TestInterpolationStaysWithinItsTolerance(t *testing.T) {
 	interpolated := 0
-	for seed := range fewerIfShort(36) {
+	for seed := range effort.Cases(36) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 17))
 		shape, features := shapes[seed%6], []int{2, 2, 2, 3, 2, 2}[seed/6]
 		config := Config{Span: 0.2 + 0.6*rng.Float64(), Degree: []Degree{Linear, Quadratic, Constant}[rng.IntN(3)], Scale: data.ScaleZ, Window: 4000}
@@ -58,7 +59,7 @@ func TestInterpolationStaysWithinItsTolerance(t *testing.T) {
 			}
 		})
 	}
-	if interpolated < 80*fewerIfShort(36) {
+	if interpolated < 80*effort.Cases(36) {
 		t.Errorf("only %d answers were interpolated", interpolated)
 	}
 }
@@ -97,7 +98,7 @@ func TestANarrowBumpIsNotMissed(t *testing.T) {
 }
 
 func TestAFlagAmongTheFeaturesKeepsTheTolerance(t *testing.T) {
-	for seed := range uint64(fewerIfShort(6)) {
+	for seed := range uint64(effort.Cases(6)) {
 		samples := drawSamples(rand.New(rand.NewPCG(seed, 18)), 10_000, 2, func(rng *rand.Rand, row []float64) { row[0], row[1] = rng.Float64(), float64(rng.IntN(2)) })
 		config, queries := Config{Scale: data.ScaleZ, Span: 0.2, Kernel: []Shape{Epanechnikov, Tricube}[seed%2]}, samples.X.Slice(0, 500)
 		exact := mustPredict(t, mustFit(t, samples, config), queries, data.Outputs{})
