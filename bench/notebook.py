@@ -59,18 +59,20 @@ def band(rng: np.random.Generator) -> None:
         "sine": (1, lambda x: np.sin(6 * x[:, 0])),
         "bump": (1, lambda x: x[:, 0] + np.exp(-80 * (x[:, 0] - 0.5) ** 2)),
         "waves": (1, lambda x: np.sin(20 * x[:, 0])),
+        "gentle": (1, lambda x: 0.3 * np.sin(3 * x[:, 0]) ** 2),
         "line": (1, lambda x: 2 * x[:, 0]),
         "surface": (2, lambda x: np.sin(4 * x[:, 0]) * np.cos(3 * x[:, 1])),
     }
     for name, (features, truth) in truths.items():
-        for rows, span, runs in ((100, None, 150), (400, None, 100), (400, 0.5, 60), (2000, None, 40)):
+        for rows, runs in ((100, 300), (400, 200), (2000, 100)):
             held = []
             for _ in range(runs):
                 x, along = rng.random((rows, features)), rng.random((200, features))
-                model = kernflow.LWLR(band=0.95, span=span).fit(x, truth(x) + rng.normal(0, 0.3, rows))
+                # The band does not depend on the span, which only spares a second tuning.
+                model = kernflow.LWLR(band=0.95, span=0.5).fit(x, truth(x) + rng.normal(0, 0.3, rows))
                 results = model.results(along)
                 held.append(np.mean((results.band_lower <= truth(along)) & (truth(along) <= results.band_upper)))
-            print(f"band, {name}, {rows} rows, span {span}: {np.mean(held):.1%}", flush=True)
+            print(f"band, {name}, {rows} rows: {np.mean(held):.1%}", flush=True)
 
 
 if __name__ == "__main__":

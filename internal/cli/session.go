@@ -79,7 +79,11 @@ func (x *exchange) table(s input.Source) input.Source {
 func (x *exchange) results() output.Target { return output.Target{Format: "arrow", Stdout: x} }
 
 func (x *exchange) Write(p []byte) (int, error) {
-	x.reply.Blobs["results"] = append(x.reply.Blobs["results"], p...)
+	results := x.reply.Blobs["results"]
+	if len(results)+len(p) > cap(results) { // append alone would copy a long table many times
+		results = slices.Grow(results, 2*len(results)+len(p))
+	}
+	x.reply.Blobs["results"] = append(results, p...)
 	return len(p), nil
 }
 

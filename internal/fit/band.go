@@ -1,8 +1,8 @@
 package fit
 
 import (
+	"cmp"
 	"context"
-	"math"
 
 	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/numerics"
@@ -12,13 +12,14 @@ import (
 //
 // The width that predicts best leaves a bias about as large as the standard error, so a band around that fit is too narrow.
 // The band therefore comes from a second fit with little bias: a quadratic without a ridge, at less than a tuned quadratic's width.
+// That width has a limit. On a nearly straight truth, tuning goes below it only for a bump in the noise, which the band would then follow.
 func (c Config) withBand(ctx context.Context, columns estimator.Regression, fit *numerics.LWLR, samples numerics.Samples) (estimator.Learner, error) {
-	const mostForQuadratic, narrower = 5, 0.65
+	const mostForQuadratic, narrower = 5, 0.6
 	if c.Band == 0 {
 		return columns.LWLR(fit), nil
 	}
 	own, features := fit.Config(), samples.X.Cols-len(c.Near)
-	open := numerics.LWLRConfig{Scale: own.Scale, Window: own.Window, Near: own.Near, Degree: numerics.Quadratic, Kernel: numerics.WeightGaussian}
+	open := numerics.LWLRConfig{Scale: numerics.ScaleZ, Window: own.Window, Near: own.Near, Degree: numerics.Quadratic, Kernel: numerics.WeightGaussian}
 	if features > mostForQuadratic {
 		open.Degree = numerics.Linear
 	}
@@ -27,12 +28,10 @@ func (c Config) withBand(ctx context.Context, columns estimator.Regression, fit 
 		return nil, err
 	}
 	config := tuning.Config
-	config.Bandwidth, config.Robust, config.Widening = narrower*config.Bandwidth, own.Robust, 0
-	// Fewer neighbours narrow the kernel by their root, but a fit must keep enough of them.
-	const leastNeighbors = 12
-	share := math.Pow(narrower, min(float64(features), 2))
-	config.Neighbors = min(config.Neighbors, max(int(share*float64(config.Neighbors)), leastNeighbors))
-	config.Span = min(config.Span, max(share*config.Span, leastNeighbors/float64(fit.Samples())))
+	// The limit is in deviations, and leaves a fit to few samples enough of them.
+	widest := max(0.4, 20/float64(fit.Samples())) * float64(cmp.Or(own.Near, features))
+	config.Bandwidth = min(narrower*config.Bandwidth, widest)
+	config.Robust, config.Widening = own.Robust, 0
 	band, err := numerics.FitLWLR(ctx, samples, config)
 	if err != nil {
 		return nil, err

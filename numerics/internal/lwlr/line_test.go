@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -133,7 +134,11 @@ func TestPatchesAreAccurate(t *testing.T) {
 		if seed%4 == 0 {
 			samples.Weights, samples.Y[0] = drawWeights(rng, samples.X.Rows), 1e5
 		}
-		queries := drawQueries(rng, 100, samples.X)
+		// Some queries lie close together, so that they share a patch.
+		queries, inOrder := drawQueries(rng, 100, samples.X), slices.Sorted(slices.Values(samples.X.Data))
+		for i := range 70 {
+			queries.Rows, queries.Data = queries.Rows+1, append(queries.Data, inOrder[60_000+i*(1+seed)])
+		}
 		predict := func(config Config) (*Model, *data.Predictions) {
 			first := samples.X.Rows - seed%3/2*500
 			m := mustAdd(t, mustFit(t, samples.Slice(0, first), config), samples.Slice(first, samples.X.Rows))

@@ -89,23 +89,27 @@ func (w *worker) answerByPatch(call *job, rows []int, weighed int) int {
 	if p == nil {
 		return 0
 	}
-	k, scale, h := m.config.neighborsOf(m.Count), 1/p.radius, p.bandwidth
-	var fetched [32]float64
-	for done, i := range rows {
-		if done%len(fetched) == 0 { // the rows are scattered, and loads that stand together wait for memory together
-			for j, ahead := range rows[done:min(done+len(fetched), len(rows))] {
-				fetched[j] = queries[ahead]
+	k, scale := m.config.neighborsOf(m.Count), 1/p.radius
+	var room, bandwidths [sorted.Group]float64
+	for done := 0; ; done += sorted.Group {
+		group := room[:0]
+		for _, i := range rows[done:min(done+sorted.Group, len(rows))] {
+			if queries[i] > end {
+				break
 			}
+			bandwidths[len(group)] = p.bandwidth
+			group = append(group, queries[i])
 		}
-		query := fetched[done%len(fetched)]
-		if query > end {
-			return done
-		} else if k > 0 {
-			h = reader.KthDistance(query, k)
+		if k > 0 && len(group) > 0 {
+			reader.KthDistances(bandwidths[:], group, k)
 		}
-		call.out.Value[i] = p.at((query-p.query)*scale, (h-p.bandwidth)*scale)
+		for j, query := range group {
+			call.out.Value[rows[done+j]] = p.at((query-p.query)*scale, (bandwidths[j]-p.bandwidth)*scale)
+		}
+		if len(group) < sorted.Group {
+			return done + len(group)
+		}
 	}
-	return len(rows)
 }
 
 func (w *worker) newPatch(low, high float64, perWindow int) *patch {

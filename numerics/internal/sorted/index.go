@@ -100,12 +100,7 @@ func search(a, b []float64, hint int, query, bound float64) int {
 	if hint > 0 && hint+64 <= len(b) && reached(hint+63) && !reached(hint-1) {
 		// Most answers lie just ahead. Counting finds them with no branch to mispredict.
 		a, b, at := (*[64]float64)(a[hint:]), (*[64]float64)(b[hint:]), 0
-		short := func(i int) int {
-			if (a[i&63]-query)+(b[i&63]-query) < bound {
-				return 1
-			}
-			return 0
-		}
+		short := func(i int) int { return oneIf((a[i&63]-query)+(b[i&63]-query) < bound) }
 		at += 16 * (short(15) + short(31) + short(47))
 		at += 4 * (short(at+3) + short(at+7) + short(at+11))
 		return hint + at + short(at) + short(at+1) + short(at+2)

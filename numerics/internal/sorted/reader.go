@@ -110,6 +110,47 @@ func (r *Reader) KthDistance(query float64, k int) (distance float64) {
 	return distance
 }
 
+// Group is how many queries KthDistances takes at most.
+const Group = 32
+
+// KthDistances is KthDistance for some queries in order. Its searches take their steps in turn, so that they wait for memory together.
+func (r *Reader) KthDistances(dst, queries []float64, k int) {
+	if len(r.places) > 1 {
+		for i, query := range queries {
+			dst[i] = r.KthDistance(query, k)
+		}
+		return
+	}
+	p := &r.places[0]
+	// The k nearest samples run from some firsts[at] to lasts[at].
+	firsts, lasts := p.x, p.x[k-1:]
+	from := search(firsts, lasts[1:], p.from, queries[0], 0)
+	p.from = search(firsts, lasts[1:], from, queries[len(queries)-1], 0)
+	var room [Group]int
+	starts := room[:len(queries)]
+	for i := range starts {
+		starts[i] = from
+	}
+	for choices := p.from - from + 1; choices > 1; choices -= choices / 2 {
+		half := choices / 2
+		a, b := firsts[half-1:], lasts[half:]
+		for i, at := range starts {
+			starts[i] = at + half&-oneIf((a[at]-queries[i])+(b[at]-queries[i]) < 0)
+		}
+	}
+	for i, at := range starts {
+		dst[i] = max(queries[i]-firsts[at], lasts[at]-queries[i])
+	}
+}
+
+// oneIf compiles to no branch.
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
 // Select takes the samples up to the radius as those that the query weighs.
 func (r *Reader) Select(radius float64) {
 	for i := range r.places {
