@@ -4,7 +4,6 @@ package cli
 //go:generate go test -run TestTheReferenceIsCurrent -update
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"os/signal"
 	"reflect"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -95,6 +95,15 @@ func newParser(name, description string, root any, global *globalFlags, args ...
 		kong.Help(printHelp), kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 120}))
 }
 
+func parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	command, err := parser.Parse(args)
+	if err != nil {
+		// The empty choice only stands for a flag that was not given.
+		return nil, errors.New(strings.Replace(err.Error(), `must be one of "",`, "must be one of ", 1))
+	}
+	return command, checkNonzero(command)
+}
+
 func execute(name, description string, root any) int {
 	var global globalFlags
 	args := os.Args[1:]
@@ -103,9 +112,9 @@ func execute(name, description string, root any) int {
 	}
 	parser := newParser(name, description, root, &global, args...)
 	kongplete.Complete(parser) // exits if a shell is asking
-	command, err := parser.Parse(args)
+	command, err := parse(parser, args)
 	if err == nil {
-		err = cmp.Or(checkNonzero(command), vec.UseEnvironment())
+		err = vec.UseEnvironment()
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v (%s)\n", name, words.WithoutSecrets(err.Error()), usageAdvice(newParser(name, description, root, &global), args, err.Error()))

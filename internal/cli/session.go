@@ -59,10 +59,7 @@ func (sessionCmd) Run(e *env) error {
 }
 
 func (x *exchange) run() error {
-	command, err := newParser("kernflow", "", &sessionRequests{}, &globalFlags{}, x.request.Args...).Parse(x.request.Args)
-	if err == nil {
-		err = checkNonzero(command)
-	}
+	command, err := parse(newParser("kernflow", "", &sessionRequests{}, &globalFlags{}, x.request.Args...), x.request.Args)
 	if err != nil {
 		return setting.Invalidf("%s", err.Error())
 	}

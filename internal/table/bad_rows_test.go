@@ -280,3 +280,14 @@ func TestWarningsThinOutButAccountForEveryRow(t *testing.T) {
 		wantText(t, strings.Join(warnings[count:], "\n"), "marked a bad row: a later cause\nfeed: bad rows marked in all: 86401")
 	})
 }
+
+func TestAHeaderInAnotherOrderEndsTheReading(t *testing.T) {
+	const text = "id,x\na,1\nx,id\n2,b\n"
+	o := Options{MarkBadRows: true}
+	r, err := Open(save(t, "t.csv", text), o)
+	for _, got := range []string{readMarked(t, r, err), readInPieces(t, o, text)} {
+		if !strings.Contains(got, "row 2 (line 3) is the header in another order") {
+			t.Errorf("got %q", got)
+		}
+	}
+}

@@ -122,8 +122,18 @@ func (d *dataRows) accept() error {
 	d.cells = d.cells[:d.width]
 	if d.header != nil && slices.EqualFunc(d.cells, d.header, bytes.Equal) {
 		return badRow{fmt.Errorf("%s repeats the header", d.place())}
+	} else if d.header != nil && d.reordersHeader() {
+		// Marking it would leave every later row to be read into the wrong columns.
+		return fmt.Errorf("%s is the header in another order; give the rows below it as a table of their own", d.place())
 	}
 	return nil
+}
+
+// reordersHeader reports whether the row has each of the header's names.
+func (d *dataRows) reordersHeader() bool {
+	return len(d.header) > 1 && !slices.ContainsFunc(d.header, func(name []byte) bool {
+		return !slices.ContainsFunc(d.cells, func(cell []byte) bool { return bytes.Equal(cell, name) })
+	})
 }
 
 func allEmpty(cells [][]byte) bool {

@@ -103,7 +103,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         numbered = series.get("time") and not resampled and not settings.get("episodes")
         if numbered:  # the rows come back in the order of time
             table = table.append_column(_ROW, pa.array(np.arange(len(table))))
-        args = flags(key=self._key, queries="X", keep="other" if numbered else "none", **settings)
+        reading = {name: getattr(self, name, None) for name in ("missing", "not_missing")}
+        args = flags(key=self._key, queries="X", keep="other" if numbered else "none", **reading, **settings)
         results = _tables.results_of(call(["apply", *args], {"X": _tables.encode(table)}, self._file))
         if numbered:
             places = np.full(len(table), -1)

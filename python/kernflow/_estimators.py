@@ -17,6 +17,7 @@ from ._child import KernflowWarning, call, flags
 from ._tables import Data
 
 Names = Sequence[str] | str | None
+Codes = Sequence[float | str] | float | str | None
 Lags = Sequence[int] | str | None
 
 
@@ -81,6 +82,8 @@ class LWLR(_Regression):
         features: Names = None,
         categories: Names = None,
         impute: bool = False,
+        missing: Codes = None,
+        not_missing: Names = None,
         scale: str = "z",
         window: int | None = None,
         time: str | None = None,
@@ -92,6 +95,7 @@ class LWLR(_Regression):
         self.tolerance, self.near, self.interval, self.band, self.slopes = tolerance, near, interval, band, slopes
         self.diagnostics, self.features, self.categories, self.impute = diagnostics, features, categories, impute
         self.scale, self.window, self.time, self.by, self.lags = scale, window, time, by, lags
+        self.missing, self.not_missing = missing, not_missing
 
     @property
     def feature_importances_(self) -> Data:
@@ -115,6 +119,8 @@ class OLS(_Regression):
         features: Names = None,
         categories: Names = None,
         impute: bool = False,
+        missing: Codes = None,
+        not_missing: Names = None,
         scale: str = "z",
         window: int | None = None,
         time: str | None = None,
@@ -129,6 +135,7 @@ class OLS(_Regression):
             categories,
         )
         self.impute, self.scale, self.window, self.time, self.by, self.lags = impute, scale, window, time, by, lags
+        self.missing, self.not_missing = missing, not_missing
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
         if terms := [term["value"] for term in summary["model"].get("coefficients", ())]:  # groups have their own
@@ -156,6 +163,8 @@ class KPCA(TransformerMixin, Model):  # type: ignore[misc]
         features: Names = None,
         categories: Names = None,
         impute: bool = False,
+        missing: Codes = None,
+        not_missing: Names = None,
         scale: str = "z",
     ) -> None:
         self.n_components, self.variance, self.kernel, self.gamma, self.power = (
@@ -167,6 +176,7 @@ class KPCA(TransformerMixin, Model):  # type: ignore[misc]
         )
         self.degree, self.coef0, self.landmarks, self.reconstruct = degree, coef0, landmarks, reconstruct
         self.features, self.categories, self.impute, self.scale = features, categories, impute, scale
+        self.missing, self.not_missing = missing, not_missing
 
     def fit(self, X: Data, y: Data = None) -> Self:
         return self._fit(self._table(X, reset=True), {})
@@ -198,12 +208,13 @@ class Monitor(Model):
         smoothing: float | None = None,
         clear_after: int | None = None,
         features: Names = None,
+        missing: Codes = None,
         time: str | None = None,
         by: str | None = None,
         lags: Lags = None,
     ) -> None:
         self.confidence, self.smoothing, self.clear_after = confidence, smoothing, clear_after
-        self.features, self.time, self.by, self.lags = features, time, by, lags
+        self.features, self.missing, self.time, self.by, self.lags = features, missing, time, by, lags
 
     def fit(self, X: Data, y: Data = None, calibrate: Data = None) -> Self:
         """calibrate is another normal period, to set the limits."""

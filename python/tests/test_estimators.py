@@ -127,6 +127,14 @@ def test_errors_and_notices_name_their_cause(houses, command):
         KPCA(5, kernel="linear").fit(X)
 
 
+def test_codes_for_gaps_count_in_the_fit_and_in_the_queries():
+    X = pd.DataFrame({"x": [0.0, 1, 2, 3, 4, 5, -999], "region": ["NA", "EU"] * 3 + ["NA"]})
+    y = 2 * X.x.clip(lower=0)
+    with pytest.warns(KernflowWarning):
+        got = OLS(missing=-999, not_missing="NA").fit(X, y).predict(X)
+    np.testing.assert_allclose(got, [0, 2, 4, 6, 8, 10, np.nan], atol=1e-9)
+
+
 def test_workers_answer_a_frame(houses, command):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
