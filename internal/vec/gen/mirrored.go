@@ -33,13 +33,15 @@ func (s isa) mirrored() {
 	LEAQ(Mem{Base: ahead, Index: aStep, Scale: 8}, ahead)
 	while(integer("n"), 1, func() {
 		PREFETCHT0(Mem{Base: ahead})
-		right, sum := s.load(Mem{Base: x}), s.load(Mem{Base: d})
+		// Two sums for d halve the chain of additions that wait for each other.
+		right, halves := s.load(Mem{Base: x}), []reg.VecVirtual{s.load(Mem{Base: d}), s.zero()}
 		for i := range s.lanes {
 			element := s.broadcast(strided(thirds[i/3], aStep, i%3))
 			VFMADD231PD(element, right, sums[i])
-			VFMADD231PD(element, y[i], sum)
+			VFMADD231PD(element, y[i], halves[i%2])
 		}
-		VMOVUPD(sum, Mem{Base: d})
+		VADDPD(halves[1], halves[0], halves[0])
+		VMOVUPD(halves[0], Mem{Base: d})
 		advance(8, thirds...)
 		advance(s.bytes(), ahead)
 		ADDQ(rowStep, x)
