@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/model"
@@ -13,24 +15,19 @@ import (
 
 func TestTheBandHoldsTheTruthAsOftenAsItSays(t *testing.T) {
 	const runs, rows = 200, 100
-	config := Config{
-		Spec: model.Spec{Method: model.LWLR, Features: []string{"x"}, Target: "y", Band: 0.95, Resolved: true},
-		LWLR: numerics.LWLRConfig{Span: 0.5},
-	}
 	for name, truth := range map[string]func(float64) float64{
 		"line": func(x float64) float64 { return 2 * x },
 		"sine": func(x float64) float64 { return math.Sin(6 * x) },
 	} {
 		rng, held := rand.New(rand.NewPCG(1, 1)), 0.0
 		for range runs {
-			samples := model.NewSampleSet(config.Spec)
-			for range rows {
-				x := rng.Float64()
-				samples.X.Data, samples.Y = append(samples.X.Data, x), append(samples.Y, truth(x)+0.3*rng.NormFloat64())
+			xs, ys := make([]float64, rows), make([]float64, rows)
+			for i := range xs {
+				xs[i] = rng.Float64()
+				ys[i] = truth(xs[i]) + 0.3*rng.NormFloat64()
 			}
-			samples.X.Rows = rows
-			lower, upper := bandAt(t, config, samples)
-			for i, x := range samples.X.Data {
+			lower, upper := bandAt(t, xs, ys, xs)
+			for i, x := range xs {
 				if lower[i] <= truth(x) && truth(x) <= upper[i] {
 					held += 1.0 / (runs * rows)
 				}
@@ -42,13 +39,34 @@ func TestTheBandHoldsTheTruthAsOftenAsItSays(t *testing.T) {
 	}
 }
 
-func bandAt(t *testing.T, config Config, samples *model.SampleSet) (lower, upper []float64) {
+func TestTheBandStaysNarrowBetweenTheSamplesOfALongTail(t *testing.T) {
+	for seed := range uint64(10) {
+		rng := rand.New(rand.NewPCG(seed, 2))
+		xs, ys, between := make([]float64, 500), make([]float64, 500), make([]float64, 50)
+		for i := range xs {
+			xs[i] = math.Exp(rng.NormFloat64())
+			ys[i] = 2*xs[i] + rng.NormFloat64()
+		}
+		lower, upper := bandAt(t, xs, ys, floats.Span(between, floats.Min(xs), floats.Max(xs)))
+		if floats.Sub(upper, lower); !(floats.Max(upper) < floats.Max(ys)/2) {
+			t.Errorf("seed %d: the band is up to %g wide, and the targets reach %g", seed, floats.Max(upper), floats.Max(ys))
+		}
+	}
+}
+
+func bandAt(t *testing.T, xs, ys, at []float64) (lower, upper []float64) {
 	t.Helper()
+	config := Config{
+		Spec: model.Spec{Method: model.LWLR, Features: []string{"x"}, Target: "y", Band: 0.95, Resolved: true},
+		LWLR: numerics.LWLRConfig{Span: 0.5},
+	}
+	samples := model.NewSampleSet(config.Spec)
+	samples.X.Rows, samples.X.Data, samples.Y = len(xs), xs, ys
 	fitted, err := Fit(t.Context(), config, samples, feedback.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
-	queries, _ := codec.NewBatch(codec.Floats("x", samples.X.Data))
+	queries, _ := codec.NewBatch(codec.Floats("x", at))
 	results, err := fitted.Answer(t.Context(), queries)
 	if err != nil {
 		t.Fatal(err)

@@ -86,6 +86,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         reply = call([self._method, *flags(samples="X", key=key, **own)], {"X": _tables.encode(table), **(blobs or {})})
         if dropped := reply["summary"]["dropped"]:
             advice = "; impute=True keeps those with a gap in X" if own.get("impute") is False else ""
+            if own.get("categories") and own.get("not_missing") is None:
+                advice += "; a level such as NA counts as a gap, unless it is in not_missing"
             warnings.warn(f"rows with gaps are left out ({dropped}){advice}", KernflowWarning, stacklevel=3)
         return self._adopt(key, bytes(reply["blobs"]["model"]), reply["summary"])
 
@@ -103,14 +105,24 @@ class Model(BaseEstimator):  # type: ignore[misc]
         numbered = series.get("time") and not resampled and not settings.get("episodes")
         if numbered:  # the rows come back in the order of time
             table = table.append_column(_ROW, pa.array(np.arange(len(table))))
-        reading = {name: getattr(self, name, None) for name in ("missing", "not_missing")}
-        args = flags(key=self._key, queries="X", keep="other" if numbered else "none", **reading, **settings)
+        args = flags(key=self._key, queries="X", keep="other" if numbered else "none", **self._gaps(), **settings)
         results = _tables.results_of(call(["apply", *args], {"X": _tables.encode(table)}, self._file))
         if numbered:
             places = np.full(len(table), -1)
             places[results[_ROW].to_numpy()] = np.arange(len(results))
             results = results.take(pa.array(places, mask=places < 0))
         return results if resampled or settings.get("episodes") else results.select(report["results"])
+
+    def _gaps(self) -> dict[str, Any]:
+        """Returns the parameters that say what a gap is. They apply to each table, and are no part of the model."""
+        return {name: value for name in ("missing", "not_missing") if (value := getattr(self, name, None)) is not None}
+
+    def _exported(self) -> bytes:
+        check_is_fitted(self)
+        if names := " and ".join(self._gaps()):
+            advice = "give the same to whatever reads the queries, as by set_params after load"
+            warnings.warn(f"a model's file does not keep {names}; {advice}", KernflowWarning, stacklevel=3)
+        return self._file
 
     def _column(self, X: Data, name: str) -> pa.Table:
         results = self._answer(X)
@@ -128,10 +140,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .kfm file, for kernflow.load and the command line."""
-        check_is_fitted(self)
-        Path(path).write_bytes(self._file)
+        Path(path).write_bytes(self._exported())
 
     def push(self, name: str, **settings: object) -> str:
         """Puts the model on a broker, and returns its digest. The settings are the flags of `kernflow model push`."""
-        check_is_fitted(self)
-        return str(call(["push", *flags(**settings), "--", name, "model"], {"model": self._file})["summary"])
+        return str(call(["push", *flags(**settings), "--", name, "model"], {"model": self._exported()})["summary"])

@@ -134,7 +134,7 @@ def flags(**settings: object) -> list[str]:
     for name, value in settings.items():
         if hasattr(value, "tolist"):  # NumPy's numbers and arrays, and pandas' Index
             value = value.tolist()
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | set):
             value = ",".join(str(item).replace(",", r"\,") for item in value) or None
         if value is not None and value is not False:
             words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))

@@ -1,5 +1,6 @@
 """The estimators. Their parameters are the command line's flags, and None leaves one to kernflow."""
 
+import contextlib
 import os
 import uuid
 import warnings
@@ -9,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin, TransformerMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from . import _tables
@@ -49,6 +51,17 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
     def predict(self, X: Data) -> Data:
         """Returns NaN for a row with no answer. results() has the reason, and any intervals and slopes."""
         return _tables.numbers(self._column(X, "predictions"), "prediction")
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """Returns R². Like fit, it leaves out the rows with a gap in y."""
+        y = column_or_1d(y, dtype=float)
+        codes = "".join(flags(missing=self.missing)).removeprefix("--missing=").split(",")
+        known = ~np.isnan(y)
+        for code in codes:
+            with contextlib.suppress(ValueError):  # a word is in no column of numbers
+                known &= y != float(code)
+        weight = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(y[known], self.predict(X)[known], sample_weight=weight))
 
 
 class LWLR(_Regression):

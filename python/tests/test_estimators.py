@@ -127,12 +127,16 @@ def test_errors_and_notices_name_their_cause(houses, command):
         KPCA(5, kernel="linear").fit(X)
 
 
-def test_codes_for_gaps_count_in_the_fit_and_in_the_queries():
+def test_codes_for_gaps_count_in_the_fit_and_in_the_queries(tmp_path):
     X = pd.DataFrame({"x": [0.0, 1, 2, 3, 4, 5, -999], "region": ["NA", "EU"] * 3 + ["NA"]})
     y = 2 * X.x.clip(lower=0)
     with pytest.warns(KernflowWarning):
-        got = OLS(missing=-999, not_missing="NA").fit(X, y).predict(X)
+        model = OLS(missing={-999}, not_missing="NA").fit(X, y)
+        got = model.predict(X)
     np.testing.assert_allclose(got, [0, 2, 4, 6, 8, 10, np.nan], atol=1e-9)
+    assert model.score(X[:6], [0, 2, -999, np.nan, 8, 10]) == pytest.approx(1)
+    with pytest.warns(KernflowWarning, match="does not keep missing and not_missing"):
+        model.save(tmp_path / "m.kfm")
 
 
 def test_workers_answer_a_frame(houses, command):
