@@ -29,7 +29,8 @@ func buildAndRun(m *testing.M) int {
 	defer func() { _ = os.RemoveAll(bin) }()
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if out, err := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
+	// Without a debugger's tables, linking is much faster.
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", fmt.Sprint("-race=", race), "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
 		fmt.Printf("building the commands: %v\n%s", err, out)
 		return 1
 	}

@@ -13,10 +13,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 var (
-	killsFlag = flag.Int("kills", 30, "least number of kills in TestNothingIsLostThroughKills")
+	killsFlag = flag.Int("kills", effort.Cases(30), "least number of kills in TestNothingIsLostThroughKills")
 	seedFlag  = flag.Uint64("seed", 1, "seed of the kill tests")
 )
 
