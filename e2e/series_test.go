@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 // plant is a generated export: three tags at their own rates, and a label for every third minute that depends on b five minutes before.
@@ -67,7 +69,8 @@ func TestALiveSeriesThroughKillsEqualsItsBacktest(t *testing.T) {
 		t.Skip("the processes are not built with the race detector")
 	}
 	t.Parallel()
-	const minutes, flags = 1000, plantFlags + " --lags 5 --bias --interval 0.9 --neighbors 80 --ridge 0.01 --window 150"
+	const flags = plantFlags + " --lags 5 --bias --interval 0.9 --neighbors 80 --ridge 0.01 --window 150"
+	minutes := 50 * effort.Cases(20)
 	c := newChaos(newRig(t))
 	later := c.writePlant(minutes)
 	c.run("kernflow backtest lwlr --queries later.csv --out backtest.csv" + flags)

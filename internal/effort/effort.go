@@ -11,5 +11,5 @@ func Stride() int {
 	return 3
 }
 
-// Cases returns how many of all seeded cases to take.
+// Cases returns how many of all seeded cases, or kills, to take.
 func Cases(all int) int { return all / Stride() }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 func numbersOf(t *testing.T, text string) (string, error) {
@@ -118,7 +119,7 @@ func TestLargeGCTIsReadInPasses(t *testing.T) {
 
 func TestEveryFormatReadsBackWhatItWrote(t *testing.T) {
 	pieces := []string{"a", "b c", ",", ";", "\t", " ", "\"", "\\", "\n", "#", "é", "|", "x1"}
-	for seed := range 300 {
+	for seed := range effort.Cases(300) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 9))
 		rows, columns := 1+rng.IntN(6), make([]codec.Column, 1+rng.IntN(4))
 		for j := range columns {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/effort"
 )
 
 func TestWriteText(t *testing.T) {
@@ -62,7 +63,7 @@ func randomBatch(t *testing.T, random *rand.Rand, rows int) *codec.Batch {
 }
 
 func TestWhatIsWrittenReadsBack(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(effort.Cases(150)) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		rows := random.IntN(40)
 		if seed%25 < 3 {

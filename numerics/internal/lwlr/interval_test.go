@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/kernflow/kernflow/internal/effort"
 	"github.com/kernflow/kernflow/internal/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
@@ -58,13 +59,13 @@ func (r *reference) interval(query []float64, level float64) []float64 {
 }
 
 func TestIntervalsAndDiagnosticsMatchTheDefinition(t *testing.T) {
-	for seed := range 48 {
+	for seed := range effort.Cases(48) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 7))
 		config := Config{Kernel: kernels[seed%len(kernels)], Degree: []Degree{Linear, Constant, Quadratic}[seed/4%3], Bandwidth: 0.9 + rng.Float64(), Ridge: []float64{0, 0.05}[seed/12%2]}
 		if seed%5 == 0 {
 			config.Bandwidth, config.Neighbors = 0, 60
 		}
-		shape := shapes[seed/24*4] // uniform, then collinear, which takes the path by QR
+		shape := shapes[seed/effort.Cases(24)*4] // uniform, then collinear, which takes the path by QR
 		samples := drawSamples(rng, 300+seed%2*1200, 2, shape.draw)
 		if seed%3 == 0 {
 			samples.Weights = drawWeights(rng, samples.X.Rows)
@@ -148,7 +149,7 @@ func checkSpread(t *testing.T, m *Model, queries data.Matrix, got *data.Predicti
 // The second pass is held to the definition above.
 func TestIntervalsFromMomentsMatchTheSecondPass(t *testing.T) {
 	compared := map[string]int{}
-	for seed := range 108 {
+	for seed := range effort.Cases(108) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 11))
 		shape, features := shapes[seed%6], 1+seed/6%3
 		config := Config{
@@ -180,7 +181,7 @@ func TestIntervalsFromMomentsMatchTheSecondPass(t *testing.T) {
 			}
 		})
 	}
-	if compared["grid"] < 1000 || compared["sorted"] < 1000 || compared["unindexed"] < 2000 {
+	if least := effort.Cases(1000); compared["grid"] < least || compared["sorted"] < least || compared["unindexed"] < 2*least {
 		t.Errorf("too few intervals were compared: %v", compared)
 	}
 }
