@@ -156,7 +156,7 @@ func TestIntervalsFromMomentsMatchTheSecondPass(t *testing.T) {
 			Scale: data.ScaleNone, Kernel: Gaussian, Bandwidth: 0.15 * math.Pow(4, rng.Float64()), Window: rng.IntN(2) * 1500,
 			Degree: []Degree{Linear, Constant, Quadratic}[seed/18%3], Ridge: []float64{0, 0, 0.01}[rng.IntN(3)],
 		}
-		if seed >= 54 {
+		if seed >= effort.Cases(54) {
 			config.Kernel, features = kernels[rng.IntN(len(kernels))], 1
 			if seed%4 > 0 {
 				config.Bandwidth, config.Span = 0, 0.05+0.9*rng.Float64()
