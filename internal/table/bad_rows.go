@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -119,23 +118,10 @@ func (l *badRowLog) markRows(columns []codec.Column, fields []Field, causes map[
 	for _, row := range slices.Sorted(maps.Keys(causes)) {
 		l.add(causes[row])
 	}
-	setNull(columns, fields, func(row int, _ float64) bool { return causes[row] != nil })
-}
-
-// setNull replaces each number field's column by a copy in which the matching values are null.
-func setNull(columns []codec.Column, fields []Field, matches func(row int, value float64) bool) {
 	for i, f := range fields {
-		if !f.Number {
-			continue
+		if f.Number {
+			columns[i] = numbersWithout(columns[i], func(row int, _ float64) bool { return causes[row] != nil })
 		}
-		values, _ := columns[i].Floats() // they were read as numbers
-		values = slices.Clone(values)
-		for row, value := range values {
-			if matches(row, value) {
-				values[row] = math.NaN()
-			}
-		}
-		columns[i] = codec.Floats(f.Name, values)
 	}
 }
 

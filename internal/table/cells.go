@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -154,6 +155,18 @@ func (o Options) missingNumbers() (codes []float64) {
 	return codes
 }
 
+// numbersWithout returns a copy of a number field, with nulls also in the rows to drop.
+func numbersWithout(c codec.Column, drop func(row int, value float64) bool) codec.Column {
+	values, _ := c.Floats() // they were read as numbers
+	values = slices.Clone(values)
+	for row, value := range values {
+		if drop(row, value) {
+			values[row] = math.NaN()
+		}
+	}
+	return codec.Floats(c.Name(), values)
+}
+
 // levelsWithout returns a category as text, with nulls also in the rows to drop.
 func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.Column {
 	levels, valid := make([]string, c.Len()), make([]bool, c.Len())
@@ -167,15 +180,27 @@ func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.C
 // replaceMissingCodes sets the codes to null in the number fields and the categories.
 func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 	columns := b.Columns()
-	if r.missing != nil {
-		setNull(columns, r.fields, func(_ int, value float64) bool { return slices.Contains(r.missing, value) })
-	}
 	for i, c := range columns {
+		if f := r.fields[i]; f.Number && r.missing != nil {
+			codes := r.codesIn(f.Column)
+			columns[i] = numbersWithout(c, func(_ int, value float64) bool { return slices.Contains(codes, value) })
+		}
 		if r.fields[i].Level && (c.Kind() == codec.KindText || r.missingWords != nil) {
 			columns[i] = levelsWithout(c, func(_ int, text []byte) bool { return r.isMissingLevel(bytes.TrimSpace(text)) })
 		}
 	}
 	return codec.NewBatch(columns...)
+}
+
+// codesIn returns the numeric codes as a column stores them: in 32 bits, -999.9 is -999.9000244.
+func (r *Reader) codesIn(column int) []float64 {
+	codes := slices.Clone(r.missing)
+	if strings.Contains(r.source.empty(column).Type(), "float32") {
+		for i, code := range codes {
+			codes[i] = float64(float32(code))
+		}
+	}
+	return codes
 }
 
 func (r *Reader) isMissingLevel(text []byte) bool {

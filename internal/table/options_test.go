@@ -1,6 +1,8 @@
 package table
 
 import (
+	"encoding/binary"
+	"math"
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
@@ -16,6 +18,19 @@ func TestMissingWordsAndCodesAreNullInEveryFormat(t *testing.T) {
 		got, err := showFile(t, save(t, name, content), Options{Missing: []string{"Bad Input", "-999"}})
 		must(t, err)
 		wantText(t, got, "x#|note ~|Bad Input ~|a ~|b 2|c")
+	}
+}
+
+func TestACodeMatchesAtItsColumnsPrecision(t *testing.T) {
+	bits := func(x float32) []byte { return binary.LittleEndian.AppendUint32(nil, math.Float32bits(x)) }
+	single, err := codec.Raw("single", "float32", [][]byte{bits(-999.9), bits(2)})
+	must(t, err)
+	// 99999999 is 1e8 in 32 bits, but not in 64.
+	b := batchOf(t, single, codec.Floats("double", []float64{1e8, -999.9}))
+	for name, format := range map[string]Format{"t.arrow": Arrow, "t.parquet": Parquet} {
+		got, err := showFile(t, save(t, name, written(t, format, WriteOptions{}, b)), Options{Missing: []string{"-999.9", "99999999"}})
+		must(t, err)
+		wantText(t, got, "single#|double# ~|100000000 2|~")
 	}
 }
 

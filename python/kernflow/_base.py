@@ -45,7 +45,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if not _tables.is_frame(X):
             least = self._least_rows if reset else 1
             try:
-                X = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False, ensure_min_samples=least)
+                X = validate_data(
+                    self, X, reset=reset, dtype=_tables.FLOATS, ensure_all_finite=False, ensure_min_samples=least
+                )
             except ValueError as error:
                 if "could not convert string" not in str(error):
                     raise

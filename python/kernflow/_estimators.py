@@ -23,6 +23,10 @@ Codes = Sequence[float | str] | float | str | None
 Lags = Sequence[int] | str | None
 
 
+def _numbers(values: Data) -> Data:
+    return column_or_1d(check_array(values, ensure_2d=False, dtype=_tables.FLOATS, ensure_all_finite=False), warn=True)
+
+
 class _Regression(RegressorMixin, Model):  # type: ignore[misc]
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Leaves out the rows with a gap in y, and unless impute is set, those with one in X."""
@@ -34,12 +38,12 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
                 f"X has a column {name!r}, like the target; drop it if it is that", KernflowWarning, stacklevel=2
             )
         target, weight = unused(name if isinstance(name, str) and name else "y", table), None
-        added = {target: column_or_1d(check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=False), warn=True)}
+        added = {target: _numbers(y)}
         if np.isinf(added[target]).any() or np.isnan(added[target]).all():
             raise ValueError("Input y contains NaN only, or infinity")
         if sample_weight is not None:
             weight = unused(f"{target}_weight", table)
-            added[weight] = column_or_1d(sample_weight, dtype=float)
+            added[weight] = _numbers(sample_weight)
             if not added[weight].any():
                 raise ValueError("every sample_weight is zero")
         return self._fit(table, added, target=target, weight=weight)
@@ -54,12 +58,12 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Returns R². Like fit, it leaves out the rows with a gap in y."""
-        y = column_or_1d(y, dtype=float)
+        y = _numbers(y)
         codes = "".join(flags(missing=self.missing)).removeprefix("--missing=").split(",")
         known = ~np.isnan(y)
         for code in codes:
             with contextlib.suppress(ValueError):  # a word is in no column of numbers
-                known &= y != float(code)
+                known &= y != y.dtype.type(code)
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(y[known], self.predict(X)[known], sample_weight=weight))
 

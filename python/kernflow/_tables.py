@@ -11,6 +11,9 @@ from ._child import Reply
 # An array, a data frame, or whatever else scikit-learn takes for one.
 Data = Any
 
+# Arrays keep either type, as a missing code such as -999.9 has another value in each.
+FLOATS = (np.float64, np.float32)
+
 
 def _is(data: Data, library: str, kind: str) -> bool:
     return library in sys.modules and isinstance(data, getattr(sys.modules[library], kind))

@@ -139,6 +139,15 @@ def test_codes_for_gaps_count_in_the_fit_and_in_the_queries(tmp_path):
         model.save(tmp_path / "m.kfm")
 
 
+@pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")
+def test_a_missing_code_matches_in_float32():
+    X = np.array([[0], [1], [2], [3], [4], [-999.9]], dtype="float32")
+    y = np.array([0, 2, -999.9, 6, 8, 10], dtype="float32")
+    model = OLS(missing=-999.9).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), [0, 2, 4, 6, 8, np.nan], atol=1e-9)
+    assert model.score(X[:5], y[:5]) == pytest.approx(1)
+
+
 def test_workers_answer_a_frame(houses, command):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
