@@ -69,24 +69,28 @@ func (r *rig) brokerLine(flags string) string {
 	return line + " --config " + name
 }
 
-// clusterLines points the rig at three brokers, and returns their commands by their names.
-func (r *rig) clusterLines() map[string]string {
+// startCluster points the rig at three brokers, and gives the name and command of each to start.
+func (r *rig) startCluster(start func(name, line string) *process) {
 	clients, routes := make([]string, 3), make([]string, 3)
 	for i := range clients {
 		clients[i], routes[i] = freeAddress(r), freeAddress(r)
 	}
 	r.env[0] = "NATS_URL=nats://" + strings.Join(clients, ",nats://")
-	lines := map[string]string{}
 	for i := range clients {
-		name := fmt.Sprint("broker", i)
+		name, peers := fmt.Sprint("broker", i), routes
+		if otherServer() != "" {
+			// New servers of NATS 2.10 that all dial each other at once can leave one out of JetStream for good.
+			peers = routes[:max(i, 1)]
+		}
 		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %[1]s }\n", name, clients[i])
-		config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
+		config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(peers, `", "nats://`))
 		r.write(name+".conf", config+r.shippedRoles())
-		if lines[name] = "kernflow serve --workers 0 --config " + name + ".conf"; otherServer() != "" {
-			lines[name] = "nats-server --config " + name + ".conf"
+		if otherServer() == "" {
+			start(name, "kernflow serve --workers 0 --config "+name+".conf")
+		} else {
+			r.awaitLog(start(name, "nats-server --config "+name+".conf"), "Listening for route")
 		}
 	}
-	return lines
 }
 
 // shippedRoles lets a client without a login in as admin, so that tests can look at the broker directly.

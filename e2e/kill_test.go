@@ -85,10 +85,11 @@ func newChaos(r *rig) *chaos {
 	return &chaos{rig: r, lines: map[string]string{}, alive: map[string]*process{}, counts: map[string]int{}}
 }
 
-func (c *chaos) keep(role, line string) {
+func (c *chaos) keep(role, line string) *process {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lines[role], c.alive[role] = line, c.start(line)
+	return c.alive[role]
 }
 
 func (c *chaos) kill(role string, downtime time.Duration) {
@@ -196,9 +197,7 @@ func TestNothingIsLostWhenAClusterLosesItsLeader(t *testing.T) {
 	}
 	t.Parallel()
 	c := newChaos(newRig(t))
-	for name, line := range c.clusterLines() {
-		c.keep(name, line)
-	}
+	c.startCluster(c.keep)
 	job := newLiveJob(c.rig)
 	c.run("kernflow model push m m.kfm --ack-wait 1s --replicas 3")
 	if replicas := c.status().Models[0].Replicas; replicas != 3 {
