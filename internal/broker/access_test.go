@@ -114,6 +114,7 @@ func TestALoginIsDemandedOrRefused(t *testing.T) {
 }
 
 func TestConnectNeedsNoTLSAndNoDomain(t *testing.T) {
+	t.Parallel()
 	for name, text := range map[string]string{
 		"TLS first":       "tls { handshake_first: true, verify: true, " + certificate(t) + " }",
 		"a long fallback": `tls { handshake_first: "2500ms", ` + certificate(t) + " }",

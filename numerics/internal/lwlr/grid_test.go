@@ -117,6 +117,7 @@ func TestASlidingGridIsAccurate(t *testing.T) {
 
 // A grid that always fell back, or was made anew each time, would be accurate too.
 func TestASlidingGridGoesOnAnswering(t *testing.T) {
+	t.Parallel()
 	const window, turnovers = 4000, 2*grid.Turnovers + 1
 	for features, bandwidth := range map[int]float64{1: 0.01, 2: 0.05, 3: 0.2} {
 		if features == grid.MaxAxes && testing.Short() {
@@ -139,6 +140,7 @@ func TestASlidingGridGoesOnAnswering(t *testing.T) {
 
 // All targets are equal, so the rounding left in a vacated region would give a plausible answer.
 func TestAVacatedRegionHasNoSupport(t *testing.T) {
+	t.Parallel()
 	for features := 1; features <= 2; features++ {
 		samples := uniformSamples(3, 6000, features)
 		for i := range samples.Y {
@@ -159,6 +161,7 @@ func TestAVacatedRegionHasNoSupport(t *testing.T) {
 }
 
 func TestAGridFollowsAGrowingFeature(t *testing.T) {
+	t.Parallel()
 	const window = 3000
 	for _, direction := range []float64{1, -1} {
 		samples := uniformSamples(5, 8*window, 2)
@@ -184,6 +187,7 @@ func TestAGridFollowsAGrowingFeature(t *testing.T) {
 }
 
 func TestBranchesOfAModelKeepTheirOwnSamples(t *testing.T) {
+	t.Parallel()
 	trunk := newStream(t, uniformSamples(6, 2200, 2), Config{Bandwidth: 0.1, Window: 2000}, 2000)
 	queries := uniformSamples(7, 5, 2).X
 	for range 3 { // the tail now has room to grow
@@ -206,6 +210,7 @@ func TestBranchesOfAModelKeepTheirOwnSamples(t *testing.T) {
 }
 
 func TestVersionsAnswerWhileLaterOnesArrive(t *testing.T) {
+	t.Parallel()
 	for features := 1; features <= 2; features++ {
 		s := newStream(t, uniformSamples(8, 2600, features), Config{Bandwidth: 0.1, Window: 1500}, 1500)
 		queries, got := uniformSamples(9, 300, features).X, map[*Model]*data.Predictions{}
@@ -235,6 +240,7 @@ func TestVersionsAnswerWhileLaterOnesArrive(t *testing.T) {
 
 // Whatever is added to a grid point while it holds a heavy sample is rounded at that sample's size.
 func TestAHeavySampleLeavesNoTrace(t *testing.T) {
+	t.Parallel()
 	const window = 6000
 	for weight := 1e7; weight < 1e13; weight *= 3 {
 		samples := uniformSamples(10, 2*window+100, 1)

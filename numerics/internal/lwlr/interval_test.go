@@ -59,6 +59,7 @@ func (r *reference) interval(query []float64, level float64) []float64 {
 }
 
 func TestIntervalsAndDiagnosticsMatchTheDefinition(t *testing.T) {
+	t.Parallel()
 	for seed := range effort.Cases(48) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 7))
 		config := Config{Kernel: kernels[seed%len(kernels)], Degree: []Degree{Linear, Constant, Quadratic}[seed/4%3], Bandwidth: 0.9 + rng.Float64(), Ridge: []float64{0, 0.05}[seed/12%2]}
@@ -91,6 +92,7 @@ func TestIntervalsAndDiagnosticsMatchTheDefinition(t *testing.T) {
 }
 
 func TestIntervalsFollowChangingNoise(t *testing.T) {
+	t.Parallel()
 	rng := rand.New(rand.NewPCG(1, 8))
 	draw := func(n int) data.Samples {
 		s := data.Samples{X: data.NewMatrix(n, 1), Y: make([]float64, n)}
@@ -148,6 +150,7 @@ func checkSpread(t *testing.T, m *Model, queries data.Matrix, got *data.Predicti
 
 // The second pass is held to the definition above.
 func TestIntervalsFromMomentsMatchTheSecondPass(t *testing.T) {
+	t.Parallel()
 	compared := map[string]int{}
 	for seed := range effort.Cases(108) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 11))
@@ -205,6 +208,7 @@ func secondPasses(t *testing.T, m *Model, queries data.Matrix, want data.Outputs
 }
 
 func TestFastPathsNeedNoSecondPass(t *testing.T) {
+	t.Parallel()
 	for path, config := range map[string]Config{"grid": {Bandwidth: 0.2}, "unindexed": {Bandwidth: 0.5}, "sorted": {Span: 0.3}} {
 		for _, config.Degree = range []Degree{Constant, Linear, Quadratic} {
 			features := map[string]int{"grid": 2, "unindexed": 4, "sorted": 1}[path]
@@ -217,6 +221,7 @@ func TestFastPathsNeedNoSecondPass(t *testing.T) {
 }
 
 func TestStudentsTMatchesGonum(t *testing.T) {
+	t.Parallel()
 	for _, level := range []float64{0.5, 0.95, 0.999} {
 		for _, freedom := range []float64{200.5, 1000, 20_000} {
 			want := distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile((1 + level) / 2)

@@ -30,6 +30,7 @@ func drawLineConfig(rng *rand.Rand) Config {
 }
 
 func TestTheSortedPathIsAccurate(t *testing.T) {
+	t.Parallel()
 	compared := 0
 	for seed := range effort.Cases(300) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 12))
@@ -58,6 +59,7 @@ func TestTheSortedPathIsAccurate(t *testing.T) {
 }
 
 func TestTheSortedPathFollowsAWindow(t *testing.T) {
+	t.Parallel()
 	compared := 0
 	for seed := range effort.Cases(36) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 13))
@@ -94,6 +96,7 @@ func TestTheSortedPathFollowsAWindow(t *testing.T) {
 
 // A path that fell back on QR would be accurate too, and quadratic.
 func TestTheSortedPathNeedsNoQROnHardShapes(t *testing.T) {
+	t.Parallel()
 	for _, shape := range shapes {
 		for _, config := range []Config{{Span: 0.3}, {Span: 0.75}, {Span: 0.3, Degree: Quadratic}, {Span: 0.6, Kernel: Epanechnikov}, {Span: 0.3, Kernel: Gaussian}, {Span: 0.3, Kernel: Sharp}} {
 			if shape.name == "duplicated" && config.Span < 0.6 { // rank deficient, which QR decides on a handful of merged samples
@@ -108,6 +111,7 @@ func TestTheSortedPathNeedsNoQROnHardShapes(t *testing.T) {
 }
 
 func TestRobustRoundsOnTheSortedPathMatchTheFullSum(t *testing.T) {
+	t.Parallel()
 	for _, shape := range shapes {
 		rng := rand.New(rand.NewPCG(4, 15))
 		samples := drawSamples(rng, 1500, 1, shape.draw)
@@ -123,6 +127,7 @@ func TestRobustRoundsOnTheSortedPathMatchTheFullSum(t *testing.T) {
 
 // The full sum is held to the reference elsewhere, which would be slow on so many samples.
 func TestPatchesAreAccurate(t *testing.T) {
+	t.Parallel()
 	usable := 0
 	for seed := range effort.Cases(18) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 16))

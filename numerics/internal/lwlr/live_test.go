@@ -21,6 +21,7 @@ func mustAdd(t testing.TB, m *Model, samples data.Samples) *Model {
 }
 
 func TestASmallSampleBatchRebuildsNoIndex(t *testing.T) {
+	t.Parallel()
 	all := drawSamples(rand.New(rand.NewPCG(1, 2)), 22_000, 4, shapes[0].draw)
 	m := mustFit(t, all.Slice(0, 20_000), Config{Bandwidth: 0.1, Window: 20_000})
 	base := m.Segments[0].Index()
@@ -34,6 +35,7 @@ func TestASmallSampleBatchRebuildsNoIndex(t *testing.T) {
 
 // Early rows are a million times larger than later ones, so any trace of them would show.
 func TestLiveModelsAnswerFromTheirWindowAlone(t *testing.T) {
+	t.Parallel()
 	for seed := range 24 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 3))
 		config := Config{Scale: data.ScaleNone, Kernel: kernels[seed%len(kernels)], Window: []int{0, 40, 700, 2500}[seed/4%4], Bandwidth: 0.02}
@@ -72,6 +74,7 @@ func TestLiveModelsAnswerFromTheirWindowAlone(t *testing.T) {
 
 // Kernels read on past a model's samples, into the room where the next model's are written. The race detector must not mind.
 func TestAModelAnswersWhileItTakesSamples(t *testing.T) {
+	t.Parallel()
 	for _, config := range []Config{{Neighbors: 20}, {Bandwidth: 0.02}, {Bandwidth: 0.3, Kernel: Tricube}} {
 		for _, weighted := range []bool{false, true} {
 			samples, queries := uniformSamples(1, 2070, 2), uniformSamples(2, 3, 2).X

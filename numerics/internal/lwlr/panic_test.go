@@ -31,6 +31,7 @@ func withoutSamples(t *testing.T, segments []*store.Segment, call func()) {
 }
 
 func TestAModelAnswersAfterAPanicOnAnyPath(t *testing.T) {
+	t.Parallel()
 	rng := rand.New(rand.NewPCG(1, 2))
 	samples, config := drawSamples(rng, 5000, 2, shapes[0].draw), Config{Bandwidth: 0.1, Scale: data.ScaleNone}
 	queries := drawQueries(rng, 200, samples.X)

@@ -77,6 +77,7 @@ func TestEveryPathIsAccurate(t *testing.T) {
 
 // A fast path that always fell back would be accurate too.
 func TestFastPathsAnswerNearlyAllQueriesThemselves(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		features  int
 		bandwidth float64
@@ -110,6 +111,7 @@ func TestFastPathsAnswerNearlyAllQueriesThemselves(t *testing.T) {
 
 // One far sample with a huge target matters long after its weight looks negligible.
 func TestAFarOutlierIsNotSkipped(t *testing.T) {
+	t.Parallel()
 	rng := rand.New(rand.NewPCG(8, 9))
 	samples := drawSamples(rng, 3000, 2, shapes[0].draw)
 	samples.Y[0] = 1e9
@@ -126,6 +128,7 @@ func TestAFarOutlierIsNotSkipped(t *testing.T) {
 }
 
 func TestTheModelPicksItsPath(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		features int
 		config   Config
@@ -152,6 +155,7 @@ func TestTheModelPicksItsPath(t *testing.T) {
 }
 
 func TestManyFeatures(t *testing.T) {
+	t.Parallel()
 	for _, features := range []int{40, 140} {
 		samples, config := uniformSamples(1, 400, features), Config{Bandwidth: 12}
 		queries := uniformSamples(2, 17, features).X

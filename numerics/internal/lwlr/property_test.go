@@ -107,6 +107,7 @@ func checkAccuracy(t *testing.T, ref *reference, queries data.Matrix, got ...*da
 	return compared
 }
 
+// predictOnEverySet switches the vector kernels of the whole process, so its test must not be parallel.
 func predictOnEverySet(t *testing.T, m *Model, queries data.Matrix, want data.Outputs) (all []*data.Predictions) {
 	t.Helper()
 	defer func(before vec.Set) { _ = vec.Use(before) }(vec.Active())

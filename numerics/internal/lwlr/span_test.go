@@ -10,6 +10,7 @@ import (
 )
 
 func TestAWideSpanFindsItsLastNeighbor(t *testing.T) {
+	t.Parallel()
 	byShell := 0
 	for seed := range 36 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 18))

@@ -23,6 +23,7 @@ func surfaceOf(m *Model, want data.Outputs) *surface {
 
 // Exact fits are held to the reference elsewhere.
 func TestInterpolationStaysWithinItsTolerance(t *testing.T) {
+	t.Parallel()
 	interpolated := 0
 	for seed := range effort.Cases(36) {
 		rng := rand.New(rand.NewPCG(uint64(seed), 17))
@@ -65,6 +66,7 @@ func TestInterpolationStaysWithinItsTolerance(t *testing.T) {
 }
 
 func TestInterpolatedAnswersDoNotDependOnTheBatch(t *testing.T) {
+	t.Parallel()
 	samples, config := uniformSamples(1, 8000, 2), Config{Span: 0.4, Tolerance: 3e-3}
 	queries, want := samples.X.Slice(0, 300), data.Outputs{Slopes: true}
 	together, m := mustPredict(t, mustFit(t, samples, config), queries, want), mustFit(t, samples, config)
@@ -84,6 +86,7 @@ func TestInterpolatedAnswersDoNotDependOnTheBatch(t *testing.T) {
 }
 
 func TestANarrowBumpIsNotMissed(t *testing.T) {
+	t.Parallel()
 	samples := uniformSamples(2, 40_000, 2)
 	for i := range samples.Y {
 		samples.Y[i] = 0
@@ -98,6 +101,7 @@ func TestANarrowBumpIsNotMissed(t *testing.T) {
 }
 
 func TestAFlagAmongTheFeaturesKeepsTheTolerance(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(effort.Cases(6)) {
 		samples := drawSamples(rand.New(rand.NewPCG(seed, 18)), 10_000, 2, func(rng *rand.Rand, row []float64) { row[0], row[1] = rng.Float64(), float64(rng.IntN(2)) })
 		config, queries := Config{Scale: data.ScaleZ, Span: 0.2, Kernel: []Shape{Epanechnikov, Tricube}[seed%2]}, samples.X.Slice(0, 500)

@@ -46,6 +46,7 @@ func referenceLeaveOneOut(samples data.Samples, config Config) float64 {
 }
 
 func TestTuningReportsTheErrorOfItsChoice(t *testing.T) {
+	t.Parallel()
 	for seed, kernel := range []Shape{"", Tricube, Exponential, ""} {
 		rng := rand.New(rand.NewPCG(uint64(seed), 1))
 		samples, plane := drawSamples(rng, 100+seed%2*200, 2, shapes[0].draw), Config{Bandwidth: 1e9}
@@ -74,6 +75,7 @@ func TestTuningReportsTheErrorOfItsChoice(t *testing.T) {
 }
 
 func TestTuningOnManyRowsReachesTheNoise(t *testing.T) {
+	t.Parallel()
 	samples := uniformSamples(1, 30_000, 2)
 	for _, forward := range []bool{false, true} {
 		if got := mustTune(t, samples, Config{}, TuneConfig{Forward: forward}); got.RMSE < 0.09 || got.RMSE > 0.107 || got.OLSRMSE < 0.3 {
@@ -83,6 +85,7 @@ func TestTuningOnManyRowsReachesTheNoise(t *testing.T) {
 }
 
 func TestTuningNoticesATimeSeries(t *testing.T) {
+	t.Parallel()
 	rng, samples, walks := rand.New(rand.NewPCG(2, 2)), data.Samples{X: data.Matrix{Rows: 300, Cols: 2}}, make([]float64, 3)
 	for range samples.X.Rows {
 		for j := range walks {
@@ -96,6 +99,7 @@ func TestTuningNoticesATimeSeries(t *testing.T) {
 }
 
 func TestTuningCopesWithEveryShape(t *testing.T) {
+	t.Parallel()
 	for seed := range 36 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 3))
 		samples := drawSamples(rng, []int{3, 12, 150}[seed/12], 1+seed%3, shapes[seed/2%6].draw)
@@ -107,6 +111,7 @@ func TestTuningCopesWithEveryShape(t *testing.T) {
 }
 
 func TestTuningFindsTheTutorialsWiggle(t *testing.T) {
+	t.Parallel()
 	folder := os.Getenv("KERNFLOW_DATASETS")
 	if folder == "" {
 		t.Skip("set KERNFLOW_DATASETS to the folder of data sets")
