@@ -262,10 +262,10 @@ func (s *scanner) split() (waitFor string, err error) {
 func cellEnd(text []byte, i int, delimiter byte) int {
 	for ; i < len(text); i++ {
 		if i+8 <= len(text) {
-			// Skip to the first byte of eight that is the delimiter, or is below '\r'+1.
+			// Skip to the first byte of eight that is the delimiter, or lies from '\b' to '\r'.
 			word := binary.LittleEndian.Uint64(text[i:])
-			other := word ^ uint64(delimiter)*eachByte
-			found := ((other-eachByte)&^other | (word-('\r'+1)*eachByte)&^word) & (0x80 * eachByte)
+			other, control := word^uint64(delimiter)*eachByte, word^'\b'*eachByte
+			found := ((other-eachByte)&^other | (control-('\r'-'\b'+1)*eachByte)&^control) & (0x80 * eachByte)
 			if found == 0 {
 				i += 7
 				continue
