@@ -36,7 +36,7 @@ func buildAndRun(m *testing.M) int {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	// Without a debugger's tables, linking is much faster.
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", fmt.Sprint("-race=", race), "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", fmt.Sprint("-race=", race), "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
 		fmt.Printf("building the commands: %v\n%s", err, out)
 		return 1
 	}

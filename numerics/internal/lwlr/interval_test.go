@@ -33,9 +33,9 @@ func (r *reference) interval(query []float64, level float64) []float64 {
 		rows = append(append(rows, 1), r.expand(func(j int) float64 { return (r.X.Row(i)[j] - query[j]) / r.divisor[j] })...)
 	}
 	size := len(rows) / len(w)
-	a, diagonal, y := mat.NewDense(len(w), size, rows), mat.NewDiagDense(len(w), w), mat.NewVecDense(len(w), r.Y)
+	a, y := mat.NewDense(len(w), size, rows), mat.NewVecDense(len(w), r.Y)
 	var normal, weighted, smoother, used mat.Dense
-	weighted.Mul(a.T(), diagonal)
+	weighted.Apply(func(_, i int, v float64) float64 { return v * w[i] }, a.T())
 	normal.Mul(&weighted, a)
 	for j := 1; j < size; j++ {
 		normal.Set(j, j, normal.At(j, j)+r.config.Ridge)

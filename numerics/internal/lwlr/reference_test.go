@@ -98,7 +98,8 @@ func (r *reference) weights(query []float64) ([]float64, float64) {
 }
 
 // expand applies the polynomial's terms to one value for each varying feature.
-func (r *reference) expand(of func(j int) float64) (terms []float64) {
+func (r *reference) expand(of func(j int) float64) []float64 {
+	terms := make([]float64, 0, len(r.divisor)+1)
 	for j := range r.divisor {
 		if r.low[j] < r.high[j] && r.config.Degree != Constant {
 			terms = append(terms, of(j))
@@ -125,8 +126,7 @@ func (r *reference) predict(query []float64) referenceFit {
 	}
 	units := r.expand(func(j int) float64 { return min(cmp.Or(h, math.Inf(1)), (r.high[j]-r.low[j])/r.divisor[j]) })
 	p := len(units)
-	var rows [][]float64
-	var sqrtWeights []float64
+	rows, sqrtWeights := make([][]float64, 0, len(w)), make([]float64, 0, len(w))
 	mean := make([]float64, p+1)
 	for i := range w {
 		if w[i] > 1e-60 {
