@@ -2,6 +2,7 @@ package cli
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -17,7 +18,9 @@ func printHelp(options kong.HelpOptions, command *kong.Context) error {
 	}
 	var first, own, shared []*kong.Flag
 	for _, f := range node.Flags {
-		switch {
+		switch methods := f.Tag.Get("methods"); {
+		case methods != "" && !slices.Contains(strings.Split(methods, ","), node.Name):
+			// Left out, because this method refuses it.
 		case slices.Contains(firstFlags, f.Name):
 			f.Group, first = nil, append(first, f)
 		case f.Group == nil:

@@ -52,8 +52,8 @@ type plotFlag struct {
 }
 
 type alarmFlag struct {
-	AlarmAfter int  `nonzero:"" placeholder:"N" help:"For a monitor, raise an alarm only from the N-th row in a row that is over a limit."`
-	Episodes   bool `help:"For a monitor, write a row for each alarm, with its start, end, peak and suspects."`
+	AlarmAfter int  `methods:"kpca,monitor" nonzero:"" placeholder:"N" help:"For a monitor, raise an alarm only from the N-th row in a row that is over a limit."`
+	Episodes   bool `methods:"monitor" help:"For a monitor, write a row for each alarm, with its start, end, peak and suspects."`
 }
 
 func (f alarmFlag) alarms() pipeline.Alarms {

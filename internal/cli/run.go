@@ -72,10 +72,10 @@ func (c *applyCmd) Run(e *env) error {
 type jobFlags struct {
 	outFlags
 	Grid      int  `nonzero:"" xor:"rows" placeholder:"N" help:"Answer at N evenly spaced points for each of up to two features, across the range of the queries."`
-	Residuals bool `xor:"rows" help:"Add residual, the target less the prediction."`
+	Residuals bool `methods:"lwlr,ols" xor:"rows" help:"Add residual, the target less the prediction."`
 	summaryFlag
 	plotFlag
-	Axes []int `nonzero:"" placeholder:"1,3" help:"Components for --plot to show: a pair (default 1,2), or up to six for a grid of every pair."`
+	Axes []int `methods:"kpca" nonzero:"" placeholder:"1,3" help:"Components for --plot to show: a pair (default 1,2), or up to six for a grid of every pair."`
 	alarmFlag
 	batchFlag
 	connectFlags
