@@ -70,25 +70,26 @@ func (r *rig) brokerLine(flags string) string {
 }
 
 // startCluster points the rig at three brokers, and gives the name and command of each to start.
-func (r *rig) startCluster(start func(name, line string) *process) {
+func (r *rig) startCluster(start func(name, line string)) {
 	clients, routes := make([]string, 3), make([]string, 3)
 	for i := range clients {
 		clients[i], routes[i] = freeAddress(r), freeAddress(r)
 	}
 	r.env[0] = "NATS_URL=nats://" + strings.Join(clients, ",nats://")
+	if otherServer() != "" {
+		// NATS 2.10 starts its Raft sender just before it stores the account that the sender reads.
+		// If another core runs the sender first, that server stays out of JetStream until it restarts.
+		r.env = append(r.env, "GOMAXPROCS=1")
+	}
 	for i := range clients {
-		name, peers := fmt.Sprint("broker", i), routes
-		if otherServer() != "" {
-			// New servers of NATS 2.10 that all dial each other at once can leave one out of JetStream for good.
-			peers = routes[:max(i, 1)]
-		}
+		name := fmt.Sprint("broker", i)
 		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream { store_dir: %[1]s }\n", name, clients[i])
-		config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(peers, `", "nats://`))
+		config += fmt.Sprintf("cluster { name: test, listen: %q, routes: [\"nats://%s\"] }\n", routes[i], strings.Join(routes, `", "nats://`))
 		r.write(name+".conf", config+r.shippedRoles())
 		if otherServer() == "" {
 			start(name, "kernflow serve --workers 0 --config "+name+".conf")
 		} else {
-			r.awaitLog(start(name, "nats-server --config "+name+".conf"), "Listening for route")
+			start(name, "nats-server --config "+name+".conf")
 		}
 	}
 }

@@ -85,11 +85,10 @@ func newChaos(r *rig) *chaos {
 	return &chaos{rig: r, lines: map[string]string{}, alive: map[string]*process{}, counts: map[string]int{}}
 }
 
-func (c *chaos) keep(role, line string) *process {
+func (c *chaos) keep(role, line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lines[role], c.alive[role] = line, c.start(line)
-	return c.alive[role]
 }
 
 func (c *chaos) kill(role string, downtime time.Duration) {

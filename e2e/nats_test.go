@@ -175,7 +175,7 @@ func TestAPushIntoAFullLogTakesEffect(t *testing.T) {
 			t.Skip("set KERNFLOW_NATS_SERVER to a nats-server of version 2.10 to run this test")
 		}
 		r := newRig(t)
-		r.startCluster(func(_, line string) *process { return r.start(line) })
+		r.startCluster(func(_, line string) { r.start(line) })
 		r.pushIntoAFullLog("--replicas 3")
 	})
 }
