@@ -25,10 +25,24 @@ type cost []figure
 // It goes into the slack, so that a slow machine does not pass for growth.
 const idleRequests = 200
 
-// gauge lets the storm die down, and measures one round, with a new worker and a status in it.
-func (s *storm) gauge(round soakRound) (c cost) {
+// settle waits for the storm to die down. A worker that was restarted or paused may still
+// be replaying the log when the backlog is gone, and those requests belong to no round.
+func (s *storm) settle() {
 	s.striking.Wait()
 	s.await("the backlog clears", func() bool { return s.status().Models[0].Backlog == 0 })
+	for _, worker := range s.workers {
+		s.awaitLog(worker.process, "serving")
+	}
+	s.await("the processes are idle", func() bool {
+		start, before := time.Now(), s.requests()
+		time.Sleep(200 * time.Millisecond)
+		return s.requests()-before <= idleRequests*time.Since(start).Seconds()
+	})
+}
+
+// gauge measures one round, with a new worker and a status in it.
+func (s *storm) gauge(round soakRound) (c cost) {
+	s.settle()
 	start, before := time.Now(), s.requests()
 	joiner := s.start("worker")
 	s.awaitLog(joiner, "serving")
