@@ -3,15 +3,14 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/internal/words"
 )
 
@@ -55,6 +54,7 @@ type survey struct {
 	columns []column
 	quiet   [][2]float64
 	labels  map[string]bool
+	levels  transform.Levels
 	// kept and dropped count the rows so far, and seen those kept with a weight above 0.
 	kept, dropped, seen int
 	gaps                []int
@@ -91,7 +91,7 @@ func (s *survey) add(set *model.SampleSet) {
 			s.seen--
 		}
 	}
-	s.kept, s.dropped, s.gaps = s.kept+set.X.Rows, set.Dropped, set.Gaps
+	s.kept, s.dropped, s.gaps, s.levels = s.kept+set.X.Rows, set.Dropped, set.Gaps, set.Levels
 }
 
 func (s *survey) addRows(set *model.SampleSet, from, to int) {
@@ -158,7 +158,7 @@ func (s *survey) report(to feedback.Reporter) {
 	reportCodes(codes, to)
 	s.reportRows(rows, to)
 	s.reportCounters(to)
-	s.reportLabels(to)
+	s.reportSpellings(to)
 }
 
 func reportCodes(codes map[float64][]stray, to feedback.Reporter) {
@@ -227,28 +227,5 @@ func (s *survey) reportCounters(to feedback.Reporter) {
 	}
 	if names != nil && len(s.spec.Features) > 1 {
 		to.Noticef("features that only count the rows: %s; a fit can learn the table's order from them, so unless that is meant, name the others in --features", words.SomeOf(names))
-	}
-}
-
-func (s *survey) reportLabels(to feedback.Reporter) {
-	first := map[string]string{}
-	var pairs []string
-	for _, label := range slices.Sorted(maps.Keys(s.labels)) {
-		key := strings.ToLower(label)
-		// Above 2⁵³, different whole numbers can parse to the same.
-		if v, err := strconv.ParseFloat(label, 64); err == nil && math.Abs(v) < 0x1p53 {
-			key = number(cmp.Or(v, 0))
-		}
-		if other, seen := first[key]; seen {
-			pairs = append(pairs, fmt.Sprintf("%.40q beside %.40q", other, label))
-		} else {
-			first[key] = label
-		}
-	}
-	if len(pairs) > maxNamed {
-		pairs = append(pairs[:maxNamed], fmt.Sprintf("and %d more", len(pairs)-maxNamed))
-	}
-	if pairs != nil {
-		to.Noticef("column %q has the labels %s, which count as different classes; if they mean the same, spell them alike", s.spec.Label, strings.Join(pairs, ", "))
 	}
 }

@@ -219,6 +219,7 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 		t.votes = &votes{scanner: s, stats: make([]columnStats, len(rows.names)), fixedMark: true, ahead: rows.ahead}
 	}
 	var quoted []string
+	var notWords []int
 	for i, name := range rows.names {
 		t.schema = append(t.schema, Column{Name: name})
 		t.kinds = append(t.kinds, types[i].kind(sawAll))
@@ -227,10 +228,16 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 			if stats[i].numeric() && !strings.EqualFold(name, "id") {
 				quoted = append(quoted, name)
 			}
+			if !stats[i].text() {
+				notWords = append(notWords, i)
+			}
 			stats[i] = columnStats{cells: 1}
 		}
 	}
 	t.cells = inferColumns(t.schema, stats, sawAll, false, o)
+	for _, i := range notWords {
+		t.schema[i].Text = false // or naming it as a feature would make a level of each number
+	}
 	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
 	noticeNames(o.Notice, numbersAsText, quoted)
 	return t, nil
