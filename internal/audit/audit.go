@@ -10,7 +10,6 @@ import (
 
 	"github.com/kernflow/kernflow/internal/feedback"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/internal/words"
 )
 
@@ -54,14 +53,14 @@ type survey struct {
 	columns []column
 	quiet   [][2]float64
 	labels  map[string]bool
-	levels  transform.Levels
+	levels  map[string][]string
 	// kept and dropped count the rows so far, and seen those kept with a weight above 0.
 	kept, dropped, seen int
 	gaps                []int
 }
 
 func newSurvey(spec model.Spec) *survey {
-	s, names := &survey{spec: spec, labels: map[string]bool{}}, spec.Inputs()
+	s, names := &survey{spec: spec, labels: map[string]bool{}, levels: map[string][]string{}}, spec.Inputs()
 	if spec.Target != "" {
 		names = append(names, spec.Target)
 	}
@@ -85,13 +84,16 @@ func (s *survey) add(set *model.SampleSet) {
 			s.labels[label] = true
 		}
 	}
+	for name := range set.Levels {
+		s.levels[name] = set.Levels.Of(name)
+	}
 	s.seen += set.X.Rows
 	for _, weight := range set.Weights {
 		if weight == 0 {
 			s.seen--
 		}
 	}
-	s.kept, s.dropped, s.gaps, s.levels = s.kept+set.X.Rows, set.Dropped, set.Gaps, set.Levels
+	s.kept, s.dropped, s.gaps = s.kept+set.X.Rows, set.Dropped, set.Gaps
 }
 
 func (s *survey) addRows(set *model.SampleSet, from, to int) {

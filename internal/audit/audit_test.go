@@ -195,7 +195,7 @@ func TestLabelsThatDifferOnlyInSpelling(t *testing.T) {
 	for labels, want := range map[string]string{
 		"1,2,1.0": `"1" beside "1.0", which`, "ok,bad,OK": `"OK" beside "ok"`, "a,A,b,B,c,C,d,D,e,E": "and 2 more",
 		"1,10,1.5,a,,b": "", "90071992547409921,90071992547409922": "",
-		"S\u00fcd,Su\u0308d": `"Su\u0308d" beside "S\u00fcd"`, "A1,\uff21\uff11": "beside", "Inc,Inc.": "beside", "A+,A-,A,S\u00fcd,Sud": "",
+		"S\u00fcd,Su\u0308d": `"Su\u0308d" beside "S\u00fcd"`, "A1,\uff21\uff11": "beside", "Inc,Inc.": "beside", "0,1,true": `"1" beside "true", which`, "A+,A-,A,S\u00fcd,Sud": "",
 	} {
 		var got []string
 		Samples(model.Spec{Label: "kind"}, &model.SampleSet{Labels: strings.Split(labels, ",")}, collect(&got))

@@ -21,11 +21,14 @@ func (s *survey) reportSpellings(to feedback.Reporter) {
 		to.Noticef("column %q has the labels %s, which count as different classes; %s", s.spec.Label, pairs, advice)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.levels)) {
-		if pairs := alikePairs(slices.Sorted(slices.Values(s.levels.Of(name)))); pairs != "" {
+		if pairs := alikePairs(slices.Sorted(slices.Values(s.levels[name]))); pairs != "" {
 			to.Noticef("column %q has the levels %s, which count as different ones; %s", name, pairs, advice)
 		}
 	}
 }
+
+// flagNumbers is how a workbook's boolean cells are read.
+var flagNumbers = map[string]string{"false": "0", "true": "1"}
 
 // alikePairs lists the names that differ only in case, Unicode form, a final full stop, or how a number is written.
 func alikePairs(names []string) string {
@@ -37,6 +40,7 @@ func alikePairs(names []string) string {
 		if v, err := strconv.ParseFloat(name, 64); err == nil && math.Abs(v) < 0x1p53 {
 			key = number(cmp.Or(v, 0))
 		}
+		key = cmp.Or(flagNumbers[key], key)
 		if other, seen := first[key]; !seen {
 			first[key] = name
 		} else if norm.NFC.String(other) == norm.NFC.String(name) { // these look the same unless escaped

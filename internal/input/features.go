@@ -72,13 +72,19 @@ func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) err
 	}
 	named := len(spec.Features) > 0
 	spec.Features, spec.Categories, spec.Near = slices.Clone(spec.Features), nil, slices.Clone(spec.Near)
+	var quoted []string
 	for i, c := range r.Columns() {
 		switch unused := features[i] == "" && others[i] == ""; {
 		case unused && (categories[i] != "" || !named && c.Numeric && (!c.Time || spec.Method != model.Monitor) && !strings.EqualFold(c.Name, "id")):
 			spec.Features = append(spec.Features, c.Name)
-		case unused && !named && c.Text:
+		case unused && !named && c.Quoted && !strings.EqualFold(c.Name, "id"):
+			quoted = append(quoted, c.Name)
+		case unused && !named && (c.Text || c.Flag):
 			spec.LeftOut = append(spec.LeftOut, c.Name)
 		}
+	}
+	if quoted != nil {
+		to.Noticef("%s stores these columns' numbers as text, so they are features only if named in --features: %s", r.Name(), words.SomeOf(quoted))
 	}
 	for _, name := range spec.Features {
 		i, _ := r.Find(name)
@@ -114,6 +120,11 @@ func (s Source) findCategories(ctx context.Context, spec *model.Spec) error {
 	others, err := otherUses(r, spec)
 	spec.Categories = slices.DeleteFunc(slices.Clone(spec.Categories), func(name string) bool { return name == model.AutoCategories })
 	err = cmp.Or(err, others.add(r, "--categories", spec.Categories...))
+	for _, name := range spec.Features {
+		if i, missing := r.Find(name); missing == nil && r.Columns()[i].Quoted {
+			others[i] = "--features" // it is read as numbers, however few they are
+		}
+	}
 	var fields []table.Field
 	var names []string
 	for i, c := range r.Columns() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/parquet"
@@ -72,7 +71,6 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 	if err := a.advance(context.Background()); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	var quoted []string
 	for i, c := range a.record.Columns() {
 		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
 		var t columnStats
@@ -82,14 +80,11 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 		numeric = numeric && t.valueType() != timeType
 		a.schema = append(a.schema, Column{
 			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.valueType() == timeType,
-			Text: t.text() && !indexName.MatchString(c.Name()),
+			Text: t.text() && !indexName.MatchString(c.Name()), Flag: c.Kind() == codec.KindBool || t.valueType() == boolType,
+			Quoted: !numeric && t.numbers > 0 && t.numeric() && !indexName.MatchString(c.Name()),
 		})
 		a.cells.valueTypes[i] = t.valueType()
-		if !numeric && t.numbers > 0 && t.numeric() && !strings.EqualFold(c.Name(), "id") && !indexName.MatchString(c.Name()) {
-			quoted = append(quoted, c.Name())
-		}
 	}
-	noticeNames(o.Notice, numbersAsText, quoted)
 	return a, nil
 }
 

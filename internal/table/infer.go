@@ -120,7 +120,7 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 	for i, t := range stats {
 		c := &columns[i]
 		c.Numeric, c.Time, r.valueTypes[i] = t.numeric(), t.valueType() == timeType, t.valueType()
-		c.Text = t.text() && !indexName.MatchString(c.Name)
+		c.Text, c.Flag = t.text() && !indexName.MatchString(c.Name), t.valueType() == boolType
 		if t.cells > 1 && t.numbers+t.withUnit == 0 {
 			r.textOnly[i] = true
 		}
@@ -149,9 +149,6 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 	noticeNames(o.Notice, "columns with numbers among more words, units or signs are counted as text", mixed)
 	return r
 }
-
-// numbersAsText is the notice for text columns of a typed file that look numeric.
-const numbersAsText = "columns whose numbers are stored as text are features only if named in --features"
 
 func noticeNames(notice func(string), text string, names []string) {
 	if len(names) > 0 {

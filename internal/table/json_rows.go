@@ -218,16 +218,13 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 	if s.marking && !s.in.regular {
 		t.votes = &votes{scanner: s, stats: make([]columnStats, len(rows.names)), fixedMark: true, ahead: rows.ahead}
 	}
-	var quoted []string
 	var notWords []int
 	for i, name := range rows.names {
 		t.schema = append(t.schema, Column{Name: name})
 		t.kinds = append(t.kinds, types[i].kind(sawAll))
 		// Quoted numbers stay text, because they are often ids.
 		if types[i].strings == types[i].values && stats[i].numbers > 0 {
-			if stats[i].numeric() && !strings.EqualFold(name, "id") {
-				quoted = append(quoted, name)
-			}
+			t.schema[i].Quoted = stats[i].numeric()
 			if !stats[i].text() {
 				notWords = append(notWords, i)
 			}
@@ -239,6 +236,5 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 		t.schema[i].Text = false // or naming it as a feature would make a level of each number
 	}
 	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
-	noticeNames(o.Notice, numbersAsText, quoted)
 	return t, nil
 }

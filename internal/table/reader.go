@@ -65,6 +65,8 @@ type Column struct {
 	Numeric bool
 	Time    bool
 	Text    bool // mostly words, and so no use as numbers
+	Flag    bool // true and false
+	Quoted  bool // numbers that a typed file stores as text
 }
 
 // Field asks for one column of the file in each batch.

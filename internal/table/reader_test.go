@@ -73,7 +73,7 @@ func TestReadText(t *testing.T) {
 		{"typographic minus", "x\n−1.5\n", "x# -1.5", ""},
 		{"percentages", "x,y\n12%,1\n", "x|y# 12%|1", "units or signs"},
 		{"JSON Lines", `{"k":"a\u00e9","x":1.5,"n":[1, 2]}` + "\n\n" + `{"x":NaN, "k":"", "ok":true}`, "k|x#|n|ok aé|1.5|[1, 2]|~ |~|~|true", ""},
-		{"JSON numbers as text", `{"zip":"007","x":1}`, "zip|x# 007|1", "stored as text"},
+		{"JSON numbers as text", `{"zip":"007","x":1}`, "zip|x# 007|1", ""},
 		{"GCT 1.3", "#1.3\n2\t2\t0\t1\nid\ts1\ts2\nsex\tf\tm\ng1\t1\t2\ng2\t3\tNA\n", "id|sex|g1#|g2# s1|f|1|3 s2|m|2|~", ""},
 		{"Go literals", "a\n1_000\n0x1p4\n", "a 1_000 0x1p4", ""},
 	} {
