@@ -120,7 +120,7 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 	for i, t := range stats {
 		c := &columns[i]
 		c.Numeric, c.Time, r.valueTypes[i] = t.numeric(), t.valueType() == timeType, t.valueType()
-		c.Text, c.Flag = t.text() && !indexName.MatchString(c.Name), t.valueType() == boolType
+		c.Text, c.Flag = t.text() && !c.Quoted && !indexName.MatchString(c.Name), t.valueType() == boolType
 		if t.cells > 1 && t.numbers+t.withUnit == 0 {
 			r.textOnly[i] = true
 		}

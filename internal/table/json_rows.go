@@ -218,23 +218,16 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 	if s.marking && !s.in.regular {
 		t.votes = &votes{scanner: s, stats: make([]columnStats, len(rows.names)), fixedMark: true, ahead: rows.ahead}
 	}
-	var notWords []int
 	for i, name := range rows.names {
-		t.schema = append(t.schema, Column{Name: name})
-		t.kinds = append(t.kinds, types[i].kind(sawAll))
 		// Quoted numbers stay text, because they are often ids.
-		if types[i].strings == types[i].values && stats[i].numbers > 0 {
-			t.schema[i].Quoted = stats[i].numeric()
-			if !stats[i].text() {
-				notWords = append(notWords, i)
-			}
+		quoted := types[i].strings == types[i].values && stats[i].numbers > 0 && stats[i].numeric()
+		if quoted {
 			stats[i] = columnStats{cells: 1}
 		}
+		t.schema = append(t.schema, Column{Name: name, Quoted: quoted})
+		t.kinds = append(t.kinds, types[i].kind(sawAll))
 	}
 	t.cells = inferColumns(t.schema, stats, sawAll, false, o)
-	for _, i := range notWords {
-		t.schema[i].Text = false // or naming it as a feature would make a level of each number
-	}
 	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
 	return t, nil
 }
