@@ -40,7 +40,7 @@ linters:
         source: '^\s*defer .*\.Close\(\)'
       # avo is designed for dot imports, so that generators read like assembly.
       - linters: [revive]
-        path: internal/vec/gen/
+        path: internal/compute/vec/gen/
         text: dot-imports
 
 issues:

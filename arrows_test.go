@@ -23,8 +23,8 @@ const (
 	postgres   = "github.com/jackc"
 )
 
-// mayImport lists the packages of this module that each one may import outside
-// its tests. A name covers the packages below it too, and need not exist.
+// mayImport lists what each part of the module may import of the others, outside its tests.
+// A name covers the packages below it too, unless one of them has an entry of its own.
 var mayImport = map[string][]string{
 	".":        nil,
 	"cmd":      {"internal/cli"},
@@ -32,63 +32,29 @@ var mayImport = map[string][]string{
 	"examples": {"codec", "flow", "model", "numerics"},
 
 	"codec":    nil,
-	"flow":     {"codec", "internal/durable", "internal/message"},
-	"model":    {"codec", "numerics", "internal/column", "internal/fit", "internal/model"},
-	"numerics": {"internal/eigen", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
+	"flow":     {"codec", "internal/table/message"},
+	"model":    {"codec", "numerics", "internal/fit", "internal/model"},
+	"numerics": {"internal/compute"},
 
-	// Without codec, column and the others that are missing here, cli cannot touch a row.
-	"internal/cli": {
-		"flow", "numerics", "internal/audit", "internal/backtest", "internal/broker", "internal/classify", "internal/client", "internal/drift", "internal/estimator", "internal/fit", "internal/input",
-		"internal/session", "internal/live", "internal/metrics", "internal/model", "internal/output", "internal/pipeline", "internal/plot", "internal/score", "internal/series", "internal/study", "internal/table", "internal/vec",
-	},
-	"internal/pipeline": {
-		"codec", "flow", "numerics", "internal/alarm", "internal/broker", "internal/client", "internal/column", "internal/estimator", "internal/fit", "internal/input", "internal/metrics",
-		"internal/demo", "internal/live", "internal/page", "internal/message", "internal/model", "internal/output", "internal/plot", "internal/remote", "internal/score", "internal/series", "internal/table", "internal/vec",
-	},
-	"internal/plot": {
-		"codec", "numerics", "internal/alarm", "internal/backtest", "internal/chart", "internal/column", "internal/durable", "internal/input", "internal/model",
-		"internal/output", "internal/study", "internal/table",
-	},
-	"internal/backtest": {"codec", "numerics", "internal/audit", "internal/column", "internal/fit", "internal/input", "internal/model", "internal/output", "internal/series"},
-	"internal/study":    {"numerics", "internal/classify", "internal/model", "internal/parallel"},
-	"internal/metrics":  {"codec", "flow", "numerics", "internal/broker", "internal/client", "internal/column", "internal/live", "internal/page", "internal/score"},
-	"internal/page":     {"flow", "internal/client", "internal/live"},
-	"internal/live":     {"codec", "flow", "numerics", "internal/alarm", "internal/column", "internal/model", "internal/score"},
-	"internal/demo":     {"codec", "numerics", "internal/column", "internal/fit", "internal/model"},
-	"internal/client":   {"flow", "internal/broker"},
-	"internal/input":    {"codec", "internal/column", "internal/durable", "internal/model", "internal/series", "internal/table", "internal/transform"},
-	"internal/output":   {"codec", "internal/durable", "internal/table"},
-	"internal/score":    {"codec", "numerics", "internal/column"},
-	"internal/audit":    {"internal/model"},
-	"internal/fit": {
-		"codec", "numerics", "internal/audit", "internal/classify", "internal/column", "internal/drift", "internal/estimator", "internal/model",
-		"internal/parallel", "internal/series", "internal/transform", "internal/vec",
-	},
-	"internal/model":     {"codec", "numerics", "internal/classify", "internal/column", "internal/drift", "internal/estimator", "internal/parallel", "internal/series", "internal/transform", "internal/vec"},
-	"internal/series":    {"codec", "numerics", "internal/column", "internal/drift"},
-	"internal/session":   nil,
-	"internal/drift":     nil,
-	"internal/alarm":     {"codec", "internal/column"},
-	"internal/estimator": {"codec", "numerics", "internal/alarm", "internal/classify", "internal/column"},
-	"internal/transform": {"codec", "numerics", "internal/column"},
-	"internal/column":    {"codec", "numerics"},
-	"internal/message":   {"codec"},
-	"internal/remote":    {"codec", "internal/client", "internal/message"},
-	"internal/table":     {"codec", "internal/message", "internal/parquet"},
-	"internal/parquet":   {"codec"},
-	"internal/broker":    {"internal/durable"},
-	"internal/classify":  {"numerics", "internal/kdtree", "internal/parallel", "internal/record", "internal/vec"},
-	"internal/eigen":     {"internal/parallel", "internal/vec"},
-	"internal/kdtree":    {"internal/parallel", "internal/vec"},
-	"internal/chart":     nil,
-	"internal/durable":   nil,
-	"internal/parallel":  nil,
-	"internal/record":    nil,
-	"internal/vec":       nil,
+	"internal/base":      nil,
+	"internal/compute":   {"codec"},
+	"internal/series":    {"codec", "numerics", "internal/model/column", "internal/model/drift", "internal/table/timestamp"},
+	"internal/model":     {"codec", "numerics", "internal/compute", "internal/series", "internal/report/alarm"},
+	"internal/table":     {"codec", "internal/model", "internal/series"},
+	"internal/fit":       {"codec", "numerics", "internal/compute", "internal/model", "internal/series", "internal/table"},
+	"internal/report":    {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/table"},
+	"internal/connector": {"codec", "internal/model", "internal/series", "internal/service/client", "internal/table"},
+	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/service/broker", "internal/service/client"},
+	"internal/service":   {"codec", "flow", "numerics", "internal/compute", "internal/connector", "internal/model", "internal/report", "internal/series", "internal/table", "internal/watch"},
+	"internal/local":     {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service", "internal/table"},
+	"internal/python":    nil,
+
+	// Without codec, cli cannot touch a row.
+	"internal/cli": {"flow", "numerics", "internal"},
 }
 
 // basics import nothing of ours, and any package may import them.
-var basics = []string{"internal/alike", "internal/effort", "internal/feedback", "internal/interrupt", "internal/setting", "internal/timestamp", "internal/words"}
+var basics = []string{"internal/base"}
 
 // cliLibraries is all that cli may import from outside the module: enough to parse and print.
 var cliLibraries = []string{
@@ -162,12 +128,12 @@ func within(path string, roots ...string) bool {
 }
 
 func ruleFor(rules map[string][]string, name string) (owner string, rule []string, found bool) {
-	for owner, rule := range rules {
-		if within(name, owner) {
-			return owner, rule, true
+	for root, own := range rules {
+		if within(name, root) && len(root) > len(owner) {
+			owner, rule, found = root, own, true
 		}
 	}
-	return "", nil, false
+	return owner, rule, found
 }
 
 func listPackages(t *testing.T) []goPackage {

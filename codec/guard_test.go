@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"github.com/kernflow/kernflow/internal/effort"
+	"github.com/kernflow/kernflow/internal/base/effort"
 )
 
 // exercise does all that callers do with a batch, and checks that its values

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/effort"
+	"github.com/kernflow/kernflow/internal/base/effort"
 )
 
 // plant is a generated export: three tags at their own rates, and a label for every third minute that depends on b five minutes before.

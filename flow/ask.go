@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // Ask sends one batch by request-reply, and stores nothing. The answer takes in

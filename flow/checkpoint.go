@@ -15,7 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kernflow/kernflow/internal/durable"
+	"github.com/kernflow/kernflow/internal/base/durable"
 )
 
 const checkpointName = "checkpoint.json"

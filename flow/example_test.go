@@ -9,7 +9,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/broker"
+	"github.com/kernflow/kernflow/internal/service/broker"
 )
 
 // A producer sends the queries of a job, and a sink collects their results in order.

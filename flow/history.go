@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // version is a model as it stands at one place in its log. It never changes once it is remembered.

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // Joiner turns the readings and labels of a model's feed into queries and samples. What it returns must depend only on

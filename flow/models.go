@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // Description is what producers need to know about a model without loading it.
@@ -25,6 +25,9 @@ type Description struct {
 	Features []string `json:"features,omitempty"`
 	// Categories are those of the features that are sent as they are, not as numbers.
 	Categories []string `json:"categories,omitempty"`
+	// Missing lists further words and numbers that mean a gap, and NotMissing the usual ones that do not.
+	Missing    []string `json:"missing,omitempty"`
+	NotMissing []string `json:"not_missing,omitempty"`
 	// Impute says that a sample with gaps in its features is learned.
 	Impute bool `json:"impute,omitempty"`
 	// Target is the further column that samples must have. A model without one takes no samples.
@@ -50,7 +53,7 @@ type Description struct {
 }
 
 func (d Description) layout() message.Layout {
-	return message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Target: d.Target, Weight: d.Weight}
+	return message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing}
 }
 
 // batchRows keeps one core busy for about batchTime.

@@ -12,7 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // pullTime is short, because a pull that an outage swallowed is only noticed when it expires.

@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // modelSource is what a replay needs from whoever runs it.

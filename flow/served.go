@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // Housekeeping runs at these intervals.

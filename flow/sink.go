@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/durable"
+	"github.com/kernflow/kernflow/internal/base/durable"
 )
 
 // Result is the answer to a batch of queries, or a part of one.

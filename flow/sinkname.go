@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // A sink's name belongs to one checkpoint. Two sinks under one name would each

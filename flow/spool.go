@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/kernflow/kernflow/internal/durable"
+	"github.com/kernflow/kernflow/internal/base/durable"
 )
 
 const (

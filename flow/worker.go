@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // Model answers queries. It must be immutable, and safe for concurrent use.

@@ -3,8 +3,8 @@ package numerics
 import (
 	"fmt"
 
-	"github.com/kernflow/kernflow/internal/record"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/compute/record"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/lwlr"
 )

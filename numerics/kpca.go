@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/record"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/compute/record"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/kpca"
 )

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/compute/record"
 )
 
 func mustFitKPCA(t testing.TB, x Matrix, config KPCAConfig) *KPCA {

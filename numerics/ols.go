@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/compute/record"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 )

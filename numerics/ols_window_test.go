@@ -13,7 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/compute/record"
 )
 
 // shiftingSamples change their scale, by up to 16 orders of magnitude, their offset and their plane every so many rows.

@@ -29,7 +29,7 @@ copy_licences() {
 		mkdir -p "$1/$path"
 		find "$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) -exec install -m 644 {} "$1/$path" \;
 	done
-	install -D -m 644 internal/page/static/uplot/LICENSE "$1/uPlot/LICENSE"
+	install -D -m 644 internal/watch/page/static/uplot/LICENSE "$1/uPlot/LICENSE"
 }
 
 for target in "$@"; do

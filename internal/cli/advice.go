@@ -6,7 +6,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/kernflow/kernflow/internal/input"
+	"github.com/kernflow/kernflow/internal/table/input"
 )
 
 // usageAdvice follows the parser's complaint.

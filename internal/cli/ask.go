@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 
-	"github.com/kernflow/kernflow/internal/client"
-	"github.com/kernflow/kernflow/internal/input"
-	"github.com/kernflow/kernflow/internal/output"
-	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/service/ask"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/table/input"
+	"github.com/kernflow/kernflow/internal/table/output"
 )
 
 type askCmd struct {
@@ -41,6 +41,6 @@ func (c *askCmd) ask(e *env, queries input.Source, target output.Target) error {
 	}
 	defer r.Close()
 	return c.withConnection(e, func(_ context.Context, conn *client.Conn) error {
-		return pipeline.Ask(e.ctx, conn, c.Model, r, out, e.Reporter) // a pipe may stay open for ever
+		return ask.Ask(e.ctx, conn, c.Model, r, out, e.Reporter) // a pipe may stay open for ever
 	})
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/client"
-	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/service"
+	"github.com/kernflow/kernflow/internal/service/client"
 )
 
 // connectFlags are spelled like those of the nats command.
@@ -49,6 +49,6 @@ type processFlags struct {
 	connectFlags
 }
 
-func (f processFlags) process() pipeline.Process {
-	return pipeline.Process{Broker: f.config(), HTTP: f.HTTP}
+func (f processFlags) process() service.Process {
+	return service.Process{Broker: f.config(), HTTP: f.HTTP}
 }

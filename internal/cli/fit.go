@@ -3,9 +3,10 @@ package cli
 import (
 	"fmt"
 
-	"github.com/kernflow/kernflow/internal/input"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/fit/training"
+	"github.com/kernflow/kernflow/internal/local"
+	"github.com/kernflow/kernflow/internal/table/input"
 )
 
 type fitCmd struct {
@@ -26,7 +27,7 @@ func (fitCmd) Help() string {
 // method is the flags of one way to fit.
 type method interface {
 	// training also checks the settings.
-	training() (pipeline.Training, error)
+	training() (training.Training, error)
 	source(path string) input.Source
 }
 
@@ -44,8 +45,8 @@ func (c *fitMethod[M]) Run(e *env) error {
 		return err
 	}
 	var size int
-	outcome, err := c.withSummary(e, append(training.Inputs(), c.Out), func() (o *pipeline.Outcome, err error) {
-		o = &pipeline.Outcome{}
+	outcome, err := c.withSummary(e, append(training.Inputs(), c.Out), func() (o *local.Outcome, err error) {
+		o = &local.Outcome{}
 		o.Fit, size, err = training.Save(e.ctx, c.Out, e.Reporter)
 		return o, err
 	})

@@ -9,8 +9,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/feedback"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // decodeList reads a flag such as --coef0 1,-0.1, in which the parser's own lists would take -0.1 for a flag.

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/service/ingest"
 )
 
 const ingestHelp = `Examples:
@@ -39,7 +39,7 @@ func (c *ingestCmd) Run(e *env) error {
 	if err := cmp.Or(c.check(), checkNames("model", c.Model, "job", cmp.Or(c.Job, flow.DefaultJob), "source", cmp.Or(c.Source, "file"))); err != nil {
 		return err
 	}
-	done, err := pipeline.Ingest{
+	done, err := ingest.Ingest{
 		Process: c.process(), Input: c.source(c.File),
 		ProducerConfig: flow.ProducerConfig{Model: c.Model, Job: c.Job, Learn: c.Learn, Source: c.Source, BatchRows: c.BatchRows},
 	}.Run(e.ctx, e.Reporter)

@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"github.com/kernflow/kernflow/internal/input"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/table"
+	"github.com/kernflow/kernflow/internal/table/input"
 )
 
 // readFlags override what the table reader tells from a file.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/model/classify"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -41,8 +41,8 @@ type kernelFlags struct {
 	Coef0      *float64 `name:"coef0" placeholder:"C" help:"Constant of the polynomial and tanh kernels (default 1)."`
 }
 
-func (f kpcaFlags) training() (pipeline.Training, error) {
-	t := pipeline.Training{Samples: f.source(f.Samples), Calibration: f.source(f.Calibrate), Config: fit.Config{
+func (f kpcaFlags) training() (training.Training, error) {
+	t := training.Training{Samples: f.source(f.Samples), Calibration: f.source(f.Calibrate), Config: fit.Config{
 		Spec: f.spec(model.KPCA),
 		KPCA: numerics.KPCAConfig{
 			Scale: numerics.Scale(f.Scale), Kernel: numerics.Kernel(f.Kernel), Gamma: f.Gamma, Power: f.Power, Degree: f.Degree, Coef0: f.Coef0,

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/client"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/output"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/service/served"
+	"github.com/kernflow/kernflow/internal/table/output"
 )
 
 type modelCmd struct {
@@ -80,7 +80,7 @@ func (c *pushCmd) Run(e *env) error {
 
 func (c *pushCmd) push(e *env, conn *client.Conn, m *model.Model, file []byte) (string, error) {
 	digest, err := conn.Push(e.ctx, flow.PushConfig{
-		Model: c.Name, File: file, Description: pipeline.Describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
+		Model: c.Name, File: file, Description: served.Describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
 	})
 	if errors.Is(err, flow.ErrColumnsChange) {
@@ -93,7 +93,7 @@ func (c *pushCmd) push(e *env, conn *client.Conn, m *model.Model, file []byte) (
 func (c *pushCmd) samplesText(e *env, conn *client.Conn) string {
 	ctx, cancel := context.WithTimeout(e.ctx, 10*time.Second)
 	defer cancel()
-	n, err := conn.CountSamples(ctx, c.Name)
+	n, err := served.CountSamples(ctx, conn, c.Name)
 	samples := words.Plural(n, "live sample")
 	if errors.Is(err, context.DeadlineExceeded) {
 		samples = "any live samples"
@@ -130,7 +130,7 @@ func (c *pullCmd) fetch(e *env) (file []byte, remark string, err error) {
 		return file, "", err
 	}
 	err = c.withConnection(e, func(_ context.Context, conn *client.Conn) error {
-		m, err := pipeline.PullLive(e.ctx, conn, c.Name) // a large model takes its time
+		m, err := served.PullLive(e.ctx, conn, c.Name) // a large model takes its time
 		if err != nil {
 			return err
 		}

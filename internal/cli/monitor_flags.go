@@ -2,8 +2,8 @@ package cli
 
 import (
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/pipeline"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -19,8 +19,8 @@ type monitorFlags struct {
 	seriesFlags
 }
 
-func (f monitorFlags) training() (pipeline.Training, error) {
-	t := pipeline.Training{Samples: f.source(f.Samples), Calibration: f.source(f.Calibrate), Config: fit.Config{
+func (f monitorFlags) training() (training.Training, error) {
+	t := training.Training{Samples: f.source(f.Samples), Calibration: f.source(f.Calibrate), Config: fit.Config{
 		Spec:    model.Spec{Method: model.Monitor, Features: f.Features, Impute: true, Keep: f.keep()},
 		Monitor: numerics.MonitorConfig{Confidence: f.Confidence, Smoothing: f.Smoothing, ClearAfter: f.ClearAfter},
 	}}

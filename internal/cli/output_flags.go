@@ -4,9 +4,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kernflow/kernflow/internal/output"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/local"
+	"github.com/kernflow/kernflow/internal/report"
+	"github.com/kernflow/kernflow/internal/table/output"
 )
 
 // outFlags say where results go.
@@ -31,7 +32,7 @@ type summaryFlag struct {
 }
 
 // withSummary runs a job. others are the command's other files.
-func (f summaryFlag) withSummary(e *env, others []string, job func() (*pipeline.Outcome, error)) (*pipeline.Outcome, error) {
+func (f summaryFlag) withSummary(e *env, others []string, job func() (*local.Outcome, error)) (*local.Outcome, error) {
 	if strings.HasPrefix(f.Summary, "-") {
 		return nil, setting.Invalidf("--summary needs the name of a file, and is followed by %s", f.Summary)
 	}
@@ -44,7 +45,7 @@ func (f summaryFlag) withSummary(e *env, others []string, job func() (*pipeline.
 		notices = append(notices, text)
 		notice(text)
 	}
-	return pipeline.WriteSummary(f.Summary, others, &notices, job)
+	return local.WriteSummary(f.Summary, others, &notices, job)
 }
 
 type plotFlag struct {
@@ -56,8 +57,8 @@ type alarmFlag struct {
 	Episodes   bool `methods:"monitor" help:"For a monitor, write a row for each alarm, with its start, end, peak and suspects."`
 }
 
-func (f alarmFlag) alarms() pipeline.Alarms {
-	return pipeline.Alarms{After: f.AlarmAfter, Episodes: f.Episodes}
+func (f alarmFlag) alarms() report.Alarms {
+	return report.Alarms{After: f.AlarmAfter, Episodes: f.Episodes}
 }
 
 func (f alarmFlag) check() error {

@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"github.com/kernflow/kernflow/internal/estimator"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -19,10 +19,10 @@ type targetFlags struct {
 	labelFlags
 }
 
-func (f targetFlags) training(method string) pipeline.Training {
+func (f targetFlags) training(method string) training.Training {
 	spec := f.spec(method)
 	spec.Target, spec.Weight, spec.Interval = f.Target, f.Weight, f.Interval
-	t := pipeline.Training{Samples: f.source(f.Samples), Labels: f.source(f.Labels), Config: fit.Config{
+	t := training.Training{Samples: f.source(f.Samples), Labels: f.source(f.Labels), Config: fit.Config{
 		Spec: spec,
 		OLS:  numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: f.Window},
 	}}
@@ -38,7 +38,7 @@ type olsFlags struct {
 	Band   float64 `nonzero:"" placeholder:"F" help:"Add band_lower and band_upper, which hold the true curve with this confidence, such as 0.95."`
 }
 
-func (f olsFlags) training() (pipeline.Training, error) {
+func (f olsFlags) training() (training.Training, error) {
 	t := f.targetFlags.training(model.OLS)
 	t.Slopes, t.Band, t.Keep = f.Slopes, f.Band, f.keep()
 	return t, t.Check()
@@ -82,7 +82,7 @@ type lwlrFlags struct {
 	Diagnostics bool `help:"Add distance, to the nearest sample, and effective_n, the samples that an answer rests on."`
 }
 
-func (f lwlrFlags) training() (pipeline.Training, error) {
+func (f lwlrFlags) training() (training.Training, error) {
 	t := f.targetFlags.training(model.LWLR)
 	f.apply(&t.Config)
 	t.Slopes, t.Band, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.Band, f.keep(), f.Diagnostics, f.Robust

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"os"
 
-	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/local"
 )
 
 type runCmd struct {
@@ -36,7 +36,7 @@ func (c *runMethod[M]) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	return c.run(e, append(training.Inputs(), c.Queries), func(job pipeline.Job) (*pipeline.Outcome, error) {
+	return c.run(e, append(training.Inputs(), c.Queries), func(job local.Job) (*local.Outcome, error) {
 		return job.Run(e.ctx, training, c.Flags.source(c.Queries), e.Reporter)
 	})
 }
@@ -62,7 +62,7 @@ func (c *applyCmd) Run(e *env) error {
 	if c.Keep != "" {
 		keep = new(c.keep())
 	}
-	return c.run(e, []string{c.Model, c.Queries, c.Labels}, func(job pipeline.Job) (*pipeline.Outcome, error) {
+	return c.run(e, []string{c.Model, c.Queries, c.Labels}, func(job local.Job) (*local.Outcome, error) {
 		job.Labels = c.source(c.Labels)
 		return job.Apply(e.ctx, c.Model, keep, c.source(c.Queries), e.Reporter)
 	})
@@ -82,16 +82,16 @@ type jobFlags struct {
 	replicasFlag
 }
 
-func (f jobFlags) run(e *env, inputs []string, start func(pipeline.Job) (*pipeline.Outcome, error)) error {
+func (f jobFlags) run(e *env, inputs []string, start func(local.Job) (*local.Outcome, error)) error {
 	if err := cmp.Or(f.batchFlag.check(), f.alarmFlag.check()); err != nil {
 		return err
 	}
-	job := pipeline.Job{
+	job := local.Job{
 		Grid: f.Grid, Residuals: f.Residuals,
 		Out: f.target(e), Plot: f.Plot, Axes: f.Axes, Alarms: f.alarms(), BatchRows: f.BatchRows, Broker: f.config(), Replicas: f.Replicas,
 		HideProgress: f.target(e).IsStdout() && isTerminal(os.Stdout),
 	}
-	outcome, err := f.withSummary(e, append(inputs, f.Out, f.Plot), func() (*pipeline.Outcome, error) { return start(job) })
+	outcome, err := f.withSummary(e, append(inputs, f.Out, f.Plot), func() (*local.Outcome, error) { return start(job) })
 	if err != nil {
 		return err
 	}

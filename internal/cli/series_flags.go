@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/internal/words"
 )
 
 // seriesFlags say how rows are made of readings, for every method.

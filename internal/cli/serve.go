@@ -3,10 +3,10 @@ package cli
 import (
 	"time"
 
-	"github.com/kernflow/kernflow/internal/broker"
-	"github.com/kernflow/kernflow/internal/metrics"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/service/broker"
+	"github.com/kernflow/kernflow/internal/service/serve"
+	"github.com/kernflow/kernflow/internal/watch/metrics"
 )
 
 type serveCmd struct {
@@ -44,10 +44,10 @@ func (c *serveCmd) Run(e *env) error {
 	case (c.TLSCert == "") != (c.TLSKey == "") || c.TLSCA != "" && c.TLSCert == "":
 		return setting.Invalidf("TLS needs both --tlscert and --tlskey")
 	}
-	return pipeline.Serve(e.ctx, broker.Config{
+	return serve.Serve(e.ctx, broker.Config{
 		File: c.Config, Listen: c.Listen, Store: c.Store, SyncEvery: c.SyncEvery, User: c.User, Password: c.Password, Token: c.Token,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, TLSCA: c.TLSCA, AllowOpen: c.NoAuth,
-	}, c.Workers, pipeline.Page{Address: c.HTTP, Password: c.PagePassword}, e.Reporter)
+	}, c.Workers, serve.Page{Address: c.HTTP, Password: c.PagePassword}, e.Reporter)
 }
 
 type healthCmd struct {

@@ -7,16 +7,16 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/client"
-	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
-	"github.com/kernflow/kernflow/internal/input"
+	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/output"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/session"
-	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/python"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/table/input"
+	"github.com/kernflow/kernflow/internal/table/output"
 )
 
 // sessionCmd is the child process of the Python package. Its requests have the commands' own flags, and blobs in place of files.
@@ -36,7 +36,7 @@ type sessionRequests struct {
 // exchange is a request, its reply, and the models that earlier ones have left.
 type exchange struct {
 	*env
-	request, reply session.Message
+	request, reply python.Message
 	models         *[]keptModel
 }
 
@@ -47,12 +47,12 @@ type keptModel struct {
 
 func (sessionCmd) Run(e *env) error {
 	var models []keptModel
-	return session.Serve(e.ctx, os.Stdin, os.Stdout, func(request session.Message) session.Message {
+	return python.Serve(e.ctx, os.Stdin, os.Stdout, func(request python.Message) python.Message {
 		x := &exchange{env: &env{ctx: e.ctx, Reporter: feedback.Discard}, request: request, models: &models}
 		x.reply.Blobs = map[string][]byte{}
 		x.Notice = func(text string) { x.reply.Notices = append(x.reply.Notices, text) }
 		if err := x.run(); err != nil {
-			x.reply = session.Message{Error: words.WithoutSecrets(setting.WithFlags(err)), Invalid: setting.IsInvalid(err), Notices: x.reply.Notices}
+			x.reply = python.Message{Error: words.WithoutSecrets(setting.WithFlags(err)), Invalid: setting.IsInvalid(err), Notices: x.reply.Notices}
 		}
 		return x.reply
 	})
@@ -118,7 +118,7 @@ func (c *sessionFit[M]) Run(x *exchange) error {
 	}
 	t.Samples, t.Calibration = x.table(t.Samples), x.table(t.Calibration)
 	if c.Key == "" {
-		_, err := pipeline.Job{Out: x.results(), NoBroker: true}.Run(x.ctx, t, input.Source{}, x.Reporter)
+		_, err := local.Job{Out: x.results(), NoBroker: true}.Run(x.ctx, t, input.Source{}, x.Reporter)
 		return err
 	}
 	result, err := t.Fit(x.ctx, x.Reporter)
@@ -126,7 +126,7 @@ func (c *sessionFit[M]) Run(x *exchange) error {
 		return err
 	}
 	x.keep(c.Key, result.Model)
-	x.reply.Summary = (&pipeline.Outcome{Fit: result}).Summary(nil)
+	x.reply.Summary = (&local.Outcome{Fit: result}).Summary(nil)
 	x.reply.Blobs["model"], err = result.Encode()
 	return err
 }
@@ -136,7 +136,7 @@ type sessionShow struct{ Key string }
 func (c *sessionShow) Run(x *exchange) error {
 	m, err := x.model(c.Key)
 	if err == nil {
-		x.reply.Summary = (&pipeline.Outcome{Fit: &fit.Result{Model: m}}).Summary(nil)
+		x.reply.Summary = (&local.Outcome{Fit: &fit.Result{Model: m}}).Summary(nil)
 	}
 	return err
 }
@@ -151,7 +151,7 @@ type sessionApply struct {
 func (c *sessionApply) Run(x *exchange) error {
 	m, err := x.model(c.Key)
 	if err == nil {
-		job := pipeline.Job{Out: x.results(), NoBroker: true, Alarms: c.alarms()}
+		job := local.Job{Out: x.results(), NoBroker: true, Alarms: c.alarms()}
 		_, err = job.Answer(x.ctx, m.WithKeep(c.keep()), x.table(c.source(c.Queries)), x.Reporter)
 	}
 	return err

@@ -5,9 +5,9 @@ import (
 	"strconv"
 
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/words"
 )
 
 type showCmd struct {

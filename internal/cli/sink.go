@@ -8,8 +8,8 @@ import (
 	"syscall"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/service/sink"
 )
 
 const sinkHelp = `Examples:
@@ -47,7 +47,7 @@ func (c *sinkCmd) Run(e *env) error {
 		// SIGHUP asks for the file to be opened again, and the sink follows a rotation by itself.
 		signal.Ignore(syscall.SIGHUP)
 	}
-	done, err := pipeline.Sink{
+	done, err := sink.Sink{
 		Process: c.process(), Model: c.Model, Job: c.Job, Name: c.Name, State: c.State,
 		Out: c.target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, Alarms: c.alarms(),
 	}.Run(e.ctx, e.Reporter)

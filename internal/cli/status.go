@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/client"
-	"github.com/kernflow/kernflow/internal/live"
-	"github.com/kernflow/kernflow/internal/metrics"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/watch/live"
+	"github.com/kernflow/kernflow/internal/watch/metrics"
 	"github.com/kernflow/kernflow/numerics"
 )
 

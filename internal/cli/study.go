@@ -7,13 +7,13 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/kernflow/kernflow/internal/audit"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/audit"
+	"github.com/kernflow/kernflow/internal/fit/study"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/plot"
-	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/study"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/report/plot"
 	"github.com/kernflow/kernflow/numerics"
 )
 

@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/drift"
-	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/score"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/report"
+	"github.com/kernflow/kernflow/internal/report/score"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -127,7 +128,7 @@ func tuningText(f *fit.Result) string {
 }
 
 // tally adds the lines that sum up results. took may be 0.
-func (g grid) tally(p pipeline.Progress, took time.Duration) {
+func (g grid) tally(p report.Progress, took time.Duration) {
 	t := p.Tally
 	var parts []string
 	for s, n := range t.Statuses {
@@ -174,7 +175,7 @@ func alarmsText(a score.Alarms, episodes int64) (text string) {
 }
 
 // accuracy adds the lines that compare results with their targets or labels.
-func (g grid) accuracy(o *pipeline.Outcome) {
+func (g grid) accuracy(o *local.Outcome) {
 	t, caveat := o.Tally, ""
 	if o.InSample {
 		caveat = "; in-sample, so new rows will do worse"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
 )
 
 // grid prints cells in aligned columns.

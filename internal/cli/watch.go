@@ -3,7 +3,7 @@ package cli
 import (
 	"fmt"
 
-	"github.com/kernflow/kernflow/internal/pipeline"
+	"github.com/kernflow/kernflow/internal/service/serve"
 )
 
 type pagePasswordFlag struct {
@@ -16,8 +16,8 @@ type pageFlags struct {
 	pagePasswordFlag
 }
 
-func (f pageFlags) page() pipeline.Page {
-	return pipeline.Page{Address: f.HTTP, Password: f.PagePassword}
+func (f pageFlags) page() serve.Page {
+	return serve.Page{Address: f.HTTP, Password: f.PagePassword}
 }
 
 type watchCmd struct {
@@ -25,12 +25,12 @@ type watchCmd struct {
 	connectFlags
 }
 
-func (c *watchCmd) Run(e *env) error { return pipeline.Watch(e.ctx, c.config(), c.page(), e.Reporter) }
+func (c *watchCmd) Run(e *env) error { return serve.Watch(e.ctx, c.config(), c.page(), e.Reporter) }
 
 type demoCmd struct{ pageFlags }
 
 func (c *demoCmd) Run(e *env) error {
-	return pipeline.Demo(e.ctx, c.page(), func(url string) {
+	return serve.Demo(e.ctx, c.page(), func(url string) {
 		fmt.Fprintf(e.stdout, "Open %s\nA simulated column starts to drift in 10 seconds, and has a fault in 40. Stop with Ctrl-C; nothing is stored.\n", url)
 	})
 }

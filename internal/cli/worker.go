@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/pipeline"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/service/worker"
 )
 
 const workerHelp = `Examples:
@@ -40,5 +40,5 @@ func (c *workerCmd) Run(e *env) error {
 			return err
 		}
 	}
-	return pipeline.Worker{Process: c.process(), Models: c.Models, Grace: c.Grace}.Run(e.ctx, e.Reporter)
+	return worker.Worker{Process: c.process(), Models: c.Models, Grace: c.Grace}.Run(e.ctx, e.Reporter)
 }

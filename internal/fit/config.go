@@ -4,10 +4,10 @@ package fit
 import (
 	"cmp"
 
-	"github.com/kernflow/kernflow/internal/classify"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/classify"
 	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/internal/setting"
 	"github.com/kernflow/kernflow/numerics"
 )
 

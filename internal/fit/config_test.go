@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/kernflow/kernflow/internal/classify"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/classify"
 	"github.com/kernflow/kernflow/numerics"
 )
 

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/kernflow/kernflow/internal/audit"
-	"github.com/kernflow/kernflow/internal/drift"
-	"github.com/kernflow/kernflow/internal/estimator"
-	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/transform"
+	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/model/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
 

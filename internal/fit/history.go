@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/audit"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/words"
 	"github.com/kernflow/kernflow/numerics"
 )
 

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"math"
 
-	"github.com/kernflow/kernflow/internal/audit"
-	"github.com/kernflow/kernflow/internal/classify"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/estimator"
-	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/model/classify"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 

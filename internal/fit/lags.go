@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/compute/vec"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/internal/vec"
 )
 
 const (

@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/kernflow/kernflow/internal/estimator"
-	"github.com/kernflow/kernflow/internal/feedback"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/setting"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 

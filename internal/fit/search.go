@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/kernflow/kernflow/internal/drift"
+	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/numerics"
 )
 

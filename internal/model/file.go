@@ -14,11 +14,11 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/classify"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/drift"
-	"github.com/kernflow/kernflow/internal/estimator"
-	"github.com/kernflow/kernflow/internal/transform"
+	"github.com/kernflow/kernflow/internal/model/classify"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/model/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
 

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/estimator"
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 

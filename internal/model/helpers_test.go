@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/classify"
-	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/model/classify"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 )
 
 // Learns reports whether the model takes live samples.

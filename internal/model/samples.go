@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/transform"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
 

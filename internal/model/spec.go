@@ -3,11 +3,12 @@ package model
 import (
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/drift"
-	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/model/recipe"
+	"github.com/kernflow/kernflow/internal/model/transform"
 	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/internal/transform"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -54,6 +55,12 @@ type Spec struct {
 	Series *series.Config `json:"series,omitempty"`
 	// Correction, if set, makes the model follow its errors, and take corrected labels.
 	Correction *drift.Correction `json:"correction,omitempty"`
+	// Rules say which cells of the model's columns are gaps.
+	Rules column.Rules `json:"rules,omitzero"`
+	// Recipe has the settings that the model was fitted with. The files of older releases have none.
+	Recipe *recipe.Recipe `json:"recipe,omitempty"`
+	// FrozenRMSE is the error that the fit measured for the model as it stands, without learning further labels, or 0.
+	FrozenRMSE float64 `json:"frozen_rmse,omitempty"`
 	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
 	Resolved bool `json:"-"`
 	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.

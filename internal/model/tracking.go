@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/drift"
-	"github.com/kernflow/kernflow/internal/estimator"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/numerics"
 )

@@ -10,8 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/drift"
-	"github.com/kernflow/kernflow/internal/setting"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/drift"
 )
 
 // Columns that a reader of tables may add to readings. They never pass through.
@@ -53,6 +54,8 @@ type Settings struct {
 
 // Config is all that a Joiner needs. A model stores it.
 type Config struct {
+	// Rules say which readings and labels are gaps.
+	column.Rules
 	Settings
 	// Features have lags, and the Near columns that are not among them have none.
 	Features   []string `json:"features"`

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/model/column"
 )
 
 func must[T any](value T, err error) T {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/column"
-	"github.com/kernflow/kernflow/internal/drift"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/drift"
 )
 
 // Options say how a Joiner is used. They are not stored.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/column"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/numerics"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
 )
 
 // listed bounds the examples of each kind of problem.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/drift"
+	"github.com/kernflow/kernflow/internal/model/drift"
 )
 
 func long(every, hold time.Duration, lags ...int) Config {

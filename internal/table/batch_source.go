@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/parquet"
+	"github.com/kernflow/kernflow/internal/table/parquet"
 )
 
 func openArrow(in *input, o Options) (source, error) {

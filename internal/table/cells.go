@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/timestamp"
-	"github.com/kernflow/kernflow/internal/words"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
 // valueType is what a column's text is parsed as. A column has only one, so that

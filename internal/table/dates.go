@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/timestamp"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
 // withTimes turns the seconds of the AsTime fields into timestamps.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/effort"
+	"github.com/kernflow/kernflow/internal/base/effort"
 )
 
 func numbersOf(t *testing.T, text string) (string, error) {

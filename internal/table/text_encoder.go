@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/message"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 const flushBytes = 256 << 10

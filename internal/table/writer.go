@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/parquet"
+	"github.com/kernflow/kernflow/internal/table/parquet"
 )
 
 // Format is a file format, spelled as the --format flag spells it.

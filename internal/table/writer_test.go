@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/effort"
+	"github.com/kernflow/kernflow/internal/base/effort"
 )
 
 func TestWriteText(t *testing.T) {

@@ -1,4 +1,4 @@
-"""The child process that does all the mathematics. internal/session describes its messages."""
+"""The child process that does all the mathematics. internal/python describes its messages."""
 
 import atexit
 import contextlib

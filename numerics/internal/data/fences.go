@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/alike"
+	"github.com/kernflow/kernflow/internal/compute/alike"
 )
 
 // mostOutside bounds how many values at one end of a column can be glitches.

@@ -11,8 +11,8 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 // Matrix is a table of numbers stored row by row: element (i, j) is Data[i*Cols+j].

@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/alike"
-	"github.com/kernflow/kernflow/internal/kdtree"
-	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/compute/alike"
+	"github.com/kernflow/kernflow/internal/compute/kdtree"
+	"github.com/kernflow/kernflow/internal/compute/record"
 )
 
 // Scale says how features are brought to a common unit before a fit.

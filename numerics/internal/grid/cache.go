@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
 

@@ -9,11 +9,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/eigen"
-	"github.com/kernflow/kernflow/internal/kdtree"
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/kdtree"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/eigen"
 )
 
 const (

@@ -7,11 +7,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/eigen"
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/record"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/compute/record"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/eigen"
 )
 
 // inverse maps scores back to scaled rows, by kernel ridge regression with a Gaussian kernel on the scores.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/kernflow/kernflow/internal/eigen"
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/eigen"
 )
 
 // Config is a numerics.KPCAConfig that has been checked and has its defaults filled in. A Gamma of 0 is chosen by the fit.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/alike"
+	"github.com/kernflow/kernflow/internal/compute/alike"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 

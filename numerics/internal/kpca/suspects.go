@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 

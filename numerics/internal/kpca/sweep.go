@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/eigen"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/eigen"
 )
 
 // Sweep scores the same rows under many kernels, from distances and products that it computes once.

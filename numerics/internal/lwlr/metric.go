@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/record"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/record"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kernflow/kernflow/internal/kdtree"
-	"github.com/kernflow/kernflow/internal/record"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/kdtree"
+	"github.com/kernflow/kernflow/internal/compute/record"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
 	"github.com/kernflow/kernflow/numerics/internal/sorted"

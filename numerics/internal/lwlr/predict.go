@@ -3,9 +3,9 @@ package lwlr
 import (
 	"context"
 
-	"github.com/kernflow/kernflow/internal/kdtree"
-	"github.com/kernflow/kernflow/internal/parallel"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/kdtree"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/kdtree"
+	"github.com/kernflow/kernflow/internal/compute/kdtree"
 	"github.com/kernflow/kernflow/numerics/internal/grid"
 )
 

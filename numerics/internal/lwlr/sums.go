@@ -3,7 +3,7 @@ package lwlr
 import (
 	"math"
 
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )

@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/kernflow/kernflow/internal/effort"
+	"github.com/kernflow/kernflow/internal/base/effort"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 

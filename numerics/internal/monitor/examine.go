@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/alike"
-	"github.com/kernflow/kernflow/internal/parallel"
+	"github.com/kernflow/kernflow/internal/compute/alike"
+	"github.com/kernflow/kernflow/internal/compute/parallel"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 

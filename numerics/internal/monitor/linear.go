@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/kernflow/kernflow/internal/alike"
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/alike"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 

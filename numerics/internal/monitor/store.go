@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/kernflow/kernflow/internal/record"
+	"github.com/kernflow/kernflow/internal/compute/record"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/kpca"
 )

@@ -3,7 +3,7 @@ package sorted
 import (
 	"math"
 
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 // Kernel turns u, the distance over the bandwidth, into a weight.

@@ -2,7 +2,7 @@
 package store
 
 import (
-	"github.com/kernflow/kernflow/internal/vec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 

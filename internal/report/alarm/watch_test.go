@@ -1,0 +1,108 @@
+package alarm
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
+)
+
+// reading is a row with one sensor. A T² of NaN cannot be judged.
+type reading struct {
+	group     string
+	t2, value float64
+}
+
+func batchOf(t testing.TB, readings []reading, smoothing float64) column.Rows {
+	values, groups := make([][]byte, len(readings)), make([]string, len(readings))
+	for i, r := range readings {
+		e := Evidence{Statistics: [2]float64{r.t2}, Smoothing: smoothing, ClearAfter: 2, Sensors: []Sensor{{Name: "caf\xe9", Value: r.value, Blame: float32(r.t2), FrozenAfter: 3}}}
+		if groups[i] = r.group; !math.IsNaN(r.t2) {
+			values[i] = e.Append(nil)
+		}
+	}
+	evidence, err := codec.Raw(string(column.Evidence), "binary", values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, err := codec.NewBatch(append(NewResults(len(readings)).Columns(), evidence, codec.Strings("unit", groups, nil))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return column.Rows{Batch: rows, Fields: append(Fields(), column.Field{Name: "unit", Role: column.GroupOf})}
+}
+
+func TestEpisodesByHand(t *testing.T) {
+	gap := math.NaN()
+	for _, c := range []struct {
+		name       string
+		smoothing  float64
+		after      int
+		t2, values []float64
+		want       string
+	}{
+		{"the delay bridges two rows", 1, 0, []float64{0, 2, 0, 0, 3, 0, 0, 0, 2}, nil, "2-7:3 9-9:2 "},
+		{"a gap does not clear", 1, 0, []float64{2, 0, gap, gap, 0, 0}, nil, "1-5:2 "},
+		{"a late start", 1, 2, []float64{2, 0, 2, 2, 0, 0, 0}, nil, "4-6:2 "},
+		{"a mean builds up", 0.5, 0, []float64{1.5, 1.5, 0, 0, 0}, nil, "2-4:1.125 "},
+		{"a wild row is soon forgotten", 0.5, 0, []float64{2e9, 0, 0, 0, 0, 0, 0}, nil, "1-5:1e+09 "},
+		{"frozen through a missing value", 1, 0, make([]float64, 9), []float64{7, 7, gap, 7, 7, 7, 8, 9, 8}, "5-8:0 "},
+	} {
+		var readings []reading
+		for i, t2 := range c.t2 {
+			if readings = append(readings, reading{"", t2, float64(i)}); c.values != nil {
+				readings[i].value = c.values[i]
+			}
+		}
+		step, err := Watch{}.Follow(batchOf(t, readings, c.smoothing), 0, c.after)
+		got := ""
+		for _, e := range append(step.Cleared, step.Next.Open()...) {
+			got += fmt.Sprintf("%d-%d:%v ", e.First, e.Last, e.Peak)
+		}
+		if got != c.want || err != nil {
+			t.Errorf("%s: got %q and %v, want %q", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestBatchesAndCheckpointsDoNotChangeEpisodes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	readings := make([]reading, 2000)
+	for i := range readings {
+		readings[i] = reading{fmt.Sprint("u", rng.IntN(3)), 0.7 * rng.ExpFloat64(), float64(rng.IntN(3))}
+	}
+	whole, err := Watch{}.Follow(batchOf(t, readings, 0.3), 0, 0)
+	if err != nil || len(whole.Cleared) < 50 {
+		t.Fatal(len(whole.Cleared), err)
+	}
+	var w Watch
+	var cleared []Episode
+	for from, to := 0, 0; from < len(readings); from = to {
+		to = min(from+rng.IntN(20), len(readings))
+		rows := batchOf(t, readings[from:to], 0.3)
+		_, _ = w.Follow(rows, int64(from), 0) // as when the batch cannot be written
+		step, err := w.Follow(rows, int64(from), 0)
+		stored, _ := json.Marshal(step.Next)
+		if w, cleared = (Watch{}), append(cleared, step.Cleared...); err != nil || json.Unmarshal(stored, &w) != nil {
+			t.Fatal(err, string(stored))
+		}
+	}
+	if !reflect.DeepEqual(cleared, whole.Cleared) || !reflect.DeepEqual(w.Open(), whole.Next.Open()) {
+		t.Errorf("got %v, want %v", cleared, whole.Cleared)
+	}
+}
+
+func FuzzEvidence(f *testing.F) {
+	f.Add((&Evidence{Smoothing: 1, Sensors: []Sensor{{Name: "a"}, {Name: "bc", Value: 2}}}).Append(nil))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		var e Evidence
+		if e.read(b) == nil && len(e.Append(nil)) != len(b) {
+			t.Errorf("%x is read as %+v", b, e)
+		}
+	})
+}

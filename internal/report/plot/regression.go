@@ -1,0 +1,173 @@
+package plot
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/report/plot/chart"
+	"github.com/kernflow/kernflow/internal/table"
+	"github.com/kernflow/kernflow/internal/table/input"
+)
+
+func regressionTitle(spec model.Spec) string {
+	features := spec.Features[0]
+	if len(spec.Features) > 1 {
+		features = words.Plural(len(spec.Features), "feature")
+	}
+	return fmt.Sprintf("%s of %s on %s", strings.ToUpper(spec.Method), spec.Target, features)
+}
+
+func intervalName(share float64) string { return fmt.Sprintf("%.6g%% interval", 100*share) }
+
+// curvePlot draws a regression on one feature.
+type curvePlot struct {
+	model *model.Model
+	// samples is nil if the queries are the samples, or if there is only a model file.
+	samples *input.Source
+	// overTime says that the feature is a date.
+	overTime bool
+	// A query is in actual if it has a target, and otherwise in predicted.
+	actual, predicted chart.Cloud
+}
+
+func (s *curvePlot) Add(rows column.Rows) {
+	features, targets := rows.Floats(column.Feature), rows.Floats(column.Target)
+	for i, prediction := range rows.Floats(column.Prediction) {
+		if math.IsNaN(targets[i]) {
+			s.predicted.Add(chart.Point{X: features[i], Y: prediction})
+		} else {
+			s.actual.Add(chart.Point{X: features[i], Y: targets[i]})
+		}
+	}
+}
+
+func (s *curvePlot) Figure(ctx context.Context) (chart.Figure, error) {
+	samples, err := s.readSamples(ctx)
+	if err != nil {
+		return chart.Figure{}, err
+	}
+	curve, band, err := s.curve(ctx, slices.Concat(samples.Points(), s.actual.Points(), s.predicted.Points()))
+	if err != nil {
+		return chart.Figure{}, err
+	}
+	panel := chart.Panel{X: chart.Axis{Label: s.model.Features[0], Time: s.overTime}, Y: chart.Axis{Label: s.model.Target}}
+	dots := func(c *chart.Cloud, noun string, ink chart.Ink) {
+		if c.Seen() > 0 {
+			panel.Layers = append(panel.Layers, chart.Layer{Name: shown(c, noun), Ink: ink, Points: c.Points()})
+		}
+	}
+	dots(samples, "sample", chart.Grey)
+	if samples.Seen() > 0 {
+		dots(&s.actual, "query target", chart.Green)
+	} else {
+		dots(&s.actual, "observation", chart.Grey)
+	}
+	if s.model.Interval > 0 {
+		panel.Layers = append(panel.Layers, chart.Layer{Name: intervalName(s.model.Interval), Mark: chart.Band, Points: curve})
+	}
+	if s.model.Band > 0 {
+		panel.Layers = append(panel.Layers, chart.Layer{Name: fmt.Sprintf("%.6g%% band", 100*s.model.Band), Mark: chart.Band, Ink: chart.Green, Points: band})
+	}
+	panel.Layers = append(panel.Layers, chart.Layer{Name: "fit", Mark: chart.Line, Points: curve})
+	dots(&s.predicted, "prediction", chart.Vermilion)
+	return chart.Figure{Title: regressionTitle(s.model.Spec), Panels: []chart.Panel{panel}}, nil
+}
+
+func (s *curvePlot) readSamples(ctx context.Context) (*chart.Cloud, error) {
+	cloud := new(chart.Cloud)
+	if s.samples == nil {
+		return cloud, nil
+	}
+	spec := s.model.Spec
+	fields := column.Fields{{Name: spec.Features[0], Role: column.Feature}, {Name: spec.Target, Role: column.Target}}
+	return cloud, s.samples.EachSampleBatch(ctx, &spec, feedback.Discard, func(_ *table.Reader, batch *codec.Batch) error {
+		rows := column.Rows{Batch: batch, Fields: fields}
+		targets := rows.Floats(column.Target)
+		for i, x := range rows.Floats(column.Feature) {
+			cloud.Add(chart.Point{X: x, Y: targets[i]})
+		}
+		return nil
+	})
+}
+
+// curve asks the model for its curve across the dots, as the queries may be few or in any order.
+// Half the steps are even, and half follow the dots, to be fine where they are dense.
+func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band []chart.Point, err error) {
+	const steps = 500
+	if len(dots) == 0 {
+		return nil, nil, nil
+	}
+	known := make([]float64, len(dots))
+	for i, p := range dots {
+		known[i] = p.X
+	}
+	slices.Sort(known)
+	var xs []float64
+	for i, last := 0, len(known)-1; i <= steps; i++ {
+		share := float64(i) / steps
+		xs = append(xs, min(max((1-share)*known[0]+share*known[last], known[0]), known[last]), known[i*last/steps])
+	}
+	slices.Sort(xs)
+	xs = slices.Compact(xs)
+	queries, err := codec.NewBatch(codec.Floats(s.model.Features[0], xs))
+	if err != nil {
+		return nil, nil, err
+	}
+	results, err := s.model.WithKeep(model.KeepNone).Answer(ctx, queries)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows := column.Rows{Batch: results, Fields: s.model.Results()}
+	between := func(low, high column.Role) (points []chart.Point) {
+		lower, upper := rows.Floats(low), rows.Floats(high)
+		for i, y := range rows.Floats(column.Prediction) {
+			points = append(points, chart.Point{X: xs[i], Y: y, Low: lower[i], High: upper[i]})
+		}
+		return points
+	}
+	return between(column.Lower, column.Upper), between(column.BandLower, column.BandUpper), nil
+}
+
+// predictionPlot draws a regression on several features: against the targets, or by row if there are none.
+type predictionPlot struct {
+	spec                    model.Spec
+	pairs                   chart.Cloud
+	predicted, lower, upper chart.Series
+}
+
+func (s *predictionPlot) Add(rows column.Rows) {
+	targets, lower, upper := rows.Floats(column.Target), rows.Floats(column.Lower), rows.Floats(column.Upper)
+	for i, prediction := range rows.Floats(column.Prediction) {
+		s.pairs.Add(chart.Point{X: targets[i], Y: prediction})
+		s.predicted.Add(prediction)
+		if s.spec.Interval > 0 {
+			s.lower.Add(lower[i])
+			s.upper.Add(upper[i])
+		}
+	}
+}
+
+func (s *predictionPlot) Figure(context.Context) (chart.Figure, error) {
+	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "predicted " + s.spec.Target}}
+	if s.pairs.Seen() > 0 {
+		panel.X, panel.Height = chart.Axis{Label: "actual " + s.spec.Target}, 480
+		panel.Layers = []chart.Layer{
+			{Name: shown(&s.pairs, "row"), Points: s.pairs.Points()},
+			{Name: "predicted = actual", Mark: chart.Diagonal, Ink: chart.Black},
+		}
+	} else {
+		if s.spec.Interval > 0 {
+			panel.Layers = []chart.Layer{{Name: intervalName(s.spec.Interval), Mark: chart.Band, Points: chart.Envelope(&s.lower, &s.upper)}}
+		}
+		panel.Layers = append(panel.Layers, chart.Layer{Name: "prediction", Mark: chart.Line, Points: s.predicted.Points()})
+	}
+	return chart.Figure{Title: regressionTitle(s.spec), Panels: []chart.Panel{panel}}, nil
+}

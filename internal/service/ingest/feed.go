@@ -1,0 +1,62 @@
+package ingest
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/series"
+	"github.com/kernflow/kernflow/internal/table"
+	"github.com/kernflow/kernflow/internal/table/input"
+)
+
+// feedRows reads a table for a model's feed. A file of readings is sorted first.
+func feedRows(r *table.Reader, config series.Config, d flow.Description, learn bool, to feedback.Reporter) (rowSource, error) {
+	readings, tags := input.Readings{Config: config, MayLack: true, Keep: d.Keep, Results: d.Results}, config.Readings()
+	var err error
+	if learn {
+		tags, err = []string{config.Target}, input.SelectLabels(r, config, true, to)
+	} else {
+		_, err = readings.Select(r, to)
+	}
+	if err != nil || !r.IsFile() {
+		return tableSource(r), err
+	}
+	return func(ctx context.Context, maxRows int, take func(*codec.Batch) error) error {
+		all, err := input.ReadAll(ctx, r)
+		if err != nil {
+			return err
+		}
+		// One file may hold some of the tags, but one with none is a mistake.
+		var absent []error
+		for _, tag := range tags {
+			absent = append(absent, input.CheckTags(all, config, []string{tag}, r.Name()))
+		}
+		if !slices.Contains(absent, nil) && len(absent) > 0 {
+			return absent[0]
+		} else if i := slices.IndexFunc(absent, func(err error) bool { return err != nil }); i >= 0 {
+			to.Notice(absent[i].Error())
+		}
+		order, notes, err := config.Order(all)
+		if err != nil {
+			return err
+		} else if order == nil || learn {
+			return input.InChunks(all, maxRows, take)
+		}
+		for _, note := range notes {
+			to.Noticef("%s: %s", r.Name(), note)
+		}
+		for rows := range slices.Chunk(order, maxRows) {
+			sorted, err := all.Take(rows)
+			if err == nil {
+				err = take(sorted)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}, nil
+}

@@ -1,0 +1,85 @@
+// Package service holds what the long-running processes share. Each of them has a package below it.
+package service
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/compute/memory"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/watch/metrics"
+)
+
+// Process holds the settings that ingest, worker and sink share.
+type Process struct {
+	Broker client.Config
+	// HTTP, if set, is the address of /metrics and /healthz.
+	HTTP string
+}
+
+// Session is a process's connection and monitor.
+type Session struct {
+	*client.Conn
+	Monitor *metrics.Monitor
+}
+
+// Start serves the monitor while it waits for the broker. A standstill of the models, or of any if there are none, is a fault.
+func (p Process) Start(ctx context.Context, models []string, to feedback.Reporter) (*Session, error) {
+	monitor, err := metrics.Start(metrics.Config{Address: p.HTTP, Models: models}, to.Log)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := p.Broker.Connect(ctx, to.Log)
+	if err != nil {
+		monitor.Close()
+		return nil, err
+	}
+	monitor.Watch(conn)
+	return &Session{conn, monitor}, nil
+}
+
+// Record is told of every batch that the process handles. Its rows are nil if it failed.
+func (s *Session) Record(stage, model string, rows *codec.Batch, took time.Duration) {
+	memory.MakeRoomFor(rows)
+	s.Monitor.Record(stage, model, rows, took)
+}
+
+// Close ends the connection and stops the monitor.
+func (s *Session) Close() {
+	s.Conn.Close()
+	s.Monitor.Close()
+}
+
+// AdviseIfIdle names what the broker does have, as a misspelt name would make a process wait for ever.
+// It looks once, after the time that processes take to start together. The job may be empty.
+func (s *Session) AdviseIfIdle(ctx context.Context, model, job string, to feedback.Reporter) (cancel func() bool) {
+	return time.AfterFunc(2*time.Second, func() {
+		all, err := s.Models(ctx)
+		if err != nil || len(all) == 0 {
+			return
+		}
+		var models, jobs []string
+		for _, m := range all {
+			models = append(models, m.Name)
+			for _, j := range m.Jobs {
+				if m.Name == model && (j.Ended || j.Waiting+j.Results > 0) {
+					jobs = append(jobs, j.Name)
+				}
+			}
+		}
+		switch {
+		case !slices.Contains(models, model):
+			to.Noticef("there is no model %s yet; the broker has %s", model, words.SomeOf(models))
+		case job == "" || job == flow.DefaultJob || slices.Contains(jobs, job):
+		case jobs == nil:
+			to.Noticef("waiting for the input of job %s", job)
+		default:
+			to.Noticef("waiting for the input of job %s; these have some: %s", job, words.SomeOf(jobs))
+		}
+	}).Stop
+}

@@ -1,0 +1,174 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/series"
+	"github.com/kernflow/kernflow/internal/table"
+)
+
+// ReadHistory returns all readings, and the labels if their source has a Path. It completes the features of the spec.
+func (s Source) ReadHistory(ctx context.Context, labels Source, spec *model.Spec, join *series.Config, to feedback.Reporter) (_, _ *codec.Batch, err error) {
+	if labels.Path != "" && join.Time == "" {
+		return nil, nil, errLabelsNeedTime
+	}
+	s, remove, err := s.Rereadable(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer remove()
+	if err := s.openHistory(ctx, spec, join, labels.Path == "", to); err != nil {
+		return nil, nil, err
+	}
+	c := Readings{Config: spec.WithColumns(*join), Keep: model.KeepNone, Label: spec.Label}
+	if spec.Target != "" && labels.Path == "" {
+		c.Labels = Required
+	}
+	known, err := labels.ReadLabels(ctx, c.Config, to)
+	if err != nil {
+		return nil, nil, err
+	}
+	readings, err := s.ReadReadings(ctx, c, to)
+	return readings, known, err
+}
+
+var errLabelsNeedTime = setting.Invalidf("{labels} needs a model with {time}, by which each label finds its row")
+
+// openHistory chooses the features, and notes what kind of time the table has. ownLabels says that it has the target.
+func (s Source) openHistory(ctx context.Context, spec *model.Spec, join *series.Config, ownLabels bool, to feedback.Reporter) error {
+	r, err := s.Open(ctx, feedback.Discard)
+	if err != nil {
+		return ReadError{err}
+	}
+	defer r.Close()
+	if join.Time != "" {
+		if join.Elapsed, err = isElapsed(ctx, r, join.Time); err != nil {
+			return ReadError{err}
+		}
+	}
+	if isLong(r, join.Settings) {
+		return s.chooseTags(ctx, spec, join.Tags)
+	} else if join.Tags != nil && len(spec.Features) == 0 && (has(r, join.Tags[0]) || has(r, join.Tags[1])) {
+		_, err := Fields(r, join.Tags, nil)
+		return ReadError{err}
+	}
+	// The table's own columns have the same rules as those of samples.
+	own := *spec
+	own.Series = join
+	if !ownLabels {
+		for _, name := range []*string{&own.Target, &own.Weight} {
+			if !has(r, *name) {
+				*name = ""
+			}
+		}
+	}
+	if isAuto(&own) {
+		err = s.findCategories(ctx, &own)
+	}
+	if err == nil {
+		err = chooseFeatures(r, &own, to)
+	}
+	if err != nil {
+		return ReadError{err}
+	}
+	own.Series, own.Target, own.Weight = nil, spec.Target, spec.Weight
+	*spec = own
+	return nil
+}
+
+// isElapsed reports whether times are plain numbers of seconds, and so are to be written as such.
+func isElapsed(ctx context.Context, r *table.Reader, name string) (bool, error) {
+	i, err := r.Find(name)
+	if err != nil || !r.Columns()[i].Numeric {
+		return false, err
+	}
+	r.Select([]table.Field{{Column: i, Name: name, Number: true}})
+	first, err := r.Next(ctx, 100)
+	if errors.Is(err, io.EOF) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return !slices.ContainsFunc(column.Floats(first, name), func(t float64) bool { return t >= series.MostSeconds }), nil
+}
+
+// chooseTags is chooseFeatures for a long table. Unless features are named, it takes each tag that is mostly numbers.
+func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []string) error {
+	auto, named := isAuto(spec), len(spec.Features) > 0
+	spec.Features, spec.Categories = slices.Clone(spec.Features), slices.DeleteFunc(slices.Clone(spec.Categories), func(name string) bool { return name == model.AutoCategories })
+	if slices.Contains(spec.Features, spec.Target) {
+		return setting.Invalidf("tag %q is in {features}, and {target} names it already; use it once", spec.Target)
+	}
+	if !named || auto {
+		numeric, err := s.surveyTags(ctx, columns)
+		if err != nil {
+			return ReadError{err}
+		}
+		for _, tag := range slices.Sorted(maps.Keys(numeric)) {
+			switch {
+			case tag == "" || tag == spec.Target || slices.Contains(spec.Categories, tag) || slices.Contains(spec.Near, tag):
+			case numeric[tag] && !named:
+				spec.Features = append(spec.Features, tag)
+			case !numeric[tag] && auto:
+				spec.Categories = append(spec.Categories, tag)
+			case !numeric[tag]:
+				spec.LeftOut = append(spec.LeftOut, tag)
+			}
+		}
+	}
+	for _, tag := range spec.Categories {
+		if !slices.Contains(spec.Features, tag) {
+			spec.Features = append(spec.Features, tag)
+		}
+	}
+	spec.Resolved = true
+	if len(spec.Features) == 0 {
+		return ReadError{fmt.Errorf("%s has no tag with numbers to use as a feature; check the order in --tags, which is names and then values", s.Name())}
+	} else if len(column.NameSet(spec.Features)) < len(spec.Features) {
+		return setting.Invalidf("{features} names a tag twice")
+	}
+	return nil
+}
+
+// surveyTags says of each tag whether most of its values are numbers.
+func (s Source) surveyTags(ctx context.Context, columns []string) (map[string]bool, error) {
+	r, err := s.Open(ctx, feedback.Discard)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	selected, balance := &selection{r: r}, map[string]int{}
+	selected.addLong(series.Config{Settings: series.Settings{Tags: columns}}, nil)
+	r.Select(selected.fields)
+	err = EachBatch(ctx, r, 1<<16, func(b *codec.Batch) error {
+		numbers, tags := column.Number(b.Columns()[0], series.TagAt)
+		counts := make([]int, len(tags))
+		for i, value := range column.Floats(b, columns[1]) {
+			if math.IsNaN(value) {
+				counts[numbers[i]]--
+			} else {
+				counts[numbers[i]]++
+			}
+		}
+		for number, tag := range tags {
+			balance[tag] += counts[number]
+		}
+		return nil
+	})
+	numeric := map[string]bool{}
+	for tag, count := range balance {
+		numeric[tag] = count > 0
+	}
+	return numeric, err
+}

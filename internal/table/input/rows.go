@@ -1,0 +1,140 @@
+package input
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/series"
+	"github.com/kernflow/kernflow/internal/table"
+)
+
+// Rows is a table as a model's rows. Where those depend on earlier ones, a Joiner makes them, starting afresh.
+type Rows struct {
+	*Queries
+	// readings is nil if the table's lines are the rows as they are.
+	readings *Readings
+	labels   *codec.Batch
+	// scoredAs, if set, is the column that each row's label goes into.
+	scoredAs string
+	to       feedback.Reporter
+}
+
+// OpenRows selects a table's columns. labels may have no Path.
+func OpenRows(ctx context.Context, r *table.Reader, spec model.Spec, results []string, labels Source, to feedback.Reporter) (q *Rows, err error) {
+	q = &Rows{to: to}
+	config := spec.JoinConfig()
+	config.Weight = ""
+	if q.labels, err = labels.ReadLabels(ctx, config, to); err != nil {
+		return nil, err
+	}
+	if spec.Series == nil && !spec.NeedsLabels() {
+		q.Queries, err = SelectQueries(r, spec, results, to)
+		return q, err
+	}
+	q.readings = &Readings{Config: config, Keep: spec.Keep, Results: results}
+	switch own := q.labels == nil && config.Target != "" && HasLabels(r, config); {
+	case config.Recent > 0 && q.labels == nil:
+		if !own {
+			return nil, errNoLabels(r.Name(), config.Target)
+		}
+		q.readings.Labels = Required
+	case own && (spec.NeedsLabels() || !config.ByLine()):
+		q.readings.Labels = Optional
+	case spec.NeedsLabels() && q.labels == nil:
+		to.Noticef("%s has no labels, so no bias is added", r.Name())
+	}
+	q.Queries, err = q.readings.Select(r, to)
+	return q, err
+}
+
+func errNoLabels(file, target string) error {
+	return setting.WithAdvice(fmt.Errorf("the model has recent labels among its features, and %s has no column %q", file, target), "add the labels there, or give their file to --labels")
+}
+
+func (q *Rows) hasLabels() bool {
+	return q.readings != nil && (q.labels != nil || q.readings.Labels != None)
+}
+
+// AddTarget makes each row carry its label, to be scored.
+func (q *Rows) AddTarget(target string) {
+	if q.labels == nil && q.Add(target, column.Target) || !q.hasLabels() {
+		return
+	}
+	q.scoredAs = "query_" + series.LabelColumn
+	q.Roles, q.Added = append(q.Roles, column.Field{Name: q.scoredAs, Role: column.Target}), append(q.Added, q.scoredAs)
+}
+
+// Each gives all rows to take, at most maxRows at a time. Without any, it gives one empty batch.
+func (q *Rows) Each(ctx context.Context, maxRows int, take func(*codec.Batch) error) error {
+	if q.readings == nil {
+		return EachBatch(ctx, q.Reader, maxRows, take)
+	}
+	return q.EachJoined(ctx, func(out series.Output) error { return InChunks(out.Rows, maxRows, take) })
+}
+
+// InChunks gives rows to take, at most maxRows at a time.
+func InChunks(rows *codec.Batch, maxRows int, take func(*codec.Batch) error) error {
+	for from := 0; from < max(rows.Rows(), 1); from += maxRows {
+		if err := take(rows.Slice(from, min(from+maxRows, rows.Rows()))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EachJoined reads a file whole, so that it can be sorted, and a pipe as it comes.
+func (q *Rows) EachJoined(ctx context.Context, take func(series.Output) error) error {
+	j, given := series.New(q.readings.Config, series.Options{Inline: q.readings.Labels != None}), false
+	if q.labels != nil {
+		if err := j.Labels(q.labels); err != nil {
+			return err
+		}
+	}
+	give := func(last bool) error {
+		out, err := j.Take()
+		if err == nil && q.scoredAs != "" {
+			out.Rows, err = codec.NewBatch(append(out.Rows.Columns(), codec.Floats(q.scoredAs, out.Labels(q.readings.Target)))...)
+		}
+		// After the last line that is a row, there are only samples, and nothing to use them for.
+		if err != nil || out.Rows.Rows() == 0 && (given && (last || out.Samples.Rows() == 0) || !given && !last && !q.readings.ByLine()) {
+			return err
+		}
+		given = true
+		return take(out)
+	}
+	join := func(readings *codec.Batch, now time.Time) error {
+		if err := j.Readings(readings, now); err != nil {
+			return fmt.Errorf("%s: %w", q.Name(), err)
+		} else if now.IsZero() {
+			return nil
+		}
+		j.Pause()
+		return give(false)
+	}
+	var err error
+	if q.IsFile() {
+		var all *codec.Batch
+		if all, err = q.readings.Read(ctx, q.Reader); err == nil {
+			err = join(all, time.Time{})
+		}
+	} else {
+		err = EachBatch(ctx, q.Reader, 1<<16, func(b *codec.Batch) error { return join(b, time.Now()) })
+	}
+	if err != nil {
+		return err
+	}
+	j.End()
+	for _, note := range j.Notes() {
+		q.to.Noticef("%s: %s", q.Name(), note)
+	}
+	return give(true)
+}
+
+// Joined reports whether the rows are made of readings, and are not just the lines of the table.
+func (q *Rows) Joined() bool { return q.readings != nil }

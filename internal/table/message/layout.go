@@ -1,0 +1,329 @@
+package message
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
+)
+
+// Layout names the keys that a model needs. A series' settings have the same names in JSON.
+type Layout struct {
+	Features   []string `json:"features"`
+	Near       []string `json:"near"`
+	Categories []string `json:"categories"`
+	By         string   `json:"by"`
+	Target     string   `json:"target"`
+	Weight     string   `json:"weight"`
+	// Missing and NotMissing are the model's rules for gaps.
+	Missing    []string `json:"missing"`
+	NotMissing []string `json:"not_missing"`
+	// The rest is for a series. Elapsed says that its times are no dates.
+	Time    string   `json:"time"`
+	Tags    []string `json:"tags"`
+	Elapsed bool     `json:"elapsed"`
+}
+
+// Kind says what a message's rows are for.
+type Kind int
+
+// The kinds.
+const (
+	Queries Kind = iota
+	Samples
+	Readings
+	Labels
+)
+
+// Reader makes a model's batches of messages. It is safe for concurrent use.
+type Reader struct {
+	Layout
+	kind Kind
+	// needed lists the columns that every batch has. Those in isNumber are numbers, and the others text.
+	needed             []string
+	isNumber, isWanted map[string]bool
+	// wanted are the keys that a row is sent for: the features, or of labels, the target.
+	wanted []string
+}
+
+// Reader returns one for a kind of messages.
+func (l Layout) Reader(kind Kind) *Reader {
+	if len(l.Tags) != 2 {
+		l.Tags = nil
+	}
+	r := &Reader{Layout: l, kind: kind, isNumber: map[string]bool{}, isWanted: map[string]bool{}}
+	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
+	if kind == Labels && l.Target != "" {
+		r.Features, r.wanted = r.wanted, []string{l.Target}
+	}
+	for _, name := range r.wanted {
+		r.isWanted[name] = true
+	}
+	r.needed = slices.Concat([]string{l.Time, l.By}, r.wanted)
+	if r.isLong() {
+		r.needed = slices.Concat([]string{l.Time, l.By}, l.Tags)
+	}
+	if r.teaches() {
+		r.needed = append(r.needed, l.Target, l.Weight)
+		r.isNumber[l.Target], r.isNumber[l.Weight] = true, true
+	}
+	r.needed = slices.DeleteFunc(r.needed, func(name string) bool { return name == "" })
+	for _, name := range r.Features {
+		r.isNumber[name] = true
+	}
+	for _, name := range l.Near {
+		r.isNumber[name] = true
+	}
+	for _, name := range append(slices.Clip(l.Categories), "", l.Time) {
+		delete(r.isNumber, name)
+	}
+	return r
+}
+
+func (r *Reader) teaches() bool { return r.kind == Samples || r.kind == Labels }
+func (r *Reader) isLong() bool  { return r.kind == Readings && r.Tags != nil }
+
+// Message is a payload, with where and when it arrived. Without a Topic it cannot be a bare value.
+type Message struct {
+	Payload []byte
+	Topic   string
+	Arrived time.Time
+}
+
+// Content is what a message holds.
+type Content struct {
+	Rows []Row
+	Form Form
+	// Bad says why a row is marked, or left out. A marked row has no features, so it gets no answer.
+	Bad error
+	// Stamped says that a reading had no time, and got that of its arrival.
+	Stamped bool
+}
+
+// KeyColumn is added to each result that goes to another server. It is the same each time that a row is sent, and differs between a model's rows.
+const KeyColumn = "kernflow_key"
+
+var errOwnResult = errors.New("it is a sink's result, and is left out; publish results outside the topics that ingest takes")
+
+// Read fails only if nothing of the message can be used.
+func (r *Reader) Read(m Message) (c Content, err error) {
+	var rows []Row
+	if text := string(trim(m.Payload)); IsJSON(m.Payload) || m.Topic == "" {
+		if rows, c.Form, err = parse(m.Payload); err != nil {
+			return c, err
+		}
+	} else if rows, err = r.bare(text, m.Topic); err != nil {
+		return c, err
+	}
+	if len(rows) == 1 && m.Topic != "" && rows[0].has(KeyColumn) && !slices.ContainsFunc(slices.Concat(r.wanted, r.Tags), rows[0].has) {
+		return Content{Bad: errOwnResult}, nil // an answer to it would come back too, for ever
+	}
+	for i, row := range rows {
+		made, err := r.adapt(row, m, &c)
+		if c.Rows = append(c.Rows, made...); err != nil && c.Bad == nil {
+			c.Bad = fmt.Errorf("row %d %w", i+1, err)
+		}
+	}
+	if len(c.Rows) > maxCells/4 {
+		return Content{}, errors.New("the message has too many readings; send fewer in each")
+	}
+	return c, nil
+}
+
+// bare makes a row of a lone value.
+func (r *Reader) bare(text, topic string) ([]Row, error) {
+	var row Row
+	v := value{gjson.String, strings.Trim(strings.ToValidUTF8(text, "\ufffd"), `"`)}
+	if text == "true" || text == "false" {
+		v.kind = gjson.Parse(text).Type
+	}
+	tag := r.placeByTopic(&row, topic)
+	switch {
+	case r.isLong():
+		row.set(r.Tags[0], value{gjson.String, tag})
+		row.set(r.Tags[1], v)
+	case !r.isWanted[tag]:
+		return nil, fmt.Errorf("%.40q is no JSON object, and its topic ends in none of %s", text, words.SomeOf(r.wanted))
+	case r.kind == Samples || r.kind == Queries && len(r.wanted) > 1:
+		return nil, errors.New("a bare value is one reading, and the model needs whole rows; send objects, or fit it with --time, --every and --hold")
+	default:
+		row.set(tag, v)
+	}
+	if r.kind == Labels {
+		row.set(arrivalKey, value{})
+	}
+	return []Row{row}, nil
+}
+
+// arrivalKey marks a bare label, which alone among labels may take the time of its arrival.
+const arrivalKey = "\x00"
+
+// placeByTopic returns the longest end of a topic that is a tag of the model, or else its last level.
+// The level before that is the row's group, unless it has one.
+func (r *Reader) placeByTopic(row *Row, topic string) (tag string) {
+	separator := "."
+	if strings.Contains(topic, "/") {
+		separator = "/"
+	}
+	levels, at := strings.Split(topic, separator), 0
+	for at < len(levels)-1 && !r.isWanted[strings.Join(levels[at:], separator)] {
+		at++
+	}
+	if r.By != "" && at > 0 && !row.has(r.By) {
+		row.set(r.By, value{gjson.String, levels[at-1]})
+	}
+	return strings.Join(levels[at:], separator)
+}
+
+// adapt returns the rows that an object gives the model.
+func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
+	valueKey := "value"
+	if r.Tags != nil {
+		valueKey = r.Tags[1]
+	}
+	tag, isReading := "", false
+	if r.Tags != nil && row.has(r.Tags[0]) && row.has(valueKey) {
+		tag, isReading = strings.TrimSpace(row.values[r.Tags[0]].text), true
+	} else if m.Topic != "" && row.has(valueKey) && !slices.ContainsFunc(r.wanted, row.has) {
+		tag, isReading = r.placeByTopic(&row, m.Topic), true
+	}
+	if isReading && r.isWanted[tag] {
+		row.set(tag, row.values[valueKey])
+	} else if isReading && r.kind == Labels {
+		return nil, nil
+	}
+	if err := r.setTime(&row, m.Arrived, c); err != nil {
+		return nil, err
+	}
+	switch hasWanted := slices.ContainsFunc(r.wanted, row.has) || len(r.wanted) == 0; {
+	case r.isLong() && isReading:
+		return r.toLong(row, []string{tag})
+	case r.isLong() && hasWanted:
+		return r.toLong(row, slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool { return !r.isWanted[key] }))
+	case !hasWanted:
+		return r.marked(row), fmt.Errorf("has none of the keys %s, only %.200s", words.SomeOf(r.wanted), cmp.Or(words.SomeOf(row.keys), "an empty object"))
+	case r.kind == Samples && r.Target != "" && !row.has(r.Target):
+		return nil, fmt.Errorf("has no key %q, which is the model's target", r.Target)
+	}
+	for _, key := range row.keys {
+		if err := r.check(key, row.values[key]); err != nil {
+			return r.marked(row), err
+		}
+	}
+	return []Row{row}, nil
+}
+
+func (r *Reader) check(key string, v value) error {
+	if !r.isNumber[key] {
+		return nil
+	} else if x, ok := v.number(); !ok {
+		return fmt.Errorf("has %.40q for %q, which is not a number", v.text, key)
+	} else if x < 0 && key == r.Weight && r.teaches() {
+		return fmt.Errorf("has the weight %v; a weight cannot be negative", x)
+	}
+	return nil
+}
+
+// marked keeps a query without its features, so that it has a place among the results. Other rows are left out.
+func (r *Reader) marked(row Row) []Row {
+	if r.kind != Queries {
+		return nil
+	}
+	for _, key := range r.wanted {
+		delete(row.values, key)
+	}
+	return []Row{row}
+}
+
+// Unreadable returns what stands for a message that could not be read.
+func (r *Reader) Unreadable() []Row { return r.marked(Row{}) }
+
+// toLong gives a row for each of some tags.
+func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
+	for _, tag := range tags {
+		if err := r.check(tag, row.values[tag]); err != nil {
+			bad = err
+			continue
+		}
+		var reading Row
+		v := row.values[tag]
+		if x, _ := v.number(); r.isNumber[tag] {
+			v = value{gjson.String, strconv.FormatFloat(x, 'g', -1, 64)}
+		}
+		reading.set(r.Time, row.values[r.Time])
+		reading.set(r.Tags[0], value{gjson.String, tag})
+		reading.set(r.Tags[1], v)
+		if r.By != "" {
+			reading.set(r.By, row.values[r.By])
+		}
+		rows = append(rows, reading)
+	}
+	return rows, bad
+}
+
+// setTime gives a series' row its time, in microseconds.
+func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
+	if r.Time == "" {
+		return nil
+	}
+	v, micros := cmp.Or(row.values[r.Time], row.values["timestamp"]), arrived.UnixMicro()
+	switch x, ok := v.number(); {
+	case v.isNull() && (r.Elapsed || r.kind == Labels && !row.has(arrivalKey)):
+		return fmt.Errorf("has no time under the key %q", r.Time)
+	case v.isNull():
+		c.Stamped = true
+	default:
+		var fits bool
+		if micros, fits = timestamp.Micros(x); !ok || !fits {
+			return fmt.Errorf("has %.40q for its time; write it as 2024-01-31T14:30:00Z, or as a number since 1970", v.text)
+		}
+	}
+	row.set(r.Time, value{gjson.Number, strconv.FormatInt(micros, 10)})
+	return nil
+}
+
+// number also takes flags, dates, and numbers in quotes.
+func (v value) number() (float64, bool) {
+	switch text := strings.TrimSpace(v.text); {
+	case text == "" || v.kind == gjson.String && text == "null":
+		return math.NaN(), true
+	case v.kind == gjson.True:
+		return 1, true
+	case v.kind == gjson.False:
+		return 0, true
+	default:
+		if x, err := strconv.ParseFloat(text, 64); err == nil && !strings.ContainsAny(text, "xX_") {
+			return x, true
+		}
+		return timestamp.Parse([]byte(text))
+	}
+}
+
+// Decode reads a message of either format. For Arrow, the Content is nil.
+func (r *Reader) Decode(m Message) (*codec.Batch, *Content, error) {
+	if !IsJSON(m.Payload) {
+		rows, err := codec.Decode(m.Payload)
+		if text := trim(m.Payload); err != nil && len(text) > 0 && !bytes.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
+			err = fmt.Errorf(`%.40q is neither Arrow nor a JSON object like {"x": 1.5}`, text)
+		}
+		return rows, nil, err
+	}
+	c, err := r.Read(m)
+	if err != nil {
+		return nil, &c, err
+	}
+	rows, err := r.Batch(c.Rows)
+	return rows, &c, err
+}
