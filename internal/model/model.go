@@ -120,8 +120,8 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 	if err != nil {
 		return nil, err
 	}
-	if m.Method == Monitor && !m.evidence {
-		results = results[:len(results)-1]
+	if !m.evidence {
+		results = slices.DeleteFunc(results, func(c codec.Column) bool { return c.Name() == string(column.Evidence) })
 	}
 	return column.Join(m.passThrough(queries), results)
 }
