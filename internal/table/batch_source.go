@@ -64,13 +64,18 @@ type batchSource struct {
 // newBatchSource delivers first, which has the columns and may have no rows, and then what read returns.
 func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*codec.Batch, error)) (source, error) {
 	a := &batchSource{in: in, read: read, record: first, types: first.Slice(0, 0).Columns(), badRowLog: o.badRowLog}
-	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, normaliser: o.normaliser(), valueTypes: make([]valueType, len(a.types))}
 	if !in.regular {
 		a.reads = readAhead(in, 0, read)
 	}
 	if err := a.advance(context.Background()); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+	return a, a.infer(o)
+}
+
+func (a *batchSource) infer(o Options) error {
+	a.schema = nil
+	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, normaliser: o.normaliser(), valueTypes: make([]valueType, len(a.types))}
 	for i, c := range a.record.Columns() {
 		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
 		var t columnStats
@@ -85,7 +90,7 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 		})
 		a.cells.valueTypes[i] = t.valueType()
 	}
-	return a, nil
+	return nil
 }
 
 func (a *batchSource) columns() []Column { return a.schema }

@@ -35,6 +35,9 @@ type cellSource struct {
 	kinds []codec.Kind
 	err   error // ends the reading, once the rows before it are delivered
 
+	// inferTypes sets rows, cells, schema, kinds and votes from the first rows, and rewinds.
+	inferTypes func(Options) error
+
 	// errorCells counts the numbers that a spreadsheet could not compute.
 	errorCells int
 
@@ -54,6 +57,8 @@ type cellSource struct {
 }
 
 func (t *cellSource) columns() []Column { return t.schema }
+
+func (t *cellSource) infer(o Options) error { return t.inferTypes(o) }
 
 func (t *cellSource) kind(column int) codec.Kind {
 	if t.kinds == nil {

@@ -185,7 +185,7 @@ func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 			codes := r.codesIn(f.Column)
 			columns[i] = numbersWithout(c, func(_ int, value float64) bool { return slices.Contains(codes, value) })
 		}
-		if r.fields[i].Level && (c.Kind() == codec.KindText || r.missingWords != nil) {
+		if r.fields[i].Level && (c.Kind() == codec.KindText || r.options.Missing != nil) {
 			columns[i] = levelsWithout(c, func(_ int, text []byte) bool { return r.isMissingLevel(bytes.TrimSpace(text)) })
 		}
 	}
@@ -209,7 +209,7 @@ func (r *Reader) isMissingLevel(text []byte) bool {
 			return slices.Contains(r.missing, value)
 		}
 	}
-	return slices.Contains(r.missingWords, string(text)) || words.IsMissing(string(text)) && !slices.Contains(r.notMissing, string(text))
+	return slices.Contains(r.options.Missing, string(text)) || words.IsMissing(string(text)) && !slices.Contains(r.options.NotMissing, string(text))
 }
 
 // ambiguousDate matches a date that starts with its day or its month.

@@ -207,14 +207,20 @@ func (j *jsonRows) inferKeys(normalise normaliser) (stats []columnStats, types [
 
 func openJSONLines(s *scanner, o Options) (source, error) {
 	s.literal, s.marking = true, o.MarkBadRows
-	rows := &jsonRows{scanner: s, index: map[string]int{}}
+	t, rows := &cellSource{in: s.in, badRowLog: o.badRowLog}, &jsonRows{scanner: s, index: map[string]int{}}
+	t.rows, t.inferTypes = rows, func(o Options) error { return inferJSONTypes(t, rows, o) }
+	return t, t.infer(o)
+}
+
+func inferJSONTypes(t *cellSource, rows *jsonRows, o Options) error {
+	s := rows.scanner
+	rows.keysFixed, t.schema, t.kinds = false, nil, nil
 	stats, types, sawAll, err := rows.inferKeys(o.normaliser())
 	if err != nil {
-		return nil, err
+		return err
 	} else if len(rows.names) == 0 {
-		return nil, fmt.Errorf("%s has no object with a key; each row needs its columns' names", s.in.name)
+		return fmt.Errorf("%s has no object with a key; each row needs its columns' names", s.in.name)
 	}
-	t := &cellSource{in: s.in, rows: rows, badRowLog: o.badRowLog}
 	if s.marking && !s.in.regular {
 		t.votes = &votes{scanner: s, stats: make([]columnStats, len(rows.names)), fixedMark: true, ahead: rows.ahead}
 	}
@@ -229,5 +235,5 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 	}
 	t.cells = inferColumns(t.schema, stats, sawAll, false, o)
 	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
-	return t, nil
+	return nil
 }

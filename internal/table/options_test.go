@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"testing"
 
@@ -67,5 +68,34 @@ func TestTransposeMakesSamplesOfColumns(t *testing.T) {
 	} {
 		_, err := Open(save(t, "t.csv", content), Options{Transpose: true})
 		wantError(t, err, want)
+	}
+}
+
+func TestRulesAddedAfterOpeningReadAsIfGivenToOpen(t *testing.T) {
+	typed := batchOf(t, codec.Strings("x", []string{"Bad", "Bad", "-999.0", "2"}, nil), codec.Strings("k", []string{"Bad", "NA", "null", "a"}, nil))
+	for name, content := range map[string]string{
+		// Without the rule, the first row would pass for one of units.
+		"t.csv":   "x,k\nBad,Bad\nBad,NA\n-999.0,null\n2,a\n",
+		"t.jsonl": written(t, JSONL, WriteOptions{}, typed),
+		"t.arrow": written(t, Arrow, WriteOptions{}, typed),
+	} {
+		for _, piped := range []bool{false, true} {
+			path := save(t, name, content)
+			if piped {
+				w := stdinPipe(t)
+				_, err := w.WriteString(content)
+				must(t, errors.Join(err, w.Close()))
+				path = "-"
+			}
+			r := open(t, path, Options{})
+			r.AddRules([]string{"Bad", "-999"}, []string{"NA"})
+			if r.Columns()[0].Text {
+				t.Errorf("%s: x still counts as text", name)
+			}
+			r.Select([]Field{{Name: "x", Number: true}, {Column: 1, Name: "k", Level: true}})
+			got, err := showRest(t, r, 10)
+			must(t, err)
+			wantText(t, got, " ~|~ ~|NA ~|~ 2|a")
+		}
 	}
 }

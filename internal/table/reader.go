@@ -6,6 +6,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -100,6 +101,8 @@ type source interface {
 	next(ctx context.Context, fields []Field, maxRows int) (*codec.Batch, error)
 	// empty returns a column with no rows, of the type that next leaves unchanged.
 	empty(column int) codec.Column
+	// infer judges the columns from the first rows. It can be called again, with other options, until next is.
+	infer(o Options) error
 }
 
 // Reader reads a table front to back. Only Progress is safe for concurrent use.
@@ -110,12 +113,13 @@ type Reader struct {
 	// folded maps case-folded names to columns. It is built on first use.
 	folded map[string][]int
 	fields []Field
+	// options are those of Open, with any rules added since.
+	options Options
 	// missing are the numeric codes for a missing value.
 	missing []float64
-	// missingWords are all such codes, as given.
-	missingWords []string
-	notMissing   []string
-	notice       func(string)
+	notice  func(string)
+	// failure is why the rows cannot be read under the added rules.
+	failure error
 	// badFields is why the selection cannot be read.
 	badFields error
 	badRowLog *badRowLog
@@ -147,7 +151,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 	if o.MarkBadRows {
 		o.badRowLog, o.marksPipe = &badRowLog{warn: o.Warn}, !in.regular
 	}
-	r := &Reader{in: in, missing: o.missingNumbers(), missingWords: o.Missing, notMissing: o.NotMissing, notice: o.Notice, badRowLog: o.badRowLog}
+	r := &Reader{in: in, missing: o.missingNumbers(), options: o, notice: o.Notice, badRowLog: o.badRowLog}
 	err = r.use(openSource(in, o))
 	if err == nil {
 		noticeIgnored(r.source, o)
@@ -240,6 +244,22 @@ func isBinary(in *input) bool {
 	return bytes.IndexByte(head, 0) >= 0
 }
 
+// AddRules adds a model's stored rules to Options.Missing and Options.NotMissing. Call it before the first Next.
+// The columns are judged again, as a word that is now missing no longer counts as text.
+func (r *Reader) AddRules(missing, notMissing []string) {
+	o := r.options
+	r.options.NotMissing = slices.Concat(o.NotMissing, notMissing)
+	if !slices.ContainsFunc(missing, func(word string) bool { return !slices.Contains(o.Missing, word) }) {
+		return
+	}
+	r.options.Missing = slices.Concat(o.Missing, missing)
+	r.missing, o = r.options.missingNumbers(), r.options
+	o.Notice = func(string) {} // Open has told of its guesses
+	fields := r.fields
+	r.failure = withHint(r.use(r.source, r.source.infer(o)))
+	r.fields, r.folded = fields, nil
+}
+
 // Name returns what messages call the file.
 func (r *Reader) Name() string { return r.in.name }
 
@@ -291,10 +311,7 @@ func (r *Reader) Select(fields []Field) {
 // selection and maxRows. On a pipe, Next returns the rows that arrive soon
 // after the first, and returns at once when ctx ends.
 func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
-	if r.badFields != nil {
-		return nil, r.badFields
-	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(r.failure, r.badFields, ctx.Err()); err != nil {
 		return nil, err
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))

@@ -22,7 +22,8 @@ type delimitedFile struct {
 	// deadline is closed once a pipe has had its time to deliver the first rows.
 	deadline <-chan time.Time
 	// header has the names if bad rows are marked, to detect a repeated header.
-	header [][]byte
+	header       [][]byte
+	noticedComma bool
 }
 
 // errJSONLines says that text with a broken first line turned out to be JSON Lines.
@@ -42,6 +43,22 @@ func openDelimited(s *scanner, o Options) (source, error) {
 	if err != nil {
 		return nil, err
 	}
+	t := &cellSource{in: s.in, schema: columns, badRowLog: o.badRowLog}
+	t.inferTypes = func(o Options) error {
+		f.Missing = o.Missing
+		return f.inferTypes(t, rowLabels, o.Notice)
+	}
+	if err := t.infer(o); err != nil {
+		return nil, err
+	}
+	f.noticeHeader(columns)
+	return t, nil
+}
+
+// inferTypes judges the columns of t. Its guesses go to notice.
+func (f *delimitedFile) inferTypes(t *cellSource, rowLabels bool, notice func(string)) error {
+	s, o, columns := f.scanner, f.Options, t.schema
+	o.Notice = notice
 	stats, noRows, normalise := make([]columnStats, len(columns)), true, o.normaliser()
 	sawAll, err := eachFirstRow(s, f.rowsOf(s), f.deadline, func() {
 		noRows = false
@@ -50,7 +67,7 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !sawAll {
 		sawAll = f.inferLateColumns(stats)
@@ -59,14 +76,14 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		stats[0] = columnStats{cells: 1}
 	}
 	rows := f.rowsOf(s)
-	t := &cellSource{in: s.in, rows: rows, schema: columns, cells: inferColumns(columns, stats, sawAll, noRows, o), badRowLog: o.badRowLog}
+	t.rows, t.cells = rows, inferColumns(columns, stats, sawAll, noRows, o)
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
 	if o.Queries {
 		rows.keepLabelled, rows.noticedSummary = columns[0].Text, true
 		rows.notice = func(text string) { o.Warn(s.in.name + ": " + text) }
 	}
 	if least := f.layout.least; least > 0 {
-		f.Notice(fmt.Sprintf("rows have as few as %d of the header's %d cells, and those that they lack at the end are read as empty", least, len(columns)))
+		notice(fmt.Sprintf("rows have as few as %d of the header's %d cells, and those that they lack at the end are read as empty", least, len(columns)))
 	}
 	if s.marking && !s.in.regular {
 		// Which rows arrive before the deadline varies between runs, so the types are voted on instead.
@@ -76,8 +93,7 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		rows.allNumeric = true
 	}
 	f.configureDecimals(&t.cells.decimals, stats)
-	f.noticeHeader(columns)
-	return t, nil
+	return nil
 }
 
 // lingerDeadline returns a channel that is closed after linger, so that it can end several waits.
@@ -263,9 +279,10 @@ func (f *delimitedFile) configureDecimals(d *decimals, stats []columnStats) {
 		return
 	}
 	d.notify = func(mark byte) {
-		if mark == ',' {
+		if mark == ',' && !f.noticedComma {
+			f.noticedComma = true
 			f.Notice("numbers are read with a decimal comma; give --decimal point if that is wrong")
-		} else if f.delimiter == ';' {
+		} else if mark == 0 && f.delimiter == ';' {
 			f.Notice("numbers such as 1.234 are read with a decimal point; give --decimal comma if the point separates thousands")
 		}
 	}
