@@ -8,6 +8,7 @@ import (
 	"github.com/kernflow/kernflow/internal/fit/backtest"
 	"github.com/kernflow/kernflow/internal/fit/study"
 	"github.com/kernflow/kernflow/internal/report/plot/chart"
+	"github.com/kernflow/kernflow/internal/report/score"
 )
 
 // Backtest compares the methods block by block, and shows every error of the first.
@@ -40,7 +41,9 @@ func Backtest(replay *backtest.Replay, delay int) chart.Figure {
 func blockErrors(predicted, actual []float64, block int) (points []chart.Point) {
 	for from := 0; from < len(predicted); from += block {
 		to := min(from+block, len(predicted))
-		_, rmse, _ := backtest.Errors(predicted[from:to], actual[from:to])
+		var errors score.Regression
+		errors.AddAll(actual[from:to], predicted[from:to], nil, nil)
+		rmse := errors.RMSE()
 		points = append(points, chart.Point{X: float64(from+1+to) / 2, Y: rmse})
 	}
 	return points

@@ -105,24 +105,16 @@ func (r *Recorder) Scores(scores *codec.Batch, stored time.Time) {
 	}
 }
 
+// sumUpLabels sets the summary's error figures from the recent labels.
 func (r *Recorder) sumUpLabels() {
-	var sum, squares, bounded, covered float64
+	var errors score.Regression
 	for _, l := range r.History.Labels {
-		miss, half := float64(l[2]), float64(l[3])
-		if sum, squares = sum+miss, squares+miss*miss; math.Abs(miss) <= half {
-			covered++
-		}
-		if half >= 0 {
-			bounded++
-		}
+		// The history stores errors, so each label is measured from its prediction, which loses no digits.
+		miss, halfWidth := float64(l[2]), float64(l[3])
+		errors.Add(miss, 0, -halfWidth, halfWidth)
 	}
-	s, n := &r.Summary, float64(len(r.History.Labels))
-	if s.Labels, s.RMSE, s.Bias, s.Coverage = len(r.History.Labels), nil, nil, nil; n > 0 {
-		s.RMSE, s.Bias = new(math.Sqrt(squares/n)), new(sum/n)
-	}
-	if bounded > 0 {
-		s.Coverage = new(covered / bounded)
-	}
+	s := &r.Summary
+	s.Labels, s.RMSE, s.Bias, s.Coverage = int(errors.Rows), score.Known(errors.RMSE()), score.Known(errors.Bias()), score.Known(errors.Coverage())
 }
 
 // Result counts a batch.
