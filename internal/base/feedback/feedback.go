@@ -2,15 +2,18 @@
 package feedback
 
 import (
-	"fmt"
 	"log/slog"
+
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // Reporter is given by the front end.
 type Reporter struct {
 	// Notice takes a sentence about a guess or a doubtful result.
 	Notice func(text string)
-	Log    *slog.Logger
+	// Spell names the settings in notices. Nil spells them as flags.
+	Spell setting.Speller
+	Log   *slog.Logger
 	// Progress starts to show a long task, which counts in a unit such as "rows".
 	Progress func(unit string) Bar
 }
@@ -25,8 +28,13 @@ type Bar interface {
 // Discard reports nothing.
 var Discard = Reporter{Notice: func(string) {}, Log: slog.New(slog.DiscardHandler), Progress: func(string) Bar { return noBar{} }}
 
-// Noticef formats a notice.
-func (r Reporter) Noticef(format string, args ...any) { r.Notice(fmt.Sprintf(format, args...)) }
+// Noticef formats a notice, where {name} in the format stands for a setting.
+func (r Reporter) Noticef(format string, args ...any) {
+	if r.Spell == nil {
+		r.Spell = setting.Flag
+	}
+	r.Notice(r.Spell.Sprintf(format, args...))
+}
 
 type noBar struct{}
 
