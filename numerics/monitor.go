@@ -138,9 +138,9 @@ func (m *Monitor) Limits() MonitorLimits { return MonitorLimits(m.model.Limits) 
 type Examination struct {
 	// T2 and SPE are not smoothed. They are NaN if no sensor has a value.
 	T2, SPE []float64
-	// Blame is how far the statistics would fall, in smoothed limits, if a sensor had the value that is Expected given the others.
+	// Contribution is how far the statistics would fall, in smoothed limits, if a sensor had the value that is Expected given the others.
 	// Expected is NaN for a sensor that is not watched.
-	Blame, Expected Matrix
+	Contribution, Expected Matrix
 	// FrozenAfter is how many rows of this same value make a sensor frozen, or 0 if no number does.
 	FrozenAfter Matrix
 }
@@ -151,7 +151,7 @@ func (m *Monitor) Examine(ctx context.Context, rows Matrix) (*Examination, error
 	if err != nil {
 		return nil, err
 	}
-	return &Examination{e.T2, e.SPE, Matrix(e.Blame), Matrix(e.Expected), Matrix(e.FrozenAfter)}, nil
+	return &Examination{e.T2, e.SPE, Matrix(e.Contribution), Matrix(e.Expected), Matrix(e.FrozenAfter)}, nil
 }
 
 // MarshalBinary stores the settings, both models and the limits.

@@ -108,8 +108,8 @@ func TestMonitorMatchesTheDefinitionsWithAnyGaps(t *testing.T) {
 		others := present[:len(present)-1]
 		// The ridge that the fit chooses is up to a tenth of the least variance.
 		agreeWithin(t, "T2", e.T2, []float64{t2(present) + float64(trial%3)}, 0.12)
-		if e.SPE[0] <= m.Limits().Smoothed[1] && e.Blame.Data[suspect] == slices.Max(e.Blame.Data) {
-			agreeWithin(t, "blame", []float64{e.Blame.Data[suspect]*m.Limits().Smoothed[0] + 1}, []float64{t2(present) - t2(others) + 1}, 0.15)
+		if e.SPE[0] <= m.Limits().Smoothed[1] && e.Contribution.Data[suspect] == slices.Max(e.Contribution.Data) {
+			agreeWithin(t, "blame", []float64{e.Contribution.Data[suspect]*m.Limits().Smoothed[0] + 1}, []float64{t2(present) - t2(others) + 1}, 0.15)
 		}
 		design := mat.DenseCopyOf(columnsOf(x.slice(0, 500), append(slices.Clone(others), suspect)))
 		design.SetCol(len(others), slices.Repeat([]float64{1}, 500))
@@ -168,7 +168,7 @@ func TestMonitorFollowsCurvesThroughGapsAndFaults(t *testing.T) {
 	}
 	e, blame, sizes := mustExamine(t, m, shifted(fresh, 2, 0.4)), make([]float64, 4), []float64{}
 	for i := range fresh.Rows {
-		for j, v := range e.Blame.Row(i) {
+		for j, v := range e.Contribution.Row(i) {
 			blame[j] += v
 		}
 		sizes = append(sizes, fresh.Row(i)[2]+0.4-e.Expected.Row(i)[2])
@@ -186,7 +186,7 @@ func TestAConstantSensorAlarmsWhateverItsUnits(t *testing.T) {
 			x.Row(i)[3] = pair[i/205]
 		}
 		m, found := mustFitMonitor(t, x.slice(0, 200), MonitorConfig{})
-		if blame := mustExamine(t, m, x.slice(209, 210)).Blame.Data; loneAlarms(t, m, x.slice(200, 205)) > 0 || loneAlarms(t, m, x.slice(205, 210)) < 0.99 ||
+		if blame := mustExamine(t, m, x.slice(209, 210)).Contribution.Data; loneAlarms(t, m, x.slice(200, 205)) > 0 || loneAlarms(t, m, x.slice(205, 210)) < 0.99 ||
 			slices.Max(blame) != blame[3] || !slices.Equal(found.Constant, []int{3}) {
 			t.Errorf("from %v to %v: the blame is %v", pair[0], pair[1], blame)
 		}

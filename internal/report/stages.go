@@ -18,7 +18,8 @@ type Batch struct {
 	column.Rows
 	flow.Stamp
 	// Stored is when the broker took the query.
-	Stored  time.Time
+	Stored time.Time
+	// Varying says that the columns which pass through may differ from batch to batch.
 	Varying bool
 }
 
@@ -46,7 +47,7 @@ type Collector struct {
 	OnFailure func(flow.Result) error
 }
 
-// Write leaves the state as it was if it fails, so a later sink can start with the same batch.
+// Write takes a batch through the stages. If one fails, Progress stays as it was, so a later sink can start with the same batch.
 func (c *Collector) Write(r flow.Result) error {
 	if r.Err != nil {
 		c.Failed++
@@ -78,12 +79,14 @@ func Observe(see func(column.Rows)) Stage {
 	}
 }
 
+// DropColumns is a stage that removes the named columns.
 func DropColumns(names []string) Stage {
 	return func(b Batch) (*codec.Batch, error) {
 		return codec.NewBatch(column.Without(b.Batch, names)...)
 	}
 }
 
+// AddStamps adds columns that say which query, model and samples gave each row.
 func AddStamps(b Batch) (*codec.Batch, error) {
 	n := b.Batch.Rows()
 	return column.Join(b.Columns(), []codec.Column{
@@ -93,12 +96,14 @@ func AddStamps(b Batch) (*codec.Batch, error) {
 	})
 }
 
+// AddResiduals adds a column of the target less the prediction.
 func AddResiduals(b Batch) (*codec.Batch, error) {
 	residuals := slices.Clone(b.Floats(column.Target))
 	vec.AddScaled(residuals, -1, b.Floats(column.Prediction))
 	return column.Join(b.Columns(), []codec.Column{codec.Floats("residual", residuals)})
 }
 
+// WriteTo is a stage that hands each batch to an output.
 func WriteTo(write func(*codec.Batch) error) Stage {
 	return func(b Batch) (*codec.Batch, error) { return b.Batch, write(b.Batch) }
 }

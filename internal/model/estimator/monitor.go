@@ -11,7 +11,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// Monitor judges each row by itself, and adds the evidence with which an [alarm.Watch] judges it over time.
+// Monitor judges each row by itself, and adds the statistics from which an [alarm.Watch] raises alarms over time.
 func Monitor(features []string, fit *numerics.Monitor) Estimator { return monitor{fit, features} }
 
 type monitor struct {
@@ -36,8 +36,8 @@ func (m monitor) Answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 	inLimits := func(pair [2]float64) [2]float64 {
 		return [2]float64{pair[0] / limits.Smoothed[0], pair[1] / limits.Smoothed[1]}
 	}
-	e := alarm.Evidence{Usual: inLimits(limits.Mean), Smoothing: config.Smoothing, ClearAfter: *config.ClearAfter, Sensors: make([]alarm.Sensor, found.Blame.Cols)}
-	results, statuses, evidence := alarm.NewResults(x.Rows), make([]numerics.Status, x.Rows), make([][]byte, x.Rows)
+	e := alarm.RowStatistics{Usual: inLimits(limits.Mean), Smoothing: config.Smoothing, ClearAfter: *config.ClearAfter, Sensors: make([]alarm.Sensor, found.Contribution.Cols)}
+	results, statuses, encoded := alarm.NewResults(x.Rows), make([]numerics.Status, x.Rows), make([][]byte, x.Rows)
 	size := len(e.Append(nil))
 	for i := range x.Rows {
 		if math.IsNaN(found.T2[i]) {
@@ -48,16 +48,16 @@ func (m monitor) Answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 		for s := range e.Sensors {
 			e.Sensors[s] = alarm.Sensor{
 				Name: m.features[s], Value: x.Row(i)[s], Expected: found.Expected.Row(i)[s],
-				Blame: float32(min(found.Blame.Row(i)[s], math.MaxFloat32)), FrozenAfter: uint32(found.FrozenAfter.Row(i)[s]),
+				Contribution: float32(min(found.Contribution.Row(i)[s], math.MaxFloat32)), FrozenAfter: uint32(found.FrozenAfter.Row(i)[s]),
 			}
 		}
 		if results.SetLone(i, &e, inLimits(limits.Lone)) {
 			statuses[i] = numerics.Imputed
 		}
-		evidence[i] = e.Append(make([]byte, 0, size))
-		size = len(evidence[i])
+		encoded[i] = e.Append(make([]byte, 0, size))
+		size = len(encoded[i])
 	}
-	packed, err := codec.Raw(string(column.Evidence), "binary", evidence)
+	packed, err := codec.Raw(string(column.Evidence), "binary", encoded)
 	return append(results.Columns(), statusColumn(statuses), packed), err
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model/column"
 )
 
-// Fields lists the columns of a monitor's verdicts.
+// Fields lists the columns of a monitor's results, apart from the status.
 func Fields() column.Fields {
 	fields := column.Named(column.T2, column.SPE, column.Alarm, column.Episode, column.Suspects)
 	for rank := range mostSuspects {
@@ -41,21 +41,22 @@ func NewResults(rows int) *Results {
 	return r
 }
 
-// SetLone judges row i by itself. limits are those of a lone row, as multiples of the evidence's own. It reports whether a sensor is missing.
-func (r *Results) SetLone(i int, e *Evidence, limits [2]float64) (incomplete bool) {
+// SetLone judges row i by itself, and reports whether a sensor is missing.
+// A single row is noisier than a running mean, so it has its own limits, given as multiples of those of the means.
+func (r *Results) SetLone(i int, e *RowStatistics, limits [2]float64) (incomplete bool) {
 	v := verdict{statistics: [2]float64{e.Statistics[0] / limits[0], e.Statistics[1] / limits[1]}}
-	if v.alarm = max(v.statistics[0], v.statistics[1]) > 1; v.alarm {
+	if v.alarm = overLimit(v.statistics); v.alarm {
 		u := unit{Sensors: make([]sensorState, len(e.Sensors))}
 		for s, sensor := range e.Sensors {
-			u.Sensors[s].Blame = float64(sensor.Blame)
+			u.Sensors[s].Contribution = float64(sensor.Contribution)
 		}
-		v.suspects = u.suspects(byBlame)
+		v.suspects = u.suspects(byContribution)
 	}
 	r.set(i, e, v)
 	return r.absent[i] != ""
 }
 
-func (r *Results) set(i int, e *Evidence, v verdict) {
+func (r *Results) set(i int, e *RowStatistics, v verdict) {
 	names := func(sensors []int) string {
 		list := make([]string, len(sensors))
 		for at, s := range sensors {

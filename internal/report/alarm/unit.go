@@ -1,23 +1,24 @@
 package alarm
 
 import (
-	"cmp"
 	"math"
 	"slices"
+
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 const (
-	// mostRemembered bounds a running mean, in limits, as it goes into the next row. Without it one wild reading would be an alarm for hours.
+	// mostRemembered caps what a running mean carries into the next row, as a multiple of its limit. Without it one wild reading would be an alarm for hours.
 	mostRemembered = 5
-	// frozenBlame makes a frozen sensor a suspect, although its value is normal.
-	frozenBlame = 10
-	// mostSuspects are named, of those with at least leastBlame times the first one's.
-	mostSuspects, leastBlame = 3, 0.1
+	// frozenContribution makes a frozen sensor a suspect, although its value is normal.
+	frozenContribution = 10
+	// An alarm names up to mostSuspects sensors, each with at least leastContribution times the first one's contribution.
+	mostSuspects, leastContribution = 3, 0.1
 )
 
 // unit is what a Watch remembers of one group's rows.
 type unit struct {
-	// Statistics are the running means.
+	// Statistics has the running means of T² and SPE, as multiples of their limits.
 	Statistics [2]float64    `json:"statistics"`
 	Sensors    []sensorState `json:"sensors"`
 	// Over counts the latest rows that had a cause for an alarm, and Quiet those that had none.
@@ -29,12 +30,12 @@ type unit struct {
 
 type sensorState struct {
 	// Name is bytes, as JSON would change text that is not UTF-8.
-	Name  []byte  `json:"name"`
-	Blame float64 `json:"blame,omitempty"`
+	Name         []byte  `json:"name"`
+	Contribution float64 `json:"blame,omitempty"`
 	// Value has been read Run times in a row.
 	Value float64 `json:"value,omitempty"`
 	Run   uint32  `json:"run,omitempty"`
-	// Share sums its share of the blame over the episode.
+	// Share is the sensor's share of all contributions, summed over the rows of the episode.
 	Share float64 `json:"share,omitempty"`
 }
 
@@ -47,8 +48,8 @@ func (u *unit) clone() *unit {
 	return &copied
 }
 
-// adopt starts the running means anew if the row is the first, or is from a model of other sensors.
-func (u *unit) adopt(e *Evidence) {
+// adopt restarts the running means at the first row, and when a new model has other sensors.
+func (u *unit) adopt(e *RowStatistics) {
 	if slices.EqualFunc(u.Sensors, e.Sensors, func(a sensorState, b Sensor) bool { return string(a.Name) == b.Name }) {
 		return
 	}
@@ -58,15 +59,15 @@ func (u *unit) adopt(e *Evidence) {
 	}
 }
 
-// verdict is what is written about a row. Sensors go by their numbers.
+// verdict is the result of one row. Suspects and frozen sensors are indexes of its sensors.
 type verdict struct {
 	statistics       [2]float64
 	alarm            bool
 	suspects, frozen []int
 }
 
-// take adds a row to the running means and the counts. Its verdict has no alarm yet.
-func (u *unit) take(e *Evidence) (v verdict) {
+// smooth adds a row to the running means, and returns the sensors that are frozen.
+func (u *unit) smooth(e *RowStatistics) (frozen []int) {
 	u.adopt(e)
 	for k, statistic := range e.Statistics {
 		// The conversions keep a processor from fusing these steps, so that every machine finds the same episodes.
@@ -74,54 +75,57 @@ func (u *unit) take(e *Evidence) (v verdict) {
 	}
 	most := float64(mostRemembered)
 	for _, state := range u.Sensors {
-		most = max(most, state.Blame)
+		most = max(most, state.Contribution)
 	}
 	for s, sensor := range e.Sensors {
-		state, blame := &u.Sensors[s], float64(sensor.Blame)
+		state, contribution := &u.Sensors[s], float64(sensor.Contribution)
 		if finite(sensor.Value) {
 			if sensor.Value != state.Value {
 				state.Value, state.Run = sensor.Value, 0
 			}
 			state.Run = min(state.Run+1, 1<<31)
 			if sensor.FrozenAfter > 0 && state.Run > sensor.FrozenAfter {
-				v.frozen, blame = append(v.frozen, s), blame+frozenBlame
+				frozen, contribution = append(frozen, s), contribution+frozenContribution
 			}
 		}
-		state.Blame = float64((1-e.Smoothing)*state.Blame*mostRemembered/most) + float64(e.Smoothing*blame)
+		state.Contribution = float64((1-e.Smoothing)*state.Contribution*mostRemembered/most) + float64(e.Smoothing*contribution)
 	}
-	if v.statistics = u.Statistics; max(v.statistics[0], v.statistics[1]) > 1 || v.frozen != nil {
+	return frozen
+}
+
+func overLimit(statistics [2]float64) bool { return max(statistics[0], statistics[1]) > 1 }
+
+// count notes whether the latest row had a cause for an alarm.
+func (u *unit) count(cause bool) {
+	if cause {
 		u.Over, u.Quiet = u.Over+1, 0
 	} else {
 		u.Over, u.Quiet = 0, u.Quiet+1
 	}
-	return v
 }
 
-// suspects ranks the sensors by some measure of blame, greatest first.
-func (u *unit) suspects(blame func(sensorState) float64) (top []int) {
-	for s, state := range u.Sensors {
-		at, _ := slices.BinarySearchFunc(top, blame(state), func(t int, v float64) int { return cmp.Or(cmp.Compare(v, blame(u.Sensors[t])), -1) })
-		if at < mostSuspects && blame(state) > 0 {
-			top = slices.Insert(top, at, s)[:min(len(top)+1, mostSuspects)]
-		}
+// suspects returns the sensors that contribute most by some measure, greatest first.
+func (u *unit) suspects(measure func(sensorState) float64) []int {
+	value := func(s int) float64 { return measure(u.Sensors[s]) }
+	top := vec.Largest(len(u.Sensors), mostSuspects, value)
+	if len(top) == 0 {
+		return nil
 	}
-	for len(top) > 1 && blame(u.Sensors[top[len(top)-1]]) < leastBlame*blame(u.Sensors[top[0]]) {
-		top = top[:len(top)-1]
-	}
-	return top
+	least := leastContribution * value(top[0])
+	return slices.DeleteFunc(top, func(s int) bool { return !(value(s) > 0 && value(s) >= least) })
 }
 
-func byBlame(s sensorState) float64 { return s.Blame }
-func byShare(s sensorState) float64 { return s.Share }
+func byContribution(s sensorState) float64 { return s.Contribution }
+func byShare(s sensorState) float64        { return s.Share }
 
-// shareBlame gives each row of an episode a vote. Early rows count for more, as a fault spreads, and its later symptoms can outgrow its cause.
-func (u *unit) shareBlame() {
+// addShares adds the row's contributions to those of its episode. Early rows count for more, as a fault spreads, and its later symptoms can outgrow its cause.
+func (u *unit) addShares() {
 	const earlyRows = 10
 	total, vote := 0.0, 1/math.Pow(float64(u.Episode.Rows+earlyRows), 2)
 	for _, s := range u.Sensors {
-		total += max(s.Blame, 0)
+		total += max(s.Contribution, 0)
 	}
 	for s := 0; s < len(u.Sensors) && total > 0; s++ {
-		u.Sensors[s].Share += vote * max(u.Sensors[s].Blame, 0) / total
+		u.Sensors[s].Share += vote * max(u.Sensors[s].Contribution, 0) / total
 	}
 }

@@ -16,13 +16,13 @@ type Episode struct {
 	// Number counts from 1, over all groups.
 	Number int64  `json:"number"`
 	Group  string `json:"group,omitempty"`
-	// First and Last number rows from 1. Start and End are their times, if they have any.
+	// First and Last number rows from 1. Start and End are the times of those rows, if the model has a column of time.
 	First int64  `json:"first"`
 	Last  int64  `json:"last"`
 	Start string `json:"start,omitempty"`
 	End   string `json:"end,omitempty"`
 	Rows  int64  `json:"rows"`
-	// Peak is the greatest statistic, as a multiple of its limit.
+	// Peak is the greatest statistic, as a multiple of its limit. It is 0 for a KPCA, whose results do not hold its limits.
 	Peak float64 `json:"peak"`
 
 	// Suspects are joined by semicolons. Open says that the alarm has not cleared.
@@ -30,55 +30,63 @@ type Episode struct {
 	Open     bool   `json:"-"`
 }
 
-// Watch is the memory of a job's rows, and is stored in a sink's checkpoint. It never changes.
+// Watch is what must be remembered of a job's rows so far. It is immutable, and a sink stores it in its checkpoint.
 type Watch struct {
-	// Units go by their groups' names in Go's quotes, as JSON would change text that is not UTF-8.
-	Units    map[string]*unit `json:"units,omitempty"`
-	Episodes int64            `json:"episodes,omitempty"`
+	// Units has the state of each group. The keys are quoted as in Go, as JSON would change text that is not UTF-8.
+	Units map[string]*unit `json:"units,omitempty"`
+	// Episodes counts the alarms that have been raised.
+	Episodes int64 `json:"episodes,omitempty"`
+}
+
+// Resume returns a Watch whose groups have been over a limit for the given numbers of rows.
+func Resume(streaks map[string]int) Watch {
+	w := Watch{Units: map[string]*unit{}}
+	for group, rows := range streaks {
+		w.Units[strconv.Quote(group)] = &unit{Over: rows}
+	}
+	return w
 }
 
 // Step is what a Watch made of a batch.
 type Step struct {
 	Next Watch
-	// Rows has the verdicts over time in place of the lone rows', and no evidence.
+	// Rows is the batch with each row judged in the light of those before it, and without the encoded statistics.
 	Rows *codec.Batch
 	// Raised has the episodes that began, as they were then, and Cleared those that ended.
 	Raised, Cleared []Episode
 }
 
-// HasEvidence reports whether rows are a monitor's results that no Watch has followed yet.
-func HasEvidence(rows *codec.Batch) bool {
-	c, ok := rows.Column(string(column.Evidence))
-	return ok && c.Type() == "binary"
-}
-
-// Follow takes the next batch that HasEvidence, after some rows. An episode starts once its cause has lasted for raiseAfter rows.
+// Follow takes the next batch of a job, after the given number of rows. An episode starts once its cause has lasted for raiseAfter rows.
+// It returns ErrNoAlarms for the results of a model that raises none.
 func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, error) {
-	step, results := Step{Next: Watch{map[string]*unit{}, w.Episodes}}, NewResults(rows.Rows())
+	detector := detectorOf(rows)
+	if detector == nil {
+		return Step{}, ErrNoAlarms
+	}
+	step := Step{Next: Watch{map[string]*unit{}, w.Episodes}}
 	maps.Copy(step.Next.Units, w.Units)
-	evidence, _ := rows.Column(string(column.Evidence))
 	groups, grouped := rows.Find(column.GroupOf)
 	times, timed := rows.Find(column.Time)
-	_, values := evidence.Raw()
-	own := map[string]*unit{}
-	var e Evidence
-	for i, value := range values {
-		if len(value) == 0 { // a row that could not be judged neither raises nor clears an alarm
+	copies := map[string]*unit{} // of the units that this batch changes
+	for i := range rows.Rows() {
+		if !detector.answered(i) { // such a row neither raises nor clears an alarm
 			continue
-		} else if err := e.read(value); err != nil {
-			return step, err
 		}
 		var group string
 		if grouped {
 			group = column.LevelAt(groups, i)
 		}
-		u := own[group]
+		u := copies[group]
 		if u == nil {
 			u = cmp.Or(w.Units[strconv.Quote(group)], &unit{}).clone()
-			own[group], step.Next.Units[strconv.Quote(group)] = u, u
+			copies[group], step.Next.Units[strconv.Quote(group)] = u, u
 		}
-		v := u.take(&e)
-		if u.Episode != nil && u.Quiet > e.ClearAfter {
+		cause, clearAfter, err := detector.detect(i, u)
+		if err != nil {
+			return step, err
+		}
+		u.count(cause)
+		if u.Episode != nil && u.Quiet > clearAfter {
 			step.Cleared = append(step.Cleared, u.episode(false))
 			u.Episode = nil
 		} else if u.Episode != nil || u.Over >= max(raiseAfter, 1) {
@@ -87,17 +95,16 @@ func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, err
 				time = string(times.AppendText(nil, i))
 			}
 			step.extend(u, group, before+int64(i)+1, time)
-			v.alarm, v.suspects, results.episode[i] = true, u.suspects(byBlame), u.Episode.Number
 		}
-		results.set(i, &e, v)
+		detector.write(i, u)
 	}
-	columns := column.Without(rows.Batch, []string{evidence.Name()})
-	for _, verdicts := range results.Columns() {
-		at := slices.IndexFunc(columns, func(c codec.Column) bool { return c.Name() == verdicts.Name() })
+	columns := column.Without(rows.Batch, []string{string(column.Evidence)})
+	for _, judged := range detector.columns() {
+		at := slices.IndexFunc(columns, func(c codec.Column) bool { return c.Name() == judged.Name() })
 		if at < 0 {
-			return step, errEvidence
+			return step, errDamaged
 		}
-		columns[at] = verdicts
+		columns[at] = judged
 	}
 	var err error
 	step.Rows, err = codec.NewBatch(columns...)
@@ -116,7 +123,7 @@ func (s *Step) extend(u *unit, group string, row int64, time string) {
 	e := u.Episode
 	e.Last, e.End, e.Rows, e.Peak = row, time, e.Rows+1, max(e.Peak, u.Statistics[0], u.Statistics[1])
 	if u.Over > 0 {
-		u.shareBlame()
+		u.addShares()
 	}
 	if e.Rows == 1 {
 		s.Raised = append(s.Raised, u.episode(true))

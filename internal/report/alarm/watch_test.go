@@ -21,7 +21,7 @@ type reading struct {
 func batchOf(t testing.TB, readings []reading, smoothing float64) column.Rows {
 	values, groups := make([][]byte, len(readings)), make([]string, len(readings))
 	for i, r := range readings {
-		e := Evidence{Statistics: [2]float64{r.t2}, Smoothing: smoothing, ClearAfter: 2, Sensors: []Sensor{{Name: "caf\xe9", Value: r.value, Blame: float32(r.t2), FrozenAfter: 3}}}
+		e := RowStatistics{Statistics: [2]float64{r.t2}, Smoothing: smoothing, ClearAfter: 2, Sensors: []Sensor{{Name: "caf\xe9", Value: r.value, Contribution: float32(r.t2), FrozenAfter: 3}}}
 		if groups[i] = r.group; !math.IsNaN(r.t2) {
 			values[i] = e.Append(nil)
 		}
@@ -97,10 +97,10 @@ func TestBatchesAndCheckpointsDoNotChangeEpisodes(t *testing.T) {
 	}
 }
 
-func FuzzEvidence(f *testing.F) {
-	f.Add((&Evidence{Smoothing: 1, Sensors: []Sensor{{Name: "a"}, {Name: "bc", Value: 2}}}).Append(nil))
+func FuzzRowStatistics(f *testing.F) {
+	f.Add((&RowStatistics{Smoothing: 1, Sensors: []Sensor{{Name: "a"}, {Name: "bc", Value: 2}}}).Append(nil))
 	f.Fuzz(func(t *testing.T, b []byte) {
-		var e Evidence
+		var e RowStatistics
 		if e.read(b) == nil && len(e.Append(nil)) != len(b) {
 			t.Errorf("%x is read as %+v", b, e)
 		}

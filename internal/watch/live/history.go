@@ -15,7 +15,8 @@ import (
 type History struct {
 	// Labels has the time, the label, its error and the half-width of its interval.
 	Labels [][4]number `json:"labels"`
-	// Rows has the time and the prediction with its lower and upper bound, or T² and SPE as multiples of their limits, and 1 for an alarm.
+	// Rows has the time, and then for a regression the prediction and its lower and upper bound.
+	// For a monitor it has T² and SPE as multiples of their limits, and 1 for an alarm.
 	Rows [][4]number `json:"rows"`
 	// Load has the rows and the greatest backlog of each step. Trend has the live RMSE and bias, or the greatest T² and SPE.
 	Load     steps     `json:"load"`
@@ -59,7 +60,7 @@ func (n *number) UnmarshalJSON(text []byte) error {
 
 func newest[T any](all []T, most int) []T { return all[max(len(all)-most, 0):] }
 
-// steps has two numbers for each step of time in which anything happened, after the step's start.
+// steps is a time series in steps of Seconds. Each point has the start of a step and two values. Idle steps have no point.
 type steps struct {
 	Seconds int64       `json:"seconds"`
 	Points  [][3]number `json:"points"`
@@ -77,7 +78,7 @@ func (s *steps) add(time int64, a, b float64, merge merge) {
 	}
 }
 
-// addTrend doubles the step when there are too many.
+// addTrend adds a point, and doubles the length of a step while there are too many points.
 func (s *steps) addTrend(time int64, a, b float64, merge merge) {
 	s.Seconds = max(s.Seconds, firstTrendStep)
 	for s.add(time, a, b, merge); len(s.Points) > mostTrendSteps && s.Seconds < lastTrendStep; {
@@ -107,7 +108,7 @@ type state struct {
 	Jobs    map[string]*job `json:"jobs,omitempty"`
 }
 
-// job is a monitor's memory of one job's rows.
+// job has the alarm state of one job, its number of rows, and when the last came.
 type job struct {
 	Rows  int64       `json:"rows"`
 	Last  int64       `json:"last"`
@@ -134,5 +135,5 @@ func decode(stored []byte) (s state) {
 	return s
 }
 
-// HistoryOf reads it from a Recorder's state.
+// HistoryOf returns the history in a Recorder's stored state.
 func HistoryOf(stored []byte) History { return decode(stored).History }

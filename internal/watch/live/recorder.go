@@ -20,7 +20,7 @@ import (
 
 var scoreColumns = []string{"label", "error", "half_width"}
 
-// Scores is a [flow.Scorer]'s method, in the form that a Recorder takes.
+// Scores returns the errors of up to most labels from the model's last Learn, as the batch that [Recorder.Scores] takes.
 func Scores(ctx context.Context, m *model.Model, most int) (*codec.Batch, error) {
 	scores, err := m.Scores(ctx, most)
 	if err != nil {
@@ -33,12 +33,13 @@ func Scores(ctx context.Context, m *model.Model, most int) (*codec.Batch, error)
 	return codec.NewBatch(column.Split(x, scoreColumns)...)
 }
 
-// Recorder is a [flow.Recorder].
+// Recorder keeps one model's Summary and History up to date from its results and labels. One worker at a time runs it.
 type Recorder struct {
 	state
 	unwrap func(flow.Model) *model.Model
-	// fields and limits are the current model's. The limits are those that its results' statistics are still to be divided by.
+	// fields gives the roles of the current model's results.
 	fields column.Fields
+	// limits divide T² and SPE for the chart. A monitor's results are multiples of their limits already, and a KPCA's are not.
 	limits [2]float64
 }
 
@@ -54,7 +55,7 @@ func NewRecorder(stored []byte, unwrap func(flow.Model) *model.Model) *Recorder 
 	return r
 }
 
-// Use forgets an earlier model's errors, and keeps the counts.
+// Use switches to the model that is now served. A new model starts without errors, and keeps the counts of rows and alarms.
 func (r *Recorder) Use(current flow.Model, digest string) {
 	if r.fields != nil && digest == r.Digest {
 		return
@@ -82,7 +83,7 @@ func (r *Recorder) Use(current flow.Model, digest string) {
 	r.sumUpLabels()
 }
 
-// Scores adds some labels.
+// Scores adds labels, each with the error that the model made before it learned that label.
 func (r *Recorder) Scores(scores *codec.Batch, stored time.Time) {
 	columns, err := column.Numbers(scores, scoreColumns)
 	if err != nil {
@@ -117,7 +118,7 @@ func (r *Recorder) sumUpLabels() {
 	s.Labels, s.RMSE, s.Bias, s.Coverage = int(errors.Rows), score.Known(errors.RMSE()), score.Known(errors.Bias()), score.Known(errors.Coverage())
 }
 
-// Result counts a batch.
+// Result counts a batch of the named job. A result with neither rows nor an error ends the job.
 func (r *Recorder) Result(name string, result flow.Result) {
 	at := cmp.Or(result.Time, time.Now())
 	if result.Rows == nil {
@@ -157,21 +158,19 @@ func (r *Recorder) addRows(at time.Time, a, b, c []float64) {
 
 func (r *Recorder) addAlarms(name string, rows column.Rows, at time.Time) {
 	a := r.Summary.Alarms
-	if alarm.HasEvidence(rows.Batch) {
-		j := r.job(name, at)
-		step, err := j.Watch.Follow(rows, j.Rows, 0)
-		if err != nil {
-			return
-		}
-		j.Watch, j.Rows, rows.Batch = step.Next, j.Rows+int64(rows.Rows()), step.Rows
-		for _, e := range step.Raised {
-			r.History.Episodes, a.Episodes = append(r.History.Episodes, Episode{Episode: e, Job: name, Raised: at.Unix()}), a.Episodes+1
-		}
-		r.update(name, step.Cleared, at.Unix())
-		r.History.Episodes = newest(r.History.Episodes, mostEpisodes)
+	j := r.job(name, at)
+	step, err := j.Watch.Follow(rows, j.Rows, 0)
+	if err != nil {
+		return
 	}
+	j.Watch, j.Rows, rows.Batch = step.Next, j.Rows+int64(rows.Rows()), step.Rows
+	for _, e := range newest(step.Raised, mostEpisodes) {
+		r.History.Episodes = append(r.History.Episodes, Episode{Episode: e, Job: name, Raised: at.Unix()})
+	}
+	r.History.Episodes, a.Episodes = newest(r.History.Episodes, mostEpisodes), a.Episodes+int64(len(step.Raised))
+	r.update(name, step.Cleared, at.Unix())
+
 	t2, spe, raised := slices.Clone(rows.Floats(column.T2)), slices.Clone(rows.Floats(column.SPE)), rows.Floats(column.Alarm)
-	suspects, named := rows.Find(column.Suspects)
 	missing, estimates := rows.Find(column.Absent)
 	last, peak := -1, [2]float64{}
 	for i, over := range raised {
@@ -189,16 +188,12 @@ func (r *Recorder) addAlarms(name string, rows column.Rows, at time.Time) {
 		return
 	}
 	r.History.Trend.addTrend(at.Unix(), peak[0], peak[1], greatest)
-	// A KPCA has no episodes, so its last row stands for them.
-	if a.Open, a.Suspects, a.Missing = int(raised[last]), "", ""; named {
-		a.Suspects = string(suspects.AppendText(nil, last))
-	}
-	if estimates {
+	if a.Missing = ""; estimates {
 		a.Missing = string(missing.AppendText(nil, last))
 	}
 }
 
-// job forgets the one that has been silent longest, if there are many.
+// job returns the state of the named job. To make room for a new job, it ends the one that has been silent longest.
 func (r *Recorder) job(name string, at time.Time) *job {
 	const mostJobs = 8
 	if r.Jobs[name] == nil {
@@ -220,7 +215,7 @@ func (r *Recorder) endJob(name string, at time.Time) {
 	}
 }
 
-// update brings those of some episodes up to date that are still listed. cleared is 0 if they go on.
+// update refreshes the listed episodes of a job. cleared is when they ended, or 0 if they are still open.
 func (r *Recorder) update(job string, episodes []alarm.Episode, cleared int64) {
 	for i := range r.History.Episodes {
 		listed := &r.History.Episodes[i]
@@ -231,10 +226,11 @@ func (r *Recorder) update(job string, episodes []alarm.Episode, cleared int64) {
 	}
 }
 
-// Save leaves out a monitor's running means if they are too large. Another worker then starts them again.
+// Save returns the summary, and the state from which another worker can carry on.
+// A state above limit bytes is stored without the running means and open episodes, which then start again.
 func (r *Recorder) Save(backlog uint64, limit int) (summary json.RawMessage, stored []byte, err error) {
 	r.History.Load.addLoad(time.Now().Unix(), 0, backlog)
-	if a := r.Summary.Alarms; a != nil && r.Summary.Method == model.Monitor {
+	if a := r.Summary.Alarms; a != nil {
 		a.Open, a.Suspects = 0, ""
 		for _, name := range slices.Sorted(maps.Keys(r.Jobs)) {
 			open := r.Jobs[name].Watch.Open()

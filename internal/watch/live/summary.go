@@ -21,7 +21,7 @@ type Summary struct {
 	Promised float64 `json:"promised_rmse,omitempty"`
 	Interval float64 `json:"interval,omitempty"`
 
-	// Labels counts the recent ones, which the next three are of. Bias is the mean of label less prediction.
+	// Labels counts the recent labels, from which RMSE, Bias and Coverage come. Bias is the mean of label less prediction.
 	Labels   int      `json:"labels"`
 	RMSE     *float64 `json:"rmse,omitempty"`
 	Bias     *float64 `json:"bias,omitempty"`
@@ -40,16 +40,16 @@ type Summary struct {
 // Arrival is when something last came, and how regularly it does.
 type Arrival struct {
 	Time time.Time `json:"time"`
-	// Count is of the batches. Pause is about the longest in seconds between two recent ones, or 0 if more need not come.
+	// Count is the number of batches. Pause is about the longest recent gap between two, in seconds, or 0 if no more are expected.
 	Count int64   `json:"count"`
 	Pause float64 `json:"pause,omitempty"`
 }
 
-// Alarms counts a monitor's.
+// Alarms counts the rows in alarm, and the episodes.
 type Alarms struct {
 	Rows     int64 `json:"rows"`
 	Episodes int64 `json:"episodes"`
-	// Open counts those that have not cleared, and Suspects are the newest one's.
+	// Open counts the episodes that have not cleared. Suspects are those of the newest.
 	Open     int    `json:"open"`
 	Suspects string `json:"suspects,omitempty"`
 	// Missing names the sensors that the last row lacked.
@@ -64,7 +64,7 @@ func Of(m flow.ModelStatus) (s *Summary) {
 	return s
 }
 
-// Rows counts them all.
+// Rows counts the rows of every status.
 func (s *Summary) Rows() (rows int64) {
 	for _, n := range s.Statuses {
 		rows += n
@@ -86,7 +86,7 @@ func (a *Arrival) add(at time.Time, expectMore bool) {
 	a.Time, a.Count = at, a.Count+1
 }
 
-// late says for how long a feed with a rhythm has been silent, if that is unusual.
+// late returns how long a feed has been silent, and whether that is far longer than its usual pauses.
 func (a Arrival) late(now time.Time) (time.Duration, bool) {
 	const leastBatches, usualPauses = 10, 5
 	age := now.Sub(a.Time)
@@ -109,7 +109,7 @@ func Age(d time.Duration) string {
 // Problem is one sentence on what is wrong and what to do.
 type Problem struct {
 	Text string `json:"text"`
-	// Urgent ones are alarms, and what stops the rows.
+	// Urgent marks an alarm, or a fault that stops the rows.
 	Urgent bool `json:"urgent,omitempty"`
 }
 

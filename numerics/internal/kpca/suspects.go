@@ -1,9 +1,7 @@
 package kpca
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
@@ -42,7 +40,7 @@ func (w *projector) suspects(row data.Matrix, scores []float64, bySPE bool) []in
 			falls[j] = math.Abs(v - m.scaling.mean[j])
 		}
 	}
-	return largest(falls, maxSuspects)
+	return vec.Largest(len(falls), maxSuspects, func(j int) float64 { return falls[j] })
 }
 
 // findSlopes gives each feature a row of slopes: those of the scores, and then of the mean kernel value. All lack the scale that it returns.
@@ -88,15 +86,4 @@ func (k *kernelFunction) selfDerivatives(x []float64) (f float64, curvature func
 		constant, square = f, p*(p-1)*c.Gamma*c.Gamma*math.Pow(base, max(p-2, 0))
 	}
 	return f, func(j int) float64 { return constant + square*x[j]*x[j] }
-}
-
-// largest returns the indexes of the greatest values, greatest first.
-func largest(values []float64, count int) (top []int) {
-	for j, v := range values {
-		at, _ := slices.BinarySearchFunc(top, v, func(i int, v float64) int { return cmp.Or(cmp.Compare(v, values[i]), -1) })
-		if at < count {
-			top = slices.Insert(top, at, j)[:min(len(top)+1, count)]
-		}
-	}
-	return top
 }

@@ -13,8 +13,8 @@ import (
 
 // Examination mirrors numerics.Examination.
 type Examination struct {
-	T2, SPE                      []float64
-	Blame, Expected, FrozenAfter data.Matrix
+	T2, SPE                             []float64
+	Contribution, Expected, FrozenAfter data.Matrix
 }
 
 const (
@@ -38,7 +38,7 @@ func (m *Model) examine(ctx context.Context, rows data.Matrix, explain bool) (*E
 	n := rows.Rows
 	e := &Examination{T2: make([]float64, n), SPE: make([]float64, n)}
 	if explain {
-		e.Blame, e.Expected, e.FrozenAfter = data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors))
+		e.Contribution, e.Expected, e.FrozenAfter = data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors))
 	}
 	failures := make([]error, n/examineBlock+1)
 	err := parallel.For(ctx, n, examineBlock, func(from, to int) {
@@ -54,7 +54,7 @@ func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int
 	for i := range z.Rows {
 		m.fill(z.Row(i), &g)
 		missing[i], e.T2[from+i] = g.columns, m.pull(pulls, z.Row(i), &g)
-		if e.Blame.Data != nil {
+		if e.Contribution.Data != nil {
 			m.explainT2(e, from+i, rows.Row(from+i), z.Row(i), pulls, &g)
 		}
 	}
@@ -77,7 +77,7 @@ func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int
 				row, spe = mended, less
 			}
 		}
-		if e.SPE[at] = spe; e.Blame.Data != nil {
+		if e.SPE[at] = spe; e.Contribution.Data != nil {
 			if err := m.explainSPE(ctx, e, at, row, missing[i]); err != nil {
 				return err
 			}
@@ -105,7 +105,7 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 			g.sensors = append(g.sensors, m.covarianceOf(columns, g))
 		}
 	}
-	blame, expected := e.Blame.Row(at), e.Expected.Row(at)
+	contribution, expected := e.Contribution.Row(at), e.Expected.Row(at)
 	var moved []int
 	for s, sensor := range m.sensors {
 		if m.deviation[s] == 0 {
@@ -120,7 +120,7 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 			for b, k := range m.columns[s] {
 				shift += g.sensors[s].At(a, b) * pulls[k]
 			}
-			if blame[s] += shift * pulls[j] / m.Limits.Smoothed[0]; a == 0 {
+			if contribution[s] += shift * pulls[j] / m.Limits.Smoothed[0]; a == 0 {
 				expected[s] = m.mean[s] + m.deviation[s]*(z[s]-shift)
 			}
 		}
@@ -130,14 +130,14 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 	}
 	// A fault in one sensor makes its neighbours look wrong too. Unless they rival it, they can explain only what it leaves.
 	const rival = 0.8
-	t2, most := e.T2[at]/m.Limits.Smoothed[0], slices.Max(blame)
-	for s, own := range blame {
+	t2, most := e.T2[at]/m.Limits.Smoothed[0], slices.Max(contribution)
+	for s, own := range contribution {
 		if own < rival*most {
-			blame[s] = min(own, max(t2-most, 0))
+			contribution[s] = min(own, max(t2-most, 0))
 		}
 	}
 	for _, s := range moved {
-		blame[s] = t2 + movedLimits
+		contribution[s] = t2 + movedLimits
 		e.T2[at] += movedLimits * m.Limits.Smoothed[0]
 	}
 }
@@ -162,10 +162,10 @@ func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, z []floa
 			return err
 		}
 		fall := max(e.SPE[at]-spe, 0) / limits[1]
-		if fall > e.Blame.Row(at)[s] {
+		if fall > e.Contribution.Row(at)[s] {
 			e.Expected.Row(at)[s] = m.mean[s] + m.deviation[s]*mended[s]
 		}
-		e.Blame.Row(at)[s] += fall
+		e.Contribution.Row(at)[s] += fall
 	}
 	return nil
 }

@@ -196,8 +196,8 @@ func (m *Model) findUnusual(unseen *Examination, rows data.Matrix) *Reading {
 	m.fill(z, &g)
 	m.pull(pulls, z, &g)
 	for s := range m.sensors {
-		if blame := pulls[s] * pulls[s] / m.precision.Row(s)[s]; blame > size {
-			longest.Sensor, size = s, blame
+		if contribution := pulls[s] * pulls[s] / m.precision.Row(s)[s]; contribution > size {
+			longest.Sensor, size = s, contribution
 		}
 	}
 	return &longest

@@ -90,7 +90,7 @@ function episodeRow({ number, job, group, start, end, raised, cleared, rows, pea
   const time = (seconds) => new Date(1000 * seconds).toLocaleString([], { hourCycle: "h23" });
   const name = [number, group, job === "default" ? "" : `job ${job}`].filter(Boolean).join(", ");
   const until = cleared ? (end ?? time(cleared)) : element("span", { class: "urgent" }, "✖ Open");
-  return [name, suspects.replaceAll(";", ", "), start ?? time(raised), until, count(rows), short(peak)];
+  return [name, suspects.replaceAll(";", ", "), start ?? time(raised), until, count(rows), peak ? short(peak) : ""];
 }
 
 /** @type {(model: Model, view: Overview) => HTMLElement[]} */

@@ -1,0 +1,109 @@
+package alarm
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
+)
+
+// ErrNoAlarms says that a delay of alarms was asked of results that have none.
+var ErrNoAlarms = errors.New("--alarm-after needs a monitor, or a KPCA model that was fitted with --monitor")
+
+// A detector finds the rows of a batch that give cause for an alarm. The Watch decides when the alarm is raised and cleared.
+type detector interface {
+	answered(row int) bool
+	// detect updates the statistics of the row's unit. clearAfter is how many rows an alarm outlasts its cause.
+	detect(row int, u *unit) (cause bool, clearAfter int, err error)
+	// write stores the result of the row that detect took last. The row is in alarm if its unit has an episode.
+	write(row int, u *unit)
+	// columns returns the results, which replace the batch's columns of the same names.
+	columns() []codec.Column
+}
+
+// detectorOf returns nil for the results of a model that raises no alarms.
+func detectorOf(rows column.Rows) detector {
+	n := rows.Rows()
+	if HasStatistics(rows.Batch) {
+		encoded, _ := rows.Column(string(column.Evidence))
+		_, values := encoded.Raw()
+		return &smoothed{encoded: values, results: NewResults(n)}
+	}
+	alarm, hasAlarm := rows.Find(column.Alarm)
+	suspects, hasSuspects := rows.Find(column.Suspects)
+	if !hasAlarm || !hasSuspects || alarm.Kind() != codec.KindBool {
+		return nil
+	}
+	return &perRow{alarm, suspects, rows.Floats(column.Alarm), make([]bool, n), make([]bool, n), make([]string, n)}
+}
+
+// HasStatistics reports whether rows hold a monitor's encoded [RowStatistics].
+func HasStatistics(rows *codec.Batch) bool {
+	c, ok := rows.Column(string(column.Evidence))
+	return ok && c.Type() == "binary"
+}
+
+// HasEvidence reports whether rows have the columns from which a Watch raises alarms.
+func HasEvidence(rows *codec.Batch) bool {
+	return detectorOf(column.Rows{Batch: rows.Slice(0, 0), Fields: column.Standard}) != nil
+}
+
+// smoothed is the detector of a monitor: it compares running means with their limits, and looks for frozen sensors.
+type smoothed struct {
+	encoded [][]byte
+	row     RowStatistics
+	frozen  []int
+	results *Results
+}
+
+func (d *smoothed) answered(row int) bool { return len(d.encoded[row]) > 0 }
+
+func (d *smoothed) detect(row int, u *unit) (cause bool, clearAfter int, err error) {
+	if err := d.row.read(d.encoded[row]); err != nil {
+		return false, 0, err
+	}
+	d.frozen = u.smooth(&d.row)
+	return overLimit(u.Statistics) || d.frozen != nil, d.row.ClearAfter, nil
+}
+
+func (d *smoothed) write(row int, u *unit) {
+	v := verdict{statistics: u.Statistics, frozen: d.frozen}
+	if u.Episode != nil {
+		v.alarm, v.suspects, d.results.episode[row] = true, u.suspects(byContribution), u.Episode.Number
+	}
+	d.results.set(row, &d.row, v)
+}
+
+func (d *smoothed) columns() []codec.Column { return d.results.Columns() }
+
+// perRow is the detector of a KPCA, which has itself compared each row with its limits and named the suspects.
+type perRow struct {
+	alarm, suspects codec.Column
+	over            []float64
+
+	raised, judged []bool
+	names          []string
+}
+
+func (d *perRow) answered(row int) bool { return !d.alarm.IsNull(row) }
+
+func (d *perRow) detect(row int, u *unit) (cause bool, clearAfter int, err error) {
+	if u.Statistics = [2]float64{}; d.over[row] == 0 {
+		return false, 0, nil
+	}
+	d.names[row] = string(d.suspects.AppendText(nil, row))
+	if u.Episode == nil { // an episode keeps the suspects of its first row, in their order
+		u.Sensors = nil
+		for rank, name := range strings.SplitN(d.names[row], ";", mostSuspects) {
+			u.Sensors = append(u.Sensors, sensorState{Name: []byte(name), Contribution: float64(mostSuspects - rank)})
+		}
+	}
+	return true, 0, nil
+}
+
+func (d *perRow) write(row int, u *unit) { d.raised[row], d.judged[row] = u.Episode != nil, true }
+
+func (d *perRow) columns() []codec.Column {
+	return []codec.Column{codec.Bools(d.alarm.Name(), d.raised, d.judged), codec.Strings(d.suspects.Name(), d.names, d.raised)}
+}
