@@ -21,6 +21,8 @@ const (
 	parquet    = "github.com/parquet-go"
 	mqtt       = "github.com/eclipse"
 	postgres   = "github.com/jackc"
+	excel      = "github.com/xuri"
+	plotting   = "gonum.org/v1/plot"
 )
 
 // mayImport lists what each part of the module may import of the others, outside its tests.
@@ -44,10 +46,10 @@ var mayImport = map[string][]string{
 	"internal/fit":       {"codec", "numerics", "internal/compute", "internal/model", "internal/series", "internal/table"},
 	"internal/report":    {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/table"},
 	"internal/connector": {"codec", "internal/model", "internal/series", "internal/service/client", "internal/table"},
-	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/service/broker", "internal/service/client"},
+	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/service/client"},
 	"internal/service":   {"codec", "flow", "numerics", "internal/compute", "internal/connector", "internal/model", "internal/report", "internal/series", "internal/table", "internal/watch"},
 	"internal/local":     {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service", "internal/table"},
-	"internal/python":    nil,
+	"internal/python":    {"internal/fit", "internal/local", "internal/model", "internal/report", "internal/service", "internal/table"},
 
 	// Without codec, cli cannot touch a row.
 	"internal/cli": {"flow", "numerics", "internal"},
@@ -62,8 +64,12 @@ var cliLibraries = []string{
 	"cmp", "context", "encoding/json", "errors", "fmt", "io", "log/slog", "math", "os", "reflect", "runtime", "slices", "strconv", "strings", "sync", "syscall", "text/tabwriter", "time",
 }
 
-// mustNotLink lists what a user of each public package is spared, however indirectly.
+// mustNotLink lists what each program, and a user of each public package, is spared, however indirectly.
 var mustNotLink = map[string][]string{
+	"cmd/worker": {natsServer, postgres, mqtt, parquet, excel, plotting, module + "/internal/watch/page"},
+	"cmd/ingest": {natsServer, plotting},
+	"cmd/sink":   {natsServer, plotting},
+
 	"codec":    {gonum, nats},
 	"flow":     {gonum, natsServer, parquet, mqtt, postgres},
 	"model":    {nats, parquet, mqtt, postgres},
@@ -81,14 +87,14 @@ func TestImportsFollowTheArrows(t *testing.T) {
 			name, ours := strings.CutPrefix(path, module+"/")
 			if ours && (!found || !within(name, slices.Concat(allowed, basics, []string{owner})...)) {
 				t.Errorf("%s imports %s, but may import only %v", p.name(), name, allowed)
-			} else if !ours && p.name() == "internal/cli" && !within(path, cliLibraries...) {
+			} else if !ours && within(p.name(), "internal/cli") && !within(path, cliLibraries...) {
 				t.Errorf("cli imports %s; work belongs in a package that a second front end could use", path)
 			}
 		}
 	}
 }
 
-func TestPublicPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
+func TestProgramsAndPublicPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	for _, p := range listPackages(t) {
 		_, banned, _ := ruleFor(mustNotLink, p.name())
 		for _, path := range p.Deps {

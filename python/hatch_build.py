@@ -33,7 +33,7 @@ class BuildBinary(BuildHookInterface):  # type: ignore[misc]
             return subprocess.check_output(command, cwd=repository, env=environment, text=True).strip()
 
         self.scratch = tempfile.TemporaryDirectory()
-        flags = f"-s -w -X {run('go', 'list', '-m')}/internal/cli.version={RELEASE}"
+        flags = f"-s -w -X {run('go', 'list', '-m')}/internal/cli/program.version={RELEASE}"
         run(
             "go",
             "build",

@@ -39,7 +39,7 @@ for target in "$@"; do
 	(
 		cd "$scratch/source"
 		export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
-		go build -trimpath -ldflags "-s -w -X $module/internal/cli.version=$version" -o "$folder/" ./cmd/...
+		go build -trimpath -ldflags "-s -w -X $module/internal/cli/program.version=$version" -o "$folder/" ./cmd/...
 		copy_licences "$folder/licences"
 		cd python
 		KERNFLOW_VERSION=$version KERNFLOW_LICENCES=$folder/licences "${PYTHON:-python3}" -m hatchling build --target wheel --directory "$scratch/wheel" >/dev/null

@@ -1,6 +1,6 @@
 // Ingest publishes a table's rows onto NATS, as queries or samples.
 package main
 
-import "github.com/kernflow/kernflow/internal/cli"
+import "github.com/kernflow/kernflow/internal/cli/ingestcmd"
 
-func main() { cli.Ingest() }
+func main() { ingestcmd.Main() }

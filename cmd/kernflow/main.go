@@ -3,4 +3,4 @@ package main
 
 import "github.com/kernflow/kernflow/internal/cli"
 
-func main() { cli.Kernflow() }
+func main() { cli.Main() }

@@ -1,6 +1,6 @@
 // Worker answers the queries of the models on a NATS broker.
 package main
 
-import "github.com/kernflow/kernflow/internal/cli"
+import "github.com/kernflow/kernflow/internal/cli/workercmd"
 
-func main() { cli.Worker() }
+func main() { workercmd.Main() }

@@ -1,18 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/base/words"
-	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/fit/backtest"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/report/plot"
 	"github.com/kernflow/kernflow/internal/series"
+	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
 )
 
@@ -28,7 +32,8 @@ func (backtestCmd) Help() string {
 }
 
 type backtestFlags struct {
-	targetFlags
+	recipe.Regression
+	input.Format
 	Queries string `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
 	Out     string `placeholder:"FILE" help:"Also write each replayed row's label and prediction to this table."`
 	Server  string `hidden:"" ignored:""` // run and apply take it, so scripts give it to all three
@@ -38,17 +43,17 @@ type backtestFlags struct {
 
 type backtestOLS struct{ backtestFlags }
 
-func (c *backtestOLS) Run(e *env) error { return c.replay(e, c.training(model.OLS).Config) }
+func (c *backtestOLS) Run(e *program.Env) error {
+	return c.replay(e, recipe.OLS{Regression: c.Regression})
+}
 
 type backtestLWLR struct {
 	backtestFlags
-	localFlags
+	recipe.Local
 }
 
-func (c *backtestLWLR) Run(e *env) error {
-	config := c.training(model.LWLR).Config
-	c.apply(&config)
-	return c.replay(e, config)
+func (c *backtestLWLR) Run(e *program.Env) error {
+	return c.replay(e, recipe.LWLR{OLS: recipe.OLS{Regression: c.Regression}, Local: c.Local})
 }
 
 type backtestReport struct {
@@ -63,8 +68,9 @@ type backtestReport struct {
 	Results  []backtest.Method  `json:"results"`
 }
 
-func (f *backtestFlags) replay(e *env, config fit.Config) error {
-	if err := backtest.Check(config); err != nil {
+func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
+	t, err := training.Plan(settings, f.Format)
+	if err = cmp.Or(backtest.Check(t.Config), err, f.CheckFor(f.Samples, f.Queries, f.Labels)); err != nil {
 		return err
 	}
 	if f.Server != "" {
@@ -75,8 +81,8 @@ func (f *backtestFlags) replay(e *env, config fit.Config) error {
 		return err
 	}
 	defer picture.Discard()
-	files := backtest.Files{History: f.source(f.Samples), Later: f.source(f.Queries), Labels: f.source(f.Labels), Out: output.Target{Path: f.Out}}
-	replay, err := backtest.Run(e.ctx, config, files, e.Reporter)
+	files := backtest.Files{History: t.Samples, Later: t.Source(f.Queries), Labels: t.Labels, Out: output.Target{Path: f.Out}}
+	replay, err := backtest.Run(e.Ctx, t.Config, files, e.Reporter)
 	if err != nil {
 		return err
 	}
@@ -98,20 +104,20 @@ func (f *backtestFlags) replay(e *env, config fit.Config) error {
 }
 
 func (r *backtestReport) print(g grid) {
-	g.row("features", words.SomeOf(r.Features))
+	g.Row("features", words.SomeOf(r.Features))
 	settings := append(slices.Clip(r.Settings), estimator.Setting{Name: "delay", Value: r.Delay})
-	g.row("settings", settingsText(model.Report{Report: estimator.Report{Settings: settings, Window: r.Window}}))
+	g.Row("settings", settingsText(model.Report{Report: estimator.Report{Settings: settings, Window: r.Window}}))
 	if r.Series != nil {
-		g.row("series", seriesText(*r.Series))
+		g.Row("series", seriesText(*r.Series))
 	}
 	if r.Bias != nil {
-		g.row("bias", biasText(*r.Bias))
+		g.Row("bias", biasText(*r.Bias))
 	}
 	if r.Tuning != "" {
-		g.row("tuning", r.Tuning)
+		g.Row("tuning", r.Tuning)
 	}
-	g.row()
-	g.row("METHOD", "RMSE", "MAE", "ROWS", fmt.Sprintf("IN THE %v%% INTERVAL", math.Round(1e6*r.Interval)/1e4))
+	g.Row()
+	g.Row("METHOD", "RMSE", "MAE", "ROWS", fmt.Sprintf("IN THE %v%% INTERVAL", math.Round(1e6*r.Interval)/1e4))
 	for _, m := range r.Results {
 		cells := []any{m.Name, "-", "-", words.Count(m.Rows), "-"}
 		if m.Rows > 0 {
@@ -120,6 +126,6 @@ func (r *backtestReport) print(g grid) {
 		if m.Coverage != nil {
 			cells[4] = fmt.Sprintf("%.1f%%", 100**m.Coverage)
 		}
-		g.row(cells...)
+		g.Row(cells...)
 	}
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"strings"
+
+	"github.com/kernflow/kernflow/internal/cli/program"
 )
 
 type completionCmd struct {
@@ -24,7 +26,7 @@ var completionLines = map[string]string{
 	"fish": "complete -c NAME -a '(COMP_LINE=(commandline -cp) NAME)'",
 }
 
-func (c *completionCmd) Run(e *env) error {
+func (c *completionCmd) Run(e *program.Env) error {
 	var script strings.Builder
 	if c.Shell == "zsh" {
 		script.WriteString("(( $+functions[compdef] )) || { autoload -U compinit && compinit }\nautoload -U +X bashcompinit && bashcompinit\n")
@@ -32,6 +34,6 @@ func (c *completionCmd) Run(e *env) error {
 	for _, name := range []string{"kernflow", "ingest", "worker", "sink"} {
 		script.WriteString(strings.ReplaceAll(completionLines[c.Shell], "NAME", name) + "\n")
 	}
-	_, err := fmt.Fprint(e.stdout, script.String())
+	_, err := fmt.Fprint(e.Stdout, script.String())
 	return err
 }

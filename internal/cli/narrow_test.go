@@ -8,7 +8,7 @@ import (
 
 func TestAParserHasTheCommandsThatItsArgumentsCanReach(t *testing.T) {
 	reached := func(args ...string) (paths []string) {
-		for _, leaf := range newParser("kernflow", "", &kernflowCmd{}, &globalFlags{}, args...).Model.Leaves(true) {
+		for _, leaf := range kernflow().Parser(args...).Model.Leaves(true) {
 			paths = append(paths, leaf.Path())
 		}
 		return paths

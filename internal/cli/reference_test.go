@@ -16,7 +16,7 @@ const referencePath = "../../docs/commands.md"
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
 
 func commands() []*kong.Node {
-	return newParser("kernflow", "", &kernflowCmd{}, &globalFlags{}).Model.Leaves(true)
+	return kernflow().Parser().Model.Leaves(true)
 }
 
 func flagRow(f *kong.Flag) string {

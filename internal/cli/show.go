@@ -6,22 +6,24 @@ import (
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/service/client"
 )
 
 type showCmd struct {
 	Model string `arg:"" help:"A model file, or the name of a model on the broker."`
 	jsonFlag
-	connectFlags
+	Broker client.Config `embed:""`
 }
 
-func (c *showCmd) find(e *env) (m *model.Model, err error) {
+func (c *showCmd) find(e *program.Env) (m *model.Model, err error) {
 	if isFile(c.Model) || flow.CheckName("model", c.Model) != nil {
 		m, _, err = model.ReadFile(c.Model)
 		return m, err
 	}
-	file, err := c.pull(e, c.Model)
+	file, err := pull(e, c.Broker, c.Model)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +33,7 @@ func (c *showCmd) find(e *env) (m *model.Model, err error) {
 	return m, nil
 }
 
-func (c *showCmd) Run(e *env) error {
+func (c *showCmd) Run(e *program.Env) error {
 	m, err := c.find(e)
 	if err != nil {
 		return err
@@ -43,40 +45,40 @@ func (c *showCmd) Run(e *env) error {
 }
 
 func printDetails(g grid, r model.Report) {
-	g.row("results", words.SomeOf(r.Results))
+	g.Row("results", words.SomeOf(r.Results))
 	if r.Keep != "" {
-		g.row("keep", r.Keep)
+		g.Row("keep", r.Keep)
 	}
 	if len(r.Groups) > 0 {
-		g.row()
-		g.row("GROUP", "SAMPLES", "SETTINGS")
+		g.Row()
+		g.Row("GROUP", "SAMPLES", "SETTINGS")
 		for _, group := range r.Groups {
-			g.row(group.Name, words.Count(group.Samples), settingsText(model.Report{Report: group.Report}))
+			g.Row(group.Name, words.Count(group.Samples), settingsText(model.Report{Report: group.Report}))
 		}
 	}
 	if len(r.Importance) > 0 {
-		g.row()
-		g.row("FEATURE", "IMPORTANCE")
+		g.Row()
+		g.Row("FEATURE", "IMPORTANCE")
 		for _, feature := range r.Importance {
-			g.row(feature.Name, fmt.Sprintf("%.1f%%", 100*feature.Share))
+			g.Row(feature.Name, fmt.Sprintf("%.1f%%", 100*feature.Share))
 		}
 	}
 	if len(r.Coefficients) > 0 {
-		g.row("fit", fmt.Sprintf("R squared %s, residual deviation %s on %s of freedom",
+		g.Row("fit", fmt.Sprintf("R squared %s, residual deviation %s on %s of freedom",
 			figure(r.Residuals.RSquared), figure(r.Residuals.Deviation), words.Plural(max(r.Residuals.Freedom, 0), "degree")))
-		g.row()
-		g.row("TERM", "COEFFICIENT", "STD ERROR")
+		g.Row()
+		g.Row("TERM", "COEFFICIENT", "STD ERROR")
 		for _, c := range r.Coefficients {
-			g.row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64), figure(c.StdError))
+			g.Row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64), figure(c.StdError))
 		}
 	}
 	if len(r.Components) > 0 {
-		g.row()
-		g.row("COMPONENT", "EIGENVALUE", "SHARE", "CUMULATIVE")
+		g.Row()
+		g.Row("COMPONENT", "EIGENVALUE", "SHARE", "CUMULATIVE")
 		sum := 0.0
 		for i, c := range r.Components {
 			sum += c.Share
-			g.row(fmt.Sprint("pc", i+1), fmt.Sprintf("%.6g", c.Eigenvalue), fmt.Sprintf("%.2f%%", 100*c.Share), fmt.Sprintf("%.2f%%", 100*sum))
+			g.Row(fmt.Sprint("pc", i+1), fmt.Sprintf("%.6g", c.Eigenvalue), fmt.Sprintf("%.2f%%", 100*c.Share), fmt.Sprintf("%.2f%%", 100*sum))
 		}
 	}
 }

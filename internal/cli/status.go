@@ -10,6 +10,7 @@ import (
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/watch/live"
 	"github.com/kernflow/kernflow/internal/watch/metrics"
@@ -18,11 +19,11 @@ import (
 
 type statusCmd struct {
 	jsonFlag
-	connectFlags
+	Broker client.Config `embed:""`
 }
 
-func (c *statusCmd) Run(e *env) error {
-	return c.withConnection(e, func(ctx context.Context, conn *client.Conn) error {
+func (c *statusCmd) Run(e *program.Env) error {
+	return c.Broker.Briefly(e.Ctx, e.Log, func(ctx context.Context, conn *client.Conn) error {
 		status, err := conn.Status(ctx)
 		if err != nil {
 			return err
@@ -71,13 +72,13 @@ func printStatus(g grid, status flow.Status) {
 	}
 	section := func(rows [][]any, header ...any) {
 		if len(rows) > 0 {
-			g.row()
+			g.Row()
 			for _, row := range append([][]any{header}, rows...) {
-				g.row(row...)
+				g.Row(row...)
 			}
 		}
 	}
-	g.row(words.Plural(len(models), "model") + ", " + words.Plural(len(workers), "worker"))
+	g.Row(words.Plural(len(models), "model") + ", " + words.Plural(len(workers), "worker"))
 	section(modelRows, "MODEL", "DIGEST", "BACKLOG", "SAMPLE BATCHES", "LOG", "RESULTS")
 	section(liveRows, "MODEL", "ROWS", "LAST ROW", "LAST LABEL", "LIVE RMSE", "PROMISED", "BIAS", "COVERAGE", "ALARMS")
 	section(jobRows, "JOB", "MODEL", "INPUT", "WAITING", "RESULTS HELD", "SINKS")

@@ -3,22 +3,29 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"strings"
 
+	"github.com/alecthomas/kong"
 	"github.com/kballard/go-shellquote"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/fit/study"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/report/plot"
+	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/numerics"
 )
 
 type studyCmd struct {
-	sampleFlags
+	recipe.Sampling
+	input.Format
 	Label    string `required:"" placeholder:"COLUMN" help:"Column with each row's class."`
 	Protocol string `enum:"nested,paper" default:"nested" placeholder:"nested|paper" help:"nested (default) learns and chooses inside the training folds. paper reduces all rows first and reports the best grid point, which is optimistic."`
 	Folds    int    `default:"5" placeholder:"N" help:"Folds of cross-validation (default 5)."`
@@ -35,7 +42,7 @@ type studyCmd struct {
 	Components []int             `nonzero:"" group:"Grid" placeholder:"N" help:"Counts of components (default 2,3,5,7,10,15,20,30)."`
 
 	Classifier []string `enum:"svm,knn,nb" default:"svm,knn,nb" placeholder:"NAME" help:"Classifiers to compare: svm, knn, nb. Default: all."`
-	classifierFlags
+	recipe.Classifying
 }
 
 func (*studyCmd) Help() string {
@@ -51,12 +58,12 @@ func (c *studyCmd) config() (study.Config, error) {
 		Scale: numerics.Scale(c.Scale), Paper: c.Protocol == "paper", Folds: c.Folds, Repeats: c.Repeats, Seed: c.Seed,
 	}
 	for _, kind := range study.Distinct(c.Classifier) {
-		config.Classifiers = append(config.Classifiers, c.configFor(kind))
+		config.Classifiers = append(config.Classifiers, c.ConfigFor(kind))
 	}
 	if c.Label == "" {
 		return config, setting.Invalidf("--label is empty; name the column with the classes")
 	}
-	return config, cmp.Or(config.Check(), c.checkUsedBy(c.Classifier...))
+	return config, cmp.Or(config.Check(), c.CheckUsedBy(c.Classifier...), c.CheckFor(c.Samples))
 }
 
 type studyReport struct {
@@ -69,7 +76,7 @@ type studyReport struct {
 	Command string `json:"command,omitempty"`
 }
 
-func (c *studyCmd) Run(e *env) error {
+func (c *studyCmd) Run(e *program.Env) error {
 	config, err := c.config()
 	if err != nil {
 		return err
@@ -79,10 +86,13 @@ func (c *studyCmd) Run(e *env) error {
 		return err
 	}
 	defer picture.Discard()
-	source := c.source(c.Samples)
-	spec := c.spec(model.KPCA)
-	spec.Label = c.Label
-	samples, err := source.ReadSamples(e.ctx, &spec, e.Reporter)
+	settings := recipe.KPCA{Sampling: c.Sampling, Label: c.Label}
+	t, err := training.Plan(settings, c.Format)
+	if err != nil {
+		return err
+	}
+	source, spec := t.Samples, t.Spec
+	samples, err := source.ReadSamples(e.Ctx, &spec, e.Reporter)
 	if err != nil {
 		return err
 	}
@@ -93,14 +103,13 @@ func (c *studyCmd) Run(e *env) error {
 	}
 	samples = samples.Encoded(spec, encoding)
 	report := studyReport{FeatureNames: spec.Features, Categories: spec.Categories, LeftOut: spec.LeftOut}
-	if report.Report, err = study.Compare(e.ctx, samples, c.Label, config, e.Reporter); err != nil {
+	if report.Report, err = study.Compare(e.Ctx, samples, c.Label, config, e.Reporter); err != nil {
 		return fmt.Errorf("%s: %w", source.Name(), err)
 	}
 	if best := report.Best; best != nil {
-		flags := fitMethod[kpcaFlags]{Out: "best.kfm", Flags: kpcaFlags{
-			sampleFlags: c.sampleFlags, Label: c.Label, Kernel: string(best.Kernel), kernelFlags: chosenBy(*best),
-			Classifier: best.Classifier, classifierFlags: c.only(best.Classifier),
-		}}
+		settings.Kernel, settings.KernelShape = string(best.Kernel), chosenBy(*best)
+		settings.Classifier, settings.Classifying = best.Classifier, c.Only(best.Classifier)
+		flags := fitMethod[recipe.KPCA]{Settings: settings, Format: c.Format, Out: "best.kfm"}
 		report.Command = "kernflow fit kpca " + shellquote.Join(flagWords(&flags)...)
 	}
 	if err := c.print(e, report, report.print); err != nil || picture == nil {
@@ -109,25 +118,47 @@ func (c *studyCmd) Run(e *env) error {
 	return picture.Write(plot.Study(report.Report))
 }
 
-func chosenBy(r study.Result) kernelFlags {
-	return kernelFlags{Components: r.Components, Gamma: r.Gamma, Power: r.Power, Degree: r.Degree, Coef0: r.Coef0}
+func chosenBy(r study.Result) recipe.KernelShape {
+	return recipe.KernelShape{Components: r.Components, Gamma: r.Gamma, Power: r.Power, Degree: r.Degree, Coef0: r.Coef0}
 }
 
 func (r studyReport) print(g grid) {
-	g.row(fmt.Sprintf("%s of %s in %d classes (the largest is %.1f%%); %d x %d folds, protocol %s",
+	g.Row(fmt.Sprintf("%s of %s in %d classes (the largest is %.1f%%); %d x %d folds, protocol %s",
 		words.Plural(r.Rows, "row"), words.Plural(r.Features, "feature"), len(r.Classes), r.LargestShare(), r.Repeats, r.Folds, r.Protocol))
 	g.columns(model.Spec{Features: r.FeatureNames, Categories: r.Categories, LeftOut: r.LeftOut})
-	g.row()
-	g.row("KERNEL", "CLASSIFIER", "ACCURACY", "SD", "SETTINGS")
+	g.Row()
+	g.Row("KERNEL", "CLASSIFIER", "ACCURACY", "SD", "SETTINGS")
 	for _, result := range r.Results {
-		g.row(result.Kernel, result.Classifier, fmt.Sprintf("%.1f%%", 100*result.Accuracy), fmt.Sprintf("%.1f", 100*result.AccuracySD), strings.Join(flagWords(new(chosenBy(result))), " "))
+		g.Row(result.Kernel, result.Classifier, fmt.Sprintf("%.1f%%", 100*result.Accuracy), fmt.Sprintf("%.1f", 100*result.AccuracySD), strings.Join(flagWords(new(chosenBy(result))), " "))
 	}
-	g.row()
+	g.Row()
 	for _, note := range r.Notes {
-		g.row(note)
+		g.Row(note)
 	}
 	if r.Command != "" {
-		g.row("To fit the best model with a kernel:")
-		g.row(r.Command)
+		g.Row("To fit the best model with a kernel:")
+		g.Row(r.Command)
 	}
+}
+
+// flagWords spells a pointer to a struct of flags as a command line, without those that have their defaults.
+func flagWords(flags any) (args []string) {
+	for _, flag := range kong.Must(flags, kong.NoDefaultHelp()).Model.Flags {
+		if flag.Target.IsZero() {
+			continue
+		}
+		switch value := reflect.Indirect(flag.Target).Interface().(type) {
+		case bool:
+			args = append(args, "--"+flag.Name)
+		case float64:
+			args = append(args, "--"+flag.Name, fmt.Sprintf("%.6g", value))
+		case []string:
+			args = append(args, "--"+flag.Name, kong.JoinEscaped(value, ','))
+		default:
+			if text := fmt.Sprint(value); text != flag.Default {
+				args = append(args, "--"+flag.Name, text)
+			}
+		}
+	}
+	return args
 }

@@ -5,16 +5,16 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
-	"github.com/kernflow/kernflow/internal/report"
-	"github.com/kernflow/kernflow/internal/report/score"
+	"github.com/kernflow/kernflow/internal/model/recipe"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -35,27 +35,27 @@ func (g grid) fit(f *fit.Result) {
 	if f.Imputed > 0 {
 		title += fmt.Sprintf(" (%s with gaps filled)", words.Count(f.Imputed))
 	}
-	g.row("model", title)
+	g.Row("model", title)
 	g.columns(r.Spec)
 	if len(r.Importance) > 0 {
 		var ranked []string
 		for _, feature := range r.Importance {
 			ranked = append(ranked, fmt.Sprintf("%s %.0f%%", feature.Name, 100*feature.Share))
 		}
-		g.row("importance", words.SomeOf(ranked))
+		g.Row("importance", words.SomeOf(ranked))
 	}
-	g.row("settings", settingsText(r))
+	g.Row("settings", settingsText(r))
 	if text := tuningText(f); text != "" {
-		g.row("tuning", text)
+		g.Row("tuning", text)
 	}
 	if c := r.Correction; c != nil && c.Share > 0 {
-		g.row("bias", biasText(*c))
+		g.Row("bias", biasText(*c))
 	}
 	if len(r.Classes) > 0 {
-		g.row("classes", words.SomeOf(r.Classes))
+		g.Row("classes", words.SomeOf(r.Classes))
 	}
 	if l := r.Limits; l != nil {
-		g.row("limits", fmt.Sprintf("t2 %.6g, spe %.6g, from %s that the fit did not see", l.T2, l.SPE, words.Plural(l.Rows, "row")))
+		g.Row("limits", fmt.Sprintf("t2 %.6g, spe %.6g, from %s that the fit did not see", l.T2, l.SPE, words.Plural(l.Rows, "row")))
 	}
 }
 
@@ -63,22 +63,22 @@ func (g grid) fit(f *fit.Result) {
 func (g grid) columns(spec model.Spec) {
 	join := spec.JoinConfig()
 	spec.Categories = join.Categories
-	g.row("features", words.SomeOf(join.Features))
+	g.Row("features", words.SomeOf(join.Features))
 	if join.Ordered() {
-		g.row("series", seriesText(join.Settings))
+		g.Row("series", seriesText(join.Settings))
 	}
 	if len(spec.Categories) > 0 {
-		g.row("categories", words.SomeOf(spec.Categories))
+		g.Row("categories", words.SomeOf(spec.Categories))
 	}
 	if len(spec.Near) > 0 {
-		g.row("near", words.SomeOf(spec.Near))
+		g.Row("near", words.SomeOf(spec.Near))
 	}
 	if len(spec.LeftOut) > 0 && spec.Method == model.Monitor {
-		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); if one names a unit or a mode, give it as --by, and if it names a long table's tags, give --tags")
+		g.Row("left out", words.SomeOf(spec.LeftOut)+" (text); if one names a unit or a mode, give it as --by, and if it names a long table's tags, give --tags")
 	} else if len(spec.LeftOut) > 0 && len(spec.Categories) > 0 {
-		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); to use one, name it in --categories")
+		g.Row("left out", words.SomeOf(spec.LeftOut)+" (text); to use one, name it in --categories")
 	} else if len(spec.LeftOut) > 0 {
-		g.row("left out", words.SomeOf(spec.LeftOut)+" (text); to use them, give --categories auto, or name them there")
+		g.Row("left out", words.SomeOf(spec.LeftOut)+" (text); to use them, give --categories auto, or name them there")
 	}
 }
 
@@ -127,53 +127,6 @@ func tuningText(f *fit.Result) string {
 	return fmt.Sprintf("--cv %s on %s: RMSE %.4g, against %.4g for OLS", f.Validation, words.Plural(f.Tuning.Rows, "row"), f.Tuning.RMSE, f.Tuning.OLSRMSE)
 }
 
-// tally adds the lines that sum up results. took may be 0.
-func (g grid) tally(p report.Progress, took time.Duration) {
-	t := p.Tally
-	var parts []string
-	for s, n := range t.Statuses {
-		if n > 0 {
-			parts = append(parts, words.Count(n)+" "+numerics.Status(s).String())
-		}
-	}
-	text := words.Plural(t.Rows, "row")
-	if took > 0 {
-		text += fmt.Sprintf(" in %.2f s, %s a second", took.Seconds(), words.Count(int64(float64(t.Rows)/took.Seconds())))
-	}
-	if len(parts) > 0 {
-		text += ": " + strings.Join(parts, ", ")
-	}
-	g.row("results", text)
-	if t.Alarms.Rows > 0 {
-		g.row("alarms", alarmsText(t.Alarms, p.Watch.Episodes))
-	}
-	if names := t.Alarms.MissingSensors(); names != nil {
-		g.row("missing", words.SomeOf(names))
-	}
-}
-
-func alarmsText(a score.Alarms, episodes int64) (text string) {
-	judged := a.Rows - a.Unjudged
-	switch {
-	case judged == 0:
-		return "unknown, as no row could be judged"
-	case a.Raised == 0 && a.Unjudged == 0:
-		return "none"
-	case a.Raised == 0:
-		text = "0 of " + words.Plural(judged, "row")
-	default:
-		text = fmt.Sprintf("%s (%.2f%%)", words.Plural(a.Raised, "row"), 100*float64(a.Raised)/float64(judged))
-		if episodes > 0 {
-			text += " in " + words.Plural(episodes, "episode")
-		}
-		text += ", the first at row " + words.Count(a.First)
-	}
-	if a.Unjudged > 0 {
-		text += fmt.Sprintf("; %s could not be judged", words.Plural(a.Unjudged, "other row"))
-	}
-	return text
-}
-
 // accuracy adds the lines that compare results with their targets or labels.
 func (g grid) accuracy(o *local.Outcome) {
 	t, caveat := o.Tally, ""
@@ -181,14 +134,14 @@ func (g grid) accuracy(o *local.Outcome) {
 		caveat = "; in-sample, so new rows will do worse"
 	}
 	if t.Labelled > 0 {
-		g.row("accuracy", fmt.Sprintf("%.1f%% on %s with a label%s", 100*float64(t.Right)/float64(t.Labelled), words.Plural(t.Labelled, "row"), caveat))
+		g.Row("accuracy", fmt.Sprintf("%.1f%% on %s with a label%s", 100*float64(t.Right)/float64(t.Labelled), words.Plural(t.Labelled, "row"), caveat))
 	}
 	if a := t.Regression; a.Rows > 0 {
 		text := fmt.Sprintf("RMSE %.6g", a.RMSE())
 		if !math.IsNaN(a.Correlation()) {
 			text += fmt.Sprintf(", correlation %.6f", a.Correlation())
 		}
-		g.row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target"+caveat)
+		g.Row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target"+caveat)
 	}
 	var parts []string
 	if c := t.Intervals; c.Judged > 0 {
@@ -198,10 +151,29 @@ func (g grid) accuracy(o *local.Outcome) {
 		parts = append(parts, fmt.Sprintf("null on %s, which too few samples support", words.Plural(c.Null, "row")))
 	}
 	if parts != nil {
-		g.row("intervals", strings.Join(parts, "; "))
+		g.Row("intervals", strings.Join(parts, "; "))
 	}
 	hasRidge := slices.ContainsFunc(o.Fit.Report().Settings, func(s estimator.Setting) bool { return s.Name == "ridge" && s.Value != 0.0 })
 	if hasRidge && 2*t.Statuses[numerics.RankDeficient] > t.Rows {
-		g.row("note", "rank_deficient says that the samples alone do not fix every slope, as when features repeat each other; the ridge does, so these answers are sound")
+		g.Row("note", "rank_deficient says that the samples alone do not fix every slope, as when features repeat each other; the ridge does, so these answers are sound")
 	}
+}
+
+// seriesText lists a series' settings by the names of their flags.
+func seriesText(s series.Settings) string {
+	var parts []string
+	add := func(used bool, name string, value any) {
+		if used {
+			parts = append(parts, fmt.Sprint(name, " ", value))
+		}
+	}
+	add(s.Time != "", "time", s.Time)
+	add(s.Tags != nil, "tags", strings.Join(s.Tags, ","))
+	add(s.Every > 0, "every", setting.Duration(s.Every))
+	add(s.Hold > 0, "hold", setting.Duration(s.Hold))
+	add(s.Lags != nil, "lags", recipe.Lags{Rows: s.Lags})
+	add(s.Recent > 0, "recent-labels", s.Recent)
+	add(s.Delay > 1, "delay", words.Count(s.Delay))
+	add(s.Wait > 0, "label-wait", setting.Duration(s.Wait))
+	return strings.Join(parts, ", ")
 }

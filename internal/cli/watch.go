@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 
+	"github.com/kernflow/kernflow/internal/cli/program"
+	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/service/serve"
 )
 
@@ -22,15 +24,17 @@ func (f pageFlags) page() serve.Page {
 
 type watchCmd struct {
 	pageFlags
-	connectFlags
+	Broker client.Config `embed:""`
 }
 
-func (c *watchCmd) Run(e *env) error { return serve.Watch(e.ctx, c.config(), c.page(), e.Reporter) }
+func (c *watchCmd) Run(e *program.Env) error {
+	return serve.Watch(e.Ctx, c.Broker, c.page(), e.Reporter)
+}
 
 type demoCmd struct{ pageFlags }
 
-func (c *demoCmd) Run(e *env) error {
-	return serve.Demo(e.ctx, c.page(), func(url string) {
-		fmt.Fprintf(e.stdout, "Open %s\nA simulated column starts to drift in 10 seconds, and has a fault in 40. Stop with Ctrl-C; nothing is stored.\n", url)
+func (c *demoCmd) Run(e *program.Env) error {
+	return serve.Demo(e.Ctx, c.page(), func(url string) {
+		fmt.Fprintf(e.Stdout, "Open %s\nA simulated column starts to drift in 10 seconds, and has a fault in 40. Stop with Ctrl-C; nothing is stored.\n", url)
 	})
 }

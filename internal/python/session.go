@@ -1,103 +1,192 @@
-// Package python carries requests from a parent process, such as the Python package, over standard input and output.
-//
-// A message is a little-endian uint32 length, that many bytes of JSON, and then the blobs that the JSON lists.
-// Both ends ship together, so the protocol is private.
 package python
 
 import (
-	"bufio"
+	"cmp"
 	"context"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
+	"strings"
+
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/training"
+	"github.com/kernflow/kernflow/internal/local"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/recipe"
+	"github.com/kernflow/kernflow/internal/report"
+	"github.com/kernflow/kernflow/internal/service/ask"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/service/push"
+	"github.com/kernflow/kernflow/internal/table/input"
+	"github.com/kernflow/kernflow/internal/table/output"
 )
 
-// Message is a request or its reply.
-type Message struct {
-	Args []string `json:"args,omitempty"`
-	// Error is why a request failed. Invalid says that a setting is at fault.
-	Error   string   `json:"error,omitempty"`
-	Invalid bool     `json:"invalid,omitempty"`
-	Notices []string `json:"notices,omitempty"`
-	Summary any      `json:"summary,omitempty"`
-	// Blobs are tables in Arrow, and model files.
-	Blobs map[string][]byte `json:"-"`
+// session keeps the last few models, so that a large one is not sent with each request.
+type session struct{ models []keptModel }
+
+type keptModel struct {
+	key string
+	*model.Model
 }
 
-type header struct {
-	Message
-	Sizes []blobSize `json:"blobs"`
+// exchange is one request and its reply.
+type exchange struct {
+	*session
+	request, reply message
+	to             feedback.Reporter
 }
 
-type blobSize struct {
-	Name string `json:"name"`
-	Size uint64 `json:"size"`
-}
-
-func read(in io.Reader) (Message, error) {
-	var size uint32
-	var h header
-	if err := binary.Read(in, binary.LittleEndian, &size); err != nil {
-		return h.Message, err
-	} else if err := json.NewDecoder(io.LimitReader(in, int64(size))).Decode(&h); err != nil {
-		return h.Message, fmt.Errorf("this command is for kernflow's Python package, and its input is not from that: %w", err)
+// spell gives a setting's name as a Python parameter.
+func spell(name string) string {
+	if name == "components" {
+		return "n_components"
 	}
-	h.Blobs = map[string][]byte{}
-	for _, blob := range h.Sizes {
-		h.Blobs[blob.Name] = make([]byte, blob.Size)
-		if _, err := io.ReadFull(in, h.Blobs[blob.Name]); err != nil {
-			return h.Message, err
-		}
-	}
-	return h.Message, nil
+	return strings.ReplaceAll(name, "-", "_")
 }
 
-func write(out io.Writer, m Message) error {
-	h, w := header{Message: m, Sizes: []blobSize{}}, bufio.NewWriter(out)
-	for name, blob := range m.Blobs {
-		h.Sizes = append(h.Sizes, blobSize{name, uint64(len(blob))})
+func (s *session) answer(ctx context.Context, request message) message {
+	x := &exchange{session: s, request: request, reply: message{Blobs: map[string][]byte{}}, to: feedback.Discard}
+	x.to.Spell = spell
+	x.to.Notice = func(text string) { x.reply.Notices = append(x.reply.Notices, text) }
+	err := fmt.Errorf("there is no request %q", request.Do)
+	if do, ok := map[string]func(context.Context) error{
+		"fit": x.fit, "smooth": x.smooth, "show": x.show, "apply": x.apply, "push": x.push, "ask": x.ask,
+	}[request.Do]; ok {
+		err = do(ctx)
 	}
-	text, err := json.Marshal(h)
+	if err != nil {
+		return message{Error: words.WithoutSecrets(x.to.Spell.Error(err)), Notices: x.reply.Notices}
+	}
+	return x.reply
+}
+
+// table gives a source the blob that its path names.
+func (x *exchange) table(s input.Source) input.Source {
+	s.Options.Content = x.request.Blobs[s.Path]
+	return s
+}
+
+// queriesBlob names the rows to answer, also in messages.
+const queriesBlob = "X"
+
+// results collects a table for the reply.
+func (x *exchange) results() output.Target { return output.Target{Format: "arrow", Stdout: x} }
+
+func (x *exchange) Write(p []byte) (int, error) {
+	results := x.reply.Blobs["results"]
+	if len(results)+len(p) > cap(results) { // append alone would copy a long table many times
+		results = slices.Grow(results, 2*len(results)+len(p))
+	}
+	x.reply.Blobs["results"] = append(results, p...)
+	return len(p), nil
+}
+
+// errModelNotKept makes the Python package repeat its request with the model's file.
+var errModelNotKept = errors.New("send the model")
+
+func (s *session) keep(key string, m *model.Model) {
+	const most = 4
+	all := append(slices.DeleteFunc(s.models, func(k keptModel) bool { return k.key == key }), keptModel{key, m})
+	s.models = slices.Delete(all, 0, max(len(all)-most, 0))
+}
+
+func (x *exchange) model() (m *model.Model, err error) {
+	key := x.request.Name
+	if at := slices.IndexFunc(x.models, func(k keptModel) bool { return k.key == key }); at >= 0 {
+		m = x.models[at].Model
+	} else if file, sent := x.request.Blobs["model"]; !sent {
+		return nil, errModelNotKept
+	} else if m, err = model.Decode(file); err != nil {
+		return nil, fmt.Errorf("the file %w", err)
+	}
+	x.keep(key, m)
+	return m, nil
+}
+
+func (x *exchange) plan() (training.Training, error) {
+	settings, err := recipe.Recipe{Method: x.request.Method}.With(x.request.Settings)
+	if err != nil {
+		return training.Training{}, err
+	}
+	t, err := training.Plan(settings, input.Format{})
+	t.Samples, t.Calibration = x.table(t.Samples), x.table(t.Calibration)
+	return t, err
+}
+
+// fit returns the model's file.
+func (x *exchange) fit(ctx context.Context) error {
+	t, err := x.plan()
 	if err != nil {
 		return err
 	}
-	_, _ = w.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)) // Flush has any error
-	for _, blob := range h.Sizes {
-		_, _ = w.Write(m.Blobs[blob.Name])
-	}
-	return w.Flush()
-}
-
-// Serve answers one request at a time. It returns as soon as the input ends, even during a request, so that no process outlives its parent.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, answer func(Message) Message) error {
-	requests, ended := make(chan Message), make(chan error, 2)
-	go func() {
-		for {
-			request, err := read(in)
-			if err != nil {
-				ended <- err
-				return
-			}
-			requests <- request
-		}
-	}()
-	go func() {
-		for request := range requests {
-			if err := write(out, answer(request)); err != nil {
-				ended <- err
-				return
-			}
-		}
-	}()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case err := <-ended:
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
+	result, err := t.Fit(ctx, x.to)
+	if err != nil {
 		return err
 	}
+	x.keep(x.request.Name, result.Model)
+	x.reply.Summary = (&local.Outcome{Fit: result}).Summary(nil)
+	x.reply.Blobs["model"], err = result.Encode()
+	return err
+}
+
+// smooth fits a model, and returns only its answers for the samples.
+func (x *exchange) smooth(ctx context.Context) error {
+	t, err := x.plan()
+	if err == nil {
+		_, err = local.Job{Out: x.results(), NoBroker: true}.Run(ctx, t, input.Source{}, x.to)
+	}
+	return err
+}
+
+func (x *exchange) show(context.Context) error {
+	m, err := x.model()
+	if err == nil {
+		x.reply.Summary = (&local.Outcome{Fit: &fit.Result{Model: m}}).Summary(nil)
+	}
+	return err
+}
+
+func (x *exchange) apply(ctx context.Context) error {
+	var s struct {
+		recipe.Passing
+		input.Reading
+		AlarmAfter uint32 `nonzero:""`
+		Episodes   bool
+	}
+	if err := setting.Fill(&s, x.request.Settings); err != nil {
+		return err
+	}
+	m, err := x.model()
+	if err == nil {
+		job := local.Job{Out: x.results(), NoBroker: true, Alarms: report.Alarms{After: int(s.AlarmAfter), Episodes: s.Episodes}}
+		_, err = job.Answer(ctx, m.WithKeep(s.Kept()), x.table(s.Source(queriesBlob)), x.to)
+	}
+	return err
+}
+
+func (x *exchange) push(ctx context.Context) error {
+	var s push.Settings
+	name, file := x.request.Name, x.request.Blobs["model"]
+	if err := setting.Fill(&s, x.request.Settings); err != nil {
+		return err
+	}
+	m, err := model.Decode(file)
+	if err = cmp.Or(s.Check(name), err); err != nil {
+		return err
+	}
+	return s.Broker.Briefly(ctx, x.to.Log, func(_ context.Context, conn *client.Conn) (err error) {
+		x.reply.Summary, err = s.Push(ctx, conn, name, m, file) // without a deadline, as a large file takes its time
+		return err
+	})
+}
+
+func (x *exchange) ask(ctx context.Context) error {
+	var s ask.Settings
+	if err := setting.Fill(&s, x.request.Settings); err != nil {
+		return err
+	}
+	return s.Ask(ctx, x.table(s.Source(queriesBlob)), x.results(), x.to)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/compute/memory"
 	"github.com/kernflow/kernflow/internal/service/client"
@@ -17,9 +18,8 @@ import (
 
 // Process holds the settings that ingest, worker and sink share.
 type Process struct {
-	Broker client.Config
-	// HTTP, if set, is the address of /metrics and /healthz.
-	HTTP string
+	HTTP   string        `name:"http" placeholder:"ADDR" help:"Serve /metrics and /healthz here, such as 127.0.0.1:9100."`
+	Broker client.Config `embed:""`
 }
 
 // Session is a process's connection and monitor.
@@ -82,4 +82,14 @@ func (s *Session) AdviseIfIdle(ctx context.Context, model, job string, to feedba
 			to.Noticef("waiting for the input of job %s; these have some: %s", job, words.SomeOf(jobs))
 		}
 	}).Stop
+}
+
+// CheckNames refuses names that a broker cannot hold. It takes pairs of what a name is for, and the name.
+func CheckNames(pairs ...string) error {
+	for pair := range slices.Chunk(pairs, 2) {
+		if err := flow.CheckName(pair[0], pair[1]); err != nil {
+			return setting.Invalidf("%w", err)
+		}
+	}
+	return nil
 }

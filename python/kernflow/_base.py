@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _tables
-from ._child import KernflowError, KernflowWarning, call, flags
+from ._child import KernflowError, KernflowWarning, call
 from ._tables import Data
 
 _ROW = "kernflow_row"
@@ -22,7 +22,7 @@ _DOUBTFUL = ("invalid_input", "unseen_level", "unknown_group")
 
 
 def names_of(value: object) -> list[str]:
-    return [] if value is None else [value] if isinstance(value, str) else list(np.asarray(value, dtype=str))
+    return [] if value is None else list(np.atleast_1d(np.asarray(value, dtype=str)))
 
 
 def unused(name: str, table: pa.Table) -> str:
@@ -85,7 +85,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
                 raise KernflowError(f"{name} is a share, such as 0.95")
         own["components"] = own.pop("n_components", None)
         key = uuid.uuid4().hex
-        reply = call([self._method, *flags(samples="X", key=key, **own)], {"X": _tables.encode(table), **(blobs or {})})
+        blobs = {"X": _tables.encode(table), **(blobs or {})}
+        reply = call("fit", own | {"samples": "X"}, blobs, name=key, method=self._method)
         if dropped := reply["summary"]["dropped"]:
             advice = "; impute=True keeps those with a gap in X" if own.get("impute") is False else ""
             if own.get("categories") and own.get("not_missing") is None:
@@ -107,24 +108,16 @@ class Model(BaseEstimator):  # type: ignore[misc]
         numbered = series.get("time") and not resampled and not settings.get("episodes")
         if numbered:  # the rows come back in the order of time
             table = table.append_column(_ROW, pa.array(np.arange(len(table))))
-        args = flags(key=self._key, queries="X", keep="other" if numbered else "none", **self._gaps(), **settings)
-        results = _tables.results_of(call(["apply", *args], {"X": _tables.encode(table)}, self._file))
+        settings["keep"] = "other" if numbered else "none"
+        for name in ("missing", "not_missing"):  # the model has its own, and set_params may have added to them
+            settings[name] = getattr(self, name, None)
+        reply = call("apply", settings, {"X": _tables.encode(table)}, name=self._key, model=self._file)
+        results = _tables.results_of(reply)
         if numbered:
             places = np.full(len(table), -1)
             places[results[_ROW].to_numpy()] = np.arange(len(results))
             results = results.take(pa.array(places, mask=places < 0))
         return results if resampled or settings.get("episodes") else results.select(report["results"])
-
-    def _gaps(self) -> dict[str, Any]:
-        """Returns the parameters that say what a gap is. They apply to each table, and are no part of the model."""
-        return {name: value for name in ("missing", "not_missing") if (value := getattr(self, name, None)) is not None}
-
-    def _exported(self) -> bytes:
-        check_is_fitted(self)
-        if names := " and ".join(self._gaps()):
-            advice = "give the same to whatever reads the queries, as by set_params after load"
-            warnings.warn(f"a model's file does not keep {names}; {advice}", KernflowWarning, stacklevel=3)
-        return self._file
 
     def _column(self, X: Data, name: str) -> pa.Table:
         results = self._answer(X)
@@ -142,8 +135,10 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .kfm file, for kernflow.load and the command line."""
-        Path(path).write_bytes(self._exported())
+        check_is_fitted(self)
+        Path(path).write_bytes(self._file)
 
     def push(self, name: str, **settings: object) -> str:
         """Puts the model on a broker, and returns its digest. The settings are the flags of `kernflow model push`."""
-        return str(call(["push", *flags(**settings), "--", name, "model"], {"model": self._exported()})["summary"])
+        check_is_fitted(self)
+        return str(call("push", settings, {"model": self._file}, name=name)["summary"])

@@ -4,14 +4,14 @@ import atexit
 import contextlib
 import io
 import json
+import math
 import os
-import re
 import struct
 import subprocess
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -42,10 +42,10 @@ class _Child:
                 with contextlib.suppress(OSError):  # a larger pipe is only faster
                     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
-    def exchange(self, args: list[str], blobs: Mapping[str, Any]) -> Reply:
+    def exchange(self, request: Mapping[str, object], blobs: Mapping[str, Any]) -> Reply:
         views = {name: memoryview(blob).cast("B") for name, blob in blobs.items()}
         sizes = [{"name": name, "size": len(view)} for name, view in views.items()]
-        header = json.dumps({"args": args, "blobs": sizes}).encode()
+        header = json.dumps({**request, "blobs": sizes}).encode()
         for view in (memoryview(struct.pack("<I", len(header)) + header), *views.values()):
             while view:
                 view = view[self.requests.write(view) :]
@@ -95,14 +95,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget)
 
 
-def _exchange(args: list[str], blobs: Mapping[str, Any]) -> Reply:
+def _exchange(request: Mapping[str, object], blobs: Mapping[str, Any]) -> Reply:
     global _child
     with _lock:
         if _child is None or _child.process.poll() is not None:
             _stop()
             _child = _Child()
         try:
-            return _child.exchange(args, blobs)
+            return _child.exchange(request, blobs)
         except BrokenPipeError:
             raise KernflowError(f"kernflow's process died with status {_stop()}, perhaps for lack of memory") from None
         except BaseException:  # as on Ctrl-C, when it is still at work
@@ -110,32 +110,35 @@ def _exchange(args: list[str], blobs: Mapping[str, Any]) -> Reply:
             raise
 
 
-def _as_parameters(text: str) -> str:
-    """Spells --clear-after as clear_after."""
-    spell: Callable[[re.Match[str]], str] = lambda flag: flag[1].replace("-", "_")  # noqa: E731
-    return re.sub(r"(?<![\w-])--([a-z][a-z0-9-]*)", spell, text.replace("--components", "--n-components"))
+def _plain(value: object) -> object:
+    """Returns a value that JSON can hold."""
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays, and pandas' Index
+        value = value.tolist()
+    if isinstance(value, list | tuple | set | range):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return str(value)
 
 
-def call(args: list[str], blobs: Mapping[str, Any], model: bytes | None = None) -> Reply:
-    """Sends a request, and the model only if the child no longer has it."""
-    reply = _exchange(args, blobs)
+def call(
+    do: str,
+    settings: Mapping[str, object],
+    blobs: Mapping[str, Any],
+    *,
+    name: str = "",
+    method: str = "",
+    model: bytes | None = None,
+) -> Reply:
+    """Sends a request, and the model only if the child no longer has it. None, False and [] leave a setting out."""
+    plain = {key.replace("_", "-"): _plain(value) for key, value in settings.items()}
+    given = {key: value for key, value in plain.items() if value is not None and value is not False and value != []}
+    request = {"do": do, "name": name, "method": method, "settings": given}
+    reply = _exchange(request, blobs)
     if model is not None and reply.get("error") == "send the model":
-        reply = _exchange(args, {**blobs, "model": model})
+        reply = _exchange(request, {**blobs, "model": model})
     for notice in reply.get("notices", ()):
-        warnings.warn(_as_parameters(notice), KernflowWarning, stacklevel=4)
+        warnings.warn(notice, KernflowWarning, stacklevel=4)
     if "error" in reply:
-        raise KernflowError(_as_parameters(reply["error"]))
+        raise KernflowError(reply["error"])
     return reply
-
-
-def flags(**settings: object) -> list[str]:
-    """Spells settings as flags. None and False leave one out."""
-    words = []
-    for name, value in settings.items():
-        if hasattr(value, "tolist"):  # NumPy's numbers and arrays, and pandas' Index
-            value = value.tolist()
-        if isinstance(value, list | tuple | set):
-            value = ",".join(str(item).replace(",", r"\,") for item in value) or None
-        if value is not None and value is not False:
-            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
-    return words

@@ -14,8 +14,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from . import _tables
-from ._base import Model, unused
-from ._child import KernflowWarning, call, flags
+from ._base import Model, names_of, unused
+from ._child import KernflowWarning, call
 from ._tables import Data
 
 Names = Sequence[str] | str | None
@@ -49,7 +49,8 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         return self._fit(table, added, target=target, weight=weight)
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
-        self.rmse_ = summary["model"].get("promised_rmse")
+        # An estimator learns no further labels, so the error of a model that does is not its own.
+        self.rmse_ = summary["model"].get("frozen_rmse") or summary["model"].get("promised_rmse")
         return super()._adopt(key, file, summary)
 
     def predict(self, X: Data) -> Data:
@@ -59,7 +60,8 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Returns R². Like fit, it leaves out the rows with a gap in y."""
         y = _numbers(y)
-        codes = "".join(flags(missing=self.missing)).removeprefix("--missing=").split(",")
+        check_is_fitted(self)
+        codes = [*self.summary_["model"].get("rules", {}).get("missing", ()), *names_of(self.missing)]
         known = ~np.isnan(y)
         for code in codes:
             with contextlib.suppress(ValueError):  # a word is in no column of numbers
@@ -254,12 +256,13 @@ class Monitor(Model):
 def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     """Reads a .kfm file. Its settings become the estimator's parameters."""
     file, key = Path(path).read_bytes(), uuid.uuid4().hex
-    summary = call(["show", *flags(key=key)], {"model": file})["summary"]
+    summary = call("show", {}, {"model": file}, name=key)["summary"]
     report = summary["model"]
     kinds: list[type[LWLR | OLS | KPCA | Monitor]] = [LWLR, OLS, KPCA, Monitor]
     model = next(kind for kind in kinds if kind._method == report["method"])()
     series = report.get("series", {})
-    stored = report | series | {name.replace("-", "_"): value for name, value in report["settings"].items()}
+    chosen = {name.replace("-", "_"): value for name, value in report["settings"].items()}
+    stored = report | series | report.get("rules", {}) | chosen
     stored["n_components"] = report["settings"].get("components")
     model.set_params(**{name: stored[name] for name in model.get_params() if name in stored})
     inputs = [*stored["features"], *report.get("near", ()), *filter(None, [series.get("time"), report.get("by")])]

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from . import _tables
-from ._child import call, flags
+from ._child import call
 from ._tables import Data
 
 
@@ -16,8 +16,8 @@ def lowess(x: Data, y: Data, span: float = 2 / 3, robust: int = 3) -> Data:
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     if x.ndim != 1 or x.shape != y.shape:
         raise ValueError(f"x and y must be vectors of one length, and have the shapes {x.shape} and {y.shape}")
-    args = flags(samples="the data", target="y", span=span, robust=robust, keep="none")
-    reply = call(["lwlr", *args], {"the data": _tables.encode(pa.table({"x": x, "y": y}))})
+    settings = {"samples": "the data", "target": "y", "span": span, "robust": robust, "keep": "none"}
+    reply = call("smooth", settings, {"the data": _tables.encode(pa.table({"x": x, "y": y}))}, method="lwlr")
     return _tables.numbers(_tables.results_of(reply), "prediction")
 
 
@@ -31,5 +31,5 @@ def ask(model: str, X: Data, **connection: Any) -> Data:  # noqa: ANN401
     else:
         array = np.asarray(X, dtype=float)
         table = _tables.from_array(array, [f"x{j}" for j in range(array.shape[1])])
-    reply = call(["ask", "X", *flags(model=model, **connection)], {"X": _tables.encode(table)})
+    reply = call("ask", connection | {"model": model}, {"X": _tables.encode(table)})
     return _tables.like(X, _tables.results_of(reply))

@@ -17,14 +17,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/internal/base/durable"
+	"github.com/kernflow/kernflow/internal/service/client"
 )
 
 // maxPayload leaves room for one row of 60,000 columns, and bounds nothing else: batches are smaller.
 const maxPayload = 16 << 20
-
-// UnlinkedName is the name of a server that no other can be linked to, unless its configuration gives
-// one. Clients of every role are told the name on connecting, and so know that its limits are the only ones.
-const UnlinkedName = "kernflow-unlinked"
 
 // Broker is a running server.
 type Broker struct {
@@ -93,7 +90,7 @@ func Start(c Config) (*Broker, error) {
 func newInstance(options *server.Options, logger *slog.Logger) (*instance, error) {
 	options.JetStream, options.NoSigs, options.DisableJetStreamBanner = true, true, true
 	if options.LeafNode.Port == 0 && len(options.LeafNode.Remotes) == 0 && options.Cluster.Port == 0 && options.Gateway.Port == 0 {
-		options.ServerName = cmp.Or(options.ServerName, UnlinkedName)
+		options.ServerName = cmp.Or(options.ServerName, client.UnlinkedName)
 	}
 	s, err := server.NewServer(options)
 	if err != nil {

@@ -17,15 +17,18 @@ import (
 
 // Config describes a standing broker. Settings that are given override those in File.
 type Config struct {
-	// File is a nats-server configuration.
-	File          string
-	Listen, Store string
-	// SyncEvery is 0 for a sync at every write.
-	SyncEvery              time.Duration
-	User, Password, Token  string
-	TLSCert, TLSKey, TLSCA string
-	AllowOpen              bool
-	Logger                 *slog.Logger
+	Listen    string        `placeholder:"ADDR" help:"Address for clients (default 127.0.0.1:4222)."`
+	Store     string        `placeholder:"DIR" help:"Folder for models, queries and results (default kernflow-store)."`
+	SyncEvery time.Duration `placeholder:"TIME" help:"Sync to disk this often instead of at every write. Faster, but a power cut can lose that much."`
+	File      string        `name:"config" placeholder:"FILE" help:"A nats-server configuration, for clusters, nkeys and permissions. Flags override it, and only --sync-every relaxes syncing."`
+	User      string        `env:"NATS_USER" placeholder:"NAME" help:"User name that clients must give."`
+	Password  string        `env:"NATS_PASSWORD" placeholder:"SECRET" help:"Password that clients must give."`
+	Token     string        `env:"NATS_TOKEN" placeholder:"SECRET" help:"Token that clients must give."`
+	TLSCert   string        `name:"tlscert" placeholder:"FILE" help:"The server's certificate."`
+	TLSKey    string        `name:"tlskey" placeholder:"FILE" help:"Its private key."`
+	TLSCA     string        `name:"tlsca" placeholder:"FILE" help:"Require client certificates signed by this authority."`
+	AllowOpen bool          `name:"no-auth" help:"Allow an address other than loopback without authentication."`
+	Logger    *slog.Logger  `kong:"-"`
 }
 
 // prepare makes a server that is safe to start. maxStore, unless 0, stands in for a limit that the file does not set.

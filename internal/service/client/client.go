@@ -22,18 +22,21 @@ import (
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/interrupt"
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/service/broker"
 )
 
-// Config says which broker to join, and how to log in.
+// Config says which broker to join, and how to log in. The names are those of the nats command.
 type Config struct {
-	// Server lists URLs, separated by commas. The default is $NATS_URL, and then the local broker.
-	Server                 string
-	User, Password, Token  string
-	Creds, Nkey            string
-	TLSCert, TLSKey, TLSCA string
-	TLSFirst               bool
-	Domain                 string
+	Server   string `placeholder:"URL" group:"Broker" help:"NATS servers, separated by commas. Default: $$NATS_URL, then nats://127.0.0.1:4222; without it, run, apply and backtest use no broker."`
+	User     string `env:"NATS_USER" placeholder:"NAME" group:"Broker" help:"User name."`
+	Password string `env:"NATS_PASSWORD" placeholder:"SECRET" group:"Broker" help:"Password. Other users can see flags, so prefer the variable."`
+	Token    string `env:"NATS_TOKEN" placeholder:"SECRET" group:"Broker" help:"Token."`
+	Creds    string `env:"NATS_CREDS" placeholder:"FILE" group:"Broker" help:"Credentials file."`
+	Nkey     string `env:"NATS_NKEY" placeholder:"FILE" group:"Broker" help:"File with an nkey seed."`
+	TLSCert  string `name:"tlscert" env:"NATS_CERT" placeholder:"FILE" group:"Broker" help:"Client certificate."`
+	TLSKey   string `name:"tlskey" env:"NATS_KEY" placeholder:"FILE" group:"Broker" help:"Its private key."`
+	TLSCA    string `name:"tlsca" env:"NATS_CA" placeholder:"FILE" group:"Broker" help:"Authority that signed the server's certificate."`
+	TLSFirst bool   `name:"tlsfirst" env:"NATS_TLSFIRST" group:"Broker" help:"Start TLS before the server speaks, for one with handshake_first."`
+	Domain   string `name:"js-domain" env:"NATS_JS_DOMAIN" placeholder:"NAME" group:"Broker" help:"JetStream domain, such as a hub's when the server is a leaf node."`
 }
 
 // Conn is an open connection.
@@ -48,10 +51,14 @@ func (c *Conn) Close() { c.nats.Close() }
 // IsConnected is false during an outage.
 func (c *Conn) IsConnected() bool { return c.nats.IsConnected() }
 
+// UnlinkedName is the name of a server that no other can be linked to, unless its configuration gives
+// one. Clients of every role are told the name on connecting, and so know that its limits are the only ones.
+const UnlinkedName = "kernflow-unlinked"
+
 // MessageBytes is for a [flow.ProducerConfig] of queries. Large messages cost the broker fewer syncs, but
 // would close the link to a server with the usual max_payload. So it is 0 unless the broker is known to have no links.
 func (c *Conn) MessageBytes() int {
-	if c.nats.ConnectedServerName() != broker.UnlinkedName {
+	if c.nats.ConnectedServerName() != UnlinkedName {
 		return 0
 	}
 	return 6 << 20
@@ -97,12 +104,12 @@ func (c Config) options(log *slog.Logger) ([]nats.Option, error) {
 	if c.Nkey != "" {
 		option, err := nats.NkeyOptionFromSeed(c.Nkey)
 		if err != nil {
-			return nil, fmt.Errorf("--nkey: %w", err)
+			return nil, setting.Errorf("{nkey}: %w", err)
 		}
 		options = append(options, option)
 	}
 	if (c.TLSCert == "") != (c.TLSKey == "") {
-		return nil, setting.Invalidf("--tlscert and --tlskey go together")
+		return nil, setting.Invalidf("{tlscert} and {tlskey} go together")
 	} else if c.TLSCert != "" {
 		options = append(options, nats.ClientCert(c.TLSCert, c.TLSKey))
 	}
@@ -180,10 +187,25 @@ func (c Config) Connect(ctx context.Context, log *slog.Logger) (*Conn, error) {
 		}
 		select {
 		case <-ctx.Done():
-			return nil, fmt.Errorf("no broker answers at %s; start one with `kernflow serve`, or name one with --server (%w)", hosts, ctx.Err())
+			return nil, setting.Errorf("no broker answers at %s; start one with `kernflow serve`, or name one with {server} (%w)", hosts, ctx.Err())
 		case <-time.After(200 * time.Millisecond):
 		}
 	}
+}
+
+// Briefly connects for one short task, which should fail rather than wait long for the broker.
+// The task's context ends after a minute.
+func (c Config) Briefly(ctx context.Context, log *slog.Logger, task func(context.Context, *Conn) error) error {
+	connecting, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	conn, err := c.Connect(connecting, log)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel = context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return task(ctx, conn)
 }
 
 // explainRefusal returns nil for a failure that waiting may cure.
@@ -192,11 +214,11 @@ func explainRefusal(err error) error {
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
-		return errors.New("the broker refused the login; check --user and --password, --token, --creds or --nkey")
+		return setting.Errorf("the broker refused the login; check {user} and {password}, {token}, {creds} or {nkey}")
 	case untrusted:
-		return fmt.Errorf("its certificate is not trusted; check --tlsca and the host name (%w)", err)
+		return setting.Errorf("its certificate is not trusted; check {tlsca} and the host name (%w)", err)
 	case errors.Is(err, nats.ErrTLS) || network != nil && network.Op == "remote error":
-		return fmt.Errorf("the TLS handshake failed; check --tlscert and --tlskey (%w)", err)
+		return setting.Errorf("the TLS handshake failed; check {tlscert} and {tlskey} (%w)", err)
 	case isTemporary(err):
 		return nil
 	}
@@ -212,8 +234,15 @@ func isTemporary(err error) bool {
 // storeSubject is where `kernflow serve` says what is wrong with its store. It is an inbox, which every client may use.
 const storeSubject = nats.InboxPrefix + "kernflow.store"
 
+// Server is a broker that runs in this process.
+type Server interface {
+	Connect(options ...nats.Option) (*nats.Conn, error)
+	// Problem says why the broker cannot store, or is empty.
+	Problem() string
+}
+
 // Embedded joins a broker of this process, and answers other clients' questions about its store.
-func (c Config) Embedded(server *broker.Broker, log *slog.Logger) (*Conn, error) {
+func (c Config) Embedded(server Server, log *slog.Logger) (*Conn, error) {
 	conn, err := server.Connect(nats.UserInfo(c.User, c.Password), nats.Token(c.Token), shortQueues)
 	if err != nil {
 		return nil, err

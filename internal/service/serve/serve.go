@@ -28,7 +28,7 @@ func Serve(ctx context.Context, config broker.Config, workers int, at Page, to f
 	}
 	defer server.Stop()
 	to.Log.Info("broker ready", "address", server.Address())
-	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Own: server, Page: true, Password: at.Password}, to.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Own: server, Page: at.handler(to.Log)}, to.Log)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,8 @@ package serve
 
 import (
 	"context"
+	"log/slog"
+	"net/http"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
@@ -23,12 +25,21 @@ func (p Page) check() error {
 	return nil
 }
 
+func (p Page) handler(log *slog.Logger) func(string, func() *client.Conn) http.Handler {
+	return func(address string, conn func() *client.Conn) http.Handler {
+		if p.Password != "" || page.IsLoopback(address) {
+			log.Info("serving the page", "url", "http://"+address+"/")
+		}
+		return page.New(address, p.Password, conn)
+	}
+}
+
 // Watch serves the page for any broker, until ctx ends.
 func Watch(ctx context.Context, broker client.Config, at Page, to feedback.Reporter) error {
 	if err := at.check(); err != nil {
 		return err
 	}
-	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: true, Password: at.Password}, to.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: at.handler(to.Log)}, to.Log)
 	if err != nil {
 		return err
 	}

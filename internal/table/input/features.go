@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -25,24 +24,24 @@ import (
 // identifier matches names like "sensor_id" and "rowID".
 var identifier = regexp.MustCompile(`(?i)^(.*[ ._-])?(id|index|row|serial)$|(?-i:[a-z]I[dD])$`)
 
-// uses notes the flag that names each column of a table.
-type uses map[int]string
+// uses notes the setting that names each column of a table.
+type uses map[int]setting.Name
 
 // add checks that the columns exist, and have no other use.
-func (u uses) add(r *table.Reader, flag string, names ...string) error {
+func (u uses) add(r *table.Reader, use setting.Name, names ...string) error {
 	for _, name := range names {
 		i, err := r.Find(name)
 		switch {
-		case name == "" && flag != "--features":
+		case name == "" && use != "features":
 			continue
 		case err != nil:
 			return err
-		case u[i] != "" && flag == "--features":
-			return setting.Invalidf("column %q is in --features, and %s names it already; use it once", name, u[i])
+		case u[i] != "" && use == "features":
+			return setting.Invalidf("column %q is in {features}, and %s names it already; use it once", name, u[i])
 		case u[i] != "":
-			return setting.Invalidf("%s and %s both name column %q", u[i], flag, name)
+			return setting.Invalidf("%s and %s both name column %q", u[i], use, name)
 		}
-		u[i] = flag
+		u[i] = use
 	}
 	return nil
 }
@@ -51,11 +50,11 @@ func (u uses) add(r *table.Reader, flag string, names ...string) error {
 func otherUses(r *table.Reader, spec *model.Spec) (uses, error) {
 	u := uses{}
 	if s := spec.Series; s != nil && !slices.Contains(spec.Features, s.Time) {
-		if err := u.add(r, "--time", s.Time); err != nil {
+		if err := u.add(r, "time", s.Time); err != nil {
 			return nil, err
 		}
 	}
-	return u, cmp.Or(u.add(r, "--by", spec.By), u.add(r, "--target", spec.Target), u.add(r, "--weight", spec.Weight), u.add(r, "--label", spec.Label), u.add(r, "--near", spec.Near...))
+	return u, cmp.Or(u.add(r, "by", spec.By), u.add(r, "target", spec.Target), u.add(r, "weight", spec.Weight), u.add(r, "label", spec.Label), u.add(r, "near", spec.Near...))
 }
 
 // chooseFeatures checks that the table has the spec's columns. If the spec names no features, it takes every numeric column
@@ -66,8 +65,8 @@ func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) err
 		return err
 	}
 	categories, features := maps.Clone(others), maps.Clone(others)
-	maps.DeleteFunc(features, func(_ int, flag string) bool { return flag == "--near" })
-	if err := cmp.Or(features.add(r, "--features", spec.Features...), categories.add(r, "--categories", spec.Categories...)); err != nil {
+	maps.DeleteFunc(features, func(_ int, use setting.Name) bool { return use == "near" })
+	if err := cmp.Or(features.add(r, "features", spec.Features...), categories.add(r, "categories", spec.Categories...)); err != nil {
 		return err
 	}
 	named := len(spec.Features) > 0
@@ -84,7 +83,7 @@ func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) err
 		}
 	}
 	if quoted != nil {
-		to.Noticef("%s stores these columns' numbers as text, so they are features only if named in --features: %s", r.Name(), words.SomeOf(quoted))
+		to.Noticef("%s stores these columns' numbers as text, so they are features only if named in {features}: %s", r.Name(), words.SomeOf(quoted))
 	}
 	for _, name := range spec.Features {
 		i, _ := r.Find(name)
@@ -95,10 +94,10 @@ func chooseFeatures(r *table.Reader, spec *model.Spec, to feedback.Reporter) err
 		}
 	}
 	if len(spec.Features) == 0 {
-		return fmt.Errorf("%s has no numeric column to use as a feature; check the file, or name the columns with --features", r.Name())
+		return setting.Errorf("%s has no numeric column to use as a feature; check the file, or name the columns with {features}", r.Name())
 	}
 	if ids := slices.DeleteFunc(slices.Clone(spec.Features), func(name string) bool { return named || !identifier.MatchString(name) }); len(ids) > 0 {
-		to.Noticef("features that look like identifiers: %s; to leave them out, name the others in --features", words.SomeOf(ids))
+		to.Noticef("features that look like identifiers: %s; to leave them out, name the others in {features}", words.SomeOf(ids))
 	}
 	spec.Resolved = true
 	return nil
@@ -119,10 +118,10 @@ func (s Source) findCategories(ctx context.Context, spec *model.Spec) error {
 	defer r.Close()
 	others, err := otherUses(r, spec)
 	spec.Categories = slices.DeleteFunc(slices.Clone(spec.Categories), func(name string) bool { return name == model.AutoCategories })
-	err = cmp.Or(err, others.add(r, "--categories", spec.Categories...))
+	err = cmp.Or(err, others.add(r, "categories", spec.Categories...))
 	for _, name := range spec.Features {
 		if i, missing := r.Find(name); missing == nil && r.Columns()[i].Quoted {
-			others[i] = "--features" // it is read as numbers, however few they are
+			others[i] = "features" // it is read as numbers, however few they are
 		}
 	}
 	var fields []table.Field

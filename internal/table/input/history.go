@@ -3,7 +3,6 @@ package input
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -134,7 +133,7 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 	}
 	spec.Resolved = true
 	if len(spec.Features) == 0 {
-		return ReadError{fmt.Errorf("%s has no tag with numbers to use as a feature; check the order in --tags, which is names and then values", s.Name())}
+		return ReadError{setting.Errorf("%s has no tag with numbers to use as a feature; check the order in {tags}, which is names and then values", s.Name())}
 	} else if len(column.NameSet(spec.Features)) < len(spec.Features) {
 		return setting.Invalidf("{features} names a tag twice")
 	}

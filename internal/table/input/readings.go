@@ -251,7 +251,7 @@ func CheckTags(rows *codec.Batch, c series.Config, wanted []string, file string)
 			slices.Sort(tags)
 			err := fmt.Errorf("%s has no tag %q; its tags are %s", file, tag, words.SomeOf(tags))
 			if tag == c.Target {
-				err = setting.WithAdvice(err, "if the labels are in another file, give it to --labels")
+				err = setting.WithAdvice(err, "if the labels are in another file, give it to {labels}")
 			}
 			return ReadError{err}
 		}

@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -25,8 +26,11 @@ type Rows struct {
 	to       feedback.Reporter
 }
 
-// OpenRows selects a table's columns. labels may have no Path.
+// OpenRows selects a table's columns, and reads them by the model's rules for gaps. labels may have no Path.
 func OpenRows(ctx context.Context, r *table.Reader, spec model.Spec, results []string, labels Source, to feedback.Reporter) (q *Rows, err error) {
+	r.AddRules(spec.Rules.Missing, spec.Rules.NotMissing)
+	labels.Options.Missing = slices.Concat(labels.Options.Missing, spec.Rules.Missing)
+	labels.Options.NotMissing = slices.Concat(labels.Options.NotMissing, spec.Rules.NotMissing)
 	q = &Rows{to: to}
 	config := spec.JoinConfig()
 	config.Weight = ""
@@ -54,7 +58,7 @@ func OpenRows(ctx context.Context, r *table.Reader, spec model.Spec, results []s
 }
 
 func errNoLabels(file, target string) error {
-	return setting.WithAdvice(fmt.Errorf("the model has recent labels among its features, and %s has no column %q", file, target), "add the labels there, or give their file to --labels")
+	return setting.WithAdvice(fmt.Errorf("the model has recent labels among its features, and %s has no column %q", file, target), "add the labels there, or give their file to {labels}")
 }
 
 func (q *Rows) hasLabels() bool {

@@ -18,9 +18,7 @@ import (
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report/score"
-	"github.com/kernflow/kernflow/internal/service/broker"
 	"github.com/kernflow/kernflow/internal/service/client"
-	"github.com/kernflow/kernflow/internal/watch/page"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -31,7 +29,7 @@ type Monitor struct {
 	status statusCache
 	// The process is unhealthy if one of models is blocked; none means all. broker is set if it runs in this process.
 	models []string
-	broker *broker.Broker
+	broker client.Server
 	check  atomic.Pointer[func() string]
 
 	rows, batches, messages *prometheus.CounterVec
@@ -43,11 +41,10 @@ type Config struct {
 	// Address is empty for nothing.
 	Address string
 	// Own is the broker, if it runs in this process. Models are those whose standstill is a fault; none means all.
-	Own    *broker.Broker
+	Own    client.Server
 	Models []string
-	// Page adds the page of the running models, and their live figures.
-	Page     bool
-	Password string
+	// Page, if set, makes the page of the running models, given the address that is listened on. It also adds their live figures.
+	Page func(address string, conn func() *client.Conn) http.Handler
 }
 
 // Start listens. The process is unhealthy until Watch is called.
@@ -76,16 +73,13 @@ func Start(config Config, log *slog.Logger) (*Monitor, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", m.serveHealth)
-	if config.Page {
+	if config.Page != nil {
 		registry.MustRegister(liveMetrics{m})
-		mux.Handle("GET /", page.New(listener.Addr().String(), config.Password, m.conn.Load))
+		mux.Handle("GET /", config.Page(listener.Addr().String(), m.conn.Load))
 	}
 	m.server = &http.Server{Addr: listener.Addr().String(), Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = m.server.Serve(listener) }()
 	log.Info("serving metrics", "address", listener.Addr().String())
-	if config.Page && (config.Password != "" || page.IsLoopback(m.server.Addr)) {
-		log.Info("serving the page", "url", m.URL())
-	}
 	return m, nil
 }
 

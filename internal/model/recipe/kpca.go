@@ -1,38 +1,42 @@
-package cli
+package recipe
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/fit"
-	"github.com/kernflow/kernflow/internal/fit/training"
-	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/classify"
-	"github.com/kernflow/kernflow/numerics"
 )
 
-type kpcaFlags struct {
-	sampleFlags
-	keepFlag
+// KPCA has the settings of kernel PCA.
+type KPCA struct {
+	Sampling
+	Passing
 	Label  string `placeholder:"COLUMN" help:"Column with each row's class. It is no feature."`
 	Kernel string `enum:",gaussian,exponential,pseudo-cauchy,polynomial,tanh,linear" default:"" placeholder:"NAME" help:"gaussian (default), exponential, pseudo-cauchy, polynomial, tanh or linear."`
-	kernelFlags
+	KernelShape
 	Landmarks int `nonzero:"" placeholder:"M" help:"Approximate through M of the samples, such as 1000, in memory that does not grow with the rest."`
 
 	Reconstruct bool `help:"Add expected_FEATURE: each row mapped back from its scores, which removes noise."`
 
 	Monitor    bool    `group:"Monitoring" help:"Add t2, spe, alarm and suspects for each row by itself. The method monitor does more."`
-	Calibrate  string  `group:"Monitoring" placeholder:"FILE" help:"Normal rows that set the limits. Default: held-out blocks of the samples."`
+	Calibrate  string  `file:"" group:"Monitoring" placeholder:"FILE" help:"Normal rows that set the limits. Default: held-out blocks of the samples."`
 	Confidence float64 `nonzero:"" group:"Monitoring" placeholder:"F" help:"Share of normal rows within each limit (default 0.99)."`
 
 	Classifier string `enum:",svm,knn,nb" default:"" placeholder:"svm|knn|nb" help:"Learn --label from the scores, and add class."`
-	classifierFlags
-	seriesFlags
+	Classifying
+	Series
 }
 
-// kernelFlags are what a study chooses for each kernel.
-type kernelFlags struct {
+// Method returns "kpca".
+func (KPCA) Method() string { return "kpca" }
+
+// Inputs names the samples and the rows that set the limits.
+func (s KPCA) Inputs() Inputs {
+	return Inputs{Samples: s.Samples, Classes: s.CLS, Calibration: s.Calibrate, Gaps: s.Gaps}
+}
+
+// KernelShape is what a study chooses for each kernel.
+type KernelShape struct {
 	Components int      `nonzero:"" xor:"size" placeholder:"N" help:"Components to keep (default 2)."`
 	Variance   float64  `nonzero:"" xor:"size" placeholder:"F" help:"Instead keep the fewest components with this share of the variance."`
 	Gamma      float64  `nonzero:"" placeholder:"G" help:"The kernel's scale. Default: from the median distance, or 1/features for polynomial and tanh."`
@@ -41,41 +45,27 @@ type kernelFlags struct {
 	Coef0      *float64 `name:"coef0" placeholder:"C" help:"Constant of the polynomial and tanh kernels (default 1)."`
 }
 
-func (f kpcaFlags) training() (training.Training, error) {
-	t := training.Training{Samples: f.source(f.Samples), Calibration: f.source(f.Calibrate), Config: fit.Config{
-		Spec: f.spec(model.KPCA),
-		KPCA: numerics.KPCAConfig{
-			Scale: numerics.Scale(f.Scale), Kernel: numerics.Kernel(f.Kernel), Gamma: f.Gamma, Power: f.Power, Degree: f.Degree, Coef0: f.Coef0,
-			Components: f.Components, Variance: f.Variance, Landmarks: f.Landmarks, Reconstruct: f.Reconstruct, Monitor: f.Monitor, Confidence: f.Confidence,
-		},
-		Classifier: f.configFor(f.Classifier),
-	}}
-	t.Label, t.Keep = f.Label, f.keep()
-	f.apply(&t.Config)
-	return t, cmp.Or(t.Check(), f.checkUsedBy(f.Classifier))
-}
-
-// classifierFlags are the classifiers' own settings.
-type classifierFlags struct {
+// Classifying has the classifiers' own settings.
+type Classifying struct {
 	SVMKernel string  `name:"svm-kernel" enum:",rbf,linear" default:"" group:"Classifying" placeholder:"rbf|linear" help:"The SVM's kernel (default rbf)."`
 	SVMC      float64 `nonzero:"" name:"svm-c" group:"Classifying" placeholder:"C" help:"The SVM's cost of a row inside the margin (default 1)."`
 	SVMGamma  float64 `nonzero:"" name:"svm-gamma" group:"Classifying" placeholder:"G" help:"Scale of the SVM's rbf kernel (default 1/inputs)."`
 	Neighbors int     `nonzero:"" group:"Classifying" placeholder:"K" help:"Neighbours that vote in KNN (default 5)."`
 }
 
-// checkUsedBy refuses the flags that none of some classifiers would get.
-func (f classifierFlags) checkUsedBy(kinds ...string) error {
+// CheckUsedBy refuses the settings that none of some classifiers would get.
+func (f Classifying) CheckUsedBy(kinds ...string) error {
 	switch {
 	case (f.SVMKernel != "" || f.SVMC != 0 || f.SVMGamma != 0) && !slices.Contains(kinds, classify.SVM):
-		return setting.Invalidf("--svm-kernel, --svm-c and --svm-gamma need --classifier svm")
+		return setting.Invalidf("{svm-kernel}, {svm-c} and {svm-gamma} need {classifier} svm")
 	case f.Neighbors != 0 && !slices.Contains(kinds, classify.KNN):
-		return setting.Invalidf("--neighbors needs --classifier knn")
+		return setting.Invalidf("{neighbors} needs {classifier} knn")
 	}
 	return nil
 }
 
-// only returns the flags that belong to one classifier.
-func (f classifierFlags) only(kind string) (own classifierFlags) {
+// Only returns the settings that belong to one classifier.
+func (f Classifying) Only(kind string) (own Classifying) {
 	switch kind {
 	case classify.SVM:
 		own.SVMKernel, own.SVMC, own.SVMGamma = f.SVMKernel, f.SVMC, f.SVMGamma
@@ -85,7 +75,8 @@ func (f classifierFlags) only(kind string) (own classifierFlags) {
 	return own
 }
 
-func (f classifierFlags) configFor(kind string) classify.Config {
-	own := f.only(kind)
+// ConfigFor returns the config of one classifier.
+func (f Classifying) ConfigFor(kind string) classify.Config {
+	own := f.Only(kind)
 	return classify.Config{Kind: kind, Linear: own.SVMKernel == "linear", C: own.SVMC, Gamma: own.SVMGamma, Neighbors: own.Neighbors}
 }

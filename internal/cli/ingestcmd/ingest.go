@@ -1,4 +1,5 @@
-package cli
+// Package ingestcmd is the ingest command.
+package ingestcmd
 
 import (
 	"cmp"
@@ -6,43 +7,50 @@ import (
 	"os"
 
 	"github.com/kernflow/kernflow/flow"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/cli/program"
+	"github.com/kernflow/kernflow/internal/service"
 	"github.com/kernflow/kernflow/internal/service/ingest"
+	"github.com/kernflow/kernflow/internal/table/input"
 )
 
-const ingestHelp = `Examples:
+const help = `Examples:
 
 	ingest --model nox --job march new.csv
 	ingest --model nox --learn labelled.csv
 	tail -n +1 -f log.csv | ingest --model nox -
 	ingest --model nox --source plant 'mqtt://gateway/turbine/#'`
 
-// Ingest runs the ingest command, and exits.
-func Ingest() {
-	os.Exit(execute("ingest", "Publish a table's rows to a model, as queries or samples.", &ingestCmd{}))
+// Main runs it as a program of its own, and exits.
+func Main() {
+	os.Exit(program.Program{Name: "ingest", Description: "Publish a table's rows to a model, as queries or samples.", Root: &Command{}}.Run(os.Args[1:]))
 }
 
-type ingestCmd struct {
+// Command has the flags.
+type Command struct {
 	File   string `arg:"" help:"Table to send; - is standard input. Or a URL to subscribe to: mqtt://HOST/TOPIC, mqtts://HOST/TOPIC or nats://HOST/SUBJECT."`
 	Model  string `required:"" placeholder:"NAME" help:"Model to send to."`
 	Job    string `xor:"kind" placeholder:"NAME" help:"Job that the queries belong to; it ends with the input. Default: the job default, which never ends."`
 	Learn  bool   `xor:"kind" help:"Send labelled rows for the model to learn from."`
 	Source string `placeholder:"NAME" help:"Name under which progress is kept, so that a restart carries on. Default: a digest of the file, or of the topic."`
-	batchFlag
-	readFlags
-	processFlags
+	BatchFlag
+	input.Reading
+	service.Process
 }
 
-func (*ingestCmd) Help() string { return ingestHelp }
+// Help gives examples.
+func (*Command) Help() string { return help }
 
-func (c *ingestCmd) Run(e *env) error {
-	if err := cmp.Or(c.check(), checkNames("model", c.Model, "job", cmp.Or(c.Job, flow.DefaultJob), "source", cmp.Or(c.Source, "file"))); err != nil {
+// Run does the work.
+func (c *Command) Run(e *program.Env) error {
+	if err := cmp.Or(c.Check(), c.CheckFor(c.File), service.CheckNames("model", c.Model, "job", cmp.Or(c.Job, flow.DefaultJob), "source", cmp.Or(c.Source, "file"))); err != nil {
 		return err
 	}
 	done, err := ingest.Ingest{
-		Process: c.process(), Input: c.source(c.File),
+		Process: c.Process, Input: c.Reading.Source(c.File),
 		ProducerConfig: flow.ProducerConfig{Model: c.Model, Job: c.Job, Learn: c.Learn, Source: c.Source, BatchRows: c.BatchRows},
-	}.Run(e.ctx, e.Reporter)
+	}.Run(e.Ctx, e.Reporter)
 	if err != nil {
 		return err
 	}
@@ -55,6 +63,19 @@ func (c *ingestCmd) Run(e *env) error {
 	if done.Bad > 0 {
 		text += "; " + words.Plural(done.Bad, "bad message")
 	}
-	fmt.Fprintln(e.stderr, text)
+	fmt.Fprintln(e.Stderr, text)
+	return nil
+}
+
+// BatchFlag belongs to the commands that send batches.
+type BatchFlag struct {
+	BatchRows int `placeholder:"N" help:"Most rows in a batch. Default: by the model's cost."`
+}
+
+// Check refuses a negative number.
+func (f BatchFlag) Check() error {
+	if f.BatchRows < 0 {
+		return setting.Invalidf("--batch-rows is %d; it must be at least 1", f.BatchRows)
+	}
 	return nil
 }

@@ -1,4 +1,5 @@
-package cli
+// Package sinkcmd is the sink command.
+package sinkcmd
 
 import (
 	"cmp"
@@ -9,22 +10,25 @@ import (
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/cli/program"
+	"github.com/kernflow/kernflow/internal/service"
 	"github.com/kernflow/kernflow/internal/service/sink"
 )
 
-const sinkHelp = `Examples:
+const help = `Examples:
 
 	sink --model nox --job march --out march.csv
 	sink --model nox --name dashboard
 	sink --model nox --out mqtt://gateway/predictions/nox
 	sink --model nox --out postgres://kernflow@db/plant --table nox`
 
-// Sink runs the sink command, and exits.
-func Sink() {
-	os.Exit(execute("sink", "Collect a job's results, in order and once each.", &sinkCmd{}))
+// Main runs it as a program of its own, and exits.
+func Main() {
+	os.Exit(program.Program{Name: "sink", Description: "Collect a job's results, in order and once each.", Root: &Command{}}.Run(os.Args[1:]))
 }
 
-type sinkCmd struct {
+// Command has the flags.
+type Command struct {
 	Model     string `required:"" placeholder:"NAME" help:"Model to collect from."`
 	Job       string `default:"default" placeholder:"NAME" help:"Job to collect. The job default never ends."`
 	Name      string `placeholder:"NAME" help:"This sink's name, which no other may have (default: default, or for a URL mqtt, nats or postgres). On standard output, a sink without --name or --state only looks on."`
@@ -32,30 +36,32 @@ type sinkCmd struct {
 	Table     string `placeholder:"NAME" help:"The table for an --out of postgres://. It is created if need be."`
 	Overwrite bool   `help:"Replace an --out file that has no checkpoint."`
 	Stamps    bool   `help:"Add the columns query_seq, model_digest and last_sample_seq."`
-	outFlags
-	alarmFlag
-	processFlags
+	OutFlags
+	AlarmFlags
+	service.Process
 }
 
-func (*sinkCmd) Help() string { return sinkHelp }
+// Help gives examples.
+func (*Command) Help() string { return help }
 
-func (c *sinkCmd) Run(e *env) error {
-	if err := cmp.Or(checkNames("model", c.Model, "job", c.Job, "sink", cmp.Or(c.Name, "default")), c.check()); err != nil {
+// Run does the work.
+func (c *Command) Run(e *program.Env) error {
+	if err := cmp.Or(service.CheckNames("model", c.Model, "job", c.Job, "sink", cmp.Or(c.Name, "default")), c.Check()); err != nil {
 		return err
 	}
-	if !c.target(e).IsStdout() {
+	if !c.Target(e).IsStdout() {
 		// SIGHUP asks for the file to be opened again, and the sink follows a rotation by itself.
 		signal.Ignore(syscall.SIGHUP)
 	}
 	done, err := sink.Sink{
-		Process: c.process(), Model: c.Model, Job: c.Job, Name: c.Name, State: c.State,
-		Out: c.target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, Alarms: c.alarms(),
-	}.Run(e.ctx, e.Reporter)
+		Process: c.Process, Model: c.Model, Job: c.Job, Name: c.Name, State: c.State,
+		Out: c.Target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, Alarms: c.Alarms(),
+	}.Run(e.Ctx, e.Reporter)
 	if err != nil {
 		return err
 	}
-	summary := newGrid(e.stderr)
-	summary.tally(done, 0)
+	summary := program.NewGrid(e.Stderr)
+	Tally(summary, done, 0)
 	if err := summary.Flush(); err != nil || c.Job == flow.DefaultJob || done.Failed == 0 {
 		return err
 	}

@@ -1,4 +1,4 @@
-package cli
+package program
 
 import (
 	"os"
@@ -10,7 +10,8 @@ import (
 	"github.com/kernflow/kernflow/internal/base/feedback"
 )
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+// IsTerminal reports whether a person sees what is written to a file.
+func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // bar is drawn on standard error. Failing to draw it is no reason to stop, so its errors are dropped.
 type bar struct{ drawn *progressbar.ProgressBar }

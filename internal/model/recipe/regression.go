@@ -1,51 +1,26 @@
-package cli
+package recipe
 
-import (
-	"github.com/kernflow/kernflow/internal/fit"
-	"github.com/kernflow/kernflow/internal/fit/training"
-	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/model/estimator"
-	"github.com/kernflow/kernflow/numerics"
-)
-
-// targetFlags say what a regression learns.
-type targetFlags struct {
-	sampleFlags
+// Regression says what LWLR and OLS learn.
+type Regression struct {
+	Sampling
 	Target   string  `required:"" placeholder:"COLUMN" help:"Column to predict."`
 	Weight   string  `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
 	Window   int     `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive. Default: all, but a tuned LWLR with --time chooses."`
 	Interval float64 `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
-	seriesFlags
-	labelFlags
+	Series
+	Labelling
 }
 
-func (f targetFlags) training(method string) training.Training {
-	spec := f.spec(method)
-	spec.Target, spec.Weight, spec.Interval = f.Target, f.Weight, f.Interval
-	t := training.Training{Samples: f.source(f.Samples), Labels: f.source(f.Labels), Config: fit.Config{
-		Spec: spec,
-		OLS:  numerics.OLSConfig{Scale: numerics.Scale(f.Scale), Window: f.Window},
-	}}
-	f.seriesFlags.apply(&t.Config)
-	f.labelFlags.apply(&t.Config)
-	return t
-}
-
-type olsFlags struct {
-	targetFlags
-	keepFlag
+// OLS has the settings of ordinary least squares.
+type OLS struct {
+	Regression
+	Passing
 	Slopes bool    `help:"Add each feature's slope, in its own units."`
 	Band   float64 `nonzero:"" placeholder:"F" help:"Add band_lower and band_upper, which hold the true curve with this confidence, such as 0.95."`
 }
 
-func (f olsFlags) training() (training.Training, error) {
-	t := f.targetFlags.training(model.OLS)
-	t.Slopes, t.Band, t.Keep = f.Slopes, f.Band, f.keep()
-	return t, t.Check()
-}
-
-// localFlags shape LWLR's fit around each query.
-type localFlags struct {
+// Local shapes LWLR's fit around each query.
+type Local struct {
 	Bandwidth float64  `nonzero:"" xor:"width" placeholder:"H" help:"Width of the kernel, in scaled units. Default: a width is chosen by --cv."`
 	Neighbors int      `nonzero:"" xor:"width" placeholder:"K" help:"Instead let the width reach each query's K-th nearest sample."`
 	Span      float64  `nonzero:"" xor:"width" placeholder:"F" help:"Instead let K be this share of the samples, as in R's loess."`
@@ -59,32 +34,21 @@ type localFlags struct {
 	Tolerance float64  `nonzero:"" placeholder:"T" help:"For a wide kernel in two or three features, interpolate between exact fits where the checked error is below T deviations of the target, such as 0.001."`
 }
 
-// apply takes the scale and window from the config's OLS.
-func (f localFlags) apply(c *fit.Config) {
-	c.Tune = numerics.TuneConfig{Validation: numerics.Validation(f.CV), KeepRidge: f.Ridge != nil}
-	c.LWLR = numerics.LWLRConfig{
-		Scale: c.OLS.Scale, Window: c.OLS.Window, Kernel: numerics.Weighting(f.Kernel),
-		Bandwidth: f.Bandwidth, Neighbors: f.Neighbors, Span: f.Span, Exact: f.Exact, Tolerance: f.Tolerance,
-	}
-	c.Metric, c.Near = f.Metric, f.Near
-	if f.Degree != nil {
-		c.LWLR.Degree = estimator.Degrees[*f.Degree]
-	}
-	if f.Ridge != nil {
-		c.LWLR.Ridge = *f.Ridge
-	}
-}
-
-type lwlrFlags struct {
-	olsFlags
-	localFlags
+// LWLR has the settings of locally weighted regression, which include those of OLS.
+type LWLR struct {
+	OLS
+	Local
 	Robust      int  `placeholder:"N" help:"Weigh down outliers in N rounds; 3 is usual. Such a model takes no live samples."`
 	Diagnostics bool `help:"Add distance, to the nearest sample, and effective_n, the samples that an answer rests on."`
 }
 
-func (f lwlrFlags) training() (training.Training, error) {
-	t := f.targetFlags.training(model.LWLR)
-	f.apply(&t.Config)
-	t.Slopes, t.Band, t.Keep, t.Diagnostics, t.LWLR.Robust = f.Slopes, f.Band, f.keep(), f.Diagnostics, f.Robust
-	return t, t.Check()
+// Method returns "ols".
+func (OLS) Method() string { return "ols" }
+
+// Method returns "lwlr".
+func (LWLR) Method() string { return "lwlr" }
+
+// Inputs names the samples and the labels.
+func (s Regression) Inputs() Inputs {
+	return Inputs{Samples: s.Samples, Classes: s.CLS, Labels: s.Labels, Gaps: s.Gaps}
 }

@@ -1,4 +1,5 @@
-package cli
+// Package workercmd is the worker command.
+package workercmd
 
 import (
 	"os"
@@ -6,39 +7,44 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/cli/program"
+	"github.com/kernflow/kernflow/internal/service"
 	"github.com/kernflow/kernflow/internal/service/worker"
 )
 
-const workerHelp = `Examples:
+const help = `Examples:
 
 	worker --server nats://broker:4222
 	worker --models nox,co
 	worker --cores 2 --http 127.0.0.1:9100`
 
-// Worker runs the worker command, and exits.
-func Worker() {
-	os.Exit(execute("worker", "Answer the queries of the models on a broker.", &workerCmd{}))
+// Main runs it as a program of its own, and exits.
+func Main() {
+	os.Exit(program.Program{Name: "worker", Description: "Answer the queries of the models on a broker.", Root: &Command{}}.Run(os.Args[1:]))
 }
 
-type workerCmd struct {
+// Command has the flags.
+type Command struct {
 	Cores  int           `placeholder:"N" help:"Cores to use. Default: all that the process may have."`
 	Models []string      `placeholder:"A,B" help:"Models to serve. Default: all, present and future."`
 	Grace  time.Duration `default:"60s" placeholder:"TIME" help:"How long a batch in hand may take after SIGTERM (default 60s)."`
-	processFlags
+	service.Process
 }
 
-func (*workerCmd) Help() string { return workerHelp }
+// Help gives examples.
+func (*Command) Help() string { return help }
 
-func (c *workerCmd) Run(e *env) error {
+// Run does the work.
+func (c *Command) Run(e *program.Env) error {
 	if c.Cores < 0 {
 		return setting.Invalidf("--cores is %d; it must be at least 1", c.Cores)
 	} else if c.Cores > 0 {
 		runtime.GOMAXPROCS(c.Cores)
 	}
 	for _, name := range c.Models {
-		if err := checkNames("model", name); err != nil {
+		if err := service.CheckNames("model", name); err != nil {
 			return err
 		}
 	}
-	return worker.Worker{Process: c.process(), Models: c.Models, Grace: c.Grace}.Run(e.ctx, e.Reporter)
+	return worker.Worker{Process: c.Process, Models: c.Models, Grace: c.Grace}.Run(e.Ctx, e.Reporter)
 }

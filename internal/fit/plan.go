@@ -1,0 +1,85 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/model/recipe"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+// Plan turns users' settings into the config of a fit, which stores them as its recipe. The caller checks the config.
+func Plan(settings recipe.Settings) (c Config, err error) {
+	switch s := settings.(type) {
+	case recipe.OLS:
+		c = planOLS(s)
+	case recipe.LWLR:
+		c = planLWLR(s)
+	case recipe.KPCA:
+		c, err = planKPCA(s), s.CheckUsedBy(s.Classifier)
+	case recipe.Monitor:
+		c = planMonitor(s)
+	default:
+		return c, fmt.Errorf("there is no plan for settings of type %T", settings)
+	}
+	c.Method, c.Rules, c.Recipe = settings.Method(), column.Rules(settings.Inputs().Gaps), recipe.Of(settings)
+	return c, err
+}
+
+func planSampling(s recipe.Sampling) Config {
+	return Config{Spec: model.Spec{Features: slices.Clone(s.Features), Categories: slices.Clone(s.Categories), Impute: s.Impute}}
+}
+
+func (c *Config) planSeries(s recipe.Series) {
+	c.By, c.AutoLags = s.By, s.Lags.Auto
+	c.Join.Time, c.Join.Tags, c.Join.Every, c.Join.Hold, c.Join.Lags = s.Time, s.Tags, time.Duration(s.Every), time.Duration(s.Hold), s.Lags.Rows
+}
+
+func planOLS(s recipe.OLS) Config {
+	c := planSampling(s.Sampling)
+	c.planSeries(s.Series)
+	c.Target, c.Weight, c.Interval, c.Slopes, c.Band, c.Keep = s.Target, s.Weight, s.Interval, s.Slopes, s.Band, s.Kept()
+	c.Bias, c.Join.Delay, c.Join.Recent, c.Join.Wait = s.Bias, s.Delay, s.RecentLabels, time.Duration(s.LabelWait)
+	c.OLS = numerics.OLSConfig{Scale: numerics.Scale(s.Scale), Window: s.Window}
+	return c
+}
+
+func planLWLR(s recipe.LWLR) Config {
+	c := planOLS(s.OLS)
+	c.Metric, c.Near, c.Diagnostics = s.Metric, slices.Clone(s.Near), s.Diagnostics
+	c.Tune = numerics.TuneConfig{Validation: numerics.Validation(s.CV), KeepRidge: s.Ridge != nil}
+	c.LWLR = numerics.LWLRConfig{
+		Scale: numerics.Scale(s.Scale), Window: s.Window, Kernel: numerics.Weighting(s.Kernel),
+		Bandwidth: s.Bandwidth, Neighbors: s.Neighbors, Span: s.Span, Robust: s.Robust, Exact: s.Exact, Tolerance: s.Tolerance,
+	}
+	if s.Degree != nil {
+		c.LWLR.Degree = estimator.Degrees[*s.Degree]
+	}
+	if s.Ridge != nil {
+		c.LWLR.Ridge = *s.Ridge
+	}
+	return c
+}
+
+func planKPCA(s recipe.KPCA) Config {
+	c := planSampling(s.Sampling)
+	c.planSeries(s.Series)
+	c.Label, c.Keep, c.Classifier = s.Label, s.Kept(), s.ConfigFor(s.Classifier)
+	c.KPCA = numerics.KPCAConfig{
+		Scale: numerics.Scale(s.Scale), Kernel: numerics.Kernel(s.Kernel), Gamma: s.Gamma, Power: s.Power, Degree: s.Degree, Coef0: s.Coef0,
+		Components: s.Components, Variance: s.Variance, Landmarks: s.Landmarks, Reconstruct: s.Reconstruct, Monitor: s.Monitor, Confidence: s.Confidence,
+	}
+	return c
+}
+
+func planMonitor(s recipe.Monitor) Config {
+	c := planSampling(recipe.Sampling{Features: s.Features, Impute: true})
+	c.planSeries(s.Series)
+	c.Keep = s.Kept()
+	c.Monitor = numerics.MonitorConfig{Confidence: s.Confidence, Smoothing: s.Smoothing, ClearAfter: s.ClearAfter}
+	return c
+}

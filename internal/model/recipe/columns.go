@@ -1,0 +1,28 @@
+package recipe
+
+import "strings"
+
+// Sampling says what to learn from, for every method.
+type Sampling struct {
+	Samples    string   `file:"" required:"" placeholder:"FILE" help:"Table to learn from; - is standard input."`
+	Features   []string `placeholder:"A,B" help:"Feature columns; a backslash keeps a comma in a name. Default: every numeric column but the target, weight, label and id."`
+	Categories []string `placeholder:"A,B|auto" help:"Features whose values are levels, not amounts; auto is each text column with few. A text column in --features is one too."`
+	Impute     bool     `help:"Learn from rows with gaps in their features, and answer them. A gap gets the samples' median."`
+	Scale      string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
+	Gaps
+	CLS string `file:"" name:"cls" placeholder:"FILE" help:"CLS file for GCT or transposed samples; its classes become the column label. Default for GCT: one of the same name."`
+}
+
+// Gaps say which cells count as missing. A model stores them, and applies them to every table and message.
+type Gaps struct {
+	Missing    []string `placeholder:"A,B" group:"Reading" help:"Further words or numbers that mean a missing value, such as Bad,-999."`
+	NotMissing []string `placeholder:"A,B" group:"Reading" help:"Words such as NA that are a label or a category's level, and not a missing one."`
+}
+
+// Passing says which columns of the queries pass through to the results.
+type Passing struct {
+	Keep string `enum:",other,all,none" default:"" placeholder:"WHICH" help:"Query columns to pass through: other (all but the features; default), all or none."`
+}
+
+// Kept returns the value for a model's spec, in which the default is empty.
+func (p Passing) Kept() string { return strings.TrimPrefix(p.Keep, "other") }

@@ -1,0 +1,58 @@
+package recipe
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kernflow/kernflow/internal/base/setting"
+)
+
+// Series says how rows are made of readings, for every method.
+type Series struct {
+	Time  string           `group:"Series" placeholder:"COLUMN" help:"Column with each reading's time. It passes through, and is no feature unless named."`
+	Tags  []string         `group:"Series" placeholder:"NAME,VALUE" help:"The columns of a long table, which has one reading to a line. Its tags are the features."`
+	Every setting.Duration `group:"Series" nonzero:"" placeholder:"TIME" help:"Make a row at each multiple of this step, such as 30s, 1m or 1d. Default: one for each line, or distinct time."`
+	Hold  setting.Duration `group:"Series" nonzero:"" placeholder:"TIME" help:"How old a feature's newest value may be. Default: one step, or no holding."`
+	Lags  Lags             `group:"Series" placeholder:"2,5|auto" help:"Also each feature as it was this many rows before. For a regression, auto chooses them and the recent labels by replaying the history."`
+	By    string           `group:"Series" placeholder:"COLUMN" help:"Fit a model for each value of this column."`
+}
+
+// Labelling says how labels meet their rows.
+type Labelling struct {
+	Labels       string           `file:"" group:"Labels" placeholder:"FILE" help:"Table of times and targets. A label belongs to the newest row at or before its time."`
+	Delay        int              `group:"Labels" default:"1" nonzero:"" needs:"recent-labels,bias,time,lags,cv,backtest" placeholder:"N" help:"The label of row i is usable from row i + N on (default 1)."`
+	RecentLabels int              `group:"Labels" placeholder:"N" help:"Also the N newest usable labels as features."`
+	Bias         bool             `group:"Labels" help:"Add a share of the recent errors to each prediction. Share and memory are chosen on the history."`
+	LabelWait    setting.Duration `group:"Labels" nonzero:"" placeholder:"TIME" help:"How long a live row waits for its label (default 7d)."`
+}
+
+// Lags are numbers of rows in rising order, or Auto.
+type Lags struct {
+	Rows []int
+	Auto bool
+}
+
+// UnmarshalText reads auto, or a list such as 2,5.
+func (l *Lags) UnmarshalText(text []byte) error {
+	if l.Auto = string(text) == "auto"; l.Auto {
+		return nil
+	}
+	for part := range strings.SplitSeq(string(text), ",") {
+		lag, err := strconv.Atoi(strings.TrimSpace(part))
+		if err != nil {
+			return fmt.Errorf("%q is neither auto nor numbers of rows, like 2,5", text)
+		}
+		l.Rows = append(l.Rows, lag)
+	}
+	slices.Sort(l.Rows)
+	return nil
+}
+
+func (l Lags) String() string {
+	if l.Auto {
+		return "auto"
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(l.Rows), "[]"), " ", ",")
+}

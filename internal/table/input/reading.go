@@ -1,0 +1,83 @@
+package input
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model/recipe"
+	"github.com/kernflow/kernflow/internal/table"
+)
+
+// Reading has the settings with which tables are read.
+type Reading struct {
+	recipe.Gaps
+	Format
+}
+
+// Format overrides what the table reader tells from a file.
+type Format struct {
+	Delimiter string   `enum:",comma,semicolon,tab,space,bar" default:"" placeholder:"NAME" group:"Reading" help:"What parts the cells of text tables: comma, semicolon, tab, space (any run) or bar. Default: by content."`
+	Decimal   string   `enum:",point,comma" default:"" placeholder:"point|comma" group:"Reading" help:"The decimal mark. Default: by content."`
+	Header    string   `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
+	SkipLines *uint16  `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
+	EveryRow  bool     `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
+	BadRows   string   `enum:"stop,mark" default:"stop" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop (default), or mark it and go on. A marked query is invalid_input, and a marked sample is skipped."`
+	Dates     string   `enum:",dmy,mdy,ymd" default:"" placeholder:"dmy|mdy|ymd" group:"Reading" help:"Accept dates that start with the day, or the month, or are numbers like 20240131."`
+	Encoding  Encoding `placeholder:"NAME" group:"Reading" help:"The encoding of text, such as windows-1252 or shift_jis. Default: UTF-8."`
+	Sheet     string   `placeholder:"NAME" group:"Reading" help:"The sheet of an .xlsx workbook. Default: the first."`
+	Transpose bool     `group:"Reading" help:"Each row is a variable such as a gene, named in the first column, and each numeric column is a sample."`
+}
+
+// Encoding is a table's encoding that remembers its name.
+type Encoding struct {
+	table.Encoding
+	name string
+}
+
+// UnmarshalText takes the names that browsers know.
+func (e *Encoding) UnmarshalText(name []byte) error {
+	e.name = string(name)
+	return e.Encoding.UnmarshalText(name)
+}
+
+func (e Encoding) String() string { return e.name }
+
+var namedCharacters = map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t', "space": ' ', "bar": '|', "point": '.'}
+
+// Source returns the table at a path.
+func (f Reading) Source(path string) Source {
+	o := table.Options{
+		Delimiter: namedCharacters[f.Delimiter], Decimal: namedCharacters[f.Decimal], Header: f.Header, EveryRow: f.EveryRow,
+		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose, MarkBadRows: f.BadRows == "mark",
+		NotMissing: f.NotMissing, Encoding: f.Encoding.Encoding, Sheet: f.Sheet,
+	}
+	if f.SkipLines != nil {
+		o.SkipLines = new(int(*f.SkipLines))
+	}
+	return Source{Path: path, Options: o}
+}
+
+// CheckFor refuses a sheet if none of a command's tables can be a workbook. Empty paths do not count.
+func (f Format) CheckFor(paths ...string) error {
+	if f.Sheet == "" || slices.ContainsFunc(paths, mayBeWorkbook) {
+		return nil
+	}
+	return setting.Invalidf("{sheet} needs an .xlsx workbook, and no input is one")
+}
+
+func mayBeWorkbook(path string) bool {
+	if !(Source{Path: path}).IsFile() { // a pipe can be read only once
+		return path != "" && !words.IsURL(path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return true // opening the table reports it
+	}
+	defer file.Close()
+	var start [4]byte
+	_, _ = io.ReadFull(file, start[:])
+	return string(start[:]) == "PK\x03\x04"
+}
