@@ -10,6 +10,8 @@ import (
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -25,21 +27,43 @@ type Regression struct {
 	Target string
 	// Weight, if set, is the column of each sample's weight.
 	Weight string
-	// Outputs adds results to "prediction" and "status".
+	// Outputs adds results to "prediction" and "status". An interval's bounds are "lower" and "upper",
+	// or with OfMean, "band_lower" and "band_upper".
 	Outputs numerics.Outputs
 }
 
-func (r Regression) spec(method string) model.Spec {
-	return model.Spec{
-		Method: method, Features: r.Features, Categories: slices.Clone(r.Categories), Impute: r.Impute, Near: slices.Clone(r.Near), Target: r.Target, Weight: r.Weight,
-		Slopes: r.Outputs.Slopes, Interval: r.Outputs.Interval, Diagnostics: r.Outputs.Diagnostics,
+func (r Regression) settings(scale numerics.Scale, window int) recipe.OLS {
+	s := recipe.OLS{Slopes: r.Outputs.Slopes, Regression: recipe.Regression{
+		Sampling: recipe.Sampling{Features: r.Features, Categories: r.Categories, Impute: r.Impute, Scale: string(scale)},
+		Target:   r.Target, Weight: r.Weight, Window: window, Interval: r.Outputs.Interval,
+	}}
+	if r.Outputs.OfMean {
+		s.Interval, s.Band = 0, s.Interval
 	}
+	return s
 }
 
 // FitLWLR fits a locally weighted regression. If the config has no width, one is chosen
 // by leaving out a sample at a time, and a metric is learned. Unless it imputes, a fit drops rows with a missing number.
 func FitLWLR(ctx context.Context, samples *codec.Batch, columns Regression, config numerics.LWLRConfig) (*Model, error) {
-	return fitBatch(ctx, samples, fit.Config{Spec: columns.spec(model.LWLR), LWLR: config, Tune: numerics.TuneConfig{KeepRidge: config.Ridge != 0}})
+	s := recipe.LWLR{OLS: columns.settings(config.Scale, config.Window), Robust: config.Robust, Diagnostics: columns.Outputs.Diagnostics, Local: recipe.Local{
+		Bandwidth: config.Bandwidth, Neighbors: config.Neighbors, Span: config.Span, Kernel: string(config.Kernel),
+		Near: columns.Near, Exact: config.Exact, Tolerance: config.Tolerance,
+	}}
+	if degree := slices.Index(estimator.Degrees, config.Degree); degree >= 0 {
+		s.Degree = &degree
+	}
+	if config.Ridge != 0 {
+		s.Ridge = &config.Ridge
+	}
+	plan, err := fit.Plan(s)
+	if err != nil {
+		return nil, err
+	}
+	if plan.LWLR != config { // it has more than settings can say, such as a metric of its own, so a recipe would give another model
+		plan.LWLR, plan.Recipe = config, nil
+	}
+	return fitBatch(ctx, samples, plan)
 }
 
 // FitOLS fits a plane by least squares.
@@ -47,18 +71,32 @@ func FitOLS(ctx context.Context, samples *codec.Batch, columns Regression, confi
 	if columns.Outputs.Diagnostics || len(columns.Near) > 0 {
 		return nil, errors.New("only LWLR has diagnostics and near columns")
 	}
-	return fitBatch(ctx, samples, fit.Config{Spec: columns.spec(model.OLS), OLS: config})
+	plan, err := fit.Plan(columns.settings(config.Scale, config.Window))
+	if err != nil {
+		return nil, err
+	}
+	return fitBatch(ctx, samples, plan)
 }
 
 // FitKPCA fits a kernel PCA, whose results are "pc1", "pc2" and so on, and "status".
 func FitKPCA(ctx context.Context, samples *codec.Batch, features []string, config numerics.KPCAConfig) (*Model, error) {
-	return fitBatch(ctx, samples, fit.Config{Spec: model.Spec{Method: model.KPCA, Features: features}, KPCA: config})
+	plan, err := fit.Plan(recipe.KPCA{
+		Sampling: recipe.Sampling{Features: features, Scale: string(config.Scale)},
+		Kernel:   string(config.Kernel), Landmarks: config.Landmarks, Reconstruct: config.Reconstruct, Monitor: config.Monitor, Confidence: config.Confidence,
+		KernelShape: recipe.KernelShape{
+			Components: config.Components, Variance: config.Variance, Gamma: config.Gamma, Power: config.Power, Degree: config.Degree, Coef0: config.Coef0,
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	plan.KPCA = config // with any rows for calibration, which no recipe holds
+	return fitBatch(ctx, samples, plan)
 }
 
 var errNoBatch = errors.New("the batch is nil")
 
 func fitBatch(ctx context.Context, samples *codec.Batch, config fit.Config) (*Model, error) {
-	config.Features = slices.Clone(config.Features)
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
