@@ -5,7 +5,6 @@ package model
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model"
@@ -25,15 +24,6 @@ func Load(file []byte) (*Model, error) {
 
 // Save returns the bytes of the model's file, with all that it has learned.
 func (m *Model) Save() ([]byte, error) { return m.fitted.Encode() }
-
-// Features names the columns that queries need.
-func (m *Model) Features() []string { return slices.Clone(m.fitted.Inputs()) }
-
-// Target names the further column that samples need. It is empty for a KPCA.
-func (m *Model) Target() string { return m.fitted.Target }
-
-// Results names the columns that Answer adds.
-func (m *Model) Results() []string { return m.fitted.Results().Names() }
 
 // Answer returns a row for each query: the columns that pass through, and then the results.
 // A column that is named like a result passes through with the prefix "input_". Names are case-sensitive.

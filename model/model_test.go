@@ -35,7 +35,7 @@ func TestLWLRChoosesAWidth(t *testing.T) {
 	}
 }
 
-func TestEveryReleasedFileLoadsAndIsSavedUnchanged(t *testing.T) {
+func TestEveryReleasedFileLoadsAndCanBeSaved(t *testing.T) {
 	paths, _ := filepath.Glob("../testdata/compat/*/models/*.kfm")
 	if len(paths) == 0 {
 		t.Fatal("no model files")
@@ -44,11 +44,12 @@ func TestEveryReleasedFileLoadsAndIsSavedUnchanged(t *testing.T) {
 		file := check(os.ReadFile(path))
 		m := check(model.Load(file))
 		results := check(m.Answer(t.Context(), plane()))
-		if _, ok := results.Column(m.Results()[len(m.Results())-1]); !ok || results.Rows() != 100 || !slices.Equal(m.Features(), ab.Features) {
-			t.Errorf("%s gives %d rows of %v", path, results.Rows(), m.Results())
+		if _, ok := results.Column("status"); !ok || results.Rows() != 100 {
+			t.Errorf("%s gives %d rows, or no status", path, results.Rows())
 		}
-		if !slices.Equal(check(m.Save()), file) {
-			t.Errorf("%s is saved with other bytes", path)
+		again := check(check(model.Load(check(m.Save()))).Answer(t.Context(), plane()))
+		if !slices.Equal(check(codec.Encode(again)), check(codec.Encode(results))) {
+			t.Errorf("%s has other answers once it is saved", path)
 		}
 	}
 }

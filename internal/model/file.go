@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 
@@ -25,17 +26,18 @@ import (
 // The layout is documented in docs/model-file.md.
 const (
 	magic       = "KERNFLOW"
-	fileVersion = 1
+	fileVersion = 2
 	preamble    = len(magic) + 4 + 4 + 8
 )
 
 // Encode returns the model's file.
 func (m *Model) Encode() ([]byte, error) {
-	spec, err := m.header()
+	p := m.parts()
+	spec, err := json.Marshal(header{p.Spec, measured{p.labels, m.promised}})
 	if err != nil {
 		return nil, err
 	}
-	state, err := m.state()
+	state, err := p.marshal()
 	if err != nil {
 		return nil, err
 	}
@@ -48,52 +50,57 @@ func (m *Model) Encode() ([]byte, error) {
 	return append(file, sum[:]...), nil
 }
 
-// extras follow the spec, as a second JSON value. Readers ignore the fields that they do not know, and the first release all.
-type extras struct {
+// header is a file's JSON.
+type header struct {
+	Spec
+	measured
+}
+
+// measured is what the fit found out about the labels. Version 1 has it as a second JSON value, after the spec.
+type measured struct {
 	Labels drift.Range `json:"labels,omitzero"`
 	RMSE   float64     `json:"rmse,omitempty"`
 }
 
-func (m *Model) header() ([]byte, error) {
-	spec := m.Spec
-	if m.tracking != nil {
-		spec.Correction = new(*m.Correction)
-		spec.Correction.State = m.errorState()
+// marshal returns the encoding and each transform's state, after their lengths, and then the estimator's.
+// With groups, it returns each one's name and model file, after their lengths.
+func (p parts) marshal() (state []byte, err error) {
+	if p.groups != nil {
+		for _, name := range slices.Sorted(maps.Keys(p.groups)) {
+			file, err := p.groups[name].Encode()
+			if err != nil {
+				return nil, err
+			}
+			state = appendPart(appendPart(state, []byte(name)), file)
+		}
+		return state, nil
 	}
-	header, err := json.Marshal(spec)
-	if more := (extras{m.guard.Range, m.promised}); err == nil && more != (extras{}) {
-		text, err := json.Marshal(more)
-		return append(header, text...), err
-	}
-	return header, err
-}
-
-// state is the encoding and each transform's state, after their lengths, and then the estimator's.
-func (m *Model) state() ([]byte, error) {
-	if m.groups != nil {
-		return m.groups.state()
-	}
-	var state []byte
-	var parts []func() ([]byte, error)
-	if m.encoding != nil {
-		parts = append(parts, func() ([]byte, error) { return json.Marshal(m.encoding) })
-	}
-	for _, step := range m.transforms {
-		parts = append(parts, step.MarshalBinary)
-	}
-	for _, marshal := range parts {
-		part, err := marshal()
+	if p.encoding != nil {
+		part, err := json.Marshal(p.encoding)
 		if err != nil {
 			return nil, err
 		}
 		state = appendPart(state, part)
 	}
-	last, err := m.estimator.MarshalBinary()
+	for _, step := range p.transforms {
+		part, err := step.MarshalBinary()
+		if err != nil {
+			return nil, err
+		}
+		state = appendPart(state, part)
+	}
+	last, err := p.estimator.MarshalBinary()
 	if state == nil {
 		return last, err // it can be large, so it is not copied
 	}
 	return append(state, last...), err
 }
+
+// tooNew is the error for stored data that a later release may have written.
+type tooNew string
+
+func (e tooNew) Error() string { return string(e) }
+func (tooNew) Unwrap() error   { return errors.ErrUnsupported }
 
 // ReadFile also returns the file's bytes.
 func ReadFile(path string) (*Model, []byte, error) {
@@ -111,6 +118,7 @@ func ReadFile(path string) (*Model, []byte, error) {
 }
 
 // Decode reads a model's file. Its errors continue a sentence that begins with the file's name.
+// If the file is intact but beyond this release, the error wraps [errors.ErrUnsupported].
 func Decode(file []byte) (*Model, error) { return decode(file, true) }
 
 func decode(file []byte, allowGroups bool) (*Model, error) {
@@ -126,40 +134,39 @@ func decode(file []byte, allowGroups bool) (*Model, error) {
 	specSize, stateSize := uint64(binary.LittleEndian.Uint32(file[12:])), binary.LittleEndian.Uint64(file[16:])
 	rest, intact := uint64(len(body)-preamble), sha256.Sum256(body) == [sha256.Size]byte(sum)
 	switch {
-	case intact && version != fileVersion:
-		return nil, fmt.Errorf("has format version %d, and this release reads up to %d; upgrade kernflow", version, fileVersion)
+	case intact && (version < 1 || version > fileVersion):
+		return nil, tooNew(fmt.Sprintf("has format version %d, and this release reads up to %d; upgrade kernflow", version, fileVersion))
 	case specSize > rest || stateSize > rest-specSize:
 		return nil, cut
 	case !intact || specSize+stateSize != rest:
 		return nil, errors.New("is damaged: its checksum does not match; copy it again, or fit the model again")
 	}
-	m, err := restore(body[preamble:][:specSize], body[preamble:][specSize:], allowGroups)
+	m, err := unmarshal(body[preamble:][:specSize], body[preamble:][specSize:], allowGroups)
 	if err != nil {
-		return nil, fmt.Errorf("cannot be read, and may need a newer kernflow: %v", err) //nolint:errorlint // a stored setting is not the caller's mistake
+		return nil, tooNew("cannot be read, and may need a newer kernflow: " + err.Error())
 	}
 	return m, nil
 }
 
-func restore(spec, state []byte, allowGroups bool) (*Model, error) {
-	m := &Model{}
-	decoder := json.NewDecoder(bytes.NewReader(spec))
+func unmarshal(text, state []byte, allowGroups bool) (*Model, error) {
+	var h header
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&m.Spec); err != nil {
+	if err := decoder.Decode(&h); err != nil {
 		return nil, err
-	} else if m.By != "" && !allowGroups {
+	} else if h.By != "" && !allowGroups {
 		return nil, errors.New("it has groups of its own")
 	}
-	var more extras
-	if rest := bytes.TrimSpace(spec[decoder.InputOffset():]); len(rest) > 0 {
-		if err := json.Unmarshal(rest, &more); err != nil {
+	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
+		if err := json.Unmarshal(rest, &h.measured); err != nil {
 			return nil, err
 		}
 	}
-	m.guard.Range, m.promised = more.Labels, more.RMSE
-	if err := cmp.Or(m.checkSeries(), m.restoreSteps(state)); err != nil {
+	p := parts{Spec: h.Spec, labels: h.Labels}
+	if err := cmp.Or(p.checkSeries(), p.unmarshal(state)); err != nil {
 		return nil, err
 	}
-	m = m.WithCorrection(m.Correction)
+	m := newModel(p).Promising(h.RMSE)
 	columns := m.SampleColumns()
 	if m.By != "" {
 		columns = append(columns, m.By)
@@ -190,23 +197,23 @@ func (s Spec) checkSeries() error {
 	return nil
 }
 
-// restoreSteps is the reverse of state. The spec says which steps there are.
-func (m *Model) restoreSteps(state []byte) (err error) {
-	if m.By != "" {
-		m.groups, err = restoreGroups(state)
+// unmarshal is the reverse of marshal. The spec says which steps there are.
+func (p *parts) unmarshal(state []byte) (err error) {
+	if p.By != "" {
+		p.groups, err = unmarshalGroups(state)
 		return err
 	}
-	if m.Encodes() {
-		m.encoding, err = transform.Unmarshal(cutPart(&state), m.Inputs(), m.Categories)
+	if p.Encodes() {
+		p.encoding, err = transform.Unmarshal(cutPart(&state), p.Inputs(), p.Categories)
 		if err != nil {
 			return err
 		}
 	}
-	if m.Method != KPCA || len(m.Classes) == 0 {
-		m.estimator, err = m.restoreMethod(state)
+	if p.Method != KPCA || len(p.Classes) == 0 {
+		p.estimator, err = p.unmarshalMethod(state)
 		return err
 	}
-	projection, err := m.restoreMethod(cutPart(&state))
+	projection, err := p.unmarshalMethod(cutPart(&state))
 	if err != nil {
 		return err
 	}
@@ -215,11 +222,27 @@ func (m *Model) restoreSteps(state []byte) (err error) {
 		return err
 	}
 	scores := projection.Results().Names(column.Score)
-	if fit.Inputs() != len(scores) || fit.Classes() != len(m.Classes) {
+	if fit.Inputs() != len(scores) || fit.Classes() != len(p.Classes) {
 		return errors.New("the stored classifier does not suit the components")
 	}
-	m.transforms, m.estimator = []Transform{projection}, estimator.Classifier(scores, m.Classes, fit)
+	p.transforms, p.estimator = []Transform{projection}, estimator.Classifier(scores, p.Classes, fit)
 	return nil
+}
+
+func unmarshalGroups(state []byte) (map[string]*Model, error) {
+	models := map[string]*Model{}
+	for len(state) > 0 {
+		name := string(cutPart(&state))
+		m, err := decode(cutPart(&state), false)
+		if err != nil {
+			return nil, fmt.Errorf("its group %.60q %w", name, err)
+		}
+		models[name] = m
+	}
+	if len(models) == 0 {
+		return nil, errors.New("it has no groups")
+	}
+	return models, nil
 }
 
 func appendPart(state, part []byte) []byte {
@@ -235,8 +258,8 @@ func cutPart(state *[]byte) (part []byte) {
 	return part
 }
 
-func (m *Model) restoreRegression(columns estimator.Regression, state []byte) (estimator.Learner, error) {
-	if m.Method == OLS {
+func (p *parts) unmarshalRegression(columns estimator.Regression, state []byte) (estimator.Learner, error) {
+	if p.Method == OLS {
 		fit, err := numerics.UnmarshalOLS(state)
 		return columns.OLS(fit), err
 	}
@@ -244,22 +267,22 @@ func (m *Model) restoreRegression(columns estimator.Regression, state []byte) (e
 	return columns.LWLR(fit), err
 }
 
-func (m *Model) restoreMethod(state []byte) (estimator.Estimator, error) {
-	switch m.Method {
+func (p *parts) unmarshalMethod(state []byte) (estimator.Estimator, error) {
+	switch p.Method {
 	case LWLR, OLS:
-		columns := m.Regression(m.encoding)
-		if m.Band == 0 {
-			return m.restoreRegression(columns, state)
+		columns := p.Regression(p.encoding)
+		if p.Band == 0 {
+			return p.unmarshalRegression(columns, state)
 		}
-		band, err := m.restoreRegression(columns.ForBand(m.Band), cutPart(&state))
-		fit, failed := m.restoreRegression(columns, state)
+		band, err := p.unmarshalRegression(columns.ForBand(p.Band), cutPart(&state))
+		fit, failed := p.unmarshalRegression(columns, state)
 		return estimator.Banded(fit, band), cmp.Or(err, failed)
 	case KPCA:
 		fit, err := numerics.UnmarshalKPCA(state)
-		return estimator.KPCA(m.Encoded(m.encoding), fit), err
+		return estimator.KPCA(p.Encoded(p.encoding), fit), err
 	case Monitor:
 		fit, err := numerics.UnmarshalMonitor(state)
-		return estimator.Monitor(m.Features, fit), err
+		return estimator.Monitor(p.Features, fit), err
 	}
-	return nil, fmt.Errorf("the method %q is unknown", m.Method)
+	return nil, fmt.Errorf("the method %q is unknown", p.Method)
 }

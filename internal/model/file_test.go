@@ -4,10 +4,15 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"testing"
 
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -44,10 +49,13 @@ func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
 	}
 	_, err := Decode(append(file, 0))
 	wantError(t, err, "damaged")
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Error("a damaged file counts as one from a later release")
+	}
 }
 
-// assemble follows docs/model-file.md.
-func assemble(version uint32, spec string, state []byte) []byte {
+// fileOf follows docs/model-file.md.
+func fileOf(version uint32, spec string, state []byte) []byte {
 	file := binary.LittleEndian.AppendUint32([]byte("KERNFLOW"), version)
 	file = binary.LittleEndian.AppendUint32(file, uint32(len(spec)))
 	file = binary.LittleEndian.AppendUint64(file, uint64(len(state)))
@@ -58,25 +66,28 @@ func assemble(version uint32, spec string, state []byte) []byte {
 
 func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 	const good = `{"method":"ols","features":["a","b"],"target":"y"}`
-	state := must(fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0).state())
-	if _, err := Decode(assemble(1, good, state)); err != nil {
+	state := must(fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0).parts().marshal())
+	if _, err := Decode(fileOf(1, good, state)); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
 		name, words string
 		file        []byte
 	}{
-		{"newer version", "format version 2, and this release reads up to 1; upgrade", assemble(2, good, state)},
-		{"newer method", `"spline" is unknown`, assemble(1, `{"method":"spline"}`, state)},
-		{"newer setting", `unknown field "novel"`, assemble(1, `{"method":"ols","novel":1}`, state)},
-		{"no target", "not consistent", assemble(1, `{"method":"ols","features":["a","b"]}`, state)},
-		{"repeated column", "not consistent", assemble(1, `{"method":"ols","features":["a","a"],"target":"y"}`, state)},
-		{"too few features", "cannot be read", assemble(1, `{"method":"ols","features":["a"],"target":"y"}`, state)},
-		{"short state", "cannot be read", assemble(1, good, state[:len(state)-8])},
+		{"newer version", "format version 3, and this release reads up to 2; upgrade", fileOf(3, good, state)},
+		{"newer method", `"spline" is unknown`, fileOf(1, `{"method":"spline"}`, state)},
+		{"newer setting", `unknown field "novel"`, fileOf(1, `{"method":"ols","novel":1}`, state)},
+		{"no target", "not consistent", fileOf(1, `{"method":"ols","features":["a","b"]}`, state)},
+		{"repeated column", "not consistent", fileOf(1, `{"method":"ols","features":["a","a"],"target":"y"}`, state)},
+		{"too few features", "cannot be read", fileOf(1, `{"method":"ols","features":["a"],"target":"y"}`, state)},
+		{"short state", "cannot be read", fileOf(1, good, state[:len(state)-8])},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			_, err := Decode(c.file)
 			wantError(t, err, c.words)
+			if !errors.Is(err, errors.ErrUnsupported) {
+				t.Error("a worker would not decline the model")
+			}
 		})
 	}
 }
@@ -84,12 +95,12 @@ func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 // FuzzDecode gives each input a right checksum, as one that is wrong stops everything at the door.
 func FuzzDecode(f *testing.F) {
 	for _, m := range everyKind(f) {
-		f.Add(must(json.Marshal(m.Spec)), must(m.state()))
+		f.Add(must(json.Marshal(m.Spec)), must(m.parts().marshal()))
 	}
 	queries := curvedRows(2, 3)
 	f.Fuzz(func(t *testing.T, spec, state []byte) {
 		_, _ = Decode(state)
-		m, err := Decode(assemble(1, string(spec), state))
+		m, err := Decode(fileOf(1, string(spec), state))
 		if err != nil {
 			return
 		}
@@ -98,4 +109,28 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("%d queries got %d results", queries.Rows(), results.Rows())
 		}
 	})
+}
+
+func TestTheFileStoresTheWholeSpec(t *testing.T) {
+	m := fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0)
+	m.Rules, m.FrozenRMSE, m.Recipe = column.Rules{Missing: []string{"-999", "Bad"}, NotMissing: []string{"NA"}}, 1.26, &recipe.Recipe{}
+	if err := json.Unmarshal([]byte(`{"method":"ols","settings":{"window":50,"features":["a","b"],"bias":true}}`), m.Recipe); err != nil {
+		t.Fatal(err)
+	}
+	if loaded := reloaded(m.Promising(0.69)); !reflect.DeepEqual(loaded.Spec, m.Spec) || loaded.Promised() != 0.69 {
+		t.Errorf("got %+v, which promises %v; want %+v", loaded.Spec, loaded.Promised(), m.Spec)
+	}
+}
+
+func TestEveryReleasedFileKeepsAllThroughTheCurrentLayout(t *testing.T) {
+	paths, _ := filepath.Glob("../../testdata/compat/*/*/*.kfm")
+	if len(paths) == 0 {
+		t.Fatal("no model files")
+	}
+	for _, path := range paths {
+		m := must(Decode(must(os.ReadFile(path))))
+		if again := reloaded(m); !reflect.DeepEqual(again.Report(), m.Report()) || again.parts().labels != m.parts().labels {
+			t.Errorf("%s is saved as another model", path)
+		}
+	}
 }

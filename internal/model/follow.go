@@ -11,7 +11,9 @@ import (
 // JoinConfig returns the model's Series, or without one, a config by which each line of a table is a row.
 func (s Spec) JoinConfig() series.Config {
 	if s.Series != nil {
-		return *s.Series
+		c := *s.Series
+		c.Rules = s.Rules.With(c.Rules)
+		return c
 	}
 	c := s.WithColumns(series.Config{})
 	if s.Correction != nil {
@@ -20,9 +22,10 @@ func (s Spec) JoinConfig() series.Config {
 	return c
 }
 
-// WithColumns returns a config that has the spec's columns. Its features must have no lags yet.
+// WithColumns returns a config that has the spec's columns and rules. Its features must have no lags yet.
 func (s Spec) WithColumns(c series.Config) series.Config {
 	c.Features, c.Near, c.Categories, c.By, c.Target, c.Weight = s.Features, s.Near, s.Categories, s.By, s.Target, s.Weight
+	c.Rules = s.Rules.With(c.Rules)
 	return c
 }
 

@@ -3,8 +3,9 @@ package model
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -17,122 +18,63 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// groups holds a model for each name, in the order of the names. It never changes.
+// groups is the layer that has a model for each value of the column By, and gives each row to its own.
 type groups struct {
+	spec *Spec
+	// names are sorted, and models are in their order.
 	names  []string
 	models []*Model
-	// results has those of any group. They can differ, as in the number of components.
-	results column.Fields
+	// fields has the results of any group. They can differ, as in the number of components.
+	fields column.Fields
 }
 
-// Grouped puts together at least one model of the same columns, each for the rows that have its name in the column spec.By.
-func Grouped(spec Spec, models map[string]*Model) *Model {
-	g := &groups{}
-	for name := range models {
-		g.names = append(g.names, name)
-	}
-	slices.Sort(g.names)
+func newGroups(spec Spec, models map[string]*Model) groups {
+	g := groups{spec: &spec, names: slices.Sorted(maps.Keys(models))}
 	for _, name := range g.names {
 		g.models = append(g.models, models[name])
+		if own := models[name].layers.results(); len(own) > len(g.fields) {
+			g.fields = own
+		}
 	}
-	g.results = slices.MaxFunc(g.models, func(a, b *Model) int { return len(a.computed()) - len(b.computed()) }).computed()
-	known := column.NameSet(g.results.Names())
+	known := column.NameSet(g.fields.Names())
 	for _, m := range g.models {
-		for _, field := range m.computed() {
+		for _, field := range m.layers.results() {
 			if !known[field.Name] {
-				g.results, known[field.Name] = append(g.results, field), true
+				g.fields, known[field.Name] = append(g.fields, field), true
 			}
 		}
 	}
-	return &Model{Spec: spec, groups: g}
+	return g
 }
 
 // Group returns a group's model, or nil.
 func (m *Model) Group(name string) *Model {
-	if at, found := slices.BinarySearch(m.groups.names, name); found {
-		return m.groups.models[at]
+	g, _ := m.layers.(groups)
+	if at, found := slices.BinarySearch(g.names, name); found {
+		return g.models[at]
 	}
 	return nil
 }
 
-func (g *groups) each(change func(*Model) *Model) *groups {
-	changed := &groups{g.names, make([]*Model, len(g.models)), g.results}
-	for i, m := range g.models {
-		changed.models[i] = change(m)
-	}
-	return changed
-}
-
-func (g *groups) cost() time.Duration {
-	return slices.MaxFunc(g.models, func(a, b *Model) int { return cmp.Compare(a.Cost(), b.Cost()) }).Cost()
-}
-
-// GroupReport describes one group's model.
-type GroupReport struct {
-	Name string `json:"name"`
-	estimator.Report
-}
-
-func (g *groups) describe(r *Report) {
-	for i, m := range g.models {
-		own := m.Report().Report
-		if i == 0 {
-			r.Settings, r.Window, r.CouldInterpolate = slices.Clone(own.Settings), own.Window, own.CouldInterpolate
-		}
-		r.Settings = slices.DeleteFunc(r.Settings, func(s estimator.Setting) bool {
-			return !slices.ContainsFunc(own.Settings, func(other estimator.Setting) bool { return reflect.DeepEqual(s, other) })
-		})
-		r.Samples, r.Groups = r.Samples+own.Samples, append(r.Groups, GroupReport{g.names[i], own})
-	}
-}
-
-// state has each group's name and model file, after their lengths.
-func (g *groups) state() (state []byte, err error) {
-	for i, m := range g.models {
-		file, err := m.Encode()
-		if err != nil {
-			return nil, err
-		}
-		state = appendPart(appendPart(state, []byte(g.names[i])), file)
-	}
-	return state, nil
-}
-
-func restoreGroups(state []byte) (*groups, error) {
-	models := map[string]*Model{}
-	for len(state) > 0 {
-		name := string(cutPart(&state))
-		m, err := decode(cutPart(&state), false)
-		if err != nil {
-			return nil, fmt.Errorf("its group %.60q %w", name, err)
-		}
-		models[name] = m
-	}
-	if len(models) == 0 {
-		return nil, errors.New("it has no groups")
-	}
-	return Grouped(Spec{}, models).groups, nil
-}
-
-func (m *Model) answerGroups(ctx context.Context, queries *codec.Batch) ([]codec.Column, error) {
-	inputs, err := column.Select(queries, append(m.Inputs(), m.By))
+func (g groups) answer(ctx context.Context, queries *codec.Batch) ([]codec.Column, error) {
+	inputs, err := column.Select(queries, append(g.spec.Inputs(), g.spec.By))
 	if err != nil {
 		return nil, err
 	}
-	parts, err := column.GroupBy(inputs, m.By)
+	parts, err := column.GroupBy(inputs, g.spec.By)
 	if err != nil {
 		return nil, err
 	}
 	// The first answer has no rows, and gives the columns their types.
 	answers, failures := make([]*codec.Batch, len(parts)+1), make([]error, len(parts))
-	if answers[0], err = m.groups.noAnswers(ctx, inputs.Slice(0, 0)); err != nil {
+	if answers[0], err = g.answerGroup(ctx, column.Group{Name: g.names[0], Rows: inputs.Slice(0, 0)}); err != nil {
 		return nil, err
 	}
-	err = parallel.For(ctx, len(parts), 1, func(i, _ int) { answers[i+1], failures[i] = m.answerGroup(ctx, parts[i]) })
+	err = parallel.For(ctx, len(parts), 1, func(i, _ int) { answers[i+1], failures[i] = g.answerGroup(ctx, parts[i]) })
 	if err = cmp.Or(err, cmp.Or(failures...)); err != nil {
 		return nil, err
 	}
-	stacked, err := column.Stack(m.groups.results.Names(), answers...)
+	stacked, err := column.Stack(g.fields.Names(), answers...)
 	if err != nil {
 		return nil, err
 	}
@@ -148,75 +90,127 @@ func (m *Model) answerGroups(ctx context.Context, queries *codec.Batch) ([]codec
 	return stacked.Columns(), nil
 }
 
-func (g *groups) noAnswers(ctx context.Context, noQueries *codec.Batch) (*codec.Batch, error) {
-	columns, err := g.models[0].answer(ctx, noQueries)
-	if err != nil {
-		return nil, err
-	}
-	return codec.NewBatch(columns...)
-}
-
-func (m *Model) answerGroup(ctx context.Context, part column.Group) (*codec.Batch, error) {
-	group, status := m.Group(part.Name), numerics.UnknownGroup
-	if part.Name == "" {
-		status = numerics.InvalidInput
-	} else if group != nil {
-		columns, err := group.answer(ctx, part.Rows)
+func (g groups) answerGroup(ctx context.Context, part column.Group) (*codec.Batch, error) {
+	status := numerics.UnknownGroup
+	if at, found := slices.BinarySearch(g.names, part.Name); found {
+		columns, err := g.models[at].layers.answer(ctx, part.Rows)
 		if err != nil {
 			return nil, err
 		}
 		return codec.NewBatch(columns...)
+	} else if part.Name == "" {
+		status = numerics.InvalidInput
 	}
 	return codec.NewBatch(codec.Strings(string(column.Status), slices.Repeat([]string{status.String()}, len(part.From)), nil))
 }
 
-func (m *Model) learnGroups(ctx context.Context, samples *codec.Batch) (rows int, err error) {
-	parts, err := column.GroupBy(samples, m.By)
+func (g groups) learns() bool { return g.models[0].Learns() }
+
+func (g groups) learn(ctx context.Context, s samples) (layer, update, error) {
+	parts, err := column.GroupBy(s.Batch, g.spec.By)
 	if err != nil {
-		return 0, err
+		return nil, update{}, err
 	}
-	m.groups = &groups{m.groups.names, slices.Clone(m.groups.models), m.groups.results}
-	var remarks []string
+	g.models = slices.Clone(g.models)
+	var updates []update
+	var warnings []string
+	rows := 0
 	for _, part := range parts {
-		at, found := slices.BinarySearch(m.groups.names, part.Name)
+		at, found := slices.BinarySearch(g.names, part.Name)
 		if !found {
 			if part.Name != "" {
-				remarks = append(remarks, fmt.Sprintf("%s %.60q is unknown, so its samples were not learned", m.By, part.Name))
+				warnings = append(warnings, g.spell(part.Name)+" is unknown, so its samples were not learned")
 			}
 			continue
 		}
-		next, taken, err := m.groups.models[at].Learn(ctx, part.Rows)
+		next, done, err := g.models[at].layers.learn(ctx, samples{Batch: part.Rows})
 		if err != nil {
-			return 0, fmt.Errorf("%s %.60q: %w", m.By, part.Name, err)
-		} else if next.remark != "" {
-			remarks = append(remarks, fmt.Sprintf("%s %.60q: %s", m.By, part.Name, next.remark))
+			return nil, update{}, fmt.Errorf("%s: %w", g.spell(part.Name), err)
+		} else if done.warning != "" {
+			warnings = append(warnings, g.spell(part.Name)+": "+done.warning)
 		}
-		m.groups.models[at], m.lesson.groups, rows = next, append(m.lesson.groups, next), rows+taken
+		g.set(at, next)
+		updates, rows = append(updates, done), rows+done.rows
 	}
-	m.remark = words.SomeOf(remarks)
-	return rows, nil
+	// Each group gets a share of the scores that is in proportion to its samples.
+	scores := func(ctx context.Context, n int) (all []Score, err error) {
+		for _, done := range updates {
+			own, err := done.score(ctx, int(math.Ceil(float64(min(n, rows))*float64(done.rows)/float64(max(rows, 1)))))
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, own...)
+		}
+		return all, nil
+	}
+	return g, update{rows, words.SomeOf(warnings), scores}, nil
 }
 
-func (m *Model) learnedByGroups() (*codec.Batch, error) {
-	var parts []*codec.Batch
-	var names []string
-	for i, group := range m.groups.models {
-		rows, err := group.Learned()
-		if err == nil && rows != nil {
-			rows, err = codec.NewBatch(append(rows.Columns(), codec.Strings(m.By, slices.Repeat(m.groups.names[i:i+1], rows.Rows()), nil))...)
-		}
-		if err != nil {
-			return nil, err
-		} else if rows == nil {
-			continue
-		}
-		parts = append(parts, rows)
-		if len(rows.Columns()) > len(names) {
-			names = column.Names(rows.Columns())
+// set changes g.models, which must be a copy.
+func (g groups) set(at int, layers layer) {
+	g.models[at] = new(*g.models[at])
+	g.models[at].layers = layers
+}
+
+func (g groups) spell(name string) string { return fmt.Sprintf("%s %.60q", g.spec.By, name) }
+
+func (g groups) snapshot(s *state) error {
+	for i, m := range g.models {
+		own := state{Name: g.names[i]}
+		if err := m.layers.snapshot(&own); err != nil {
+			return err
+		} else if !own.isEmpty() {
+			s.Groups = append(s.Groups, own)
 		}
 	}
-	if parts == nil {
-		return nil, nil
+	return nil
+}
+
+func (g groups) restore(ctx context.Context, s state) (layer, error) {
+	if s.samples.Batch != nil { // they are from a model with other groups, or none
+		restored, _, err := g.learn(ctx, s.samples)
+		return restored, err
 	}
-	return column.Stack(names, parts...)
+	g.models = slices.Clone(g.models)
+	for _, own := range s.Groups {
+		if at, found := slices.BinarySearch(g.names, own.Name); found {
+			restored, err := g.models[at].layers.restore(ctx, own)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", g.spell(own.Name), err)
+			}
+			g.set(at, restored)
+		}
+	}
+	return g, nil
+}
+
+func (g groups) results() column.Fields { return slices.Clone(g.fields) }
+
+func (g groups) cost() (most time.Duration) {
+	for _, m := range g.models {
+		most = max(most, m.Cost())
+	}
+	return most
+}
+
+func (g groups) describe(r *Report) {
+	for i, m := range g.models {
+		report := m.Report()
+		own := report.Report
+		r.learnedRows += report.learnedRows
+		if i == 0 {
+			r.Settings, r.Window, r.CouldInterpolate = slices.Clone(own.Settings), own.Window, own.CouldInterpolate
+		}
+		r.Settings = slices.DeleteFunc(r.Settings, func(s estimator.Setting) bool {
+			return !slices.ContainsFunc(own.Settings, func(other estimator.Setting) bool { return reflect.DeepEqual(s, other) })
+		})
+		r.Samples, r.Groups = r.Samples+own.Samples, append(r.Groups, GroupReport{g.names[i], own})
+	}
+}
+
+func (g groups) store(p *parts) {
+	p.groups = make(map[string]*Model, len(g.names))
+	for i, name := range g.names {
+		p.groups[name] = g.models[i]
+	}
 }

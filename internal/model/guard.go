@@ -1,7 +1,7 @@
 package model
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -13,102 +13,89 @@ import (
 	"github.com/kernflow/kernflow/internal/model/transform"
 )
 
-// labelGuard holds each far sample as an Arrow stream. A model whose range is empty takes all samples.
-type labelGuard struct {
-	drift.Guard[[]byte]
-	// changed says that it is no longer the one in the model's file.
+// guard is the layer that holds back wild labels, as a [drift.Guard] decides. A model with a series has none: its Joiner asks
+// the drift.Guard instead, because a label must be judged before it becomes a feature of later rows.
+type guard struct {
+	layer
+	spec *Spec
+	// judge holds each waiting sample as an Arrow stream.
+	judge drift.Guard[[]byte]
+	// changed says that judge is no longer the one in the model's file.
 	changed bool
 }
 
-// guardColumn has the guard's JSON, in a row that is otherwise null and follows the learned ones.
-const guardColumn = "kernflow_guard"
-
-// Guarding returns a model that holds back live labels far outside some that it has seen.
+// Guarding returns a model that holds back live labels far outside the given ones. The model must have no groups.
 func (m *Model) Guarding(labels []float64) *Model {
-	guarded := *m
-	guarded.guard.Range = drift.RangeOf(labels)
-	return &guarded
+	return m.rebuilt(func(p *parts) { p.labels = drift.RangeOf(labels) })
 }
 
-func (g labelGuard) appendState(rows *codec.Batch) (*codec.Batch, error) {
-	state, err := json.Marshal(g.Guard)
-	if err != nil {
-		return nil, err
+func (g guard) learn(ctx context.Context, s samples) (_ layer, done update, err error) {
+	var heldBack []string
+	if s.Batch, heldBack, err = g.screen(s.Batch); err != nil {
+		return nil, done, err
 	}
-	last, _ := codec.NewBatch(codec.Strings(guardColumn, []string{string(state)}, nil))
-	return column.Stack(append(column.Names(rows.Columns()), guardColumn), rows, last)
+	g.layer, done, err = g.layer.learn(ctx, s)
+	if len(heldBack) > 0 {
+		done.warning = fmt.Sprintf("held back %s of %s, and learned the rest; %s", words.Plural(len(heldBack), "label"), g.spec.Target, words.SomeOf(heldBack))
+	}
+	return g, done, err
 }
 
-// screen returns the samples that are to be learned now.
-func (m *Model) screen(samples *codec.Batch) (*codec.Batch, error) {
-	if m.guard.Count == 0 {
-		return samples, nil
-	} else if state, ok := samples.Column(guardColumn); ok && state.Len() > 0 && !state.IsNull(state.Len()-1) {
-		var stored drift.Guard[[]byte]
-		err := json.Unmarshal(state.AppendText(nil, state.Len()-1), &stored)
-		stored.Range = stored.Union(m.guard.Range)
-		m.guard = labelGuard{stored, true}
-		return samples, err
-	}
-	labels, err := column.Numbers(samples, []string{m.Target})
+// screen returns the samples to learn now, which is the same batch if it holds back and releases none. heldBack explains each held label.
+func (g *guard) screen(batch *codec.Batch) (_ *codec.Batch, heldBack []string, err error) {
+	target, err := column.Numbers(batch, []string{g.spec.Target})
 	if err != nil {
-		return samples, nil //nolint:nilerr // learning names the first column that is wrong
+		return batch, nil, nil //nolint:nilerr // the layer inside names the first column that is wrong
 	}
-	if before := m.guard.Range; len(m.guard.Held) == 0 && before.CanJudge() && !slices.ContainsFunc(labels[0], before.Far) {
-		for _, label := range labels[0] {
-			if label < m.guard.Low || label > m.guard.High {
-				m.guard.Range, m.guard.changed = m.guard.With(label), true
-			}
-		}
-		return samples, nil
+	labels, before := target[0], g.judge.Range
+	if g.judge.AdmitAll(labels) {
+		g.changed = g.changed || g.judge.Range != before
+		return batch, nil, nil
 	}
-	return m.screenEach(samples, labels[0])
-}
-
-func (m *Model) screenEach(samples *codec.Batch, labels []float64) (*codec.Batch, error) {
-	samples, err := m.inStoredTypes(samples)
+	rows, err := g.inStoredTypes(batch)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	parts, from, heldBack := []*codec.Batch{}, 0, []string{}
-	m.guard.changed = true
+	g.changed = true
+	var admitted []*codec.Batch
+	from := 0
 	for i, label := range labels {
 		if math.IsNaN(label) || math.IsInf(label, 0) {
 			continue
 		}
-		earlier, ok := m.guard.Admit(label, func() []byte {
-			row, _ := codec.Encode(samples.Slice(i, i+1)) // numbers and text always can be
+		released, ok := g.judge.Admit(label, func() []byte {
+			row, _ := codec.Encode(rows.Slice(i, i+1)) // numbers and text always can be
 			return row
 		})
-		if ok && earlier == nil {
+		if ok && released == nil {
 			continue
 		}
-		parts, from = append(parts, samples.Slice(from, i)), i
+		admitted, from = append(admitted, rows.Slice(from, i)), i
 		if !ok {
-			from, heldBack = i+1, append(heldBack, fmt.Sprintf("row %d: %s", i+1, m.guard.Explain(label)))
+			from, heldBack = i+1, append(heldBack, fmt.Sprintf("row %d: %s", i+1, g.judge.Explain(label)))
 		}
-		for _, stored := range earlier {
+		for _, stored := range released {
 			// A row that an earlier model held may lack this one's columns.
 			if row, err := codec.Decode(stored); err == nil {
-				if row, err = m.inStoredTypes(row); err == nil {
-					parts = append(parts, row)
+				if row, err = g.inStoredTypes(row); err == nil {
+					admitted = append(admitted, row)
 				}
 			}
 		}
-		heldBack = heldBack[:max(len(heldBack)-len(earlier), 0)]
+		heldBack = heldBack[:max(len(heldBack)-len(released), 0)]
 	}
-	if len(heldBack) > 0 {
-		m.remark = fmt.Sprintf("held back %s of %s, and learned the rest; %s", words.Plural(len(heldBack), "label"), m.Target, words.SomeOf(heldBack))
+	if admitted != nil {
+		batch, err = codec.Concat(append(admitted, rows.Slice(from, rows.Rows()))...)
 	}
-	return codec.Concat(append(parts, samples.Slice(from, samples.Rows()))...)
+	return batch, heldBack, err
 }
 
 // inStoredTypes returns the sample columns alone, as numbers and text, so that rows of different batches can be joined.
-func (m *Model) inStoredTypes(samples *codec.Batch) (*codec.Batch, error) {
+func (g *guard) inStoredTypes(samples *codec.Batch) (*codec.Batch, error) {
 	var columns []codec.Column
-	for _, name := range m.SampleColumns() {
+	for _, name := range g.spec.SampleColumns() {
 		c, ok := samples.Column(name)
-		if !ok || !slices.Contains(m.Categories, name) {
+		if !ok || !slices.Contains(g.spec.Categories, name) {
 			numbers, err := column.Numbers(samples, []string{name})
 			if err != nil {
 				return nil, err
@@ -121,5 +108,32 @@ func (m *Model) inStoredTypes(samples *codec.Batch) (*codec.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return transform.AsText(rows, m.Categories)
+	return transform.AsText(rows, g.spec.Categories)
+}
+
+func (g guard) snapshot(s *state) error {
+	if g.changed {
+		s.Guard = &g.judge
+	}
+	return g.layer.snapshot(s)
+}
+
+func (g guard) restore(ctx context.Context, s state) (_ layer, err error) {
+	if s.Guard != nil {
+		g.judge, g.changed = drift.Guard[[]byte]{Range: s.Guard.Union(g.judge.Range), Held: s.Guard.Held}, true
+	} else if s.samples.Batch != nil { // they may be from a model without a guard
+		admitted, _, err := g.screen(s.samples.Batch)
+		if err != nil {
+			return nil, err
+		} else if admitted != s.samples.Batch {
+			s.samples.Batch, s.Labels = admitted, nil
+		}
+	}
+	g.layer, err = g.layer.restore(ctx, s)
+	return g, err
+}
+
+func (g guard) store(p *parts) {
+	p.labels = g.judge.Range
+	g.layer.store(p)
 }

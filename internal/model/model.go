@@ -1,50 +1,67 @@
-// Package model holds a fitted model: an encoding of its inputs, stored transforms, and then an estimator, on named columns. It reads and writes model files.
+// Package model holds a fitted model on named columns, and reads and writes its file and its snapshots.
+// A model is an estimator inside a stack of layers, one for each feature: see layer.go.
 package model
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/transform"
-	"github.com/kernflow/kernflow/numerics"
 )
 
-// Transform is a stored step before the estimator. Later steps see the columns of its Answer, in place
-// of any query columns with the same names. The first of them, which its Results lists, are also results of the model.
-type Transform interface{ estimator.Estimator }
-
-// Model answers batches of queries. It never changes.
+// Model answers batches of queries, and may learn samples. It never changes.
 type Model struct {
 	Spec
-	encoding   *transform.Encoding // or nil
-	transforms []Transform
-	estimator  estimator.Estimator
-	learned    learnedRows
-	guard      labelGuard
-	// tracking is nil without a Correction.
-	tracking *tracking
-	// groups is nil without By. Otherwise it has all that is fitted.
-	groups *groups
-	remark string
-	lesson lesson
-	// promised is the fit's RMSE, or 0.
+	layers layer
+	// last is from the Learn that returned this model.
+	last update
+	// promised is the RMSE that the fit measured, or 0.
 	promised float64
-	// evidence says that answers keep the column of that role.
-	evidence bool
+	// withEvidence keeps the results that have the role [column.Evidence].
+	withEvidence bool
 }
 
-// New puts a model together from fitted parts.
+// New puts a model together from fitted parts. The encoding may be nil.
 func New(spec Spec, encoding *transform.Encoding, transforms []Transform, last estimator.Estimator) *Model {
-	return (&Model{Spec: spec, encoding: encoding, transforms: transforms, estimator: last}).WithCorrection(spec.Correction)
+	return newModel(parts{Spec: spec, encoding: encoding, transforms: transforms, estimator: last})
 }
 
-func (m *Model) steps() []Transform { return append(slices.Clip(m.transforms), m.estimator) }
+// Grouped puts together at least one model of the same columns, each for the rows that have its name in the column spec.By.
+func Grouped(spec Spec, models map[string]*Model) *Model {
+	return newModel(parts{Spec: spec, groups: models})
+}
+
+func newModel(p parts) *Model {
+	p.settleRules()
+	return &Model{Spec: p.Spec, layers: p.assemble()}
+}
+
+// stack returns all layers. The rules have no state, so they come straight from the spec.
+func (m *Model) stack() layer { return rules{m.layers, &m.Spec} }
+
+func (m *Model) parts() parts {
+	p := parts{Spec: m.Spec}
+	m.layers.store(&p)
+	return p
+}
+
+// rebuilt returns the model after a change to its parts, and to those of each group.
+// What it has learned then counts as fitted, and is no longer in its snapshots.
+func (m *Model) rebuilt(change func(*parts)) *Model {
+	p := m.parts()
+	change(&p)
+	for name, group := range p.groups {
+		p.groups[name] = group.rebuilt(change)
+	}
+	return &Model{Spec: p.Spec, layers: p.assemble(), promised: m.promised, withEvidence: m.withEvidence}
+}
 
 // WithKeep returns the same model with another choice of columns to pass through.
 func (m *Model) WithKeep(keep string) *Model {
@@ -53,60 +70,11 @@ func (m *Model) WithKeep(keep string) *Model {
 	return &changed
 }
 
-// WithEvidence returns the same model. If that is a monitor, its answers also have what it takes to judge them over time.
+// WithEvidence returns the same model. If it is a monitor, its answers also have the column from which a later stage finds alarm episodes.
 func (m *Model) WithEvidence() *Model {
 	changed := *m
-	changed.evidence = true
+	changed.withEvidence = true
 	return &changed
-}
-
-// Results lists the columns that the model adds.
-func (m *Model) Results() column.Fields {
-	return slices.DeleteFunc(m.computed(), func(f column.Field) bool { return f.Role == column.Evidence && !m.evidence })
-}
-
-func (m *Model) computed() (fields column.Fields) {
-	if m.groups != nil {
-		return slices.Clone(m.groups.results)
-	}
-	for _, step := range m.steps() {
-		fields = append(fields, step.Results()...)
-	}
-	return fields
-}
-
-// Cost estimates the time for one query on one core.
-func (m *Model) Cost() (cost time.Duration) {
-	if m.groups != nil {
-		return m.groups.cost()
-	}
-	for _, step := range m.steps() {
-		cost += step.Cost()
-	}
-	return cost
-}
-
-// Report describes a model.
-type Report struct {
-	Spec
-	estimator.Report
-	// Promised is the RMSE that the fit measured on rows that it had not seen, or 0.
-	Promised float64 `json:"promised_rmse,omitempty"`
-	// Groups has each one's own report, if the model has groups. The rest then has what they share.
-	Groups []GroupReport `json:"groups,omitempty"`
-}
-
-// Report describes the model.
-func (m *Model) Report() Report {
-	r := Report{Spec: m.Spec, Promised: m.promised, Report: estimator.Report{Results: m.Results().Names()}}
-	if m.groups != nil {
-		m.groups.describe(&r)
-		return r
-	}
-	for _, step := range m.steps() {
-		step.Describe(&r.Report)
-	}
-	return r
 }
 
 // Answer returns the columns that pass through, and then the results.
@@ -116,64 +84,14 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 			return nil, fmt.Errorf("the model needs earlier rows, which a lone query does not have; send readings, or give each query the columns %s", words.SomeOf(s.Derived()))
 		}
 	}
-	results, err := m.answer(ctx, queries)
+	results, err := m.stack().answer(ctx, queries)
 	if err != nil {
 		return nil, err
 	}
-	if !m.evidence {
+	if !m.withEvidence {
 		results = slices.DeleteFunc(results, func(c codec.Column) bool { return c.Name() == string(column.Evidence) })
 	}
 	return column.Join(m.passThrough(queries), results)
-}
-
-func (m *Model) answer(ctx context.Context, queries *codec.Batch) (results []codec.Column, err error) {
-	if m.groups != nil {
-		return m.answerGroups(ctx, queries)
-	}
-	var guesses []numerics.Status
-	input := queries
-	if m.encoding != nil {
-		input, guesses, err = m.encoding.Apply(queries)
-		if err != nil {
-			return nil, err
-		}
-	}
-	for _, step := range m.transforms {
-		added, err := step.Answer(ctx, input)
-		if err != nil {
-			return nil, err
-		}
-		input, err = codec.NewBatch(append(column.Without(input, column.Names(added)), added...)...)
-		if err != nil {
-			return nil, err
-		}
-		results = append(results, added[:len(step.Results())]...)
-	}
-	answers, err := m.estimator.Answer(ctx, input)
-	if err != nil {
-		return nil, err
-	}
-	results = append(results, answers...)
-	if guesses != nil {
-		at := slices.IndexFunc(m.Results(), func(f column.Field) bool { return f.Role == column.Status })
-		results[at] = withGuesses(results[at], guesses)
-	}
-	if m.tracking != nil {
-		m.correct(results)
-	}
-	return results, nil
-}
-
-// withGuesses gives each row that has an answer the encoding's status, unless that is OK.
-func withGuesses(statuses codec.Column, guesses []numerics.Status) codec.Column {
-	text := make([]string, len(guesses))
-	for i, guess := range guesses {
-		text[i] = string(statuses.AppendText(nil, i))
-		if guess != numerics.OK && text[i] != numerics.NoSupport.String() && text[i] != numerics.InvalidInput.String() {
-			text[i] = guess.String()
-		}
-	}
-	return codec.Strings(statuses.Name(), text, nil)
 }
 
 func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
@@ -186,4 +104,53 @@ func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
 	}
 	keys := m.Keys()
 	return column.Without(queries, slices.DeleteFunc(dropped, func(name string) bool { return slices.Contains(keys, name) }))
+}
+
+var errCannotLearn = errors.New("this model cannot learn from samples; fit it again with the new rows")
+
+// Learns reports whether the model takes live samples.
+func (m *Model) Learns() bool { return m.layers.learns() }
+
+// Learn returns a model that also holds the batch's usable rows, and their number.
+func (m *Model) Learn(ctx context.Context, batch *codec.Batch) (_ *Model, rows int, err error) {
+	if !m.Learns() {
+		return nil, 0, errCannotLearn
+	}
+	stack, done, err := m.stack().learn(ctx, samples{Batch: batch})
+	if err != nil && m.Series != nil {
+		return nil, 0, fmt.Errorf("%w; labels that are to be joined to their rows go to the model's subject for labels", err)
+	} else if err != nil {
+		return nil, 0, err
+	}
+	return m.after(stack, done), done.rows, nil
+}
+
+// after returns the model with the layers that its stack became by learning or restoring.
+func (m *Model) after(stack layer, done update) *Model {
+	next := *m
+	next.layers, next.last = stack.(rules).layer, done
+	return &next
+}
+
+// Warning names the complete samples that the last Learn held back or skipped. It may be empty.
+func (m *Model) Warning() string { return m.last.warning }
+
+// Remark is Warning.
+func (m *Model) Remark() string { return m.Warning() }
+
+// Score compares a label with the answer that its row had before the model learned it.
+type Score struct {
+	Label float64
+	drift.Outcome
+}
+
+// Scores returns the errors of up to about n labels from the last Learn: the newest ones, in their order.
+// The labels of one batch count as learned one after another, as in a backtest.
+func (m *Model) Scores(ctx context.Context, n int) ([]Score, error) { return m.last.score(ctx, n) }
+
+func (u update) score(ctx context.Context, n int) ([]Score, error) {
+	if u.scores == nil {
+		return nil, nil
+	}
+	return u.scores(ctx, n)
 }

@@ -61,6 +61,8 @@ type Spec struct {
 	Recipe *recipe.Recipe `json:"recipe,omitempty"`
 	// FrozenRMSE is the error that the fit measured for the model as it stands, without learning further labels, or 0.
 	FrozenRMSE float64 `json:"frozen_rmse,omitempty"`
+	// IsFrozen says that samples no longer change the fit. [Model.Frozen] sets it.
+	IsFrozen bool `json:"frozen,omitempty"`
 	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
 	Resolved bool `json:"-"`
 	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.
@@ -118,8 +120,10 @@ func (s Spec) Predicts() bool { return s.Method != KPCA && s.Method != Monitor }
 
 // NeedsLabels reports whether answers depend on the labels of earlier queries.
 func (s Spec) NeedsLabels() bool {
-	return s.Series != nil && s.Series.Recent > 0 || s.Correction != nil && s.Correction.Share > 0
+	return s.Series != nil && s.Series.Recent > 0 || s.hasBias()
 }
+
+func (s Spec) hasBias() bool { return s.Correction != nil && s.Correction.Share > 0 }
 
 // Encodes reports whether the model starts with a [transform.Encoding]. A monitor fills its own gaps.
 func (s Spec) Encodes() bool { return s.Impute && s.Method != Monitor || len(s.Categories) > 0 }

@@ -87,7 +87,7 @@ func (c Config) readKeys(b *codec.Batch) (l *lines, err error) {
 		}
 	}
 	if groups, ok := find(b, c.By); ok {
-		l.groups = readCodes(groups, column.LevelAt)
+		l.groups = readCodes(groups, c.Level)
 	} else if c.By != "" {
 		return nil, fmt.Errorf("the batch has no column %q, which the model needs for the group", c.By)
 	}
@@ -117,7 +117,7 @@ func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) {
 		}
 	}
 	if c, ok := find(b, LabelColumn, j.config.Target); ok && withLabels {
-		if l.labels, err = readNumbers(c, nil); err != nil {
+		if l.labels, err = j.readNumbers(c, nil); err != nil {
 			return nil, err
 		}
 		return l, j.readWeights(b, l)
@@ -127,9 +127,9 @@ func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) {
 
 func (j *Joiner) readValues(input int, c codec.Column) ([]float64, error) {
 	if !j.isCategory[input] {
-		return readNumbers(c, nil)
+		return j.readNumbers(c, nil)
 	}
-	levels, values := readCodes(c, column.LevelAt), make([]float64, c.Len())
+	levels, values := readCodes(c, j.config.Level), make([]float64, c.Len())
 	for i, code := range levels.of {
 		values[i] = j.levelNumber(levels.names[code])
 	}
@@ -144,7 +144,7 @@ func (j *Joiner) readWeights(b *codec.Batch, l *lines) (err error) {
 	if !ok {
 		return fmt.Errorf("the labels have no column %q, which the model needs for their weights", j.config.Weight)
 	}
-	l.weights, err = readNumbers(c, nil)
+	l.weights, err = j.readNumbers(c, nil)
 	if i := slices.IndexFunc(l.weights, func(w float64) bool { return w < 0 }); i >= 0 {
 		return fmt.Errorf("row %d has the weight %v in column %q; a weight cannot be negative", i+1, l.weights[i], j.config.Weight)
 	}
@@ -163,7 +163,7 @@ func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
 	}
 	isLevel := func(i int) bool { return l.input(i) >= 0 && j.isCategory[l.input(i)] }
 	cells, _ := find(b, j.config.Tags[1])
-	values, err := readNumbers(cells, func(i int) bool {
+	values, err := j.readNumbers(cells, func(i int) bool {
 		return l.input(i) == otherTag || l.input(i) == targetTag && !withLabels || isLevel(i)
 	})
 	if err != nil {
@@ -174,7 +174,7 @@ func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
 		values = slices.Clone(values)
 		for i := range values {
 			if isLevel(i) {
-				values[i] = j.levelNumber(column.LevelAt(text, i))
+				values[i] = j.levelNumber(j.config.Level(text, i))
 			}
 		}
 	}
@@ -207,14 +207,21 @@ func (l *lines) label(i int) (label, bool) {
 }
 
 // readNumbers also takes numbers as text, as one column of a long table holds every tag's values. skip may be nil.
-func readNumbers(c codec.Column, skip func(row int) bool) ([]float64, error) {
-	if c.Kind() != codec.KindText {
-		return c.Floats()
+func (j *Joiner) readNumbers(c codec.Column, skip func(row int) bool) (values []float64, err error) {
+	if c.Kind() == codec.KindText {
+		values, err = j.parseNumbers(c, skip)
+	} else {
+		values, err = c.Floats()
 	}
+	values, _ = j.config.WithoutCodes(c, values)
+	return values, err
+}
+
+func (j *Joiner) parseNumbers(c codec.Column, skip func(row int) bool) ([]float64, error) {
 	values := make([]float64, c.Len())
 	for i := range values {
 		values[i] = math.NaN()
-		if text := column.LabelAt(c, i); text != "" && !words.IsMissing(text) && (skip == nil || !skip(i)) {
+		if text := column.LabelAt(c, i); text != "" && !words.IsMissing(text) && !slices.Contains(j.config.Missing, text) && (skip == nil || !skip(i)) {
 			var err error
 			if values[i], err = strconv.ParseFloat(text, 64); err != nil {
 				return nil, fmt.Errorf("row %d, column %q: %.60q is not a number", i+1, c.Name(), text)

@@ -238,9 +238,10 @@ func LabelAt(labels codec.Column, i int) string {
 }
 
 // LevelAt is LabelAt for a category or group. It spells a code or a flag in one way, as one file has 1 and true where another has 1.0 and True.
-func LevelAt(cells codec.Column, i int) string {
+func LevelAt(cells codec.Column, i int) string { return spellLevel(LabelAt(cells, i)) }
+
+func spellLevel(level string) string {
 	const exactDigits = 15
-	level := LabelAt(cells, i)
 	if level == "" || len(level) > exactDigits {
 		return level
 	}

@@ -1,9 +1,116 @@
 package column
 
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/words"
+)
+
 // Rules say which cells are gaps, beyond those that always are. A model stores them, so they hold wherever its rows come from.
 type Rules struct {
 	// Missing lists further words and numbers that mean a missing value.
 	Missing []string `json:"missing,omitempty"`
 	// NotMissing lists words, such as NA, that are a level or a label like any other.
 	NotMissing []string `json:"not_missing,omitempty"`
+}
+
+// With returns the rules of both.
+func (r Rules) With(other Rules) Rules {
+	union := func(list, more []string) []string {
+		for _, word := range more {
+			if !slices.Contains(list, word) {
+				list = append(slices.Clip(list), word)
+			}
+		}
+		return list
+	}
+	return Rules{union(r.Missing, other.Missing), union(r.NotMissing, other.NotMissing)}
+}
+
+// codes returns the numbers in Missing. They match by value, so -999 also matches -999.0.
+func (r Rules) codes() (codes []float64) {
+	for _, word := range r.Missing {
+		if code, err := strconv.ParseFloat(word, 64); err == nil {
+			codes = append(codes, code)
+		}
+	}
+	return codes
+}
+
+// Level is [LevelAt], but gives "" for a gap.
+func (r Rules) Level(cells codec.Column, i int) string {
+	text := LabelAt(cells, i)
+	if slices.Contains(r.Missing, text) || words.IsMissing(text) && !slices.Contains(r.NotMissing, text) {
+		return ""
+	} else if len(r.Missing) > 0 {
+		if value, err := strconv.ParseFloat(text, 64); err == nil && slices.Contains(r.codes(), value) {
+			return ""
+		}
+	}
+	return spellLevel(text)
+}
+
+// WithoutCodes returns the numbers that were read from a column, with NaN for each code in Missing.
+// If it found any, the result is a copy.
+func (r Rules) WithoutCodes(c codec.Column, values []float64) (_ []float64, found bool) {
+	for _, code := range r.codes() {
+		if strings.Contains(c.Type(), "float32") { // in 32 bits, -999.9 is -999.9000244
+			code = float64(float32(code))
+		}
+		for i, value := range values {
+			if value != code {
+				continue
+			} else if !found {
+				values, found = slices.Clone(values), true
+			}
+			values[i] = math.NaN()
+		}
+	}
+	return values, found
+}
+
+// Apply returns a batch whose gaps are NaN in the columns of numbers, and null in those of levels. A name in both lists has levels.
+// A column that is absent or of the wrong type is left for its reader to refuse.
+func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, error) {
+	if len(r.Missing)+len(levels) == 0 {
+		return b, nil
+	}
+	columns, isNumber, isLevel, changed := b.Columns(), NameSet(numbers), NameSet(levels), false
+	for j, c := range columns {
+		switch {
+		case isLevel[c.Name()]:
+			if cleaned, found := r.withoutMissingLevels(c); found {
+				columns[j], changed = cleaned, true
+			}
+		case isNumber[c.Name()] && len(r.Missing) > 0:
+			values, _ := c.Floats()
+			if values, found := r.WithoutCodes(c, values); found {
+				columns[j], changed = codec.Floats(c.Name(), values), true
+			}
+		}
+	}
+	if !changed {
+		return b, nil
+	}
+	return codec.NewBatch(columns...)
+}
+
+func (r Rules) withoutMissingLevels(c codec.Column) (_ codec.Column, found bool) {
+	numbers, names := Number(c, func(c codec.Column, i int) string {
+		name := r.Level(c, i)
+		found = found || name == "" && LabelAt(c, i) != ""
+		return name
+	})
+	if !found {
+		return c, false
+	}
+	text, valid := make([]string, len(numbers)), make([]bool, len(numbers))
+	for i, number := range numbers {
+		text[i], valid[i] = names[number], names[number] != ""
+	}
+	return codec.Strings(c.Name(), text, valid), true
 }

@@ -101,6 +101,20 @@ func (g *Guard[Row]) Admit(label float64, row func() Row) (earlier []Row, ok boo
 	return earlier, true
 }
 
+// AdmitAll is a quick Admit for the usual batch, in which no label is far. If it returns false, it has done nothing,
+// and each label must go through Admit. It ignores NaN.
+func (g *Guard[Row]) AdmitAll(labels []float64) bool {
+	if len(g.Held) > 0 || !g.CanJudge() || slices.ContainsFunc(labels, g.Far) {
+		return false
+	}
+	for _, label := range labels {
+		if label < g.Low || label > g.High {
+			g.Range = g.With(label)
+		}
+	}
+	return true
+}
+
 // Forget drops the held rows that match.
 func (g *Guard[Row]) Forget(match func(Row) bool) {
 	g.Held = slices.DeleteFunc(slices.Clone(g.Held), func(h Held[Row]) bool { return match(h.Row) })

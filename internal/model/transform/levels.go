@@ -41,9 +41,13 @@ func (l Levels) Numbers(b *codec.Batch, names []string) ([][]float64, error) {
 		if !ok {
 			return nil, column.Missing(names[j])
 		}
-		numbers := make([]float64, cells.Len())
-		for i := range numbers {
-			numbers[i] = list.number(column.LevelAt(cells, i))
+		codes, levels := column.Number(cells, column.LevelAt)
+		numberOf, numbers := make([]float64, len(levels)), make([]float64, len(codes))
+		for code, level := range levels {
+			numberOf[code] = list.number(level)
+		}
+		for i, code := range codes {
+			numbers[i] = numberOf[code]
 		}
 		columns = slices.Insert(columns, j, numbers)
 	}

@@ -1,12 +1,9 @@
 package model
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/kernflow/kernflow/numerics"
 )
 
 func TestLearnedRowsAreTheNewestAndNeverChange(t *testing.T) {
@@ -34,24 +31,6 @@ func TestLearnedRowsAreTheNewestAndNeverChange(t *testing.T) {
 			if !slices.Equal(slices.Concat(rows...), wants[i]) {
 				t.Fatalf("limit %d: version %d has other numbers than it was given", limit, i)
 			}
-		}
-	}
-}
-
-// A worker that starts from a snapshot must answer like one that saw every batch.
-func TestLearnedRowsRebuildTheModel(t *testing.T) {
-	rows := curvedRows(4, 300)
-	for _, method := range []string{LWLR, OLS} {
-		for _, window := range []int{0, 80, 280} {
-			t.Run(fmt.Sprintf("%s window %d", method, window), func(t *testing.T) {
-				first := must(Decode(must(fitRows(t, method, rows.Slice(0, 50), numerics.ScaleNone, window).Encode())))
-				m, err := first, error(nil)
-				for i := 50; i < 300 && err == nil; i += 5 {
-					m, _, err = m.Learn(t.Context(), rows.Slice(i, i+5))
-				}
-				rebuilt, _, err := first.Learn(t.Context(), must(must(m, err).Learned()))
-				wantClose(t, answers(t, must(rebuilt, err)), answers(t, m), 1e-9)
-			})
 		}
 	}
 }

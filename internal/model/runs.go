@@ -1,0 +1,67 @@
+package model
+
+import (
+	"slices"
+)
+
+// runs holds whole rows, oldest first, in runs that never change and that successive models share.
+type runs[T any] [][]T
+
+// with returns the rows after more have come. If limit is above 0, only that many of the newest cells stay.
+func (l runs[T]) with(added []T, limit int) runs[T] {
+	if len(added) == 0 {
+		return l
+	}
+	// Each run is over twice the next, so they are few, and a row is copied O(log n) times.
+	keep, size := len(l), len(added)
+	for ; keep > 0 && len(l[keep-1]) <= 2*size; keep-- {
+		size += len(l[keep-1])
+	}
+	next := append(slices.Clone(l[:keep]), slices.Concat(append(slices.Clone(l[keep:]), added)...))
+	for excess := next.size() - limit; limit > 0 && excess > 0; {
+		cut := min(excess, len(next[0]))
+		next[0], excess = next[0][cut:], excess-cut
+		if len(next[0]) == 0 {
+			next = slices.Delete(next, 0, 1)
+		}
+	}
+	return next
+}
+
+// column returns cell j of each row.
+func (l runs[T]) column(j, width int) []T {
+	cells := make([]T, 0, l.size()/width)
+	for _, run := range l {
+		for at := j; at < len(run); at += width {
+			cells = append(cells, run[at])
+		}
+	}
+	return cells
+}
+
+// last returns a copy of the newest n cells.
+func (l runs[T]) last(n int) []T {
+	cells := make([]T, n)
+	for _, run := range slices.Backward(l) {
+		taken := min(n, len(run))
+		n -= copy(cells[n-taken:], run[len(run)-taken:])
+	}
+	return cells
+}
+
+func (l runs[T]) size() (numbers int) {
+	for _, run := range l {
+		numbers += len(run)
+	}
+	return numbers
+}
+
+func (l runs[T]) all() []T { return l.last(l.size()) }
+
+func (l runs[T]) newest() (cell T, ok bool) {
+	if len(l) == 0 {
+		return cell, false
+	}
+	run := l[len(l)-1]
+	return run[len(run)-1], true
+}
