@@ -22,6 +22,8 @@ _DOUBTFUL = ("invalid_input", "unseen_level", "unknown_group")
 
 
 def names_of(value: object) -> list[str]:
+    if isinstance(value, set):
+        value = list(value)
     return [] if value is None else list(np.atleast_1d(np.asarray(value, dtype=str)))
 
 

@@ -135,8 +135,11 @@ def test_codes_for_gaps_count_in_the_fit_and_in_the_queries(tmp_path):
         got = model.predict(X)
     np.testing.assert_allclose(got, [0, 2, 4, 6, 8, 10, np.nan], atol=1e-9)
     assert model.score(X[:6], [0, 2, -999, np.nan, 8, 10]) == pytest.approx(1)
-    with pytest.warns(KernflowWarning, match="does not keep missing and not_missing"):
-        model.save(tmp_path / "m.kfm")
+    model.save(tmp_path / "m.kfm")
+    loaded = kernflow.load(tmp_path / "m.kfm")
+    assert (loaded.missing, loaded.not_missing) == (["-999"], ["NA"])
+    with pytest.warns(KernflowWarning, match="invalid_input"):
+        np.testing.assert_array_equal(loaded.predict(X), got)
 
 
 @pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")

@@ -11,5 +11,5 @@ func Stride() int {
 	return 3
 }
 
-// Cases returns how many of all seeded cases, or kills, to take.
+// Cases returns how many of a test's seeded cases to run.
 func Cases(all int) int { return all / Stride() }

@@ -25,7 +25,7 @@ func Printable(text string) string {
 // Count writes 1234567 as 1,234,567.
 func Count[T int | int64 | uint64](n T) string {
 	digits := fmt.Sprint(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
@@ -53,7 +53,7 @@ func SomeOf(names []string) string {
 }
 
 var (
-	// Both also know a URL that lacks a slash or its colon, or its password would end up in a file's name.
+	// These also match a URL that lacks a slash or its colon. Otherwise it would pass for the name of a file, password and all.
 	urlStart  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+://|(?i)^(mqtts?|nats|postgres(ql)?)(:|/.*:.*@)`)
 	urlSecret = regexp.MustCompile(`(\w+://)\S*@|[\w.-]+:\S*@|(password=)[^&\s"]*`)
 )

@@ -46,7 +46,7 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 // Queries is a table whose reader gives a model's features as numbers, and the columns that pass through as they are.
 type Queries struct {
 	*table.Reader
-	// Roles lists the results' columns for the roles given to Add, and Added those of them that are read only for that.
+	// Roles lists the result columns that have a role given to Add. Added lists the ones that are read only for their role.
 	Roles  column.Fields
 	Added  []string
 	fields []table.Field

@@ -62,7 +62,7 @@ func (s Source) openHistory(ctx context.Context, spec *model.Spec, join *series.
 		_, err := Fields(r, join.Tags, nil)
 		return ReadError{err}
 	}
-	// The table's own columns have the same rules as those of samples.
+	// A wide table's features are chosen by the same rules as for plain samples.
 	own := *spec
 	own.Series = join
 	if !ownLabels {

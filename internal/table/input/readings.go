@@ -68,7 +68,7 @@ func (s *selection) add(name string, f table.Field) {
 	}
 }
 
-// addLong reads the values of the named tags as numbers. Those of others may be anything.
+// addLong reads the values of the named tags as numbers. The values of other tags may be anything.
 func (s *selection) addLong(c series.Config, tags []string) {
 	only := &table.Tags{Names: column.NameSet(slices.DeleteFunc(tags, func(tag string) bool { return slices.Contains(c.Categories, tag) }))}
 	only.Column, _ = s.r.Find(c.Tags[0])
@@ -155,7 +155,7 @@ func (c Readings) addWide(s *selection, to feedback.Reporter) {
 // SelectLabels sets the columns of a table of labels. withInputs also reads the features, if it has them all.
 func SelectLabels(r *table.Reader, c series.Config, withInputs bool, to feedback.Reporter) error {
 	s := &selection{r: r}
-	// A laboratory has its own name for the time.
+	// A table of labels often comes from another system, and may call its time column something else.
 	timeName, times := c.Time, slices.DeleteFunc(r.Columns(), func(c table.Column) bool { return !c.Time })
 	if c.Time != "" && !has(r, c.Time) && len(times) == 1 {
 		timeName = times[0].Name
@@ -236,7 +236,7 @@ func (s Source) ReadReadings(ctx context.Context, c Readings, to feedback.Report
 	return c.Read(ctx, r)
 }
 
-// CheckTags fails if a long table has rows, but none of one of some tags.
+// CheckTags fails if a long table has rows, but no reading of one of the wanted tags.
 func CheckTags(rows *codec.Batch, c series.Config, wanted []string, file string) error {
 	if c.Tags == nil || rows.Rows() == 0 {
 		return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/kernflow/kernflow/internal/table"
 )
 
-// Rows is a table as a model's rows. Where those depend on earlier ones, a Joiner makes them, starting afresh.
+// Rows is a table as a model's rows. Where a row depends on earlier readings, as with lags, a new Joiner builds it.
 type Rows struct {
 	*Queries
 	// readings is nil if the table's lines are the rows as they are.

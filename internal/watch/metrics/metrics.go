@@ -92,7 +92,7 @@ func (m *Monitor) Watch(conn *client.Conn) { m.conn.Store(conn) }
 // AddCheck makes the process unhealthy while a function returns a problem.
 func (m *Monitor) AddCheck(problem func() string) { m.check.Store(&problem) }
 
-// RecordMessages counts those of a subscription.
+// RecordMessages counts the messages that ingest has read from a subscription.
 func (m *Monitor) RecordMessages(model string, good, bad int) {
 	if m.server != nil {
 		m.messages.WithLabelValues(model, "ok").Add(float64(good))
