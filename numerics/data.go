@@ -1,8 +1,6 @@
 package numerics
 
 import (
-	"fmt"
-
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/compute/record"
 	"github.com/kernflow/kernflow/numerics/internal/data"
@@ -31,57 +29,39 @@ func (s Samples) internal() data.Samples {
 }
 
 // Scale says how features are brought to a common unit before a fit.
-type Scale string
+type Scale = data.Scale
 
 const (
 	// ScaleZ subtracts the mean and divides by the standard deviation (n − 1).
 	// It is what the empty Scale means.
-	ScaleZ Scale = "z"
+	ScaleZ = data.ScaleZ
 	// ScaleNone leaves the features in their own units.
-	ScaleNone Scale = "none"
+	ScaleNone = data.ScaleNone
 )
 
 // Status says how far the answer for one query can be trusted. A query gets
-// the largest status that applies.
-type Status uint8
+// the largest status that applies. Its String method gives the name in the status column of results.
+type Status = data.Status
 
 const (
 	// OK is an answer without reservation.
-	OK Status = iota
+	OK = data.OK
 	// Extrapolated is an answer outside the samples' range in some feature.
-	Extrapolated
+	Extrapolated = data.Extrapolated
 	// RankDeficient is an answer for which the samples do not fix every slope.
-	RankDeficient
+	RankDeficient = data.RankDeficient
 	// NoSupport has no answer, because no sample has weight at the query.
-	NoSupport
+	NoSupport = data.NoSupport
 	// InvalidInput has no answer, because a feature is missing or not finite, or the answer overflows.
-	InvalidInput
+	InvalidInput = data.InvalidInput
 	// Imputed is an answer for which a missing feature was filled in. It and UnseenLevel come only
 	// from models on named columns, where they outrank every other status of an answer.
-	Imputed
+	Imputed = data.Imputed
 	// UnseenLevel is an answer for a category's level that no sample of the fit had.
-	UnseenLevel
+	UnseenLevel = data.UnseenLevel
 	// UnknownGroup has no answer, because a model with groups was fitted on none of that name.
-	UnknownGroup
+	UnknownGroup = data.UnknownGroup
 )
-
-var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group"}
-
-// String returns the name used in the status column of results.
-func (s Status) String() string {
-	if int(s) < len(statusNames) {
-		return statusNames[s]
-	}
-	return fmt.Sprintf("Status(%d)", s)
-}
-
-func statusesOf(internal []data.Status) []Status {
-	statuses := make([]Status, len(internal))
-	for i, s := range internal {
-		statuses[i] = Status(s)
-	}
-	return statuses
-}
 
 // Outputs asks a regression model for more than the value and status.
 type Outputs struct {
@@ -116,7 +96,7 @@ func predictionsOf(p *data.Predictions, err error) (*Predictions, error) {
 		return nil, err
 	}
 	return &Predictions{
-		Value: p.Value, Status: statusesOf(p.Status), Slopes: Matrix(p.Slopes),
+		Value: p.Value, Status: p.Status, Slopes: Matrix(p.Slopes),
 		StdError: p.StdError, Lower: p.Lower, Upper: p.Upper, Distance: p.Distance, EffectiveN: p.EffectiveN,
 	}, nil
 }

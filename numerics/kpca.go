@@ -97,7 +97,7 @@ func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 
 func (c KPCAConfig) internal() kpca.Config {
 	return kpca.Config{
-		Scale: data.Scale(c.Scale), Kernel: kpca.Kernel(c.Kernel), Gamma: c.Gamma, Power: c.Power, Variance: c.Variance, Confidence: c.Confidence,
+		Scale: c.Scale, Kernel: kpca.Kernel(c.Kernel), Gamma: c.Gamma, Power: c.Power, Variance: c.Variance, Confidence: c.Confidence,
 		Coef0: c.Coef0, Degree: c.Degree, Components: c.Components, Landmarks: c.Landmarks, Monitor: c.Monitor, Reconstruct: c.Reconstruct,
 	}
 }
@@ -210,10 +210,10 @@ func (m *KPCA) Samples() int { return m.model.Count }
 // Components returns how many were kept. That is fewer than asked if the other eigenvalues are not clearly positive.
 func (m *KPCA) Components() int { return len(m.model.Values) }
 
-// Eigenvalues returns those of the kept components in the centred kernel matrix, largest first.
+// Eigenvalues returns the centred kernel matrix's eigenvalue for each kept component, largest first.
 func (m *KPCA) Eigenvalues() []float64 { return slices.Clone(m.model.Values) }
 
-// Trace returns that of the centred kernel matrix: the sum of all its eigenvalues.
+// Trace returns the sum of all eigenvalues of the centred kernel matrix.
 func (m *KPCA) Trace() float64 { return m.model.Trace }
 
 // Cost estimates the time for one query on one core, for sizing batches.
@@ -240,19 +240,14 @@ func (m *KPCA) Project(ctx context.Context, queries Matrix) (*Projections, error
 	if err != nil {
 		return nil, err
 	}
-	return &Projections{Scores: Matrix(p.Scores), Status: statusesOf(p.Status), Expected: Matrix(p.Expected), T2: p.T2, SPE: p.SPE, Alarm: p.Alarm, Suspects: p.Suspects}, nil
+	return &Projections{Scores: Matrix(p.Scores), Status: p.Status, Expected: Matrix(p.Expected), T2: p.T2, SPE: p.SPE, Alarm: p.Alarm, Suspects: p.Suspects}, nil
 }
 
-// Limits are the values of T² and SPE above which a row raises an alarm.
-type Limits struct {
-	T2  float64 `json:"t2"`
-	SPE float64 `json:"spe"`
-	// Rows counts the held-out rows that set them.
-	Rows int `json:"rows"`
-}
+// Limits has the values T2 and SPE above which a row raises an alarm, and the number of held-out Rows that set them.
+type Limits = kpca.Limits
 
 // Limits returns the limits, which are zero unless the model monitors.
-func (m *KPCA) Limits() Limits { return Limits(m.model.Limits) }
+func (m *KPCA) Limits() Limits { return m.model.Limits }
 
 // Glitches numbers, from 0, the samples that a monitor's fit left out for a wild value. A restored model has none.
 func (m *KPCA) Glitches() []int { return slices.Clone(m.model.Glitches) }
@@ -300,7 +295,7 @@ type KPCASweep struct {
 
 // NewKPCASweep learns the scaling from the samples alone. All numbers must be finite, and queries may have no rows.
 func NewKPCASweep(ctx context.Context, samples, queries Matrix, scale Scale) (*KPCASweep, error) {
-	sweep, err := kpca.NewSweep(ctx, data.Matrix(samples), data.Matrix(queries), data.Scale(scale))
+	sweep, err := kpca.NewSweep(ctx, data.Matrix(samples), data.Matrix(queries), scale)
 	return orNil(&KPCASweep{scale, samples.Cols, sweep}, err)
 }
 

@@ -155,7 +155,7 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 
 func (c LWLRConfig) internal() lwlr.Config {
 	config := lwlr.Config{
-		Scale: data.Scale(c.Scale), Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
+		Scale: c.Scale, Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
 		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening, Tolerance: c.Tolerance,
 		// The bound on skipped samples needs terms that are as near as the samples.
 		Exact: c.Exact || c.Near > 0,

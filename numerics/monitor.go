@@ -76,16 +76,8 @@ type Monitor struct {
 	model  *monitor.Model
 }
 
-// MonitorFindings says what a fit made of its rows. Sensors and rows are numbered from 0.
-type MonitorFindings struct {
-	// Glitches were taken for gaps.
-	Glitches []Reading
-	// Constant sensors raise an alarm when they move. The others are not watched: Empty ones have too few values,
-	// Counters only rise, and Moved ones are constant in the samples, but not in the calibration rows.
-	Empty, Counters, Constant, Moved []int
-	// Unusual, if not nil, is the worst stretch of the rows that are so unlike the rest that the limits are wide.
-	Unusual *Reading
-}
+// MonitorFindings lists the glitches that a fit found, and the sensors that it treats specially.
+type MonitorFindings = monitor.Findings
 
 // Reading is the place of a value among the samples, or the calibration rows.
 type Reading = monitor.Reading
@@ -105,7 +97,7 @@ func FitMonitor(ctx context.Context, x Matrix, config MonitorConfig) (*Monitor, 
 	if err != nil {
 		return nil, MonitorFindings{}, err
 	}
-	return &Monitor{config, model}, MonitorFindings(found), nil
+	return &Monitor{config, model}, found, nil
 }
 
 // Config returns the settings, with their defaults filled in.
@@ -123,22 +115,18 @@ func (m *Monitor) Cost() time.Duration {
 	return m.model.Kernel().Cost() + time.Duration(d*d/5+100*d)
 }
 
-// MonitorLimits has pairs of T² and SPE.
-type MonitorLimits struct {
-	// Smoothed are the limits of the running means, which start at the Mean of normal rows. Lone are those of a row by itself.
-	Smoothed, Lone, Mean [2]float64
-	// Rows counts the held-out rows that set them.
-	Rows int
-}
+// MonitorLimits has the limits of T² and SPE, for their running means and for single rows.
+type MonitorLimits = monitor.Limits
 
 // Limits returns the values above which there is an alarm.
-func (m *Monitor) Limits() MonitorLimits { return MonitorLimits(m.model.Limits) }
+func (m *Monitor) Limits() MonitorLimits { return m.model.Limits }
 
 // Examination holds one entry, or one row with a column for each sensor, for each query.
 type Examination struct {
 	// T2 and SPE are not smoothed. They are NaN if no sensor has a value.
 	T2, SPE []float64
-	// Contribution is how far the statistics would fall, in smoothed limits, if a sensor had the value that is Expected given the others.
+	// Contribution is how far the statistics would fall, as a multiple of the limits of their running means,
+	// if a sensor had the value that is Expected given the others.
 	// Expected is NaN for a sensor that is not watched.
 	Contribution, Expected Matrix
 	// FrozenAfter is how many rows of this same value make a sensor frozen, or 0 if no number does.

@@ -49,7 +49,7 @@ func FitOLS(ctx context.Context, samples Samples, config OLSConfig) (*OLS, error
 	if err != nil {
 		return nil, err
 	}
-	scaling, err := samples.internal().FitScaling(data.Scale(config.Scale))
+	scaling, err := samples.internal().FitScaling(config.Scale)
 	if err != nil {
 		return nil, err
 	}

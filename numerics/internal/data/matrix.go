@@ -1,5 +1,5 @@
 // Package data holds what all the models share: matrices, samples, scaling and predictions.
-// Package numerics documents the types that it mirrors for its callers.
+// Package numerics declares Matrix, Samples, Outputs and Predictions again, so that its callers see their fields and none of the methods here.
 package data
 
 import (

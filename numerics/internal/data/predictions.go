@@ -2,6 +2,7 @@ package data
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -13,14 +14,27 @@ import (
 // Status says how far an answer can be trusted.
 type Status uint8
 
-// The statuses, in the order of numerics.Status.
+// The statuses, which package numerics explains. Checkpoints store counts in this order.
 const (
 	OK Status = iota
 	Extrapolated
 	RankDeficient
 	NoSupport
 	InvalidInput
+	Imputed
+	UnseenLevel
+	UnknownGroup
 )
+
+var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group"}
+
+// String returns the name used in the status column of results.
+func (s Status) String() string {
+	if int(s) < len(statusNames) {
+		return statusNames[s]
+	}
+	return fmt.Sprintf("Status(%d)", s)
+}
 
 // Outputs selects the optional fields of Predictions.
 type Outputs struct {

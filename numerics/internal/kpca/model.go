@@ -157,7 +157,7 @@ func Load(arrays record.Arrays, base data.Scaling, config Config) (*Model, error
 // projectBlock is how many queries share one pass over the samples.
 const projectBlock = 48
 
-// Projections mirrors numerics.Projections.
+// Projections holds one entry, or one row, for each query. See numerics.Projections.
 type Projections struct {
 	Scores   data.Matrix
 	Status   []data.Status

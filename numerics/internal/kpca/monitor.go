@@ -11,10 +11,12 @@ import (
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
-// Limits mirrors numerics.Limits.
+// Limits are the values of T² and SPE above which a row raises an alarm.
 type Limits struct {
-	T2, SPE float64
-	Rows    int
+	T2  float64 `json:"t2"`
+	SPE float64 `json:"spe"`
+	// Rows counts the held-out rows that set them.
+	Rows int `json:"rows"`
 }
 
 const (
@@ -107,6 +109,7 @@ func heldOut(n int) (folds []func(row int) bool) {
 	return folds
 }
 
+// monitor sets the statistics, the alarm and the suspects of query at, which is row i of the projector's block.
 func (w *projector) monitor(out *Projections, at, i int) {
 	m, scores := w.model, out.Scores.Row(at)
 	t2, spe := m.statistics(scores, w.sums.Row(i)[len(scores)], w.self[i])
@@ -135,7 +138,8 @@ func (w *projector) monitor(out *Projections, at, i int) {
 	out.Alarm[at], out.Suspects[at] = suspects != nil, suspects[:min(len(suspects), maxSuspects)]
 }
 
-// constantFeatures returns those that had one value in all samples. They are not divided, and are their mean in the samples, landmarks or axes.
+// constantFeatures returns the features that had one value in all samples.
+// Such a feature has the divisor 1, and equals its mean in every stored sample, landmark or axis.
 func constantFeatures(samples data.Matrix, scaling exactScaling) (constants []int) {
 	for j, mean := range scaling.mean {
 		constant := scaling.Divisor[j] == 1
@@ -150,7 +154,7 @@ func constantFeatures(samples data.Matrix, scaling exactScaling) (constants []in
 }
 
 // withoutGlitches drops the few rows with a value far outside its column's range, which would make that feature's deviation too wide to see a fault by.
-// It also numbers them.
+// It also returns the numbers of the dropped rows.
 func withoutGlitches(samples Stream) (_ Stream, dropped []int, err error) {
 	const ranges = 3
 	var ends data.Ends

@@ -15,10 +15,10 @@ import (
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 )
 
-// TuneConfig mirrors numerics.TuneConfig. Forward predicts later samples from earlier ones, in place of leaving one out.
+// TuneConfig says how to search; see numerics.TuneConfig. Forward predicts later samples from earlier ones, in place of leaving one out.
 type TuneConfig struct{ Forward, KeepRidge, LearnMetric, Slopes bool }
 
-// Tuning mirrors numerics.Tuning.
+// Tuning has the chosen settings and their held-out error; see numerics.Tuning.
 type Tuning struct {
 	Config        Config
 	RMSE, OLSRMSE float64

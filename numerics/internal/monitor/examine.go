@@ -11,7 +11,7 @@ import (
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
-// Examination mirrors numerics.Examination.
+// Examination has the statistics of each row and, for each row and sensor, what explains them. See numerics.Examination.
 type Examination struct {
 	T2, SPE                             []float64
 	Contribution, Expected, FrozenAfter data.Matrix
@@ -19,7 +19,7 @@ type Examination struct {
 
 const (
 	examineBlock = 48
-	// movedLimits is what a constant sensor that moves adds to T², in limits. It has no deviation to measure the move by.
+	// movedLimits is what a constant sensor that moves adds to T², as a multiple of its limit. It has no deviation to measure the move by.
 	movedLimits = 10
 	// mostMended bounds the sensors that are tried as the cause of one row's SPE.
 	mostMended = 8
@@ -33,7 +33,7 @@ func (m *Model) Examine(ctx context.Context, rows data.Matrix) (*Examination, er
 	return m.examine(ctx, rows, true)
 }
 
-// examine gives only the statistics, unless it is to explain them.
+// examine finds the contributions and expected values only if explain is set.
 func (m *Model) examine(ctx context.Context, rows data.Matrix, explain bool) (*Examination, error) {
 	n := rows.Rows
 	e := &Examination{T2: make([]float64, n), SPE: make([]float64, n)}
@@ -98,7 +98,7 @@ func (m *Model) hasReading(row []float64) bool {
 	return false
 }
 
-// explainT2 blames each sensor for how far T² would fall if it had the values that the others expect.
+// explainT2 gives each sensor a contribution: how far T² would fall if it had the values that the others expect.
 func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *gaps) {
 	if g.sensors == nil {
 		for _, columns := range m.columns {
@@ -142,7 +142,8 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 	}
 }
 
-// explainSPE adds the like for the SPE, where T² misses most of the fault. It tries the sensors that differ most from the nearest sample.
+// explainSPE adds each sensor's contribution to the SPE, where T² misses most of the fault.
+// It tries the sensors that differ most from the nearest sample.
 func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, z []float64, missing []int) error {
 	limits := m.Limits.Smoothed
 	if t2, spe := e.T2[at]/limits[0], e.SPE[at]/limits[1]; spe <= 1 || t2 > 1 && spe < 3*t2 {

@@ -25,7 +25,7 @@ type Model struct {
 	*linear
 	kernel  *kpca.Model
 	sensors []sensor
-	// columns has each sensor's own, and then its earlier values'.
+	// columns lists the columns of each sensor: its reading, and then its lags.
 	columns [][]int
 	Count   int
 	Limits  Limits
@@ -36,7 +36,7 @@ const (
 	// mostKernelRows bounds the kernel PCA's samples, whose cube sets the time of a fit.
 	mostKernelRows = 1500
 	mostColumns    = 2000
-	// heldOutBlocks are few and long, as a plant wanders: short blocks are too like their neighbours to stand for the future.
+	// The held-out blocks are few and long, as a plant wanders: short blocks are too like their neighbours to stand for the future.
 	heldOutBlocks = 3
 )
 

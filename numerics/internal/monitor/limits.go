@@ -8,10 +8,12 @@ import (
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
-// Limits mirrors numerics.MonitorLimits.
+// Limits has pairs of T² and SPE.
 type Limits struct {
+	// Smoothed are the limits of the running means, which start at the Mean of normal rows. Lone are the limits of a row by itself.
 	Smoothed, Lone, Mean [2]float64
-	Rows                 int
+	// Rows counts the held-out rows that set them.
+	Rows int
 }
 
 // rounding is the least value that a statistic is taken to have.

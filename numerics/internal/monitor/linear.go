@@ -188,16 +188,16 @@ func chooseRidge(ctx context.Context, z data.Matrix) (float64, error) {
 	return best, nil
 }
 
-// gaps is what the rows that lack the same columns share.
+// gaps caches the algebra for one set of missing columns, as neighbouring rows tend to lack the same ones.
 type gaps struct {
 	columns []int
-	// covariance is that of those columns, given the others.
+	// covariance is the conditional covariance of the missing columns, given the others.
 	covariance *mat.SymDense
-	// sensors has the like for each sensor's own columns. It is nil until it is needed.
+	// sensors has the conditional covariance of each sensor's own columns. It is nil until it is needed.
 	sensors []*mat.SymDense
 }
 
-// fill gives the gaps of a scaled row their expected values, and updates g if they are other gaps than the last row's.
+// fill gives the gaps of a scaled row their expected values, and updates g if the row lacks other columns than the last one.
 func (l *linear) fill(z []float64, g *gaps) {
 	var columns []int
 	for j, v := range z {
@@ -237,7 +237,8 @@ func (l *linear) block(columns []int) *mat.SymDense {
 	return block
 }
 
-// pull sets dst to the precision times a filled row, and returns the row's T². A gap adds 1, which it would on average.
+// pull sets dst to the precision times a filled row, which is half the gradient of T², and returns T².
+// Each gap adds 1 to T², as a reading would on average.
 func (l *linear) pull(dst, z []float64, g *gaps) float64 {
 	for j := range dst {
 		dst[j] = vec.Dot(l.precision.Row(j), z)
@@ -245,7 +246,7 @@ func (l *linear) pull(dst, z []float64, g *gaps) float64 {
 	return max(vec.Dot(dst, z), 0) + float64(len(g.columns))
 }
 
-// covarianceOf returns that of some columns, given all others but the gaps.
+// covarianceOf returns the conditional covariance of some columns, given all others that have a value.
 func (l *linear) covarianceOf(columns []int, g *gaps) *mat.SymDense {
 	block := l.block(columns)
 	if g.columns != nil {

@@ -18,18 +18,23 @@ type sensor struct {
 	rests [2]float64
 }
 
-// Findings mirrors numerics.MonitorFindings.
+// Findings says what a fit made of its rows. Sensors and rows are numbered from 0.
 type Findings struct {
-	Glitches                         []Reading
+	// Glitches were taken for gaps.
+	Glitches []Reading
+	// Constant sensors raise an alarm when they move. The others are not watched: Empty ones have too few values,
+	// Counters only rise, and Moved ones are constant in the samples, but not in the calibration rows.
 	Empty, Counters, Constant, Moved []int
-	Unusual                          *Reading
+	// Unusual, if not nil, is the worst stretch of the rows that are so unlike the rest that the limits are wide.
+	Unusual *Reading
 }
 
-// Reading mirrors numerics.Reading.
+// Reading is the place of a value, or of a stretch of values, of one sensor.
 type Reading struct {
 	Row, Sensor int
-	// Rows counts those from Row on that are meant.
-	Rows        int
+	// Rows is the length of the stretch that starts at Row.
+	Rows int
+	// Calibration says that Row counts the calibration rows, not the samples.
 	Calibration bool
 }
 
