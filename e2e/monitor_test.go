@@ -60,7 +60,7 @@ func TestAlarmAfterCountsAcrossBatchesAndRestarts(t *testing.T) {
 	r.write("q2.csv", "id,x\nf,\ng,99\nh,99\ni,4\nj,99\n")
 	r.write("all.csv", r.read("q1.csv")+strings.TrimPrefix(r.read("q2.csv"), "id,x\n"))
 	want := "id,alarm,suspects\na,false,\nb,false,\nc,false,\nd,false,\ne,false,\nf,,\ng,true,x\nh,true,x\ni,false,\nj,false,\n"
-	r.same(r.expect(r.start("kernflow apply m.kfm --queries all.csv --alarm-after 3 --batch-rows 2"), 0, "the first at row 7").stdout.String(), want)
+	r.same(r.expect(r.start("kernflow apply m.kfm --queries all.csv --alarm-after 3 --batch-rows 2"), 0, "in 1 episode, the first at row 7").stdout.String(), want)
 
 	r.serve("")
 	r.run("kernflow model push m m.kfm")

@@ -30,12 +30,19 @@ func detectorOf(rows column.Rows) detector {
 		_, values := encoded.Raw()
 		return &smoothed{encoded: values, results: NewResults(n)}
 	}
-	alarm, hasAlarm := rows.Find(column.Alarm)
-	suspects, hasSuspects := rows.Find(column.Suspects)
-	if !hasAlarm || !hasSuspects || alarm.Kind() != codec.KindBool {
+	if !Present(rows) {
 		return nil
 	}
+	alarm, _ := rows.Find(column.Alarm)
+	suspects, _ := rows.Find(column.Suspects)
 	return &perRow{alarm, suspects, rows.Floats(column.Alarm), make([]bool, n), make([]bool, n), make([]string, n)}
+}
+
+// Present reports whether rows are the results of a model that raises alarms.
+func Present(rows column.Rows) bool {
+	alarm, hasAlarm := rows.Find(column.Alarm)
+	_, hasSuspects := rows.Find(column.Suspects)
+	return hasAlarm && hasSuspects && alarm.Kind() == codec.KindBool
 }
 
 // HasStatistics reports whether rows hold a monitor's encoded [RowStatistics].
@@ -44,9 +51,9 @@ func HasStatistics(rows *codec.Batch) bool {
 	return ok && c.Type() == "binary"
 }
 
-// HasEvidence reports whether rows have the columns from which a Watch raises alarms.
+// HasEvidence is [Present] for a caller that does not know the model yet.
 func HasEvidence(rows *codec.Batch) bool {
-	return detectorOf(column.Rows{Batch: rows.Slice(0, 0), Fields: column.Standard}) != nil
+	return Present(column.Rows{Batch: rows, Fields: column.Standard})
 }
 
 // smoothed is the detector of a monitor: it compares running means with their limits, and looks for frozen sensors.

@@ -18,7 +18,7 @@ type scorePlot struct {
 	// label is the queries' column that colours the dots, and guessed says that the model did not name it.
 	label   string
 	guessed bool
-	// axes numbers the components from 1. clouds has one for each pair of their places, the later being y.
+	// axes has the components to draw, numbered from 1. clouds has the dots of each pair of axes, of which the later is y.
 	axes   []int
 	clouds [mostAxes][mostAxes]chart.Cloud
 	rows   int64
@@ -26,7 +26,7 @@ type scorePlot struct {
 
 const mostAxes = 6
 
-// CheckAxes finds a choice of components that cannot be drawn in a picture, which may be nil.
+// CheckAxes refuses a choice of components that cannot be drawn. picture is nil if no plot was asked for.
 func CheckAxes(m *model.Model, axes []int, picture *File) error {
 	have := len(m.Results().Names(column.Score))
 	switch {

@@ -16,7 +16,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// monitorPlot draws T2 and SPE by row.
+// monitorPlot draws T² and SPE by row, against their limits.
 type monitorPlot struct {
 	limits       numerics.Limits
 	t2, spe      statistic
@@ -68,7 +68,7 @@ type Episodes interface{ AddEpisodes([]alarm.Episode) }
 type episodePlot struct {
 	monitorPlot
 	times chart.Series
-	// episodes keeps the longest of count.
+	// count is the number of episodes. If they are many, episodes keeps only the longest.
 	episodes []alarm.Episode
 	count    int
 }
@@ -99,7 +99,7 @@ func lanesOf(e alarm.Episode) []string {
 	return lanes
 }
 
-// lanes gives one to the suspects that were named for longest, and first.
+// lanes draws a lane for each main suspect. A suspect weighs more the longer its episodes, and the higher its rank in them.
 func (s *episodePlot) lanes() chart.Panel {
 	weights := map[string]int64{}
 	for _, e := range s.episodes {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report/alarm"
@@ -34,8 +33,7 @@ type Alarms struct {
 
 // Add counts a batch, if it has alarms.
 func (a *Alarms) Add(rows column.Rows) {
-	alarms, hasAlarms := rows.Find(column.Alarm)
-	if _, hasSuspects := rows.Find(column.Suspects); !hasAlarms || !hasSuspects || alarms.Kind() != codec.KindBool {
+	if !alarm.Present(rows) {
 		return
 	}
 	for _, raised := range rows.Floats(column.Alarm) {

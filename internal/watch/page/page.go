@@ -26,7 +26,7 @@ func IsLoopback(address string) bool {
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
-// New returns the page for a listener's address. Without a password it shows nothing, unless that is a loopback address.
+// New returns the page for a listener's address. It needs a password, unless the address is a loopback address.
 // conn gives nil until there is a connection.
 func New(address, password string, conn func() *client.Conn) http.Handler {
 	static, _ := fs.Sub(files, "static") // the folder is embedded

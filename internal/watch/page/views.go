@@ -36,7 +36,7 @@ type modelView struct {
 	History  *live.History  `json:"history,omitempty"`
 }
 
-// views share one reading of the broker among all browsers.
+// views builds the page's JSON. All browsers share one recent reading of the broker's status.
 type views struct {
 	conn    func() *client.Conn
 	reading singleflight.Group
@@ -124,7 +124,7 @@ func (v *views) detail(ctx context.Context, name string) overview {
 	return o
 }
 
-// newestJobs puts the open ones first.
+// newestJobs returns the jobs to list, with those that have not ended first.
 func newestJobs(jobs []flow.JobStatus) []flow.JobStatus {
 	const most = 20
 	open := slices.DeleteFunc(slices.Clone(jobs), func(j flow.JobStatus) bool { return j.Ended })
