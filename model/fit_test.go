@@ -29,7 +29,11 @@ func TestOfMeanBoundsTheCurve(t *testing.T) {
 		t.Errorf("the band at the mean of x ends at %v, want %v", got, want)
 	}
 	local := check(model.FitLWLR(t.Context(), fivePoints(), columns, numerics.LWLRConfig{Bandwidth: 2}))
-	if names := local.Results(); !slices.Contains(names, "band_lower") || slices.Contains(names, "lower") {
+	var names []string
+	for _, c := range check(local.Answer(t.Context(), fivePoints())).Columns() {
+		names = append(names, c.Name())
+	}
+	if !slices.Contains(names, "band_lower") || slices.Contains(names, "lower") {
 		t.Errorf("LWLR gives %v", names)
 	}
 }
