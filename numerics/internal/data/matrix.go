@@ -191,14 +191,6 @@ func (s Samples) CheckAdded(features int, weighted bool) error {
 	return cmp.Or(s.X.CheckQueries(features), s.Check(0))
 }
 
-// SlideWindow returns a copy of the newest size samples of s followed by newer.
-func (s Samples) SlideWindow(newer Samples, size int) Samples {
-	newer = newer.Newest(size)
-	s = s.Slice(max(s.X.Rows+newer.X.Rows-size, 0), s.X.Rows)
-	x := Matrix{Rows: s.X.Rows + newer.X.Rows, Cols: newer.X.Cols, Data: slices.Concat(s.X.Data, newer.X.Data)}
-	return Samples{X: x, Y: slices.Concat(s.Y, newer.Y), Weights: slices.Concat(s.Weights, newer.Weights)}
-}
-
 // Extent is the range of some rows in every feature.
 type Extent struct{ Low, High []float64 }
 
