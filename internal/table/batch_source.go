@@ -8,6 +8,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/table/parquet"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 func openArrow(in *input, o Options) (source, error) {
@@ -75,12 +76,12 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 
 func (a *batchSource) infer(o Options) error {
 	a.schema = nil
-	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, normaliser: o.normaliser(), valueTypes: make([]valueType, len(a.types))}
+	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, Rules: o.Rules(), valueTypes: make([]valueType, len(a.types))}
 	for i, c := range a.record.Columns() {
 		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
 		var t columnStats
 		for row := 0; (c.Kind() == codec.KindText || c.Kind() == codec.KindInt && o.Dates == "ymd") && row < min(c.Len(), inferenceRows); row++ {
-			t.add(a.cells.apply(c.AppendText(nil, row)))
+			t.add(a.cells.Rewrite(c.AppendText(nil, row)))
 		}
 		numeric = numeric && t.valueType() != timeType
 		a.schema = append(a.schema, Column{
@@ -165,10 +166,10 @@ func (a *batchSource) numbers(all []codec.Column, f Field, causes map[int]error)
 	values := make([]float64, c.Len())
 	var cell []byte
 	for i := range values {
-		var kind cellKind
+		var kind scalar.Kind
 		cell = c.AppendText(cell[:0], i)
 		values[i], kind = a.cells.number(f.Column, cell)
-		if kind >= cellWord && !f.Lenient && causes[i] == nil && (f.Only == nil || f.Only.has(all[f.Only.Column].AppendText(nil, i))) {
+		if kind >= scalar.Word && !f.Lenient && causes[i] == nil && (f.Only == nil || f.Only.has(all[f.Only.Column].AppendText(nil, i))) {
 			causes[i] = a.cells.parseError(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell)
 			if a.badRowLog == nil {
 				return nil, badRow{causes[i]}

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 // cellRows is a text format, read a row at a time.
@@ -117,9 +118,9 @@ func (t *cellSource) appendRow(fields []Field) error {
 		cell := cells[f.Column]
 		if f.Number {
 			value, kind := t.cells.number(f.Column, cell)
-			if kind >= cellWord && !f.Lenient && (f.Only == nil || f.Only.has(cells[f.Only.Column])) {
+			if kind >= scalar.Word && !f.Lenient && (f.Only == nil || f.Only.has(cells[f.Only.Column])) {
 				return badRow{t.cells.parseError(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
-			} else if kind == cellMissing && len(cell) > 0 && cell[0] == '#' && !f.Lenient {
+			} else if kind == scalar.Missing && len(cell) > 0 && cell[0] == '#' && !f.Lenient {
 				t.errorCells++
 			}
 			numbers = append(numbers, value)
@@ -179,22 +180,17 @@ func countNumbers(fields []Field) (n int) {
 func fitsKind(kind codec.Kind, cell []byte) bool {
 	switch kind {
 	case codec.KindBool:
-		_, ok := parseBool(cell)
+		_, ok := scalar.ParseBool(cell)
 		return ok
 	case codec.KindInt:
 		_, err := strconv.ParseInt(string(cell), 10, 64)
 		return err == nil
 	case codec.KindFloat:
-		value, shape := parseNumber(cell)
-		return shape != cellWord && (!(value >= 1<<53 || value <= -1<<53) || !isWhole(cell))
+		value, shape := scalar.ParseNumber(cell)
+		return shape != scalar.Word && (!(value >= 1<<53 || value <= -1<<53) || len(bytes.Trim(cell[1:], "0123456789")) > 0)
 	default:
 		return true
 	}
-}
-
-func isWhole(number []byte) bool {
-	_, rest := takeDigits(0, number[1:])
-	return len(rest) == 0
 }
 
 // typedColumn converts cells that fit the kind.
@@ -205,7 +201,7 @@ func typedColumn(name string, kind codec.Kind, cells []string, valid []bool) cod
 	case codec.KindInt:
 		return codec.Ints(name, parseAll(cells, func(cell string) (int64, error) { return strconv.ParseInt(cell, 10, 64) }), valid)
 	case codec.KindFloat:
-		return codec.Floats(name, parseAll(cells, func(cell string) (float64, cellKind) { return parseNumber([]byte(cell)) }))
+		return codec.Floats(name, parseAll(cells, func(cell string) (float64, scalar.Kind) { return scalar.ParseNumber([]byte(cell)) }))
 	default:
 		return codec.Strings(name, cells, valid)
 	}

@@ -7,10 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
@@ -28,7 +27,7 @@ const (
 func valueTypeOf(cell []byte) valueType {
 	if _, ok := timestamp.Parse(cell); ok {
 		return timeType
-	} else if _, ok := parseBool(cell); ok {
+	} else if _, ok := scalar.ParseBool(cell); ok {
 		return boolType
 	}
 	return numberType
@@ -37,7 +36,7 @@ func valueTypeOf(cell []byte) valueType {
 // cellReader turns the text cells of one file into numbers.
 type cellReader struct {
 	decimals
-	normaliser
+	scalar.Rules
 	valueTypes []valueType // of each column
 	// textOnly has the columns whose first rows hold no number at all.
 	textOnly map[int]bool
@@ -52,12 +51,12 @@ func (r *cellReader) expectNumbers(fields []Field) {
 	}
 }
 
-// number returns a cell's value, which is NaN unless its kind is cellNumber.
-func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
-	cell = r.apply(cell)
+// number returns a cell's value, which is NaN unless its kind is scalar.Number.
+func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
+	cell = r.Rewrite(cell)
 	if r.valueTypes[column] == numberType {
 		if r.plain() {
-			if value, kind := parseNumber(cell); kind != cellWord {
+			if value, kind := scalar.ParseNumber(cell); kind != scalar.Word {
 				return value, kind
 			}
 		}
@@ -66,93 +65,45 @@ func (r *cellReader) number(column int, cell []byte) (float64, cellKind) {
 	cell = bytes.TrimSpace(cell)
 	value, ok := timestamp.Parse(cell)
 	if r.valueTypes[column] == boolType {
-		value, ok = parseBool(cell)
+		value, ok = scalar.ParseBool(cell)
 	}
 	switch {
 	case ok && r.valueTypes[column] != unknownType:
-		return value, cellNumber
-	case parseCell(cell).kind == cellMissing:
-		return math.NaN(), cellMissing
+		return value, scalar.Number
+	case scalar.Parse(cell).Kind == scalar.Missing:
+		return math.NaN(), scalar.Missing
 	case r.valueTypes[column] == unknownType:
 		r.valueTypes[column] = valueTypeOf(cell)
 		return r.number(column, cell)
 	}
-	return math.NaN(), cellWord
+	return math.NaN(), scalar.Word
 }
 
 // parseError explains why number refused a cell.
 func (r *cellReader) parseError(place string, column int, name string, cell []byte) error {
 	why := "is not a number; correct it, or if it means a missing value, give it to --missing"
-	switch own := parseCell(cell); {
-	case ambiguousDate.Match(bytes.TrimSpace(cell)) && (r.dates == "" || r.dates == "ymd"):
+	switch own := scalar.Parse(cell); {
+	case ambiguousDate.Match(bytes.TrimSpace(cell)) && (r.Dates == "" || r.Dates == "ymd"):
 		why = "is a date whose day and month could be swapped; give --dates dmy or --dates mdy, or write it as 2024-01-31"
 	case ambiguousDate.Match(bytes.TrimSpace(cell)):
-		why = "is not a date in the order " + r.dates + " with a four-digit year, in a column of such dates"
+		why = "is not a date in the order " + r.Dates + " with a four-digit year, in a column of such dates"
 	case r.valueTypes[column] == timeType:
 		why = "is not a date like the column's others; write it as 2024-01-31 or 2024-01-31T14:30:00"
 	case r.valueTypes[column] == boolType:
 		why = "is not true or false like the column's others; correct it"
-	case r.textOnly[column] && own.kind == cellWord:
+	case r.textOnly[column] && own.Kind == scalar.Word:
 		why = "is not a number, and the column starts with none; text can be a category, but not an amount"
-	case own.kind == cellAmbiguous:
+	case own.Kind == scalar.Ambiguous:
 		why = "could have a decimal comma or separated thousands, and no other cell tells; give --decimal comma or --decimal point"
-	case own.mark != 0:
+	case own.Mark != 0:
 		why = "has another decimal mark than the file's other numbers; correct it, or give --decimal"
 	}
 	return fmt.Errorf("%s, column %q: %s %s", place, name, excerpt(string(cell)), why)
 }
 
-// localDate matches a date whose year comes last, and any time after it.
-var localDate = regexp.MustCompile(`^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})( .*)?$`)
-
-// normaliser applies Options.Missing and Options.Dates to a cell before it is parsed.
-type normaliser struct {
-	missing []string
-	dates   string
-}
-
-func (o Options) normaliser() normaliser { return normaliser{o.Missing, o.Dates} }
-
-func (r *normaliser) apply(cell []byte) []byte {
-	if len(r.missing) == 0 && r.dates == "" {
-		return cell
-	}
-	return r.rewrite(cell)
-}
-
-func (r *normaliser) rewrite(cell []byte) []byte {
-	text := bytes.TrimSpace(cell)
-	if slices.Contains(r.missing, string(text)) {
-		return nil
-	} else if r.dates == "" {
-		return cell
-	} else if r.dates == "ymd" {
-		if t, ok := timestamp.ParseCompact(string(text)); ok {
-			return t.AppendFormat(nil, time.DateTime)
-		}
-		return cell
-	}
-	parts := localDate.FindSubmatch(text)
-	if parts == nil {
-		return cell
-	}
-	day, month := parts[1], parts[2]
-	if r.dates == "mdy" {
-		day, month = month, day
-	}
-	return fmt.Appendf(nil, "%s-%s-%s%s", parts[3], twoDigits(month), twoDigits(day), parts[4])
-}
-
-func twoDigits(digits []byte) string { return "0"[:2-len(digits)] + string(digits) }
-
-// missingNumbers returns the numeric codes in Missing. They match by value, so -999 also matches -999.0.
-func (o Options) missingNumbers() (codes []float64) {
-	for _, word := range o.Missing {
-		if value, kind := parseNumber([]byte(word)); kind == cellNumber {
-			codes = append(codes, value)
-		}
-	}
-	return codes
+// Rules returns the options that decide what a cell means.
+func (o Options) Rules() scalar.Rules {
+	return scalar.NewRules(o.Missing, o.NotMissing, o.Dates, o.Decimal)
 }
 
 // numbersWithout returns a copy of a number field, with nulls also in the rows to drop.
@@ -179,14 +130,14 @@ func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.C
 
 // replaceMissingCodes sets the codes to null in the number fields and the categories.
 func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
-	columns := b.Columns()
+	columns, rules := b.Columns(), r.options.Rules()
 	for i, c := range columns {
 		if f := r.fields[i]; f.Number && r.missing != nil {
 			codes := r.codesIn(f.Column)
 			columns[i] = numbersWithout(c, func(_ int, value float64) bool { return slices.Contains(codes, value) })
 		}
 		if r.fields[i].Level && (c.Kind() == codec.KindText || r.options.Missing != nil) {
-			columns[i] = levelsWithout(c, func(_ int, text []byte) bool { return r.isMissingLevel(bytes.TrimSpace(text)) })
+			columns[i] = levelsWithout(c, func(_ int, text []byte) bool { return rules.IsMissingLevel(text) })
 		}
 	}
 	return codec.NewBatch(columns...)
@@ -203,22 +154,5 @@ func (r *Reader) codesIn(column int) []float64 {
 	return codes
 }
 
-func (r *Reader) isMissingLevel(text []byte) bool {
-	if r.missing != nil {
-		if value, kind := parseNumber(text); kind == cellNumber {
-			return slices.Contains(r.missing, value)
-		}
-	}
-	return slices.Contains(r.options.Missing, string(text)) || words.IsMissing(string(text)) && !slices.Contains(r.options.NotMissing, string(text))
-}
-
 // ambiguousDate matches a date that starts with its day or its month.
 var ambiguousDate = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})\b`)
-
-// parseBool returns false as 0 and true as 1.
-func parseBool(cell []byte) (float64, bool) {
-	if bytes.EqualFold(cell, []byte("true")) {
-		return 1, true
-	}
-	return 0, bytes.EqualFold(cell, []byte("false"))
-}

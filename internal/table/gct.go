@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 var gctStart = regexp.MustCompile(`^#1\.[23][\t ]*[\r\n]`)
@@ -29,13 +30,13 @@ type gctFile struct {
 	// leadingCells come before the values on each line. annotations are the lines above the first gene.
 	leadingCells, annotations int
 	labels                    []string
-	normalise                 normaliser
+	rules                     scalar.Rules
 	perPass                   int
 	delivered                 int
 }
 
 func openGCT(s *scanner, o Options) (source, error) {
-	g := &gctFile{scanner: s, normalise: o.normaliser()}
+	g := &gctFile{scanner: s, rules: o.Rules()}
 	if err := g.readSizes(); err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (g *gctFile) nextLine() (string, [][]byte, error) {
 func (g *gctFile) readBlock() (*codec.Batch, error) {
 	var columns []codec.Column
 	var ids []string
-	numbers := cellReader{decimals: decimals{assumePoint: true}, normaliser: g.normalise, valueTypes: []valueType{numberType}}
+	numbers := cellReader{decimals: decimals{assumePoint: true}, Rules: g.rules, valueTypes: []valueType{numberType}}
 	lines := map[string]int{}
 	for i := range 1 + g.annotations + g.genes {
 		name, cells, err := g.nextLine()
@@ -139,9 +140,9 @@ func (g *gctFile) readBlock() (*codec.Batch, error) {
 		}
 		values := make([]float64, len(cells))
 		for k, cell := range cells {
-			var kind cellKind
+			var kind scalar.Kind
 			values[k], kind = numbers.number(0, cell)
-			if kind >= cellWord {
+			if kind >= scalar.Word {
 				return nil, numbers.parseError(fmt.Sprintf("%s, line %d", g.in.name, g.line), 0, ids[k], cell)
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"regexp"
 	"time"
+
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 // Column types are inferred from this many rows, or from fewer if they fill inferenceBytes.
@@ -35,22 +37,22 @@ func (t *columnStats) add(cell []byte) {
 	if t.cells >= inferenceRows {
 		return
 	}
-	r := parseCell(cell)
-	if r.kind == cellMissing {
+	r := scalar.Parse(cell)
+	if r.Kind == scalar.Missing {
 		return
 	}
 	t.cells++
-	if r.kind != cellWord {
+	if r.Kind != scalar.Word {
 		t.numbers++
 	}
 	switch {
-	case r.mark == '.':
+	case r.Mark == '.':
 		t.points++
-	case r.mark == ',':
+	case r.Mark == ',':
 		t.commas++
-	case r.kind == cellAmbiguous && bytes.IndexByte(cell, ',') >= 0:
+	case r.Kind == scalar.Ambiguous && bytes.IndexByte(cell, ',') >= 0:
 		t.ambiguous++
-	case r.kind != cellWord:
+	case r.Kind != scalar.Word:
 	case valueTypeOf(cell) == timeType:
 		t.times++
 	case valueTypeOf(cell) == boolType:
@@ -114,7 +116,7 @@ func (s *scanner) scanWhile(rows cellRows, deadline <-chan time.Time, more func(
 
 // inferColumns sets each column's type, and returns the reader for their cells. With no rows, all are numeric.
 func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o Options) cellReader {
-	r := cellReader{normaliser: o.normaliser(), valueTypes: make([]valueType, len(columns)), textOnly: map[int]bool{}}
+	r := cellReader{Rules: o.Rules(), valueTypes: make([]valueType, len(columns)), textOnly: map[int]bool{}}
 	var empty, unknown, mixed []string
 	var points, commas int
 	for i, t := range stats {

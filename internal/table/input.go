@@ -221,6 +221,14 @@ func (e *Encoding) UnmarshalText(name []byte) (err error) {
 	return nil
 }
 
+// Decode converts a whole text to UTF-8. The zero Encoding leaves it as it is.
+func (e Encoding) Decode(text []byte) ([]byte, error) {
+	if e.named == nil {
+		return text, nil
+	}
+	return e.named.NewDecoder().Bytes(text)
+}
+
 const notUTF8 = "is not UTF-8 text; save the file as UTF-8, or name its encoding, such as --encoding windows-1252"
 
 // textBuffer buffers the input, decoded to UTF-8.

@@ -2,13 +2,12 @@ package table
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/kernflow/kernflow/internal/table/jsonrow"
 )
 
 // openJSONArray reads an array of objects whole, and goes on with it as JSON Lines.
@@ -20,17 +19,17 @@ func openJSONArray(s *scanner, o Options) (source, error) {
 	} else if !errors.Is(s.end, io.EOF) {
 		return nil, s.end
 	}
-	text := string(s.unread())
-	if !json.Valid([]byte(pythonNumbers.Replace(text))) {
+	items, _, err := jsonrow.Split(s.unread())
+	if err != nil {
 		return nil, fmt.Errorf("%s starts as a JSON array, and is not one whole array; check that it was not cut short", in.name)
 	}
 	var lines []byte
 	oneLine := strings.NewReplacer("\n", "", "\r", "")
-	for _, item := range gjson.Parse(text).ForEach {
-		if !item.IsObject() {
-			return nil, fmt.Errorf("%s is a JSON array that holds %s; a table is an array of objects, one for each row", in.name, excerpt(item.Raw))
+	for item := range items {
+		if item[0] != '{' {
+			return nil, fmt.Errorf("%s is a JSON array that holds %s; a table is an array of objects, one for each row", in.name, excerpt(item))
 		}
-		lines = append(append(lines, oneLine.Replace(item.Raw)...), '\n')
+		lines = append(append(lines, oneLine.Replace(item)...), '\n')
 	}
 	if lines == nil {
 		return nil, fmt.Errorf("%s is an empty JSON array; it needs at least one row", in.name)

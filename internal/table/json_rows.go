@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,16 +11,15 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/table/jsonrow"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 var (
 	jsonObjectStart = regexp.MustCompile(`^(?:\s*(?:#|//|` + "```" + `).*[\r\n])*\s*\{\s*(?:["}]|$)`)
-	jsonArrayStart  = regexp.MustCompile(`^\s*\[\s*(?:[{\[]|$)`)
-	// pythonNumbers replaces Python's NaN and Infinity, so that json.Valid accepts the line.
-	pythonNumbers = strings.NewReplacer("NaN", "0", "Infinity", "0")
+	// jsonArrayStart also matches Telegraf's batch, which is an array under one key.
+	jsonArrayStart = regexp.MustCompile(`^\s*(?:\[\s*(?:[{\[]|$)|\{\s*"metrics"\s*:\s*\[\s*\{\s*"fields"\s*:\s*\{)`)
 )
 
 // maxExtraKeys limits the columns beyond those of the largest object, as each costs memory in every row.
@@ -39,8 +37,12 @@ type jsonRows struct {
 	keysFixed bool
 	maxKeys   int
 
-	values []gjson.Result
-	texts  [][]byte
+	// The current row: each column's type and text. A key that the row lacks is jsonrow.Absent.
+	types []jsonrow.Type
+	texts [][]byte
+	// members and buffer are memory that each row reuses.
+	members []jsonrow.Member
+	buffer  []byte
 }
 
 func (j *jsonRows) current() [][]byte { return j.texts }
@@ -48,12 +50,9 @@ func (j *jsonRows) current() [][]byte { return j.texts }
 // ahead returns the rows after the current one, as far as they have arrived.
 func (j *jsonRows) ahead() cellRows {
 	rest := *j
-	rest.scanner, rest.values, rest.texts = j.preview(j.dialect), slices.Clone(j.values), slices.Clone(j.texts)
+	rest.scanner, rest.types, rest.texts = j.preview(j.dialect), slices.Clone(j.types), slices.Clone(j.texts)
+	rest.members, rest.buffer = nil, nil
 	return &rest
-}
-
-func isJSONObject(line []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(line), []byte{'{'}) && (json.Valid(line) || json.Valid([]byte(pythonNumbers.Replace(string(line)))))
 }
 
 func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
@@ -62,7 +61,7 @@ func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 		return err
 	}
 	j.row++
-	clear(j.values)
+	clear(j.types)
 	clear(j.texts)
 	if err != nil {
 		return err
@@ -73,7 +72,7 @@ func (j *jsonRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 		for _, name := range j.names[known:] {
 			delete(j.index, name)
 		}
-		j.names, j.values, j.texts = j.names[:known], j.values[:known], j.texts[:known]
+		j.names, j.types, j.texts = j.names[:known], j.types[:known], j.texts[:known]
 		return badRow{err}
 	}
 	return nil
@@ -84,37 +83,40 @@ func (j *jsonRows) readObject() (rowErr error) {
 	line := string(j.cells[0])
 	if len(j.cells) > 1 || !utf8.ValidString(line) {
 		return fmt.Errorf("%s "+notUTF8, j.place())
-	} else if !isJSONObject(j.cells[0]) {
+	} else if !jsonrow.IsObject(j.cells[0]) {
 		return fmt.Errorf("%s: %s is not one whole JSON object; JSON Lines has one on each line, and nothing else", j.place(), excerpt(line))
 	}
 	keys := 0
-	for key, value := range gjson.Parse(line).ForEach {
-		i, known := j.index[key.Str]
+	members, err := jsonrow.AppendMembers(j.members[:0], line)
+	if err != nil {
+		return fmt.Errorf("%s %w", j.place(), err)
+	}
+	j.members, j.buffer = members, slices.Grow(j.buffer[:0], len(line))
+	for _, member := range members {
+		i, known := j.index[member.Key]
 		keys++
 		switch {
-		case known && !j.values[i].Exists():
+		case known && j.types[i] == jsonrow.Absent:
 		case rowErr != nil:
 			continue
 		case known:
-			rowErr = fmt.Errorf("%s has the key %s twice; keep one", j.place(), excerpt(key.Str))
+			rowErr = fmt.Errorf("%s has the key %s twice; keep one", j.place(), excerpt(member.Key))
 			continue
 		case j.keysFixed:
-			rowErr = fmt.Errorf("%s has the key %s, which the first rows lack; give it in the first row too, as null if need be", j.place(), excerpt(key.Str))
+			rowErr = fmt.Errorf("%s has the key %s, which the first rows lack; give it in the first row too, as null if need be", j.place(), excerpt(member.Key))
 			continue
 		case len(j.names) >= min(maxColumns, maxExtraKeys+10*max(j.maxKeys, keys)):
 			return fmt.Errorf("%s brings the keys to more than %d; the objects must share their keys", j.place(), len(j.names))
 		default:
 			i = len(j.names)
-			j.names = append(j.names, strings.Clone(key.Str))
+			j.names = append(j.names, strings.Clone(member.Key))
 			j.index[j.names[i]] = i
-			j.values = append(j.values, value)
+			j.types = append(j.types, jsonrow.Absent)
 			j.texts = append(j.texts, nil)
 		}
-		j.values[i] = value
-		if value.Type == gjson.String {
-			j.texts[i] = []byte(value.Str)
-		} else if value.Type != gjson.Null {
-			j.texts[i] = j.cells[0][value.Index:][:len(value.Raw)]
+		if j.types[i] = member.Type; !member.IsNull() {
+			j.buffer = append(j.buffer, member.Text...)
+			j.texts[i] = j.buffer[len(j.buffer)-len(member.Text):]
 		}
 	}
 	j.maxKeys = max(j.maxKeys, keys)
@@ -132,8 +134,8 @@ func (j *jsonRows) untilKeysRepeat(visit func()) error {
 	_, err := j.scanWhile(j, nil, more, func() {
 		visit()
 		var keys []byte
-		for i, value := range j.values {
-			if value.Exists() {
+		for i, typ := range j.types {
+			if typ != jsonrow.Absent {
 				keys = binary.AppendUvarint(keys, uint64(i))
 			}
 		}
@@ -146,17 +148,17 @@ func (j *jsonRows) untilKeysRepeat(visit func()) error {
 // jsonTypes counts a column's values that are not null, by the kinds that can hold them.
 type jsonTypes struct{ values, strings, bools, ints, floats int }
 
-func (t *jsonTypes) add(value gjson.Result, text []byte) {
+func (t *jsonTypes) add(typ jsonrow.Type, text []byte) {
 	if text == nil {
 		return
 	}
 	t.values++
 	switch {
-	case value.Type == gjson.String:
+	case typ == jsonrow.String:
 		t.strings++
-	case value.IsBool():
+	case typ == jsonrow.Bool:
 		t.bools++
-	case value.Type == gjson.Number:
+	case typ == jsonrow.Number:
 		if !bytes.ContainsAny(text, ".eE") && fitsKind(codec.KindInt, text) {
 			t.ints++
 		}
@@ -181,13 +183,13 @@ func (t jsonTypes) kind(sawAll bool) codec.Kind {
 }
 
 // inferKeys learns the keys and their types: from all of a file, or from the first rows of a pipe.
-func (j *jsonRows) inferKeys(normalise normaliser) (stats []columnStats, types []jsonTypes, sawAll bool, err error) {
+func (j *jsonRows) inferKeys(rules scalar.Rules) (stats []columnStats, types []jsonTypes, sawAll bool, err error) {
 	visit := func() {
 		stats = append(stats, make([]columnStats, len(j.names)-len(stats))...)
 		types = append(types, make([]jsonTypes, len(j.names)-len(types))...)
 		for i, text := range j.texts {
-			stats[i].add(normalise.apply(text))
-			types[i].add(j.values[i], text)
+			stats[i].add(rules.Rewrite(text))
+			types[i].add(j.types[i], text)
 		}
 	}
 	first := j.scanner
@@ -215,7 +217,7 @@ func openJSONLines(s *scanner, o Options) (source, error) {
 func inferJSONTypes(t *cellSource, rows *jsonRows, o Options) error {
 	s := rows.scanner
 	rows.keysFixed, t.schema, t.kinds = false, nil, nil
-	stats, types, sawAll, err := rows.inferKeys(o.normaliser())
+	stats, types, sawAll, err := rows.inferKeys(o.Rules())
 	if err != nil {
 		return err
 	} else if len(rows.names) == 0 {

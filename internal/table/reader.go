@@ -151,7 +151,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 	if o.MarkBadRows {
 		o.badRowLog, o.marksPipe = &badRowLog{warn: o.Warn}, !in.regular
 	}
-	r := &Reader{in: in, missing: o.missingNumbers(), options: o, notice: o.Notice, badRowLog: o.badRowLog}
+	r := &Reader{in: in, missing: o.Rules().Codes(), options: o, notice: o.Notice, badRowLog: o.badRowLog}
 	err = r.use(openSource(in, o))
 	if err == nil {
 		noticeIgnored(r.source, o)
@@ -253,7 +253,7 @@ func (r *Reader) AddRules(missing, notMissing []string) {
 		return
 	}
 	r.options.Missing = slices.Concat(o.Missing, missing)
-	r.missing, o = r.options.missingNumbers(), r.options
+	r.missing, o = r.options.Rules().Codes(), r.options
 	o.Notice = func(string) {} // Open has told of its guesses
 	fields := r.fields
 	r.failure = withHint(r.use(r.source, r.source.infer(o)))

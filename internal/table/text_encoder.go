@@ -7,6 +7,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/table/message"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 const flushBytes = 256 << 10
@@ -113,7 +114,7 @@ func isFormula(text []byte) bool {
 	case '=', '@':
 		return true
 	case '+', '-':
-		return parseCell(text).kind == cellWord
+		return scalar.Parse(text).Kind == scalar.Word
 	}
 	return false
 }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 // The layout is inferred from this many records, or from fewer if they fill layoutBytes.
@@ -274,12 +276,12 @@ const (
 )
 
 func shapeOf(cell []byte) shape {
-	switch kind := parseCell(cell).kind; {
+	switch kind := scalar.Parse(cell).Kind; {
 	case len(cell) == 0:
 		return shapeEmpty
-	case kind == cellMissing:
+	case kind == scalar.Missing:
 		return shapeMissing
-	case kind != cellWord || valueTypeOf(cell) == timeType:
+	case kind != scalar.Word || valueTypeOf(cell) == timeType:
 		return shapeValue
 	}
 	return shapeWord

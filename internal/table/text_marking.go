@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/kernflow/kernflow/internal/table/jsonrow"
 )
 
 // guessTolerantly is guessLayout for text whose first rows may be bad. It also returns how many good rows make the guess safe.
@@ -62,7 +64,7 @@ func guessLineByLine(s *scanner, o Options) (layout, error) {
 				continue
 			}
 		}
-		if o.Delimiter == 0 && isJSONObject(line) {
+		if o.Delimiter == 0 && jsonrow.IsObject(line) {
 			return layout{}, errJSONLines
 		}
 		l, rowsNeeded := guessTolerantly(head, o)

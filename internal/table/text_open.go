@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 // delimitedFile is a text table that is being opened.
@@ -59,11 +61,11 @@ func openDelimited(s *scanner, o Options) (source, error) {
 func (f *delimitedFile) inferTypes(t *cellSource, rowLabels bool, notice func(string)) error {
 	s, o, columns := f.scanner, f.Options, t.schema
 	o.Notice = notice
-	stats, noRows, normalise := make([]columnStats, len(columns)), true, o.normaliser()
+	stats, noRows, rules := make([]columnStats, len(columns)), true, o.Rules()
 	sawAll, err := eachFirstRow(s, f.rowsOf(s), f.deadline, func() {
 		noRows = false
 		for i, cell := range s.cells {
-			stats[i].add(normalise.apply(cell))
+			stats[i].add(rules.Rewrite(cell))
 		}
 	})
 	if err != nil {
@@ -258,7 +260,7 @@ func (f *delimitedFile) eachRowAgain(visit func(cells [][]byte) (more bool)) (sa
 // inferLateColumns finds the first values of the columns that start with missing ones.
 func (f *delimitedFile) inferLateColumns(stats []columnStats) (sawAll bool) {
 	var late []int
-	normalise := f.normaliser()
+	rules := f.Rules()
 	for i, t := range stats {
 		if t.cells == 0 {
 			late = append(late, i)
@@ -266,7 +268,7 @@ func (f *delimitedFile) inferLateColumns(stats []columnStats) (sawAll bool) {
 	}
 	return len(late) > 0 && f.eachRowAgain(func(cells [][]byte) bool {
 		late = slices.DeleteFunc(late, func(i int) bool {
-			stats[i].add(normalise.apply(cells[i]))
+			stats[i].add(rules.Rewrite(cells[i]))
 			return stats[i].cells >= inferenceRows
 		})
 		return len(late) > 0
@@ -290,7 +292,7 @@ func (f *delimitedFile) configureDecimals(d *decimals, stats []columnStats) {
 		f.eachRowAgain(func(cells [][]byte) bool {
 			for i, cell := range cells {
 				if stats[i].numeric() {
-					mark = cmp.Or(mark, parseCell(cell).mark)
+					mark = cmp.Or(mark, scalar.Parse(cell).Mark)
 				}
 			}
 			return mark == 0

@@ -315,3 +315,6 @@ func (s *scanner) unescape(cell []byte) []byte {
 func (s *scanner) lineError(format string, args ...any) error {
 	return fmt.Errorf("%s, line %d: %s", s.in.name, s.lines+1, fmt.Sprintf(format, args...))
 }
+
+// eachByte times a byte repeats it through a word, to look at eight bytes at once.
+const eachByte = 0x0101010101010101

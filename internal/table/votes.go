@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 const (
@@ -43,7 +45,7 @@ func countValues(stats []columnStats, r *cellReader, fields []Field, cells [][]b
 	for i := range fields {
 		if f := &fields[i]; f.strict() && stats[f.Column].cells < inferenceRows {
 			// Words do not count, or a long run of "Bad Input" would fill the sample.
-			if cell := r.apply(cells[f.Column]); isValue(cell) {
+			if cell := r.Rewrite(cells[f.Column]); isValue(cell) {
 				stats[f.Column].add(cell)
 			}
 		}
@@ -56,8 +58,8 @@ func isValue(cell []byte) bool { return shapeOf(cell) == shapeValue || valueType
 func (v *votes) recount(ctx context.Context, timeout <-chan time.Time, r *cellReader, fields []Field, cells [][]byte) error {
 	rejected, tooFew := false, false
 	for _, f := range fields {
-		if cell := cells[f.Column]; f.strict() && isValue(r.apply(cell)) {
-			if _, kind := r.number(f.Column, cell); kind >= cellWord {
+		if cell := cells[f.Column]; f.strict() && isValue(r.Rewrite(cell)) {
+			if _, kind := r.number(f.Column, cell); kind >= scalar.Word {
 				rejected, tooFew = true, tooFew || v.stats[f.Column].cells <= minVotes
 			}
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/effort"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 func TestWriteText(t *testing.T) {
@@ -108,8 +109,8 @@ func TestParseNumberAgreesWithStrconv(t *testing.T) {
 			cell = append(cell, []string{"", ".0", ".5", ".499", ".501", ".001", ".999"}[random.IntN(7)]...)
 		}
 		want, err := strconv.ParseFloat(string(cell), 64)
-		got, kind := parseNumber(cell)
-		if valid := err == nil || math.IsInf(want, 0); valid != (kind == cellNumber) || valid && math.Float64bits(got) != math.Float64bits(want) {
+		got, kind := scalar.ParseNumber(cell)
+		if valid := err == nil || math.IsInf(want, 0); valid != (kind == scalar.Number) || valid && math.Float64bits(got) != math.Float64bits(want) {
 			t.Fatalf("%s: got %v of kind %d, want %v, %v", cell, got, kind, want, err)
 		}
 	}

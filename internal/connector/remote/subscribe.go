@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/table/message"
 )
 
@@ -13,41 +12,46 @@ type Delivery struct {
 	message.Message
 	// Skip says that it is only to be acknowledged.
 	Skip bool
-	// ack is told whether the message is the last of those that were stored together.
-	ack func(last bool)
+	// Ack, unless nil, tells the server that it may forget the message. It is called once the broker has the rows.
+	// last says that the message ends a batch, for a server that takes one acknowledgement for all before it.
+	Ack func(last bool)
 }
 
-// Subscription gathers a server's messages.
-type Subscription struct {
+// Subscriber is the part of a source that is particular to one kind of server.
+type Subscriber interface {
+	// Subscribe connects, and delivers messages in order until ctx or the connection ends. The server keeps the position
+	// under the name. It is called again after an error, unless that is [Permanent].
+	Subscribe(ctx context.Context, name string, deliver func(Delivery)) error
+	// Window is about how many messages the server sends before it waits for acknowledgements.
+	Window() int
+}
+
+// inbox gathers a server's messages into batches.
+type inbox struct {
 	deliveries chan Delivery
-	// window is about how many the server sends before it waits for acknowledgements.
-	window int
+	window     int
 	// done is closed once err says why there are no more.
-	done     chan struct{}
-	err      error
+	done chan struct{}
+	err  error
+	// gathered is when the last batch ended.
 	gathered time.Time
 }
 
 const (
-	mostGathered      = 4096
-	mostGatheredBytes = 4 << 20
+	// MaxBatch is the most messages that are stored together.
+	MaxBatch      = 4096
+	maxBatchBytes = 4 << 20
 	// Messages wait for others only until spacing after the last batch, so a lone one goes at once.
 	spacing = 10 * time.Millisecond
 )
 
-// Subscribe reads until ctx ends. The server keeps its place under the name.
-func (l *Link) Subscribe(ctx context.Context, name string) (*Subscription, error) {
-	s, read := &Subscription{deliveries: make(chan Delivery, mostGathered), done: make(chan struct{}), window: mostGathered}, l.readNATS
-	switch l.Kind {
-	case MQTT:
-		s.window, read = mqttWindow, l.readMQTT
-	case Postgres:
-		return nil, setting.Invalidf("ingest cannot read from PostgreSQL; pipe it the output of psql --csv")
-	}
+// subscribe reads until ctx ends, and connects again after each outage.
+func subscribe(ctx context.Context, l *Link, from Subscriber, name string) *inbox {
+	s := &inbox{deliveries: make(chan Delivery, MaxBatch), done: make(chan struct{}), window: from.Window()}
 	go func() {
 		defer close(s.done)
-		s.err = l.retry(ctx, func() error {
-			return read(ctx, name, func(d Delivery) {
+		s.err = l.Retry(ctx, func() error {
+			return from.Subscribe(ctx, name, func(d Delivery) {
 				select {
 				case s.deliveries <- d:
 				case <-ctx.Done():
@@ -55,15 +59,12 @@ func (l *Link) Subscribe(ctx context.Context, name string) (*Subscription, error
 			})
 		})
 	}()
-	return s, nil
+	return s
 }
 
-// Wait returns once the connection is closed, after the end of the context of Subscribe.
-func (s *Subscription) Wait() { <-s.done }
-
-// Next waits for at least one message. Once ctx has ended, it gives those that have arrived, and then its error.
-func (s *Subscription) Next(ctx context.Context) (all []Delivery, err error) {
-	for size, deadline := 0, (<-chan time.Time)(nil); len(all) < mostGathered && size < mostGatheredBytes; {
+// next waits for at least one message. Once ctx has ended, it gives those that have arrived, and then its error.
+func (s *inbox) next(ctx context.Context) (all []Delivery, err error) {
+	for size, deadline := 0, (<-chan time.Time)(nil); len(all) < MaxBatch && size < maxBatchBytes; {
 		var d Delivery
 		select {
 		case d = <-s.deliveries:
@@ -87,13 +88,4 @@ func (s *Subscription) Next(ctx context.Context) (all []Delivery, err error) {
 		}
 	}
 	return all, nil
-}
-
-// Acknowledge tells the server that it may forget some messages. If that fails, they come again.
-func Acknowledge(all []Delivery) {
-	for i, d := range all {
-		if d.ack != nil {
-			d.ack(i == len(all)-1)
-		}
-	}
 }

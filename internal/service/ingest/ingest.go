@@ -3,47 +3,17 @@ package ingest
 
 import (
 	"context"
-	"time"
 
-	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/words"
-	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/connector/registry"
 	"github.com/kernflow/kernflow/internal/service"
-	"github.com/kernflow/kernflow/internal/service/served"
-	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
-// A rowSource gives its rows to take, at most maxRows at a time.
-type rowSource func(ctx context.Context, maxRows int, take func(*codec.Batch) error) error
-
-func tableSource(r *table.Reader) rowSource {
-	return func(ctx context.Context, maxRows int, take func(*codec.Batch) error) error {
-		return input.EachBatch(ctx, r, maxRows, take)
-	}
-}
-
-// send publishes a source and finishes the producer. Each batch goes to before, and once the broker has it, to after.
-func send(ctx context.Context, from rowSource, to *flow.Producer, before func(*codec.Batch) error, after func(*codec.Batch, time.Duration)) error {
-	if err := from(ctx, to.BatchRows(), func(rows *codec.Batch) error {
-		start := time.Now()
-		if err := before(rows); err != nil {
-			return err
-		}
-		if err := to.Send(ctx, rows); err != nil {
-			return err
-		}
-		after(rows, time.Since(start))
-		return nil
-	}); err != nil {
-		return err
-	}
-	return to.Finish(ctx)
-}
-
-// Ingest publishes a table as queries or samples. Without a Source name, a file goes by its digest.
+// Ingest publishes a table or a subscription, as queries or samples. Without a Source name, a file goes by its digest.
 type Ingest struct {
 	service.Process
 	Input input.Source
@@ -54,98 +24,50 @@ type Ingest struct {
 // Bad counts the messages of a subscription that were marked or left out.
 type Ingested struct{ Sent, Skipped, Incomplete, Bad uint64 }
 
-// Run returns when the input has ended.
+// Run returns when the input has ended, or for a subscription, when ctx has.
 func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error) {
-	if words.IsURL(in.Input.Path) {
-		return in.subscribe(ctx, to)
-	}
-	in.Input.Options.Queries = !in.Learn
-	r, err := in.Input.Open(ctx, to)
+	source, err := registry.Source{Input: in.Input, Model: in.Model, Name: in.Source, Learn: in.Learn, Broker: in.Broker}.Open(ctx, to)
 	if err != nil {
 		return Ingested{}, err
 	}
-	defer r.Close()
-	if in.Source == "" && in.Input.IsFile() {
-		in.Immutable = true
-		if in.Source, err = in.Input.Digest(ctx); err != nil {
-			return Ingested{}, err
+	defer source.Close()
+	session, err := in.Start(ctx, []string{in.Model}, to)
+	if err != nil {
+		return Ingested{}, err
+	}
+	defer session.Close()
+	session.Monitor.AddCheck(source.Problem)
+	into := newIntake(ctx, session, in.ProducerConfig, source.Origin(), to)
+	defer into.cancelAdvice()
+	if err := in.checkJob(ctx, session, source); err != nil {
+		return Ingested{}, err
+	}
+	err = source.Read(ctx, into)
+	if !source.Origin().Live && into.producer != nil {
+		if err == nil {
+			err = into.producer.Finish(ctx)
+		}
+		into.done.Skipped = into.producer.Skipped()
+		into.done.Sent -= min(into.done.Skipped, into.done.Sent)
+		if sent := into.producer.Sent(); err != nil && sent > 0 && ctx.Err() == nil {
+			to.Noticef("the broker has about %s of %s", words.Plural(sent, "row"), in.Input.Name())
 		}
 	}
-	s, err := in.Start(ctx, []string{in.Model}, to)
-	if err != nil {
-		return Ingested{}, err
-	}
-	defer s.Close()
-	cancelAdvice := s.AdviseIfIdle(ctx, in.Model, "", to)
-	defer cancelAdvice()
-	// Wrong columns show before the job's name is taken.
-	if d, err := s.Describe(ctx, in.Model); err == nil && in.Job != "" {
-		if _, _, err := in.rows(ctx, r, d, in.Job == flow.DefaultJob && d.Join != nil, feedback.Discard); err != nil {
-			return Ingested{}, err
-		}
-	}
-	if !in.Learn {
-		in.MessageBytes = s.MessageBytes()
-	}
-	producer, err := s.NewProducer(ctx, in.ProducerConfig)
-	if err != nil {
-		return Ingested{}, err
-	}
-	cancelAdvice()
-	done, err := in.send(ctx, r, producer, s, to)
-	if err != nil && producer.Sent() > 0 && ctx.Err() == nil {
-		to.Noticef("the broker has about %s of %s", words.Plural(producer.Sent(), "row"), in.Input.Name())
-	}
-	return done, err
+	return into.done, err
 }
 
-// rows selects the columns that a model takes. For a named job, the rows of a series are made here, as by apply.
-func (in Ingest) rows(ctx context.Context, r *table.Reader, d flow.Description, feeds bool, to feedback.Reporter) (rowSource, model.Spec, error) {
-	spec, err := served.SpecOf(d)
-	switch {
-	case err != nil:
-		return nil, spec, err
-	case feeds:
-		from, err := feedRows(r, *spec.Series, d, in.Learn, to)
-		return from, spec, err
-	case in.Learn:
-		return tableSource(r), spec, input.SelectSamples(r, spec)
+// checkJob finds wrong columns before a producer takes the job's name, so that the name can be used again.
+func (in Ingest) checkJob(ctx context.Context, session *service.Session, source connector.Source) error {
+	if in.Job == "" {
+		return nil
 	}
-	q, err := input.OpenRows(ctx, r, spec, d.Results, input.Source{}, to)
-	return q.Each, spec, err
-}
-
-func (in Ingest) send(ctx context.Context, r *table.Reader, producer *flow.Producer, s *service.Session, to feedback.Reporter) (done Ingested, err error) {
-	from, spec, err := in.rows(ctx, r, producer.Description(), producer.Feeds(), to)
+	d, err := session.Describe(ctx, in.Model)
 	if err != nil {
-		return done, err
+		return nil //nolint:nilerr // there is no model yet, and Read waits for one
 	}
-	switch before := words.Plural(producer.Sent(), "row"); {
-	case producer.Sent() > 0 && in.Immutable:
-		to.Noticef("skipping the first %s, which an earlier ingest sent; to send them again, use another --job or --source", before)
-	case producer.Sent() > 0:
-		to.Noticef("skipping the first %s if they are those that an earlier ingest sent; to send them again, use another --source", before)
-	case in.Source == "":
-		to.Notice("a pipe has no name, so a restart would send its rows again; give --source to carry on instead")
-	}
-	bar, read := to.Progress("rows"), int64(0)
-	defer bar.Finish()
-	err = send(ctx, from, producer, func(rows *codec.Batch) error {
-		if producer.Feeds() {
-			return spec.Series.CheckBatch(rows, in.Learn)
-		} else if !in.Learn {
-			return nil
-		}
-		// Workers would skip the whole batch for a negative weight, so that must show here.
-		set := model.NewSampleSet(spec)
-		err := set.Add(rows)
-		done.Incomplete += uint64(set.Dropped)
+	m, err := modelOf(d, in.Learn, in.Job == flow.DefaultJob && d.Join != nil)
+	if err != nil {
 		return err
-	}, func(rows *codec.Batch, took time.Duration) {
-		read += int64(rows.Rows())
-		s.Record("ingest", in.Model, rows, took)
-		bar.Set(read, input.EstimateRows(r, read))
-	})
-	done.Sent, done.Skipped = uint64(read)-producer.Skipped(), producer.Skipped()
-	return done, err
+	}
+	return source.Check(ctx, m)
 }

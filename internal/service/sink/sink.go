@@ -13,12 +13,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
-	"github.com/kernflow/kernflow/internal/connector/remote"
+	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/connector/registry"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report"
 	"github.com/kernflow/kernflow/internal/report/alarm"
@@ -41,25 +41,6 @@ type Sink struct {
 	Alarms    report.Alarms
 }
 
-// checkpoint is what a sink gives flow to store.
-type checkpoint struct {
-	output.State
-	report.Progress
-	// Remote is the last row that went to a server, if that is where they go.
-	Remote *remote.Position `json:"remote,omitempty"`
-}
-
-// destination is a file, or another server.
-type destination interface {
-	// stages returns those that prepare a batch, and the one that writes it. isResult tells the model's own columns.
-	stages(ctx context.Context, isResult func(name string) (bool, error)) (prepare []report.Stage, write report.Stage)
-	Restore(ctx context.Context, saved *checkpoint) error
-	Save(to *checkpoint) error
-	FollowRotation() (bool, error)
-	Finish(context.Context) error
-	Close()
-}
-
 func (s Sink) stateDir(name string) (string, error) {
 	if s.State != "" {
 		return s.State, nil
@@ -76,8 +57,13 @@ func (s Sink) stateDir(name string) (string, error) {
 // Run returns when the job has ended, or for the default job, when ctx has.
 func (s Sink) Run(ctx context.Context, to feedback.Reporter) (report.Progress, error) {
 	dirIsOurs := s.Out.IsStdout() && s.State == ""
-	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: s.Name, Guest: dirIsOurs && s.Name == ""}
-	out, err := s.open(&config, to)
+	target := registry.Destination{Out: s.Out, Table: s.Table, Overwrite: s.Overwrite, Model: s.Model, Job: s.Job, Endless: s.Job == flow.DefaultJob, Broker: s.Broker}
+	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: cmp.Or(s.Name, target.DefaultName()), Guest: dirIsOurs && s.Name == ""}
+	var err error
+	if config.Dir, err = s.stateDir(config.Name); err != nil {
+		return report.Progress{}, err
+	}
+	out, err := target.New(config.Dir, to)
 	if err != nil {
 		return report.Progress{}, err
 	}
@@ -96,64 +82,13 @@ func (s Sink) Run(ctx context.Context, to feedback.Reporter) (report.Progress, e
 	return c.Progress, err
 }
 
-// open also settles the sink's name and folder.
-func (s Sink) open(config *flow.SinkConfig, to feedback.Reporter) (_ destination, err error) {
-	if words.IsURL(s.Out.Path) || s.Table != "" {
-		out, err := s.openRemote(to)
-		if err != nil {
-			return nil, err
-		}
-		config.Name = cmp.Or(s.Name, out.link.Kind)
-		config.Dir, err = s.stateDir(config.Name)
-		return out, err
-	}
-	config.Name = cmp.Or(s.Name, "default")
-	if config.Dir, err = s.stateDir(config.Name); err != nil {
-		return nil, err
-	}
-	out, err := output.NewResumable(output.ResumableConfig{Target: s.Out, Overwrite: s.Overwrite, Endless: s.Job == flow.DefaultJob}, config.Dir, to)
-	return fileDestination{out, config.Dir}, err
-}
-
-type fileDestination struct {
-	*output.Resumable
-	dir string
-}
-
-func (f fileDestination) stages(_ context.Context, isResult func(string) (bool, error)) ([]report.Stage, report.Stage) {
-	return []report.Stage{func(b report.Batch) (*codec.Batch, error) {
-		rows, err := f.Align(b.Batch, b.Varying, isResult)
-		if _, changed := errors.AsType[output.ColumnsChanged](err); changed {
-			return nil, fmt.Errorf("the columns changed at batch %d, %w, so %w; nothing is lost: start this sink again with --state %s and a new --out",
-				b.Query, err, flow.ErrDeclined, f.dir)
-		}
-		return rows, err
-	}}, report.WriteTo(f.Write)
-}
-
-func (f fileDestination) Restore(ctx context.Context, saved *checkpoint) error {
-	if saved == nil {
-		return f.Resumable.Restore(ctx, nil, 0)
-	} else if saved.Remote != nil {
-		return fmt.Errorf("the checkpoint in %s is that of a sink to a server; use another --state", f.dir)
-	}
-	return f.Resumable.Restore(ctx, &saved.State, saved.Tally.Rows)
-}
-
-func (f fileDestination) Save(to *checkpoint) (err error) {
-	to.State, err = f.Resumable.Save()
-	return err
-}
-
-func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Collector, out destination, to feedback.Reporter) error {
+func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Collector, out connector.Destination, to feedback.Reporter) error {
 	session, err := s.Start(ctx, []string{s.Model}, to)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
-	if server, ok := out.(*remoteDestination); ok {
-		session.Monitor.AddCheck(server.link.Problem)
-	}
+	session.Monitor.AddCheck(out.Problem)
 	cancelAdvice := session.AdviseIfIdle(ctx, s.Model, s.Job, to)
 	defer cancelAdvice()
 
@@ -169,10 +104,11 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 		}
 		return nil
 	}
-	prepare, write := out.stages(ctx, func(name string) (bool, error) {
+	write := writeTo(ctx, out, to.Log)
+	prepare := []report.Stage{alignFor(out, config.Dir, func(name string) (bool, error) {
 		err := describe()
 		return slices.Contains(description.Results, name), err
-	})
+	})}
 	if s.Stamps {
 		prepare = append([]report.Stage{report.AddStamps}, prepare...)
 	}
@@ -196,7 +132,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 		return nil
 	}
 
-	config.Idle = out.FollowRotation
+	config.Idle = out.Idle
 	config.Write = func(r flow.Result) error {
 		cancelAdvice()
 		if digest = r.Digest; r.Rows != nil && digest != rolesOf && (s.Alarms != report.Alarms{} || alarm.HasEvidence(r.Rows)) {
@@ -218,23 +154,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 			return c.ListOpen(end, append(prepare, write)...)
 		}
 	}
-	config.Save = func() (json.RawMessage, error) {
-		saved := checkpoint{Progress: c.Progress}
-		if err := out.Save(&saved); err != nil {
-			return nil, err
-		}
-		return json.Marshal(saved)
-	}
-	config.Restore = func(data json.RawMessage) error {
-		if data == nil {
-			return out.Restore(ctx, nil)
-		}
-		var saved checkpoint
-		if err := json.Unmarshal(data, &saved); err != nil {
-			return fmt.Errorf("the checkpoint in %s is damaged: %w", config.Dir, err)
-		}
-		c.Progress = saved.Progress
-		return out.Restore(ctx, &saved)
-	}
+	config.Save = func() (json.RawMessage, error) { return save(out, c.Progress) }
+	config.Restore = func(data json.RawMessage) error { return restore(ctx, out, &c.Progress, data, config.Dir) }
 	return session.Collect(ctx, config)
 }

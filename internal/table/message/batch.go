@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/table/jsonrow"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 // Batch joins rows that the reader gave. Queries and readings keep their other keys, in the order in which those first come.
@@ -50,7 +50,12 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 		case name == r.Time && name != "":
 			columns[j] = r.times(cells)
 		case r.isNumber[name] && !r.isLong():
-			columns[j] = floats(name, cells)
+			columns[j] = floats(name, cells, &r.rules)
+		case slices.Contains(r.Categories, name) && isText[name], name == r.By && name != "" && r.kind != Queries:
+			for i, v := range cells {
+				cells[i] = r.level(v)
+			}
+			columns[j] = texts(name, cells)
 		case isText[name]:
 			columns[j] = texts(name, cells)
 		default:
@@ -63,59 +68,69 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 func convert[T any](cells []value, to func(value) T) (values []T, valid []bool) {
 	values, valid = make([]T, len(cells)), make([]bool, len(cells))
 	for i, v := range cells {
-		values[i], valid[i] = to(v), !v.isNull()
+		values[i], valid[i] = to(v), !v.IsNull()
 	}
 	return values, valid
 }
 
-func (v value) integer() int64 {
-	n, _ := strconv.ParseInt(v.text, 10, 64)
+func integer(v value) int64 {
+	n, _ := strconv.ParseInt(v.Text, 10, 64)
 	return n
 }
 
 func (r *Reader) times(cells []value) codec.Column {
 	if r.Elapsed {
-		seconds, _ := convert(cells, func(v value) float64 { return float64(v.integer()) / 1e6 })
+		seconds, _ := convert(cells, func(v value) float64 { return float64(integer(v)) / 1e6 })
 		return codec.Floats(r.Time, seconds)
 	}
-	micros, valid := convert(cells, value.integer)
+	micros, valid := convert(cells, integer)
 	return codec.Times(r.Time, micros, valid)
 }
 
-func floats(name string, cells []value) codec.Column {
+// level returns a category's value, which is null if the rules call it missing.
+func (r *Reader) level(v value) value {
+	if r.rules.IsMissingLevel([]byte(v.Text)) {
+		return value{}
+	} else if v.Type == jsonrow.Number && strings.ContainsAny(v.Text, ".eE") {
+		// 7.0 is the level 7, as it is in a file's column of numbers.
+		x, _ := strconv.ParseFloat(v.Text, 64)
+		v.Text = string(codec.Floats("", []float64{x}).AppendText(nil, 0))
+	}
+	return v
+}
+
+func floats(name string, cells []value, rules *scalar.Rules) codec.Column {
 	values, _ := convert(cells, func(v value) float64 {
-		if x, ok := v.number(); ok {
-			return x
-		}
-		return math.NaN()
+		x, _ := rules.Number(v.Text)
+		return x
 	})
 	return codec.Floats(name, values)
 }
 
 func texts(name string, cells []value) codec.Column {
-	values, valid := convert(cells, func(v value) string { return v.text })
+	values, valid := convert(cells, func(v value) string { return v.Text })
 	return codec.Strings(name, values, valid)
 }
 
 // inferred takes the narrowest type that changes no value.
 func inferred(name string, cells []value) codec.Column {
 	all := func(fits func(value) bool) bool {
-		return !slices.ContainsFunc(cells, func(v value) bool { return !v.isNull() && !fits(v) })
+		return !slices.ContainsFunc(cells, func(v value) bool { return !v.IsNull() && !fits(v) })
 	}
 	switch {
 	case all(func(value) bool { return false }):
-		return floats(name, cells)
-	case all(func(v value) bool { return v.kind == gjson.True || v.kind == gjson.False }):
-		values, valid := convert(cells, func(v value) bool { return v.kind == gjson.True })
+		return floats(name, cells, &scalar.Rules{})
+	case all(func(v value) bool { return v.Type == jsonrow.Bool }):
+		values, valid := convert(cells, func(v value) bool { return v.Text == "true" })
 		return codec.Bools(name, values, valid)
-	case all(func(v value) bool { return v.kind == gjson.Number && strconv.FormatInt(v.integer(), 10) == v.text }):
-		values, valid := convert(cells, value.integer)
+	case all(func(v value) bool { return v.Type == jsonrow.Number && strconv.FormatInt(integer(v), 10) == v.Text }):
+		values, valid := convert(cells, integer)
 		return codec.Ints(name, values, valid)
 	case all(func(v value) bool {
-		x, ok := v.number()
-		return v.kind == gjson.Number && ok && (math.Abs(x) < 1<<53 || strings.ContainsAny(v.text, ".eEI"))
+		x, err := strconv.ParseFloat(v.Text, 64)
+		return v.Type == jsonrow.Number && err == nil && (math.Abs(x) < 1<<53 || strings.ContainsAny(v.Text, ".eEI"))
 	}):
-		return floats(name, cells)
+		return floats(name, cells, &scalar.Rules{})
 	}
 	return texts(name, cells)
 }

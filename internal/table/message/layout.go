@@ -5,17 +5,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/table/jsonrow"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
@@ -30,6 +29,9 @@ type Layout struct {
 	// Missing and NotMissing are the model's rules for gaps.
 	Missing    []string `json:"missing"`
 	NotMissing []string `json:"not_missing"`
+	// Dates and Decimal are as in [scalar.NewRules]. They describe a source, so no model stores them.
+	Dates   string `json:"-"`
+	Decimal byte   `json:"-"`
 	// The rest is for a series. Elapsed says that its times are no dates.
 	Time    string   `json:"time"`
 	Tags    []string `json:"tags"`
@@ -50,7 +52,8 @@ const (
 // Reader makes a model's batches of messages. It is safe for concurrent use.
 type Reader struct {
 	Layout
-	kind Kind
+	kind  Kind
+	rules scalar.Rules
 	// needed lists the columns that every batch has. Those in isNumber are numbers, and the others text.
 	needed             []string
 	isNumber, isWanted map[string]bool
@@ -58,12 +61,13 @@ type Reader struct {
 	wanted []string
 }
 
-// Reader returns one for a kind of messages.
+// Reader returns a reader for one kind of message.
 func (l Layout) Reader(kind Kind) *Reader {
 	if len(l.Tags) != 2 {
 		l.Tags = nil
 	}
 	r := &Reader{Layout: l, kind: kind, isNumber: map[string]bool{}, isWanted: map[string]bool{}}
+	r.rules = scalar.NewRules(l.Missing, l.NotMissing, l.Dates, l.Decimal)
 	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
 	if kind == Labels && l.Target != "" {
 		r.Features, r.wanted = r.wanted, []string{l.Target}
@@ -145,14 +149,14 @@ func (r *Reader) Read(m Message) (c Content, err error) {
 // bare makes a row of a lone value.
 func (r *Reader) bare(text, topic string) ([]Row, error) {
 	var row Row
-	v := value{gjson.String, strings.Trim(strings.ToValidUTF8(text, "\ufffd"), `"`)}
+	v := stringValue(strings.Trim(strings.ToValidUTF8(text, "\ufffd"), `"`))
 	if text == "true" || text == "false" {
-		v.kind = gjson.Parse(text).Type
+		v.Type = jsonrow.Bool
 	}
 	tag := r.placeByTopic(&row, topic)
 	switch {
 	case r.isLong():
-		row.set(r.Tags[0], value{gjson.String, tag})
+		row.set(r.Tags[0], stringValue(tag))
 		row.set(r.Tags[1], v)
 	case !r.isWanted[tag]:
 		return nil, fmt.Errorf("%.40q is no JSON object, and its topic ends in none of %s", text, words.SomeOf(r.wanted))
@@ -182,7 +186,7 @@ func (r *Reader) placeByTopic(row *Row, topic string) (tag string) {
 		at++
 	}
 	if r.By != "" && at > 0 && !row.has(r.By) {
-		row.set(r.By, value{gjson.String, levels[at-1]})
+		row.set(r.By, stringValue(levels[at-1]))
 	}
 	return strings.Join(levels[at:], separator)
 }
@@ -195,7 +199,7 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 	}
 	tag, isReading := "", false
 	if r.Tags != nil && row.has(r.Tags[0]) && row.has(valueKey) {
-		tag, isReading = strings.TrimSpace(row.values[r.Tags[0]].text), true
+		tag, isReading = strings.TrimSpace(row.values[r.Tags[0]].Text), true
 	} else if m.Topic != "" && row.has(valueKey) && !slices.ContainsFunc(r.wanted, row.has) {
 		tag, isReading = r.placeByTopic(&row, m.Topic), true
 	}
@@ -228,8 +232,8 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 func (r *Reader) check(key string, v value) error {
 	if !r.isNumber[key] {
 		return nil
-	} else if x, ok := v.number(); !ok {
-		return fmt.Errorf("has %.40q for %q, which is not a number", v.text, key)
+	} else if x, ok := r.rules.Number(v.Text); !ok {
+		return fmt.Errorf("has %.40q for %q, which is not a number", v.Text, key)
 	} else if x < 0 && key == r.Weight && r.teaches() {
 		return fmt.Errorf("has the weight %v; a weight cannot be negative", x)
 	}
@@ -250,7 +254,7 @@ func (r *Reader) marked(row Row) []Row {
 // Unreadable returns what stands for a message that could not be read.
 func (r *Reader) Unreadable() []Row { return r.marked(Row{}) }
 
-// toLong gives a row for each of some tags.
+// toLong makes one row of time, tag and value for each of the tags.
 func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
 	for _, tag := range tags {
 		if err := r.check(tag, row.values[tag]); err != nil {
@@ -259,11 +263,13 @@ func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
 		}
 		var reading Row
 		v := row.values[tag]
-		if x, _ := v.number(); r.isNumber[tag] {
-			v = value{gjson.String, strconv.FormatFloat(x, 'g', -1, 64)}
+		if x, _ := r.rules.Number(v.Text); r.isNumber[tag] {
+			v = stringValue(strconv.FormatFloat(x, 'g', -1, 64))
+		} else {
+			v = r.level(v)
 		}
 		reading.set(r.Time, row.values[r.Time])
-		reading.set(r.Tags[0], value{gjson.String, tag})
+		reading.set(r.Tags[0], stringValue(tag))
 		reading.set(r.Tags[1], v)
 		if r.By != "" {
 			reading.set(r.By, row.values[r.By])
@@ -278,37 +284,23 @@ func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
 	if r.Time == "" {
 		return nil
 	}
-	v, micros := cmp.Or(row.values[r.Time], row.values["timestamp"]), arrived.UnixMicro()
-	switch x, ok := v.number(); {
-	case v.isNull() && (r.Elapsed || r.kind == Labels && !row.has(arrivalKey)):
+	v, micros := row.values[r.Time], arrived.UnixMicro()
+	if v.IsNull() {
+		v = row.values["timestamp"]
+	}
+	switch x, ok := r.rules.Number(v.Text); {
+	case v.IsNull() && (r.Elapsed || r.kind == Labels && !row.has(arrivalKey)):
 		return fmt.Errorf("has no time under the key %q", r.Time)
-	case v.isNull():
+	case v.IsNull():
 		c.Stamped = true
 	default:
 		var fits bool
 		if micros, fits = timestamp.Micros(x); !ok || !fits {
-			return fmt.Errorf("has %.40q for its time; write it as 2024-01-31T14:30:00Z, or as a number since 1970", v.text)
+			return fmt.Errorf("has %.40q for its time; write it as 2024-01-31T14:30:00Z, or as a number since 1970", v.Text)
 		}
 	}
-	row.set(r.Time, value{gjson.Number, strconv.FormatInt(micros, 10)})
+	row.set(r.Time, value{Type: jsonrow.Number, Text: strconv.FormatInt(micros, 10)})
 	return nil
-}
-
-// number also takes flags, dates, and numbers in quotes.
-func (v value) number() (float64, bool) {
-	switch text := strings.TrimSpace(v.text); {
-	case text == "" || v.kind == gjson.String && text == "null":
-		return math.NaN(), true
-	case v.kind == gjson.True:
-		return 1, true
-	case v.kind == gjson.False:
-		return 0, true
-	default:
-		if x, err := strconv.ParseFloat(text, 64); err == nil && !strings.ContainsAny(text, "xX_") {
-			return x, true
-		}
-		return timestamp.Parse([]byte(text))
-	}
 }
 
 // Decode reads a message of either format. For Arrow, the Content is nil.

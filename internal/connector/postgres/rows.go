@@ -1,4 +1,4 @@
-package remote
+package postgres
 
 import (
 	"errors"
@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/connector/remote"
 	"github.com/kernflow/kernflow/internal/table/message"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
@@ -31,9 +32,9 @@ func isIdentifier(name string) bool {
 }
 
 // definition lists the columns of a new table. Of too many, it takes the last, which are the results.
-func definition(rows Rows) string {
+func definition(rows remote.Rows) string {
 	var parts []string
-	for _, c := range withoutKey(rows.Batch) {
+	for _, c := range rows.Values() {
 		if isIdentifier(c.Name()) && !slices.Contains(reservedColumns, c.Name()) {
 			parts = append(parts, pgx.Identifier{c.Name()}.Sanitize()+" "+typeFor(c, rows.Varying))
 		}
@@ -89,9 +90,9 @@ func appendQuoted(dst []byte, text string) []byte {
 	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
 }
 
-// copyText spells rows for COPY, for a table with some types of columns.
-func copyText(rows Rows, types map[string]string) (names string, text []byte, err error) {
-	columns := withoutKey(rows.Batch)
+// copyText returns the list of columns and the CSV for a COPY. types has the type of each column of the table.
+func copyText(rows remote.Rows, types map[string]string) (names string, text []byte, err error) {
+	columns := rows.Values()
 	var listed []string
 	objects, typeOf := make([]*message.Objects, len(columns)), make([]string, len(columns))
 	for j, c := range columns {
@@ -128,7 +129,7 @@ func copyText(rows Rows, types map[string]string) (names string, text []byte, er
 			}
 		}
 		if types[message.KeyColumn] != "" {
-			text = append(append(text, rows.From.key(i)...), ',')
+			text = append(append(text, rows.Key(i)...), ',')
 		}
 		if len(extra) > 0 {
 			text = appendQuoted(text, "{"+withoutNUL.Replace(string(extra[1:]))+"}")

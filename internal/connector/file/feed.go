@@ -1,20 +1,20 @@
-package ingest
+package file
 
 import (
 	"context"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/feedback"
-	"github.com/kernflow/kernflow/internal/series"
+	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
 // feedRows reads a table for a model's feed. A file of readings is sorted first.
-func feedRows(r *table.Reader, config series.Config, d flow.Description, learn bool, to feedback.Reporter) (rowSource, error) {
-	readings, tags := input.Readings{Config: config, MayLack: true, Keep: d.Keep, Results: d.Results}, config.Readings()
+func feedRows(r *table.Reader, m connector.Model, to feedback.Reporter) (batches, error) {
+	config, learn := *m.Spec.Series, m.Learn
+	readings, tags := input.Readings{Config: config, MayLack: true, Keep: m.Spec.Keep, Results: m.Results}, config.Readings()
 	var err error
 	if learn {
 		tags, err = []string{config.Target}, input.SelectLabels(r, config, true, to)
@@ -22,7 +22,7 @@ func feedRows(r *table.Reader, config series.Config, d flow.Description, learn b
 		_, err = readings.Select(r, to)
 	}
 	if err != nil || !r.IsFile() {
-		return tableSource(r), err
+		return inFileOrder(r), err
 	}
 	return func(ctx context.Context, maxRows int, take func(*codec.Batch) error) error {
 		all, err := input.ReadAll(ctx, r)

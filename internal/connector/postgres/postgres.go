@@ -1,4 +1,5 @@
-package remote
+// Package postgres writes a job's results to a PostgreSQL table, each exactly once.
+package postgres
 
 import (
 	"bytes"
@@ -15,48 +16,46 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/connector/remote"
 	"github.com/kernflow/kernflow/internal/table/message"
 )
 
-// postgres writes each batch, and its position, in one transaction.
-type postgres struct {
-	link   *Link
+// writer writes each batch, and its position, in one transaction.
+type writer struct {
+	link   *remote.Link
 	config *pgx.ConnConfig
 	conn   *pgx.Conn
 	// table, positions and refused are quoted. name and source are the key of this sink's row among the positions.
 	table, positions, refused string
 	name, source              string
 	// written is the last position that the database is known to have had.
-	written Position
-	// warned is when a refused row was last logged.
-	warned time.Time
+	written remote.Position
 }
 
-func newPostgres(l *Link, table, source string) (Writer, error) {
-	if table == "" {
-		return nil, ErrTable
-	}
-	config, err := pgx.ParseConfig(l.whole)
+// NewDestination checks the URL and the table's name, and does not connect. source tells this job's position from others' in the table.
+func NewDestination(l *remote.Link, table, source string) (connector.Destination, error) {
+	config, err := pgx.ParseConfig(l.URL)
 	// A password with a slash or an @ would pass for a part of the address.
 	if err != nil || strings.Contains(config.Host+config.Database, "@") {
 		return nil, setting.Invalidf("the URL is not like postgres://user@host:5432/database?sslmode=require, or a file that it names cannot be read; give the password in PGPASSWORD")
 	}
-	l.server.Host, l.Topic = net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database
+	l.Server.Host, l.Topic = net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler may not keep prepared statements
 	config.RuntimeParams["timezone"], config.RuntimeParams["client_encoding"] = "UTC", "UTF8"
 	parts := strings.SplitN(table, ".", 2)
 	if slices.ContainsFunc(parts, func(part string) bool { return !isIdentifier(part) }) {
-		return nil, setting.Invalidf("--table takes NAME or SCHEMA.NAME, each of 1 to %d bytes", maxIdentifierBytes)
+		return nil, setting.Invalidf("{table} takes NAME or SCHEMA.NAME, each of 1 to %d bytes", maxIdentifierBytes)
 	}
 	schema, name := parts[:len(parts)-1:len(parts)-1], parts[len(parts)-1]
-	return &postgres{
+	return remote.NewDestination(l, &writer{
 		link: l, config: config, name: name, source: source,
 		table: pgx.Identifier(parts).Sanitize(), positions: pgx.Identifier(append(schema, "kernflow_sinks")).Sanitize(),
 		refused: pgx.Identifier(append(schema, "kernflow_refused")).Sanitize(),
-	}, nil
+	}), nil
 }
 
-func (p *postgres) Open(ctx context.Context, written Position) error {
+func (p *writer) Open(ctx context.Context, written remote.Position) error {
 	p.written = written
 	return p.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		// Sinks that start together would otherwise both create a table.
@@ -73,7 +72,7 @@ func (p *postgres) Open(ctx context.Context, written Position) error {
 		}
 		if columns, err := columnsOf(ctx, tx, p.table); err != nil {
 			return err
-		} else if len(columns) == 0 && written == (Position{}) { // a new sink fills a dropped table from the start
+		} else if len(columns) == 0 && written == (remote.Position{}) { // a new sink fills a dropped table from the start
 			if _, err := tx.Exec(ctx, `DELETE FROM `+p.positions+` WHERE table_name = $1 AND source = $2`, p.name, p.source); err != nil {
 				return err
 			}
@@ -86,8 +85,8 @@ func (p *postgres) Open(ctx context.Context, written Position) error {
 	})
 }
 
-// has reports how many rows of a query come before the position, or a negative number if it is a later query.
-func (p Position) has(other Position) int64 {
+// rowsBefore returns how many rows of the query of other come before p: all of an earlier query, and -1 of a later one.
+func rowsBefore(p, other remote.Position) int64 {
 	switch {
 	case other.Time > p.Time || other.Query > p.Query:
 		return -1
@@ -97,24 +96,26 @@ func (p Position) has(other Position) int64 {
 	return 1 << 62
 }
 
-func (p *postgres) lockPosition(ctx context.Context, tx pgx.Tx) (at Position, err error) {
+// lockPosition returns the position that the database has, and keeps other sinks from it until the transaction ends.
+func (p *writer) lockPosition(ctx context.Context, tx pgx.Tx) (at remote.Position, err error) {
 	err = tx.QueryRow(ctx, `SELECT query_seq, query_time, query_rows FROM `+p.positions+` WHERE table_name = $1 AND source = $2 FOR UPDATE`,
 		p.name, p.source).Scan(&at.Query, &at.Time, &at.Rows)
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && at.Time <= p.written.Time && at.has(p.written) < p.written.Rows {
-		return at, permanent{fmt.Errorf("table %s lacks rows that this sink has written, as when it is a new one or its database was restored; "+
-			"delete the sink's checkpoint folder, and it adds all later rows that the broker still has", p.table)}
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && at.Time <= p.written.Time && rowsBefore(at, p.written) < p.written.Rows {
+		return at, remote.Permanent(fmt.Errorf("table %s lacks rows that this sink has written, as when it is a new one or its database was restored; "+
+			"delete the sink's checkpoint folder, and it adds all later rows that the broker still has", p.table))
 	}
 	return at, err
 }
 
-func (p *postgres) Write(ctx context.Context, rows Rows) error {
-	var end Position
-	err := p.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+func (p *writer) Write(ctx context.Context, rows remote.Rows) (refused []connector.Refusal, err error) {
+	var end remote.Position
+	err = p.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		refused = nil // an earlier try was rolled back
 		at, err := p.lockPosition(ctx, tx)
 		if err != nil {
 			return err
 		}
-		skip := int(min(max(at.has(rows.From)-rows.From.Rows, 0), int64(rows.Rows())))
+		skip := int(min(max(rowsBefore(at, rows.From)-rows.From.Rows, 0), int64(rows.Rows())))
 		if end = at; skip == rows.Rows() && skip > 0 {
 			return nil
 		}
@@ -122,26 +123,27 @@ func (p *postgres) Write(ctx context.Context, rows Rows) error {
 		if err != nil || rows.Rows() == 0 {
 			return err
 		}
-		if err := p.insert(ctx, tx, rows.part(skip, rows.Rows()), columns); err != nil {
+		if err := p.insert(ctx, tx, rows.Part(skip, rows.Rows()), columns, &refused); err != nil {
 			return err
 		}
 		// Where the broker's clock was set back, an earlier query has the latest time.
-		end = Position{rows.From.Query, max(rows.From.Time, at.Time), rows.From.Rows + int64(rows.Rows())}
+		end = remote.Position{Query: rows.From.Query, Time: max(rows.From.Time, at.Time), Rows: rows.From.Rows + int64(rows.Rows())}
 		_, err = tx.Exec(ctx, `UPDATE `+p.positions+` SET query_seq = $3, query_time = $4, query_rows = $5 WHERE table_name = $1 AND source = $2`,
 			p.name, p.source, end.Query, end.Time, end.Rows)
 		return err
 	})
-	if err == nil {
-		p.written = end
+	if err != nil {
+		return nil, err
 	}
-	return err
+	p.written = end
+	return refused, nil
 }
 
 // insert halves rows that the table refuses, down to those at fault. They go to a table of their own, so that the rest can follow.
-func (p *postgres) insert(ctx context.Context, tx pgx.Tx, rows Rows, columns map[string]string) error {
+func (p *writer) insert(ctx context.Context, tx pgx.Tx, rows remote.Rows, columns map[string]string, refused *[]connector.Refusal) error {
 	names, text, err := copyText(rows, columns)
 	if err != nil {
-		return permanent{fmt.Errorf("table %s %w", p.table, err)}
+		return remote.Permanent(fmt.Errorf("table %s %w", p.table, err))
 	}
 	err = pgx.BeginFunc(ctx, tx, func(tx pgx.Tx) error {
 		_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(text), `COPY `+p.table+` (`+names+`) FROM STDIN (FORMAT csv)`)
@@ -152,20 +154,17 @@ func (p *postgres) insert(ctx context.Context, tx pgx.Tx, rows Rows, columns map
 	if !ok || !slices.Contains([]string{"22", "23"}, refusal.Code[:2]) {
 		return err
 	} else if half := rows.Rows() / 2; half > 0 {
-		if err := p.insert(ctx, tx, rows.part(0, half), columns); err != nil {
+		if err := p.insert(ctx, tx, rows.Part(0, half), columns, refused); err != nil {
 			return err
 		}
-		return p.insert(ctx, tx, rows.part(half, rows.Rows()), columns)
+		return p.insert(ctx, tx, rows.Part(half, rows.Rows()), columns, refused)
 	}
-	if time.Since(p.warned) > time.Minute {
-		p.warned = time.Now()
-		p.link.Log.Warn("the table refused a row, which is kept in kernflow_refused", "table", p.name, "reason", refusal.Message)
-	}
+	*refused = append(*refused, connector.Refusal{Key: rows.Key(0), Reason: refusal.Message, KeptIn: "kernflow_refused"})
 	if _, err := ensure(ctx, tx, p.refused, func() string { return "table_name text, " + message.KeyColumn + " text, reason text, result jsonb" }); err != nil {
 		return err
 	}
-	object := withoutNUL.Replace(string(message.ObjectsOf(withoutKey(rows.Batch)).Append(nil, 0)))
-	_, err = tx.Exec(ctx, `INSERT INTO `+p.refused+` VALUES ($1, $2, $3, $4::text::jsonb)`, p.name, rows.From.key(0), refusal.Message, object)
+	object := withoutNUL.Replace(string(message.ObjectsOf(rows.Values()).Append(nil, 0)))
+	_, err = tx.Exec(ctx, `INSERT INTO `+p.refused+` VALUES ($1, $2, $3, $4::text::jsonb)`, p.name, rows.Key(0), refusal.Message, object)
 	return err
 }
 
@@ -198,9 +197,9 @@ func columnsOf(ctx context.Context, tx pgx.Tx, table string) (map[string]string,
 }
 
 // transact repeats a transaction through outages. One whose commit went unanswered finds its own position the next time.
-func (p *postgres) transact(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
-	return p.link.retry(ctx, func() (err error) {
-		ctx, cancel := context.WithTimeout(ctx, 4*timeout)
+func (p *writer) transact(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+	return p.link.Retry(ctx, func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, 4*remote.Timeout)
 		defer cancel()
 		if p.conn == nil {
 			p.conn, err = pgx.ConnectConfig(ctx, p.config)
@@ -213,13 +212,13 @@ func (p *postgres) transact(ctx context.Context, do func(context.Context, pgx.Tx
 		}
 		// These classes are outages, conflicts, lack of resources, and a standby that does not take writes.
 		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, refusal.Code[:2]) {
-			return permanent{refusal}
+			return remote.Permanent(refusal)
 		}
 		return err
 	})
 }
 
-func (p *postgres) Close() {
+func (p *writer) Close() {
 	if p.conn != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

@@ -1,4 +1,5 @@
-package table
+// Package scalar reads one cell of text as a number, a flag, a date or a gap. Files and messages share it.
+package scalar
 
 import (
 	"bytes"
@@ -10,15 +11,16 @@ import (
 	"strconv"
 )
 
-// cellKind is what a text cell holds.
-type cellKind int
+// Kind is what a text cell holds.
+type Kind int
 
+// The kinds. Those from Word on cannot be used as a number.
 const (
-	cellNumber cellKind = iota
-	cellMissing
-	cellWord
-	// cellAmbiguous is a number such as 1,234, in a file that does not show its decimal mark.
-	cellAmbiguous
+	Number Kind = iota
+	Missing
+	Word
+	// Ambiguous is a number such as 1,234, in a file that does not show its decimal mark.
+	Ambiguous
 )
 
 // eachByte times a byte repeats it through a word, to work on eight at once.
@@ -26,9 +28,9 @@ const eachByte = 0x0101010101010101
 
 var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
-// parseNumber returns the nearest float64, or NaN if the cell is not a number.
+// ParseNumber returns the nearest float64, or NaN if the cell is not a number.
 // Plain decimals that fit in 64 bits skip strconv, which takes twice as long.
-func parseNumber(cell []byte) (float64, cellKind) {
+func ParseNumber(cell []byte) (float64, Kind) {
 	rest, sign := cell, 1.0
 	if len(rest) > 0 && rest[0] == '-' {
 		rest, sign = rest[1:], -1
@@ -52,7 +54,7 @@ func parseNumber(cell []byte) (float64, cellKind) {
 	if len(rest) > 0 || whole+decimals >= len(powersOfTen) {
 		return parseAnyNumber(cell)
 	}
-	return sign * nearestQuotient(mantissa, powersOfTen[decimals]), cellNumber
+	return sign * nearestQuotient(mantissa, powersOfTen[decimals]), Number
 }
 
 // takeDigits appends the leading digits of text to n, and returns the rest.
@@ -86,28 +88,28 @@ func nearestQuotient(n, d uint64) float64 {
 	return float64(int64(quotient|min(remainder, 1))) * scale
 }
 
-func parseAnyNumber(cell []byte) (float64, cellKind) {
+func parseAnyNumber(cell []byte) (float64, Kind) {
 	cell = bytes.TrimSpace(cell)
 	switch string(cell) {
 	case "", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "-nan", "NaT", "null", "Null", "NULL", "None",
 		"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!":
-		return math.NaN(), cellMissing
+		return math.NaN(), Missing
 	}
 	if digits, typographic := bytes.CutPrefix(cell, []byte("−")); typographic {
 		cell = append([]byte{'-'}, digits...)
 	}
 	// Go's own spellings, 1_000 and 0x1p4, are labels in a table.
 	if bytes.IndexByte(cell, '_') >= 0 || bytes.IndexByte(cell, 'p') >= 0 || bytes.IndexByte(cell, 'P') >= 0 {
-		return math.NaN(), cellWord
+		return math.NaN(), Word
 	}
 	value, err := strconv.ParseFloat(string(cell), 64)
 	switch {
 	case err != nil && !errors.Is(err, strconv.ErrRange):
-		return math.NaN(), cellWord
+		return math.NaN(), Word
 	case math.IsNaN(value):
-		return value, cellMissing
+		return value, Missing
 	}
-	return value, cellNumber
+	return value, Number
 }
 
 // grouped matches a number with separated thousands, for each decimal mark.
@@ -116,8 +118,8 @@ var grouped = map[byte]*regexp.Regexp{
 	',': regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[\p{Zs}'’]\d{3})+)(?:,\d+)?$`),
 }
 
-// parseMarked reads a number that has the given decimal mark, and may have separated thousands.
-func parseMarked(cell []byte, mark byte) (float64, cellKind) {
+// ParseMarked reads a number that has the given decimal mark, and may have separated thousands.
+func ParseMarked(cell []byte, mark byte) (float64, Kind) {
 	var room [40]byte
 	plain := cell
 	if mark == ',' {
@@ -130,14 +132,14 @@ func parseMarked(cell []byte, mark byte) (float64, cellKind) {
 			}
 		}
 	}
-	if value, kind := parseNumber(plain); kind != cellWord {
+	if value, kind := ParseNumber(plain); kind != Word {
 		return value, kind
 	}
 	cell = bytes.TrimSpace(cell)
 	if !grouped[mark].Match(cell) {
-		return math.NaN(), cellWord
+		return math.NaN(), Word
 	}
-	return parseNumber(bytes.Map(func(r rune) rune {
+	return ParseNumber(bytes.Map(func(r rune) rune {
 		switch {
 		case r == rune(mark):
 			return '.'
@@ -148,72 +150,34 @@ func parseMarked(cell []byte, mark byte) (float64, cellKind) {
 	}, cell))
 }
 
-// parsedCell is a cell parsed without knowing the file's decimal mark.
-type parsedCell struct {
-	value float64 // if ambiguous, with a decimal point
-	kind  cellKind
-	mark  byte // the decimal mark that the cell needs, if any
+// Parsed is a cell parsed without knowing the file's decimal mark.
+type Parsed struct {
+	Value float64 // if ambiguous, with a decimal point
+	Kind  Kind
+	Mark  byte // the decimal mark that the cell needs, if any
 }
 
-func parseCell(cell []byte) parsedCell {
-	value, kind := parseMarked(cell, '.')
+// Parse tries both decimal marks.
+func Parse(cell []byte) Parsed {
+	value, kind := ParseMarked(cell, '.')
 	if bytes.IndexByte(cell, '.') < 0 && bytes.IndexByte(cell, ',') < 0 {
-		return parsedCell{value: value, kind: kind}
+		return Parsed{Value: value, Kind: kind}
 	}
-	switch other, otherKind := parseMarked(cell, ','); {
-	case kind == cellNumber && otherKind == cellNumber:
-		return parsedCell{value: value, kind: cellAmbiguous}
-	case kind == cellNumber:
-		return parsedCell{value, kind, '.'}
-	case otherKind == cellNumber && bytes.Count(cell, []byte{'.'}) != 3: // not an IP address
-		return parsedCell{other, otherKind, ','}
+	switch other, otherKind := ParseMarked(cell, ','); {
+	case kind == Number && otherKind == Number:
+		return Parsed{Value: value, Kind: Ambiguous}
+	case kind == Number:
+		return Parsed{value, kind, '.'}
+	case otherKind == Number && bytes.Count(cell, []byte{'.'}) != 3: // not an IP address
+		return Parsed{other, otherKind, ','}
 	}
-	return parsedCell{value: value, kind: kind}
+	return Parsed{Value: value, Kind: kind}
 }
 
-// decimals parses a file's numbers, and infers its decimal mark from them.
-type decimals struct {
-	mark byte // 0 until a cell shows it
-	// assumePoint is set once a number like 1.234 is read with a point though no cell shows the mark.
-	assumePoint bool
-	// search scans the file for a cell that shows the mark, and returns 0 if none does. It may be nil.
-	search func() byte
-	// notify is called with ',' for a decimal comma, and with 0 for an assumed point. It may be nil.
-	notify func(mark byte)
-}
-
-// plain reports whether parseNumber's result is final, because the mark is a point.
-func (d *decimals) plain() bool { return d.mark == '.' || d.assumePoint }
-
-func (d *decimals) parse(cell []byte) (float64, cellKind) {
-	if d.mark != 0 {
-		return parseMarked(cell, d.mark)
+// ParseBool returns false as 0 and true as 1.
+func ParseBool(cell []byte) (float64, bool) {
+	if bytes.EqualFold(cell, []byte("true")) {
+		return 1, true
 	}
-	r := parseCell(cell)
-	switch {
-	case r.mark == ',' && d.assumePoint:
-		return math.NaN(), cellWord
-	case r.kind != cellAmbiguous:
-		d.setMark(r.mark)
-		return r.value, r.kind
-	case d.search != nil:
-		if mark := d.search(); mark == '.' || !d.assumePoint {
-			d.setMark(mark)
-		}
-		d.search = nil
-		return d.parse(cell)
-	case bytes.IndexByte(cell, ',') >= 0:
-		return math.NaN(), cellAmbiguous
-	case !d.assumePoint && d.notify != nil:
-		d.notify(0)
-	}
-	d.assumePoint = true
-	return r.value, cellNumber
-}
-
-func (d *decimals) setMark(mark byte) {
-	d.mark = mark
-	if mark == ',' && d.notify != nil {
-		d.notify(mark)
-	}
+	return 0, bytes.EqualFold(cell, []byte("false"))
 }

@@ -1,0 +1,100 @@
+// Package registry picks the connector for a path or a URL. A new connector is added here, and to the schemes of package remote.
+package registry
+
+import (
+	"context"
+
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/connector/file"
+	"github.com/kernflow/kernflow/internal/connector/mqtt"
+	"github.com/kernflow/kernflow/internal/connector/nats"
+	"github.com/kernflow/kernflow/internal/connector/postgres"
+	"github.com/kernflow/kernflow/internal/connector/remote"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/table/input"
+	"github.com/kernflow/kernflow/internal/table/output"
+)
+
+// Source describes a source.
+type Source struct {
+	// Input has the path or URL, and the way to read it.
+	Input input.Source
+	// Model, Name and Learn together tell one reader's position from another's. Name may be empty.
+	Model, Name string
+	Learn       bool
+	// Broker is kernflow's own. Its login is used for a URL of the same server.
+	Broker client.Config
+}
+
+// Open reads the start of a file, or starts to subscribe.
+func (s Source) Open(ctx context.Context, to feedback.Reporter) (connector.Source, error) {
+	if !words.IsURL(s.Input.Path) {
+		s.Input.Options.Queries = !s.Learn
+		return file.OpenSource(ctx, s.Input, s.Name, to)
+	}
+	link, err := remote.NewLink(s.Input.Path, to.Log)
+	if err != nil {
+		return nil, err
+	}
+	var subscriber remote.Subscriber
+	switch link.Kind {
+	case remote.MQTT:
+		subscriber = mqtt.NewSubscriber(link)
+	case remote.NATS:
+		subscriber = nats.NewSubscriber(link, s.Broker)
+	default:
+		return nil, setting.Invalidf("ingest cannot read from PostgreSQL; pipe it the output of psql --csv")
+	}
+	return remote.OpenSource(ctx, link, subscriber, link.ClientName(s.Model, s.Name, s.Learn), s.Input.Options)
+}
+
+// Destination describes a destination.
+type Destination struct {
+	// Out has the path or URL.
+	Out output.Target
+	// Table is for PostgreSQL, and Overwrite for a file.
+	Table     string
+	Overwrite bool
+	// Model and Job say whose results these are, and Endless that the job never ends.
+	Model, Job string
+	Endless    bool
+	// Broker is as in a Source.
+	Broker client.Config
+}
+
+// DefaultName is the name of a sink that was given none: default for a file, and otherwise the kind of server.
+func (d Destination) DefaultName() string {
+	if address, err := remote.Parse(d.Out.Path); err == nil {
+		return address.Kind
+	}
+	return "default"
+}
+
+var errTable = setting.Invalidf("{table} and an {out} of postgres:// go together")
+
+// New checks the settings, and touches no file or server. dir is the folder of the sink's checkpoint.
+func (d Destination) New(dir string, to feedback.Reporter) (connector.Destination, error) {
+	if !words.IsURL(d.Out.Path) {
+		if d.Table != "" {
+			return nil, errTable
+		}
+		return file.NewDestination(output.ResumableConfig{Target: d.Out, Overwrite: d.Overwrite, Endless: d.Endless}, dir, to)
+	}
+	link, err := remote.NewLink(d.Out.Path, to.Log)
+	switch {
+	case err != nil:
+		return nil, err
+	case d.Out.Format != "" && d.Out.Format != "jsonl":
+		return nil, setting.Invalidf("{format} is for files, and not for a URL")
+	case (link.Kind == remote.Postgres) != (d.Table != ""):
+		return nil, errTable
+	case link.Kind == remote.MQTT:
+		return mqtt.NewDestination(link)
+	case link.Kind == remote.NATS:
+		return nats.NewDestination(link, d.Broker)
+	}
+	return postgres.NewDestination(link, d.Table, d.Model+"."+d.Job)
+}

@@ -1,0 +1,202 @@
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/table"
+	"github.com/kernflow/kernflow/internal/table/message"
+)
+
+// stopGrace is how long a stopped source may take to store and acknowledge what has arrived.
+const stopGrace = 5 * time.Second
+
+// source turns a subscription's messages into a model's rows.
+type source struct {
+	*Link
+	options table.Options
+	inbox   *inbox
+	// working outlasts the context of OpenSource by stopGrace. abandon ends it at once.
+	working context.Context
+	abandon func()
+
+	// reader is for the model of that revision.
+	reader   *message.Reader
+	revision int
+
+	// bad counts the bad messages, and warned is when one was last logged.
+	bad    uint64
+	warned time.Time
+	// stamped says that the log has told of a message without a time.
+	stamped bool
+}
+
+// OpenSource starts to subscribe, and does not wait for the server. The server keeps the position under the name.
+func OpenSource(ctx context.Context, link *Link, from Subscriber, name string, o table.Options) (connector.Source, error) {
+	if err := checkOptions(o); err != nil {
+		return nil, err
+	}
+	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	return &source{Link: link, options: o, inbox: subscribe(working, link, from, name), working: working, abandon: func() {
+		forget()
+		cancel()
+	}}, nil
+}
+
+// checkOptions refuses the options that describe the layout of a file, as a message has none.
+func checkOptions(o table.Options) error {
+	for _, option := range []struct {
+		name  setting.Name
+		given bool
+	}{
+		{"delimiter", o.Delimiter != 0}, {"header", o.Header != ""}, {"skip-lines", o.SkipLines != nil},
+		{"every-row", o.EveryRow}, {"sheet", o.Sheet != ""}, {"transpose", o.Transpose},
+	} {
+		if option.given {
+			return setting.Invalidf("%s is for files, and a subscription gives JSON messages; leave it out", option.name)
+		}
+	}
+	return nil
+}
+
+func (s *source) Origin() connector.Origin { return connector.Origin{Live: true} }
+
+func (s *source) Close() {
+	s.abandon()
+	<-s.inbox.done
+}
+
+func (s *source) Check(_ context.Context, m connector.Model) error {
+	if m.Spec.Series != nil && !m.Feed {
+		return setting.Invalidf("a series takes a subscription only into the job default; leave out {job}")
+	}
+	return nil
+}
+
+func (s *source) Read(ctx context.Context, into connector.Intake) error {
+	err := s.followModel(ctx, into)
+	for err == nil && ctx.Err() == nil {
+		var all []Delivery
+		all, err = s.inbox.next(ctx)
+		if failed := s.take(s.working, all, into); failed != nil {
+			return failed
+		}
+		for i, d := range all {
+			if d.Ack != nil {
+				d.Ack(i == len(all)-1)
+			}
+		}
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+// followModel makes the reader, and a new one after a push.
+func (s *source) followModel(ctx context.Context, into connector.Intake) error {
+	m, err := into.Model(ctx)
+	if err != nil || s.reader != nil && m.Revision == s.revision {
+		return err
+	} else if err := s.Check(ctx, m); err != nil {
+		return err
+	}
+	spec, kind := m.Spec, message.Queries
+	layout := message.Layout{Features: spec.Features, Categories: spec.Categories, By: spec.By, Target: spec.Target, Weight: spec.Weight}
+	if m.Learn {
+		kind = message.Samples
+	}
+	if m.Feed {
+		// A worker gets a feed's layout from the same JSON, so both read a message alike.
+		settings, err := json.Marshal(spec.Series)
+		if layout = (message.Layout{}); err == nil {
+			err = json.Unmarshal(settings, &layout)
+		}
+		if err != nil {
+			return err
+		}
+		if kind = message.Readings; m.Learn {
+			kind = message.Labels
+		}
+	}
+	layout.Missing, layout.NotMissing = slices.Concat(spec.Rules.Missing, s.options.Missing), slices.Concat(spec.Rules.NotMissing, s.options.NotMissing)
+	layout.Dates, layout.Decimal = s.options.Dates, s.options.Decimal
+	s.reader, s.revision = layout.Reader(kind), m.Revision
+	return nil
+}
+
+// take reads some messages and stores their rows. A bad message is counted, and is no error.
+func (s *source) take(ctx context.Context, all []Delivery, into connector.Intake) error {
+	if len(all) == 0 {
+		return nil
+	} else if err := s.followModel(ctx, into); err != nil {
+		return err
+	}
+	var messages [][]message.Row
+	badBefore := s.bad
+	for _, d := range all {
+		if !d.Skip {
+			messages = append(messages, s.rowsOf(d.Message))
+		}
+	}
+	err := s.store(ctx, messages, into)
+	bad := int(s.bad - badBefore)
+	into.Count(connector.Tally{Messages: max(len(messages)-bad, 0), Bad: bad})
+	return err
+}
+
+func (s *source) rowsOf(m message.Message) []message.Row {
+	var content message.Content
+	var err error
+	if m.Payload, err = s.options.Encoding.Decode(m.Payload); err == nil {
+		content, err = s.reader.Read(m)
+	}
+	if err != nil {
+		content = message.Content{Rows: s.reader.Unreadable(), Bad: err}
+	}
+	if content.Bad != nil {
+		s.countBad(m.Topic, content.Bad)
+	} else if content.Stamped && !s.stamped {
+		s.stamped = true
+		s.Log.Info("a message without a time gets that of its arrival, in UTC", "topic", m.Topic, "key", s.reader.Time)
+	}
+	return content.Rows
+}
+
+// countBad logs the first ten bad messages, then the 16th, the 32nd and so on, and at least one each hour.
+func (s *source) countBad(topic string, cause error) {
+	if s.bad++; s.bad <= 10 || bits.OnesCount64(s.bad) == 1 || time.Since(s.warned) > time.Hour {
+		s.warned = time.Now()
+		s.Log.Warn("a bad message", "topic", topic, "reason", cause.Error(), "bad_so_far", s.bad)
+	}
+}
+
+// store sends the rows of some messages as one batch. If that is too large it sends each half,
+// and a lone message that is too large counts as bad.
+func (s *source) store(ctx context.Context, messages [][]message.Row, into connector.Intake) error {
+	all := slices.Concat(messages...)
+	if len(all) == 0 {
+		return nil
+	}
+	rows, err := s.reader.Batch(all)
+	if err == nil {
+		if err = into.Fits(rows); err == nil {
+			return into.Store(ctx, rows)
+		}
+	}
+	if half := len(messages) / 2; half > 0 {
+		if err := s.store(ctx, messages[:half], into); err != nil {
+			return err
+		}
+		return s.store(ctx, messages[half:], into)
+	}
+	s.countBad("", err)
+	return nil
+}

@@ -1,0 +1,113 @@
+package scalar
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
+)
+
+// Rules are what a user or a model says about the meaning of cells. The zero value has the defaults.
+type Rules struct {
+	// Dates is "dmy" or "mdy" to accept dates in that order, and "ymd" for those like 20240131.
+	Dates               string
+	missing, notMissing []string
+	codes               []float64
+	decimal             byte
+}
+
+// NewRules takes further words and numbers that mean a gap, usual ones such as NA that are a level instead,
+// the order of dates, and the decimal mark or 0.
+func NewRules(missing, notMissing []string, dates string, decimal byte) Rules {
+	r := Rules{Dates: dates, missing: missing, notMissing: notMissing, decimal: decimal}
+	for _, word := range missing {
+		if value, kind := ParseNumber([]byte(word)); kind == Number {
+			r.codes = append(r.codes, value)
+		}
+	}
+	return r
+}
+
+// Codes returns the numbers that mean a gap. They match by value, so -999 also matches -999.0.
+func (r Rules) Codes() []float64 { return r.codes }
+
+// Rewrite empties a cell that is listed as missing, and spells a date as ISO 8601. It comes before parsing.
+func (r *Rules) Rewrite(cell []byte) []byte {
+	if len(r.missing) == 0 && r.Dates == "" {
+		return cell
+	}
+	return r.rewrite(cell)
+}
+
+// localDate matches a date whose year comes last, and any time after it.
+var localDate = regexp.MustCompile(`^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})( .*)?$`)
+
+func (r *Rules) rewrite(cell []byte) []byte {
+	text := bytes.TrimSpace(cell)
+	if slices.Contains(r.missing, string(text)) {
+		return nil
+	} else if r.Dates == "" {
+		return cell
+	} else if r.Dates == "ymd" {
+		if t, ok := timestamp.ParseCompact(string(text)); ok {
+			return t.AppendFormat(nil, time.DateTime)
+		}
+		return cell
+	}
+	parts := localDate.FindSubmatch(text)
+	if parts == nil {
+		return cell
+	}
+	day, month := parts[1], parts[2]
+	if r.Dates == "mdy" {
+		day, month = month, day
+	}
+	return fmt.Appendf(nil, "%s-%s-%s%s", parts[3], twoDigits(month), twoDigits(day), parts[4])
+}
+
+func twoDigits(digits []byte) string { return "0"[:2-len(digits)] + string(digits) }
+
+// IsMissingLevel reports whether a category's or a label's text is a gap.
+func (r *Rules) IsMissingLevel(cell []byte) bool {
+	cell = bytes.TrimSpace(cell)
+	if r.codes != nil {
+		if value, kind := ParseNumber(cell); kind == Number {
+			return slices.Contains(r.codes, value)
+		}
+	}
+	return slices.Contains(r.missing, string(cell)) || words.IsMissing(string(cell)) && !slices.Contains(r.notMissing, string(cell))
+}
+
+// Number reads a cell that has no column to be compared with, as in a message. A flag is 0 or 1, a date
+// is seconds since 1970, and a gap is NaN. For anything else, ok is false and x is NaN.
+func (r *Rules) Number(text string) (x float64, ok bool) {
+	cell := r.Rewrite([]byte(text))
+	x, kind := ParseNumber(cell)
+	if ok = kind != Word; !ok {
+		x, ok = r.formatted(bytes.TrimSpace(cell))
+	}
+	if !ok || slices.Contains(r.codes, x) {
+		return math.NaN(), ok
+	}
+	return x, true
+}
+
+// formatted reads a flag, a date, or a number with a comma or separated thousands.
+func (r *Rules) formatted(cell []byte) (float64, bool) {
+	if x, ok := ParseBool(cell); ok {
+		return x, true
+	} else if x, ok := timestamp.Parse(cell); ok {
+		return x, true
+	} else if r.decimal != 0 {
+		x, kind := ParseMarked(cell, r.decimal)
+		return x, kind == Number
+	}
+	// JSON's own mark is the point, so a decimal comma is never guessed.
+	parsed := Parse(cell)
+	return parsed.Value, parsed.Kind == Number && parsed.Mark != ','
+}
