@@ -227,3 +227,23 @@ func TestURLsAreCheckedAndKeepTheirSecrets(t *testing.T) {
 		}
 	}
 }
+
+// The model is y = 1 + 2x, and was fitted with the code -9999.
+func TestASubscriptionAppliesItsFlagsAndTheModelsRules(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.roles = false
+	r.serve("")
+	r.write("history.csv", "x,y\n0,1\n1,3\n-9999,5\n")
+	r.run("kernflow fit ols --samples history.csv --target y --missing=-9999 --out m.kfm")
+	r.run("kernflow model push m m.kfm")
+	r.start("sink --model m --out out.csv")
+	line := "ingest --model m nats://" + r.address() + "/plant"
+	r.expect(r.start(line+" --sheet one"), 2, "--sheet is for files")
+	r.awaitLog(r.start(line+" --missing=-999"), "subscribed")
+	conn := r.jetStream().Conn()
+	r.request(conn, "plant", `[{"id":"flag","x":-999},{"id":"model","x":-9999}]`)
+	r.request(conn, "kernflow.m.queries.default", `[{"id":"direct","x":-9999},{"id":"z","x":3}]`)
+	r.awaitRow("out.csv", "z")
+	r.same(r.read("out.csv"), "id,prediction\nflag,\nmodel,\ndirect,\nz,7\n")
+}
