@@ -15,7 +15,7 @@ func (s Spec) JoinConfig() series.Config {
 		c.Rules = s.Rules.With(c.Rules)
 		return c
 	}
-	c := s.WithColumns(series.Config{})
+	c := s.WithColumns(series.Config{Groups: s.labelRanges}) // so that the Joiner holds back the labels that the model would, and no others
 	if s.Correction != nil {
 		c.Delay = s.Correction.Delay
 	}
@@ -34,7 +34,7 @@ func (m *Model) Follow(ctx context.Context, joined series.Output, take func(resu
 	// Results are handed on in batches of about this many rows, or steps.
 	const mostRows, mostSteps = 1 << 14, 256
 	if m.Series == nil {
-		// The live samples of such a model do not say which row they belong to.
+		// Without a series, live samples have no row numbers. Dropping them here gives the same answers as live.
 		if joined.Samples, err = codec.NewBatch(column.Without(joined.Samples, []string{series.RowColumn})...); err != nil {
 			return nil, err
 		}

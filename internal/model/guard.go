@@ -29,6 +29,23 @@ func (m *Model) Guarding(labels []float64) *Model {
 	return m.rebuilt(func(p *parts) { p.labels = drift.RangeOf(labels) })
 }
 
+// guardedRanges returns the range of labels for each group, as a [series.Config] has them, or nil if there is no guard.
+func (p parts) guardedRanges() map[string]drift.Range {
+	if p.labels.Count > 0 {
+		return map[string]drift.Range{"": p.labels}
+	}
+	ranges := map[string]drift.Range{}
+	for name, group := range p.groups {
+		if own, ok := group.labelRanges[""]; ok {
+			ranges[name] = own
+		}
+	}
+	if len(ranges) == 0 {
+		return nil
+	}
+	return ranges
+}
+
 func (g guard) learn(ctx context.Context, s samples) (_ layer, done update, err error) {
 	var heldBack []string
 	if s.Batch, heldBack, err = g.screen(s.Batch); err != nil {

@@ -4,6 +4,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/series"
 )
 
 func TestAWildSampleIsHeldBackAndAShiftIsFollowed(t *testing.T) {
@@ -39,4 +43,22 @@ func TestTheSamplesOfAModelWithoutAGuardAreScreened(t *testing.T) {
 	history := slices.Repeat([]float64{50, 70}, 5)
 	stored := must(taught(t, meanModel(t, history, 3), labelled(64, 6400, 56)).Snapshot())
 	wantClose(t, answers(t, must(meanModel(t, history, 2).Guarding(history).Restore(t.Context(), stored)))[:1], []float64{60}, 1e-9)
+}
+
+// The first labels of a file can be much steadier than the history. That must not make a usual label wild.
+func TestAFileOfLabelsIsJudgedAsLiveLabelsAre(t *testing.T) {
+	history := slices.Repeat([]float64{50, 70}, 5)
+	one := meanModel(t, history, 2).Guarding(history)
+	rows := with(labelled(append(slices.Repeat([]float64{60, 60.1}, 6), 6400, 68, 52)...), "g", func(int) float64 { return 0 })
+	for _, m := range []*Model{reloaded(one), reloaded(grouped(one))} {
+		joiner := series.New(m.JoinConfig(), series.Options{Inline: true})
+		if err := joiner.Readings(rows, time.Time{}); err != nil {
+			t.Fatal(err)
+		}
+		joiner.End()
+		followed := must(m.Follow(t.Context(), must(joiner.Take()), func(*codec.Batch) error { return nil }))
+		for _, learned := range []*Model{followed, taught(t, m, rows)} {
+			wantClose(t, result(t, learned, rows.Slice(0, 1), "prediction"), []float64{(68 + 52) / 2}, 1e-9)
+		}
+	}
 }

@@ -16,7 +16,9 @@ import (
 // A layer never changes: learn and restore return a new one.
 //
 // A wrapper embeds the layer inside it, and so inherits the methods that it has nothing to add to.
-// It must have its own learn and restore, or the result would lose the wrapper. [parts.assemble] sets the order.
+// It must have its own learn and restore, or the result would lose the wrapper.
+//
+// To add a layer, write its file, give it a field of [Spec] and a place in [parts.assemble], and add it to the conformance test.
 type layer interface {
 	// answer returns the columns that results lists, with a row for each query.
 	answer(ctx context.Context, queries *codec.Batch) ([]codec.Column, error)

@@ -40,6 +40,7 @@ func Grouped(spec Spec, models map[string]*Model) *Model {
 
 func newModel(p parts) *Model {
 	p.settleRules()
+	p.labelRanges = p.guardedRanges()
 	return &Model{Spec: p.Spec, layers: p.assemble()}
 }
 
@@ -60,7 +61,9 @@ func (m *Model) rebuilt(change func(*parts)) *Model {
 	for name, group := range p.groups {
 		p.groups[name] = group.rebuilt(change)
 	}
-	return &Model{Spec: p.Spec, layers: p.assemble(), promised: m.promised, withEvidence: m.withEvidence}
+	changed := newModel(p)
+	changed.promised, changed.withEvidence = m.promised, m.withEvidence
+	return changed
 }
 
 // WithKeep returns the same model with another choice of columns to pass through.

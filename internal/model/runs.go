@@ -4,10 +4,10 @@ import (
 	"slices"
 )
 
-// runs holds whole rows, oldest first, in runs that never change and that successive models share.
+// runs is an append-only list, oldest first. Its slices never change, so successive versions of a model share them.
 type runs[T any] [][]T
 
-// with returns the rows after more have come. If limit is above 0, only that many of the newest cells stay.
+// with returns the list with more cells at its end. If limit is above 0, only that many of the newest cells stay.
 func (l runs[T]) with(added []T, limit int) runs[T] {
 	if len(added) == 0 {
 		return l
@@ -28,7 +28,7 @@ func (l runs[T]) with(added []T, limit int) runs[T] {
 	return next
 }
 
-// column returns cell j of each row.
+// column reads the list as rows of some width, and returns cell j of each.
 func (l runs[T]) column(j, width int) []T {
 	cells := make([]T, 0, l.size()/width)
 	for _, run := range l {

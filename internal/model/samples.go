@@ -22,7 +22,7 @@ type SampleSet struct {
 	Dropped, Imputed int
 	// Gaps counts the rows that were dropped for each input, and then of any target and weight.
 	Gaps []int
-	// droppedAt has, for each row dropped from this set, how many it had kept by then.
+	// droppedAt has, for each dropped row, the number of rows that were kept before it.
 	droppedAt []int
 
 	spec Spec
@@ -86,7 +86,7 @@ func (s *SampleSet) Reserve(rows int) {
 	}
 }
 
-// Empty forgets the rows, and keeps their room and the count of those dropped.
+// Empty removes the rows. It keeps their memory for reuse, and the count of dropped rows.
 func (s *SampleSet) Empty() {
 	s.X.Rows, s.X.Data, s.Y, s.Weights, s.Labels = 0, s.X.Data[:0], s.Y[:0], s.Weights[:0], s.Labels[:0]
 	s.droppedAt = s.droppedAt[:0]
@@ -143,7 +143,7 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 	return nil
 }
 
-// addAll is Add for rows that need no look one by one.
+// addAll is the fast path of Add, for a batch without gaps.
 func (s *SampleSet) addAll(columns [][]float64) {
 	rows := len(columns[0])
 	s.X.Data = column.AppendRows(s.X.Data, columns[:s.X.Cols], rows)

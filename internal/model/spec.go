@@ -67,6 +67,9 @@ type Spec struct {
 	Resolved bool `json:"-"`
 	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.
 	LeftOut []string `json:"-"`
+
+	// labelRanges has the range that each group's guard starts from, or is nil if the model has no guard layer.
+	labelRanges map[string]drift.Range
 }
 
 // Inputs names the columns that queries must have, features first.

@@ -34,7 +34,7 @@ type Outcome struct {
 const (
 	// stretchStep is about the share by which a miss widens the intervals.
 	stretchStep = 0.15
-	// The bounds keep a long run of one kind from taking as long to undo.
+	// Without bounds, a long run of misses or of hits would take as long again to undo.
 	leastStretch, mostStretch = -2, 5
 )
 
@@ -53,8 +53,8 @@ func (c Correction) WithError(s State, err float64) State {
 	return s
 }
 
-// Next returns the state after a label whose row was answered in the state then.
-// Misses widen and hits narrow in such a ratio that the width stands still only at the wanted coverage.
+// Next updates the state now with a label. then is the state in which the label's row was answered.
+// A label outside its interval widens later intervals, and one inside narrows them. The two steps balance at the wanted coverage.
 func (c Correction) Next(now, then State, o Outcome, coverage float64) State {
 	now = c.WithError(now, o.Error)
 	miss, limit := math.Abs(o.Error-c.Bias(then)), o.HalfWidth*math.Exp(then.Stretch)
@@ -70,7 +70,7 @@ func (c Correction) Next(now, then State, o Outcome, coverage float64) State {
 // Replay is a history's labels, in the order in which they were learned.
 type Replay struct {
 	Outcomes []Outcome
-	// Known has, for each label, how many of them had been learned when its row was answered.
+	// Known has, for each label, how many labels had been learned when its row was answered.
 	Known []int
 }
 
@@ -83,7 +83,7 @@ func (r Replay) Errors(c Correction) []float64 {
 	return errors
 }
 
-// SquaredError is the mean over the labels that had a prediction, which it counts, or +Inf if there are none.
+// SquaredError returns the mean squared error after a correction, and the number of labels that had a prediction. Without any, the mean is +Inf.
 func SquaredError(replays []Replay, c Correction) (mean float64, count int) {
 	return meanOf(func(e float64) float64 { return e * e }, replays, c)
 }
@@ -126,7 +126,7 @@ func ChooseBias(replays []Replay) (best Correction) {
 }
 
 // FirstStretch returns the stretch at which intervals would have held the wanted share of the labels. It never narrows them,
-// as a model that learns no more needs the room.
+// as the errors of a frozen model grow.
 func FirstStretch(replays []Replay, c Correction, coverage float64) float64 {
 	var ratios []float64
 	for _, r := range replays {

@@ -31,7 +31,7 @@ func RangeOf(labels []float64) Range {
 	return Range{floats.Min(labels), floats.Max(labels), min(len(labels), enoughLabels)}
 }
 
-// With returns the range that also has a finite label.
+// With returns the range widened to a label, which must be finite.
 func (r Range) With(label float64) Range {
 	return r.Union(Range{label, label, min(r.Count+1, enoughLabels)})
 }
@@ -46,7 +46,7 @@ func (r Range) Union(other Range) Range {
 	return Range{min(r.Low, other.Low), max(r.High, other.High), max(r.Count, other.Count)}
 }
 
-// CanJudge reports whether the range rests on enough labels, and they differ.
+// CanJudge reports whether the range comes from enough labels, and has a width.
 func (r Range) CanJudge() bool { return r.Count >= enoughLabels && r.High > r.Low }
 
 // excess is how far a label lies above the range, or negative, below it.
@@ -62,7 +62,7 @@ func (r Range) Explain(label float64) string {
 	return fmt.Sprintf("%.10g is far outside the earlier labels, %.6g to %.6g", label, r.Low, r.High)
 }
 
-// Guard holds back far labels until others agree with them. A copy is independent of the original.
+// Guard is the one rule against wild labels: it holds back far ones until others agree with them. A copy is independent of the original.
 type Guard[Row any] struct {
 	Range
 	Held []Held[Row] `json:"held,omitempty"`
@@ -76,7 +76,7 @@ type Held[Row any] struct {
 	Age int `json:"age"`
 }
 
-// Admit takes a finite label. If it is to be learned, ok is true, and earlier has any held rows that go before it.
+// Admit judges a finite label. If it is to be learned, ok is true, and earlier has the held rows that it confirms, to be learned first.
 // row is called only for a label that is held back.
 func (g *Guard[Row]) Admit(label float64, row func() Row) (earlier []Row, ok bool) {
 	var held, others []Held[Row]

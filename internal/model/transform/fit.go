@@ -78,7 +78,7 @@ func (c *Census) Indicators(baseline bool) (*Encoding, error) {
 	return e, err
 }
 
-// encoding has a category's shares, and a number's median, as what is usual.
+// encoding fills Usual with the share of each level of a category, and with the median of a number.
 func (c *Census) encoding() (*Encoding, error) {
 	e := &Encoding{Impute: c.impute}
 	for j, name := range c.inputs {
@@ -129,7 +129,7 @@ func (c *Census) Effects(samples numerics.Samples, levels Levels) (*Encoding, er
 	return e, nil
 }
 
-// Optimism is the factor by which errors on the samples understate those on new rows, as the effects were fitted to their targets.
+// Optimism is the factor by which errors on the samples understate errors on new rows, as the effects were fitted to their targets.
 func (e *Encoding) Optimism(samples int) float64 {
 	freedom := 0.0
 	for _, in := range e.Inputs {
