@@ -34,7 +34,7 @@ var mayImport = map[string][]string{
 	"examples": {"codec", "flow", "model", "numerics"},
 
 	"codec":    nil,
-	"flow":     {"codec", "internal/table/message"},
+	"flow":     {"codec"},
 	"model":    {"codec", "numerics", "internal/fit", "internal/model"},
 	"numerics": {"internal/compute"},
 

@@ -13,7 +13,7 @@ import (
 func TestRequestsDoNotGrowWithThePast(t *testing.T) {
 	skipIfShort(t)
 	r := newRig(t)
-	r.push(echo{Name: "a", Recalls: true})
+	r.push(echo{Name: "a"})
 	js, err := jetstream.New(r.conn)
 	r.check(err)
 	// These are the records of docs/wire.md that files and finished jobs leave.

@@ -13,8 +13,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // Ask sends one batch by request-reply, and stores nothing. The answer takes in
@@ -27,13 +28,13 @@ func (b *Bus) Ask(ctx context.Context, model string, queries *codec.Batch) (*cod
 	if err != nil {
 		return nil, Stamp{}, err
 	}
-	reply, err := b.conn.RequestWithContext(ctx, subject(model, "ask"), payload)
+	reply, err := b.client.Conn.RequestWithContext(ctx, wire.Subject(model, "ask"), payload)
 	if errors.Is(err, nats.ErrNoResponders) {
 		return nil, Stamp{}, setting.WithAdvice(fmt.Errorf("no worker is running that serves model %q: %w", model, err), "start one with `worker`")
 	} else if err != nil {
 		return nil, Stamp{}, fmt.Errorf("asking model %q: %w", model, err)
 	}
-	e, err := readEnvelope(reply.Header)
+	e, err := wire.ReadEnvelope(reply.Header)
 	if err != nil {
 		return nil, Stamp{}, err
 	}
@@ -52,7 +53,7 @@ func (w *worker) serveAsks() error {
 	}
 	var subscribed sync.WaitGroup
 	for _, model := range models {
-		subscription, err := w.conn.ChanQueueSubscribe(subject(model, "ask"), workersConsumer, w.asks)
+		subscription, err := w.Conn.ChanQueueSubscribe(wire.Subject(model, "ask"), jet.WorkersConsumer, w.asks)
 		if err != nil {
 			return err
 		}
@@ -89,7 +90,7 @@ func (w *worker) handleAsk(msg *nats.Msg, waiting chan struct{}) {
 	if msg.Reply == "" {
 		return
 	}
-	model, forwarded := strings.CutPrefix(msg.Subject, readySubject(""))
+	model, forwarded := strings.CutPrefix(msg.Subject, wire.ReadySubject(""))
 	if !forwarded {
 		model = strings.Split(msg.Subject, ".")[1]
 	}
@@ -111,9 +112,9 @@ func (w *worker) handleAsk(msg *nats.Msg, waiting chan struct{}) {
 
 // forward reports whether another worker took the request.
 func (w *worker) forward(msg *nats.Msg, model string) bool {
-	ctx, cancel := w.withTimeout(w.work, 10*time.Second)
+	ctx, cancel := w.WithTimeout(w.work, 10*time.Second)
 	defer cancel()
-	reply, err := w.conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: readySubject(model), Header: msg.Header, Data: msg.Data})
+	reply, err := w.Conn.RequestMsgWithContext(ctx, &nats.Msg{Subject: wire.ReadySubject(model), Header: msg.Header, Data: msg.Data})
 	return err == nil && msg.RespondMsg(&nats.Msg{Header: reply.Header, Data: reply.Data}) == nil
 }
 
@@ -122,25 +123,25 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 	ctx, cancel := context.WithTimeout(w.work, time.Minute)
 	defer cancel()
 	start := time.Now()
-	e := envelope{kind: kindRows, part: 1, parts: 1}
+	e := wire.Envelope{Kind: wire.KindRows, Part: 1, Parts: 1}
 	v, results, payload, err := w.answerNewest(ctx, model, msg.Data)
 	if _, declined := errors.AsType[*declinedModel](err); declined && !lastResort {
 		return false
 	}
 	if v != nil {
 		e.Digest, e.LastSample = v.pointer.Digest, v.lastSample
-		if _, invalid := readOrigin(msg.Header); invalid != nil {
+		if _, invalid := wire.ReadOrigin(msg.Header); invalid != nil {
 			results, payload, err = nil, nil, invalid
 		}
 	}
-	if limit := int(w.conn.MaxPayload()) - headerRoom; len(payload) > limit {
+	if limit := int(w.Conn.MaxPayload()) - wire.HeaderRoom; len(payload) > limit {
 		err = fmt.Errorf("the answer takes %d bytes, and a reply holds %d; ask with fewer rows, or use a job", len(payload), limit)
 	}
 	if err != nil {
-		e.kind = kindError
-		payload = errorPayload(err)
+		e.Kind = wire.KindError
+		payload = wire.ErrorPayload(err)
 	}
-	_ = msg.RespondMsg(&nats.Msg{Header: e.header(), Data: payload}) // the asker times out
+	_ = msg.RespondMsg(&nats.Msg{Header: e.Header(), Data: payload}) // the asker times out
 	if v != nil {
 		w.observe(Event{Model: model, Ask: true, Results: results, Err: err, Took: time.Since(start)})
 	}
@@ -151,13 +152,13 @@ func (w *worker) reply(msg *nats.Msg, model string, lastResort bool) (replied bo
 // one. Usually there is none, so the check adds no latency.
 func (w *worker) answerNewest(ctx context.Context, model string, queries []byte) (v *version, results *codec.Batch, payload []byte, err error) {
 	answer := func(ctx context.Context, v *version) {
-		var content *message.Content
-		switch results, content, err = w.compute(ctx, v, queries, false); {
+		var decoded Decoded
+		switch results, decoded, err = w.compute(ctx, v, queries, false); {
 		case err != nil:
-		case content == nil:
+		case decoded.Reply == nil:
 			payload, err = codec.Encode(results)
 		default:
-			payload, err = content.Form.Encode(results), content.Bad
+			payload, err = decoded.Reply(results), decoded.Rejected
 		}
 	}
 	served := w.lookUp(model)
@@ -196,7 +197,7 @@ func (w *worker) newest(ctx context.Context, model string) (*version, error) {
 			return v, err
 		}
 	}
-	l, err := w.findLog(ctx, model)
+	l, err := w.bus.findLog(ctx, model)
 	if err != nil {
 		return nil, err
 	}
@@ -204,10 +205,10 @@ func (w *worker) newest(ctx context.Context, model string) (*version, error) {
 }
 
 func (m *servedModel) newest(ctx context.Context) (*version, error) {
-	if err := await(ctx, m.opened); err != nil {
+	if err := jet.Await(ctx, m.opened); err != nil {
 		return nil, err
 	} else if m.unusable != nil {
 		return nil, m.unusable
 	}
-	return m.before(ctx, endOfLog)
+	return m.before(ctx, jet.End)
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/durable"
 )
 
@@ -30,9 +32,9 @@ type checkpoint struct {
 	Cursor  uint64 `json:"cursor"`
 	Written uint64 `json:"written"`
 	// When the broker stored those two, in Unix nanoseconds, or 0. They reveal a restored store that reuses the sequences.
-	CursorTime  int64      `json:"cursor_time,omitempty"`
-	WrittenTime int64      `json:"written_time,omitempty"`
-	Marks       watermarks `json:"marks"`
+	CursorTime  int64           `json:"cursor_time,omitempty"`
+	WrittenTime int64           `json:"written_time,omitempty"`
+	Marks       wire.Watermarks `json:"marks"`
 	// Late says that the sink joined the default job after some results had gone, and LateThrough is where the log ended then.
 	Late        bool            `json:"late,omitempty"`
 	LateThrough uint64          `json:"late_through,omitempty"`
@@ -64,7 +66,7 @@ func readCheckpoint(dir string) (*checkpoint, error) {
 	if err := json.Unmarshal(data, &c); err != nil || c.Version != 1 {
 		return nil, fmt.Errorf("%s is damaged or from a newer release; upgrade, or delete its folder to start again", path)
 	}
-	c.Marks = c.Marks.clone()
+	c.Marks = c.Marks.Clone()
 	return &c, nil
 }
 
@@ -75,7 +77,7 @@ func (s *sink) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.at = checkpoint{Version: 1, Of: identity{l.model, l.id, config.Job, job.Removed, config.Name}, Written: job.Removed, Marks: watermarks{}}
+	s.at = checkpoint{Version: 1, Of: identity{l.Model, l.ID, config.Job, job.Removed, config.Name}, Written: job.Removed, Marks: wire.Watermarks{}}
 	saved, err := readCheckpoint(config.Dir)
 	if err != nil {
 		return err
@@ -83,12 +85,12 @@ func (s *sink) start(ctx context.Context) error {
 	resumed := saved != nil && saved.Of == s.at.Of
 	if resumed {
 		s.at = *saved
-	} else if saved != nil && saved.Written > saved.Of.Removed && (!saved.Done || saved.Of.Model != l.model || saved.Of.Job != config.Job) {
+	} else if saved != nil && saved.Written > saved.Of.Removed && (!saved.Done || saved.Of.Model != l.Model || saved.Of.Job != config.Job) {
 		return fmt.Errorf("%s holds the checkpoint of another job (%q of model %q, sink %q), or of one that was removed; choose another output, or delete that folder to start again",
 			config.Dir, saved.Of.Job, saved.Of.Model, saved.Of.Sink)
 	}
 	fromOldRelease := resumed && s.at.Owner == ""
-	s.at.Owner, s.epoch = cmp.Or(s.at.Owner, rand.Text()[:12]), l.epoch()
+	s.at.Owner, s.epoch = cmp.Or(s.at.Owner, rand.Text()[:12]), l.Epoch()
 	if err := s.checkNoRollback(ctx); err != nil {
 		return err
 	}
@@ -97,7 +99,7 @@ func (s *sink) start(ctx context.Context) error {
 	if err := s.checkNothingReleased(ctx, resumed); err != nil {
 		return err
 	}
-	if r, err := readState[*sinkRecord](ctx, l, s.recordKey()); err != nil {
+	if r, err := jet.ReadState[*sinkRecord](ctx, l.Streams, s.recordKey()); err != nil {
 		return err
 	} else if err := s.checkNameFree(r, resumed); err != nil && !s.at.Done {
 		return err
@@ -120,13 +122,13 @@ func (s *sink) start(ctx context.Context) error {
 		}
 	}
 	if s.at.Late && s.at.LateThrough == 0 {
-		input, err := l.info(ctx, l.input, "")
+		input, err := l.Info(ctx, l.Input, "")
 		if err != nil {
 			return err
 		}
 		s.at.LateThrough = input.State.LastSeq
 	}
-	if err := s.spool.load(s.at.Cursor, s.at.Written); err != nil {
+	if err := s.spool.Load(s.at.Cursor, s.at.Written); err != nil {
 		return err
 	}
 	s.scanned = s.at.Cursor
@@ -140,7 +142,7 @@ func (s *sink) checkNothingReleased(ctx context.Context, resumed bool) error {
 	case err != nil || job.Released <= s.at.Cursor || s.at.Done:
 		return err
 	case s.config.Job == DefaultJob && !resumed:
-		s.log.logger.Warn("earlier results went to other sinks and are gone; starting with those that remain", "model", s.log.model)
+		s.log.Logger.Warn("earlier results went to other sinks and are gone; starting with those that remain", "model", s.log.Model)
 		s.at.Cursor, s.at.Late = job.Released, true
 		return nil
 	}
@@ -149,7 +151,7 @@ func (s *sink) checkNothingReleased(ctx context.Context, resumed bool) error {
 
 // checkAfterOutage looks for a restored store, if there was an outage since the last check.
 func (s *sink) checkAfterOutage(ctx context.Context) error {
-	epoch := s.log.epoch()
+	epoch := s.log.Epoch()
 	if epoch == s.epoch {
 		return nil
 	}
@@ -167,8 +169,8 @@ func (s *sink) checkNoRollback(ctx context.Context) error {
 	if s.at.Cursor == 0 || s.at.Done {
 		return nil
 	}
-	for stream, seen := range map[jetstream.Stream]uint64{l.results: s.at.Cursor, l.input: s.at.Written} {
-		if info, err := l.info(ctx, stream, ""); err != nil {
+	for stream, seen := range map[jetstream.Stream]uint64{l.Results: s.at.Cursor, l.Input: s.at.Written} {
+		if info, err := l.Info(ctx, stream, ""); err != nil {
 			return err
 		} else if info.State.LastSeq < seen {
 			return s.rollbackError()
@@ -177,7 +179,7 @@ func (s *sink) checkNoRollback(ctx context.Context) error {
 	if s.at.CursorTime == 0 {
 		return nil
 	}
-	last, err := l.next(ctx, l.results, l.subject("results", s.config.Job), s.at.Cursor)
+	last, err := l.Next(ctx, l.Results, l.Subject("results", s.config.Job), s.at.Cursor)
 	if err != nil || last != nil && last.Sequence == s.at.Cursor && last.Time.UnixNano() == s.at.CursorTime {
 		return err
 	}
@@ -210,7 +212,7 @@ func (s *sink) save() (err error) {
 		if err != nil {
 			return err
 		}
-		if err := s.spool.persist(); err != nil {
+		if err := s.spool.Persist(); err != nil {
 			return err
 		}
 		if err := durable.WriteFile(filepath.Join(s.config.Dir, checkpointName), bytes.NewReader(data)); err != nil {
@@ -218,7 +220,7 @@ func (s *sink) save() (err error) {
 		}
 	}
 	s.saved, s.unsaved, s.dirty, s.committed = s.at.Cursor, 0, false, time.Now()
-	return s.spool.sweep()
+	return s.spool.Sweep()
 }
 
 // commit saves, and only then lets the broker drop the results.
@@ -232,7 +234,7 @@ func (s *sink) commit(ctx context.Context) error {
 // ignoreNameIfDone drops errNameTaken for a finished sink, whose name is free for others.
 func (s *sink) ignoreNameIfDone(err error) error {
 	if s.at.Done {
-		return ignore(err, errNameTaken)
+		return jet.Ignore(err, errNameTaken)
 	}
 	return err
 }

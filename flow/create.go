@@ -9,6 +9,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/lease"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // Storage says how the broker keeps a model. It counts at the model's first push only.
@@ -25,13 +29,11 @@ type Storage struct {
 	InMemory bool
 }
 
-const minStreamBytes = 64 << 10
-
 func (s Storage) resolved() (Storage, error) {
 	s.InputBytes, s.ResultBytes = cmp.Or(s.InputBytes, 512<<20), cmp.Or(s.ResultBytes, 256<<20)
 	s.Replicas, s.AckWait = cmp.Or(s.Replicas, 1), cmp.Or(s.AckWait, 10*time.Second)
 	switch {
-	case min(s.InputBytes, s.ResultBytes) < minStreamBytes:
+	case min(s.InputBytes, s.ResultBytes) < jet.MinStreamBytes:
 		return s, errors.New("a model's input and result streams need at least 64 KiB each")
 	case s.Replicas < 1 || s.Replicas > 5:
 		return s, fmt.Errorf("a stream has 1 to 5 replicas, not %d", s.Replicas)
@@ -47,18 +49,18 @@ func (b *Bus) ensureLog(ctx context.Context, model string, s Storage) (l *modelL
 	l, err = b.findLog(ctx, model)
 	created = errors.Is(err, ErrNoModel)
 	if created {
-		l = &modelLog{Bus: b, model: model, id: rand.Text()[:10]}
+		l = newLog(&jet.Streams{Client: b.client, Model: model, ID: rand.Text()[:10]})
 	} else if err != nil {
 		return nil, false, err
 	}
-	err = b.retry(ctx, "creating the streams of model "+model, func(ctx context.Context) error { return l.create(ctx, s) })
-	switch code := errorCode(err); {
-	case code == codeSubjectOverlap:
-		if other, lost := b.findLog(ctx, model); lost == nil && other.id != l.id { // another push came first
+	err = b.client.Retry(ctx, "creating the streams of model "+model, func(ctx context.Context) error { return l.Create(ctx, jet.Storage(s)) })
+	switch code := jet.ErrorCode(err); {
+	case code == jet.CodeSubjectOverlap:
+		if other, lost := b.findLog(ctx, model); lost == nil && other.ID != l.ID { // another push came first
 			return b.ensureLog(ctx, model, s)
 		}
-		err = fmt.Errorf("another stream on the broker takes the subjects %s: %w", subject(model, ">"), err)
-	case code == codeNoStorage || code == codeNoMemory:
+		err = fmt.Errorf("another stream on the broker takes the subjects %s: %w", wire.Subject(model, ">"), err)
+	case code == jet.CodeNoStorage || code == jet.CodeNoMemory:
 		err = fmt.Errorf("the broker cannot set aside %d MiB for model %q; give it more storage or the model smaller streams: %w",
 			(s.InputBytes+s.ResultBytes)>>20, model, err)
 	case err != nil:
@@ -67,121 +69,33 @@ func (b *Bus) ensureLog(ctx context.Context, model string, s Storage) (l *modelL
 	return l, created, err
 }
 
-// create never changes a stream that exists, because a smaller limit would delete messages.
-func (l *modelLog) create(ctx context.Context, s Storage) (err error) {
-	medium := jetstream.FileStorage
-	if s.InMemory {
-		medium = jetstream.MemoryStorage
-	}
-	ensure := func(config jetstream.StreamConfig) (jetstream.Stream, error) {
-		stream, err := l.js.Stream(ctx, config.Name)
-		if !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return stream, err
-		}
-		config.Storage, config.Replicas = medium, s.Replicas
-		stream, err = l.js.CreateStream(ctx, config)
-		if errorCode(err) == codeLimitRequired {
-			config.MaxBytes = max(s.InputBytes/8, 1<<20)
-			stream, err = l.js.CreateStream(ctx, config)
-		}
-		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-			return l.js.Stream(ctx, config.Name)
-		}
-		return stream, err
-	}
-	if l.input, err = ensure(jetstream.StreamConfig{
-		Name: l.inputName(), Subjects: []string{l.subject("model"), l.subject("samples"), l.subject("queries", "*")},
-		Retention: jetstream.WorkQueuePolicy, Discard: jetstream.DiscardNew, MaxBytes: s.InputBytes, AllowDirect: true,
-	}); err != nil {
-		return err
-	}
-	medium, s.Replicas = l.input.CachedInfo().Config.Storage, l.input.CachedInfo().Config.Replicas
-	if l.results, err = ensure(jetstream.StreamConfig{
-		Name: l.resultsName(), Subjects: []string{l.subject("results", "*")},
-		Discard: jetstream.DiscardNew, MaxBytes: s.ResultBytes, AllowDirect: true,
-	}); err != nil {
-		return err
-	}
-	if l.state, err = ensure(jetstream.StreamConfig{
-		Name: l.stateName(), Subjects: []string{l.subject("state", ">")}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
-	}); err != nil {
-		return err
-	}
-	// These are the settings of an object store.
-	if l.objects, err = ensure(jetstream.StreamConfig{
-		Name: l.objectsName(), Subjects: []string{l.chunkSubject(">"), "$O." + l.bucketName() + ".M.>"},
-		Discard: jetstream.DiscardNew, AllowRollup: true, AllowDirect: true,
-	}); err != nil {
-		return err
-	}
-	if _, err = l.input.Consumer(ctx, workersConsumer); errors.Is(err, jetstream.ErrConsumerNotFound) {
-		_, err = l.input.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: workersConsumer, FilterSubject: l.subject("queries", "*"),
-			AckPolicy: jetstream.AckExplicitPolicy, AckWait: s.AckWait, MaxAckPending: -1, MaxWaiting: 8192,
-		})
-	}
-	return err
-}
-
-// resizeLease is how long one process may take to change a stream.
-const resizeLease = 30 * time.Second
-
-// resizeRecord is a lease on stream updates. Without it, the slower of two updates could lower a limit again, which deletes messages.
-type resizeRecord struct {
-	By    string    `json:"by,omitempty"`
-	Until time.Time `json:"until,omitzero"`
-}
+// resizeTerm is how long one process may take to change a stream.
+const resizeTerm = 30 * time.Second
 
 // enlarge raises a stream's limit to leave room bytes free. It also enables direct gets, which the first release left off.
+// It holds a lease, because the slower of two updates could lower a limit again, which deletes messages.
 func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room int64) error {
-	me := rand.Text()
-	defer func() {
-		_, _ = updateState(ctx, l, resizeKey, func(r *resizeRecord) error { // or else the lease runs out
-			if r.By == me {
-				*r = resizeRecord{}
-			}
-			return nil
-		})
-	}()
-	return l.retry(ctx, "enlarging stream "+streamName(stream), func(attempt context.Context) error {
-		start := time.Now()
-		state, err := l.info(ctx, l.state, "")
+	resizing := lease.New[lease.Holder](l.Streams, resizeKey, rand.Text(), resizeTerm)
+	defer resizing.Release(ctx)
+	return l.Retry(ctx, "enlarging stream "+jet.StreamName(stream), func(attempt context.Context) error {
+		held, err := resizing.Acquire(attempt)
 		if err != nil {
-			return permanent{err}
-		}
-		lease, err := updateState(ctx, l, resizeKey, func(r *resizeRecord) error {
-			if r.By == me || brokerTime(state).After(r.Until) {
-				*r = resizeRecord{me, brokerTime(state).Add(resizeLease)}
-			}
-			return nil
-		})
-		if err != nil {
-			return permanent{err}
+			return err
 		}
 		info, err := stream.Info(attempt)
 		if err != nil {
 			return err
-		} else if lease.By != me || time.Since(start) > resizeLease/2 {
-			return errors.New("another push is changing it")
+		}
+		// This fails if the lease ran out and another process may have changed the stream since.
+		if err := resizing.Store(attempt, held); err != nil {
+			return err
 		}
 		config := info.Config
 		config.AllowDirect = true
 		if config.MaxBytes > 0 {
 			config.MaxBytes = max(config.MaxBytes, int64(info.State.Bytes)+room)
 		}
-		_, err = l.js.UpdateStream(attempt, config)
+		_, err = l.JS.UpdateStream(attempt, config)
 		return err
 	})
-}
-
-// remove deletes the input stream last, since that is how a model is found.
-func (l *modelLog) remove(ctx context.Context) error {
-	for _, name := range []string{l.feedName(), l.resultsName(), l.stateName(), l.objectsName(), l.inputName()} {
-		if err := l.retry(ctx, "removing model "+l.model, func(ctx context.Context) error {
-			return ignore(l.js.DeleteStream(ctx, name), jetstream.ErrStreamNotFound)
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

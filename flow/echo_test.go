@@ -18,8 +18,6 @@ type echo struct {
 	Window int
 	// Pad lengthens each answer.
 	Pad int
-	// Recalls makes it a Recaller.
-	Recalls bool
 
 	samples []int64
 	before  hook
@@ -32,14 +30,14 @@ func loadWith(before hook) func([]byte) (flow.Model, error) {
 	return func(file []byte) (flow.Model, error) {
 		m := echo{before: before}
 		err := json.Unmarshal(file, &m)
-		return m.model(), err
+		return m, err
 	}
 }
 
 func (m echo) pushConfig(storage flow.Storage) flow.PushConfig {
 	return flow.PushConfig{
-		Model: "m", Storage: storage, File: fmt.Appendf(nil, `{"Name":%q,"Window":%d,"Pad":%d,"Recalls":%v}`, m.Name, m.Window, m.Pad, m.Recalls),
-		Description: flow.Description{Features: []string{"x"}, Target: "x", Results: []string{"answer"}, Window: m.Window, Snapshots: m.Recalls},
+		Model: "m", Storage: storage, File: fmt.Appendf(nil, `{"Name":%q,"Window":%d,"Pad":%d}`, m.Name, m.Window, m.Pad),
+		Description: flow.Description{Features: []string{"x"}, Target: "x", Results: []string{"answer"}},
 	}
 }
 
@@ -54,28 +52,34 @@ func (m echo) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, e
 	return codec.NewBatch(codec.Strings("answer", m.answers(xs...), nil))
 }
 
-func (m echo) Learn(_ context.Context, samples *codec.Batch) (flow.Model, int, error) {
+func (m echo) Learn(_ context.Context, samples *codec.Batch) (flow.Learned, error) {
 	xs, err := numbers(samples)
-	if m.samples = slices.Concat(m.samples, xs); m.Window > 0 {
-		m.samples = m.samples[max(len(m.samples)-m.Window, 0):]
-	}
-	return m.model(), len(xs), err
+	return flow.Learned{Model: m.with(xs), Rows: len(xs)}, err
 }
 
-func (m echo) model() flow.Model {
-	if m.Recalls {
-		return recaller{m}
+func (m echo) with(xs []int64) echo {
+	if m.samples = slices.Concat(m.samples, xs); m.Window > 0 {
+		m.samples = m.samples[max(len(m.samples)-m.Window, 0):]
 	}
 	return m
 }
 
-type recaller struct{ echo }
-
-func (m recaller) Learned() (*codec.Batch, error) {
+// Snapshot is not in Arrow, to show that flow does not look inside.
+func (m echo) Snapshot() ([]byte, error) {
 	if len(m.samples) == 0 {
 		return nil, nil
 	}
-	return column(m.samples...), nil
+	return json.Marshal(m.samples)
+}
+
+func (m echo) Restore(_ context.Context, snapshot []byte) (flow.Learner, error) {
+	var xs []int64
+	if rows, err := codec.Decode(snapshot); err == nil { // as an earlier release stored it
+		xs, err = numbers(rows)
+		return m.with(xs), err
+	}
+	err := json.Unmarshal(snapshot, &xs)
+	return m.with(xs), err
 }
 
 func (m echo) answers(xs ...int64) []string {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,37 +10,47 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/feed"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
-// A model whose rows depend on earlier ones has one more stream, its feed. Readings, labels and later
-// pushes share its order, and one worker at a time joins them into the queries, samples and pointers of the log.
+type (
+	// Joiner turns the readings and labels of a model whose rows depend on earlier ones into queries and samples.
+	Joiner = feed.Joiner
+	// Joined is what a Joiner makes of one message.
+	Joined = feed.Joined
+	// Step is some queries for the default job, or if Learn is set, samples.
+	Step = feed.Step
+)
 
-func (l *modelLog) feedName() string { return "KERNFLOW_FEED_" + l.model + "_" + l.id }
+// feedLog is a worker's feed.Log.
+type feedLog struct{ *servedModel }
 
-// ensureFeed makes the feed a quarter of the log's size.
-func (l *modelLog) ensureFeed(ctx context.Context) (feed jetstream.Stream, err error) {
-	input := l.input.CachedInfo().Config
-	err = l.retry(ctx, "creating the feed of model "+l.model, func(ctx context.Context) error {
-		if feed, err = l.js.Stream(ctx, l.feedName()); errors.Is(err, jetstream.ErrStreamNotFound) {
-			feed, err = l.js.CreateStream(ctx, jetstream.StreamConfig{
-				Name: l.feedName(), Subjects: []string{l.subject("readings"), l.subject("labels"), l.subject("feed", "*")},
-				Discard: jetstream.DiscardNew, MaxBytes: max(input.MaxBytes/4, minStreamBytes), AllowDirect: true, Storage: input.Storage, Replicas: input.Replicas,
-			})
-		}
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("creating the feed of model %q: %w", l.model, err)
+func (m feedLog) Push(ctx context.Context, msg *jetstream.RawStreamMsg) (_ feed.Push, rejected, err error) {
+	p, rejected := readFeedPointer(msg)
+	if errors.Is(rejected, errors.ErrUnsupported) {
+		return feed.Push{}, nil, rejected
 	}
-	return feed, nil
+	data, err := m.log.GetObject(ctx, p.Description)
+	var d Description
+	if jet.Ignore(err, jet.ErrObjectMissing) != nil {
+		return feed.Push{}, nil, err
+	} else if rejected = cmp.Or(rejected, err, json.Unmarshal(data, &d)); rejected != nil {
+		return feed.Push{}, rejected, nil
+	}
+	return feed.Push{Settings: d.Join, BatchRows: d.batchRows()}, nil, m.log.forward(ctx, p)
 }
 
-func (l *modelLog) openFeed(ctx context.Context) (feed jetstream.Stream, err error) {
-	err = l.retry(ctx, "opening the feed of model "+l.model, func(ctx context.Context) (err error) {
-		feed, err = l.js.Stream(ctx, l.feedName())
-		return err
-	})
-	return feed, err
+func (m feedLog) ReportFailure(ctx context.Context, msg *jetstream.RawStreamMsg, reason error) error {
+	from, _ := wire.ReadOrigin(msg.Header) // if it is invalid, that is the reason
+	return m.log.reportFeedFailure(ctx, wire.LastToken(msg.Subject), msg.Sequence, from, reason)
+}
+
+func (m feedLog) Declined() bool {
+	d := m.declined.Load()
+	return d != nil && d.needsNewerWorker()
 }
 
 func readFeedPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
@@ -48,17 +59,17 @@ func readFeedPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
 	return p, err
 }
 
-// newestPush is like newestPointer, but also sees a push that is still in the feed. That has no sequence.
+// newestPush is like newestPointer, but also sees a push that is still in the feed. Such a pointer has seq 0.
 func (l *modelLog) newestPush(ctx context.Context) (pointer, error) {
 	p, err := l.newestPointer(ctx)
 	if err != nil || p.Feed == 0 {
 		return p, err
 	}
-	feed, err := l.openFeed(ctx)
+	stream, err := feed.Open(ctx, l.Streams)
 	if err != nil {
 		return pointer{}, err
 	}
-	msg, err := l.last(ctx, feed, l.subject("feed", "model"))
+	msg, err := l.Last(ctx, stream, feed.PushSubject(l.Streams))
 	if err != nil || msg == nil || msg.Sequence <= p.Feed {
 		return p, err
 	}
@@ -67,19 +78,19 @@ func (l *modelLog) newestPush(ctx context.Context) (pointer, error) {
 
 // pushToFeed puts a pointer after the readings that the old model is to answer.
 func (l *modelLog) pushToFeed(ctx context.Context, p pointer, keepSamples bool) error {
-	feed, err := l.ensureFeed(ctx)
+	stream, err := feed.Ensure(ctx, l.Streams)
 	if err != nil {
 		return err
 	}
 	if keepSamples {
-		p.SamplesSince = 1 // forward knows the sequence
+		p.SamplesSince = 1 // any value but 0; forward puts in the right one
 	}
-	if p.Feed, err = l.appendPointer(ctx, feed, l.subject("feed", "model"), p, nil); err != nil {
+	if p.Feed, err = l.appendPointer(ctx, stream, feed.PushSubject(l.Streams), p, nil); err != nil {
 		return err
 	}
 	// A worker joins a feed only once the log has a pointer that came from it.
 	const patience = 3 * time.Second
-	for start, wait := time.Now(), (backoff{}); ; {
+	for start, wait := time.Now(), (jet.Backoff{}); ; {
 		newest, err := l.newestPointer(ctx)
 		switch {
 		case err != nil && newest.seq == 0 && !errors.Is(err, ErrNoModel):
@@ -89,16 +100,16 @@ func (l *modelLog) pushToFeed(ctx context.Context, p pointer, keepSamples bool) 
 		case newest.Feed >= p.Feed:
 			return nil
 		case time.Since(start) > patience:
-			l.logger.Warn("the push is stored, and takes effect once a worker has joined the readings before it", "model", l.model)
+			l.Logger.Warn("the push is stored, and takes effect once a worker has joined the readings before it", "model", l.Model)
 			return nil
 		}
-		if err := sleep(ctx, wait.next(100*time.Millisecond)); err != nil {
+		if err := jet.Sleep(ctx, wait.Next(100*time.Millisecond)); err != nil {
 			return err
 		}
 	}
 }
 
-// forward copies a pointer from the feed to the log, unless that has it or a later one.
+// forward copies a pointer from the feed to the log, unless the log already has it or a later one.
 func (l *modelLog) forward(ctx context.Context, p pointer) error {
 	for keepSamples := p.SamplesSince > 0; ; {
 		old, err := l.newestPointer(ctx)
@@ -110,7 +121,7 @@ func (l *modelLog) forward(ctx context.Context, p pointer) error {
 		if keepSamples {
 			p.SamplesSince = old.firstSample()
 		}
-		if _, err = l.appendPointer(ctx, l.input, l.subject("model"), p, expectLast(old.seq)); errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
+		if _, err = l.appendPointer(ctx, l.Input, l.Subject("model"), p, jet.ExpectLast(old.seq)); jet.ErrorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
 			return err
 		}
 	}
@@ -122,69 +133,36 @@ func (l *modelLog) appendPointer(ctx context.Context, stream jetstream.Stream, s
 	if err != nil {
 		return 0, err
 	}
-	return l.publish(ctx, stream, &nats.Msg{Subject: subject, Data: body, Header: header}, func(ctx context.Context, full bool) error {
+	return l.Publish(ctx, stream, &nats.Msg{Subject: subject, Data: body, Header: header}, func(ctx context.Context, full bool) error {
 		if !full {
 			return nil
 		}
-		if err := l.enlarge(ctx, stream, storedSize(len(body))+headerRoom); err != nil {
-			return fmt.Errorf("the log of model %q is full, and the broker will not enlarge it for the push: %w", l.model, err)
+		if err := l.enlarge(ctx, stream, jet.StoredSize(len(body))+wire.HeaderRoom); err != nil {
+			return fmt.Errorf("the log of model %q is full, and the broker will not enlarge it for the push: %w", l.Model, err)
 		}
 		return nil
 	})
 }
 
-// feedRecord is the lease on a feed, and how far its holder has come.
-type feedRecord struct {
-	Owner string `json:"owner,omitempty"`
-	// Renewals makes each renewal a change.
-	Renewals uint64 `json:"renewals"`
-	// Published is the number of a batch up to which the log has all that the feed gave.
-	Published uint64 `json:"published"`
-	// Snapshot names the object with the state after the message Through.
-	Snapshot string   `json:"snapshot,omitempty"`
-	Through  uint64   `json:"through,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
-}
-
-// stepBits numbers the batches of one message, below its sequence. A replay so gives each batch the number that it had.
-const (
-	stepBits = 24
-	lastStep = 1<<stepBits - 1
-)
-
-// joined is the newest message of which all is in the log.
-func (r feedRecord) joined() uint64 { return max((r.Published+1)>>stepBits, 1) - 1 }
-
 // feedObjects names the objects that a feed needs.
 func (l *modelLog) feedObjects(ctx context.Context) (names []string, err error) {
-	feed, err := l.openFeed(ctx)
+	stream, status, err := l.feedStatus(ctx)
 	if err != nil {
 		return nil, err
 	}
-	record, err := readState[feedRecord](ctx, l, feedKey)
-	if err != nil {
-		return nil, err
-	}
-	names = append(names, record.Snapshot)
-	err = l.scan(ctx, feed, l.subject("feed", "model"), 1, func(msg *jetstream.RawStreamMsg) {
+	names = append(names, status.Snapshot)
+	err = l.Scan(ctx, stream, feed.PushSubject(l.Streams), 1, func(msg *jetstream.RawStreamMsg) {
 		p, _ := readPointer(msg)
 		names = append(names, p.File, p.Description)
 	})
 	return names, err
 }
 
-// addFeed counts the messages that have yet to be joined as a backlog.
-func (l *modelLog) addFeed(ctx context.Context, m *ModelStatus) error {
-	feed, err := l.openFeed(ctx)
+func (l *modelLog) feedStatus(ctx context.Context) (jetstream.Stream, feed.Status, error) {
+	stream, err := feed.Open(ctx, l.Streams)
 	if err != nil {
-		return err
+		return nil, feed.Status{}, err
 	}
-	record, err := readState[feedRecord](ctx, l, feedKey)
-	if err != nil {
-		return err
-	}
-	info := feed.CachedInfo()
-	m.Backlog += info.State.LastSeq - min(max(record.joined(), 1), info.State.LastSeq)
-	m.Notes = record.Notes
-	return nil
+	status, err := feed.ReadStatus(ctx, l.Streams, stream)
+	return stream, status, err
 }

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/table/message"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // version is a model as it stands at one place in its log. It never changes once it is remembered.
@@ -26,34 +25,13 @@ type version struct {
 	// model is nil if broken says why.
 	model  Model
 	broken error
-	// readers has one for queries and one for samples, as JSON.
-	readers func() [2]*message.Reader
 	// replacedAt, if not 0, is a later push that discards the model, which was therefore not loaded.
 	replacedAt uint64
 	lastSample uint64
 	// samples measures the batches since the pointer.
 	samples sampleCount
 	// watermarksAtPush are the watermarks as they were at the pointer.
-	watermarks, watermarksAtPush watermarks
-}
-
-// setModel gives a version the model of its pointer.
-func (v *version) setModel(m Model) {
-	var layout message.Layout
-	if describer, ok := m.(Describer); ok {
-		layout = describer.Describe().layout()
-	}
-	v.model, v.readers = m, sync.OnceValue(func() [2]*message.Reader {
-		return [2]*message.Reader{layout.Reader(message.Queries), layout.Reader(message.Samples)}
-	})
-}
-
-// decode reads queries or samples. content is nil for Arrow.
-func (v *version) decode(kind message.Kind, payload []byte) (rows *codec.Batch, content *message.Content, err error) {
-	if v.readers == nil || !message.IsJSON(payload) {
-		return message.Layout{}.Reader(kind).Decode(message.Message{Payload: payload})
-	}
-	return v.readers()[kind].Decode(message.Message{Payload: payload})
+	watermarks, watermarksAtPush wire.Watermarks
 }
 
 // isReplaced reports whether the model was not loaded, because a later push discards it.
@@ -66,10 +44,7 @@ var (
 	errTrimmed = errors.New("the log was trimmed")
 )
 
-const (
-	endOfLog     = math.MaxUint64
-	keptVersions = 8
-)
+const keptVersions = 8
 
 // history replays a model's log. Every worker applies the same rules, so all reach the same versions.
 type history struct {
@@ -113,14 +88,11 @@ func (h *history) before(ctx context.Context, seq uint64) (*version, error) {
 		}
 		v, err := h.advance(ctx, v, seq)
 		fromStart = errors.Is(err, errTrimmed)
-		if !fromStart && !errors.Is(err, errOutage) {
+		if !fromStart && !errors.Is(err, jet.ErrOutage) {
 			return v, err
 		}
 	}
 }
-
-// errOutage interrupts work that could otherwise mix messages from before and after a restore of the broker's store.
-var errOutage = errors.New("the broker may have restarted")
 
 // advance applies the entries between a version, or the log's start, and seq.
 func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *version, err error) {
@@ -134,15 +106,15 @@ func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *versi
 		entries, scannedTo, err := h.read(ctx, v, seq, trimmedAtStart)
 		if err != nil {
 			return nil, err
-		} else if h.log.epoch() != h.epoch {
-			return nil, errOutage
+		} else if h.log.Epoch() != h.epoch {
+			return nil, jet.ErrOutage
 		}
-		if len(entries) > 0 || scannedTo < endOfLog-1 {
+		if len(entries) > 0 || scannedTo < jet.End-1 {
 			if v, err = h.apply(ctx, v, entries, seq, trimmedAtStart); err != nil {
 				return nil, err
 			}
 			v.scannedTo = max(v.scannedTo, v.seq)
-			if scannedTo < endOfLog-1 {
+			if scannedTo < jet.End-1 {
 				v.scannedTo = scannedTo
 			}
 		}
@@ -150,7 +122,7 @@ func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *versi
 			h.remember(v)
 		}
 		// If the model was not loaded because a later push replaces it, that push is still to be read.
-		if scannedTo == endOfLog-1 && !v.isReplaced() {
+		if scannedTo == jet.End-1 && !v.isReplaced() {
 			break
 		}
 	}
@@ -164,7 +136,7 @@ func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *versi
 
 // newestBefore also reports whether the versions were checked since the last outage.
 func (h *history) newestBefore(seq uint64) (v *version, checked bool) {
-	epoch := h.log.epoch()
+	epoch := h.log.Epoch()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if at, _ := h.search(seq); at > 0 {
@@ -203,16 +175,16 @@ func (h *history) forget(seq uint64) {
 // checkVersions keeps the versions only if the log still has the newest one's entry.
 // A store that was restored from a backup lacks it, or has another in its place.
 func (h *history) checkVersions(ctx context.Context) error {
-	l, epoch := h.log, h.log.epoch()
-	newest, _ := h.newestBefore(endOfLog)
+	l, epoch := h.log, h.log.Epoch()
+	newest, _ := h.newestBefore(jet.End)
 	var entry *jetstream.RawStreamMsg
 	if newest != nil && newest.seq > 0 {
 		var err error
-		if entry, err = l.next(ctx, l.input, l.subject("*"), newest.seq); err != nil {
+		if entry, err = l.Next(ctx, l.Input, l.Subject("*"), newest.seq); err != nil {
 			return err
 		}
 		if entry == nil || entry.Sequence == newest.seq && !entry.Time.Equal(newest.time) {
-			l.logger.Warn("the log went back, as when the broker's store is restored; reading it again", "model", l.model)
+			l.Logger.Warn("the log went back, as when the broker's store is restored; reading it again", "model", l.Model)
 		}
 	}
 	intact := entry != nil && entry.Sequence == newest.seq && entry.Time.Equal(newest.time)

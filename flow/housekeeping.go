@@ -3,14 +3,14 @@ package flow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/recorder"
 )
 
 // Housekeeping is idempotent, so every worker does it and no leader is needed.
@@ -70,9 +70,9 @@ func newHousekeeper(m *servedModel) *housekeeper {
 
 // runOnce does one round of housekeeping, and returns how long to wait for the next.
 func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
-	ctx = k.pinEpoch(ctx)
-	l, pause, epoch := k.log, idleInterval, k.epoch()
-	input, err := l.info(ctx, l.input, l.subject("*"))
+	ctx = k.PinEpoch(ctx)
+	l, pause, epoch := k.log, idleInterval, k.Epoch()
+	input, err := l.Info(ctx, l.Input, l.Subject("*"))
 	if err != nil {
 		return pause, err
 	}
@@ -85,15 +85,18 @@ func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 			p, _ := l.newestPointer(ctx) // follow reports what is wrong
 			k.hasFeed = p.Feed > 0
 		}
-		if err = k.follow(ctx, input, epoch); errors.Is(err, errAnswered) || errors.Is(err, errOutage) {
+		if err = k.follow(ctx, input, epoch); errors.Is(err, errAnswered) || errors.Is(err, jet.ErrOutage) {
 			return time.Millisecond, nil
 		} else if k.passes > 0 && err == nil {
 			return 0, nil
 		}
 		k.seen, k.followed = now, time.Now()
-		if k.recording != nil {
-			entries := input.State.Subjects[l.subject("model")] + input.State.Subjects[l.subject("samples")]
-			k.recording.progress.Store(&logProgress{now, k.answeredThrough, now.messages - min(entries, now.messages)})
+		if k.recorder != nil {
+			entries := input.State.Subjects[l.Subject("model")] + input.State.Subjects[l.Subject("samples")]
+			k.recorder.Advance(recorder.Progress{
+				Epoch: epoch, LastSeq: now.last, Messages: now.messages,
+				AnsweredThrough: k.answeredThrough, Backlog: now.messages - min(entries, now.messages),
+			})
 		}
 		if changed {
 			pause = busyInterval
@@ -111,11 +114,11 @@ func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 
 func (k *housekeeper) releaseIfChanged(ctx context.Context) error {
 	l := k.log
-	results, err := l.info(ctx, l.results, "")
+	results, err := l.Info(ctx, l.Results, "")
 	if err != nil || fillRatio(results) < releaseFill {
 		return err
 	}
-	state, err := l.info(ctx, l.state, "")
+	state, err := l.Info(ctx, l.State, "")
 	if err != nil {
 		return err
 	}
@@ -132,7 +135,7 @@ func (k *housekeeper) releaseIfChanged(ctx context.Context) error {
 // follow brings the model up to the first waiting query, and trims the log to there.
 func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, epoch uint64) error {
 	l, start := k.log, time.Now()
-	pointers, samples := input.State.Subjects[l.subject("model")], input.State.Subjects[l.subject("samples")]
+	pointers, samples := input.State.Subjects[l.Subject("model")], input.State.Subjects[l.Subject("samples")]
 	queries := input.State.Msgs - min(pointers+samples, input.State.Msgs)
 	if err := k.findAnsweredThrough(ctx, input.State.LastSeq, queries, samples > 0 || pointers > 1); err != nil {
 		return err
@@ -152,8 +155,8 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 		return k.giveUpIfReplaced(ctx, d)
 	} else if err != nil {
 		return err
-	} else if k.epoch() != epoch {
-		return errOutage
+	} else if k.Epoch() != epoch {
+		return jet.ErrOutage
 	}
 	k.history.forget(k.answeredThrough)
 	if asked := k.lastAsked.Load(); asked != nil && asked.seq < v.seq {
@@ -174,13 +177,13 @@ func (k *housekeeper) follow(ctx context.Context, input *jetstream.StreamInfo, e
 func (k *housekeeper) findAnsweredThrough(ctx context.Context, last, queries uint64, needed bool) error {
 	l := k.log
 	if queries > 0 {
-		queue, err := l.queue(ctx)
+		queue, err := l.Queue(ctx)
 		if err != nil {
 			return err
 		}
 		// A broker that was killed can keep queries that it had seen acknowledged.
 		if queries > queue.NumPending+uint64(queue.NumAckPending) {
-			if err := l.purge(ctx, l.input, l.subject("queries", "*"), queue.AckFloor.Stream); err != nil {
+			if err := l.Purge(ctx, l.Input, l.Subject("queries", "*"), queue.AckFloor.Stream); err != nil {
 				return err
 			}
 		}
@@ -191,7 +194,7 @@ func (k *housekeeper) findAnsweredThrough(ctx context.Context, last, queries uin
 			return nil
 		}
 	}
-	first, err := l.next(ctx, l.input, l.subject("queries", "*"), k.answeredThrough+1)
+	first, err := l.Next(ctx, l.Input, l.Subject("queries", "*"), k.answeredThrough+1)
 	if err != nil {
 		return err
 	}
@@ -207,17 +210,21 @@ func (k *housekeeper) loadsLazily(ctx context.Context, input *jetstream.StreamIn
 	if k.declined.Load() != nil || input.State.LastSeq != 1 {
 		return false, nil //nolint:nilerr // a declined model is a state here, not a failure
 	}
-	objects, err := k.log.info(ctx, k.log.objects, "")
+	objects, err := k.log.Info(ctx, k.log.Objects, "")
 	return err == nil && objects.State.Bytes > eagerBytes, err
 }
 
 // giveUpIfReplaced fails the waiting queries of a model that no worker can load, once a push
 // has replaced it. Until then they wait for a worker that can; after it, they would hold up all others.
+// A model that only needs a newer worker is never given up, since starting one answers its queries.
 func (k *housekeeper) giveUpIfReplaced(ctx context.Context, d *declinedModel) error {
+	if d.needsNewerWorker() {
+		return nil
+	}
 	if at, err := k.log.discardedAt(ctx, d.pointer); err != nil || at == 0 {
 		return err
 	}
-	model := k.log.model
+	model := k.log.Model
 	able, err := k.pingUntil(ctx, func(reports []workerReport) bool {
 		return slices.ContainsFunc(reports, func(r workerReport) bool { return r.serves(model) && r.Declined[model].Pointer != d.pointer })
 	})
@@ -226,144 +233,4 @@ func (k *housekeeper) giveUpIfReplaced(ctx context.Context, d *declinedModel) er
 	}
 	k.loader.givenUp.Store(true)
 	return errAnswered
-}
-
-const (
-	// orphanAge is when an object that nothing names is taken for the remains of a failed push.
-	orphanAge = 24 * time.Hour
-	// keptSources is how many inputs of the default job, and as many of samples, are remembered as sent.
-	keptSources  = 100_000
-	warnInterval = time.Hour
-)
-
-// sweep does the housekeeping that is not urgent. Its cost does not grow with the number of old records.
-func (k *housekeeper) sweep(ctx context.Context) error {
-	l := k.log
-	if err := l.checkWritable(ctx); err != nil {
-		return err
-	}
-	if err := l.retireSinks(ctx); err != nil {
-		return err
-	}
-	if err := k.sweepAttempts(ctx); err != nil {
-		return err
-	}
-	if held := l.state.CachedInfo().State.Msgs; held > max(keptSources, k.records+keptSources/10) {
-		for _, pattern := range []string{sourceKey(DefaultJob, "*"), learnerKey("*")} {
-			if err := l.deleteState(ctx, pattern, keptSources); err != nil {
-				return err
-			}
-		}
-		state, err := l.info(ctx, l.state, "")
-		if err != nil {
-			return err
-		}
-		k.records = state.State.Msgs
-	}
-	return k.logWarnings(ctx)
-}
-
-// checkWritable detects a full disk. A server that failed to write a stream leaves publishes
-// unanswered, but returns the cause to a purge, even one that matches nothing.
-func (l *modelLog) checkWritable(ctx context.Context) error {
-	ctx, cancel := l.withTimeout(ctx, firstTimeout)
-	defer cancel()
-	for _, stream := range []jetstream.Stream{l.input, l.results, l.state} {
-		if err := stream.Purge(ctx, jetstream.WithPurgeSubject(l.subject("none"))); errorCode(err) == codeStreamFailed {
-			l.health.noteStoreFault(err)
-			return fmt.Errorf("the broker cannot write its store: %w", err)
-		}
-	}
-	return nil
-}
-
-// sweepAttempts removes the records of batches that have their result, and of models that were replaced.
-func (k *housekeeper) sweepAttempts(ctx context.Context) error {
-	l := k.log
-	v, _ := k.history.newestBefore(k.answeredThrough + 1)
-	if v == nil {
-		return nil
-	}
-	for pattern, outdated := range map[string]uint64{"attempts.*": k.answeredThrough + 1, "loading.*.*": v.pointer.seq} {
-		keys, err := l.stateKeys(ctx, pattern)
-		if err != nil {
-			return err
-		}
-		for _, key := range keys {
-			if seq, _ := strconv.ParseUint(strings.Split(key, ".")[1], 10, 64); seq < outdated {
-				if err := l.deleteState(ctx, key, 0); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// logWarnings repeats in the worker's log, once an hour, what status warns of.
-func (k *housekeeper) logWarnings(ctx context.Context) error {
-	if time.Since(k.warned) < warnInterval || k.log.results.CachedInfo().State.Msgs == 0 {
-		return nil
-	}
-	status, err := k.log.status(ctx, false)
-	if err != nil {
-		return err
-	}
-	for _, warning := range status.Warnings {
-		k.logger.Warn(warning)
-		k.warned = time.Now()
-	}
-	return nil
-}
-
-// sweepObjects removes outdated snapshots, and what interrupted pushes left.
-func (l *modelLog) sweepObjects(ctx context.Context) error {
-	objects, err := l.info(ctx, l.objects, ">")
-	if err != nil {
-		return err
-	}
-	pointers, err := l.pointersFrom(ctx, 1)
-	if err != nil {
-		return err
-	}
-	trimmed, err := l.trimmed(ctx)
-	if err != nil {
-		return err
-	}
-	var names []string
-	if slices.ContainsFunc(pointers, func(p pointer) bool { return p.Feed > 0 }) {
-		if names, err = l.feedObjects(ctx); err != nil {
-			return err
-		}
-	}
-	if trimmed.Snapshot != nil {
-		names = append(names, trimmed.Snapshot.Rows)
-	}
-	for _, p := range pointers {
-		names = append(names, p.File, p.Description)
-	}
-	unused := objects.State.Subjects
-	for _, name := range names {
-		info, err := l.objectInfo(ctx, name)
-		if ignore(err, errObjectMissing) != nil {
-			return err
-		}
-		delete(unused, l.objectSubject(name))
-		delete(unused, l.chunkSubject(info.NUID))
-	}
-	for subject := range unused {
-		var place uint64
-		var random string
-		if n, _ := fmt.Sscanf(lastToken(subject), snapshotName, &place, &random); n == 2 && place <= trimmed.Through {
-			err = errors.Join(l.purge(ctx, l.objects, l.objectSubject(lastToken(subject)), endOfLog), l.purge(ctx, l.objects, subject, endOfLog))
-		} else if first, failed := l.next(ctx, l.objects, subject, 1); first != nil && brokerTime(objects).Sub(first.Time) > orphanAge {
-			err = l.purge(ctx, l.objects, subject, endOfLog)
-		} else {
-			err = failed
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
@@ -24,12 +26,12 @@ type jobRecord struct {
 }
 
 func (l *modelLog) job(ctx context.Context, job string) (jobRecord, error) {
-	return readState[jobRecord](ctx, l, jobKey(job))
+	return jet.ReadState[jobRecord](ctx, l.Streams, jobKey(job))
 }
 
-// recordEnd keeps the first of several ends.
-func (l *modelLog) recordEnd(ctx context.Context, job, source string, seq uint64) (jobRecord, error) {
-	return updateState(ctx, l, jobKey(job), func(r *jobRecord) error {
+// markEnd keeps the first of several ends.
+func (l *modelLog) markEnd(ctx context.Context, job, source string, seq uint64) (jobRecord, error) {
+	return jet.UpdateState(ctx, l.Streams, jobKey(job), func(r *jobRecord) error {
 		if seq > r.Removed && (r.End == 0 || seq < r.End) {
 			r.End, r.Source = seq, source
 		}
@@ -39,7 +41,7 @@ func (l *modelLog) recordEnd(ctx context.Context, job, source string, seq uint64
 
 func (l *modelLog) jobEnded(job string) error {
 	return setting.WithAdvice(fmt.Errorf("%w: %q takes no more input", ErrJobEnded, job),
-		"choose another name, or free this one with `kernflow job rm %s %s`", l.model, job)
+		"choose another name, or free this one with `kernflow job rm %s %s`", l.Model, job)
 }
 
 // Failure is a batch that has no result rows, or samples that were not learned.
@@ -60,39 +62,39 @@ type Failure struct {
 const keptFailures = 200
 
 // listFailure makes status show a failure.
-func (l *modelLog) listFailure(ctx context.Context, job string, seq uint64, from origin, reason error) error {
-	key := failedKey(job, formatUint(seq))
+func (l *modelLog) listFailure(ctx context.Context, job string, seq uint64, from wire.Origin, reason error) error {
+	key := failedKey(job, wire.FormatUint(seq))
 	if job == "" {
-		key = skippedKey(formatUint(seq))
+		key = skippedKey(wire.FormatUint(seq))
 	}
 	return l.storeFailure(ctx, key, Failure{Job: job, Seq: seq}, from, reason)
 }
 
-func (l *modelLog) storeFailure(ctx context.Context, key string, f Failure, from origin, reason error) error {
-	l.logger.Warn("batch failed", "model", l.model, "job", cmp.Or(f.Job, f.Feed), "seq", f.Seq, "reason", shortReason(reason))
-	f.Source, f.Batch, f.Reason = from.source, from.batch, shortReason(reason)
-	_, err := updateState(ctx, l, key, func(stored *Failure) error {
+func (l *modelLog) storeFailure(ctx context.Context, key string, f Failure, from wire.Origin, reason error) error {
+	l.Logger.Warn("batch failed", "model", l.Model, "job", cmp.Or(f.Job, f.Feed), "seq", f.Seq, "reason", wire.ShortReason(reason))
+	f.Source, f.Batch, f.Reason = from.Source, from.Batch, wire.ShortReason(reason)
+	_, err := jet.UpdateState(ctx, l.Streams, key, func(stored *Failure) error {
 		*stored = f
 		return nil
 	})
 	return err
 }
 
-func (l *modelLog) recordFeedFailure(ctx context.Context, kind string, seq uint64, from origin, reason error) error {
-	if err := l.storeFailure(ctx, skippedKey("feed-"+formatUint(seq)), Failure{Feed: kind, Seq: seq}, from, reason); err != nil {
+func (l *modelLog) reportFeedFailure(ctx context.Context, kind string, seq uint64, from wire.Origin, reason error) error {
+	if err := l.storeFailure(ctx, skippedKey("feed-"+wire.FormatUint(seq)), Failure{Feed: kind, Seq: seq}, from, reason); err != nil {
 		return err
 	}
-	return l.deleteState(ctx, skippedKey("*"), keptFailures)
+	return l.DeleteState(ctx, skippedKey("*"), keptFailures)
 }
 
-// recordFailure is listFailure for workers. It also deletes the oldest failures, which sinks have no right to do.
-func (l *modelLog) recordFailure(ctx context.Context, job string, seq uint64, from origin, reason error) error {
+// reportFailure is listFailure for workers. It also deletes the oldest failures, which sinks have no right to do.
+func (l *modelLog) reportFailure(ctx context.Context, job string, seq uint64, from wire.Origin, reason error) error {
 	if err := l.listFailure(ctx, job, seq, from, reason); err != nil {
 		return err
 	} else if job == "" {
-		return l.deleteState(ctx, skippedKey("*"), keptFailures)
+		return l.DeleteState(ctx, skippedKey("*"), keptFailures)
 	}
-	return l.deleteState(ctx, failedKey("*", "*"), keptFailures)
+	return l.DeleteState(ctx, failedKey("*", "*"), keptFailures)
 }
 
 // RemoveJob deletes a job's waiting queries, its results and its failures, and frees its name.
@@ -106,30 +108,30 @@ func (b *Bus) RemoveJob(ctx context.Context, model, job string) error {
 	} else if !exists {
 		return setting.WithAdvice(fmt.Errorf("model %q has no job %.80q", model, job), "`kernflow status` lists its jobs")
 	}
-	input, err := l.info(ctx, l.input, "")
+	input, err := l.Info(ctx, l.Input, "")
 	if err != nil {
 		return err
 	}
 	for _, pattern := range jobRecords(job) {
-		if err := l.deleteState(ctx, pattern, 0); err != nil {
+		if err := l.DeleteState(ctx, pattern, 0); err != nil {
 			return err
 		}
 	}
-	if _, err := updateState(ctx, l, jobKey(job), func(r *jobRecord) error {
+	if _, err := jet.UpdateState(ctx, l.Streams, jobKey(job), func(r *jobRecord) error {
 		*r = jobRecord{Removed: max(r.Removed, input.State.LastSeq)}
 		return nil
 	}); err != nil {
 		return err
 	}
-	if err := l.purge(ctx, l.input, l.subject("queries", job), input.State.LastSeq); err != nil {
+	if err := l.Purge(ctx, l.Input, l.Subject("queries", job), input.State.LastSeq); err != nil {
 		return err
 	}
 	// A worker that stores a result after this point sees the removal, and deletes the result itself.
-	results, err := l.info(ctx, l.results, "")
+	results, err := l.Info(ctx, l.Results, "")
 	if err != nil {
 		return err
 	}
-	return l.purge(ctx, l.results, l.subject("results", job), results.State.LastSeq)
+	return l.Purge(ctx, l.Results, l.Subject("results", job), results.State.LastSeq)
 }
 
 func jobRecords(job string) []string {
@@ -144,13 +146,13 @@ func (l *modelLog) hasJob(ctx context.Context, job string) (bool, error) {
 	if r, err := l.job(ctx, job); err != nil || r != (jobRecord{Removed: r.Removed}) {
 		return true, err
 	}
-	for stream, subject := range map[jetstream.Stream]string{l.input: l.subject("queries", job), l.results: l.subject("results", job)} {
-		if info, err := l.info(ctx, stream, subject); err != nil || len(info.State.Subjects) > 0 {
+	for stream, subject := range map[jetstream.Stream]string{l.Input: l.Subject("queries", job), l.Results: l.Subject("results", job)} {
+		if info, err := l.Info(ctx, stream, subject); err != nil || len(info.State.Subjects) > 0 {
 			return true, err
 		}
 	}
 	for _, pattern := range jobRecords(job) {
-		if first, err := l.next(ctx, l.state, l.subject("state", pattern), 1); err != nil || first != nil {
+		if first, err := l.Next(ctx, l.State, l.Subject("state", pattern), 1); err != nil || first != nil {
 			return true, err
 		}
 	}
@@ -167,20 +169,20 @@ func (b *Bus) RemoveSink(ctx context.Context, model, job, name string) error {
 	if err != nil {
 		return err
 	}
-	found, err := readStates[sinkRecord](ctx, l, []string{sinkKey(job, name), collectedKey(job, name)})
+	found, err := jet.ReadStates[sinkRecord](ctx, l.Streams, []string{sinkKey(job, name), collectedKey(job, name)})
 	if err != nil {
 		return err
 	} else if len(found) == 0 {
 		return setting.WithAdvice(fmt.Errorf("job %q of model %q has no sink %q", job, model, name), "`kernflow status` lists its sinks")
 	}
 	// A finished sink holds nothing back, and without it the job would seem to wait for one.
-	if found[0].key != sinkKey(job, name) || found[0].record.Done {
+	if found[0].Key != sinkKey(job, name) || found[0].Record.Done {
 		return nil
 	}
-	return l.deleteState(ctx, sinkKey(job, name), 0)
+	return l.DeleteState(ctx, sinkKey(job, name), 0)
 }
 
 // isLate reports whether a batch follows the job's end, and is no repeat from the job's own source.
-func (r jobRecord) isLate(e envelope) bool {
-	return r.End > 0 && e.Query > r.End && e.kind != kindEnd && (r.Source == "" || r.Source != e.origin.source)
+func (r jobRecord) isLate(e wire.Envelope) bool {
+	return r.End > 0 && e.Query > r.End && e.Kind != wire.KindEnd && (r.Source == "" || r.Source != e.Origin.Source)
 }

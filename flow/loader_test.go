@@ -2,9 +2,11 @@ package flow_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -112,5 +114,37 @@ func TestWorkerTakesNothingBeforeItIsReady(t *testing.T) {
 		rows, _, err := r.ask(x)
 		r.check(err)
 		r.wantRows(rows, m.answers(x))
+	}
+}
+
+func TestWorkerThatIsTooOldNeverFailsABatch(t *testing.T) {
+	skipIfShort(t)
+	r := newRig(t)
+	r.push(echo{Name: "new"})
+	r.publish("queries.j", "", 0, r.encode(1))
+	r.push(echo{Name: "old"}) // a model that cannot be loaded for another reason is given up at this point
+	r.send(flow.ProducerConfig{Job: "j"}, 2)
+	r.serve(r.connect(), flow.WorkerConfig{Load: func(file []byte) (flow.Model, error) {
+		if strings.Contains(string(file), "new") {
+			return nil, fmt.Errorf("it has a layer of a newer release: %w", errors.ErrUnsupported)
+		}
+		return loadWith(nil)(file)
+	}})
+	r.until("status says why", func() bool { return strings.Contains(r.statusWithWorkers().Blocked, "a layer of a newer release") })
+	time.Sleep(5 * time.Second) // longer than giving up takes
+	r.startWorker()
+	r.wantRows(r.collect("j"), []string{"1:new[]", "2:old[]"})
+	r.wantNoFailures()
+}
+
+func TestPointerOfANewerVersionIsDeclined(t *testing.T) {
+	r := newRig(t)
+	r.push(echo{Name: "a"})
+	r.publish("model", "", 0, []byte(`{"version":2}`))
+	r.publish("queries.j", "", 0, r.encode(1))
+	r.startWorker()
+	r.until("status says why", func() bool { return strings.Contains(r.statusWithWorkers().Blocked, "a newer kernflow") })
+	if r.wantNoFailures(); r.job("j").Waiting != 1 {
+		t.Errorf("the job is %+v, want its batch waiting", r.job("j"))
 	}
 }

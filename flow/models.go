@@ -7,14 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/table/message"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // Description is what producers need to know about a model without loading it.
@@ -38,12 +36,8 @@ type Description struct {
 	Results []string `json:"results,omitempty"`
 	// Keep says which query columns pass through: "all", "none", or "" for all but the features.
 	Keep string `json:"keep,omitempty"`
-	// Window is how many of the newest sample rows count. Older ones leave the log. Zero means all.
-	Window int `json:"window,omitempty"`
 	// Cost is the time for one query on one core, roughly.
 	Cost time.Duration `json:"cost_ns,omitempty"`
-	// Snapshots says that the model is a [Recaller], so its samples need no cap.
-	Snapshots bool `json:"snapshots,omitempty"`
 	// By, if set, is a further column that queries and samples must have: the one that names each row's group.
 	By string `json:"by,omitempty"`
 	// Join, if set, holds the settings of the model's [Joiner]. Producers then send its default job, and its samples, to its feed.
@@ -52,12 +46,10 @@ type Description struct {
 	Derived []string `json:"derived,omitempty"`
 }
 
-func (d Description) layout() message.Layout {
-	return message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing}
-}
-
 // batchRows keeps one core busy for about batchTime.
-func (d Description) batchRows() int { return int(min(max(batchTime/max(d.Cost, 1), 8), maxBatchRows)) }
+func (d Description) batchRows() int {
+	return int(min(max(batchTime/max(d.Cost, 1), 8), wire.MaxBatchRows))
+}
 
 // pointer is the log entry that installs a model. The description is an object
 // of its own, because 60,000 feature names outgrow a message.
@@ -66,8 +58,7 @@ type pointer struct {
 	Digest      string `json:"digest"`
 	File        string `json:"file"`
 	Description string `json:"description"`
-	Window      int    `json:"window,omitempty"`
-	// SamplesSince is set if the model takes over the learned samples. It is the last push that did not.
+	// SamplesSince is set if the model takes over what the one before it learned. It is the sequence of the last push that did not.
 	SamplesSince uint64 `json:"samples_since,omitempty"`
 	// Feed is the pointer's place in the model's feed. Once a model has one, all its pushes go through it.
 	Feed uint64 `json:"feed,omitempty"`
@@ -80,16 +71,18 @@ func (p pointer) firstSample() uint64 { return cmp.Or(p.SamplesSince, p.seq) }
 
 func readPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
 	p := pointer{seq: msg.Sequence}
-	if err := json.Unmarshal(msg.Data, &p); err != nil || p.Version != 1 || len(p.Digest) > 100 || p.Window < 0 {
+	if err := json.Unmarshal(msg.Data, &p); p.Version > 1 {
+		return pointer{seq: msg.Sequence}, fmt.Errorf("%w: a newer kernflow pushed the model, with a pointer of version %d; upgrade this one", errors.ErrUnsupported, p.Version)
+	} else if err != nil || p.Version != 1 || len(p.Digest) > 100 {
 		return pointer{seq: msg.Sequence}, fmt.Errorf("message %d on %s is no model pointer of version 1; push the model again", msg.Sequence, msg.Subject)
 	}
 	return p, nil
 }
 
 func (l *modelLog) newestPointer(ctx context.Context) (pointer, error) {
-	msg, err := l.last(ctx, l.input, l.subject("model"))
+	msg, err := l.Last(ctx, l.Input, l.Subject("model"))
 	if err != nil || msg == nil {
-		return pointer{}, cmp.Or(err, noModel(l.model))
+		return pointer{}, cmp.Or(err, noModel(l.Model))
 	}
 	return readPointer(msg)
 }
@@ -98,7 +91,7 @@ func digestOf(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum25
 
 // pointersFrom returns the pointers at or after seq. A damaged one has only its sequence.
 func (l *modelLog) pointersFrom(ctx context.Context, seq uint64) (pointers []pointer, err error) {
-	err = l.scan(ctx, l.input, l.subject("model"), seq, func(msg *jetstream.RawStreamMsg) {
+	err = l.Scan(ctx, l.Input, l.Subject("model"), seq, func(msg *jetstream.RawStreamMsg) {
 		p, _ := readPointer(msg)
 		pointers = append(pointers, p)
 	})
@@ -119,8 +112,8 @@ func (l *modelLog) discardedAt(ctx context.Context, seq uint64) (uint64, error) 
 // newestObject reads an object of the newest pointer, p. If a push deletes it meanwhile, it reads that push's instead.
 func (l *modelLog) newestObject(ctx context.Context, p pointer, name func(pointer) string) ([]byte, error) {
 	for {
-		data, err := l.getObject(ctx, name(p))
-		if !errors.Is(err, errObjectMissing) {
+		data, err := l.GetObject(ctx, name(p))
+		if !errors.Is(err, jet.ErrObjectMissing) {
 			return data, err
 		}
 		newest, failed := l.newestPush(ctx)
@@ -154,7 +147,7 @@ func (b *Bus) RemoveModel(ctx context.Context, model string) error {
 	if err != nil {
 		return err
 	}
-	return l.remove(ctx)
+	return l.Remove(ctx)
 }
 
 // Describe returns the description that was last pushed.
@@ -169,98 +162,39 @@ func (b *Bus) Describe(ctx context.Context, model string) (Description, error) {
 // readOnlySource is the modelSource of a replay that writes nothing to the broker.
 type readOnlySource func(context.Context, pointer) (Model, error)
 
-func (r readOnlySource) load(ctx context.Context, p pointer) (Model, error) { return r(ctx, p) }
-func (readOnlySource) replayed(context.Context)                             {}
-func (readOnlySource) skipped(context.Context, uint64, origin, error) error { return nil }
+func (r readOnlySource) load(ctx context.Context, p pointer) (Model, error)      { return r(ctx, p) }
+func (readOnlySource) replayed(context.Context)                                  {}
+func (readOnlySource) skipped(context.Context, uint64, wire.Origin, error) error { return nil }
 
-// readNewest replays a model's log to its end, without a worker.
-func (b *Bus) readNewest(ctx context.Context, model string, load func(context.Context, *modelLog, pointer) (Model, error)) (Model, error) {
+// PullLive returns the model as workers have it now, with what it has learned. It needs no worker.
+func (b *Bus) PullLive(ctx context.Context, model string, load func(file []byte) (Model, error)) (Model, error) {
 	l, _, err := b.openLog(ctx, model)
 	if err != nil {
 		return nil, err
 	}
-	v, err := newHistory(l, readOnlySource(func(ctx context.Context, p pointer) (Model, error) { return load(ctx, l, p) })).before(ctx, endOfLog)
+	v, err := newHistory(l, readOnlySource(func(ctx context.Context, p pointer) (Model, error) {
+		file, err := l.modelFile(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		return jet.CatchPanic(func() (Model, error) { return load(file) })
+	})).before(ctx, jet.End)
 	if err != nil {
 		return nil, err
 	}
 	return v.model, v.broken
 }
 
-// PullLive returns the model as workers have it now, with what it has learned. It needs no worker.
-func (b *Bus) PullLive(ctx context.Context, model string, load func(file []byte) (Model, error)) (Model, error) {
-	return b.readNewest(ctx, model, func(ctx context.Context, l *modelLog, p pointer) (Model, error) {
-		file, err := l.modelFile(ctx, p)
-		if err != nil {
-			return nil, err
-		}
-		return catchPanic(func() (Model, error) { return load(file) })
-	})
-}
-
-// CountSamples returns how many complete rows a model has been sent that still count. It does not load the model.
-func (b *Bus) CountSamples(ctx context.Context, model string) (int, error) {
-	m, err := b.readNewest(ctx, model, func(ctx context.Context, l *modelLog, p pointer) (Model, error) {
-		d, err := l.describe(ctx, p)
-		if d.Target == "" {
-			return sampleCounter{}, err
-		} else if d.By != "" {
-			d.Window = 0 // each group has its own
-		}
-		return sampleCounter{description: d, columns: slices.DeleteFunc(d.sampleColumns(), d.isText), window: d.Window}, err
-	})
-	counter, _ := m.(sampleCounter)
-	return counter.rows, err
-}
-
-func (d Description) isText(column string) bool {
-	return column == d.By || slices.Contains(d.Categories, column)
-}
-
-// sampleCounter stands in for a model in a replay.
-type sampleCounter struct {
-	Model
-	description  Description
-	columns      []string
-	window, rows int
-}
-
-func (c sampleCounter) Describe() Description { return c.description }
-
-func (c sampleCounter) Learn(_ context.Context, samples *codec.Batch) (Model, int, error) {
-	incomplete, taken := make([]bool, samples.Rows()), 0
-	for _, name := range c.columns {
-		column, found := samples.Column(name)
-		if !found {
-			return c, 0, nil
-		}
-		values, err := column.Floats()
-		if err != nil {
-			return nil, 0, err
-		}
-		for i, v := range values {
-			incomplete[i] = incomplete[i] || math.IsNaN(v) || math.IsInf(v, 0)
-		}
+// MayHaveLearned reports whether a model's log or snapshot holds any samples. If not, PullLive gives the model as it was pushed.
+func (b *Bus) MayHaveLearned(ctx context.Context, model string) (bool, error) {
+	l, _, err := b.openLog(ctx, model)
+	if err != nil {
+		return false, err
 	}
-	for _, lacks := range incomplete {
-		if !lacks && c.columns != nil {
-			taken++
-		}
+	// The log comes first, because samples move from there to a snapshot.
+	if input, err := l.Info(ctx, l.Input, l.Subject("samples")); err != nil || len(input.State.Subjects) > 0 {
+		return err == nil, err
 	}
-	c.rows += taken
-	if c.window > 0 {
-		c.rows = min(c.rows, c.window)
-	}
-	return c, taken, nil
-}
-
-// Learned returns as many rows of zeros, so that the count survives a push that keeps the samples.
-func (c sampleCounter) Learned() (*codec.Batch, error) {
-	if c.rows == 0 {
-		return nil, nil
-	}
-	zeros, columns := make([]float64, c.rows), []codec.Column{}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.columns))) {
-		columns = append(columns, codec.Floats(name, zeros))
-	}
-	return codec.NewBatch(columns...)
+	trimmed, err := l.trimmed(ctx)
+	return trimmed.Snapshot != nil, err
 }

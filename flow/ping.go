@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // WorkerStatus identifies a running worker.
@@ -21,8 +24,6 @@ type WorkerStatus struct {
 // workerReport is a worker's reply to a ping.
 type workerReport struct {
 	WorkerStatus
-	// Snapshots is false for workers of releases from before snapshots.
-	Snapshots bool `json:"snapshots,omitempty"`
 	// Only names the worker's models, unless it serves all.
 	Only []string `json:"only,omitempty"`
 	// Declined has the models that it cannot load, by name.
@@ -48,16 +49,19 @@ func (w *worker) replyToPing(msg *nats.Msg) {
 	host, _ := os.Hostname()
 	report := workerReport{
 		WorkerStatus: WorkerStatus{ID: w.id, Host: host, PID: os.Getpid()},
-		Snapshots:    true, Only: w.config.Models, Declined: map[string]declineReport{}, Problems: w.Stuck(), Store: w.health.recentStoreFault(),
+		Only:         w.config.Models, Declined: map[string]declineReport{}, Problems: w.Stuck(), Store: w.StoreFault(),
 	}
 	w.mu.Lock()
 	for name, m := range w.served {
 		if d := m.declined.Load(); d != nil {
-			report.Declined[name] = declineReport{d.pointer, shortReason(d.reason)}
+			report.Declined[name] = declineReport{d.pointer, wire.ShortReason(d.reason)}
 		}
-		for _, problem := range []*string{m.problem.Load(), m.feedProblem.Load()} {
-			if problem != nil {
-				report.Problems = append(report.Problems, *problem)
+		if problem := m.problem.Load(); problem != nil {
+			report.Problems = append(report.Problems, *problem)
+		}
+		if runner := m.feed.Load(); runner != nil {
+			if problem := runner.Problem(); problem != "" {
+				report.Problems = append(report.Problems, problem)
 			}
 		}
 	}
@@ -84,12 +88,12 @@ func workerStatuses(reports []workerReport) []WorkerStatus {
 
 // pingWorkers broadcasts a ping, and gathers the replies until the timeout.
 func (b *Bus) pingWorkers(ctx context.Context, timeout time.Duration) (reports []workerReport, err error) {
-	replies, err := b.conn.SubscribeSync(b.conn.NewInbox())
+	replies, err := b.client.Conn.SubscribeSync(b.client.Conn.NewInbox())
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = replies.Unsubscribe() }()
-	if err := b.conn.PublishRequest(workersSubject, replies.Subject, nil); err != nil {
+	if err := b.client.Conn.PublishRequest(wire.WorkersSubject, replies.Subject, nil); err != nil {
 		return nil, err
 	}
 	listening, cancel := context.WithTimeout(ctx, timeout)
@@ -114,15 +118,15 @@ const pingRounds = 6
 // pingUntil pings up to pingRounds times, and reports whether the replies to one satisfied found.
 func (w *worker) pingUntil(ctx context.Context, found func([]workerReport) bool) (bool, error) {
 	for round := 0; round < pingRounds; round++ {
-		reports, err := w.pingWorkers(ctx, 2*pingTimeout)
-		if ctx.Err() != nil || w.conn.IsClosed() {
+		reports, err := w.bus.pingWorkers(ctx, 2*pingTimeout)
+		if ctx.Err() != nil || w.Conn.IsClosed() {
 			return false, cmp.Or(err, nats.ErrConnectionClosed)
 		} else if found(reports) {
 			return true, nil
 		}
 		if !answered(reports, w.id) {
 			round = -1 // without its own reply, this worker is cut off, so the count starts again
-			_ = sleep(ctx, pingTimeout)
+			_ = jet.Sleep(ctx, pingTimeout)
 		}
 	}
 	return false, nil

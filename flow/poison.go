@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
 )
 
 // maxCrashes is how many workers may die on a redelivered batch, or on a model, before it counts as poison.
@@ -23,7 +25,7 @@ type attemptsRecord struct {
 // beginAttempt records that the worker starts on a batch or model that may crash it, and returns the
 // function that clears the record. It returns errPoison if too many of the recorded workers are dead.
 func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (endAttempt func(context.Context) error, err error) {
-	_, err = updateState(ctx, l, key, func(r *attemptsRecord) error {
+	_, err = jet.UpdateState(ctx, l.Streams, key, func(r *attemptsRecord) error {
 		r.Workers = slices.DeleteFunc(r.Workers, func(id string) bool { return id == w.id })
 		if len(r.Workers) >= maxCrashes {
 			silent := slices.Clone(r.Workers)
@@ -48,7 +50,7 @@ func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (end
 		cleanup, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
-		return l.deleteState(cleanup, key, 0)
+		return l.DeleteState(cleanup, key, 0)
 	}, nil
 }
 
@@ -73,7 +75,7 @@ func (q *query) attempt(ctx context.Context, compute func() error) error {
 func (w *worker) beginLoading(ctx context.Context, l *modelLog, p pointer) (endAttempt func(context.Context) error, err error) {
 	kind := sha256.Sum256(fmt.Append(nil, w.config.Memory, slices.Sorted(slices.Values(w.config.Models))))
 	key := loadingKey(p.seq, fmt.Sprintf("%x", kind[:6]))
-	suspect, err := readState[attemptsRecord](ctx, l, key)
+	suspect, err := jet.ReadState[attemptsRecord](ctx, l.Streams, key)
 	if err != nil {
 		return nil, err
 	}

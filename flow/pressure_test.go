@@ -2,7 +2,6 @@ package flow_test
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -59,80 +58,6 @@ func TestJobWithoutSinkIsNamed(t *testing.T) {
 	r.wantRows(r.collect("forgotten"), m.answers(xs[:5000]...))
 	r.check(sending.wait())
 	r.wantRows(sink.rows(), m.answers(xs...))
-}
-
-func TestSamplesWithoutWindowAreCapped(t *testing.T) {
-	skipIfShort(t)
-	r, xs := newRig(t), upTo(smallStream/8)
-	r.storage.InputBytes = smallStream
-	r.push(echo{Name: "a"})
-	p := r.producer(flow.ProducerConfig{Learn: true, BatchRows: 100})
-	err := p.Send(r.ctx, column(xs...))
-	r.wantIs(err, flow.ErrSamplesFull)
-	r.wantError(err, "--window", "push")
-	if held := r.status().InputBytes; held < smallStream/4 || held > smallStream/2+1024 {
-		t.Fatalf("samples take %d of %d bytes, want nearly half", held, smallStream)
-	}
-	r.wantIs(r.producer(flow.ProducerConfig{Learn: true}).Send(r.ctx, column(xs[:500]...)), flow.ErrSamplesFull)
-
-	r.send(flow.ProducerConfig{Job: "before"}, 1)
-	r.push(echo{Name: "b"})
-	r.send(flow.ProducerConfig{Learn: true}, xs[:500]...)
-	r.send(flow.ProducerConfig{Job: "after"}, 2)
-	r.startWorker()
-	r.wantRows(r.collect("before"), echo{Name: "a", samples: xs[:p.Sent()]}.answers(1))
-	r.wantRows(r.collect("after"), echo{Name: "b", samples: xs[:500]}.answers(2))
-	r.until("the old model's samples have gone", func() bool { return r.status().SampleBatches == 1 })
-}
-
-func TestSamplesOfAClientThatIgnoresTheCapAreSkipped(t *testing.T) {
-	skipIfShort(t)
-	r, xs := newRig(t), upTo(500)
-	r.storage.InputBytes = smallStream
-	r.push(echo{Name: "a"})
-	first := r.startWorker()
-	const batches = 24 // half as much again as the log holds
-	for range batches {
-		r.publish("samples", "", 0, r.encode(xs...))
-	}
-	r.send(flow.ProducerConfig{Job: "j"}, 1)
-	got := r.collect("j")
-	failures := r.status().Failures
-	if len(failures) == 0 || !strings.Contains(failures[0].Reason, "--window") {
-		t.Fatalf("status lists %+v, want skipped samples with advice", failures)
-	}
-	want := echo{Name: "a", samples: slices.Repeat(xs, batches-len(failures))}.answers(1)
-	r.wantRows(got, want)
-
-	first.stop()
-	r.check(first.wait())
-	r.startWorker()
-	r.send(flow.ProducerConfig{Job: "again"}, 1)
-	r.wantRows(r.collect("again"), want)
-	r.push(echo{Name: "b"})
-	r.send(flow.ProducerConfig{Job: "swapped"}, 1)
-	r.wantRows(r.collect("swapped"), []string{"1:b[]"})
-}
-
-func TestWindowKeepsTheLogShort(t *testing.T) {
-	skipIfShort(t)
-	r, xs := newRig(t), upTo(smallStream/4)
-	r.storage.InputBytes = smallStream
-	r.push(echo{Name: "a", Window: 3})
-	first := r.startWorker()
-	r.send(flow.ProducerConfig{Learn: true, BatchRows: 500}, xs...)
-	r.publish("samples", "s", 1, r.encode(7))
-	r.publish("samples", "", 0, r.encode(8, 9))
-	r.publish("samples", "", 0, r.encode(10))
-	r.until("only the window is left", func() bool { return r.status().SampleBatches == 2 })
-	first.stop()
-	r.check(first.wait())
-
-	// A new worker knows this for a repeat, though the original has left the log.
-	r.publish("samples", "s", 1, r.encode(7))
-	r.startWorker()
-	r.send(flow.ProducerConfig{Job: "j"}, 1)
-	r.wantRows(r.collect("j"), []string{"1:a[8 9 10]"})
 }
 
 func TestResultLargerThanAMessageIsSplitAndRejoined(t *testing.T) {

@@ -12,6 +12,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow/internal/feed"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
@@ -38,10 +41,8 @@ type ProducerConfig struct {
 	Varying bool
 }
 
-const (
-	batchTime    = 200 * time.Millisecond
-	maxBatchRows = 1 << 16
-)
+// batchTime is about how long a batch should keep one core busy.
+const batchTime = 200 * time.Millisecond
 
 // Producer publishes rows in order, one message at a time. It is not safe for concurrent use.
 type Producer struct {
@@ -51,8 +52,6 @@ type Producer struct {
 	// stream takes the subject. It is the log, or the model's feed.
 	stream  jetstream.Stream
 	subject string
-	// room is nil unless the model's samples are capped.
-	room *sampleQuota
 	// pointer is the push after which samples count. removed is the job's Removed when the producer started.
 	pointer, removed uint64
 
@@ -83,34 +82,31 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{log: l, config: config, source: source, stream: l.input, subject: l.subject("queries", config.Job), pointer: pointer.firstSample(), hasher: newRowHasher()}
+	p := &Producer{log: l, config: config, source: source, stream: l.Input, subject: l.Subject("queries", config.Job), pointer: pointer.firstSample(), hasher: newRowHasher()}
 	if p.description, err = l.describe(ctx, pointer); err != nil {
 		return nil, err
 	}
 	if config.Learn {
 		if p.description.Target == "" {
-			return nil, setting.WithAdvice(fmt.Errorf("model %q (%s) cannot learn from samples", l.model, p.description.Method),
+			return nil, setting.WithAdvice(fmt.Errorf("model %q (%s) cannot learn from samples", l.Model, p.description.Method),
 				"fit it again with the new rows, and swap it in with `kernflow model push`")
 		}
-		p.subject = l.subject("samples")
-		if !p.description.Snapshots {
-			p.room = &sampleQuota{log: l, window: pointer.Window, through: pointer.seq}
-		}
+		p.subject = l.Subject("samples")
 	}
 	if p.description.Join != nil && !p.endsJob() {
-		if p.stream, err = l.openFeed(ctx); err != nil {
+		if p.stream, err = feed.Open(ctx, l.Streams); err != nil {
 			return nil, err
 		}
-		p.subject, p.pointer = l.subject("readings"), pointer.Feed
+		p.subject, p.pointer = l.Subject("readings"), pointer.Feed
 		if config.Learn {
-			p.subject = l.subject("labels")
+			p.subject = l.Subject("labels")
 		}
 	}
 	if p.config.MessageBytes <= 0 {
-		p.config.MessageBytes = preferredMessageBytes
+		p.config.MessageBytes = wire.PreferredMessageBytes
 	}
 	if p.config.BatchRows <= 0 {
-		p.config.BatchRows = maxBatchRows
+		p.config.BatchRows = wire.MaxBatchRows
 		if !config.Learn && !p.Feeds() {
 			p.config.BatchRows = p.description.batchRows()
 		}
@@ -125,18 +121,18 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 func (p *Producer) Description() Description { return p.description }
 
 // Feeds reports whether rows go to the model's [Joiner], as readings or labels.
-func (p *Producer) Feeds() bool { return p.stream != p.log.input }
+func (p *Producer) Feeds() bool { return p.stream != p.log.Input }
 
 // BatchRows returns the most rows that go in one message.
 func (p *Producer) BatchRows() int { return p.config.BatchRows }
 
 // Fits fails if a row is too large for any message. Unlike Send, it leaves the producer of use.
 func (p *Producer) Fits(rows *codec.Batch) error {
-	limit := p.log.messageLimit(p.stream)
+	limit := p.log.MessageLimit(p.stream)
 	if rows.Size() <= limit {
 		return nil
 	}
-	_, err := encodeParts(rows, limit)
+	_, err := wire.EncodeParts(rows, limit)
 	return err
 }
 
@@ -147,10 +143,10 @@ func (p *Producer) claimJob(ctx context.Context) error {
 	if !p.endsJob() {
 		return nil
 	}
-	if err := p.recordWaitingEnd(ctx); err != nil {
+	if err := p.markWaitingEnd(ctx); err != nil {
 		return err
 	}
-	job, err := updateState(ctx, p.log, jobKey(p.config.Job), func(r *jobRecord) error {
+	job, err := jet.UpdateState(ctx, p.log.Streams, jobKey(p.config.Job), func(r *jobRecord) error {
 		switch {
 		case r.End > 0 && r.Source != p.source:
 			return p.log.jobEnded(p.config.Job)
@@ -164,25 +160,25 @@ func (p *Producer) claimJob(ctx context.Context) error {
 	return err
 }
 
-// recordWaitingEnd records an end that is the job's newest message, and that no worker has seen.
-func (p *Producer) recordWaitingEnd(ctx context.Context) error {
+// markWaitingEnd records an end that is the job's newest message, and that no worker has seen.
+func (p *Producer) markWaitingEnd(ctx context.Context) error {
 	l := p.log
-	if info, err := l.info(ctx, l.input, p.subject); err != nil || len(info.State.Subjects) == 0 {
+	if info, err := l.Info(ctx, l.Input, p.subject); err != nil || len(info.State.Subjects) == 0 {
 		return err
 	}
-	msg, err := l.readOne(ctx, l.input, getRequest{Last: p.subject})
+	msg, err := l.LastOfAnySize(ctx, l.Input, p.subject)
 	if err != nil || msg == nil || len(msg.Data) > 0 {
 		return err
 	}
-	if from, invalid := readOrigin(msg.Header); invalid == nil {
-		_, err = l.recordEnd(ctx, p.config.Job, from.source, msg.Sequence)
+	if from, invalid := wire.ReadOrigin(msg.Header); invalid == nil {
+		_, err = l.markEnd(ctx, p.config.Job, from.Source, msg.Sequence)
 	}
 	return err
 }
 
 func (p *Producer) otherInput() error {
 	return setting.WithAdvice(fmt.Errorf("job %q was started with other input", p.config.Job),
-		"finish that, choose another name, or free this one with `kernflow job rm %s %s`", p.log.model, p.config.Job)
+		"finish that, choose another name, or free this one with `kernflow job rm %s %s`", p.log.Model, p.config.Job)
 }
 
 func (p *Producer) rollbackError() error {
@@ -229,14 +225,9 @@ func (p *Producer) send(ctx context.Context, rows *codec.Batch) error {
 
 // sendPrefix publishes one message, with as many of the rows as fit.
 func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
-	payload, n, err := encodePrefix(rows, p.config.MessageBytes, p.log.messageLimit(p.stream))
+	payload, n, err := wire.EncodePrefix(rows, p.config.MessageBytes, p.log.MessageLimit(p.stream))
 	if err != nil {
 		return fmt.Errorf("row %d: %w", p.read+1, err)
-	}
-	if p.room != nil {
-		if err := p.room.check(ctx, len(payload), n); err != nil {
-			return fmt.Errorf("row %d and those after it were not sent: %w", p.read+1, err)
-		}
 	}
 	first := p.read
 	p.consume(rows.Slice(0, n))
@@ -257,14 +248,14 @@ func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
 }
 
 func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
-	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: withVarying(origin{p.source, batch}.header(), p.config.Varying)}
-	epoch := p.log.epoch()
-	seq, err := p.log.publish(ctx, p.stream, msg, func(ctx context.Context, _ bool) error {
-		if p.log.epoch() == epoch || p.config.Source == "" {
+	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: wire.WithVarying(wire.Origin{p.source, batch}.Header(), p.config.Varying)}
+	epoch := p.log.Epoch()
+	seq, err := p.log.Publish(ctx, p.stream, msg, func(ctx context.Context, _ bool) error {
+		if p.log.Epoch() == epoch || p.config.Source == "" {
 			return nil
 		}
 		// After an outage, check the saved progress first. In a restored store, this batch would hide the loss of earlier ones.
-		epoch = p.log.epoch()
+		epoch = p.log.Epoch()
 		return p.saveProgress(ctx, p.sent)
 	})
 	if err == nil && seq <= p.stored {
@@ -291,7 +282,7 @@ func (p *Producer) Finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		job, err := p.log.recordEnd(ctx, p.config.Job, p.source, seq)
+		job, err := p.log.markEnd(ctx, p.config.Job, p.source, seq)
 		if err = cmp.Or(err, p.checkJobAccepts(job, p.lastRows)); err != nil {
 			return err
 		}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
 )
 
 // PushConfig holds a model to install.
@@ -20,7 +22,7 @@ type PushConfig struct {
 	Description Description
 	// Force allows the result columns to change.
 	Force bool
-	// KeepSamples has the new model learn what the old one learned and still counts. Both must be a [Recaller].
+	// KeepSamples has the new model restore a snapshot of the old one. It must be a [Learner].
 	KeepSamples bool
 	Storage     Storage
 }
@@ -32,7 +34,7 @@ func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	p := pointer{Version: 1, Digest: digestOf(config.File), File: rand.Text(), Description: rand.Text(), Window: config.Description.Window}
+	p := pointer{Version: 1, Digest: digestOf(config.File), File: rand.Text(), Description: rand.Text()}
 	l, created, err := b.ensureLog(ctx, config.Model, storage)
 	if err == nil {
 		err = l.push(ctx, config, p)
@@ -50,13 +52,13 @@ func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
 func (l *modelLog) removeIfEmpty(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	if l.input != nil {
+	if l.Input != nil {
 		if p, err := l.newestPointer(ctx); p.seq > 0 || !errors.Is(err, ErrNoModel) {
 			return
 		}
 	}
-	if err := l.remove(ctx); err != nil {
-		l.logger.Warn("the streams of a failed push remain; remove them with `kernflow model rm`", "model", l.model, "reason", err.Error())
+	if err := l.Remove(ctx); err != nil {
+		l.Logger.Warn("the streams of a failed push remain; remove them with `kernflow model rm`", "model", l.Model, "reason", err.Error())
 	}
 }
 
@@ -72,10 +74,10 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 	if err := l.prepareStreams(ctx, int64(len(config.File)+len(description))); err != nil {
 		return err
 	}
-	if err := l.putObject(ctx, p.File, config.File); err != nil {
+	if err := l.PutObject(ctx, p.File, config.File); err != nil {
 		return err
 	}
-	if err := l.putObject(ctx, p.Description, description); err != nil {
+	if err := l.PutObject(ctx, p.Description, description); err != nil {
 		return err
 	}
 	if old.Feed > 0 || config.Description.Join != nil {
@@ -87,15 +89,15 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 		if config.KeepSamples {
 			p.SamplesSince = old.firstSample()
 		}
-		_, err := l.appendPointer(ctx, l.input, l.subject("model"), p, expectLast(old.seq))
-		if errorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
+		_, err := l.appendPointer(ctx, l.Input, l.Subject("model"), p, jet.ExpectLast(old.seq))
+		if jet.ErrorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
 			return err
 		}
 		later, err := l.pointersFrom(ctx, old.seq+1)
 		if err != nil || slices.ContainsFunc(later, func(q pointer) bool { return q.File == p.File }) {
 			return err
 		}
-		if _, err := l.objectInfo(ctx, p.File); errors.Is(err, errObjectMissing) {
+		if _, err := l.ObjectInfo(ctx, p.File); errors.Is(err, jet.ErrObjectMissing) {
 			return nil // it got in, and has been replaced already
 		}
 		if old, err = l.checkPush(ctx, config); err != nil {
@@ -109,15 +111,15 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 // prepareStreams makes room for the files in an account that limits every stream,
 // and for snapshots as large as the log. It brings the log of an earlier release up to date.
 func (l *modelLog) prepareStreams(ctx context.Context, files int64) error {
-	objects, input := l.objects.CachedInfo(), l.input.CachedInfo().Config
+	objects, input := l.Objects.CachedInfo(), l.Input.CachedInfo().Config
 	if room := 2*files + input.MaxBytes; objects.Config.MaxBytes > 0 && int64(objects.State.Bytes)+room/2 > objects.Config.MaxBytes {
-		if err := l.enlarge(ctx, l.objects, room); err != nil {
+		if err := l.enlarge(ctx, l.Objects, room); err != nil {
 			return fmt.Errorf("the broker cannot set aside %d MiB for the model's files: %w", room>>20, err)
 		}
 	}
 	if !input.AllowDirect {
-		if err := l.enlarge(ctx, l.input, 0); err != nil {
-			l.logger.Warn("the log cannot be set to allow direct gets, so workers read it slowly", "model", l.model, "reason", err.Error())
+		if err := l.enlarge(ctx, l.Input, 0); err != nil {
+			l.Logger.Warn("the log cannot be set to allow direct gets, so workers read it slowly", "model", l.Model, "reason", err.Error())
 		}
 	}
 	return ctx.Err()
@@ -133,34 +135,31 @@ func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (pointer, e
 		return p, err
 	}
 	now, err := l.describe(ctx, p)
-	if errors.Is(err, errObjectMissing) && !config.KeepSamples {
+	if errors.Is(err, jet.ErrObjectMissing) && !config.KeepSamples {
 		return p, nil
 	} else if err != nil {
 		return p, err
 	}
 	if before, after := now.columns(), config.Description.columns(); before != after && !config.Force {
-		return p, fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.model, before, after)
+		return p, fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.Model, before, after)
 	}
 	if config.KeepSamples && now.Target != "" {
-		return p, l.checkKeepSamples(ctx, now, config.Description)
+		return p, l.checkKeepSamples(now, config.Description)
 	}
 	return p, nil
 }
 
-func (l *modelLog) checkKeepSamples(ctx context.Context, now, next Description) error {
-	if !next.Snapshots {
-		return fmt.Errorf("the samples of model %q cannot be kept, because the new model cannot take them over", l.model)
+func (l *modelLog) checkKeepSamples(now, next Description) error {
+	if next.Target == "" {
+		return fmt.Errorf("the samples of model %q cannot be kept, because the new model cannot take them over", l.Model)
 	}
 	have := now.sampleColumns()
 	for _, column := range next.sampleColumns() {
 		if !slices.Contains(have, column) {
-			return fmt.Errorf("the samples of model %q cannot be kept, because they lack the column %.80q", l.model, column)
+			return fmt.Errorf("the samples of model %q cannot be kept, because they lack the column %.80q", l.Model, column)
 		}
 	}
-	if old, err := l.oldWorkerRuns(ctx); err != nil || !old {
-		return err
-	}
-	return fmt.Errorf("the samples of model %q cannot be kept while a worker of an earlier release runs; upgrade all workers first", l.model)
+	return nil
 }
 
 func (d Description) sampleColumns() []string {

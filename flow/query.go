@@ -12,7 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/table/message"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // pullTime is short, because a pull that an outage swallowed is only noticed when it expires.
@@ -32,14 +33,14 @@ type puller struct {
 func (p *puller) next(ctx context.Context) (*nats.Msg, error) {
 	l, reply := p.log, ""
 	if waiting, _, _ := p.inbox.Pending(); waiting == 0 {
-		p.pulls, p.epoch = p.pulls+1, l.epoch()
+		p.pulls, p.epoch = p.pulls+1, l.Epoch()
 		reply = fmt.Sprint(strings.TrimSuffix(p.inbox.Subject, "*"), p.pulls)
-		subject := l.api + "CONSUMER.MSG.NEXT." + l.inputName() + "." + workersConsumer
-		if err := l.conn.PublishRequest(subject, reply, fmt.Appendf(nil, `{"batch":1,"expires":%d}`, pullTime)); err != nil {
+		subject := l.API + "CONSUMER.MSG.NEXT." + l.InputName() + "." + jet.WorkersConsumer
+		if err := l.Conn.PublishRequest(subject, reply, fmt.Appendf(nil, `{"batch":1,"expires":%d}`, pullTime)); err != nil {
 			return nil, err
 		}
 	}
-	ctx, cancel := l.withTimeout(ctx, 2*pullTime+pullTime/2)
+	ctx, cancel := l.WithTimeout(ctx, 2*pullTime+pullTime/2)
 	defer cancel()
 	for {
 		msg, err := p.inbox.NextMsgWithContext(ctx)
@@ -57,7 +58,7 @@ func (p *puller) next(ctx context.Context) (*nats.Msg, error) {
 // runSlot takes one batch at a time, so that batches which cannot start now stay free for other workers.
 // It takes none once idle has ended, and drops the one in hand when ctx does.
 func (m *servedModel) runSlot(ctx, idle context.Context, ackWait time.Duration) error {
-	inbox, err := m.conn.SubscribeSync(m.conn.NewInbox() + ".*")
+	inbox, err := m.Conn.SubscribeSync(m.Conn.NewInbox() + ".*")
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (m *servedModel) runSlot(ctx, idle context.Context, ackWait time.Duration) 
 		case errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case err != nil:
-			_ = sleep(ctx, 50*time.Millisecond)
+			_ = jet.Sleep(ctx, 50*time.Millisecond)
 		case msg != nil:
 			if err := m.handle(ctx, msg, p.epoch, ackWait); err != nil {
 				_ = msg.Nak() // or else its ack wait runs out
@@ -90,13 +91,13 @@ func (m *servedModel) handle(ctx context.Context, msg *nats.Msg, epoch uint64, a
 	holding, release := context.WithCancel(ctx)
 	defer release()
 	go func() {
-		for sleep(holding, ackWait/4) == nil {
+		for jet.Sleep(holding, ackWait/4) == nil {
 			_ = msg.InProgress() // at worst the batch is answered twice
 		}
 	}()
-	q := &query{servedModel: m, job: lastToken(msg.Subject), payload: msg.Data, redelivered: meta.NumDelivered > 1, epoch: epoch}
-	q.envelope = envelope{Stamp: Stamp{Query: meta.Sequence.Stream}, queryTime: meta.Timestamp.UnixNano(), attempt: rand.Text()[:12]}
-	q.envelope.varying = isVarying(msg.Header) || message.IsJSON(msg.Data)
+	q := &query{servedModel: m, job: wire.LastToken(msg.Subject), payload: msg.Data, redelivered: meta.NumDelivered > 1, epoch: epoch}
+	q.envelope = wire.Envelope{Stamp: wire.Stamp{Query: meta.Sequence.Stream}, QueryTime: meta.Timestamp.UnixNano(), Attempt: rand.Text()[:12]}
+	q.envelope.Varying = wire.IsVarying(msg.Header)
 	if err = q.process(ctx, msg.Header); err == nil || errors.Is(err, errAnswered) {
 		err = q.checkAfterOutage(ctx)
 	}
@@ -105,11 +106,11 @@ func (m *servedModel) handle(ctx context.Context, msg *nats.Msg, epoch uint64, a
 	} else if err != nil {
 		return err
 	}
-	ack, cancel := m.withTimeout(ctx, min(ackWait, firstTimeout))
+	ack, cancel := m.WithTimeout(ctx, min(ackWait, jet.FirstTimeout))
 	defer cancel()
 	_ = msg.AckSync(nats.Context(ack)) // a lost acknowledgement brings the batch back, and the sink drops the second result
 	if CheckName("job", q.job) == nil {
-		_ = m.conn.Publish(answeredSubject(m.log.model, q.job), nil) // sinks also look by themselves
+		_ = m.Conn.Publish(wire.AnsweredSubject(m.log.Model, q.job), nil) // sinks also look by themselves
 	}
 	return nil
 }
@@ -120,7 +121,7 @@ type query struct {
 	job         string
 	payload     []byte
 	redelivered bool
-	envelope    envelope
+	envelope    wire.Envelope
 	// epoch is the connection's when the query was last known to be in the log.
 	epoch uint64
 	// stored lists the sequences of the results.
@@ -131,11 +132,11 @@ type query struct {
 var errLeftLog = errors.New("the query has left the log")
 
 func (q *query) checkInLog(ctx context.Context) error {
-	l, epoch := q.log, q.log.epoch()
-	msg, err := l.next(ctx, l.input, l.subject("queries", "*"), q.envelope.Query)
+	l, epoch := q.log, q.log.Epoch()
+	msg, err := l.Next(ctx, l.Input, l.Subject("queries", "*"), q.envelope.Query)
 	if err != nil {
 		return err
-	} else if msg == nil || msg.Sequence != q.envelope.Query || msg.Time.UnixNano() != q.envelope.queryTime {
+	} else if msg == nil || msg.Sequence != q.envelope.Query || msg.Time.UnixNano() != q.envelope.QueryTime {
 		return errLeftLog
 	}
 	q.epoch = epoch
@@ -144,7 +145,7 @@ func (q *query) checkInLog(ctx context.Context) error {
 
 // checkAfterOutage makes sure that the query is still in the log. A restored store may have another at its sequence.
 func (q *query) checkAfterOutage(ctx context.Context) error {
-	if q.epoch == q.log.epoch() {
+	if q.epoch == q.log.Epoch() {
 		return nil
 	}
 	return q.checkInLog(ctx)
@@ -165,7 +166,7 @@ func (q *query) process(ctx context.Context, header nats.Header) error {
 	}
 	// The sink reports late batches that it sees, and this check covers those stored after it left.
 	if job.isLate(q.envelope) {
-		return l.recordFailure(ctx, q.job, q.envelope.Query, q.envelope.origin, l.jobEnded(q.job))
+		return l.reportFailure(ctx, q.job, q.envelope.Query, q.envelope.Origin, l.jobEnded(q.job))
 	}
 	return nil
 }
@@ -173,12 +174,12 @@ func (q *query) process(ctx context.Context, header nats.Header) error {
 // deleteResults deletes what was stored for a job that has been removed, because no sink will ever release it.
 func (q *query) deleteResults(ctx context.Context) error {
 	l := q.log
-	if err := l.deleteState(ctx, failedKey(q.job, formatUint(q.envelope.Query)), 0); err != nil {
+	if err := l.DeleteState(ctx, failedKey(q.job, wire.FormatUint(q.envelope.Query)), 0); err != nil {
 		return err
 	}
 	for _, seq := range q.stored {
-		if err := l.retry(ctx, "removing a result of job "+q.job, func(ctx context.Context) error {
-			return ignore(l.results.DeleteMsg(ctx, seq), jetstream.ErrMsgDeleteUnsuccessful) // it has gone already
+		if err := l.Retry(ctx, "removing a result of job "+q.job, func(ctx context.Context) error {
+			return jet.Ignore(l.Results.DeleteMsg(ctx, seq), jetstream.ErrMsgDeleteUnsuccessful) // it has gone already
 		}); err != nil {
 			return err
 		}
@@ -189,7 +190,7 @@ func (q *query) deleteResults(ctx context.Context) error {
 func (q *query) storeResult(ctx context.Context, header nats.Header) error {
 	l := q.log
 	var invalid error
-	if q.envelope.origin, invalid = readOrigin(header); invalid == nil {
+	if q.envelope.Origin, invalid = wire.ReadOrigin(header); invalid == nil {
 		invalid = CheckName("job", q.job)
 	}
 	switch {
@@ -201,10 +202,10 @@ func (q *query) storeResult(ctx context.Context, header nats.Header) error {
 		if err := q.checkAfterOutage(ctx); err != nil {
 			return err
 		}
-		if _, err := l.recordEnd(ctx, q.job, q.envelope.origin.source, q.envelope.Query); err != nil {
+		if _, err := l.markEnd(ctx, q.job, q.envelope.Origin.Source, q.envelope.Query); err != nil {
 			return err
 		}
-		return q.store(ctx, kindEnd, []byte{})
+		return q.store(ctx, wire.KindEnd, []byte{})
 	}
 	return q.answer(ctx)
 }
@@ -220,9 +221,11 @@ func (q *query) answer(ctx context.Context) error {
 	}
 	err = q.attempt(ctx, func() error {
 		q.envelope.Digest, q.envelope.LastSample = v.pointer.Digest, v.lastSample
-		if results, _, reason = q.compute(ctx, v, q.payload, true); reason == nil {
-			parts, reason = encodeParts(results, l.messageLimit(l.results))
+		var queries Decoded
+		if results, queries, reason = q.compute(ctx, v, q.payload, true); reason == nil {
+			parts, reason = wire.EncodeParts(results, l.MessageLimit(l.Results))
 		}
+		q.envelope.Varying = q.envelope.Varying || queries.Varying
 		return ctx.Err()
 	})
 	if errors.Is(err, errPoison) {
@@ -230,11 +233,11 @@ func (q *query) answer(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	q.observe(Event{Model: l.model, Results: results, Err: reason, Took: time.Since(start)})
+	q.observe(Event{Model: l.Model, Results: results, Err: reason, Took: time.Since(start)})
 	if reason != nil {
 		return q.fail(ctx, reason)
 	}
-	return q.store(ctx, kindRows, parts...)
+	return q.store(ctx, wire.KindRows, parts...)
 }
 
 func (q *query) fail(ctx context.Context, reason error) error {
@@ -243,18 +246,18 @@ func (q *query) fail(ctx context.Context, reason error) error {
 	if err := q.checkInLog(ctx); err != nil {
 		return err
 	}
-	if err := l.recordFailure(ctx, q.job, q.envelope.Query, q.envelope.origin, reason); err != nil {
+	if err := l.reportFailure(ctx, q.job, q.envelope.Query, q.envelope.Origin, reason); err != nil {
 		return err
 	}
 	if CheckName("job", q.job) != nil {
 		return nil //nolint:nilerr // no sink can have that name, so a result would stay for ever
 	}
-	return q.store(ctx, kindError, errorPayload(reason))
+	return q.store(ctx, wire.KindError, wire.ErrorPayload(reason))
 }
 
 func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
 	l := q.log
-	q.envelope.kind, q.envelope.parts = kind, uint64(len(parts))
+	q.envelope.Kind, q.envelope.Parts = kind, uint64(len(parts))
 	for i, payload := range parts {
 		if i > 0 {
 			// The other parts of a removed job's result could fill the stream again.
@@ -262,11 +265,11 @@ func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
 				return err
 			}
 		}
-		q.envelope.part = uint64(i + 1)
-		msg := &nats.Msg{Subject: l.subject("results", q.job), Header: q.envelope.header(), Data: payload}
-		seq, err := l.publish(ctx, l.results, msg, func(ctx context.Context, full bool) error {
+		q.envelope.Part = uint64(i + 1)
+		msg := &nats.Msg{Subject: l.Subject("results", q.job), Header: q.envelope.Header(), Data: payload}
+		seq, err := l.Publish(ctx, l.Results, msg, func(ctx context.Context, full bool) error {
 			if full {
-				if err := l.releaseResults(ctx); err != nil && !errors.Is(err, errOutage) {
+				if err := l.releaseResults(ctx); err != nil && !errors.Is(err, jet.ErrOutage) {
 					return err
 				}
 			}
@@ -276,9 +279,9 @@ func (q *query) store(ctx context.Context, kind string, parts ...[]byte) error {
 			return err
 		}
 		q.stored = append(q.stored, seq)
-		if q.unreleased.Add(storedSize(len(payload))) > l.results.CachedInfo().Config.MaxBytes/8 {
+		if q.unreleased.Add(jet.StoredSize(len(payload))) > l.Results.CachedInfo().Config.MaxBytes/8 {
 			q.unreleased.Store(0)
-			notify(q.wake)
+			jet.Notify(q.wake)
 		}
 	}
 	return nil

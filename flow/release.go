@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // sinkRecord tells the broker's other clients how far a sink has come.
@@ -44,15 +47,15 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 		return nil
 	}
 	defer l.releasing.Unlock()
-	info, err := l.info(ctx, l.results, l.subject("results", "*"))
+	info, err := l.Info(ctx, l.Results, l.Subject("results", "*"))
 	if err != nil || fillRatio(info) < releaseFill {
 		return err
 	}
-	sinks, err := l.stateKeys(ctx, sinkKey("*", "*"))
+	sinks, err := l.StateKeys(ctx, sinkKey("*", "*"))
 	if err != nil {
 		return err
 	}
-	finished, err := l.stateKeys(ctx, collectedKey("*", "*"))
+	finished, err := l.StateKeys(ctx, collectedKey("*", "*"))
 	if err != nil {
 		return err
 	}
@@ -62,14 +65,14 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 	}
 	var gone []string
 	for job := range jobs {
-		if info.State.Subjects[l.subject("results", job)] == 0 {
+		if info.State.Subjects[l.Subject("results", job)] == 0 {
 			gone = append(gone, job)
 		} else if err := l.releaseJob(ctx, job, info); err != nil {
 			return err
 		}
 	}
 	for _, job := range gone[min(len(gone), keptFinished):] {
-		if err := l.deleteState(ctx, collectedKey(job, "*"), 0); err != nil {
+		if err := l.DeleteState(ctx, collectedKey(job, "*"), 0); err != nil {
 			return err
 		}
 	}
@@ -79,8 +82,8 @@ func (l *modelLog) releaseResults(ctx context.Context) error {
 // releaseJob records the release and then reads the sinks again. A new sink registers and
 // then reads the release. So in a race, at least one of them sees the other.
 func (l *modelLog) releaseJob(ctx context.Context, job string, results *jetstream.StreamInfo) error {
-	ctx = l.pinEpoch(ctx)
-	epoch := l.epoch()
+	ctx = l.PinEpoch(ctx)
+	epoch := l.Epoch()
 	through, err := l.heldByAllSinks(ctx, job, results)
 	if err != nil || through == 0 {
 		return err
@@ -88,8 +91,8 @@ func (l *modelLog) releaseJob(ctx context.Context, job string, results *jetstrea
 	if through = min(through, results.State.LastSeq); l.beforeRelease != nil && through >= results.State.FirstSeq {
 		l.beforeRelease(ctx)
 	}
-	if _, err := updateState(ctx, l, jobKey(job), func(r *jobRecord) error {
-		if l.epoch() == epoch {
+	if _, err := jet.UpdateState(ctx, l.Streams, jobKey(job), func(r *jobRecord) error {
+		if l.Epoch() == epoch {
 			r.Released = max(r.Released, through)
 		}
 		return nil
@@ -97,28 +100,28 @@ func (l *modelLog) releaseJob(ctx context.Context, job string, results *jetstrea
 		return err
 	}
 	still, err := l.heldByAllSinks(ctx, job, results)
-	if err != nil || l.epoch() != epoch {
+	if err != nil || l.Epoch() != epoch {
 		return err
 	}
-	return l.purge(ctx, l.results, l.subject("results", job), min(through, still))
+	return l.Purge(ctx, l.Results, l.Subject("results", job), min(through, still))
 }
 
 // heldByAllSinks returns 0 for a job without sinks.
 func (l *modelLog) heldByAllSinks(ctx context.Context, job string, results *jetstream.StreamInfo) (uint64, error) {
-	sinks, err := listState[sinkRecord](ctx, l, sinkKey(job, "*"))
+	sinks, err := jet.ListState[sinkRecord](ctx, l.Streams, sinkKey(job, "*"))
 	if err != nil {
 		return 0, err
 	}
 	through, wanted := uint64(math.MaxUint64), false
 	for _, s := range sinks {
-		if s.record.Done {
+		if s.Record.Done {
 			wanted = true
-		} else if s.record.Guest == "" || brokerTime(results).Sub(s.time) < guestLease {
-			through, wanted = min(through, s.record.Holds), wanted || s.record.Guest == "" || fillRatio(results) >= guestFill
+		} else if s.Record.Guest == "" || jet.BrokerTime(results).Sub(s.Time) < guestLease {
+			through, wanted = min(through, s.Record.Holds), wanted || s.Record.Guest == "" || fillRatio(results) >= guestFill
 		}
 	}
 	if !wanted {
-		if finished, err := l.stateKeys(ctx, collectedKey(job, "*")); err != nil || len(finished) == 0 {
+		if finished, err := l.StateKeys(ctx, collectedKey(job, "*")); err != nil || len(finished) == 0 {
 			return 0, err
 		}
 	}
@@ -128,20 +131,20 @@ func (l *modelLog) heldByAllSinks(ctx context.Context, job string, results *jets
 // retireSinks replaces each finished sink's record by an empty "collected" one, which a listing
 // of keys shows without a read. It also deletes the records of expired guests.
 func (l *modelLog) retireSinks(ctx context.Context) error {
-	sinks, err := listState[sinkRecord](ctx, l, sinkKey("*", "*"))
+	sinks, err := jet.ListState[sinkRecord](ctx, l.Streams, sinkKey("*", "*"))
 	if err != nil {
 		return err
 	}
 	for _, s := range sinks {
-		if s.record.Done {
+		if s.Record.Done {
 			job, name := sinkOf(s)
-			if _, err := updateState(ctx, l, collectedKey(job, name), func(*struct{}) error { return nil }); err != nil {
+			if _, err := jet.UpdateState(ctx, l.Streams, collectedKey(job, name), func(*struct{}) error { return nil }); err != nil {
 				return err
 			}
-		} else if s.record.Guest == "" || brokerTime(l.state.CachedInfo()).Sub(s.time) < 2*guestLease {
+		} else if s.Record.Guest == "" || jet.BrokerTime(l.State.CachedInfo()).Sub(s.Time) < 2*guestLease {
 			continue
 		}
-		if err := l.purge(ctx, l.state, l.subject("state", s.key), s.revision); err != nil {
+		if err := l.Purge(ctx, l.State, l.Subject("state", s.Key), s.Revision); err != nil {
 			return err
 		}
 	}
@@ -149,9 +152,9 @@ func (l *modelLog) retireSinks(ctx context.Context) error {
 }
 
 // sinkOf returns a record's job and the sink's name, which for a guest is not in the key.
-func sinkOf(s stored[sinkRecord]) (job, name string) {
-	if validName.MatchString(s.record.Guest) {
-		return jobOf(s.key), s.record.Guest
+func sinkOf(s jet.Stored[sinkRecord]) (job, name string) {
+	if wire.ValidName.MatchString(s.Record.Guest) {
+		return jobOf(s.Key), s.Record.Guest
 	}
-	return jobOf(s.key), lastToken(s.key)
+	return jobOf(s.Key), wire.LastToken(s.Key)
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -8,8 +9,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/table/message"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/recorder"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // modelSource is what a replay needs from whoever runs it.
@@ -19,7 +21,7 @@ type modelSource interface {
 	// replayed follows each replay, which may have loaded something.
 	replayed(context.Context)
 	// skipped reports a batch of samples that was not learned.
-	skipped(ctx context.Context, seq uint64, from origin, reason error) error
+	skipped(ctx context.Context, seq uint64, from wire.Origin, reason error) error
 }
 
 // brokenModel fails the queries until the next push.
@@ -36,9 +38,8 @@ type replay struct {
 	readAheadFrom uint64
 	// reported is the newest batch of samples applied so far. A second replay does not report failures up to it again.
 	reported uint64
-	held     heldSamples
-	// unscored is nil unless the worker records.
-	unscored *unscoredBatches
+	// unscored is nil unless the worker has a Recorder.
+	unscored *recorder.Unscored
 	// learnTime is a running mean of the nanoseconds that a batch of samples takes.
 	learnTime atomic.Int64
 }
@@ -48,8 +49,9 @@ func (r *replay) reset(intact bool) {
 	r.readAhead = nil
 	if !intact {
 		r.reported = 0
-		r.unscored.clear()
-		r.held.drop(func(sampleEntry) bool { return true })
+		if r.unscored != nil {
+			r.unscored.Clear()
+		}
 	}
 }
 
@@ -63,7 +65,7 @@ func (r *replay) start(ctx context.Context, seq uint64) (*version, uint64, error
 		return nil, 0, errAnswered
 	}
 	r.readAhead = nil
-	v := &version{broken: noModel(l.model), watermarks: trimmed.Marks}
+	v := &version{broken: noModel(l.Model), watermarks: trimmed.Marks}
 	if trimmed.Snapshot != nil {
 		err = r.restore(ctx, v, trimmed, seq)
 	}
@@ -75,7 +77,7 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 	l, from, end := r.log, v.scannedTo+1, false
 	entries = r.readAhead
 	if len(entries) == 0 || from < r.readAheadFrom || from > entries[0].Sequence {
-		if entries, end, err = l.nextMany(ctx, l.input, l.subject("*"), from); err != nil || len(entries) == 0 {
+		if entries, end, err = l.NextMany(ctx, l.Input, l.Subject("*"), from); err != nil || len(entries) == 0 {
 			return nil, seq - 1, err // trimming always leaves an entry, so none can have been missed
 		}
 		if now, err := l.trimmed(ctx); err != nil {
@@ -106,10 +108,10 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 func (r *replay) apply(ctx context.Context, from *version, entries []*jetstream.RawStreamMsg, seq, trimmedAtStart uint64) (v *version, err error) {
 	v = new(*from)
 	if len(entries) > 0 {
-		v.watermarks = from.watermarks.clone()
+		v.watermarks = from.watermarks.Clone()
 	}
 	for _, msg := range entries {
-		if msg.Subject == r.log.subject("model") {
+		if msg.Subject == r.log.Subject("model") {
 			err = r.push(ctx, v, msg, seq)
 		} else if msg.Sequence > trimmedAtStart {
 			err = r.learn(ctx, v, msg)
@@ -128,22 +130,26 @@ func (r *replay) push(ctx context.Context, v *version, msg *jetstream.RawStreamM
 	if err := r.install(ctx, v, msg, seq); err != nil || v.pointer.SamplesSince == 0 || v.broken != nil {
 		return err
 	}
-	rows, reason := learnedRows(old.model)
-	if reason == nil && rows != nil {
-		if _, reason = learnRows(ctx, v, rows); reason == nil {
+	state, reason := snapshotOf(old.model)
+	if reason == nil && len(state) > 0 {
+		if reason = v.restore(ctx, state); reason == nil {
 			v.lastSample = old.lastSample
 		}
 	}
 	if ctx.Err() != nil || reason == nil {
 		return ctx.Err()
+	} else if errors.Is(reason, errors.ErrUnsupported) {
+		return &declinedModel{v.pointer.seq, reason}
 	}
-	return r.models.skipped(ctx, msg.Sequence, origin{}, reason)
+	return r.models.skipped(ctx, msg.Sequence, wire.Origin{}, reason)
 }
 
 // install gives a version a pointer's model. It loads nothing if that is discarded before seq.
 func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStreamMsg, seq uint64) (err error) {
-	*v = version{seq: v.seq, time: v.time, scannedTo: v.scannedTo, watermarks: v.watermarks, watermarksAtPush: v.watermarks.clone()}
-	if v.pointer, v.broken = readPointer(msg); v.broken != nil {
+	*v = version{seq: v.seq, time: v.time, scannedTo: v.scannedTo, watermarks: v.watermarks, watermarksAtPush: v.watermarks.Clone()}
+	v.pointer, v.broken = readPointer(msg)
+	tooNew := errors.Is(v.broken, errors.ErrUnsupported)
+	if v.broken != nil && !tooNew {
 		return nil //nolint:nilerr // queries fail with that reason until the next push
 	}
 	discarded := func() (bool, error) {
@@ -155,10 +161,12 @@ func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStre
 	}
 	if skip, err := discarded(); skip || err != nil {
 		return err
+	} else if tooNew {
+		return &declinedModel{msg.Sequence, v.broken}
 	}
 	model, err := r.models.load(ctx, v.pointer)
-	v.setModel(model)
-	if errors.Is(err, errObjectMissing) {
+	v.model = model
+	if errors.Is(err, jet.ErrObjectMissing) {
 		// A push since then takes the file away.
 		if skip, err := discarded(); skip || err != nil {
 			return err
@@ -178,30 +186,15 @@ func (r *replay) install(ctx context.Context, v *version, msg *jetstream.RawStre
 
 // learn applies a batch of samples. One that cannot be learned is skipped whole, and reported.
 func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStreamMsg) error {
-	entry, start := sampleEntry{seq: msg.Sequence}, time.Now()
-	from, reason := readOrigin(msg.Header)
-	_, snapshots := v.model.(Recaller)
-	staysInLog := !snapshots && !v.isReplaced()
-	entry.refused = staysInLog && v.pointer.Window == 0 && v.samples.Bytes > r.log.sampleShare(5)
-	if entry.refused {
-		reason = r.log.samplesFull()
-	} else {
-		entry.origin = from
-		v.samples = sampleCount{v.samples.Batches + 1, v.samples.Bytes + storedSize(len(msg.Data))}
-	}
-	if reason == nil && v.watermarks.admit(from, msg.Sequence) && !v.isReplaced() {
-		var rows *codec.Batch
-		var content *message.Content
-		if rows, content, reason = v.decode(message.Samples, msg.Data); reason == nil {
-			entry.rows, reason = learnRows(ctx, v, rows)
-		}
-		if reason == nil {
-			v.lastSample = msg.Sequence
-			r.unscored.add(v, msg.Sequence, msg.Time, entry.rows)
-			if m, ok := v.model.(Remarker); ok && m.Remark() != "" {
-				reason = errors.New(m.Remark())
-			} else if content != nil {
-				reason = content.Bad
+	v.samples = sampleCount{v.samples.Batches + 1, v.samples.Bytes + jet.StoredSize(len(msg.Data))}
+	from, reason := wire.ReadOrigin(msg.Header)
+	if reason == nil && v.watermarks.Admit(from, msg.Sequence) && !v.isReplaced() {
+		start := time.Now()
+		var learned Learned
+		if learned, reason = v.learn(ctx, msg.Data); reason == nil {
+			v.model, v.lastSample, reason = learned.Model, msg.Sequence, learned.Rejected
+			if r.unscored != nil {
+				r.unscored.Add(recorder.Labels{Seq: msg.Sequence, Stored: msg.Time, Digest: v.pointer.Digest, Rows: learned.Rows, Score: learned.Scores})
 			}
 		}
 		r.learnTime.Add((int64(time.Since(start)) - r.learnTime.Load()) / 32)
@@ -215,28 +208,24 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 		}
 	}
 	r.reported = msg.Sequence
-	if staysInLog {
-		r.held.add(entry)
-	}
 	return nil
 }
 
-// learnRows replaces a version's model by one that has learned the samples, and returns how many rows it took.
-func learnRows(ctx context.Context, v *version, samples *codec.Batch) (rows int, err error) {
-	if v.broken != nil {
-		return 0, v.broken
-	}
+var errNoLearner = errors.New("this model cannot learn from samples; fit it again with the new rows, and push it")
+
+// learn returns what the version's model makes of a message of samples.
+func (v *version) learn(ctx context.Context, payload []byte) (Learned, error) {
 	learner, ok := v.model.(Learner)
-	if !ok {
-		return 0, errors.New("this model cannot learn from samples; fit it again with the new rows, and push it")
+	if v.broken != nil || !ok {
+		return Learned{}, cmp.Or(v.broken, errNoLearner)
 	}
-	model, err := catchPanic(func() (model Model, err error) {
-		model, rows, err = learner.Learn(ctx, samples)
-		return model, err
+	return jet.CatchPanic(func() (Learned, error) {
+		samples, err := decoderOf(learner).DecodeSamples(payload)
+		if err != nil {
+			return Learned{}, err
+		}
+		learned, err := learner.Learn(ctx, samples.Rows)
+		learned.Rejected = cmp.Or(learned.Rejected, samples.Rejected)
+		return learned, err
 	})
-	if err != nil {
-		return 0, err
-	}
-	v.model = model
-	return rows, nil
 }

@@ -13,7 +13,6 @@ import (
 type replay struct {
 	name    string
 	window  int
-	recalls bool
 	samples []int64
 	stamp   flow.Stamp
 }
@@ -41,12 +40,12 @@ func TestAnswersMatchAPlainReplayOfTheLog(t *testing.T) {
 func checkAgainstReplay(r *rig, random *rand.Rand, steps int) {
 	var log replay
 	swap := func(step int) {
-		m := echo{Name: fmt.Sprint("v", step), Window: []int{0, 1, 4, 9}[random.IntN(4)], Recalls: random.IntN(4) > 0}
+		m := echo{Name: fmt.Sprint("v", step), Window: []int{0, 1, 4, 9}[random.IntN(4)]}
 		config := m.pushConfig(r.storage)
-		config.KeepSamples = log.recalls && m.Recalls && random.IntN(2) == 0
+		config.KeepSamples = step > 0 && random.IntN(2) == 0
 		digest, err := r.Push(r.ctx, config)
 		r.check(err)
-		next := replay{name: m.Name, window: m.Window, recalls: m.Recalls, stamp: flow.Stamp{Digest: digest}}
+		next := replay{name: m.Name, window: m.Window, stamp: flow.Stamp{Digest: digest}}
 		if config.KeepSamples {
 			next.samples, next.stamp.LastSample = log.counted(), log.stamp.LastSample
 		}

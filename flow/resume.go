@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow/internal/jet"
 )
 
 // progress is a source's newest batch. It is recorded before the batch is
@@ -51,12 +52,12 @@ func (p *Producer) resume(ctx context.Context) (err error) {
 	if p.config.Source == "" {
 		return nil
 	}
-	if p.sent, err = readState[progress](ctx, p.log, p.progressKey()); err != nil {
+	if p.sent, err = jet.ReadState[progress](ctx, p.log.Streams, p.progressKey()); err != nil {
 		return err
 	}
 	discarded := p.config.Learn && p.sent.Done && p.sent.Pointer != p.pointer
 	if discarded {
-		p.log.logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
+		p.log.Logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
 	}
 	if p.sent.Batch == 0 || discarded {
 		return p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
@@ -65,7 +66,7 @@ func (p *Producer) resume(ctx context.Context) (err error) {
 		p.resumeState = &resumeState{unconfirmed: unconfirmed}
 	}
 	if p.hashes() && p.sent.end() > 0 && p.sent.Last == "" {
-		p.log.logger.Warn("an earlier release sent this source and kept no digest, so its rows are skipped by their number this once", "source", p.source, "rows", p.sent.end())
+		p.log.Logger.Warn("an earlier release sent this source and kept no digest, so its rows are skipped by their number this once", "source", p.source, "rows", p.sent.end())
 	}
 	return nil
 }
@@ -80,7 +81,7 @@ func (p *Producer) Skipped() uint64 { return p.skipped }
 
 func (p *Producer) saveProgress(ctx context.Context, next progress) error {
 	if p.config.Source != "" {
-		if _, err := updateState(ctx, p.log, p.progressKey(), func(stored *progress) error {
+		if _, err := jet.UpdateState(ctx, p.log.Streams, p.progressKey(), func(stored *progress) error {
 			switch {
 			case *stored == p.sent || *stored == next:
 				*stored = next
@@ -145,7 +146,7 @@ func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Ba
 	case end == 1 || p.endsJob():
 		return p.handleChangedInput(ctx, matched)
 	default:
-		p.log.logger.Warn("the last row that was sent has changed, as when it was read while being written; sending it again", "source", p.source, "row", end)
+		p.log.Logger.Warn("the last row that was sent has changed, as when it was read while being written; sending it again", "source", p.source, "row", end)
 	}
 	return []*codec.Batch{rows}, p.finishResume(ctx)
 }
@@ -180,9 +181,9 @@ func (p *Producer) handleChangedInput(ctx context.Context, matched uint64) ([]*c
 		return nil, fmt.Errorf("source %q starts with the %d rows that were sent before, but a later one of those %d has changed; nothing was sent: restore it, or send all of it under another source",
 			p.source, matched, p.sent.end())
 	}
-	p.log.logger.Warn("the source does not start with the rows sent before, so it is a new input, and all of it is sent", "source", p.source)
+	p.log.Logger.Warn("the source does not start with the rows sent before, so it is a new input, and all of it is sent", "source", p.source)
 	if r.unconfirmed && p.sent.Rows > 0 {
-		p.log.logger.Warn("the last rows of the earlier input may not have reached the broker, if their sender was cut off", "source", p.source, "from_row", p.sent.First+1, "rows", p.sent.Rows)
+		p.log.Logger.Warn("the last rows of the earlier input may not have reached the broker, if their sender was cut off", "source", p.source, "from_row", p.sent.First+1, "rows", p.sent.Rows)
 	}
 	p.resumeState, p.read, p.skipped, p.hasher = nil, 0, 0, newRowHasher()
 	return r.held, p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})

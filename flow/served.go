@@ -9,7 +9,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/flow/internal/feed"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/recorder"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 // Housekeeping runs at these intervals.
@@ -25,8 +28,9 @@ type servedModel struct {
 	loader  *loader
 	history *history
 	cancel  context.CancelFunc
-	// recording is nil without a Recorder.
-	recording *recording
+	// recorder is nil without a Recorder, and feed until the model is known to have one.
+	recorder *recorder.Recorder
+	feed     atomic.Pointer[feed.Runner]
 
 	// opened is closed once the log is open, or unusable says why it is not.
 	opened   chan struct{}
@@ -37,9 +41,9 @@ type servedModel struct {
 	// unreleased counts the bytes of results stored since housekeeping was last woken through wake.
 	unreleased atomic.Int64
 	wake       chan struct{}
-	// declined and the problems go into the replies to pings.
-	declined             atomic.Pointer[declinedModel]
-	problem, feedProblem atomic.Pointer[string]
+	// declined and housekeeping's problem go into the replies to pings.
+	declined atomic.Pointer[declinedModel]
+	problem  atomic.Pointer[string]
 
 	readiness sync.Mutex
 	// ready is closed while the worker takes the model's batches. It then also takes asks that others pass on.
@@ -53,9 +57,9 @@ func (w *worker) newServedModel(l *modelLog, cancel context.CancelFunc) *servedM
 		opened: make(chan struct{}), wake: make(chan struct{}, 1), ready: make(chan struct{}),
 	}
 	m.history = newHistory(l, m.loader)
-	if w.config.Record != nil {
-		m.recording, m.history.unscored = &recording{servedModel: m}, &unscoredBatches{}
-		l.beforeRelease = m.recording.beforeRelease
+	if w.config.NewRecorder != nil {
+		m.recorder = m.newRecorder()
+		m.history.unscored, l.beforeRelease = &m.recorder.Unscored, m.recorder.BeforeRelease
 	}
 	return m
 }
@@ -68,12 +72,12 @@ func (m *servedModel) run(work context.Context) error {
 	defer stopIdle()
 	defer context.AfterFunc(m.stop, stopIdle)()
 
-	m.unusable = m.log.open(idle)
+	m.unusable = m.log.Open(idle)
 	close(m.opened)
 	if m.unusable != nil {
 		return m.unusable
 	}
-	queue, err := m.log.queue(idle)
+	queue, err := m.log.Queue(idle)
 	if err != nil {
 		return err
 	}
@@ -85,18 +89,19 @@ func (m *servedModel) run(work context.Context) error {
 			}
 		})
 	}
-	if m.recording != nil {
-		slots.Go(func() { m.recording.run(idle) })
+	if m.recorder != nil {
+		slots.Go(func() { m.recorder.Run(idle) })
 	}
-	for keeper, joining := newHousekeeper(m), false; idle.Err() == nil; {
+	for keeper := newHousekeeper(m); idle.Err() == nil; {
 		pause, err := keeper.runOnce(idle)
-		if keeper.hasFeed && !joining && m.config.Join != nil {
-			joining = true
-			slots.Go(func() { m.runFeed(idle, queue.Config.AckWait) })
+		if keeper.hasFeed && m.feed.Load() == nil && m.config.Join != nil {
+			runner := feed.NewRunner(feed.Config{Streams: m.log.Streams, Log: feedLog{m}, Worker: m.id, Term: queue.Config.AckWait, NewJoiner: m.config.Join})
+			m.feed.Store(runner)
+			slots.Go(func() { runner.Run(idle) })
 		}
 		if errors.Is(err, ErrNoModel) || errors.Is(err, nats.ErrConnectionClosed) {
 			fail(err)
-		} else if idle.Err() == nil && !errors.Is(err, errOutage) {
+		} else if idle.Err() == nil && !errors.Is(err, jet.ErrOutage) {
 			m.setProblem(err)
 		}
 		select {
@@ -116,9 +121,9 @@ func (m *servedModel) setProblem(err error) {
 		m.problem.Store(nil)
 		return
 	}
-	text := "tidying model " + m.log.model + ": " + shortReason(err)
+	text := "tidying model " + m.log.Model + ": " + wire.ShortReason(err)
 	if last := m.problem.Swap(&text); last == nil || *last != text {
-		m.logger.Warn("housekeeping failed", "model", m.log.model, "reason", shortReason(err))
+		m.Logger.Warn("housekeeping failed", "model", m.log.Model, "reason", wire.ShortReason(err))
 	}
 }
 
@@ -127,7 +132,7 @@ func (m *servedModel) before(ctx context.Context, seq uint64) (*version, error) 
 	v, err := m.history.before(ctx, seq)
 	if d, ok := errors.AsType[*declinedModel](err); ok {
 		if last := m.declined.Swap(d); last == nil || last.pointer != d.pointer {
-			m.logger.Error("declining a model; its batches are left to other workers", "model", m.log.model, "reason", shortReason(d.reason))
+			m.Logger.Error("declining a model; its batches are left to other workers", "model", m.log.Model, "reason", wire.ShortReason(d.reason))
 		}
 		m.setReady(false)
 	} else if last := m.declined.Load(); err == nil && last != nil && v.broken == nil && v.pointer.seq >= last.pointer {
@@ -149,10 +154,10 @@ func (m *servedModel) setReady(ready bool) {
 	case ready == (m.forwardedAsks != nil):
 	case ready:
 		var err error
-		if m.forwardedAsks, err = m.conn.ChanQueueSubscribe(readySubject(m.log.model), workersConsumer, m.asks); err == nil {
+		if m.forwardedAsks, err = m.Conn.ChanQueueSubscribe(wire.ReadySubject(m.log.Model), jet.WorkersConsumer, m.asks); err == nil {
 			close(m.ready)
 			if m.declined.Load() == nil {
-				m.logger.Info("serving", "model", m.log.model)
+				m.Logger.Info("serving", "model", m.log.Model)
 			}
 		}
 	default:
@@ -165,98 +170,5 @@ func (m *servedModel) awaitReady(ctx context.Context) error {
 	m.readiness.Lock()
 	ready := m.ready
 	m.readiness.Unlock()
-	return await(ctx, ready)
-}
-
-// declinedModel says that this worker cannot load the model of a pointer. Another may.
-type declinedModel struct {
-	pointer uint64
-	reason  error
-}
-
-func (d *declinedModel) Error() string {
-	return "the worker cannot load the model: " + d.reason.Error()
-}
-
-func (d *declinedModel) Unwrap() error { return d.reason }
-
-var errPoisonModel = setting.Errorf("%d workers like this one died while loading it; give a worker more memory or fewer {models}, or push a smaller model", maxCrashes)
-
-// loader is a worker's modelSource for one log. The history's replayLock guards it.
-type loader struct {
-	worker *worker
-	log    *modelLog
-	// model is the last file loaded, without samples.
-	model  Model
-	digest string
-	// endAttempt is set from a load until the end of its replay, since either may run out of memory.
-	endAttempt func(context.Context) error
-
-	// failed is the last load that failed. It is tried again at retryAt, each time after a longer pause.
-	failed     *declinedModel
-	failedFile string
-	pause      time.Duration
-	retryAt    time.Time
-	// givenUp makes that failure fail the queries too. Housekeeping sets it, without the lock.
-	givenUp atomic.Bool
-}
-
-func (d *loader) load(ctx context.Context, p pointer) (Model, error) {
-	if d.model != nil && d.digest == p.Digest {
-		return d.model, nil
-	}
-	if d.failed != nil && d.failedFile == p.File {
-		if d.givenUp.Load() {
-			return nil, brokenModel{d.failed}
-		} else if time.Now().Before(d.retryAt) {
-			return nil, d.failed
-		}
-	}
-	d.replayed(ctx)
-	endAttempt, err := d.worker.beginLoading(ctx, d.log, p)
-	if errors.Is(err, errPoison) {
-		return nil, d.decline(p, errPoisonModel)
-	} else if err != nil {
-		return nil, err
-	}
-	d.endAttempt = endAttempt
-	file, err := d.log.modelFile(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	model, err := catchPanic(func() (Model, error) { return d.worker.config.Load(file) })
-	if err != nil {
-		return nil, d.decline(p, err)
-	}
-	d.model, d.digest = model, p.Digest
-	return model, nil
-}
-
-func (d *loader) replayed(ctx context.Context) {
-	if d.endAttempt != nil {
-		_ = d.endAttempt(ctx) // a record that stays counts one death, and the next load clears it
-		d.endAttempt = nil
-	}
-}
-
-func (d *loader) skipped(ctx context.Context, seq uint64, from origin, reason error) error {
-	return d.log.recordFailure(ctx, "", seq, from, reason)
-}
-
-func (d *loader) decline(p pointer, reason error) error {
-	if d.failedFile != p.File {
-		d.pause = time.Second
-		d.givenUp.Store(false)
-	}
-	d.pause = min(2*d.pause, 10*time.Minute)
-	d.failed, d.failedFile, d.retryAt = &declinedModel{p.seq, reason}, p.File, time.Now().Add(d.pause)
-	return d.failed
-}
-
-func (l *modelLog) modelFile(ctx context.Context, p pointer) ([]byte, error) {
-	file, err := l.getObject(ctx, p.File)
-	if err == nil && digestOf(file) != p.Digest {
-		return nil, brokenModel{errors.New("the model's file does not have the digest in its pointer; push the model again")}
-	}
-	return file, err
+	return jet.Await(ctx, ready)
 }

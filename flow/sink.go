@@ -16,8 +16,21 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/reorder"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/durable"
 )
+
+// Stamp says what an answer was computed from.
+type Stamp struct {
+	// Query is the query's sequence in the model's log. It is 0 for [Bus.Ask].
+	Query uint64
+	// Digest identifies the model file.
+	Digest string
+	// LastSample is the sequence of the last batch that the model learned, or 0.
+	LastSample uint64
+}
 
 // Result is the answer to a batch of queries, or a part of one.
 type Result struct {
@@ -31,23 +44,23 @@ type Result struct {
 	Varying bool
 }
 
-func resultOf(e envelope) Result {
-	r := Result{Stamp: e.Stamp, Varying: e.varying}
-	if e.queryTime != 0 {
-		r.Time = time.Unix(0, e.queryTime)
+func resultOf(e wire.Envelope) Result {
+	r := Result{Stamp: Stamp(e.Stamp), Varying: e.Varying}
+	if e.QueryTime != 0 {
+		r.Time = time.Unix(0, e.QueryTime)
 	}
 	return r
 }
 
-func readResult(e envelope, payload []byte) Result {
+func readResult(e wire.Envelope, payload []byte) Result {
 	r := resultOf(e)
-	if e.kind == kindRows {
+	if e.Kind == wire.KindRows {
 		r.Rows, r.Err = codec.Decode(payload)
 		return r
 	}
-	var body errorBody
+	var body wire.ErrorBody
 	if json.Unmarshal(payload, &body) != nil || body.Error == "" {
-		body.Error = fmt.Sprintf("the result is of the kind %.30q, and gives no reason", e.kind)
+		body.Error = fmt.Sprintf("the result is of the kind %.30q, and gives no reason", e.Kind)
 	}
 	r.Err = errors.New(body.Error)
 	// This reason mentions a setting, which the command line spells as a flag.
@@ -92,7 +105,7 @@ type SinkConfig struct {
 
 const (
 	commitInterval = 250 * time.Millisecond
-	// Workers notify sinks of results. A sink also polls, since older workers do not, and a notification can be lost.
+	// Workers notify sinks of results. A sink also polls, since a notification can be lost.
 	maxPollInterval = 500 * time.Millisecond
 	checkInterval   = 2 * time.Second
 	// stuckFloor is how long results wait for the ack floor before the log is asked instead.
@@ -103,7 +116,8 @@ type sink struct {
 	log    *modelLog
 	config SinkConfig
 	at     checkpoint
-	spool  *spool
+	// spool holds the results that came before their turn.
+	spool *reorder.Buffer
 	// run tells this start of the sink from others.
 	run string
 	// epoch is the connection's when the checkpoint was last compared with the broker.
@@ -134,14 +148,14 @@ func (b *Bus) Collect(ctx context.Context, config SinkConfig) error {
 	if s.log, _, err = b.awaitLog(ctx, config.Model); err != nil {
 		return err
 	}
-	if s.spool, err = openSpool(config.Dir); errors.Is(err, durable.ErrLocked) && config.Guest {
+	if s.spool, err = reorder.Open(config.Dir); errors.Is(err, durable.ErrLocked) && config.Guest {
 		s.config.Dir = ""
-		s.spool, err = openSpool("")
+		s.spool, err = reorder.Open("")
 	}
 	if err != nil {
 		return err
 	}
-	defer s.spool.close()
+	defer s.spool.Close()
 	if err = s.start(ctx); err == nil {
 		err = s.follow(ctx)
 	}
@@ -157,12 +171,12 @@ func (b *Bus) Collect(ctx context.Context, config SinkConfig) error {
 
 func (s *sink) follow(ctx context.Context) error {
 	wakeUps := make(chan struct{}, 1)
-	subscription, err := s.log.conn.Subscribe(answeredSubject(s.log.model, s.config.Job), func(*nats.Msg) { notify(wakeUps) })
+	subscription, err := s.log.Conn.Subscribe(wire.AnsweredSubject(s.log.Model, s.config.Job), func(*nats.Msg) { jet.Notify(wakeUps) })
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
-	var wait backoff
+	var wait jet.Backoff
 	for notified, everNotified := true, false; ; {
 		moved, err := s.step(ctx, notified)
 		if err != nil {
@@ -174,12 +188,12 @@ func (s *sink) follow(ctx context.Context) error {
 			return err
 		}
 		if moved {
-			wait = (backoff{})
-			if everNotified && s.spool.empty() {
-				wait.last = maxPollInterval
+			wait = (jet.Backoff{})
+			if everNotified && s.spool.Empty() {
+				wait.Last = maxPollInterval
 			}
 		}
-		pause := wait.next(maxPollInterval)
+		pause := wait.Next(maxPollInterval)
 		if s.dirty {
 			pause = min(pause, time.Until(s.committed.Add(commitInterval)))
 		}
@@ -206,7 +220,7 @@ func (s *sink) betweenSteps(ctx context.Context, moved bool) error {
 		}
 	}
 	switch {
-	case s.dirty && (time.Since(s.committed) >= commitInterval || s.unsaved > s.log.results.CachedInfo().Config.MaxBytes/8):
+	case s.dirty && (time.Since(s.committed) >= commitInterval || s.unsaved > s.log.Results.CachedInfo().Config.MaxBytes/8):
 		return s.commit(ctx)
 	case s.config.Guest && time.Since(s.renewed) > guestLease/3:
 		return s.renew(ctx)
@@ -222,8 +236,8 @@ func (s *sink) step(ctx context.Context, notified bool) (moved bool, err error) 
 	if err := s.checkAfterOutage(ctx); err != nil || s.at.Done {
 		return false, err
 	}
-	if !notified && s.spool.empty() {
-		if results, err := l.info(ctx, l.results, ""); err != nil || results.State.LastSeq == s.scanned {
+	if !notified && s.spool.Empty() {
+		if results, err := l.Info(ctx, l.Results, ""); err != nil || results.State.LastSeq == s.scanned {
 			return false, err
 		}
 	}
@@ -235,14 +249,14 @@ func (s *sink) step(ctx context.Context, notified bool) (moved bool, err error) 
 	if moved, err = s.readResults(ctx); err != nil {
 		return false, err
 	}
-	ready := s.spool.queriesThrough(floor)
+	ready := s.spool.Through(floor)
 	if moved || len(ready) > 0 {
 		if err := s.checkNothingMissed(ctx, from); err != nil {
 			return false, err
 		}
 	}
 	s.unchecked = false
-	if l.epoch() != s.epoch {
+	if l.Epoch() != s.epoch {
 		return true, nil // the floor may be from before a restore of the store
 	}
 	for _, query := range ready {
@@ -266,11 +280,11 @@ func (s *sink) step(ctx context.Context, notified bool) (moved bool, err error) 
 // floor returns a place in the log up to which every query of the job has a stored result.
 func (s *sink) floor(ctx context.Context) (uint64, error) {
 	l := s.log
-	queue, err := l.queue(ctx)
+	queue, err := l.Queue(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if s.spool.empty() {
+	if s.spool.Empty() {
 		s.delivered = time.Now()
 	}
 	if time.Since(s.delivered) < stuckFloor {
@@ -279,16 +293,16 @@ func (s *sink) floor(ctx context.Context) (uint64, error) {
 	// Another job's batch may hold the ack floor back, and after a kill, servers before 2.12
 	// can leave it behind for good. But a query leaves the log only when it has its result.
 	defer func() { s.delivered = time.Now() }()
-	input, err := l.info(ctx, l.input, "")
+	input, err := l.Info(ctx, l.Input, "")
 	if err != nil {
 		return 0, err
 	}
 	for floor := max(queue.AckFloor.Stream, s.at.Written); ; {
-		waiting, err := l.next(ctx, l.input, l.subject("queries", s.config.Job), floor+1)
+		waiting, err := l.Next(ctx, l.Input, l.Subject("queries", s.config.Job), floor+1)
 		switch {
 		case err != nil || waiting == nil || waiting.Sequence > input.State.LastSeq:
 			return input.State.LastSeq, err
-		case s.spool.completeParts(waiting.Sequence) == nil:
+		case s.spool.Complete(waiting.Sequence) == nil:
 			return waiting.Sequence - 1, nil
 		}
 		floor = waiting.Sequence
@@ -298,16 +312,16 @@ func (s *sink) floor(ctx context.Context) (uint64, error) {
 // readResults moves the job's results to the spool, up to the stream's present end or an outage.
 func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
 	l := s.log
-	results, err := l.info(ctx, l.results, "")
+	results, err := l.Info(ctx, l.Results, "")
 	if err != nil {
 		return false, err
 	} else if results.State.LastSeq < s.scanned {
-		l.health.noteOutage()
+		l.NoteOutage()
 		return false, nil
 	}
 	for s.scanned < results.State.LastSeq {
-		messages, end, err := l.nextMany(ctx, l.results, l.subject("results", s.config.Job), s.scanned+1)
-		if err != nil || l.epoch() != s.epoch {
+		messages, end, err := l.NextMany(ctx, l.Results, l.Subject("results", s.config.Job), s.scanned+1)
+		if err != nil || l.Epoch() != s.epoch {
 			return moved, err
 		}
 		for _, msg := range messages {
@@ -316,7 +330,7 @@ func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
 				return false, err
 			}
 			s.at.Cursor, s.at.CursorTime, s.scanned = msg.Sequence, msg.Time.UnixNano(), msg.Sequence
-			s.unsaved, s.dirty, moved = s.unsaved+storedSize(len(msg.Data)), true, true
+			s.unsaved, s.dirty, moved = s.unsaved+jet.StoredSize(len(msg.Data)), true, true
 		}
 		if end {
 			s.scanned = max(s.scanned, results.State.LastSeq)
@@ -326,58 +340,58 @@ func (s *sink) readResults(ctx context.Context) (moved bool, err error) {
 }
 
 func (s *sink) addToSpool(msg *jetstream.RawStreamMsg) error {
-	e, err := readEnvelope(msg.Header)
+	e, err := wire.ReadEnvelope(msg.Header)
 	if err != nil {
-		if v := msg.Header.Get(headerVersion); v != "" && v != wireVersion {
+		if v := msg.Header.Get(wire.HeaderVersion); v != "" && v != wire.Version {
 			return fmt.Errorf("result %d: %w", msg.Sequence, err)
 		}
-		s.log.logger.Warn("ignoring a message that no worker made", "subject", msg.Subject, "seq", msg.Sequence, "reason", err.Error())
+		s.log.Logger.Warn("ignoring a message that no worker made", "subject", msg.Subject, "seq", msg.Sequence, "reason", err.Error())
 		return nil
 	}
 	if e.Query <= s.at.Written {
-		if s.at.WrittenTime != 0 && e.queryTime > s.at.WrittenTime {
+		if s.at.WrittenTime != 0 && e.QueryTime > s.at.WrittenTime {
 			return s.rollbackError() // a new query has the place of one that was written
 		}
 		return nil
 	}
-	return s.spool.add(e, msg.Sequence, msg.Data)
+	return s.spool.Add(e, msg)
 }
 
 // deliver writes the result of one query, unless it repeats an earlier batch.
 func (s *sink) deliver(query uint64) error {
-	parts := s.spool.completeParts(query)
+	parts := s.spool.Complete(query)
 	if parts == nil && query > s.at.LateThrough {
 		return fmt.Errorf("parts of the result of batch %d are missing from the broker; run the job again", query)
 	}
-	if parts != nil && !s.at.Marks.repeats(parts[0].origin) {
+	if parts != nil && !s.at.Marks.Repeats(parts[0].Origin) {
 		for _, p := range parts {
-			if p.kind == kindEnd {
+			if p.Kind == wire.KindEnd {
 				if s.config.End != nil {
-					if err := s.config.End(resultOf(p.envelope)); err != nil {
+					if err := s.config.End(resultOf(p.Envelope)); err != nil {
 						return err
 					}
 				}
 				s.at.Done = true
 				break
 			}
-			payload, err := s.spool.payload(p)
+			payload, err := s.spool.Payload(p)
 			if err != nil {
 				return err
 			}
-			if err := s.config.Write(readResult(p.envelope, payload)); err != nil {
+			if err := s.config.Write(readResult(p.Envelope, payload)); err != nil {
 				return err
 			}
 		}
-		s.at.Marks.admit(parts[0].origin, query)
+		s.at.Marks.Admit(parts[0].Origin, query)
 	}
 	// Where the broker's clock was set back, an earlier query has the latest time.
 	s.at.Written = query
-	if parts != nil && parts[0].queryTime != 0 {
-		s.at.WrittenTime = max(s.at.WrittenTime, parts[0].queryTime)
+	if parts != nil && parts[0].QueryTime != 0 {
+		s.at.WrittenTime = max(s.at.WrittenTime, parts[0].QueryTime)
 	} else {
 		s.at.WrittenTime = 0
 	}
-	s.spool.drop(query)
+	s.spool.Drop(query)
 	return nil
 }
 
@@ -390,11 +404,11 @@ func (s *sink) reportLateBatches(ctx context.Context) error {
 	// A sink that may not write such records must end all the same.
 	listing, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	for _, query := range s.spool.queriesThrough(endOfLog) {
-		if parts := s.spool.completeParts(query); parts != nil && job.isLate(parts[0].envelope) {
-			_ = s.log.listFailure(listing, s.config.Job, query, parts[0].origin, s.log.jobEnded(s.config.Job)) // it is logged in any case
+	for _, query := range s.spool.Through(jet.End) {
+		if parts := s.spool.Complete(query); parts != nil && job.isLate(parts[0].Envelope) {
+			_ = s.log.listFailure(listing, s.config.Job, query, parts[0].Origin, s.log.jobEnded(s.config.Job)) // it is logged in any case
 		}
-		s.spool.drop(query)
+		s.spool.Drop(query)
 	}
 	return nil
 }

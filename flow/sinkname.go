@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
@@ -57,12 +59,12 @@ func (s *sink) checkNameFree(r *sinkRecord, resumed bool) error {
 func (s *sink) nameTaken(r *sinkRecord) error {
 	job, name := s.config.Job, s.config.Name
 	err := fmt.Errorf("job %q cannot have this sink %q, as %w (its checkpoint is %.300s)", job, name, errNameTaken, cmp.Or(r.Place, "elsewhere"))
-	return setting.WithAdvice(err, "give this one another --name, or retire that one with `kernflow job rm %s %s --sink %s`", s.log.model, job, name)
+	return setting.WithAdvice(err, "give this one another --name, or retire that one with `kernflow job rm %s %s --sink %s`", s.log.Model, job, name)
 }
 
 // claim registers a starting sink, so that no result it lacks is released.
 func (s *sink) claim(ctx context.Context, resumed bool) error {
-	_, err := updateState(ctx, s.log, s.recordKey(), func(r **sinkRecord) error {
+	_, err := jet.UpdateState(ctx, s.log.Streams, s.recordKey(), func(r **sinkRecord) error {
 		if err := s.checkNameFree(*r, resumed); err != nil {
 			return err
 		}
@@ -76,12 +78,12 @@ func (s *sink) claim(ctx context.Context, resumed bool) error {
 // freeOldName frees the name that a guest held under an earlier release, which knew no guests.
 func (s *sink) freeOldName(ctx context.Context) error {
 	key := sinkKey(s.config.Job, s.config.Name)
-	old, err := readStored[sinkRecord](ctx, s.log, key)
-	if err != nil || old.revision == 0 || old.record.Owner != "" || old.record.Holds > s.at.Cursor {
+	old, err := jet.ReadStored[sinkRecord](ctx, s.log.Streams, key)
+	if err != nil || old.Revision == 0 || old.Record.Owner != "" || old.Record.Holds > s.at.Cursor {
 		return err
 	}
 	// Sinks may not delete a record, so this makes it a guest's, which expires.
-	_, err = updateState(ctx, s.log, key, func(r *sinkRecord) error {
+	_, err = jet.UpdateState(ctx, s.log.Streams, key, func(r *sinkRecord) error {
 		if r.Owner == "" {
 			r.Guest = s.config.Name
 		}
@@ -96,7 +98,7 @@ func (s *sink) checkStillOwner(ctx context.Context, r *sinkRecord) error {
 	case s.config.Guest || r != nil && r.Run == s.run || r == nil && s.at.Done:
 		return nil
 	case r == nil:
-		return cmp.Or(s.checkJob(ctx, endOfLog), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start; if it is started again, results wait for it again", s.config.Name, s.config.Job))
+		return cmp.Or(s.checkJob(ctx, jet.End), fmt.Errorf("sink %q of job %q was removed, or the broker's store is from before its start; if it is started again, results wait for it again", s.config.Name, s.config.Job))
 	case r.Owner == "" || r.Owner == s.at.Owner && r.Place == checkpointLocation(s.config.Dir):
 		return nil // a sink of an earlier release wrote it, or a restored store has that of an earlier start
 	}
@@ -105,7 +107,7 @@ func (s *sink) checkStillOwner(ctx context.Context, r *sinkRecord) error {
 
 // renew tells the broker how far the checkpoint has come.
 func (s *sink) renew(ctx context.Context) error {
-	_, err := updateState(ctx, s.log, s.recordKey(), func(r **sinkRecord) error {
+	_, err := jet.UpdateState(ctx, s.log.Streams, s.recordKey(), func(r **sinkRecord) error {
 		if err := s.checkAfterOutage(ctx); err != nil {
 			return err
 		}
@@ -115,7 +117,7 @@ func (s *sink) renew(ctx context.Context) error {
 		// A guest's record must be written even if nothing has changed.
 		*r = s.record()
 		if s.config.Guest {
-			(*r).Run = formatUint(uint64(time.Now().UnixNano()))
+			(*r).Run = wire.FormatUint(uint64(time.Now().UnixNano()))
 		}
 		return nil
 	})
@@ -128,7 +130,7 @@ func (s *sink) renew(ctx context.Context) error {
 func (s *sink) checkNothingMissed(ctx context.Context, after uint64) error {
 	s.checked = time.Now()
 	if !s.config.Guest {
-		r, err := readState[*sinkRecord](ctx, s.log, s.recordKey())
+		r, err := jet.ReadState[*sinkRecord](ctx, s.log.Streams, s.recordKey())
 		if err != nil || r != nil && r.Run == s.run {
 			return err
 		} else if err := s.checkStillOwner(ctx, r); err != nil {
@@ -162,7 +164,7 @@ func (s *sink) resultsGone() error {
 	if s.config.Job == DefaultJob {
 		err = fmt.Errorf("%w; to go on with those that remain, %s", err, s.restartAdvice())
 	} else {
-		err = setting.WithAdvice(err, "start all sinks before the job, or run it again after `kernflow job rm %s %s`", s.log.model, s.config.Job)
+		err = setting.WithAdvice(err, "start all sinks before the job, or run it again after `kernflow job rm %s %s`", s.log.Model, s.config.Job)
 	}
 	if s.config.Guest {
 		return setting.WithAdvice(err, "results are kept only for a sink with a --name or an --out")

@@ -10,23 +10,29 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
-// Recaller is a Learner that can give its samples back. Workers then store
-// snapshots of them and trim the log, so that it neither fills nor takes long to replay.
-type Recaller interface {
-	Learner
-	// Learned returns the rows that still count of those learned since the model was
-	// loaded, oldest first, or nil. The loaded model that learns them must be this one again.
-	Learned() (*codec.Batch, error)
-}
-
-// learnedRows returns nil for a model that has none to give.
-func learnedRows(m Model) (*codec.Batch, error) {
-	if recaller, ok := m.(Recaller); ok {
-		return catchPanic(recaller.Learned)
+// snapshotOf returns nil for a model that has learned nothing.
+func snapshotOf(m Model) ([]byte, error) {
+	if learner, ok := m.(Learner); ok {
+		return jet.CatchPanic(learner.Snapshot)
 	}
 	return nil, nil
+}
+
+// restore replaces a version's newly loaded model by one that has a snapshot's state.
+func (v *version) restore(ctx context.Context, state []byte) error {
+	learner, ok := v.model.(Learner)
+	if !ok {
+		return errNoLearner
+	}
+	restored, err := jet.CatchPanic(func() (Learner, error) { return learner.Restore(ctx, state) })
+	if err == nil {
+		v.model = restored
+	}
+	return err
 }
 
 // sampleCount measures some batches of samples.
@@ -35,80 +41,80 @@ type sampleCount struct {
 	Bytes   int64 `json:"bytes"`
 }
 
-// trimRecord stands in for the samples that have left the log.
+// trimRecord stands in for the samples that have left the log, which are those up to the sequence Through.
 type trimRecord struct {
-	Through uint64
-	Marks   watermarks
+	Through uint64          `json:"through"`
+	Marks   wire.Watermarks `json:"marks"`
 	// Snapshot is nil if no model needs those samples.
-	Snapshot *snapshot
+	Snapshot *snapshot `json:"snapshot,omitempty"`
+}
+
+// UnmarshalJSON also reads a quoted Through, as earlier releases stored it.
+func (r *trimRecord) UnmarshalJSON(data []byte) error {
+	type plain trimRecord
+	stored := struct {
+		*plain
+		Through json.Number `json:"through"`
+	}{plain: (*plain)(r)}
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(stored.Through), &r.Through)
 }
 
 // snapshot is the version whose last entry is the trim record's Through.
 type snapshot struct {
 	Time    time.Time `json:"time"`
 	Pointer uint64    `json:"pointer"`
-	// Rows names the object with the learned rows, if there are any.
-	Rows       string      `json:"rows,omitempty"`
-	LastSample uint64      `json:"last_sample"`
-	Samples    sampleCount `json:"samples"`
+	// Object is zero if the model has learned nothing.
+	Object     snapshotObject `json:"rows,omitzero"`
+	LastSample uint64         `json:"last_sample"`
+	Samples    sampleCount    `json:"samples"`
 }
 
-type storedTrimRecord[N any] struct {
-	Through  N          `json:"through"`
-	Marks    watermarks `json:"marks"`
-	Snapshot *snapshot  `json:"snapshot,omitempty"`
+// snapshotObject names the object that holds a Learner's snapshot.
+type snapshotObject struct {
+	Name string `json:"name"`
+	// ArrowParts says that an earlier release stored it, as the learned rows in several Arrow streams.
+	ArrowParts bool `json:"arrow_parts,omitempty"`
 }
 
-// MarshalJSON quotes the number if there is a snapshot. Workers from before
-// snapshots cannot read that, and so leave the model alone rather than answer without its samples.
-func (r trimRecord) MarshalJSON() ([]byte, error) {
-	var through any = r.Through
-	if r.Snapshot != nil {
-		through = formatUint(r.Through)
+// UnmarshalJSON also reads the bare name that earlier releases stored.
+func (o *snapshotObject) UnmarshalJSON(data []byte) error {
+	if o.ArrowParts = json.Unmarshal(data, &o.Name) == nil; o.ArrowParts {
+		return nil
 	}
-	return json.Marshal(storedTrimRecord[any]{through, r.Marks, r.Snapshot})
-}
-
-func (r *trimRecord) UnmarshalJSON(data []byte) error {
-	var stored storedTrimRecord[json.Number]
-	if err := json.Unmarshal(data, &stored); err != nil {
-		return err
-	}
-	r.Marks, r.Snapshot = stored.Marks, stored.Snapshot
-	return json.Unmarshal([]byte(stored.Through), &r.Through)
+	type plain snapshotObject
+	return json.Unmarshal(data, (*plain)(o))
 }
 
 func (l *modelLog) trimmed(ctx context.Context) (trimRecord, error) {
-	return readState[trimRecord](ctx, l, trimKey)
+	return jet.ReadState[trimRecord](ctx, l.Streams, trimKey)
 }
 
 // snapshotName includes the log sequence, by which a sweep recognises an unfinished upload as outdated.
 const snapshotName = "snapshot-%d-%s"
 
-// storeSnapshot records a version, unless another worker has recorded a later one.
+// storeSnapshot stores a version, unless another worker has stored a later one.
 func (l *modelLog) storeSnapshot(ctx context.Context, v *version) (trimRecord, error) {
-	epoch := l.epoch()
+	epoch := l.Epoch()
 	s := &snapshot{Time: v.time, Pointer: v.pointer.seq, LastSample: v.lastSample, Samples: v.samples}
-	rows, err := learnedRows(v.model)
+	data, err := snapshotOf(v.model)
 	if err != nil {
 		return trimRecord{}, err
 	}
-	if rows != nil {
-		data, err := encodeSnapshot(rows)
-		if err != nil {
-			return trimRecord{}, err
-		}
+	if len(data) > 0 {
 		// A worker without the right to write objects would try for ever.
 		upload, cancel := context.WithTimeout(ctx, 30*time.Second+time.Duration(len(data))*20*time.Microsecond)
 		defer cancel()
-		s.Rows = fmt.Sprintf(snapshotName, v.seq, rand.Text()[:12])
-		if err := l.putObject(upload, s.Rows, data); err != nil {
-			return trimRecord{}, errors.Join(err, l.purge(ctx, l.objects, l.chunkSubject(s.Rows), endOfLog))
+		s.Object.Name = fmt.Sprintf(snapshotName, v.seq, rand.Text()[:12])
+		if err := l.PutObject(upload, s.Object.Name, data); err != nil {
+			return trimRecord{}, errors.Join(err, l.Purge(ctx, l.Objects, l.ChunkSubject(s.Object.Name), jet.End))
 		}
 	}
-	return updateState(ctx, l, trimKey, func(r *trimRecord) error {
-		if l.epoch() != epoch {
-			return errOutage
+	return jet.UpdateState(ctx, l.Streams, trimKey, func(r *trimRecord) error {
+		if l.Epoch() != epoch {
+			return jet.ErrOutage
 		} else if r.Through < v.seq {
 			*r = trimRecord{Through: v.seq, Marks: v.watermarks, Snapshot: s}
 		}
@@ -116,7 +122,7 @@ func (l *modelLog) storeSnapshot(ctx context.Context, v *version) (trimRecord, e
 	})
 }
 
-// restore makes a version of a snapshot, on the way to the query seq.
+// restore sets a version to the stored snapshot. seq is the query that the replay is heading for.
 func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, seq uint64) error {
 	l, s := r.log, trimmed.Snapshot
 	missing := func() error {
@@ -128,7 +134,7 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 		return err
 	}
 	v.seq, v.scannedTo, v.time = trimmed.Through, trimmed.Through, s.Time
-	msg, err := l.next(ctx, l.input, l.subject("model"), s.Pointer)
+	msg, err := l.Next(ctx, l.Input, l.Subject("model"), s.Pointer)
 	if err != nil {
 		return err
 	} else if msg == nil || msg.Sequence != s.Pointer {
@@ -138,34 +144,28 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 		return err
 	}
 	v.lastSample, v.samples = s.LastSample, s.Samples
-	if v.broken != nil || s.Rows == "" {
+	if v.broken != nil || s.Object.Name == "" {
 		return nil //nolint:nilerr // the version holds the error
 	}
-	data, err := l.getObject(ctx, s.Rows)
-	if err != nil && !errors.Is(err, errObjectMissing) {
+	data, err := l.GetObject(ctx, s.Object.Name)
+	if errors.Is(err, jet.ErrObjectMissing) {
+		return missing()
+	} else if err != nil {
 		return err
 	}
-	rows, err := decodeSnapshot(data)
-	if err != nil {
-		return missing()
+	if s.Object.ArrowParts {
+		if data, err = joinArrowParts(data); err != nil {
+			return missing()
+		}
 	}
-	if _, err := learnRows(ctx, v, rows); err != nil && ctx.Err() == nil {
+	if err := v.restore(ctx, data); err != nil && ctx.Err() == nil {
 		return &declinedModel{v.pointer.seq, fmt.Errorf("the model does not take its snapshot: %w", err)}
 	}
 	return ctx.Err()
 }
 
-// encodeSnapshot gives Arrow streams of a message's size, each after its length.
-func encodeSnapshot(rows *codec.Batch) ([]byte, error) {
-	parts, err := encodeParts(rows, 1<<30)
-	data := make([]byte, 0, rows.Size()+len(parts)*(8+rows.Slice(0, 0).Size()))
-	for i, part := range parts {
-		data, parts[i] = append(binary.LittleEndian.AppendUint64(data, uint64(len(part))), part...), nil
-	}
-	return data, err
-}
-
-func decodeSnapshot(data []byte) (*codec.Batch, error) {
+// joinArrowParts makes one Arrow stream of several, each of which follows its length.
+func joinArrowParts(data []byte) ([]byte, error) {
 	var parts []*codec.Batch
 	for len(data) > 0 {
 		if len(data) < 8 || binary.LittleEndian.Uint64(data) > uint64(len(data)-8) {
@@ -178,5 +178,9 @@ func decodeSnapshot(data []byte) (*codec.Batch, error) {
 		}
 		parts, data = append(parts, part), data[end:]
 	}
-	return codec.Concat(parts...)
+	rows, err := codec.Concat(parts...)
+	if err != nil {
+		return nil, err
+	}
+	return codec.Encode(rows)
 }

@@ -2,24 +2,34 @@ package flow_test
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 )
 
-// summing is a Recaller whose answers stay short however much it learns. It counts the calls of Learn.
+// summing is a model whose answers stay short however much it learns. It counts the calls of Learn.
 type summing struct {
-	recaller
+	echo
 	calls *atomic.Int64
 }
 
-func (m summing) Learn(ctx context.Context, samples *codec.Batch) (flow.Model, int, error) {
+func (m summing) Learn(ctx context.Context, samples *codec.Batch) (flow.Learned, error) {
 	m.calls.Add(1)
-	next, n, err := m.recaller.Learn(ctx, samples)
-	return summing{next.(recaller), m.calls}, n, err
+	learned, err := m.echo.Learn(ctx, samples)
+	learned.Model = summing{learned.Model.(echo), m.calls}
+	return learned, err
+}
+
+func (m summing) Restore(ctx context.Context, snapshot []byte) (flow.Learner, error) {
+	restored, err := m.echo.Restore(ctx, snapshot)
+	return summing{restored.(echo), m.calls}, err
 }
 
 func (m summing) Answer(context.Context, *codec.Batch) (*codec.Batch, error) {
@@ -38,9 +48,9 @@ func TestModelLearnsMoreThanItsLogHolds(t *testing.T) {
 	skipIfShort(t)
 	r, xs := newRig(t), upTo(smallStream/2)
 	r.storage.InputBytes = smallStream
-	r.push(echo{Recalls: true})
+	r.push(echo{})
 	var calls atomic.Int64
-	config := flow.WorkerConfig{Load: func([]byte) (flow.Model, error) { return summing{recaller{echo{Recalls: true}}, &calls}, nil }}
+	config := flow.WorkerConfig{Load: func([]byte) (flow.Model, error) { return summing{echo{}, &calls}, nil }}
 	first := r.serve(r.connect(), config)
 	r.publish("samples", "s", 1, r.encode(xs[0]))
 	r.send(flow.ProducerConfig{Learn: true, BatchRows: 100}, xs[1:]...)
@@ -57,9 +67,6 @@ func TestModelLearnsMoreThanItsLogHolds(t *testing.T) {
 		t.Errorf("a new worker learned %d batches of %d, want the snapshot and a few", calls.Load(), len(xs)/100)
 	}
 	r.wantNoFailures()
-	if n, err := r.CountSamples(r.ctx, "m"); err != nil || n != len(xs) {
-		t.Errorf("counted %d samples (%v), want %d", n, err, len(xs))
-	}
 }
 
 func TestPushKeepsSamplesOnlyIfAsked(t *testing.T) {
@@ -77,16 +84,19 @@ func TestPushKeepsSamplesOnlyIfAsked(t *testing.T) {
 		answer, err := live.Answer(r.ctx, column(0))
 		r.check(err)
 		r.wantRows(texts(answer), want.answers(0))
-		if n, err := r.CountSamples(r.ctx, "m"); err != nil || n != len(want.samples) {
-			t.Fatalf("counted %d samples (%v), want %d", n, err, len(want.samples))
+		if may, err := r.MayHaveLearned(r.ctx, "m"); err != nil || !may && len(want.samples) > 0 {
+			t.Fatalf("MayHaveLearned gives %v (%v) with the samples %v", may, err, want.samples)
 		}
 	}
-	r.check(push(echo{Name: "a", Window: 3, Recalls: true}, true))
+	r.check(push(echo{Name: "a", Window: 3}, true))
 	r.send(flow.ProducerConfig{Learn: true}, 1, 2, 3, 4)
 	wantLive(echo{Name: "a", samples: []int64{2, 3, 4}})
 
-	r.wantError(push(echo{Name: "b"}, true), "cannot be kept")
-	r.check(push(echo{Name: "b", Recalls: true}, true))
+	fixed := echo{Name: "b"}.pushConfig(r.storage)
+	fixed.KeepSamples, fixed.Description.Target = true, ""
+	_, err := r.Push(r.ctx, fixed)
+	r.wantError(err, "cannot be kept")
+	r.check(push(echo{Name: "b"}, true))
 	r.send(flow.ProducerConfig{Learn: true}, 5)
 	kept := echo{Name: "b", samples: []int64{2, 3, 4, 5}}
 	wantLive(kept)
@@ -94,7 +104,7 @@ func TestPushKeepsSamplesOnlyIfAsked(t *testing.T) {
 	r.until("a snapshot has the old model's samples", func() bool { return r.status().SampleBatches <= 1 })
 	wantLive(kept)
 
-	r.check(push(echo{Name: "c", Recalls: true}, false))
+	r.check(push(echo{Name: "c"}, false))
 	wantLive(echo{Name: "c"})
 }
 
@@ -121,19 +131,44 @@ func TestPushGetsIntoAFullLog(t *testing.T) {
 func TestSamplesThatTeachNothingLeaveTheLog(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
-	for _, recalls := range []bool{false, true} {
-		t.Run(fmt.Sprint("recalls=", recalls), func(t *testing.T) {
+	for name, model := range map[string]flow.Model{"1:a[7]": echo{Name: "a"}, "1:a[]": struct{ flow.Model }{echo{Name: "a"}}} {
+		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.storage.InputBytes = smallStream
-			r.push(echo{Name: "a", Window: 5, Recalls: recalls})
-			r.startWorker()
+			r.push(echo{Name: "a"})
+			r.serve(r.connect(), flow.WorkerConfig{Load: func([]byte) (flow.Model, error) { return model, nil }})
 			r.publish("samples", "", 0, r.encode(7))
 			empty := r.encode()
 			for range 3 * smallStream / len(empty) {
 				r.publish("samples", "", 0, empty)
 			}
 			r.send(flow.ProducerConfig{Job: "j"}, 1)
-			r.wantRows(r.collect("j"), []string{"1:a[7]"})
+			r.wantRows(r.collect("j"), []string{name})
 		})
 	}
+}
+
+func TestSnapshotOfAnEarlierReleaseIsRestored(t *testing.T) {
+	r := newRig(t)
+	r.push(echo{Name: "a"})
+	through := r.publish("samples", "", 0, r.encode(3))
+	var parts []byte
+	for _, part := range [][]byte{r.encode(1, 2), r.encode(3)} {
+		parts = append(binary.LittleEndian.AppendUint64(parts, uint64(len(part))), part...)
+	}
+	js, err := jetstream.New(r.conn)
+	r.check(err)
+	log, err := js.StreamNameBySubject(r.ctx, "kernflow.m.model")
+	r.check(err)
+	objects, err := js.ObjectStore(r.ctx, strings.Replace(log, "_IN_", "_", 1))
+	r.check(err)
+	_, err = objects.PutBytes(r.ctx, "snapshot-2-x", parts)
+	r.check(err)
+	r.publish("state.trim", "", 0, fmt.Appendf(nil,
+		`{"through":"%d","marks":{},"snapshot":{"time":"2026-01-01T00:00:00Z","pointer":1,"rows":"snapshot-2-x","last_sample":%[1]d,"samples":{"batches":2,"bytes":900}}}`, through))
+
+	r.send(flow.ProducerConfig{Learn: true}, 4)
+	r.send(flow.ProducerConfig{Job: "j"}, 0)
+	r.startWorker()
+	r.wantRows(r.collect("j"), []string{"0:a[1 2 3 4]"})
 }

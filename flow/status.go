@@ -12,9 +12,13 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/recorder"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
-// ModelStatus is a snapshot of one model.
+// ModelStatus is how one model stands.
 type ModelStatus struct {
 	Name   string `json:"name"`
 	Digest string `json:"digest"`
@@ -46,7 +50,7 @@ type ModelStatus struct {
 	sinceDelivery time.Duration
 }
 
-// JobStatus is a snapshot of one job.
+// JobStatus is how one job stands.
 type JobStatus struct {
 	Name string `json:"name"`
 	// Waiting counts batches without a result, and Results the messages that the broker still holds.
@@ -66,7 +70,7 @@ type SinkStatus struct {
 	Stalled time.Duration `json:"stalled_ns,omitempty"`
 }
 
-// Status is a snapshot of a broker.
+// Status is how a broker stands.
 type Status struct {
 	Models  []ModelStatus  `json:"models"`
 	Workers []WorkerStatus `json:"workers"`
@@ -120,14 +124,14 @@ func (b *Bus) models(ctx context.Context, details bool) ([]ModelStatus, error) {
 	reads.SetLimit(8)
 	for i, l := range logs {
 		reads.Go(func() error {
-			if err := l.open(ctx); err != nil {
-				return ignore(err, ErrNoModel)
+			if err := l.Open(ctx); err != nil {
+				return jet.Ignore(err, ErrNoModel)
 			}
 			status, err := l.status(ctx, details)
 			if err == nil {
 				models[i] = *status
 			}
-			return ignore(err, ErrNoModel)
+			return jet.Ignore(err, ErrNoModel)
 		})
 	}
 	if err := reads.Wait(); err != nil {
@@ -170,43 +174,45 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 	if err != nil && p.seq == 0 {
 		return nil, err
 	}
-	input, err := l.info(ctx, l.input, l.subject(">"))
+	input, err := l.Info(ctx, l.Input, l.Subject(">"))
 	if err != nil {
 		return nil, err
 	}
-	results, err := l.info(ctx, l.results, "")
+	results, err := l.Info(ctx, l.Results, "")
 	underPressure := err == nil && fillRatio(results) > releaseFill
 	if details && err == nil || underPressure {
-		results, err = l.info(ctx, l.results, l.subject(">"))
+		results, err = l.Info(ctx, l.Results, l.Subject(">"))
 	}
 	if err != nil {
 		return nil, err
 	}
 	m, jobs := &ModelStatus{
-		Name: l.model, Digest: p.Digest, SampleBatches: input.State.Subjects[l.subject("samples")], Replicas: input.Config.Replicas,
+		Name: l.Model, Digest: p.Digest, SampleBatches: input.State.Subjects[l.Subject("samples")], Replicas: input.Config.Replicas,
 		InputBytes: input.State.Bytes, InputLimit: input.Config.MaxBytes, ResultBytes: results.State.Bytes, ResultLimit: results.Config.MaxBytes,
 		Jobs: []JobStatus{}, Failures: []Failure{},
 	}, jobTable{}
 	for subject, n := range input.State.Subjects {
-		if job, ok := strings.CutPrefix(subject, l.subject("queries", "")); ok {
+		if job, ok := strings.CutPrefix(subject, l.Subject("queries", "")); ok {
 			jobs.job(job).Waiting = n
 			m.Backlog += n
 		}
 	}
 	if p.Feed > 0 {
-		if err := l.addFeed(ctx, m); err != nil {
-			return nil, err
-		}
-	}
-	if m.Backlog > 0 {
-		queue, err := l.queue(ctx)
+		_, joined, err := l.feedStatus(ctx)
 		if err != nil {
 			return nil, err
 		}
-		m.sinceDelivery = brokerTime(input).Sub(*cmp.Or(queue.Delivered.Last, &queue.Created))
+		m.Backlog, m.Notes = m.Backlog+joined.Backlog, joined.Notes
+	}
+	if m.Backlog > 0 {
+		queue, err := l.Queue(ctx)
+		if err != nil {
+			return nil, err
+		}
+		m.sinceDelivery = jet.BrokerTime(input).Sub(*cmp.Or(queue.Delivered.Last, &queue.Created))
 	}
 	for subject, n := range results.State.Subjects {
-		jobs.job(lastToken(subject)).Results = n
+		jobs.job(wire.LastToken(subject)).Results = n
 	}
 	if err := l.addSinks(ctx, jobs, results, details || underPressure); err != nil {
 		return nil, err
@@ -214,8 +220,7 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 	if err := l.addFailures(ctx, m, jobs, details); err != nil {
 		return nil, err
 	}
-	summary, err := readStored[summaryRecord](ctx, l, summaryKey)
-	if m.Live = summary.record.Summary; err != nil && summary.revision == 0 {
+	if m.Live, err = recorder.Summary(ctx, l.Streams); err != nil {
 		return nil, err
 	}
 	if details {
@@ -226,7 +231,7 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		m.Jobs = append(m.Jobs, *jobs[name])
 	}
-	largestResult := storedSize(l.messageLimit(l.results)) + headerRoom
+	largestResult := jet.StoredSize(l.MessageLimit(l.Results)) + wire.HeaderRoom
 	m.diagnose(m.ResultLimit > 0 && int64(m.ResultBytes)+largestResult > m.ResultLimit)
 	if !details {
 		m.Jobs = slices.DeleteFunc(m.Jobs, func(j JobStatus) bool { return len(j.unfinishedSinks()) == 0 })
@@ -235,25 +240,25 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 }
 
 func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstream.StreamInfo, finishedToo bool) error {
-	keys, err := l.stateKeys(ctx, sinkKey("*", "*"))
+	keys, err := l.StateKeys(ctx, sinkKey("*", "*"))
 	if err != nil {
 		return err
 	}
-	sinks, err := readStates[sinkRecord](ctx, l, jobs.busiestFirst(keys))
+	sinks, err := jet.ReadStates[sinkRecord](ctx, l.Streams, jobs.busiestFirst(keys))
 	if err != nil {
 		return err
 	}
 	for _, s := range sinks {
 		job, name := sinkOf(s)
-		status := SinkStatus{Name: name, Done: s.record.Done, Guest: s.record.Guest != ""}
-		if silent := brokerTime(results).Sub(s.time); !status.Done && status.Guest && silent > guestLease {
+		status := SinkStatus{Name: name, Done: s.Record.Done, Guest: s.Record.Guest != ""}
+		if silent := jet.BrokerTime(results).Sub(s.Time); !status.Done && status.Guest && silent > guestLease {
 			continue
-		} else if !status.Done && silent > stalledAfter && s.record.Holds < results.State.LastSeq {
-			oldest, err := l.next(ctx, l.results, l.subject("results", job), s.record.Holds+1)
+		} else if !status.Done && silent > stalledAfter && s.Record.Holds < results.State.LastSeq {
+			oldest, err := l.Next(ctx, l.Results, l.Subject("results", job), s.Record.Holds+1)
 			if err != nil {
 				return err
-			} else if oldest != nil && brokerTime(results).Sub(oldest.Time) > stalledAfter {
-				status.Stalled = brokerTime(results).Sub(oldest.Time)
+			} else if oldest != nil && jet.BrokerTime(results).Sub(oldest.Time) > stalledAfter {
+				status.Stalled = jet.BrokerTime(results).Sub(oldest.Time)
 			}
 		}
 		jobs.job(job).Sinks = append(jobs.job(job).Sinks, status)
@@ -261,9 +266,9 @@ func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstre
 	if !finishedToo {
 		return nil
 	}
-	keys, err = l.stateKeys(ctx, collectedKey("*", "*"))
+	keys, err = l.StateKeys(ctx, collectedKey("*", "*"))
 	for _, key := range keys {
-		j, name := jobs.job(jobOf(key)), lastToken(key)
+		j, name := jobs.job(jobOf(key)), wire.LastToken(key)
 		j.Ended = j.Name != DefaultJob
 		if j.Ended && !slices.ContainsFunc(j.Sinks, func(s SinkStatus) bool { return s.Name == name && !s.Guest }) {
 			j.Sinks = append(j.Sinks, SinkStatus{Name: name, Done: true})
@@ -274,7 +279,7 @@ func (l *modelLog) addSinks(ctx context.Context, jobs jobTable, results *jetstre
 
 func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTable, details bool) error {
 	for _, pattern := range []string{failedKey("*", "*"), skippedKey("*")} {
-		keys, err := l.stateKeys(ctx, pattern)
+		keys, err := l.StateKeys(ctx, pattern)
 		if err != nil {
 			return err
 		}
@@ -282,14 +287,14 @@ func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTabl
 		if !details {
 			continue
 		}
-		failures, err := readStates[Failure](ctx, l, keys)
+		failures, err := jet.ReadStates[Failure](ctx, l.Streams, keys)
 		if err != nil {
 			return err
 		}
 		for _, f := range failures {
-			m.Failures = append(m.Failures, f.record)
-			if f.record.Job != "" {
-				jobs.job(f.record.Job)
+			m.Failures = append(m.Failures, f.Record)
+			if f.Record.Job != "" {
+				jobs.job(f.Record.Job)
 			}
 		}
 	}
@@ -298,7 +303,7 @@ func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTabl
 }
 
 func (l *modelLog) addEnds(ctx context.Context, jobs jobTable) error {
-	if source, err := l.next(ctx, l.state, l.subject("state", sourceKey(DefaultJob, "*")), 1); err != nil {
+	if source, err := l.Next(ctx, l.State, l.Subject("state", sourceKey(DefaultJob, "*")), 1); err != nil {
 		return err
 	} else if source != nil {
 		jobs.job(DefaultJob)
@@ -309,9 +314,9 @@ func (l *modelLog) addEnds(ctx context.Context, jobs jobTable) error {
 			keys = append(keys, jobKey(name))
 		}
 	}
-	records, err := readStates[jobRecord](ctx, l, jobs.busiestFirst(keys))
+	records, err := jet.ReadStates[jobRecord](ctx, l.Streams, jobs.busiestFirst(keys))
 	for _, r := range records {
-		jobs.job(lastToken(r.key)).Ended = r.record.End > 0
+		jobs.job(wire.LastToken(r.Key)).Ended = r.Record.End > 0
 	}
 	return err
 }

@@ -13,50 +13,19 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/table/message"
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
-
-// Model answers queries. It must be immutable, and safe for concurrent use.
-type Model interface {
-	// Answer returns one row for each query row. An error fails the batch.
-	Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch, error)
-}
-
-// Learner is a Model that takes samples.
-type Learner interface {
-	Model
-	// Learn returns a new model, and how many of the rows it took. An error skips
-	// the batch. All workers must decide alike, so it depends on nothing else.
-	Learn(ctx context.Context, samples *codec.Batch) (Model, int, error)
-}
-
-// Remarker is a Learner that may leave out some of a batch's samples.
-type Remarker interface {
-	Learner
-	// Remark says which the Learn that returned this model left out, or is empty. It is listed among the failures.
-	Remark() string
-}
-
-// Describer is a Model that gives its own description. JSON messages for it then have all its features, as numbers.
-// For any other model, a message's keys are its columns.
-type Describer interface {
-	Model
-	Describe() Description
-}
-
-// StoredAnswerer is a Model that has more to tell sinks, which get all results in order, than it has to tell [Bus.Ask].
-type StoredAnswerer interface {
-	Model
-	// AnswerStored takes the place of Answer for the queries of a job.
-	AnswerStored(ctx context.Context, queries *codec.Batch) (*codec.Batch, error)
-}
 
 // WorkerConfig holds a worker's settings.
 type WorkerConfig struct {
 	// Load turns the file of a push into a model. After an error, the worker leaves that model's batches to others.
+	// An error that wraps [errors.ErrUnsupported] says that the model needs a newer worker: this one then also
+	// leaves its feed alone, and does not fail its batches even if the model is replaced.
 	Load func(file []byte) (Model, error)
-	// Join makes the Joiner of a model whose description has such settings. It starts afresh at the time of the
-	// push if state is nil, and otherwise from what MarshalBinary gave. A worker without it leaves feeds to others.
+	// Join makes the Joiner of a model that has a feed, from its [Description.Join]; that is nil once a model
+	// which joins nothing has replaced it. The Joiner starts afresh at the time of the push if state is
+	// nil, and otherwise from what MarshalBinary gave. A worker without Join leaves feeds to others.
 	Join func(settings json.RawMessage, pushed time.Time, state []byte) (Joiner, error)
 	// Models names the models to serve. The default is all, present and future.
 	Models []string
@@ -67,8 +36,8 @@ type WorkerConfig struct {
 	Slots int
 	// Grace is how long batches in hand may take once the context has ended. The default is no time.
 	Grace time.Duration
-	// Record, if set, makes a model's Recorder, from its last state or nil.
-	Record func(state []byte) Recorder
+	// NewRecorder, if set, makes a model's Recorder, from its last state or nil.
+	NewRecorder func(state []byte) Recorder
 	// Observe, if set, hears of each batch that was answered. Calls can be concurrent.
 	Observe func(Event)
 }
@@ -85,14 +54,15 @@ type Event struct {
 }
 
 type worker struct {
-	*Bus
+	*jet.Client
+	bus    *Bus
 	config WorkerConfig
 	id     string
 	// When stop ends, no more batches are taken. When work ends, those in hand are abandoned.
 	stop, work context.Context
 	// computeLock is held exclusively for a batch that may crash the process, so that a crash is not blamed on other batches.
 	computeLock sync.RWMutex
-	// loading is the same for a model.
+	// loading does the same for a model that may crash the process as it loads.
 	loading sync.RWMutex
 	asks    chan *nats.Msg
 
@@ -112,7 +82,7 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 			return err
 		}
 	}
-	w := &worker{Bus: b, asks: make(chan *nats.Msg, maxWaitingAsks), config: config, id: rand.Text()[:12], served: map[string]*servedModel{}}
+	w := &worker{Client: b.client, bus: b, asks: make(chan *nats.Msg, maxWaitingAsks), config: config, id: rand.Text()[:12], served: map[string]*servedModel{}}
 	stop, stopNow := context.WithCancel(ctx)
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	w.stop, w.work = stop, work
@@ -125,10 +95,10 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 
 	pushes := make(chan struct{}, 1)
 	for subject, handle := range map[string]nats.MsgHandler{
-		workersSubject:        w.replyToPing,
-		subject("*", "model"): func(*nats.Msg) { notify(pushes) },
+		wire.WorkersSubject:        w.replyToPing,
+		wire.Subject("*", "model"): func(*nats.Msg) { jet.Notify(pushes) },
 	} {
-		subscription, err := b.conn.Subscribe(subject, handle)
+		subscription, err := b.client.Conn.Subscribe(subject, handle)
 		if err != nil {
 			return err
 		}
@@ -152,12 +122,12 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 
 // discover starts on new models.
 func (w *worker) discover() error {
-	logs, err := w.findLogs(w.stop, "*")
+	logs, err := w.bus.findLogs(w.stop, "*")
 	if err != nil {
 		return err
 	}
 	for _, l := range logs {
-		if len(w.config.Models) == 0 || slices.Contains(w.config.Models, l.model) {
+		if len(w.config.Models) == 0 || slices.Contains(w.config.Models, l.Model) {
 			w.serve(l)
 		}
 	}
@@ -175,60 +145,49 @@ func (w *worker) lookUp(model string) *servedModel {
 func (w *worker) serve(l *modelLog) *servedModel {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if old := w.served[l.model]; old != nil && old.log.id == l.id {
+	if old := w.served[l.Model]; old != nil && old.log.ID == l.ID {
 		return old
 	} else if old != nil {
 		old.cancel()
 	}
 	ctx, cancel := context.WithCancel(w.work)
 	served := w.newServedModel(l, cancel)
-	w.served[l.model] = served
+	w.served[l.Model] = served
 	w.running.Go(func() {
 		defer cancel()
 		err := served.run(ctx)
 		if err != nil && w.stop.Err() == nil && ctx.Err() == nil {
-			w.logger.Warn("stopped serving a model", "model", l.model, "reason", err.Error())
+			w.Logger.Warn("stopped serving a model", "model", l.Model, "reason", err.Error())
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.served[l.model] == served {
-			delete(w.served, l.model)
+		if w.served[l.Model] == served {
+			delete(w.served, l.Model)
 		}
 	})
 	return served
 }
 
-// catchPanic turns a model's panic into the failure of one batch.
-func catchPanic[T any](call func() (T, error)) (result T, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the model broke down: %v", cause)
-		}
-	}()
-	return call()
-}
-
-// compute answers one payload from a version. Its error is the batch's own, unless ctx has ended. content is nil for Arrow.
-func (w *worker) compute(ctx context.Context, v *version, payload []byte, stored bool) (results *codec.Batch, content *message.Content, err error) {
+// compute answers one payload from a version. Its error is the batch's own, unless ctx has ended.
+func (w *worker) compute(ctx context.Context, v *version, payload []byte, stored bool) (results *codec.Batch, queries Decoded, err error) {
 	if v.broken != nil {
-		return nil, nil, v.broken
+		return nil, queries, v.broken
 	}
-	queries, content, err := v.decode(message.Queries, payload)
-	if err != nil {
-		return nil, nil, err
-	}
-	results, err = catchPanic(func() (*codec.Batch, error) {
+	results, err = jet.CatchPanic(func() (*codec.Batch, error) {
+		if queries, err = decoderOf(v.model).DecodeQueries(payload); err != nil {
+			return nil, err
+		}
 		answer := v.model.Answer
 		if m, ok := v.model.(StoredAnswerer); ok && stored {
 			answer = m.AnswerStored
 		}
-		results, err := answer(ctx, queries)
-		if err == nil && results.Rows() != queries.Rows() {
-			return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows())
+		results, err := answer(ctx, queries.Rows)
+		if err == nil && results.Rows() != queries.Rows.Rows() {
+			return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows.Rows())
 		}
 		return results, err
 	})
-	return results, content, err
+	return results, queries, err
 }
 
 func (w *worker) observe(e Event) {

@@ -4,18 +4,30 @@ package served
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/table/message"
 	"github.com/kernflow/kernflow/internal/watch/live"
 )
 
-// liveModel fits a model to flow's interfaces.
-type liveModel struct{ *model.Model }
+// liveModel is a flow.Learner, flow.Decoder and flow.StoredAnswerer.
+type liveModel struct {
+	*model.Model
+	queries, samples func() *message.Reader
+}
+
+var _ interface {
+	flow.Learner
+	flow.Decoder
+	flow.StoredAnswerer
+} = liveModel{}
 
 // Load reads a model file for a worker.
 func Load(file []byte) (flow.Model, error) {
@@ -23,23 +35,54 @@ func Load(file []byte) (flow.Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("its file %w", err)
 	}
-	return liveModel{m}, nil
+	d := Describe(m)
+	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing}
+	reader := func(kind message.Kind) func() *message.Reader {
+		return sync.OnceValue(func() *message.Reader { return layout.Reader(kind) })
+	}
+	return liveModel{m, reader(message.Queries), reader(message.Samples)}, nil
 }
 
-func (m liveModel) Learn(ctx context.Context, samples *codec.Batch) (flow.Model, int, error) {
+func (m liveModel) Learn(ctx context.Context, samples *codec.Batch) (flow.Learned, error) {
 	next, rows, err := m.Model.Learn(ctx, samples)
-	return liveModel{next}, rows, err
+	if err != nil {
+		return flow.Learned{}, err
+	}
+	m.Model = next
+	learned := flow.Learned{Model: m, Rows: rows, Scores: func(ctx context.Context, n int) (*codec.Batch, error) {
+		return live.Scores(ctx, next, n)
+	}}
+	if remark := next.Remark(); remark != "" {
+		learned.Rejected = errors.New(remark)
+	}
+	return learned, nil
+}
+
+func (m liveModel) Restore(ctx context.Context, snapshot []byte) (_ flow.Learner, err error) {
+	m.Model, err = m.Model.Restore(ctx, snapshot)
+	return m, err
 }
 
 func (m liveModel) AnswerStored(ctx context.Context, queries *codec.Batch) (*codec.Batch, error) {
 	return m.WithEvidence().Answer(ctx, queries)
 }
 
-func (m liveModel) Scores(ctx context.Context, most int) (*codec.Batch, error) {
-	return live.Scores(ctx, m.Model, most)
+func (m liveModel) DecodeQueries(payload []byte) (flow.Decoded, error) {
+	return decode(m.queries(), message.Message{Payload: payload})
 }
 
-func (m liveModel) Describe() flow.Description { return Describe(m.Model) }
+func (m liveModel) DecodeSamples(payload []byte) (flow.Decoded, error) {
+	return decode(m.samples(), message.Message{Payload: payload})
+}
+
+// decode reads a message of Arrow or JSON.
+func decode(reader *message.Reader, msg message.Message) (flow.Decoded, error) {
+	rows, content, err := reader.Decode(msg)
+	if content == nil {
+		return flow.Decoded{Rows: rows}, err
+	}
+	return flow.Decoded{Rows: rows, Varying: true, Rejected: content.Bad, Reply: content.Form.Encode}, err
+}
 
 // PullLive returns a model as its workers have it now.
 func PullLive(ctx context.Context, conn *client.Conn, name string) (*model.Model, error) {
@@ -54,7 +97,7 @@ func PullLive(ctx context.Context, conn *client.Conn, name string) (*model.Model
 func Describe(m *model.Model) flow.Description {
 	d := flow.Description{
 		Method: m.Method, Features: m.Inputs(), Categories: m.Categories, Impute: m.Impute,
-		Results: m.Results().Names(), Keep: m.Keep, Window: m.Report().Window, Cost: m.Cost(), By: m.By,
+		Results: m.Results().Names(), Keep: m.Keep, Cost: m.Cost(), By: m.By,
 		Missing: m.Rules.Missing, NotMissing: m.Rules.NotMissing,
 	}
 	if m.Series != nil {
@@ -62,7 +105,7 @@ func Describe(m *model.Model) flow.Description {
 		d.Derived = m.Series.Derived()
 	}
 	if m.Learns() {
-		d.Target, d.Weight, d.Snapshots = m.Target, m.Weight, true
+		d.Target, d.Weight = m.Target, m.Weight
 	}
 	return d
 }
@@ -84,5 +127,12 @@ func ModelOf(m flow.Model) *model.Model { return m.(liveModel).Model }
 
 // CountSamples returns how many live samples a broker's model holds.
 func CountSamples(ctx context.Context, conn *client.Conn, name string) (int, error) {
-	return conn.CountSamples(ctx, name)
+	if learned, err := conn.MayHaveLearned(ctx, name); err != nil || !learned {
+		return 0, err // loading a large model would be for nothing
+	}
+	m, err := PullLive(ctx, conn, name)
+	if err != nil {
+		return 0, err
+	}
+	return m.LearnedRows(), nil
 }

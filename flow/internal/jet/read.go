@@ -1,4 +1,4 @@
-package flow
+package jet
 
 import (
 	"context"
@@ -27,17 +27,17 @@ type getRequest struct {
 	MaxBytes int    `json:"max_bytes,omitempty"`
 }
 
-func streamName(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
+func StreamName(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
 
-// next returns the first message on a subject at or after seq, or nil.
-func (l *modelLog) next(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) (*jetstream.RawStreamMsg, error) {
-	return l.readOne(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject})
+// Next returns the first message on a subject at or after seq, or nil.
+func (s *Streams) Next(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) (*jetstream.RawStreamMsg, error) {
+	return s.readOne(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject})
 }
 
-// scan visits a stream's messages on a subject, from seq to the end.
-func (l *modelLog) scan(ctx context.Context, stream jetstream.Stream, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) error {
+// Scan visits a stream's messages on a subject, from seq to the end.
+func (s *Streams) Scan(ctx context.Context, stream jetstream.Stream, subject string, seq uint64, visit func(*jetstream.RawStreamMsg)) error {
 	for {
-		messages, end, err := l.nextMany(ctx, stream, subject, seq)
+		messages, end, err := s.NextMany(ctx, stream, subject, seq)
 		for _, msg := range messages {
 			visit(msg)
 			seq = msg.Sequence + 1
@@ -48,23 +48,27 @@ func (l *modelLog) scan(ctx context.Context, stream jetstream.Stream, subject st
 	}
 }
 
-// nextMany returns some messages on a subject from seq on, and whether it is known that none follows them.
-func (l *modelLog) nextMany(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) ([]*jetstream.RawStreamMsg, bool, error) {
-	return l.read(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject, Batch: readMessages, MaxBytes: readBytes})
+// NextMany returns some messages on a subject from seq on, and whether it is known that none follows them.
+func (s *Streams) NextMany(ctx context.Context, stream jetstream.Stream, subject string, seq uint64) ([]*jetstream.RawStreamMsg, bool, error) {
+	return s.read(ctx, stream, getRequest{Seq: max(seq, 1), Next: subject, Batch: readMessages, MaxBytes: readBytes})
 }
 
-// last returns the newest message on a subject, or nil. It is for small messages.
-func (l *modelLog) last(ctx context.Context, stream jetstream.Stream, subject string) (msg *jetstream.RawStreamMsg, err error) {
-	err = l.retry(ctx, "reading model "+l.model, func(ctx context.Context) (err error) {
-		msg, err = l.getFromLeader(ctx, stream, getRequest{Last: subject})
+// Last returns the newest message on a subject, or nil. It is for small messages.
+func (s *Streams) Last(ctx context.Context, stream jetstream.Stream, subject string) (msg *jetstream.RawStreamMsg, err error) {
+	err = s.Retry(ctx, "reading model "+s.Model, func(ctx context.Context) (err error) {
+		msg, err = s.getFromLeader(ctx, stream, getRequest{Last: subject})
 		return err
 	})
 	return msg, err
 }
 
-// readOne returns a message of any size, or nil. Asked for the last one, a replica that is behind may give an older one.
-func (l *modelLog) readOne(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
-	messages, _, err := l.read(ctx, stream, request)
+// LastOfAnySize is like Last for a message that may be large. A replica that is behind may give an older one.
+func (s *Streams) LastOfAnySize(ctx context.Context, stream jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {
+	return s.readOne(ctx, stream, getRequest{Last: subject})
+}
+
+func (s *Streams) readOne(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
+	messages, _, err := s.read(ctx, stream, request)
 	if len(messages) == 0 {
 		return nil, err
 	}
@@ -74,10 +78,10 @@ func (l *modelLog) readOne(ctx context.Context, stream jetstream.Stream, request
 // read prefers direct gets. The leader's replies are in base64, which can take
 // a message past the payload limit, and a leaf node then drops its connection.
 // A replica that is behind has the right messages, but not all, so only the leader can say that there is none.
-func (l *modelLog) read(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
-	err = l.retry(ctx, "reading model "+l.model, func(ctx context.Context) error {
+func (s *Streams) read(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
+	err = s.Retry(ctx, "reading model "+s.Model, func(ctx context.Context) error {
 		if config := stream.CachedInfo().Config; config.AllowDirect {
-			messages, end, err = l.getDirect(ctx, stream, request)
+			messages, end, err = s.getDirect(ctx, stream, request)
 			end = end && config.Replicas <= 1
 			if end || len(messages) > 0 {
 				return nil
@@ -85,7 +89,7 @@ func (l *modelLog) read(ctx context.Context, stream jetstream.Stream, request ge
 				return err
 			}
 		}
-		msg, err := l.getFromLeader(ctx, stream, getRequest{Seq: request.Seq, Next: request.Next, Last: request.Last})
+		msg, err := s.getFromLeader(ctx, stream, getRequest{Seq: request.Seq, Next: request.Next, Last: request.Last})
 		end = msg == nil
 		if !end {
 			messages = append(messages, msg)
@@ -96,17 +100,17 @@ func (l *modelLog) read(ctx context.Context, stream jetstream.Stream, request ge
 }
 
 // getDirect returns what it got before any error. nats.go has no call for a batch.
-func (l *modelLog) getDirect(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
+func (s *Streams) getDirect(ctx context.Context, stream jetstream.Stream, request getRequest) (messages []*jetstream.RawStreamMsg, end bool, err error) {
 	body, _ := json.Marshal(request)
-	subject := l.api + "DIRECT.GET." + streamName(stream)
-	receive := func(ctx context.Context) (*nats.Msg, error) { return l.conn.RequestWithContext(ctx, subject, body) }
+	subject := s.API + "DIRECT.GET." + StreamName(stream)
+	receive := func(ctx context.Context) (*nats.Msg, error) { return s.Conn.RequestWithContext(ctx, subject, body) }
 	if request.Batch > 0 {
-		replies, err := l.conn.SubscribeSync(l.conn.NewInbox())
+		replies, err := s.Conn.SubscribeSync(s.Conn.NewInbox())
 		if err != nil {
 			return nil, false, err
 		}
 		defer func() { _ = replies.Unsubscribe() }()
-		if err := l.conn.PublishRequest(subject, replies.Subject, body); err != nil {
+		if err := s.Conn.PublishRequest(subject, replies.Subject, body); err != nil {
 			return nil, false, err
 		}
 		receive = replies.NextMsgWithContext
@@ -153,9 +157,9 @@ func (l *modelLog) getDirect(ctx context.Context, stream jetstream.Stream, reque
 }
 
 // getFromLeader makes the request itself, because nats.go would ask any replica of a stream that allows it.
-func (l *modelLog) getFromLeader(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
+func (s *Streams) getFromLeader(ctx context.Context, stream jetstream.Stream, request getRequest) (*jetstream.RawStreamMsg, error) {
 	data, _ := json.Marshal(request)
-	reply, err := l.conn.RequestWithContext(ctx, l.api+"STREAM.MSG.GET."+streamName(stream), data)
+	reply, err := s.Conn.RequestWithContext(ctx, s.API+"STREAM.MSG.GET."+StreamName(stream), data)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,121 @@
+package feed
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/lease"
+	"github.com/kernflow/kernflow/flow/internal/wire"
+)
+
+// Config is what a worker needs to join one model's feed.
+type Config struct {
+	Streams *jet.Streams
+	Log     Log
+	// Worker names the lease's owner, and Term is how long the lease outlasts a dead one.
+	Worker string
+	Term   time.Duration
+	// NewJoiner starts a join at the time of a push if state is nil, and otherwise from what MarshalBinary gave.
+	NewJoiner func(settings json.RawMessage, pushed time.Time, state []byte) (Joiner, error)
+}
+
+// Log is the model's log, as far as it takes more than publishing.
+type Log interface {
+	// Push hands one of the feed's pushes on to the log. If the message is no valid push, rejected says why.
+	Push(ctx context.Context, msg *jetstream.RawStreamMsg) (p Push, rejected, err error)
+	// ReportFailure lists a message of the feed that was skipped, whole or in part.
+	ReportFailure(ctx context.Context, msg *jetstream.RawStreamMsg, reason error) error
+	// Declined reports whether this worker must leave the model to others.
+	Declined() bool
+}
+
+// Push is what a pushed model asks of the join.
+type Push struct {
+	// Settings go to NewJoiner. They are nil for a model that joins nothing, but replaced one that did.
+	Settings json.RawMessage
+	// BatchRows bounds the rows in a batch of queries.
+	BatchRows int
+}
+
+// Runner joins a feed whenever no other worker does.
+type Runner struct {
+	config  Config
+	problem atomic.Pointer[string]
+	// failedAt is the last message that was joined before the problem arose.
+	failedAt uint64
+}
+
+// NewRunner does not talk to the broker.
+func NewRunner(config Config) *Runner { return &Runner{config: config} }
+
+// Problem says why the worker cannot join the feed, or is empty. It stays through the retries, until
+// the worker gets past the failure, or another has had the feed for a whole term.
+func (r *Runner) Problem() string {
+	if problem := r.problem.Load(); problem != nil {
+		return *problem
+	}
+	return ""
+}
+
+// Run returns when ctx ends.
+func (r *Runner) Run(ctx context.Context) {
+	s, lastTry := r.config.Streams, time.Now()
+	for ; ctx.Err() == nil; _ = jet.Sleep(ctx, min(r.config.Term/4, time.Second)) {
+		switch at, err := r.takeTurn(s.PinEpoch(ctx)); {
+		case errors.Is(err, lease.ErrHeld):
+			if time.Since(lastTry) > r.config.Term {
+				r.problem.Store(nil)
+			}
+		case errors.Is(err, errDeclined):
+			r.problem.Store(nil) // the worker reports the declined model itself
+		case ctx.Err() == nil && !errors.Is(err, jet.ErrOutage):
+			lastTry = time.Now()
+			r.fail(at, err)
+		}
+	}
+}
+
+var errDeclined = errors.New("the worker has declined the model")
+
+// takeTurn joins the feed for as long as it can hold the lease. It returns the last message joined.
+func (r *Runner) takeTurn(ctx context.Context) (at uint64, err error) {
+	c := r.config
+	if c.Log.Declined() {
+		return 0, errDeclined
+	}
+	j := &join{Config: c, lease: lease.New[progress](c.Streams, progressKey, c.Worker, c.Term)}
+	if j.progress, err = j.lease.Acquire(ctx); err != nil {
+		return 0, err
+	}
+	defer j.lease.Release(ctx)
+	err = j.lease.Keep(ctx, func(ctx context.Context) error {
+		return j.follow(ctx, func(caughtUp bool) {
+			// A retry first repeats the messages since the snapshot, which proves nothing.
+			if caughtUp || j.at > r.failedAt {
+				r.problem.Store(nil)
+			}
+		})
+	})
+	return j.at, err
+}
+
+func (r *Runner) fail(at uint64, err error) {
+	s, doing := r.config.Streams, "joining the readings of model "
+	if errors.Is(err, errors.ErrUnsupported) {
+		doing = "leaving to a newer worker the readings of model "
+	}
+	text := doing + s.Model + ": " + wire.ShortReason(err)
+	last := r.problem.Swap(&text)
+	if r.failedAt = max(at, r.failedAt); last == nil {
+		r.failedAt = at
+	}
+	if last == nil || *last != text {
+		s.Logger.Warn("joining failed", "model", s.Model, "reason", wire.ShortReason(err))
+	}
+}

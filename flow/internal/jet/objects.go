@@ -1,0 +1,131 @@
+package jet
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/kernflow/kernflow/flow/internal/wire"
+)
+
+// Objects have the layout of a JetStream object store, so any client reads them.
+// They are moved a chunk at a time here. nats.go sends all chunks at once, which a
+// busy server refuses, and its reader waits out its timeout for an object that was deleted.
+
+const chunkBytes = 256 << 10
+
+var ErrObjectMissing = errors.New("a file of the model is missing from the broker's object store; push the model again")
+
+func (s *Streams) ObjectSubject(name string) string {
+	return "$O." + s.BucketName() + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+}
+
+func (s *Streams) ChunkSubject(id string) string { return "$O." + s.BucketName() + ".C." + id }
+
+func objectDigest(data []byte) string {
+	hash := sha256.New()
+	hash.Write(data)
+	return jetstream.GetObjectDigestValue(hash)
+}
+
+// PutObject stores data under a name that was never used, and can be part of a subject.
+func (s *Streams) PutObject(ctx context.Context, name string, data []byte) error {
+	size := int(min(chunkBytes, s.Conn.MaxPayload()-wire.HeaderRoom))
+	info := jetstream.ObjectInfo{Bucket: s.BucketName(), NUID: name, Size: uint64(len(data)), Digest: objectDigest(data)}
+	info.ObjectMeta = jetstream.ObjectMeta{Name: name, Opts: &jetstream.ObjectMetaOptions{ChunkSize: uint32(size)}}
+	var previous uint64
+	var err error
+	for chunk := range slices.Chunk(data, size) {
+		if previous, err = s.appendChunk(ctx, s.ChunkSubject(name), chunk, previous); err != nil {
+			return err
+		}
+		info.Chunks++
+	}
+	body, err := json.Marshal(info)
+	if err == nil {
+		_, err = s.appendChunk(ctx, s.ObjectSubject(name), body, 0)
+	}
+	return err
+}
+
+// appendChunk stores a message exactly once, after the subject's previous one.
+func (s *Streams) appendChunk(ctx context.Context, subject string, data []byte, previous uint64) (uint64, error) {
+	msg := &nats.Msg{Subject: subject, Data: data, Header: ExpectLast(previous)}
+	seq, err := s.Publish(ctx, s.Objects, msg, func(_ context.Context, full bool) error {
+		if full {
+			return fmt.Errorf("stream %s, which holds the model's files, is full; raise its max_bytes", StreamName(s.Objects))
+		}
+		return nil
+	})
+	if ErrorCode(err) != jetstream.JSErrCodeStreamWrongLastSequence {
+		return seq, err
+	}
+	// An earlier try got through, unless the object was deleted meanwhile.
+	stored, err := s.Next(ctx, s.Objects, subject, previous+1)
+	if err != nil {
+		return 0, err
+	} else if stored == nil {
+		return 0, ErrObjectMissing
+	}
+	return stored.Sequence, nil
+}
+
+func (s *Streams) ObjectInfo(ctx context.Context, name string) (info jetstream.ObjectInfo, err error) {
+	if name == "" || len(name) > 200 {
+		return info, ErrObjectMissing
+	}
+	msg, err := s.Last(ctx, s.Objects, s.ObjectSubject(name))
+	if err == nil && (msg == nil || json.Unmarshal(msg.Data, &info) != nil || info.Deleted || !wire.ValidName.MatchString(info.NUID)) {
+		err = ErrObjectMissing
+	}
+	return info, err
+}
+
+func (s *Streams) GetObject(ctx context.Context, name string) ([]byte, error) {
+	info, err := s.ObjectInfo(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size > s.Objects.CachedInfo().State.Bytes {
+		// A damaged size must not allocate more than the stream holds.
+		if now, err := s.Info(ctx, s.Objects, ""); err != nil {
+			return nil, err
+		} else if info.Size > now.State.Bytes {
+			return nil, ErrObjectMissing
+		}
+	}
+	data := make([]byte, 0, info.Size)
+	for seq := uint64(1); uint64(len(data)) < info.Size; {
+		chunks, _, err := s.NextMany(ctx, s.Objects, s.ChunkSubject(info.NUID), seq)
+		if err != nil {
+			return nil, err
+		} else if len(chunks) == 0 {
+			return nil, ErrObjectMissing
+		}
+		for _, chunk := range chunks {
+			data, seq = append(data, chunk.Data...), chunk.Sequence+1
+		}
+	}
+	if objectDigest(data) != info.Digest {
+		return nil, ErrObjectMissing
+	}
+	return data, nil
+}
+
+func (s *Streams) DeleteObject(ctx context.Context, name string) error {
+	info, err := s.ObjectInfo(ctx, name)
+	if err != nil {
+		return Ignore(err, ErrObjectMissing)
+	}
+	if err := s.Purge(ctx, s.Objects, s.ChunkSubject(info.NUID), End); err != nil {
+		return err
+	}
+	return s.Purge(ctx, s.Objects, s.ObjectSubject(name), End)
+}
