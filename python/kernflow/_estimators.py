@@ -61,7 +61,10 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         """Returns R². Like fit, it leaves out the rows with a gap in y."""
         y = _numbers(y)
         check_is_fitted(self)
-        codes = [*self.summary_["model"].get("rules", {}).get("missing", ()), *",".join(names_of(self.missing)).split(",")]
+        codes = [
+            *self.summary_["model"].get("rules", {}).get("missing", ()),
+            *",".join(names_of(self.missing)).split(","),
+        ]
         known = ~np.isnan(y)
         for code in codes:
             with contextlib.suppress(ValueError):  # a word is in no column of numbers
