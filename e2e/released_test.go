@@ -57,14 +57,11 @@ func TestReleasedClientsWorkBesideNewOnes(t *testing.T) {
 			r.same(r.read(name), job.want.String())
 		}
 	}
-	old := r.startOld("worker")
-	play()
 	r.awaitLog(r.start("worker"), "serving")
 	play()
 	r.run("kernflow model push m m.kfm")
 	job.targets = job.targets[:100]
 	play()
-	old.kill()
 	r.runOld("kernflow model push m m.kfm")
 	job.targets = job.targets[:100]
 	play()
@@ -109,7 +106,6 @@ func TestAnUpgradeFreesASinkThatItsRoleHasStopped(t *testing.T) {
 	old := r.startOld(collect)
 	r.runOld("ingest --model line --job j q.csv")
 	r.awaitLog(old, "Permissions Violation")
-	old.kill()
 	r.expect(r.start(collect), 0, "100,000 rows")
 	r.same(r.read("out.csv"), want)
 }
@@ -166,57 +162,20 @@ func TestAnUpgradeInMidJobLosesNothing(t *testing.T) {
 	r.same(r.read("out.csv"), want)
 }
 
-// learnThrees teaches the model mean, which knows 100 ones, more batches than lie between two snapshots. It then answers 2.92.
-func (r mixedRig) learnThrees() {
-	r.write("threes.csv", "x,y\n"+strings.Repeat("0,3\n1,3\n", 1200))
-	r.run("ingest --model mean --learn --batch-rows 1 threes.csv")
-}
-
-func (r mixedRig) pushMean() {
+func TestASnapshotOfTheReleasedWorkerIsRestored(t *testing.T) {
+	r := newMixedRig(t)
 	r.serve("--workers 0 --sync-every 1m")
 	r.write("ones.csv", "x,y\n"+strings.Repeat("0,1\n1,1\n", 50))
+	r.write("threes.csv", "x,y\n"+strings.Repeat("0,3\n1,3\n", 1200))
 	r.write("q.csv", "id,x\na,0.5\n")
 	r.runOld("kernflow fit ols --samples ones.csv --target y --out mean.kfm")
-	r.run("kernflow model push mean mean.kfm --ack-wait 1s")
-}
-
-const meanAfterThrees = "id,prediction\na,2.92\n"
-
-func TestNoSnapshotIsMadeWhileAReleasedWorkerRuns(t *testing.T) {
-	r := newMixedRig(t)
-	r.pushMean()
+	r.runOld("kernflow model push mean mean.kfm --ack-wait 1s")
 	old := r.startOld("worker")
-	r.awaitLog(old, "serving")
-	worker := r.start("worker")
-	r.awaitLog(worker, "serving")
-	r.learnThrees()
-	r.run("ingest --model mean --job both q.csv")
-	r.same(r.run("sink --model mean --job both"), meanAfterThrees)
-	worker.kill()
-	old.kill()
-	r.startOld("worker")
-	r.run("ingest --model mean --job old q.csv")
-	r.same(r.run("sink --model mean --job old"), meanAfterThrees)
-}
-
-func TestAReleasedWorkerRefusesAModelWithASnapshot(t *testing.T) {
-	r := newMixedRig(t)
-	r.pushMean()
-	worker := r.start("worker")
-	r.awaitLog(worker, "serving")
-	r.learnThrees()
+	r.runOld("ingest --model mean --learn --batch-rows 1 threes.csv")
 	eventually(t, "a snapshot trims the log", func() bool { return r.status().Models[0].SampleBatches < 2400 })
-	worker.kill()
+	old.kill()
 
-	r.run("ingest --model mean --job j q.csv")
-	old, sink := r.startOld("worker"), r.start("sink --model mean --job j")
-	eventually(t, "the released worker meets the batch", func() bool {
-		return sink.exited() || strings.Contains(old.stderr.String(), "stopped serving")
-	})
-	ask := r.start("kernflow ask --model mean q.csv")
-	if eventually(t, "ask ends", ask.exited); ask.ProcessState.Success() {
-		r.same(ask.stdout.String(), meanAfterThrees)
-	}
 	r.start("worker")
-	r.same(r.expect(sink, 0, "").stdout.String(), meanAfterThrees)
+	r.run("ingest --model mean --job j q.csv")
+	r.same(r.run("sink --model mean --job j"), "id,prediction\na,2.92\n") // the mean of 100 ones and 2,400 threes
 }

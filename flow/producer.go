@@ -248,7 +248,7 @@ func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
 }
 
 func (p *Producer) publish(ctx context.Context, batch uint64, payload []byte) (uint64, error) {
-	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: wire.WithVarying(wire.Origin{p.source, batch}.Header(), p.config.Varying)}
+	msg := &nats.Msg{Subject: p.subject, Data: payload, Header: wire.WithVarying(wire.Origin{Source: p.source, Batch: batch}.Header(), p.config.Varying)}
 	epoch := p.log.Epoch()
 	seq, err := p.log.Publish(ctx, p.stream, msg, func(ctx context.Context, _ bool) error {
 		if p.log.Epoch() == epoch || p.config.Source == "" {

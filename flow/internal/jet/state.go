@@ -31,7 +31,7 @@ func ReadStored[T any](ctx context.Context, s *Streams, key string) (found Store
 	}
 	found = Stored[T]{Key: key, Revision: msg.Sequence, Time: msg.Time}
 	if err := json.Unmarshal(msg.Data, &found.Record); err != nil {
-		return found, fmt.Errorf("the record %found on the broker is damaged: %w", msg.Subject, err)
+		return found, fmt.Errorf("the record %s on the broker is damaged: %w", msg.Subject, err)
 	}
 	return found, nil
 }
@@ -101,7 +101,7 @@ func UpdateState[T any](ctx context.Context, s *Streams, key string, change func
 		defer cancel()
 		_, err = s.PublishOnce(attempt, s.State, &nats.Msg{Subject: s.Subject("state", key), Data: after, Header: ExpectLast(old.Revision)})
 		if ErrorCode(err) == jetstream.JSErrCodeStreamWrongLastSequence {
-			return fmt.Errorf("another process changed %found first", key)
+			return fmt.Errorf("another process changed %s first", key)
 		}
 		return err
 	})
