@@ -49,11 +49,11 @@ func TestTheBiasMovesThePredictionTheIntervalAndTheBand(t *testing.T) {
 	queries := curvedRows(2, 5)
 	plain := plane(t, Spec{Features: []string{"a", "b"}, Interval: 0.9, Band: 0.95}, curvedRows(1, 40))
 	m := plain.WithCorrection(&drift.Correction{Share: 0.5, State: drift.State{Mean: 6, Stretch: math.Log(2)}})
-	centers := result(t, plain, queries, "prediction")
+	centres := result(t, plain, queries, "prediction")
 	for name, stretch := range map[string]float64{"prediction": 1, "band_lower": 1, "band_upper": 1, "lower": 2, "upper": 2} {
 		want := slices.Clone(result(t, plain, queries, name))
-		for i, center := range centers {
-			want[i] = center + 3 + stretch*(want[i]-center)
+		for i, centre := range centres {
+			want[i] = centre + 3 + stretch*(want[i]-centre)
 		}
 		wantClose(t, result(t, m, queries, name), want, 1e-9)
 	}

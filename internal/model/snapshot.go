@@ -155,12 +155,3 @@ func (s *state) allSamples(by string) (*codec.Batch, error) {
 	}
 	return codec.Concat(batches...)
 }
-
-// Learned returns the live samples that still count, or nil.
-func (m *Model) Learned() (*codec.Batch, error) {
-	var s state
-	if err := m.stack().snapshot(&s); err != nil {
-		return nil, err
-	}
-	return s.allSamples(m.By)
-}
