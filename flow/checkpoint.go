@@ -31,7 +31,8 @@ type checkpoint struct {
 	// Cursor is the last result read, and Written the last query delivered.
 	Cursor  uint64 `json:"cursor"`
 	Written uint64 `json:"written"`
-	// When the broker stored those two, in Unix nanoseconds, or 0. They reveal a restored store that reuses the sequences.
+	// CursorTime and WrittenTime are when the broker stored those messages, in Unix nanoseconds, or 0.
+	// They reveal a store from a backup, which gives the same sequences to other messages.
 	CursorTime  int64           `json:"cursor_time,omitempty"`
 	WrittenTime int64           `json:"written_time,omitempty"`
 	Marks       wire.Watermarks `json:"marks"`

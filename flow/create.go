@@ -78,7 +78,7 @@ func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room in
 	resizing := lease.New[lease.Holder](l.Streams, resizeKey, rand.Text(), resizeTerm)
 	defer resizing.Release(ctx)
 	return l.Retry(ctx, "enlarging stream "+jet.StreamName(stream), func(attempt context.Context) error {
-		held, err := resizing.Acquire(attempt)
+		held, err := resizing.Acquire(ctx)
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (l *modelLog) enlarge(ctx context.Context, stream jetstream.Stream, room in
 			return err
 		}
 		// This fails if the lease ran out and another process may have changed the stream since.
-		if err := resizing.Store(attempt, held); err != nil {
+		if err := resizing.Store(ctx, held); err != nil {
 			return err
 		}
 		config := info.Config

@@ -28,9 +28,9 @@ type version struct {
 	// replacedAt, if not 0, is a later push that discards the model, which was therefore not loaded.
 	replacedAt uint64
 	lastSample uint64
-	// samples measures the batches since the pointer.
+	// samples counts the batches of samples since the push, to tell when a snapshot is due.
 	samples sampleCount
-	// watermarksAtPush are the watermarks as they were at the pointer.
+	// watermarks recognise repeated samples. watermarksAtPush are as they stood at the push.
 	watermarks, watermarksAtPush wire.Watermarks
 }
 
@@ -55,7 +55,7 @@ type history struct {
 
 	mu       sync.Mutex
 	versions []*version // oldest first
-	// epoch is the connection's when the versions were last checked against the log.
+	// epoch is the connection's epoch when the versions were last checked against the log.
 	epoch uint64
 }
 
@@ -134,7 +134,7 @@ func (h *history) advance(ctx context.Context, v *version, seq uint64) (_ *versi
 	return v, nil
 }
 
-// newestBefore also reports whether the versions were checked since the last outage.
+// newestBefore returns the newest cached version before seq, or nil. It also reports whether the versions were checked since the last outage.
 func (h *history) newestBefore(seq uint64) (v *version, checked bool) {
 	epoch := h.log.Epoch()
 	h.mu.Lock()
@@ -149,7 +149,8 @@ func (h *history) search(seq uint64) (int, bool) {
 	return slices.BinarySearchFunc(h.versions, seq, func(v *version, seq uint64) int { return cmp.Compare(v.seq, seq) })
 }
 
-// remember keeps the oldest version too: a redelivered query can be replayed from it.
+// remember caches a version. When the cache is full it drops the second oldest,
+// because a redelivered query may need a replay from the oldest.
 func (h *history) remember(v *version) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

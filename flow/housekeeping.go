@@ -32,15 +32,16 @@ type housekeeper struct {
 	// seen is the log as it was when it was last followed.
 	seen     logChange
 	followed time.Time
-	passes   int
+	// passes counts the times in a row that the worker has tried to catch up before it is ready.
+	passes int
 	// hasFeed says that a pointer has come through a feed.
 	hasFeed bool
 	// answeredThrough is a sequence up to which every query has its result, and answeredThroughAt is when it was last updated.
 	answeredThrough   uint64
 	answeredThroughAt time.Time
-	// released is the streams as they were at the last release.
+	// released describes the streams as they were when results were last deleted.
 	released releaseChange
-	// purged is the trim record's place when the samples before it were last removed.
+	// purged is the sequence up to which this worker has removed samples from the log.
 	purged uint64
 	swept  time.Time
 	warned time.Time

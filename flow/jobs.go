@@ -29,7 +29,7 @@ func (l *modelLog) job(ctx context.Context, job string) (jobRecord, error) {
 	return jet.ReadState[jobRecord](ctx, l.Streams, jobKey(job))
 }
 
-// markEnd keeps the first of several ends.
+// markEnd notes in a job's record that the message at seq ended it. Of several ends, the first in the log counts.
 func (l *modelLog) markEnd(ctx context.Context, job, source string, seq uint64) (jobRecord, error) {
 	return jet.UpdateState(ctx, l.Streams, jobKey(job), func(r *jobRecord) error {
 		if seq > r.Removed && (r.End == 0 || seq < r.End) {
@@ -87,7 +87,7 @@ func (l *modelLog) reportFeedFailure(ctx context.Context, kind string, seq uint6
 	return l.DeleteState(ctx, skippedKey("*"), keptFailures)
 }
 
-// reportFailure is listFailure for workers. It also deletes the oldest failures, which sinks have no right to do.
+// reportFailure is listFailure for workers. It also deletes the oldest failures, which the role of sinks does not allow.
 func (l *modelLog) reportFailure(ctx context.Context, job string, seq uint64, from wire.Origin, reason error) error {
 	if err := l.listFailure(ctx, job, seq, from, reason); err != nil {
 		return err

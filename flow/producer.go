@@ -52,7 +52,7 @@ type Producer struct {
 	// stream takes the subject. It is the log, or the model's feed.
 	stream  jetstream.Stream
 	subject string
-	// pointer is the push after which samples count. removed is the job's Removed when the producer started.
+	// pointer is the sequence of the push after which samples count. removed is jobRecord.Removed as the producer first saw it.
 	pointer, removed uint64
 
 	// sent is the last progress saved, by this producer or an earlier one.
@@ -126,7 +126,7 @@ func (p *Producer) Feeds() bool { return p.stream != p.log.Input }
 // BatchRows returns the most rows that go in one message.
 func (p *Producer) BatchRows() int { return p.config.BatchRows }
 
-// Fits fails if a row is too large for any message. Unlike Send, it leaves the producer of use.
+// Fits fails if a row is too large for any message. Unlike Send, it leaves the producer usable.
 func (p *Producer) Fits(rows *codec.Batch) error {
 	limit := p.log.MessageLimit(p.stream)
 	if rows.Size() <= limit {
@@ -160,7 +160,7 @@ func (p *Producer) claimJob(ctx context.Context) error {
 	return err
 }
 
-// markWaitingEnd records an end that is the job's newest message, and that no worker has seen.
+// markWaitingEnd marks the job as ended if its newest message is an end that no worker has seen yet.
 func (p *Producer) markWaitingEnd(ctx context.Context) error {
 	l := p.log
 	if info, err := l.Info(ctx, l.Input, p.subject); err != nil || len(info.State.Subjects) == 0 {
@@ -196,7 +196,7 @@ func (p *Producer) checkJobAccepts(job jobRecord, seq uint64) error {
 }
 
 // Send publishes rows, in as many messages as they need, and returns when the
-// broker has stored them. After an error the producer is of no more use.
+// broker has stored them. After an error the producer cannot be used again.
 func (p *Producer) Send(ctx context.Context, rows *codec.Batch) error {
 	if p.failed == nil {
 		p.failed = p.send(ctx, rows)

@@ -25,7 +25,7 @@ type puller struct {
 	log   *modelLog
 	inbox *nats.Subscription
 	pulls int
-	// epoch is the connection's at the last pull.
+	// epoch is the connection's epoch at the last pull.
 	epoch uint64
 }
 
@@ -122,7 +122,7 @@ type query struct {
 	payload     []byte
 	redelivered bool
 	envelope    wire.Envelope
-	// epoch is the connection's when the query was last known to be in the log.
+	// epoch is the connection's epoch when the query was last known to be in the log.
 	epoch uint64
 	// stored lists the sequences of the results.
 	stored []uint64

@@ -18,7 +18,7 @@ import (
 type modelSource interface {
 	// load returns a pointer's model. An error of the type brokenModel holds for every worker.
 	load(context.Context, pointer) (Model, error)
-	// replayed follows each replay, which may have loaded something.
+	// replayed is called at the end of each replay, so that a load counts as survived only then.
 	replayed(context.Context)
 	// skipped reports a batch of samples that was not learned.
 	skipped(ctx context.Context, seq uint64, from wire.Origin, reason error) error
@@ -104,7 +104,7 @@ func (r *replay) read(ctx context.Context, v *version, seq, trimmedAtStart uint6
 	return entries, r.readAheadFrom - 1, nil
 }
 
-// apply returns a new version, on the way to a query.
+// apply returns the version that follows from some entries. seq is the query that the replay is heading for.
 func (r *replay) apply(ctx context.Context, from *version, entries []*jetstream.RawStreamMsg, seq, trimmedAtStart uint64) (v *version, err error) {
 	v = new(*from)
 	if len(entries) > 0 {

@@ -9,66 +9,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/reorder"
 	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/durable"
 )
-
-// Stamp says what an answer was computed from.
-type Stamp struct {
-	// Query is the query's sequence in the model's log. It is 0 for [Bus.Ask].
-	Query uint64
-	// Digest identifies the model file.
-	Digest string
-	// LastSample is the sequence of the last batch that the model learned, or 0.
-	LastSample uint64
-}
-
-// Result is the answer to a batch of queries, or a part of one.
-type Result struct {
-	Stamp
-	// Rows is nil if Err says why.
-	Rows *codec.Batch
-	Err  error
-	// Time is when the broker stored the query. It is zero in the results of the first release.
-	Time time.Time
-	// Varying says that the columns which pass through may differ from batch to batch, as the keys of JSON do.
-	Varying bool
-}
-
-func resultOf(e wire.Envelope) Result {
-	r := Result{Stamp: Stamp(e.Stamp), Varying: e.Varying}
-	if e.QueryTime != 0 {
-		r.Time = time.Unix(0, e.QueryTime)
-	}
-	return r
-}
-
-func readResult(e wire.Envelope, payload []byte) Result {
-	r := resultOf(e)
-	if e.Kind == wire.KindRows {
-		r.Rows, r.Err = codec.Decode(payload)
-		return r
-	}
-	var body wire.ErrorBody
-	if json.Unmarshal(payload, &body) != nil || body.Error == "" {
-		body.Error = fmt.Sprintf("the result is of the kind %.30q, and gives no reason", e.Kind)
-	}
-	r.Err = errors.New(body.Error)
-	// This reason mentions a setting, which the command line spells as a flag.
-	if prefix, ok := strings.CutSuffix(body.Error, errPoisonModel.Error()); ok {
-		r.Err = fmt.Errorf("%s%w", prefix, errPoisonModel)
-	}
-	return r
-}
 
 // ErrDeclined says, when wrapped in an error from a sink's Write, that nothing of the batch
 // was written. The checkpoint then stands just before it, so a later sink starts with it.
@@ -120,16 +70,17 @@ type sink struct {
 	spool *reorder.Buffer
 	// run tells this start of the sink from others.
 	run string
-	// epoch is the connection's when the checkpoint was last compared with the broker.
+	// epoch is the connection's epoch when the checkpoint was last compared with the broker.
 	epoch uint64
-	// scanned is the result sequence up to which the job has none after the cursor, and saved is the checkpoint's cursor.
+	// scanned is how far the result stream has been searched, which can be beyond the job's last result.
+	// saved is the cursor in the checkpoint on disk.
 	scanned, saved uint64
 	// unsaved counts the result bytes read since the last commit; dirty says that there is something to commit.
 	unsaved int64
 	dirty   bool
-	// unchecked says that results were read which may follow a gap.
+	// unchecked says that results were read, and checkNothingMissed has yet to confirm that none before them was deleted.
 	unchecked bool
-	// When each of these last happened.
+	// The times of the last commit, renewal of the sink's record, check for missed results, and delivery.
 	committed, renewed, checked, delivered time.Time
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
@@ -120,9 +121,15 @@ func TestPushGetsIntoAFullLog(t *testing.T) {
 			}
 		}
 	}
-	for i := range 5 {
-		r.push(echo{Name: fmt.Sprint("b", i)})
+	var pushes errgroup.Group
+	for i := range 4 { // they compete for the lease on enlarging the stream
+		pushes.Go(func() error {
+			_, err := r.Push(r.ctx, echo{Name: fmt.Sprint("b", i)}.pushConfig(r.storage))
+			return err
+		})
 	}
+	r.check(pushes.Wait())
+	r.push(echo{Name: "b4"})
 	r.startWorker()
 	r.send(flow.ProducerConfig{Job: "j"}, 1)
 	r.wantRows(r.collect("j"), []string{"1:b4[]"})

@@ -19,7 +19,7 @@ const (
 	snapshotReplay  = 500 * time.Millisecond
 )
 
-// trim removes what a version, which precedes all waiting queries, does not need.
+// trim removes from the log the samples and pushes that no query can need any more. v precedes all waiting queries.
 func (k *housekeeper) trim(ctx context.Context, v *version, trimmed trimRecord, input *jetstream.StreamInfo, epoch uint64) (err error) {
 	l := k.log
 	swapped := input.State.Subjects[l.Subject("model")] > 1
@@ -63,12 +63,13 @@ func (k *housekeeper) trim(ctx context.Context, v *version, trimmed trimRecord, 
 	return nil
 }
 
+// snapshotIfDue returns the trim record as it stands afterwards.
 func (k *housekeeper) snapshotIfDue(ctx context.Context, v *version, trimmed trimRecord) (trimRecord, error) {
 	l, since := k.log, v.samples
 	if s := trimmed.Snapshot; s != nil && s.Pointer == v.pointer.seq {
 		since = sampleCount{since.Batches - s.Samples.Batches, since.Bytes - s.Samples.Bytes}
 	}
-	// The model before a push that keeps its samples can go only once a snapshot has them.
+	// After a push with KeepSamples, the old model is needed until a snapshot of the new one exists.
 	carried := v.pointer.SamplesSince > 0 && trimmed.Through < v.pointer.seq
 	due := k.share <= max(float64(since.Batches)/snapshotBatches, float64(since.Bytes)/float64(l.logShare(1)),
 		float64(since.Batches*k.history.learnTime.Load())/float64(snapshotReplay))

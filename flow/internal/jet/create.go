@@ -49,19 +49,19 @@ func (s *Streams) Create(ctx context.Context, storage Storage) (err error) {
 	}
 	medium, storage.Replicas = s.Input.CachedInfo().Config.Storage, s.Input.CachedInfo().Config.Replicas
 	if s.Results, err = ensure(jetstream.StreamConfig{
-		Name: s.ResultsName(), Subjects: []string{s.Subject("results", "*")},
+		Name: s.resultsName(), Subjects: []string{s.Subject("results", "*")},
 		Discard: jetstream.DiscardNew, MaxBytes: storage.ResultBytes, AllowDirect: true,
 	}); err != nil {
 		return err
 	}
 	if s.State, err = ensure(jetstream.StreamConfig{
-		Name: s.StateName(), Subjects: []string{s.Subject("state", ">")}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
+		Name: s.stateName(), Subjects: []string{s.Subject("state", ">")}, MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew,
 	}); err != nil {
 		return err
 	}
 	// These are the settings of an object store.
 	if s.Objects, err = ensure(jetstream.StreamConfig{
-		Name: s.ObjectsName(), Subjects: []string{s.ChunkSubject(">"), "$O." + s.BucketName() + ".M.>"},
+		Name: s.objectsName(), Subjects: []string{s.ChunkSubject(">"), "$O." + s.BucketName() + ".M.>"},
 		Discard: jetstream.DiscardNew, AllowRollup: true, AllowDirect: true,
 	}); err != nil {
 		return err
@@ -77,7 +77,7 @@ func (s *Streams) Create(ctx context.Context, storage Storage) (err error) {
 
 // Remove deletes the input stream last, since that is how a model is found.
 func (s *Streams) Remove(ctx context.Context) error {
-	for _, name := range []string{s.FeedName(), s.ResultsName(), s.StateName(), s.ObjectsName(), s.InputName()} {
+	for _, name := range []string{s.FeedName(), s.resultsName(), s.stateName(), s.objectsName(), s.InputName()} {
 		if err := s.Retry(ctx, "removing model "+s.Model, func(ctx context.Context) error {
 			return Ignore(s.JS.DeleteStream(ctx, name), jetstream.ErrStreamNotFound)
 		}); err != nil {

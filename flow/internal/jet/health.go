@@ -38,8 +38,8 @@ type health struct {
 	failing map[*time.Time]string
 }
 
-// Epoch rises whenever the broker may have restarted. Its store may then be an
-// older one, so whatever was read before has to be checked again.
+// Epoch is a count that rises whenever the broker may have restarted. Its store may then
+// be an older one, from a backup, so whatever was read before has to be checked again.
 func (c *Client) Epoch() uint64 {
 	reconnects := c.Conn.Stats().Reconnects
 	c.health.mu.Lock()
@@ -61,7 +61,7 @@ func (c *Client) PinEpoch(ctx context.Context) context.Context {
 	return context.WithValue(ctx, epochKey{}, c.Epoch())
 }
 
-// CheckEpoch precedes a deletion.
+// CheckEpoch fails if there has been an outage since PinEpoch. Call it before a write that was decided earlier.
 func (c *Client) CheckEpoch(ctx context.Context) error {
 	switch pinned, ok := ctx.Value(epochKey{}).(uint64); {
 	case ok && pinned != c.Epoch():

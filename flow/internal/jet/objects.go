@@ -21,12 +21,15 @@ import (
 
 const chunkBytes = 256 << 10
 
+// ErrObjectMissing also stands for an object that is damaged.
 var ErrObjectMissing = errors.New("a file of the model is missing from the broker's object store; push the model again")
 
+// ObjectSubject holds an object's description.
 func (s *Streams) ObjectSubject(name string) string {
 	return "$O." + s.BucketName() + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
 }
 
+// ChunkSubject holds the chunks of the object with this NUID.
 func (s *Streams) ChunkSubject(id string) string { return "$O." + s.BucketName() + ".C." + id }
 
 func objectDigest(data []byte) string {
@@ -77,6 +80,7 @@ func (s *Streams) appendChunk(ctx context.Context, subject string, data []byte, 
 	return stored.Sequence, nil
 }
 
+// ObjectInfo describes an object without reading it.
 func (s *Streams) ObjectInfo(ctx context.Context, name string) (info jetstream.ObjectInfo, err error) {
 	if name == "" || len(name) > 200 {
 		return info, ErrObjectMissing
@@ -88,6 +92,7 @@ func (s *Streams) ObjectInfo(ctx context.Context, name string) (info jetstream.O
 	return info, err
 }
 
+// GetObject reads an object, and checks its digest.
 func (s *Streams) GetObject(ctx context.Context, name string) ([]byte, error) {
 	info, err := s.ObjectInfo(ctx, name)
 	if err != nil {
@@ -119,6 +124,7 @@ func (s *Streams) GetObject(ctx context.Context, name string) ([]byte, error) {
 	return data, nil
 }
 
+// DeleteObject succeeds if the object has gone already.
 func (s *Streams) DeleteObject(ctx context.Context, name string) error {
 	info, err := s.ObjectInfo(ctx, name)
 	if err != nil {

@@ -58,6 +58,7 @@ func (s *Streams) Publish(ctx context.Context, stream jetstream.Stream, msg *nat
 	return seq, err
 }
 
+// PublishOnce is one try of Publish.
 func (s *Streams) PublishOnce(ctx context.Context, stream jetstream.Stream, msg *nats.Msg) (*jetstream.PubAck, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()

@@ -27,6 +27,7 @@ type getRequest struct {
 	MaxBytes int    `json:"max_bytes,omitempty"`
 }
 
+// StreamName makes no request.
 func StreamName(stream jetstream.Stream) string { return stream.CachedInfo().Config.Name }
 
 // Next returns the first message on a subject at or after seq, or nil.

@@ -37,6 +37,7 @@ const (
 	codeTooManyRequests jetstream.ErrorCode = 10167
 )
 
+// ErrorCode returns the server's code in an error, or 0.
 func ErrorCode(err error) jetstream.ErrorCode {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return api.ErrorCode
@@ -82,7 +83,7 @@ var (
 		"enable it (nats-server -js), name its domain with --js-domain, or use `kernflow serve`")
 )
 
-// Retry calls try until it succeeds or fails for good. It must be safe to repeat.
+// Retry calls try until it succeeds or fails for good. try must be safe to repeat.
 func (c *Client) Retry(ctx context.Context, doing string, try func(context.Context) error) error {
 	var wait Backoff
 	var missingSince, failingSince time.Time

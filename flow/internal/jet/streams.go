@@ -47,31 +47,37 @@ func (c *Client) Find(ctx context.Context, model string) (found []*Streams, err 
 	return found, err
 }
 
-func (s *Streams) FeedName() string  { return "KERNFLOW_FEED_" + s.Model + "_" + s.ID }
+// FeedName names the stream that only a model with a feed has.
+func (s *Streams) FeedName() string { return "KERNFLOW_FEED_" + s.Model + "_" + s.ID }
+
+// InputName names the stream of the model's log.
 func (s *Streams) InputName() string { return inputPrefix + s.Model + "_" + s.ID }
 
-func (s *Streams) ResultsName() string { return "KERNFLOW_OUT_" + s.Model + "_" + s.ID }
+func (s *Streams) resultsName() string { return "KERNFLOW_OUT_" + s.Model + "_" + s.ID }
 
-func (s *Streams) StateName() string { return "KERNFLOW_STATE_" + s.Model + "_" + s.ID }
+func (s *Streams) stateName() string { return "KERNFLOW_STATE_" + s.Model + "_" + s.ID }
 
-func (s *Streams) ObjectsName() string { return "OBJ_" + s.BucketName() }
+func (s *Streams) objectsName() string { return "OBJ_" + s.BucketName() }
 
+// BucketName names the model's object store.
 func (s *Streams) BucketName() string { return "KERNFLOW_" + s.Model + "_" + s.ID }
 
+// Subject returns one of the model's subjects.
 func (s *Streams) Subject(tokens ...string) string { return wire.Subject(s.Model, tokens...) }
 
+// Open gets the handles of streams that exist.
 func (s *Streams) Open(ctx context.Context) error {
 	return s.Retry(ctx, "opening model "+s.Model, func(ctx context.Context) (err error) {
 		if s.Input, err = s.JS.Stream(ctx, s.InputName()); err != nil {
 			return err
 		}
-		if s.Results, err = s.JS.Stream(ctx, s.ResultsName()); err != nil {
+		if s.Results, err = s.JS.Stream(ctx, s.resultsName()); err != nil {
 			return err
 		}
-		if s.State, err = s.JS.Stream(ctx, s.StateName()); err != nil {
+		if s.State, err = s.JS.Stream(ctx, s.stateName()); err != nil {
 			return err
 		}
-		s.Objects, err = s.JS.Stream(ctx, s.ObjectsName())
+		s.Objects, err = s.JS.Stream(ctx, s.objectsName())
 		return err
 	})
 }

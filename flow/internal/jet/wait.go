@@ -10,11 +10,13 @@ import (
 // Backoff gives pauses that grow. The zero value starts with the shortest.
 type Backoff struct{ Last time.Duration }
 
+// Next returns a pause that is half as long again as the last, up to longest.
 func (b *Backoff) Next(longest time.Duration) time.Duration {
 	b.Last = min(b.Last+b.Last/2+500*time.Microsecond, longest)
 	return b.Last
 }
 
+// Sleep returns ctx's error if that ends first.
 func Sleep(ctx context.Context, d time.Duration) error { return Await(ctx, time.After(d)) }
 
 // Await waits for a channel or the end of ctx, and returns ctx's error.
@@ -42,7 +44,7 @@ func Ignore(err, harmless error) error {
 	return err
 }
 
-// CatchPanic turns a model's panic into the failure of one batch.
+// CatchPanic turns a panic in a user's model into an error.
 func CatchPanic[T any](call func() (T, error)) (result T, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

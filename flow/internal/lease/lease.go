@@ -101,6 +101,8 @@ func (l *Lease[T]) write(ctx context.Context, record T, mayReplace func(Holder) 
 	})
 	if err == nil {
 		l.record, l.written = record, time.Now()
+	} else if errors.Is(err, ErrHeld) {
+		return ErrHeld // without UpdateState's mark as permanent, since a caller may wait for the lease
 	}
 	return err
 }

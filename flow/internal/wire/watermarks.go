@@ -19,12 +19,14 @@ type watermark struct {
 	Seq uint64 `json:"seq"`
 }
 
+// Clone never returns nil.
 func (m Watermarks) Clone() Watermarks {
 	copied := make(Watermarks, len(m))
 	maps.Copy(copied, m)
 	return copied
 }
 
+// Repeats reports whether a batch was seen before.
 func (m Watermarks) Repeats(o Origin) bool {
 	last, known := m[o.Source]
 	return known && o.Batch <= last.Batch

@@ -46,6 +46,7 @@ const (
 	HeaderRoom = 1024
 )
 
+// ValidName matches a name that is safe in a subject.
 var ValidName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // CheckName accepts the name of a model, job, sink or source: 1 to 64 letters,
@@ -57,6 +58,7 @@ func CheckName(what, name string) error {
 	return nil
 }
 
+// Subject returns one of a model's subjects.
 func Subject(model string, tokens ...string) string {
 	return "kernflow." + model + "." + strings.Join(tokens, ".")
 }
@@ -71,8 +73,10 @@ func AnsweredSubject(model, job string) string {
 	return nats.InboxPrefix + "kernflow.answered." + model + "." + job
 }
 
+// LastToken returns what follows the last dot.
 func LastToken(subject string) string { return subject[strings.LastIndexByte(subject, '.')+1:] }
 
+// FormatUint spells a number for a header or a key.
 func FormatUint(n uint64) string { return strconv.FormatUint(n, 10) }
 
 // Origin identifies a batch, so that its repeats count once. The zero value is a batch without identity.
@@ -100,6 +104,7 @@ func ReadOrigin(h nats.Header) (Origin, error) {
 	return Origin{source, batch}, nil
 }
 
+// Header returns the headers that ReadOrigin reads.
 func (o Origin) Header() nats.Header {
 	h := nats.Header{HeaderVersion: {Version}}
 	if o.Source != "" {
@@ -128,8 +133,10 @@ type Envelope struct {
 	Varying     bool
 }
 
+// IsVarying reports whether a message's columns may differ from the next one's.
 func IsVarying(h nats.Header) bool { return h.Get(headerColumns) == columnsVary }
 
+// WithVarying marks a header for IsVarying, if varying is set.
 func WithVarying(h nats.Header, varying bool) nats.Header {
 	if varying {
 		h.Set(headerColumns, columnsVary)
@@ -137,6 +144,7 @@ func WithVarying(h nats.Header, varying bool) nats.Header {
 	return h
 }
 
+// Header returns the headers that ReadEnvelope reads.
 func (e Envelope) Header() nats.Header {
 	h := WithVarying(e.Origin.Header(), e.Varying)
 	h.Set(headerKind, e.Kind)
@@ -156,6 +164,7 @@ func (e Envelope) Header() nats.Header {
 	return h
 }
 
+// ReadEnvelope checks the headers of a result.
 func ReadEnvelope(h nats.Header) (Envelope, error) {
 	from, err := ReadOrigin(h)
 	number := func(name string) uint64 {
