@@ -92,8 +92,13 @@ func (j *jsonRows) readObject() (rowErr error) {
 		return fmt.Errorf("%s %w", j.place(), err)
 	}
 	j.members, j.buffer = members, slices.Grow(j.buffer[:0], len(line))
-	for _, member := range members {
-		i, known := j.index[member.Key]
+	for at := range members {
+		member := &members[at]
+		// Rows mostly have their keys in the columns' order, which saves a look-up.
+		i, known := at, at < len(j.names) && j.names[at] == member.Key
+		if !known {
+			i, known = j.index[member.Key]
+		}
 		keys++
 		switch {
 		case known && j.types[i] == jsonrow.Absent:

@@ -117,14 +117,14 @@ func splitValues(text string) (values []string, err error) {
 }
 
 func isTelegrafBatch(top gjson.Result) bool {
-	return top.IsObject() && strings.Contains(top.Raw, `"metrics"`) && top.Get("metrics.0.fields").IsObject() && top.Get("metrics").IsArray()
+	return top.IsObject() && strings.Contains(top.Raw, "metrics") && top.Get("metrics.0.fields").IsObject() && top.Get("metrics").IsArray()
 }
 
 // AppendMembers flattens an object that has passed IsObject or Split. A repeated key is left for the caller to refuse.
 // An error reads on from the row's name, as in "row 3 is nested more than 32 deep".
 func AppendMembers(dst []Member, object string) ([]Member, error) {
 	parsed := gjson.Parse(object)
-	if strings.Contains(object, `"fields"`) {
+	if strings.Contains(object, "fields") { // much quicker than Get
 		if fields := parsed.Get("fields"); fields.IsObject() {
 			return appendTelegraf(dst, parsed, fields)
 		}
@@ -134,14 +134,18 @@ func AppendMembers(dst []Member, object string) ([]Member, error) {
 
 func flatten(dst []Member, prefix string, object gjson.Result, depth int) (_ []Member, err error) {
 	for key, value := range object.ForEach {
-		switch name := prefix + key.Str; {
+		name := key.Str
+		if depth > 0 {
+			name = prefix + name
+		}
+		switch {
 		case len(name) > maxKeyBytes:
 			return nil, fmt.Errorf("has a key of more than %d bytes, %.40q", maxKeyBytes, name)
 		case depth == maxDepth:
 			return nil, fmt.Errorf("is nested more than %d deep", maxDepth)
 		case len(dst) == maxMembers:
 			return nil, fmt.Errorf("has more than %d values", maxMembers)
-		case value.IsObject():
+		case value.Type == gjson.JSON && value.Raw[0] == '{':
 			if dst, err = flatten(dst, name+".", value, depth+1); err != nil {
 				return nil, err
 			}
