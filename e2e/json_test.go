@@ -239,7 +239,7 @@ func TestASubscriptionAppliesItsFlagsAndTheModelsRules(t *testing.T) {
 	r.run("kernflow model push m m.kfm")
 	r.start("sink --model m --out out.csv")
 	line := "ingest --model m nats://" + r.address() + "/plant"
-	r.expect(r.start(line+" --sheet one"), 2, "--sheet is for files")
+	r.expect(r.start(line+" --transpose"), 2, "--transpose is for files")
 	r.awaitLog(r.start(line+" --missing=-999"), "subscribed")
 	conn := r.jetStream().Conn()
 	r.request(conn, "plant", `[{"id":"flag","x":-999},{"id":"model","x":-9999}]`)

@@ -158,12 +158,12 @@ func (t *jsonTypes) add(typ jsonrow.Type, text []byte) {
 		return
 	}
 	t.values++
-	switch {
-	case typ == jsonrow.String:
+	switch typ {
+	case jsonrow.String:
 		t.strings++
-	case typ == jsonrow.Bool:
+	case jsonrow.Bool:
 		t.bools++
-	case typ == jsonrow.Number:
+	case jsonrow.Number:
 		if !bytes.ContainsAny(text, ".eE") && fitsKind(codec.KindInt, text) {
 			t.ints++
 		}

@@ -25,7 +25,7 @@ func TestDestinationsAreNamedAndChecked(t *testing.T) {
 	} {
 		d := Destination{Out: output.Target{Path: c.out}, Table: c.table}
 		_, err := d.New(t.TempDir(), feedback.Discard)
-		if d.DefaultName() != c.name || (err != nil) != (c.problem != "") || err != nil && !(setting.IsInvalid(err) && strings.Contains(setting.WithFlags(err), c.problem)) {
+		if d.DefaultName() != c.name || (err != nil) != (c.problem != "") || err != nil && (!setting.IsInvalid(err) || !strings.Contains(setting.WithFlags(err), c.problem)) {
 			t.Errorf("%+v: got %q and %v", c, d.DefaultName(), err)
 		}
 	}
