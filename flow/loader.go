@@ -93,6 +93,7 @@ func (d *loader) decline(p pointer, reason error) error {
 		d.pause = time.Second
 		d.givenUp.Store(false)
 	}
+	d.model = nil // a model that loaded can still refuse its snapshot
 	d.pause = min(2*d.pause, 10*time.Minute)
 	d.failed, d.failedFile, d.retryAt = &declinedModel{p.seq, reason}, p.File, time.Now().Add(d.pause)
 	return d.failed

@@ -163,6 +163,7 @@ func (b *Bus) Describe(ctx context.Context, model string) (Description, error) {
 type readOnlySource func(context.Context, pointer) (Model, error)
 
 func (r readOnlySource) load(ctx context.Context, p pointer) (Model, error)      { return r(ctx, p) }
+func (readOnlySource) decline(p pointer, reason error) error                     { return &declinedModel{p.seq, reason} }
 func (readOnlySource) replayed(context.Context)                                  {}
 func (readOnlySource) skipped(context.Context, uint64, wire.Origin, error) error { return nil }
 

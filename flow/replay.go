@@ -18,6 +18,8 @@ import (
 type modelSource interface {
 	// load returns a pointer's model. An error of the type brokenModel holds for every worker.
 	load(context.Context, pointer) (Model, error)
+	// decline notes that a pointer's model is of no use here, and returns the error for that.
+	decline(p pointer, reason error) error
 	// replayed is called at the end of each replay, so that a load counts as survived only then.
 	replayed(context.Context)
 	// skipped reports a batch of samples that was not learned.
@@ -139,7 +141,7 @@ func (r *replay) push(ctx context.Context, v *version, msg *jetstream.RawStreamM
 	if ctx.Err() != nil || reason == nil {
 		return ctx.Err()
 	} else if errors.Is(reason, errors.ErrUnsupported) {
-		return &declinedModel{v.pointer.seq, reason}
+		return r.models.decline(v.pointer, reason)
 	}
 	return r.models.skipped(ctx, msg.Sequence, wire.Origin{}, reason)
 }

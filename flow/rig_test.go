@@ -270,7 +270,7 @@ func (r *rig) serve(c *client, config flow.WorkerConfig) *task {
 	return r.background(func(ctx context.Context) error { return c.Serve(ctx, config) })
 }
 
-func (r *rig) startWorker() *task { return r.serve(r.connect(), flow.WorkerConfig{}) }
+func (r *rig) startWorker() { r.serve(r.connect(), flow.WorkerConfig{}) }
 
 func (r *rig) push(m echo) string {
 	r.t.Helper()

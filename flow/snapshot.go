@@ -159,7 +159,7 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 		}
 	}
 	if err := v.restore(ctx, data); err != nil && ctx.Err() == nil {
-		return &declinedModel{v.pointer.seq, fmt.Errorf("the model does not take its snapshot: %w", err)}
+		return r.models.decline(v.pointer, fmt.Errorf("the model does not take its snapshot: %w", err))
 	}
 	return ctx.Err()
 }

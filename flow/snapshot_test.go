@@ -3,6 +3,7 @@ package flow_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -178,4 +179,29 @@ func TestSnapshotOfAnEarlierReleaseIsRestored(t *testing.T) {
 	r.send(flow.ProducerConfig{Job: "j"}, 0)
 	r.startWorker()
 	r.wantRows(r.collect("j"), []string{"0:a[1 2 3 4]"})
+}
+
+type forgetful struct{ echo }
+
+func (forgetful) Restore(context.Context, []byte) (flow.Learner, error) {
+	return nil, errors.New("the snapshot makes no sense")
+}
+
+func TestAPushFreesAModelThatRefusesItsSnapshot(t *testing.T) {
+	skipIfShort(t)
+	r := newRig(t)
+	r.storage.InputBytes = smallStream
+	r.push(echo{Name: "a"})
+	first := r.serve(r.connect(), flow.WorkerConfig{})
+	r.send(flow.ProducerConfig{Learn: true, BatchRows: 500}, upTo(smallStream/4)...)
+	first.stop() // twice the log's size has gone in, so there is a snapshot
+	r.check(first.wait())
+	r.publish("queries.j", "", 0, r.encode(1))
+	r.push(echo{Name: "b"})
+	r.send(flow.ProducerConfig{Job: "j"}, 2)
+	r.serve(r.connect(), flow.WorkerConfig{Load: func(file []byte) (flow.Model, error) {
+		m, err := loadWith(nil)(file)
+		return forgetful{m.(echo)}, err
+	}})
+	r.wantRows(r.collect("j"), []string{"failed", "2:b[]"})
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// A request that is lost in an outage is soon sent again. Each timeout doubles
-	// the next, so that a slow link still gets through.
+	// FirstTimeout is short, so that a request lost in an outage is soon sent again.
+	// Each timeout doubles the next, so that a slow link still gets through.
 	FirstTimeout = 2 * time.Second
 	lastTimeout  = time.Minute
 	// A cluster that is electing leaders can deny a stream for a moment.
