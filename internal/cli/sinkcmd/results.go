@@ -45,7 +45,6 @@ func (f AlarmFlags) Check() error {
 	return nil
 }
 
-// tally adds the lines that sum up results. took may be 0.
 // Tally adds the lines that count the results, and their rate if took is not 0.
 func Tally(g program.Grid, p report.Progress, took time.Duration) {
 	t := p.Tally

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/table"
 )
@@ -69,8 +68,8 @@ func (f Format) CheckFor(paths ...string) error {
 }
 
 func mayBeWorkbook(path string) bool {
-	if !(Source{Path: path}).IsFile() { // a pipe can be read only once
-		return path != "" && !words.IsURL(path)
+	if !(Source{Path: path}).IsFile() { // a pipe can be read only once, and a subscription refuses a sheet itself
+		return path != ""
 	}
 	file, err := os.Open(path)
 	if err != nil {
