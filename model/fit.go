@@ -112,11 +112,7 @@ func fitBatch(ctx context.Context, samples *codec.Batch, config fit.Config) (*Mo
 	}):
 		return nil, errors.New("each category must be a feature, and none can be a near column")
 	}
-	set := model.NewSampleSet(config.Spec)
-	if err := set.Add(samples); err != nil {
-		return nil, err
-	}
-	result, err := fit.Fit(ctx, config, set, feedback.Discard)
+	result, err := fit.Fit(ctx, config, fit.Data{Rows: fit.InMemory(samples)}, feedback.Discard)
 	if err != nil {
 		return nil, err
 	}

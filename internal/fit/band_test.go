@@ -60,9 +60,11 @@ func bandAt(t *testing.T, xs, ys, at []float64) (lower, upper []float64) {
 		Spec: model.Spec{Method: model.LWLR, Features: []string{"x"}, Target: "y", Band: 0.95, Resolved: true},
 		LWLR: numerics.LWLRConfig{Span: 0.5},
 	}
-	samples := model.NewSampleSet(config.Spec)
-	samples.X.Rows, samples.X.Data, samples.Y = len(xs), xs, ys
-	fitted, err := Fit(t.Context(), config, samples, feedback.Discard)
+	samples, err := codec.NewBatch(codec.Floats("x", xs), codec.Floats("y", ys))
+	if err != nil {
+		t.Fatal(err)
+	}
+	fitted, err := Fit(t.Context(), config, Data{Rows: InMemory(samples)}, feedback.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -28,13 +28,11 @@ type Config struct {
 	OLS     numerics.OLSConfig     `json:"ols,omitzero"`
 	KPCA    numerics.KPCAConfig    `json:"kpca,omitzero"`
 	Monitor numerics.MonitorConfig `json:"monitor,omitzero"`
-	// Calibration, if not nil, holds the normal rows that set a monitor's limits.
-	Calibration *model.SampleSet `json:"-"`
 	// Audited says that the caller has given the notices about the samples.
 	Audited bool `json:"-"`
 	// Classifier, if it has a Kind, learns the Label from the KPCA's scores.
 	Classifier classify.Config `json:"classifier,omitzero"`
-	// Join says how rows are made of a History. Its columns come from the spec.
+	// Join says how rows are made of readings. Its columns come from the spec.
 	Join series.Config `json:"join,omitzero"`
 	// AutoLags chooses the lags, and unless they are given, the recent labels. Bias chooses a correction by recent errors.
 	AutoLags bool `json:"auto_lags,omitempty"`
@@ -43,9 +41,14 @@ type Config struct {
 	Frozen bool `json:"frozen,omitempty"`
 	// searched says that LWLR's settings come from a replay, perhaps of larger groups.
 	searched bool
+	// calibration, if not nil, holds the normal rows that set a monitor's limits.
+	calibration *model.SampleSet
 }
 
-// NeedsHistory reports whether the fit takes a History, and not just samples.
+// ReadsTwice reports whether the fit goes through its samples several times, so as never to hold them all.
+func (c Config) ReadsTwice() bool { return c.Method == model.KPCA && c.KPCA.Landmarks > 0 }
+
+// NeedsHistory reports whether the fit takes readings, of which a Joiner makes the samples.
 func (c Config) NeedsHistory() bool { return c.By != "" || c.followsErrors() }
 
 func (c Config) followsErrors() bool { return c.Join.Ordered() || c.AutoLags || c.Bias }

@@ -1,15 +1,14 @@
 package fit
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
-	"github.com/kernflow/kernflow/internal/fit/audit"
+	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/model/drift"
-	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/transform"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -24,70 +23,50 @@ type Result struct {
 	// Replayed counts the history's last labels that were answered as if live, with the error ReplayRMSE.
 	Replayed   int
 	ReplayRMSE float64
+	// Joiner is at the end of the history, if the fit had one, and can go on with later readings.
+	Joiner *series.Joiner
 }
 
-// Fit takes a config that has its features, and has passed Check.
-func Fit(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
+// Fit is the one way to a model. It takes a config that has its features, and has passed Check.
+func Fit(ctx context.Context, c Config, d Data, to feedback.Reporter) (*Result, error) {
+	if c.NeedsHistory() || d.Labels != nil || d.Continues {
+		return fitHistory(ctx, c, d, to)
+	}
+	return fitRows(ctx, c, d.Rows, d.Calibration, to)
+}
+
+// fitRows fits one model on rows that are samples as they stand. calibration may be nil.
+func fitRows(ctx context.Context, c Config, rows, calibration Table, to feedback.Reporter) (result *Result, err error) {
+	if calibration != nil {
+		if c.calibration, err = calibration.Samples(ctx, model.Spec{Features: c.Features, Categories: c.Categories, Impute: c.Impute, Rules: c.Rules}); err != nil {
+			return nil, err
+		}
+	}
+	var samples *model.SampleSet
+	if c.ReadsTwice() {
+		result, err = fitKPCA(ctx, c, func(yield func(*model.SampleSet) error) error {
+			samples = model.NewSampleSet(c.Spec)
+			return rows.stream(ctx, samples, yield, to)
+		}, to)
+	} else if samples, err = rows.Samples(ctx, c.Spec); err != nil {
+		return nil, err
+	} else {
+		result, err = fitSamples(ctx, c, samples, to)
+	}
+	if err != nil && samples != nil && samples.Dropped > 0 {
+		return nil, fmt.Errorf("%w (after dropping %s with a missing value)", err, words.Plural(samples.Dropped, "row"))
+	}
+	return result, err
+}
+
+func fitSamples(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
 	switch c.Method {
 	case model.KPCA:
-		return Stream(ctx, c, samples.Stream, to)
+		return fitKPCA(ctx, c, samples.Stream, to)
 	case model.Monitor:
 		return fitMonitor(ctx, c, samples, to)
 	}
-	if !c.Audited {
-		audit.Samples(c.Spec, samples, to)
-	}
-	encoding, err := Encoding(c.Spec, samples.Stream)
-	if err != nil {
-		return nil, err
-	}
-	result, rows := &Result{Dropped: samples.Dropped, Imputed: samples.Imputed}, samples.Encoded(c.Spec, encoding).Samples
-	if c.Method == model.OLS {
-		plane, err := numerics.FitOLS(ctx, rows, c.OLS)
-		if err != nil {
-			return nil, err
-		}
-		last := c.Regression(encoding).OLS(plane)
-		if c.Band > 0 {
-			last = estimator.Banded(last, c.Regression(encoding).ForBand(c.Band).OLS(plane))
-		}
-		result.Model = model.New(c.Spec, encoding, nil, last)
-		return result.guarded(c, rows.Y), nil
-	}
-	config, err := result.tune(ctx, c, rows, to)
-	if err != nil {
-		return nil, err
-	}
-	if t := result.Tuning; t != nil && encoding != nil {
-		optimism := encoding.Optimism(rows.X.Rows)
-		t.RMSE, t.OLSRMSE = optimism*t.RMSE, optimism*t.OLSRMSE
-		config.Noise, config.Widening = t.RMSE, optimism*(1+config.Widening)-1
-	}
-	warnOfSlowRounds(ctx, c.Regression(encoding), rows, config, to)
-	local, err := numerics.FitLWLR(ctx, rows, config)
-	if err != nil {
-		return nil, err
-	}
-	if result.Validation == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
-		c.Correction = &drift.Correction{Delay: c.Join.Delay}
-	}
-	last, err := c.withBand(ctx, c.Regression(encoding), local, rows)
-	if err != nil {
-		return nil, err
-	}
-	result.Model = model.New(c.Spec, encoding, nil, last)
-	if result.Tuning != nil {
-		result.Model = result.Promising(result.Tuning.RMSE)
-	}
-	return result.guarded(c, rows.Y), nil
-}
-
-// guarded makes a model hold back wild labels, unless a series does that for it.
-func (r *Result) guarded(c Config, labels []float64) *Result {
-	if r.Learns() && !c.Join.Ordered() {
-		r.Model = r.Guarding(labels)
-	}
-	return r
+	return fitRegression(ctx, c, samples, to)
 }
 
 // Encoding learns how a spec's method takes categories and gaps, or returns nil if it has neither. For LWLR, the stream must be one set.
@@ -108,28 +87,4 @@ func Encoding(spec model.Spec, samples model.SampleStream) (*transform.Encoding,
 		return census.Effects(last.Samples, last.Levels)
 	}
 	return census.Indicators(spec.Method == model.OLS)
-}
-
-// tune returns LWLR's settings, with what they left open chosen.
-func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples, to feedback.Reporter) (numerics.LWLRConfig, error) {
-	c.LWLR.Near = len(c.Near)
-	open := c.LWLR
-	open.Bandwidth, open.Neighbors, open.Span = 0, 0, 0
-	hasWidth := open != c.LWLR
-	if hasWidth && c.Metric != LearnMetric {
-		return c.LWLR, nil
-	}
-	c.Tune.LearnMetric, c.Tune.Slopes = c.Metric == LearnMetric || c.Metric == "" && len(c.Near) == 0, c.Slopes
-	tuning, err := numerics.TuneLWLR(ctx, samples, open, c.Tune)
-	if err != nil {
-		return c.LWLR, err
-	} else if hasWidth {
-		c.LWLR.Metric = tuning.Config.Metric
-		return c.LWLR, nil
-	}
-	r.Tuning, r.Validation = tuning, cmp.Or(c.Tune.Validation, numerics.LeaveOneOut)
-	if tuning.Serial && r.Validation == numerics.LeaveOneOut {
-		to.Notice("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use --cv time")
-	}
-	return tuning.Config, nil
 }

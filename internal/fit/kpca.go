@@ -17,8 +17,8 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// Stream is Fit for a KPCA. With landmarks, it never holds all samples.
-func Stream(ctx context.Context, c Config, raw model.SampleStream, to feedback.Reporter) (*Result, error) {
+// fitKPCA never holds all samples, if it has landmarks.
+func fitKPCA(ctx context.Context, c Config, raw model.SampleStream, to feedback.Reporter) (*Result, error) {
 	if !c.Audited {
 		raw = audit.Watch(c.Spec, raw, to)
 	}
@@ -29,8 +29,8 @@ func Stream(ctx context.Context, c Config, raw model.SampleStream, to feedback.R
 	samples := func(yield func(*model.SampleSet) error) error {
 		return raw(func(set *model.SampleSet) error { return yield(set.Encoded(c.Spec, encoding)) })
 	}
-	if c.Calibration != nil {
-		c.KPCA.Calibration = &c.Calibration.Encoded(c.Spec, encoding).X
+	if c.calibration != nil {
+		c.KPCA.Calibration = &c.calibration.Encoded(c.Spec, encoding).X
 	}
 	result := &Result{}
 	kpca, err := numerics.FitKPCAStream(ctx, func(yield func(numerics.Matrix) error) error {

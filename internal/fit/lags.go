@@ -22,7 +22,7 @@ const (
 
 // chooseLags adds, one at a time, the lag or the recent labels that help a plane most, as planes are cheap enough to try them all.
 // A replay of the real model then decides whether they stay.
-func chooseLags(ctx context.Context, c Config, none trial, h History, groups []column.Group) (trial, error) {
+func chooseLags(ctx context.Context, c Config, none trial, h Data, groups []column.Group) (trial, error) {
 	all := c
 	all.Join.Lags = candidateLags(all.Join, groups[0])
 	if all.Join.Recent == 0 {
@@ -31,7 +31,7 @@ func chooseLags(ctx context.Context, c Config, none trial, h History, groups []c
 	if all.Join.CheckNames() != nil {
 		return none, nil //nolint:nilerr // the table has lags of its own
 	}
-	wide, err := rejoin(all, h, groups, planeSamples)
+	wide, err := rejoin(ctx, all, h, groups, planeSamples)
 	if err != nil {
 		return none, err
 	}
@@ -44,7 +44,7 @@ func chooseLags(ctx context.Context, c Config, none trial, h History, groups []c
 	if c.Join = selectLags(ctx, c.Join, all.Join, planes); slices.Equal(c.Join.Derived(), none.Join.Derived()) {
 		return none, nil
 	}
-	if groups, err = rejoin(c, h, groups, trialSamples); err != nil {
+	if groups, err = rejoin(ctx, c, h, groups, trialSamples); err != nil {
 		return none, err
 	} else if t := runTrial(ctx, c, groups); t.squaredError < worthwhile*none.squaredError {
 		return t, nil
@@ -67,13 +67,13 @@ func candidateLags(join series.Config, g column.Group) (lags []int) {
 }
 
 // rejoin returns the newest samples of some groups, with the features of another config.
-func rejoin(c Config, h History, groups []column.Group, most int) ([]column.Group, error) {
+func rejoin(ctx context.Context, c Config, h Data, groups []column.Group, most int) ([]column.Group, error) {
 	first := map[string]int64{}
 	for _, g := range groups {
 		numbers := column.Floats(g.Rows, series.RowColumn)
 		first[g.Name] = int64(slices.Min(numbers[max(len(numbers)-most, 0):]))
 	}
-	samples, _, err := h.Join(c.Join, func(group string, row int64) bool {
+	samples, _, err := h.Join(ctx, c.Join, func(group string, row int64) bool {
 		from, wanted := first[group]
 		return wanted && row >= from
 	})

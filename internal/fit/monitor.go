@@ -16,8 +16,8 @@ func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feed
 	if len(c.Categories) > 0 {
 		return nil, setting.Invalidf("a monitor takes numbers, and %q holds text; if that is a mode or a unit, give it as {by}, and if its words mean a gap, list them in {missing}", c.Categories[0])
 	}
-	if c.Calibration != nil {
-		c.Monitor.Calibration = &c.Calibration.X
+	if c.calibration != nil {
+		c.Monitor.Calibration = &c.calibration.X
 	}
 	sensors := map[string]int{}
 	for s, name := range c.Join.Features {
@@ -48,7 +48,7 @@ func (c Config) reportFindings(found numerics.MonitorFindings, samples *model.Sa
 	place := func(r numerics.Reading) string {
 		set, rows := samples, "row"
 		if r.Calibration {
-			set, rows = c.Calibration, "calibration row"
+			set, rows = c.calibration, "calibration row"
 		}
 		if r.Rows > 1 {
 			return fmt.Sprintf("%q in %ss %d to %d", c.Features[r.Sensor], rows, set.RowOf(r.Row), set.RowOf(r.Row+r.Rows-1))

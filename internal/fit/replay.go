@@ -2,6 +2,7 @@ package fit
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
@@ -30,10 +31,23 @@ type trial struct {
 	correction   drift.Correction
 	labels       int
 	squaredError float64
+	rehearsals   rehearsals
+}
+
+// frozenRMSE is the trial's error had the model learned nothing but its bias, as under apply.
+func (t trial) frozenRMSE(ctx context.Context) float64 {
+	if !t.Frozen {
+		t.Frozen = true
+		t.squaredError, t.labels = drift.SquaredError(t.rehearsals.replay(ctx, t.Config, 1), t.correction)
+	}
+	if t.labels == 0 {
+		return 0
+	}
+	return math.Sqrt(t.squaredError)
 }
 
 // choose settles what a config leaves to a replay: the lags, LWLR's settings and window, the bias, and the first width of the intervals.
-func choose(ctx context.Context, c Config, h History, samples *codec.Batch, to feedback.Reporter) (best trial, err error) {
+func choose(ctx context.Context, c Config, h Data, samples *codec.Batch, to feedback.Reporter) (best trial, err error) {
 	best = trial{Config: c, correction: drift.Correction{Delay: c.Join.Delay}}
 	if c.Target == "" || c.LWLR.Robust > 0 || !c.followsErrors() || !c.AutoLags && !c.Bias && c.Interval == 0 && !c.tunesByReplay() {
 		return best, nil
@@ -89,7 +103,7 @@ func rehearse(ctx context.Context, c Config, groups []column.Group) (all rehears
 		n := rows.Rows()
 		cut := max(n/4, min(n/2, 1000), n-mostReplayed/len(groups))
 		all[i] = rehearsal{before: rows.Slice(0, cut), after: rows.Slice(cut, n)}
-		all[i].first, _ = c.forRows().fitBatch(ctx, all[i].before, feedback.Discard)
+		all[i].first, _ = fitRows(ctx, c.forRows(), InMemory(all[i].before), nil, feedback.Discard)
 	})
 	all = slices.DeleteFunc(all, func(r rehearsal) bool { return r.first == nil })
 	for _, r := range all {
@@ -107,7 +121,7 @@ func (all rehearsals) replay(ctx context.Context, c Config, step int) []drift.Re
 			if c.Metric == LearnMetric {
 				own.LWLR.Metric, own.Metric = fitted.Tuning.Config.Metric, NoMetric
 			}
-			fitted, _ = own.fitBatch(ctx, all[i].before, feedback.Discard)
+			fitted, _ = fitRows(ctx, own, InMemory(all[i].before), nil, feedback.Discard)
 		}
 		if fitted != nil {
 			replays[i], _ = fitted.Replay(ctx, all[i].after, step, c.Frozen) // what it could replay counts
@@ -121,7 +135,7 @@ func runTrial(ctx context.Context, c Config, groups []column.Group) trial {
 	if c.tunesByReplay() && replayed >= leastAnswered && !c.Frozen {
 		c = all.search(ctx, c, (replayed+mostAnswered-1)/mostAnswered)
 	}
-	t, replays := trial{Config: c}, all.replay(ctx, c, 1)
+	t, replays := trial{Config: c, rehearsals: all}, all.replay(ctx, c, 1)
 	if c.Bias {
 		t.correction = drift.ChooseBias(replays)
 	}

@@ -1,31 +1,22 @@
-// Package local answers a table with a model, for the commands that do a whole job themselves.
+// Package local does a whole job in one process: run, apply, backtest and the Python package all answer through its Executor.
 package local
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/compute/memory"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
-	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/report"
 	"github.com/kernflow/kernflow/internal/report/plot"
 	"github.com/kernflow/kernflow/internal/report/score"
-	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
@@ -37,14 +28,9 @@ type Job struct {
 	// Plot, if set, is the path of a picture.
 	Plot string
 	// Axes, if set, numbers the components that the picture shows, from 1.
-	Axes      []int
-	Alarms    report.Alarms
-	BatchRows int
-	// With a Broker.Server, that broker's workers answer. Otherwise the job has a broker of its own.
-	Broker   client.Config
-	Replicas int
-	// NoBroker answers in this goroutine, which spares a small job the start of a broker.
-	NoBroker bool
+	Axes   []int
+	Alarms report.Alarms
+	Executor
 	// Grid, if not 0, replaces the queries by that many points across the range of each feature.
 	Grid int
 	// Residuals adds each row's target less its prediction.
@@ -70,7 +56,6 @@ func (j Job) Run(ctx context.Context, t training.Training, queries input.Source,
 	if queries.Path == "-" && t.Samples.Path == "-" {
 		return nil, setting.Invalidf("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
 	}
-	j.prepareHeap()
 	labels, remove, err := t.Labels.Rereadable(ctx)
 	if err != nil {
 		return nil, err
@@ -117,7 +102,6 @@ func (j Job) Run(ctx context.Context, t training.Training, queries input.Source,
 
 // Apply answers the queries with a model file. keep, if not nil, overrides the model's.
 func (j Job) Apply(ctx context.Context, path string, keep *string, queries input.Source, to feedback.Reporter) (*Outcome, error) {
-	j.prepareHeap()
 	files, err := j.createFiles([]string{path, queries.Path, j.Labels.Path})
 	if err != nil {
 		return nil, err
@@ -151,13 +135,6 @@ func (j Job) Answer(ctx context.Context, m *model.Model, queries input.Source, t
 	}
 	defer files.discard()
 	return j.answerSource(ctx, m, queries, files, to)
-}
-
-// prepareHeap is not for a process that stays, as it would keep the memory.
-func (j Job) prepareHeap() {
-	if !j.NoBroker {
-		memory.PrepareHeap()
-	}
 }
 
 type jobFiles struct {
@@ -204,6 +181,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 		m, j.Labels = m.WithKeep(model.KeepAll), input.Source{}
 		m.Series = nil // it has no past, so its rows are the grid's
 	}
+	r.AddRules(m.Rules.Missing, m.Rules.NotMissing)
 	queries, err := input.OpenRows(ctx, r, m.Spec, m.Results().Names(), j.Labels, to)
 	if err != nil {
 		return nil, err
@@ -221,20 +199,8 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	defer bar.Finish()
 	progress := &jobProgress{report: m.Report().Report, cost: m.Cost(), table: r, to: to}
 	c.Stages = append(c.Stages, report.Observe(func(column.Rows) { bar.Set(c.Tally.Rows, progress.total.Load()) }))
-	switch {
-	case queries.Joined():
-		err = j.answerInOrder(ctx, m, queries, c, progress)
-	case j.NoBroker:
-		err = queries.Each(ctx, 1<<18, func(rows *codec.Batch) error {
-			results, err := m.Answer(ctx, rows)
-			if err != nil {
-				return err
-			}
-			return c.Write(flow.Result{Rows: results})
-		})
-	default:
-		err = j.answerThroughBroker(ctx, m, r, c, progress)
-	}
+	m, rows := feedOf(m, queries, progress)
+	err = j.execute(ctx, m, rows, func(results *codec.Batch) error { return c.Write(flow.Result{Rows: results}) }, to)
 	if err == nil && j.Alarms.Episodes {
 		err = c.ListOpen(flow.Result{}, report.WriteTo(files.table.Write))
 	}
@@ -266,9 +232,6 @@ func (j Job) newCollector(m *model.Model, queries *input.Rows, samples *input.So
 		queries.Add(m.Label, column.Label)
 	}
 	c = &report.Collector{}
-	c.OnFailure = func(r flow.Result) error {
-		return fmt.Errorf("the batch that starts at row %d failed: %w", c.Tally.Rows+1, r.Err)
-	}
 	c.Stages = []report.Stage{c.Judge(j.Alarms), c.CountAlarms(j.Alarms), report.Observe(c.Tally.Add)}
 	if files.picture != nil {
 		picture = plot.For(m, queries.Queries, samples, j.Axes)
@@ -288,77 +251,4 @@ func (j Job) newCollector(m *model.Model, queries *input.Rows, samples *input.So
 	c.Stages = append(c.Stages, report.WriteTo(files.table.Write))
 	c.Fields = slices.Concat(m.Results(), queries.Roles, m.KeyFields(m.Results().Names()))
 	return c, picture
-}
-
-// jobProgress estimates how many rows a job has, and warns once if they will take long.
-type jobProgress struct {
-	report estimator.Report
-	cost   time.Duration
-	table  *table.Reader
-	to     feedback.Reporter
-	read   int64
-	total  atomic.Int64
-	warned bool
-}
-
-func (p *jobProgress) add(rows *codec.Batch) {
-	p.read += int64(rows.Rows())
-	p.total.Store(input.EstimateRows(p.table, p.read))
-	p.warned = p.warned || fit.WarnIfSlow(p.report, p.cost, max(p.total.Load(), p.read), p.to)
-}
-
-// answerInOrder needs no broker: the rows of a series are made in this process, and an answer can depend on those before.
-// The model learns nothing from the queries' labels but its bias.
-func (j Job) answerInOrder(ctx context.Context, m *model.Model, queries *input.Rows, c *report.Collector, progress *jobProgress) error {
-	if j.Broker.Server != "" {
-		progress.to.Notice("a series is answered in this process, so --server is ignored; to use a broker's workers, send the file with ingest --job")
-	}
-	biased := m.Correction != nil && m.Correction.Share > 0
-	if biased {
-		m = m.Frozen()
-	}
-	return queries.EachJoined(ctx, func(out series.Output) (err error) {
-		if !biased {
-			out.Samples = out.Samples.Slice(0, 0)
-		}
-		progress.add(out.Rows)
-		m, err = m.Follow(ctx, out, func(results *codec.Batch) error { return c.Write(flow.Result{Rows: results}) })
-		return err
-	})
-}
-
-func (j Job) answerThroughBroker(ctx context.Context, m *model.Model, r *table.Reader, c *report.Collector, progress *jobProgress) error {
-	d, err := j.deploy(ctx, m, progress.to)
-	if err != nil {
-		return err
-	}
-	defer d.close()
-	return j.stream(ctx, d, r, c, progress)
-}
-
-// stream sends the queries through a broker and its workers to the Collector.
-func (j Job) stream(ctx context.Context, d *deployment, r *table.Reader, c *report.Collector, progress *jobProgress) error {
-	const job = "run"
-	tasks, ctx := errgroup.WithContext(ctx)
-	working, stopWork := context.WithCancel(ctx)
-	defer stopWork()
-	tasks.Go(func() error { return d.work(working) })
-	tasks.Go(func() error {
-		producer, err := d.NewProducer(ctx, flow.ProducerConfig{Model: d.name, Job: job, BatchRows: cmp.Or(j.BatchRows, d.batchRows), MessageBytes: d.MessageBytes()})
-		if err != nil {
-			return err
-		}
-		if err := input.EachBatch(ctx, r, producer.BatchRows(), func(rows *codec.Batch) error {
-			progress.add(rows)
-			return producer.Send(ctx, rows)
-		}); err != nil {
-			return err
-		}
-		return producer.Finish(ctx)
-	})
-	tasks.Go(func() error {
-		defer stopWork()
-		return d.Collect(ctx, flow.SinkConfig{Model: d.name, Job: job, Write: c.Write})
-	})
-	return tasks.Wait()
 }

@@ -1,8 +1,6 @@
 package local
 
 import (
-	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/report"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
 )
@@ -45,7 +42,7 @@ func TestTargetsAreScoredWhateverPassesThrough(t *testing.T) {
 		model.KeepNone: "prediction,status\n0,ok\n0,ok\n0,ok\n",
 	} {
 		var out strings.Builder
-		job := Job{Out: output.Target{Stdout: &out}, BatchRows: 2}
+		job := Job{Out: output.Target{Stdout: &out}, Executor: Executor{BatchRows: 2}}
 		outcome := must(job.Run(t.Context(), line(t, keep), source(t, "query_target,x,y\na,0,3\nb,1,\nc,1,-3\n"), feedback.Discard))
 		if accuracy := outcome.Tally.Regression; out.String() != want || accuracy.Rows != 2 || accuracy.RMSE() != 3 {
 			t.Errorf("keep %q gives an RMSE of %v on %d rows, and\n%s", keep, accuracy.RMSE(), accuracy.Rows, &out)
@@ -78,22 +75,8 @@ func TestTypedTargetsAreScoredOnceAsTheyPassThrough(t *testing.T) {
 func TestSamplesInOneRecordBatchReserveRoomOnce(t *testing.T) {
 	const rows = 200_000
 	file := must(codec.Encode(must(codec.NewBatch(codec.Floats("x", make([]float64, rows))))))
-	set := must(source(t, string(file)).ReadSamples(t.Context(), &model.Spec{Features: []string{"x"}}, feedback.Discard))
+	set := must(training.ReadSamples(t.Context(), source(t, string(file)), &model.Spec{Features: []string{"x"}}, feedback.Discard))
 	if room := cap(set.X.Data); set.X.Rows != rows || room > rows*11/10 {
 		t.Errorf("%d rows have room for %d", set.X.Rows, room)
-	}
-}
-
-func TestAJobEndsWithItsWorkersError(t *testing.T) {
-	ctx, training := t.Context(), line(t, "")
-	m := must(training.Fit(ctx, feedback.Discard)).Model
-	d := must(deployInProcess(ctx, m))
-	defer d.close()
-	broken := errors.New("the worker broke down")
-	d.work = func(context.Context) error { return broken }
-	r := must(training.Samples.Open(ctx, feedback.Discard))
-	defer r.Close()
-	if err := (Job{}).stream(ctx, d, r, &report.Collector{}, &jobProgress{table: r, to: feedback.Discard}); !errors.Is(err, broken) {
-		t.Errorf("got the error %v, want the worker's", err)
 	}
 }

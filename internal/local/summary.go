@@ -2,9 +2,9 @@ package local
 
 import (
 	"encoding/json"
-	"math"
 
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/report/score"
 	"github.com/kernflow/kernflow/internal/table/output"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -45,29 +45,21 @@ type alarmsSummary struct {
 	Missing  map[string]int64 `json:"missing,omitempty"`
 }
 
-// known is nil for a number that JSON cannot hold.
-func known(x float64) *float64 {
-	if !(math.Abs(x) <= math.MaxFloat64) {
-		return nil
-	}
-	return &x
-}
-
 // Summary has no results for an outcome of just a fit.
 func (o *Outcome) Summary(notices []string) Summary {
 	f, t := o.Fit, o.Tally
 	s := Summary{Model: f.Report(), Dropped: f.Dropped, Imputed: f.Imputed, Notices: append([]string{}, notices...)}
 	if f.Replayed > 0 {
-		s.Tuning = &tuningSummary{CV: numerics.Forward, Rows: f.Replayed, RMSE: known(f.ReplayRMSE)}
+		s.Tuning = &tuningSummary{CV: numerics.Forward, Rows: f.Replayed, RMSE: score.Known(f.ReplayRMSE)}
 	} else if f.Tuning != nil {
-		s.Tuning = &tuningSummary{f.Validation, f.Tuning.Rows, known(f.Tuning.RMSE), known(f.Tuning.OLSRMSE)}
+		s.Tuning = &tuningSummary{f.Validation, f.Tuning.Rows, score.Known(f.Tuning.RMSE), score.Known(f.Tuning.OLSRMSE)}
 	}
 	if o.Took == 0 {
 		return s
 	}
 	s.Results = &resultsSummary{
-		Rows: t.Rows, Seconds: o.Took.Seconds(), Statuses: map[string]int64{}, InSample: o.InSample, RMSE: known(t.Regression.RMSE()), Correlation: known(t.Regression.Correlation()),
-		Coverage: known(float64(t.Intervals.Inside) / float64(t.Intervals.Judged)), Accuracy: known(float64(t.Right) / float64(t.Labelled)),
+		Rows: t.Rows, Seconds: o.Took.Seconds(), Statuses: map[string]int64{}, InSample: o.InSample, RMSE: score.Known(t.Regression.RMSE()), Correlation: score.Known(t.Regression.Correlation()),
+		Coverage: score.Known(float64(t.Intervals.Inside) / float64(t.Intervals.Judged)), Accuracy: score.Known(float64(t.Right) / float64(t.Labelled)),
 	}
 	for status, n := range t.Statuses {
 		if n > 0 {

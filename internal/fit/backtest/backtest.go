@@ -15,6 +15,7 @@ import (
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/report/score"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
@@ -36,6 +37,11 @@ func Check(c fit.Config) error {
 	return c.Check()
 }
 
+// Executor answers a Joiner's rows and learns its samples, in their order.
+type Executor interface {
+	Follow(ctx context.Context, m *model.Model, joined series.Output, write func(*codec.Batch) error, to feedback.Reporter) error
+}
+
 // Replay is the outcome of a backtest.
 type Replay struct {
 	// Fit is the model under test, as it was at the start.
@@ -43,6 +49,8 @@ type Replay struct {
 	// Actual has the target of each replayed row.
 	Actual  []float64
 	Methods []Method
+
+	executor Executor
 }
 
 // Method holds one method's errors on the rows that have both a target and a prediction.
@@ -59,7 +67,7 @@ type Method struct {
 
 // Run fits on the history, and predicts each later row from just the labels that had arrived by then.
 // It compares the model with itself without bias and without lags, with an OLS of the same features and window, and with the last label.
-func Run(ctx context.Context, c fit.Config, files Files, to feedback.Reporter) (*Replay, error) {
+func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
 	c.Interval = cmp.Or(c.Interval, 0.95)
 	var out *output.Table
 	var write func(*codec.Batch) error
@@ -80,7 +88,7 @@ func Run(ctx context.Context, c fit.Config, files Files, to feedback.Reporter) (
 	if err != nil {
 		return nil, err
 	}
-	replay := &Replay{}
+	replay := &Replay{executor: executor}
 	if err := replay.run(ctx, c, t, write, to); err != nil {
 		return nil, fmt.Errorf("%s, then %s: %w", files.History.Name(), files.Later.Name(), err)
 	} else if out != nil {
@@ -95,15 +103,15 @@ func (r *Replay) run(ctx context.Context, c fit.Config, t timeline, write func(*
 			return err
 		}
 	}
-	fitted, j, err := fit.FromHistory(ctx, c, t.history, to)
+	fitted, err := fit.Fit(ctx, c, t.history(), to)
 	if err != nil {
 		return err
 	}
-	joined, err := t.continueFrom(j)
+	joined, err := t.continueFrom(fitted.Joiner)
 	if err != nil {
 		return err
 	}
-	for _, note := range j.Notes() {
+	for _, note := range fitted.Joiner.Notes() {
 		to.Notice(note)
 	}
 	r.Fit, r.Actual = fitted, joined.Labels(c.Target)
@@ -130,11 +138,11 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 	c.AutoLags, c.Audited, c.Join.Lags, c.Join.Recent = false, true, chosen.Lags, chosen.Recent
 	c.OLS.Window = r.Fit.Report().Window
 	add := func(name string, c fit.Config) error {
-		fitted, j, err := fit.FromHistory(ctx, c, t.history, quiet)
+		fitted, err := fit.Fit(ctx, c, t.history(), quiet)
 		if err != nil {
 			return err
 		}
-		joined, err := t.continueFrom(j)
+		joined, err := t.continueFrom(fitted.Joiner)
 		if err != nil {
 			return err
 		}
@@ -155,15 +163,19 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 	last := c.WithColumns(c.Join)
 	last.Lags, last.Recent, last.Pace = nil, 1, r.Fit.JoinConfig().Pace
 	last.Features, last.Near = slices.DeleteFunc(slices.Clone(last.Inputs()), func(name string) bool { return name == last.RecentLabels()[0] }), nil
-	_, j, err := t.history.Join(last, nil)
+	_, j, err := t.history().Join(ctx, last, nil)
 	if err != nil {
 		return err
 	}
 	joined, err := t.continueFrom(j)
-	if err == nil {
-		r.add(Method{Name: "last-label", Predicted: column.Floats(joined.Rows, last.RecentLabels()[0])})
+	if err != nil {
+		return err
 	}
-	return err
+	var tally score.Regression
+	predicted := column.Floats(joined.Rows, last.RecentLabels()[0])
+	tally.AddAll(r.Actual, predicted, nil, nil)
+	r.add(Method{Name: "last-label", Predicted: predicted}, tally)
+	return nil
 }
 
 func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
@@ -172,19 +184,11 @@ func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 func (r *Replay) follow(ctx context.Context, name string, m *model.Model, joined series.Output, write func(*codec.Batch) error, to feedback.Reporter) error {
 	method, fields, bar := Method{Name: name}, m.Results(), to.Progress("rows")
 	defer bar.Finish()
-	var bounded, covered float64
-	if _, err := m.Follow(ctx, joined, func(results *codec.Batch) (err error) {
+	var tally score.Regression
+	if err := r.executor.Follow(ctx, m, joined, func(results *codec.Batch) (err error) {
 		rows, actual := column.Rows{Batch: results, Fields: fields}, r.Actual[len(method.Predicted):][:results.Rows()]
 		method.Predicted = append(method.Predicted, rows.Floats(column.Prediction)...)
-		upper := rows.Floats(column.Upper)
-		for i, lower := range rows.Floats(column.Lower) {
-			if finite(lower) && finite(actual[i]) {
-				bounded++
-			}
-			if lower <= actual[i] && actual[i] <= upper[i] {
-				covered++
-			}
-		}
+		tally.AddAll(actual, rows.Floats(column.Prediction), rows.Floats(column.Lower), rows.Floats(column.Upper))
 		bar.Set(int64(len(method.Predicted)), int64(len(r.Actual)))
 		if write == nil {
 			return nil
@@ -195,30 +199,14 @@ func (r *Replay) follow(ctx context.Context, name string, m *model.Model, joined
 			return err
 		}
 		return write(results)
-	}); err != nil {
+	}, to); err != nil {
 		return err
 	}
-	if bounded > 0 {
-		method.Coverage = new(covered / bounded)
-	}
-	r.add(method)
+	r.add(method, tally)
 	return nil
 }
 
-func (r *Replay) add(m Method) {
-	if rows, rmse, mae := Errors(m.Predicted, r.Actual); rows > 0 {
-		m.Rows, m.RMSE, m.MAE = rows, &rmse, &mae
-	}
+func (r *Replay) add(m Method, tally score.Regression) {
+	m.Rows, m.RMSE, m.MAE, m.Coverage = int(tally.Rows), score.Known(tally.RMSE()), score.Known(tally.MAE()), score.Known(tally.Coverage())
 	r.Methods = append(r.Methods, m)
-}
-
-// Errors compares the rows that have both a prediction and a target. If there are none, both errors are NaN.
-func Errors(predicted, actual []float64) (rows int, rmse, mae float64) {
-	var squares, sizes float64
-	for i, value := range predicted {
-		if gap := value - actual[i]; finite(gap * gap) {
-			rows, squares, sizes = rows+1, squares+gap*gap, sizes+math.Abs(gap)
-		}
-	}
-	return rows, math.Sqrt(squares / float64(rows)), sizes / float64(rows)
 }

@@ -25,18 +25,21 @@ import (
 
 // timeline is the history and then the readings to replay.
 type timeline struct {
-	history fit.History
-	later   *codec.Batch
+	// labels is nil if they are among the readings.
+	readings, labels, later *codec.Batch
+}
+
+func (t timeline) history() fit.Data {
+	return fit.Data{Rows: fit.InMemory(t.readings), Labels: t.labels, Continues: true}
 }
 
 // readTimeline completes the config's features.
 func readTimeline(ctx context.Context, c *fit.Config, files Files, to feedback.Reporter) (t timeline, err error) {
-	t.history.Continues = true
-	if t.history.Readings, t.history.Labels, err = files.History.ReadHistory(ctx, files.Labels, &c.Spec, &c.Join, to); err != nil {
+	if t.readings, t.labels, err = files.History.ReadHistory(ctx, files.Labels, &c.Spec, &c.Join, to); err != nil {
 		return t, err
 	}
 	later := input.Readings{Config: c.WithColumns(c.Join), Keep: c.Keep}
-	if t.history.Labels == nil {
+	if t.labels == nil {
 		later.Labels = input.Required
 	}
 	t.later, err = files.Later.ReadReadings(ctx, later, to)
@@ -67,7 +70,7 @@ func (t *timeline) preparePlain(c *fit.Config, to feedback.Reporter) error {
 	}
 	all := model.NewSampleSet(c.Spec)
 	var history numerics.Matrix
-	for i, rows := range []*codec.Batch{t.history.Readings, t.later} {
+	for i, rows := range []*codec.Batch{t.readings, t.later} {
 		rows, err := column.Select(rows, spec.SampleColumns())
 		if err != nil {
 			return err
@@ -85,7 +88,7 @@ func (t *timeline) preparePlain(c *fit.Config, to feedback.Reporter) error {
 		}
 	}
 	audit.Samples(c.Spec, all, to)
-	if usable := slices.IndexFunc([]int{0, 1}, func(i int) bool { return i >= history.Rows || all.RowOf(i) > t.history.Readings.Rows()-c.Join.Delay+1 }); usable >= 0 {
+	if usable := slices.IndexFunc([]int{0, 1}, func(i int) bool { return i >= history.Rows || all.RowOf(i) > t.readings.Rows()-c.Join.Delay+1 }); usable >= 0 {
 		return fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", c.Join.Delay, usable)
 	}
 	scaled := c.OLS.Scale != numerics.ScaleNone
@@ -107,7 +110,7 @@ func (t *timeline) standardise(name string, history codec.Column) {
 	first := known[0]
 	floats.AddConst(-first, known)
 	deviation := cmp.Or(stat.StdDev(known, nil), 1)
-	for _, rows := range []**codec.Batch{&t.history.Readings, &t.later} {
+	for _, rows := range []**codec.Batch{&t.readings, &t.later} {
 		values := slices.Clone(column.Floats(*rows, name))
 		for i, v := range values {
 			values[i] = (v - first) / deviation

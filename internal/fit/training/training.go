@@ -9,7 +9,6 @@ import (
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/table/input"
@@ -66,75 +65,65 @@ func (t Training) Save(ctx context.Context, path string, to feedback.Reporter) (
 
 // Fit reads the samples, and chooses the features if none are named.
 func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
+	read := t.openSamples
 	if t.NeedsHistory() || t.Labels.Path != "" {
-		return t.fitHistory(ctx, to)
-	} else if t.KPCA.Landmarks > 0 {
-		return t.fitStreaming(ctx, to)
+		read = t.readHistory
 	}
-	set, err := t.Samples.ReadSamples(ctx, &t.Spec, to)
+	data, done, err := read(ctx, to)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.readCalibration(ctx, to); err != nil {
-		return nil, err
+	defer done()
+	result, err := fit.Fit(ctx, t.Config, data, to)
+	if _, named := errors.AsType[input.ReadError](err); err != nil && !named {
+		return nil, fmt.Errorf("%s: %w", t.Samples.Name(), err)
 	}
-	result, err := fit.Fit(ctx, t.Config, set, to)
-	return result, t.explain(err, set.Dropped)
+	return result, err
 }
 
-func (t Training) fitHistory(ctx context.Context, to feedback.Reporter) (_ *fit.Result, err error) {
-	var h fit.History
-	if h.Readings, h.Labels, err = t.Samples.ReadHistory(ctx, t.Labels, &t.Spec, &t.Join, to); err != nil {
-		return nil, err
-	}
-	if t.Calibration.Path != "" {
-		if h.Calibration, err = t.Calibration.ReadReadings(ctx, input.Readings{Config: t.WithColumns(t.Join), Keep: model.KeepNone}, to); err != nil {
-			return nil, err
-		}
-	}
-	result, _, err := fit.FromHistory(ctx, t.Config, h, to)
-	return result, t.explain(err, 0)
-}
-
-func (t Training) fitStreaming(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
-	source, remove, err := t.Samples.Rereadable(ctx)
+func (t *Training) openSamples(ctx context.Context, to feedback.Reporter) (data fit.Data, done func(), err error) {
+	samples, err := t.Samples.Samples(ctx, &t.Spec, t.ReadsTwice(), to)
 	if err != nil {
-		return nil, err
+		return data, nil, err
 	}
-	defer remove()
-	r, err := source.OpenSamples(ctx, &t.Spec, to)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	if err := t.readCalibration(ctx, to); err != nil {
-		return nil, err
-	}
-	stream, dropped := source.StreamSamples(ctx, t.Spec, to), 0
-	result, err := fit.Stream(ctx, t.Config, func(yield func(*model.SampleSet) error) error {
-		return stream(func(set *model.SampleSet) error {
-			dropped = set.Dropped
-			return yield(set)
-		})
-	}, to)
-	return result, t.explain(err, dropped)
-}
-
-func (t *Training) readCalibration(ctx context.Context, to feedback.Reporter) error {
+	data.Rows = samples.Each
 	if t.Calibration.Path == "" {
-		return nil
+		return data, samples.Close, nil
 	}
-	set, err := t.Calibration.ReadSamples(ctx, &model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Resolved: true}, to)
-	t.Config.Calibration = set
-	return err
+	normal, err := t.Calibration.Samples(ctx, &model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Resolved: true}, false, to)
+	if err != nil {
+		samples.Close()
+		return data, nil, err
+	}
+	data.Calibration = normal.Each
+	return data, func() {
+		samples.Close()
+		normal.Close()
+	}, nil
 }
 
-// explain names the samples in the error of a fit.
-func (t Training) explain(err error, dropped int) error {
-	if _, named := errors.AsType[input.ReadError](err); named || err == nil {
-		return err
-	} else if dropped > 0 {
-		return fmt.Errorf("%s: %w (after dropping %s with a missing value)", t.Samples.Name(), err, words.Plural(dropped, "row"))
+func (t *Training) readHistory(ctx context.Context, to feedback.Reporter) (data fit.Data, done func(), err error) {
+	readings, labels, err := t.Samples.ReadHistory(ctx, t.Labels, &t.Spec, &t.Join, to)
+	if err != nil {
+		return data, nil, err
 	}
-	return fmt.Errorf("%s: %w", t.Samples.Name(), err)
+	data = fit.Data{Rows: fit.InMemory(readings), Labels: labels}
+	if t.Calibration.Path != "" {
+		normal, err := t.Calibration.ReadReadings(ctx, input.Readings{Config: t.WithColumns(t.Join), Keep: model.KeepNone}, to)
+		if err != nil {
+			return data, nil, err
+		}
+		data.Calibration = fit.InMemory(normal)
+	}
+	return data, func() {}, nil
+}
+
+// ReadSamples returns all usable rows of a table, and completes the spec's features.
+func ReadSamples(ctx context.Context, source input.Source, spec *model.Spec, to feedback.Reporter) (*model.SampleSet, error) {
+	samples, err := source.Samples(ctx, spec, false, to)
+	if err != nil {
+		return nil, err
+	}
+	defer samples.Close()
+	return fit.Table(samples.Each).Samples(ctx, *spec)
 }

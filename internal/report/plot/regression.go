@@ -13,7 +13,6 @@ import (
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report/plot/chart"
-	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
@@ -88,7 +87,12 @@ func (s *curvePlot) readSamples(ctx context.Context) (*chart.Cloud, error) {
 	}
 	spec := s.model.Spec
 	fields := column.Fields{{Name: spec.Features[0], Role: column.Feature}, {Name: spec.Target, Role: column.Target}}
-	return cloud, s.samples.EachSampleBatch(ctx, &spec, feedback.Discard, func(_ *table.Reader, batch *codec.Batch) error {
+	samples, err := s.samples.Samples(ctx, &spec, false, feedback.Discard)
+	if err != nil {
+		return nil, err
+	}
+	defer samples.Close()
+	return cloud, samples.Each(ctx, func(batch *codec.Batch, _ int64) error {
 		rows := column.Rows{Batch: batch, Fields: fields}
 		targets := rows.Floats(column.Target)
 		for i, x := range rows.Floats(column.Feature) {

@@ -2,7 +2,6 @@ package input
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
@@ -10,9 +9,9 @@ import (
 	"github.com/kernflow/kernflow/internal/table"
 )
 
-// OpenSamples completes the spec's features, and selects the columns that it learns from.
+// openSamples completes the spec's features, and selects the columns that it learns from.
 // For automatic categories, the source must be rereadable.
-func (s Source) OpenSamples(ctx context.Context, spec *model.Spec, to feedback.Reporter) (*table.Reader, error) {
+func (s Source) openSamples(ctx context.Context, spec *model.Spec, to feedback.Reporter) (*table.Reader, error) {
 	if isAuto(spec) {
 		if err := s.findCategories(ctx, spec); err != nil {
 			return nil, ReadError{err}
@@ -33,59 +32,53 @@ func (s Source) OpenSamples(ctx context.Context, spec *model.Spec, to feedback.R
 	return r, nil
 }
 
-// EachSampleBatch is OpenSamples, and gives take each batch.
-func (s Source) EachSampleBatch(ctx context.Context, spec *model.Spec, to feedback.Reporter, take func(*table.Reader, *codec.Batch) error) (err error) {
-	if isAuto(spec) {
-		var remove func()
-		s, remove, err = s.Rereadable(ctx)
-		if err != nil {
+// Samples is an open table, with the columns selected that a model learns from.
+type Samples struct {
+	// unread is nil once Each has used it.
+	unread *table.Reader
+	reopen func() (*table.Reader, error)
+	remove func()
+}
+
+// Samples opens the table, and completes the spec's features. again says that Each will be called more than once.
+func (s Source) Samples(ctx context.Context, spec *model.Spec, again bool, to feedback.Reporter) (_ *Samples, err error) {
+	remove := func() {}
+	if again || isAuto(spec) {
+		if s, remove, err = s.Rereadable(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r, err := s.openSamples(ctx, spec, to)
+	if err != nil {
+		remove()
+		return nil, err
+	}
+	resolved := *spec
+	return &Samples{
+		unread: r, remove: remove,
+		reopen: func() (*table.Reader, error) { return s.openSamples(ctx, &resolved, feedback.Discard) }, // the first pass gave the notices
+	}, nil
+}
+
+// Each passes all rows to yield, with an estimate of their total, or 0 if that is unknown.
+func (s *Samples) Each(ctx context.Context, yield func(rows *codec.Batch, total int64) error) (err error) {
+	r, read := s.unread, int64(0)
+	if s.unread = nil; r == nil {
+		if r, err = s.reopen(); err != nil {
 			return err
 		}
-		defer remove()
-	}
-	r, err := s.OpenSamples(ctx, spec, to)
-	if err != nil {
-		return err
 	}
 	defer r.Close()
-	return EachBatch(ctx, r, 1<<16, func(batch *codec.Batch) error { return take(r, batch) })
-}
-
-// ReadSamples returns all complete rows, and completes the spec's features.
-func (s Source) ReadSamples(ctx context.Context, spec *model.Spec, to feedback.Reporter) (set *model.SampleSet, err error) {
-	err = s.EachSampleBatch(ctx, spec, to, func(r *table.Reader, batch *codec.Batch) error {
-		if set == nil {
-			set = model.NewSampleSet(*spec)
-		}
-		// Reserve room for the whole file, so that a large matrix is not copied as it grows.
-		if rows := int64(set.X.Rows + batch.Rows()); int(rows)*set.X.Cols > cap(set.X.Data) {
-			set.Reserve(int(min(EstimateRows(r, rows)*21/20, 256*rows)))
-		}
-		if err := set.Add(batch); err != nil {
-			return fmt.Errorf("the samples' %w", err)
-		}
-		return nil
+	return EachBatch(ctx, r, 1<<16, func(rows *codec.Batch) error {
+		read += int64(rows.Rows())
+		return yield(rows, EstimateRows(r, read))
 	})
-	return set, err
 }
 
-// StreamSamples reads the source again on each pass, so that memory does not grow with it. The spec must have its features.
-func (s Source) StreamSamples(ctx context.Context, spec model.Spec, to feedback.Reporter) model.SampleStream {
-	// The first pass logs the bad rows, and later ones would repeat that.
-	reading := feedback.Discard
-	reading.Log = to.Log
-	return func(yield func(*model.SampleSet) error) error {
-		set, bar, rows := model.NewSampleSet(spec), to.Progress("rows"), int64(0)
-		defer bar.Finish()
-		defer func() { reading = feedback.Discard }()
-		return s.EachSampleBatch(ctx, &spec, reading, func(r *table.Reader, batch *codec.Batch) error {
-			set.Empty()
-			if err := set.Add(batch); err != nil {
-				return err
-			}
-			rows += int64(batch.Rows())
-			defer bar.Set(rows, EstimateRows(r, rows))
-			return yield(set)
-		})
+// Close releases the table.
+func (s *Samples) Close() {
+	if s.unread != nil {
+		_ = s.unread.Close()
 	}
+	s.remove()
 }

@@ -75,11 +75,7 @@ func (p *Plant) Fit(ctx context.Context) (map[string]*model.Model, error) {
 		},
 		monitor: {Spec: model.Spec{Method: model.Monitor, Features: sensors, Impute: true, Keep: model.KeepNone}},
 	} {
-		samples := model.NewSampleSet(config.Spec)
-		if err := samples.Add(history); err != nil {
-			return nil, err
-		}
-		result, err := fit.Fit(ctx, config, samples, feedback.Discard)
+		result, err := fit.Fit(ctx, config, fit.Data{Rows: fit.InMemory(history)}, feedback.Discard)
 		if err != nil {
 			return nil, err
 		}

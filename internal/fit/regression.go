@@ -1,0 +1,98 @@
+package fit
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/fit/audit"
+	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/numerics"
+)
+
+func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
+	if count := min(samples.X.Rows, cmp.Or(c.LWLR.Window, samples.X.Rows)); c.searched && c.LWLR.Span > 0 && count > 0 {
+		const leastNeighbors = 8 // the span may have been chosen for a larger group
+		c.LWLR.Span = min(max(c.LWLR.Span, leastNeighbors/float64(count)), 1)
+	}
+	if !c.Audited {
+		audit.Samples(c.Spec, samples, to)
+	}
+	encoding, err := Encoding(c.Spec, samples.Stream)
+	if err != nil {
+		return nil, err
+	}
+	result, rows := &Result{Dropped: samples.Dropped, Imputed: samples.Imputed}, samples.Encoded(c.Spec, encoding).Samples
+	if c.Method == model.OLS {
+		plane, err := numerics.FitOLS(ctx, rows, c.OLS)
+		if err != nil {
+			return nil, err
+		}
+		last := c.Regression(encoding).OLS(plane)
+		if c.Band > 0 {
+			last = estimator.Banded(last, c.Regression(encoding).ForBand(c.Band).OLS(plane))
+		}
+		result.Model = model.New(c.Spec, encoding, nil, last)
+		return result.guarded(c, rows.Y), nil
+	}
+	config, err := result.tune(ctx, c, rows, to)
+	if err != nil {
+		return nil, err
+	}
+	if t := result.Tuning; t != nil && encoding != nil {
+		optimism := encoding.Optimism(rows.X.Rows)
+		t.RMSE, t.OLSRMSE = optimism*t.RMSE, optimism*t.OLSRMSE
+		config.Noise, config.Widening = t.RMSE, optimism*(1+config.Widening)-1
+	}
+	warnOfSlowRounds(ctx, c.Regression(encoding), rows, config, to)
+	local, err := numerics.FitLWLR(ctx, rows, config)
+	if err != nil {
+		return nil, err
+	}
+	if result.Validation == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
+		c.Correction = &drift.Correction{Delay: c.Join.Delay}
+	}
+	last, err := c.withBand(ctx, c.Regression(encoding), local, rows)
+	if err != nil {
+		return nil, err
+	}
+	result.Model = model.New(c.Spec, encoding, nil, last)
+	if result.Tuning != nil {
+		result.Model = result.Promising(result.Tuning.RMSE)
+	}
+	return result.guarded(c, rows.Y), nil
+}
+
+// guarded makes a model hold back wild labels, unless a series does that for it.
+func (r *Result) guarded(c Config, labels []float64) *Result {
+	if r.Learns() && !c.Join.Ordered() {
+		r.Model = r.Guarding(labels)
+	}
+	return r
+}
+
+// tune returns LWLR's settings, with what they left open chosen.
+func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples, to feedback.Reporter) (numerics.LWLRConfig, error) {
+	c.LWLR.Near = len(c.Near)
+	open := c.LWLR
+	open.Bandwidth, open.Neighbors, open.Span = 0, 0, 0
+	hasWidth := open != c.LWLR
+	if hasWidth && c.Metric != LearnMetric {
+		return c.LWLR, nil
+	}
+	c.Tune.LearnMetric, c.Tune.Slopes = c.Metric == LearnMetric || c.Metric == "" && len(c.Near) == 0, c.Slopes
+	tuning, err := numerics.TuneLWLR(ctx, samples, open, c.Tune)
+	if err != nil {
+		return c.LWLR, err
+	} else if hasWidth {
+		c.LWLR.Metric = tuning.Config.Metric
+		return c.LWLR, nil
+	}
+	r.Tuning, r.Validation = tuning, cmp.Or(c.Tune.Validation, numerics.LeaveOneOut)
+	if tuning.Serial && r.Validation == numerics.LeaveOneOut {
+		to.Notice("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use --cv time")
+	}
+	return tuning.Config, nil
+}
