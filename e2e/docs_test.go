@@ -18,10 +18,10 @@ var (
 	notInSlug  = regexp.MustCompile(`[^a-z0-9 -]`)
 )
 
-func pages(t *testing.T) map[string]string {
+func pages(t *testing.T, root string) map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"../*.md", "../docs/*.md", "../examples/*.md", "../testdata/*.md"} {
-		paths, _ := filepath.Glob(pattern)
+	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "testdata/*.md"} {
+		paths, _ := filepath.Glob(filepath.Join(root, pattern))
 		for _, path := range paths {
 			text, err := os.ReadFile(path)
 			if err != nil {
@@ -33,14 +33,25 @@ func pages(t *testing.T) map[string]string {
 	return texts
 }
 
-// Each page's blocks run as one script, beside a copy of the test data and with a port of their own.
-func TestTheManualsCommandsRun(t *testing.T) {
+func TestTheManualsCommandsRun(t *testing.T) { runManual(t, "..") }
+
+// What users wrote by following the last release's manual must keep working.
+func TestTheReleasedManualsCommandsRun(t *testing.T) {
+	released := os.Getenv("KERNFLOW_RELEASED")
+	if released == "" {
+		t.Skip("set KERNFLOW_RELEASED to a folder with the last release's source in _source to run this test")
+	}
+	runManual(t, filepath.Join(released, "_source"))
+}
+
+// runManual runs each page's blocks as one script, beside a copy of the test data and with a port of their own.
+func runManual(t *testing.T, root string) {
 	t.Parallel()
 	bash, err := exec.LookPath("bash")
 	if err != nil {
 		t.Skip("no bash")
 	}
-	for path, text := range pages(t) {
+	for path, text := range pages(t, root) {
 		var script string
 		for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
 			script += goCommand.ReplaceAllString(block[1], "")
@@ -48,10 +59,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 		if !strings.Contains(script, "kernflow ") {
 			continue
 		}
-		t.Run(strings.TrimPrefix(path, "../"), func(t *testing.T) {
+		t.Run(strings.TrimPrefix(path, root+"/"), func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
-			r.must(os.CopyFS(filepath.Join(r.dir, "testdata"), os.DirFS("../testdata")))
+			r.must(os.CopyFS(filepath.Join(r.dir, "testdata"), os.DirFS(filepath.Join(root, "testdata"))))
 			r.env = append(r.env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 			script := strings.NewReplacer(
 				"go run ./cmd/", "", "127.0.0.1:4222", r.address(), "127.0.0.1:9100", freeAddress(t),
@@ -64,7 +75,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	texts := pages(t)
+	texts := pages(t, "..")
 	for path, text := range texts {
 		for _, link := range localLink.FindAllStringSubmatch(text, -1) {
 			target := path
