@@ -10,12 +10,15 @@ import (
 	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/fit/backtest"
 	"github.com/kernflow/kernflow/internal/fit/training"
+	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/report/plot"
 	"github.com/kernflow/kernflow/internal/series"
+	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/service/push"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
 )
@@ -34,9 +37,10 @@ func (backtestCmd) Help() string {
 type backtestFlags struct {
 	recipe.Regression
 	input.Format
-	Queries string `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
-	Out     string `placeholder:"FILE" help:"Also write each replayed row's label and prediction to this table."`
-	Server  string `hidden:"" ignored:""` // run and apply take it, so scripts give it to all three
+	Queries string        `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
+	Out     string        `placeholder:"FILE" help:"Also write each replayed row's label and prediction to this table."`
+	Broker  client.Config `embed:""`
+	push.Copies
 	jsonFlag
 	plotFlag
 }
@@ -73,16 +77,13 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	if err = cmp.Or(backtest.Check(t.Config), err, f.CheckFor(f.Samples, f.Queries, f.Labels)); err != nil {
 		return err
 	}
-	if f.Server != "" {
-		e.Notice("a backtest runs in this process, so --server is ignored")
-	}
 	picture, err := plot.Create(f.Plot, f.Samples, f.Queries, f.Labels, f.Out)
 	if err != nil {
 		return err
 	}
 	defer picture.Discard()
 	files := backtest.Files{History: t.Samples, Later: t.Source(f.Queries), Labels: t.Labels, Out: output.Target{Path: f.Out}}
-	replay, err := backtest.Run(e.Ctx, t.Config, files, e.Reporter)
+	replay, err := backtest.Run(e.Ctx, t.Config, files, local.Executor{Broker: f.Broker, Replicas: f.Replicas}, e.Reporter)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/kernflow/kernflow/internal/cli/ingestcmd"
 	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/cli/sinkcmd"
+	"github.com/kernflow/kernflow/internal/compute/memory"
 	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model/recipe"
@@ -98,9 +99,11 @@ func (f jobFlags) run(e *program.Env, inputs []string, start func(local.Job) (*l
 	if err := cmp.Or(f.BatchFlag.Check(), f.AlarmFlags.Check()); err != nil {
 		return err
 	}
+	memory.PrepareHeap()
 	job := local.Job{
 		Grid: f.Grid, Residuals: f.Residuals,
-		Out: f.Target(e), Plot: f.Plot, Axes: f.Axes, Alarms: f.Alarms(), BatchRows: f.BatchRows, Broker: f.Broker, Replicas: f.Replicas,
+		Out: f.Target(e), Plot: f.Plot, Axes: f.Axes, Alarms: f.Alarms(),
+		Executor:     local.Executor{BatchRows: f.BatchRows, Broker: f.Broker, Replicas: f.Replicas},
 		HideProgress: f.Target(e).IsStdout() && program.IsTerminal(os.Stdout),
 	}
 	outcome, err := f.withSummary(e, append(inputs, f.Out, f.Plot), func() (*local.Outcome, error) { return start(job) })

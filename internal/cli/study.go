@@ -92,7 +92,7 @@ func (c *studyCmd) Run(e *program.Env) error {
 		return err
 	}
 	source, spec := t.Samples, t.Spec
-	samples, err := source.ReadSamples(e.Ctx, &spec, e.Reporter)
+	samples, err := training.ReadSamples(e.Ctx, source, &spec, e.Reporter)
 	if err != nil {
 		return err
 	}

@@ -118,13 +118,21 @@ func biasText(c drift.Correction) string {
 // tuningText is empty if nothing was chosen.
 func tuningText(f *fit.Result) string {
 	if f.Replayed > 0 {
-		return fmt.Sprintf("by time, replaying the history's last %s: RMSE %.4g", words.Plural(f.Replayed, "label"), f.ReplayRMSE)
-	} else if promised := f.Report().Promised; f.Tuning == nil && promised > 0 {
-		return fmt.Sprintf("RMSE %.4g on rows that the fit did not see", promised)
+		return fmt.Sprintf("by time, replaying the history's last %s: %s", words.Plural(f.Replayed, "label"), promiseText(f.Report()))
+	} else if r := f.Report(); f.Tuning == nil && r.Promised > 0 {
+		return "on rows that the fit did not see: " + promiseText(r)
 	} else if f.Tuning == nil {
 		return ""
 	}
 	return fmt.Sprintf("--cv %s on %s: RMSE %.4g, against %.4g for OLS", f.Validation, words.Plural(f.Tuning.Rows, "row"), f.Tuning.RMSE, f.Tuning.OLSRMSE)
+}
+
+// promiseText gives both errors of a model that does better when it learns live labels.
+func promiseText(r model.Report) string {
+	if r.FrozenRMSE == 0 || r.FrozenRMSE == r.Promised {
+		return fmt.Sprintf("RMSE %.4g", r.Promised)
+	}
+	return fmt.Sprintf("RMSE %.4g while it learns live labels, and %.4g under apply, which does not", r.Promised, r.FrozenRMSE)
 }
 
 // accuracy adds the lines that compare results with their targets or labels.

@@ -94,7 +94,7 @@ func (c Config) review(samples *codec.Batch, j *series.Joiner, to feedback.Repor
 	switch {
 	case set.X.Rows > set.Dropped || c.Join.ByLine():
 	case set.X.Rows > 0:
-		to.Noticef("most rows lack a value; if tags have their own rates, give a --hold longer than the slowest")
+		to.Noticef("most rows lack a value; if tags have their own rates, give a {hold} longer than the slowest")
 	case samples.Rows() == 0:
 		return setting.Errorf("no label belongs to a row; check that the labels and the readings cover the same times")
 	default:

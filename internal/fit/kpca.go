@@ -40,7 +40,7 @@ func fitKPCA(ctx context.Context, c Config, raw model.SampleStream, to feedback.
 		})
 	}, c.KPCA)
 	if errors.Is(err, numerics.ErrKernelTooLarge) {
-		return nil, setting.WithAdvice(err, "try --landmarks 1000")
+		return nil, setting.WithAdvice(err, "try {landmarks} 1000")
 	} else if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func adviseOnKPCA(ctx context.Context, asked numerics.KPCAConfig, kpca *numerics
 	}
 	collapse, err := kpca.Collapse(ctx)
 	if collapse != nil {
-		to.Noticef("the kernel is so narrow that new rows will collapse towards the origin, with about %.0f%% of the samples' scores; try --gamma %.3g",
+		to.Noticef("the kernel is so narrow that new rows will collapse towards the origin, with about %.0f%% of the samples' scores; try {gamma} %.3g",
 			100*collapse.Kept, collapse.Gamma)
 	}
 	return err

@@ -76,6 +76,6 @@ func (c Config) reportFindings(found numerics.MonitorFindings, samples *model.Sa
 	list(found.Counters, "not watched, as they only rise, like a clock or a total: %s")
 	list(found.Moved, "not watched, as they are constant in the samples but not in the calibration rows: %s")
 	if found.Unusual != nil {
-		to.Noticef("some normal rows are unlike the rest, most of all %s, so the limits are wide and small faults will pass; cut out stops and faults, or give each mode a model with --by", place(*found.Unusual))
+		to.Noticef("some normal rows are unlike the rest, most of all %s, so the limits are wide and small faults will pass; cut out stops and faults, or give each mode a model with {by}", place(*found.Unusual))
 	}
 }

@@ -92,7 +92,7 @@ func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples, t
 	}
 	r.Tuning, r.Validation = tuning, cmp.Or(c.Tune.Validation, numerics.LeaveOneOut)
 	if tuning.Serial && r.Validation == numerics.LeaveOneOut {
-		to.Notice("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use --cv time")
+		to.Noticef("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use {cv} time")
 	}
 	return tuning.Config, nil
 }

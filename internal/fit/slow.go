@@ -16,7 +16,7 @@ func WarnIfSlow(r estimator.Report, cost time.Duration, answers int64, to feedba
 	minutes := cost.Minutes() * float64(answers) / float64(runtime.GOMAXPROCS(0))
 	slow := r.CouldInterpolate && minutes >= 1.5
 	if slow {
-		to.Noticef("exact fits with so wide a kernel will take roughly %s on this machine; a model fitted with --tolerance 0.001 interpolates between far fewer",
+		to.Noticef("exact fits with so wide a kernel will take roughly %s on this machine; a model fitted with {tolerance} 0.001 interpolates between far fewer",
 			words.Plural(int(minutes+0.5), "minute"))
 	}
 	return slow

@@ -27,10 +27,7 @@ func feedOf(m *model.Model, queries *input.Rows, progress *jobProgress) (*model.
 		}
 	}
 	biased := m.Correction != nil && m.Correction.Share > 0
-	if biased {
-		m = m.Frozen()
-	}
-	return m, func(ctx context.Context, batchRows int, take func(iter.Seq[series.Step]) error) error {
+	return m.Frozen(), func(ctx context.Context, batchRows int, take func(iter.Seq[series.Step]) error) error {
 		return queries.EachJoined(ctx, func(joined series.Output) error {
 			if !biased {
 				joined.Samples = joined.Samples.Slice(0, 0)

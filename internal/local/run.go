@@ -54,7 +54,7 @@ type Outcome struct {
 // Run fits a model and answers the queries, or if those have no Path, the samples.
 func (j Job) Run(ctx context.Context, t training.Training, queries input.Source, to feedback.Reporter) (*Outcome, error) {
 	if queries.Path == "-" && t.Samples.Path == "-" {
-		return nil, setting.Invalidf("--samples and --queries cannot both be standard input; without --queries the samples are the queries")
+		return nil, setting.Invalidf("{samples} and {queries} cannot both be standard input; without {queries} the samples are the queries")
 	}
 	labels, remove, err := t.Labels.Rereadable(ctx)
 	if err != nil {
@@ -124,7 +124,7 @@ func (j Job) answerSource(ctx context.Context, m *model.Model, queries input.Sou
 		return nil, err
 	}
 	defer r.Close()
-	return j.answer(ctx, &fit.Result{Model: m}, r, nil, files, to)
+	return j.answer(ctx, &fit.Result{Model: m.Frozen()}, r, nil, files, to)
 }
 
 // Answer is Apply for a model in memory.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
 )
 
@@ -56,7 +57,7 @@ func TestAFileOfLabelsIsJudgedAsLiveLabelsAre(t *testing.T) {
 			t.Fatal(err)
 		}
 		joiner.End()
-		followed := must(m.Follow(t.Context(), must(joiner.Take()), func(*codec.Batch) error { return nil }))
+		followed := taught(t, m, must(codec.NewBatch(column.Without(must(joiner.Take()).Samples, []string{series.RowColumn})...)))
 		for _, learned := range []*Model{followed, taught(t, m, rows)} {
 			wantClose(t, result(t, learned, rows.Slice(0, 1), "prediction"), []float64{(68 + 52) / 2}, 1e-9)
 		}

@@ -136,7 +136,7 @@ func (x *exchange) fit(ctx context.Context) error {
 func (x *exchange) smooth(ctx context.Context) error {
 	t, err := x.plan()
 	if err == nil {
-		_, err = local.Job{Out: x.results(), NoBroker: true}.Run(ctx, t, input.Source{}, x.to)
+		_, err = local.Job{Out: x.results()}.Run(ctx, t, input.Source{}, x.to)
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (x *exchange) apply(ctx context.Context) error {
 	}
 	m, err := x.model()
 	if err == nil {
-		job := local.Job{Out: x.results(), NoBroker: true, Alarms: report.Alarms{After: int(s.AlarmAfter), Episodes: s.Episodes}}
+		job := local.Job{Out: x.results(), Alarms: report.Alarms{After: int(s.AlarmAfter), Episodes: s.Episodes}}
 		_, err = job.Answer(ctx, m.WithKeep(s.Kept()), x.table(s.Source(queriesBlob)), x.to)
 	}
 	return err

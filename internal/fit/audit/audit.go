@@ -138,7 +138,7 @@ func quietRows(values []float64, quiet [][2]float64) int {
 func (s *survey) reportGaps(to feedback.Reporter) {
 	for j, name := range s.spec.Inputs() {
 		if j < len(s.gaps) && s.gaps[j] > s.kept && !s.spec.Impute {
-			to.Noticef("column %q has no value in %s, which leaves %s; give --impute, or name the other columns in --features",
+			to.Noticef("column %q has no value in %s, which leaves %s; give {impute}, or name the other columns in {features}",
 				name, words.Plural(s.gaps[j], "row"), words.Count(s.kept))
 			return
 		}
@@ -176,7 +176,7 @@ func reportCodes(codes map[float64][]stray, to feedback.Reporter) {
 		if others != nil {
 			also = ", and so it is in " + words.SomeOf(others)
 		}
-		to.Noticef("column %q is %s in %s (the first is row %d), far from its other values, %.6g to %.6g%s; if that means a missing value, give --missing=%[2]s",
+		to.Noticef("column %q is %s in %s (the first is row %d), far from its other values, %.6g to %.6g%s; if that means a missing value, give {missing}=%[2]s",
 			first.column, number(value), words.Plural(first.count, "row"), first.row, first.from, first.to, also)
 	}
 	if len(values) > maxNamed {
@@ -228,6 +228,6 @@ func (s *survey) reportCounters(to feedback.Reporter) {
 		}
 	}
 	if names != nil && len(s.spec.Features) > 1 {
-		to.Noticef("features that only count the rows: %s; a fit can learn the table's order from them, so unless that is meant, name the others in --features", words.SomeOf(names))
+		to.Noticef("features that only count the rows: %s; a fit can learn the table's order from them, so unless that is meant, name the others in {features}", words.SomeOf(names))
 	}
 }
