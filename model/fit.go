@@ -8,7 +8,6 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/fit"
-	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/recipe"
