@@ -164,7 +164,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	} else if err := plot.CheckAxes(m, j.Axes, files.picture); err != nil {
 		return nil, err
 	} else if j.Alarms.After > 0 && len(m.Results().Names(column.Alarm)) == 0 {
-		return nil, setting.Invalidf("%w", score.ErrNoAlarms)
+		return nil, setting.Invalidf("%w", alarm.ErrNoAlarms)
 	}
 	if files.picture != nil && m.By != "" && m.Method == model.KPCA {
 		return nil, setting.Invalidf("{plot} cannot show a KPCA with {by}, as its groups share no axes; plot one group's own model")
@@ -232,7 +232,7 @@ func (j Job) newCollector(m *model.Model, queries *input.Rows, samples *input.So
 		queries.Add(m.Label, column.Label)
 	}
 	c = &report.Collector{}
-	c.Stages = []report.Stage{c.Judge(j.Alarms), c.CountAlarms(j.Alarms), report.Observe(c.Tally.Add)}
+	c.Stages = []report.Stage{c.Judge(j.Alarms), c.CountAlarms(), report.Observe(c.Tally.Add)}
 	if files.picture != nil {
 		picture = plot.For(m, queries.Queries, samples, j.Axes)
 		c.Stages = append(c.Stages, report.Observe(picture.Add))

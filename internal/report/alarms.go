@@ -52,7 +52,7 @@ func (p *Progress) resumeStreaks() {
 }
 
 // CountAlarms is the stage that tallies the alarms that Judge has raised.
-func (c *Collector) CountAlarms(Alarms) Stage { return Observe(c.Tally.Alarms.Add) }
+func (c *Collector) CountAlarms() Stage { return Observe(c.Tally.Alarms.Add) }
 
 // ListCleared replaces a batch by the episodes that ended in it.
 func (c *Collector) ListCleared(Batch) (*codec.Batch, error) {

@@ -46,7 +46,7 @@ func alarmCollector(settings Alarms, grouped bool, write func(*codec.Batch) erro
 	if grouped {
 		c.Fields = append(c.Fields, column.Field{Name: "unit", Role: column.GroupOf})
 	}
-	c.Stages = []Stage{c.Judge(settings), c.CountAlarms(settings), Observe(c.Tally.Add), WriteTo(write)}
+	c.Stages = []Stage{c.Judge(settings), c.CountAlarms(), Observe(c.Tally.Add), WriteTo(write)}
 	return c
 }
 

@@ -51,8 +51,8 @@ func HasStatistics(rows *codec.Batch) bool {
 	return ok && c.Type() == "binary"
 }
 
-// HasEvidence is [Present] for a caller that does not know the model yet.
-func HasEvidence(rows *codec.Batch) bool {
+// HasAlarms is [Present] for a caller that does not know the model yet.
+func HasAlarms(rows *codec.Batch) bool {
 	return Present(column.Rows{Batch: rows, Fields: column.Standard})
 }
 

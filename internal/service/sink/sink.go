@@ -112,7 +112,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 	if s.Stamps {
 		prepare = append([]report.Stage{report.AddStamps}, prepare...)
 	}
-	count := []report.Stage{c.CountAlarms(s.Alarms), report.Observe(c.Tally.Add)}
+	count := []report.Stage{c.CountAlarms(), report.Observe(c.Tally.Add)}
 	c.Stages = slices.Concat([]report.Stage{c.Judge(s.Alarms)}, prepare, count, []report.Stage{write})
 	if s.Alarms.Episodes {
 		c.Stages = slices.Concat([]report.Stage{c.Judge(s.Alarms)}, count, []report.Stage{c.ListCleared}, prepare, []report.Stage{write})
@@ -135,7 +135,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 	config.Idle = out.Idle
 	config.Write = func(r flow.Result) error {
 		cancelAdvice()
-		if digest = r.Digest; r.Rows != nil && digest != rolesOf && (s.Alarms != report.Alarms{} || alarm.HasEvidence(r.Rows)) {
+		if digest = r.Digest; r.Rows != nil && digest != rolesOf && (s.Alarms != report.Alarms{} || alarm.HasAlarms(r.Rows)) {
 			if err := findRoles(); err != nil {
 				return err
 			}
