@@ -43,7 +43,7 @@ var mayImport = map[string][]string{
 	"internal/series":    {"codec", "numerics", "internal/model/column", "internal/model/drift", "internal/table/timestamp"},
 	"internal/model":     {"codec", "numerics", "internal/compute", "internal/series", "internal/report/alarm"},
 	"internal/table":     {"codec", "internal/model", "internal/series"},
-	"internal/fit":       {"codec", "numerics", "internal/compute", "internal/model", "internal/series", "internal/table"},
+	"internal/fit":       {"codec", "numerics", "internal/compute", "internal/model", "internal/report/score", "internal/series", "internal/table"},
 	"internal/report":    {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/table"},
 	"internal/connector": {"codec", "internal/model", "internal/series", "internal/service/client", "internal/table"},
 	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/service/client"},

@@ -138,9 +138,6 @@ func (m *Model) after(stack layer, done update) *Model {
 // Warning names the complete samples that the last Learn held back or skipped. It may be empty.
 func (m *Model) Warning() string { return m.last.warning }
 
-// Remark is another name for [Model.Warning].
-func (m *Model) Remark() string { return m.Warning() }
-
 // Score compares a label with the answer that its row had before the model learned it.
 type Score struct {
 	Label float64

@@ -13,9 +13,6 @@ import (
 	"github.com/kernflow/kernflow/internal/report/alarm"
 )
 
-// ErrNoAlarms says that a delay of alarms was asked of results that have none.
-var ErrNoAlarms = alarm.ErrNoAlarms
-
 // Alarms counts the rows of a monitor, or of a KPCA that monitors.
 type Alarms struct {
 	// First is the number, from 1, of the first row in alarm, and Raised counts all such rows.

@@ -52,8 +52,8 @@ func (m liveModel) Learn(ctx context.Context, samples *codec.Batch) (flow.Learne
 	learned := flow.Learned{Model: m, Rows: rows, Scores: func(ctx context.Context, n int) (*codec.Batch, error) {
 		return live.Scores(ctx, next, n)
 	}}
-	if remark := next.Remark(); remark != "" {
-		learned.Rejected = errors.New(remark)
+	if warning := next.Warning(); warning != "" {
+		learned.Rejected = errors.New(warning)
 	}
 	return learned, nil
 }
