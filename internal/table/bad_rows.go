@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // badRow is an error in one row. The other rows can still be read.
@@ -24,7 +25,7 @@ func isBadRow(err error) bool {
 // withHint adds the flag that gets past a bad row.
 func withHint(err error) error {
 	if isBadRow(err) {
-		return fmt.Errorf("%w (--bad-rows mark goes on past such rows)", err)
+		return setting.Errorf("%w ({bad-rows} mark goes on past such rows)", err)
 	}
 	return err
 }

@@ -2,13 +2,13 @@ package table
 
 import (
 	"bytes"
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/table/scalar"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
@@ -81,10 +81,10 @@ func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 
 // parseError explains why number refused a cell.
 func (r *cellReader) parseError(place string, column int, name string, cell []byte) error {
-	why := "is not a number; correct it, or if it means a missing value, give it to --missing"
+	why := "is not a number; correct it, or if it means a missing value, give it to {missing}"
 	switch own := scalar.Parse(cell); {
 	case ambiguousDate.Match(bytes.TrimSpace(cell)) && (r.Dates == "" || r.Dates == "ymd"):
-		why = "is a date whose day and month could be swapped; give --dates dmy or --dates mdy, or write it as 2024-01-31"
+		why = "is a date whose day and month could be swapped; give {dates} dmy or {dates} mdy, or write it as 2024-01-31"
 	case ambiguousDate.Match(bytes.TrimSpace(cell)):
 		why = "is not a date in the order " + r.Dates + " with a four-digit year, in a column of such dates"
 	case r.valueTypes[column] == timeType:
@@ -94,11 +94,11 @@ func (r *cellReader) parseError(place string, column int, name string, cell []by
 	case r.textOnly[column] && own.Kind == scalar.Word:
 		why = "is not a number, and the column starts with none; text can be a category, but not an amount"
 	case own.Kind == scalar.Ambiguous:
-		why = "could have a decimal comma or separated thousands, and no other cell tells; give --decimal comma or --decimal point"
+		why = "could have a decimal comma or separated thousands, and no other cell tells; give {decimal} comma or {decimal} point"
 	case own.Mark != 0:
-		why = "has another decimal mark than the file's other numbers; correct it, or give --decimal"
+		why = "has another decimal mark than the file's other numbers; correct it, or give {decimal}"
 	}
-	return fmt.Errorf("%s, column %q: %s %s", place, name, excerpt(string(cell)), why)
+	return setting.Errorf("%s, column %q: %s "+why, place, name, excerpt(string(cell)))
 }
 
 // Rules returns the options that decide what a cell means.

@@ -1,15 +1,15 @@
 package alarm
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model/column"
 )
 
 // ErrNoAlarms says that a delay of alarms was asked of results that have none.
-var ErrNoAlarms = errors.New("--alarm-after needs a monitor, or a KPCA model that was fitted with --monitor")
+var ErrNoAlarms = setting.Errorf("{alarm-after} needs a monitor, or a KPCA model that was fitted with {monitor}")
 
 // A detector finds the rows of a batch that give cause for an alarm. The Watch decides when the alarm is raised and cleared.
 type detector interface {

@@ -32,11 +32,11 @@ func CheckAxes(m *model.Model, axes []int, picture *File) error {
 	switch {
 	case axes == nil:
 	case picture == nil || have == 0:
-		return setting.Invalidf("--axes needs --plot, and a KPCA model")
+		return setting.Invalidf("{axes} needs {plot}, and a KPCA model")
 	case len(axes) < 2 || len(axes) > mostAxes || len(slices.Compact(slices.Sorted(slices.Values(axes)))) < len(axes):
 		return setting.Invalidf("--axes takes from 2 to %d different components, such as 1,3", mostAxes)
 	case slices.Min(axes) < 1 || slices.Max(axes) > have:
-		return setting.Invalidf("--axes goes beyond the model's %s, which count from 1; fit it with more --components", words.Plural(have, "component"))
+		return setting.Invalidf("{axes} goes beyond the model's %s, which count from 1; fit it with more {components}", words.Plural(have, "component"))
 	}
 	return nil
 }
