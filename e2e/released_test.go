@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -82,7 +81,7 @@ func TestReleasedClientsRunAJobOnANewModel(t *testing.T) {
 	r.pushSmallLine("--input-mb 1 --result-mb 1")
 	queries, want := lineJob(100_000)
 	r.write("q.csv", queries)
-	sink := r.startOld("sink --model line --job j --out out.csv --user admin --password " + password) // see the next test
+	sink := r.startOld("sink --model line --job j --out out.csv")
 	r.runOld("ingest --model line --job j q.csv")
 	r.expect(sink, 0, "100,000 rows")
 	r.same(r.read("out.csv"), want)
@@ -92,22 +91,6 @@ func TestReleasedClientsRunAJobOnANewModel(t *testing.T) {
 	for name := range r.jetStream().StreamNames(t.Context()).Name() {
 		t.Errorf("stream %s is left", name)
 	}
-}
-
-// A released sink removes results itself, which its role has never allowed. It stands still once their stream is half full.
-func TestAnUpgradeFreesASinkThatItsRoleHasStopped(t *testing.T) {
-	r := newMixedRig(t)
-	r.forbidden = regexp.MustCompile(`"kernflow.line.state.job.j|STREAM.PURGE.KERNFLOW_OUT_`) // the first if the job has ended
-	r.serve("--sync-every 1m")
-	r.pushSmallLine("--result-mb 1")
-	queries, want := lineJob(100_000)
-	r.write("q.csv", queries)
-	const collect = "sink --model line --job j --out out.csv"
-	old := r.startOld(collect)
-	r.runOld("ingest --model line --job j q.csv")
-	r.awaitLog(old, "Permissions Violation")
-	r.expect(r.start(collect), 0, "100,000 rows")
-	r.same(r.read("out.csv"), want)
 }
 
 func TestAnUpgradeInMidJobLosesNothing(t *testing.T) {

@@ -70,9 +70,9 @@ func (l *badRowLog) add(cause error) {
 // flush warns of the pending rows, and starts the next pause.
 func (l *badRowLog) flush() {
 	if l.pending == 1 {
-		l.warn(fmt.Sprintf("marked a bad row: %v", l.lastPending))
+		l.warn(fmt.Sprintf("marked a bad row: %s", setting.WithFlags(l.lastPending)))
 	} else {
-		l.warn(fmt.Sprintf("marked %d more bad rows, the last of them: %v", l.pending, l.lastPending))
+		l.warn(fmt.Sprintf("marked %d more bad rows, the last of them: %s", l.pending, setting.WithFlags(l.lastPending)))
 	}
 	l.pending = 0
 	l.warnings++

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // openFeed reads a pipe in memory, whose waits a synctest bubble can skip.
@@ -245,7 +246,7 @@ func TestErrorsPointToMarkingWhereItHelps(t *testing.T) {
 		"id,x\na,1\nb,oops\n": true, "id,x\n1,1\n2\n3,3\n": true, "id,x\na,1\nb,\"2\n": true, "{\"x\":1}\n{\n": true,
 		"x,x\n1,2\n": false, "#1.2\n1\t1\nName\tAbout\ts\ng\tg\toops\n": false,
 	} {
-		if _, err := showFile(t, save(t, "t.txt", text), Options{}); err == nil || strings.Contains(err.Error(), "--bad-rows mark") != helps {
+		if _, err := showFile(t, save(t, "t.txt", text), Options{}); err == nil || strings.Contains(setting.WithFlags(err), "--bad-rows mark") != helps {
 			t.Errorf("%q gives %v", text, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 func must(t testing.TB, err error) {
@@ -140,7 +141,7 @@ func showFile(t testing.TB, path string, o Options) (string, error) {
 func wantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
+		if err == nil || !strings.Contains(setting.WithFlags(err), part) {
 			t.Errorf("got error %v, want one with %q", err, part)
 		}
 	}

@@ -31,8 +31,13 @@ func TestSamplesAreReadAsTheSettingsSay(t *testing.T) {
 		t.Fatal(err)
 	}
 	spec := model.Spec{Method: model.OLS, Target: "y"}
-	set, err := reading.Source(path).ReadSamples(t.Context(), &spec, feedback.Discard)
+	samples, err := reading.Source(path).Samples(t.Context(), &spec, false, feedback.Discard)
 	if err != nil {
+		t.Fatal(err)
+	}
+	defer samples.Close()
+	set := model.NewSampleSet(spec)
+	if err := samples.Each(t.Context(), func(rows *codec.Batch, _ int64) error { return set.Add(rows) }); err != nil {
 		t.Fatal(err)
 	}
 	if !slices.Equal(spec.Features, []string{"t°"}) || !slices.Equal(spec.LeftOut, []string{"site"}) {
