@@ -32,6 +32,9 @@ type correction struct {
 	ahead            int
 	// clock is the highest position of a label.
 	clock int64
+	// dropped counts the labels that have left the window, and marks are earlier states, oldest first.
+	dropped int
+	marks   []mark
 	// If step is above 1, only every step-th label is scored. added counts them all.
 	step, added int
 }
@@ -205,7 +208,10 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 	if limit > 0 || c.frozen {
 		limit += c.ahead + spareLabels
 	}
+	total := c.total() + len(queue) - old
 	c.labels = c.labels.with(queue[old:], limit)
+	c.dropped = total - c.labels.size()
+	c.setMark()
 	return nil
 }
 
@@ -224,39 +230,6 @@ func (c *correction) teach(ctx context.Context, learner estimator.Learner, label
 		}
 	}
 	return learner.Learn(ctx, samples)
-}
-
-// replace changes or withdraws the labels of some rows, and learns all again. A label that has left the window stays out.
-func (c *correction) replace(ctx context.Context, changes []label) error {
-	labels := c.labels.all()
-	places, first := map[int64]int{}, len(labels)
-	for at, l := range labels {
-		if l.Numbered {
-			places[l.Position] = at
-		}
-	}
-	for _, change := range changes {
-		if at, found := places[change.Position]; found && change.Numbered {
-			old := labels[at]
-			change.labelState = old.labelState
-			change.Error += change.y - old.y
-			labels[at], first = change, min(first, at)
-		}
-	}
-	if first == len(labels) {
-		return nil
-	}
-	labels = slices.DeleteFunc(labels, isIncomplete)
-	for at := first; at < len(labels); at++ {
-		before := c.settings.State
-		if at > 0 {
-			before = labels[at-1].State
-		}
-		before.Stretch = labels[at].Stretch // the intervals that were given out do not change
-		labels[at].State = c.settings.WithError(before, labels[at].Error)
-	}
-	*c = newCorrection(base{spec: c.spec, estimator: c.fitted}, c.settings, c.frozen)
-	return c.add(ctx, labels, nil)
 }
 
 func (c correction) snapshot(s *state) (err error) {
@@ -285,7 +258,7 @@ func (c correction) restore(ctx context.Context, s state) (layer, error) {
 	for i := range labels {
 		labels[i].labelState = s.Labels[i]
 	}
-	err = c.add(ctx, labels, nil)
+	err = c.relearn(ctx, labels)
 	return c, err
 }
 

@@ -1,8 +1,6 @@
 package model
 
-import (
-	"slices"
-)
+import "slices"
 
 // runs is an append-only list, oldest first. Its slices never change, so successive versions of a model share them.
 type runs[T any] [][]T
@@ -37,6 +35,16 @@ func (l runs[T]) column(j, width int) []T {
 		}
 	}
 	return cells
+}
+
+// first returns the list of the oldest n cells.
+func (l runs[T]) first(n int) (kept runs[T]) {
+	for _, run := range l {
+		if taken := min(n, len(run)); taken > 0 {
+			kept, n = append(kept, run[:taken]), n-taken
+		}
+	}
+	return kept
 }
 
 // last returns a copy of the newest n cells.
