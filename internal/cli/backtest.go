@@ -83,7 +83,7 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	}
 	defer picture.Discard()
 	files := backtest.Files{History: t.Samples, Later: t.Source(f.Queries), Labels: t.Labels, Out: output.Target{Path: f.Out}}
-	replay, err := backtest.Run(e.Ctx, t.Config, files, local.Executor{Broker: f.Broker, Replicas: f.Replicas}, e.Reporter)
+	replay, err := backtest.Run(e.Ctx, t.Config, files, local.Executor{Broker: f.Broker, Replicas: f.Replicas}.ForOrderedRows(e.Ctx, e.Reporter), e.Reporter)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"sync"
 	"testing"
@@ -110,5 +111,19 @@ func TestResultsDoNotWaitForLaterInput(t *testing.T) {
 	}, feedback.Discard)
 	if !errors.Is(err, bad) {
 		t.Errorf("got the error %v, want the reader's", err)
+	}
+}
+
+func TestOrderedRowsUseABrokerOnlyIfItAnswers(t *testing.T) {
+	t.Parallel()
+	onWorkers := executors(t)["on workers"]
+	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer silent.Close()
+	away := Executor{Broker: client.Config{Server: "nats://" + silent.Addr().String()}}
+	if got := away.ForOrderedRows(t.Context(), feedback.Discard); got != (Executor{}) {
+		t.Errorf("a broker that is away gives %+v", got)
+	}
+	if got := onWorkers.ForOrderedRows(t.Context(), feedback.Discard); got != onWorkers {
+		t.Errorf("a running broker gives %+v", got)
 	}
 }

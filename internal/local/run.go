@@ -199,6 +199,9 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	defer bar.Finish()
 	progress := &jobProgress{report: m.Report().Report, cost: m.Cost(), table: r, to: to}
 	c.Stages = append(c.Stages, report.Observe(func(column.Rows) { bar.Set(c.Tally.Rows, progress.total.Load()) }))
+	if queries.Joined() {
+		j.Executor = j.ForOrderedRows(ctx, to)
+	}
 	m, rows := feedOf(m, queries, progress)
 	err = j.execute(ctx, m, rows, func(results *codec.Batch) error { return c.Write(flow.Result{Rows: results}) }, to)
 	if err == nil && j.Alarms.Episodes {

@@ -63,6 +63,24 @@ func (e Executor) onWorkers(ctx context.Context, m *model.Model, rows feed, writ
 	return tasks.Wait()
 }
 
+// ForOrderedRows returns the executor for rows that depend on earlier ones. Those are made in this process in any case, and
+// have the same answers here as on workers, so the job does not wait for a broker that is away.
+func (e Executor) ForOrderedRows(ctx context.Context, to feedback.Reporter) Executor {
+	if e.Broker.Server == "" {
+		return e
+	}
+	soon, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	conn, err := e.Broker.Connect(soon, feedback.Discard.Log)
+	if err == nil {
+		conn.Close()
+	} else if errors.Is(err, context.DeadlineExceeded) { // the job itself reports a refusal
+		to.Noticef("no broker answers at {server}, so the rows are answered in this process")
+		e.Broker = client.Config{}
+	}
+	return e
+}
+
 // sendSteps relies on the model's one log: a worker answers a query with just the samples that were stored before it.
 func sendSteps(ctx context.Context, conn *client.Conn, job flow.ProducerConfig, rows feed) error {
 	queries, err := conn.NewProducer(ctx, job)
