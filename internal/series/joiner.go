@@ -1,9 +1,6 @@
 package series
 
 import (
-	"bytes"
-	"encoding/gob"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -44,15 +41,9 @@ type Joiner struct {
 	byName map[string]*group
 	levels map[string]float64
 	out    pending
-}
-
-// state is what a Joiner stores. Its fields are exported for encoding/gob, and so are part of a stored format.
-type state struct {
-	// NextRow is the number of the next row, and NextLabel of the next label to arrive.
-	NextRow, NextLabel int64
-	Groups             []*group
-	Levels             []string
-	Problems           problems
+	shelf  shelf
+	// cells is scratch space for a row.
+	cells []float64
 }
 
 // group is the series of one value of the column By.
@@ -66,10 +57,8 @@ type group struct {
 	// Doubted has the readings after a jump of the clock, until others confirm it.
 	Doubted []reading
 
-	// Rows are the newest rows, after Dropped older ones. Cells has the inputs and then the recent labels of each.
-	Rows    []row
-	Cells   []float64
-	Dropped int64
+	// Past has the rows that were made.
+	Past past
 
 	// Early has the labels whose rows are still to come, by time. Due numbers the rows whose labels wait out the delay.
 	Early []label
@@ -105,33 +94,6 @@ func (j *Joiner) Config() Config {
 		c.Groups[g.Name] = g.Guard.Range
 	}
 	return c
-}
-
-const stateVersion = 1
-
-// MarshalBinary stores the state. All output must have been taken.
-func (j *Joiner) MarshalBinary() ([]byte, error) {
-	stored := bytes.NewBuffer([]byte{stateVersion})
-	err := gob.NewEncoder(stored).Encode(&j.state)
-	return stored.Bytes(), err
-}
-
-// UnmarshalBinary restores the state into a new Joiner of the same config.
-func (j *Joiner) UnmarshalBinary(stored []byte) error {
-	if len(stored) == 0 || stored[0] != stateVersion {
-		return errors.New("the state of the join is damaged, or from a newer release")
-	}
-	if err := gob.NewDecoder(bytes.NewReader(stored[1:])).Decode(&j.state); err != nil {
-		return fmt.Errorf("the state of the join is damaged: %w", err)
-	}
-	for _, g := range j.Groups {
-		j.byName[g.Name] = g
-	}
-	for number, level := range j.Levels {
-		j.levels[level] = float64(number)
-	}
-	j.out.first = j.NextRow
-	return nil
 }
 
 func (j *Joiner) levelNumber(level string) float64 {
@@ -278,13 +240,6 @@ func (j *Joiner) complete(g *group, believe bool) {
 func (j *Joiner) End() {
 	j.EndOfFile()
 	for _, g := range j.Groups {
-		if len(g.Rows) > 0 {
-			j.attachEarly(g, g.Rows[len(g.Rows)-1].Time+max(j.step, j.config.Pace.Microseconds())-1)
-		}
-		for _, l := range g.Early {
-			j.noteNoRow(g.Name, l)
-		}
-		g.Early = nil
-		j.release(g, func(int) bool { return true })
+		j.releaseAll(g)
 	}
 }

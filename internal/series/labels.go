@@ -94,16 +94,16 @@ func (j *Joiner) ownInputs(l *lines, i int) (inputs []float64) {
 // takeInOrder gives a label without a time to the next row, or if it has inputs, to the next row with those.
 func (j *Joiner) takeInOrder(g *group, l label, inputs []float64) {
 	if inputs != nil {
-		at := int(max(g.Labelled-g.Dropped, 0))
-		for at < len(g.Rows) && !slices.EqualFunc(g.Cells[at*j.width():][:len(inputs)], inputs, same) {
+		at := int(max(g.Labelled-g.Past.Dropped, 0))
+		for at < len(g.Past.Rows) && !slices.EqualFunc(g.Past.Cells[at*j.width():][:len(inputs)], inputs, same) {
 			at++
 		}
-		if at >= len(g.Rows) {
+		if at >= len(g.Past.Rows) {
 			l.Time = noTime
 			j.noteNoRow(g.Name, l)
 			return
 		}
-		g.Labelled = g.Dropped + int64(at)
+		g.Labelled = g.Past.Dropped + int64(at)
 	}
 	l.Time, g.Labelled = g.Labelled*rowTime, g.Labelled+1
 	j.queue(g, l)
@@ -115,7 +115,7 @@ func same(a, b float64) bool { return a == b || math.IsNaN(a) && math.IsNaN(b) }
 func (j *Joiner) takeAsOwnRow(g *group, l label, inputs []float64) bool {
 	if inputs == nil || len(j.lagged) == 0 || j.config.LooksBack() || j.config.Every > 0 {
 		return false
-	} else if at := g.rowAt(l.Time); at >= 0 && g.Rows[at].Time == l.Time {
+	} else if at := g.rowAt(l.Time); at >= 0 && g.Past.Rows[at].Time == l.Time {
 		return false
 	}
 	if !math.IsNaN(l.Value) {
@@ -133,7 +133,7 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 	for _, l := range g.Early[:n] {
 		// The oldest rows are kept only as the lags of others.
 		at := g.rowAt(l.Time)
-		if at < 0 || g.Dropped > 0 && at < j.longest || j.config.Every > 0 && l.Time-g.Rows[at].Time >= j.step {
+		if at < 0 || g.Past.Dropped > 0 && at < j.longest || j.config.Every > 0 && l.Time-g.Past.Rows[at].Time >= j.step {
 			j.noteNoRow(g.Name, l)
 		} else {
 			j.attach(g, at, l)
@@ -143,7 +143,7 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 }
 
 func (j *Joiner) attach(g *group, at int, l label) {
-	r := &g.Rows[at]
+	r := &g.Past.Rows[at]
 	if l.Arrival < r.Arrival {
 		return
 	}
@@ -159,8 +159,8 @@ func (j *Joiner) releaseBefore(g *group, t int64) {
 		return
 	}
 	until := t - 1
-	if n := len(g.Rows); j.config.ByLine() && n > 0 {
-		until = min(until, g.Rows[n-1].Time+max(j.jump, 24*hour)) // this line's clock may be wrong
+	if n := len(g.Past.Rows); j.config.ByLine() && n > 0 {
+		until = min(until, g.Past.Rows[n-1].Time+max(j.jump, 24*hour)) // this line's clock may be wrong
 	}
 	j.attachEarly(g, until)
 	j.releaseUsable(g, t)
@@ -168,8 +168,8 @@ func (j *Joiner) releaseBefore(g *group, t int64) {
 
 // releaseForNextRow gives the labels that will be usable for the next row, whenever that comes.
 func (j *Joiner) releaseForNextRow(g *group) {
-	if n := len(g.Rows); n > 0 && len(g.Early)+len(g.Due) > 0 {
-		next := g.Rows[n-1].Time + j.step
+	if n := len(g.Past.Rows); n > 0 && len(g.Early)+len(g.Due) > 0 {
+		next := g.Past.Rows[n-1].Time + j.step
 		j.attachEarly(g, next-1)
 		j.releaseUsable(g, next)
 	}
@@ -178,9 +178,9 @@ func (j *Joiner) releaseForNextRow(g *group) {
 func (j *Joiner) releaseUsable(g *group, next int64) {
 	j.release(g, func(at int) bool {
 		if j.config.Every > 0 {
-			return (next-g.Rows[at].Time)/j.step >= int64(j.config.delay())
+			return (next-g.Past.Rows[at].Time)/j.step >= int64(j.config.delay())
 		}
-		return len(g.Rows)-at >= j.config.delay()
+		return len(g.Past.Rows)-at >= j.config.delay()
 	})
 }
 
@@ -193,7 +193,7 @@ func (j *Joiner) release(g *group, usable func(at int) bool) {
 		} else if !usable(at) {
 			return
 		}
-		r := &g.Rows[at]
+		r := &g.Past.Rows[at]
 		if same(r.Label, r.Released) {
 			continue
 		}
@@ -237,7 +237,7 @@ func (j *Joiner) admit(g *group, s sample) {
 func (j *Joiner) learn(g *group, s sample) {
 	withdrawn, replaces := math.IsNaN(s.Label), false
 	if at := g.rowNumbered(s.Row); at >= 0 {
-		replaces, g.Rows[at].Learned = g.Rows[at].Learned, !withdrawn
+		replaces, g.Past.Rows[at].Learned = g.Past.Rows[at].Learned, !withdrawn
 	}
 	if s.Features != nil {
 		j.emitSample(g, s, replaces)
@@ -255,3 +255,18 @@ func (j *Joiner) learn(g *group, s sample) {
 	const spare = 32 // they move up when labels are withdrawn
 	g.Recent = g.Recent[max(len(g.Recent)-j.config.Recent-spare, 0):]
 }
+
+// releaseAll gives the labels that were still to become usable, when no more rows will come.
+func (j *Joiner) releaseAll(g *group) {
+	if len(g.Past.Rows) > 0 {
+		j.attachEarly(g, g.Past.Rows[len(g.Past.Rows)-1].Time+max(j.step, j.config.Pace.Microseconds())-1)
+	}
+	for _, l := range g.Early {
+		j.noteNoRow(g.Name, l)
+	}
+	g.Early = nil
+	j.release(g, func(int) bool { return true })
+}
+
+// labelNewest gives a line's own label to the row that was just made of it.
+func (j *Joiner) labelNewest(g *group, l label) { j.attach(g, len(g.Past.Rows)-1, j.numbered(l)) }

@@ -38,9 +38,9 @@ func (j *Joiner) place(c *cells, group string, t int64) {
 // emitRow gives a group's newest row.
 func (j *Joiner) emitRow(g *group) {
 	j.NextRow++
-	if at := len(g.Rows) - 1; !j.SamplesOnly {
-		j.out.rows.features = j.appendFeatures(j.out.rows.features, g, at)
-		j.place(&j.out.rows, g.Name, g.Rows[at].Time)
+	if !j.SamplesOnly {
+		j.out.rows.features = j.appendNewest(j.out.rows.features, g)
+		j.place(&j.out.rows, g.Name, g.Past.timeBack(0))
 	}
 }
 

@@ -16,16 +16,6 @@ type reading struct {
 	Value float64
 }
 
-// row is kept for later rows' lags, and for its label.
-type row struct {
-	// Arrival is that of its label.
-	Time, Number, Arrival int64
-	// Label is the newest to arrive, and Released the one that was last acted on. Both start as NaN.
-	Label, Released, Weight float64
-	// Learned says that the model was given a label for the row.
-	Learned bool
-}
-
 // takeLine makes one row of a wide line. values is scratch space.
 func (j *Joiner) takeLine(g *group, l *lines, i int, values []float64, latest int64) {
 	for input, column := range l.values {
@@ -38,7 +28,7 @@ func (j *Joiner) takeLine(g *group, l *lines, i int, values []float64, latest in
 	if l.times != nil {
 		t = l.times[i]
 	} else if g != nil {
-		t = (g.Dropped + int64(len(g.Rows))) * rowTime
+		t = g.Past.made() * rowTime
 	}
 	if j.timeInput >= 0 {
 		values[j.timeInput] = secondsOf(t)
@@ -55,26 +45,25 @@ func (j *Joiner) takeLine(g *group, l *lines, i int, values []float64, latest in
 	}
 	j.makeRow(g, t, values)
 	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
-		j.attach(g, len(g.Rows)-1, j.numbered(own))
+		j.labelNewest(g, own)
 	}
 }
 
 // admitLine reports whether a line continues its series. It takes back a lone row that was far ahead of it.
 func (j *Joiner) admitLine(g *group, t, latest int64) bool {
-	n := len(g.Rows)
 	switch {
 	case t == noTime:
 		j.Problems.Unplaced++
 		return false
-	case n == 0:
+	case g.Past.timeBack(0) == noTime:
 	case j.isImpossible(g, t, latest):
 		j.Problems.Ahead.add(g.Name, t)
 		return false
 	case t == g.Newest:
 		j.Problems.Repeated.add(g.Name, t)
-	case latest < math.MaxInt64 && g.Newest-t > j.jump && (n == 1 || t >= g.Rows[n-2].Time):
+	case latest < math.MaxInt64 && g.Newest-t > j.jump && t >= g.Past.timeBack(1):
 		j.Problems.Ahead.add(g.Name, g.Newest)
-		g.Rows, g.Cells = g.Rows[:n-1], g.Cells[:(n-1)*j.width()]
+		j.dropAfter(g, t)
 		for input, read := range g.ValueTimes {
 			if read > t {
 				g.ValueTimes[input] = noTime
@@ -188,12 +177,10 @@ func (j *Joiner) completeOpen(g *group) bool {
 	return true
 }
 
-// width is the number of a kept row's cells.
-func (j *Joiner) width() int { return len(j.inputs) + j.config.Recent }
-
 // makeRow takes the values that a line has of its own, or nil, and fills the rest with those that are held.
 func (j *Joiner) makeRow(g *group, t int64, own []float64) {
 	j.releaseBefore(g, t)
+	j.cells = j.cells[:0]
 	for input, value := range g.Values {
 		switch {
 		case input == j.timeInput:
@@ -203,62 +190,7 @@ func (j *Joiner) makeRow(g *group, t int64, own []float64) {
 		case g.ValueTimes[input] < t-j.hold:
 			value = math.NaN()
 		}
-		g.Cells = append(g.Cells, value)
+		j.cells = append(j.cells, value)
 	}
-	for i := range j.config.Recent {
-		value := math.NaN()
-		if i < len(g.Recent) {
-			value = g.Recent[len(g.Recent)-1-i].Value
-		}
-		g.Cells = append(g.Cells, value)
-	}
-	g.Rows = append(g.Rows, row{Time: t, Number: j.NextRow, Label: math.NaN(), Released: math.NaN()})
-	j.emitRow(g)
-	// Time goes by the row before the newest, whose clock may yet prove wrong.
-	for n := len(g.Rows); n > j.longest+j.config.delay()+1 && (j.config.Target == "" || g.Rows[j.longest].Time < g.Rows[n-2].Time-j.wait); n-- {
-		g.Rows, g.Cells, g.Dropped = g.Rows[1:], g.Cells[j.width():], g.Dropped+1
-	}
-}
-
-// appendFeatures appends a kept row's inputs, their lags, and its recent labels.
-func (j *Joiner) appendFeatures(dst []float64, g *group, at int) []float64 {
-	cells := g.Cells[at*j.width():][:j.width()]
-	dst = append(dst, cells[:len(j.inputs)]...)
-	for _, lag := range j.config.Lags {
-		earlier := j.rowBefore(g, at, lag)
-		for _, input := range j.lagged {
-			if earlier < 0 {
-				dst = append(dst, math.NaN())
-			} else {
-				dst = append(dst, g.Cells[earlier*j.width()+input])
-			}
-		}
-	}
-	return append(dst, cells[len(j.inputs):]...)
-}
-
-// rowBefore returns the row some steps before another, or a negative number. The steps of an outage count.
-func (j *Joiner) rowBefore(g *group, at, steps int) int {
-	t := g.Rows[at].Time - int64(steps)*j.step
-	if j.config.Every == 0 || at >= steps && g.Rows[at-steps].Time == t {
-		return at - steps
-	}
-	if found := g.rowAt(t); found >= 0 && g.Rows[found].Time == t {
-		return found
-	}
-	return -1
-}
-
-// rowAt returns the newest kept row at or before a time, or -1.
-func (g *group) rowAt(t int64) int {
-	return sort.Search(len(g.Rows), func(i int) bool { return g.Rows[i].Time > t }) - 1
-}
-
-// rowNumbered returns -1 if that row is no longer kept.
-func (g *group) rowNumbered(number int64) int {
-	at := sort.Search(len(g.Rows), func(i int) bool { return g.Rows[i].Number >= number })
-	if at == len(g.Rows) || g.Rows[at].Number != number {
-		return -1
-	}
-	return at
+	j.keepRow(g, t, j.cells)
 }
