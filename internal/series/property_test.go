@@ -181,7 +181,7 @@ func TestKeptRowsDoNotGrowWithTheFeed(t *testing.T) {
 	for i := range 5000 {
 		f.readings(fmt.Sprintf("t,a;%d,1", i))
 	}
-	if kept := len(f.Groups[0].Rows); kept > 70 {
+	if kept := len(f.Groups[0].Past.Rows); kept > 70 {
 		t.Errorf("%d rows are kept for a minute's wait, at one a second", kept)
 	}
 }
