@@ -70,6 +70,9 @@ func (g grid) columns(spec model.Spec) {
 	if len(spec.Categories) > 0 {
 		g.Row("categories", words.SomeOf(spec.Categories))
 	}
+	if len(spec.Rules.Missing) > 0 {
+		g.Row("missing", words.SomeOf(spec.Rules.Missing))
+	}
 	if len(spec.Near) > 0 {
 		g.Row("near", words.SomeOf(spec.Near))
 	}
@@ -129,10 +132,13 @@ func tuningText(f *fit.Result) string {
 
 // promiseText gives both errors of a model that does better when it learns live labels.
 func promiseText(r model.Report) string {
-	if r.FrozenRMSE == 0 || r.FrozenRMSE == r.Promised {
+	switch r.FrozenRMSE {
+	case 0:
 		return fmt.Sprintf("RMSE %.4g", r.Promised)
+	case r.Promised:
+		return fmt.Sprintf("RMSE %.4g without new labels", r.Promised)
 	}
-	return fmt.Sprintf("RMSE %.4g while it learns live labels, and %.4g under apply, which does not", r.Promised, r.FrozenRMSE)
+	return fmt.Sprintf("RMSE %.4g with new labels, and %.4g without", r.Promised, r.FrozenRMSE)
 }
 
 // accuracy adds the lines that compare results with their targets or labels.

@@ -34,11 +34,11 @@ type trial struct {
 	rehearsals   rehearsals
 }
 
-// frozenRMSE is the trial's error had the model learned nothing but its bias, as under apply.
+// frozenRMSE is the trial's error had no label reached the model, not even for its bias.
 func (t trial) frozenRMSE(ctx context.Context) float64 {
-	if !t.Frozen {
+	if !t.Frozen || t.correction.Share > 0 {
 		t.Frozen = true
-		t.squaredError, t.labels = drift.SquaredError(t.rehearsals.replay(ctx, t.Config, 1), t.correction)
+		t.squaredError, t.labels = drift.SquaredError(t.rehearsals.replay(ctx, t.Config, 1), drift.Correction{})
 	}
 	if t.labels == 0 {
 		return 0
