@@ -62,7 +62,7 @@ func (c *backtestLWLR) Run(e *program.Env) error {
 
 type backtestReport struct {
 	Features []string           `json:"features"`
-	Delay    int                `json:"delay"`
+	Delay    any                `json:"delay"` // a number of rows, or a text such as 2h
 	Window   int                `json:"window,omitempty"`
 	Interval float64            `json:"interval"`
 	Series   *series.Settings   `json:"series,omitempty"`
@@ -88,7 +88,12 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 		return err
 	}
 	join := replay.Fit.JoinConfig()
-	report := backtestReport{Features: join.Features, Delay: f.Delay, Window: replay.Fit.Report().Window, Interval: replay.Fit.Interval, Results: replay.Methods}
+	report := backtestReport{Features: join.Features, Delay: f.Delay.Rows, Window: replay.Fit.Report().Window, Interval: replay.Fit.Interval, Results: replay.Methods}
+	late := words.Plural(f.Delay.Rows, "row")
+	if f.Delay.Time != 0 {
+		late = f.Delay.String()
+		report.Delay = late
+	}
 	if join.Ordered() {
 		report.Series = &join.Settings
 	}
@@ -101,7 +106,7 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	if err := f.print(e, report, report.print); err != nil || picture == nil {
 		return err
 	}
-	return picture.Write(plot.Backtest(replay, f.Delay))
+	return picture.Write(plot.Backtest(replay, late))
 }
 
 func (r *backtestReport) print(g grid) {

@@ -188,6 +188,10 @@ func seriesText(s series.Settings) string {
 	add(s.Lags != nil, "lags", recipe.Lags{Rows: s.Lags})
 	add(s.Recent > 0, "recent-labels", s.Recent)
 	add(s.Delay > 1, "delay", words.Count(s.Delay))
+	add(s.DelayTime > 0, "delay", setting.Duration(s.DelayTime))
+	add(s.Lateness > 0, "lateness", setting.Duration(s.Lateness))
+	add(s.Timezone != "", "timezone", s.Timezone)
+	add(s.Quality != "", "quality", s.Quality)
 	add(s.Wait > 0, "label-wait", setting.Duration(s.Wait))
 	return strings.Join(parts, ", ")
 }

@@ -37,13 +37,17 @@ func planSampling(s recipe.Sampling) Config {
 func (c *Config) planSeries(s recipe.Series) {
 	c.By, c.AutoLags = s.By, s.Lags.Auto
 	c.Join.Time, c.Join.Tags, c.Join.Every, c.Join.Hold, c.Join.Lags = s.Time, s.Tags, time.Duration(s.Every), time.Duration(s.Hold), s.Lags.Rows
+	c.Join.Timezone, c.Join.Quality, c.Join.Lateness = s.Timezone, s.Quality, time.Duration(s.Lateness)
 }
 
 func planOLS(s recipe.OLS) Config {
 	c := planSampling(s.Sampling)
 	c.planSeries(s.Series)
 	c.Target, c.Weight, c.Interval, c.Slopes, c.Band, c.Keep = s.Target, s.Weight, s.Interval, s.Slopes, s.Band, s.Kept()
-	c.Bias, c.Join.Delay, c.Join.Recent, c.Join.Wait = s.Bias, s.Delay, s.RecentLabels, time.Duration(s.LabelWait)
+	c.Bias, c.Join.Delay, c.Join.Recent, c.Join.Wait = s.Bias, s.Delay.Rows, s.RecentLabels, time.Duration(s.LabelWait)
+	if s.Delay.Time != 0 {
+		c.Join.Delay, c.Join.DelayTime = 1, time.Duration(s.Delay.Time)
+	}
 	c.OLS = numerics.OLSConfig{Scale: numerics.Scale(s.Scale), Window: s.Window}
 	return c
 }

@@ -50,6 +50,14 @@ type Settings struct {
 	Recent int `json:"recent_labels,omitempty"`
 	// The label of row i is usable from row i + Delay on. The default is 1.
 	Delay int `json:"delay,omitempty"`
+	// DelayTime, if set, stands in for Delay: a row's label is usable for the rows that are at least so much later.
+	DelayTime time.Duration `json:"delay_ns,omitempty"`
+	// Lateness is how long a live source that has fallen behind is waited for. Zero is the default.
+	Lateness time.Duration `json:"lateness_ns,omitempty"`
+	// Timezone names the zone of times that have no offset.
+	Timezone string `json:"timezone,omitempty"`
+	// Quality names the column that says whether a reading is good, or is "none". The default is any with a usual name.
+	Quality string `json:"quality,omitempty"`
 }
 
 // Config is all that a Joiner needs. A model stores it.
@@ -94,6 +102,10 @@ func (s Settings) Check() error {
 	switch {
 	case s.Time == "" && (!s.ByLine() || s.Hold != 0 || s.Wait != 0):
 		return setting.Invalidf("{tags}, {every}, {hold} and {label-wait} need {time}, the column with each reading's time")
+	case s.Time == "" && (s.DelayTime != 0 || s.Lateness != 0 || s.Timezone != "" || s.Quality != ""):
+		return setting.Invalidf("{lateness}, {timezone}, {quality} and a {delay} that is a length of time need {time}, the column with each reading's time")
+	case s.DelayTime < 0 || s.Lateness < 0:
+		return setting.Invalidf("{delay} and {lateness} must be above 0")
 	case s.Tags != nil && (len(s.Tags) != 2 || s.Tags[0] == s.Tags[1] || slices.Contains(s.Tags, "") || slices.Contains(s.Tags, s.Time)):
 		return setting.Invalidf("{tags} takes two columns beside the time's: that of the tags' names, and that of their values, such as tag,value")
 	case s.Every < 0 || s.Hold < 0 || s.Wait < 0 || s.Every%time.Microsecond != 0:

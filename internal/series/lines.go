@@ -32,6 +32,8 @@ type lines struct {
 	// values has one column in a long table. In a wide one it has each input's, or nil where that is absent.
 	values          [][]float64
 	labels, weights []float64
+	// outages has, like values, a column for each input of a wide table. It is nil where none was reported.
+	outages [][]bool
 }
 
 const otherTag, targetTag = -1, -2
@@ -187,6 +189,14 @@ func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
 }
 
 func (l *lines) input(i int) int { return l.inputOf[l.tags.of[i]] }
+
+// isOutage reports whether a line says that an input has no good value, which is more than not to mention it.
+func (l *lines) isOutage(input, line int) bool {
+	if l.tags != nil {
+		return input >= 0 && l.input(line) == input && math.IsNaN(l.values[0][line])
+	}
+	return l.outages != nil && l.outages[input] != nil && l.outages[input][line]
+}
 
 // label returns line i's label, and whether it is a line of labels at all.
 func (l *lines) label(i int) (label, bool) {

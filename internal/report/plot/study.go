@@ -12,7 +12,7 @@ import (
 )
 
 // Backtest compares the methods block by block, and shows every error of the first.
-func Backtest(replay *backtest.Replay, delay int) chart.Figure {
+func Backtest(replay *backtest.Replay, late string) chart.Figure {
 	const mostBlocks = 60
 	block, rows := (len(replay.Actual)+mostBlocks-1)/mostBlocks, chart.Axis{Label: "replayed row", Whole: true, Span: []float64{1, float64(len(replay.Actual))}}
 	compared := chart.Panel{X: rows, Y: chart.Axis{Label: "RMSE of each " + words.Plural(block, "row"), Span: []float64{0}}, Height: 250}
@@ -34,7 +34,7 @@ func Backtest(replay *backtest.Replay, delay int) chart.Figure {
 	each := chart.Panel{X: rows, Y: chart.Axis{Label: "predicted − actual"}, Height: 180, Layers: []chart.Layer{
 		{Name: replay.Methods[0].Name, Mark: chart.Line, Points: gaps.Points()}, {Mark: chart.Level, Ink: chart.Black},
 	}}
-	return chart.Figure{Title: fmt.Sprintf("Backtest of %s, with labels %s late", replay.Fit.Target, words.Plural(delay, "row")), Panels: []chart.Panel{compared, each}}
+	return chart.Figure{Title: fmt.Sprintf("Backtest of %s, with labels %s late", replay.Fit.Target, late), Panels: []chart.Panel{compared, each}}
 }
 
 // blockErrors gives the RMSE of each block of rows, at its middle.
