@@ -19,10 +19,22 @@ import (
 type (
 	// Joiner turns the readings and labels of a model whose rows depend on earlier ones into queries and samples.
 	Joiner = feed.Joiner
-	// Joined is what a Joiner makes of one message.
-	Joined = feed.Joined
+	// JoinStart is what a Joiner is made from.
+	JoinStart = feed.Start
+	// FeedMessage is what a Joiner takes.
+	FeedMessage = feed.Message
 	// Step is some queries for the default job, or if Learn is set, samples.
 	Step = feed.Step
+)
+
+// The kinds of FeedMessage.
+const (
+	FeedReadings = feed.Readings
+	FeedLabels   = feed.Labels
+	// FeedTick only tells the time, once a Joiner's Due has passed.
+	FeedTick = feed.Tick
+	// FeedReplaced is a Joiner's last message, for a push.
+	FeedReplaced = feed.Replaced
 )
 
 // feedLog is a worker's feed.Log.

@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,10 +22,9 @@ type WorkerConfig struct {
 	// An error that wraps [errors.ErrUnsupported] says that the model needs a newer worker: this one then also
 	// leaves its feed alone, and does not fail its batches even if the model is replaced.
 	Load func(file []byte) (Model, error)
-	// Join makes the Joiner of a model that has a feed, from its [Description.Join]; that is nil once a model
-	// which joins nothing has replaced it. The Joiner starts afresh at the time of the push if state is
-	// nil, and otherwise from what MarshalBinary gave. A worker without Join leaves feeds to others.
-	Join func(settings json.RawMessage, pushed time.Time, state []byte) (Joiner, error)
+	// Join makes the Joiner of a model that has a feed; the settings are its [Description.Join].
+	// A worker without Join leaves feeds to others.
+	Join func(JoinStart) (Joiner, error)
 	// Models names the models to serve. The default is all, present and future.
 	Models []string
 	// Memory is how many bytes the process may use, if that is known. A worker declines

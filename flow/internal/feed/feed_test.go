@@ -28,28 +28,35 @@ var check = jettest.Check
 // counter makes one query of each reading, which holds the number of readings so far.
 type counter struct{ n int64 }
 
-func newCounter(_ json.RawMessage, _ time.Time, state []byte) (feed.Joiner, error) {
+func newCounter(start feed.Start) (feed.Joiner, error) {
 	c := &counter{}
-	if state == nil {
+	if start.Head == nil {
 		return c, nil
 	}
-	return c, json.Unmarshal(state, &c.n)
+	return c, json.Unmarshal(start.Head, &c.n)
 }
 
-func (c *counter) Readings(payload []byte, _ time.Time) (feed.Joined, error) {
-	if string(payload) == "junk" {
-		return feed.Joined{}, errors.New("junk")
+func (c *counter) Join(m feed.Message, emit func(feed.Step) error) error {
+	if m.Kind != feed.Readings {
+		return nil
+	} else if string(m.Payload) == "junk" {
+		return errors.New("junk")
 	}
 	c.n++
 	rows, err := codec.NewBatch(codec.Ints("n", []int64{c.n}, nil))
-	return feed.Joined{Steps: []feed.Step{{Rows: rows}}}, err
+	return cmp.Or(err, emit(feed.Step{Rows: rows}))
 }
 
-func (*counter) Labels([]byte, time.Time) (feed.Joined, error) { return feed.Joined{}, nil }
-func (*counter) Flush() (feed.Joined, error)                   { return feed.Joined{}, nil }
-func (*counter) Waiting() bool                                 { return false }
-func (*counter) Notes() []string                               { return nil }
-func (c *counter) MarshalBinary() ([]byte, error)              { return json.Marshal(c.n) }
+func (*counter) Err() error      { return nil }
+func (*counter) Due() time.Time  { return time.Time{} }
+func (*counter) Problem() string { return "" }
+func (*counter) Notes() []string { return nil }
+func (*counter) Unsaved() int    { return 0 }
+
+func (c *counter) Save(func(string, []byte) error) ([]byte, []string, error) {
+	head, err := json.Marshal(c.n)
+	return head, nil, err
+}
 
 // rig is a feed, and the feed.Log of its workers.
 type rig struct {
@@ -83,7 +90,7 @@ func (r *rig) ReportFailure(context.Context, *jetstream.RawStreamMsg, error) err
 
 func (r *rig) Declined() bool { return r.declined.Load() }
 
-func (r *rig) start(worker string, newJoiner func(json.RawMessage, time.Time, []byte) (feed.Joiner, error)) (*feed.Runner, func()) {
+func (r *rig) start(worker string, newJoiner func(feed.Start) (feed.Joiner, error)) (*feed.Runner, func()) {
 	runner := feed.NewRunner(feed.Config{Streams: r.Streams, Log: r, Worker: worker, Term: 200 * time.Millisecond, NewJoiner: newJoiner})
 	return runner, jettest.Go(r.t, runner.Run)
 }
@@ -154,7 +161,7 @@ func TestALastingFailureStaysInTheReportUntilItEnds(t *testing.T) {
 func TestAWorkerThatIsTooOldLeavesTheFeedToANewerOne(t *testing.T) {
 	r := newRig(t)
 	r.send("readings", "", wire.Origin{})
-	old, _ := r.start("old", func(json.RawMessage, time.Time, []byte) (feed.Joiner, error) { return nil, errors.ErrUnsupported })
+	old, _ := r.start("old", func(feed.Start) (feed.Joiner, error) { return nil, errors.ErrUnsupported })
 	jettest.Until(t, "it says why", func() bool { return strings.Contains(old.Problem(), "newer worker") })
 	r.start("new", newCounter)
 	if r.await(1); r.failures.Load() > 0 {
@@ -180,7 +187,7 @@ func TestAWorkerThatDeclinesTheModelGivesUpItsFeed(t *testing.T) {
 func TestTheLeaseIsRenewedWhileTheStateLoads(t *testing.T) {
 	r, loaded := newRig(t), make(chan struct{})
 	defer close(loaded)
-	r.start("a", func(json.RawMessage, time.Time, []byte) (feed.Joiner, error) {
+	r.start("a", func(feed.Start) (feed.Joiner, error) {
 		<-loaded
 		return &counter{}, nil
 	})

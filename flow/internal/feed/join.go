@@ -9,48 +9,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/lease"
 	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
-// Joiner turns the readings and labels of a feed into queries and samples. What it returns must depend only on the
-// calls so far, because another worker repeats them after a crash. An error skips one message, and must change nothing.
-type Joiner interface {
-	// Readings and Labels take a message's payload, and the time at which the broker stored it.
-	Readings(payload []byte, stored time.Time) (Joined, error)
-	Labels(payload []byte, stored time.Time) (Joined, error)
-	// Flush completes the rows that wait for more readings. It is called before a push, and after a silence.
-	Flush() (Joined, error)
-	// Waiting reports whether Flush would complete any.
-	Waiting() bool
-	// Notes are sentences for the model's status.
-	Notes() []string
-	// MarshalBinary returns the state from which a new Joiner carries on.
-	MarshalBinary() ([]byte, error)
-}
-
-// Joined is what one message of a feed gives.
-type Joined struct {
-	Steps []Step
-	// Varying says that the message's columns may differ from the next one's.
-	Varying bool
-	// Rejected, if set, says which of the message's rows were left out. It is listed among the failures.
-	Rejected error
-}
-
-// Step is some queries for the default job, or if Learn is set, samples.
-type Step struct {
-	Rows  *codec.Batch
-	Learn bool
-}
-
 const (
 	// source is the origin of every batch that a feed gives.
 	source = "kernflow-feed"
-	// silence is how long readings must stay away before the rows that wait for more are completed.
-	silence = 5 * time.Second
 	// maxPoll bounds the wait for a message whose notification was lost.
 	maxPoll = 500 * time.Millisecond
 	// Progress is stored this often while messages follow each other, and this soon otherwise.
@@ -73,8 +39,9 @@ type join struct {
 	state  state
 	joiner Joiner
 	at     uint64
+	// fetchFailed is why a part could not be read.
+	fetchFailed error
 
-	lastReading        time.Time
 	nextSnapshot       time.Time
 	bytesSinceSnapshot int64
 }
@@ -88,7 +55,7 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 	if err := j.restore(ctx); err != nil {
 		return err
 	}
-	j.savedAt, j.lastReading = time.Now(), time.Now()
+	j.savedAt = time.Now()
 	arrivals := make(chan struct{}, 1)
 	for _, subject := range j.stream.CachedInfo().Config.Subjects {
 		subscription, err := s.Conn.Subscribe(subject, func(*nats.Msg) { jet.Notify(arrivals) })
@@ -114,7 +81,7 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			wait = jet.Backoff{}
 			continue
 		}
-		j.markSilence(ctx)
+		j.tick(ctx)
 		if err := j.saveAfter(ctx, saveSoon); err != nil {
 			return err
 		}
@@ -139,18 +106,12 @@ func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 		}
 		s.Logger.Warn("messages are missing from the feed", "model", s.Model, "after", j.at, "before", msg.Sequence)
 	}
-	joined, reason := jet.CatchPanic(func() (Joined, error) { return j.apply(msg) })
-	if msg.Sequence > j.progress.joined() {
-		var err error
-		if reason == nil {
-			reason, err = j.publish(ctx, msg, joined)
-		}
-		if reason = cmp.Or(reason, joined.Rejected); reason != nil && err == nil {
-			err = j.Log.ReportFailure(ctx, msg, reason)
-		}
-		if err != nil {
-			return err
-		}
+	reason, err := j.apply(ctx, msg)
+	if reason != nil && err == nil && msg.Sequence > j.progress.joined() {
+		err = j.Log.ReportFailure(ctx, msg, reason)
+	}
+	if err != nil {
+		return err
 	}
 	isPush := msg.Subject == PushSubject(s)
 	if isPush {
@@ -167,65 +128,84 @@ func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 	return j.saveAfter(ctx, saveEvery)
 }
 
-// apply gives a message to the joiner, unless it repeats an earlier one.
-func (j *join) apply(msg *jetstream.RawStreamMsg) (Joined, error) {
-	from, err := wire.ReadOrigin(msg.Header)
-	if err != nil {
-		return Joined{}, err
+// apply gives a message to the joiner, unless it repeats an earlier one, and publishes its steps.
+// reason is the message's own failure. After err, the message must be tried again.
+func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg) (reason, err error) {
+	from, reason := wire.ReadOrigin(msg.Header)
+	if reason != nil {
+		return reason, nil
 	}
+	m, isNew := Message{Kind: Tick, Payload: msg.Data, Source: from.Source, Stored: msg.Time}, true
 	switch msg.Subject {
 	case j.Streams.Subject("readings"):
-		if j.state.Readings.Admit(from, msg.Sequence) {
-			joined, err := j.joiner.Readings(msg.Data, msg.Time)
-			if err == nil {
-				j.lastReading = time.Now()
-			}
-			return joined, err
-		}
+		m.Kind, isNew = Readings, j.state.Readings.Admit(from, msg.Sequence)
 	case j.Streams.Subject("labels"):
-		if j.state.Labels.Admit(from, msg.Sequence) {
-			return j.joiner.Labels(msg.Data, msg.Time)
-		}
-	default: // a push or a silence
-		return j.joiner.Flush()
+		m.Kind, isNew = Labels, j.state.Labels.Admit(from, msg.Sequence)
+	case PushSubject(j.Streams):
+		m.Kind = Replaced
 	}
-	return Joined{}, nil
+	if !isNew {
+		return nil, nil
+	}
+	out := output{join: j, from: msg}
+	_, reason = jet.CatchPanic(func() (any, error) {
+		return nil, j.joiner.Join(m, func(step Step) error {
+			if err = cmp.Or(err, j.broken(), ctx.Err()); err == nil {
+				err = out.publish(ctx, step)
+			}
+			return err
+		})
+	})
+	return cmp.Or(out.reason, reason), cmp.Or(err, j.broken())
 }
 
-// publish cuts a message's steps into batches, and puts those in the log that it is not known
-// to have. reason is the message's own failure, and err the broker's.
-func (j *join) publish(ctx context.Context, from *jetstream.RawStreamMsg, joined Joined) (reason, err error) {
-	s, count := j.Streams, uint64(0)
-	for _, step := range joined.Steps {
-		subject, maxRows := s.Subject("queries", wire.DefaultJob), j.state.BatchRows
-		if step.Learn {
-			subject, maxRows = s.Subject("samples"), wire.MaxBatchRows
-		}
-		for rows := step.Rows; rows.Rows() > 0; count++ {
-			payload, n, reason := wire.EncodePrefix(rows.Slice(0, min(rows.Rows(), maxRows)), j.state.BatchBytes, j.state.BatchBytes)
-			if reason != nil {
-				return reason, nil
-			} else if count == lastBatch {
-				return errors.New("the message gives too many rows; send fewer readings in each"), nil
-			}
-			rows = rows.Slice(n, rows.Rows())
-			batch := batchNumber(from.Sequence, count)
-			if batch <= j.progress.Published {
-				continue
-			}
-			header := wire.WithVarying(wire.Origin{Source: source, Batch: batch}.Header(), joined.Varying || wire.IsVarying(from.Header))
-			if _, err := s.Publish(ctx, s.Input, &nats.Msg{Subject: subject, Data: payload, Header: header}, func(ctx context.Context, _ bool) error {
-				return cmp.Or(s.CheckEpoch(ctx), j.saveAfter(ctx, saveSoon))
-			}); err != nil {
-				return nil, err
-			}
-			j.markPublished(batch)
-		}
-	}
-	return nil, nil
+// broken says why the joiner's output cannot be trusted any more.
+func (j *join) broken() error { return cmp.Or(j.fetchFailed, j.joiner.Err()) }
+
+// output is the batches of one message.
+type output struct {
+	*join
+	from  *jetstream.RawStreamMsg
+	count uint64
+	// reason is why the rest of them cannot be sent. The joiner goes on all the same, as it does in a replay.
+	reason error
 }
 
-// push hands a push on to the log, and starts the join afresh.
+// publish cuts a step into batches, and puts those in the log that it is not known to have.
+func (o *output) publish(ctx context.Context, step Step) error {
+	if o.from.Sequence <= o.progress.joined() {
+		return nil
+	}
+	s := o.Streams
+	subject, maxRows := s.Subject("queries", wire.DefaultJob), o.state.BatchRows
+	if step.Learn {
+		subject, maxRows = s.Subject("samples"), wire.MaxBatchRows
+	}
+	for rows := step.Rows; rows.Rows() > 0 && o.reason == nil; o.count++ {
+		payload, n, reason := wire.EncodePrefix(rows.Slice(0, min(rows.Rows(), maxRows)), o.state.BatchBytes, o.state.BatchBytes)
+		if o.count == lastBatch {
+			reason = errors.New("the message gives too many rows; send fewer readings in each")
+		}
+		if o.reason = reason; reason != nil {
+			break
+		}
+		rows = rows.Slice(n, rows.Rows())
+		batch := batchNumber(o.from.Sequence, o.count)
+		if batch <= o.progress.Published {
+			continue
+		}
+		header := wire.WithVarying(wire.Origin{Source: source, Batch: batch}.Header(), step.Varying || wire.IsVarying(o.from.Header))
+		if _, err := s.Publish(ctx, s.Input, &nats.Msg{Subject: subject, Data: payload, Header: header}, func(ctx context.Context, _ bool) error {
+			return cmp.Or(s.CheckEpoch(ctx), o.saveAfter(ctx, saveSoon))
+		}); err != nil {
+			return err
+		}
+		o.markPublished(batch)
+	}
+	return nil
+}
+
+// push hands a push on to the log, and the past on to a new joiner.
 func (j *join) push(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 	p, rejected, err := j.Log.Push(ctx, msg)
 	if err != nil {
@@ -234,12 +214,12 @@ func (j *join) push(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 		return j.Log.ReportFailure(ctx, msg, rejected)
 	}
 	j.state.Settings, j.state.Pushed, j.state.BatchRows, j.state.BatchBytes = p.Settings, msg.Time, p.BatchRows, j.batchBytes()
-	return j.startJoiner()
+	return j.startJoiner(ctx, Start{Old: j.joiner})
 }
 
-// markSilence writes a silence into the feed itself, so that every replay sees it at the same place.
-func (j *join) markSilence(ctx context.Context) {
-	if time.Since(j.lastReading) <= silence || !j.joiner.Waiting() {
+// tick writes the time into the feed itself once the joiner waits for it, so that every replay sees it at the same place.
+func (j *join) tick(ctx context.Context) {
+	if due := j.joiner.Due(); due.IsZero() || time.Now().Before(due) {
 		return
 	}
 	s := j.Streams

@@ -19,10 +19,9 @@ type Config struct {
 	Streams *jet.Streams
 	Log     Log
 	// Worker names the lease's owner, and Term is how long the lease outlasts a dead one.
-	Worker string
-	Term   time.Duration
-	// NewJoiner starts a join at the time of a push if state is nil, and otherwise from what MarshalBinary gave.
-	NewJoiner func(settings json.RawMessage, pushed time.Time, state []byte) (Joiner, error)
+	Worker    string
+	Term      time.Duration
+	NewJoiner func(Start) (Joiner, error)
 }
 
 // Log is the model's log, as far as it takes more than publishing.

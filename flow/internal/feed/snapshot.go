@@ -38,7 +38,10 @@ func (j *join) snapshotDue() bool {
 // snapshot stores the state, and then removes the messages that made it.
 func (j *join) snapshot(ctx context.Context) (err error) {
 	s, start, saved, old := j.Streams, time.Now(), j.state, j.progress.Snapshot
-	if saved.Joiner, err = jet.CatchPanic(j.joiner.MarshalBinary); err != nil {
+	if saved.Joiner, err = jet.CatchPanic(func() ([]byte, error) {
+		head, _, err := j.joiner.Save(func(name string, part []byte) error { return s.PutObject(ctx, "part-"+name, part) })
+		return head, err
+	}); err != nil {
 		return err
 	}
 	data, err := json.Marshal(saved)
@@ -71,11 +74,17 @@ func (j *join) restore(ctx context.Context) error {
 		}
 	}
 	j.at, j.state.Readings, j.state.Labels = j.progress.Through, j.state.Readings.Clone(), j.state.Labels.Clone()
-	return j.startJoiner()
+	return j.startJoiner(ctx, Start{Head: j.state.Joiner})
 }
 
-func (j *join) startJoiner() (err error) {
-	j.joiner, err = jet.CatchPanic(func() (Joiner, error) { return j.NewJoiner(j.state.Settings, j.state.Pushed, j.state.Joiner) })
+func (j *join) startJoiner(ctx context.Context, start Start) (err error) {
+	start.Settings, start.Pushed = j.state.Settings, j.state.Pushed
+	start.Fetch = func(name string) ([]byte, error) {
+		part, err := j.Streams.GetObject(ctx, "part-"+name)
+		j.fetchFailed = cmp.Or(j.fetchFailed, err)
+		return part, err
+	}
+	j.joiner, err = jet.CatchPanic(func() (Joiner, error) { return j.NewJoiner(start) })
 	j.state.Joiner = nil
 	return err
 }

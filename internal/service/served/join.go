@@ -2,12 +2,12 @@ package served
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"math"
 	"time"
 
-	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/message"
@@ -34,98 +34,104 @@ func (e unreadableSeries) Error() string {
 
 func (unreadableSeries) Unwrap() error { return errors.ErrUnsupported }
 
-// StartJoin starts the join of a model's feed, from a saved state if there is one.
-func StartJoin(settings json.RawMessage, pushed time.Time, state []byte) (flow.Joiner, error) {
-	if settings == nil {
+// StartJoin starts the join of a model's feed: from a saved head, or at a push from the replaced model's past.
+func StartJoin(start flow.JoinStart) (flow.Joiner, error) {
+	if start.Settings == nil {
 		return noJoin{}, nil
 	}
-	config, err := readJoin(settings)
+	config, err := readJoin(start.Settings)
 	if err != nil {
 		return nil, err
 	}
 	var layout message.Layout
-	if err := json.Unmarshal(settings, &layout); err != nil {
+	if err := json.Unmarshal(start.Settings, &layout); err != nil {
 		return nil, err
 	}
-	j := liveJoiner{series.New(config, series.Options{}), layout.Reader(message.Readings), layout.Reader(message.Labels)}
-	if state == nil {
-		j.NumberFrom(pushed.UnixMicro())
-		return j, nil
+	j := &liveJoiner{Joiner: series.New(config, series.Options{}), readings: layout.Reader(message.Readings), labels: layout.Reader(message.Labels), lastReading: time.Now()}
+	j.UseParts(start.Fetch)
+	if start.Head != nil {
+		return j, j.Load(start.Head)
 	}
-	return j, j.UnmarshalBinary(state)
-}
-
-// joinMessage decodes a message of a feed, and gives its rows to join.
-func joinMessage(reader *message.Reader, payload []byte, stored time.Time, join func(*codec.Batch) ([]flow.Step, error)) (flow.Joined, error) {
-	decoded, err := decode(reader, message.Message{Payload: payload, Arrived: stored})
-	if err != nil {
-		return flow.Joined{}, err
+	j.NumberFrom(start.Pushed.UnixMicro())
+	if old, ok := start.Old.(*liveJoiner); ok {
+		j.Continue(old.Joiner)
 	}
-	steps, err := join(decoded.Rows)
-	return flow.Joined{Steps: steps, Varying: decoded.Varying, Rejected: decoded.Rejected}, err
+	return j, nil
 }
 
 // liveJoiner fits a series' Joiner to flow's interface.
 type liveJoiner struct {
 	*series.Joiner
 	readings, labels *message.Reader
+	lastReading      time.Time
 }
 
-func (j liveJoiner) Readings(payload []byte, stored time.Time) (flow.Joined, error) {
-	return joinMessage(j.readings, payload, stored, func(rows *codec.Batch) ([]flow.Step, error) {
-		return j.steps(j.Joiner.Readings(rows, stored))
-	})
-}
-
-func (j liveJoiner) Labels(payload []byte, stored time.Time) (flow.Joined, error) {
-	return joinMessage(j.labels, payload, stored, func(rows *codec.Batch) ([]flow.Step, error) {
-		return j.steps(j.Joiner.Labels(rows))
-	})
-}
-
-func (j liveJoiner) Flush() (flow.Joined, error) {
-	j.Silence()
-	steps, err := j.steps(nil)
-	return flow.Joined{Steps: steps}, err
-}
-
-func (j liveJoiner) Notes() []string { return j.LiveNotes() }
-
-// steps takes the rows that are complete, unless the call before it failed with err.
-func (j liveJoiner) steps(err error) (steps []flow.Step, _ error) {
-	if err != nil {
-		return nil, err
+func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err error) {
+	var decoded flow.Decoded
+	switch m.Kind {
+	case flow.FeedReadings:
+		if decoded, err = decode(j.readings, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
+			j.lastReading, err = m.Stored, j.Readings(decoded.Rows, m.Stored)
+		}
+	case flow.FeedLabels:
+		if decoded, err = decode(j.labels, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
+			err = j.Labels(decoded.Rows)
+		}
+	default:
+		j.Silence()
 	}
-	j.Pause()
-	if j.IsEmpty() {
-		return nil, nil
+	if err != nil {
+		return err
+	}
+	if j.Pause(); j.IsEmpty() {
+		return decoded.Rejected
 	}
 	out, err := j.Take()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for step := range out.Steps(math.MaxInt32) {
-		steps = append(steps, flow.Step(step))
+		if err := emit(flow.Step{Rows: step.Rows, Learn: step.Learn, Varying: decoded.Varying}); err != nil {
+			return err
+		}
 	}
-	return steps, nil
+	return decoded.Rejected
 }
+
+// silence is how long readings must stay away before the rows that wait for more are completed.
+const silence = 5 * time.Second
+
+func (j *liveJoiner) Due() time.Time {
+	if !j.Waiting() {
+		return time.Time{}
+	}
+	return j.lastReading.Add(silence)
+}
+
+func (j *liveJoiner) Problem() string { return "" }
+func (j *liveJoiner) Notes() []string { return j.LiveNotes() }
 
 // noJoin passes readings on as queries, and labels as samples. It serves a plain model that has replaced a series.
 type noJoin struct{}
 
-func (noJoin) Readings(payload []byte, stored time.Time) (flow.Joined, error) {
-	return joinMessage(message.Layout{}.Reader(message.Readings), payload, stored, func(rows *codec.Batch) ([]flow.Step, error) {
-		return []flow.Step{{Rows: rows}}, nil
-	})
+func (noJoin) Join(m flow.FeedMessage, emit func(flow.Step) error) error {
+	kind := message.Readings
+	if m.Kind == flow.FeedLabels {
+		kind = message.Labels
+	} else if m.Kind != flow.FeedReadings {
+		return nil
+	}
+	decoded, err := decode(message.Layout{}.Reader(kind), message.Message{Payload: m.Payload, Arrived: m.Stored})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(emit(flow.Step{Rows: decoded.Rows, Learn: m.Kind == flow.FeedLabels, Varying: decoded.Varying}), decoded.Rejected)
 }
 
-func (noJoin) Labels(payload []byte, stored time.Time) (flow.Joined, error) {
-	return joinMessage(message.Layout{}.Reader(message.Labels), payload, stored, func(rows *codec.Batch) ([]flow.Step, error) {
-		return []flow.Step{{Rows: rows, Learn: true}}, nil
-	})
-}
+func (noJoin) Err() error      { return nil }
+func (noJoin) Due() time.Time  { return time.Time{} }
+func (noJoin) Problem() string { return "" }
+func (noJoin) Notes() []string { return nil }
+func (noJoin) Unsaved() int    { return 0 }
 
-func (noJoin) Flush() (flow.Joined, error)    { return flow.Joined{}, nil }
-func (noJoin) Waiting() bool                  { return false }
-func (noJoin) Notes() []string                { return nil }
-func (noJoin) MarshalBinary() ([]byte, error) { return nil, nil }
+func (noJoin) Save(func(string, []byte) error) ([]byte, []string, error) { return nil, nil, nil }
