@@ -18,8 +18,9 @@ type label struct {
 }
 
 type recentLabel struct {
-	Row   int64
-	Value float64
+	// Usable is the number of the first row that was made after it was learned.
+	Row, Usable int64
+	Value       float64
 }
 
 // sample is a row with its label.
@@ -94,16 +95,18 @@ func (j *Joiner) ownInputs(l *lines, i int) (inputs []float64) {
 // takeInOrder gives a label without a time to the next row, or if it has inputs, to the next row with those.
 func (j *Joiner) takeInOrder(g *group, l label, inputs []float64) {
 	if inputs != nil {
-		at := int(max(g.Labelled-g.Past.Dropped, 0))
-		for at < len(g.Past.Rows) && !slices.EqualFunc(g.Past.Cells[at*j.width():][:len(inputs)], inputs, same) {
-			at++
+		place := max(g.Labelled, g.Past.oldest(), g.Past.made()-2-max(j.patience()/rowTime, int64(j.config.delay())-1))
+		for ; place < g.Past.made(); place++ {
+			if _, cells := j.row(g, place); slices.EqualFunc(cells[:len(inputs)], inputs, same) {
+				break
+			}
 		}
-		if at >= len(g.Past.Rows) {
+		if place >= g.Past.made() {
 			l.Time = noTime
 			j.noteNoRow(g.Name, l)
 			return
 		}
-		g.Labelled = g.Past.Dropped + int64(at)
+		g.Labelled = place
 	}
 	l.Time, g.Labelled = g.Labelled*rowTime, g.Labelled+1
 	j.queue(g, l)
@@ -115,11 +118,11 @@ func same(a, b float64) bool { return a == b || math.IsNaN(a) && math.IsNaN(b) }
 func (j *Joiner) takeAsOwnRow(g *group, l label, inputs []float64) bool {
 	if inputs == nil || len(j.lagged) == 0 || j.config.LooksBack() || j.config.Every > 0 {
 		return false
-	} else if at := g.rowAt(l.Time); at >= 0 && g.Past.Rows[at].Time == l.Time {
+	} else if place := j.placeAt(g, l.Time); place >= 0 && j.waits(&g.Past, place, l.Time) {
 		return false
 	}
-	if !math.IsNaN(l.Value) {
-		j.admit(g, sample{noRow, l.Time, inputs, l.Value, l.Weight})
+	if !math.IsNaN(l.Value) && !j.isRepeat(&g.Past, l.Time, l.Value) {
+		j.admit(g, sample{noRow, l.Time, inputs, l.Value, l.Weight}, -1)
 	}
 	return true
 }
@@ -131,36 +134,54 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 		n++
 	}
 	for _, l := range g.Early[:n] {
-		// The oldest rows are kept only as the lags of others.
-		at := g.rowAt(l.Time)
-		if at < 0 || g.Past.Dropped > 0 && at < j.longest || j.config.Every > 0 && l.Time-g.Past.Rows[at].Time >= j.step {
-			j.noteNoRow(g.Name, l)
+		if j.isRepeat(&g.Past, l.Time, l.Value) {
+			continue
+		} else if place := j.placeFor(g, l.Time); place >= 0 {
+			j.attach(g, place, l)
 		} else {
-			j.attach(g, at, l)
+			j.noteNoRow(g.Name, l)
 		}
 	}
 	g.Early = g.Early[n:]
 }
 
-func (j *Joiner) attach(g *group, at int, l label) {
-	r := &g.Past.Rows[at]
-	if l.Arrival < r.Arrival {
+// placeFor returns the place of the row that waits for a label with some time, or -1.
+func (j *Joiner) placeFor(g *group, t int64) int64 {
+	t = floorTo(t, j.step)
+	r, place := j.rowUpTo(g, t)
+	if r == nil || j.config.Every > 0 && r.Time != t || !j.waits(&g.Past, place, r.Time) {
+		return -1
+	}
+	return place
+}
+
+// labelNewest gives a line's own label to the row that was just made of it.
+func (j *Joiner) labelNewest(g *group, l label) {
+	if !j.isRepeat(&g.Past, g.Past.timeBack(0), l.Value) {
+		j.attach(g, g.Past.made()-1, j.numbered(l))
+	}
+}
+
+func (j *Joiner) attach(g *group, place int64, l label) {
+	r, _ := j.row(g, place)
+	if l.Arrival < r.Mark.Arrival {
 		return
 	}
-	r.Label, r.Weight, r.Arrival = l.Value, l.Weight, l.Arrival
-	if place, found := slices.BinarySearch(g.Due, r.Number); !found {
-		g.Due = slices.Insert(g.Due, place, r.Number)
+	j.setMark(g, place, mark{l.Arrival, l.Value, r.Mark.Released, l.Weight, r.Mark.Learned})
+	p := &g.Past
+	if at, found := slices.BinarySearchFunc(p.Due, place, func(d dueRow, place int64) int { return cmp.Compare(d.Place, place) }); !found {
+		p.Due = slices.Insert(p.Due, at, dueRow{place, r.Time})
 	}
 }
 
 // releaseBefore gives the labels that are usable for a row that is about to be made.
 func (j *Joiner) releaseBefore(g *group, t int64) {
-	if len(g.Early)+len(g.Due) == 0 {
+	if len(g.Early)+len(g.Past.Due) == 0 {
 		return
 	}
 	until := t - 1
-	if n := len(g.Past.Rows); j.config.ByLine() && n > 0 {
-		until = min(until, g.Past.Rows[n-1].Time+max(j.jump, 24*hour)) // this line's clock may be wrong
+	if newest := g.Past.timeBack(0); j.config.ByLine() && newest != noTime {
+		until = min(until, newest+max(j.jump, 24*hour)) // this line's clock may be wrong
 	}
 	j.attachEarly(g, until)
 	j.releaseUsable(g, t)
@@ -168,56 +189,72 @@ func (j *Joiner) releaseBefore(g *group, t int64) {
 
 // releaseForNextRow gives the labels that will be usable for the next row, whenever that comes.
 func (j *Joiner) releaseForNextRow(g *group) {
-	if n := len(g.Past.Rows); n > 0 && len(g.Early)+len(g.Due) > 0 {
-		next := g.Past.Rows[n-1].Time + j.step
+	if newest := g.Past.timeBack(0); newest != noTime && len(g.Early)+len(g.Past.Due) > 0 {
+		next := floorTo(newest, j.step) + j.step
 		j.attachEarly(g, next-1)
 		j.releaseUsable(g, next)
 	}
 }
 
+// releaseAll gives the labels that were still to become usable, when no more rows will come.
+func (j *Joiner) releaseAll(g *group) {
+	if newest := g.Past.timeBack(0); newest != noTime {
+		j.attachEarly(g, newest+max(j.step, j.config.Pace.Microseconds())-1)
+	}
+	for _, l := range g.Early {
+		j.noteNoRow(g.Name, l)
+	}
+	g.Early = nil
+	j.release(g, func(dueRow) bool { return true })
+}
+
+func (j *Joiner) delayTime() int64 { return 0 }
+
+// releaseUsable gives the labels whose delay is over for a row at the time next.
 func (j *Joiner) releaseUsable(g *group, next int64) {
-	j.release(g, func(at int) bool {
+	j.release(g, func(due dueRow) bool {
+		rows := g.Past.made() - due.Place
 		if j.config.Every > 0 {
-			return (next-g.Past.Rows[at].Time)/j.step >= int64(j.config.delay())
+			rows = (next - due.Time) / j.step
 		}
-		return len(g.Past.Rows)-at >= j.config.delay()
+		return rows >= int64(j.config.delay()) && next-due.Time >= j.delayTime()
 	})
 }
 
 // release acts on the changed labels of the oldest rows, while those are usable.
-func (j *Joiner) release(g *group, usable func(at int) bool) {
-	for ; len(g.Due) > 0; g.Due = g.Due[1:] {
-		at := g.rowNumbered(g.Due[0])
-		if at < 0 {
-			continue
-		} else if !usable(at) {
-			return
-		}
-		r := &g.Past.Rows[at]
-		if same(r.Label, r.Released) {
+func (j *Joiner) release(g *group, usable func(dueRow) bool) {
+	for p := &g.Past; len(p.Due) > 0 && usable(p.Due[0]); p.Due = p.Due[1:] {
+		place := p.Due[0].Place
+		if place < p.oldest() {
 			continue
 		}
-		r.Released = r.Label
+		r, _ := j.row(g, place)
+		m := r.Mark
+		if same(m.Label, m.Released) {
+			continue
+		}
+		m.Released = m.Label
+		j.setMark(g, place, m)
 		if len(g.Guard.Held) > 0 {
 			g.Guard.Forget(func(s sample) bool { return s.Row == r.Number })
 		}
 		j.Problems.forgetHeld(r.Number)
-		s := sample{Row: r.Number, Time: r.Time, Label: r.Label, Weight: r.Weight}
+		s := sample{Row: r.Number, Time: r.Time, Label: m.Label, Weight: m.Weight}
 		if j.Wanted == nil || j.Wanted(g.Name, r.Number) {
-			s.Features = j.appendFeatures(make([]float64, 0, j.width()+len(j.lagged)*len(j.config.Lags)), g, at)
+			s.Features = j.appendFeatures(make([]float64, 0, j.width()+len(j.lagged)*len(j.config.Lags)), g, place)
 		}
 		if !math.IsNaN(s.Label) {
-			j.admit(g, s)
-		} else if r.Learned {
-			j.learn(g, s)
+			j.admit(g, s, place)
+		} else if m.Learned {
+			j.learn(g, s, place)
 		}
 	}
 }
 
-// admit learns a sample, unless its label is held back.
-func (j *Joiner) admit(g *group, s sample) {
+// admit learns a sample, unless its label is held back. place is that of its row, or -1.
+func (j *Joiner) admit(g *group, s sample, place int64) {
 	if j.History {
-		j.learn(g, s)
+		j.learn(g, s, place)
 		s.Features = nil // so that it is not learned twice
 	}
 	earlier, ok := g.Guard.Admit(s.Label, func() sample { return s })
@@ -227,46 +264,39 @@ func (j *Joiner) admit(g *group, s sample) {
 	}
 	for _, held := range earlier {
 		j.Problems.forgetHeld(held.Row)
-		j.learn(g, held)
+		j.learn(g, held, j.placeNumbered(g, held.Row))
 	}
 	if !j.History {
-		j.learn(g, s)
+		j.learn(g, s, place)
 	}
 }
 
-func (j *Joiner) learn(g *group, s sample) {
+func (j *Joiner) learn(g *group, s sample, place int64) {
 	withdrawn, replaces := math.IsNaN(s.Label), false
-	if at := g.rowNumbered(s.Row); at >= 0 {
-		replaces, g.Past.Rows[at].Learned = g.Past.Rows[at].Learned, !withdrawn
+	if place >= 0 {
+		r, _ := j.row(g, place)
+		m := r.Mark
+		replaces, m.Learned = m.Learned, !withdrawn
+		j.setMark(g, place, m)
 	}
 	if s.Features != nil {
 		j.emitSample(g, s, replaces)
 	}
-	if j.config.Recent == 0 {
-		return
+	if j.config.Recent > 0 || j.shelf.fetch != nil { // the next model of a live feed may want them
+		j.noteRecent(g, s)
 	}
+}
+
+func (j *Joiner) noteRecent(g *group, s sample) {
+	usable := j.NextRow
 	at, found := slices.BinarySearchFunc(g.Recent, s.Row, func(l recentLabel, row int64) int { return cmp.Compare(l.Row, row) })
 	if found {
+		usable = g.Recent[at].Usable
 		g.Recent = slices.Delete(g.Recent, at, at+1)
 	}
-	if !withdrawn {
-		g.Recent = slices.Insert(g.Recent, at, recentLabel{s.Row, s.Label})
+	if !math.IsNaN(s.Label) {
+		g.Recent = slices.Insert(g.Recent, at, recentLabel{s.Row, usable, s.Label})
 	}
 	const spare = 32 // they move up when labels are withdrawn
-	g.Recent = g.Recent[max(len(g.Recent)-j.config.Recent-spare, 0):]
+	g.Recent = g.Recent[max(len(g.Recent)-mostRecent-spare, 0):]
 }
-
-// releaseAll gives the labels that were still to become usable, when no more rows will come.
-func (j *Joiner) releaseAll(g *group) {
-	if len(g.Past.Rows) > 0 {
-		j.attachEarly(g, g.Past.Rows[len(g.Past.Rows)-1].Time+max(j.step, j.config.Pace.Microseconds())-1)
-	}
-	for _, l := range g.Early {
-		j.noteNoRow(g.Name, l)
-	}
-	g.Early = nil
-	j.release(g, func(int) bool { return true })
-}
-
-// labelNewest gives a line's own label to the row that was just made of it.
-func (j *Joiner) labelNewest(g *group, l label) { j.attach(g, len(g.Past.Rows)-1, j.numbered(l)) }
