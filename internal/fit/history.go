@@ -29,6 +29,14 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 			return nil, err
 		}
 	}
+	if c.Join.Ordered() && c.Target != "" {
+		var note string
+		if c.Join.Labelling, note, err = c.Join.MeasureLabelling(cmp.Or(h.Labels, readings)); err != nil {
+			return nil, err
+		} else if note != "" {
+			to.Notice(note)
+		}
+	}
 	if err := c.Join.CheckNames(); err != nil {
 		return nil, err
 	}

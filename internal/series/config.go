@@ -73,6 +73,7 @@ type Config struct {
 	Target     string   `json:"target,omitempty"`
 	Weight     string   `json:"weight,omitempty"`
 
+	Labelling
 	// Elapsed says that the history's times were plain numbers, and no dates.
 	Elapsed bool `json:"elapsed,omitempty"`
 	// Pace is the usual time between the history's readings.

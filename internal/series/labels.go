@@ -208,8 +208,6 @@ func (j *Joiner) releaseAll(g *group) {
 	j.release(g, func(dueRow) bool { return true })
 }
 
-func (j *Joiner) delayTime() int64 { return 0 }
-
 // releaseUsable gives the labels whose delay is over for a row at the time next.
 func (j *Joiner) releaseUsable(g *group, next int64) {
 	j.release(g, func(due dueRow) bool {
@@ -217,7 +215,7 @@ func (j *Joiner) releaseUsable(g *group, next int64) {
 		if j.config.Every > 0 {
 			rows = (next - due.Time) / j.step
 		}
-		return rows >= int64(j.config.delay()) && next-due.Time >= j.delayTime()
+		return rows >= int64(j.config.delay()) && next-due.Time >= j.config.DelayTime.Microseconds()
 	})
 }
 

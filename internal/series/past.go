@@ -163,7 +163,7 @@ func (j *Joiner) waits(p *past, place, t int64) bool {
 }
 
 // patience is how long a row waits for its label.
-func (j *Joiner) patience() int64 { return max(j.wait, j.delayTime()) }
+func (j *Joiner) patience() int64 { return max(j.wait, j.config.DelayTime.Microseconds()+j.step) }
 
 // forget drops the rows that neither wait nor are the lags of one that does.
 func (j *Joiner) forget(p *past) {

@@ -14,7 +14,7 @@ func (j *Joiner) Continue(old *Joiner) {
 	// A model that keeps its samples knows them by their rows' numbers, so those stay, and are never used again.
 	j.NextRow = max(j.NextRow, old.NextRow)
 	j.out.first = j.NextRow
-	if was.By != is.By || was.Time != is.Time || was.Elapsed != is.Elapsed {
+	if was.By != is.By || was.Time != is.Time || was.Elapsed != is.Elapsed || was.Timezone != is.Timezone {
 		return
 	}
 	j.Pushed, j.NextLabel, j.Levels = j.NextRow, old.NextLabel, old.Levels

@@ -161,7 +161,7 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 		}
 	}
 	last := c.WithColumns(c.Join)
-	last.Lags, last.Recent, last.Pace = nil, 1, r.Fit.JoinConfig().Pace
+	last.Lags, last.Recent, last.Pace, last.Labelling = nil, 1, chosen.Pace, chosen.Labelling
 	last.Features, last.Near = slices.DeleteFunc(slices.Clone(last.Inputs()), func(name string) bool { return name == last.RecentLabels()[0] }), nil
 	_, j, err := t.history().Join(ctx, last, nil)
 	if err != nil {
