@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/words"
 )
 
 // Labelling is what a history showed about its labels.
@@ -17,6 +18,9 @@ type Labelling struct {
 	// It is the usual time between results. Only the first of the repeats is then a label.
 	RepeatedFor time.Duration `json:"repeated_for_ns,omitempty"`
 }
+
+// Ordered is that of the settings, and also true if it takes a Joiner to tell labels from their repeats.
+func (c Config) Ordered() bool { return c.Settings.Ordered() || c.RepeatedFor > 0 }
 
 // run is a result, from when it first came.
 type run struct {
@@ -74,8 +78,8 @@ func (c Config) MeasureLabelling(b *codec.Batch) (found Labelling, note string, 
 	}
 	slices.Sort(all.spans)
 	found.RepeatedFor = time.Duration(min(all.spans[len(all.spans)/2], math.MaxInt64/1000)) * time.Microsecond
-	return found, fmt.Sprintf("%q repeats each result until the next, so only a change of its value is a label: %d of its %d values are",
-		c.Target, len(all.spans)+all.groups, all.labels), nil
+	return found, fmt.Sprintf("%q repeats each result until the next, so only a change of its value is a label: %s of its %s values",
+		c.Target, words.Count(len(all.spans)+all.groups), words.Count(all.labels)), nil
 }
 
 // changes describes where labels differ from those before them.

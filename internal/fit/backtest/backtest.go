@@ -136,6 +136,7 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 	quiet, chosen := feedback.Discard, r.Fit.JoinConfig()
 	quiet.Progress = to.Progress
 	c.AutoLags, c.Audited, c.Join.Lags, c.Join.Recent = false, true, chosen.Lags, chosen.Recent
+	c.Join.Labelling = chosen.Labelling
 	c.OLS.Window = r.Fit.Report().Window
 	add := func(name string, c fit.Config) error {
 		fitted, err := fit.Fit(ctx, c, t.history(), quiet)
@@ -161,7 +162,7 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 		}
 	}
 	last := c.WithColumns(c.Join)
-	last.Lags, last.Recent, last.Pace, last.Labelling = nil, 1, chosen.Pace, chosen.Labelling
+	last.Lags, last.Recent, last.Pace = nil, 1, chosen.Pace
 	last.Features, last.Near = slices.DeleteFunc(slices.Clone(last.Inputs()), func(name string) bool { return name == last.RecentLabels()[0] }), nil
 	_, j, err := t.history().Join(ctx, last, nil)
 	if err != nil {
