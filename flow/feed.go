@@ -65,6 +65,10 @@ func (m feedLog) Declined() bool {
 	return d != nil && d.needsNewerWorker()
 }
 
+func (m feedLog) Dead(ctx context.Context, workers []string) ([]string, error) {
+	return m.deadAmong(ctx, workers)
+}
+
 func readFeedPointer(msg *jetstream.RawStreamMsg) (pointer, error) {
 	p, err := readPointer(msg)
 	p.seq, p.Feed = 0, msg.Sequence
@@ -156,13 +160,12 @@ func (l *modelLog) appendPointer(ctx context.Context, stream jetstream.Stream, s
 	})
 }
 
-// feedObjects names the objects that a feed needs.
+// feedObjects names the objects of the pushes that are still in the feed.
 func (l *modelLog) feedObjects(ctx context.Context) (names []string, err error) {
-	stream, status, err := l.feedStatus(ctx)
+	stream, err := feed.Open(ctx, l.Streams)
 	if err != nil {
 		return nil, err
 	}
-	names = append(names, status.Snapshot)
 	err = l.Scan(ctx, stream, feed.PushSubject(l.Streams), 1, func(msg *jetstream.RawStreamMsg) {
 		p, _ := readPointer(msg)
 		names = append(names, p.File, p.Description)
@@ -170,11 +173,19 @@ func (l *modelLog) feedObjects(ctx context.Context) (names []string, err error) 
 	return names, err
 }
 
-func (l *modelLog) feedStatus(ctx context.Context) (jetstream.Stream, feed.Status, error) {
-	stream, err := feed.Open(ctx, l.Streams)
-	if err != nil {
-		return nil, feed.Status{}, err
+// addFeed says if the model's feed stands still or discards readings, unless something else blocks the model.
+func (m *ModelStatus) addFeed(reports []workerReport) {
+	var failure string
+	for _, r := range reports {
+		failure = cmp.Or(failure, r.Feeds[m.Name])
 	}
-	status, err := feed.ReadStatus(ctx, l.Streams, stream)
-	return stream, status, err
+	switch {
+	case m.Blocked != "":
+	case failure != "":
+		m.Blocked = fmt.Sprintf("the feed of model %q cannot be joined: %s", m.Name, failure)
+	case m.feed.Stalled != "" && len(m.Workers) > 0:
+		m.Blocked = fmt.Sprintf("the feed of model %q is not moving: %s", m.Name, m.feed.Stalled)
+	case m.feed.Problem != "":
+		m.Blocked = fmt.Sprintf("in the feed of model %q, %s", m.Name, m.feed.Problem)
+	}
 }

@@ -28,8 +28,10 @@ type workerReport struct {
 	Only []string `json:"only,omitempty"`
 	// Declined has the models that it cannot load, by name.
 	Declined map[string]declineReport `json:"declined,omitempty"`
-	Problems []string                 `json:"problems,omitempty"`
-	Store    string                   `json:"store,omitempty"`
+	// Feeds says why it cannot join the feeds of some models, by name.
+	Feeds    map[string]string `json:"feeds,omitempty"`
+	Problems []string          `json:"problems,omitempty"`
+	Store    string            `json:"store,omitempty"`
 }
 
 type declineReport struct {
@@ -49,7 +51,7 @@ func (w *worker) replyToPing(msg *nats.Msg) {
 	host, _ := os.Hostname()
 	report := workerReport{
 		WorkerStatus: WorkerStatus{ID: w.id, Host: host, PID: os.Getpid()},
-		Only:         w.config.Models, Declined: map[string]declineReport{}, Problems: w.Stuck(), Store: w.StoreFault(),
+		Only:         w.config.Models, Declined: map[string]declineReport{}, Feeds: map[string]string{}, Problems: w.Stuck(), Store: w.StoreFault(),
 	}
 	w.mu.Lock()
 	for name, m := range w.served {
@@ -61,7 +63,7 @@ func (w *worker) replyToPing(msg *nats.Msg) {
 		}
 		if runner := m.feed.Load(); runner != nil {
 			if problem := runner.Problem(); problem != "" {
-				report.Problems = append(report.Problems, problem)
+				report.Feeds[name] = problem
 			}
 		}
 	}

@@ -28,14 +28,9 @@ func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (end
 	_, err = jet.UpdateState(ctx, l.Streams, key, func(r *attemptsRecord) error {
 		r.Workers = slices.DeleteFunc(r.Workers, func(id string) bool { return id == w.id })
 		if len(r.Workers) >= maxCrashes {
-			silent := slices.Clone(r.Workers)
-			alive, err := w.pingUntil(ctx, func(reports []workerReport) bool {
-				silent = slices.DeleteFunc(silent, func(id string) bool { return answered(reports, id) })
-				return len(silent) < maxCrashes
-			})
-			if err != nil {
+			if dead, err := w.deadAmong(ctx, r.Workers); err != nil {
 				return err
-			} else if !alive {
+			} else if len(dead) >= maxCrashes {
 				return errPoison
 			}
 		}
@@ -52,6 +47,16 @@ func (w *worker) beginAttempt(ctx context.Context, l *modelLog, key string) (end
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
 		return l.DeleteState(cleanup, key, 0)
 	}, nil
+}
+
+// deadAmong returns those of some workers that answer no ping. It stops asking once fewer than maxCrashes are left.
+func (w *worker) deadAmong(ctx context.Context, workers []string) ([]string, error) {
+	silent := slices.Clone(workers)
+	_, err := w.pingUntil(ctx, func(reports []workerReport) bool {
+		silent = slices.DeleteFunc(silent, func(id string) bool { return answered(reports, id) })
+		return len(silent) < maxCrashes
+	})
+	return silent, err
 }
 
 // attempt runs compute, unless the batch keeps killing the workers that try.

@@ -95,7 +95,7 @@ func (m *servedModel) run(work context.Context) error {
 	for keeper := newHousekeeper(m); idle.Err() == nil; {
 		pause, err := keeper.runOnce(idle)
 		if keeper.hasFeed && m.feed.Load() == nil && m.config.Join != nil {
-			runner := feed.NewRunner(feed.Config{Streams: m.log.Streams, Log: feedLog{m}, Worker: m.id, Term: queue.Config.AckWait, NewJoiner: m.config.Join})
+			runner := feed.NewRunner(feed.Config{Streams: m.log.Streams, Log: feedLog{m}, Worker: m.id, Term: queue.Config.AckWait, Memory: m.config.Memory, NewJoiner: m.config.Join})
 			m.feed.Store(runner)
 			slots.Go(func() { runner.Run(idle) })
 		}

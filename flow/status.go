@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kernflow/kernflow/flow/internal/feed"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/recorder"
 	"github.com/kernflow/kernflow/flow/internal/wire"
@@ -31,7 +32,7 @@ type ModelStatus struct {
 	ResultBytes   uint64 `json:"result_bytes"`
 	ResultLimit   int64  `json:"result_limit"`
 	Replicas      int    `json:"replicas"`
-	// Blocked says why the model's rows stand still, and what to do, if they do.
+	// Blocked says why the model's rows stand still or its feed discards readings, and what to do, if they do.
 	Blocked string `json:"blocked,omitempty"`
 	// Warnings say the same of what will block it, or slows it.
 	Warnings []string `json:"warnings,omitempty"`
@@ -48,6 +49,7 @@ type ModelStatus struct {
 
 	// sinceDelivery is how long no worker has taken a batch, if some wait.
 	sinceDelivery time.Duration
+	feed          feed.Status
 }
 
 // JobStatus is how one job stands.
@@ -103,6 +105,7 @@ func (b *Bus) status(ctx context.Context, details bool) (s Status, err error) {
 	}
 	for i := range s.Models {
 		s.Models[i].addWorkers(reports)
+		s.Models[i].addFeed(reports)
 	}
 	for _, r := range reports {
 		s.Problems, s.Store = append(s.Problems, r.Problems...), cmp.Or(s.Store, r.Store)
@@ -198,11 +201,10 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 		}
 	}
 	if p.Feed > 0 {
-		_, joined, err := l.feedStatus(ctx)
-		if err != nil {
+		if m.feed, err = feed.ReadStatus(ctx, l.Streams); err != nil {
 			return nil, err
 		}
-		m.Backlog, m.Notes = m.Backlog+joined.Backlog, joined.Notes
+		m.Backlog, m.Notes = m.Backlog+m.feed.Backlog, m.feed.Notes
 	}
 	if m.Backlog > 0 {
 		queue, err := l.Queue(ctx)

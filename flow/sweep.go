@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/kernflow/kernflow/flow/internal/feed"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/wire"
 )
@@ -114,6 +116,7 @@ func (l *modelLog) sweepObjects(ctx context.Context) error {
 		names = append(names, p.File, p.Description)
 	}
 	unused := objects.State.Subjects
+	maps.DeleteFunc(unused, func(subject string, _ uint64) bool { return feed.Owns(l.ObjectOf(subject)) })
 	for _, name := range names {
 		info, err := l.ObjectInfo(ctx, name)
 		if jet.Ignore(err, jet.ErrObjectMissing) != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -64,7 +65,10 @@ type rig struct {
 	t                   *testing.T
 	stream              jetstream.Stream
 	declined, pushFails atomic.Bool
-	pushes, failures    atomic.Int64
+	// memory is that of the workers that are started.
+	memory           uint64
+	lastFailure      atomic.Pointer[error]
+	pushes, failures atomic.Int64
 }
 
 func newRig(t *testing.T) *rig {
@@ -83,15 +87,24 @@ func (r *rig) Push(context.Context, *jetstream.RawStreamMsg) (_ feed.Push, rejec
 	return feed.Push{BatchRows: 10}, nil, err
 }
 
-func (r *rig) ReportFailure(context.Context, *jetstream.RawStreamMsg, error) error {
+func (r *rig) ReportFailure(_ context.Context, _ *jetstream.RawStreamMsg, reason error) error {
+	r.lastFailure.Store(&reason)
 	r.failures.Add(1)
 	return nil
 }
 
+func (r *rig) Dead(_ context.Context, workers []string) ([]string, error) {
+	return slices.DeleteFunc(slices.Clone(workers), func(id string) bool { return strings.HasPrefix(id, "alive") }), nil
+}
+
 func (r *rig) Declined() bool { return r.declined.Load() }
 
+func (r *rig) newRunner(worker string, newJoiner func(feed.Start) (feed.Joiner, error)) *feed.Runner {
+	return feed.NewRunner(feed.Config{Streams: r.Streams, Log: r, Worker: worker, Term: 200 * time.Millisecond, Memory: r.memory, NewJoiner: newJoiner})
+}
+
 func (r *rig) start(worker string, newJoiner func(feed.Start) (feed.Joiner, error)) (*feed.Runner, func()) {
-	runner := feed.NewRunner(feed.Config{Streams: r.Streams, Log: r, Worker: worker, Term: 200 * time.Millisecond, NewJoiner: newJoiner})
+	runner := r.newRunner(worker, newJoiner)
 	return runner, jettest.Go(r.t, runner.Run)
 }
 
@@ -111,6 +124,16 @@ func (r *rig) queries() (ns []string) {
 		}
 	}))
 	return ns
+}
+
+// objects names those of which the store has anything.
+func (r *rig) objects() (names []string) {
+	info, err := r.Info(r.t.Context(), r.Objects, ">")
+	check(r.t, err)
+	for subject := range info.State.Subjects {
+		names = append(names, r.ObjectOf(subject))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
 func (r *rig) await(n int) {
@@ -136,8 +159,8 @@ func TestEachReadingCountsOnceThroughSnapshotsAndChangesOfWorker(t *testing.T) {
 		r.await(10 * (turn + 1))
 		stop()
 	}
-	if status, err := feed.ReadStatus(t.Context(), r.Streams, r.stream); err != nil || status.Snapshot == "" || r.failures.Load() < 3 {
-		t.Errorf("the status is %+v (%v) after %d failures, want a snapshot and the junk reported", status, err, r.failures.Load())
+	if len(r.objects()) == 0 || r.failures.Load() < 3 {
+		t.Errorf("there are the objects %v after %d failures, want a snapshot and the junk reported", r.objects(), r.failures.Load())
 	}
 }
 

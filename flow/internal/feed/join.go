@@ -3,7 +3,8 @@ package feed
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,19 +22,27 @@ const (
 	maxPoll = 500 * time.Millisecond
 	// Progress is stored this often while messages follow each other, and this soon otherwise.
 	saveEvery, saveSoon = time.Second, 200 * time.Millisecond
+	// saveIdle is how often it is stored without a change, to show that the worker still follows the feed.
+	saveIdle = 3 * time.Second
 )
 
 // join is one worker's turn at a feed. The lease only saves work: two workers would
 // publish the same batches under the same numbers, and a repeat counts for nothing.
 type join struct {
 	Config
+	clock
 	stream jetstream.Stream
 	lease  *lease.Lease[progress]
+	// turn is greater than that of any earlier holder of the lease.
+	turn uint64
 
-	// progress is ahead of the stored one if unsaved is set.
+	// progress is ahead of the stored one if unsaved is set. recorded is the stored one's place.
 	progress progress
 	unsaved  bool
 	savedAt  time.Time
+	recorded place
+	// careful is for how much more work each message is recorded before it is joined.
+	careful time.Duration
 
 	// state and joiner stand after the message with the sequence at.
 	state  state
@@ -41,6 +50,8 @@ type join struct {
 	at     uint64
 	// fetchFailed is why a part could not be read.
 	fetchFailed error
+	// The last tick was written at tickedAt, when the joiner's Due was tickedFor.
+	tickedFor, tickedAt time.Time
 
 	nextSnapshot       time.Time
 	bytesSinceSnapshot int64
@@ -52,10 +63,11 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 	if j.stream, err = Open(ctx, s); err != nil {
 		return err
 	}
-	if err := j.restore(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{j.readClock, j.beginTurn, j.restore, j.sweep} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
-	j.savedAt = time.Now()
 	arrivals := make(chan struct{}, 1)
 	for _, subject := range j.stream.CachedInfo().Config.Subjects {
 		subscription, err := s.Conn.Subscribe(subject, func(*nats.Msg) { jet.Notify(arrivals) })
@@ -66,7 +78,7 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 	}
 	for wait := (jet.Backoff{}); ; {
 		messages, _, err := s.NextMany(ctx, j.stream, s.Subject(">"), j.at+1)
-		if err = cmp.Or(err, s.CheckEpoch(ctx)); err != nil {
+		if err = cmp.Or(err, s.CheckEpoch(ctx), j.readClock(ctx)); err != nil {
 			return err
 		} else if j.Log.Declined() {
 			return errDeclined
@@ -81,23 +93,24 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			wait = jet.Backoff{}
 			continue
 		}
-		j.tick(ctx)
-		if err := j.saveAfter(ctx, saveSoon); err != nil {
+		j.progress.Moved = j.now()
+		if err := cmp.Or(j.idle(ctx), j.snapshotIfDue(ctx)); err != nil {
 			return err
 		}
 		moved(true)
+		untilTick := j.tick(ctx)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-arrivals:
 			wait = jet.Backoff{} // the stream may not have stored it yet
-		case <-time.After(wait.Next(min(j.Term/4, maxPoll))):
+		case <-time.After(min(untilTick, wait.Next(min(j.Term/4, maxPoll)))):
 		}
 	}
 }
 
 // take publishes all that one message gives.
-func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) error {
+func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) (err error) {
 	s := j.Streams
 	if msg.Sequence != j.at+1 {
 		// Saving fails if another worker has taken over, and may have removed the messages after its snapshot.
@@ -106,31 +119,36 @@ func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 		}
 		s.Logger.Warn("messages are missing from the feed", "model", s.Model, "after", j.at, "before", msg.Sequence)
 	}
-	reason, err := j.apply(ctx, msg)
-	if reason != nil && err == nil && msg.Sequence > j.progress.joined() {
+	end := func() {}
+	isNew, isPush, setAside := msg.Sequence > j.progress.joined(), msg.Subject == PushSubject(s), slices.Contains(j.progress.SetAside, msg.Sequence)
+	if isNew {
+		if end, err = j.beginMessage(ctx, msg.Sequence); err != nil {
+			return err
+		}
+	}
+	reason, err := j.apply(ctx, msg, setAside)
+	if reason != nil && err == nil && isNew {
 		err = j.Log.ReportFailure(ctx, msg, reason)
+	}
+	if isPush && err == nil {
+		err = j.push(ctx, msg)
 	}
 	if err != nil {
 		return err
 	}
-	isPush := msg.Subject == PushSubject(s)
-	if isPush {
-		if err := j.push(ctx, msg); err != nil {
-			return err
-		}
-	}
+	end()
 	j.at, j.bytesSinceSnapshot = msg.Sequence, j.bytesSinceSnapshot+jet.StoredSize(len(msg.Data))
 	j.markPublished(batchNumber(msg.Sequence, lastBatch))
-	// A later replay cannot start before a push, whose description may be gone by then.
-	if isPush || j.snapshotDue() {
+	// A snapshot lets the replaced model's files go, and the message that was set aside.
+	if isPush || setAside {
 		return j.snapshot(ctx)
 	}
-	return j.saveAfter(ctx, saveEvery)
+	return cmp.Or(j.snapshotIfDue(ctx), j.saveAfter(ctx, saveEvery))
 }
 
 // apply gives a message to the joiner, unless it repeats an earlier one, and publishes its steps.
 // reason is the message's own failure. After err, the message must be tried again.
-func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg) (reason, err error) {
+func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside bool) (reason, err error) {
 	from, reason := wire.ReadOrigin(msg.Header)
 	if reason != nil {
 		return reason, nil
@@ -144,8 +162,15 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg) (reason, 
 	case PushSubject(j.Streams):
 		m.Kind = Replaced
 	}
-	if !isNew {
+	switch {
+	case !isNew:
 		return nil, nil
+	case setAside && (m.Kind == Readings || m.Kind == Labels):
+		return errPoison, nil
+	case setAside:
+		// A tick or a push brings no data, so it is the joiner's past that kills, and the next would do the same.
+		j.state.Pushed = msg.Time
+		return fmt.Errorf("the series starts afresh, without its past: %w", errPoison), j.startJoiner(ctx, Start{})
 	}
 	out := output{join: j, from: msg}
 	_, reason = jet.CatchPanic(func() (any, error) {
@@ -153,57 +178,17 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg) (reason, 
 			if err = cmp.Or(err, j.broken(), ctx.Err()); err == nil {
 				err = out.publish(ctx, step)
 			}
+			if err == nil && j.joiner.Unsaved() > 2*mostUnsaved {
+				err = j.unload(ctx)
+			}
 			return err
 		})
 	})
-	return cmp.Or(out.reason, reason), cmp.Or(err, j.broken())
+	return cmp.Or(out.reason, reason), cmp.Or(err, j.broken(), ctx.Err())
 }
 
 // broken says why the joiner's output cannot be trusted any more.
 func (j *join) broken() error { return cmp.Or(j.fetchFailed, j.joiner.Err()) }
-
-// output is the batches of one message.
-type output struct {
-	*join
-	from  *jetstream.RawStreamMsg
-	count uint64
-	// reason is why the rest of them cannot be sent. The joiner goes on all the same, as it does in a replay.
-	reason error
-}
-
-// publish cuts a step into batches, and puts those in the log that it is not known to have.
-func (o *output) publish(ctx context.Context, step Step) error {
-	if o.from.Sequence <= o.progress.joined() {
-		return nil
-	}
-	s := o.Streams
-	subject, maxRows := s.Subject("queries", wire.DefaultJob), o.state.BatchRows
-	if step.Learn {
-		subject, maxRows = s.Subject("samples"), wire.MaxBatchRows
-	}
-	for rows := step.Rows; rows.Rows() > 0 && o.reason == nil; o.count++ {
-		payload, n, reason := wire.EncodePrefix(rows.Slice(0, min(rows.Rows(), maxRows)), o.state.BatchBytes, o.state.BatchBytes)
-		if o.count == lastBatch {
-			reason = errors.New("the message gives too many rows; send fewer readings in each")
-		}
-		if o.reason = reason; reason != nil {
-			break
-		}
-		rows = rows.Slice(n, rows.Rows())
-		batch := batchNumber(o.from.Sequence, o.count)
-		if batch <= o.progress.Published {
-			continue
-		}
-		header := wire.WithVarying(wire.Origin{Source: source, Batch: batch}.Header(), step.Varying || wire.IsVarying(o.from.Header))
-		if _, err := s.Publish(ctx, s.Input, &nats.Msg{Subject: subject, Data: payload, Header: header}, func(ctx context.Context, _ bool) error {
-			return cmp.Or(s.CheckEpoch(ctx), o.saveAfter(ctx, saveSoon))
-		}); err != nil {
-			return err
-		}
-		o.markPublished(batch)
-	}
-	return nil
-}
 
 // push hands a push on to the log, and the past on to a new joiner.
 func (j *join) push(ctx context.Context, msg *jetstream.RawStreamMsg) error {
@@ -215,16 +200,4 @@ func (j *join) push(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 	}
 	j.state.Settings, j.state.Pushed, j.state.BatchRows, j.state.BatchBytes = p.Settings, msg.Time, p.BatchRows, j.batchBytes()
 	return j.startJoiner(ctx, Start{Old: j.joiner})
-}
-
-// tick writes the time into the feed itself once the joiner waits for it, so that every replay sees it at the same place.
-func (j *join) tick(ctx context.Context) {
-	if due := j.joiner.Due(); due.IsZero() || time.Now().Before(due) {
-		return
-	}
-	s := j.Streams
-	attempt, cancel := s.WithTimeout(ctx, jet.FirstTimeout)
-	defer cancel()
-	// It fails if readings have just come, and is otherwise tried again.
-	_, _ = s.PublishOnce(attempt, j.stream, &nats.Msg{Subject: s.Subject("feed", "silence"), Header: nats.Header{jetstream.ExpectedLastSeqHeader: {wire.FormatUint(j.at)}}})
 }

@@ -25,6 +25,7 @@ type Joiner interface {
 	Unsaved() int
 	// Save returns a small head, from which a new Joiner carries on, and the names of all the parts that it needs.
 	// It first puts those that it has not put or been started with. A name always stands for the same bytes.
+	// It is also called from within emit, to free memory, and that head is not used. After a failed put it is called again.
 	Save(put func(name string, part []byte) error) (head []byte, parts []string, err error)
 }
 

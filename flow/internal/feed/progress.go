@@ -2,6 +2,7 @@ package feed
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/flow/internal/lease"
@@ -15,9 +16,24 @@ type progress struct {
 	// Published is the batch number up to which the log has all that the feed gave.
 	Published uint64 `json:"published"`
 	// Snapshot names the object with the state after the message Through.
-	Snapshot string   `json:"snapshot,omitempty"`
-	Through  uint64   `json:"through,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+	Through  uint64 `json:"through,omitempty"`
+	// Notes and Problem are the joiner's.
+	Notes   []string `json:"notes,omitempty"`
+	Problem string   `json:"problem,omitempty"`
+	// Moved is the broker's time at which a holder last published something, or found no message waiting.
+	Moved time.Time `json:"moved,omitzero"`
+	// StoreFull says why the last snapshot failed, if it was for want of room.
+	StoreFull string `json:"store_full,omitempty"`
+	// Full says that the holder waits for room in the log.
+	Full bool `json:"full,omitempty"`
+
+	// place and Memory are the holder's, for its successor to read if it dies.
+	place
+	Memory  uint64  `json:"memory,omitempty"`
+	Crashes crashes `json:"crashes,omitzero"`
+	// SetAside has the messages since the snapshot that are skipped, because they kill workers.
+	SetAside []uint64 `json:"set_aside,omitempty"`
 }
 
 const (
@@ -33,20 +49,25 @@ func batchNumber(seq, count uint64) uint64 { return seq<<batchBits | count }
 func (p progress) joined() uint64 { return max((p.Published+1)>>batchBits, 1) - 1 }
 
 func (j *join) markPublished(batch uint64) {
-	j.progress.Published, j.unsaved = max(j.progress.Published, batch), true
+	if j.unsaved = true; batch > j.progress.Published {
+		j.progress.Published, j.progress.Moved = batch, j.now()
+	}
 }
 
 func (j *join) save(ctx context.Context) error {
-	if j.at >= j.progress.joined() { // during a replay, the joiner's notes are older than the stored ones
-		j.progress.Notes = j.joiner.Notes()
+	p := &j.progress
+	if j.joiner != nil && j.at >= p.joined() { // during a replay, the joiner's notes are older than the stored ones
+		p.Notes, p.Problem = j.joiner.Notes(), j.joiner.Problem()
 	}
-	j.unsaved, j.savedAt = false, time.Now()
-	return j.lease.Store(ctx, j.progress)
+	j.recorded, j.unsaved, j.savedAt = p.place, false, time.Now()
+	stored := *p
+	stored.Crashes.Workers, stored.SetAside = slices.Clone(p.Crashes.Workers), slices.Clone(p.SetAside) // renewals write them again
+	return j.lease.Store(ctx, stored)
 }
 
 // saveAfter saves what has changed, if the last save is at least that old.
 func (j *join) saveAfter(ctx context.Context, age time.Duration) error {
-	if !j.unsaved || time.Since(j.savedAt) < age {
+	if since := time.Since(j.savedAt); since < age || !j.unsaved && since < saveIdle {
 		return nil
 	}
 	return j.save(ctx)

@@ -19,8 +19,10 @@ type Config struct {
 	Streams *jet.Streams
 	Log     Log
 	// Worker names the lease's owner, and Term is how long the lease outlasts a dead one.
-	Worker    string
-	Term      time.Duration
+	Worker string
+	Term   time.Duration
+	// Memory is the worker's limit, if that is known.
+	Memory    uint64
 	NewJoiner func(Start) (Joiner, error)
 }
 
@@ -32,6 +34,8 @@ type Log interface {
 	ReportFailure(ctx context.Context, msg *jetstream.RawStreamMsg, reason error) error
 	// Declined reports whether this worker must leave the model to others.
 	Declined() bool
+	// Dead returns those of some workers that do not answer.
+	Dead(ctx context.Context, workers []string) ([]string, error)
 }
 
 // Push is what a pushed model asks of the join.
@@ -48,6 +52,9 @@ type Runner struct {
 	problem atomic.Pointer[string]
 	// failedAt is the last message that was joined before the problem arose.
 	failedAt uint64
+	// patience is how much longer than a term the worker lets another's lease run. It grows whenever the worker loses the
+	// lease before it has joined anything, as on a link so slow that loading delays the renewals; so one of two gets through.
+	patience time.Duration
 }
 
 // NewRunner does not talk to the broker.
@@ -89,27 +96,37 @@ func (r *Runner) takeTurn(ctx context.Context) (at uint64, err error) {
 		return 0, errDeclined
 	}
 	j := &join{Config: c, lease: lease.New[progress](c.Streams, progressKey, c.Worker, c.Term)}
+	j.lease.Patience = r.patience
 	if j.progress, err = j.lease.Acquire(ctx); err != nil {
 		return 0, err
 	}
 	defer j.lease.Release(ctx)
+	j.turn = j.progress.Renewals + 1
+	published := j.progress.Published
 	err = j.lease.Keep(ctx, func(ctx context.Context) error {
 		return j.follow(ctx, func(caughtUp bool) {
 			// A retry first repeats the messages since the snapshot, which proves nothing.
+			if caughtUp {
+				published = 0
+			}
 			if caughtUp || j.at > r.failedAt {
 				r.problem.Store(nil)
 			}
 		})
 	})
+	if j.progress.Published > published {
+		r.patience = 0
+	} else if errors.Is(err, lease.ErrHeld) {
+		r.patience = 2*r.patience + c.Term
+	}
 	return j.at, err
 }
 
 func (r *Runner) fail(at uint64, err error) {
-	s, doing := r.config.Streams, "joining the readings of model "
+	s, text := r.config.Streams, wire.ShortReason(err)
 	if errors.Is(err, errors.ErrUnsupported) {
-		doing = "leaving to a newer worker the readings of model "
+		text = "it needs a newer worker: " + text
 	}
-	text := doing + s.Model + ": " + wire.ShortReason(err)
 	last := r.problem.Swap(&text)
 	if r.failedAt = max(at, r.failedAt); last == nil {
 		r.failedAt = at

@@ -4,9 +4,11 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -49,14 +51,44 @@ type Status struct {
 	Backlog uint64
 	// Notes are the joiner's.
 	Notes []string
-	// Snapshot names the object with the join's state, if there is one.
-	Snapshot string
+	// Problem says what was wrong at the last save, if anything was.
+	Problem string
+	// Stalled says why messages have waited for long, if they have. It takes for granted that workers are running.
+	Stalled string
 }
 
-// ReadStatus takes a stream that was just opened.
-func ReadStatus(ctx context.Context, s *jet.Streams, stream jetstream.Stream) (Status, error) {
+// stalledAfter lets a lease run out, and its next holder start.
+const stalledAfter = 30 * time.Second
+
+// ReadStatus says how a feed stands.
+func ReadStatus(ctx context.Context, s *jet.Streams) (Status, error) {
+	stream, err := Open(ctx, s)
+	if err != nil {
+		return Status{}, err
+	}
 	p, err := jet.ReadState[progress](ctx, s, progressKey)
-	last := stream.CachedInfo().State.LastSeq
+	return p.status(stream.CachedInfo()), err
+}
+
+func (p progress) status(feed *jetstream.StreamInfo) Status {
 	// The first message is a push, which its sender puts in the log.
-	return Status{Backlog: last - min(max(p.joined(), 1), last), Notes: p.Notes, Snapshot: p.Snapshot}, err
+	last := feed.State.LastSeq
+	status := Status{Backlog: last - min(max(p.joined(), 1), last), Notes: p.Notes, Problem: cmp.Or(p.StoreFull, p.Problem)}
+	still := jet.BrokerTime(feed).Sub(p.Moved).Round(time.Second)
+	switch {
+	case status.Backlog == 0 || p.Moved.IsZero() || still < stalledAfter:
+	case p.Owner == "":
+		status.Stalled = fmt.Sprintf("no worker has taken it for %v; see the workers' logs", still)
+	case p.StoreFull != "":
+		status.Stalled = p.StoreFull
+	case p.Full:
+		status.Stalled = fmt.Sprintf("the model's log has had no room for %v; start more workers", still)
+	case len(p.Crashes.Workers) > 1:
+		status.Stalled = fmt.Sprintf("%d workers in a row have stopped while joining it; they may need more memory", len(p.Crashes.Workers))
+	case p.Loading:
+		status.Stalled = fmt.Sprintf("it has stood for %v, and worker %s is still loading its state; if that lasts, check the worker's link to the broker", still, p.Owner)
+	default:
+		status.Stalled = fmt.Sprintf("worker %s has been at message %d for %v; restart it", p.Owner, p.joined()+1, still)
+	}
+	return status
 }

@@ -24,6 +24,19 @@ const chunkBytes = 256 << 10
 // ErrObjectMissing also stands for an object that is damaged.
 var ErrObjectMissing = errors.New("a file of the model is missing from the broker's object store; push the model again")
 
+// ErrStoreFull says that an object found no room.
+var ErrStoreFull = errors.New("the model's object store is full")
+
+// ObjectOf names the object that a subject is of, if PutObject wrote it.
+func (s *Streams) ObjectOf(subject string) string {
+	token := wire.LastToken(subject)
+	if subject == s.ChunkSubject(token) {
+		return token
+	}
+	name, _ := base64.URLEncoding.DecodeString(token)
+	return string(name)
+}
+
 // ObjectSubject holds an object's description.
 func (s *Streams) ObjectSubject(name string) string {
 	return "$O." + s.BucketName() + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
@@ -63,7 +76,7 @@ func (s *Streams) appendChunk(ctx context.Context, subject string, data []byte, 
 	msg := &nats.Msg{Subject: subject, Data: data, Header: ExpectLast(previous)}
 	seq, err := s.Publish(ctx, s.Objects, msg, func(_ context.Context, full bool) error {
 		if full {
-			return fmt.Errorf("stream %s, which holds the model's files, is full; raise its max_bytes", StreamName(s.Objects))
+			return fmt.Errorf("%w; raise the max_bytes of stream %s", ErrStoreFull, StreamName(s.Objects))
 		}
 		return nil
 	})

@@ -49,6 +49,9 @@ func (s *Streams) Publish(ctx context.Context, stream jetstream.Stream, msg *nat
 			}
 			return full
 		}
+		if code := ErrorCode(err); stream == s.Objects && (code == codeNoResources || code == codeAccountFull) {
+			return permanent{fmt.Errorf("%w; give the broker more storage", ErrStoreFull)}
+		}
 		full = nil
 		if err == nil {
 			seq = ack.Sequence

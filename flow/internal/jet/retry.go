@@ -24,7 +24,9 @@ const (
 
 // The server's codes that nats.go does not name.
 const (
+	codeAccountFull     jetstream.ErrorCode = 10002
 	codeNoPeers         jetstream.ErrorCode = 10005
+	codeNoResources     jetstream.ErrorCode = 10023
 	CodeNoMemory        jetstream.ErrorCode = 10028
 	CodeNoStorage       jetstream.ErrorCode = 10047
 	CodeStreamFailed    jetstream.ErrorCode = 10051

@@ -27,6 +27,9 @@ func (h *Holder) holder() *Holder { return h }
 
 // Lease is one process's handle on a record of type T. It is safe for concurrent use.
 type Lease[T any] struct {
+	// Patience is how much longer than a term Acquire waits for another owner.
+	Patience time.Duration
+
 	streams    *jet.Streams
 	key, owner string
 	term       time.Duration
@@ -60,7 +63,7 @@ func (l *Lease[T]) Acquire(ctx context.Context) (T, error) {
 	}
 	if seen.Owner != "" && seen.Owner != l.owner {
 		info, err := l.streams.Info(ctx, l.streams.State, "")
-		if err != nil || jet.BrokerTime(info).Sub(found.Time).Abs() < l.term {
+		if err != nil || jet.BrokerTime(info).Sub(found.Time).Abs() < l.term+l.Patience {
 			return found.Record, cmp.Or(err, ErrHeld)
 		}
 	}
