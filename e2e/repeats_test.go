@@ -40,7 +40,7 @@ func TestABacktestIsTheSameWithRepeatedResultsAndWithADelayInTime(t *testing.T) 
 	for once, repeated := range map[string]string{
 		"--time time --recent-labels 1 --delay 18": "--time time --recent-labels 1 --delay 3h",
 		"--time time --every 10m --delay 18":       "--time time --every 10m --delay 3h",
-		"--lags 2 --delay 3 --bias":                "--lags 2 --delay 3 --bias",
+		"--lags 2 --bias":                          "--lags 2 --bias",
 		"--bias":                                   "--bias",
 	} {
 		if got, want := backtest(true, repeated), backtest(false, once); got != want {
