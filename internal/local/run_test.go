@@ -66,7 +66,7 @@ func TestTypedTargetsAreScoredOnceAsTheyPassThrough(t *testing.T) {
 		training.Target, training.Samples = c.target, source(t, "x,"+c.target+"\n0,0\n1,0\n")
 		var out strings.Builder
 		outcome := must(Job{Out: output.Target{Stdout: &out}}.Run(t.Context(), training, queries, feedback.Discard))
-		if rmse := outcome.Tally.Regression.RMSE(); out.String() != c.want || rmse != c.rmse {
+		if rmse := outcome.Tally.RMSE(); out.String() != c.want || rmse != c.rmse {
 			t.Errorf("%+v gives an RMSE of %v, and\n%s", c, rmse, &out)
 		}
 	}

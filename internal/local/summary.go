@@ -58,8 +58,8 @@ func (o *Outcome) Summary(notices []string) Summary {
 		return s
 	}
 	s.Results = &resultsSummary{
-		Rows: t.Rows, Seconds: o.Took.Seconds(), Statuses: map[string]int64{}, InSample: o.InSample, RMSE: score.Known(t.Regression.RMSE()), Correlation: score.Known(t.Regression.Correlation()),
-		Coverage: score.Known(float64(t.Intervals.Inside) / float64(t.Intervals.Judged)), Accuracy: score.Known(float64(t.Right) / float64(t.Labelled)),
+		Rows: t.Rows, Seconds: o.Took.Seconds(), Statuses: map[string]int64{}, InSample: o.InSample, RMSE: score.Known(t.RMSE()), Correlation: score.Known(t.Correlation()),
+		Coverage: score.Known(t.Coverage()), Accuracy: score.Known(float64(t.Right) / float64(t.Labelled)),
 	}
 	for status, n := range t.Statuses {
 		if n > 0 {
