@@ -8,8 +8,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
@@ -19,12 +22,26 @@ import (
 const (
 	// TimeColumn has the time as a number, beside the same as it was typed.
 	TimeColumn = "kernflow_time"
+	// ClockColumn has the seconds since midnight, if the time is only a date.
+	ClockColumn = "kernflow_clock"
+	// NotationColumn has each time's [Notation].
+	NotationColumn = "kernflow_notation"
+	// OwnTimePrefix comes before the name of a further time column, which belongs to one tag of a wide table.
+	OwnTimePrefix = "kernflow_time_of_"
+	// QualityColumn has the quality of a long line that was made of one key of a wide message.
+	QualityColumn = "kernflow_quality"
 	// TextColumn has a long table's values as text, beside the same as numbers.
 	TextColumn = "kernflow_text"
 	// LabelColumn and WeightColumn have a wide line's own label.
 	LabelColumn  = "kernflow_label"
 	WeightColumn = "kernflow_weight"
 )
+
+// withoutAdded returns the columns of a batch that no reader has added.
+func withoutAdded(b *codec.Batch) []codec.Column {
+	added := []string{TimeColumn, ClockColumn, NotationColumn, QualityColumn, TextColumn, LabelColumn, WeightColumn}
+	return slices.DeleteFunc(column.Without(b, added), func(c codec.Column) bool { return strings.HasPrefix(c.Name(), OwnTimePrefix) })
+}
 
 // Columns that a Joiner adds to samples. Rows are numbered as they are made.
 const (
@@ -39,6 +56,8 @@ const (
 // Settings are the user's.
 type Settings struct {
 	Time string `json:"time,omitempty"`
+	// TimeOfDay is a second column, if Time has only dates.
+	TimeOfDay string `json:"time_of_day,omitempty"`
 	// Tags names a long table's columns of tags and of values.
 	Tags  []string      `json:"tags,omitempty"`
 	Every time.Duration `json:"every_ns,omitempty"`
@@ -76,10 +95,17 @@ type Config struct {
 	Labelling
 	// Elapsed says that the history's times were plain numbers, and no dates.
 	Elapsed bool `json:"elapsed,omitempty"`
+	// Notation is that of the history's times. Without a Timezone, all times must have it.
+	Notation Notation `json:"notation,omitempty"`
+	// Codings has the history's columns that are named like a quality.
+	Codings map[string]Coding `json:"codings,omitempty"`
 	// Pace is the usual time between the history's readings.
 	Pace time.Duration `json:"pace_ns,omitempty"`
 	// Groups has the range of each group's labels. Without By, the one group is "". If it is nil, any group is taken.
 	Groups map[string]drift.Range `json:"groups,omitempty"`
+
+	// summer is set in a Joiner's own copy, so that it writes times as the local clock showed them.
+	summer *summer
 }
 
 const (
@@ -100,6 +126,9 @@ func (s Settings) ByLine() bool { return s.Every == 0 && s.Tags == nil }
 
 // Check finds the settings that are wrong whatever the readings.
 func (s Settings) Check() error {
+	if _, err := timestamp.Zone(s.Timezone); err != nil {
+		return setting.Invalidf("{timezone}: %w", err)
+	}
 	switch {
 	case s.Time == "" && (!s.ByLine() || s.Hold != 0 || s.Wait != 0):
 		return setting.Invalidf("{tags}, {every}, {hold} and {label-wait} need {time}, the column with each reading's time")

@@ -6,25 +6,20 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model/column"
-	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
-
-// MostSeconds is the number from which a time is taken to be in a smaller unit.
-const MostSeconds = 1e12
-
-// noTime stands for a missing time.
-const noTime = math.MinInt64
 
 // lines is a batch of readings or labels, as numbers. A category's value is the number of its level.
 type lines struct {
 	count int
 	// times is nil without a time column, and groups without a column of groups.
 	times  []int64
+	// notations is nil if all times are numbers. repeated has the start of each hour that the lines pass through twice.
+	notations []Notation
+	repeated []int64
 	groups *codes
 	// tags is nil in a wide table. In a long one, inputOf has the input that each tag is, or otherTag or targetTag.
 	tags    *codes
@@ -80,11 +75,7 @@ func find(b *codec.Batch, names ...string) (codec.Column, bool) {
 func (c Config) readKeys(b *codec.Batch) (l *lines, err error) {
 	l = &lines{count: b.Rows()}
 	if c.Time != "" {
-		times, ok := find(b, TimeColumn, c.Time)
-		if !ok {
-			return nil, fmt.Errorf("the batch has no column %q, which the model needs for the time", c.Time)
-		}
-		if l.times, err = readTimes(times.Renamed(c.Time)); err != nil {
+		if err := c.placeInTime(b, l); err != nil {
 			return nil, err
 		}
 	}
@@ -102,9 +93,27 @@ func (c Config) readKeys(b *codec.Batch) (l *lines, err error) {
 	return l, nil
 }
 
-// read takes the labels too if withLabels is set. It changes nothing but the lists of levels.
-func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) {
+// read takes a batch of readings, and their labels too if withLabels is set. It changes nothing but the lists of levels, and the habits.
+func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) { return j.readLines(b, withLabels, false) }
+
+// readLabels is read for a batch of labels.
+func (j *Joiner) readLabels(b *codec.Batch) (*lines, error) { return j.readLines(b, true, true) }
+
+func (j *Joiner) readLines(b *codec.Batch, withLabels, areLabels bool) (*lines, error) {
+	l, err := j.readCells(b, withLabels)
+	if err != nil || l.times == nil {
+		return l, err
+	}
+	j.applyQuality(b, l)
+	l.takeOutages()
+	return l, j.unfold(l, areLabels)
+}
+
+func (j *Joiner) readCells(b *codec.Batch, withLabels bool) (*lines, error) {
 	l, err := j.config.readKeys(b)
+	if err == nil {
+		err = j.config.checkNotation(l)
+	}
 	if err != nil {
 		return nil, err
 	} else if l.tags != nil {
@@ -233,7 +242,9 @@ func (j *Joiner) parseNumbers(c codec.Column, skip func(row int) bool) ([]float6
 		values[i] = math.NaN()
 		if text := column.LabelAt(c, i); text != "" && !words.IsMissing(text) && !slices.Contains(j.config.Missing, text) && (skip == nil || !skip(i)) {
 			var err error
-			if values[i], err = strconv.ParseFloat(text, 64); err != nil {
+			if values[i], err = strconv.ParseFloat(text, 64); err != nil && j.config.Time != "" && IsOutage(text) {
+				values[i] = Outage
+			} else if err != nil {
 				return nil, fmt.Errorf("row %d, column %q: %.60q is not a number", i+1, c.Name(), text)
 			}
 		}
@@ -241,66 +252,3 @@ func (j *Joiner) parseNumbers(c codec.Column, skip func(row int) bool) ([]float6
 	return values, nil
 }
 
-// readTimes returns microseconds since 1970.
-func readTimes(c codec.Column) ([]int64, error) {
-	seconds, err := readSeconds(c)
-	if err != nil {
-		return nil, err
-	}
-	times := make([]int64, len(seconds))
-	for i, s := range seconds {
-		var ok bool
-		if times[i], ok = timestamp.Micros(s); math.IsNaN(s) {
-			times[i] = noTime
-		} else if !ok {
-			return nil, fmt.Errorf("row %d, column %q: %.0f is no time in seconds, milliseconds, microseconds or nanoseconds since 1970; write it as 2024-01-31T14:30:00", i+1, c.Name(), s)
-		}
-	}
-	return times, nil
-}
-
-func readSeconds(c codec.Column) ([]float64, error) {
-	if c.Kind() != codec.KindText {
-		return c.Floats()
-	}
-	seconds := make([]float64, c.Len())
-	for i := range seconds {
-		text, ok := column.LabelAt(c, i), false
-		if text == "" || words.IsMissing(text) {
-			seconds[i] = math.NaN()
-		} else if seconds[i], ok = timestamp.Parse([]byte(text)); !ok {
-			return nil, fmt.Errorf("row %d, column %q: %.60q is not a time like 2024-01-31T14:30:00", i+1, c.Name(), text)
-		}
-	}
-	return seconds, nil
-}
-
-// timeColumn is the reverse of readTimes.
-func (c Config) timeColumn(times []int64) codec.Column {
-	valid, seconds := make([]bool, len(times)), make([]float64, len(times))
-	for i, t := range times {
-		valid[i], seconds[i] = t != noTime, secondsOf(t)
-	}
-	if c.Elapsed {
-		return codec.Floats(c.Time, seconds)
-	}
-	return codec.Times(c.Time, times, valid)
-}
-
-func secondsOf(t int64) float64 {
-	if t == noTime {
-		return math.NaN()
-	}
-	return float64(t) / 1e6
-}
-
-// spell writes a time for a message.
-func (c Config) spell(t int64) string {
-	switch {
-	case c.Time == "":
-		return fmt.Sprint("row ", t/rowTime+1)
-	case c.Elapsed:
-		return strconv.FormatFloat(secondsOf(t), 'f', -1, 64)
-	}
-	return time.UnixMicro(t).UTC().Format("2006-01-02 15:04:05.999999")
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/table/parquet"
@@ -83,9 +84,14 @@ func (a *batchSource) infer(o Options) error {
 		for row := 0; (c.Kind() == codec.KindText || c.Kind() == codec.KindInt && o.Dates == "ymd") && row < min(c.Len(), inferenceRows); row++ {
 			t.add(a.cells.Rewrite(c.AppendText(nil, row)))
 		}
+		var typed columnStats
+		for row := 0; (c.Kind() == codec.KindTime || strings.HasPrefix(c.Type(), "time")) && row < min(c.Len(), inferenceRows); row++ {
+			typed.add(c.AppendText(nil, row))
+		}
 		numeric = numeric && t.valueType() != timeType
 		a.schema = append(a.schema, Column{
 			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.valueType() == timeType,
+			Day: t.areDays() || typed.areDays(), Clock: t.areClocks() || typed.areClocks(),
 			Text: t.text() && !indexName.MatchString(c.Name()), Flag: c.Kind() == codec.KindBool || t.valueType() == boolType,
 			Quoted: !numeric && t.numbers > 0 && t.numeric() && !indexName.MatchString(c.Name()),
 		})
@@ -154,7 +160,7 @@ func (a *batchSource) next(ctx context.Context, fields []Field, maxRows int) (*c
 // numbers converts a column, parsing text as in a text file. It adds bad rows to causes.
 func (a *batchSource) numbers(all []codec.Column, f Field, causes map[int]error) ([]float64, error) {
 	c := all[f.Column]
-	if c.Kind() != codec.KindText && a.cells.valueTypes[f.Column] != timeType {
+	if c.Kind() != codec.KindText && a.cells.valueTypes[f.Column] != timeType && f.Part == 0 {
 		values, err := c.Floats()
 		if err == nil {
 			return values, nil
@@ -168,9 +174,9 @@ func (a *batchSource) numbers(all []codec.Column, f Field, causes map[int]error)
 	for i := range values {
 		var kind scalar.Kind
 		cell = c.AppendText(cell[:0], i)
-		values[i], kind = a.cells.number(f.Column, cell)
+		values[i], kind = a.cells.field(&f, cell)
 		if kind >= scalar.Word && !f.Lenient && causes[i] == nil && (f.Only == nil || f.Only.has(all[f.Only.Column].AppendText(nil, i))) {
-			causes[i] = a.cells.parseError(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), f.Column, c.Name(), cell)
+			causes[i] = a.cells.parseError(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), &f, c.Name(), cell)
 			if a.badRowLog == nil {
 				return nil, badRow{causes[i]}
 			}

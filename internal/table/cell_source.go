@@ -117,9 +117,15 @@ func (t *cellSource) appendRow(fields []Field) error {
 		f := &fields[i]
 		cell := cells[f.Column]
 		if f.Number {
-			value, kind := t.cells.number(f.Column, cell)
+			value, kind := 0.0, scalar.Word
+			if f.Part == 0 { // the usual case is spared a call
+				value, kind = t.cells.number(f.Column, cell)
+			}
+			if f.Part != 0 || kind != scalar.Number && f.Reading {
+				value, kind = t.cells.field(f, cell)
+			}
 			if kind >= scalar.Word && !f.Lenient && (f.Only == nil || f.Only.has(cells[f.Only.Column])) {
-				return badRow{t.cells.parseError(t.rows.place(), f.Column, t.schema[f.Column].Name, cell)}
+				return badRow{t.cells.parseError(t.rows.place(), f, t.schema[f.Column].Name, cell)}
 			} else if kind == scalar.Missing && len(cell) > 0 && cell[0] == '#' && !f.Lenient {
 				t.errorCells++
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/scalar"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
@@ -51,6 +52,34 @@ func (r *cellReader) expectNumbers(fields []Field) {
 	}
 }
 
+// part is number for a field that has a Part.
+func (r *cellReader) part(part Part, cell []byte) (float64, scalar.Kind) {
+	cell = bytes.TrimSpace(cell)
+	if part == Notation {
+		if notation := series.NotationOf(cell); notation != series.AsNumber || r.Dates != "ymd" {
+			return float64(notation), scalar.Number
+		}
+		return float64(series.Local), scalar.Number // such as 20240131
+	} else if seconds, ok := timestamp.ParseClock(cell); ok {
+		return seconds, scalar.Number
+	} else if scalar.Parse(r.Rewrite(cell)).Kind == scalar.Missing {
+		return math.NaN(), scalar.Missing
+	}
+	return math.NaN(), scalar.Word
+}
+
+// field is number for any field of numbers.
+func (r *cellReader) field(f *Field, cell []byte) (float64, scalar.Kind) {
+	if f.Part != 0 {
+		return r.part(f.Part, cell)
+	}
+	value, kind := r.number(f.Column, cell)
+	if kind != scalar.Number && f.Reading && len(cell) > 0 && series.IsOutage(string(cell)) {
+		return series.Outage, scalar.Number
+	}
+	return value, kind
+}
+
 // number returns a cell's value, which is NaN unless its kind is scalar.Number.
 func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 	cell = r.Rewrite(cell)
@@ -80,9 +109,12 @@ func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 }
 
 // parseError explains why number refused a cell.
-func (r *cellReader) parseError(place string, column int, name string, cell []byte) error {
+func (r *cellReader) parseError(place string, f *Field, name string, cell []byte) error {
+	column := f.Column
 	why := "is not a number; correct it, or if it means a missing value, give it to {missing}"
 	switch own := scalar.Parse(cell); {
+	case f.Part == TimeOfDay:
+		why = "is not a time of day like 14:30:00"
 	case ambiguousDate.Match(bytes.TrimSpace(cell)) && (r.Dates == "" || r.Dates == "ymd"):
 		why = "is a date whose day and month could be swapped; give {dates} dmy or {dates} mdy, or write it as 2024-01-31"
 	case ambiguousDate.Match(bytes.TrimSpace(cell)):
@@ -132,7 +164,7 @@ func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.C
 func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 	columns, rules := b.Columns(), r.options.Rules()
 	for i, c := range columns {
-		if f := r.fields[i]; f.Number && r.missing != nil {
+		if f := r.fields[i]; f.Number && f.Part == 0 && r.missing != nil {
 			codes := r.codesIn(f.Column)
 			columns[i] = numbersWithout(c, func(_ int, value float64) bool { return slices.Contains(codes, value) })
 		}

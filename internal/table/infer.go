@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"regexp"
 	"time"
 
 	"github.com/kernflow/kernflow/internal/table/scalar"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
 // Column types are inferred from this many rows, or from fewer if they fill inferenceBytes.
@@ -27,6 +29,8 @@ var withUnit = regexp.MustCompile(`^[-(<>]?\p{Sc}? ?-?\d+(?:[.,]\d+){0,2}(?: ?[%
 type columnStats struct {
 	cells                 int
 	numbers, times, bools int
+	// days counts the times that are at midnight, and clocks those that have no date.
+	days, clocks int
 	// unordered counts dates whose day and month could be swapped.
 	unordered int
 	// Cells like "12%", numbers that need a decimal point or comma, and numbers that could have either.
@@ -44,6 +48,8 @@ func (t *columnStats) add(cell []byte) {
 	t.cells++
 	if r.Kind != scalar.Word {
 		t.numbers++
+	} else if _, ok := timestamp.ParseClock(cell); ok {
+		t.clocks++
 	}
 	switch {
 	case r.Mark == '.':
@@ -55,6 +61,9 @@ func (t *columnStats) add(cell []byte) {
 	case r.Kind != scalar.Word:
 	case valueTypeOf(cell) == timeType:
 		t.times++
+		if seconds, _ := timestamp.Parse(cell); math.Mod(seconds, 24*60*60) == 0 {
+			t.days++
+		}
 	case valueTypeOf(cell) == boolType:
 		t.bools++
 	case ambiguousDate.Match(cell):
@@ -63,6 +72,9 @@ func (t *columnStats) add(cell []byte) {
 		t.withUnit++
 	}
 }
+
+func (t *columnStats) areDays() bool { return t.valueType() == timeType && t.days == t.times && !t.areClocks() || 2*t.unordered > t.cells }
+func (t *columnStats) areClocks() bool { return 2*t.clocks > t.cells }
 
 // numeric leans towards numbers: a word in a number column is an error, whereas
 // a number column taken for text would drop out of the features.
@@ -123,6 +135,7 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 		c := &columns[i]
 		c.Numeric, c.Time, r.valueTypes[i] = t.numeric(), t.valueType() == timeType, t.valueType()
 		c.Text, c.Flag = t.text() && !c.Quoted && !indexName.MatchString(c.Name), t.valueType() == boolType
+		c.Day, c.Clock = t.areDays(), t.areClocks()
 		if t.cells > 1 && t.numbers+t.withUnit == 0 {
 			r.textOnly[i] = true
 		}

@@ -54,6 +54,15 @@ func otherUses(r *table.Reader, spec *model.Spec) (uses, error) {
 			return nil, err
 		}
 	}
+	if s := spec.Series; s != nil {
+		for i, c := range r.Columns() {
+			if s.IsQuality(c.Name) {
+				u[i] = "quality"
+			} else if s.TimeOfDay != "" && strings.EqualFold(c.Name, s.TimeOfDay) {
+				u[i] = "time"
+			}
+		}
+	}
 	return u, cmp.Or(u.add(r, "by", spec.By), u.add(r, "target", spec.Target), u.add(r, "weight", spec.Weight), u.add(r, "label", spec.Label), u.add(r, "near", spec.Near...))
 }
 

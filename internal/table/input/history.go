@@ -34,11 +34,14 @@ func (s Source) ReadHistory(ctx context.Context, labels Source, spec *model.Spec
 	if spec.Target != "" && labels.Path == "" {
 		c.Labels = Required
 	}
-	known, err := labels.ReadLabels(ctx, c.Config, to)
+	readings, err := s.ReadReadings(ctx, c, to)
+	if err == nil {
+		join.Notation, err = c.MeasureNotation(readings)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	readings, err := s.ReadReadings(ctx, c, to)
+	known, err := labels.ReadLabels(ctx, spec.WithColumns(*join), to)
 	return readings, known, err
 }
 
@@ -52,6 +55,16 @@ func (s Source) openHistory(ctx context.Context, spec *model.Spec, join *series.
 	}
 	defer r.Close()
 	if join.Time != "" {
+		given := join.Time
+		if join.Time, join.TimeOfDay, err = dateAndClock(r, given); err != nil {
+			return ReadError{err}
+		} else if join.TimeOfDay != "" {
+			spec.Features = slices.DeleteFunc(slices.Clone(spec.Features), func(name string) bool { return name == join.TimeOfDay || name == join.Time && name != given })
+			to.Noticef("%s: each time is the date in %q with the time of day in %q", r.Name(), join.Time, join.TimeOfDay)
+		}
+		if err := s.judgeQualities(ctx, r, spec, join, to); err != nil {
+			return ReadError{err}
+		}
 		if join.Elapsed, err = isElapsed(ctx, r, join.Time); err != nil {
 			return ReadError{err}
 		}
@@ -149,6 +162,7 @@ func (s Source) surveyTags(ctx context.Context, columns []string) (map[string]bo
 	defer r.Close()
 	selected, balance := &selection{r: r}, map[string]int{}
 	selected.addLong(series.Config{Settings: series.Settings{Tags: columns}}, nil)
+	selected.fields[1].Reading = true
 	r.Select(selected.fields)
 	err = EachBatch(ctx, r, 1<<16, func(b *codec.Batch) error {
 		numbers, tags := column.Number(b.Columns()[0], series.TagAt)
@@ -156,7 +170,7 @@ func (s Source) surveyTags(ctx context.Context, columns []string) (map[string]bo
 		for i, value := range column.Floats(b, columns[1]) {
 			if math.IsNaN(value) {
 				counts[numbers[i]]--
-			} else {
+			} else if value != series.Outage {
 				counts[numbers[i]]++
 			}
 		}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -80,6 +81,10 @@ func (s *selection) addLong(c series.Config, tags []string) {
 func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error) {
 	q, s := &Queries{Reader: r}, &selection{r: r}
 	timeAs := c.Time
+	date, clock, err := findTime(r, c.Config)
+	if err != nil {
+		return nil, err
+	}
 	switch {
 	case isLong(r, c.Settings):
 		tags := c.Readings()
@@ -92,21 +97,21 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 		}
 	case c.ByLine():
 		spec := model.Spec{Features: c.Inputs(), Categories: c.Categories, Keep: c.Keep, By: c.By}
-		var err error
 		if q, err = SelectQueries(r, spec, c.Results, to); err != nil {
 			return nil, err
 		}
 		s.fields = q.fields
 		s.pass(c.Label)
 		if !slices.Contains(c.Inputs(), c.Time) {
-			s.pass(c.Time)
+			s.pass(date)
+			s.pass(clock)
 			timeAs = series.TimeColumn
 		}
 	default:
 		c.addWide(s, to)
 	}
 	if timeAs != c.Time || !c.ByLine() {
-		s.add(c.Time, table.Field{Name: timeAs, Number: true})
+		s.add(date, table.Field{Name: timeAs, Number: true})
 	}
 	if !c.ByLine() {
 		s.add(c.By, table.Field{Name: c.By, Level: true})
@@ -117,6 +122,7 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 		}
 		s.add(c.Weight, table.Field{Name: series.WeightColumn, Number: true, Weight: true})
 	}
+	s.addStamps(c.Config, date, clock)
 	q.fields, q.resampled = s.fields, !c.ByLine()
 	r.Select(s.fields)
 	return q, s.err
@@ -156,12 +162,15 @@ func (c Readings) addWide(s *selection, to feedback.Reporter) {
 func SelectLabels(r *table.Reader, c series.Config, withInputs bool, to feedback.Reporter) error {
 	s := &selection{r: r}
 	// A table of labels often comes from another system, and may call its time column something else.
-	timeName, times := c.Time, slices.DeleteFunc(r.Columns(), func(c table.Column) bool { return !c.Time })
-	if c.Time != "" && !has(r, c.Time) && len(times) == 1 {
-		timeName = times[0].Name
-		to.Noticef("%s has no column %q, so the labels' times are those in %q", r.Name(), c.Time, timeName)
+	date, clock, err := findTime(r, c)
+	if times := namesWhere(r, func(c table.Column) bool { return c.Time }); c.Time != "" && err == nil && !has(r, date) && len(times) == 1 {
+		to.Noticef("%s has no column %q, so the labels' times are those in %q", r.Name(), c.Time, times[0])
+		date, clock, err = dateAndClock(r, times[0])
 	}
-	s.add(timeName, table.Field{Name: c.Time, Number: true})
+	if err != nil {
+		return err
+	}
+	s.add(date, table.Field{Name: c.Time, Number: true})
 	s.add(c.By, table.Field{Name: c.By, Level: true})
 	if isLong(r, c.Settings) {
 		s.addLong(c, []string{c.Target})
@@ -172,6 +181,7 @@ func SelectLabels(r *table.Reader, c series.Config, withInputs bool, to feedback
 	if withInputs && !isLong(r, c.Settings) && !slices.ContainsFunc(c.Readings(), func(name string) bool { return !has(r, name) }) {
 		Readings{Config: c}.addWide(s, to)
 	}
+	s.addStamps(c, date, clock)
 	r.Select(s.fields)
 	return s.err
 }
@@ -195,7 +205,15 @@ func (s Source) ReadLabels(ctx context.Context, c series.Config, to feedback.Rep
 	if err != nil {
 		return nil, err
 	}
-	return labels, CheckTags(labels, c, []string{c.Target}, r.Name())
+	return labels, cmp.Or(CheckTags(labels, c, []string{c.Target}, r.Name()), checkTimes(labels, c, r.Name()))
+}
+
+// checkTimes finds early what a Joiner would refuse, so that the error names the file.
+func checkTimes(rows *codec.Batch, c series.Config, file string) error {
+	if err := c.CheckTimes(rows.Slice(0, min(rows.Rows(), 1000))); err != nil {
+		return ReadError{fmt.Errorf("%s: %w", file, err)}
+	}
+	return nil
 }
 
 // ReadAll returns the rest of a table as one batch.
@@ -220,7 +238,7 @@ func (c Readings) Read(ctx context.Context, r *table.Reader) (*codec.Batch, erro
 	if c.Labels == Required {
 		tags = append(tags, c.Target)
 	}
-	return rows, CheckTags(rows, c.Config, tags, r.Name())
+	return rows, cmp.Or(CheckTags(rows, c.Config, tags, r.Name()), checkTimes(rows, c.Config, r.Name()))
 }
 
 // ReadReadings opens a table, and is then Select and Read.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/jsonrow"
 	"github.com/kernflow/kernflow/internal/table/scalar"
 )
@@ -26,6 +27,11 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 	for _, row := range rows {
 		if !r.teaches() || len(r.wanted) == 0 {
 			add(row.keys)
+		} else if r.isFeed() {
+			add(slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool {
+				_, isQuality := r.series.QualityOf(key, r.wanted)
+				return !isQuality && key != series.NotationColumn
+			}))
 		}
 	}
 	add(r.needed)
@@ -49,6 +55,8 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 		switch {
 		case name == r.Time && name != "":
 			columns[j] = r.times(cells)
+		case r.isNumber[name] && !r.isLong() && r.kind == Readings && r.isFeed():
+			columns[j] = r.readings(name, cells)
 		case r.isNumber[name] && !r.isLong():
 			columns[j] = floats(name, cells, &r.rules)
 		case slices.Contains(r.Categories, name) && isText[name], name == r.By && name != "" && r.kind != Queries:
@@ -102,6 +110,18 @@ func (r *Reader) level(v value) value {
 func floats(name string, cells []value, rules *scalar.Rules) codec.Column {
 	values, _ := convert(cells, func(v value) float64 {
 		x, _ := rules.Number(v.Text)
+		return x
+	})
+	return codec.Floats(name, values)
+}
+
+// readings tells a key that is absent from one that reports an outage.
+func (r *Reader) readings(name string, cells []value) codec.Column {
+	values, _ := convert(cells, func(v value) float64 {
+		x, _ := r.rules.Number(v.Text)
+		if math.IsNaN(x) && (v.Type == jsonrow.Null || v.Text != "") {
+			return series.Outage
+		}
 		return x
 	})
 	return codec.Floats(name, values)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/jsonrow"
 	"github.com/kernflow/kernflow/internal/table/scalar"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
@@ -36,6 +38,8 @@ type Layout struct {
 	Time    string   `json:"time"`
 	Tags    []string `json:"tags"`
 	Elapsed bool     `json:"elapsed"`
+	TimeOfDay string `json:"time_of_day"`
+	Quality string `json:"quality"`
 }
 
 // Kind says what a message's rows are for.
@@ -59,6 +63,8 @@ type Reader struct {
 	isNumber, isWanted map[string]bool
 	// wanted are the keys that a row is sent for: the features, or of labels, the target.
 	wanted []string
+	// series knows which keys say a reading's quality.
+	series series.Config
 }
 
 // Reader returns a reader for one kind of message.
@@ -69,6 +75,8 @@ func (l Layout) Reader(kind Kind) *Reader {
 	r := &Reader{Layout: l, kind: kind, isNumber: map[string]bool{}, isWanted: map[string]bool{}}
 	r.rules = scalar.NewRules(l.Missing, l.NotMissing, l.Dates, l.Decimal)
 	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
+	r.series = series.Config{Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, Weight: l.Weight}
+	r.series.Time, r.series.TimeOfDay, r.series.Tags, r.series.Quality = l.Time, l.TimeOfDay, l.Tags, l.Quality
 	if kind == Labels && l.Target != "" {
 		r.Features, r.wanted = r.wanted, []string{l.Target}
 	}
@@ -97,6 +105,7 @@ func (l Layout) Reader(kind Kind) *Reader {
 }
 
 func (r *Reader) teaches() bool { return r.kind == Samples || r.kind == Labels }
+func (r *Reader) isFeed() bool { return r.Time != "" && (r.kind == Readings || r.kind == Labels) }
 func (r *Reader) isLong() bool  { return r.kind == Readings && r.Tags != nil }
 
 // Message is a payload, with where and when it arrived. Without a Topic it cannot be a bare value.
@@ -232,7 +241,7 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 func (r *Reader) check(key string, v value) error {
 	if !r.isNumber[key] {
 		return nil
-	} else if x, ok := r.rules.Number(v.Text); !ok {
+	} else if x, ok := r.rules.Number(v.Text); !ok && (!r.isFeed() || key == r.Weight || !series.IsOutage(v.Text)) {
 		return fmt.Errorf("has %.40q for %q, which is not a number", v.Text, key)
 	} else if x < 0 && key == r.Weight && r.teaches() {
 		return fmt.Errorf("has the weight %v; a weight cannot be negative", x)
@@ -256,6 +265,10 @@ func (r *Reader) Unreadable() []Row { return r.marked(Row{}) }
 
 // toLong makes one row of time, tag and value for each of the tags.
 func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
+	// Most messages have no keys but those of their readings.
+	others := slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool {
+		return r.isWanted[key] || slices.Contains(r.needed, key) || key == series.NotationColumn
+	})
 	for _, tag := range tags {
 		if err := r.check(tag, row.values[tag]); err != nil {
 			bad = err
@@ -274,6 +287,16 @@ func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
 		if r.By != "" {
 			reading.set(r.By, row.values[r.By])
 		}
+		if row.has(series.NotationColumn) {
+			reading.set(series.NotationColumn, row.values[series.NotationColumn])
+		}
+		for _, key := range others {
+			if of, ok := r.series.QualityOf(key, []string{r.Tags[1], tag}); ok && of == tag {
+				reading.set(series.QualityColumn, row.values[key])
+			} else if ok {
+				reading.set(key, row.values[key])
+			}
+		}
 		rows = append(rows, reading)
 	}
 	return rows, bad
@@ -285,7 +308,14 @@ func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
 		return nil
 	}
 	v, micros := row.values[r.Time], arrived.UnixMicro()
+	written := v
+	if clock := row.values[r.TimeOfDay]; r.TimeOfDay != "" && v.IsNull() {
+		v, written = clock, clock
+	} else if r.TimeOfDay != "" && !clock.IsNull() {
+		written = clock
+	}
 	if v.IsNull() {
+		written = row.values["timestamp"]
 		v = row.values["timestamp"]
 	}
 	switch x, ok := r.rules.Number(v.Text); {
@@ -298,6 +328,21 @@ func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
 		if micros, fits = timestamp.Micros(x); !ok || !fits {
 			return fmt.Errorf("has %.40q for its time; write it as 2024-01-31T14:30:00Z, or as a number since 1970", v.Text)
 		}
+		if written != v {
+			const day = 24 * time.Hour
+			seconds, ok := timestamp.ParseClock([]byte(written.Text))
+			if !ok {
+				return fmt.Errorf("has %.40q for its time of day; write it as 14:30:00", written.Text)
+			}
+			micros = time.UnixMicro(micros).Truncate(day).UnixMicro() + int64(math.Round(seconds*1e6))
+		}
+	}
+	if r.TimeOfDay != "" {
+		delete(row.values, r.TimeOfDay) // the time has it now
+		row.keys = slices.DeleteFunc(row.keys, func(key string) bool { return key == r.TimeOfDay })
+	}
+	if r.isFeed() && !r.Elapsed {
+		row.set(series.NotationColumn, value{Type: jsonrow.Number, Text: strconv.Itoa(int(series.NotationOf([]byte(written.Text))))})
 	}
 	row.set(r.Time, value{Type: jsonrow.Number, Text: strconv.FormatInt(micros, 10)})
 	return nil
