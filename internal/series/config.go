@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
-	"github.com/kernflow/kernflow/internal/table/timestamp"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
 // Columns that a reader of tables may add to readings. They never pass through.

@@ -42,6 +42,8 @@ type Joiner struct {
 	levels map[string]float64
 	out    pending
 	shelf  shelf
+	// qualities remembers what each column's name says about quality.
+	qualities map[qualityKey]qualityUse
 	// cells is scratch space for a row.
 	cells []float64
 }
@@ -73,6 +75,7 @@ type group struct {
 // New starts afresh. The config must have passed Check.
 func New(config Config, options Options) *Joiner {
 	j := &Joiner{Options: options, config: config, durations: config.durations(), inputs: config.Inputs(), longest: config.longestLag()}
+	j.config.summer = &j.Habits.Summer
 	j.byName, j.levels, j.timeInput = map[string]*group{}, map[string]float64{}, slices.Index(j.inputs, config.Time)
 	for i, name := range j.inputs {
 		j.isCategory = append(j.isCategory, slices.Contains(config.Categories, name))
@@ -89,6 +92,7 @@ func (j *Joiner) NumberFrom(first int64) { j.NextRow, j.out.first = first, first
 // Config returns the config, with the ranges of the labels so far.
 func (j *Joiner) Config() Config {
 	c := j.config
+	c.summer = nil
 	c.Groups = map[string]drift.Range{}
 	for _, g := range j.Groups {
 		c.Groups[g.Name] = g.Guard.Range

@@ -35,7 +35,7 @@ const noRow = -1
 
 // Labels takes a batch with the target, and with the time and group if the readings have them.
 func (j *Joiner) Labels(b *codec.Batch) error {
-	l, err := j.read(b, true)
+	l, err := j.readLabels(b)
 	if err != nil {
 		return err
 	} else if l.tags == nil && l.labels == nil && l.count > 0 {

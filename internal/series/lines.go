@@ -16,11 +16,11 @@ import (
 type lines struct {
 	count int
 	// times is nil without a time column, and groups without a column of groups.
-	times  []int64
+	times []int64
 	// notations is nil if all times are numbers. repeated has the start of each hour that the lines pass through twice.
 	notations []Notation
-	repeated []int64
-	groups *codes
+	repeated  []int64
+	groups    *codes
 	// tags is nil in a wide table. In a long one, inputOf has the input that each tag is, or otherTag or targetTag.
 	tags    *codes
 	inputOf []int
@@ -94,7 +94,9 @@ func (c Config) readKeys(b *codec.Batch) (l *lines, err error) {
 }
 
 // read takes a batch of readings, and their labels too if withLabels is set. It changes nothing but the lists of levels, and the habits.
-func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) { return j.readLines(b, withLabels, false) }
+func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) {
+	return j.readLines(b, withLabels, false)
+}
 
 // readLabels is read for a batch of labels.
 func (j *Joiner) readLabels(b *codec.Batch) (*lines, error) { return j.readLines(b, true, true) }
@@ -251,4 +253,3 @@ func (j *Joiner) parseNumbers(c codec.Column, skip func(row int) bool) ([]float6
 	}
 	return values, nil
 }
-

@@ -136,7 +136,7 @@ func (j *Joiner) rowBatch(p pending) (*codec.Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns = column.Without(lines, []string{TimeColumn, TextColumn, LabelColumn, WeightColumn})
+		columns = withoutAdded(lines)
 	} else {
 		if j.config.Time != "" {
 			columns = append(columns, j.config.timeColumn(p.rows.times))

@@ -91,11 +91,11 @@ func (j *Joiner) where(e example) (text string) {
 }
 
 // ForgetProblems starts the counts again, as for another file.
-func (j *Joiner) ForgetProblems() { j.Problems = problems{} }
+func (j *Joiner) ForgetProblems() { j.Problems, j.Habits.Bad = problems{}, nil }
 
 // Notes says what became of the readings and labels that broke a rule.
 func (j *Joiner) Notes() (notes []string) {
-	p := j.Problems
+	p, notes := j.Problems, j.Habits.notes()
 	say := func(applies bool, format string, args ...any) {
 		if applies {
 			notes = append(notes, fmt.Sprintf(format, args...))
@@ -107,7 +107,7 @@ func (j *Joiner) Notes() (notes []string) {
 	}
 	say(p.Sorted, "the lines are out of time order, and were sorted")
 	for _, start := range p.Hours {
-		say(true, "the hour from %s comes twice, as at the end of summer time, and its second pass counts as late; times in UTC, or with their offset, would keep it", j.config.spell(start))
+		say(true, "the hour from %s comes twice, as at the end of summer time, and the order of the lines tells its two passes apart", j.config.spell(start))
 	}
 	say(p.Late.Count > 0, "late, and so %s: %s, the last%s", fate, words.Plural(p.Late.Count, noun), j.where(p.Late.Last))
 	say(p.Ahead.Count > 0, "far ahead of the others, and so %s: %s, the last%s; check the sender's clock", fate, words.Plural(p.Ahead.Count, noun), j.where(p.Ahead.Last))

@@ -17,6 +17,7 @@ func (j *Joiner) Continue(old *Joiner) {
 	if was.By != is.By || was.Time != is.Time || was.Elapsed != is.Elapsed || was.Timezone != is.Timezone {
 		return
 	}
+	j.Habits.Summer, j.Habits.Codings = old.Habits.Summer, old.Habits.Codings
 	j.Pushed, j.NextLabel, j.Levels = j.NextRow, old.NextLabel, old.Levels
 	j.Parts, j.LastPart, j.shelf.err = old.Parts, old.LastPart, old.shelf.err
 	columns := j.columnsIn(old)

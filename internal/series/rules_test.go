@@ -137,9 +137,9 @@ func TestFilesOutOfOrder(t *testing.T) {
 		"shuffled":              {"02:30 01:30 03:00 02:00", "2;4;1;3", "sorted"},
 		"newest first":          {"03:00 02:30 02:00 01:30", "4;3;2;1", "sorted"},
 		"one late line":         {"01:30 02:00 02:50 02:10 03:00", "1;2;4;3;5", "sorted"},
-		"a repeated hour":       {"01:30 02:00 02:30 02:00 02:30 03:00", "1;2;5;6", "the hour from 2026-10-25 02:00:00 comes twice"},
-		"the same, from newest": {"03:00 02:40 02:20 02:00 02:40 02:20 02:00 01:40", "8;7;6;2;1", "comes twice"},
-		"hourly":                {"01:00 02:00 02:00 03:00", "1;3;4", "a time comes twice"},
+		"a repeated hour":       {"01:30 02:00 02:30 02:00 02:30 03:00", "1;2;3;4;5;6", "the hour from 2026-10-25 02:00:00 comes twice"},
+		"the same, from newest": {"03:00 02:40 02:20 02:00 02:40 02:20 02:00 01:40", "8;7;6;5;4;3;2;1", "comes twice"},
+		"hourly":                {"01:00 02:00 02:00 03:00", "1;2;3;4", "comes twice"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := long(0, 0)

@@ -16,6 +16,7 @@ type state struct {
 	Groups   []*group
 	Levels   []string
 	Problems problems
+	Habits   habits
 
 	// Parts hold the sealed rows. They are numbered as they are started, up to LastPart.
 	Parts    map[int]*part

@@ -143,7 +143,7 @@ func (g *gctFile) readBlock() (*codec.Batch, error) {
 			var kind scalar.Kind
 			values[k], kind = numbers.number(0, cell)
 			if kind >= scalar.Word {
-				return nil, numbers.parseError(fmt.Sprintf("%s, line %d", g.in.name, g.line), 0, ids[k], cell)
+				return nil, numbers.parseError(fmt.Sprintf("%s, line %d", g.in.name, g.line), &Field{}, ids[k], cell)
 			}
 		}
 		columns = append(columns, codec.Floats(name, values))

@@ -73,7 +73,9 @@ func (t *columnStats) add(cell []byte) {
 	}
 }
 
-func (t *columnStats) areDays() bool { return t.valueType() == timeType && t.days == t.times && !t.areClocks() || 2*t.unordered > t.cells }
+func (t *columnStats) areDays() bool {
+	return t.valueType() == timeType && t.days == t.times && !t.areClocks() || 2*t.unordered > t.cells
+}
 func (t *columnStats) areClocks() bool { return 2*t.clocks > t.cells }
 
 // numeric leans towards numbers: a word in a number column is an error, whereas

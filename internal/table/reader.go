@@ -65,8 +65,8 @@ type Column struct {
 	Name    string
 	Numeric bool
 	Time    bool
-	Day bool // with Time: dates that have no time of day
-	Clock bool // times of day that have no date
+	Day     bool // with Time: dates that have no time of day
+	Clock   bool // times of day that have no date
 	Text    bool // mostly words, and so no use as numbers
 	Flag    bool // true and false
 	Quoted  bool // numbers that a typed file stores as text
@@ -81,8 +81,8 @@ type Field struct {
 	Weight  bool   // with Number: when bad rows are marked, a negative value is a bad row
 	Level   bool   // without Number: a category or a label, which is null if missing and in a marked row
 	AsTime  bool   // with Number: as a timestamp instead of its seconds
-	Reading bool // with Number: a word such as Bad is [series.Outage] instead of an error
-	Part Part // with Number: read this about a time, instead of its seconds
+	Reading bool   // with Number: a word such as Bad is [series.Outage] instead of an error
+	Part    Part   // with Number: read this about a time, instead of its seconds
 	// Only, with Number, is like Lenient in all rows but those of some tags.
 	Only *Tags
 }

@@ -111,12 +111,17 @@ class LWLR(_Regression):
         time: str | None = None,
         by: str | None = None,
         lags: Lags = None,
+        timezone: str | None = None,
+        quality: str | None = None,
+        lateness: str | None = None,
+        delay: int | str | None = None,
     ) -> None:
         self.bandwidth, self.neighbors, self.span, self.cv, self.kernel = bandwidth, neighbors, span, cv, kernel
         self.degree, self.metric, self.ridge, self.robust, self.exact = degree, metric, ridge, robust, exact
         self.tolerance, self.near, self.interval, self.band, self.slopes = tolerance, near, interval, band, slopes
         self.diagnostics, self.features, self.categories, self.impute = diagnostics, features, categories, impute
         self.scale, self.window, self.time, self.by, self.lags = scale, window, time, by, lags
+        self.timezone, self.quality, self.lateness, self.delay = timezone, quality, lateness, delay
         self.missing, self.not_missing = missing, not_missing
 
     @property
@@ -148,6 +153,10 @@ class OLS(_Regression):
         time: str | None = None,
         by: str | None = None,
         lags: Lags = None,
+        timezone: str | None = None,
+        quality: str | None = None,
+        lateness: str | None = None,
+        delay: int | str | None = None,
     ) -> None:
         self.interval, self.band, self.slopes, self.features, self.categories = (
             interval,
@@ -157,6 +166,7 @@ class OLS(_Regression):
             categories,
         )
         self.impute, self.scale, self.window, self.time, self.by, self.lags = impute, scale, window, time, by, lags
+        self.timezone, self.quality, self.lateness, self.delay = timezone, quality, lateness, delay
         self.missing, self.not_missing = missing, not_missing
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
@@ -234,9 +244,13 @@ class Monitor(Model):
         time: str | None = None,
         by: str | None = None,
         lags: Lags = None,
+        timezone: str | None = None,
+        quality: str | None = None,
+        lateness: str | None = None,
     ) -> None:
         self.confidence, self.smoothing, self.clear_after = confidence, smoothing, clear_after
         self.features, self.missing, self.time, self.by, self.lags = features, missing, time, by, lags
+        self.timezone, self.quality, self.lateness = timezone, quality, lateness
 
     def fit(self, X: Data, y: Data = None, calibrate: Data = None) -> Self:
         """calibrate is another normal period, to set the limits."""
@@ -267,8 +281,12 @@ def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     chosen = {name.replace("-", "_"): value for name, value in report["settings"].items()}
     stored = report | series | report.get("rules", {}) | chosen
     stored["n_components"] = report["settings"].get("components")
+    stored |= {name: f"{series[f'{name}_ns']}ns" for name in ("delay", "lateness") if f"{name}_ns" in series}
+    if "time_of_day" in series:
+        stored["time"] = f"{series['time']},{series['time_of_day']}"
     model.set_params(**{name: stored[name] for name in model.get_params() if name in stored})
-    inputs = [*stored["features"], *report.get("near", ()), *filter(None, [series.get("time"), report.get("by")])]
+    keys = [series.get("time"), series.get("time_of_day"), report.get("by")]
+    inputs = [*stored["features"], *report.get("near", ()), *filter(None, keys)]
     model._columns = list(dict.fromkeys(inputs))
     model.n_features_in_ = len(model._columns)
     if model._columns != [f"x{j}" for j in range(model.n_features_in_)]:

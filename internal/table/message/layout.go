@@ -35,11 +35,11 @@ type Layout struct {
 	Dates   string `json:"-"`
 	Decimal byte   `json:"-"`
 	// The rest is for a series. Elapsed says that its times are no dates.
-	Time    string   `json:"time"`
-	Tags    []string `json:"tags"`
-	Elapsed bool     `json:"elapsed"`
-	TimeOfDay string `json:"time_of_day"`
-	Quality string `json:"quality"`
+	Time      string   `json:"time"`
+	Tags      []string `json:"tags"`
+	Elapsed   bool     `json:"elapsed"`
+	TimeOfDay string   `json:"time_of_day"`
+	Quality   string   `json:"quality"`
 }
 
 // Kind says what a message's rows are for.
@@ -105,7 +105,7 @@ func (l Layout) Reader(kind Kind) *Reader {
 }
 
 func (r *Reader) teaches() bool { return r.kind == Samples || r.kind == Labels }
-func (r *Reader) isFeed() bool { return r.Time != "" && (r.kind == Readings || r.kind == Labels) }
+func (r *Reader) isFeed() bool  { return r.Time != "" && (r.kind == Readings || r.kind == Labels) }
 func (r *Reader) isLong() bool  { return r.kind == Readings && r.Tags != nil }
 
 // Message is a payload, with where and when it arrived. Without a Topic it cannot be a bare value.
