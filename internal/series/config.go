@@ -37,10 +37,17 @@ const (
 	WeightColumn = "kernflow_weight"
 )
 
-// withoutAdded returns the columns of a batch that no reader has added.
-func withoutAdded(b *codec.Batch) []codec.Column {
+// passed returns the columns that pass through, of lines that are rows at the given times.
+func (c Config) passed(lines *codec.Batch, times []int64) []codec.Column {
 	added := []string{TimeColumn, ClockColumn, NotationColumn, QualityColumn, TextColumn, LabelColumn, WeightColumn}
-	return slices.DeleteFunc(column.Without(b, added), func(c codec.Column) bool { return strings.HasPrefix(c.Name(), OwnTimePrefix) })
+	columns := slices.DeleteFunc(column.Without(lines, added), func(c codec.Column) bool { return strings.HasPrefix(c.Name(), OwnTimePrefix) })
+	for i, own := range columns {
+		// The reader of JSON gives a local time as if it were UTC.
+		if c.Timezone != "" && own.Name() == c.Time && strings.HasSuffix(own.Type(), "tz=UTC]") && len(times) == own.Len() {
+			columns[i] = c.timeColumn(times)
+		}
+	}
+	return columns
 }
 
 // Columns that a Joiner adds to samples. Rows are numbered as they are made.

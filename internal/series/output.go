@@ -136,7 +136,7 @@ func (j *Joiner) rowBatch(p pending) (*codec.Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns = withoutAdded(lines)
+		columns = j.config.passed(lines, p.rows.times)
 	} else {
 		if j.config.Time != "" {
 			columns = append(columns, j.config.timeColumn(p.rows.times))

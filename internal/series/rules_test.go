@@ -136,7 +136,7 @@ func TestFilesOutOfOrder(t *testing.T) {
 	for name, c := range map[string]struct{ times, values, note string }{
 		"shuffled":              {"02:30 01:30 03:00 02:00", "2;4;1;3", "sorted"},
 		"newest first":          {"03:00 02:30 02:00 01:30", "4;3;2;1", "sorted"},
-		"one late line":         {"01:30 02:00 02:50 02:10 03:00", "1;2;4;3;5", "sorted"},
+		"one late line":         {"11:30 12:00 12:50 12:10 13:00", "1;2;4;3;5", "sorted"},
 		"a repeated hour":       {"01:30 02:00 02:30 02:00 02:30 03:00", "1;2;3;4;5;6", "the hour from 2026-10-25 02:00:00 comes twice"},
 		"the same, from newest": {"03:00 02:40 02:20 02:00 02:40 02:20 02:00 01:40", "8;7;6;5;4;3;2;1", "comes twice"},
 		"hourly":                {"01:00 02:00 02:00 03:00", "1;2;3;4", "comes twice"},
@@ -168,7 +168,7 @@ func TestTimesInAnyUnit(t *testing.T) {
 
 func TestABadBatchChangesNothing(t *testing.T) {
 	f := newFeed(t, long(10*time.Second, 0))
-	for text, want := range map[string]string{"tag,v; a,1": `no column "t"`, "t,tag,v; 0,b,1; 20,a,Bad": `"Bad" is not a number`, "t,x; 0,1": "neither the columns"} {
+	for text, want := range map[string]string{"tag,v; a,1": `no column "t"`, "t,tag,v; 0,b,1; 20,a,high": `"high" is not a number`, "t,x; 0,1": "neither the columns"} {
 		if err := f.Readings(table(text), sent); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got the error %v, want one with %q", text, err, want)
 		}

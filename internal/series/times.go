@@ -165,11 +165,19 @@ func (c Config) checkNotation(l *lines) error {
 	}
 	for i, n := range l.notations {
 		if n != AsNumber && n != want && l.times[i] != noTime {
-			has := map[Notation]string{Local: "has no offset from UTC, and %s have one", WithOffset: "has an offset from UTC, and %s have none"}[n]
-			return setting.Errorf("the time in row %d "+has+"; write all alike, or fit with {timezone} to say which zone the local times are in", i+1, others)
+			return setting.Errorf("row %d %w", i+1, n.Unlike(others))
 		}
 	}
 	return nil
+}
+
+// Unlike is the error for a time in this notation, beside others in the opposite one. It reads on from the row's name.
+func (n Notation) Unlike(others string) error {
+	has := "has a time with an offset from UTC, and %s have none"
+	if n == Local {
+		has = "has a time with no offset from UTC, and %s have one"
+	}
+	return setting.Errorf(has+"; write all alike, or fit with {timezone} to say which zone the local times are in", others)
 }
 
 // readTimes returns microseconds since 1970.

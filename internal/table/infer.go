@@ -74,7 +74,7 @@ func (t *columnStats) add(cell []byte) {
 }
 
 func (t *columnStats) areDays() bool {
-	return t.valueType() == timeType && t.days == t.times && !t.areClocks() || 2*t.unordered > t.cells
+	return !t.areClocks() && (t.valueType() == timeType && t.days == t.times || 2*t.unordered > t.cells)
 }
 func (t *columnStats) areClocks() bool { return 2*t.clocks > t.cells }
 

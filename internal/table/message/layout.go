@@ -35,11 +35,13 @@ type Layout struct {
 	Dates   string `json:"-"`
 	Decimal byte   `json:"-"`
 	// The rest is for a series. Elapsed says that its times are no dates.
-	Time      string   `json:"time"`
-	Tags      []string `json:"tags"`
-	Elapsed   bool     `json:"elapsed"`
-	TimeOfDay string   `json:"time_of_day"`
-	Quality   string   `json:"quality"`
+	Time      string          `json:"time"`
+	Tags      []string        `json:"tags"`
+	Elapsed   bool            `json:"elapsed"`
+	TimeOfDay string          `json:"time_of_day"`
+	Quality   string          `json:"quality"`
+	Timezone  string          `json:"timezone"`
+	Notation  series.Notation `json:"notation"`
 }
 
 // Kind says what a message's rows are for.
@@ -226,7 +228,8 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 	case r.isLong() && hasWanted:
 		return r.toLong(row, slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool { return !r.isWanted[key] }))
 	case !hasWanted:
-		return r.marked(row), fmt.Errorf("has none of the keys %s, only %.200s", words.SomeOf(r.wanted), cmp.Or(words.SomeOf(row.keys), "an empty object"))
+		keys := slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool { return key == series.NotationColumn })
+		return r.marked(row), fmt.Errorf("has none of the keys %s, only %.200s", words.SomeOf(r.wanted), cmp.Or(words.SomeOf(keys), "an empty object"))
 	case r.kind == Samples && r.Target != "" && !row.has(r.Target):
 		return nil, fmt.Errorf("has no key %q, which is the model's target", r.Target)
 	}
@@ -342,7 +345,11 @@ func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
 		row.keys = slices.DeleteFunc(row.keys, func(key string) bool { return key == r.TimeOfDay })
 	}
 	if r.isFeed() && !r.Elapsed {
-		row.set(series.NotationColumn, value{Type: jsonrow.Number, Text: strconv.Itoa(int(series.NotationOf([]byte(written.Text))))})
+		notation := series.NotationOf([]byte(written.Text))
+		if r.Timezone == "" && r.Notation != series.AsNumber && notation != series.AsNumber && notation != r.Notation {
+			return notation.Unlike("those of the history's readings")
+		}
+		row.set(series.NotationColumn, value{Type: jsonrow.Number, Text: strconv.Itoa(int(notation))})
 	}
 	row.set(r.Time, value{Type: jsonrow.Number, Text: strconv.FormatInt(micros, 10)})
 	return nil

@@ -8,6 +8,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/series"
 )
 
 var (
@@ -26,6 +30,9 @@ func through(l Layout, kind Kind, topic, payload string) (text, problem string) 
 		return "", err.Error()
 	}
 	rows, err := r.Batch(c.Rows)
+	if err == nil {
+		rows, err = codec.NewBatch(column.Without(rows, []string{series.NotationColumn})...)
+	}
 	if err != nil {
 		return "", err.Error()
 	} else if c.Bad != nil {
@@ -58,7 +65,7 @@ func TestMessagesBecomeRows(t *testing.T) {
 		{wide, Labels, "", `{"sampled":1767225600,"y":1}`, "", `no time under the key "t"`},
 		{wide, Labels, "lab/y", `4`, `{"t":` + now + `,"y":4}`, ""},
 		{long, Readings, "plant/u1/z", `{"v":2,"t":"2026-01-01T01:00:00+01:00"}`, `{"t":` + now + `,"tag":"z","v":"2","unit":"u1"}`, ""},
-		{long, Readings, "", `{"unit":"u","x":true,"z":"Bad","other":1}`, `{"t":` + now + `,"tag":"x","v":"1","unit":"u"}`, `"Bad" for "z"`},
+		{long, Readings, "", `{"unit":"u","x":true,"z":"high","other":1}`, `{"t":` + now + `,"tag":"x","v":"1","unit":"u"}`, `"high" for "z"`},
 		{long, Readings, "", `{"unit":"u","tag":"pump","v":"On"}`, `{"t":` + now + `,"tag":"pump","v":null,"unit":"u"}`, ""},
 		{long, Labels, "", `[{"unit":"u","tag":"x","v":1,"t":1767225600},{"unit":"u","tag":"y","v":2,"t":1767225600}]`, `{"t":` + now + `,"unit":"u","y":2}`, ""},
 

@@ -17,8 +17,10 @@ func joined(t *testing.T, config series.Config, payload string) string {
 		t.Fatal(err)
 	}
 	b, content, err := layout.Reader(Readings).Decode(Message{Payload: []byte(payload)})
-	if err != nil || content.Bad != nil {
-		t.Fatal(err, content.Bad)
+	if err != nil {
+		t.Fatal(err)
+	} else if content.Bad != nil {
+		return content.Bad.Error()
 	}
 	j := series.New(config, series.Options{})
 	if err := j.Readings(b, time.Time{}); err != nil {
@@ -50,7 +52,7 @@ func TestReadingsInMessages(t *testing.T) {
 			{"", "Asia/Tokyo", `{"t":"2026-07-01 17:00","a":1,"b":2}`, shown + ",1,2"},
 			{"", "Asia/Tokyo", `{"t":"2026-07-01T10:00:00+02:00","a":1,"b":2}`, shown + ",1,2"},
 			{"", "", `{"t":1782892800,"a":1,"b":2}`, shown + ",1,2"},
-			{"", "", `{"t":"2026-07-01T10:00:00+02:00","a":1,"b":2}`, "the time in row 1 has an offset"},
+			{"", "", `{"t":"2026-07-01T10:00:00+02:00","a":1,"b":2}`, "row 1 has a time with an offset"},
 		} {
 			settings := series.Settings{Time: "t", Tags: tags, Every: time.Hour, TimeOfDay: c.timeOfDay, Timezone: c.zone}
 			got := joined(t, series.Config{Settings: settings, Features: []string{"a", "b"}, Notation: series.Local}, c.payload)
