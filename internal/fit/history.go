@@ -29,7 +29,7 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 			return nil, err
 		}
 	}
-	if c.followsErrors() && c.Target != "" {
+	if (c.followsErrors() || h.Continues) && c.Target != "" {
 		var note string
 		if c.Join.Labelling, note, err = c.Join.MeasureLabelling(cmp.Or(h.Labels, readings)); err != nil {
 			return nil, err
