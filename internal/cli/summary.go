@@ -181,7 +181,7 @@ func seriesText(s series.Settings) string {
 			parts = append(parts, fmt.Sprint(name, " ", value))
 		}
 	}
-	add(s.Time != "", "time", s.Time)
+	add(s.Time != "", "time", strings.TrimSuffix(s.Time+","+s.TimeOfDay, ","))
 	add(s.Tags != nil, "tags", strings.Join(s.Tags, ","))
 	add(s.Every > 0, "every", setting.Duration(s.Every))
 	add(s.Hold > 0, "hold", setting.Duration(s.Hold))
