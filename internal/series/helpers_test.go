@@ -67,6 +67,8 @@ type feed struct {
 	*testing.T
 	*Joiner
 	rows, samples []string
+	// elapsed is the broker's time since sent.
+	elapsed time.Duration
 }
 
 var sent = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -75,12 +77,15 @@ func newFeed(t *testing.T, c Config) *feed { return &feed{T: t, Joiner: New(c, O
 
 func (f *feed) take() {
 	f.Pause()
-	if f.IsEmpty() {
-		return
+	if !f.IsEmpty() {
+		check(f.T, f.record(must(f.Take())))
 	}
+}
+
+func (f *feed) record(out Output) error {
 	c := f.config
 	features := append(c.Inputs(), c.Derived()...)
-	for step := range must(f.Take()).Steps(3) {
+	for step := range out.Steps(3) {
 		if step.Learn {
 			f.samples = append(f.samples, spelt(step.Rows, append(features, c.Target, ReplacesColumn)...)...)
 		} else if c.Time == "" {
@@ -89,12 +94,28 @@ func (f *feed) take() {
 			f.rows = append(f.rows, spelt(step.Rows, append([]string{c.Time}, features...)...)...)
 		}
 	}
+	return nil
 }
 
 func (f *feed) readings(text string) {
 	f.Helper()
-	check(f.T, f.Readings(table(text), sent))
+	f.readingsFrom("", text)
+}
+
+func (f *feed) readingsFrom(source, text string) {
+	f.Helper()
+	f.Spill, f.elapsed = f.record, f.elapsed+time.Microsecond
+	check(f.T, f.ReadingsFrom(source, table(text), sent.Add(f.elapsed)))
 	f.take()
+}
+
+// pass lets time go by, with the ticks that are asked for.
+func (f *feed) pass(d time.Duration) {
+	f.Spill, f.elapsed = f.record, f.elapsed+d
+	for due := f.Due(); !due.IsZero() && !due.After(sent.Add(f.elapsed)); due = f.Due() {
+		f.Tick(due)
+		f.take()
+	}
 }
 
 func (f *feed) labels(text string) {

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -21,6 +22,8 @@ type Options struct {
 	SamplesOnly bool
 	// Wanted, if set, picks the rows whose samples are made.
 	Wanted func(group string, row int64) bool
+	// Spill, if set, is given the output whenever much has gathered. After its error the Joiner is of no more use.
+	Spill func(Output) error
 }
 
 // Joiner turns readings and labels into rows and samples, which gather until they are taken.
@@ -45,7 +48,13 @@ type Joiner struct {
 	// qualities remembers what each column's name says about quality.
 	qualities map[qualityKey]qualityUse
 	// cells is scratch space for a row.
-	cells []float64
+	cells    []float64
+	ownLabel label
+	// current is the newest batch of readings, and failed is the error of Spill.
+	current *codec.Batch
+	failed  error
+	// lateness is how long a tag or source that has fallen behind is waited for.
+	lateness int64
 }
 
 // group is the series of one value of the column By.
@@ -58,6 +67,10 @@ type group struct {
 	ValueTimes []int64
 	// Doubted has the readings after a jump of the clock, until others confirm it.
 	Doubted []reading
+	Clock   clock
+	// ties are the lines of the message tiesOf that have the time Newest.
+	ties   []int
+	tiesOf int64
 
 	// Past has the rows that were made.
 	Past past
@@ -72,11 +85,15 @@ type group struct {
 	Guard  drift.Guard[sample]
 }
 
+// defaultLateness outlasts the reconnection of usual clients.
+const defaultLateness = 30 * time.Second
+
 // New starts afresh. The config must have passed Check.
 func New(config Config, options Options) *Joiner {
 	j := &Joiner{Options: options, config: config, durations: config.durations(), inputs: config.Inputs(), longest: config.longestLag()}
 	j.config.summer = &j.Habits.Summer
 	j.byName, j.levels, j.timeInput = map[string]*group{}, map[string]float64{}, slices.Index(j.inputs, config.Time)
+	j.lateness = cmp.Or(config.Lateness, defaultLateness).Microseconds()
 	for i, name := range j.inputs {
 		j.isCategory = append(j.isCategory, slices.Contains(config.Categories, name))
 		if i < len(config.Features) && i != j.timeInput {
@@ -137,7 +154,10 @@ func (j *Joiner) groupsOf(l *lines, makesRows bool) []*group {
 }
 
 // Readings takes a batch, in the order of its times. now is when it was sent, or zero for a whole file.
-func (j *Joiner) Readings(b *codec.Batch, now time.Time) error {
+func (j *Joiner) Readings(b *codec.Batch, now time.Time) error { return j.ReadingsFrom("", b, now) }
+
+// ReadingsFrom is Readings for a sender that has a name.
+func (j *Joiner) ReadingsFrom(source string, b *codec.Batch, now time.Time) error {
 	l, err := j.read(b, j.Inline)
 	if err != nil {
 		return err
@@ -145,31 +165,31 @@ func (j *Joiner) Readings(b *codec.Batch, now time.Time) error {
 		return err
 	}
 	order, repeated := l.order()
-	if j.config.ByLine() && !j.SamplesOnly {
-		if order != nil {
-			if b, err = b.Take(order); err != nil {
-				return err
-			}
-		}
-		j.out.lines = append(j.out.lines, b)
-	}
 	j.Problems.noteOrder(order != nil && now.IsZero(), repeated)
-	latest, groups := int64(math.MaxInt64), j.groupsOf(l, !j.config.ByLine())
-	if !now.IsZero() {
-		latest = now.Add(24 * time.Hour).UnixMicro() // a local time can be 14 hours ahead
+	groups, isLive := j.groupsOf(l, !j.config.ByLine()), !now.IsZero()
+	if isLive {
+		j.Tick(now)
 	}
-	values := make([]float64, len(j.inputs))
-	for i := range l.count {
+	j.current = b
+	j.Timer.Messages++
+	r := reading{Source: source, Since: j.Timer.Now}
+	if l.tags == nil {
+		r.Wide = &wideLine{Values: make([]float64, len(j.inputs)), Message: j.Timer.Messages}
+	}
+	for n := 0; n < l.count && j.failed == nil; n++ {
+		i := n
 		if order != nil {
-			i = order[i]
+			i = order[n]
 		}
-		if g := groups[l.groups.at(i)]; j.config.ByLine() {
-			j.takeLine(g, l, i, values, latest)
-		} else {
-			j.takeReadings(g, l, i, latest)
-		}
+		j.takeLine(groups[l.groups.at(i)], l, i, &r, isLive)
 	}
-	return nil
+	if !j.config.ByLine() || j.failed != nil {
+		j.current = nil
+		return j.failed
+	} else if l.count == 0 && !j.SamplesOnly {
+		j.out.lines = append(j.out.lines, someLines{batch: b}) // for its columns
+	}
+	return j.storeWaitingLines(groups)
 }
 
 // CheckBatch finds what would make a Joiner skip a batch of readings or labels.
@@ -201,43 +221,20 @@ func (j *Joiner) checkColumns(l *lines) error {
 // Pause is for the end of a live message. It completes the rows to which no reading can add, and gives the labels that the next rows will have.
 func (j *Joiner) Pause() {
 	for _, g := range j.Groups {
-		if j.isOpen(g) && !slices.ContainsFunc(j.lagged, func(i int) bool { return g.ValueTimes[i] != g.Newest }) && len(j.config.Near) == 0 {
-			j.completeOpen(g)
-		}
+		g.Clock.Until = 0
+		j.advance(g, g.Clock.Front)
 		j.releaseForNextRow(g)
 	}
 }
 
-// Waiting reports whether Silence would complete a row.
-func (j *Joiner) Waiting() bool {
-	return slices.ContainsFunc(j.Groups, func(g *group) bool { return j.isOpen(g) || g.Newest == noTime && len(g.Doubted) > 0 })
-}
-
-// Silence completes the rows up to each group's newest reading.
-func (j *Joiner) Silence() {
-	for _, g := range j.Groups {
-		j.complete(g, g.Newest == noTime) // a first reading has no others to be ahead of
-	}
-}
-
-// EndOfFile is like Silence, but also believes the last readings' times.
+// EndOfFile completes the rows up to each group's newest reading.
 func (j *Joiner) EndOfFile() {
 	for _, g := range j.Groups {
-		j.complete(g, true)
-	}
-}
-
-func (j *Joiner) complete(g *group, believe bool) {
-	if believe {
-		for _, r := range g.Doubted {
-			j.accept(g, r)
+		if j.flush(g); !j.config.ByLine() && g.Open == g.Newest {
+			j.completeOpen(g)
 		}
-		g.Doubted = nil
+		j.releaseForNextRow(g)
 	}
-	if j.isOpen(g) {
-		j.completeOpen(g)
-	}
-	j.releaseForNextRow(g)
 }
 
 // End follows the last readings and labels. It gives the labels that were still to become usable.

@@ -44,6 +44,9 @@ func (j *Joiner) Labels(b *codec.Batch) error {
 	groups := j.groupsOf(l, false)
 	for i := range l.count {
 		next, ok := l.label(i)
+		if ok && l.times != nil {
+			next.Time = j.labelTime(next.Time, l.hasReadings(i))
+		}
 		switch g := groups[l.groups.at(i)]; {
 		case !ok:
 		case next.Time == noTime:
@@ -134,7 +137,7 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 		n++
 	}
 	for _, l := range g.Early[:n] {
-		if j.isRepeat(&g.Past, l.Time, l.Value) {
+		if j.isRepeat(&g.Past, l.Time, l.Value) || j.takeForBacklog(g, l) {
 			continue
 		} else if place := j.placeFor(g, l.Time); place >= 0 {
 			j.attach(g, place, l)
@@ -240,6 +243,7 @@ func (j *Joiner) release(g *group, usable func(dueRow) bool) {
 		s := sample{Row: r.Number, Time: r.Time, Label: m.Label, Weight: m.Weight}
 		if j.Wanted == nil || j.Wanted(g.Name, r.Number) {
 			s.Features = j.appendFeatures(make([]float64, 0, j.width()+len(j.lagged)*len(j.config.Lags)), g, place)
+			j.addBacklog(s.Features, g, r.Time)
 		}
 		if !math.IsNaN(s.Label) {
 			j.admit(g, s, place)

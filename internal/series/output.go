@@ -15,8 +15,8 @@ type pending struct {
 	// first is the number of the first row.
 	first         int64
 	rows, samples cells
-	// lines has the batches of which each line was a row.
-	lines []*codec.Batch
+	// lines has those that were rows.
+	lines []someLines
 	// labels has each sample's label, weight, row, first row of use, and whether it replaces another.
 	labels []float64
 }
@@ -45,14 +45,18 @@ func (j *Joiner) emitRow(g *group) {
 }
 
 // emitAlone gives the row of a line that has no place in a series, and so no past.
-func (j *Joiner) emitAlone(t int64, inputs []float64) {
+func (j *Joiner) emitAlone(r *reading) {
+	j.emitLine(r.Wide)
 	j.NextRow++
 	if rows := &j.out.rows; !j.SamplesOnly {
-		rows.features = append(rows.features, inputs...)
+		rows.features = append(rows.features, r.Wide.Values...)
+		if j.timeInput >= 0 {
+			rows.features[len(rows.features)-len(j.inputs)+j.timeInput] = secondsOf(r.Time)
+		}
 		for range len(j.lagged)*len(j.config.Lags) + j.config.Recent {
 			rows.features = append(rows.features, math.NaN())
 		}
-		j.place(rows, "", t)
+		j.place(rows, "", r.Time)
 	}
 }
 
@@ -80,13 +84,16 @@ type Output struct {
 
 // IsEmpty reports whether there is nothing to take.
 func (j *Joiner) IsEmpty() bool {
-	return len(j.out.rows.times)+len(j.out.samples.times)+len(j.out.lines) == 0
+	return len(j.out.rows.times)+len(j.out.samples.times)+len(j.out.lines) == 0 && j.failed == nil
 }
 
-// Take returns what was made since the last call. If each line is a row, the readings since then must have had the same columns.
+// Take returns what was made since the last call. Without Spill, lines that are rows must have had the same columns.
 func (j *Joiner) Take() (Output, error) {
 	p := j.out
 	j.out = pending{first: j.NextRow}
+	if j.failed != nil {
+		return Output{}, j.failed
+	}
 	rows, err := j.rowBatch(p)
 	if err != nil {
 		return Output{}, err
@@ -132,7 +139,7 @@ func (j *Joiner) rowBatch(p pending) (*codec.Batch, error) {
 		features[j.timeInput] = j.config.timeColumn(p.rows.times)
 	}
 	if p.lines != nil {
-		lines, err := codec.Concat(p.lines...)
+		lines, err := concatLines(p.lines)
 		if err != nil {
 			return nil, err
 		}

@@ -15,6 +15,9 @@ const listed = 10
 // problems counts the readings and labels that did not go into a row as they came.
 type problems struct {
 	Late, Ahead, Repeated tally
+	// SetBack counts the times that a series went back to an earlier time, and Twice the lines that came again.
+	SetBack tally
+	Twice   int64
 	// Unplaced counts lines without a time or group.
 	Unplaced int64
 	// NoRows counts the labels without a row, and NoRow has the newest of them.
@@ -111,6 +114,8 @@ func (j *Joiner) Notes() (notes []string) {
 	}
 	say(p.Late.Count > 0, "late, and so %s: %s, the last%s", fate, words.Plural(p.Late.Count, noun), j.where(p.Late.Last))
 	say(p.Ahead.Count > 0, "far ahead of the others, and so %s: %s, the last%s; check the sender's clock", fate, words.Plural(p.Ahead.Count, noun), j.where(p.Ahead.Last))
+	say(p.SetBack.Count > 0, "the sender's clock was set back, and the series followed it: %s, the last%s", words.Plural(p.SetBack.Count, "time"), j.where(p.SetBack.Last))
+	say(p.Twice > 0, "the same as an earlier one, and so left out: %s", words.Plural(p.Twice, "line"))
 	say(p.Repeated.Count > 0, "a time comes twice, as at the end of summer time or where several units need --by, and %s: %s, the last%s", twice, words.Plural(p.Repeated.Count, noun), j.where(p.Repeated.Last))
 	say(p.Unplaced > 0, "marked as bad, or without a time or group, and so %s: %s", fate, words.Plural(p.Unplaced, "line"))
 	for _, h := range p.Held {
@@ -131,7 +136,10 @@ func (j *Joiner) LiveNotes() []string {
 		if n := len(g.Early); n > 0 {
 			waiting = tally{waiting.Count + int64(n), example{Group: g.Name, Time: g.Early[n-1].Time}}
 		}
-		unread = slices.DeleteFunc(unread, func(name string) bool { return g.ValueTimes[slices.Index(j.inputs, name)] != noTime })
+		unread = slices.DeleteFunc(unread, func(name string) bool {
+			input := slices.Index(j.inputs, name)
+			return g.ValueTimes[input] != noTime || g.Clock.Tags != nil && g.Clock.Tags[input].Newest != noTime
+		})
 	}
 	if waiting.Count > 0 {
 		notes = append(notes, fmt.Sprintf("no row yet for %s, the last%s; later readings will bring it", words.Plural(waiting.Count, "label"), j.where(waiting.Last)))
@@ -162,4 +170,57 @@ func (j *Joiner) staleInputs() (stale []string) {
 		}
 	}
 	return stale
+}
+
+// Problem says why a live feed stands still, or why its readings get no answers. It is empty if all is well.
+func (j *Joiner) Problem() string {
+	if foreign := j.Problems.Foreign; foreign > int64(10*(len(j.inputs)+len(j.Problems.Tags))) && j.Timer.Now-j.nextExpected() > j.lateness {
+		return fmt.Sprintf("none of the last %s is of a feature; their tags include %q", words.Plural(foreign, "reading"), j.Problems.Tags)
+	}
+	for _, g := range j.Groups {
+		if problem := j.problemOf(g); problem != "" {
+			return problem
+		}
+	}
+	return ""
+}
+
+// nextExpected is by when, on the timer, every series should have moved on.
+func (j *Joiner) nextExpected() (last int64) {
+	for _, g := range j.Groups {
+		last = max(last, g.Clock.FrontNow+2*g.Clock.Beat)
+	}
+	return last
+}
+
+func (j *Joiner) problemOf(g *group) string {
+	const several = 3
+	c, patience := &g.Clock, j.lateness/6
+	at := func(t int64) string { return j.where(example{Group: g.Name, Time: t}) }
+	switch late := &c.Late; {
+	case late.Count >= several && late.IsAhead:
+		return fmt.Sprintf("readings of %s are left out, as their times are far ahead: the last is%s, and the series is at %s; check the sender's clock",
+			j.inputs[late.Input], at(late.Time), j.config.spell(c.Front))
+	case late.Count >= several:
+		return fmt.Sprintf("readings of %s come too late for their rows: the last is%s, and the series is at %s; check the sender's clock, or raise --lateness",
+			j.inputs[late.Input], at(late.Time), j.config.spell(c.Front))
+	}
+	if n := len(g.Doubted); n > 0 && !g.Doubted[n-1].Stray && j.Timer.Now-g.Doubted[0].Since > patience {
+		return fmt.Sprintf("readings are held back, as their times jump ahead: the last is%s, and the series is at %s; check the sender's clock",
+			at(g.Doubted[n-1].Time), j.config.spell(c.Front))
+	}
+	if c.Until == 0 || len(c.Queue) == 0 || j.Timer.Now-max(c.Queue[0].Since, c.Moved) <= max(patience, longGrace) {
+		return ""
+	}
+	var name string
+	var w watermark
+	if source := c.Awaited - len(c.Tags); source < 0 {
+		name, w = j.inputs[c.Awaited], c.Tags[c.Awaited]
+	} else if source < len(c.Sources) {
+		name, w = fmt.Sprintf("the source %.60q", c.Sources[source].Source), c.Sources[source]
+	}
+	if w.Newest == noTime {
+		return fmt.Sprintf("rows wait for a first reading of %s%s", name, at(noTime))
+	}
+	return fmt.Sprintf("rows wait for %s, whose last reading is%s, while others are at %s", name, at(w.Newest), j.config.spell(c.Front))
 }

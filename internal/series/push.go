@@ -20,6 +20,10 @@ func (j *Joiner) Continue(old *Joiner) {
 	j.Habits.Summer, j.Habits.Codings = old.Habits.Summer, old.Habits.Codings
 	j.Pushed, j.NextLabel, j.Levels = j.NextRow, old.NextLabel, old.Levels
 	j.Parts, j.LastPart, j.shelf.err = old.Parts, old.LastPart, old.shelf.err
+	j.Timer = old.Timer
+	if j.Timer.Queued = 0; !is.ByLine() {
+		j.Timer.Stored = nil
+	}
 	columns := j.columnsIn(old)
 	for _, l := range old.Layouts {
 		j.Layouts = append(j.Layouts, layout{l.Width, pick(l.Columns, columns, -1)})
@@ -80,13 +84,10 @@ func pick[T any](list []T, indices []int, absent T) []T {
 // carryReadings keeps the readings that are in no row yet. inputs has each input's index in the old Joiner, or -1.
 func (j *Joiner) carryReadings(g *group, old *Joiner, inputs []int) {
 	g.Values, g.ValueTimes = pick(g.Values, inputs, math.NaN()), pick(g.ValueTimes, inputs, noTime)
-	for i, r := range g.Doubted {
-		g.Doubted[i].Input = slices.Index(inputs, r.Input)
-	}
-	g.Doubted = slices.DeleteFunc(g.Doubted, func(r reading) bool { return r.Input < 0 || j.config.ByLine() })
 	if g.Newest != noTime && (old.step != j.step || old.config.ByLine()) {
 		g.Open = ceilTo(max(g.Newest, g.Past.timeBack(0)+1), j.step)
 	}
+	j.carryClock(g, old, inputs)
 }
 
 func (j *Joiner) forgetRows(g *group) {

@@ -1,177 +1,190 @@
 package series
 
 import (
+	"bytes"
 	"math"
 	"slices"
-	"sort"
 	"time"
+
+	"github.com/kernflow/kernflow/codec"
 )
 
 // rowTime stands for the time between rows that have none. A week is then about 10,000 rows.
 const rowTime = int64(time.Minute / time.Microsecond)
 
-type reading struct {
-	Time  int64
-	Input int
-	Value float64
-}
-
-// takeLine makes one row of a wide line. values is scratch space.
-func (j *Joiner) takeLine(g *group, l *lines, i int, values []float64, latest int64) {
-	for input, column := range l.values {
-		values[input] = math.NaN()
-		if column != nil {
-			values[input] = column[i]
-		}
-	}
-	var t int64
-	if l.times != nil {
-		t = l.times[i]
-	} else if g != nil {
-		t = g.Past.made() * rowTime
-	}
-	if j.timeInput >= 0 {
-		values[j.timeInput] = secondsOf(t)
-	}
-	if g == nil || l.times != nil && !j.admitLine(g, t, latest) {
-		j.emitAlone(t, values)
-		return
-	}
-	g.Newest = t
-	for input, value := range values {
-		if !math.IsNaN(value) {
-			g.Values[input], g.ValueTimes[input] = value, t
-		}
-	}
-	j.makeRow(g, t, values)
-	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
-		j.labelNewest(g, own)
-	}
-}
-
-// admitLine reports whether a line continues its series. It takes back a lone row that was far ahead of it.
-func (j *Joiner) admitLine(g *group, t, latest int64) bool {
-	switch {
-	case t == noTime:
-		j.Problems.Unplaced++
-		return false
-	case g.Past.timeBack(0) == noTime:
-	case j.isImpossible(g, t, latest):
-		j.Problems.Ahead.add(g.Name, t)
-		return false
-	case t == g.Newest:
-		j.Problems.Repeated.add(g.Name, t)
-	case latest < math.MaxInt64 && g.Newest-t > j.jump && t >= g.Past.timeBack(1):
-		j.Problems.Ahead.add(g.Name, g.Newest)
-		j.dropAfter(g, t)
-		for input, read := range g.ValueTimes {
-			if read > t {
-				g.ValueTimes[input] = noTime
-			}
-		}
-	case t < g.Newest:
-		j.Problems.Late.add(g.Name, t)
-		return false
-	}
-	return true
-}
-
-// isImpossible reports whether a series that is behind the sender's clock jumps beyond it.
-func (j *Joiner) isImpossible(g *group, t, latest int64) bool {
-	return t > latest && g.Newest != noTime && g.Newest <= latest && t-g.Newest > j.jump
-}
-
-// takeReadings takes a line that is no row of its own.
-func (j *Joiner) takeReadings(g *group, l *lines, i int, latest int64) {
-	t := l.times[i]
-	switch {
-	case l.tags != nil && l.input(i) == otherTag:
+// takeLine takes line i of a batch. r is scratch space, with what all its lines share.
+func (j *Joiner) takeLine(g *group, l *lines, i int, r *reading, isLive bool) {
+	if l.tags != nil && l.input(i) == otherTag {
 		j.Problems.noteTag(l.tags.names[l.tags.of[i]])
 		return
-	case g == nil || t == noTime:
-		j.Problems.Unplaced++
+	}
+	if r.Time = 0; l.times != nil {
+		r.Time = j.snap(l.times[i])
+	} else if g != nil {
+		r.Time = g.Past.made() * rowTime
+	}
+	hasValues := l.fill(r, i)
+	if g == nil || r.Time == noTime {
+		if g != nil || !j.config.ByLine() {
+			j.Problems.Unplaced++
+		}
+		if j.config.ByLine() {
+			j.emitAlone(r)
+		}
 		return
 	}
 	j.Problems.Foreign = 0
 	if own, ok := l.label(i); ok && !math.IsNaN(own.Value) {
-		j.queue(g, own)
-	}
-	for input, column := range l.values {
-		if l.tags != nil {
-			input = l.input(i)
-		}
-		if column != nil && input >= 0 && !math.IsNaN(column[i]) {
-			j.offer(g, reading{t, input, column[i]}, latest)
+		if own.Time = j.labelTime(own.Time, hasValues); j.config.ByLine() {
+			j.ownLabel = own
+			r.Wide.Label = &j.ownLabel
+		} else {
+			j.queue(g, own)
 		}
 	}
-}
-
-// offer accepts a reading, unless it is late or its clock has jumped.
-func (j *Joiner) offer(g *group, r reading, latest int64) {
-	switch {
-	case g.Newest != noTime && r.Time <= g.Open-j.step:
-		j.Problems.Late.add(g.Name, r.Time)
-		return
-	case len(g.Doubted) == 0 && (latest == math.MaxInt64 || !j.jumps(g, r)): // a file is sorted, so a wrong clock comes last
+	j.Timer.Lines++
+	switch r.Line = j.Timer.Lines; {
+	case !hasValues && !j.config.ByLine():
+	case isLive && l.times != nil:
+		j.offer(g, r)
+	case l.times == nil || !j.isLate(g, r.Time):
 		j.accept(g, r)
-		return
-	case j.isImpossible(g, r.Time, latest):
-		j.Problems.Ahead.add(g.Name, r.Time)
-		return
-	}
-	for n := len(g.Doubted); n > 0 && g.Doubted[n-1].Time-r.Time > j.jump; n-- {
-		j.Problems.Ahead.add(g.Name, g.Doubted[n-1].Time)
-		g.Doubted = g.Doubted[:n-1]
-	}
-	at := sort.Search(len(g.Doubted), func(i int) bool { return g.Doubted[i].Time > r.Time })
-	g.Doubted = slices.Insert(g.Doubted, at, r)
-	for len(g.Doubted) > 0 && (!j.jumps(g, g.Doubted[0]) || j.confirms(g.Doubted)) {
-		j.accept(g, g.Doubted[0])
-		g.Doubted = g.Doubted[1:]
-	}
-}
-
-func (j *Joiner) jumps(g *group, r reading) bool {
-	return g.Newest == noTime || r.Time-g.Newest > j.jump
-}
-
-// confirms reports whether the first of some readings has company: one at another time, and if there are other tags, from another.
-func (j *Joiner) confirms(doubted []reading) bool {
-	const manyOfOneTag = 100
-	first, last := doubted[0], doubted[len(doubted)-1]
-	isOther := func(r reading) bool { return r.Input != first.Input }
-	return first.Time != last.Time && (len(j.lagged) <= 1 || len(doubted) >= manyOfOneTag || slices.ContainsFunc(doubted, isOther))
-}
-
-// accept completes the rows before a reading, and holds its value.
-func (j *Joiner) accept(g *group, r reading) {
-	for g.Newest != noTime && g.Open < r.Time {
-		if !j.completeOpen(g) {
-			break
+	default:
+		if j.Problems.Late.add(g.Name, r.Time); j.config.ByLine() {
+			j.emitAlone(r)
 		}
+	}
+}
+
+// fill puts a line's values in a reading, and reports whether it mentions any input.
+func (l *lines) fill(r *reading, i int) (mentions bool) {
+	if l.tags != nil {
+		r.Input, r.Value = l.input(i), l.values[0][i]
+		return r.Input >= 0 && (!math.IsNaN(r.Value) || l.isOutage(r.Input, i))
+	}
+	r.Wide.Index, r.Wide.Label = i, nil
+	for input, column := range l.values {
+		value := math.NaN()
+		if column != nil && !math.IsNaN(column[i]) {
+			value, mentions = column[i], true
+		} else if column != nil && l.isOutage(input, i) {
+			value, mentions = outage, true
+		}
+		r.Wide.Values[input] = value
+	}
+	return mentions
+}
+
+// hasReadings reports whether a line of labels is a wide one with features.
+func (l *lines) hasReadings(i int) bool {
+	return l.tags == nil && slices.ContainsFunc(l.values, func(column []float64) bool { return column != nil && !math.IsNaN(column[i]) })
+}
+
+// isPaced reports whether the history has at most about one time in each step.
+func (j *Joiner) isPaced() bool {
+	return j.config.Every > 0 && j.config.Pace >= j.config.Every-j.config.Every/10
+}
+
+// snap moves a time that is a little off the step onto it, where readings are taken at the steps.
+// Otherwise a line that is a second late would fall to the next row, and be replaced by that row's own.
+func (j *Joiner) snap(t int64) int64 {
+	if t == noTime || !j.isPaced() {
+		return t
+	} else if nearest := floorTo(t+j.step/2, j.step); max(t-nearest, nearest-t) <= j.step/10 {
+		return nearest
+	}
+	return t
+}
+
+// labelTime keeps a label that came with readings in the row to which those go.
+func (j *Joiner) labelTime(t int64, hasReadings bool) int64 {
+	if t = j.snap(t); t != noTime && hasReadings {
+		return ceilTo(t, j.step)
+	}
+	return t
+}
+
+// accept takes readings in the order of their times. It completes the rows before one, and holds its values.
+func (j *Joiner) accept(g *group, r *reading) {
+	if j.config.ByLine() {
+		j.acceptLine(g, r)
+		return
+	}
+	for g.Open < r.Time && j.failed == nil && j.completeOpen(g) {
 	}
 	if g.Open < r.Time {
 		g.Open = ceilTo(r.Time, j.step)
 	}
 	g.Newest = max(g.Newest, r.Time)
-	if r.Time == g.ValueTimes[r.Input] && r.Value != g.Values[r.Input] {
-		j.Problems.Repeated.add(g.Name, r.Time)
-	}
-	if r.Time >= g.ValueTimes[r.Input] {
-		g.Values[r.Input], g.ValueTimes[r.Input] = r.Value, r.Time
+	j.holdValues(g, r)
+}
+
+func (j *Joiner) holdValues(g *group, r *reading) {
+	for input, value := range r.inputs {
+		if r.Time == g.ValueTimes[input] && !same(value, g.Values[input]) && !j.config.ByLine() {
+			j.Problems.Repeated.add(g.Name, r.Time)
+		}
+		if r.Time >= g.ValueTimes[input] {
+			g.Values[input], g.ValueTimes[input] = value, r.Time
+		}
 	}
 }
 
-// isOpen reports whether the newest reading is at the very time of a row that is not complete.
-func (j *Joiner) isOpen(g *group) bool {
-	return !j.config.ByLine() && g.Newest != noTime && g.Open == g.Newest
+// acceptLine makes one row of a wide line, unless it has made one of the same line.
+func (j *Joiner) acceptLine(g *group, r *reading) {
+	const mostTies, mostSeen = 16, 256
+	line := r.Wide
+	if r.Time != g.Newest || j.config.Time == "" || g.tiesOf != line.Message {
+		g.ties, g.tiesOf = g.ties[:0], line.Message
+	}
+	if r.Time == g.Newest && j.config.Time != "" {
+		// Within a message all columns tell lines apart, as a file may have several cases with one time and the same features.
+		isSame := func(other int) bool { return sameLines(j.message(line.Message), other, line.Index) }
+		if slices.ContainsFunc(g.ties, isSame) || len(g.ties) == 0 && j.cameBefore(g, r) {
+			j.Problems.Twice++
+			return
+		}
+		j.Problems.Repeated.add(g.Name, r.Time)
+	}
+	if len(g.ties) < mostTies {
+		g.ties = append(g.ties, line.Index)
+	}
+	if c := &g.Clock; c.Tags != nil {
+		c.Seen = append(c.Seen[max(len(c.Seen)-mostSeen, 0):], r.fingerprint())
+	}
+	g.Newest = r.Time
+	j.holdValues(g, r)
+	j.emitLine(line)
+	j.makeRow(g, r.Time, line.Values)
+	if line.Label != nil {
+		j.labelNewest(g, *line.Label)
+	}
+}
+
+func sameLines(b *codec.Batch, one, other int) bool {
+	return !slices.ContainsFunc(b.Columns(), func(c codec.Column) bool { return !bytes.Equal(c.AppendText(nil, one), c.AppendText(nil, other)) })
+}
+
+// hasOpenRow reports whether the readings so far reach the row at g.Open.
+func (j *Joiner) hasOpenRow(g *group) bool {
+	return g.Newest != noTime && (g.Open == g.Newest || j.config.Every > 0 && g.Open-g.Newest <= j.hold)
 }
 
 // completeOpen makes the row at g.Open, unless there is none at that time.
 func (j *Joiner) completeOpen(g *group) bool {
-	if j.config.Every == 0 && g.Open != g.Newest || g.Open-g.Newest > j.hold {
+	if !j.hasOpenRow(g) {
 		return false
 	}
+	if j.config.Every == 0 {
+		for input := range g.Clock.Tags {
+			if w := &g.Clock.Tags[input]; g.ValueTimes[input] == g.Open {
+				w.InStep++
+			} else {
+				w.InStep = 0
+			}
+		}
+	}
+	j.spillIfFull()
 	j.makeRow(g, g.Open, nil)
 	g.Open += j.step
 	return true
@@ -179,18 +192,22 @@ func (j *Joiner) completeOpen(g *group) bool {
 
 // makeRow takes the values that a line has of its own, or nil, and fills the rest with those that are held.
 func (j *Joiner) makeRow(g *group, t int64, own []float64) {
-	j.releaseBefore(g, t)
-	j.cells = j.cells[:0]
+	j.cells, g.Clock.Moved = j.cells[:0], j.Timer.Now
+	hasValue := own != nil
 	for input, value := range g.Values {
 		switch {
 		case input == j.timeInput:
-			value = secondsOf(t)
+			j.cells = append(j.cells, secondsOf(t))
+			continue
 		case own != nil && j.hold == 0:
 			value = own[input]
 		case g.ValueTimes[input] < t-j.hold:
 			value = math.NaN()
 		}
-		j.cells = append(j.cells, value)
+		j.cells, hasValue = append(j.cells, value), hasValue || !math.IsNaN(value)
 	}
-	j.keepRow(g, t, j.cells)
+	if hasValue {
+		j.releaseBefore(g, t)
+		j.keepRow(g, t, j.cells)
+	}
 }

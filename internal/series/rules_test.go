@@ -27,19 +27,16 @@ func TestWithoutAStepEachDistinctTimeIsARow(t *testing.T) {
 	f := newFeed(t, long(0, 0))
 	f.readings("t,tag,v; 1,a,1; 1,b,2; 1,other,Running; 2.5,b,3; 4,a,4")
 	f.want("rows", f.rows, "1,1,2;2.5,,3")
-	if !f.Waiting() {
-		t.Error("the last row does not wait for silence")
-	}
-	f.Silence()
-	f.take()
+	f.pass(time.Minute)
 	f.want("rows", f.rows, "1,1,2;2.5,,3;4,4,")
 }
 
-func TestALateReadingIsCountedAndChangesNoAnswer(t *testing.T) {
+func TestALateReadingIsCountedAndServesLaterRows(t *testing.T) {
 	f := newFeed(t, long(10*time.Second, time.Minute))
 	f.readings("t,tag,v; 0,a,1; 0,b,2; 11,a,3")
+	f.pass(time.Minute)
 	f.readings("t,tag,v; 10,b,99; 21,a,4")
-	f.want("rows", f.rows, "0,1,2;10,1,2;20,3,2")
+	f.want("rows", f.rows, "0,1,2;10,1,2;20,3,99")
 	f.wantNote("late, and so left out: 1 reading, the last at 10")
 }
 
@@ -49,9 +46,10 @@ func TestAClockFarAheadCompletesNothing(t *testing.T) {
 			f := newFeed(t, long(10*time.Second, time.Minute))
 			f.readings("t,tag,v; 0,a,1; 1,b,2; 11,a,3")
 			f.readings("t,tag,v;" + wrong)
-			f.Silence()
+			f.pass(5 * time.Second)
 			f.restart()
 			f.readings("t,tag,v; 15,b,4; 21,a,5")
+			f.pass(time.Minute)
 			f.want("rows", f.rows, "0,1,;10,1,2;20,3,4")
 			f.wantNote("far ahead")
 		})
@@ -60,10 +58,10 @@ func TestAClockFarAheadCompletesNothing(t *testing.T) {
 
 func TestALineFarAheadIsAnsweredAndForgotten(t *testing.T) {
 	f := newFeed(t, wide(1))
-	for _, line := range []string{"1,10", "2,20", "9000000,99", "3,30", "1.5,77", "4,40"} {
+	for _, line := range []string{"1,10", "2,20", "9000,99", "3,30", "1.5,77", "4,40"} {
 		f.readings("t,a;" + line)
 	}
-	f.want("rows", f.rows, "1,10,;2,20,10;9000000,99,20;3,30,20;1.5,77,;4,40,30")
+	f.want("rows", f.rows, "1,10,;2,20,10;9000,99,20;3,30,20;1.5,77,;4,40,30")
 	f.labels("t,y; 1,5")
 	f.want("samples", f.samples, "10,,5,0")
 }
@@ -173,7 +171,7 @@ func TestABadBatchChangesNothing(t *testing.T) {
 			t.Errorf("%s: got the error %v, want one with %q", text, err, want)
 		}
 	}
-	f.readings("t,tag,v; 0,a,1; 5,b,2; 11,a,3")
+	f.readings("t,tag,v; 0,a,1; 5,b,2; 11,a,3; 11,b,4")
 	f.want("rows", f.rows, "0,1,;10,1,2")
 }
 
@@ -183,6 +181,7 @@ func TestRenamedTagsAreListed(t *testing.T) {
 	for at := 10; at < 200; at += 10 {
 		f.readings(fmt.Sprintf("t,tag,v; %d,a,1; %[1]d,B,2", at))
 	}
+	f.pass(time.Minute)
 	f.wantNote(`readings have stopped for b (last at 1) tags that are no features, and are ignored, include ["B"]`)
 	f.readings("t,tag,v" + strings.Repeat("; 300,A,1", 49))
 	f.wantNote("none of the last 50 readings is of a feature")

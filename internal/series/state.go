@@ -17,6 +17,7 @@ type state struct {
 	Levels   []string
 	Problems problems
 	Habits   habits
+	Timer    timer
 
 	// Parts hold the sealed rows. They are numbered as they are started, up to LastPart.
 	Parts    map[int]*part

@@ -47,7 +47,7 @@ func StartJoin(start flow.JoinStart) (flow.Joiner, error) {
 	if err := json.Unmarshal(start.Settings, &layout); err != nil {
 		return nil, err
 	}
-	j := &liveJoiner{Joiner: series.New(config, series.Options{}), readings: layout.Reader(message.Readings), labels: layout.Reader(message.Labels), lastReading: time.Now()}
+	j := &liveJoiner{Joiner: series.New(config, series.Options{}), readings: layout.Reader(message.Readings), labels: layout.Reader(message.Labels)}
 	j.UseParts(start.Fetch)
 	if start.Head != nil {
 		return j, j.Load(start.Head)
@@ -63,22 +63,31 @@ func StartJoin(start flow.JoinStart) (flow.Joiner, error) {
 type liveJoiner struct {
 	*series.Joiner
 	readings, labels *message.Reader
-	lastReading      time.Time
 }
 
 func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err error) {
 	var decoded flow.Decoded
+	// Lines that have waited bring the columns of their own messages.
+	waited := j.HasWaitingLines()
+	j.Spill = func(out series.Output) error {
+		for step := range out.Steps(math.MaxInt32) {
+			if err := emit(flow.Step{Rows: step.Rows, Learn: step.Learn, Varying: decoded.Varying || waited}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	switch m.Kind {
 	case flow.FeedReadings:
 		if decoded, err = decode(j.readings, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
-			j.lastReading, err = m.Stored, j.Readings(decoded.Rows, m.Stored)
+			err = j.ReadingsFrom(m.Source, decoded.Rows, m.Stored)
 		}
 	case flow.FeedLabels:
 		if decoded, err = decode(j.labels, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
 			err = j.Labels(decoded.Rows)
 		}
 	default:
-		j.Silence()
+		j.Tick(m.Stored)
 	}
 	if err != nil {
 		return err
@@ -90,25 +99,9 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 	if err != nil {
 		return err
 	}
-	for step := range out.Steps(math.MaxInt32) {
-		if err := emit(flow.Step{Rows: step.Rows, Learn: step.Learn, Varying: decoded.Varying}); err != nil {
-			return err
-		}
-	}
-	return decoded.Rejected
+	return cmp.Or(j.Spill(out), decoded.Rejected)
 }
 
-// silence is how long readings must stay away before the rows that wait for more are completed.
-const silence = 5 * time.Second
-
-func (j *liveJoiner) Due() time.Time {
-	if !j.Waiting() {
-		return time.Time{}
-	}
-	return j.lastReading.Add(silence)
-}
-
-func (j *liveJoiner) Problem() string { return "" }
 func (j *liveJoiner) Notes() []string { return j.LiveNotes() }
 
 // noJoin passes readings on as queries, and labels as samples. It serves a plain model that has replaced a series.

@@ -112,6 +112,12 @@ func (q *Rows) EachJoined(ctx context.Context, take func(series.Output) error) e
 		given = true
 		return take(out)
 	}
+	if q.scoredAs == "" { // a label is scored beside its row, and may come in a later piece
+		j.Spill = func(out series.Output) error {
+			given = true
+			return take(out)
+		}
+	}
 	join := func(readings *codec.Batch, now time.Time) error {
 		if err := j.Readings(readings, now); err != nil {
 			return fmt.Errorf("%s: %w", q.Name(), err)

@@ -1,0 +1,112 @@
+package series
+
+import (
+	"slices"
+)
+
+// lateness is what is known of the readings that get no row to answer.
+type lateness struct {
+	// Count is of those since the tag Input last came in time. The last had the time Time, and came at Heard by the timer.
+	Count       int64
+	Input       int
+	Time, Heard int64
+	IsAhead     bool
+
+	// Run has those that have come since any reading was in time.
+	Run []reading
+}
+
+func (l *lateness) note(r *reading, now int64, isAhead bool) {
+	for input := range r.inputs {
+		l.Input = input
+		break
+	}
+	l.Count, l.Time, l.Heard, l.IsAhead = l.Count+1, r.Time, now, isAhead
+}
+
+// endFor follows a reading in time.
+func (l *lateness) endFor(input int) {
+	if l.Run = nil; input == l.Input {
+		l.Count = 0
+	}
+}
+
+// takeLate takes a reading whose row has been made, or passed over.
+func (j *Joiner) takeLate(g *group, r *reading) {
+	c := &g.Clock
+	if j.cameBefore(g, r) {
+		c.Late.Run, c.Late.Count = nil, 0
+		return
+	}
+	j.Problems.Late.add(g.Name, r.Time)
+	if c.Front-r.Time > j.step || j.hold <= j.step { // else it has only just missed its row, and serves the next ones
+		c.Late.note(r, j.Timer.Now, false)
+	}
+	j.contradict(g, r)
+	j.hearTags(c, r, true)
+	j.holdValues(g, r)
+	if j.config.ByLine() {
+		j.emitAlone(r)
+	}
+	kept := r.kept()
+	j.keepLate(g, kept)
+	c.Late.Heard = j.Timer.Now
+	c.Late.Run = append(c.Late.Run[max(len(c.Late.Run)-j.mostLate(r), 0):], kept)
+	j.judgeLate(g)
+}
+
+// cameBefore reports whether a reading that is not after the newest has been taken before.
+func (j *Joiner) cameBefore(g *group, r *reading) bool {
+	if j.config.ByLine() && slices.Contains(g.Clock.Seen, r.fingerprint()) {
+		return true
+	}
+	kept := j.keptInputs(g, ceilTo(r.Time, j.step))
+	for input, value := range r.inputs {
+		isHeld := g.ValueTimes[input] == r.Time && same(g.Values[input], value)
+		if !isHeld && (kept == nil || !same(kept[input], value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// judgeLate starts the series again from the late readings, if they are all that comes.
+func (j *Joiner) judgeLate(g *group) {
+	c := &g.Clock
+	late := &c.Late
+	if late.Count == 0 && late.Run == nil {
+		return
+	}
+	if run := late.Run; j.isNewPresent(c, run) {
+		if j.config.ByLine() { // they have been answered
+			j.rewind(g, run[len(run)-1].Time+1)
+			return
+		}
+		j.rewind(g, run[0].Time)
+		for _, r := range run {
+			if r.Since = j.Timer.Now; !j.isLate(g, r.Time) {
+				j.believe(g, r)
+			}
+		}
+	} else if j.Timer.Now-late.Heard > j.lateness+2*c.Beat {
+		*late = lateness{}
+	}
+}
+
+// isNewPresent tells a clock that was set back from a backlog or a file sent again, which come quickly and end near the newest time.
+func (j *Joiner) isNewPresent(c *clock, run []reading) bool {
+	const fewest = 3
+	if len(run) < fewest {
+		return false
+	}
+	first, last := run[0], run[len(run)-1]
+	span, lasted := last.Time-first.Time, last.Since-first.Since
+	if span <= 0 || c.Front-last.Time <= j.jump {
+		return false
+	} else if lasted >= j.lateness && span <= 2*(j.Timer.Broker-c.FrontHeard) {
+		return true
+	}
+	// Times that have never had rows are answered, unless the newest ones are known to be right.
+	isUnseen := last.Time < c.First-j.jump || !c.Jump.IsGap && first.Time > c.Jump.Before && last.Time < c.Jump.After-j.jump
+	return isUnseen && !j.isPresent(c.Front, c.FrontHeard) && j.Timer.Now-first.Since >= j.lateness/3+2*c.Beat
+}
