@@ -57,7 +57,8 @@ const qualityWords = `(?:(?:opc|opcua|data|tag|value)?(?:quality|qualitaet|quali
 var (
 	qualityLast  = regexp.MustCompile(`^(.*?)(` + qualityWords + `)$`)
 	qualityFirst = regexp.MustCompile(`^(` + qualityWords + `)(.+)$`)
-	goodWord     = regexp.MustCompile(`^(good.*|ok|okay|valid|normal|g|gut|online|available|pass(ed)?)$`)
+	goodWord     = regexp.MustCompile(`^(good.*|ok|okay|valid|normal|g|gut|online|available)$`)
+	opcWord      = regexp.MustCompile(`^(good|bad|uncertain)`)
 )
 
 // QualityOf reports whether a column has a name for the quality of the whole line, or of one of some columns, which it then returns.
@@ -121,17 +122,19 @@ func isVague(name string) bool {
 }
 
 // judge tells from a column's values how it says quality, if it does. If the user has named it, it does.
-func judge(name string, cells *codes, isGiven bool) Coding {
+func (c Config) judge(name string, cells *codes, isGiven bool) Coding {
 	counts := make([]int, len(cells.names))
 	for _, at := range cells.of {
 		counts[at]++
 	}
+	// In a wide table, a status of OK or Fault is the machine's, and its readings are wanted most when it has a fault.
+	canBeWords := !isVague(name) || c.Tags != nil || slices.ContainsFunc(cells.names, func(text string) bool { return opcWord.MatchString(squeezed(text)) })
 	var known, unknown, zeros, ones, goodDA, otherDA, badUA, others int
 	for at, text := range cells.names {
 		n, isCode := code(text)
 		switch count, low := counts[at], n&0xff; {
 		case text == "" || words.IsMissing(text):
-		case !isCode && (goodWord.MatchString(squeezed(text)) || IsOutage(text)):
+		case !isCode && canBeWords && (goodWord.MatchString(squeezed(text)) || IsOutage(text)):
 			known += count
 		case !isCode:
 			unknown += count
@@ -197,7 +200,7 @@ func (c Config) IsQuality(name string) bool {
 
 // JudgeQuality returns how a column of a history says quality, whether it does at all, and whether it can be nothing else.
 func (c Config) JudgeQuality(cells codec.Column) (coding Coding, isQuality, isCertain bool) {
-	coding = judge(cells.Name(), readCodes(cells, column.LabelAt), c.Quality != "")
+	coding = c.judge(cells.Name(), readCodes(cells, column.LabelAt), c.Quality != "")
 	return coding, coding != noQuality, c.Quality != "" || coding == opcDA || coding == opcUA || coding == inWords && !isVague(cells.Name())
 }
 
@@ -226,7 +229,7 @@ func (j *Joiner) applyQuality(b *codec.Batch, l *lines) {
 		}
 		cells, coding := readCodes(c, column.LabelAt), cmp.Or(j.config.Codings[name], h.Codings[name])
 		if coding == allZero || coding == inWords {
-			if coding = judge(name, cells, j.config.Quality != "" || coding == inWords); coding == noQuality {
+			if coding = j.config.judge(name, cells, j.config.Quality != "" || coding == inWords); coding == noQuality {
 				continue
 			}
 		}

@@ -170,10 +170,14 @@ func (s Source) judgeQualities(ctx context.Context, r *table.Reader, spec *model
 		return err
 	}
 	join.Codings, names = map[string]series.Coding{}, nil
+	// Python hands over a table in memory, and names every column as a feature unless the user picks some.
+	arePicked := s.Options.Content == nil || slices.ContainsFunc(all, func(name string) bool {
+		return !slices.Contains(slices.Concat(spec.Features, spec.Near, []string{c.Time, c.TimeOfDay, c.By, c.Target, c.Weight, spec.Label}), name)
+	})
 	for _, column := range cells.Columns() {
 		coding, isQuality, isCertain := c.JudgeQuality(column)
 		isNamed := func(name string) bool { return strings.EqualFold(name, column.Name()) }
-		if !isCertain && slices.ContainsFunc(spec.Features, isNamed) {
+		if !isCertain && arePicked && slices.ContainsFunc(spec.Features, isNamed) {
 			continue
 		} else if join.Codings[column.Name()] = coding; isQuality {
 			names, spec.Features = append(names, column.Name()), slices.DeleteFunc(slices.Clone(spec.Features), isNamed)

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xuri/excelize/v2"
+
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/model"
@@ -90,6 +92,8 @@ func TestWhatIsNoQuality(t *testing.T) {
 		{"", "quality", "t,a,quality;1,5,1;2,7,0;3,8,1", "a: 5,1;7,0;8,1"},
 		{"", "y", "t,pump,pump_status,y;1,5,1,1;2,7,0,2", "pump,pump_status: 5,1,1;7,0,2"},
 		{"", "y", "t,a,air_quality,y;1,5,192,1;2,7,0,2", "a,air_quality: 5,192,1;7,0,2"},
+		{"", "y", "t,a,status,y;1,5,OK,1;2,7,Fault,2;3,8,OK,3", "a: 5,1;7,2;8,3"},
+		{"", "y", "t,a,quality,y;1,5,pass,1;2,7,fail,2;3,8,pass,3", "a: 5,1;7,2;8,3"},
 		{"none", "y", "t,a,quality,y;1,5,192,1;2,7,0,2", "a,quality: 5,192,1;7,0,2"},
 		{"health", "y", "t,a,Health,y;1,5,192,1;2,7,0,2", "a: 5,1"},
 		{"health", "y", "t,a,y;1,5,1", `!no column "health"`},
@@ -149,5 +153,39 @@ func TestTheEndOfSummerTime(t *testing.T) {
 			wantSamples(t, samplesOf(t, settings, "y", readings, day("t,y", "01:40,10 02:40,30 02:10,40 03:10,60", newestFirst)), "a: 1,0,10;3,2,30;4,3,40;6,5,60")
 			wantSamples(t, samplesOf(t, settings, "y", readings, day("t,y", "01:40,10 03:10,60", newestFirst)), "a: 1,0,10;6,5,60")
 		}
+	}
+}
+
+func TestAWorkbooksDateAndTime(t *testing.T) {
+	book, path := excelize.NewFile(), save(t, "log.xlsx", "")
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i, row := range [][]any{{"Date", "Time", "a", "y"}, {46083, 0.375, 2, 4}, {46083, 0.25, 1, 2}} {
+		check(book.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &row))
+	}
+	for column, format := range map[string]int{"A": 14, "B": 21} {
+		style, err := book.NewStyle(&excelize.Style{NumFmt: format})
+		check(err)
+		check(book.SetCellStyle("Sheet1", column+"2", column+"3", style))
+	}
+	check(book.SaveAs(path))
+	spec, config := model.Spec{Method: model.OLS, Target: "y"}, series.Config{Settings: series.Settings{Time: "Time"}}
+	rows, _, err := Source{Path: path}.ReadHistory(t.Context(), Source{}, &spec, &config, feedback.Discard)
+	check(err)
+	if pace, err := config.MeasurePace(rows); err != nil || pace != 3*time.Hour {
+		t.Errorf("the lines are %v apart (%v), want 3h", pace, err)
+	}
+}
+
+func TestAFramesQualityIsNoFeature(t *testing.T) {
+	spec, config := model.Spec{Method: model.OLS, Target: "y", Features: []string{"a", "quality"}}, series.Config{Settings: series.Settings{Time: "t"}}
+	frame := Source{Path: "X"}
+	frame.Options.Content = []byte("t,a,quality,y\n1,1,true,2\n2,9,false,3\n3,2,true,4\n")
+	if _, _, err := frame.ReadHistory(t.Context(), Source{}, &spec, &config, feedback.Discard); err != nil || !slices.Equal(spec.Features, []string{"a"}) {
+		t.Errorf("the features are %q (%v)", spec.Features, err)
 	}
 }
