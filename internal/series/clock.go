@@ -44,7 +44,10 @@ type clock struct {
 
 // startClock readies a group for live readings.
 func (j *Joiner) startClock(g *group) {
-	g.Clock = clock{First: g.Newest, Front: g.Newest, Jump: jump{Before: noTime, After: noTime}, Tags: make([]watermark, len(j.inputs))}
+	g.Clock = clock{First: g.Newest, Front: g.Newest, Jump: jump{Settled: true}, Tags: make([]watermark, len(j.inputs))}
+	if g.Newest != noTime { // a state of an earlier release does not say when it began
+		g.Clock.First = math.MinInt64 / 2
+	}
 	for input, t := range g.ValueTimes {
 		g.Clock.Tags[input].Newest = t
 	}
@@ -64,6 +67,14 @@ func (j *Joiner) Tick(now time.Time) {
 				b.drop(1)
 			}
 		}
+	}
+}
+
+// Replaced is Tick for a push. Rows that wait for a tag that has fallen behind are left to the next model, and the others are completed.
+func (j *Joiner) Replaced(now time.Time) {
+	j.Tick(now)
+	for _, g := range j.Groups {
+		g.Clock.FrontNow -= longGrace
 	}
 }
 
@@ -157,7 +168,7 @@ func (j *Joiner) hearTags(c *clock, r *reading, isLate bool) {
 func (j *Joiner) moveFront(c *clock, r *reading) {
 	const standstill = 1_000_000
 	if c.Front == noTime || j.isJump(c, r.Time) {
-		c.Jump.Before, c.Jump.After, c.Jump.IsGap = c.Front, r.Time, false
+		c.Jump.Before, c.Jump.After, c.Jump.Settled = c.Front, r.Time, false
 	}
 	elapsed := j.Timer.Broker - c.FrontHeard
 	if c.InBulk = elapsed == 0; elapsed > 0 && c.Front != noTime {

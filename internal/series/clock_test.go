@@ -193,6 +193,11 @@ func TestAClockThatJumpsBackForGoodIsFollowed(t *testing.T) {
 		}
 		f.wantAnswered(100, 130)
 		f.wantNote("the sender's clock was set back")
+		f.send("", "ab", 90, 91, 0)
+		f.send("", "ab", 130, 131, 0)
+		if f.Problems.SetBack.Count != 1 {
+			f.Errorf("a lone late reading set the series back again")
+		}
 	})
 }
 
@@ -292,6 +297,14 @@ func TestARepeatCountsOnce(t *testing.T) {
 	f := newFeed(t, wide(1))
 	check(t, f.Readings(table("t,a,id; 1,5,p; 2,6,q; 2,6,q; 2,6,r; 3,7,s"), time.Time{}))
 	f.want("rows of a file", spelt(must(f.Take()).Rows, "id", "a_lag1"), "p,;q,5;r,6;s,6")
+}
+
+func TestARepeatFromEarlyInAStepChangesNoSample(t *testing.T) {
+	f := newFeed(t, long(10*time.Second, time.Minute))
+	f.readings("t,a,b; 0,1,1; 5,2,2; 10,3,3; 15,4,4; 20,5,5")
+	f.readings("t,a,b; 5,2,2")
+	f.labels("t,y; 10,7")
+	f.want("samples", f.samples, "3,3,7,0")
 }
 
 func TestLinesThatWaitKeepTheirOtherColumns(t *testing.T) {

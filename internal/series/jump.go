@@ -10,8 +10,8 @@ import (
 type jump struct {
 	// Before and After are the times around the last leap that was believed. The first reading is one from noTime.
 	Before, After int64
-	// IsGap is set once a backlog has begun to fill it.
-	IsGap bool
+	// Settled is set if there is none, or a backlog has begun to fill it.
+	Settled bool
 	// Since is when the readings in doubt began, or were last contradicted. Times counts their distinct times since then.
 	Since int64
 	Times int
@@ -163,13 +163,13 @@ func (j *Joiner) isSetRight(g *group, r *reading) bool {
 	for input := range r.inputs {
 		hadLeapt = hadLeapt || c.Tags[input].Newest >= leap.After && (c.Tags[input].Source == r.Source || !c.isKnown(r.Source))
 	}
-	if !hadLeapt || leap.IsGap || r.Time <= leap.Before || leap.After-r.Time <= j.jump {
+	if !hadLeapt || leap.Settled || r.Time <= leap.Before || leap.After-r.Time <= j.jump {
 		return false
 	} else if leap.Before == noTime {
 		return c.Front-leap.After <= j.jump
 	}
-	leap.IsGap = r.Time-leap.Before <= (c.Front-leap.After)/2
-	return !leap.IsGap
+	leap.Settled = r.Time-leap.Before <= (c.Front-leap.After)/2
+	return !leap.Settled
 }
 
 // rewind forgets the times from t on, so that the series goes on from there.
@@ -214,7 +214,7 @@ func (j *Joiner) rewind(g *group, t int64) {
 		}
 		c.Tags[input].Idle, c.Tags[input].Jumped = false, false
 	}
-	if c.Jump = (jump{Before: noTime, After: noTime, Since: j.Timer.Now}); c.Front != noTime {
+	if c.Jump = (jump{Settled: true, Since: j.Timer.Now}); c.Front != noTime {
 		c.Front = t - 1
 	}
 	c.First = min(c.First, t)

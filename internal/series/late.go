@@ -1,6 +1,7 @@
 package series
 
 import (
+	"math"
 	"slices"
 )
 
@@ -34,13 +35,23 @@ func (l *lateness) endFor(input int) {
 // takeLate takes a reading whose row has been made, or passed over.
 func (j *Joiner) takeLate(g *group, r *reading) {
 	c := &g.Clock
-	if j.cameBefore(g, r) {
-		c.Late.Run, c.Late.Count = nil, 0
+	late, kept := &c.Late, r.kept()
+	isRepeat := j.cameBefore(g, r)
+	if !isRepeat || late.Run != nil { // under a clock that was set back, a steady value looks like a repeat
+		late.Run, late.Heard = append(late.Run[max(len(late.Run)-j.mostLate(r), 0):], kept), j.Timer.Now
+	}
+	if isRepeat {
+		if r.Wide != nil || r.Input == late.Input {
+			late.Count = 0
+		}
 		return
 	}
 	j.Problems.Late.add(g.Name, r.Time)
 	if c.Front-r.Time > j.step || j.hold <= j.step { // else it has only just missed its row, and serves the next ones
-		c.Late.note(r, j.Timer.Now, false)
+		late.note(r, j.Timer.Now, false)
+	}
+	if !j.isSuperseded(g, r) {
+		j.keepLate(g, kept)
 	}
 	j.contradict(g, r)
 	j.hearTags(c, r, true)
@@ -48,11 +59,19 @@ func (j *Joiner) takeLate(g *group, r *reading) {
 	if j.config.ByLine() {
 		j.emitAlone(r)
 	}
-	kept := r.kept()
-	j.keepLate(g, kept)
-	c.Late.Heard = j.Timer.Now
-	c.Late.Run = append(c.Late.Run[max(len(c.Late.Run)-j.mostLate(r), 0):], kept)
 	j.judgeLate(g)
+}
+
+// isSuperseded reports whether a late reading's row has new values of its tags, which may be from later in the same step.
+func (j *Joiner) isSuperseded(g *group, r *reading) bool {
+	t := ceilTo(r.Time, j.step)
+	own, before := j.keptInputs(g, t), j.keptInputs(g, t-j.step)
+	for input := range r.inputs {
+		if own == nil || r.Time > g.Clock.Tags[input].Newest || math.IsNaN(own[input]) || before != nil && before[input] == own[input] {
+			return false
+		}
+	}
+	return true
 }
 
 // cameBefore reports whether a reading that is not after the newest has been taken before.
@@ -107,6 +126,6 @@ func (j *Joiner) isNewPresent(c *clock, run []reading) bool {
 		return true
 	}
 	// Times that have never had rows are answered, unless the newest ones are known to be right.
-	isUnseen := last.Time < c.First-j.jump || !c.Jump.IsGap && first.Time > c.Jump.Before && last.Time < c.Jump.After-j.jump
+	isUnseen := last.Time < c.First-j.jump || !c.Jump.Settled && first.Time > c.Jump.Before && last.Time < c.Jump.After-j.jump
 	return isUnseen && !j.isPresent(c.Front, c.FrontHeard) && j.Timer.Now-first.Since >= j.lateness/3+2*c.Beat
 }

@@ -86,6 +86,8 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 		if decoded, err = decode(j.labels, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
 			err = j.Labels(decoded.Rows)
 		}
+	case flow.FeedReplaced:
+		j.Replaced(m.Stored)
 	default:
 		j.Tick(m.Stored)
 	}
