@@ -240,7 +240,7 @@ func TestLiveLabelsAndPushesOfASeries(t *testing.T) {
 		})
 	}
 
-	// A push waits behind the readings before it, also for a worker, and also through a restart.
+	// A push waits behind the readings before it, also for a worker, and also through a restart. The new model's lags come from them.
 	worker.stop()
 	send("", "ts,x\n"+minutes(110, 111, "%s,%d\n"))
 	r.run("kernflow fit ols --samples history.csv --target y --time ts --lags 1 --out lagged.kfm")
@@ -248,7 +248,7 @@ func TestLiveLabelsAndPushesOfASeries(t *testing.T) {
 	send("", "ts,x\n"+minutes(111, 112, "%s,%d\n"))
 	broker.kill()
 	r.serve("")
-	if got := lastPrediction(112); math.Abs(got-112) > 1e-6 || !strings.Contains(r.read("out.csv"), "01:50:00Z,19.5,") || !strings.Contains(r.read("out.csv"), "01:51:00Z,,invalid_input") {
+	if got := lastPrediction(112); math.Abs(got-112) > 1e-6 || !strings.Contains(r.read("out.csv"), "01:50:00Z,19.5,") || math.Abs(column(t, r.read("out.csv"), "prediction")[9]-111) > 1e-6 {
 		t.Errorf("the rows around the push are wrong:\n%s", r.read("out.csv"))
 	}
 	r.expect(r.start("kernflow ask --model m history.csv"), 0, "does not know the feed's past")

@@ -235,6 +235,9 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 	}
 	largestResult := jet.StoredSize(l.MessageLimit(l.Results)) + wire.HeaderRoom
 	m.diagnose(m.ResultLimit > 0 && int64(m.ResultBytes)+largestResult > m.ResultLimit)
+	if m.Blocked == "" && m.feed.StoreFull != "" {
+		m.Blocked = fmt.Sprintf("in the feed of model %q, %s", m.Name, m.feed.StoreFull)
+	}
 	if !details {
 		m.Jobs = slices.DeleteFunc(m.Jobs, func(j JobStatus) bool { return len(j.unfinishedSinks()) == 0 })
 	}

@@ -156,11 +156,11 @@ func TestRowsGoOnWhileTheStoreIsFull(t *testing.T) {
 	r.start("a", newKeeper)
 	r.send("readings", strings.Repeat("x", 900), wire.Origin{})
 	r.send("feed.model", "", wire.Origin{})
-	jettest.Until(t, "status says why", func() bool { return strings.Contains(r.status().Problem, "raise the max_bytes of stream OBJ_") })
+	jettest.Until(t, "status says why", func() bool { return strings.Contains(r.status().StoreFull, "raise the max_bytes of stream OBJ_") })
 	r.sendReadings(1)
 	r.await(2)
 	limit(-1)
-	jettest.Until(t, "the problem has gone", func() bool { return r.status().Problem == "" })
+	jettest.Until(t, "the problem has gone", func() bool { return r.status().StoreFull == "" })
 	r.awaitObjects(3)
 }
 

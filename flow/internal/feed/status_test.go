@@ -18,7 +18,6 @@ func TestAFeedThatStandsStillIsGivenItsCause(t *testing.T) {
 		"worker w has been at message 1":  {Moved: long, Holder: held},
 		"still loading":                   {Moved: long, Holder: held, place: place{Loading: true}},
 		"log has had no room":             {Moved: long, Holder: held, Full: true},
-		"the store is full":               {Moved: long, Holder: held, StoreFull: "the store is full"},
 		"2 workers in a row have stopped": {Moved: long, Holder: held, Crashes: crashes{Workers: []string{"a", "b"}}},
 	} {
 		info := &jetstream.StreamInfo{TimeStamp: now, State: jetstream.StreamState{LastSeq: 9}}

@@ -4,7 +4,6 @@
 package feed
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,8 +50,8 @@ type Status struct {
 	Backlog uint64
 	// Notes are the joiner's.
 	Notes []string
-	// Problem says what was wrong at the last save, if anything was.
-	Problem string
+	// Problem is the joiner's. StoreFull says why no snapshot can be stored, if that is so.
+	Problem, StoreFull string
 	// Stalled says why messages have waited for long, if they have. It takes for granted that workers are running.
 	Stalled string
 }
@@ -73,14 +72,12 @@ func ReadStatus(ctx context.Context, s *jet.Streams) (Status, error) {
 func (p progress) status(feed *jetstream.StreamInfo) Status {
 	// The first message is a push, which its sender puts in the log.
 	last := feed.State.LastSeq
-	status := Status{Backlog: last - min(max(p.joined(), 1), last), Notes: p.Notes, Problem: cmp.Or(p.StoreFull, p.Problem)}
+	status := Status{Backlog: last - min(max(p.joined(), 1), last), Notes: p.Notes, Problem: p.Problem, StoreFull: p.StoreFull}
 	still := jet.BrokerTime(feed).Sub(p.Moved).Round(time.Second)
 	switch {
 	case status.Backlog == 0 || p.Moved.IsZero() || still < stalledAfter:
 	case p.Owner == "":
 		status.Stalled = fmt.Sprintf("no worker has taken it for %v; see the workers' logs", still)
-	case p.StoreFull != "":
-		status.Stalled = p.StoreFull
 	case p.Full:
 		status.Stalled = fmt.Sprintf("the model's log has had no room for %v; start more workers", still)
 	case len(p.Crashes.Workers) > 1:
