@@ -174,7 +174,7 @@ func TestAFeedThatDiscardsReadingsIsUnhealthyUntilItStops(t *testing.T) {
 	eventually(t, "health and status name the feed", func() bool {
 		wrong++
 		send(wrong)
-		return strings.Contains(health(), `feed of model "m"`) && strings.Contains(r.status().Models[0].Blocked, "2199")
+		return strings.Contains(health(), `feed of model "m"`) && strings.Contains(r.status().Models[0].Blocked, "far ahead")
 	})
 	eventually(t, "it is healthy again", func() bool {
 		now++
