@@ -159,6 +159,19 @@ func TestAClockThatIsSetRightSilencesNothing(t *testing.T) {
 	}
 }
 
+func TestAFastClockMakesNoRowsInTheBrokersFuture(t *testing.T) {
+	f, now := newFeed(t, long(10*time.Second, time.Hour)), int(sent.Unix())
+	f.send("", "ab", -9, 1, now)
+	f.send("", "ab", 1, 50, now+3600)
+	f.pass(20 * time.Second)
+	f.wantProblem("jump ahead")
+	f.send("", "ab", 1, 3, now)
+	f.wantProblem("")
+	if f.pass(time.Hour); len(f.rows) != 12 {
+		t.Errorf("%d rows came, want 12", len(f.rows))
+	}
+}
+
 func TestAWrongFirstReadingSilencesNothing(t *testing.T) {
 	for _, off := range []int{3600, 4e9, -1e6} {
 		for _, pause := range []time.Duration{0, time.Minute} {

@@ -186,8 +186,8 @@ func (j *Joiner) ReadingsFrom(source string, b *codec.Batch, now time.Time) erro
 	if !j.config.ByLine() || j.failed != nil {
 		j.current = nil
 		return j.failed
-	} else if l.count == 0 && !j.SamplesOnly {
-		j.out.lines = append(j.out.lines, someLines{batch: b}) // for its columns
+	} else if len(j.out.lines) == 0 && !j.SamplesOnly {
+		j.out.lines = append(j.out.lines, someLines{batch: b}) // output without rows has the same columns
 	}
 	return j.storeWaitingLines(groups)
 }

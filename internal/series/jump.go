@@ -99,10 +99,12 @@ func (j *Joiner) judgeDoubted(g *group) {
 			continue
 		}
 		patience := j.lateness/3 + 2*c.Beat
-		if c.Jump.Disputed {
+		// A series that keeps the broker's time has little cause to leave it.
+		isSuspect := c.Jump.Disputed || j.isPresent(c.Front, c.FrontHeard)
+		if isSuspect {
 			patience = j.lateness + 2*c.Beat
 		}
-		if j.Timer.Now-c.Jump.Since >= patience || c.Jump.Times >= enoughTimes && !c.Jump.Disputed {
+		if j.Timer.Now-c.Jump.Since >= patience || c.Jump.Times >= enoughTimes && !isSuspect {
 			j.settleDoubted(g)
 		}
 		return

@@ -110,7 +110,10 @@ func (j *Joiner) accept(g *group, r *reading) {
 		j.acceptLine(g, r)
 		return
 	}
-	for g.Open < r.Time && j.failed == nil && j.completeOpen(g) {
+	for g.Open < r.Time && j.failed == nil {
+		if !j.completeOpen(g) {
+			break
+		}
 	}
 	if g.Open < r.Time {
 		g.Open = ceilTo(r.Time, j.step)
