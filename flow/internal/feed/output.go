@@ -60,7 +60,7 @@ func (o *output) publish(ctx context.Context, step Step) error {
 			}
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // a reason is the message's failure, and not the broker's
 }
 
 // awaitRoom records that the log is full. A worker that dies meanwhile was not killed by the message.
