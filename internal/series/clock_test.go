@@ -120,6 +120,16 @@ func TestASourceThatIsCatchingUpIsWaitedFor(t *testing.T) {
 	})
 }
 
+func TestASourceThatWasReplacedIsNotWaitedFor(t *testing.T) {
+	eachSplitShape(t, func(f *feed) {
+		f.inStep("morning", "morning", 1, 9)
+		f.send("morning", "a", 9, 10, 0)
+		f.send("evening", "b", 9, 10, 0)
+		f.inStep("evening", "evening", 10, 20)
+		f.wantAnswered(1, 20)
+	})
+}
+
 func TestRareTagsDelayNoRows(t *testing.T) {
 	for name, reports := range map[string]func(i int) bool{
 		"once":         func(i int) bool { return i == 1 },

@@ -23,8 +23,9 @@ type watermark struct {
 	Idle, Slow, Jumped bool
 	// SilentAt is the Count at which it proved to report by exception: it was waited for, and had had nothing to say.
 	SilentAt int
-	// Shares is set for a source that takes turns with another.
-	Shares bool
+	// Shares is set for a source that takes turns with another. FirstLine is the line on which it was first heard.
+	Shares    bool
+	FirstLine int64
 
 	// Gained is when it was last seen to catch up. That is measured from the reading of the time From, which came at FromHeard.
 	Gained, From, FromHeard int64
@@ -69,11 +70,10 @@ func (j *Joiner) hearSource(c *clock, r *reading, isLate bool) {
 		return
 	}
 	at := c.source(r.Source)
-	isBack := at >= 0
-	if !isBack {
+	if at < 0 {
 		const mostSources = 64
 		c.Sources = slices.DeleteFunc(c.Sources, func(w watermark) bool { return w.Idle || !w.Shares && j.Timer.Broker-w.Heard > hour })
-		c.Sources = append(c.Sources[max(len(c.Sources)-mostSources, 0):], watermark{Source: r.Source, Newest: noTime})
+		c.Sources = append(c.Sources[max(len(c.Sources)-mostSources, 0):], watermark{Source: r.Source, Newest: noTime, FirstLine: r.Line})
 		at = len(c.Sources) - 1
 	}
 	own := &c.Sources[at]
@@ -82,7 +82,7 @@ func (j *Joiner) hearSource(c *clock, r *reading, isLate bool) {
 	}
 	// A source that carries on where another ended has replaced it. One that comes back, or is behind it, works beside it.
 	for input := range r.inputs {
-		if tag := &c.Tags[input]; tag.Source != r.Source && tag.Newest != noTime && (isBack || r.Time < tag.Newest && !isLate) {
+		if tag := &c.Tags[input]; tag.Source != r.Source && tag.Newest != noTime && (tag.Line > own.FirstLine || r.Time < tag.Newest && !isLate) {
 			if other := c.source(tag.Source); other >= 0 {
 				own.Shares, c.Sources[other].Shares = true, true
 			}
