@@ -75,7 +75,7 @@ func TestASeriesTakesJSONAndBareValues(t *testing.T) {
 	r.roles = false
 	r.serve("")
 	r.write("history.csv", "t,a,b,y\n2026-01-01T00:00:00,0,0,0\n2026-01-01T00:00:01,1,0,1\n2026-01-01T00:00:02,0,1,10\n")
-	r.run("kernflow fit ols --samples history.csv --target y --time t --tags tag,value --hold 1h --timezone UTC --out m.kfm")
+	r.run("kernflow fit ols --samples history.csv --target y --time t --tags tag,value --hold 1h --out m.kfm")
 	r.run("kernflow model push m m.kfm")
 	r.start("sink --model m --out out.csv")
 	conn := r.jetStream().Conn()

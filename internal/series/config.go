@@ -102,7 +102,7 @@ type Config struct {
 	Labelling
 	// Elapsed says that the history's times were plain numbers, and no dates.
 	Elapsed bool `json:"elapsed,omitempty"`
-	// Notation is that of the history's times. Without a Timezone, all times must have it.
+	// Notation is that of the history's times. See [Config.Required].
 	Notation Notation `json:"notation,omitempty"`
 	// Codings has the history's columns that are named like a quality.
 	Codings map[string]Coding `json:"codings,omitempty"`

@@ -194,7 +194,8 @@ func (j *Joiner) ReadingsFrom(source string, b *codec.Batch, now time.Time) erro
 
 // CheckBatch finds what would make a Joiner skip a batch of readings or labels.
 func (c Config) CheckBatch(b *codec.Batch, labels bool) error {
-	_, err := New(c, Options{}).read(b, labels)
+	c.Notation = c.Required(labels) // only the feed knows how the earlier times were written
+	_, err := New(c, Options{}).readLines(b, labels, labels)
 	return err
 }
 

@@ -102,7 +102,7 @@ func (j *Joiner) read(b *codec.Batch, withLabels bool) (*lines, error) {
 func (j *Joiner) readLabels(b *codec.Batch) (*lines, error) { return j.readLines(b, true, true) }
 
 func (j *Joiner) readLines(b *codec.Batch, withLabels, areLabels bool) (*lines, error) {
-	l, err := j.readCells(b, withLabels)
+	l, err := j.readCells(b, withLabels, areLabels)
 	if err != nil || l.times == nil {
 		return l, err
 	}
@@ -111,10 +111,10 @@ func (j *Joiner) readLines(b *codec.Batch, withLabels, areLabels bool) (*lines, 
 	return l, j.unfold(l, areLabels)
 }
 
-func (j *Joiner) readCells(b *codec.Batch, withLabels bool) (*lines, error) {
+func (j *Joiner) readCells(b *codec.Batch, withLabels, areLabels bool) (*lines, error) {
 	l, err := j.config.readKeys(b)
 	if err == nil {
-		err = j.config.checkNotation(l)
+		err = j.takeNotation(l, areLabels)
 	}
 	if err != nil {
 		return nil, err

@@ -47,12 +47,12 @@ func (c Config) MeasureNotation(b *codec.Batch) (Notation, error) {
 }
 
 // CheckTimes finds what is wrong with a batch's times.
-func (c Config) CheckTimes(b *codec.Batch) error {
+func (c Config) CheckTimes(b *codec.Batch, areLabels bool) error {
 	l, err := c.readKeys(b)
 	if err != nil {
 		return err
 	}
-	return c.checkNotation(l)
+	return c.checkNotation(l, cmp.Or(c.Required(areLabels), l.notation()))
 }
 
 // MeasurePace returns the median time between the first readings of a history.

@@ -207,6 +207,8 @@ func (c Config) JudgeQuality(cells codec.Column) (coding Coding, isQuality, isCe
 // habits is what a Joiner has found out about the way in which readings are written. It is stored.
 type habits struct {
 	Summer summer
+	// Notation is that of the times so far.
+	Notation Notation
 	// Codings are of the columns that the history did not have. Bad counts the lines that each column has marked.
 	Codings map[string]Coding
 	Bad     map[string]int64

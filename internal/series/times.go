@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -154,18 +155,42 @@ func (l *lines) notation() Notation {
 	return AsNumber
 }
 
+// Required returns the notation that readings or labels must have whatever came before them, or AsNumber if either will do.
+// A feed need not be written as the history was, unless the time is a feature. But after a history with offsets,
+// local labels are surely a mistake, and are best refused while their sender can still be told.
+func (c Config) Required(areLabels bool) Notation {
+	if c.Timezone == "" && (slices.Contains(c.Inputs(), c.Time) || areLabels && c.Notation == WithOffset) {
+		return c.Notation
+	}
+	return AsNumber
+}
+
+// takeNotation refuses lines that are written unlike those before, and notes how they are written.
+func (j *Joiner) takeNotation(l *lines, areLabels bool) error {
+	want := j.Habits.Notation
+	switch own := l.notation(); {
+	case areLabels:
+		want = cmp.Or(want, j.config.Notation)
+	case own == j.config.Notation && own != AsNumber:
+		want = own // so that one stray message at the start cannot shut out the usual ones
+	}
+	want = cmp.Or(j.config.Required(areLabels), want, l.notation())
+	if err := j.config.checkNotation(l, want); err != nil {
+		return err
+	} else if l.notation() != AsNumber {
+		j.Habits.Notation = want
+	}
+	return nil
+}
+
 // checkNotation refuses times with an offset beside local ones, which would be joined hours apart.
-func (c Config) checkNotation(l *lines) error {
+func (c Config) checkNotation(l *lines, want Notation) error {
 	if c.Timezone != "" {
 		return nil
 	}
-	want, others := c.Notation, "those of the history's readings"
-	if want == AsNumber {
-		want, others = l.notation(), "earlier ones"
-	}
 	for i, n := range l.notations {
 		if n != AsNumber && n != want && l.times[i] != noTime {
-			return setting.Errorf("row %d %w", i+1, n.Unlike(others))
+			return setting.Errorf("row %d %w", i+1, n.Unlike("earlier ones"))
 		}
 	}
 	return nil

@@ -205,12 +205,12 @@ func (s Source) ReadLabels(ctx context.Context, c series.Config, to feedback.Rep
 	if err != nil {
 		return nil, err
 	}
-	return labels, cmp.Or(CheckTags(labels, c, []string{c.Target}, r.Name()), checkTimes(labels, c, r.Name()))
+	return labels, cmp.Or(CheckTags(labels, c, []string{c.Target}, r.Name()), checkTimes(labels, true, c, r.Name()))
 }
 
 // checkTimes finds early what a Joiner would refuse, so that the error names the file.
-func checkTimes(rows *codec.Batch, c series.Config, file string) error {
-	if err := c.CheckTimes(rows.Slice(0, min(rows.Rows(), 1000))); err != nil {
+func checkTimes(rows *codec.Batch, areLabels bool, c series.Config, file string) error {
+	if err := c.CheckTimes(rows.Slice(0, min(rows.Rows(), 1000)), areLabels); err != nil {
 		return ReadError{fmt.Errorf("%s: %w", file, err)}
 	}
 	return nil
@@ -238,7 +238,7 @@ func (c Readings) Read(ctx context.Context, r *table.Reader) (*codec.Batch, erro
 	if c.Labels == Required {
 		tags = append(tags, c.Target)
 	}
-	return rows, cmp.Or(CheckTags(rows, c.Config, tags, r.Name()), checkTimes(rows, c.Config, r.Name()))
+	return rows, cmp.Or(CheckTags(rows, c.Config, tags, r.Name()), checkTimes(rows, false, c.Config, r.Name()))
 }
 
 // ReadReadings opens a table, and is then Select and Read.

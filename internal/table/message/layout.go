@@ -346,7 +346,8 @@ func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
 	}
 	if r.isFeed() && !r.Elapsed {
 		notation := series.NotationOf([]byte(written.Text))
-		if r.Timezone == "" && r.Notation != series.AsNumber && notation != series.AsNumber && notation != r.Notation {
+		stored := series.Config{Settings: series.Settings{Time: r.Time, Timezone: r.Timezone}, Features: r.Features, Near: r.Near, Notation: r.Notation}
+		if notation != series.AsNumber && notation != r.Notation && stored.Required(r.kind == Labels) != series.AsNumber {
 			return notation.Unlike("those of the history's readings")
 		}
 		row.set(series.NotationColumn, value{Type: jsonrow.Number, Text: strconv.Itoa(int(notation))})

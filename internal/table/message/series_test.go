@@ -52,7 +52,7 @@ func TestReadingsInMessages(t *testing.T) {
 			{"", "Asia/Tokyo", `{"t":"2026-07-01 17:00","a":1,"b":2}`, shown + ",1,2"},
 			{"", "Asia/Tokyo", `{"t":"2026-07-01T10:00:00+02:00","a":1,"b":2}`, shown + ",1,2"},
 			{"", "", `{"t":1782892800,"a":1,"b":2}`, shown + ",1,2"},
-			{"", "", `{"t":"2026-07-01T10:00:00+02:00","a":1,"b":2}`, "row 1 has a time with an offset"},
+			{"", "", `{"t":"2026-07-01T10:00:00+02:00","a":1,"b":2}`, shown + ",1,2"},
 		} {
 			settings := series.Settings{Time: "t", Tags: tags, Every: time.Hour, TimeOfDay: c.timeOfDay, Timezone: c.zone}
 			got := joined(t, series.Config{Settings: settings, Features: []string{"a", "b"}, Notation: series.Local}, c.payload)
