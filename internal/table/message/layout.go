@@ -115,6 +115,8 @@ type Message struct {
 	Payload []byte
 	Topic   string
 	Arrived time.Time
+	// Retained says that the server kept the message from before the subscription, so its arrival says nothing of its time.
+	Retained bool
 }
 
 // Content is what a message holds.
