@@ -46,6 +46,17 @@ type Intake interface {
 	Count(Tally)
 }
 
+// Journal is an [Intake] that also keeps a live source's position, atomically with the rows. Call Model first.
+type Journal interface {
+	Intake
+	// Resume returns the position that was last stored under a name, or nil. It comes before the other two.
+	Resume(ctx context.Context, name string) ([]byte, error)
+	// StoreAt is like Store, and also stores the position that follows the rows.
+	StoreAt(ctx context.Context, position []byte, batches ...*codec.Batch) error
+	// Settle tidies up after StoreAt. A source calls it when it is idle, and before it stops.
+	Settle(ctx context.Context) error
+}
+
 // Model says which rows a source must give.
 type Model struct {
 	// Spec has the columns, and the stored rules for missing values.

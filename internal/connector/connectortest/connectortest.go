@@ -59,9 +59,10 @@ type Intake struct {
 	MaxBytes int
 	Failure  error
 
-	mu    sync.Mutex
-	xs    []string
-	tally connector.Tally
+	mu       sync.Mutex
+	xs       []string
+	tally    connector.Tally
+	position []byte
 }
 
 // NewIntake takes queries.
@@ -97,6 +98,23 @@ func (in *Intake) Store(_ context.Context, rows *codec.Batch) error {
 	}
 	return nil
 }
+
+// Resume returns the position of the last StoreAt.
+func (in *Intake) Resume(context.Context, string) ([]byte, error) { return in.position, nil }
+
+// StoreAt keeps the position if the rows are stored.
+func (in *Intake) StoreAt(ctx context.Context, position []byte, batches ...*codec.Batch) error {
+	for _, rows := range batches {
+		if err := in.Store(ctx, rows); err != nil {
+			return err
+		}
+	}
+	in.position = position
+	return nil
+}
+
+// Settle does nothing.
+func (in *Intake) Settle(context.Context) error { return nil }
 
 // Count adds to the Tally.
 func (in *Intake) Count(t connector.Tally) {

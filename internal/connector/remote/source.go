@@ -2,12 +2,15 @@ package remote
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 	"time"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/table"
@@ -22,6 +25,10 @@ type source struct {
 	*Link
 	options table.Options
 	inbox   *inbox
+	name    string
+	// ledger is nil unless the subscriber is one. journal then stores it.
+	ledger  Ledger
+	journal connector.Journal
 	// working outlasts the context of OpenSource by stopGrace. abandon ends it at once.
 	working context.Context
 	abandon func()
@@ -44,7 +51,8 @@ func OpenSource(ctx context.Context, link *Link, from Subscriber, name string, o
 	}
 	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
-	return &source{Link: link, options: o, inbox: subscribe(working, link, from, name), working: working, abandon: func() {
+	ledger, _ := from.(Ledger)
+	return &source{Link: link, name: name, ledger: ledger, options: o, inbox: subscribe(working, link, from, name), working: working, abandon: func() {
 		forget()
 		cancel()
 	}}, nil
@@ -82,15 +90,20 @@ func (s *source) Check(_ context.Context, m connector.Model) error {
 
 func (s *source) Read(ctx context.Context, into connector.Intake) error {
 	err := s.followModel(ctx, into)
+	if err == nil {
+		err = s.resume(ctx, into)
+	}
 	for err == nil && ctx.Err() == nil {
 		var all []Delivery
 		all, err = s.inbox.next(ctx)
 		if failed := s.take(s.working, all, into); failed != nil {
 			return failed
 		}
-		for i, d := range all {
-			if d.Ack != nil {
-				d.Ack(i == len(all)-1)
+		acknowledge(all)
+		if s.journal != nil && (len(all) == 0 || ctx.Err() != nil) {
+			// Settling only saves work, so a stop that cuts it short is still clean.
+			if failed := s.journal.Settle(s.working); failed != nil && ctx.Err() == nil {
+				return failed
 			}
 		}
 	}
@@ -98,6 +111,37 @@ func (s *source) Read(ctx context.Context, into connector.Intake) error {
 		return nil
 	}
 	return err
+}
+
+// resume restores the subscriber's ledger, if it has one.
+func (s *source) resume(ctx context.Context, into connector.Intake) error {
+	journal, ok := into.(connector.Journal)
+	if !ok || s.ledger == nil {
+		return nil
+	}
+	// Two servers may each have a subscription of this name.
+	digest := sha256.Sum256([]byte(s.Kind + " " + s.Server.Host + " " + s.name))
+	saved, err := journal.Resume(ctx, fmt.Sprintf("subscription-%x", digest[:12]))
+	if err != nil {
+		return err
+	} else if s.journal = journal; saved == nil {
+		return nil
+	}
+	return s.ledger.Restore(saved)
+}
+
+func acknowledge(all []Delivery) {
+	last := map[string]int{}
+	for i, d := range all {
+		if d.Ack != nil {
+			last[d.ID.Stream] = i
+		}
+	}
+	for i, d := range all {
+		if d.Ack != nil {
+			d.Ack(i == last[d.ID.Stream])
+		}
+	}
 }
 
 // followModel makes the reader, and a new one after a push.
@@ -140,13 +184,15 @@ func (s *source) take(ctx context.Context, all []Delivery, into connector.Intake
 		return err
 	}
 	var messages [][]message.Row
-	badBefore := s.bad
+	badBefore, admitted := s.bad, false
 	for _, d := range all {
-		if !d.Skip {
-			messages = append(messages, s.rowsOf(d.Message))
+		known := s.ledger != nil && d.ID.Stream != ""
+		if d.Skip || known && !s.ledger.Admit(d) {
+			continue
 		}
+		messages, admitted = append(messages, s.rowsOf(d.Message)), admitted || known
 	}
-	err := s.store(ctx, messages, into)
+	err := s.store(ctx, s.batches(messages, into), admitted, into)
 	bad := int(s.bad - badBefore)
 	into.Count(connector.Tally{Messages: max(len(messages)-bad, 0), Bad: bad})
 	return err
@@ -178,9 +224,9 @@ func (s *source) countBad(topic string, cause error) {
 	}
 }
 
-// store sends the rows of some messages as one batch. If that is too large it sends each half,
+// batches makes one batch of the rows of some messages. If that is too large it makes batches of each half,
 // and a lone message that is too large counts as bad.
-func (s *source) store(ctx context.Context, messages [][]message.Row, into connector.Intake) error {
+func (s *source) batches(messages [][]message.Row, into connector.Intake) []*codec.Batch {
 	all := slices.Concat(messages...)
 	if len(all) == 0 {
 		return nil
@@ -188,15 +234,25 @@ func (s *source) store(ctx context.Context, messages [][]message.Row, into conne
 	rows, err := s.reader.Batch(all)
 	if err == nil {
 		if err = into.Fits(rows); err == nil {
-			return into.Store(ctx, rows)
+			return []*codec.Batch{rows}
 		}
 	}
 	if half := len(messages) / 2; half > 0 {
-		if err := s.store(ctx, messages[:half], into); err != nil {
-			return err
-		}
-		return s.store(ctx, messages[half:], into)
+		return append(s.batches(messages[:half], into), s.batches(messages[half:], into)...)
 	}
 	s.countBad("", err)
+	return nil
+}
+
+// store sends batches, with the ledger if that has changed.
+func (s *source) store(ctx context.Context, batches []*codec.Batch, admitted bool, into connector.Intake) error {
+	if admitted && s.journal != nil {
+		return s.journal.StoreAt(ctx, s.ledger.Save(), batches...)
+	}
+	for _, rows := range batches {
+		if err := into.Store(ctx, rows); err != nil {
+			return err
+		}
+	}
 	return nil
 }

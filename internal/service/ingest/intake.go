@@ -17,7 +17,7 @@ import (
 // pushCheckInterval is how often a live source's model is checked for a push.
 const pushCheckInterval = time.Second
 
-// intake is the [connector.Intake] that publishes through a producer.
+// intake is the [connector.Journal] that publishes through a producer.
 type intake struct {
 	session *service.Session
 	config  flow.ProducerConfig
@@ -30,6 +30,9 @@ type intake struct {
 	producer *flow.Producer
 	model    connector.Model
 	checked  time.Time
+	// journal belongs to producer. It is nil unless the source has called Resume, with journalName.
+	journal     *flow.Journal
+	journalName string
 	// done counts skipped rows as sent, until the input has ended.
 	done Ingested
 }
@@ -63,6 +66,13 @@ func (in *intake) Model(ctx context.Context) (connector.Model, error) {
 	}
 	m.BatchRows, m.Revision = producer.BatchRows(), in.model.Revision+1
 	in.producer, in.model, in.checked = producer, m, time.Now()
+	if in.journal != nil {
+		if err := in.Settle(ctx); err != nil {
+			return m, err
+		} else if _, err := in.Resume(ctx, in.journalName); err != nil {
+			return m, err
+		}
+	}
 	switch before := words.Plural(producer.Sent(), "row"); {
 	case in.live:
 	case producer.Sent() > 0 && in.config.Immutable:
@@ -95,6 +105,29 @@ func (in *intake) Store(ctx context.Context, rows *codec.Batch) error {
 	in.done.Sent += uint64(rows.Rows())
 	return nil
 }
+
+func (in *intake) Resume(ctx context.Context, name string) ([]byte, error) {
+	journal, err := in.producer.OpenJournal(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	in.journal, in.journalName = journal, name
+	return journal.Position(), nil
+}
+
+func (in *intake) StoreAt(ctx context.Context, position []byte, batches ...*codec.Batch) error {
+	start := time.Now()
+	if err := in.journal.Send(ctx, position, batches...); err != nil {
+		return err
+	}
+	for _, rows := range batches {
+		in.session.Record("ingest", in.config.Model, rows, time.Since(start)/time.Duration(len(batches)))
+		in.done.Sent += uint64(rows.Rows())
+	}
+	return nil
+}
+
+func (in *intake) Settle(ctx context.Context) error { return in.journal.Settle(ctx) }
 
 func (in *intake) Count(t connector.Tally) {
 	in.done.Bad += uint64(t.Bad)
