@@ -48,9 +48,11 @@ type Options struct {
 	// MarkBadRows gives an unreadable row null numbers instead of stopping at it.
 	// It does not apply to GCT files or with Transpose.
 	MarkBadRows bool
-	Warn        func(string) // called for marked rows, at a bounded rate and on any goroutine; Notice if nil
-	badRowLog   *badRowLog
-	marksPipe   bool // so no guess may depend on how many rows have arrived
+	// StopAtBadRows says that the user chose to stop, so a feed must not mark by default. The reader itself ignores it.
+	StopAtBadRows bool
+	Warn          func(string) // called for marked rows, at a bounded rate and on any goroutine; Notice if nil
+	badRowLog     *badRowLog
+	marksPipe     bool // so no guess may depend on how many rows have arrived
 
 	// The rest concern delimited text.
 	Delimiter byte   // a space means any run of spaces and tabs

@@ -26,6 +26,9 @@ type Ingested struct{ Sent, Skipped, Incomplete, Bad uint64 }
 
 // Run returns when the input has ended, or for a subscription, when ctx has.
 func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (Ingested, error) {
+	if standing := in.Job == "" || in.Job == flow.DefaultJob; standing && !in.Input.Options.StopAtBadRows {
+		in.Input.Options.MarkBadRows = true
+	}
 	source, err := registry.Source{Input: in.Input, Model: in.Model, Name: in.Source, Learn: in.Learn, Broker: in.Broker}.Open(ctx, to)
 	if err != nil {
 		return Ingested{}, err

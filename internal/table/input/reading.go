@@ -23,7 +23,7 @@ type Format struct {
 	Header    string   `enum:",yes,no" default:"" placeholder:"yes|no" group:"Reading" help:"Whether text tables have a header. Default: if the first row has a word."`
 	SkipLines *uint16  `placeholder:"N" group:"Reading" help:"Lines above the table. Default: any titles and comments."`
 	EveryRow  bool     `group:"Reading" help:"Take every row below the header as data, also comments, notes, totals and rows of empty cells."`
-	BadRows   string   `enum:"stop,mark" default:"stop" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop (default), or mark it and go on. A marked query is invalid_input, and a marked sample is skipped."`
+	BadRows   string   `enum:",stop,mark" default:"" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop, or mark it and go on. A marked query is invalid_input, and a marked sample is skipped. Default: stop, but ingest marks unless it has a --job."`
 	Dates     string   `enum:",dmy,mdy,ymd" default:"" placeholder:"dmy|mdy|ymd" group:"Reading" help:"Accept dates that start with the day, or the month, or are numbers like 20240131."`
 	Encoding  Encoding `placeholder:"NAME" group:"Reading" help:"The encoding of text, such as windows-1252 or shift_jis. Default: UTF-8."`
 	Sheet     string   `placeholder:"NAME" group:"Reading" help:"The sheet of an .xlsx workbook. Default: the first."`
@@ -50,7 +50,7 @@ var namedCharacters = map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t
 func (f Reading) Source(path string) Source {
 	o := table.Options{
 		Delimiter: namedCharacters[f.Delimiter], Decimal: namedCharacters[f.Decimal], Header: f.Header, EveryRow: f.EveryRow,
-		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose, MarkBadRows: f.BadRows == "mark",
+		Missing: f.Missing, Dates: f.Dates, Transpose: f.Transpose, MarkBadRows: f.BadRows == "mark", StopAtBadRows: f.BadRows == "stop",
 		NotMissing: f.NotMissing, Encoding: f.Encoding.Encoding, Sheet: f.Sheet,
 	}
 	if f.SkipLines != nil {
