@@ -1,10 +1,9 @@
-// Package nats subscribes and publishes to a user's own NATS subjects, through a stream if one captures them.
+// Package nats subscribes and publishes to a user's own NATS subjects, through the streams that capture them.
 package nats
 
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,12 +13,14 @@ import (
 	"github.com/kernflow/kernflow/internal/service/client"
 )
 
+const requestTimeout = 5 * time.Second
+
 // connection is one connection, which ends at the first outage.
 type connection struct {
 	*nats.Conn
 	js jetstream.JetStream
-	// stream is the one that captures the subject, or empty.
-	stream string
+	// These say what became of the requests for streams so far.
+	asked, answered, mayNotAsk bool
 	// failed gets the reason why the connection is of no more use.
 	failed chan error
 }
@@ -30,7 +31,7 @@ type server struct {
 	broker client.Config
 }
 
-func (l server) dial(ctx context.Context) (*connection, error) {
+func (l server) dial(more ...nats.Option) (*connection, error) {
 	c := &connection{failed: make(chan error, 1)}
 	fail := func(err error) {
 		select {
@@ -52,38 +53,43 @@ func (l server) dial(ctx context.Context) (*connection, error) {
 	if l.TLS != nil {
 		options = append(options, nats.Secure(l.TLS))
 	}
-	conn, temporary, err := l.broker.Dial(l.Server, l.Log, options...)
+	conn, temporary, err := l.broker.Dial(l.Server, l.Log, append(options, more...)...)
 	if temporary {
 		return nil, err
 	} else if err != nil {
 		return nil, remote.Permanent(err)
 	}
 	c.Conn = conn
-	if err := c.findStream(ctx, l.Link); err != nil {
+	if c.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(requestTimeout)); err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-// findStream sets c.stream. A server without JetStream, or a login that may not ask, has no streams.
-func (c *connection) findStream(ctx context.Context, l *remote.Link) (err error) {
-	if c.js, err = jetstream.New(c.Conn); err != nil {
-		return err
+// findStreams names the streams that capture some of the topic. A server without JetStream, or a login that may not ask, has none.
+func (c *connection) findStreams(ctx context.Context, l *remote.Link) (names []string, err error) {
+	if c.mayNotAsk {
+		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	c.stream, err = c.js.StreamNameBySubject(ctx, l.Topic)
-	switch {
-	case strings.HasPrefix(c.stream, "KERNFLOW_") && strings.ContainsAny(l.Topic, "*>"):
-		return remote.Permanent(errors.New("the subject includes some of kernflow's own; choose a narrower one"))
-	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, nats.ErrNoResponders),
+	list := c.js.StreamNames(ctx, jetstream.WithStreamListSubject(l.Topic))
+	for name := range list.Name() {
+		names = append(names, name)
+	}
+	first := !c.asked
+	c.asked = true
+	switch err = list.Err(); {
+	case errors.Is(err, nats.ErrNoResponders) && !c.answered,
 		errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
-		return nil
-	case err != nil && errors.Is(c.LastError(), nats.ErrPermissionViolation):
+		return nil, nil
+	case err != nil && first && errors.Is(c.LastError(), nats.ErrPermissionViolation):
 		_ = <-c.failed //nolint:staticcheck // it is this refusal, and no outage
 		l.Log.Warn("this login may not ask for streams, so the subject counts as having none", "server", l.String())
-		return nil
+		c.mayNotAsk = true
+		return nil, nil
 	}
-	return err
+	c.answered = c.answered || err == nil
+	return names, err
 }

@@ -2,6 +2,7 @@ package nats
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,22 +16,34 @@ import (
 	"github.com/kernflow/kernflow/internal/service/client"
 )
 
-// NewDestination publishes each row to a subject. The row's key is the message id, so a stream drops repeats.
-func NewDestination(link *remote.Link, broker client.Config) (connector.Destination, error) {
+// NewDestination publishes each row to a subject. A stream drops repeats by their message id, whatever their subject.
+// So the id has the subject and sink, which names the model, the job and the sink, beside the row's key.
+func NewDestination(link *remote.Link, broker client.Config, sink string) (connector.Destination, error) {
 	if strings.ContainsAny(link.Topic, "*>") {
 		return nil, setting.Invalidf("%s has a wildcard; a sink publishes to one topic", link)
 	}
-	return remote.Publishing(link, &publisher{link: server{link, broker}}), nil
+	digest := sha256.Sum256([]byte(link.Topic + " " + sink))
+	return remote.Publishing(link, &publisher{link: server{link, broker}, idPrefix: fmt.Sprintf("%x-", digest[:8])}), nil
 }
 
 type publisher struct {
 	link server
 	conn *connection
+	// captured says that a stream stores the subject.
+	captured bool
+	// idPrefix and a row's key make its message id.
+	idPrefix string
 }
 
 func (p *publisher) Connect(ctx context.Context) (err error) {
-	if p.conn == nil {
-		p.conn, err = p.link.dial(ctx)
+	if p.conn != nil {
+		return nil
+	} else if p.conn, err = p.link.dial(); err != nil {
+		return err
+	}
+	streams, err := p.conn.findStreams(ctx, p.link.Link)
+	if p.captured = len(streams) > 0; err != nil {
+		p.Close()
 	}
 	return err
 }
@@ -41,8 +54,8 @@ func (p *publisher) Publish(ctx context.Context, rows []remote.Object) (confirme
 	defer cancel()
 	rows = rows[:min(len(rows), remote.MaxBatch)]
 	for i := 0; i < len(rows) && err == nil; i++ {
-		msg := &nats.Msg{Subject: p.link.Topic, Data: rows[i].JSON, Header: nats.Header{jetstream.MsgIDHeader: {rows[i].Key}}}
-		if p.conn.stream == "" {
+		msg := &nats.Msg{Subject: p.link.Topic, Data: rows[i].JSON, Header: nats.Header{jetstream.MsgIDHeader: {p.idPrefix + rows[i].Key}}}
+		if !p.captured {
 			err = p.conn.PublishMsg(msg)
 		} else if _, err = p.conn.js.PublishMsg(ctx, msg); err == nil {
 			return 1, nil

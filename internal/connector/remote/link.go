@@ -52,6 +52,12 @@ func (l *Link) NoteUp() {
 // Permanent marks an error that waiting will not cure.
 func Permanent(err error) error { return permanent{err} }
 
+// IsPermanent reports whether an error is [Permanent].
+func IsPermanent(err error) bool {
+	_, is := errors.AsType[permanent](err)
+	return is
+}
+
 type permanent struct{ error }
 
 func (p permanent) Unwrap() error { return p.error }
@@ -60,7 +66,7 @@ func (p permanent) Unwrap() error { return p.error }
 func (l *Link) Retry(ctx context.Context, try func() error) error {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := try()
-		if _, final := errors.AsType[permanent](err); final {
+		if IsPermanent(err) {
 			return fmt.Errorf("%s: %w", l, err)
 		} else if err == nil {
 			l.NoteUp()
