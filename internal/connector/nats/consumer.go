@@ -85,7 +85,11 @@ func (s *subscription) consume(ctx context.Context, from capture, ready func()) 
 }
 
 func (s *subscription) openConsumer(ctx context.Context, from capture) (jetstream.Consumer, error) {
-	stream := from.CachedInfo().Config
+	current, err := s.conn.js.Stream(ctx, from.name())
+	if err != nil {
+		return nil, err
+	}
+	stream := current.CachedInfo().Config
 	config := jetstream.ConsumerConfig{Durable: s.name, AckPolicy: jetstream.AckAllPolicy, AckWait: 5 * time.Second, MaxAckPending: 4 * remote.MaxBatch}
 	// One acknowledgement can stand for all before it, except in a work queue.
 	if stream.Retention == jetstream.WorkQueuePolicy {

@@ -76,7 +76,9 @@ func TestWorkQueueIsEmptiedOnceStored(t *testing.T) {
 }
 
 func writeTo(t *testing.T, topic ct.Topic) {
-	ct.Destination(t, func() (connector.Destination, error) { return NewDestination(ct.Link(t, topic.URL), client.Config{}, "m.default.nats") })
+	ct.Destination(t, func() (connector.Destination, error) {
+		return NewDestination(ct.Link(t, topic.URL), client.Config{}, "m.default.nats")
+	})
 }
 
 func TestSubjectRepeatsARowUnderTheSameKey(t *testing.T) {

@@ -181,17 +181,23 @@ func (s *subscription) withoutStored(ctx context.Context, arrived []*nats.Msg, s
 		if known, ok := s.streams[name]; ok {
 			after = known.CachedInfo().State.LastSeq
 		}
-		stored := map[string]int{}
+		stored, keepsSubjects := map[string]int{}, stream.CachedInfo().Config.SubjectTransform == nil
+		content := func(subject string, data []byte) string {
+			if keepsSubjects {
+				return subject + " " + string(data)
+			}
+			return string(data)
+		}
 		info, err := stream.Info(ctx)
 		if arrived = s.drain(arrived); err == nil {
-			err = stream.scan(ctx, after, info.State.LastSeq, func(m *jetstream.RawStreamMsg) { stored[string(m.Data)]++ })
+			err = stream.scan(ctx, after, info.State.LastSeq, func(m *jetstream.RawStreamMsg) { stored[content(m.Subject, m.Data)]++ })
 		}
 		if err != nil {
 			s.Log.Warn("a new stream cannot be read, so some of its first messages may be repeated", "stream", name, "reason", err.Error())
 		}
 		for i, m := range slices.Backward(arrived) {
-			if isCaptured(m) && stored[string(m.Data)] > 0 {
-				stored[string(m.Data)]--
+			if isCaptured(m) && stored[content(m.Subject, m.Data)] > 0 {
+				stored[content(m.Subject, m.Data)]--
 				arrived[i] = nil
 			}
 		}

@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
@@ -61,6 +62,8 @@ type Destination struct {
 	// Model and Job say whose results these are, and Endless that the job never ends.
 	Model, Job string
 	Endless    bool
+	// Name is the sink's, if it was given one.
+	Name string
 	// Broker is as in a Source.
 	Broker client.Config
 }
@@ -94,7 +97,7 @@ func (d Destination) New(dir string, to feedback.Reporter) (connector.Destinatio
 	case link.Kind == remote.MQTT:
 		return mqtt.NewDestination(link)
 	case link.Kind == remote.NATS:
-		return nats.NewDestination(link, d.Broker)
+		return nats.NewDestination(link, d.Broker, d.Model+"."+d.Job+"."+cmp.Or(d.Name, d.DefaultName()))
 	}
 	return postgres.NewDestination(link, d.Table, d.Model+"."+d.Job)
 }

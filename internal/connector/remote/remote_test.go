@@ -38,6 +38,17 @@ func TestReadingOptionsApplyToMessages(t *testing.T) {
 	}
 }
 
+func TestABadMessageStopsOnlyOnRequest(t *testing.T) {
+	source, err := remote.OpenSource(t.Context(), ct.Link(t, "mqtt://unused/t"), replay{`{"x":1}`, `{cut`, `{"x":2}`}, "", table.Options{StopAtBadRows: true})
+	ct.Must(t, err)
+	defer source.Close()
+	into := ct.NewIntake()
+	if err := source.Read(t.Context(), into); err == nil || !strings.Contains(err.Error(), "a bad message on t") {
+		t.Errorf("got %v", err)
+	}
+	ct.Same(t, strings.Join(into.Stored(), " "), "1")
+}
+
 func TestOptionsForFilesAreRefused(t *testing.T) {
 	for flag, o := range map[string]table.Options{
 		"--delimiter": {Delimiter: ';'}, "--header": {Header: "no"}, "--skip-lines": {SkipLines: new(0)},

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -40,6 +41,8 @@ type source struct {
 	// bad counts the bad messages, and warned is when one was last logged.
 	bad    uint64
 	warned time.Time
+	// stopped is the error for a bad message, if the user chose to stop at one.
+	stopped error
 	// stamped says that the log has told of a message without a time.
 	stamped bool
 }
@@ -99,7 +102,6 @@ func (s *source) Read(ctx context.Context, into connector.Intake) error {
 		if failed := s.take(s.working, all, into); failed != nil {
 			return failed
 		}
-		acknowledge(all)
 		if s.journal != nil && (len(all) == 0 || ctx.Err() != nil) {
 			// Settling only saves work, so a stop that cuts it short is still clean.
 			if failed := s.journal.Settle(s.working); failed != nil && ctx.Err() == nil {
@@ -176,7 +178,8 @@ func (s *source) followModel(ctx context.Context, into connector.Intake) error {
 	return nil
 }
 
-// take reads some messages and stores their rows. A bad message is counted, and is no error.
+// take reads some messages, stores their rows and acknowledges them. A bad message is counted, and is an error only
+// if the user chose to stop. The messages before it are then stored, and the server keeps the rest.
 func (s *source) take(ctx context.Context, all []Delivery, into connector.Intake) error {
 	if len(all) == 0 {
 		return nil
@@ -184,21 +187,44 @@ func (s *source) take(ctx context.Context, all []Delivery, into connector.Intake
 		return err
 	}
 	var messages [][]message.Row
+	var position []byte
 	badBefore, admitted := s.bad, false
-	for _, d := range all {
-		known := s.ledger != nil && d.ID.Stream != ""
-		if d.Skip || known && !s.ledger.Admit(d) {
+	for i, d := range all {
+		if d.Skip {
 			continue
 		}
-		messages, admitted = append(messages, s.rowsOf(d.Message)), admitted || known
+		content := s.read(d.Message)
+		stops, known := content.Bad != nil && s.options.StopAtBadRows, s.ledger != nil && d.ID.Stream != ""
+		var without []byte
+		if stops && s.ledger != nil {
+			without = s.ledger.Save()
+		}
+		if known && !s.ledger.Admit(d) {
+			continue
+		}
+		s.note(d.Topic, content)
+		if stops {
+			all, position = all[:i], without
+			break
+		}
+		messages, admitted = append(messages, content.Rows), admitted || known
 	}
-	err := s.store(ctx, s.batches(messages, into), admitted, into)
+	if !admitted {
+		position = nil
+	} else if position == nil {
+		position = s.ledger.Save()
+	}
+	err := s.store(ctx, s.batches(messages, into), position, into)
 	bad := int(s.bad - badBefore)
 	into.Count(connector.Tally{Messages: max(len(messages)-bad, 0), Bad: bad})
-	return err
+	if err != nil {
+		return err
+	}
+	acknowledge(all)
+	return s.stopped
 }
 
-func (s *source) rowsOf(m message.Message) []message.Row {
+func (s *source) read(m message.Message) message.Content {
 	var content message.Content
 	var err error
 	if m.Payload, err = s.options.Encoding.Decode(m.Payload); err == nil {
@@ -207,18 +233,24 @@ func (s *source) rowsOf(m message.Message) []message.Row {
 	if err != nil {
 		content = message.Content{Rows: s.reader.Unreadable(), Bad: err}
 	}
+	return content
+}
+
+// note tells the user what is amiss with a message.
+func (s *source) note(topic string, content message.Content) {
 	if content.Bad != nil {
-		s.countBad(m.Topic, content.Bad)
+		s.countBad(topic, content.Bad)
 	} else if content.Stamped && !s.stamped {
 		s.stamped = true
-		s.Log.Info("a message without a time gets that of its arrival, in UTC", "topic", m.Topic, "key", s.reader.Time)
+		s.Log.Info("a message without a time gets that of its arrival, in UTC", "topic", topic, "key", s.reader.Time)
 	}
-	return content.Rows
 }
 
 // countBad logs the first ten bad messages, then the 16th, the 32nd and so on, and at least one each hour.
 func (s *source) countBad(topic string, cause error) {
-	if s.bad++; s.bad <= 10 || bits.OnesCount64(s.bad) == 1 || time.Since(s.warned) > time.Hour {
+	if s.bad++; s.options.StopAtBadRows {
+		s.stopped = setting.WithAdvice(fmt.Errorf("a bad message on %s: %w", cmp.Or(topic, s.Topic), cause), "to carry on past it, leave out {bad-rows}")
+	} else if s.bad <= 10 || bits.OnesCount64(s.bad) == 1 || time.Since(s.warned) > time.Hour {
 		s.warned = time.Now()
 		s.Log.Warn("a bad message", "topic", topic, "reason", cause.Error(), "bad_so_far", s.bad)
 	}
@@ -244,10 +276,10 @@ func (s *source) batches(messages [][]message.Row, into connector.Intake) []*cod
 	return nil
 }
 
-// store sends batches, with the ledger if that has changed.
-func (s *source) store(ctx context.Context, batches []*codec.Batch, admitted bool, into connector.Intake) error {
-	if admitted && s.journal != nil {
-		return s.journal.StoreAt(ctx, s.ledger.Save(), batches...)
+// store sends batches, with the position unless that is nil.
+func (s *source) store(ctx context.Context, batches []*codec.Batch, position []byte, into connector.Intake) error {
+	if position != nil && s.journal != nil {
+		return s.journal.StoreAt(ctx, position, batches...)
 	}
 	for _, rows := range batches {
 		if err := into.Store(ctx, rows); err != nil {

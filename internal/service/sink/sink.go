@@ -57,7 +57,7 @@ func (s Sink) stateDir(name string) (string, error) {
 // Run returns when the job has ended, or for the default job, when ctx has.
 func (s Sink) Run(ctx context.Context, to feedback.Reporter) (report.Progress, error) {
 	dirIsOurs := s.Out.IsStdout() && s.State == ""
-	target := registry.Destination{Out: s.Out, Table: s.Table, Overwrite: s.Overwrite, Model: s.Model, Job: s.Job, Endless: s.Job == flow.DefaultJob, Broker: s.Broker}
+	target := registry.Destination{Out: s.Out, Table: s.Table, Overwrite: s.Overwrite, Model: s.Model, Job: s.Job, Name: s.Name, Endless: s.Job == flow.DefaultJob, Broker: s.Broker}
 	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: cmp.Or(s.Name, target.DefaultName()), Guest: dirIsOurs && s.Name == ""}
 	var err error
 	if config.Dir, err = s.stateDir(config.Name); err != nil {
