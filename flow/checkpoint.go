@@ -105,6 +105,9 @@ func (s *sink) start(ctx context.Context) error {
 	} else if err := s.checkNameFree(r, resumed); err != nil && !s.at.Done {
 		return err
 	}
+	if config.Identify != nil {
+		config.Identify(l.ID)
+	}
 	if config.Restore != nil {
 		if err := config.Restore(s.at.Output); err != nil {
 			return err

@@ -45,6 +45,8 @@ type SinkConfig struct {
 	Dir string
 	// Save, if set, makes everything written so far durable, and returns JSON for the checkpoint.
 	Save func() (json.RawMessage, error)
+	// Identify, if set, is called before Restore with the ID of the model's log, which tells it from a model of the same name on another broker.
+	Identify func(log string)
 	// Restore, if set, is called first, with what Save last returned, or nil for a
 	// new start. It must take back whatever was written after that.
 	Restore func(json.RawMessage) error

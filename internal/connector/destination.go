@@ -35,6 +35,8 @@ type Checkpoint struct {
 	JSON json.RawMessage
 	// Rows counts the results before it.
 	Rows int64
+	// Log tells the model's log from that of a model with the same name, as on another broker. Dir is the checkpoint's folder.
+	Log, Dir string
 }
 
 // Rows are the results of one query, or a part of them.

@@ -64,7 +64,7 @@ func save(out connector.Destination, progress report.Progress) (json.RawMessage,
 }
 
 // restore undoes save. The checkpoint is nil for a new sink, and dir is its folder.
-func restore(ctx context.Context, out connector.Destination, progress *report.Progress, checkpoint json.RawMessage, dir string) error {
+func restore(ctx context.Context, out connector.Destination, progress *report.Progress, checkpoint json.RawMessage, dir, log string) error {
 	var saved report.Progress
 	if checkpoint != nil {
 		if err := json.Unmarshal(checkpoint, &saved); err != nil {
@@ -72,5 +72,5 @@ func restore(ctx context.Context, out connector.Destination, progress *report.Pr
 		}
 		*progress = saved
 	}
-	return out.Restore(ctx, connector.Checkpoint{JSON: checkpoint, Rows: saved.Tally.Rows})
+	return out.Restore(ctx, connector.Checkpoint{JSON: checkpoint, Rows: saved.Tally.Rows, Log: log, Dir: dir})
 }

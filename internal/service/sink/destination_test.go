@@ -28,7 +28,7 @@ func TestACheckpointHoldsThePositionAndTheProgress(t *testing.T) {
 	dir := t.TempDir()
 	var before, after report.Progress
 	out := csvIn(t, dir)
-	ct.Must(t, restore(t.Context(), out, &before, nil, dir))
+	ct.Must(t, restore(t.Context(), out, &before, nil, dir, ""))
 	ct.Write(t, out, ct.Results(t, 1, 1, 2))
 	before.Failed, before.Tally.Rows = 1, 2
 	checkpoint, err := save(out, before)
@@ -36,7 +36,7 @@ func TestACheckpointHoldsThePositionAndTheProgress(t *testing.T) {
 	out.Close()
 
 	out = csvIn(t, dir)
-	ct.Must(t, restore(t.Context(), out, &after, checkpoint, dir))
+	ct.Must(t, restore(t.Context(), out, &after, checkpoint, dir, ""))
 	ct.Write(t, out, ct.Results(t, 2, 3))
 	ct.Must(t, out.Finish(t.Context()))
 	text, err := os.ReadFile(filepath.Join(dir, "out.csv"))
@@ -45,7 +45,7 @@ func TestACheckpointHoldsThePositionAndTheProgress(t *testing.T) {
 	if after.Failed != 1 || after.Tally.Rows != 2 {
 		t.Errorf("restored %+v", after)
 	}
-	if err := restore(t.Context(), out, &after, checkpoint[1:], dir); err == nil || !strings.Contains(err.Error(), "damaged") {
+	if err := restore(t.Context(), out, &after, checkpoint[1:], dir, ""); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -155,6 +155,8 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 		}
 	}
 	config.Save = func() (json.RawMessage, error) { return save(out, c.Progress) }
-	config.Restore = func(data json.RawMessage) error { return restore(ctx, out, &c.Progress, data, config.Dir) }
+	var log string
+	config.Identify = func(id string) { log = id }
+	config.Restore = func(data json.RawMessage) error { return restore(ctx, out, &c.Progress, data, config.Dir, log) }
 	return session.Collect(ctx, config)
 }
