@@ -226,8 +226,8 @@ func TestPostgresKeepsNamesAndValuesAsData(t *testing.T) {
 		r.request(conn, "kernflow.line.queries.j", payload)
 	}
 	r.run(`sink --model line --job j --table public.My"Table --out ` + url)
-	got := s.sql(url, `SELECT string_agg(concat_ws('|', id, "a""); DROP TABLE b; --", "on", round(prediction), kernflow_extra), ';') FROM "My""Table"`)
-	if want := "1|it's\n\\.\n\"$1\"\ufffd|t|1|{\"xmin\": \"\ufffd\", \"" + long + `": 5};3|{"id": "two", "on": 1.5, "new": "[1]"};2.5`; got != want {
+	got := s.sql(url, `SELECT string_agg(concat_ws('|', id, "a""); DROP TABLE b; --", "on", round(prediction), new, kernflow_extra), ';') FROM "my""table"`)
+	if want := "1|it's\n\\.\n\"$1\"\ufffd|t|1|{\"xmin\": \"\ufffd\", \"" + long + `": 5};3|[1]|{"id": "two", "on": 1.5};2.5`; got != want {
 		t.Errorf("got\n%s, want\n%s", got, want)
 	}
 

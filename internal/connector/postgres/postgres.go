@@ -2,10 +2,8 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -15,26 +13,44 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/connector/remote"
-	"github.com/kernflow/kernflow/internal/table/message"
 )
 
-// writer writes each batch, and its position, in one transaction.
+// writer writes rows, and the position after them, in one transaction.
 type writer struct {
 	link   *remote.Link
 	config *pgx.ConnConfig
 	conn   *pgx.Conn
-	// table, positions and refused are quoted. name and source are the key of this sink's row among the positions.
-	table, positions, refused string
-	name, source              string
+	table  *table
+	// job is MODEL.JOB, log is the ID of the model's log, and dir is the checkpoint's folder.
+	job, log, dir string
+	isResult      func(column string) (bool, error)
+	positions     positions
 	// written is the last position that the database is known to have had.
 	written remote.Position
 }
 
-// NewDestination checks the URL and the table's name, and does not connect. source tells this job's position from others' in the table.
-func NewDestination(l *remote.Link, table, source string) (connector.Destination, error) {
+// destination gives the writer what [remote.Writer] is not told.
+type destination struct {
+	connector.Destination
+	writer *writer
+}
+
+func (d destination) Restore(ctx context.Context, saved connector.Checkpoint) error {
+	d.writer.log, d.writer.dir = saved.Log, saved.Dir
+	return d.Destination.Restore(ctx, saved)
+}
+
+func (d destination) Align(rows connector.Rows, isResult func(string) (bool, error)) (*codec.Batch, error) {
+	d.writer.isResult = isResult
+	return d.Destination.Align(rows, isResult)
+}
+
+// NewDestination checks the URL and the table's name, and does not connect. job tells this job's position from others' in the table.
+func NewDestination(l *remote.Link, name, job string) (connector.Destination, error) {
 	config, err := pgx.ParseConfig(l.URL)
 	// A password with a slash or an @ would pass for a part of the address.
 	if err != nil || strings.Contains(config.Host+config.Database, "@") {
@@ -43,186 +59,129 @@ func NewDestination(l *remote.Link, table, source string) (connector.Destination
 	l.Server.Host, l.Topic = net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler may not keep prepared statements
 	config.RuntimeParams["timezone"], config.RuntimeParams["client_encoding"] = "UTC", "UTF8"
-	parts := strings.SplitN(table, ".", 2)
-	if slices.ContainsFunc(parts, func(part string) bool { return !isIdentifier(part) }) {
-		return nil, setting.Invalidf("{table} takes NAME or SCHEMA.NAME, each of 1 to %d bytes", maxIdentifierBytes)
+	t, err := parseTable(name)
+	if err != nil {
+		return nil, err
 	}
-	schema, name := parts[:len(parts)-1:len(parts)-1], parts[len(parts)-1]
-	return remote.NewDestination(l, &writer{
-		link: l, config: config, name: name, source: source,
-		table: pgx.Identifier(parts).Sanitize(), positions: pgx.Identifier(append(schema, "kernflow_sinks")).Sanitize(),
-		refused: pgx.Identifier(append(schema, "kernflow_refused")).Sanitize(),
-	}), nil
+	w := &writer{link: l, config: config, table: t, job: job}
+	return destination{remote.NewDestination(l, w), w}, nil
 }
 
-func (p *writer) Open(ctx context.Context, written remote.Position) error {
-	p.written = written
-	return p.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		// Sinks that start together would otherwise both create a table.
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('kernflow_sinks'))`); err != nil {
+func (w *writer) Open(ctx context.Context, written remote.Position) error {
+	w.written = written
+	return w.transact(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
+		if err := w.table.find(ctx, tx); err != nil {
 			return err
 		}
-		if columns, err := columnsOf(ctx, tx, p.positions); err != nil {
-			return err
-		} else if len(columns) == 0 {
-			if _, err := tx.Exec(ctx, `CREATE TABLE `+p.positions+` (table_name text, source text,
-				query_seq bigint NOT NULL DEFAULT 0, query_time bigint NOT NULL DEFAULT 0, query_rows bigint NOT NULL DEFAULT 0, PRIMARY KEY (table_name, source))`); err != nil {
-				return err
-			}
-		}
-		if columns, err := columnsOf(ctx, tx, p.table); err != nil {
-			return err
-		} else if len(columns) == 0 && written == (remote.Position{}) { // a new sink fills a dropped table from the start
-			if _, err := tx.Exec(ctx, `DELETE FROM `+p.positions+` WHERE table_name = $1 AND source = $2`, p.name, p.source); err != nil {
-				return err
-			}
-		}
-		if _, err := tx.Exec(ctx, `INSERT INTO `+p.positions+` (table_name, source) VALUES ($1, $2) ON CONFLICT DO NOTHING`, p.name, p.source); err != nil {
+		if w.positions, err = w.openPositions(ctx, tx); err != nil {
 			return err
 		}
-		_, err := p.lockPosition(ctx, tx)
+		_, err = w.lockPosition(ctx, tx, nil)
 		return err
 	})
 }
 
-// rowsBefore returns how many rows of the query of other come before p: all of an earlier query, and -1 of a later one.
-func rowsBefore(p, other remote.Position) int64 {
-	switch {
-	case other.Time > p.Time || other.Query > p.Query:
-		return -1
-	case other.Query == p.Query:
-		return p.Rows
-	}
-	return 1 << 62
-}
-
-// lockPosition returns the position that the database has, and keeps other sinks from it until the transaction ends.
-func (p *writer) lockPosition(ctx context.Context, tx pgx.Tx) (at remote.Position, err error) {
-	err = tx.QueryRow(ctx, `SELECT query_seq, query_time, query_rows FROM `+p.positions+` WHERE table_name = $1 AND source = $2 FOR UPDATE`,
-		p.name, p.source).Scan(&at.Query, &at.Time, &at.Rows)
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && at.Time <= p.written.Time && rowsBefore(at, p.written) < p.written.Rows {
-		return at, remote.Permanent(fmt.Errorf("table %s lacks rows that this sink has written, as when it is a new one or its database was restored; "+
-			"delete the sink's checkpoint folder, and it adds all later rows that the broker still has", p.table))
-	}
-	return at, err
-}
-
-func (p *writer) Write(ctx context.Context, rows remote.Rows) (refused []connector.Refusal, err error) {
-	var end remote.Position
-	err = p.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		refused = nil // an earlier try was rolled back
-		at, err := p.lockPosition(ctx, tx)
+func (w *writer) Write(ctx context.Context, rows remote.Rows) ([]connector.Refusal, error) {
+	var all []connector.Refusal
+	pieces := copier{table: w.table, size: rows.Rows()}
+	for done := false; !done; {
+		var at remote.Position
+		var refused []connector.Refusal
+		err := w.transact(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
+			refused = nil // an earlier try was rolled back
+			if at, err = w.lockPosition(ctx, tx, &rows); err != nil {
+				return err
+			}
+			skip := int(min(max(rowsBefore(at, rows.From)-rows.From.Rows, 0), int64(rows.Rows())))
+			if done = skip == rows.Rows(); done && skip > 0 {
+				return nil
+			}
+			if err := w.table.prepare(ctx, tx, rows); err != nil || done {
+				return err
+			} else if err := w.table.checkColumns(rows, w.isResult); err != nil {
+				return remote.Permanent(err)
+			}
+			taken, bad, err := pieces.copy(ctx, tx, rows.Part(skip, rows.Rows()))
+			if err != nil {
+				return err
+			}
+			if refused, err = w.setAside(ctx, tx, bad); err != nil {
+				return err
+			}
+			// Where the broker's clock was set back, an earlier query has the latest time.
+			from := at
+			at = remote.Position{Query: rows.From.Query, Time: max(rows.From.Time, at.Time), Rows: rows.From.Rows + int64(skip+taken)}
+			done = skip+taken == rows.Rows()
+			return w.positions.advance(ctx, tx, from, at)
+		})
 		if err != nil {
-			return err
+			return all, err
 		}
-		skip := int(min(max(rowsBefore(at, rows.From)-rows.From.Rows, 0), int64(rows.Rows())))
-		if end = at; skip == rows.Rows() && skip > 0 {
-			return nil
-		}
-		columns, err := ensure(ctx, tx, p.table, func() string { return definition(rows) })
-		if err != nil || rows.Rows() == 0 {
-			return err
-		}
-		if err := p.insert(ctx, tx, rows.Part(skip, rows.Rows()), columns, &refused); err != nil {
-			return err
-		}
-		// Where the broker's clock was set back, an earlier query has the latest time.
-		end = remote.Position{Query: rows.From.Query, Time: max(rows.From.Time, at.Time), Rows: rows.From.Rows + int64(rows.Rows())}
-		_, err = tx.Exec(ctx, `UPDATE `+p.positions+` SET query_seq = $3, query_time = $4, query_rows = $5 WHERE table_name = $1 AND source = $2`,
-			p.name, p.source, end.Query, end.Time, end.Rows)
-		return err
-	})
-	if err != nil {
-		return nil, err
+		w.written, all = at, append(all, refused...)
 	}
-	p.written = end
-	return refused, nil
+	return all, nil
 }
 
-// insert halves rows that the table refuses, down to those at fault. They go to a table of their own, so that the rest can follow.
-func (p *writer) insert(ctx context.Context, tx pgx.Tx, rows remote.Rows, columns map[string]string, refused *[]connector.Refusal) error {
-	names, text, err := copyText(rows, columns)
-	if err != nil {
-		return remote.Permanent(fmt.Errorf("table %s %w", p.table, err))
-	}
-	err = pgx.BeginFunc(ctx, tx, func(tx pgx.Tx) error {
-		_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(text), `COPY `+p.table+` (`+names+`) FROM STDIN (FORMAT csv)`)
-		return err
-	})
-	// These classes are bad values and broken constraints.
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || !slices.Contains([]string{"22", "23"}, refusal.Code[:2]) {
-		return err
-	} else if half := rows.Rows() / 2; half > 0 {
-		if err := p.insert(ctx, tx, rows.Part(0, half), columns, refused); err != nil {
-			return err
-		}
-		return p.insert(ctx, tx, rows.Part(half, rows.Rows()), columns, refused)
-	}
-	*refused = append(*refused, connector.Refusal{Key: rows.Key(0), Reason: refusal.Message, KeptIn: "kernflow_refused"})
-	if _, err := ensure(ctx, tx, p.refused, func() string { return "table_name text, " + message.KeyColumn + " text, reason text, result jsonb" }); err != nil {
-		return err
-	}
-	object := withoutNUL.Replace(string(message.ObjectsOf(rows.Values()).Append(nil, 0)))
-	_, err = tx.Exec(ctx, `INSERT INTO `+p.refused+` VALUES ($1, $2, $3, $4::text::jsonb)`, p.name, rows.Key(0), refusal.Message, object)
-	return err
-}
-
-// ensure returns a table's columns, after creating it if need be.
-func ensure(ctx context.Context, tx pgx.Tx, table string, definition func() string) (map[string]string, error) {
-	columns, err := columnsOf(ctx, tx, table)
-	if err != nil || len(columns) > 0 {
-		return columns, err
-	}
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('kernflow_sinks'))`); err != nil {
-		return nil, err
-	}
-	if _, err := tx.Exec(ctx, `CREATE TABLE IF NOT EXISTS `+table+` (`+definition()+`)`); err != nil {
-		return nil, err
-	}
-	return columnsOf(ctx, tx, table)
-}
-
-// columnsOf returns each column's type, and nothing for a table that does not exist.
-func columnsOf(ctx context.Context, tx pgx.Tx, table string) (map[string]string, error) {
-	rows, _ := tx.Query(ctx, `SELECT attname::text, format_type(atttypid, NULL) FROM pg_attribute
-		WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND attgenerated = ''`, table)
-	columns := map[string]string{}
-	var name, typ string
-	_, err := pgx.ForEachRow(rows, []any{&name, &typ}, func() error {
-		columns[name] = typ
-		return nil
-	})
-	return columns, err
-}
+// begin makes the commit wait for the disk, since the broker drops the results after it. A stricter setting stays.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
+	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 
 // transact repeats a transaction through outages. One whose commit went unanswered finds its own position the next time.
-func (p *writer) transact(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
-	return p.link.Retry(ctx, func() (err error) {
+func (w *writer) transact(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+	return w.link.Retry(ctx, func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, 4*remote.Timeout)
 		defer cancel()
-		if p.conn == nil {
-			p.conn, err = pgx.ConnectConfig(ctx, p.config)
+		if w.conn == nil {
+			w.conn, err = pgx.ConnectConfig(ctx, w.config)
 		}
 		if err == nil {
-			err = pgx.BeginFunc(ctx, p.conn, func(tx pgx.Tx) error { return do(ctx, tx) })
+			err = pgx.BeginTxFunc(ctx, w.conn, pgx.TxOptions{BeginQuery: begin}, func(tx pgx.Tx) error { return do(ctx, tx) })
 		}
 		if err != nil {
-			p.Close()
+			w.Close()
 		}
-		// These classes are outages, conflicts, lack of resources, and a standby that does not take writes.
-		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, refusal.Code[:2]) {
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !slices.Contains(passingClasses, refusal.Code[:2]) {
 			return remote.Permanent(refusal)
 		}
 		return err
 	})
 }
 
-func (p *writer) Close() {
-	if p.conn != nil {
+// attempt runs do so that the transaction survives a failure. The savepoint is released either way, as each holds a lock.
+func attempt(ctx context.Context, tx pgx.Tx, do func() error) error {
+	if _, err := tx.Exec(ctx, `SAVEPOINT attempt`); err != nil {
+		return err
+	}
+	failure, end := do(), `RELEASE attempt`
+	if failure != nil {
+		end = `ROLLBACK TO attempt; ` + end
+	}
+	if _, err := tx.Exec(ctx, end); err != nil {
+		return err
+	}
+	return failure
+}
+
+// attemptExec is attempt for one statement.
+func attemptExec(ctx context.Context, tx pgx.Tx, statement string, args ...any) error {
+	return attempt(ctx, tx, func() error {
+		_, err := tx.Exec(ctx, statement, args...)
+		return err
+	})
+}
+
+func hangUp(conn **pgx.Conn) {
+	if *conn != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_ = p.conn.Close(ctx)
-		p.conn = nil
+		_ = (*conn).Close(ctx)
+		*conn = nil
+	}
+}
+
+func (w *writer) Close() {
+	hangUp(&w.conn)
+	if file, ok := w.positions.(*positionFile); ok {
+		hangUp(&file.flusher)
 	}
 }

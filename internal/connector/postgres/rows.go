@@ -3,13 +3,11 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/jackc/pgx/v5"
+	"time"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/connector/remote"
@@ -17,124 +15,124 @@ import (
 	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
-const (
-	// extraColumn holds, as JSON, each value that has no column or does not fit its column's type.
-	extraColumn        = "kernflow_extra"
-	maxIdentifierBytes = 63
-	// maxColumns keeps a row within a page.
-	maxColumns = 400
-)
-
-var reservedColumns = []string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", extraColumn}
-
-func isIdentifier(name string) bool {
-	return name != "" && len(name) <= maxIdentifierBytes && utf8.ValidString(name) && !strings.Contains(name, "\x00")
-}
-
-// definition lists the columns of a new table. Of too many, it takes the last, which are the results.
-func definition(rows remote.Rows) string {
-	var parts []string
-	for _, c := range rows.Values() {
-		if isIdentifier(c.Name()) && !slices.Contains(reservedColumns, c.Name()) {
-			parts = append(parts, pgx.Identifier{c.Name()}.Sanitize()+" "+typeFor(c, rows.Varying))
-		}
-	}
-	return strings.Join(append(parts[max(len(parts)-maxColumns, 0):], message.KeyColumn+" text", extraColumn+" jsonb"), ", ")
-}
-
-func typeFor(c codec.Column, varying bool) string {
-	switch kind := c.Kind(); {
-	case strings.Contains(c.Type(), "decimal"), kind == codec.KindInt && (varying || strings.Contains(c.Type(), "uint64")):
-		return "numeric" // JSON's 1 may be followed by 1.5
-	case kind == codec.KindFloat:
-		return "double precision"
-	case kind == codec.KindInt:
-		return "bigint"
-	case kind == codec.KindBool:
-		return "boolean"
-	case kind == codec.KindTime:
-		return "timestamptz"
-	}
-	return "text"
-}
-
 var (
 	decimalNumber = regexp.MustCompile(`^[+-]?((\d{1,100}\.?\d{0,100}|\.\d{1,100})([eE][+-]?\d{1,3})?|Inf)$`)
 	integerBits   = map[string]int{"smallint": 16, "integer": 32, "bigint": 64}
 )
 
-// fits reports whether PostgreSQL reads a text as a type, and as the same value. A type that is not listed is left to it.
-func fits(text []byte, typ string) bool {
+// spell returns a text that PostgreSQL reads as a type, and as the same value. A type that is not listed is left to it.
+func spell(text, typ string) (spelled string, fits bool) {
 	switch typ {
 	case "double precision", "numeric", "real":
-		x, err := strconv.ParseFloat(string(text), 64)
-		mantissa, _, _ := strings.Cut(strings.ToLower(string(text)), "e")
-		return err == nil && decimalNumber.Match(text) && (x != 0 || !strings.ContainsAny(mantissa, "123456789"))
+		x, err := strconv.ParseFloat(text, 64)
+		mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")
+		return text, err == nil && decimalNumber.MatchString(text) && (x != 0 || !strings.ContainsAny(mantissa, "123456789"))
 	case "smallint", "integer", "bigint":
-		_, err := strconv.ParseInt(string(text), 10, integerBits[typ])
-		return err == nil
+		_, err := strconv.ParseInt(text, 10, integerBits[typ])
+		return text, err == nil
 	case "boolean":
-		return string(text) == "true" || string(text) == "false"
+		return text, text == "true" || text == "false"
 	case "timestamp with time zone", "timestamp without time zone", "date":
-		_, ok := timestamp.Parse(text)
-		return ok && len(text) >= len("2006-01-02") && text[0] != '0'
+		return spellTime(text, typ)
 	}
-	return true
+	return text, true
 }
 
-// withoutNUL replaces the one character that PostgreSQL cannot store, in JSON.
-var withoutNUL = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`)
+// lastEpochYear is where ten digits of seconds end. A number beyond it counts in some other unit.
+const lastEpochYear = 2286
+
+// spellTime gives a time in UTC, because a column without a zone would drop an offset and keep the clock.
+func spellTime(text, typ string) (string, bool) {
+	t, ok := timestamp.ParseCompact(text)
+	if x, err := strconv.ParseFloat(text, 64); !ok && err == nil {
+		micros, isEpoch := timestamp.Micros(x)
+		t = time.UnixMicro(micros)
+		ok = isEpoch && t.Year() <= lastEpochYear
+	} else if !ok {
+		seconds, isTime := timestamp.Parse([]byte(text))
+		if !isTime || len(text) < len("2-Jan-06") {
+			return "", false
+		}
+		hasOffset := timestamp.HasOffset([]byte(text))
+		// PostgreSQL keeps every digit of these, and a date stays the local one.
+		if isISO := text[4] == '-' || text[4] == '/'; isISO && text[0] != '0' && (!hasOffset || typ != "timestamp without time zone") {
+			return text, true
+		}
+		whole, fraction := math.Modf(seconds)
+		t, ok = time.Unix(int64(whole), int64(fraction*1e9)).Round(time.Microsecond), true
+	}
+	return t.UTC().Format(time.RFC3339Nano), ok && t.Year() >= 1000
+}
+
+// withoutNUL replaces, in JSON, the one character that PostgreSQL cannot store. It also undoes the escapes that only a database in UTF-8 reads.
+var withoutNUL = strings.NewReplacer(`\\`, `\\`, `\u0000`, "\ufffd", `\ufffd`, "\ufffd", `\u2028`, "\u2028", `\u2029`, "\u2029")
 
 func appendQuoted(dst []byte, text string) []byte {
 	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\ufffd"), "\x00", "\ufffd")
 	return append(append(append(dst, '"'), strings.ReplaceAll(text, `"`, `""`)...), '"')
 }
 
-// copyText returns the list of columns and the CSV for a COPY. types has the type of each column of the table.
-func copyText(rows remote.Rows, types map[string]string) (names string, text []byte, err error) {
+// isGap reports whether row i, whose text is cell, has no value.
+func isGap(c codec.Column, i int, cell []byte) bool {
+	return c.IsNull(i) || c.Kind() == codec.KindFloat && string(cell) == "NaN"
+}
+
+func countValues(c codec.Column) (n int) {
+	var cell []byte
+	for i := range c.Len() {
+		if cell = c.AppendText(cell[:0], i); !isGap(c, i, cell) {
+			n++
+		}
+	}
+	return n
+}
+
+// copyText returns the list of columns and the CSV for a COPY.
+func (t *table) copyText(rows remote.Rows) (names string, text []byte, err error) {
 	columns := rows.Values()
 	var listed []string
 	objects, typeOf := make([]*message.Objects, len(columns)), make([]string, len(columns))
-	for j, c := range columns {
+	for j, target := range t.targets(columns) {
 		objects[j] = message.ObjectsOf(columns[j : j+1])
-		if c.Name() != extraColumn && types[c.Name()] != "" {
-			listed, typeOf[j] = append(listed, pgx.Identifier{c.Name()}.Sanitize()), types[c.Name()]
+		if target != "" {
+			listed, typeOf[j] = append(listed, quote(target)), t.types[target]
 		}
 	}
 	for _, name := range []string{message.KeyColumn, extraColumn} {
-		if types[name] != "" {
+		if t.types[name] != "" {
 			listed = append(listed, name)
 		}
 	}
 	if listed == nil {
-		return "", nil, errors.New("has none of the results' columns")
+		return "", nil, remote.Permanent(errors.New("table " + t.quoted() + " has none of the results' columns"))
 	}
+	hasKey, hasExtra := t.types[message.KeyColumn] != "", t.types[extraColumn] != ""
 	var cell, extra []byte
 	for i := range rows.Rows() {
 		extra = extra[:0]
 		for j, c := range columns {
-			cell = c.AppendText(cell[:0], i)
-			switch {
-			case c.IsNull(i), c.Kind() == codec.KindFloat && string(cell) == "NaN":
-			case typeOf[j] != "" && fits(cell, typeOf[j]):
-				text = appendQuoted(text, string(cell))
-			case types[extraColumn] != "":
-				member := objects[j].Append(nil, i)
-				extra = append(append(extra, ','), member[1:len(member)-1]...)
-			default:
-				return "", nil, fmt.Errorf("has no column that takes %.40q for %q; add one, or for all such values the column %s of type jsonb", cell, c.Name(), extraColumn)
+			if cell = c.AppendText(cell[:0], i); !isGap(c, i, cell) {
+				switch spelled, fits := spell(string(cell), typeOf[j]); {
+				case fits && typeOf[j] != "":
+					text = appendQuoted(text, spelled)
+				case hasExtra:
+					member := objects[j].Append(nil, i)
+					extra = append(append(extra, ','), member[1:len(member)-1]...)
+				default:
+					return "", nil, noPlace{fmt.Errorf("no column takes %+.40q for %+q; add one, or for all such values the column %s of type jsonb", cell, c.Name(), extraColumn)}
+				}
 			}
 			if typeOf[j] != "" {
 				text = append(text, ',')
 			}
 		}
-		if types[message.KeyColumn] != "" {
+		if hasKey {
 			text = append(append(text, rows.Key(i)...), ',')
 		}
 		if len(extra) > 0 {
 			text = appendQuoted(text, "{"+withoutNUL.Replace(string(extra[1:]))+"}")
 		}
-		if types[extraColumn] == "" {
+		if !hasExtra {
 			text = text[:len(text)-1]
 		}
 		text = append(text, '\n')
