@@ -48,6 +48,7 @@ type refusedRow struct {
 
 // copy deals with as many of the first rows as suit one transaction, and returns their count and those that were refused.
 func (c *copier) copy(ctx context.Context, tx pgx.Tx, rows remote.Rows) (taken int, refused []refusedRow, err error) {
+	probed := false
 	for pieces, start := 0, time.Now(); taken < rows.Rows() && (taken == 0 || pieces < maxPieces && time.Since(start) < maxCopyTime); {
 		piece := rows.Part(taken, min(taken+c.size, rows.Rows()))
 		err := c.copyPiece(ctx, tx, piece)
@@ -61,14 +62,14 @@ func (c *copier) copy(ctx context.Context, tx pgx.Tx, rows remote.Rows) (taken i
 		} else if piece.Rows() > 1 {
 			continue
 		}
-		if refused == nil { // what fails with no rows, such as a trigger for each statement, is no row's fault
-			if err := c.copyPiece(ctx, tx, rows.Part(0, 0)); err != nil {
-				return 0, nil, err
-			}
-		}
 		reason := err.Error()
 		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
-			reason = refusal.Message
+			if !probed { // what fails with no rows, such as a trigger for each statement, is no row's fault
+				if err := c.copyPiece(ctx, tx, rows.Part(0, 0)); err != nil {
+					return 0, nil, err
+				}
+			}
+			reason, probed = refusal.Message, true
 		}
 		result := message.ObjectsOf(piece.Values()).Append(nil, 0)
 		taken, refused = taken+1, append(refused, refusedRow{c.table.name, piece.Key(0), reason, result, codeOf(err)})

@@ -104,7 +104,7 @@ func (t *table) copyText(rows remote.Rows) (names string, text []byte, err error
 		}
 	}
 	if listed == nil {
-		return "", nil, remote.Permanent(errors.New("table " + t.quoted() + " has none of the results' columns"))
+		return "", nil, noPlace{errors.New("the table has none of the row's columns")}
 	}
 	hasKey, hasExtra := t.types[message.KeyColumn] != "", t.types[extraColumn] != ""
 	var cell, extra []byte
