@@ -26,7 +26,7 @@ type positionFile struct {
 	flusher *pgx.Conn
 }
 
-// step is the move of the position that one transaction makes.
+// step is the move of the position that one transaction makes. Transaction is empty before the first.
 type step struct {
 	Table       string          `json:"table"`
 	Source      string          `json:"source"`
@@ -94,6 +94,10 @@ func (p *positionFile) advance(ctx context.Context, tx pgx.Tx, from, to remote.P
 	if _, err := p.flusher.Exec(ctx, `BEGIN; SET LOCAL synchronous_commit = on; SELECT pg_logical_emit_message(true, 'kernflow', ''); COMMIT`); err != nil {
 		return err
 	}
+	return p.save(next)
+}
+
+func (p *positionFile) save(next step) error {
 	data, err := json.Marshal(next)
 	if err == nil {
 		err = durable.WriteFile(p.path, bytes.NewReader(data))

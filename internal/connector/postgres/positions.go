@@ -25,14 +25,14 @@ func (w *writer) source() string { return w.job + "@" + w.log }
 // openPositions prefers a table, which outlives the checkpoint's folder. A sink that has begun with a file keeps to it.
 func (w *writer) openPositions(ctx context.Context, tx pgx.Tx) (positions, error) {
 	file, err := openPositionFile(w)
-	if err != nil || file.last.Transaction != "" {
+	if err != nil || file.last != (step{}) {
 		return file, err
 	}
 	table := positionTable{w, w.table.beside("kernflow_sinks")}
 	err = attempt(ctx, tx, func() error { return table.open(ctx, tx) })
 	if isDenied(err) && len(w.table.types) > 0 && w.written == (remote.Position{}) {
 		w.link.Log.Info("this role cannot use or create kernflow_sinks, so the position is kept with the checkpoint", "folder", w.dir)
-		return file, nil
+		return file, file.save(step{Table: w.table.name, Source: w.source()})
 	}
 	return table, err
 }

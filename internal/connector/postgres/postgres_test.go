@@ -289,7 +289,13 @@ func withoutCreate(db database) {
 		}
 		to.Close()
 	}
-	db.expect("SELECT x FROM keyed", "1 2 3")
+	db.dir = db.TempDir()
+	to = db.open("keyed")
+	db.write(to, 2, 2) // the checkpoint moves on, with no transaction to note
+	to = db.resume("keyed", ct.Save(db, to))
+	db.write(to, 3, 3)
+	db.write(to, 4, 4)
+	db.expect("SELECT x FROM keyed", "1 2 3 4")
 }
 
 func waitsForDisk(db database) {
