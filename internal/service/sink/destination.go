@@ -12,6 +12,7 @@ import (
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/report"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 func rowsOf(b report.Batch) connector.Rows {
@@ -28,6 +29,15 @@ func alignFor(out connector.Destination, dir string, isResult func(string) (bool
 		}
 		return rows, err
 	}
+}
+
+// spreadKeys is the stage that gives every key of the rows a column.
+func spreadKeys(b report.Batch) (*codec.Batch, error) {
+	if _, found := b.Batch.Column(message.ExtraColumn); !found {
+		return b.Batch, nil
+	}
+	common, rare := message.Keys(b.Batch)
+	return message.Arrange(b.Batch, append(rare, common...))
 }
 
 // writeTo is the stage that writes. It logs refused rows at most once a minute.

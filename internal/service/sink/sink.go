@@ -109,6 +109,9 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 		err := describe()
 		return slices.Contains(description.Results, name), err
 	})}
+	if s.Table != "" { // a database finds a place for each key by itself
+		prepare = append([]report.Stage{spreadKeys}, prepare...)
+	}
 	if s.Stamps {
 		prepare = append([]report.Stage{report.AddStamps}, prepare...)
 	}

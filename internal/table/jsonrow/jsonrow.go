@@ -59,12 +59,39 @@ const (
 	Lines
 )
 
-// pythonNumbers blanks out the NaN and Infinity that Python writes, and keeps every offset.
-var pythonNumbers = strings.NewReplacer("NaN", "0  ", "Infinity", "0       ")
+// nonFinite reads the nan, inf or infinity that Python and firmware write, in any case and with any sign.
+func nonFinite(word string) (v Value, ok bool) {
+	sign := ""
+	if word != "" && (word[0] == '-' || word[0] == '+') {
+		sign, word = strings.TrimPrefix(word[:1], "+"), word[1:]
+	}
+	switch {
+	case word == "" || word[0] <= '9':
+	case strings.EqualFold(word, "nan"):
+		return Value{Type: Null}, true
+	case strings.EqualFold(word, "inf"), strings.EqualFold(word, "infinity"):
+		return Value{Number, sign + "Infinity"}, true
+	}
+	return v, false
+}
+
+// withFiniteNumbers puts a 0 for each such word, so that the text can be checked. It keeps every offset.
+func withFiniteNumbers(text string) []byte {
+	out, start := []byte(text), 0
+	for i, c := range out {
+		if c <= ' ' || c == ':' || c == ',' || c == '[' || c == ']' || c == '}' {
+			if _, ok := nonFinite(text[start:i]); ok {
+				copy(out[start:i], "0        ")
+			}
+			start = i + 1
+		}
+	}
+	return out
+}
 
 // IsObject reports whether a text is exactly one whole object.
 func IsObject(text []byte) bool {
-	return bytes.HasPrefix(bytes.TrimSpace(text), []byte{'{'}) && (json.Valid(text) || json.Valid([]byte(pythonNumbers.Replace(string(text)))))
+	return bytes.HasPrefix(bytes.TrimSpace(text), []byte{'{'}) && (json.Valid(text) || json.Valid(withFiniteNumbers(string(text))))
 }
 
 // Split checks a whole text, and returns the text of each row. A row is never empty, but need not be an object.
@@ -105,7 +132,7 @@ func Split(data []byte) (rows iter.Seq[string], shape Shape, err error) {
 
 // splitValues cuts a text into its top-level values.
 func splitValues(text string) (values []string, err error) {
-	decoder := json.NewDecoder(strings.NewReader(pythonNumbers.Replace(text)))
+	decoder := json.NewDecoder(bytes.NewReader(withFiniteNumbers(text)))
 	for start := int64(0); ; start = decoder.InputOffset() {
 		if err := decoder.Decode(new(json.RawMessage)); errors.Is(err, io.EOF) {
 			return values, nil
@@ -160,9 +187,13 @@ func valueOf(v *gjson.Result) Value {
 	switch {
 	case v.Type == gjson.String:
 		return Value{String, v.Str}
-	case v.Type == gjson.Null, v.Raw == "NaN":
+	case v.Type == gjson.Null:
 		return Value{Type: Null}
 	case v.Type == gjson.Number:
+		if v.Raw[len(v.Raw)-1] > '9' {
+			value, _ := nonFinite(v.Raw)
+			return value
+		}
 		return Value{Number, v.Raw}
 	case v.Type == gjson.JSON:
 		return Value{List, v.Raw}

@@ -13,14 +13,15 @@ import (
 	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
-// Batch joins rows that the reader gave. Queries and readings keep their other keys, in the order in which those first come.
+// Batch joins rows that the reader gave. Queries and readings keep their other keys, in the order in which those first come,
+// or if few rows have them, in [ExtraColumn].
 func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 	var names []string
-	seen := map[string]bool{}
+	counts := map[string]int{}
 	add := func(keys []string) {
 		for _, key := range keys {
-			if !seen[key] {
-				names, seen[key] = append(names, key), true
+			if counts[key]++; counts[key] == 1 {
+				names = append(names, key)
 			}
 		}
 	}
@@ -44,6 +45,7 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 	if len(rows) > 1 && len(names)*len(rows) > maxCells {
 		return nil, fmt.Errorf("%d rows with %d different keys are more than %d cells; send fewer rows in each message", len(rows), len(names), maxCells)
 	}
+	names, extra := r.setAside(rows, names, counts)
 	isText, columns, cells := map[string]bool{}, make([]codec.Column, len(names)), make([]value, len(rows))
 	for _, name := range r.needed {
 		isText[name] = true
@@ -70,7 +72,7 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 			columns[j] = inferred(name, cells)
 		}
 	}
-	return codec.NewBatch(columns...)
+	return codec.NewBatch(append(columns, extra...)...)
 }
 
 func convert[T any](cells []value, to func(value) T) (values []T, valid []bool) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,10 +13,10 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/jsonrow"
 	"github.com/kernflow/kernflow/internal/table/scalar"
-	"github.com/kernflow/kernflow/internal/table/timestamp"
 )
 
 // Layout names the keys that a model needs. A series' settings have the same names in JSON.
@@ -26,8 +25,10 @@ type Layout struct {
 	Near       []string `json:"near"`
 	Categories []string `json:"categories"`
 	By         string   `json:"by"`
-	Target     string   `json:"target"`
-	Weight     string   `json:"weight"`
+	// Groups are the values of By that the model was fitted with.
+	Groups []string `json:"-"`
+	Target string   `json:"target"`
+	Weight string   `json:"weight"`
 	// Missing and NotMissing are the model's rules for gaps.
 	Missing    []string `json:"missing"`
 	NotMissing []string `json:"not_missing"`
@@ -61,8 +62,8 @@ type Reader struct {
 	kind  Kind
 	rules scalar.Rules
 	// needed lists the columns that every batch has. Those in isNumber are numbers, and the others text.
-	needed             []string
-	isNumber, isWanted map[string]bool
+	needed                      []string
+	isNumber, isWanted, isGroup map[string]bool
 	// wanted are the keys that a row is sent for: the features, or of labels, the target.
 	wanted []string
 	// series knows which keys say a reading's quality.
@@ -75,6 +76,7 @@ func (l Layout) Reader(kind Kind) *Reader {
 		l.Tags = nil
 	}
 	r := &Reader{Layout: l, kind: kind, isNumber: map[string]bool{}, isWanted: map[string]bool{}}
+	r.isGroup = column.NameSet(l.Groups)
 	r.rules = scalar.NewRules(l.Missing, l.NotMissing, l.Dates, l.Decimal)
 	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
 	r.series = series.Config{Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, Weight: l.Weight}
@@ -135,7 +137,18 @@ const KeyColumn = "kernflow_key"
 var errOwnResult = errors.New("it is a sink's result, and is left out; publish results outside the topics that ingest takes")
 
 // Read fails only if nothing of the message can be used.
-func (r *Reader) Read(m Message) (c Content, err error) {
+// Of a retained message it takes only readings that state their time, and finds no fault with the rest.
+func (r *Reader) Read(m Message) (Content, error) {
+	if !m.Retained {
+		return r.read(m)
+	} else if r.kind != Readings || !r.isFeed() {
+		return Content{}, nil
+	}
+	c, _ := r.read(m)
+	return Content{Rows: c.Rows, Form: c.Form}, nil
+}
+
+func (r *Reader) read(m Message) (c Content, err error) {
 	var rows []Row
 	if text := string(trim(m.Payload)); IsJSON(m.Payload) || m.Topic == "" {
 		if rows, c.Form, err = parse(m.Payload); err != nil {
@@ -146,6 +159,9 @@ func (r *Reader) Read(m Message) (c Content, err error) {
 	}
 	if len(rows) == 1 && m.Topic != "" && rows[0].has(KeyColumn) && !slices.ContainsFunc(slices.Concat(r.wanted, r.Tags), rows[0].has) {
 		return Content{Bad: errOwnResult}, nil // an answer to it would come back too, for ever
+	}
+	if rows, c.Bad = r.unwrapAll(rows); c.Form == Object && len(rows) > 1 {
+		c.Form = Array
 	}
 	for i, row := range rows {
 		made, err := r.adapt(row, m, &c)
@@ -187,23 +203,6 @@ func (r *Reader) bare(text, topic string) ([]Row, error) {
 // arrivalKey marks a bare label, which alone among labels may take the time of its arrival.
 const arrivalKey = "\x00"
 
-// placeByTopic returns the longest end of a topic that is a tag of the model, or else its last level.
-// The level before that is the row's group, unless it has one.
-func (r *Reader) placeByTopic(row *Row, topic string) (tag string) {
-	separator := "."
-	if strings.Contains(topic, "/") {
-		separator = "/"
-	}
-	levels, at := strings.Split(topic, separator), 0
-	for at < len(levels)-1 && !r.isWanted[strings.Join(levels[at:], separator)] {
-		at++
-	}
-	if r.By != "" && at > 0 && !row.has(r.By) {
-		row.set(r.By, stringValue(levels[at-1]))
-	}
-	return strings.Join(levels[at:], separator)
-}
-
 // adapt returns the rows that an object gives the model.
 func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 	valueKey := "value"
@@ -216,12 +215,16 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 	} else if m.Topic != "" && row.has(valueKey) && !slices.ContainsFunc(r.wanted, row.has) {
 		tag, isReading = r.placeByTopic(&row, m.Topic), true
 	}
+	if r.By != "" && m.Topic != "" && !row.has(r.By) && r.isForModel(row) {
+		levels, _ := levelsOf(m.Topic)
+		r.setGroup(&row, levels)
+	}
 	if isReading && r.isWanted[tag] {
 		row.set(tag, row.values[valueKey])
 	} else if isReading && r.kind == Labels {
 		return nil, nil
 	}
-	if err := r.setTime(&row, m.Arrived, c); err != nil {
+	if err := r.setTime(&row, m, c); err != nil {
 		return nil, err
 	}
 	switch hasWanted := slices.ContainsFunc(r.wanted, row.has) || len(r.wanted) == 0; {
@@ -305,57 +308,6 @@ func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
 		rows = append(rows, reading)
 	}
 	return rows, bad
-}
-
-// setTime gives a series' row its time, in microseconds.
-func (r *Reader) setTime(row *Row, arrived time.Time, c *Content) error {
-	if r.Time == "" {
-		return nil
-	}
-	v, micros := row.values[r.Time], arrived.UnixMicro()
-	written := v
-	if clock := row.values[r.TimeOfDay]; r.TimeOfDay != "" && v.IsNull() {
-		v, written = clock, clock
-	} else if r.TimeOfDay != "" && !clock.IsNull() {
-		written = clock
-	}
-	if v.IsNull() {
-		written = row.values["timestamp"]
-		v = row.values["timestamp"]
-	}
-	switch x, ok := r.rules.Number(v.Text); {
-	case v.IsNull() && (r.Elapsed || r.kind == Labels && !row.has(arrivalKey)):
-		return fmt.Errorf("has no time under the key %q", r.Time)
-	case v.IsNull():
-		c.Stamped = true
-	default:
-		var fits bool
-		if micros, fits = timestamp.Micros(x); !ok || !fits {
-			return fmt.Errorf("has %.40q for its time; write it as 2024-01-31T14:30:00Z, or as a number since 1970", v.Text)
-		}
-		if written != v {
-			const day = 24 * time.Hour
-			seconds, ok := timestamp.ParseClock([]byte(written.Text))
-			if !ok {
-				return fmt.Errorf("has %.40q for its time of day; write it as 14:30:00", written.Text)
-			}
-			micros = time.UnixMicro(micros).Truncate(day).UnixMicro() + int64(math.Round(seconds*1e6))
-		}
-	}
-	if r.TimeOfDay != "" {
-		delete(row.values, r.TimeOfDay) // the time has it now
-		row.keys = slices.DeleteFunc(row.keys, func(key string) bool { return key == r.TimeOfDay })
-	}
-	if r.isFeed() && !r.Elapsed {
-		notation := series.NotationOf([]byte(written.Text))
-		stored := series.Config{Settings: series.Settings{Time: r.Time, Timezone: r.Timezone}, Features: r.Features, Near: r.Near, Notation: r.Notation}
-		if notation != series.AsNumber && notation != r.Notation && stored.Required(r.kind == Labels) != series.AsNumber {
-			return notation.Unlike("those of the history's readings")
-		}
-		row.set(series.NotationColumn, value{Type: jsonrow.Number, Text: strconv.Itoa(int(notation))})
-	}
-	row.set(r.Time, value{Type: jsonrow.Number, Text: strconv.FormatInt(micros, 10)})
-	return nil
 }
 
 // Decode reads a message of either format. For Arrow, the Content is nil.

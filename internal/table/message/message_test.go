@@ -25,7 +25,7 @@ const now = `"2026-01-01T00:00:00Z"`
 // through returns a message's rows as JSON, and what was wrong with it.
 func through(l Layout, kind Kind, topic, payload string) (text, problem string) {
 	r := l.Reader(kind)
-	c, err := r.Read(Message{[]byte(payload), topic, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)})
+	c, err := r.Read(Message{Payload: []byte(payload), Topic: topic, Arrived: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)})
 	if err != nil {
 		return "", err.Error()
 	}
@@ -48,7 +48,7 @@ func TestMessagesBecomeRows(t *testing.T) {
 		topic, payload, want, problem string
 	}{
 		{plain, Queries, "", "\ufeff {\n\"x\": 1e0, \"kind\": 7}", `{"x":1,"kind":"7"}`, ""},
-		{plain, Queries, "", `[{"id":1,"x":"2.5"},{"x":true,"id":1.5,"new":{"a":[1]}}]`, `{"id":1,"x":2.5,"new.a":null,"kind":null}{"id":1.5,"x":1,"new.a":"[1]","kind":null}`, ""},
+		{plain, Queries, "", `[{"id":1,"x":"2.5"},{"x":true,"id":1.5,"new":{"a":[1]}}]`, `{"id":1,"x":2.5}{"id":1.5,"x":1,"new.a":"[1]"}`, ""},
 		{plain, Queries, "", `{"x":NaN,"id":9007199254740993}{"x":"2026-01-01","id":0.5}`, `{"x":null,"id":"9007199254740993","kind":null}{"x":1767225600,"id":"0.5","kind":null}`, ""},
 		{plain, Queries, "", `{"id":"a","x":"Bad","kind":"k"}`, `{"id":"a","x":null,"kind":null}`, `row 1 has "Bad" for "x"`},
 		{plain, Queries, "", `{"X":1}`, `{"X":1,"x":null,"kind":null}`, "none of the keys x, kind, only X"},

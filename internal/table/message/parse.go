@@ -85,14 +85,22 @@ func parse(payload []byte) (rows []Row, form Form, err error) {
 		} else if cells += len(members); cells > maxCells {
 			return nil, 0, fmt.Errorf("row %d brings the message to more than %d values; send fewer rows in each", number, maxCells)
 		}
-		row := Row{make([]string, 0, len(members)), make(map[string]value, len(members))}
-		for _, member := range members {
-			if row.has(member.Key) {
-				return nil, 0, fmt.Errorf("row %d has the key %.60q twice", number, member.Key)
-			}
-			row.keys, row.values[member.Key] = append(row.keys, member.Key), member.Value
+		row, err := rowOf(members)
+		if err != nil {
+			return nil, 0, fmt.Errorf("row %d %w", number, err)
 		}
 		rows = append(rows, row)
 	}
 	return rows, Form(shape), nil
+}
+
+func rowOf(members []jsonrow.Member) (Row, error) {
+	row := Row{make([]string, 0, len(members)), make(map[string]value, len(members))}
+	for _, member := range members {
+		if row.has(member.Key) {
+			return Row{}, fmt.Errorf("has the key %.60q twice", member.Key)
+		}
+		row.keys, row.values[member.Key] = append(row.keys, member.Key), member.Value
+	}
+	return row, nil
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table"
+	"github.com/kernflow/kernflow/internal/table/message"
 )
 
 // ColumnsChanged says that a batch does not fit the output.
@@ -19,7 +21,7 @@ func (c ColumnsChanged) Error() string {
 }
 
 // Align puts a batch's columns in the order of the earlier ones. It fails if they are other columns,
-// unless some batch has been varying. Then only a new result stops a file that has a header.
+// unless some batch has been varying. Then a file that has a header gains columns, and only a new result stops it.
 func (f *Resumable) Align(rows *codec.Batch, varying bool, isResult func(name string) (bool, error)) (*codec.Batch, error) {
 	columns, want := rows.Columns(), f.state.Columns
 	have := make([]string, len(columns))
@@ -30,52 +32,79 @@ func (f *Resumable) Align(rows *codec.Batch, varying bool, isResult func(name st
 		}
 	}
 	f.state.Varying = f.state.Varying || varying
+	_, hasExtra := rows.Column(message.ExtraColumn)
 	switch {
+	case f.state.Varying && (f.state.Format == table.CSV || f.state.Format == table.TSV) && (hasExtra || !slices.Equal(have, want)):
+		return f.alignToHeader(rows, have, isResult)
 	case want == nil || slices.Equal(have, want):
 		f.state.Columns = have
 		return rows, nil
-	case slices.Equal(slices.Sorted(slices.Values(have)), slices.Sorted(slices.Values(want))):
-	case !f.state.Varying:
-		return nil, ColumnsChanged{want, have}
-	case f.state.Format == table.JSONL || !f.state.Format.Appendable():
+	case f.state.Varying:
 		return rows, nil
+	case !slices.Equal(slices.Sorted(slices.Values(have)), slices.Sorted(slices.Values(want))):
+		return nil, ColumnsChanged{want, have}
 	}
 	places, ordered := make(map[string]int, len(want)), make([]codec.Column, len(want))
 	for i, name := range want {
-		places[name], ordered[i] = i, asText(name, codec.Column{}, rows.Rows(), false)
+		places[name] = i
 	}
 	for i, name := range have {
-		if at, found := places[name]; found {
-			ordered[at] = columns[i]
-		} else if result, err := isResult(name); err != nil {
-			return nil, err
-		} else if result {
-			return nil, ColumnsChanged{want, have}
-		} else {
-			f.warnLeftOut(name)
-		}
+		ordered[places[name]] = columns[i]
 	}
 	return codec.NewBatch(ordered...)
 }
 
-func (f *Resumable) warnLeftOut(name string) {
-	const mostWarnings = 100
-	if f.leftOut == nil {
-		f.leftOut = map[string]bool{}
+func (f *Resumable) alignToHeader(rows *codec.Batch, have []string, isResult func(name string) (bool, error)) (*codec.Batch, error) {
+	want := f.state.Columns
+	known := column.NameSet(want)
+	for _, name := range have {
+		if want == nil || known[name] {
+			continue
+		} else if result, err := isResult(name); err != nil {
+			return nil, err
+		} else if result {
+			return nil, ColumnsChanged{want, have}
+		}
 	}
-	if !f.leftOut[name] && len(f.leftOut) < mostWarnings {
-		f.leftOut[name] = true
-		f.to.Log.Warn("a key that the first rows lacked has no column, and is left out; any format but CSV and TSV keeps it", "key", name)
+	names := withKeysOf(rows, want, spareTextColumns)
+	if want == nil {
+		f.state.Columns = names
+	} else if len(names) > len(want) {
+		if err := f.widen(names); err != nil {
+			return nil, err
+		}
 	}
+	return message.Arrange(rows, f.state.Columns)
 }
 
-// asText spells a column, or if it is not present, gives nulls.
-func asText(name string, c codec.Column, rows int, present bool) codec.Column {
-	values, valid := make([]string, rows), make([]bool, rows)
-	for i := 0; present && i < rows; i++ {
+// A table has at most this many columns beyond a batch's own, since each takes room in every row.
+const spareTextColumns, spareTypedColumns = 100, 1000
+
+// withKeysOf adds the keys of some rows to a table's columns. When there are too many, it adds [message.ExtraColumn], which takes all further keys.
+func withKeysOf(rows *codec.Batch, names []string, spare int) []string {
+	known := column.NameSet(names)
+	if known[message.ExtraColumn] {
+		return names
+	}
+	common, rare := message.Keys(rows)
+	names = slices.Clip(names)
+	for _, key := range slices.Concat(common, rare) {
+		if known[key] {
+			continue
+		} else if len(names) >= len(common)+spare || key == message.ExtraColumn {
+			return append(names, message.ExtraColumn)
+		}
+		names = append(names, key)
+	}
+	return names
+}
+
+func asText(c codec.Column) codec.Column {
+	values, valid := make([]string, c.Len()), make([]bool, c.Len())
+	for i := range values {
 		values[i], valid[i] = string(c.AppendText(nil, i)), !c.IsNull(i)
 	}
-	return codec.Strings(name, values, valid)
+	return codec.Strings(c.Name(), values, valid)
 }
 
 // columnUnion has every column of some batches, with a type that holds all its values.
@@ -93,7 +122,11 @@ type unitedType struct {
 
 const textType, floatType, intType = "utf8", "float64", "int64"
 
-func (u *columnUnion) add(rows *codec.Batch) error {
+func (u *columnUnion) add(rows *codec.Batch) (err error) {
+	u.names = withKeysOf(rows, u.names, spareTypedColumns)
+	if rows, err = message.Arrange(rows, u.names); err != nil {
+		return err
+	}
 	if u.types == nil {
 		u.types = map[string]*unitedType{}
 	}
@@ -101,7 +134,7 @@ func (u *columnUnion) add(rows *codec.Batch) error {
 		t := u.types[c.Name()]
 		if t == nil {
 			t = &unitedType{}
-			u.names, u.types[c.Name()] = append(u.names, c.Name()), t
+			u.types[c.Name()] = t
 		}
 		if isAllNull(c) {
 			continue
@@ -134,13 +167,16 @@ func isAllNull(c codec.Column) bool {
 }
 
 func (u *columnUnion) conform(rows *codec.Batch) (_ *codec.Batch, err error) {
-	columns := make([]codec.Column, len(u.names))
-	for i, name := range u.names {
-		c, present := rows.Column(name)
+	if rows, err = message.Arrange(rows, u.names); err != nil {
+		return nil, err
+	}
+	columns := rows.Columns()
+	for i, c := range columns {
+		name := c.Name()
 		switch want := u.types[name].name; {
 		case want == textType:
-			columns[i] = asText(name, c, rows.Rows(), present)
-		case !present || isAllNull(c):
+			columns[i] = asText(c)
+		case isAllNull(c):
 			columns[i], err = codec.Raw(name, cmp.Or(want, floatType), make([][]byte, rows.Rows()))
 		case want == floatType:
 			var values []float64

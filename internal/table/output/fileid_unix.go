@@ -4,6 +4,7 @@ package output
 
 import (
 	"io/fs"
+	"os"
 	"syscall"
 )
 
@@ -12,3 +13,9 @@ func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino 
 
 // isDeleted reports whether an open file has lost its last name.
 func isDeleted(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 0 }
+
+// keepOwner gives a copy the group, owner and permissions of the original, as far as the system lets it.
+func keepOwner(file *os.File, old fs.FileInfo) {
+	stat := old.Sys().(*syscall.Stat_t)
+	_, _, _ = file.Chown(-1, int(stat.Gid)), file.Chown(int(stat.Uid), -1), file.Chmod(old.Mode().Perm())
+}

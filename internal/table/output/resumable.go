@@ -56,8 +56,6 @@ type Resumable struct {
 	batches *os.File
 	// hasHeader says that file has been given its header.
 	hasHeader bool
-	// leftOut has the columns that a warning has named.
-	leftOut map[string]bool
 }
 
 // NewResumable touches no file. dir is the checkpoint's folder.
@@ -81,6 +79,9 @@ func (f *Resumable) Restore(ctx context.Context, saved *State, rows int64) (err 
 	wanted := f.state
 	if saved != nil {
 		f.state = *saved
+		if err := f.followWidenings(); err != nil {
+			return err
+		}
 	}
 	lastFinished, _ := os.ReadFile(f.finishedPath())
 	finished, ours := isRegular(f.finishedPath()), string(lastFinished) == wanted.Out
@@ -147,7 +148,7 @@ func (f *Resumable) checkFinishedText() error {
 func (f *Resumable) textAt(path string) (*textFile, error) {
 	state := f.state.Text
 	if state.ID == "" { // a new output, or a checkpoint of an earlier release
-		header, err := f.header()
+		header, err := f.header(f.state.Columns)
 		if err != nil {
 			return nil, err
 		}
@@ -160,12 +161,12 @@ func (f *Resumable) textAt(path string) (*textFile, error) {
 }
 
 // header is the first line of a text file, or nil if it has none or the columns are not yet known.
-func (f *Resumable) header() ([]byte, error) {
-	if f.state.Columns == nil {
+func (f *Resumable) header(names []string) ([]byte, error) {
+	if names == nil {
 		return nil, nil
 	}
 	var columns []codec.Column
-	for _, name := range f.state.Columns {
+	for _, name := range names {
 		columns = append(columns, codec.Strings(name, nil, nil))
 	}
 	empty, err := codec.NewBatch(columns...)
@@ -220,7 +221,7 @@ func (f *Resumable) Write(rows *codec.Batch) error {
 	case f.file == nil:
 		return withRestartAdvice(f.text.Write(rows))
 	case !f.hasHeader:
-		header, err := f.header()
+		header, err := f.header(f.state.Columns)
 		if err != nil {
 			return err
 		}

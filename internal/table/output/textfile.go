@@ -246,11 +246,15 @@ func (t *textFile) save() (textState, error) {
 			return textState{}, withRestartAdvice(err)
 		}
 	}
-	state, position := t.textState, t.position()
-	t.saved = position
-	state.Base, state.Sent, state.End = min(t.Base, position), position, position
-	state.Start = bytes.Clone(t.Start[:min(int64(len(t.Start)), position-state.Base)])
-	return state, nil
+	t.saved = t.position()
+	return t.upTo(t.saved), nil
+}
+
+// upTo returns the state without the rows from a position on.
+func (s textState) upTo(position int64) textState {
+	s.Base, s.Sent, s.End = min(s.Base, position), position, position
+	s.Start = bytes.Clone(s.Start[:min(int64(len(s.Start)), position-s.Base)])
+	return s
 }
 
 func (t *textFile) close() {

@@ -111,7 +111,9 @@ func ParseCompact(digits string) (time.Time, bool) {
 // Micros takes a number of seconds. Gateways also count from 1970 in smaller units, and the dates from 2001 to 2286 tell which.
 func Micros(x float64) (micros int64, ok bool) {
 	switch {
-	case math.Abs(x) < 1.9e11, x > 2.2e11 && x < 2.6e11: // a number between is more likely 202401311430
+	case x >= 1.4e10 && x < 2.5e10, x >= 1.4e11 && x < 2.5e11:
+		// No date so far ahead is meant. It counts tenths or hundredths of a second, or is like 202401311430.
+	case x > -1.9e11 && x < 2.6e11:
 		return int64(math.Round(x * 1e6)), true
 	case x >= 1e12 && x < 1e13:
 		return int64(math.Round(x * 1e3)), true
