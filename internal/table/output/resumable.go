@@ -79,6 +79,7 @@ func (f *Resumable) Restore(ctx context.Context, saved *State, rows int64) (err 
 	wanted := f.state
 	if saved != nil {
 		f.state = *saved
+		f.forgetWidenings()
 		if err := f.followWidenings(); err != nil {
 			return err
 		}

@@ -69,7 +69,11 @@ func (f *Resumable) widen(names []string) error {
 			return withRestartAdvice(err)
 		}
 	}
-	return f.openText()
+	if err := f.openText(); err != nil {
+		return err
+	}
+	f.file.ahead = nil // only after a restart do they come again
+	return nil
 }
 
 // prepareWidening writes the copy and its record.
@@ -176,6 +180,17 @@ func (f *Resumable) followWidenings() error {
 			}
 		}
 		f.state.Columns, f.state.Text, f.state.Bytes, f.state.Varying = w.Columns, w.Saved, w.Saved.sizeAt(w.Saved.End), true
+	}
+}
+
+// forgetWidenings removes the records, if the checkpoint just read is later than them all.
+func (f *Resumable) forgetWidenings() {
+	if isRegular(f.wideningPath()) {
+		return
+	}
+	names, _ := fs.Glob(os.DirFS(f.dir), "widened-*")
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(f.dir, name)) // it only takes room
 	}
 }
 
