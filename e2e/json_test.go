@@ -52,8 +52,8 @@ func TestJSONOnTheBus(t *testing.T) {
 	} {
 		r.request(conn, "kernflow.m."+step[0], step[1])
 	}
-	r.expect(r.start("sink --model m --job j --out out.csv"), 0, "key=site")
-	r.same(r.read("out.csv"), "id,note,prediction,status\n1,,2,ok\n,,6,ok\n2.5,late,,invalid_input\n")
+	r.expect(r.start("sink --model m --job j --out out.csv"), 0, "keys=site")
+	r.same(r.read("out.csv"), "id,note,prediction,status,site\n1,,2,ok,\n,,6,ok,'=north\n2.5,late,,invalid_input,\n")
 	r.run("sink --model m --job j --name lines --out out.jsonl")
 	if !strings.Contains(r.read("out.jsonl"), "\n"+`{"site":"=north","prediction":6,"status":"ok"}`+"\n") {
 		t.Errorf("JSON Lines lose a key:\n%s", r.read("out.jsonl"))

@@ -40,6 +40,8 @@ type Description struct {
 	Cost time.Duration `json:"cost_ns,omitempty"`
 	// By, if set, is a further column that queries and samples must have: the one that names each row's group.
 	By string `json:"by,omitempty"`
+	// Groups are the values of By that the model was fitted with.
+	Groups []string `json:"groups,omitempty"`
 	// Join, if set, holds the settings of the model's [Joiner]. Producers then send its default job, and its samples, to its feed.
 	Join json.RawMessage `json:"join,omitempty"`
 	// Derived are those of the features that the Joiner adds.

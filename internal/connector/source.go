@@ -63,6 +63,8 @@ type Model struct {
 	Spec model.Spec
 	// Results are the names of the columns that the model adds.
 	Results []string
+	// Groups are the values of Spec.By that the model was fitted with.
+	Groups []string
 	// Learn says that the rows are samples or labels, and not queries or readings.
 	Learn bool
 	// Feed says that the rows are readings or labels of a series, which the workers join.

@@ -47,6 +47,12 @@ func newGroups(spec Spec, models map[string]*Model) groups {
 	return g
 }
 
+// GroupNames returns the groups that have a model, sorted.
+func (m *Model) GroupNames() []string {
+	g, _ := m.layers.(groups)
+	return slices.Clone(g.names)
+}
+
 // Group returns a group's model, or nil.
 func (m *Model) Group(name string) *Model {
 	g, _ := m.layers.(groups)

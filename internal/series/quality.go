@@ -152,6 +152,10 @@ func (c Config) judge(name string, cells *codes, isGiven bool) Coding {
 			others += count
 		}
 	}
+	// Beside a tag and its value, a q of true or false can be nothing else.
+	isFlag := c.Tags != nil && squeezed(name) == "q" && !slices.ContainsFunc(cells.names, func(text string) bool {
+		return text != "" && !strings.EqualFold(text, "true") && !strings.EqualFold(text, "false")
+	})
 	switch numbers := zeros + ones + goodDA + otherDA + badUA + others; {
 	case known > unknown && known >= numbers, isGiven && known+unknown > numbers:
 		return inWords
@@ -161,7 +165,7 @@ func (c Config) judge(name string, cells *codes, isGiven bool) Coding {
 		return opcDA
 	case badUA > 0 && otherDA == 0:
 		return opcUA
-	case !isGiven && (otherDA > 0 || isVague(name)):
+	case !isGiven && (otherDA > 0 || isVague(name) && !isFlag):
 		return noQuality
 	case ones+otherDA+others == 0:
 		return allZero

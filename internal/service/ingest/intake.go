@@ -47,7 +47,7 @@ func newIntake(ctx context.Context, session *service.Session, config flow.Produc
 
 func modelOf(d flow.Description, learn, feed bool) (connector.Model, error) {
 	spec, err := served.SpecOf(d)
-	return connector.Model{Spec: spec, Results: d.Results, Learn: learn, Feed: feed}, err
+	return connector.Model{Spec: spec, Results: d.Results, Groups: d.Groups, Learn: learn, Feed: feed}, err
 }
 
 // Model starts a producer, and for a live source another if a push has changed what the model takes.

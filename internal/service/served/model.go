@@ -36,7 +36,7 @@ func Load(file []byte) (flow.Model, error) {
 		return nil, fmt.Errorf("its file %w", err)
 	}
 	d := Describe(m)
-	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing}
+	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing}
 	reader := func(kind message.Kind) func() *message.Reader {
 		return sync.OnceValue(func() *message.Reader { return layout.Reader(kind) })
 	}
@@ -97,7 +97,7 @@ func PullLive(ctx context.Context, conn *client.Conn, name string) (*model.Model
 func Describe(m *model.Model) flow.Description {
 	d := flow.Description{
 		Method: m.Method, Features: m.Inputs(), Categories: m.Categories, Impute: m.Impute,
-		Results: m.Results().Names(), Keep: m.Keep, Cost: m.Cost(), By: m.By,
+		Results: m.Results().Names(), Keep: m.Keep, Cost: m.Cost(), By: m.By, Groups: m.GroupNames(),
 		Missing: m.Rules.Missing, NotMissing: m.Rules.NotMissing,
 	}
 	if m.Series != nil {
