@@ -23,10 +23,23 @@ type progress struct {
 	Done bool `json:"done,omitempty"`
 	// Pointer is the push after which the source's samples count.
 	Pointer uint64 `json:"pointer,omitempty"`
+	// Bookmark is that of [ProducerConfig].
+	Bookmark string `json:"bookmark,omitempty"`
 	inputDigests
 }
 
 func (p progress) end() uint64 { return p.First + p.Rows }
+
+// Relation is how a source's input relates to the one that it sent before.
+type Relation int
+
+// The relations. By default, the rows' digests tell.
+const (
+	// SameInput starts with the rows that were sent, so they are skipped by their number.
+	SameInput Relation = iota + 1
+	// NextInput has none of them.
+	NextInput
+)
 
 // newInputRows is how many first rows are held until they are proved to be those sent
 // before. If they are not, the input is a new one, such as a log after its rotation.
@@ -41,25 +54,30 @@ type resumeState struct {
 	lastBatch   []*codec.Batch
 }
 
-func (p *Producer) progressKey() string {
+func (p *Producer) progressKey(source string) string {
 	if p.config.Learn {
-		return learnerKey(p.source)
+		return learnerKey(source)
 	}
-	return sourceKey(p.config.Job, p.source)
+	return sourceKey(p.config.Job, source)
+}
+
+// discarded reports whether a push has discarded all the samples of a source.
+func (p *Producer) discarded(sent progress) bool {
+	return p.config.Learn && sent.Done && sent.Pointer != p.pointer
 }
 
 func (p *Producer) resume(ctx context.Context) (err error) {
 	if p.config.Source == "" {
 		return nil
 	}
-	if p.sent, err = jet.ReadState[progress](ctx, p.log.Streams, p.progressKey()); err != nil {
+	if p.sent, err = jet.ReadState[progress](ctx, p.log.Streams, p.progressKey(p.source)); err != nil {
 		return err
 	}
-	discarded := p.config.Learn && p.sent.Done && p.sent.Pointer != p.pointer
+	discarded := p.config.Relation == 0 && p.discarded(p.sent)
 	if discarded {
 		p.log.Logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
 	}
-	if p.sent.Batch == 0 || discarded {
+	if p.sent.Batch == 0 || discarded || p.config.Relation == NextInput {
 		return p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
 	}
 	if unconfirmed := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); unconfirmed || p.sent.end() > 0 {
@@ -81,7 +99,7 @@ func (p *Producer) Skipped() uint64 { return p.skipped }
 
 func (p *Producer) saveProgress(ctx context.Context, next progress) error {
 	if p.config.Source != "" {
-		if _, err := jet.UpdateState(ctx, p.log.Streams, p.progressKey(), func(stored *progress) error {
+		if _, err := jet.UpdateState(ctx, p.log.Streams, p.progressKey(p.source), func(stored *progress) error {
 			switch {
 			case *stored == p.sent || *stored == next:
 				*stored = next
@@ -113,7 +131,7 @@ func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Ba
 	if r == nil {
 		return []*codec.Batch{rows}, nil
 	}
-	checked := p.hashes() && p.sent.Last != ""
+	checked := p.hashes() && p.config.Relation != SameInput && p.sent.Last != ""
 	if matched, _ := p.hasher.matchingRows(p.sent.inputDigests); checked && matched < newInputRows {
 		r.held = append(r.held, rows)
 	} else {

@@ -39,6 +39,9 @@ type cellSource struct {
 	// inferTypes sets rows, cells, schema, kinds and votes from the first rows, and rewinds.
 	inferTypes func(Options) error
 
+	// header is empty unless the table is delimited text with names.
+	header Header
+
 	// errorCells counts the numbers that a spreadsheet could not compute.
 	errorCells int
 

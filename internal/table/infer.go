@@ -115,7 +115,7 @@ func (s *scanner) scanWhile(rows cellRows, deadline <-chan time.Time, more func(
 		switch err := rows.scan(context.Background(), timeout); {
 		case errors.Is(err, io.EOF):
 			return true, nil
-		case errors.Is(err, errTimeout):
+		case errors.Is(err, errTimeout), errors.Is(err, ErrUnfinished):
 			return false, nil
 		case s.marking && isBadRow(err):
 			continue

@@ -46,6 +46,12 @@ func openInput(path string, o Options) (*input, error) {
 	if o.Content != nil {
 		in.name, in.close = path, func() error { return nil }
 		return in, in.replace(o.Content)
+	} else if o.From != nil {
+		in.name, in.close = cmp.Or(o.Name, path), sync.OnceValue(func() error { close(in.closed); return nil })
+		if section, ok := o.From.(*io.SectionReader); ok {
+			in.file, in.regular, in.size = section, true, section.Size()
+		}
+		return in, in.decompress(o.From)
 	} else if path != "-" {
 		var err error
 		if file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) {
@@ -151,7 +157,9 @@ func (in *input) startsWith(magic string) bool {
 // failure explains an error from reading. It does not wrap err, which callers
 // could mistake for the end of the table.
 func (in *input) failure(err error) error {
-	if in.gzipped {
+	if errors.Is(err, ErrUnfinished) {
+		return err
+	} else if in.gzipped {
 		return fmt.Errorf("%s is a gzip file that is cut short or damaged (%s); copy or compress it again", in.name, err.Error())
 	}
 	return fmt.Errorf("cannot read %s: %s", in.name, err.Error())
@@ -206,6 +214,9 @@ func readAhead[T any](in *input, depth int, read func() (T, error)) <-chan readR
 	}()
 	return reads
 }
+
+// ErrUnfinished ends [Options.From] like [io.EOF], except that a last line without its end is no row. The reader passes it on.
+var ErrUnfinished = errors.New("the rest of the table has yet to be written")
 
 // errTimeout means that no more input arrived on a pipe in time.
 var errTimeout = errors.New("no more input has arrived")

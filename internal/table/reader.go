@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -34,6 +35,7 @@ const (
 type Options struct {
 	Name       string       // what messages call the file, if not its path
 	Content    []byte       // if not nil, the file's bytes; its path is then only a name
+	From       io.Reader    // if not nil, read in place of the path: an [io.SectionReader] as a file, and any other as a pipe
 	Notice     func(string) // called for each guess that the user should know about; may be nil
 	Classes    string       // the CLS file for a GCT file; by default, one of the same name
 	Missing    []string     // more words and numbers that mean a missing number
@@ -41,6 +43,8 @@ type Options struct {
 	Dates      string       // "dmy" or "mdy" accepts dates in that order, and "ymd" those like 20240131
 	Sheet      string       // of a workbook; by default the first
 	Encoding   Encoding     // of text
+	// MaxRows, if not nil, ends the table after so many rows.
+	MaxRows *int64
 	// Queries says that each row is owed an answer: a total that can be a row is one, and skipped rows go to Warn.
 	Queries   bool
 	Transpose bool // each row is a variable, and each numeric column a sample
@@ -50,9 +54,11 @@ type Options struct {
 	MarkBadRows bool
 	// StopAtBadRows says that the user chose to stop, so a feed must not mark by default. The reader itself ignores it.
 	StopAtBadRows bool
-	Warn          func(string) // called for marked rows, at a bounded rate and on any goroutine; Notice if nil
-	badRowLog     *badRowLog
-	marksPipe     bool // so no guess may depend on how many rows have arrived
+	// SkipUnits skips rows of units even though bad rows are marked.
+	SkipUnits bool
+	Warn      func(string) // called for marked rows, at a bounded rate and on any goroutine; Notice if nil
+	badRowLog *badRowLog
+	marksPipe bool // so no guess may depend on how many rows have arrived
 
 	// The rest concern delimited text.
 	Delimiter byte   // a space means any run of spaces and tabs
@@ -330,6 +336,11 @@ func (r *Reader) Select(fields []Field) {
 func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	if err := cmp.Or(r.failure, r.badFields, ctx.Err()); err != nil {
 		return nil, err
+	}
+	if most := r.options.MaxRows; most != nil {
+		if maxRows = int(min(int64(max(maxRows, 1)), *most-r.rows)); maxRows == 0 {
+			return nil, io.EOF
+		}
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
 	if err == nil && (r.missing != nil || slices.ContainsFunc(r.fields, func(f Field) bool { return f.Level })) {

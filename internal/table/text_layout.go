@@ -124,7 +124,7 @@ func (l *layout) fit(head []recordSummary, o Options) {
 	}
 	if l.header && !o.marksPipe {
 		l.least = l.leastCells(body[start+1:])
-		if !o.EveryRow && !o.MarkBadRows && first > start && first-start-1 <= maxUnitsRows {
+		if !o.EveryRow && (!o.MarkBadRows || o.SkipUnits) && first > start && first-start-1 <= maxUnitsRows {
 			l.firstData = body[first]
 		}
 	}

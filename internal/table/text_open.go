@@ -46,6 +46,9 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		return nil, err
 	}
 	t := &cellSource{in: s.in, schema: columns, badRowLog: o.badRowLog}
+	if f.layout.header {
+		t.header = newHeader(columns, f.delimiter)
+	}
 	t.inferTypes = func(o Options) error {
 		f.Missing = o.Missing
 		return f.inferTypes(t, rowLabels, o.Notice)

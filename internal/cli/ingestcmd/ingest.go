@@ -19,7 +19,7 @@ const help = `Examples:
 
 	ingest --model nox --job march new.csv
 	ingest --model nox --learn labelled.csv
-	tail -n +1 -f log.csv | ingest --model nox -
+	ingest --model nox --follow log.csv
 	ingest --model nox --source plant 'mqtt://gateway/turbine/#'`
 
 // Main runs it as a program of its own, and exits.
@@ -33,7 +33,8 @@ type Command struct {
 	Model  string `required:"" placeholder:"NAME" help:"Model to send to."`
 	Job    string `xor:"kind" placeholder:"NAME" help:"Job that the queries belong to; it ends with the input. Default: the job default, which never ends."`
 	Learn  bool   `xor:"kind" help:"Send labelled rows for the model to learn from."`
-	Source string `placeholder:"NAME" help:"Name under which progress is kept, so that a restart carries on. Default: a digest of the file, or of the topic."`
+	Follow bool   `help:"Keep reading the file as it grows, and through its rotations, until stopped."`
+	Source string `placeholder:"NAME" help:"Name under which progress is kept, so that a restart carries on. Default: a digest of the file, of its path with --follow, or of the topic."`
 	BatchFlag
 	input.Reading
 	service.Process
@@ -48,7 +49,7 @@ func (c *Command) Run(e *program.Env) error {
 		return err
 	}
 	done, err := ingest.Ingest{
-		Process: c.Process, Input: c.Reading.Source(c.File),
+		Process: c.Process, Input: c.Reading.Source(c.File), Follow: c.Follow,
 		ProducerConfig: flow.ProducerConfig{Model: c.Model, Job: c.Job, Learn: c.Learn, Source: c.Source, BatchRows: c.BatchRows},
 	}.Run(e.Ctx, e.Reporter)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
-// feedRows reads a table for a model's feed. A file of readings is sorted first.
-func feedRows(r *table.Reader, m connector.Model, to feedback.Reporter) (batches, error) {
+// feedRows reads a table for a model's feed. A file of readings is sorted first. whole says that none of its rows were skipped.
+func feedRows(r *table.Reader, m connector.Model, whole bool, to feedback.Reporter) (batches, error) {
 	config, learn := *m.Spec.Series, m.Learn
 	readings, tags := input.Readings{Config: config, MayLack: true, Keep: m.Spec.Keep, Results: m.Results}, config.Readings()
 	var err error
@@ -20,6 +20,9 @@ func feedRows(r *table.Reader, m connector.Model, to feedback.Reporter) (batches
 		tags, err = []string{config.Target}, input.SelectLabels(r, config, true, to)
 	} else {
 		_, err = readings.Select(r, to)
+	}
+	if !whole {
+		tags = nil
 	}
 	if err != nil || !r.IsFile() {
 		return inFileOrder(r), err

@@ -3,6 +3,8 @@ package file
 
 import (
 	"context"
+	"errors"
+	"io"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
@@ -16,6 +18,8 @@ type source struct {
 	reader *table.Reader
 	origin connector.Origin
 	to     feedback.Reporter
+	// skip is how many first rows went under other names.
+	skip int64
 }
 
 // OpenSource reads the start of a table. Without a name, a regular file goes by the digest of its content.
@@ -53,9 +57,12 @@ func (s *source) Read(ctx context.Context, into connector.Intake) error {
 	if err != nil {
 		return err
 	}
-	bar, read := s.to.Progress("rows"), int64(0)
+	if _, err := discard(ctx, s.reader, s.skip); err != nil {
+		return err
+	}
+	bar, read := s.to.Progress("rows"), s.skip
 	defer bar.Finish()
-	return each(ctx, m.BatchRows, func(rows *codec.Batch) error {
+	err = each(ctx, m.BatchRows, func(rows *codec.Batch) error {
 		if err := checkRows(rows, m, into); err != nil {
 			return err
 		}
@@ -66,6 +73,24 @@ func (s *source) Read(ctx context.Context, into connector.Intake) error {
 		bar.Set(read, input.EstimateRows(s.reader, read))
 		return nil
 	})
+	if errors.Is(err, table.ErrUnfinished) {
+		return nil
+	}
+	return err
+}
+
+// discard reads up to most rows, and returns how many there were.
+func discard(ctx context.Context, r *table.Reader, most int64) (rows int64, err error) {
+	for rows < most {
+		batch, err := r.Next(ctx, int(min(most-rows, 1<<16)))
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return rows, err
+		}
+		rows += int64(batch.Rows())
+	}
+	return rows, nil
 }
 
 // batches gives all of a table's rows to take, at most maxRows at a time.
@@ -82,7 +107,7 @@ func (s *source) selectRows(ctx context.Context, m connector.Model, to feedback.
 	s.reader.AddRules(m.Spec.Rules.Missing, m.Spec.Rules.NotMissing)
 	switch {
 	case m.Feed:
-		return feedRows(s.reader, m, to)
+		return feedRows(s.reader, m, s.skip == 0, to)
 	case m.Learn:
 		return inFileOrder(s.reader), input.SelectSamples(s.reader, m.Spec)
 	}
