@@ -34,7 +34,7 @@ type ProducerConfig struct {
 	Immutable bool
 	// Relation says how the input relates to what Source sent before, if the caller knows that by other means than its rows.
 	Relation Relation
-	// Bookmark, if not nil, is called for each message. What it returns is saved with the progress, for [Ledger.Sent].
+	// Bookmark, if not nil, is called at the start and for each message. What it returns is saved with the progress, for [Ledger.Sent].
 	Bookmark func() string
 	// BatchRows bounds the rows of a message. The default keeps one core busy for about 0.2 seconds.
 	BatchRows int
@@ -236,9 +236,7 @@ func (p *Producer) sendPrefix(ctx context.Context, rows *codec.Batch) error {
 	first := p.read
 	p.consume(rows.Slice(0, n))
 	next := progress{Batch: p.sent.Batch + 1, First: first, Rows: uint64(n), Pointer: p.sent.Pointer, inputDigests: p.hasher.inputDigests}
-	if p.config.Bookmark != nil {
-		next.Bookmark = p.config.Bookmark()
-	}
+	next.Bookmark = p.bookmark()
 	if err := p.saveProgress(ctx, next); err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (p *Producer) resume(ctx context.Context) (err error) {
 		p.log.Logger.Warn("a push has discarded all samples of this source, so they are sent again; if the new model was fitted on them, they count twice", "source", p.source)
 	}
 	if p.sent.Batch == 0 || discarded || p.config.Relation == NextInput {
-		return p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer})
+		return p.saveProgress(ctx, progress{Batch: p.sent.Batch, Pointer: p.pointer, Bookmark: p.bookmark()})
 	}
 	if unconfirmed := !p.sent.Done && (p.sent.Rows > 0 || !p.config.Learn); unconfirmed || p.sent.end() > 0 {
 		p.resumeState = &resumeState{unconfirmed: unconfirmed}
@@ -87,6 +87,13 @@ func (p *Producer) resume(ctx context.Context) (err error) {
 		p.log.Logger.Warn("an earlier release sent this source and kept no digest, so its rows are skipped by their number this once", "source", p.source, "rows", p.sent.end())
 	}
 	return nil
+}
+
+func (p *Producer) bookmark() string {
+	if p.config.Bookmark == nil {
+		return ""
+	}
+	return p.config.Bookmark()
 }
 
 func (p *Producer) hashes() bool { return p.config.Source != "" && !p.config.Immutable }
