@@ -96,7 +96,7 @@ func (w *writer) Write(ctx context.Context, rows remote.Rows) ([]connector.Refus
 			if done = skip == rows.Rows(); done && skip > 0 {
 				return nil
 			}
-			if err := w.table.prepare(ctx, tx, rows); err != nil || done {
+			if err := w.table.prepare(ctx, tx, rows, w.isResult); err != nil || done {
 				return err
 			} else if err := w.table.checkColumns(rows, w.isResult); err != nil {
 				return remote.Permanent(err)

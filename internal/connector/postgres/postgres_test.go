@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -341,7 +342,7 @@ func names(db database) {
 
 func laterKeys(db database) {
 	to := db.open("t")
-	db.message(to, 1, texts("hello", "gateway"), codec.Strings("id", []string{""}, []bool{false}))
+	db.message(to, 1, texts("hello", "gateway"), codec.Floats("time", []float64{math.NaN()}))
 	db.message(to, 2, codec.Ints("id", []int64{7}, nil), texts("time", "noon"))
 	db.message(db.open("t"), 3, codec.Floats("id", []float64{8}), texts("ID", "other"))
 	db.expect(`SELECT concat_ws('|', hello, id + 1, time, "ID", kernflow_extra) FROM t`, "gateway 8|noon 9|other")

@@ -137,16 +137,20 @@ func createIfMissing(ctx context.Context, tx pgx.Tx, table, columns string) erro
 }
 
 // prepare loads the table, after creating it or adding columns if the rows need that.
-func (t *table) prepare(ctx context.Context, tx pgx.Tx, rows remote.Rows) error {
-	if err := t.load(ctx, tx); err != nil {
+func (t *table) prepare(ctx context.Context, tx pgx.Tx, rows remote.Rows, isResult func(string) (bool, error)) error {
+	if err := t.load(ctx, tx); err != nil || len(t.types) > 0 && !t.grows {
 		return err
+	}
+	missing, err := t.missing(rows, isResult)
+	if err != nil {
+		return remote.Permanent(err)
 	} else if len(t.types) == 0 {
-		if err := t.create(ctx, tx, rows); err != nil {
+		if err := t.create(ctx, tx, missing, rows.Varying); err != nil {
 			return err
 		}
+		missing = slices.DeleteFunc(missing, func(c codec.Column) bool { return t.types[c.Name()] != "" })
 	}
-	missing := t.missing(rows)
-	if !t.grows || len(missing) == 0 {
+	if len(missing) == 0 {
 		return nil
 	}
 	// While ALTER waits for a long reader, all other readers wait for it. So it gives up, and the transaction is tried again.
@@ -167,18 +171,18 @@ func (t *table) prepare(ctx context.Context, tx pgx.Tx, rows remote.Rows) error 
 	return t.load(ctx, tx)
 }
 
-func (t *table) create(ctx context.Context, tx pgx.Tx, rows remote.Rows) error {
+func (t *table) create(ctx context.Context, tx pgx.Tx, columns []codec.Column, varying bool) error {
 	if _, err := tx.Exec(ctx, lockCreation); err != nil {
 		return err
 	}
 	create := func(columns []codec.Column) error {
 		var list string
 		for _, c := range columns {
-			list += quote(c.Name()) + " " + typeFor(c, rows.Varying) + ", "
+			list += quote(c.Name()) + " " + typeFor(c, varying) + ", "
 		}
 		return attemptExec(ctx, tx, `CREATE TABLE IF NOT EXISTS `+t.quoted()+` (`+list+message.KeyColumn+` text, `+extraColumn+` jsonb)`)
 	}
-	err := create(t.missing(rows))
+	err := create(columns)
 	if codeOf(err) == untranslatable { // prepare adds the columns whose names the encoding has
 		err = create(nil)
 	}
@@ -192,14 +196,24 @@ func (t *table) create(ctx context.Context, tx pgx.Tx, rows remote.Rows) error {
 }
 
 // missing lists the columns to add. Of too many, it takes the last, which are the results.
-func (t *table) missing(rows remote.Rows) []codec.Column {
-	columns := slices.DeleteFunc(rows.Values(), func(c codec.Column) bool {
+func (t *table) missing(rows remote.Rows, isResult func(string) (bool, error)) ([]codec.Column, error) {
+	var columns []codec.Column
+	for _, c := range rows.Values() {
 		name := c.Name()
-		return t.types[name] != "" || t.unaddable[name] || !isIdentifier(name) || slices.Contains(reservedColumns, name) ||
-			rows.Varying && typeFor(c, true) == "text" && countValues(c) == 0 // JSON's null has no type yet
-	})
+		if t.types[name] != "" || t.unaddable[name] || !isIdentifier(name) || slices.Contains(reservedColumns, name) {
+			continue
+		}
+		if rows.Varying && countValues(c) == 0 { // a key that has only been null has no type yet
+			if result, err := isResult(name); err != nil {
+				return nil, err
+			} else if !result {
+				continue
+			}
+		}
+		columns = append(columns, c)
+	}
 	room := max(maxColumns-max(len(t.types)-2, 0), 0) // the key and the extra column do not count
-	return columns[max(len(columns)-room, 0):]
+	return columns[max(len(columns)-room, 0):], nil
 }
 
 func typeFor(c codec.Column, varying bool) string {
