@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // embed runs a server that kernflow serve cannot be, such as one without JetStream.
@@ -259,4 +261,36 @@ func TestQueriesAreLargeOnlyIfNoServerCanBeLinked(t *testing.T) {
 			r.same(r.run("sink --model line --job j"), want)
 		})
 	}
+}
+
+func TestAStreamIsReadExactlyOnceThroughKills(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.roles = false
+	r.serve("")
+	r.pushLine("")
+	r.start("sink --model line --out out.csv")
+	js := r.jetStream()
+	_, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "PLANT", Subjects: []string{"plant.>"}, Storage: jetstream.MemoryStorage})
+	r.must(err)
+	const rounds, rows = 5, 300
+	line := "ingest --model line nats://" + r.address() + "/plant.rows"
+	for round := range rounds {
+		// A kill as soon as the broker takes rows comes before their acknowledgement, or just after.
+		taken, err := js.Conn().SubscribeSync("kernflow.line.queries.default")
+		r.must(err)
+		for id := range rows {
+			r.must(js.Conn().Publish("plant.rows", fmt.Appendf(nil, `{"id":"r%d","x":%d}`, round*rows+id, id%50)))
+		}
+		r.must(js.Conn().Flush())
+		feed := r.start(line)
+		_, err = taken.NextMsg(time.Minute)
+		r.must(err)
+		feed.kill()
+		r.must(taken.Unsubscribe())
+	}
+	r.start(line)
+	r.awaitRow("out.csv", fmt.Sprint("r", rounds*rows-1))
+	_, want := lineJob(rounds * rows)
+	r.same(r.read("out.csv"), want)
 }

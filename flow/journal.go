@@ -98,8 +98,16 @@ func (j *Journal) send(ctx context.Context, position []byte, batches []*codec.Ba
 			payloads, r.Sizes, rows = append(payloads, payload), append(r.Sizes, len(payload)), rows.Slice(n, rows.Rows())
 		}
 	}
+	data := slices.Concat(payloads...)
+	if capacity := p.log.State.CachedInfo().Config.MaxBytes; capacity > 0 && int64(len(data)) > capacity/4 {
+		// An account's limit leaves no room for a copy, so a crash between these two steps repeats the rows.
+		if err := j.publish(ctx, payloads); err != nil {
+			return err
+		}
+		return j.save(ctx, journalRecord{Owner: p.source, Position: position})
+	}
 	// Half a message leaves room for base64 and the position.
-	pieces := slices.Collect(slices.Chunk(slices.Concat(payloads...), min(p.log.MessageLimit(p.log.State), wire.PreferredMessageBytes)/2))
+	pieces := slices.Collect(slices.Chunk(data, min(p.log.MessageLimit(p.log.State), wire.PreferredMessageBytes)/2))
 	for i, piece := range pieces {
 		if i == 0 {
 			r.Data = piece
@@ -110,6 +118,11 @@ func (j *Journal) send(ctx context.Context, position []byte, batches []*codec.Ba
 	if err := j.save(ctx, r); err != nil {
 		return err
 	}
+	return j.publish(ctx, payloads)
+}
+
+func (j *Journal) publish(ctx context.Context, payloads [][]byte) error {
+	p := j.p
 	for _, payload := range payloads {
 		p.sent.Batch++
 		seq, err := p.publish(ctx, p.sent.Batch, payload)

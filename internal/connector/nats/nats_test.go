@@ -16,9 +16,13 @@ import (
 )
 
 // start runs a server, and returns a connection to it and the subject plant.rows, which a stream captures unless that is nil.
-func start(t *testing.T, stream *jetstream.StreamConfig) (*nats.Conn, ct.Topic) {
+func start(t *testing.T, stream *jetstream.StreamConfig, changes ...func(*natsserver.Options)) (*nats.Conn, ct.Topic) {
 	t.Parallel()
-	s, err := natsserver.NewServer(&natsserver.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	options := &natsserver.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}
+	for _, change := range changes {
+		change(options)
+	}
+	s, err := natsserver.NewServer(options)
 	ct.Must(t, err)
 	s.Start()
 	t.Cleanup(s.Shutdown)
@@ -54,6 +58,26 @@ func TestSubject(t *testing.T) {
 
 func TestStream(t *testing.T) {
 	_, topic := start(t, &jetstream.StreamConfig{})
+	ct.Subscription(t, topic)
+}
+
+func TestServerWithoutJetStream(t *testing.T) {
+	_, topic := start(t, nil, func(o *natsserver.Options) { o.JetStream = false })
+	ct.Subscription(t, topic)
+}
+
+func TestLoginThatMayNotAskForStreams(t *testing.T) {
+	_, topic := start(t, nil, func(o *natsserver.Options) {
+		o.NoAuthUser = "u"
+		o.Users = []*natsserver.User{{Username: "u", Permissions: &natsserver.Permissions{Publish: &natsserver.SubjectPermission{Deny: []string{"$JS.>"}}}}}
+	})
+	ct.Subscription(t, topic)
+}
+
+func TestServersLimitsOnConsumersAreObeyed(t *testing.T) {
+	_, topic := start(t, &jetstream.StreamConfig{}, func(o *natsserver.Options) {
+		o.JetStreamLimits = natsserver.JSLimitOpts{MaxAckPending: 3, MaxRequestBatch: 2}
+	})
 	ct.Subscription(t, topic)
 }
 
