@@ -90,6 +90,11 @@ func (s *sink) start(ctx context.Context) error {
 		return fmt.Errorf("%s holds the checkpoint of another job (%q of model %q, sink %q), or of one that was removed; choose another output, or delete that folder to start again",
 			config.Dir, saved.Of.Job, saved.Of.Model, saved.Of.Sink)
 	}
+	if s.at.Done {
+		if err := l.checkSameModel(ctx, config.Job, s.at.Written); err != nil {
+			return err
+		}
+	}
 	fromOldRelease := resumed && s.at.Owner == ""
 	s.at.Owner, s.epoch = cmp.Or(s.at.Owner, rand.Text()[:12]), l.Epoch()
 	if err := s.checkNoRollback(ctx); err != nil {

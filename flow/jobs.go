@@ -186,3 +186,14 @@ func (b *Bus) RemoveSink(ctx context.Context, model, job, name string) error {
 func (r jobRecord) isLate(e wire.Envelope) bool {
 	return r.End > 0 && e.Query > r.End && e.Kind != wire.KindEnd && (r.Source == "" || r.Source != e.Origin.Source)
 }
+
+// checkSameModel is for a job that is started again after its end, at a place in the log. If the model has been replaced since,
+// its results are not those of the model that whoever starts it now has in mind.
+func (l *modelLog) checkSameModel(ctx context.Context, job string, end uint64) error {
+	newest, err := l.newestPointer(ctx)
+	if err != nil || newest.seq < end {
+		return err
+	}
+	return setting.WithAdvice(fmt.Errorf("%w: %q was answered by an earlier model, which a push has replaced", ErrJobEnded, job),
+		"to get the new model's answers, choose another name, or free this one with `kernflow job rm %s %s`", l.Model, job)
+}

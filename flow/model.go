@@ -22,7 +22,7 @@ type Learner interface {
 	// Snapshot returns all that the model has learned since it was loaded, in any format, or nil if that is nothing.
 	Snapshot() ([]byte, error)
 	// Restore returns a newly loaded model with what a snapshot holds.
-	// After a push with KeepSamples, the snapshot is that of the model before it.
+	// After a push, the snapshot is that of the model before it.
 	Restore(ctx context.Context, snapshot []byte) (Learner, error)
 }
 

@@ -194,6 +194,10 @@ func (b *Bus) MayHaveLearned(ctx context.Context, model string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	return l.mayHaveLearned(ctx)
+}
+
+func (l *modelLog) mayHaveLearned(ctx context.Context) (bool, error) {
 	// The log comes first, because samples move from there to a snapshot.
 	if input, err := l.Info(ctx, l.Input, l.Subject("samples")); err != nil || len(input.State.Subjects) > 0 {
 		return err == nil, err

@@ -161,6 +161,9 @@ func (p *Producer) claimJob(ctx context.Context) error {
 		return nil
 	})
 	p.removed = job.Removed
+	if err == nil && job.End > 0 {
+		return p.log.checkSameModel(ctx, p.config.Job, job.End)
+	}
 	return err
 }
 

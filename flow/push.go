@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -22,13 +23,16 @@ type PushConfig struct {
 	Description Description
 	// Force allows the result columns to change.
 	Force bool
-	// KeepSamples has the new model restore a snapshot of the old one. It must be a [Learner].
-	KeepSamples bool
-	Storage     Storage
+	// DiscardSamples starts the model without the live samples. Otherwise it restores a snapshot of the old one.
+	DiscardSamples bool
+	Storage        Storage
 }
 
-// Push installs a model, for all queries that follow it in the log, even if that is full. It replaces
-// the earlier model and, without KeepSamples, the samples learned since. It returns the file's digest.
+// ErrSamplesUnusable says that a push would lose live samples, because the new model cannot take them over.
+var ErrSamplesUnusable = errors.New("the new model cannot use the live samples")
+
+// Push installs a model, for all queries that follow it in the log, even if that is full. It takes over the live samples
+// of the earlier one. Pushing the present model again changes nothing. Push returns the file's digest.
 func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
 	storage, err := config.Storage.resolved()
 	if err != nil {
@@ -63,7 +67,7 @@ func (l *modelLog) removeIfEmpty(ctx context.Context) {
 }
 
 func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error {
-	old, err := l.checkPush(ctx, config)
+	old, keep, err := l.checkPush(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -74,6 +78,9 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 	if err := l.prepareStreams(ctx, int64(len(config.File)+len(description))); err != nil {
 		return err
 	}
+	if !config.DiscardSamples && old.Digest == p.Digest && l.isIntact(ctx, old, description) {
+		return nil
+	}
 	if err := l.PutObject(ctx, p.File, config.File); err != nil {
 		return err
 	}
@@ -81,12 +88,12 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 		return err
 	}
 	if old.Feed > 0 || config.Description.Join != nil {
-		return l.pushToFeed(ctx, p, config.KeepSamples)
+		return l.pushToFeed(ctx, p, keep)
 	}
 	// Expecting the previous pointer's sequence makes a retry safe. A message ID would
 	// not, because NATS 2.10 treats the retry of a rejected message as a duplicate.
 	for {
-		if config.KeepSamples {
+		if p.SamplesSince = 0; keep {
 			p.SamplesSince = old.firstSample()
 		}
 		_, err := l.appendPointer(ctx, l.Input, l.Subject("model"), p, jet.ExpectLast(old.seq))
@@ -100,10 +107,10 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 		if _, err := l.ObjectInfo(ctx, p.File); errors.Is(err, jet.ErrObjectMissing) {
 			return nil // it got in, and has been replaced already
 		}
-		if old, err = l.checkPush(ctx, config); err != nil {
+		if old, keep, err = l.checkPush(ctx, config); err != nil {
 			return err
 		} else if old.Feed > 0 {
-			return l.pushToFeed(ctx, p, config.KeepSamples)
+			return l.pushToFeed(ctx, p, keep)
 		}
 	}
 }
@@ -125,41 +132,63 @@ func (l *modelLog) prepareStreams(ctx context.Context, files int64) error {
 	return ctx.Err()
 }
 
-// checkPush returns the pointer that a push follows, or the zero one.
-func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (pointer, error) {
-	p, err := l.newestPush(ctx)
-	switch {
-	case errors.Is(err, ErrNoModel) || err != nil && p.seq > 0 || err == nil && config.Force && !config.KeepSamples:
-		return p, nil // no usable model is being replaced, or nothing is asked of it
-	case err != nil:
-		return p, err
+// isIntact reports whether a pointer still has its file, and this description.
+func (l *modelLog) isIntact(ctx context.Context, p pointer, description []byte) bool {
+	stored, err := l.GetObject(ctx, p.Description)
+	if err == nil {
+		_, err = l.ObjectInfo(ctx, p.File)
 	}
-	now, err := l.describe(ctx, p)
-	if errors.Is(err, jet.ErrObjectMissing) && !config.KeepSamples {
-		return p, nil
-	} else if err != nil {
-		return p, err
-	}
-	if before, after := now.columns(), config.Description.columns(); before != after && !config.Force {
-		return p, fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.Model, before, after)
-	}
-	if config.KeepSamples && now.Target != "" {
-		return p, l.checkKeepSamples(now, config.Description)
-	}
-	return p, nil
+	return err == nil && bytes.Equal(stored, description)
 }
 
-func (l *modelLog) checkKeepSamples(now, next Description) error {
-	if next.Target == "" {
-		return fmt.Errorf("the samples of model %q cannot be kept, because the new model cannot take them over", l.Model)
+// checkPush returns the pointer that a push follows, or the zero one, and whether the push takes over that model's samples.
+func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (p pointer, keep bool, err error) {
+	p, err = l.newestPush(ctx)
+	switch {
+	case errors.Is(err, ErrNoModel) || err != nil && p.seq > 0 || err == nil && config.Force && config.DiscardSamples:
+		return p, false, nil // no usable model is being replaced, or nothing is asked of it
+	case err != nil:
+		return p, false, err
 	}
-	have := now.sampleColumns()
-	for _, column := range next.sampleColumns() {
+	now, err := l.describe(ctx, p)
+	if errors.Is(err, jet.ErrObjectMissing) {
+		return p, false, l.checkNoSamples(ctx, config, "the description of the old one is lost")
+	} else if err != nil {
+		return p, false, err
+	}
+	if before, after := now.columns(), config.Description.columns(); before != after && !config.Force {
+		return p, false, fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.Model, before, after)
+	}
+	if now.Target == "" {
+		return p, false, nil
+	} else if reason := config.Description.cannotUse(now); reason != "" {
+		return p, false, l.checkNoSamples(ctx, config, reason)
+	}
+	return p, !config.DiscardSamples, nil
+}
+
+// checkNoSamples is for a push that cannot keep samples, for some reason.
+func (l *modelLog) checkNoSamples(ctx context.Context, config PushConfig, reason string) error {
+	if config.DiscardSamples {
+		return nil
+	} else if learned, err := l.mayHaveLearned(ctx); err != nil || !learned {
+		return err
+	}
+	return fmt.Errorf("%w of %q, because %s", ErrSamplesUnusable, l.Model, reason)
+}
+
+// cannotUse says why a model cannot take over the samples of an old one, or is empty if it can.
+func (d Description) cannotUse(old Description) string {
+	if d.Target == "" {
+		return "it does not learn"
+	}
+	have := old.sampleColumns()
+	for _, column := range d.sampleColumns() {
 		if !slices.Contains(have, column) {
-			return fmt.Errorf("the samples of model %q cannot be kept, because they lack the column %.80q", l.Model, column)
+			return fmt.Sprintf("they lack the column %.80q", column)
 		}
 	}
-	return nil
+	return ""
 }
 
 func (d Description) sampleColumns() []string {

@@ -42,11 +42,11 @@ func checkAgainstReplay(r *rig, random *rand.Rand, steps int) {
 	swap := func(step int) {
 		m := echo{Name: fmt.Sprint("v", step), Window: []int{0, 1, 4, 9}[random.IntN(4)]}
 		config := m.pushConfig(r.storage)
-		config.KeepSamples = step > 0 && random.IntN(2) == 0
+		config.DiscardSamples = step == 0 || random.IntN(2) != 0
 		digest, err := r.Push(r.ctx, config)
 		r.check(err)
 		next := replay{name: m.Name, window: m.Window, stamp: flow.Stamp{Digest: digest}}
-		if config.KeepSamples {
+		if !config.DiscardSamples {
 			next.samples, next.stamp.LastSample = log.counted(), log.stamp.LastSample
 		}
 		log = next

@@ -71,11 +71,11 @@ func TestModelLearnsMoreThanItsLogHolds(t *testing.T) {
 	r.wantNoFailures()
 }
 
-func TestPushKeepsSamplesOnlyIfAsked(t *testing.T) {
+func TestPushDiscardsSamplesOnlyIfAsked(t *testing.T) {
 	r := newRig(t)
 	push := func(m echo, keep bool) error {
 		config := m.pushConfig(r.storage)
-		config.KeepSamples = keep
+		config.DiscardSamples = !keep
 		_, err := r.Push(r.ctx, config)
 		return err
 	}
@@ -95,9 +95,9 @@ func TestPushKeepsSamplesOnlyIfAsked(t *testing.T) {
 	wantLive(echo{Name: "a", samples: []int64{2, 3, 4}})
 
 	fixed := echo{Name: "b"}.pushConfig(r.storage)
-	fixed.KeepSamples, fixed.Description.Target = true, ""
+	fixed.Description.Target = ""
 	_, err := r.Push(r.ctx, fixed)
-	r.wantError(err, "cannot be kept")
+	r.wantError(err, "cannot use the live samples")
 	r.check(push(echo{Name: "b"}, true))
 	r.send(flow.ProducerConfig{Learn: true}, 5)
 	kept := echo{Name: "b", samples: []int64{2, 3, 4, 5}}

@@ -69,7 +69,7 @@ func (k *housekeeper) snapshotIfDue(ctx context.Context, v *version, trimmed tri
 	if s := trimmed.Snapshot; s != nil && s.Pointer == v.pointer.seq {
 		since = sampleCount{since.Batches - s.Samples.Batches, since.Bytes - s.Samples.Bytes}
 	}
-	// After a push with KeepSamples, the old model is needed until a snapshot of the new one exists.
+	// After a push that keeps samples, the old model is needed until a snapshot of the new one exists.
 	carried := v.pointer.SamplesSince > 0 && trimmed.Through < v.pointer.seq
 	due := k.share <= max(float64(since.Batches)/snapshotBatches, float64(since.Bytes)/float64(l.logShare(1)),
 		float64(since.Batches*k.history.learnTime.Load())/float64(snapshotReplay))

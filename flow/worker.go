@@ -154,7 +154,7 @@ func (w *worker) serve(l *modelLog) *servedModel {
 	w.running.Go(func() {
 		defer cancel()
 		err := served.run(ctx)
-		if err != nil && w.stop.Err() == nil && ctx.Err() == nil {
+		if err != nil && !errors.Is(err, ErrNoModel) && w.stop.Err() == nil && ctx.Err() == nil { // a model may be removed
 			w.Logger.Warn("stopped serving a model", "model", l.Model, "reason", err.Error())
 		}
 		w.mu.Lock()

@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/words"
@@ -52,29 +50,19 @@ func (c *pushCmd) Run(e *program.Env) error {
 		return err
 	}
 	defer conn.Close()
-	samples := c.samplesText(e, conn)
-	digest, err := c.Push(e.Ctx, conn, c.Name, m, file)
-	if err == nil {
-		fmt.Fprintf(e.Stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(digest), samples)
+	pushed, err := c.Push(e.Ctx, conn, c.Name, m, file)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// samplesText says what the push does to the live samples. Counting them never keeps it from getting in.
-func (c *pushCmd) samplesText(e *program.Env, conn *client.Conn) string {
-	ctx, cancel := context.WithTimeout(e.Ctx, 10*time.Second)
-	defer cancel()
-	n, err := served.CountSamples(ctx, conn, c.Name)
-	samples := words.Plural(n, "live sample")
-	if errors.Is(err, context.DeadlineExceeded) {
-		samples = "any live samples"
-	} else if n == 0 {
-		return ""
+	var samples string
+	if pushed.Kept > 0 {
+		samples += ", and kept " + words.Plural(pushed.Kept, "live sample")
 	}
-	if c.KeepSamples {
-		return ", and kept " + samples
+	if pushed.Discarded > 0 {
+		samples += ", and discarded " + words.Plural(pushed.Discarded, "live sample")
 	}
-	return ", and discarded " + samples + "; --keep-samples would have kept them"
+	fmt.Fprintf(e.Stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(pushed.Digest), samples)
+	return nil
 }
 
 func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }
@@ -106,10 +94,7 @@ func (c *pullCmd) fetch(e *program.Env) (file []byte, remark string, err error) 
 			return err
 		}
 		remark = ", with " + words.Plural(m.LearnedRows(), "live sample")
-		if m.LearnedRows() > 0 {
-			remark += "; push it without --keep-samples, or they count twice"
-		}
-		file, err = m.Encode()
+		file, err = served.EncodeLive(m)
 		return err
 	})
 	return file, remark, err

@@ -63,6 +63,8 @@ type Spec struct {
 	FrozenRMSE float64 `json:"frozen_rmse,omitempty"`
 	// IsFrozen says that samples no longer change the fit. [Model.Frozen] sets it.
 	IsFrozen bool `json:"frozen,omitempty"`
+	// LiveSamples counts those that the model had learned when it was pulled from a broker.
+	LiveSamples int `json:"live_samples,omitempty"`
 	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
 	Resolved bool `json:"-"`
 	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.

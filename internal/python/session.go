@@ -178,7 +178,8 @@ func (x *exchange) push(ctx context.Context) error {
 		return err
 	}
 	return s.Broker.Briefly(ctx, x.to.Log, func(_ context.Context, conn *client.Conn) (err error) {
-		x.reply.Summary, err = s.Push(ctx, conn, name, m, file) // without a deadline, as a large file takes its time
+		pushed, err := s.Push(ctx, conn, name, m, file) // without a deadline, as a large file takes its time
+		x.reply.Summary = pushed.Digest
 		return err
 	})
 }

@@ -16,11 +16,12 @@ import (
 
 // Settings say where a model goes, and how much room it gets there.
 type Settings struct {
-	Force       bool          `help:"Push even if the result columns change."`
-	KeepSamples bool          `help:"Have the new model learn the live samples that the old one holds."`
-	InputMB     int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
-	ResultMB    int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
-	AckWait     time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
+	Force          bool          `help:"Push even if the result columns change."`
+	DiscardSamples bool          `xor:"samples" help:"Start the new model without the live samples. By default it learns them, and the push fails if it cannot."`
+	KeepSamples    bool          `xor:"samples" help:"Learn the live samples that the new model can use, even if those are not all, or its file has some already."`
+	InputMB        int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
+	ResultMB       int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
+	AckWait        time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
 	Copies
 	Broker client.Config `embed:""`
 }
@@ -41,14 +42,35 @@ func (c Settings) Check(name string) error {
 	return nil
 }
 
-// Push stores a model and its file under a name, and returns the digest.
-func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte) (string, error) {
-	digest, err := conn.Push(ctx, flow.PushConfig{
-		Model: name, File: file, Description: served.Describe(m), Force: c.Force, KeepSamples: c.KeepSamples,
+// Outcome is what a push did.
+type Outcome struct {
+	Digest string
+	// Kept and Discarded count the live samples, as far as they could be counted in time.
+	Kept, Discarded int
+}
+
+// Push stores a model and its file under a name.
+func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte) (o Outcome, err error) {
+	config := flow.PushConfig{
+		Model: name, File: file, Description: served.Describe(m), Force: c.Force, DiscardSamples: c.DiscardSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
-	})
-	if errors.Is(err, flow.ErrColumnsChange) {
-		return "", setting.Errorf("%w; push it under another name, or give {force}, which stops running sinks at the change", err)
 	}
-	return digest, err
+	live := c.liveModel(ctx, conn, name)
+	if live != nil && live.LearnedRows() > 0 {
+		if o, config.DiscardSamples, err = c.takeOver(ctx, conn, name, live, m, file); err != nil {
+			return o, err
+		}
+	}
+	o.Digest, err = conn.Push(ctx, config)
+	if errors.Is(err, flow.ErrSamplesUnusable) && live != nil && live.LearnedRows() == 0 {
+		config.DiscardSamples = true // the log has only samples that were discarded before, or were incomplete
+		o.Digest, err = conn.Push(ctx, config)
+	}
+	switch {
+	case errors.Is(err, flow.ErrColumnsChange):
+		return o, setting.Errorf("%w; push it under another name, or give {force}, which stops running sinks at the change", err)
+	case errors.Is(err, flow.ErrSamplesUnusable):
+		return o, setting.Errorf("%w; "+adviceToDiscard, err, name)
+	}
+	return o, err
 }

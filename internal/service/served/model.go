@@ -125,14 +125,9 @@ func SpecOf(d flow.Description) (model.Spec, error) {
 // ModelOf returns the model inside one that came from Load.
 func ModelOf(m flow.Model) *model.Model { return m.(liveModel).Model }
 
-// CountSamples returns how many live samples a broker's model holds.
-func CountSamples(ctx context.Context, conn *client.Conn, name string) (int, error) {
-	if learned, err := conn.MayHaveLearned(ctx, name); err != nil || !learned {
-		return 0, err // loading a large model would be for nothing
-	}
-	m, err := PullLive(ctx, conn, name)
-	if err != nil {
-		return 0, err
-	}
-	return m.LearnedRows(), nil
+// EncodeLive returns the file of a model from PullLive. It notes that it has live samples, so that a push does not add them again.
+func EncodeLive(m *model.Model) ([]byte, error) {
+	noted := *m
+	noted.LiveSamples += m.LearnedRows()
+	return noted.Encode()
 }

@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"encoding/csv"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Each model is a mean of its labels, so an answer shows just which samples it has.
+func TestAPushNeitherLosesNorRepeatsLiveSamples(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.serve("--sync-every 1m")
+	fit := func(name, table, flags string) {
+		r.write(name+".csv", table)
+		r.run("kernflow fit lwlr --samples " + name + ".csv --target y --degree 0 --bandwidth 1e9 --out " + name + ".kfm" + flags)
+	}
+	fit("zeros", "g,x,y\na,0,0\na,1,0\nb,0,0\nb,1,0\n", " --by g")
+	fit("fours", "g,x,y\na,0,4\na,1,4\nb,0,4\nb,1,4\n", " --by g")
+	fit("only-a", "g,x,y\na,0,0\na,1,0\n", " --by g")
+	fit("wider", "g,x,z,y\na,0,0,1\na,1,1,1\n", " --by g")
+	r.write("q.csv", "g,x,z\na,0.5,0.5\n")
+	r.write("lab.csv", "g,x,y\na,0,8\na,1,8\nb,0,8\n")
+	r.write("more.csv", "g,x,y\na,0,14\n")
+	push := func(arguments string, status int, said string, want float64) {
+		t.Helper()
+		r.expect(r.start("kernflow model push m "+arguments), status, said)
+		rows, err := csv.NewReader(strings.NewReader(r.run("kernflow ask --model m q.csv"))).ReadAll()
+		r.must(err)
+		if got, err := strconv.ParseFloat(rows[1][slices.Index(rows[0], "prediction")], 64); err != nil || math.Abs(got-want) > 1e-9 {
+			t.Fatalf("after pushing %s the answer is %v, want %v", arguments, rows[1], want)
+		}
+	}
+	push("zeros.kfm", 0, "pushed", 0)
+	r.run("ingest --model m --learn lab.csv")
+	push("zeros.kfm", 0, "kept 3 live samples", 4)
+	push("fours.kfm", 0, "kept 3 live samples", 6)
+	push("wider.kfm --force", 1, "--discard-samples", 6)
+	push("only-a.kfm", 1, `it has no g "b"`, 6)
+	push("only-a.kfm --keep-samples", 0, "kept 2 live samples, and discarded 1", 4)
+
+	r.run("kernflow model pull m backup.kfm --live")
+	push("backup.kfm", 0, "kept 2 live samples", 4)
+	r.run("ingest --model m --learn more.csv")
+	push("backup.kfm", 0, "kept 1 live sample", 6)
+	r.run("kernflow model pull m later.kfm --live")
+	r.write("most.csv", "g,x,y\na,1,12\n")
+	r.run("ingest --model m --learn most.csv")
+	push("later.kfm", 1, "may be the same", 7)
+	push("later.kfm --discard-samples", 0, "discarded 2 live samples", 6)
+	push("wider.kfm --force", 0, "pushed", 1)
+}
+
+func TestAJobsNameIsRefusedAfterAnotherModelIsPushed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.serve("--sync-every 1m")
+	r.write("q.csv", "id,x\na,1\n")
+	push := func(table string) {
+		r.write("line.csv", table)
+		r.run("kernflow fit ols --samples line.csv --target y --out m.kfm")
+		r.run("kernflow model push m m.kfm")
+	}
+	const send, collect = "ingest --model m --job first q.csv", "sink --model m --job first --out out.csv"
+	for range 2 {
+		push("x,y\n0,0\n1,1\n")
+		r.run(send)
+		r.run(collect)
+		r.same(r.read("out.csv"), "id,prediction\na,1\n")
+	}
+	push("x,y\n0,0\n1,2\n")
+	r.expect(r.start(send), 1, "an earlier model")
+	r.expect(r.start(collect), 1, "an earlier model")
+	r.run("kernflow job rm m first")
+	r.run(send)
+	r.run(collect + " --overwrite")
+	r.same(r.read("out.csv"), "id,prediction\na,2\n")
+}
