@@ -20,6 +20,6 @@ func TestCategoriesAndGapsAreLearnedLive(t *testing.T) {
 
 	r.run("kernflow model pull m live.kfm --live")
 	r.same(r.run("kernflow apply live.kfm --queries q.csv"), want)
-	r.run("kernflow model push m m.kfm --keep-samples")
+	r.run("kernflow model push m m.kfm")
 	r.same(r.run("kernflow ask --model m q.csv"), want)
 }

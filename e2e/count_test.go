@@ -11,5 +11,5 @@ func TestAPushCountsTheLiveSamplesThatHaveGaps(t *testing.T) {
 	r.run("kernflow fit ols --samples history.csv --target y --impute --out m.kfm")
 	r.run("kernflow model push m m.kfm")
 	r.run("ingest --model m --learn live.csv")
-	r.expect(r.start("kernflow model push m m.kfm"), 0, "discarded 3 live samples")
+	r.expect(r.start("kernflow model push m m.kfm --discard-samples"), 0, "discarded 3 live samples")
 }

@@ -117,7 +117,7 @@ func TestAScatteredHistoryGivesTheRowsOfItsFile(t *testing.T) {
 					c.kill(fmt.Sprint("worker", 1+rng.IntN(2)), 0)
 				}
 				if i%120 == 100 {
-					c.run("kernflow model push m m.kfm" + []string{"", " --keep-samples"}[i/120%2])
+					c.run("kernflow model push m m.kfm" + []string{"", " --discard-samples"}[i/120%2])
 				}
 			}
 			c.awaitTable("live.csv", c.run("kernflow apply m.kfm --queries clean.csv"))

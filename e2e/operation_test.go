@@ -92,9 +92,9 @@ func TestLiveSamplesArePulledKeptOrDiscarded(t *testing.T) {
 	r.run("kernflow model pull line plain.kfm")
 	r.same(r.run("kernflow apply plain.kfm --queries q.csv"), fitted)
 
-	r.expect(r.start("kernflow model push line line.kfm --keep-samples"), 0, "kept 2 live samples")
+	r.expect(r.start("kernflow model push line line.kfm"), 0, "kept 2 live samples")
 	r.same(r.run("kernflow ask --model line q.csv"), learned)
-	r.expect(r.start("kernflow model push line line.kfm"), 0, "discarded 2 live samples")
+	r.expect(r.start("kernflow model push line line.kfm --discard-samples"), 0, "discarded 2 live samples")
 	r.same(r.run("kernflow ask --model line q.csv"), fitted)
 }
 

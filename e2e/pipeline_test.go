@@ -122,7 +122,7 @@ func TestModelsLearnAndSwap(t *testing.T) {
 	r.write("more.csv", "y,x\n0,0\n10,2\n,3\n")
 	r.expect(r.start("ingest --model line --learn more.csv"), 0, "drops 1 row")
 	ask("learned")
-	r.run("kernflow model push line line.kfm")
+	r.run("kernflow model push line line.kfm --discard-samples")
 	ask("pushed")
 	r.run("kernflow fit kpca --samples line.csv --features x --kernel linear --scale none --components 1 --out k.kfm")
 	r.expect(r.start("kernflow model push line k.kfm"), 1, "--force")

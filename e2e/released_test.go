@@ -58,7 +58,7 @@ func TestReleasedClientsWorkBesideNewOnes(t *testing.T) {
 	}
 	r.awaitLog(r.start("worker"), "serving")
 	play()
-	r.run("kernflow model push m m.kfm")
+	r.run("kernflow model push m m.kfm --discard-samples")
 	job.targets = job.targets[:100]
 	play()
 	r.runOld("kernflow model push m m.kfm")

@@ -62,9 +62,8 @@ func newSoakInput(r *rig, size soakSize) *soakInput {
 		if i == nextPush {
 			model := in.rng.IntN(soakModels)
 			round.push, in.fitted = "kernflow model push m "+soakModel(model), fits[model]
-			if pushes++; pushes%2 == 1 {
-				round.push += " --keep-samples"
-			} else {
+			if pushes++; pushes%2 == 0 {
+				round.push += " --discard-samples"
 				in.learned = nil
 			}
 			nextPush += 1 + in.rng.IntN(min(size.rounds/2, 12))

@@ -104,11 +104,27 @@ func (l *modelLog) pointersFrom(ctx context.Context, seq uint64) (pointers []poi
 func (l *modelLog) discardedAt(ctx context.Context, seq uint64) (uint64, error) {
 	later, err := l.pointersFrom(ctx, seq+1)
 	for _, p := range later {
-		if p.SamplesSince == 0 {
+		if inherits, err := l.inheritsSamples(ctx, p); err != nil {
+			return 0, err
+		} else if !inherits {
 			return p.seq, nil
 		}
 	}
 	return 0, err
+}
+
+// inheritsSamples is false for a push that discards the samples, or had none to keep. Workers then need not load the model before it,
+// so a plain push replaces one that they cannot load.
+func (l *modelLog) inheritsSamples(ctx context.Context, p pointer) (bool, error) {
+	if p.SamplesSince == 0 {
+		return false, nil
+	}
+	// The log comes first, because samples move from there to a snapshot.
+	if first, err := l.Next(ctx, l.Input, l.Subject("samples"), p.SamplesSince); err != nil || first != nil && first.Sequence < p.seq {
+		return true, err
+	}
+	trimmed, err := l.trimmed(ctx)
+	return trimmed.Through >= p.SamplesSince && trimmed.Snapshot != nil && trimmed.Snapshot.Object.Name != "", err
 }
 
 // newestObject reads an object of the newest pointer, p. If a push deletes it meanwhile, it reads that push's instead.
@@ -203,5 +219,5 @@ func (l *modelLog) mayHaveLearned(ctx context.Context) (bool, error) {
 		return err == nil, err
 	}
 	trimmed, err := l.trimmed(ctx)
-	return trimmed.Snapshot != nil, err
+	return trimmed.Snapshot != nil && trimmed.Snapshot.Object.Name != "", err
 }

@@ -59,7 +59,8 @@ func TestModelThatCannotBeLoadedFailsQueriesUntilTheNextPush(t *testing.T) {
 	_, err := r.Push(r.ctx, config)
 	r.check(err)
 	r.publish("queries.j", "", 0, r.encode(1))
-	r.push(echo{Name: "b"})
+	_, err = r.Push(r.ctx, echo{Name: "b"}.pushConfig(r.storage)) // it would keep samples, and there are none
+	r.check(err)
 	r.send(flow.ProducerConfig{Job: "j"}, 2)
 	r.startWorker()
 	sink := r.startSink(flow.SinkConfig{Job: "j"})

@@ -78,7 +78,7 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 	if err := l.prepareStreams(ctx, int64(len(config.File)+len(description))); err != nil {
 		return err
 	}
-	if !config.DiscardSamples && old.Digest == p.Digest && l.isIntact(ctx, old, description) {
+	if !config.DiscardSamples && old.Digest == p.Digest && l.holds(ctx, old.Description, description) && l.holds(ctx, old.File, config.File) {
 		return nil
 	}
 	if err := l.PutObject(ctx, p.File, config.File); err != nil {
@@ -132,13 +132,10 @@ func (l *modelLog) prepareStreams(ctx context.Context, files int64) error {
 	return ctx.Err()
 }
 
-// isIntact reports whether a pointer still has its file, and this description.
-func (l *modelLog) isIntact(ctx context.Context, p pointer, description []byte) bool {
-	stored, err := l.GetObject(ctx, p.Description)
-	if err == nil {
-		_, err = l.ObjectInfo(ctx, p.File)
-	}
-	return err == nil && bytes.Equal(stored, description)
+// holds reports whether an object is there, with this content.
+func (l *modelLog) holds(ctx context.Context, name string, content []byte) bool {
+	stored, err := l.GetObject(ctx, name)
+	return err == nil && bytes.Equal(stored, content)
 }
 
 // checkPush returns the pointer that a push follows, or the zero one, and whether the push takes over that model's samples.

@@ -272,9 +272,12 @@ func (r *rig) serve(c *client, config flow.WorkerConfig) *task {
 
 func (r *rig) startWorker() { r.serve(r.connect(), flow.WorkerConfig{}) }
 
+// push installs a model that has learned nothing.
 func (r *rig) push(m echo) string {
 	r.t.Helper()
-	digest, err := r.Push(r.ctx, m.pushConfig(r.storage))
+	config := m.pushConfig(r.storage)
+	config.DiscardSamples = true
+	digest, err := r.Push(r.ctx, config)
 	r.check(err)
 	return digest
 }

@@ -130,7 +130,7 @@ func (r *replay) restore(ctx context.Context, v *version, trimmed trimRecord, se
 		if err == nil && now.Through != trimmed.Through {
 			return errTrimmed
 		}
-		v.model, v.broken = nil, errors.New("the snapshot of the model's samples is missing or damaged; push the model again")
+		v.model, v.broken = nil, errors.New("the snapshot of the model's samples is missing or damaged; push the model again, and discard its samples")
 		return err
 	}
 	v.seq, v.scannedTo, v.time = trimmed.Through, trimmed.Through, s.Time
