@@ -68,7 +68,8 @@ func runManual(t *testing.T, root string) {
 				"go run ./cmd/", "", "127.0.0.1:4222", r.address(), "127.0.0.1:9100", freeAddress(t),
 				"kernflow serve", "kernflow serve --listen "+r.address(),
 			).Replace(script)
-			const prologue = "trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT; set -euxo pipefail\n"
+			// A job that has only just been forked can miss the first signal.
+			const prologue = "trap 'while kill $(jobs -pr) 2>/dev/null; do sleep 1; done; wait' EXIT; set -euxo pipefail\n"
 			r.expect(r.startCommand(exec.Command(bash, "-c", prologue+script)), 0, "")
 		})
 	}
