@@ -13,6 +13,11 @@ type backlog struct {
 	Unsorted bool
 	// Labelled has the label of each row that is made of the backlog alone, by the row's time.
 	Labelled map[int64]float64
+	// Mended has the fingerprint of each whole sample that was given with late readings, by its row's number.
+	Mended map[int64]uint64
+	// HasNews says that readings from NewsFrom to NewsTo have come since the labels were Relearned.
+	HasNews                     bool
+	NewsFrom, NewsTo, Relearned int64
 }
 
 // mostLate is how many late readings a group keeps.
@@ -23,6 +28,10 @@ func (j *Joiner) keepLate(g *group, r reading) {
 	if n := len(b.Readings); j.config.Target != "" {
 		b.Unsorted = b.Unsorted || n > 0 && r.Time < b.Readings[n-1].Time
 		b.Readings = append(b.Readings, r)
+		if !b.HasNews {
+			b.HasNews, b.NewsFrom, b.NewsTo = true, r.Time, r.Time
+		}
+		b.NewsFrom, b.NewsTo = min(b.NewsFrom, r.Time), max(b.NewsTo, r.Time)
 		b.drop(n - j.mostLate(&r))
 	}
 }
@@ -121,26 +130,43 @@ func (j *Joiner) addBacklog(features []float64, g *group, t int64) {
 	}
 }
 
-// takeForBacklog learns a label whose row was never made, because all its readings were late.
-func (j *Joiner) takeForBacklog(g *group, l label) bool {
-	b := &g.Clock.Backlog
-	if len(b.Readings) == 0 {
-		return false
+// backlogRow returns the time and features of a label's row if that was never made, because all its readings were late.
+func (j *Joiner) backlogRow(g *group, labelTime int64) (t int64, features []float64) {
+	if len(g.Clock.Backlog.Readings) == 0 {
+		return noTime, nil
 	}
-	t := j.rowTimeUpTo(g, l.Time)
+	t = j.rowTimeUpTo(g, labelTime)
 	if _, isLate := j.inputsAt(g, t); !isLate || j.placeAt(g, t) >= 0 {
-		return false
-	} else if earlier, had := b.Labelled[t]; math.IsNaN(l.Value) || had && earlier == l.Value {
-		return true
-	} else if b.Labelled == nil {
-		b.Labelled = map[int64]float64{}
+		return noTime, nil
 	}
-	b.Labelled[t] = l.Value
-	features := slices.Repeat([]float64{math.NaN()}, j.width()+len(j.lagged)*len(j.config.Lags))
+	features = slices.Repeat([]float64{math.NaN()}, j.width()+len(j.lagged)*len(j.config.Lags))
 	if _, before := j.rowUpTo(g, t); before >= 0 {
 		features = j.appendFeatures(features[:0], g, before) // for its recent labels
 	}
 	j.addBacklog(features, g, t)
-	j.admit(g, sample{noRow, t, features, l.Value, l.Weight}, -1)
+	return t, features
+}
+
+// takeForBacklog takes a label if it belongs to such a row.
+func (j *Joiner) takeForBacklog(g *group, l label) bool {
+	t, features := j.backlogRow(g, l.Time)
+	if features == nil {
+		return false
+	} else if j.lacksReading(features) {
+		j.keepOrphan(g, l)
+	} else {
+		j.learnForBacklog(g, t, features, l)
+	}
 	return true
+}
+
+func (j *Joiner) learnForBacklog(g *group, t int64, features []float64, l label) {
+	b := &g.Clock.Backlog
+	if earlier, had := b.Labelled[t]; math.IsNaN(l.Value) || had && earlier == l.Value {
+		return
+	} else if b.Labelled == nil {
+		b.Labelled = map[int64]float64{}
+	}
+	b.Labelled[t] = l.Value
+	j.admit(g, sample{noRow, t, features, l.Value, l.Weight}, -1)
 }

@@ -38,6 +38,8 @@ type clock struct {
 	Jump    jump
 	Late    lateness
 	Backlog backlog
+	// Orphans are labels that found no row.
+	Orphans []label
 	// Seen has the fingerprints of the last lines that were rows.
 	Seen []uint64
 }
@@ -75,6 +77,7 @@ func (j *Joiner) Replaced(now time.Time) {
 	j.Tick(now)
 	for _, g := range j.Groups {
 		g.Clock.FrontNow -= longGrace
+		g.Clock.Backlog.Relearned -= j.tickEvery()
 	}
 }
 
@@ -90,7 +93,7 @@ func (j *Joiner) Due() time.Time {
 	for _, g := range j.Groups {
 		if c := &g.Clock; c.Until > 0 {
 			next = min(next, max(c.Until-j.Timer.Now, 1), j.tickEvery())
-		} else if len(g.Doubted) > 0 || c.Late.Count > 0 || c.Late.Run != nil {
+		} else if len(g.Doubted) > 0 || c.Late.Count > 0 || c.Late.Run != nil || c.Backlog.HasNews {
 			next = min(next, j.tickEvery())
 		}
 	}
@@ -106,10 +109,20 @@ func (j *Joiner) offer(g *group, r *reading) {
 	if c.Tags == nil {
 		j.startClock(g)
 	}
+	if len(g.Doubted) > 0 {
+		j.noticeStepBack(g, r)
+	}
 	if j.isSetRight(g, r) {
-		j.rewind(g, r.Time)
+		from := min(r.Time, c.Jump.After)
+		if c.Jump.Settled {
+			from = r.Time
+		}
+		j.unlearnFrom(g, from)
+		j.rewind(g, from, r.Time)
 	}
 	switch {
+	case j.runsSlow(g, r):
+		j.refuseBehind(g, r)
 	case j.isLate(g, r.Time):
 		j.takeLate(g, r)
 	case j.isImpossible(r.Time) && c.Front != noTime && !j.isImpossible(c.Front) && r.Time-c.Front > j.jump:
@@ -117,6 +130,7 @@ func (j *Joiner) offer(g *group, r *reading) {
 	case j.isDoubtful(g, r):
 		j.doubt(g, r)
 	default:
+		j.reach(g, r.Time)
 		j.contradict(g, r)
 		j.believe(g, r.kept())
 		j.judgeDoubted(g)
@@ -149,7 +163,9 @@ func (j *Joiner) hearTags(c *clock, r *reading, isLate bool) {
 	before := int64(0)
 	for input := range r.inputs {
 		w := &c.Tags[input]
-		if line := w.Line; j.hear(c, w, r) && !isLate {
+		line := w.Line
+		isNews := j.hear(c, w, r)
+		if w.Jumped = w.Jumped && !isNews; isNews && !isLate {
 			before = max(before, line)
 			c.Late.endFor(input)
 		}

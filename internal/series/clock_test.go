@@ -104,6 +104,12 @@ func TestADeadTagHoldsRowsUpOnce(t *testing.T) {
 		if len(f.rows) != 30 || !f.Due().IsZero() {
 			f.Errorf("%d rows came, want 30; a tick is due at %v", len(f.rows), f.Due())
 		}
+		if f.config.Hold == 0 {
+			f.wantProblem("rows lack b, whose readings have stopped: the last is at 190")
+		} else {
+			f.wantProblem("") // its value is still held
+		}
+		f.inStep("north", "south", 31, 33)
 		f.wantProblem("")
 	})
 }

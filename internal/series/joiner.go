@@ -224,6 +224,7 @@ func (j *Joiner) Pause() {
 	for _, g := range j.Groups {
 		g.Clock.Until = 0
 		j.advance(g, g.Clock.Front)
+		j.relearn(g)
 		j.releaseForNextRow(g)
 	}
 }

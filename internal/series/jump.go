@@ -31,7 +31,9 @@ func (j *Joiner) isPresent(t, broker int64) bool { return max(t-broker, broker-t
 
 // isDoubtful reports whether a reading must be confirmed. A whole line need not: it makes one row, which is easily taken back.
 func (j *Joiner) isDoubtful(g *group, r *reading) bool {
-	if !j.isJump(&g.Clock, r.Time) {
+	if c := &g.Clock; c.Front != noTime && r.Time-c.Front > j.jump && c.runsFast(r) {
+		return !j.isPresent(r.Time, j.Timer.Broker)
+	} else if !j.isJump(c, r.Time) {
 		return false
 	} else if !j.config.ByLine() || len(g.Doubted) > 0 || r.Time-g.Clock.Front > j.wait/2 {
 		return true
@@ -45,13 +47,16 @@ func (j *Joiner) isDoubtful(g *group, r *reading) bool {
 
 func (j *Joiner) doubt(g *group, r *reading) {
 	c := &g.Clock
-	if n := len(g.Doubted); n == 0 || g.Doubted[n-1].Stray && c.Jump.Times == 0 {
-		c.Jump.Since, c.Jump.Times, c.Jump.Disputed = j.Timer.Now, 0, false
+	if len(g.Doubted) == 0 {
+		c.Jump.Since, c.Jump.Times, c.Jump.Disputed = j.Timer.Now, 0, c.runsFast(r)
 	}
+	c.Late.Run = nil // late readings are not all that comes
 	for input := range r.inputs {
-		if w := &c.Tags[input]; !w.Jumped {
+		w := &c.Tags[input]
+		if !w.Jumped {
 			w.Jumped, c.Jump.Disputed = true, false
 		}
+		j.follow(&w.Skew, c.Front, r.Time)
 	}
 	at := sort.Search(len(g.Doubted), func(i int) bool { return g.Doubted[i].Time > r.Time })
 	if at == 0 || g.Doubted[at-1].Time != r.Time {
@@ -61,7 +66,7 @@ func (j *Joiner) doubt(g *group, r *reading) {
 	j.judgeDoubted(g)
 }
 
-// contradict weighs a reading that goes on as before against those in doubt.
+// contradict weighs a reading that goes on as before against those in doubt. Those of its own tags had a wrong clock, and are forgotten.
 func (j *Joiner) contradict(g *group, r *reading) {
 	c := &g.Clock
 	if len(g.Doubted) == 0 {
@@ -73,27 +78,59 @@ func (j *Joiner) contradict(g *group, r *reading) {
 			continue
 		}
 		c.Jump.Since, c.Jump.Times, c.Jump.Disputed = j.Timer.Now, 0, true
-		for i := 0; w.Jumped && i < len(g.Doubted); i++ {
-			d := &g.Doubted[i]
-			isOfTag := d.Wide == nil && d.Input == input || d.Wide != nil && isMentioned(d.Wide.Values[input])
-			d.Stray = d.Stray || isOfTag && (d.Source == r.Source || !c.isKnown(r.Source))
+		if w.Jumped {
+			j.forgetDoubted(g, input, r.Source)
 		}
 		w.Jumped = false
 	}
 }
 
-// judgeDoubted believes the readings in doubt that the series has reached, or all of them if nothing else has come for a while.
+// forgetDoubted leaves out a source's doubted readings of a tag, when its clock has been set right.
+func (j *Joiner) forgetDoubted(g *group, input int, source string) {
+	g.Clock.Tags[input].Skew = skew{}
+	g.Clock.Jump.Since, g.Clock.Jump.Times = j.Timer.Now, 0 // other tags may be about to follow
+	g.Doubted = slices.DeleteFunc(g.Doubted, func(d reading) bool {
+		isOfTag := d.Wide == nil && d.Input == input || d.Wide != nil && isMentioned(d.Wide.Values[input])
+		isWrong := isOfTag && (d.Source == source || !g.Clock.isKnown(source))
+		if isWrong {
+			j.forgetAhead(g, &d)
+		}
+		return isWrong
+	})
+}
+
+// noticeStepBack finds a clock that is set right after so long that its true time is itself a jump. It steps back by as much as it leapt.
+func (j *Joiner) noticeStepBack(g *group, r *reading) {
+	c := &g.Clock
+	isRepeat := func(d reading) bool { return d.Time == r.Time && d.fingerprint() == r.fingerprint() }
+	for input := range r.inputs {
+		s := &c.Tags[input].Skew
+		undoesLeap := s.Offset > 0 && s.Last-r.Time > j.jump && distance(s.Last-r.Time, s.Leap) <= j.jump/2
+		if undoesLeap && r.Time > c.Tags[input].Newest && !slices.ContainsFunc(g.Doubted, isRepeat) {
+			j.forgetDoubted(g, input, r.Source)
+		}
+	}
+}
+
+// reach ends the doubt about the readings up to a time to which the series has come. They follow a gap, unless their clock runs fast.
+func (j *Joiner) reach(g *group, t int64) {
+	for len(g.Doubted) > 0 && g.Doubted[0].Time <= t {
+		first := g.Doubted[0]
+		if g.Doubted = g.Doubted[1:]; g.Clock.runsFast(&first) {
+			j.refuseAhead(g, &first)
+		} else {
+			j.takeDoubted(g, first)
+		}
+	}
+}
+
+// judgeDoubted believes the readings in doubt if nothing else has come for a while, and leaves out those that were disputed for long.
 func (j *Joiner) judgeDoubted(g *group) {
 	const enoughTimes = 30
 	c := &g.Clock
 	for len(g.Doubted) > 0 {
 		first := g.Doubted[0]
-		switch age := j.Timer.Now - first.Since; {
-		case first.Time <= c.Front || !first.Stray && !j.isJump(c, first.Time) && first.Time-c.Front <= j.jump:
-			g.Doubted = g.Doubted[1:]
-			j.takeDoubted(g, first)
-			continue
-		case first.Stray && age > j.lateness, c.Jump.Disputed && (age > 10*j.lateness+2*c.Beat || len(g.Doubted) > mostQueued/4):
+		if c.Jump.Disputed && (j.Timer.Now-first.Since > 10*j.lateness+2*c.Beat || len(g.Doubted) > mostQueued/4) {
 			g.Doubted = g.Doubted[1:]
 			j.refuseAhead(g, &first)
 			continue
@@ -111,22 +148,24 @@ func (j *Joiner) judgeDoubted(g *group) {
 	}
 }
 
-// settleDoubted believes the readings in doubt, except those that their own tags have contradicted.
+// settleDoubted believes the readings in doubt, except those whose clock runs fast beside others that have not jumped.
 func (j *Joiner) settleDoubted(g *group) {
 	doubted := g.Doubted
 	g.Doubted = nil
 	if g.Clock.Tags == nil {
 		j.startClock(g)
 	}
+	c := &g.Clock
 	for _, r := range doubted {
-		if r.Stray {
+		if c.Jump.Disputed && c.runsFast(&r) {
 			j.refuseAhead(g, &r)
 		} else {
 			j.takeDoubted(g, r)
 		}
 	}
-	for input := range g.Clock.Tags {
-		g.Clock.Tags[input].Jumped = false
+	for input := range c.Tags {
+		w := &c.Tags[input]
+		w.Jumped = w.Jumped && w.Skew.isWrong()
 	}
 }
 
@@ -135,18 +174,21 @@ func (j *Joiner) takeDoubted(g *group, r reading) {
 		j.refuseAhead(g, &r)
 		return
 	}
-	for input := range r.inputs {
-		g.Clock.Tags[input].Jumped = false
+	if c := &g.Clock; c.Front != noTime && r.Time-c.Front > j.jump { // the wait does not explain it
+		c.Jump.Before, c.Jump.After, c.Jump.Settled = c.Front, r.Time, false
 	}
 	r.Since = j.Timer.Now
 	j.believe(g, r)
 }
 
 func (j *Joiner) refuseAhead(g *group, r *reading) {
+	g.Clock.Late.note(r, j.Timer.Now, true)
+	j.forgetAhead(g, r)
+}
+
+// forgetAhead is refuseAhead for a clock that is right again, and so no longer a problem.
+func (j *Joiner) forgetAhead(g *group, r *reading) {
 	j.Problems.Ahead.add(g.Name, r.Time)
-	if !r.Stray {
-		g.Clock.Late.note(r, j.Timer.Now, true)
-	}
 	if j.config.ByLine() {
 		j.emitAlone(r)
 	}
@@ -161,12 +203,17 @@ func (j *Joiner) isSetRight(g *group, r *reading) bool {
 	} else if j.isImpossible(c.Front) && !j.isImpossible(r.Time) {
 		return true
 	}
-	leap, hadLeapt := &c.Jump, false
+	leap, hadLeapt, undoesLeap := &c.Jump, false, false
 	for input := range r.inputs {
-		hadLeapt = hadLeapt || c.Tags[input].Newest >= leap.After && (c.Tags[input].Source == r.Source || !c.isKnown(r.Source))
+		if w := &c.Tags[input]; w.Newest >= leap.After && (w.Source == r.Source || !c.isKnown(r.Source)) {
+			hadLeapt = true
+			undoesLeap = undoesLeap || w.Skew.Offset == 0 && distance(w.Newest-r.Time, leap.After-leap.Before) <= j.jump/2
+		}
 	}
-	if !hadLeapt || leap.Settled || r.Time <= leap.Before || leap.After-r.Time <= j.jump {
+	if !hadLeapt || leap.Settled || r.Time <= leap.Before {
 		return false
+	} else if leap.After-r.Time <= j.jump { // the clock was wrong for so long that these times have rows, and may only be sent again
+		return undoesLeap && leap.Before != noTime && !j.cameBefore(g, r)
 	} else if leap.Before == noTime {
 		return c.Front-leap.After <= j.jump
 	}
@@ -174,24 +221,23 @@ func (j *Joiner) isSetRight(g *group, r *reading) bool {
 	return !leap.Settled
 }
 
-// rewind forgets the times from t on, so that the series goes on from there.
-func (j *Joiner) rewind(g *group, t int64) {
+// rewind forgets the times from t on, so that the series goes on from next, which is no earlier.
+func (j *Joiner) rewind(g *group, t, next int64) {
 	c := &g.Clock
-	j.Problems.SetBack.add(g.Name, t)
+	j.Problems.SetBack.add(g.Name, next)
 	j.Problems.Ahead.add(g.Name, c.Front)
 	var earlier []reading
 	for len(c.Queue) > 0 {
 		if r := j.dequeue(c); r.Time < t {
 			earlier = append(earlier, r)
 		} else {
-			r.Stray = true
-			g.Doubted = append(g.Doubted, r)
+			j.forgetAhead(g, &r)
 		}
 	}
-	for i := range g.Doubted {
-		g.Doubted[i].Stray = true
+	for _, r := range g.Doubted {
+		j.forgetAhead(g, &r)
 	}
-	sort.SliceStable(g.Doubted, func(a, b int) bool { return g.Doubted[a].Time < g.Doubted[b].Time })
+	g.Doubted = nil
 	if g.Newest >= t || j.isLate(g, t) {
 		j.dropAfter(g, t-1)
 		g.Newest, g.Open = g.Past.timeBack(0), noTime
@@ -212,12 +258,12 @@ func (j *Joiner) rewind(g *group, t int64) {
 	}
 	for input := range c.Tags {
 		if w := &c.Tags[input]; w.Newest >= t {
-			w.Newest, w.From = t-1, t-1
+			w.Newest, w.From = next-1, next-1
 		}
-		c.Tags[input].Idle, c.Tags[input].Jumped = false, false
+		c.Tags[input].Idle, c.Tags[input].Jumped, c.Tags[input].Skew = false, false, skew{}
 	}
 	if c.Jump = (jump{Settled: true, Since: j.Timer.Now}); c.Front != noTime {
-		c.Front = t - 1
+		c.Front = next - 1
 	}
 	c.First = min(c.First, t)
 }

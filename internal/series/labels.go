@@ -142,7 +142,7 @@ func (j *Joiner) attachEarly(g *group, until int64) {
 		} else if place := j.placeFor(g, l.Time); place >= 0 {
 			j.attach(g, place, l)
 		} else {
-			j.noteNoRow(g.Name, l)
+			j.keepOrphan(g, l)
 		}
 	}
 	g.Early = g.Early[n:]
@@ -243,7 +243,7 @@ func (j *Joiner) release(g *group, usable func(dueRow) bool) {
 		s := sample{Row: r.Number, Time: r.Time, Label: m.Label, Weight: m.Weight}
 		if j.Wanted == nil || j.Wanted(g.Name, r.Number) {
 			s.Features = j.appendFeatures(make([]float64, 0, j.width()+len(j.lagged)*len(j.config.Lags)), g, place)
-			j.addBacklog(s.Features, g, r.Time)
+			j.completeSample(g, &s, !m.Learned && !math.IsNaN(m.Label))
 		}
 		if !math.IsNaN(s.Label) {
 			j.admit(g, s, place)

@@ -98,10 +98,11 @@ func (j *Joiner) judgeLate(g *group) {
 	}
 	if run := late.Run; j.isNewPresent(c, run) {
 		if j.config.ByLine() { // they have been answered
-			j.rewind(g, run[len(run)-1].Time+1)
+			next := run[len(run)-1].Time + 1
+			j.rewind(g, next, next)
 			return
 		}
-		j.rewind(g, run[0].Time)
+		j.rewind(g, run[0].Time, run[0].Time)
 		for _, r := range run {
 			if r.Since = j.Timer.Now; !j.isLate(g, r.Time) {
 				j.believe(g, r)

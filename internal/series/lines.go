@@ -106,9 +106,15 @@ func (j *Joiner) readLines(b *codec.Batch, withLabels, areLabels bool) (*lines, 
 	if err != nil || l.times == nil {
 		return l, err
 	}
-	j.applyQuality(b, l)
+	marked := j.applyQuality(b, l)
 	l.takeOutages()
-	return l, j.unfold(l, areLabels)
+	if err := j.unfold(l, areLabels); err != nil {
+		return l, err
+	}
+	for _, bad := range marked {
+		j.Habits.countBad(l, bad)
+	}
+	return l, nil
 }
 
 func (j *Joiner) readCells(b *codec.Batch, withLabels, areLabels bool) (*lines, error) {

@@ -23,7 +23,11 @@ type problems struct {
 	// NoRows counts the labels without a row, and NoRow has the newest of them.
 	NoRows int64
 	NoRow  []example
-	Held   []heldLabel
+	// Lacking counts the live labels whose rows lack a reading.
+	Lacking int64
+	// Dropped counts the readings that waited at a push, and that the new model could not take over.
+	Dropped int64
+	Held    []heldLabel
 	// Tags are some that are no features, and Foreign counts their readings since the last of a feature.
 	Tags    []string
 	Foreign int64
@@ -74,6 +78,11 @@ func (j *Joiner) noteNoRow(group string, l label) {
 	}
 }
 
+func (p *problems) forgetNoRow(group string, l label) {
+	p.NoRows = max(p.NoRows-1, 0)
+	p.NoRow = slices.DeleteFunc(p.NoRow, func(e example) bool { return e == example{group, l.Time, l.Value} })
+}
+
 func (j *Joiner) noteHeld(g *group, s sample) {
 	where := j.where(example{Group: g.Name, Time: s.Time})
 	text := fmt.Sprintf("the label%s is held back: %s", where, g.Guard.Explain(s.Label))
@@ -94,7 +103,9 @@ func (j *Joiner) where(e example) (text string) {
 }
 
 // ForgetProblems starts the counts again, as for another file.
-func (j *Joiner) ForgetProblems() { j.Problems, j.Habits.Bad = problems{}, nil }
+func (j *Joiner) ForgetProblems() {
+	j.Problems, j.Habits.Bad, j.Habits.BadSeen = problems{}, nil, [2]map[uint64]bool{}
+}
 
 // Notes says what became of the readings and labels that broke a rule.
 func (j *Joiner) Notes() (notes []string) {
@@ -125,7 +136,9 @@ func (j *Joiner) Notes() (notes []string) {
 	for _, e := range p.NoRow {
 		examples = append(examples, fmt.Sprintf("%.10g%s", e.Value, j.where(e)))
 	}
-	say(p.NoRows > 0, "no row for %s, the last of them %s", words.Plural(p.NoRows, "label"), strings.Join(examples, ", "))
+	say(p.NoRows > 0 && examples != nil, "no row for %s, the last of them %s", words.Plural(p.NoRows, "label"), strings.Join(examples, ", "))
+	say(p.NoRows > 0 && examples == nil, "no row for %s", words.Plural(p.NoRows, "label"))
+	say(p.Dropped > 0, "waiting at a push that changed the time or the groups, and so left out: %s", words.Plural(p.Dropped, noun))
 	return notes
 }
 
@@ -143,6 +156,9 @@ func (j *Joiner) LiveNotes() []string {
 	}
 	if waiting.Count > 0 {
 		notes = append(notes, fmt.Sprintf("no row yet for %s, the last%s; later readings will bring it", words.Plural(waiting.Count, "label"), j.where(waiting.Last)))
+	}
+	if n := j.Problems.Lacking; n > 0 {
+		notes = append(notes, fmt.Sprintf("the row or its lags lack a reading for %s; each is learned if that reading still comes", words.Plural(n, "label")))
 	}
 	before := len(notes)
 	if len(unread) > 0 && (j.NextRow > 0 && len(unread) < len(j.config.Readings()) || len(j.Problems.Tags) > 0) {
@@ -205,12 +221,12 @@ func (j *Joiner) problemOf(g *group) string {
 		return fmt.Sprintf("readings of %s come too late for their rows: the last is%s, and the series is at %s; check the sender's clock, or raise --lateness",
 			j.inputs[late.Input], at(late.Time), j.config.spell(c.Front))
 	}
-	if n := len(g.Doubted); n > 0 && !g.Doubted[n-1].Stray && j.Timer.Now-g.Doubted[0].Since > patience {
+	if n := len(g.Doubted); n > 0 && j.Timer.Now-g.Doubted[0].Since > patience {
 		return fmt.Sprintf("readings are held back, as their times jump ahead: the last is%s, and the series is at %s; check the sender's clock",
 			at(g.Doubted[n-1].Time), j.config.spell(c.Front))
 	}
 	if c.Until == 0 || len(c.Queue) == 0 || j.Timer.Now-max(c.Queue[0].Since, c.Moved) <= max(patience, longGrace) {
-		return ""
+		return j.deadTagOf(g)
 	}
 	var name string
 	var w watermark
@@ -223,4 +239,23 @@ func (j *Joiner) problemOf(g *group) string {
 		return fmt.Sprintf("rows wait for a first reading of %s%s", name, at(noTime))
 	}
 	return fmt.Sprintf("rows wait for %s, whose last reading is%s, while others are at %s", name, at(w.Newest), j.config.spell(c.Front))
+}
+
+// deadTagOf names a tag that has stopped, if the newest row has no value of it. A model without a target may do without one.
+func (j *Joiner) deadTagOf(g *group) string {
+	newest := g.Past.timeBack(0)
+	if j.config.Target == "" || newest == noTime || !j.knows(g.Name) {
+		return ""
+	}
+	for input, w := range g.Clock.Tags {
+		switch read := g.ValueTimes[input]; {
+		case input == j.timeInput:
+		case read == noTime && (w.Idle || newest-g.Clock.First > j.jump) && w.Newest == noTime:
+			return fmt.Sprintf("rows lack %s, as no reading of it has come%s", j.inputs[input], j.where(example{Group: g.Name, Time: noTime}))
+		case read != noTime && newest-read > j.hold && (w.Idle || newest-read > j.jump):
+			return fmt.Sprintf("rows lack %s, whose readings have stopped: the last is%s, and the series is at %s",
+				j.inputs[input], j.where(example{Group: g.Name, Time: read}), j.config.spell(newest))
+		}
+	}
+	return ""
 }

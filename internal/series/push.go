@@ -14,7 +14,10 @@ func (j *Joiner) Continue(old *Joiner) {
 	// A model that keeps its samples knows them by their rows' numbers, so those stay, and are never used again.
 	j.NextRow = max(j.NextRow, old.NextRow)
 	j.out.first = j.NextRow
-	if was.By != is.By || was.Time != is.Time || was.Elapsed != is.Elapsed || was.Timezone != is.Timezone {
+	if !is.continues(was) {
+		for _, g := range old.Groups {
+			j.Problems.Dropped += int64(len(g.Clock.Queue) + len(g.Doubted))
+		}
 		return
 	}
 	j.Habits.Summer, j.Habits.Codings = old.Habits.Summer, old.Habits.Codings
@@ -49,6 +52,18 @@ func (j *Joiner) Continue(old *Joiner) {
 		}
 	}
 	j.index()
+}
+
+// continues reports whether an earlier model's groups and times mean the same to this one.
+func (c Config) continues(was Config) bool {
+	return was.By == c.By && was.Time == c.Time && was.Elapsed == c.Elapsed && was.Timezone == c.Timezone
+}
+
+// MakeWayFor follows Replaced. It makes rows of the waiting readings, if the next model cannot take them over. next is nil for one that is no series.
+func (j *Joiner) MakeWayFor(next *Config) {
+	if next == nil || !next.continues(j.config) || next.ByLine() && !j.config.ByLine() {
+		j.EndOfFile()
+	}
 }
 
 // columnsIn returns, for each of a row's cells, the one that means the same to another Joiner, or -1.
@@ -101,6 +116,7 @@ func (j *Joiner) forgetRows(g *group) {
 // forgetLabels leaves the rows as if they had never had any.
 func (g *group) forgetLabels() {
 	g.Early, g.Recent, g.Guard.Held, g.Past.Due, g.Past.Runs, g.Labelled = nil, nil, nil, nil, nil, g.Past.made()
+	g.Clock.Orphans = nil
 	for at := range g.Past.Rows {
 		g.Past.Rows[at].Mark = unmarked
 	}

@@ -3,6 +3,7 @@ package series
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"math"
 	"regexp"
@@ -216,13 +217,15 @@ type habits struct {
 	// Codings are of the columns that the history did not have. Bad counts the lines that each column has marked.
 	Codings map[string]Coding
 	Bad     map[string]int64
+	// BadSeen has the fingerprints of the last of those lines, the newer ones first, so that a repeat is not counted.
+	BadSeen [2]map[uint64]bool
 }
 
 // mostQualities bounds the columns that are remembered, as senders choose their names.
 const mostQualities = 10_000
 
-// applyQuality turns the values whose quality is bad into outages.
-func (j *Joiner) applyQuality(b *codec.Batch, l *lines) {
+// applyQuality turns the values whose quality is bad into outages. It returns the lines that each column has marked.
+func (j *Joiner) applyQuality(b *codec.Batch, l *lines) (marked []badLines) {
 	columns, h := append(slices.Clip(j.inputs), j.config.Target), &j.Habits
 	if l.tags != nil {
 		columns = j.config.Tags[1:]
@@ -256,12 +259,8 @@ func (j *Joiner) applyQuality(b *codec.Batch, l *lines) {
 		}
 		if bad == nil {
 			continue
-		} else if h.Bad == nil {
-			h.Bad = map[string]int64{}
 		}
-		if len(h.Bad) < mostQualities {
-			h.Bad[name] += int64(len(bad))
-		}
+		marked = append(marked, badLines{name, bad})
 		for input := range l.values {
 			if l.tags != nil || of == "" || of == j.inputs[input] {
 				l.values[input] = withOutages(l.values[input], bad, l.tags != nil || of != "")
@@ -270,6 +269,38 @@ func (j *Joiner) applyQuality(b *codec.Batch, l *lines) {
 		if l.tags != nil || of == "" || of == j.config.Target {
 			l.labels = withOutages(l.labels, bad, true)
 		}
+	}
+	return marked
+}
+
+type badLines struct {
+	column string
+	lines  []int
+}
+
+// countBad counts the lines that have not been counted lately.
+func (h *habits) countBad(l *lines, marked badLines) {
+	const remembered = 1024
+	if h.Bad == nil {
+		h.Bad = map[string]int64{}
+	} else if len(h.Bad) >= mostQualities {
+		return
+	}
+	for _, i := range marked.lines {
+		names := marked.column + "\x00" + l.groups.all()[l.groups.at(i)] + "\x00" + l.tags.all()[l.tags.at(i)]
+		sum := mix(uint64(crc32.ChecksumIEEE([]byte(names))), uint64(l.times[i]))
+		for input, values := range l.values {
+			if values != nil {
+				sum = mix(mix(sum, uint64(input)), math.Float64bits(values[i]))
+			}
+		}
+		if h.BadSeen[0][sum] || h.BadSeen[1][sum] {
+			continue
+		} else if h.BadSeen[0] == nil || len(h.BadSeen[0]) >= remembered {
+			h.BadSeen = [2]map[uint64]bool{{}, h.BadSeen[0]}
+		}
+		h.BadSeen[0][sum] = true
+		h.Bad[marked.column]++
 	}
 }
 

@@ -15,8 +15,6 @@ type reading struct {
 	// Line numbers the lines of a feed, and Since is when this one came, by the feed's timer.
 	Line, Since int64
 	Source      string
-	// Stray is set for a doubted reading whose tag has gone on from where it was before.
-	Stray bool
 }
 
 type wideLine struct {
@@ -65,13 +63,23 @@ func (r *reading) size() int {
 
 // fingerprint tells a wide line from the others.
 func (r *reading) fingerprint() uint64 {
-	const prime = 0x9e3779b97f4a7c15
-	sum := uint64(r.Time) * prime
+	sum := mix(0, uint64(r.Time))
 	for input, value := range r.inputs {
 		sum = (sum ^ sum>>29 ^ math.Float64bits(value) + uint64(input)) * prime
 	}
 	return sum
 }
+
+func fingerprintOf(values []float64) (sum uint64) {
+	for _, value := range values {
+		sum = mix(sum, math.Float64bits(value))
+	}
+	return sum
+}
+
+const prime = 0x9e3779b97f4a7c15
+
+func mix(sum, next uint64) uint64 { return (sum ^ sum>>29 ^ next) * prime }
 
 // queue is a heap of readings, by time and then by arrival. container/heap would allocate for each one.
 type queue []reading

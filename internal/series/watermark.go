@@ -21,6 +21,7 @@ type watermark struct {
 
 	// Idle is set when a wait has run out, and Slow if it sent readings all the while. Jumped is set while those are in doubt.
 	Idle, Slow, Jumped bool
+	Skew               skew
 	// SilentAt is the Count at which it proved to report by exception: it was waited for, and had had nothing to say.
 	SilentAt int
 	// Shares is set for a source that takes turns with another. FirstLine is the line on which it was first heard.
@@ -55,6 +56,7 @@ func (j *Joiner) hear(c *clock, w *watermark, r *reading) bool {
 	// One that is back is waited for again, unless waiting has proved not to help.
 	w.Idle = w.Idle && w.Slow && c.Front-r.Time > j.lateness/2+j.step
 	w.Source, w.Newest, w.Line, w.Heard = r.Source, r.Time, r.Line, broker
+	w.Skew = skew{}
 	return true
 }
 
@@ -108,7 +110,7 @@ func (j *Joiner) expect(c *clock, w *watermark, t int64) expectation {
 		forgiven   = 1000
 		fewestGaps = 3
 	)
-	if w.Newest >= t || w.Idle || w.Jumped {
+	if w.Newest >= t || w.Idle || w.Jumped || w.Skew.isWrong() {
 		return nothing
 	} else if w.Newest == noTime {
 		return aReading

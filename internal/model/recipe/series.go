@@ -20,7 +20,7 @@ type Series struct {
 
 	Timezone string           `group:"Series" placeholder:"ZONE" help:"The zone of times without an offset, such as Europe/Berlin or UTC. Needed if only some times have one."`
 	Quality  string           `group:"Series" placeholder:"COLUMN|none" help:"Column that says whether a reading is good; a bad or uncertain one is a gap. Default: any with a usual name."`
-	Lateness setting.Duration `group:"Series" nonzero:"" placeholder:"TIME" help:"How long live rows wait for a source that has fallen behind."`
+	Lateness setting.Duration `group:"Series" nonzero:"" placeholder:"TIME" help:"How long live rows wait for a source that has fallen behind. Default: 30s."`
 }
 
 // Labelling says how labels meet their rows.
