@@ -3,9 +3,14 @@ package mqtt
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
 	"strings"
+	"time"
 
-	paho "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/connector"
@@ -21,34 +26,100 @@ func NewDestination(link *remote.Link) (connector.Destination, error) {
 }
 
 type publisher struct {
-	link   *remote.Link
-	client paho.Client
+	link *remote.Link
+	conn *connection
+	// flowing says that the server has accepted a row on this connection.
+	flowing bool
+	// warned is when the log last said that nobody subscribes.
+	warned time.Time
 }
 
-func (p *publisher) Connect(ctx context.Context) error {
-	if p.client != nil && p.client.IsConnectionOpen() {
+func (p *publisher) Connect(ctx context.Context) (err error) {
+	if p.conn != nil && p.conn.isOpen() {
 		return nil
 	}
-	p.client, _ = newClient(p.link, "kernflow"+rand.Text()[:15], func(*paho.ClientOptions) {})
-	return await(ctx, p.client.Connect())
+	p.Close()
+	if p.conn, err = connect(ctx, p.link, "kernflow"+rand.Text()[:15], false); err != nil {
+		return err
+	} else if qos := p.conn.welcome.Properties.MaximumQOS; qos != nil && *qos < atLeastOnce {
+		return remote.Permanent(errors.New("the server takes only QoS 0, so it would confirm no row; allow QoS 1 there"))
+	} else if p.conn.version == (v311{}) {
+		p.link.Log.Warn("the server speaks only MQTT 3.1.1, which confirms even a row that its ACL forbids", "server", p.link.String())
+	}
+	return nil
 }
 
 func (p *publisher) Publish(ctx context.Context, rows []remote.Object) (confirmed int, err error) {
-	var tokens []paho.Token
-	for _, row := range rows[:min(len(rows), window)] {
-		tokens = append(tokens, p.client.Publish(p.link.Topic, atLeastOnce, false, row.JSON))
+	limits, window := p.conn.welcome.Properties, defaultWindow
+	if limits.ReceiveMaximum != nil {
+		window = max(1, min(window, int(*limits.ReceiveMaximum)))
 	}
-	for i, token := range tokens {
-		if err := await(ctx, token); err != nil {
-			return i, err
+	if !p.flowing {
+		window = 1 // so that no row overtakes one that is refused again
+	}
+	var sent []packets.Packet
+	for i, row := range rows[:min(len(rows), window)] {
+		m := &packets.Publish{Topic: p.link.Topic, QoS: atLeastOnce, PacketID: uint16(i + 1), Payload: row.JSON, Properties: &packets.Properties{}}
+		if limit := limits.MaximumPacketSize; limit != nil {
+			if size, _ := m.WriteTo(io.Discard); size > int64(*limit) {
+				if i > 0 {
+					break
+				}
+				return 0, remote.Permanent(fmt.Errorf("row %s needs a packet of %d bytes, and the server's limit is %d; raise that and start the sink again", row.Key, size, *limit))
+			}
+		}
+		sent = append(sent, m)
+	}
+	p.conn.send(sent...)
+	return p.await(ctx, rows[:len(sent)])
+}
+
+// await returns how many of the first rows the server has accepted. Their packet ids count from 1.
+func (p *publisher) await(ctx context.Context, rows []remote.Object) (confirmed int, err error) {
+	answers := make([]*packets.Puback, len(rows))
+	for deadline := time.After(remote.Timeout); err == nil && slices.Contains(answers, nil); {
+		var packet packets.Packet
+		packet, err = p.conn.next(ctx, deadline)
+		if answer, ok := packet.(*packets.Puback); ok && answer.PacketID >= 1 && int(answer.PacketID) <= len(rows) {
+			answers[answer.PacketID-1] = answer
 		}
 	}
-	return len(tokens), nil
+	for i, answer := range answers {
+		switch d, dismissed := errors.AsType[dismissal](err); {
+		case answer == nil && dismissed:
+			return i, rejection(rows[i], d.ReasonCode, err)
+		case answer == nil:
+			return i, err
+		case answer.ReasonCode >= firstFailure:
+			return i, rejection(rows[i], answer.ReasonCode, fmt.Errorf("the server refused row %s (code %#x)", rows[i].Key, answer.ReasonCode))
+		case answer.ReasonCode == packets.PubackNoMatchingSubscribers && time.Since(p.warned) > time.Hour:
+			p.warned = time.Now()
+			p.link.Log.Warn("nobody subscribes to the topic, so the server drops the rows", "server", p.link.String())
+		}
+	}
+	p.flowing = true
+	return len(rows), nil
+}
+
+// rejection says what to do about a reason code of a PUBACK or DISCONNECT, which share their numbers.
+// The row is never passed over: the sink tries again, or stops before it.
+func rejection(row remote.Object, code byte, cause error) error {
+	switch code {
+	case packets.PubackNotAuthorized:
+		return remote.Permanent(errors.New("the server does not let this user publish to the topic; change its ACL and start the sink again"))
+	case packets.DisconnectPacketTooLarge:
+		return remote.Permanent(fmt.Errorf("row %s has %d bytes, which is over the server's limit; raise that and start the sink again", row.Key, len(row.JSON)))
+	case packets.PubackTopicNameInvalid:
+		return remote.Permanent(errors.New("the server does not take the name of the topic"))
+	case packets.PubackQuotaExceeded:
+		return errors.New("the server's quota is used up")
+	}
+	return cause
 }
 
 func (p *publisher) Close() {
-	if p.client != nil {
-		p.client.Disconnect(100)
-		p.client = nil
+	if p.conn != nil {
+		p.conn.close()
+		p.conn, p.flowing = nil, false
 	}
 }
