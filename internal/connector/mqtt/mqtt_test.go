@@ -4,6 +4,7 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,7 @@ import (
 	paho "github.com/eclipse/paho.mqtt.golang"
 	natsserver "github.com/nats-io/nats-server/v2/server"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/connector"
 	ct "github.com/kernflow/kernflow/internal/connector/connectortest"
 	"github.com/kernflow/kernflow/internal/connector/remote"
@@ -172,7 +174,7 @@ func TestMQTTSkipsWhatComesAgainAfterAReconnection(t *testing.T) {
 		next, stop := s.listen(from)
 		var got []string
 		for range strings.Fields(want) {
-			if d := next(); d.Skip {
+			if d := next(); d.Skip || d.ID.Stream != "" && !from.(remote.Ledger).Admit(d) {
 				got = append(got, "-")
 			} else {
 				got = append(got, string(d.Payload)+map[bool]string{true: "r"}[d.Retained])
@@ -181,6 +183,32 @@ func TestMQTTSkipsWhatComesAgainAfterAReconnection(t *testing.T) {
 		stop()
 		ct.Same(t, strings.Join(got, " "), want)
 	}
+}
+
+// cutShort stores the rows and then fails, as an ingest does that is killed before it acknowledges.
+type cutShort struct{ *ct.Intake }
+
+var errKilled = errors.New("killed")
+
+func (in cutShort) StoreAt(ctx context.Context, position []byte, batches ...*codec.Batch) error {
+	return errors.Join(in.Intake.StoreAt(ctx, position, batches...), errKilled)
+}
+
+func TestMQTTStoresOnceThroughRestarts(t *testing.T) {
+	s, into := mosquitto(t), ct.NewIntake()
+	source := s.open("plant/rows")
+	s.Publish(`{"x":0}`)
+	into.Expect(t, source, "0")
+	for range 3 {
+		s.Publish(`{"x":1}`)
+		source = s.open("plant/rows")
+		if err := source.Read(t.Context(), cutShort{into}); !errors.Is(err, errKilled) {
+			t.Fatal(err)
+		}
+		source.Close()
+	}
+	s.Publish(`{"x":2}`)
+	into.Expect(t, s.open("plant/rows"), "0 1 1 1 2")
 }
 
 // A default Mosquitto holds 1,020 messages for a client of 3.1.1.
@@ -202,7 +230,7 @@ func TestMQTTStaysAliveWhileNothingIsTaken(t *testing.T) {
 	link := ct.Link(t, s.URL)
 	socket, err := dial(t.Context(), link)
 	ct.Must(t, err)
-	c, err := greet(t.Context(), socket, v5{}, &packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: "idle", CleanStart: true, KeepAlive: 4})
+	c, err := greet(t.Context(), socket, v5{}, &packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: "idle", CleanStart: true, KeepAlive: 2})
 	ct.Must(t, err)
 	c.welcome.Properties.ServerKeepAlive = new(uint16(1))
 	c.start()
@@ -216,7 +244,7 @@ func TestMQTTStaysAliveWhileNothingIsTaken(t *testing.T) {
 	silent, err := dial(t.Context(), link)
 	ct.Must(t, err)
 	defer silent.Close()
-	_, err = greet(t.Context(), silent, v5{}, &packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: "silent", CleanStart: true, KeepAlive: 4})
+	_, err = greet(t.Context(), silent, v5{}, &packets.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: "silent", CleanStart: true, KeepAlive: 2})
 	ct.Must(t, err)
 	_, _ = io.Copy(io.Discard, silent)
 	c.room.Release(maxUnreadBytes)

@@ -1,11 +1,14 @@
 package mqtt
 
 import (
+	"encoding/json"
 	"math"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/kernflow/kernflow/internal/connector/remote"
 )
 
 // digest tells messages apart by topic and payload.
@@ -35,6 +38,41 @@ func (k mark) redelivered(first []*packets.Publish) (from, to int) {
 		from--
 	}
 	return from, at + 1
+}
+
+// arrival is what the ledger needs to know of a message.
+type arrival struct {
+	mark mark
+	// resent is set for the messages that begin a connection. It lists them all, and this one is at index.
+	resent *[]*packets.Publish
+	index  int
+}
+
+// ledger is the [remote.Ledger] of a session. A server sends again in order, so one mark stands for all before it.
+type ledger struct {
+	taken mark
+	// The messages of resent in this range were taken before.
+	resent   *[]*packets.Publish
+	from, to int
+}
+
+func (l *ledger) Restore(saved []byte) error { return json.Unmarshal(saved, &l.taken) }
+
+func (l *ledger) Save() []byte {
+	saved, _ := json.Marshal(l.taken) // numbers cannot fail
+	return saved
+}
+
+func (l *ledger) Admit(d remote.Delivery) bool {
+	a := d.ID.Detail.(arrival)
+	if a.resent != nil && a.resent != l.resent {
+		l.from, l.to = l.taken.redelivered(*a.resent)
+	}
+	if l.resent = a.resent; a.resent != nil && l.from <= a.index && a.index < l.to {
+		return false
+	}
+	l.taken = a.mark
+	return true
 }
 
 // marker makes the marks of one connection.

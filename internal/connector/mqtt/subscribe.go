@@ -23,9 +23,8 @@ const (
 )
 
 type subscriber struct {
+	ledger
 	link *remote.Link
-	// taken is the mark of the last delivery.
-	taken mark
 	// retained has the digests of the retained messages so far, which each new connection gets again.
 	retained map[string]uint64
 }
@@ -46,16 +45,16 @@ func (s *subscriber) Subscribe(ctx context.Context, name string, deliver func(re
 		return err
 	}
 	defer conn.close()
-	if !conn.welcome.SessionPresent {
-		s.taken = mark{}
-	}
 	session := &session{subscriber: s, conn: conn, deliver: deliver, dropped: map[string]bool{}}
 	first, err := session.subscribe(ctx)
 	if err != nil && !errors.Is(err, errSilent) {
 		return err
 	}
 	// A server may drop its SUBACK behind a large backlog, which therefore has to shrink before the next try.
-	if session.resume(first); err != nil {
+	for i, m := range first {
+		session.take(m, arrival{resent: &first, index: i})
+	}
+	if err != nil {
 		return err
 	}
 	s.link.NoteUp()
@@ -65,7 +64,7 @@ func (s *subscriber) Subscribe(ctx context.Context, name string, deliver func(re
 		if err != nil {
 			return fmt.Errorf("the connection ended, as it also does if another ingest has the same --source: %w", err)
 		} else if m, ok := p.(*packets.Publish); ok {
-			session.take(m, false)
+			session.take(m, arrival{})
 		}
 	}
 }
@@ -150,15 +149,7 @@ func (s *session) unsubscribe(topic string) bool {
 	return len(filters) > 0
 }
 
-// resume delivers a connection's first messages. Those that were taken before are only acknowledged.
-func (s *session) resume(first []*packets.Publish) {
-	from, to := s.taken.redelivered(first)
-	for i, m := range first {
-		s.take(m, from <= i && i < to)
-	}
-}
-
-func (s *session) take(m *packets.Publish, redelivered bool) {
+func (s *session) take(m *packets.Publish, a arrival) {
 	wanted := matches(s.link.Topic, m.Topic)
 	alike, copied := s.copies.note(m)
 	if s.conn.welcome.SessionPresent && (!wanted || subscriptionOf(m) != s.id || s.id == 0 && alike) {
@@ -172,23 +163,19 @@ func (s *session) take(m *packets.Publish, redelivered bool) {
 		d := digest(m)
 		copied, s.retained[m.Topic] = s.retained[m.Topic] == d, d
 	}
-	if m.QoS > 0 {
-		if after := s.marker.after(m); !redelivered {
-			s.taken = after
-		}
-	}
-	id := m.PacketID
-	s.deliver(remote.Delivery{
+	d := remote.Delivery{
 		Message: message.Message{Payload: m.Payload, Topic: m.Topic, Arrived: time.Now(), Retained: m.Retain},
 		// An empty message only clears a retained one.
-		Skip: !wanted || copied || redelivered || len(m.Payload) == 0,
-		Ack: func(last bool) {
-			if id != 0 {
-				s.conn.queue(&packets.Puback{PacketID: id})
-			}
-			if last {
+		Skip: !wanted || copied || len(m.Payload) == 0,
+	}
+	if m.QoS > 0 {
+		a.mark = s.marker.after(m)
+		d.ID = remote.ID{Stream: "session", Detail: a}
+		d.Ack = func(last bool) {
+			if s.conn.queue(&packets.Puback{PacketID: m.PacketID}); last {
 				s.conn.send()
 			}
-		},
-	})
+		}
+	}
+	s.deliver(d)
 }

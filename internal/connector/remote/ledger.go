@@ -7,6 +7,8 @@ type ID struct {
 	Sequence uint64
 	// Redelivered says that the server may have sent the message before.
 	Redelivered bool
+	// Detail is whatever else the subscriber's own ledger needs.
+	Detail any
 }
 
 // Ledger remembers which messages were taken. If a [Subscriber] is one, its ledger is stored atomically with the rows,
