@@ -147,6 +147,22 @@ func TestMQTTChangedTopicKeepsTheQueueAndEndsTheOldSubscription(t *testing.T) {
 	ct.Same(t, string(next().Payload)+string(next().Payload), `{"x":4}{"x":5}`)
 }
 
+func TestMQTTResumesASessionOfTheOlderVersion(t *testing.T) {
+	s := mosquitto(t)
+	earlier := s.connect(paho.NewClientOptions().SetClientID("reader").SetCleanSession(false))
+	s.confirm(earlier.Subscribe("plant/#", atLeastOnce, nil))
+	earlier.Disconnect(1000)
+	for range 100 {
+		s.send("plant/a", 1)
+	}
+	source := s.open("plant/#")
+	for range 2000 {
+		s.send("plant/a", 1)
+	}
+	s.send("plant/a", 2)
+	ct.NewIntake().Expect(t, source, strings.Repeat("1 ", 2100)+"2")
+}
+
 // listen runs one connection of a subscriber, and acknowledges nothing.
 func (s *server) listen(from remote.Subscriber) (next func() remote.Delivery, stop func()) {
 	ctx, cancel := context.WithCancel(s.t.Context())

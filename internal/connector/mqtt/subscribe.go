@@ -57,6 +57,7 @@ func (s *subscriber) Subscribe(ctx context.Context, name string, deliver func(re
 	if err != nil {
 		return err
 	}
+	session.copies = copies{} // what was queued before the subscription has no copy after it
 	s.link.NoteUp()
 	s.link.Log.Info("subscribed", "to", s.link.String(), "client_id", name, "resumed", conn.welcome.SessionPresent, "version", conn.version.String())
 	for {
