@@ -111,9 +111,10 @@ func transform(from, to, pattern string) (result string, exact bool) {
 	var stars, out []string
 	rest := ">"
 	for i, token := range strings.Split(from, ".") {
-		if token == "*" {
+		switch token {
+		case "*":
 			stars = append(stars, tokens[i])
-		} else if token == ">" {
+		case ">":
 			rest = strings.Join(tokens[i:], ".")
 		}
 	}
