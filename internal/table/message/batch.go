@@ -18,29 +18,35 @@ import (
 func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 	var names []string
 	counts := map[string]int{}
-	add := func(keys []string) {
+	add := func(keys []string, rows int) {
 		for _, key := range keys {
-			if counts[key]++; counts[key] == 1 {
+			count, seen := counts[key]
+			if counts[key] = count + rows; !seen {
 				names = append(names, key)
 			}
 		}
 	}
-	for _, row := range rows {
+	for from, to := 0, 0; from < len(rows); from = to {
+		// Most rows have the keys of the one before, which is quicker to see than to look them up.
+		keys := rows[from].keys
+		for to < len(rows) && slices.Equal(rows[to].keys, keys) {
+			to++
+		}
 		if !r.teaches() || len(r.wanted) == 0 {
-			add(row.keys)
+			add(keys, to-from)
 		} else if r.isFeed() {
-			add(slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool {
+			add(slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
 				_, isQuality := r.series.QualityOf(key, r.wanted)
 				return !isQuality && key != series.NotationColumn
-			}))
+			}), to-from)
 		}
 	}
-	add(r.needed)
+	add(r.needed, 0)
 	// Labels that all have their features can be rows of their own.
 	if r.kind == Labels && !slices.ContainsFunc(rows, func(row Row) bool {
 		return slices.ContainsFunc(r.Features, func(name string) bool { return !row.has(name) })
 	}) {
-		add(r.Features)
+		add(r.Features, 0)
 	}
 	if len(rows) > 1 && len(names)*len(rows) > maxCells {
 		return nil, fmt.Errorf("%d rows with %d different keys are more than %d cells; send fewer rows in each message", len(rows), len(names), maxCells)
