@@ -33,6 +33,8 @@ type jsonRows struct {
 	*scanner
 	index map[string]int
 	names []string
+	// envelope is the start of the names that Unwrap shortens.
+	envelope string
 	// keysFixed says that a new key is an error.
 	keysFixed bool
 	maxKeys   int
@@ -240,6 +242,7 @@ func inferJSONTypes(t *cellSource, rows *jsonRows, o Options) error {
 		t.schema = append(t.schema, Column{Name: name, Quoted: quoted})
 		t.kinds = append(t.kinds, types[i].kind(sawAll))
 	}
+	rows.nameColumns(t.schema)
 	t.cells = inferColumns(t.schema, stats, sawAll, false, o)
 	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
 	return nil

@@ -85,3 +85,19 @@ func TestAFileAndAMessageAreReadAlike(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilesEnvelopeComesOffOnlyIfItIsTheOnlyOne(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"ts":1,"values":{"x":2,"ts":3,"n":4}}`: "ts x values.ts n",
+		`{"z":1,"values":{"x":2}}`:               "z values.x",
+		`{"set":{"x":1},"is":{"x":2}}`:           "set.x is.x",
+	} {
+		r := open(t, "rows.json", Options{Content: []byte(text)})
+		r.Unwrap([]string{"x", "z"})
+		var names []string
+		for _, c := range r.Columns() {
+			names = append(names, c.Name)
+		}
+		wantText(t, strings.Join(names, " "), want)
+	}
+}
