@@ -33,7 +33,7 @@ func alignFor(out connector.Destination, dir string, isResult func(string) (bool
 
 // spreadKeys is the stage that gives every key of the rows a column.
 func spreadKeys(b report.Batch) (*codec.Batch, error) {
-	if _, found := b.Batch.Column(message.ExtraColumn); !found {
+	if _, found := b.Column(message.ExtraColumn); !found {
 		return b.Batch, nil
 	}
 	common, rare := message.Keys(b.Batch)

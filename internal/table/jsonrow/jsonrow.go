@@ -184,18 +184,18 @@ func flatten(dst []Member, prefix string, object gjson.Result, depth int) (_ []M
 }
 
 func valueOf(v *gjson.Result) Value {
-	switch {
-	case v.Type == gjson.String:
+	switch v.Type {
+	case gjson.String:
 		return Value{String, v.Str}
-	case v.Type == gjson.Null:
+	case gjson.Null:
 		return Value{Type: Null}
-	case v.Type == gjson.Number:
+	case gjson.Number:
 		if v.Raw[len(v.Raw)-1] > '9' {
 			value, _ := nonFinite(v.Raw)
 			return value
 		}
 		return Value{Number, v.Raw}
-	case v.Type == gjson.JSON:
+	case gjson.JSON:
 		return Value{List, v.Raw}
 	}
 	return Value{Bool, v.Raw}
