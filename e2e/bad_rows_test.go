@@ -26,15 +26,15 @@ func TestAFeedOutlivesBadRowsAndRestarts(t *testing.T) {
 	}
 
 	log := "id,x\na,0\nb,I/O Timeout\nc\nd,1\n"
-	stopped, _ := feed("", log)
+	stopped, _ := feed("--bad-rows stop", log)
 	r.expect(stopped, 1, "--bad-rows mark")
 
-	killed, _ := feed("--bad-rows mark", log)
+	killed, _ := feed("", log)
 	r.awaitLog(killed, `row 2 (line 3)`)
 	awaitRow("d")
 	killed.kill()
 
-	last, pipe := feed("--bad-rows mark", log+"e,\"1\nf,\xff\ng,0.5\n")
+	last, pipe := feed("", log+"e,\"1\nf,\xff\ng,0.5\n")
 	awaitRow("g")
 	r.must(pipe.Close())
 	r.expect(last, 0, "bad rows marked in all: 4")

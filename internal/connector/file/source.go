@@ -39,6 +39,11 @@ func OpenSource(ctx context.Context, from input.Source, name string, to feedback
 	return s, nil
 }
 
+// NewSource gives the rows of an open table, after the first skip of them. Closing it closes the table.
+func NewSource(r *table.Reader, origin connector.Origin, skip int64, to feedback.Reporter) connector.Source {
+	return &source{reader: r, origin: origin, skip: skip, to: to}
+}
+
 func (s *source) Origin() connector.Origin { return s.origin }
 func (s *source) Problem() string          { return "" }
 func (s *source) Close()                   { _ = s.reader.Close() } // nothing was written
@@ -57,7 +62,7 @@ func (s *source) Read(ctx context.Context, into connector.Intake) error {
 	if err != nil {
 		return err
 	}
-	if _, err := discard(ctx, s.reader, s.skip); err != nil {
+	if _, err := Discard(ctx, s.reader, s.skip); err != nil {
 		return err
 	}
 	bar, read := s.to.Progress("rows"), s.skip
@@ -79,8 +84,8 @@ func (s *source) Read(ctx context.Context, into connector.Intake) error {
 	return err
 }
 
-// discard reads up to most rows, and returns how many there were.
-func discard(ctx context.Context, r *table.Reader, most int64) (rows int64, err error) {
+// Discard reads up to most rows, and returns how many there were.
+func Discard(ctx context.Context, r *table.Reader, most int64) (rows int64, err error) {
 	for rows < most {
 		batch, err := r.Next(ctx, int(min(most-rows, 1<<16)))
 		if errors.Is(err, io.EOF) {

@@ -11,9 +11,9 @@ import (
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/connector"
-	"github.com/kernflow/kernflow/internal/connector/file"
 	"github.com/kernflow/kernflow/internal/connector/registry"
 	"github.com/kernflow/kernflow/internal/service"
+	"github.com/kernflow/kernflow/internal/service/ingest/growing"
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
@@ -80,7 +80,7 @@ func (in Ingest) sendFile(ctx context.Context, to feedback.Reporter) (done Inges
 	if cancelAdvice(); err != nil {
 		return done, err
 	}
-	sender := file.Sender{Input: in.Input, Ledger: ledger, To: to, Send: func(ctx context.Context, part connector.Source, c flow.ProducerConfig) error {
+	sender := growing.Sender{Input: in.Input, Ledger: ledger, To: to, Send: func(ctx context.Context, part connector.Source, c flow.ProducerConfig) error {
 		in.Relation, in.Bookmark = c.Relation, c.Bookmark
 		return in.send(ctx, session, part, &done, to)
 	}}

@@ -1,4 +1,4 @@
-package file
+package growing
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/connector/file"
 	"github.com/kernflow/kernflow/internal/table"
 )
 
@@ -112,7 +113,7 @@ func (s Sender) followOne(ctx context.Context, name string, lines *tail, relatio
 	if err != nil {
 		return err
 	}
-	part := &source{reader: r, origin: connector.Origin{Name: name}, skip: mark.Skip, to: s.To}
+	part := file.NewSource(r, connector.Origin{Name: name}, mark.Skip, s.To)
 	defer part.Close()
 	if !mark.Borrowed {
 		mark.Header = r.Header()

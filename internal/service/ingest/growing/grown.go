@@ -1,4 +1,5 @@
-package file
+// Package growing sends each row of a file once, however the file grows or is rotated.
+package growing
 
 import (
 	"context"
@@ -13,6 +14,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/connector"
+	"github.com/kernflow/kernflow/internal/connector/file"
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
@@ -108,7 +110,7 @@ func (s Sender) sendVersion(ctx context.Context, content io.ReaderAt, v version)
 	if err != nil {
 		return err
 	}
-	part := &source{reader: r, origin: connector.Origin{Name: v.Name, Immutable: true}, skip: v.Skip, to: s.To}
+	part := file.NewSource(r, connector.Origin{Name: v.Name, Immutable: true}, v.Skip, s.To)
 	defer part.Close()
 	return s.Send(ctx, part, flow.ProducerConfig{})
 }
@@ -146,7 +148,7 @@ func (s Sender) countRows(ctx context.Context, content io.ReaderAt, size int64) 
 		return 0, ctx.Err() // the whole lines were no table yet
 	}
 	defer r.Close()
-	return discard(ctx, r, math.MaxInt64)
+	return file.Discard(ctx, r, math.MaxInt64)
 }
 
 // wholeLines returns how many of the first size bytes belong to lines that have not grown since.
