@@ -258,7 +258,8 @@ func (j *Joiner) rewind(g *group, t, next int64) {
 	}
 	for input := range c.Tags {
 		if w := &c.Tags[input]; w.Newest >= t {
-			w.Newest, w.From = next-1, next-1
+			w.Newest = next - max(j.step, j.config.Pace.Microseconds()) // so that its reading at next is due
+			w.From = w.Newest
 		}
 		c.Tags[input].Idle, c.Tags[input].Jumped, c.Tags[input].Skew = false, false, skew{}
 	}

@@ -73,6 +73,8 @@ func (j *Joiner) relearnRow(g *group, r row, place int64) {
 		return
 	} else if lacked {
 		j.Problems.Lacking = max(j.Problems.Lacking-1, 0)
+		// Only a model that imputes has the earlier sample, and a replacement would be lost on any other.
+		j.learn(g, sample{r.Number, r.Time, features, math.NaN(), r.Mark.Weight}, place)
 	}
 	b.noteMended(r.Number, features)
 	j.learn(g, sample{r.Number, r.Time, features, r.Mark.Released, r.Mark.Weight}, place)

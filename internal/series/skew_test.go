@@ -87,6 +87,9 @@ func TestClocksThatWereBelievedForLongAreFollowedBack(t *testing.T) {
 		w.play(f, [2]string{"north", "south"}, 150, func() {})
 		w.check(f, 150)
 		f.wantNote("the sender's clock was set back")
+		if !slices.ContainsFunc(f.rows, func(row string) bool { return strings.HasPrefix(row, "800,80,-80,") }) {
+			f.Errorf("the first row with the right time lacks a tag: %v", f.rows)
+		}
 	})
 }
 
@@ -170,13 +173,16 @@ func TestALabelThatComesBeforeTheBacklogIsLearnedWithIt(t *testing.T) {
 				}
 			}
 			f.pass(2 * time.Minute)
+			// As a model does, this drops a sample with a gap, and replaces only one that it has.
 			final := map[string]string{}
 			for _, s := range f.samples {
 				cells := strings.Split(s, ",")
-				if _, had := final[cells[4]]; had != (cells[5] == "1") {
-					f.Errorf("the sample %s is wrong about replacing one of %v", s, f.samples)
+				features, value, replaces := strings.Join(cells[:4], ","), cells[4], cells[5] == "1"
+				if _, had := final[value]; had && !replaces {
+					f.Errorf("the sample %s comes twice in %v", s, f.samples)
+				} else if had == replaces && !slices.Contains(cells, "") {
+					final[value] = features
 				}
-				final[cells[4]] = strings.Join(cells[:4], ",")
 			}
 			f.want("samples", []string{final["1"], final["2"], final["3"], final["4"]}, "10,-10,8,-8;30,-30,28,-28;51,-51,49,-49;55,-55,53,-53")
 			if notes := fmt.Sprint(f.LiveNotes()); strings.Contains(notes, "label") {
