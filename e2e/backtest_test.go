@@ -72,7 +72,7 @@ func TestWeightsTravelWithLiveSamples(t *testing.T) {
 	r.run("kernflow model push m m.kfm")
 	r.run("ingest --model m --learn more.csv")
 	r.same(r.run("kernflow ask --model m q.csv"), fmt.Sprintf("prediction,distance,effective_n,upper\n8,0,%v,\n", 64.0/38))
-	r.expect(r.start("ingest --model m --learn negative.csv"), 1, "cannot be negative")
+	r.expect(r.start("ingest --model m --learn negative.csv --bad-rows stop"), 1, "cannot be negative")
 	r.expect(r.start("kernflow run ols --samples negative.csv --target y --weight w"), 1, "row 1 has the weight -1")
 	r.run("kernflow fit lwlr --samples first.csv --target y --weight w --bandwidth 1 --robust 1 --out robust.kfm")
 	r.run("kernflow model push robust robust.kfm")

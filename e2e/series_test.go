@@ -244,7 +244,7 @@ func TestLiveLabelsAndPushesOfASeries(t *testing.T) {
 	worker.stop()
 	send("", "ts,x\n"+minutes(110, 111, "%s,%d\n"))
 	r.run("kernflow fit ols --samples history.csv --target y --time ts --lags 1 --out lagged.kfm")
-	r.expect(r.start("kernflow model push m lagged.kfm"), 0, "takes effect once a worker")
+	r.expect(r.start("kernflow model push m lagged.kfm --discard-samples"), 0, "takes effect once a worker")
 	send("", "ts,x\n"+minutes(111, 112, "%s,%d\n"))
 	broker.kill()
 	r.serve("")

@@ -19,7 +19,7 @@ func parse(line string) (*kernflowCmd, error) {
 
 // Flags are parsed by a library and other settings by setting.Fill, so the two could come to disagree.
 func TestEveryFlagOfAFitMeansTheSameInARecipe(t *testing.T) {
-	texts := map[string]string{"every": "90s", "hold": "1d", "label-wait": "2h", "lags": "5,2", "missing": `-999,a\,b`}
+	texts := map[string]string{"every": "90s", "hold": "1d", "label-wait": "2h", "lateness": "45s", "lags": "5,2", "missing": `-999,a\,b`}
 	tried := 0
 	for _, command := range commands() {
 		if command.Parent.Name != "fit" {
