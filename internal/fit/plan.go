@@ -26,7 +26,7 @@ func Plan(settings recipe.Settings) (c Config, err error) {
 	default:
 		return c, fmt.Errorf("there is no plan for settings of type %T", settings)
 	}
-	c.Method, c.Rules, c.Recipe = settings.Method(), column.Rules(settings.Inputs().Gaps), recipe.Of(settings)
+	c.Method, c.Rules, c.Recipe = settings.Method(), column.Rules{Missing: settings.Inputs().Missing, NotMissing: settings.Inputs().NotMissing}, recipe.Of(settings)
 	return c, err
 }
 

@@ -1,6 +1,8 @@
 package column
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -16,19 +18,50 @@ type Rules struct {
 	Missing []string `json:"missing,omitempty"`
 	// NotMissing lists words, such as NA, that are a level or a label like any other.
 	NotMissing []string `json:"not_missing,omitempty"`
+	// Columns has what a fit decided for single columns, from all their cells.
+	Columns map[string]ColumnRule `json:"columns,omitempty"`
 }
 
-// With returns the rules of both.
+// ColumnRule says how the cells of one column are read.
+type ColumnRule struct {
+	// Missing and NotMissing are as in Rules.
+	Missing    []string `json:"missing,omitempty"`
+	NotMissing []string `json:"not_missing,omitempty"`
+	// Unit is the unit or sign that the numbers carry. Decimal is "point" or "comma". Dates is an order such as "dmy".
+	Unit    string `json:"unit,omitempty"`
+	Decimal string `json:"decimal,omitempty"`
+	Dates   string `json:"dates,omitempty"`
+}
+
+// With returns the rules of both. Where they differ on a column's notation, r holds.
 func (r Rules) With(other Rules) Rules {
-	union := func(list, more []string) []string {
-		for _, word := range more {
-			if !slices.Contains(list, word) {
-				list = append(slices.Clip(list), word)
+	both := Rules{union(r.Missing, other.Missing), union(r.NotMissing, other.NotMissing), r.Columns}
+	if len(other.Columns) > 0 {
+		both.Columns = maps.Clone(other.Columns)
+		for name, own := range r.Columns {
+			more := both.Columns[name]
+			both.Columns[name] = ColumnRule{
+				union(own.Missing, more.Missing), union(own.NotMissing, more.NotMissing),
+				cmp.Or(own.Unit, more.Unit), cmp.Or(own.Decimal, more.Decimal), cmp.Or(own.Dates, more.Dates),
 			}
 		}
-		return list
 	}
-	return Rules{union(r.Missing, other.Missing), union(r.NotMissing, other.NotMissing)}
+	return both
+}
+
+func union(list, more []string) []string {
+	for _, word := range more {
+		if !slices.Contains(list, word) {
+			list = append(slices.Clip(list), word)
+		}
+	}
+	return list
+}
+
+// Of returns the rules that hold in one column, all in Missing and NotMissing.
+func (r Rules) Of(name string) Rules {
+	own := r.Columns[name]
+	return Rules{Missing: union(r.Missing, own.Missing), NotMissing: union(r.NotMissing, own.NotMissing)}
 }
 
 // codes returns the numbers in Missing. They match by value, so -999 also matches -999.0.
