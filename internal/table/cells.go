@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/setting"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/scalar"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
@@ -160,15 +162,50 @@ func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.C
 	return codec.Strings(c.Name(), levels, valid)
 }
 
+// columnRules returns a function that finds a column's stored rule by its name, as Find would.
+func (o Options) columnRules() func(name string) column.ColumnRule {
+	folded := make(map[string]column.ColumnRule, len(o.Columns))
+	for _, name := range slices.Sorted(maps.Keys(o.Columns)) {
+		folded[foldName(name)] = o.Columns[name]
+	}
+	return func(name string) column.ColumnRule {
+		if rule, ok := o.Columns[name]; ok || len(folded) == 0 {
+			return rule
+		}
+		return folded[foldName(name)]
+	}
+}
+
+// gapRules returns the value for Reader.gaps.
+func (r *Reader) gapRules() (all []scalar.Rules) {
+	o, ruleOf := r.options, r.options.columnRules()
+	unusual := len(o.Missing) > 0
+	for _, rule := range o.Columns {
+		unusual = unusual || len(rule.Missing)+len(rule.NotMissing) > 0
+	}
+	if !unusual {
+		return nil
+	}
+	for _, c := range r.source.columns() {
+		own := ruleOf(c.Name)
+		all = append(all, scalar.NewRules(slices.Concat(o.Missing, own.Missing), slices.Concat(o.NotMissing, own.NotMissing), "", 0))
+	}
+	return all
+}
+
 // replaceMissingCodes sets the codes to null in the number fields and the categories.
 func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 	columns, rules := b.Columns(), r.options.Rules()
 	for i, c := range columns {
-		if f := r.fields[i]; f.Number && f.Part == 0 && r.missing != nil {
+		f := r.fields[i]
+		if r.gaps != nil {
+			rules = r.gaps[f.Column]
+		}
+		if f.Number && f.Part == 0 && rules.Codes() != nil {
 			codes := r.codesIn(f.Column)
 			columns[i] = numbersWithout(c, func(_ int, value float64) bool { return slices.Contains(codes, value) })
 		}
-		if r.fields[i].Level && (c.Kind() == codec.KindText || r.options.Missing != nil) {
+		if f.Level && (c.Kind() == codec.KindText || r.options.Missing != nil || rules.Codes() != nil) {
 			columns[i] = levelsWithout(c, func(_ int, text []byte) bool { return rules.IsMissingLevel(text) })
 		}
 	}
@@ -177,7 +214,7 @@ func (r *Reader) replaceMissingCodes(b *codec.Batch) (*codec.Batch, error) {
 
 // codesIn returns the numeric codes as a column stores them: in 32 bits, -999.9 is -999.9000244.
 func (r *Reader) codesIn(column int) []float64 {
-	codes := slices.Clone(r.missing)
+	codes := slices.Clone(r.gaps[column].Codes())
 	if strings.Contains(r.source.empty(column).Type(), "float32") {
 		for i, code := range codes {
 			codes[i] = float64(float32(code))

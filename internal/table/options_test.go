@@ -6,6 +6,8 @@ import (
 	"math"
 	"testing"
 
+	"github.com/kernflow/kernflow/internal/model/column"
+
 	"github.com/kernflow/kernflow/codec"
 )
 
@@ -88,7 +90,7 @@ func TestRulesAddedAfterOpeningReadAsIfGivenToOpen(t *testing.T) {
 				path = "-"
 			}
 			r := open(t, path, Options{})
-			r.AddRules([]string{"Bad", "-999"}, []string{"NA"})
+			r.AddRules(column.Rules{Missing: []string{"Bad", "-999"}, NotMissing: []string{"NA"}})
 			if r.Columns()[0].Text {
 				t.Errorf("%s: x still counts as text", name)
 			}

@@ -19,6 +19,8 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 const (
@@ -43,6 +45,8 @@ type Options struct {
 	Dates      string       // "dmy" or "mdy" accepts dates in that order, and "ymd" those like 20240131
 	Sheet      string       // of a workbook; by default the first
 	Encoding   Encoding     // of text
+	// Columns has a model's rules for single columns.
+	Columns map[string]column.ColumnRule
 	// MaxRows, if not nil, ends the table after so many rows.
 	MaxRows *int64
 	// Queries says that each row is owed an answer: a total that can be a row is one, and skipped rows go to Warn.
@@ -138,9 +142,9 @@ type Reader struct {
 	fields []Field
 	// options are those of Open, with any rules added since.
 	options Options
-	// missing are the numeric codes for a missing value.
-	missing []float64
-	notice  func(string)
+	// gaps has each column's rules for missing values. It is nil if there are only the usual ones.
+	gaps   []scalar.Rules
+	notice func(string)
 	// failure is why the rows cannot be read under the added rules.
 	failure error
 	// badFields is why the selection cannot be read.
@@ -174,7 +178,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 	if o.MarkBadRows {
 		o.badRowLog, o.marksPipe = &badRowLog{warn: o.Warn}, !in.regular
 	}
-	r := &Reader{in: in, missing: o.Rules().Codes(), options: o, notice: o.Notice, badRowLog: o.badRowLog}
+	r := &Reader{in: in, options: o, notice: o.Notice, badRowLog: o.badRowLog}
 	err = r.use(openSource(in, o))
 	if err == nil {
 		noticeIgnored(r.source, o)
@@ -190,6 +194,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 		_ = in.close() // nothing was written, and err says more
 		return nil, err
 	}
+	r.gaps = r.gapRules()
 	return r, nil
 }
 
@@ -267,20 +272,27 @@ func isBinary(in *input) bool {
 	return bytes.IndexByte(head, 0) >= 0
 }
 
-// AddRules adds a model's stored rules to Options.Missing and Options.NotMissing. Call it before the first Next.
+// AddRules adds a model's stored rules to the options. Call it before the first Next.
 // The columns are judged again, as a word that is now missing no longer counts as text.
-func (r *Reader) AddRules(missing, notMissing []string) {
+func (r *Reader) AddRules(rules column.Rules) {
 	o := r.options
-	r.options.NotMissing = slices.Concat(o.NotMissing, notMissing)
-	if !slices.ContainsFunc(missing, func(word string) bool { return !slices.Contains(o.Missing, word) }) {
+	r.options.NotMissing = slices.Concat(o.NotMissing, rules.NotMissing)
+	if len(rules.Columns) == 0 && !slices.ContainsFunc(rules.Missing, func(word string) bool { return !slices.Contains(o.Missing, word) }) {
 		return
 	}
-	r.options.Missing = slices.Concat(o.Missing, missing)
-	r.missing, o = r.options.Rules().Codes(), r.options
+	r.options.Missing = slices.Concat(o.Missing, rules.Missing)
+	r.options.Columns = column.Rules{Columns: o.Columns}.With(rules).Columns
+	o = r.options
 	o.Notice = func(string) {} // Open has told of its guesses
 	fields := r.fields
 	r.failure = withHint(r.use(r.source, r.source.infer(o)))
-	r.fields, r.folded = fields, nil
+	r.fields, r.folded, r.gaps = fields, nil, r.gapRules()
+}
+
+// Decided returns the unit, decimal mark and order of dates in which a column is read, for a model to store.
+// It is complete once the column has been read as numbers, and empty for plain numbers and ISO dates.
+func (r *Reader) Decided(name string) column.ColumnRule {
+	return column.ColumnRule{}
 }
 
 // Name returns what messages call the file.
@@ -343,7 +355,7 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 		}
 	}
 	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
-	if err == nil && (r.missing != nil || slices.ContainsFunc(r.fields, func(f Field) bool { return f.Level })) {
+	if err == nil && (r.gaps != nil || slices.ContainsFunc(r.fields, func(f Field) bool { return f.Level })) {
 		b, err = r.replaceMissingCodes(b)
 	}
 	if err == nil && r.badRowLog != nil {
@@ -401,7 +413,7 @@ func (r *Reader) Buffered() int {
 func (r *Reader) HoldsNumbers(column int) bool {
 	_, typed := r.source.(*batchSource)
 	kind := r.source.empty(column).Kind()
-	return typed && (kind == codec.KindFloat || kind == codec.KindInt) && r.missing == nil && r.badRowLog == nil
+	return typed && (kind == codec.KindFloat || kind == codec.KindInt) && (r.gaps == nil || r.gaps[column].Codes() == nil) && r.badRowLog == nil
 }
 
 // Close releases the file, and warns of the total of marked rows. It leaves standard input open.

@@ -109,7 +109,7 @@ func inFileOrder(r *table.Reader) batches {
 
 // selectRows selects the columns that a model takes. For a named job, the rows of a series are made here, as by apply.
 func (s *source) selectRows(ctx context.Context, m connector.Model, to feedback.Reporter) (batches, error) {
-	s.reader.AddRules(m.Spec.Rules.Missing, m.Spec.Rules.NotMissing)
+	s.reader.AddRules(m.Spec.Rules)
 	s.reader.Unwrap(m.Spec.Features)
 	switch {
 	case m.Feed:

@@ -28,7 +28,7 @@ type Rows struct {
 
 // OpenRows selects a table's columns, and reads them by the model's rules for gaps. labels may have no Path.
 func OpenRows(ctx context.Context, r *table.Reader, spec model.Spec, results []string, labels Source, to feedback.Reporter) (q *Rows, err error) {
-	r.AddRules(spec.Rules.Missing, spec.Rules.NotMissing)
+	r.AddRules(spec.Rules)
 	r.Unwrap(spec.Features)
 	labels.Options.Missing = slices.Concat(labels.Options.Missing, spec.Rules.Missing)
 	labels.Options.NotMissing = slices.Concat(labels.Options.NotMissing, spec.Rules.NotMissing)

@@ -32,7 +32,9 @@ type Layout struct {
 	// Missing and NotMissing are the model's rules for gaps.
 	Missing    []string `json:"missing"`
 	NotMissing []string `json:"not_missing"`
-	// Dates and Decimal are as in [scalar.NewRules]. They describe a source, so no model stores them.
+	// Columns has the model's rules for single columns.
+	Columns map[string]column.ColumnRule `json:"columns"`
+	// Dates and Decimal are as in [scalar.NewRules]. They describe a source, and come before the model's rules.
 	Dates   string `json:"-"`
 	Decimal byte   `json:"-"`
 	// The rest is for a series. Elapsed says that its times are no dates.
