@@ -40,7 +40,8 @@ type Config struct {
 	// Frozen says that the model will learn no live samples, and is to be chosen for that.
 	Frozen bool `json:"frozen,omitempty"`
 	// searched says that LWLR's settings come from a replay, perhaps of larger groups.
-	searched bool
+	// flagsGaps then says whether its tuning found that gaps tell something.
+	searched, flagsGaps bool
 	// calibration, if not nil, holds the normal rows that set a monitor's limits.
 	calibration *model.SampleSet
 }

@@ -23,7 +23,7 @@ func (c Config) split(rows *codec.Batch) ([]column.Group, error) {
 	if c.By == "" {
 		return []column.Group{{Rows: rows}}, nil
 	}
-	groups, err := column.GroupBy(rows, c.By)
+	groups, err := column.GroupBy(rows, c.By, new(column.Spellings).Add)
 	return slices.DeleteFunc(groups, func(g column.Group) bool { return g.Name == "" }), err
 }
 
@@ -39,7 +39,7 @@ func (c Config) calibrations(ctx context.Context, readings Table) (map[string]Ta
 	groups, err := c.split(rows)
 	tables := map[string]Table{}
 	for _, g := range groups {
-		tables[g.Name] = InMemory(g.Rows)
+		tables[column.LevelKey(g.Name)] = InMemory(g.Rows)
 	}
 	return tables, err
 }
@@ -49,8 +49,12 @@ func (c Config) fitGroups(ctx context.Context, samples *codec.Batch, calibration
 	if err != nil {
 		return nil, err
 	}
+	// All groups spell a class alike.
+	if samples, err = column.Respell(samples, c.Label, column.LabelAt, new(column.Spellings).Add); err != nil {
+		return nil, err
+	}
 	fitGroup := func(g column.Group, to feedback.Reporter) (*Result, error) {
-		return fitRows(ctx, c.forRows(), InMemory(g.Rows), normal[g.Name], to)
+		return fitRows(ctx, c.forRows(), InMemory(g.Rows), normal[column.LevelKey(g.Name)], to)
 	}
 	groups, err := c.split(samples)
 	switch {

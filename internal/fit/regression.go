@@ -37,9 +37,21 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 		result.Model = model.New(c.Spec, encoding, nil, last)
 		return result.guarded(c, rows.Y), nil
 	}
-	config, err := result.tune(ctx, c, rows, to)
+	config, err := result.tune(ctx, c, rows)
 	if err != nil {
 		return nil, err
+	}
+	if flagged := encoding.FlaggingGaps(samples.X, len(c.Features)); flagged != nil && (result.Tuning != nil || c.flagsGaps) {
+		// That a value is missing can say something of the target. The indicators stay if they lower the held-out error.
+		const clearly = 0.98
+		other, flaggedRows := &Result{}, samples.Encoded(c.Spec, flagged).Samples
+		tuned, err := other.tune(ctx, c, flaggedRows)
+		if err == nil && (c.flagsGaps || other.Tuning.RMSE < clearly*result.Tuning.RMSE) {
+			encoding, rows, config, result.Tuning, result.flagsGaps = flagged, flaggedRows, tuned, other.Tuning, true
+		}
+	}
+	if result.Tuning != nil && result.Tuning.Serial && result.Validation == numerics.LeaveOneOut {
+		to.Noticef("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use {cv} time")
 	}
 	if t := result.Tuning; t != nil && encoding != nil {
 		optimism := encoding.Optimism(rows.X.Rows)
@@ -74,7 +86,7 @@ func (r *Result) guarded(c Config, labels []float64) *Result {
 }
 
 // tune returns LWLR's settings, with what they left open chosen.
-func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples, to feedback.Reporter) (numerics.LWLRConfig, error) {
+func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples) (numerics.LWLRConfig, error) {
 	c.LWLR.Near = len(c.Near)
 	open := c.LWLR
 	open.Bandwidth, open.Neighbors, open.Span = 0, 0, 0
@@ -91,8 +103,5 @@ func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples, t
 		return c.LWLR, nil
 	}
 	r.Tuning, r.Validation = tuning, cmp.Or(c.Tune.Validation, numerics.LeaveOneOut)
-	if tuning.Serial && r.Validation == numerics.LeaveOneOut {
-		to.Noticef("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use {cv} time")
-	}
 	return tuning.Config, nil
 }

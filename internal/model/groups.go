@@ -22,14 +22,16 @@ import (
 type groups struct {
 	spec *Spec
 	// names are sorted, and models are in their order.
-	names  []string
-	models []*Model
+	names     []string
+	models    []*Model
+	spellings column.Spellings
 	// fields has the results of any group. They can differ, as in the number of components.
 	fields column.Fields
 }
 
 func newGroups(spec Spec, models map[string]*Model) groups {
 	g := groups{spec: &spec, names: slices.Sorted(maps.Keys(models))}
+	g.spellings = column.Stored(g.names)
 	for _, name := range g.names {
 		g.models = append(g.models, models[name])
 		if own := models[name].layers.results(); len(own) > len(g.fields) {
@@ -56,7 +58,7 @@ func (m *Model) GroupNames() []string {
 // Group returns a group's model, or nil.
 func (m *Model) Group(name string) *Model {
 	g, _ := m.layers.(groups)
-	if at, found := slices.BinarySearch(g.names, name); found {
+	if at, found := slices.BinarySearch(g.names, g.spellings.Find(name)); found {
 		return g.models[at]
 	}
 	return nil
@@ -67,7 +69,7 @@ func (g groups) answer(ctx context.Context, queries *codec.Batch) ([]codec.Colum
 	if err != nil {
 		return nil, err
 	}
-	parts, err := column.GroupBy(inputs, g.spec.By)
+	parts, err := column.GroupBy(inputs, g.spec.By, g.spellings.Find)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +115,7 @@ func (g groups) answerGroup(ctx context.Context, part column.Group) (*codec.Batc
 func (g groups) learns() bool { return g.models[0].Learns() }
 
 func (g groups) learn(ctx context.Context, s samples) (layer, update, error) {
-	parts, err := column.GroupBy(s.Batch, g.spec.By)
+	parts, err := column.GroupBy(s.Batch, g.spec.By, g.spellings.Find)
 	if err != nil {
 		return nil, update{}, err
 	}
@@ -179,7 +181,7 @@ func (g groups) restore(ctx context.Context, s state) (layer, error) {
 	}
 	g.models = slices.Clone(g.models)
 	for _, own := range s.Groups {
-		if at, found := slices.BinarySearch(g.names, own.Name); found {
+		if at, found := slices.BinarySearch(g.names, g.spellings.Find(own.Name)); found {
 			restored, err := g.models[at].layers.restore(ctx, own)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", g.spell(own.Name), err)

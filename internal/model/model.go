@@ -94,6 +94,11 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 	if !m.withEvidence {
 		results = slices.DeleteFunc(results, func(c codec.Column) bool { return c.Name() == string(column.Evidence) })
 	}
+	if g, ok := m.layers.(groups); ok { // later stages follow each group by its name
+		if queries, err = column.Respell(queries, m.By, column.LevelAt, g.spellings.Find); err != nil {
+			return nil, err
+		}
+	}
 	return column.Join(m.passThrough(queries), results)
 }
 

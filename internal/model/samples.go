@@ -15,7 +15,7 @@ import (
 // SampleSet collects the usable rows of some batches. X has the spec's inputs, with a category as the number of its level.
 type SampleSet struct {
 	numerics.Samples
-	// Labels has a label for each row if the spec has a label column. A missing one is empty.
+	// Labels has a label for each row if the spec has a label column, in one spelling for each class. A missing one is empty.
 	Labels []string
 	Levels transform.Levels
 	// Dropped counts the rows with a missing or infinite number, and Imputed those that were kept with gaps.
@@ -24,6 +24,7 @@ type SampleSet struct {
 	Gaps []int
 	// droppedAt has, for each dropped row, the number of rows that were kept before it.
 	droppedAt []int
+	classes   column.Spellings
 
 	spec Spec
 }
@@ -126,7 +127,7 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 			s.X.Data = append(s.X.Data, values[i])
 		}
 		if labelled && s.spec.Label != "" {
-			s.Labels = append(s.Labels, column.LabelAt(labels, i))
+			s.Labels = append(s.Labels, s.classes.Add(column.LabelAt(labels, i)))
 		}
 		s.X.Rows++
 		if s.spec.Target != "" {

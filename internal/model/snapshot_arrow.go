@@ -32,7 +32,7 @@ func readArrowSnapshot(stored []byte, spec Spec) (snapshot, error) {
 		return s, err
 	}
 	s.By = spec.By
-	groups, err := column.GroupBy(rows, spec.By)
+	groups, err := column.GroupBy(rows, spec.By, func(stored string) string { return stored })
 	for i := 0; i < len(groups) && err == nil; i++ {
 		var own state
 		own, err = readArrowState(groups[i].Rows)

@@ -145,7 +145,7 @@ func (s Spec) Encoded(e *transform.Encoding) []string {
 // Regression returns what a regression's estimator needs of the spec.
 func (s Spec) Regression(e *transform.Encoding) estimator.Regression {
 	return estimator.Regression{
-		Features: s.Encoded(e), Near: s.Near, Effects: s.Categories,
+		Features: s.Encoded(e), Near: s.Near, Effects: slices.Concat(s.Categories, e.Flags()),
 		Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics},
 	}
 }

@@ -42,9 +42,11 @@ type Joiner struct {
 	longest   int
 
 	byName map[string]*group
-	levels map[string]float64
-	out    pending
-	shelf  shelf
+	// unlisted spells the groups that the config does not have.
+	unlisted column.Spellings
+	levels   map[string]float64
+	out      pending
+	shelf    shelf
 	// qualities remembers what each column's name says about quality.
 	qualities map[qualityKey]qualityUse
 	// cells is scratch space for a row.
@@ -130,8 +132,7 @@ func (j *Joiner) levelNumber(level string) float64 {
 }
 
 func (j *Joiner) knows(name string) bool {
-	_, known := j.config.Groups[name]
-	return known || j.config.Groups == nil
+	return j.config.lists(name) || j.config.Groups == nil
 }
 
 // groupsOf returns the group for each name in some lines. One that the model does not know is nil,
@@ -143,14 +144,24 @@ func (j *Joiner) groupsOf(l *lines, makesRows bool) []*group {
 		if name == "" && j.config.By != "" || !j.knows(name) && !makesRows {
 			continue
 		}
+		if j.byName[name] == nil && !j.config.lists(name) {
+			name = j.unlisted.Find(name)
+		}
 		if j.byName[name] == nil && (j.knows(name) || len(j.Groups) < len(j.config.Groups)+mostUnknown) {
 			g := &group{Name: name, Newest: noTime, Open: noTime, Guard: drift.Guard[sample]{Range: j.config.Groups[name]}}
 			g.Values, g.ValueTimes = slices.Repeat([]float64{math.NaN()}, len(j.inputs)), slices.Repeat([]int64{noTime}, len(j.inputs))
-			j.Groups, j.byName[name] = append(j.Groups, g), g
+			j.Groups = append(j.Groups, g)
+			j.indexGroup(g)
 		}
 		groups[code] = j.byName[name]
 	}
 	return groups
+}
+
+func (j *Joiner) indexGroup(g *group) {
+	if j.byName[g.Name] = g; !j.config.lists(g.Name) {
+		j.unlisted.Add(g.Name)
+	}
 }
 
 // Readings takes a batch, in the order of its times. now is when it was sent, or zero for a whole file.

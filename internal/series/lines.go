@@ -3,9 +3,11 @@ package series
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
@@ -44,6 +46,27 @@ func readCodes(c codec.Column, name func(codec.Column, int) string) *codes {
 	return &codes{of, names}
 }
 
+// readGroups spells each group as the model does, and any other as the batch first does.
+func (c Config) readGroups(cells codec.Column) *codes {
+	spellings := sync.OnceValue(func() *column.Spellings { return new(c.spellings()) })
+	return readCodes(cells, func(cells codec.Column, i int) string {
+		name := c.Level(cells, i)
+		if c.lists(name) {
+			return name
+		}
+		return spellings().Add(name)
+	})
+}
+
+func (c Config) spellings() column.Spellings {
+	return column.Stored(slices.Collect(maps.Keys(c.Groups)))
+}
+
+func (c Config) lists(group string) bool {
+	_, ok := c.Groups[group]
+	return ok
+}
+
 // TagAt returns a tag without the spaces around it.
 func TagAt(c codec.Column, i int) string { return string(bytes.TrimSpace(c.AppendText(nil, i))) }
 
@@ -80,7 +103,7 @@ func (c Config) readKeys(b *codec.Batch) (l *lines, err error) {
 		}
 	}
 	if groups, ok := find(b, c.By); ok {
-		l.groups = readCodes(groups, c.Level)
+		l.groups = c.readGroups(groups)
 	} else if c.By != "" {
 		return nil, fmt.Errorf("the batch has no column %q, which the model needs for the group", c.By)
 	}

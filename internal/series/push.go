@@ -31,7 +31,11 @@ func (j *Joiner) Continue(old *Joiner) {
 	for _, l := range old.Layouts {
 		j.Layouts = append(j.Layouts, layout{l.Width, pick(l.Columns, columns, -1)})
 	}
+	spellings := is.spellings()
 	for _, g := range old.Groups {
+		if name := spellings.Find(g.Name); old.byName[name] == nil { // the new samples may spell it otherwise
+			g.Name, old.byName[name] = name, g
+		}
 		if !j.knows(g.Name) && is.ByLine() {
 			continue
 		}

@@ -72,7 +72,7 @@ func (j *Joiner) UnmarshalBinary(head []byte) error {
 // index sets what follows from the state.
 func (j *Joiner) index() {
 	for _, g := range j.Groups {
-		j.byName[g.Name] = g
+		j.indexGroup(g)
 	}
 	for number, level := range j.Levels {
 		j.levels[level] = float64(number)

@@ -36,13 +36,13 @@ type Group struct {
 	From []int
 }
 
-// GroupBy names each group as [LevelAt] does, in the order of their first rows.
-func GroupBy(b *codec.Batch, by string) (groups []Group, err error) {
+// GroupBy returns the groups in the order of their first rows. spell names the group of each level, as [Spellings] do.
+func GroupBy(b *codec.Batch, by string, spell func(string) string) (groups []Group, err error) {
 	c, ok := b.Column(by)
 	if !ok {
 		return nil, Missing(by)
 	}
-	numbers, names := Number(c, LevelAt)
+	numbers, names := Number(c, func(c codec.Column, i int) string { return spell(LevelAt(c, i)) })
 	for _, name := range names {
 		groups = append(groups, Group{Name: name})
 	}

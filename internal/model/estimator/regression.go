@@ -17,7 +17,7 @@ type Regression struct {
 	Features []string
 	// Near are further columns, which come first in the fit's rows.
 	Near []string
-	// Effects are the features that stand for categories, and so have no slope in any unit.
+	// Effects are the features that stand for categories or gaps, and so have no slope in any unit.
 	Effects []string
 	Outputs numerics.Outputs
 }

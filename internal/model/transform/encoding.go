@@ -29,8 +29,20 @@ type Input struct {
 	First   int       `json:"first,omitempty"`
 	// Usual stands in for a gap or an unseen level. It has a number for each resulting column.
 	Usual []float64 `json:"usual"`
+	// Flagged adds a last column, which is 1 for a gap and otherwise 0.
+	Flagged bool `json:"flagged,omitempty"`
 	// freedom is the degrees of freedom of the fitted effects.
 	freedom float64
+	// spellings finds Levels by their other spellings.
+	spellings column.Spellings
+}
+
+func (in *Input) indexSpellings() {
+	levels := make([]string, len(in.Levels))
+	for i, level := range in.Levels {
+		levels[i] = string(level)
+	}
+	in.spellings = column.Stored(levels)
 }
 
 // Outputs names the columns that result. An indicator's is like "shift=night".
@@ -38,10 +50,13 @@ func (e *Encoding) Outputs() (names []string) {
 	for _, in := range e.Inputs {
 		if in.Levels == nil || in.Effects != nil {
 			names = append(names, in.Name)
-			continue
+		} else {
+			for _, level := range in.Levels[in.First:] {
+				names = append(names, in.Name+"="+string(level))
+			}
 		}
-		for _, level := range in.Levels[in.First:] {
-			names = append(names, in.Name+"="+string(level))
+		if in.Flagged {
+			names = append(names, in.flag())
 		}
 	}
 	return names
@@ -55,7 +70,7 @@ func (e *Encoding) Encode(x numerics.Matrix, levels Levels) (numerics.Matrix, []
 	places := make([][]int, len(e.Inputs))
 	for j, in := range e.Inputs {
 		for i := 0; in.Levels != nil && i < len(levels.Of(in.Name)); i++ {
-			place, found := slices.BinarySearchFunc(in.Levels, []byte(levels.Of(in.Name)[i]), bytes.Compare)
+			place, found := slices.BinarySearchFunc(in.Levels, []byte(in.spellings.Find(levels.Of(in.Name)[i])), bytes.Compare)
 			if !found {
 				place = -1
 			}
@@ -84,7 +99,12 @@ func (e *Encoding) Encode(x numerics.Matrix, levels Levels) (numerics.Matrix, []
 			case places[j][int(v)] >= in.First:
 				dst[places[j][int(v)]-in.First] = 1
 			}
-			dst = dst[len(in.Usual):]
+			if dst = dst[len(in.Usual):]; in.Flagged {
+				if math.IsNaN(v) {
+					dst[0] = 1
+				}
+				dst = dst[1:]
+			}
 		}
 	}
 	return out, statuses
@@ -121,6 +141,9 @@ func Unmarshal(stored []byte, inputs, categories []string) (*Encoding, error) {
 		return in.Name == name && (in.Levels != nil) == isCategory[name] && in.sound()
 	}) {
 		return nil, errors.New("the stored categories or fills are damaged")
+	}
+	for j := range e.Inputs {
+		e.Inputs[j].indexSpellings()
 	}
 	return e, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/compute/alike"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -29,15 +30,16 @@ type Census struct {
 	impute bool
 	random *rand.Rand
 	// For each input, counts has the rows of each level, or values has some of its numbers, out of seen.
-	counts []map[string]float64
-	values [][]float64
-	seen   []int
+	counts    []map[string]float64
+	values    [][]float64
+	seen      []int
+	spellings []column.Spellings
 }
 
 // NewCensus takes the names of all input columns.
 func NewCensus(inputs []string, impute bool) *Census {
 	n := len(inputs)
-	return &Census{inputs, impute, rand.New(rand.NewPCG(1, 1)), make([]map[string]float64, n), make([][]float64, n), make([]int, n)}
+	return &Census{inputs, impute, rand.New(rand.NewPCG(1, 1)), make([]map[string]float64, n), make([][]float64, n), make([]int, n), make([]column.Spellings, n)}
 }
 
 // Add takes rows as [Encoding.Encode] does.
@@ -54,7 +56,7 @@ func (c *Census) Add(x numerics.Matrix, levels Levels) {
 			}
 			c.seen[j]++
 			if isCategory {
-				c.counts[j][levels.Of(name)[int(v)]]++
+				c.counts[j][c.spellings[j].Add(levels.Of(name)[int(v)])]++
 			} else if c.seen[j] <= medianRows {
 				c.values[j] = append(c.values[j], v)
 			} else if at := c.random.IntN(c.seen[j]); at < medianRows {
@@ -92,6 +94,7 @@ func (c *Census) encoding() (*Encoding, error) {
 			in.Levels = append(in.Levels, []byte(level))
 		}
 		slices.SortFunc(in.Levels, bytes.Compare)
+		in.indexSpellings()
 		for _, level := range in.Levels {
 			in.Usual = append(in.Usual, c.counts[j][string(level)]/float64(c.seen[j]))
 		}

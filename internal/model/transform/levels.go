@@ -10,6 +10,7 @@ import (
 )
 
 // Levels numbers the levels of some categorical columns, in the order in which it meets them.
+// Spellings keep their own numbers, as only an [Encoding] knows which of them are one level.
 type Levels map[string]*levelList
 
 type levelList struct {

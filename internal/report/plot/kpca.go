@@ -19,12 +19,16 @@ type scorePlot struct {
 	label   string
 	guessed bool
 	// axes has the components to draw, numbered from 1. clouds has the dots of each pair of axes, of which the later is y.
-	axes   []int
-	clouds [mostAxes][mostAxes]chart.Cloud
-	rows   int64
+	axes      []int
+	clouds    [mostAxes][mostAxes]chart.Cloud
+	rows      int64
+	spellings column.Spellings
 }
 
 const mostAxes = 6
+
+// mostRespelled bounds the memory for labels, which may differ in every row.
+const mostRespelled = 100_000
 
 // CheckAxes refuses a choice of components that cannot be drawn. picture is nil if no plot was asked for.
 func CheckAxes(m *model.Model, axes []int, picture *File) error {
@@ -53,6 +57,10 @@ func (s *scorePlot) Add(rows column.Rows) {
 		scores[a] = column.Floats(rows.Batch, names[component-1])
 	}
 	for i, label := range labels {
+		if s.rows < mostRespelled {
+			s.spellings.Add(label)
+		}
+		label = s.spellings.Find(label)
 		if s.rows++; len(scores) == 1 {
 			s.clouds[0][1].Add(chart.Point{X: float64(s.rows), Y: scores[0][i], Label: label})
 		}

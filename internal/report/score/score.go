@@ -46,7 +46,7 @@ func (t *Tally) Add(rows column.Rows) {
 			if class != "" && labels[i] != "" {
 				t.Labelled++
 			}
-			if class != "" && labels[i] == class {
+			if class != "" && column.SameLevel(labels[i], class) {
 				t.Right++
 			}
 		}
