@@ -36,6 +36,10 @@ def unused(name: str, table: pa.Table) -> str:
 class Model(BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[str]
     _least_rows: ClassVar[int] = 2
+    _fitted_on_array = False
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "summary_")
 
     def __sklearn_tags__(self) -> Any:  # noqa: ANN401
         tags = super().__sklearn_tags__()
@@ -43,7 +47,11 @@ class Model(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _table(self, X: Data, *, reset: bool) -> pa.Table:
-        """A frame's columns go by their names, and an array's by their places."""
+        """Columns go by their names, or by their places if X is an array or the fit was on one."""
+        if reset:
+            for name in [name for name in vars(self) if name.endswith("_")]:  # what an earlier fit left
+                delattr(self, name)
+            self._fitted_on_array = not _tables.is_frame(X)
         if not _tables.is_frame(X):
             least = self._least_rows if reset else 1
             try:
@@ -55,14 +63,16 @@ class Model(BaseEstimator):  # type: ignore[misc]
                     raise
                 advice = "text needs a data frame, which a transformer gives after set_output(transform='pandas')"
                 raise KernflowError(f"{error}; {advice}") from None
-            return _tables.from_array(X, [f"x{j}" for j in range(X.shape[1])] if reset else self._columns)
+            return _tables.from_array(X, _tables.array_names(X.shape[1]) if reset else self._columns)
         table = _tables.from_frame(X)
         if reset:
             validate_data(self, X, skip_check_array=True)
-        elif not hasattr(self, "feature_names_in_") and table.num_columns == len(self._columns):
-            if set(table.column_names) != set(self._columns):
-                return table.rename_columns(self._columns)
-        return table
+            return table
+        named = _tables.named_as(table, self._columns)
+        nameless = not hasattr(self, "feature_names_in_") and self._columns == _tables.array_names(table.num_columns)
+        if nameless and (self._fitted_on_array or set(named.column_names).isdisjoint(self._columns)):
+            return table.rename_columns(self._columns)
+        return named
 
     def _fit(
         self, table: pa.Table, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object
@@ -72,6 +82,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self._columns = table.column_names
         if own.get("features") is None and own.get("tags") is None:
             others = [name for use in ("time", "by", "near") for name in names_of(own.get(use))]
+            if names_of(own.get("categories")) == ["none"]:
+                others += [field.name for field in table.schema if _tables.is_text(field.type)]
             own["features"] = [name for name in table.column_names if name not in others]
         if own.get("categories") is None and "categories" in own:
             coded = (field.name for field in table.schema if pa.types.is_dictionary(field.type))

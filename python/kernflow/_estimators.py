@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin, TransformerMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from . import _tables
 from ._base import Model, names_of, unused
@@ -29,7 +29,8 @@ def _numbers(values: Data) -> Data:
 
 class _Regression(RegressorMixin, Model):  # type: ignore[misc]
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Leaves out the rows with a gap in y, and unless impute is set, those with one in X."""
+        """Leaves out the rows with a gap in y, and with impute=False, those with one in X."""
+        _tables.check_order(X=X, y=y, sample_weight=sample_weight)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table, name = self._table(X, reset=True), getattr(y, "name", None)
@@ -58,19 +59,30 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         return _tables.numbers(self._column(X, "predictions"), "prediction")
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """Returns R². Like fit, it leaves out the rows with a gap in y."""
-        y = _numbers(y)
-        check_is_fitted(self)
+        """Returns R², without the rows that have a gap in y, or one in X that the model does not fill.
+
+        Any other row with no answer counts as if it got y's mean, so that a search does not favour answering few.
+        """
+        _tables.check_order(X=X, y=y, sample_weight=sample_weight)
+        y, results = _numbers(y), self._column(X, "predictions")
+        check_consistent_length(y, range(len(results)), sample_weight)
+        report = self.summary_["model"]
+        rules = report.get("rules", {})
         codes = [
-            *self.summary_["model"].get("rules", {}).get("missing", ()),
+            *rules.get("missing", ()),
+            *rules.get("columns", {}).get(report["target"], {}).get("missing", ()),
             *",".join(names_of(self.missing)).split(","),
         ]
-        known = ~np.isnan(y)
+        known = ~np.isnan(y) & (results["status"].fill_null("invalid_input").to_numpy() != "invalid_input")
         for code in codes:
             with contextlib.suppress(ValueError):  # a word is in no column of numbers
                 known &= y != y.dtype.type(code)
         weight = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(y[known], self.predict(X)[known], sample_weight=weight))
+        if not known.any():
+            raise ValueError("every row has a gap, so there is nothing to score")
+        y, predictions = y[known], _tables.numbers(results, "prediction")[known]
+        predictions[np.isnan(predictions)] = np.average(y, weights=weight)
+        return float(r2_score(y, predictions, sample_weight=weight))
 
 
 class LWLR(_Regression):
@@ -129,7 +141,7 @@ class LWLR(_Regression):
         shares = {feature["name"]: feature["share"] for feature in self.summary_["model"].get("importance", ())}
         if not shares:
             raise AttributeError("only a model that has learned a metric has importances")
-        return np.array([shares.get(name, 0.0) for name in self._columns])
+        return np.array([shares.get(name, 0.0) + shares.get(f"{name}=missing", 0.0) for name in self._columns])
 
 
 class OLS(_Regression):
@@ -218,7 +230,16 @@ class KPCA(TransformerMixin, Model):  # type: ignore[misc]
         return super()._adopt(key, file, summary)
 
     def get_feature_names_out(self, input_features: Data = None) -> Data:
+        """Returns the names of the scores. input_features, if given, must be the columns of the fit."""
         check_is_fitted(self)
+        if input_features is not None:
+            if hasattr(self, "feature_names_in_") and list(input_features) != list(self.feature_names_in_):
+                raise ValueError("input_features is not equal to feature_names_in_")
+            if len(input_features) != self.n_features_in_:
+                raise ValueError(
+                    f"input_features should have length equal to number of features ({self.n_features_in_}), "
+                    f"got {len(input_features)}"
+                )
         return np.array([name for name in self.summary_["model"]["results"] if name.startswith("pc")], dtype=object)
 
     def transform(self, X: Data) -> Data:
@@ -289,6 +310,6 @@ def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     inputs = [*stored["features"], *report.get("near", ()), *filter(None, keys)]
     model._columns = list(dict.fromkeys(inputs))
     model.n_features_in_ = len(model._columns)
-    if model._columns != [f"x{j}" for j in range(model.n_features_in_)]:
+    if model._columns != _tables.array_names(model.n_features_in_):
         model.feature_names_in_ = np.array(model._columns, dtype=object)
     return model._adopt(key, file, summary)

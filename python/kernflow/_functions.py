@@ -13,6 +13,7 @@ def lowess(x: Data, y: Data, span: float = 2 / 3, robust: int = 3) -> Data:
 
     The defaults are R's. A row without a y is predicted, and one without an x gives NaN.
     """
+    _tables.check_order(x=x, y=y)
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     if x.ndim != 1 or x.shape != y.shape:
         raise ValueError(f"x and y must be vectors of one length, and have the shapes {x.shape} and {y.shape}")
@@ -30,6 +31,6 @@ def ask(model: str, X: Data, **connection: Any) -> Data:  # noqa: ANN401
         table = _tables.from_frame(X)
     else:
         array = np.asarray(X, dtype=float)
-        table = _tables.from_array(array, [f"x{j}" for j in range(array.shape[1])])
+        table = _tables.from_array(array, _tables.array_names(array.shape[1]))
     reply = call("ask", connection | {"model": model}, {"X": _tables.encode(table)})
     return _tables.like(X, _tables.results_of(reply))

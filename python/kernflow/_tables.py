@@ -1,6 +1,10 @@
 """Users' arrays and data frames as Arrow, and results in their own kind."""
 
+import re
 import sys
+from collections import defaultdict
+from decimal import Decimal
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -36,9 +40,53 @@ def to_column(values: Data, name: str) -> pa.Array:
 
 def from_frame(frame: Data) -> pa.Table:
     if _is(frame, "pandas", "DataFrame"):
-        names = [name if isinstance(name, str) else f"x{name}" for name in frame.columns]
+        # pandas numbers the columns that have no names, and those are called as an array's are.
+        prefix = "x" if set(frame.columns) == set(range(frame.shape[1])) else ""
+        names = [f"{prefix}{name}" for name in frame.columns]
         return pa.table([to_column(frame.iloc[:, j], name) for j, name in enumerate(names)], names=names)
     return pa.table(frame)
+
+
+def array_names(count: int) -> list[str]:
+    return [f"x{j}" for j in range(count)]
+
+
+def _name_key(name: str) -> Decimal | str:
+    number = re.fullmatch(r"x?(-?\d+(\.\d+)?)", name)
+    return Decimal(number[1]) if number else name
+
+
+def named_as(table: pa.Table, wanted: list[str]) -> pa.Table:
+    """Gives columns the wanted names that are the same numbers, as with 1100, "1100" and "1100.0"."""
+    names, taken, spare = table.column_names, set(wanted), defaultdict(list)
+    absent = taken.difference(names)
+    if not absent:
+        return table
+    for j, name in enumerate(names):
+        if name not in taken:
+            spare[_name_key(name)].append(j)
+    for name in filter(absent.__contains__, wanted):
+        if len(places := spare.pop(_name_key(name), [])) == 1:
+            names[places[0]] = name
+    return table.rename_columns(names)
+
+
+def check_order(**given: Data) -> None:
+    """Refuses pandas objects whose rows pair up in one way by place, and in another by index."""
+    indexed = [
+        (name, d.index) for name, d in given.items() if _is(d, "pandas", "DataFrame") or _is(d, "pandas", "Series")
+    ]
+    for (first, a), (second, b) in combinations(indexed, 2):
+        if len(a) == len(b) and a.nlevels == b.nlevels and not a.equals(b) and a.isin(b).all() and b.isin(a).all():
+            raise ValueError(
+                f"{first} and {second} have the same index in different orders; pair their rows by index with "
+                f"{second}.loc[{first}.index], or by place with {second}.to_numpy()"
+            )
+
+
+def is_text(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view, pa.types.is_dictionary)
+    return any(test(kind) for test in tests)
 
 
 def from_array(array: Data, names: list[str]) -> pa.Table:

@@ -151,6 +151,66 @@ def test_a_missing_code_matches_in_float32():
     assert model.score(X[:5], y[:5]) == pytest.approx(1)
 
 
+@pytest.fixture
+def spectra():
+    X = pd.DataFrame(np.random.default_rng(5).normal(size=(40, 3)), columns=[1100, 1120, 1140])
+    return X, X @ np.array([1.0, 2, 3])
+
+
+@pytest.mark.parametrize("fitted", [int, float, str])
+@pytest.mark.parametrize("asked", [int, float, str])
+def test_names_that_are_numbers_match_by_value(spectra, fitted, asked):
+    X, y = spectra
+    model = OLS().fit(X.rename(columns=fitted), y)
+    np.testing.assert_allclose(model.predict(X.rename(columns=asked).iloc[:, ::-1]), y, atol=1e-9)
+    with pytest.raises(KernflowError, match="1100"):
+        model.predict(X.rename(columns=lambda name: asked(name + 20)))
+
+
+def test_a_fit_on_an_array_takes_columns_by_place(spectra):
+    X, y = spectra
+    model = OLS().fit(X.to_numpy(), y)
+    for names in (["x2", "x1", "x0"], [2, 1, 0], ["a", "b", "c"]):
+        np.testing.assert_allclose(model.predict(X.set_axis(names, axis=1)), y, atol=1e-9)
+    numbered = X.set_axis(range(3), axis=1)
+    got = model.fit(numbered, y).predict(numbered.rename(columns=str).iloc[:, ::-1])
+    np.testing.assert_allclose(got, y, atol=1e-9)
+
+
+def test_one_index_in_two_orders_is_refused(spectra):
+    X, y = spectra
+    model = OLS().fit(X, y.set_axis(y.index + 100))
+    for use in (model.score, OLS().fit, lambda X, y: kernflow.lowess(X[1100], y)):
+        with pytest.raises(ValueError, match="same index in different orders"):
+            use(X, y[::-1])
+    with pytest.raises(ValueError, match="X and sample_weight have"):
+        model.fit(X, y, y.abs()[::-1])
+
+
+def test_a_refit_leaves_nothing_of_the_last(spectra):
+    X, y = spectra
+    X = X.rename(columns=str).assign(line=["a", "b"] * 20)
+    model = OLS().fit(X, y).set_params(by="line").fit(X, y)
+    assert not hasattr(model, "coef_") and not hasattr(model, "intercept_")
+
+
+def test_a_score_leaves_out_gaps_but_not_far_rows(spectra):
+    X, y = spectra
+    assert OLS(impute=False).fit(X, y).score(X.mask(X > 1.5), y) == pytest.approx(1)
+    line = np.linspace(0, 1, 50) ** 2
+    model = LWLR(bandwidth=0.5, kernel="tricube").fit(line[:, None], line)
+    assert model.score([[0], [1], [50]], [0, 1, 2]) == pytest.approx(0.5)
+
+
+def test_names_out_check_the_names_in(spectra):
+    model = KPCA().fit(spectra[0].rename(columns=str))
+    assert list(model.get_feature_names_out(["1100", "1120", "1140"])) == ["pc1", "pc2"]
+    with pytest.raises(ValueError, match="not equal"):
+        model.get_feature_names_out(["a", "b", "c"])
+    with pytest.raises(ValueError, match="length"):
+        model.fit(spectra[0].to_numpy()).get_feature_names_out(["a"])
+
+
 def test_workers_answer_a_frame(houses, command):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
