@@ -26,6 +26,8 @@ type Description struct {
 	// Missing lists further words and numbers that mean a gap, and NotMissing the usual ones that do not.
 	Missing    []string `json:"missing,omitempty"`
 	NotMissing []string `json:"not_missing,omitempty"`
+	// Columns, if set, is a JSON object with the rules of single columns, such as their units and codes for a gap.
+	Columns json.RawMessage `json:"columns,omitempty"`
 	// Impute says that a sample with gaps in its features is learned.
 	Impute bool `json:"impute,omitempty"`
 	// Target is the further column that samples must have. A model without one takes no samples.

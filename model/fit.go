@@ -33,7 +33,7 @@ type Regression struct {
 
 func (r Regression) settings(scale numerics.Scale, window int) recipe.OLS {
 	s := recipe.OLS{Slopes: r.Outputs.Slopes, Regression: recipe.Regression{
-		Sampling: recipe.Sampling{Features: r.Features, Categories: r.Categories, Impute: r.Impute, Scale: string(scale)},
+		Sampling: recipe.Sampling{Features: r.Features, Categories: r.Categories, Impute: &r.Impute, Scale: string(scale)},
 		Target:   r.Target, Weight: r.Weight, Window: window, Interval: r.Outputs.Interval,
 	}}
 	if r.Outputs.OfMean {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -13,7 +14,6 @@ import (
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/fit"
-	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/fit/study"
 	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
@@ -61,7 +61,7 @@ func (c *studyCmd) config() (study.Config, error) {
 		config.Classifiers = append(config.Classifiers, c.ConfigFor(kind))
 	}
 	if c.Label == "" {
-		return config, setting.Invalidf("--label is empty; name the column with the classes")
+		return config, setting.Invalidf("{label} is empty; name the column with the classes")
 	}
 	return config, cmp.Or(config.Check(), c.CheckUsedBy(c.Classifier...), c.CheckFor(c.Samples))
 }
@@ -74,6 +74,8 @@ type studyReport struct {
 	LeftOut      []string `json:"left_out,omitempty"`
 	// Command fits the best model that has a kernel.
 	Command string `json:"command,omitempty"`
+
+	spec model.Spec
 }
 
 func (c *studyCmd) Run(e *program.Env) error {
@@ -96,13 +98,12 @@ func (c *studyCmd) Run(e *program.Env) error {
 	if err != nil {
 		return err
 	}
-	audit.Samples(spec, samples, e.Reporter)
 	encoding, err := fit.Encoding(spec, samples.Stream)
 	if err != nil {
 		return err
 	}
 	samples = samples.Encoded(spec, encoding)
-	report := studyReport{FeatureNames: spec.Features, Categories: spec.Categories, LeftOut: spec.LeftOut}
+	report := studyReport{FeatureNames: spec.Features, Categories: spec.Categories, LeftOut: slices.Concat(spec.LeftOut[model.Text], spec.LeftOut[model.Counter], spec.LeftOut[model.MostlyEmpty]), spec: spec}
 	if report.Report, err = study.Compare(e.Ctx, samples, c.Label, config, e.Reporter); err != nil {
 		return fmt.Errorf("%s: %w", source.Name(), err)
 	}
@@ -125,7 +126,7 @@ func chosenBy(r study.Result) recipe.KernelShape {
 func (r studyReport) print(g grid) {
 	g.Row(fmt.Sprintf("%s of %s in %d classes (the largest is %.1f%%); %d x %d folds, protocol %s",
 		words.Plural(r.Rows, "row"), words.Plural(r.Features, "feature"), len(r.Classes), r.LargestShare(), r.Repeats, r.Folds, r.Protocol))
-	g.columns(model.Spec{Features: r.FeatureNames, Categories: r.Categories, LeftOut: r.LeftOut})
+	g.columns(r.spec)
 	g.Row()
 	g.Row("KERNEL", "CLASSIFIER", "ACCURACY", "SD", "SETTINGS")
 	for _, result := range r.Results {
@@ -149,7 +150,7 @@ func flagWords(flags any) (args []string) {
 		}
 		switch value := reflect.Indirect(flag.Target).Interface().(type) {
 		case bool:
-			args = append(args, "--"+flag.Name)
+			args = append(args, map[bool]string{true: "--", false: "--no-"}[value]+flag.Name)
 		case float64:
 			args = append(args, "--"+flag.Name, fmt.Sprintf("%.6g", value))
 		case []string:

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/recipe"
@@ -70,18 +72,42 @@ func (g grid) columns(spec model.Spec) {
 	if len(spec.Categories) > 0 {
 		g.Row("categories", words.SomeOf(spec.Categories))
 	}
-	if len(spec.Rules.Missing) > 0 {
-		g.Row("missing", words.SomeOf(spec.Rules.Missing))
-	}
+	g.rules(spec.Rules)
 	if len(spec.Near) > 0 {
 		g.Row("near", words.SomeOf(spec.Near))
 	}
-	if len(spec.LeftOut) > 0 && spec.Method == model.Monitor {
-		g.Row("left out", words.SomeOf(spec.LeftOut)+" (text); if one names a unit or a mode, give it as --by, and if it names a long table's tags, give --tags")
-	} else if len(spec.LeftOut) > 0 && len(spec.Categories) > 0 {
-		g.Row("left out", words.SomeOf(spec.LeftOut)+" (text); to use one, name it in --categories")
-	} else if len(spec.LeftOut) > 0 {
-		g.Row("left out", words.SomeOf(spec.LeftOut)+" (text); to use them, give --categories auto, or name them there")
+	for _, reason := range slices.Sorted(maps.Keys(spec.LeftOut)) {
+		advice := "to use one, name it in --features with the others"
+		if reason == model.Text && spec.Method == model.Monitor {
+			advice = "if one names a unit or a mode, give it as --by, and if it names a long table's tags, give --tags"
+		} else if reason == model.Text {
+			advice = "to use one, name it in --categories"
+		}
+		g.Row("left out", fmt.Sprintf("%s (%s); %s", words.SomeOf(spec.LeftOut[reason]), reason, advice))
+	}
+}
+
+// rules adds the lines that say which cells are gaps.
+func (g grid) rules(r column.Rules) {
+	if len(r.Missing) > 0 {
+		g.Row("missing", words.SomeOf(r.Missing))
+	}
+	gaps, levels := map[string][]string{}, map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(r.Columns)) {
+		for _, code := range r.Columns[name].Missing {
+			if !words.IsMissing(code) {
+				gaps[code] = append(gaps[code], name)
+			}
+		}
+		for _, word := range r.Columns[name].NotMissing {
+			levels[word] = append(levels[word], name)
+		}
+	}
+	for _, code := range slices.Sorted(maps.Keys(gaps)) {
+		g.Row("missing", fmt.Sprintf("%s in %s; if it is a value, give --not-missing=%[1]s", code, words.SomeOf(gaps[code])))
+	}
+	for _, word := range slices.Sorted(maps.Keys(levels)) {
+		g.Row("not missing", fmt.Sprintf("%s in %s; if it is a gap, give --missing=%[1]s", word, words.SomeOf(levels[word])))
 	}
 }
 
@@ -93,7 +119,7 @@ func settingsText(r model.Report) string {
 		}
 		parts = append(parts, fmt.Sprint(s.Name, " ", s.Value))
 	}
-	if r.Impute && r.Method != model.Monitor {
+	if r.Impute && r.Method != model.Monitor && (r.Method == model.KPCA || r.Series != nil) { // elsewhere it is the default
 		parts = append(parts, "impute")
 	}
 	if r.Weight != "" {

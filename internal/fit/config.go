@@ -28,8 +28,6 @@ type Config struct {
 	OLS     numerics.OLSConfig     `json:"ols,omitzero"`
 	KPCA    numerics.KPCAConfig    `json:"kpca,omitzero"`
 	Monitor numerics.MonitorConfig `json:"monitor,omitzero"`
-	// Audited says that the caller has given the notices about the samples.
-	Audited bool `json:"-"`
 	// Classifier, if it has a Kind, learns the Label from the KPCA's scores.
 	Classifier classify.Config `json:"classifier,omitzero"`
 	// Join says how rows are made of readings. Its columns come from the spec.

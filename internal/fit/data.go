@@ -6,6 +6,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
+	"github.com/kernflow/kernflow/internal/fit/kinds"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/series"
 )
@@ -43,6 +44,48 @@ func (t Table) Samples(ctx context.Context, spec model.Spec) (*model.SampleSet, 
 		}
 		return set.Add(batch)
 	})
+}
+
+// Settle gives the columns their kinds and rules, which it notes in the spec, and returns the rows under those rules.
+// Unless the table is to be read again, it is held in memory, and the result can be read once.
+func (t Table) Settle(ctx context.Context, spec *model.Spec, again bool, to feedback.Reporter) (_ Table, err error) {
+	survey := kinds.NewSurvey(*spec, series.Config{})
+	var held []*codec.Batch
+	var rows int64
+	if err := t(ctx, func(batch *codec.Batch, _ int64) error {
+		batch, err := survey.Add(batch)
+		if err == nil && !again {
+			held, rows = append(held, batch), rows+int64(batch.Rows())
+		}
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if *spec, err = survey.Decide(to); err != nil || again {
+		return t.under(*spec), err
+	}
+	return Table(func(_ context.Context, yield func(*codec.Batch, int64) error) error {
+		for i, batch := range held {
+			held[i] = nil
+			if err := yield(batch, rows); err != nil {
+				return err
+			}
+		}
+		return nil
+	}).under(*spec), nil
+}
+
+// under returns the table with gaps in place of the cells that a spec's rules call missing.
+func (t Table) under(spec model.Spec) Table {
+	return func(ctx context.Context, yield func(*codec.Batch, int64) error) error {
+		return t(ctx, func(batch *codec.Batch, total int64) error {
+			batch, err := kinds.Cleaned(spec, batch)
+			if err != nil {
+				return err
+			}
+			return yield(batch, total)
+		})
+	}
 }
 
 // stream passes each batch to yield in the same set, so that memory does not grow with the table.

@@ -9,7 +9,6 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
-	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/numerics"
@@ -47,7 +46,6 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	if err := c.review(samples, j, to); err != nil {
 		return nil, err
 	}
-	c.Audited = true
 	chosen, err := choose(ctx, c, h, samples, to)
 	if err == nil && c.AutoLags {
 		samples, j, err = h.Join(ctx, chosen.Join, nil)
@@ -92,12 +90,6 @@ func (c Config) review(samples *codec.Batch, j *series.Joiner, to feedback.Repor
 	set := model.NewSampleSet(c.Spec)
 	if err := set.Add(samples); err != nil {
 		return err
-	} else if !c.Audited && c.Method != model.Monitor { // a monitor mends its samples, and says so itself
-		ofRows := to
-		if !c.Join.ByLine() {
-			ofRows.Notice = func(text string) { to.Notice("among the rows that were made, which are not the file's lines: " + text) }
-		}
-		audit.Samples(c.Spec, set, ofRows)
 	}
 	switch {
 	case set.X.Rows > set.Dropped || c.Join.ByLine():

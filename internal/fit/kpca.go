@@ -9,7 +9,6 @@ import (
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
-	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/classify"
 	"github.com/kernflow/kernflow/internal/model/column"
@@ -19,9 +18,6 @@ import (
 
 // fitKPCA never holds all samples, if it has landmarks.
 func fitKPCA(ctx context.Context, c Config, raw model.SampleStream, to feedback.Reporter) (*Result, error) {
-	if !c.Audited {
-		raw = audit.Watch(c.Spec, raw, to)
-	}
 	encoding, err := Encoding(c.Spec, raw)
 	if err != nil {
 		return nil, err

@@ -30,8 +30,12 @@ func Plan(settings recipe.Settings) (c Config, err error) {
 	return c, err
 }
 
+// noCategories, among the categories, keeps a regression from finding its own.
+const noCategories = "none"
+
 func planSampling(s recipe.Sampling) Config {
-	return Config{Spec: model.Spec{Features: slices.Clone(s.Features), Categories: slices.Clone(s.Categories), Impute: s.Impute}}
+	categories := slices.DeleteFunc(slices.Clone(s.Categories), func(name string) bool { return name == noCategories })
+	return Config{Spec: model.Spec{Features: slices.Clone(s.Features), Categories: categories, Impute: s.Impute != nil && *s.Impute}}
 }
 
 func (c *Config) planSeries(s recipe.Series) {
@@ -47,6 +51,14 @@ func planOLS(s recipe.OLS) Config {
 	c.Bias, c.Join.Delay, c.Join.Recent, c.Join.Wait = s.Bias, s.Delay.Rows, s.RecentLabels, time.Duration(s.LabelWait)
 	if s.Delay.Time != 0 {
 		c.Join.Delay, c.Join.DelayTime = 1, time.Duration(s.Delay.Time)
+	}
+	// A long table's tags of text are mostly events, which few rows would have.
+	if len(s.Features) == 0 && s.Tags == nil && !slices.Contains(s.Categories, noCategories) {
+		c.Categories = append(c.Categories, model.AutoCategories)
+	}
+	// In a series a gap means that a sensor has stopped, which an answer must not hide.
+	if s.Impute == nil {
+		c.Impute = !c.Join.Ordered() && !c.AutoLags
 	}
 	c.OLS = numerics.OLSConfig{Scale: numerics.Scale(s.Scale), Window: s.Window}
 	return c
@@ -81,7 +93,7 @@ func planKPCA(s recipe.KPCA) Config {
 }
 
 func planMonitor(s recipe.Monitor) Config {
-	c := planSampling(recipe.Sampling{Features: s.Features, Impute: true})
+	c := planSampling(recipe.Sampling{Features: s.Features, Impute: new(true)})
 	c.planSeries(s.Series)
 	c.Keep = s.Kept()
 	c.Monitor = numerics.MonitorConfig{Confidence: s.Confidence, Smoothing: s.Smoothing, ClearAfter: s.ClearAfter}

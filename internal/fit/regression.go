@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
-	"github.com/kernflow/kernflow/internal/fit/audit"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
@@ -16,9 +15,6 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	if count := min(samples.X.Rows, cmp.Or(c.LWLR.Window, samples.X.Rows)); c.searched && c.LWLR.Span > 0 && count > 0 {
 		const leastNeighbors = 8 // the span may have been chosen for a larger group
 		c.LWLR.Span = min(max(c.LWLR.Span, leastNeighbors/float64(count)), 1)
-	}
-	if !c.Audited {
-		audit.Samples(c.Spec, samples, to)
 	}
 	encoding, err := Encoding(c.Spec, samples.Stream)
 	if err != nil {

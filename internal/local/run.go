@@ -170,6 +170,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 		return nil, setting.Invalidf("{plot} cannot show a KPCA with {by}, as its groups share no axes; plot one group's own model")
 	}
 	if j.Grid != 0 {
+		r.AddRules(m.Rules)
 		grid, err := input.Grid(ctx, r, m.Spec, j.Grid)
 		if err == nil {
 			r, err = grid.Open(ctx, to)
@@ -181,7 +182,6 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 		m, j.Labels = m.WithKeep(model.KeepAll), input.Source{}
 		m.Series = nil // it has no past, so its rows are the grid's
 	}
-	r.AddRules(m.Rules)
 	queries, err := input.OpenRows(ctx, r, m.Spec, m.Results().Names(), j.Labels, to)
 	if err != nil {
 		return nil, err

@@ -41,14 +41,10 @@ func (r rules) restore(ctx context.Context, s state) (_ layer, err error) {
 }
 
 func (r rules) apply(b *codec.Batch, columns []string) (*codec.Batch, error) {
-	levels := r.spec.Categories
-	if r.spec.By != "" {
-		levels = append(slices.Clip(levels), r.spec.By)
-	}
 	if s := r.spec.Series; s != nil && slices.Contains(columns, s.Time) { // the code 0 is no missing time
 		columns = slices.DeleteFunc(slices.Clone(columns), func(name string) bool { return name == s.Time })
 	}
-	return r.spec.Rules.Apply(b, columns, levels)
+	return r.spec.Rules.Apply(b, columns, r.spec.Levels())
 }
 
 // settleRules gives a spec and its series the same rules. A word such as NA that was fitted as a level stays one,

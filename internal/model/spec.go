@@ -29,6 +29,13 @@ const (
 // AutoCategories stands, among a spec's Categories, for each text column with few levels. Reading the samples replaces it.
 const AutoCategories = "auto"
 
+// The reasons in Spec.LeftOut.
+const (
+	Text        = "text"
+	Counter     = "numbers the rows"
+	MostlyEmpty = "mostly empty"
+)
+
 // Spec names a model's columns, and says what its results hold.
 type Spec struct {
 	Method   string   `json:"method"`
@@ -67,11 +74,29 @@ type Spec struct {
 	LiveSamples int `json:"live_samples,omitempty"`
 	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
 	Resolved bool `json:"-"`
-	// LeftOut is for the summary of a fit: the text columns that the default choice of features passed over.
-	LeftOut []string `json:"-"`
+	// Guessed are the features that nobody named. They stay only if their cells bear it out.
+	Guessed []string `json:"-"`
+	// LeftOut has the columns that the default choice of features passed over, by the reason.
+	LeftOut map[string][]string `json:"left_out,omitempty"`
 
 	// labelRanges has the range that each group's guard starts from, or is nil if the model has no guard layer.
 	labelRanges map[string]drift.Range
+}
+
+// LeaveOut notes why a column is no feature.
+func (s *Spec) LeaveOut(name, reason string) {
+	if s.LeftOut == nil {
+		s.LeftOut = map[string][]string{}
+	}
+	s.LeftOut[reason] = append(s.LeftOut[reason], name)
+}
+
+// Levels names the columns that hold levels: the categories, and the group.
+func (s Spec) Levels() []string {
+	if s.By == "" {
+		return slices.Clip(s.Categories)
+	}
+	return slices.Concat(s.Categories, []string{s.By})
 }
 
 // Inputs names the columns that queries must have, features first.

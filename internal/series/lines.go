@@ -159,7 +159,7 @@ func (j *Joiner) readCells(b *codec.Batch, withLabels, areLabels bool) (*lines, 
 		}
 	}
 	if c, ok := find(b, LabelColumn, j.config.Target); ok && withLabels {
-		if l.labels, err = j.readNumbers(c, nil); err != nil {
+		if l.labels, err = j.readNumbers(c.Renamed(j.config.Target), nil); err != nil {
 			return nil, err
 		}
 		return l, j.readWeights(b, l)
@@ -210,6 +210,18 @@ func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
 	})
 	if err != nil {
 		return err
+	}
+	for number, tag := range l.tags.names {
+		if len(j.config.Columns[tag].Missing) == 0 {
+			continue
+		} else if cleaned, found := j.config.WithoutCodes(cells.Renamed(tag), values); found {
+			for i, of := range l.tags.of {
+				if int(of) != number {
+					cleaned[i] = values[i]
+				}
+			}
+			values = cleaned
+		}
 	}
 	if len(j.config.Categories) > 0 {
 		text, _ := find(b, TextColumn, j.config.Tags[1])

@@ -99,7 +99,7 @@ func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to f
 
 func (r *Replay) run(ctx context.Context, c fit.Config, t timeline, write func(*codec.Batch) error, to feedback.Reporter) (err error) {
 	if !c.NeedsHistory() {
-		if err := t.preparePlain(&c, to); err != nil {
+		if err := t.preparePlain(&c); err != nil {
 			return err
 		}
 	}
@@ -135,7 +135,7 @@ func (r *Replay) run(ctx context.Context, c fit.Config, t timeline, write func(*
 func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedback.Reporter) error {
 	quiet, chosen := feedback.Discard, r.Fit.JoinConfig()
 	quiet.Progress = to.Progress
-	c.AutoLags, c.Audited, c.Join.Lags, c.Join.Recent = false, true, chosen.Lags, chosen.Recent
+	c.AutoLags, c.Join.Lags, c.Join.Recent = false, chosen.Lags, chosen.Recent
 	c.Join.Labelling = chosen.Labelling
 	c.OLS.Window = r.Fit.Report().Window
 	add := func(name string, c fit.Config) error {

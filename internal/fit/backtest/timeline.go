@@ -15,7 +15,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/compute/alike"
 	"github.com/kernflow/kernflow/internal/fit"
-	"github.com/kernflow/kernflow/internal/fit/audit"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
@@ -35,14 +35,14 @@ func (t timeline) history() fit.Data {
 
 // readTimeline completes the config's features.
 func readTimeline(ctx context.Context, c *fit.Config, files Files, to feedback.Reporter) (t timeline, err error) {
-	if t.readings, t.labels, err = files.History.ReadHistory(ctx, files.Labels, &c.Spec, &c.Join, to); err != nil {
+	if t.readings, t.labels, err = training.ReadHistory(ctx, files.History, files.Labels, c, to); err != nil {
 		return t, err
 	}
 	later := input.Readings{Config: c.WithColumns(c.Join), Keep: c.Keep}
 	if t.labels == nil {
 		later.Labels = input.Required
 	}
-	t.later, err = files.Later.ReadReadings(ctx, later, to)
+	t.later, err = files.Later.Under(c.Rules).ReadReadings(ctx, later, to)
 	return t, err
 }
 
@@ -60,34 +60,23 @@ func (t timeline) continueFrom(j *series.Joiner) (series.Output, error) {
 	return j.Take()
 }
 
-// preparePlain is for a model on plain samples. It gives the notices for both files together, and
-// scales the features as a fit on the whole history would, though its last labels have not arrived.
-func (t *timeline) preparePlain(c *fit.Config, to feedback.Reporter) error {
+// preparePlain is for a model on plain samples. It scales the features as a fit on the whole history would, though its last labels have not arrived.
+func (t *timeline) preparePlain(c *fit.Config) (err error) {
+	for _, rows := range []**codec.Batch{&t.readings, &t.later} { // scaling would hide the codes
+		if *rows, err = c.Rules.Apply(*rows, c.Inputs(), c.Categories); err != nil {
+			return err
+		}
+	}
 	spec := c.Spec
-	spec.Target, c.Audited = series.LabelColumn, true
+	spec.Target = series.LabelColumn
 	if c.Weight != "" {
 		spec.Weight = series.WeightColumn
 	}
-	all := model.NewSampleSet(c.Spec)
-	var history numerics.Matrix
-	for i, rows := range []*codec.Batch{t.readings, t.later} {
-		rows, err := column.Select(rows, spec.SampleColumns())
-		if err != nil {
-			return err
-		}
-		columns := rows.Columns()
-		for j, name := range c.SampleColumns() {
-			columns[j] = columns[j].Renamed(name)
-		}
-		if rows, err = codec.NewBatch(columns...); err != nil {
-			return err
-		} else if err := all.Add(rows); err != nil {
-			return err
-		} else if i == 0 {
-			history = all.X
-		}
+	all := model.NewSampleSet(spec)
+	if err := all.Add(t.readings); err != nil {
+		return err
 	}
-	audit.Samples(c.Spec, all, to)
+	history := all.X
 	if usable := slices.IndexFunc([]int{0, 1}, func(i int) bool { return i >= history.Rows || all.RowOf(i) > t.readings.Rows()-c.Join.Delay+1 }); usable >= 0 {
 		return fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", c.Join.Delay, usable)
 	}

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/kinds"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
 	"github.com/kernflow/kernflow/numerics"
@@ -37,7 +40,7 @@ func (t Training) Check() error {
 		t.KPCA.Calibration = &numerics.Matrix{} // stands for the rows, which are not read yet
 	}
 	if output.SameFile(t.Calibration.Path, t.Samples.Path) {
-		return cmp.Or(t.Config.Check(), setting.Invalidf("--calibrate is the samples' own file, which would give far too many alarms; give other rows, or drop it"))
+		return cmp.Or(t.Config.Check(), setting.Invalidf("{calibrate} is the samples' own file, which would give far too many alarms; give other rows, or drop it"))
 	}
 	return t.Config.Check()
 }
@@ -75,41 +78,71 @@ func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, e
 	}
 	defer done()
 	result, err := fit.Fit(ctx, t.Config, data, to)
+	return result, naming(t.Samples, err)
+}
+
+// naming makes sure that any error names its file.
+func naming(source input.Source, err error) error {
 	if _, named := errors.AsType[input.ReadError](err); err != nil && !named {
-		return nil, fmt.Errorf("%s: %w", t.Samples.Name(), err)
+		return fmt.Errorf("%s: %w", source.Name(), err)
 	}
-	return result, err
+	return err
+}
+
+// forSurvey returns a source that leaves it to the survey whether NA is a level.
+func forSurvey(source input.Source) input.Source {
+	return source.Under(column.Rules{NotMissing: []string{kinds.Doubtful}})
+}
+
+// settledSamples opens a table, and settles the spec's features and rules on it.
+func settledSamples(ctx context.Context, source input.Source, spec *model.Spec, again bool, to feedback.Reporter) (_ fit.Table, done func(), err error) {
+	samples, err := forSurvey(source).Samples(ctx, spec, again, to)
+	if err != nil {
+		return nil, nil, err
+	}
+	rows, err := fit.Table(samples.Each).Settle(ctx, spec, again, to)
+	if err != nil {
+		samples.Close()
+	}
+	spec.Rules = spec.Rules.With(samples.Notations)
+	return rows, samples.Close, naming(source, err)
 }
 
 func (t *Training) openSamples(ctx context.Context, to feedback.Reporter) (data fit.Data, done func(), err error) {
-	samples, err := t.Samples.Samples(ctx, &t.Spec, t.ReadsTwice(), to)
-	if err != nil {
-		return data, nil, err
+	rows, closeRows, err := settledSamples(ctx, t.Samples, &t.Spec, t.ReadsTwice(), to)
+	if data.Rows = rows; err != nil || t.Calibration.Path == "" {
+		return data, closeRows, err
 	}
-	data.Rows = samples.Each
-	if t.Calibration.Path == "" {
-		return data, samples.Close, nil
-	}
-	normal, err := t.Calibration.Samples(ctx, &model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Resolved: true}, false, to)
+	spec := model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Rules: t.Rules, Resolved: true}
+	normal, err := t.Calibration.Under(t.Rules).Samples(ctx, &spec, false, to)
 	if err != nil {
-		samples.Close()
+		closeRows()
 		return data, nil, err
 	}
 	data.Calibration = normal.Each
 	return data, func() {
-		samples.Close()
+		closeRows()
 		normal.Close()
 	}, nil
 }
 
+// ReadHistory returns all readings, and the labels if their source has a Path. It settles the config's features and rules on them.
+func ReadHistory(ctx context.Context, history, labelled input.Source, c *fit.Config, to feedback.Reporter) (readings, labels *codec.Batch, err error) {
+	if readings, labels, err = forSurvey(history).ReadHistory(ctx, forSurvey(labelled), &c.Spec, &c.Join, to); err != nil {
+		return nil, nil, err
+	}
+	readings, err = kinds.OfHistory(&c.Spec, c.Join, readings, labels, to)
+	return readings, labels, naming(history, err)
+}
+
 func (t *Training) readHistory(ctx context.Context, to feedback.Reporter) (data fit.Data, done func(), err error) {
-	readings, labels, err := t.Samples.ReadHistory(ctx, t.Labels, &t.Spec, &t.Join, to)
+	readings, labels, err := ReadHistory(ctx, t.Samples, t.Labels, &t.Config, to)
 	if err != nil {
 		return data, nil, err
 	}
 	data = fit.Data{Rows: fit.InMemory(readings), Labels: labels}
 	if t.Calibration.Path != "" {
-		normal, err := t.Calibration.ReadReadings(ctx, input.Readings{Config: t.WithColumns(t.Join), Keep: model.KeepNone}, to)
+		normal, err := t.Calibration.Under(t.Rules).ReadReadings(ctx, input.Readings{Config: t.WithColumns(t.Join), Keep: model.KeepNone}, to)
 		if err != nil {
 			return data, nil, err
 		}
@@ -120,10 +153,10 @@ func (t *Training) readHistory(ctx context.Context, to feedback.Reporter) (data 
 
 // ReadSamples returns all usable rows of a table, and completes the spec's features.
 func ReadSamples(ctx context.Context, source input.Source, spec *model.Spec, to feedback.Reporter) (*model.SampleSet, error) {
-	samples, err := source.Samples(ctx, spec, false, to)
+	rows, done, err := settledSamples(ctx, source, spec, false, to)
 	if err != nil {
 		return nil, err
 	}
-	defer samples.Close()
-	return fit.Table(samples.Each).Samples(ctx, *spec)
+	defer done()
+	return rows.Samples(ctx, *spec)
 }

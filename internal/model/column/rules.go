@@ -77,6 +77,9 @@ func (r Rules) codes() (codes []float64) {
 // Level is [LevelAt], but gives "" for a gap.
 func (r Rules) Level(cells codec.Column, i int) string {
 	text := LabelAt(cells, i)
+	if _, has := r.Columns[cells.Name()]; has {
+		r = r.Of(cells.Name())
+	}
 	if slices.Contains(r.Missing, text) || words.IsMissing(text) && !slices.Contains(r.NotMissing, text) {
 		return ""
 	} else if len(r.Missing) > 0 {
@@ -87,15 +90,16 @@ func (r Rules) Level(cells codec.Column, i int) string {
 	return spellLevel(text)
 }
 
-// WithoutCodes returns the numbers that were read from a column, with NaN for each code in Missing.
+// WithoutCodes returns the numbers that were read from a column, with NaN for each code in Missing, and each of its own.
 // If it found any, the result is a copy.
 func (r Rules) WithoutCodes(c codec.Column, values []float64) (_ []float64, found bool) {
-	for _, code := range r.codes() {
-		if strings.Contains(c.Type(), "float32") { // in 32 bits, -999.9 is -999.9000244
-			code = float64(float32(code))
+	for _, code := range r.Of(c.Name()).codes() {
+		short := code
+		if code != math.Trunc(code) || strings.Contains(c.Type(), "float32") { // in 32 bits, -999.9 is -999.9000244
+			short = float64(float32(code))
 		}
 		for i, value := range values {
-			if value != code {
+			if value != code && value != short {
 				continue
 			} else if !found {
 				values, found = slices.Clone(values), true
@@ -109,7 +113,7 @@ func (r Rules) WithoutCodes(c codec.Column, values []float64) (_ []float64, foun
 // Apply returns a batch whose gaps are NaN in the columns of numbers, and null in those of levels. A name in both lists has levels.
 // A column that is absent or of the wrong type is left for its reader to refuse.
 func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, error) {
-	if len(r.Missing)+len(levels) == 0 {
+	if len(r.Missing)+len(r.Columns)+len(levels) == 0 {
 		return b, nil
 	}
 	columns, isNumber, isLevel, changed := b.Columns(), NameSet(numbers), NameSet(levels), false
@@ -119,7 +123,7 @@ func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, er
 			if cleaned, found := r.withoutMissingLevels(c); found {
 				columns[j], changed = cleaned, true
 			}
-		case isNumber[c.Name()] && len(r.Missing) > 0:
+		case isNumber[c.Name()] && len(r.Missing)+len(r.Columns[c.Name()].Missing) > 0:
 			values, _ := c.Floats()
 			if values, found := r.WithoutCodes(c, values); found {
 				columns[j], changed = codec.Floats(c.Name(), values), true

@@ -87,7 +87,7 @@ func (s *curvePlot) readSamples(ctx context.Context) (*chart.Cloud, error) {
 	}
 	spec := s.model.Spec
 	fields := column.Fields{{Name: spec.Features[0], Role: column.Feature}, {Name: spec.Target, Role: column.Target}}
-	samples, err := s.samples.Samples(ctx, &spec, false, feedback.Discard)
+	samples, err := s.samples.Under(spec.Rules).Samples(ctx, &spec, false, feedback.Discard)
 	if err != nil {
 		return nil, err
 	}

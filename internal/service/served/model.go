@@ -36,7 +36,7 @@ func Load(file []byte) (flow.Model, error) {
 		return nil, fmt.Errorf("its file %w", err)
 	}
 	d := Describe(m)
-	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing}
+	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing, Columns: m.Rules.Columns}
 	reader := func(kind message.Kind) func() *message.Reader {
 		return sync.OnceValue(func() *message.Reader { return layout.Reader(kind) })
 	}
@@ -100,6 +100,9 @@ func Describe(m *model.Model) flow.Description {
 		Results: m.Results().Names(), Keep: m.Keep, Cost: m.Cost(), By: m.By, Groups: m.GroupNames(),
 		Missing: m.Rules.Missing, NotMissing: m.Rules.NotMissing,
 	}
+	if len(m.Rules.Columns) > 0 {
+		d.Columns, _ = json.Marshal(m.Rules.Columns) // the model's file holds the same
+	}
 	if m.Series != nil {
 		d.Join, _ = json.Marshal(m.Series) // the model's file holds the same
 		d.Derived = m.Series.Derived()
@@ -114,6 +117,11 @@ func Describe(m *model.Model) flow.Description {
 func SpecOf(d flow.Description) (model.Spec, error) {
 	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep, By: d.By}
 	spec.Rules = column.Rules{Missing: d.Missing, NotMissing: d.NotMissing}
+	if d.Columns != nil {
+		if err := json.Unmarshal(d.Columns, &spec.Rules.Columns); err != nil {
+			return spec, fmt.Errorf("the model's rules for its columns: %w", err)
+		}
+	}
 	if d.Join == nil {
 		return spec, nil
 	}

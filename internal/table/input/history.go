@@ -34,8 +34,18 @@ func (s Source) ReadHistory(ctx context.Context, labels Source, spec *model.Spec
 	if spec.Target != "" && labels.Path == "" {
 		c.Labels = Required
 	}
-	readings, err := s.ReadReadings(ctx, c, to)
+	r, err := s.Open(ctx, to)
+	if err != nil {
+		return nil, nil, ReadError{err}
+	}
+	defer r.Close()
+	if _, err := c.Select(r, to); err != nil {
+		return nil, nil, ReadError{err}
+	}
+	readings, err := c.Read(ctx, r)
 	if err == nil {
+		numbers := slices.DeleteFunc(slices.Concat(spec.SampleColumns(), []string{c.Time}, c.Tags), func(name string) bool { return slices.Contains(spec.Categories, name) })
+		spec.Rules = spec.Rules.With(notations(r, numbers))
 		join.Notation, err = c.MeasureNotation(readings)
 	}
 	if err != nil {
@@ -85,13 +95,7 @@ func (s Source) openHistory(ctx context.Context, spec *model.Spec, join *series.
 			}
 		}
 	}
-	if isAuto(&own) {
-		err = s.findCategories(ctx, &own)
-	}
-	if err == nil {
-		err = chooseFeatures(r, &own, to)
-	}
-	if err != nil {
+	if err := chooseFeatures(r, &own); err != nil {
 		return ReadError{err}
 	}
 	own.Series, own.Target, own.Weight = nil, spec.Target, spec.Weight
@@ -135,7 +139,7 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 			case !numeric[tag] && auto:
 				spec.Categories = append(spec.Categories, tag)
 			case !numeric[tag]:
-				spec.LeftOut = append(spec.LeftOut, tag)
+				spec.LeaveOut(tag, model.Text)
 			}
 		}
 	}

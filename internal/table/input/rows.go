@@ -3,7 +3,6 @@ package input
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -30,12 +29,10 @@ type Rows struct {
 func OpenRows(ctx context.Context, r *table.Reader, spec model.Spec, results []string, labels Source, to feedback.Reporter) (q *Rows, err error) {
 	r.AddRules(spec.Rules)
 	r.Unwrap(spec.Features)
-	labels.Options.Missing = slices.Concat(labels.Options.Missing, spec.Rules.Missing)
-	labels.Options.NotMissing = slices.Concat(labels.Options.NotMissing, spec.Rules.NotMissing)
 	q = &Rows{to: to}
 	config := spec.JoinConfig()
 	config.Weight = ""
-	if q.labels, err = labels.ReadLabels(ctx, config, to); err != nil {
+	if q.labels, err = labels.Under(spec.Rules).ReadLabels(ctx, config, to); err != nil {
 		return nil, err
 	}
 	if spec.Series == nil && !spec.NeedsLabels() {

@@ -2,26 +2,22 @@ package input
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table"
 )
 
 // openSamples completes the spec's features, and selects the columns that it learns from.
-// For automatic categories, the source must be rereadable.
 func (s Source) openSamples(ctx context.Context, spec *model.Spec, to feedback.Reporter) (*table.Reader, error) {
-	if isAuto(spec) {
-		if err := s.findCategories(ctx, spec); err != nil {
-			return nil, ReadError{err}
-		}
-	}
 	r, err := s.Open(ctx, to)
 	if err != nil {
 		return nil, ReadError{err}
 	}
-	err = chooseFeatures(r, spec, to)
+	err = chooseFeatures(r, spec)
 	if err == nil {
 		err = SelectSamples(r, *spec)
 	}
@@ -38,12 +34,15 @@ type Samples struct {
 	unread *table.Reader
 	reopen func() (*table.Reader, error)
 	remove func()
+	// Notations says, after Each, how the table writes the numbers of the spec's columns.
+	Notations column.Rules
+	numbers   []string
 }
 
 // Samples opens the table, and completes the spec's features. again says that Each will be called more than once.
 func (s Source) Samples(ctx context.Context, spec *model.Spec, again bool, to feedback.Reporter) (_ *Samples, err error) {
 	remove := func() {}
-	if again || isAuto(spec) {
+	if again {
 		if s, remove, err = s.Rereadable(ctx); err != nil {
 			return nil, err
 		}
@@ -55,7 +54,7 @@ func (s Source) Samples(ctx context.Context, spec *model.Spec, again bool, to fe
 	}
 	resolved := *spec
 	return &Samples{
-		unread: r, remove: remove,
+		unread: r, remove: remove, numbers: slices.DeleteFunc(slices.Clone(spec.SampleColumns()), func(name string) bool { return slices.Contains(spec.Categories, name) }),
 		reopen: func() (*table.Reader, error) { return s.openSamples(ctx, &resolved, feedback.Discard) }, // the first pass gave the notices
 	}, nil
 }
@@ -69,6 +68,7 @@ func (s *Samples) Each(ctx context.Context, yield func(rows *codec.Batch, total 
 		}
 	}
 	defer r.Close()
+	defer func() { s.Notations = notations(r, s.numbers) }()
 	return EachBatch(ctx, r, 1<<16, func(rows *codec.Batch) error {
 		read += int64(rows.Rows())
 		return yield(rows, EstimateRows(r, read))

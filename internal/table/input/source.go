@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/durable"
@@ -16,6 +17,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/interrupt"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table"
 )
 
@@ -33,6 +35,26 @@ func (s Source) Name() string {
 		return "standard input"
 	}
 	return s.Path
+}
+
+// Under returns the source as it is read under a model's rules.
+func (s Source) Under(rules column.Rules) Source {
+	s.Options.Missing, s.Options.NotMissing = slices.Concat(s.Options.Missing, rules.Missing), slices.Concat(s.Options.NotMissing, rules.NotMissing)
+	s.Options.Columns = column.Rules{Columns: s.Options.Columns}.With(rules).Columns
+	return s
+}
+
+// notations returns the units, decimal marks and orders of dates in which some columns have been read.
+func notations(r *table.Reader, names []string) column.Rules {
+	rules := column.Rules{Columns: map[string]column.ColumnRule{}}
+	for _, name := range names {
+		if !has(r, name) {
+			continue
+		} else if rule := r.Decided(name); rule.Unit+rule.Decimal+rule.Dates != "" {
+			rules.Columns[name] = rule
+		}
+	}
+	return rules
 }
 
 // IsFile reports whether the source is a regular file, and so can be read again.

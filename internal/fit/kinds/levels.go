@@ -1,0 +1,96 @@
+package kinds
+
+import (
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
+)
+
+// Doubtful is the word that is a gap in most columns and a level in some. A survey's table must be read with it as a level.
+const Doubtful = "NA"
+
+const (
+	// A text column that nobody named is a category if it has at most maxLevels.
+	maxLevels = 100
+	// Past maxSpellings, a column's further cells are not looked at.
+	maxSpellings = 1000
+)
+
+// levels is what a survey keeps of a column of text.
+type levels struct {
+	counts map[string]int
+	// gaps counts those in the rows that have any target.
+	gaps    int
+	tooMany bool
+}
+
+func (l *levels) addAll(c codec.Column, target []float64) {
+	if l.tooMany {
+		return
+	}
+	numbers, names := column.Number(c, column.LabelAt)
+	counts := make([]int, len(names))
+	for i, number := range numbers {
+		counts[number]++
+		if names[number] == "" && (target == nil || !math.IsNaN(target[i])) {
+			l.gaps++
+		}
+	}
+	for number, name := range names {
+		if l.tooMany = len(l.counts) > maxSpellings; l.tooMany {
+			return
+		} else if name != "" && counts[number] > 0 {
+			l.counts[name] += counts[number]
+		}
+	}
+}
+
+// isCategory reports whether there are few levels, with two rows each on average. Names and remarks have more.
+func (l *levels) isCategory() bool {
+	distinct, filled := map[string]bool{}, 0
+	for name, count := range l.counts {
+		if name != Doubtful || l.hasCodes(true) {
+			distinct[column.LevelKey(name)], filled = true, filled+count
+		}
+	}
+	return !l.tooMany && len(distinct) >= 2 && len(distinct) <= min(maxLevels, filled/2)
+}
+
+var (
+	region     = regexp.MustCompile(`^(EUR?|AS|AF|SA|OC|AN|AP|ME|JP|EMEA|APAC|APJ|LATAM|MEA|MENA|ANZ|ROW|ASIA)$`)
+	twoLetters = regexp.MustCompile(`^[A-Z]{2}$`)
+)
+
+// hasCodes reports whether NA stands among regions, or in a feature, among other codes of two capitals.
+// A wrong guess costs a feature little, but would add a class or a group.
+func (l *levels) hasCodes(isFeature bool) bool {
+	others, regions, pairs := len(l.counts)-1, 0, 0
+	for name := range l.counts {
+		if region.MatchString(name) {
+			regions++
+		}
+		if twoLetters.MatchString(name) && name != Doubtful && name != "OK" {
+			pairs++
+		}
+	}
+	return l.counts[Doubtful] > 0 && others > 0 && (2*regions >= others || isFeature && others > 1 && pairs == others)
+}
+
+// levelRules lets NA through every reader if it is a level somewhere, and makes it a gap again in the other columns.
+func (s *Survey) levelRules() column.Rules {
+	rules, word := column.Rules{Columns: map[string]column.ColumnRule{}}, []string{Doubtful}
+	for name, l := range s.texts {
+		if l.hasCodes(slices.Contains(s.spec.Categories, name)) {
+			rules.NotMissing, rules.Columns[name] = word, column.ColumnRule{NotMissing: word}
+		} else {
+			rules.Columns[name] = column.ColumnRule{Missing: word}
+		}
+	}
+	if rules.NotMissing == nil || slices.Contains(s.spec.Rules.NotMissing, Doubtful) {
+		return column.Rules{}
+	}
+	return rules
+}
