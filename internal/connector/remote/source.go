@@ -173,7 +173,7 @@ func (s *source) followModel(ctx context.Context, into connector.Intake) error {
 		}
 	}
 	layout.Missing, layout.NotMissing = slices.Concat(spec.Rules.Missing, s.options.Missing), slices.Concat(spec.Rules.NotMissing, s.options.NotMissing)
-	layout.Dates, layout.Decimal, layout.Groups = s.options.Dates, s.options.Decimal, m.Groups
+	layout.Dates, layout.Decimal, layout.Groups, layout.Columns = s.options.Dates, s.options.Decimal, m.Groups, spec.Rules.Columns
 	s.reader, s.revision = layout.Reader(kind), m.Revision
 	return nil
 }

@@ -159,8 +159,8 @@ func (r rest) isCode(e extreme, distance, nearby float64) bool {
 		return true
 	case r.distinct < 2: // a switch, such as one that is 0 or 65535
 		return sure && e.value < 0 && size > 3*math.Abs(r.from)
-	case sure || r.known[e.value]:
-		return distance >= farOff && (rich || sure) || clearGap && distance >= 0.5 && e.count > 1
+	case (sure || r.known[e.value]) && (distance >= farOff && (rich || sure) || clearGap && distance >= 0.5 && e.count > 1):
+		return true
 	case distance < 0.1 || !usualCode.MatchString(text):
 		return false
 	case e.count == 1:
