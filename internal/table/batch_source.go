@@ -76,26 +76,33 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 }
 
 func (a *batchSource) infer(o Options) error {
-	a.schema = nil
-	a.cells = cellReader{decimals: decimals{mark: o.Decimal, assumePoint: true}, Rules: o.Rules(), valueTypes: make([]valueType, len(a.types))}
-	for i, c := range a.record.Columns() {
-		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt
-		var t columnStats
-		for row := 0; (c.Kind() == codec.KindText || c.Kind() == codec.KindInt && o.Dates == "ymd") && row < min(c.Len(), inferenceRows); row++ {
-			t.add(a.cells.Rewrite(c.AppendText(nil, row)))
+	all := a.record.Columns()
+	stats, rules, ruleOf := make([]columnStats, len(all)), o.Rules(), o.columnRules()
+	a.schema, o.typed = make([]Column, len(all)), true
+	for i, c := range all {
+		a.schema[i].Name = c.Name()
+		mayBeDates := c.Kind() == codec.KindInt && o.Dates == scalar.YearFirst || (c.Kind() == codec.KindInt || c.Kind() == codec.KindFloat) && ruleOf(c.Name()).Dates != ""
+		for row := 0; (c.Kind() == codec.KindText || mayBeDates) && row < min(c.Len(), inferenceRows); row++ {
+			stats[i].add(rules.Rewrite(c.AppendText(nil, row)))
 		}
+	}
+	a.cells = newCellReader(a.schema, stats, o, nil)
+	a.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
+	for i, c := range all {
+		t := &stats[i]
+		// Whole numbers that a typed file stores as text are mostly ids.
+		numeric := c.Kind() == codec.KindFloat || c.Kind() == codec.KindInt || t.cells > 0 && t.numeric() && (t.whole < t.numbers || t.units.cells > 0)
 		var typed columnStats
 		for row := 0; (c.Kind() == codec.KindTime || strings.HasPrefix(c.Type(), "time")) && row < min(c.Len(), inferenceRows); row++ {
 			typed.add(c.AppendText(nil, row))
 		}
 		numeric = numeric && t.valueType() != timeType
-		a.schema = append(a.schema, Column{
+		a.schema[i] = Column{
 			Name: c.Name(), Numeric: numeric && !indexName.MatchString(c.Name()), Time: c.Kind() == codec.KindTime || t.valueType() == timeType,
 			Day: t.areDays() || typed.areDays(), Clock: t.areClocks() || typed.areClocks(),
 			Text: t.text() && !indexName.MatchString(c.Name()), Flag: c.Kind() == codec.KindBool || t.valueType() == boolType,
 			Quoted: !numeric && t.numbers > 0 && t.numeric() && !indexName.MatchString(c.Name()),
-		})
-		a.cells.valueTypes[i] = t.valueType()
+		}
 	}
 	return nil
 }

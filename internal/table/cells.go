@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +29,8 @@ const (
 func valueTypeOf(cell []byte) valueType {
 	if _, ok := timestamp.Parse(cell); ok {
 		return timeType
+	} else if _, ok := new(dateStats).addShort(cell); ok {
+		return timeType
 	} else if _, ok := scalar.ParseBool(cell); ok {
 		return boolType
 	}
@@ -40,7 +41,10 @@ func valueTypeOf(cell []byte) valueType {
 type cellReader struct {
 	decimals
 	scalar.Rules
-	valueTypes []valueType // of each column
+	valueTypes []valueType  // of each column
+	formats    []cellFormat // of each column
+	// again reads the file once more. It may be nil.
+	again func(visit func(cells [][]byte) bool) (sawAll bool)
 	// textOnly has the columns whose first rows hold no number at all.
 	textOnly map[int]bool
 }
@@ -49,19 +53,16 @@ type cellReader struct {
 func (r *cellReader) expectNumbers(fields []Field) {
 	for i := range fields {
 		if fields[i].Only != nil {
-			r.valueTypes[fields[i].Column] = numberType
+			r.valueTypes[fields[i].Column], r.formats[fields[i].Column].dates = numberType, ""
 		}
 	}
 }
 
 // part is number for a field that has a Part.
-func (r *cellReader) part(part Part, cell []byte) (float64, scalar.Kind) {
+func (r *cellReader) part(f *Field, cell []byte) (float64, scalar.Kind) {
 	cell = bytes.TrimSpace(cell)
-	if part == Notation {
-		if notation := series.NotationOf(cell); notation != series.AsNumber || r.Dates != "ymd" {
-			return float64(notation), scalar.Number
-		}
-		return float64(series.Local), scalar.Number // such as 20240131
+	if f.Part == Notation {
+		return float64(series.NotationOf(r.rewrite(f.Column, cell))), scalar.Number
 	} else if seconds, ok := timestamp.ParseClock(cell); ok {
 		return seconds, scalar.Number
 	} else if scalar.Parse(r.Rewrite(cell)).Kind == scalar.Missing {
@@ -73,7 +74,7 @@ func (r *cellReader) part(part Part, cell []byte) (float64, scalar.Kind) {
 // field is number for any field of numbers.
 func (r *cellReader) field(f *Field, cell []byte) (float64, scalar.Kind) {
 	if f.Part != 0 {
-		return r.part(f.Part, cell)
+		return r.part(f, cell)
 	}
 	value, kind := r.number(f.Column, cell)
 	if kind != scalar.Number && f.Reading && len(cell) > 0 && series.IsOutage(string(cell)) {
@@ -84,16 +85,22 @@ func (r *cellReader) field(f *Field, cell []byte) (float64, scalar.Kind) {
 
 // number returns a cell's value, which is NaN unless its kind is scalar.Number.
 func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
-	cell = r.Rewrite(cell)
 	if r.valueTypes[column] == numberType {
+		if r.formats[column].special {
+			return r.amount(column, r.rewrite(column, cell))
+		}
+		cell = r.Rewrite(cell)
 		if r.plain() {
 			if value, kind := scalar.ParseNumber(cell); kind != scalar.Word {
 				return value, kind
 			}
 		}
-		return r.parse(cell)
+		if value, kind := r.parse(cell, column, &r.formats[column]); kind != scalar.Word {
+			return value, kind
+		}
+		return r.amount(column, cell)
 	}
-	cell = bytes.TrimSpace(cell)
+	cell = bytes.TrimSpace(r.rewrite(column, cell))
 	value, ok := timestamp.Parse(cell)
 	if r.valueTypes[column] == boolType {
 		value, ok = scalar.ParseBool(cell)
@@ -101,7 +108,7 @@ func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 	switch {
 	case ok && r.valueTypes[column] != unknownType:
 		return value, scalar.Number
-	case scalar.Parse(cell).Kind == scalar.Missing:
+	case scalar.Parse(cell).Kind == scalar.Missing || r.IsGap(cell):
 		return math.NaN(), scalar.Missing
 	case r.valueTypes[column] == unknownType:
 		r.valueTypes[column] = valueTypeOf(cell)
@@ -114,30 +121,41 @@ func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 func (r *cellReader) parseError(place string, f *Field, name string, cell []byte) error {
 	column := f.Column
 	why := "is not a number; correct it, or if it means a missing value, give it to {missing}"
-	switch own := scalar.Parse(cell); {
+	format, own := &r.formats[column], scalar.Parse(withoutUnit(cell))
+	_, isShort := scalar.CutDate(bytes.TrimSpace(cell))
+	isShort = isShort && r.valueTypes[column] != numberType
+	_, unit, hasUnit := scalar.CutUnit(cell)
+	hasUnit = hasUnit && unit != "" && own.Kind != scalar.Word
+	switch {
 	case f.Part == TimeOfDay:
 		why = "is not a time of day like 14:30:00"
-	case ambiguousDate.Match(bytes.TrimSpace(cell)) && (r.Dates == "" || r.Dates == "ymd"):
-		why = "is a date whose day and month could be swapped; give {dates} dmy or {dates} mdy, or write it as 2024-01-31"
-	case ambiguousDate.Match(bytes.TrimSpace(cell)):
-		why = "is not a date in the order " + r.Dates + " with a four-digit year, in a column of such dates"
+	case isShort && format.dates != scalar.DayFirst && format.dates != scalar.MonthFirst:
+		why = "is a date whose day and month could be swapped, or its day and year; give {dates} dmy, mdy or ymd, or write it as 2024-01-31"
+	case isShort:
+		why = "is not a date in the order " + format.dates + ", like the column's others; correct it, or give {dates}"
+	case r.valueTypes[column] == timeType && own.Kind == scalar.Number && (format.dates == scalar.YearFirst || format.dates == scalar.SerialDays):
+		why = "is not a date like the column's others; correct it, give it to {missing}, or if they are amounts, give {dates} none"
 	case r.valueTypes[column] == timeType:
 		why = "is not a date like the column's others; write it as 2024-01-31 or 2024-01-31T14:30:00"
 	case r.valueTypes[column] == boolType:
 		why = "is not true or false like the column's others; correct it"
+	case hasUnit && format.unit == "":
+		why = "is not a number like the column's others, or the model's, which have no unit; write them all alike"
+	case hasUnit && unit != format.unit, !hasUnit && format.needsUnit && own.Kind != scalar.Word:
+		return setting.Errorf("%s, column %q: %s is not in %q, the unit of the column's other numbers or the model's; write them all in that unit", place, name, excerpt(string(cell)), format.unit)
 	case r.textOnly[column] && own.Kind == scalar.Word:
 		why = "is not a number, and the column starts with none; text can be a category, but not an amount"
 	case own.Kind == scalar.Ambiguous:
-		why = "could have a decimal comma or separated thousands, and no other cell tells; give {decimal} comma or {decimal} point"
+		why = "could have a decimal comma or point, or separated thousands, and no other cell tells; give {decimal} comma or {decimal} point"
 	case own.Mark != 0:
 		why = "has another decimal mark than the file's other numbers; correct it, or give {decimal}"
 	}
 	return setting.Errorf("%s, column %q: %s "+why, place, name, excerpt(string(cell)))
 }
 
-// Rules returns the options that decide what a cell means.
+// Rules returns the options that decide what a cell means in any column.
 func (o Options) Rules() scalar.Rules {
-	return scalar.NewRules(o.Missing, o.NotMissing, o.Dates, o.Decimal)
+	return scalar.NewRules(o.Missing, o.NotMissing, "", o.Decimal)
 }
 
 // numbersWithout returns a copy of a number field, with nulls also in the rows to drop.
@@ -222,6 +240,3 @@ func (r *Reader) codesIn(column int) []float64 {
 	}
 	return codes
 }
-
-// ambiguousDate matches a date that starts with its day or its month.
-var ambiguousDate = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.](?:\d{4}|\d{2})\b`)

@@ -36,7 +36,7 @@ func TestDatesAreSeconds(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"01/02/2024": "day and month could be swapped", "31.01.24 10:00": "--dates dmy", "2024-02-30": "not a number",
+		"01/02/2024": "day and month could be swapped", "24-01-30\n24-01-31": "--dates dmy", "2024-02-30": "not a number",
 		"2024-01-01\n2024-01-02\n45000": "not a date like",
 	} {
 		_, err := numbersOf(t, "x\n"+text)

@@ -110,7 +110,7 @@ func (g *gctFile) nextLine() (string, [][]byte, error) {
 func (g *gctFile) readBlock() (*codec.Batch, error) {
 	var columns []codec.Column
 	var ids []string
-	numbers := cellReader{decimals: decimals{assumePoint: true}, Rules: g.rules, valueTypes: []valueType{numberType}}
+	numbers := cellReader{decimals: decimals{assumePoint: true}, Rules: g.rules, valueTypes: []valueType{numberType}, formats: make([]cellFormat, 1)}
 	lines := map[string]int{}
 	for i := range 1 + g.annotations + g.genes {
 		name, cells, err := g.nextLine()

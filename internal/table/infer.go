@@ -22,19 +22,19 @@ const (
 // indexName matches what pandas and readr call an index column that has no name.
 var indexName = regexp.MustCompile(`^(Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1)$`)
 
-// withUnit matches a number with a currency, a unit or an accountant's sign.
-var withUnit = regexp.MustCompile(`^[-(<>]?\p{Sc}? ?-?\d+(?:[.,]\d+){0,2}(?: ?[%\p{Sc})-]| ?°.| [\pL/]{1,5}[23²³]?)?$`)
-
 // columnStats counts the cells of a column that are not missing.
 type columnStats struct {
 	cells                 int
 	numbers, times, bools int
 	// days counts the times that are at midnight, and clocks those that have no date.
 	days, clocks int
-	// unordered counts dates whose day and month could be swapped.
-	unordered int
-	// Cells like "12%", numbers that need a decimal point or comma, and numbers that could have either.
-	withUnit, points, commas, ambiguous int
+	// Numbers that need a decimal point or comma, that could have either, that are whole, and that are padded like 007.
+	points, commas, ambiguous, whole, padded int
+	// largest is the largest size of a number that has no unit.
+	largest   float64
+	units     unitStats
+	dates     dateStats
+	thousands thousandsStats
 }
 
 func (t *columnStats) add(cell []byte) {
@@ -42,14 +42,31 @@ func (t *columnStats) add(cell []byte) {
 		return
 	}
 	r := scalar.Parse(cell)
-	if r.Kind == scalar.Missing {
+	if r.Kind == scalar.Missing || r.Kind == scalar.Word && scalar.IsGapSign(cell) {
 		return
 	}
 	t.cells++
 	if r.Kind != scalar.Word {
 		t.numbers++
-	} else if _, ok := timestamp.ParseClock(cell); ok {
-		t.clocks++
+		t.largest = max(t.largest, math.Abs(r.Value))
+		t.dates.addNumber(r.Value)
+		t.addNumber(cell, r)
+	} else if !t.addTimeOrFlag(cell) {
+		number, unit, ok := scalar.CutUnit(cell)
+		if r = scalar.Parse(number); !ok || r.Kind == scalar.Word || r.Kind == scalar.Missing {
+			return
+		} else if t.addNumber(number, r); unit == "" {
+			t.numbers++
+		} else {
+			t.units.add(unit)
+		}
+	}
+}
+
+func (t *columnStats) addNumber(cell []byte, r scalar.Parsed) {
+	t.thousands.add(cell, r)
+	if r.Value == math.Trunc(r.Value) {
+		t.whole++
 	}
 	switch {
 	case r.Mark == '.':
@@ -58,40 +75,52 @@ func (t *columnStats) add(cell []byte) {
 		t.commas++
 	case r.Kind == scalar.Ambiguous && bytes.IndexByte(cell, ',') >= 0:
 		t.ambiguous++
-	case r.Kind != scalar.Word:
-	case valueTypeOf(cell) == timeType:
-		t.times++
-		if seconds, _ := timestamp.Parse(cell); math.Mod(seconds, 24*60*60) == 0 {
-			t.days++
-		}
-	case valueTypeOf(cell) == boolType:
-		t.bools++
-	case ambiguousDate.Match(cell):
-		t.unordered++
-	case len(cell) < 40 && withUnit.Match(cell):
-		t.withUnit++
+	case len(cell) > 1 && cell[0] == '0':
+		t.padded++
 	}
 }
 
-func (t *columnStats) areDays() bool {
-	return !t.areClocks() && (t.valueType() == timeType && t.days == t.times || 2*t.unordered > t.cells)
+func (t *columnStats) addTimeOrFlag(cell []byte) bool {
+	_, isClock := timestamp.ParseClock(cell)
+	if isClock {
+		t.clocks++
+	}
+	seconds, isTime := timestamp.Parse(cell)
+	if !isTime {
+		seconds, isTime = t.dates.addShort(cell)
+	}
+	_, isFlag := scalar.ParseBool(cell)
+	if isFlag {
+		t.bools++
+	} else if isTime {
+		t.times++
+		if math.Mod(seconds, 24*60*60) == 0 {
+			t.days++
+		}
+	}
+	return isClock || isTime || isFlag
 }
-func (t *columnStats) areClocks() bool { return 2*t.clocks > t.cells }
+
+func (t *columnStats) areDays() bool {
+	return !t.areClocks() && t.valueType() == timeType && t.days == t.times
+}
+
+// areClocks is false for 01.02.24 if the whole column can be such dates.
+func (t *columnStats) areClocks() bool { return 2*t.clocks > t.cells && t.dates.dayFirst < t.cells }
+
+func (t *columnStats) amounts() int { return t.numbers + t.units.amounts() }
 
 // numeric leans towards numbers: a word in a number column is an error, whereas
 // a number column taken for text would drop out of the features.
-func (t *columnStats) numeric() bool { return 2*t.numbers >= t.cells }
+func (t *columnStats) numeric() bool { return 2*t.amounts() >= t.cells }
 
-// text is false also for numbers with units and dates like 01/02/2024, which are better refused than taken for categories.
-func (t *columnStats) text() bool {
-	return 2*(t.numbers+t.withUnit+t.unordered) < t.cells && t.valueType() == numberType
-}
+func (t *columnStats) text() bool { return !t.numeric() && t.valueType() == numberType }
 
 func (t *columnStats) valueType() valueType {
 	switch {
 	case t.cells == 0:
 		return unknownType
-	case t.times > t.numbers:
+	case t.times > t.numbers && (t.dates.short == 0 || 2*t.times >= t.cells && !t.areClocks()):
 		return timeType
 	case t.bools > t.numbers:
 		return boolType
@@ -129,16 +158,17 @@ func (s *scanner) scanWhile(rows cellRows, deadline <-chan time.Time, more func(
 }
 
 // inferColumns sets each column's type, and returns the reader for their cells. With no rows, all are numeric.
-func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o Options) cellReader {
-	r := cellReader{Rules: o.Rules(), valueTypes: make([]valueType, len(columns)), textOnly: map[int]bool{}}
+func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o Options, again func(func([][]byte) bool) bool) cellReader {
+	r := newCellReader(columns, stats, o, again)
+	r.textOnly = map[int]bool{}
 	var empty, unknown, mixed []string
 	var points, commas int
 	for i, t := range stats {
 		c := &columns[i]
-		c.Numeric, c.Time, r.valueTypes[i] = t.numeric(), t.valueType() == timeType, t.valueType()
+		c.Numeric, c.Time = t.numeric(), t.valueType() == timeType
 		c.Text, c.Flag = t.text() && !c.Quoted && !indexName.MatchString(c.Name), t.valueType() == boolType
 		c.Day, c.Clock = t.areDays(), t.areClocks()
-		if t.cells > 1 && t.numbers+t.withUnit == 0 {
+		if t.cells > 1 && t.amounts() == 0 {
 			r.textOnly[i] = true
 		}
 		switch {
@@ -152,7 +182,7 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 			unknown = append(unknown, c.Name)
 		case c.Numeric:
 			points, commas = points+t.points, commas+t.commas
-		case t.numbers > 0 || 2*t.withUnit > t.cells:
+		case t.numbers > 0 || 2*t.units.cells > t.cells:
 			mixed = append(mixed, c.Name)
 		}
 	}
@@ -163,7 +193,7 @@ func inferColumns(columns []Column, stats []columnStats, sawAll, noRows bool, o 
 	}
 	noticeNames(o.Notice, "columns with no values are not counted as numeric", empty)
 	noticeNames(o.Notice, "columns with no values in the first rows are counted as numeric", unknown)
-	noticeNames(o.Notice, "columns with numbers among more words, units or signs are counted as text", mixed)
+	noticeNames(o.Notice, "columns with numbers among more words are counted as text", mixed)
 	return r
 }
 

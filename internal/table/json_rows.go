@@ -234,8 +234,8 @@ func inferJSONTypes(t *cellSource, rows *jsonRows, o Options) error {
 		t.votes = &votes{scanner: s, stats: make([]columnStats, len(rows.names)), fixedMark: true, ahead: rows.ahead}
 	}
 	for i, name := range rows.names {
-		// Quoted numbers stay text, because they are often ids.
-		quoted := types[i].strings == types[i].values && stats[i].numbers > 0 && stats[i].numeric()
+		// Quoted numbers such as "007" are ids.
+		quoted := types[i].strings == types[i].values && stats[i].padded > 0 && stats[i].numeric()
 		if quoted {
 			stats[i] = columnStats{cells: 1}
 		}
@@ -243,7 +243,21 @@ func inferJSONTypes(t *cellSource, rows *jsonRows, o Options) error {
 		t.kinds = append(t.kinds, types[i].kind(sawAll))
 	}
 	rows.nameColumns(t.schema)
-	t.cells = inferColumns(t.schema, stats, sawAll, false, o)
+	t.cells = inferColumns(t.schema, stats, sawAll, false, o, rows.eachRowAgain)
 	t.cells.decimals = decimals{mark: o.Decimal, assumePoint: true}
 	return nil
+}
+
+// eachRowAgain reads a regular file once more until visit returns false. It ignores errors, which the main reader will report.
+func (j *jsonRows) eachRowAgain(visit func(cells [][]byte) (more bool)) (sawAll bool) {
+	if !j.in.regular {
+		return false
+	}
+	s, err := j.again()
+	if err != nil {
+		return false
+	}
+	rows, more := &jsonRows{scanner: s, index: j.index, names: j.names, keysFixed: true, types: slices.Clone(j.types), texts: slices.Clone(j.texts)}, true
+	sawAll, _ = s.scanWhile(rows, nil, func() bool { return more }, func() { more = visit(rows.texts) })
+	return sawAll
 }

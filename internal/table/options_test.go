@@ -48,7 +48,7 @@ func TestDatesFollowTheGivenOrder(t *testing.T) {
 		must(t, err)
 		wantText(t, got, want)
 	}
-	for _, cell := range []string{"13/02/1970", "01/02/70", "01/02/1970 13:05 PM"} {
+	for _, cell := range []string{"13/02/1970", "01/02/1970 13:05 PM"} {
 		_, err := read("mdy", "01/02/1970;1\n"+cell+";2\n")
 		wantError(t, err, "row 2", "order mdy")
 	}

@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,11 +44,13 @@ type Options struct {
 	Classes    string       // the CLS file for a GCT file; by default, one of the same name
 	Missing    []string     // more words and numbers that mean a missing number
 	NotMissing []string     // words such as NA that are a label or a level like any other
-	Dates      string       // "dmy" or "mdy" accepts dates in that order, and "ymd" those like 20240131
+	Dates      string       // the order "dmy", "mdy" or "ymd", or "none" if numbers are never dates
 	Sheet      string       // of a workbook; by default the first
 	Encoding   Encoding     // of text
 	// Columns has a model's rules for single columns.
 	Columns map[string]column.ColumnRule
+	// fitted says that a model has decided which columns have units or dates, and typed that the file stores numbers as such.
+	fitted, typed bool
 	// MaxRows, if not nil, ends the table after so many rows.
 	MaxRows *int64
 	// Queries says that each row is owed an answer: a total that can be a row is one, and skipped rows go to Warn.
@@ -277,7 +281,12 @@ func isBinary(in *input) bool {
 func (r *Reader) AddRules(rules column.Rules) {
 	o := r.options
 	r.options.NotMissing = slices.Concat(o.NotMissing, rules.NotMissing)
-	if len(rules.Columns) == 0 && !slices.ContainsFunc(rules.Missing, func(word string) bool { return !slices.Contains(o.Missing, word) }) {
+	r.options.fitted = true
+	formatted := slices.ContainsFunc(r.source.columns(), func(c Column) bool {
+		rule := r.Decided(c.Name)
+		return rule.Unit != "" || rule.Dates == scalar.YearFirst || rule.Dates == scalar.SerialDays
+	})
+	if !formatted && len(rules.Columns) == 0 && !slices.ContainsFunc(rules.Missing, func(word string) bool { return !slices.Contains(o.Missing, word) }) {
 		return
 	}
 	r.options.Missing = slices.Concat(o.Missing, rules.Missing)
@@ -289,12 +298,6 @@ func (r *Reader) AddRules(rules column.Rules) {
 	r.fields, r.folded, r.gaps = fields, nil, r.gapRules()
 }
 
-// Decided returns the unit, decimal mark and order of dates in which a column is read, for a model to store.
-// It is complete once the column has been read as numbers, and empty for plain numbers and ISO dates.
-func (r *Reader) Decided(name string) column.ColumnRule {
-	return column.ColumnRule{}
-}
-
 // Name returns what messages call the file.
 func (r *Reader) Name() string { return r.in.name }
 
@@ -304,7 +307,7 @@ func (r *Reader) IsFile() bool { return r.in.regular }
 // Columns returns the columns of the file, in order.
 func (r *Reader) Columns() []Column { return slices.Clone(r.source.columns()) }
 
-// Find returns the index of the column with this name, or else of the only one that differs just in letter case.
+// Find returns the index of the column with this name, or else of the only one that differs just in letter case, or is the same number.
 func (r *Reader) Find(name string) (int, error) {
 	if i, ok := r.index[name]; ok {
 		return i, nil
@@ -328,7 +331,14 @@ func (r *Reader) Find(name string) (int, error) {
 	return 0, fmt.Errorf("%s has no column %q; its columns are %s", r.in.name, name, listNames(names))
 }
 
-func foldName(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
+// foldName is the same for names that differ in letter case, and for equal numbers such as 1100 and 1100.0.
+func foldName(name string) string {
+	name = strings.ToLower(norm.NFC.String(strings.TrimSpace(name)))
+	if number := scalar.Parse([]byte(name)); math.Abs(number.Value) < 1e15 {
+		return strconv.FormatFloat(number.Value, 'g', -1, 64)
+	}
+	return name
+}
 
 // Select sets the columns of later batches. A column may be selected twice,
 // under different names.
@@ -366,9 +376,6 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	}
 	if err != nil {
 		return nil, withHint(err)
-	}
-	if r.rows == 0 {
-		r.noticeCompactDates(b)
 	}
 	r.rows += int64(b.Rows())
 	return b, nil
@@ -413,7 +420,7 @@ func (r *Reader) Buffered() int {
 func (r *Reader) HoldsNumbers(column int) bool {
 	_, typed := r.source.(*batchSource)
 	kind := r.source.empty(column).Kind()
-	return typed && (kind == codec.KindFloat || kind == codec.KindInt) && (r.gaps == nil || r.gaps[column].Codes() == nil) && r.badRowLog == nil
+	return typed && (kind == codec.KindFloat || kind == codec.KindInt) && !r.source.columns()[column].Time && (r.gaps == nil || r.gaps[column].Codes() == nil) && r.badRowLog == nil
 }
 
 // Close releases the file, and warns of the total of marked rows. It leaves standard input open.

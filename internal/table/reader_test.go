@@ -71,7 +71,7 @@ func TestReadText(t *testing.T) {
 		{"a point among semicolons", "x;y\n1.234;2\n", "x#|y# 1.234|2", "--decimal comma"},
 		{"an IP address", "ip;x\n192.168.100.200;1\n", "ip|x# 192.168.100.200|1", ""},
 		{"typographic minus", "x\n−1.5\n", "x# -1.5", ""},
-		{"percentages", "x,y\n12%,1\n", "x|y# 12%|1", "units or signs"},
+		{"percentages", "x,y\n12%,1\n", "x#|y# 12|1", ""},
 		{"JSON Lines", `{"k":"a\u00e9","x":1.5,"n":[1, 2]}` + "\n\n" + `{"x":NaN, "k":"", "ok":true}`, "k|x#|n|ok aé|1.5|[1, 2]|~ |~|~|true", ""},
 		{"JSON numbers as text", `{"zip":"007","x":1}`, "zip|x# 007|1", ""},
 		{"GCT 1.3", "#1.3\n2\t2\t0\t1\nid\ts1\ts2\nsex\tf\tm\ng1\t1\t2\ng2\t3\tNA\n", "id|sex|g1#|g2# s1|f|1|3 s2|m|2|~", ""},
@@ -108,7 +108,7 @@ func TestFaultsAreNamed(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"first word", "x,y\n1,oops\n2,3\n", `row 1 (line 2), column "y": "oops"`},
 		{"late word", long + "1,oops\n", `row 100001 (line 100002), column "y"`},
-		{"word after a long cell", "k,y\r\n\"a\r\nb\",1\r\n\r\nc,?\r\n", `row 2 (line 5)`},
+		{"word after a long cell", "k,y\r\n\"a\r\nb\",1\r\n\r\nc,z\r\n", `row 2 (line 5)`},
 		{"headerless word", "\r\n1\r\n\r\n2\r\nz\r\n", `row 4 (line 5)`},
 		{"duplicate", "x,y,x\n", `columns 1 and 3 are both named "x"`},
 		{"short row", "x,y\n1,2\n3\n", "row 2 (line 3): the number of cells is 1"},

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/kernflow/kernflow/internal/table/scalar"
 )
 
 // delimitedFile is a text table that is being opened.
@@ -50,7 +48,7 @@ func openDelimited(s *scanner, o Options) (source, error) {
 		t.header = newHeader(columns, f.delimiter)
 	}
 	t.inferTypes = func(o Options) error {
-		f.Missing = o.Missing
+		f.Missing, f.Columns, f.fitted = o.Missing, o.Columns, o.fitted
 		return f.inferTypes(t, rowLabels, o.Notice)
 	}
 	if err := t.infer(o); err != nil {
@@ -81,7 +79,7 @@ func (f *delimitedFile) inferTypes(t *cellSource, rowLabels bool, notice func(st
 		stats[0] = columnStats{cells: 1}
 	}
 	rows := f.rowsOf(s)
-	t.rows, t.cells = rows, inferColumns(columns, stats, sawAll, noRows, o)
+	t.rows, t.cells = rows, inferColumns(columns, stats, sawAll, noRows, o, f.eachRowAgain)
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
 	if o.Queries {
 		rows.keepLabelled, rows.noticedSummary = columns[0].Text, true
@@ -97,7 +95,7 @@ func (f *delimitedFile) inferTypes(t *cellSource, rowLabels bool, notice func(st
 		stats = t.votes.stats
 		rows.allNumeric = true
 	}
-	f.configureDecimals(&t.cells.decimals, stats)
+	f.configureDecimals(&t.cells, stats)
 	return nil
 }
 
@@ -278,7 +276,7 @@ func (f *delimitedFile) inferLateColumns(stats []columnStats) (sawAll bool) {
 	})
 }
 
-func (f *delimitedFile) configureDecimals(d *decimals, stats []columnStats) {
+func (f *delimitedFile) configureDecimals(d *cellReader, stats []columnStats) {
 	if f.Decimal != 0 {
 		d.mark = f.Decimal
 		return
@@ -291,18 +289,5 @@ func (f *delimitedFile) configureDecimals(d *decimals, stats []columnStats) {
 			f.Notice("numbers such as 1.234 are read with a decimal point; give --decimal comma if the point separates thousands")
 		}
 	}
-	d.search = func() (mark byte) {
-		f.eachRowAgain(func(cells [][]byte) bool {
-			for i, cell := range cells {
-				if stats[i].numeric() {
-					mark = cmp.Or(mark, scalar.Parse(cell).Mark)
-				}
-			}
-			return mark == 0
-		})
-		return mark
-	}
-	d.setMark(d.mark)
-	// In a comma-separated file, a decimal comma must show in the first rows.
-	d.assumePoint = d.mark == 0 && f.delimiter == ',' && !slices.ContainsFunc(stats, func(t columnStats) bool { return t.ambiguous > 0 })
+	d.searchFile(stats, f.delimiter)
 }

@@ -45,20 +45,22 @@ func countValues(stats []columnStats, r *cellReader, fields []Field, cells [][]b
 	for i := range fields {
 		if f := &fields[i]; f.strict() && stats[f.Column].cells < inferenceRows {
 			// Words do not count, or a long run of "Bad Input" would fill the sample.
-			if cell := r.Rewrite(cells[f.Column]); isValue(cell) {
+			if cell := r.rewrite(f.Column, cells[f.Column]); isValue(cell) {
 				stats[f.Column].add(cell)
 			}
 		}
 	}
 }
 
-func isValue(cell []byte) bool { return shapeOf(cell) == shapeValue || valueTypeOf(cell) == boolType }
+func isValue(cell []byte) bool {
+	return shapeOf(withoutUnit(cell)) == shapeValue || valueTypeOf(cell) == boolType
+}
 
 // recount updates the types after a cell of the current row was rejected. With few votes, it waits for more rows.
 func (v *votes) recount(ctx context.Context, timeout <-chan time.Time, r *cellReader, fields []Field, cells [][]byte) error {
 	rejected, tooFew := false, false
 	for _, f := range fields {
-		if cell := cells[f.Column]; f.strict() && isValue(r.Rewrite(cell)) {
+		if cell := cells[f.Column]; f.strict() && isValue(r.rewrite(f.Column, cell)) {
 			if _, kind := r.number(f.Column, cell); kind >= scalar.Word {
 				rejected, tooFew = true, tooFew || v.stats[f.Column].cells <= minVotes
 			}

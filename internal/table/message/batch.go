@@ -66,10 +66,10 @@ func (r *Reader) Batch(rows []Row) (*codec.Batch, error) {
 		case r.isNumber[name] && !r.isLong() && r.kind == Readings && r.isFeed():
 			columns[j] = r.readings(name, cells)
 		case r.isNumber[name] && !r.isLong():
-			columns[j] = floats(name, cells, &r.rules)
+			columns[j] = floats(name, cells, r.rulesOf(name))
 		case slices.Contains(r.Categories, name) && isText[name], name == r.By && name != "" && r.kind != Queries:
 			for i, v := range cells {
-				cells[i] = r.level(v)
+				cells[i] = r.level(name, v)
 			}
 			columns[j] = texts(name, cells)
 		case isText[name]:
@@ -104,8 +104,8 @@ func (r *Reader) times(cells []value) codec.Column {
 }
 
 // level returns a category's value, which is null if the rules call it missing.
-func (r *Reader) level(v value) value {
-	if r.rules.IsMissingLevel([]byte(v.Text)) {
+func (r *Reader) level(name string, v value) value {
+	if r.rulesOf(name).IsMissingLevel([]byte(v.Text)) {
 		return value{}
 	} else if v.Type == jsonrow.Number && strings.ContainsAny(v.Text, ".eE") {
 		// 7.0 is the level 7, as it is in a file's column of numbers.
@@ -126,7 +126,7 @@ func floats(name string, cells []value, rules *scalar.Rules) codec.Column {
 // readings tells a key that is absent from one that reports an outage.
 func (r *Reader) readings(name string, cells []value) codec.Column {
 	values, _ := convert(cells, func(v value) float64 {
-		x, _ := r.rules.Number(v.Text)
+		x, _ := r.rulesOf(name).Number(v.Text)
 		if math.IsNaN(x) && (v.Type == jsonrow.Null || v.Text != "") {
 			return series.Outage
 		}

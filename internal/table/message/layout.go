@@ -63,6 +63,8 @@ type Reader struct {
 	Layout
 	kind  Kind
 	rules scalar.Rules
+	// own has the rules of the columns that have their own.
+	own map[string]*scalar.Rules
 	// needed lists the columns that every batch has. Those in isNumber are numbers, and the others text.
 	needed                      []string
 	isNumber, isWanted, isGroup map[string]bool
@@ -80,6 +82,12 @@ func (l Layout) Reader(kind Kind) *Reader {
 	r := &Reader{Layout: l, kind: kind, isNumber: map[string]bool{}, isWanted: map[string]bool{}}
 	r.isGroup = column.NameSet(l.Groups)
 	r.rules = scalar.NewRules(l.Missing, l.NotMissing, l.Dates, l.Decimal)
+	r.own = map[string]*scalar.Rules{}
+	for name, c := range l.Columns {
+		decimal := cmp.Or(l.Decimal, map[string]byte{"point": '.', "comma": ','}[c.Decimal])
+		rules := scalar.NewRules(slices.Concat(l.Missing, c.Missing), slices.Concat(l.NotMissing, c.NotMissing), cmp.Or(l.Dates, c.Dates), decimal)
+		rules.Unit, r.own[name] = c.Unit, &rules
+	}
 	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
 	r.series = series.Config{Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, Weight: l.Weight}
 	r.series.Time, r.series.TimeOfDay, r.series.Tags, r.series.Quality = l.Time, l.TimeOfDay, l.Tags, l.Quality
@@ -109,6 +117,8 @@ func (l Layout) Reader(kind Kind) *Reader {
 	}
 	return r
 }
+
+func (r *Reader) rulesOf(key string) *scalar.Rules { return cmp.Or(r.own[key], &r.rules) }
 
 func (r *Reader) teaches() bool { return r.kind == Samples || r.kind == Labels }
 func (r *Reader) isFeed() bool  { return r.Time != "" && (r.kind == Readings || r.kind == Labels) }
@@ -251,7 +261,10 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 func (r *Reader) check(key string, v value) error {
 	if !r.isNumber[key] {
 		return nil
-	} else if x, ok := r.rules.Number(v.Text); !ok && (!r.isFeed() || key == r.Weight || !series.IsOutage(v.Text)) {
+	} else if x, ok := r.rulesOf(key).Number(v.Text); !ok && (!r.isFeed() || key == r.Weight || !series.IsOutage(v.Text)) {
+		if unit := r.rulesOf(key).Unit; unit != "" {
+			return fmt.Errorf("has %.40q for %q, which is not a number in the model's unit, %q", v.Text, key, unit)
+		}
 		return fmt.Errorf("has %.40q for %q, which is not a number", v.Text, key)
 	} else if x < 0 && key == r.Weight && r.teaches() {
 		return fmt.Errorf("has the weight %v; a weight cannot be negative", x)
@@ -286,10 +299,10 @@ func (r *Reader) toLong(row Row, tags []string) (rows []Row, bad error) {
 		}
 		var reading Row
 		v := row.values[tag]
-		if x, _ := r.rules.Number(v.Text); r.isNumber[tag] {
+		if x, _ := r.rulesOf(tag).Number(v.Text); r.isNumber[tag] {
 			v = stringValue(strconv.FormatFloat(x, 'g', -1, 64))
 		} else {
-			v = r.level(v)
+			v = r.level(tag, v)
 		}
 		reading.set(r.Time, row.values[r.Time])
 		reading.set(r.Tags[0], stringValue(tag))

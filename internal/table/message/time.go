@@ -46,7 +46,8 @@ func (r *Reader) setTime(row *Row, m Message, c *Content) error {
 		v = r.otherTime(*row)
 		written = v
 	}
-	switch x, ok := r.rules.Number(v.Text); {
+	rules := r.rulesOf(r.Time)
+	switch x, ok := rules.Number(v.Text); {
 	case v.IsNull() && (r.Elapsed || m.Retained || r.kind == Labels && !row.has(arrivalKey)):
 		return fmt.Errorf("has no time under the key %q", r.Time)
 	case v.IsNull():
@@ -70,7 +71,7 @@ func (r *Reader) setTime(row *Row, m Message, c *Content) error {
 		row.keys = slices.DeleteFunc(row.keys, func(key string) bool { return key == r.TimeOfDay })
 	}
 	if r.isFeed() && !r.Elapsed {
-		notation := series.NotationOf([]byte(written.Text))
+		notation := series.NotationOf(rules.Rewrite([]byte(written.Text)))
 		stored := series.Config{Settings: series.Settings{Time: r.Time, Timezone: r.Timezone}, Features: r.Features, Near: r.Near, Notation: r.Notation}
 		if notation != series.AsNumber && notation != r.Notation && stored.Required(r.kind == Labels) != series.AsNumber {
 			return notation.Unlike("those of the history's readings")

@@ -95,6 +95,9 @@ func parseAnyNumber(cell []byte) (float64, Kind) {
 		"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!":
 		return math.NaN(), Missing
 	}
+	if len(cell) > 2 && cell[0] == '\'' && (cell[1] == '-' || cell[1] == '+') { // guarded, lest a spreadsheet run it
+		cell = cell[1:]
+	}
 	if digits, typographic := bytes.CutPrefix(cell, []byte("−")); typographic {
 		cell = append([]byte{'-'}, digits...)
 	}
@@ -114,8 +117,8 @@ func parseAnyNumber(cell []byte) (float64, Kind) {
 
 // grouped matches a number with separated thousands, for each decimal mark.
 var grouped = map[byte]*regexp.Regexp{
-	'.': regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:[\p{Zs}'’]\d{3})+)(?:\.\d+)?$`),
-	',': regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[\p{Zs}'’]\d{3})+)(?:,\d+)?$`),
+	'.': regexp.MustCompile(`^(?:'?[-+−])?[1-9]\d{0,2}(?:(?:,\d{3})+|(?:[\p{Zs}'’]\d{3})+)(?:\.\d+)?$`),
+	',': regexp.MustCompile(`^(?:'?[-+−])?[1-9]\d{0,2}(?:(?:\.\d{3})+|(?:[\p{Zs}'’]\d{3})+)(?:,\d+)?$`),
 }
 
 // ParseMarked reads a number that has the given decimal mark, and may have separated thousands.

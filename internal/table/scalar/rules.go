@@ -2,11 +2,8 @@ package scalar
 
 import (
 	"bytes"
-	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"time"
 
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/table/timestamp"
@@ -14,8 +11,8 @@ import (
 
 // Rules are what a user or a model says about the meaning of cells. The zero value has the defaults.
 type Rules struct {
-	// Dates is "dmy" or "mdy" to accept dates in that order, and "ymd" for those like 20240131.
-	Dates               string
+	// Dates is a way for [ISODate]. Unit is one that Number accepts.
+	Dates, Unit         string
 	missing, notMissing []string
 	codes               []float64
 	decimal             byte
@@ -44,33 +41,17 @@ func (r *Rules) Rewrite(cell []byte) []byte {
 	return r.rewrite(cell)
 }
 
-// localDate matches a date whose year comes last, and any time after it.
-var localDate = regexp.MustCompile(`^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})( .*)?$`)
-
 func (r *Rules) rewrite(cell []byte) []byte {
-	text := bytes.TrimSpace(cell)
-	if slices.Contains(r.missing, string(text)) {
+	if slices.Contains(r.missing, string(bytes.TrimSpace(cell))) {
 		return nil
-	} else if r.Dates == "" {
-		return cell
-	} else if r.Dates == "ymd" {
-		if t, ok := timestamp.ParseCompact(string(text)); ok {
-			return t.AppendFormat(nil, time.DateTime)
-		}
-		return cell
 	}
-	parts := localDate.FindSubmatch(text)
-	if parts == nil {
-		return cell
-	}
-	day, month := parts[1], parts[2]
-	if r.Dates == "mdy" {
-		day, month = month, day
-	}
-	return fmt.Appendf(nil, "%s-%s-%s%s", parts[3], twoDigits(month), twoDigits(day), parts[4])
+	return ISODate(cell, r.Dates)
 }
 
-func twoDigits(digits []byte) string { return "0"[:2-len(digits)] + string(digits) }
+// IsGap is [IsGapSign], but for the signs that are listed as not missing.
+func (r *Rules) IsGap(cell []byte) bool {
+	return IsGapSign(cell) && !slices.Contains(r.notMissing, string(bytes.TrimSpace(cell)))
+}
 
 // IsMissingLevel reports whether a category's or a label's text is a gap.
 func (r *Rules) IsMissingLevel(cell []byte) bool {
@@ -97,17 +78,25 @@ func (r *Rules) Number(text string) (x float64, ok bool) {
 	return x, true
 }
 
-// formatted reads a flag, a date, or a number with a comma or separated thousands.
+// formatted reads a flag, a date, or a number with a unit, a comma or separated thousands.
 func (r *Rules) formatted(cell []byte) (float64, bool) {
 	if x, ok := ParseBool(cell); ok {
 		return x, true
 	} else if x, ok := timestamp.Parse(cell); ok {
 		return x, true
-	} else if r.decimal != 0 {
+	} else if r.IsGap(cell) {
+		return math.NaN(), true
+	} else if number, unit, ok := CutUnit(cell); ok && (unit == r.Unit || unit == "") {
+		cell = number
+		if own := Parse(cell); own.Kind == Number && own.Mark != ',' {
+			return own.Value, true
+		}
+	}
+	if r.decimal != 0 {
 		x, kind := ParseMarked(cell, r.decimal)
 		return x, kind == Number
 	}
 	// JSON's own mark is the point, so a decimal comma is never guessed.
 	parsed := Parse(cell)
-	return parsed.Value, parsed.Kind == Number && parsed.Mark != ','
+	return parsed.Value, parsed.Kind == Number && parsed.Mark != ',' || parsed.Kind == Ambiguous && bytes.IndexByte(cell, ',') < 0
 }

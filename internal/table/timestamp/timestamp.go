@@ -71,11 +71,11 @@ func layoutOf(text string) string {
 var zoneLayouts = map[int]string{len("Z"): "Z07", len("+01"): "Z07", len("+0100"): "Z0700", len("+01:00"): "Z07:00"}
 
 // dateAndClock splits a time into its date, clock, and AM or PM.
-var dateAndClock = regexp.MustCompile(`^([\w ,/-]{6,20}\d\d)(?:,? (\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?([AaPp][Mm])?)?$`)
+var dateAndClock = regexp.MustCompile(`^([\w ,/-]{7,21}\d)(?:,? (\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?([AaPp][Mm])?)?$`)
 
 var dateLayouts = []string{
 	"2-Jan-2006", "2-Jan-06", "2 Jan 2006", "2 January 2006", "2/Jan/2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006",
-	"2006-Jan-02", "2006-01-02", "2006/01/02",
+	"2006-Jan-02", "2006-1-2", "2006/1/2",
 }
 
 func parseWithWords(text string) (time.Time, bool) {
