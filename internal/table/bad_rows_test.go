@@ -103,7 +103,7 @@ func inEveryPlace(t *testing.T, header, goodRows, bad, marked string, check func
 }
 
 var badLines = map[string]string{
-	"9,I/O Timeout": "9|~", "9": "9|~", "9,1,2": "9|~", "a,1,2": "a|~", "id,x": "id|~", "connection refused": "connection refused|~",
+	"9,I/O Timeout": "9|~", "9": "9|~", "9,1,2": "9|~", "a,1,2": "a|~", "connection refused": "connection refused|~",
 	"ERROR 42 timeout": "ERROR 42 timeout|~", "9;1": "9;1|~", "\xff\xc0,1": "~|~", "9,\xff": "9|~", "\x00\x00\x009,1": "~|~", "\x00\x00": "~|~",
 	`9,"1`: "9|~", `9,"1"2`: "9|~", `9,1"`: "9|~", "a,b,c,d": "a|~",
 }
@@ -153,7 +153,7 @@ func TestMarkingKeepsWhatIsUnusualButSound(t *testing.T) {
 		"Plant export\n\nid,x\na,1\noops\nb,2\n":           " a|1 oops|~ b|2 bad=1",
 		"# made today\nid,x\na,1\n# a pause\nb,2\nsum,3\n": " a|1 b|2 bad=0",
 		"id,x\na,1\nsum,2\nb,3\n":                          " a|1 sum|2 b|3 bad=0",
-		"id,400\na,1\nid,400\nb,2\n":                       " a|1 id|~ b|2 bad=1",
+		"id,400\na,1\nid,400\nb,2\n":                       " a|1 b|2 bad=0",
 		"7\n1,2.5\n3,4.5\n5,6.5\n":                         " 7|~ 1|2.5 3|4.5 5|6.5 bad=1",
 		"id x\na\nb 2\nc 3 4\nd 5\n":                       " a|~ b|2 c|~ d|5 bad=2",
 	} {
@@ -282,13 +282,6 @@ func TestWarningsThinOutButAccountForEveryRow(t *testing.T) {
 	})
 }
 
-func TestAHeaderInAnotherOrderEndsTheReading(t *testing.T) {
-	const text = "id,x\na,1\nx,id\n2,b\n"
-	o := Options{MarkBadRows: true}
-	r, err := Open(save(t, "t.csv", text), o)
-	for _, got := range []string{readMarked(t, r, err), readInPieces(t, o, text)} {
-		if !strings.Contains(got, "row 2 (line 3) is the header in another order") {
-			t.Errorf("got %q", got)
-		}
-	}
+func TestAFeedFollowsAHeaderInAnotherOrder(t *testing.T) {
+	wantMarked(t, "id,x\na,1\nX,ID\n2,b\nid,x\nc,3\n", Options{}, " a|1 b|2 c|3 bad=0")
 }

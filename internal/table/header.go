@@ -21,7 +21,7 @@ func newHeader(columns []Column, delimiter byte) Header {
 	return h
 }
 
-// Header returns no names unless the table is delimited text with a header.
+// Header returns the latest header that was read. It has no names unless the table is delimited text with a header.
 func (r *Reader) Header() Header {
 	if text, ok := r.source.(*cellSource); ok {
 		return text.header

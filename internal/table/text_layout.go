@@ -28,6 +28,10 @@ type layout struct {
 	header bool
 	// hasTitle says that lines above start were skipped, other than comments.
 	hasTitle bool
+	// titles has the first cells of those lines.
+	titles map[string]bool
+	// headings has the lines under the header that number the columns.
+	headings []int
 	rowSize
 	// rowLabels says that the header has no cell for the first column, as in R's write.table.
 	rowLabels bool
@@ -91,7 +95,7 @@ func tryDelimiter(s *scanner, delimiter byte, o Options) layout {
 
 // fit finds the header and the rows among the first records.
 func (l *layout) fit(head []recordSummary, o Options) {
-	body := withoutComments(head, l.delimiter, o)
+	body := firstTable(withoutComments(head, l.delimiter, o))
 	if len(body) == 0 {
 		return
 	}
@@ -111,8 +115,14 @@ func (l *layout) fit(head []recordSummary, o Options) {
 	}
 	top := body[start]
 	l.start, l.hasTitle, l.startsWithText = top.start, start > 0, top.values == 0
-	l.header = o.Header == "yes" || o.Header == "" && (top.words > 0 || top.first == "" && top.numbered || top.quoted && start+1 < len(body) && !body[start+1].quoted)
+	l.header = o.Header == "yes" || o.Header == "" && (top.words > 0 || top.first == "" && top.numbered || headsColumns(body[start:]) || top.quoted && start+1 < len(body) && !body[start+1].quoted)
 	l.rowLabels = l.rowLabels && l.header
+	l.titles = map[string]bool{}
+	for _, k := range body[:start] {
+		if k.first != "" {
+			l.titles[k.first] = true
+		}
+	}
 	switch {
 	case l.rowLabels:
 	case !l.header && o.MarkBadRows && first >= 0: // the first row may be bad, so use the usual width
@@ -124,6 +134,11 @@ func (l *layout) fit(head []recordSummary, o Options) {
 	}
 	if l.header && !o.marksPipe {
 		l.least = l.leastCells(body[start+1:])
+		if !o.EveryRow && (!o.MarkBadRows || o.SkipUnits) {
+			if next := l.findHeadings(body[start+1:]); next > 0 {
+				first = start + 1 + next
+			}
+		}
 		if !o.EveryRow && (!o.MarkBadRows || o.SkipUnits) && first > start && first-start-1 <= maxUnitsRows {
 			l.firstData = body[first]
 		}
@@ -297,6 +312,10 @@ type recordSummary struct {
 	quoted, comment     bool
 	// numbered says that the cells after the first are 0, 1, 2 and so on, as pandas names columns.
 	numbered bool
+	// numbers has those of the first cells, or NaN.
+	numbers []float64
+	// names has the folded first cells of a record with no value.
+	names map[string]bool
 }
 
 func summarise(s *scanner) recordSummary {
@@ -314,6 +333,17 @@ func summarise(s *scanner) recordSummary {
 		case shapeMissing:
 		}
 		k.used = i + 1
+	}
+	if k.values == 0 && k.words > 1 {
+		k.names = map[string]bool{}
+	}
+	for _, cell := range s.cells[:min(len(s.cells), judgedColumns)] {
+		if k.values > 0 {
+			x, _ := looseNumber(cell, s.likelyMark())
+			k.numbers = append(k.numbers, x)
+		} else if k.names != nil && len(cell) > 0 {
+			k.names[foldCell(cell)] = true
+		}
 	}
 	return k
 }

@@ -21,8 +21,8 @@ type delimitedFile struct {
 	layout layout
 	// deadline is closed once a pipe has had its time to deliver the first rows.
 	deadline <-chan time.Time
-	// header has the names if bad rows are marked, to detect a repeated header.
-	header       [][]byte
+	// header is nil if the table has none.
+	header       *firstHeader
 	noticedComma bool
 }
 
@@ -81,8 +81,18 @@ func (f *delimitedFile) inferTypes(t *cellSource, rowLabels bool, notice func(st
 	rows := f.rowsOf(s)
 	t.rows, t.cells = rows, inferColumns(columns, stats, sawAll, noRows, o, f.eachRowAgain)
 	rows.notice, rows.allNumeric = f.Notice, !slices.ContainsFunc(columns, func(c Column) bool { return !c.Numeric })
+	rows.inform = f.Notice
+	rows.onHeader = func(names [][]byte) {
+		t.header.Names = nil
+		for _, name := range names {
+			t.header.Names = append(t.header.Names, strings.TrimPrefix(string(name), byteOrderMark))
+		}
+	}
+	if rows.sums != nil && s.in.regular {
+		rows.sums.again = f.eachRowAgain
+	}
 	if o.Queries {
-		rows.keepLabelled, rows.noticedSummary = columns[0].Text, true
+		rows.keepLabelled = columns[0].Text
 		rows.notice = func(text string) { o.Warn(s.in.name + ": " + text) }
 	}
 	if least := f.layout.least; least > 0 {
@@ -159,10 +169,6 @@ func (f *delimitedFile) nameColumns() (columns []Column, rowLabels bool, err err
 	l, names := f.layout, f.cells
 	if f.marking && !l.header {
 		names = nil
-	} else if f.marking && shapeOf(names[0]) != shapeValue {
-		for _, name := range names[:min(len(names), l.width)] {
-			f.header = append(f.header, bytes.Clone(name))
-		}
 	}
 	for i, cell := range names {
 		if !utf8.Valid(cell) || bytes.IndexByte(cell, 0) >= 0 {
@@ -182,6 +188,9 @@ func (f *delimitedFile) nameColumns() (columns []Column, rowLabels bool, err err
 	f.gap = 0
 	if l.rowLabels {
 		names = slices.Insert(names, 0, nil)
+	}
+	if l.header {
+		f.header = newFirstHeader(names, l)
 	}
 	columns = make([]Column, l.width)
 	for i := range columns {
@@ -230,7 +239,15 @@ func (f *delimitedFile) noticeHeader(columns []Column) {
 
 func (f *delimitedFile) rowsOf(s *scanner) *dataRows {
 	s.rowSize = f.layout.rowSize
-	return &dataRows{scanner: s, header: f.header, everyRow: f.EveryRow, firstData: &f.layout.firstData, missing: f.Missing, notice: func(string) {}}
+	d := &dataRows{
+		scanner: s, columns: s.width, header: f.header, headings: f.layout.headings, everyRow: f.EveryRow,
+		firstData: &f.layout.firstData, missing: f.Missing, notice: func(string) {}, inform: func(string) {},
+	}
+	// A query is owed an answer, and a row that is to be transposed is a variable.
+	if !f.EveryRow && !f.Queries && !f.Transpose {
+		d.sums = newSums(s.width, cmp.Or(f.Decimal, s.likelyMark()))
+	}
+	return d
 }
 
 // eachRowAgain reads a regular file a second time until visit returns false, and reports

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // footerBytes is the most text that can follow a table as notes.
@@ -19,8 +21,22 @@ const footerBytes = 64 << 10
 type dataRows struct {
 	*scanner
 	everyRow bool
-	// header is nil unless a repeat of it is to be marked.
-	header [][]byte
+	// columns is the table's width, which the rows under a later header need not have.
+	columns int
+	// header is nil if the table has none.
+	header *firstHeader
+	// order has the cell of each column, or -1, once a header has come again. onHeader, which may be nil, is given its cells.
+	order    []int
+	onHeader func(names [][]byte)
+	// headerRow is the number of rows above the latest header.
+	headerRow int
+	// headings has the lines with a second heading of numbers, and subheadings the cells of all that were skipped under the header.
+	headings    []int
+	subheadings []string
+	// sums is nil if no row is taken for a summary by its numbers.
+	sums *sums
+	// samples counts the rows that were not bad.
+	samples int
 	// allNumeric says that a row of empty cells is a row of missing values, if data follows it.
 	allNumeric bool
 	// keepLabelled says that the first column labels the rows, so one with a word there is neither units nor a total.
@@ -28,12 +44,12 @@ type dataRows struct {
 	// firstData and missing tell rows of units from rows of data.
 	firstData *recordSummary
 	missing   []string
-	notice    func(string)
+	// notice tells of a skipped row that could be data, and inform of other things.
+	notice, inform func(string)
 
 	blanks, pendingBlanks     int // empty rows passed, and those to return because data follows
 	afterBlank, noticedBlanks bool
-	// noticedSummary starts out true for queries, where such a row does no harm.
-	noticedSummary bool
+	summaries                 int
 }
 
 func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
@@ -48,7 +64,13 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 		}
 		d.gap, d.afterBlank = 0, rowErr == nil && d.isBlank()
 		switch {
-		case d.everyRow, rowErr != nil:
+		case rowErr != nil:
+		case d.header != nil && d.header.matches(d.cells):
+			if err := d.followHeader(); err != nil {
+				return err
+			}
+			continue
+		case d.everyRow:
 		case d.afterBlank:
 			if d.allNumeric {
 				d.blanks++
@@ -56,12 +78,9 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 				d.noticeBlanks()
 			}
 			continue
-		case d.isComment():
+		case d.isComment(), d.row == d.headerRow && d.skipsSubheading(), d.skipsPreamble(ctx):
 			continue
-		case d.row == 0 && d.isUnits():
-			d.notice(fmt.Sprintf("line %d has words in columns of numbers, and is skipped as a row of units; give --every-row to keep it", d.line))
-			continue
-		case d.marking && !d.in.regular && !d.isTotal(): // on a pipe, more data may follow what looks like a note
+		case d.isFeed() && !d.isTotal(): // on a pipe, more data may follow what looks like a note
 		case d.isNote(afterGap) || d.isTotal():
 			if footer, err := d.startsFooter(ctx); err != nil {
 				return err
@@ -69,18 +88,27 @@ func (d *dataRows) scan(ctx context.Context, timeout <-chan time.Time) error {
 				return io.EOF
 			}
 		}
+		cells, fits := len(d.cells), rowErr == nil && d.fits()
+		if fits || d.order != nil {
+			d.arrange()
+		}
+		if fits && d.sums != nil && d.isSummary(ctx) {
+			d.noticeSummary()
+			continue
+		}
 		if d.blanks == 0 && rowErr != nil {
 			d.row++
 			return badRow{fmt.Errorf("%s, row %d%s", d.in.name, d.row, strings.TrimPrefix(rowErr.Error(), d.in.name))}
 		} else if d.blanks == 0 {
-			return d.accept()
+			return d.accept(cells, fits)
 		}
 		d.rewind(d.start)
 		d.pendingBlanks, d.blanks, d.gap = d.blanks, 0, 0
 	}
 	d.pendingBlanks--
 	d.row++
-	d.cells = slices.Grow(d.cells[:0], d.width)[:d.width]
+	d.samples++
+	d.cells = slices.Grow(d.cells[:0], d.columns)[:d.columns]
 	clear(d.cells)
 	return nil
 }
@@ -99,41 +127,52 @@ func (d *dataRows) classifyError(ctx context.Context, err error) error {
 // ahead returns the rows after the current one, as far as they have arrived.
 func (d *dataRows) ahead() cellRows {
 	rest := *d
-	rest.scanner, rest.notice = d.preview(d.dialect), func(string) {}
+	rest.scanner, rest.notice, rest.inform = d.preview(d.dialect), func(string) {}, func(string) {}
+	rest.sums, rest.onHeader, rest.subheadings = nil, nil, slices.Clip(d.subheadings)
 	return &rest
 }
 
-func (d *dataRows) accept() error {
+func (d *dataRows) accept(cells int, fits bool) error {
 	d.row++
-	if !d.fits() {
+	if !fits {
 		advice := "quote any cell that holds the delimiter"
 		if d.row == 1 {
 			advice += ", or give --delimiter or --skip-lines"
 		}
-		return badRow{fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), len(d.cells), d.width, advice)}
+		return badRow{fmt.Errorf("%s: the number of cells is %d, but the table has %d columns; give every row the same columns, and %s", d.place(), cells, d.width, advice)}
 	}
-	if !d.noticedSummary && !d.everyRow && d.hasLabel(summaryLabels) {
-		d.noticedSummary = true
-		d.notice(fmt.Sprintf("line %d starts with %s, and is read as data; delete the rows that sum up others", d.line, excerpt(string(d.cells[0]))))
-	}
-	for len(d.cells) < d.width {
-		d.cells = append(d.cells, nil)
-	}
-	d.cells = d.cells[:d.width]
-	if d.header != nil && slices.EqualFunc(d.cells, d.header, bytes.Equal) {
-		return badRow{fmt.Errorf("%s repeats the header", d.place())}
-	} else if d.header != nil && d.reordersHeader() {
-		// Marking it would leave every later row to be read into the wrong columns.
-		return fmt.Errorf("%s is the header in another order; give the rows below it as a table of their own", d.place())
-	}
+	d.samples++
 	return nil
 }
 
-// reordersHeader reports whether the row has each of the header's names.
-func (d *dataRows) reordersHeader() bool {
-	return len(d.header) > 1 && !slices.ContainsFunc(d.header, func(name []byte) bool {
-		return !slices.ContainsFunc(d.cells, func(cell []byte) bool { return bytes.Equal(cell, name) })
-	})
+func (d *dataRows) noticeSummary() {
+	const named = 5
+	if d.summaries++; d.summaries <= named {
+		d.notice(setting.Speller(setting.Flag).Sprintf("line %d sums up the rows above it, and is skipped; give {every-row} to keep it", d.line))
+	} else if d.summaries == named+1 {
+		d.notice("more such rows are skipped")
+	}
+}
+
+// skipsSubheading reports whether the record is a row of units or a second heading, or repeats one under a later header.
+func (d *dataRows) skipsSubheading() bool {
+	var cells []string
+	for _, cell := range d.cells {
+		cells = append(cells, foldCell(cell))
+	}
+	slices.Sort(cells)
+	text, what := strings.Join(cells, "\n"), ""
+	switch {
+	case slices.Contains(d.headings, d.line):
+		what = "numbers the columns, and is skipped as a second heading"
+	case d.row == 0 && d.isUnits():
+		what = "has words in columns of numbers, and is skipped as a row of units"
+	default:
+		return d.order != nil && slices.Contains(d.subheadings, text)
+	}
+	d.subheadings = append(d.subheadings, text)
+	d.notice(setting.Speller(setting.Flag).Sprintf("line %d %s; give {every-row} to keep it", d.line, what))
+	return true
 }
 
 func allEmpty(cells [][]byte) bool {
@@ -166,7 +205,7 @@ func (d *dataRows) isComment() bool {
 	if !d.looksLikeComment() {
 		return false
 	}
-	return !d.fits() || d.delimiter == ' ' && len(d.cells[0]) == 1 || bytes.HasPrefix(d.cells[0], []byte("# ")) && allEmpty(d.cells[1:])
+	return !d.fits() || isInfluxAnnotation(d.cells[0]) || d.delimiter == ' ' && len(d.cells[0]) == 1 || bytes.HasPrefix(d.cells[0], []byte("# ")) && allEmpty(d.cells[1:])
 }
 
 // isUnits reports whether the record is above the data, has no value or time of its own, and has a word where they have values.
@@ -176,6 +215,9 @@ func (d *dataRows) isUnits() (units bool) {
 	}
 	for i, cell := range d.cells[:min(len(d.cells), len(d.firstData.shapes))] {
 		own := shapeOf(cell)
+		if string(cell) == "-" || i > 0 && string(cell) == "1" { // a quantity with no unit
+			continue
+		}
 		if own == shapeValue || own == shapeMissing || slices.Contains(d.missing, string(cell)) {
 			return false
 		}
@@ -198,10 +240,7 @@ func (d *dataRows) isNote(afterGap bool) bool {
 	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0 || bytes.IndexAny(d.cells[0], "!*=<[") == 0)
 }
 
-var (
-	totalLabels   = []string{"total", "totals", "grand total", "sum"}
-	summaryLabels = []string{"subtotal", "average", "mean", "min", "max", "stddev"}
-)
+var totalLabels = []string{"total", "totals", "grand total", "sum"}
 
 func (d *dataRows) isTotal() bool {
 	return d.row > 0 && d.hasLabel(totalLabels) && (!d.keepLabelled || !d.fits())
@@ -218,7 +257,7 @@ func (d *dataRows) hasLabel(labels []string) bool {
 
 // startsFooter says whether no data follows the current record, which stays current.
 func (d *dataRows) startsFooter(ctx context.Context) (bool, error) {
-	if d.marking && !d.in.regular {
+	if d.isFeed() {
 		if err := d.awaitDataOrEnd(ctx); err != nil {
 			return false, err
 		}
@@ -233,7 +272,7 @@ func (d *dataRows) startsFooter(ctx context.Context) (bool, error) {
 	if !errors.Is(d.end, io.EOF) || len(d.unread()) > footerBytes || d.dataFollows(ctx) {
 		return false, nil
 	}
-	d.notice(fmt.Sprintf("line %d starts with %s, and is skipped as a note or a total below the table; give --every-row to keep it", d.line, excerpt(string(d.cells[0]))))
+	d.notice(setting.Speller(setting.Flag).Sprintf("line %d starts with %s, and is skipped as a note or a total below the table; give {every-row} to keep it", d.line, excerpt(string(d.cells[0]))))
 	d.used = len(d.data)
 	return true, nil
 }

@@ -119,9 +119,13 @@ func (s Sender) followOne(ctx context.Context, name string, lines *tail, relatio
 		mark.Header = r.Header()
 		lines.setHeader(mark.Header)
 	}
-	return s.Send(ctx, part, flow.ProducerConfig{Relation: relation, Bookmark: func() string {
+	err = s.Send(ctx, part, flow.ProducerConfig{Relation: relation, Bookmark: func() string {
 		mark.fingerprint = lines.fingerprint()
 		text, _ := json.Marshal(mark) // it has only numbers and text
 		return string(text)
 	}})
+	if err == nil {
+		mark.Header = r.Header() // it may have come again in another order, which a next file without one would keep
+	}
+	return err
 }
