@@ -43,9 +43,9 @@ func TestAModelStoresItsRecipe(t *testing.T) {
 		return string(check(json.Marshal(check(inner.Decode(check(check(m, err).Save()))).Recipe)))
 	}
 	for want, got := range map[string]string{
-		`{"method":"lwlr","settings":{"bandwidth":0.5,"degree":0,"features":["a","b"],"target":"y"}}`: recipeOf(
+		`{"method":"lwlr","settings":{"bandwidth":0.5,"degree":0,"features":["a","b"],"impute":false,"target":"y"}}`: recipeOf(
 			model.FitLWLR(t.Context(), plane(), ab, numerics.LWLRConfig{Bandwidth: 0.5, Degree: numerics.Constant})),
-		`{"method":"ols","settings":{"features":["a","b"],"target":"y","window":50}}`: recipeOf(
+		`{"method":"ols","settings":{"features":["a","b"],"impute":false,"target":"y","window":50}}`: recipeOf(
 			model.FitOLS(t.Context(), plane(), ab, numerics.OLSConfig{Window: 50})),
 		`{"method":"kpca","settings":{"components":3,"features":["a","b"]}}`: recipeOf(
 			model.FitKPCA(t.Context(), plane(), ab.Features, numerics.KPCAConfig{Components: 3})),

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -10,9 +9,9 @@ import (
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/kinds"
 	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
-	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/recipe"
@@ -72,43 +71,10 @@ func (g grid) columns(spec model.Spec) {
 	if len(spec.Categories) > 0 {
 		g.Row("categories", words.SomeOf(spec.Categories))
 	}
-	g.rules(spec.Rules)
 	if len(spec.Near) > 0 {
 		g.Row("near", words.SomeOf(spec.Near))
 	}
-	for _, reason := range slices.Sorted(maps.Keys(spec.LeftOut)) {
-		advice := "to use one, name it in --features with the others"
-		if reason == model.Text && spec.Method == model.Monitor {
-			advice = "if one names a unit or a mode, give it as --by, and if it names a long table's tags, give --tags"
-		} else if reason == model.Text {
-			advice = "to use one, name it in --categories"
-		}
-		g.Row("left out", fmt.Sprintf("%s (%s); %s", words.SomeOf(spec.LeftOut[reason]), reason, advice))
-	}
-}
-
-// rules adds the lines that say which cells are gaps.
-func (g grid) rules(r column.Rules) {
-	if len(r.Missing) > 0 {
-		g.Row("missing", words.SomeOf(r.Missing))
-	}
-	gaps, levels := map[string][]string{}, map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(r.Columns)) {
-		for _, code := range r.Columns[name].Missing {
-			if !words.IsMissing(code) {
-				gaps[code] = append(gaps[code], name)
-			}
-		}
-		for _, word := range r.Columns[name].NotMissing {
-			levels[word] = append(levels[word], name)
-		}
-	}
-	for _, code := range slices.Sorted(maps.Keys(gaps)) {
-		g.Row("missing", fmt.Sprintf("%s in %s; if it is a value, give --not-missing=%[1]s", code, words.SomeOf(gaps[code])))
-	}
-	for _, word := range slices.Sorted(maps.Keys(levels)) {
-		g.Row("not missing", fmt.Sprintf("%s in %s; if it is a gap, give --missing=%[1]s", word, words.SomeOf(levels[word])))
-	}
+	kinds.Summary(spec, setting.Flag, func(heading, text string) { g.Row(heading, text) })
 }
 
 func settingsText(r model.Report) string {

@@ -40,7 +40,7 @@ func TestSamplesAreReadAsTheSettingsSay(t *testing.T) {
 	if err := samples.Each(t.Context(), func(rows *codec.Batch, _ int64) error { return set.Add(rows) }); err != nil {
 		t.Fatal(err)
 	}
-	if !slices.Equal(spec.Features, []string{"t°"}) || !slices.Equal(spec.LeftOut, []string{"site"}) {
+	if !slices.Equal(spec.Features, []string{"t°"}) || !slices.Equal(spec.LeftOut[model.Text], []string{"site"}) {
 		t.Errorf("the features are %q, without %q", spec.Features, spec.LeftOut)
 	}
 	if !slices.Equal(set.X.Data, []float64{1.5, 2.5}) || set.Dropped != 1 {
