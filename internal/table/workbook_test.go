@@ -3,6 +3,9 @@ package table
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
+	"fmt"
+	"hash/crc32"
 	"strings"
 	"testing"
 	"time"
@@ -59,15 +62,124 @@ func TestAWorkbookHasLimits(t *testing.T) {
 	sparse, err := book.WriteToBuffer()
 	must(t, err)
 	_, err = showFile(t, save(t, "sparse.xlsx", sparse.String()), Options{})
-	wantError(t, err, "more than 10000000 cells")
+	wantError(t, err, "5000 rows and 16384 columns", "limit of 50000000 cells")
 
-	var large bytes.Buffer
-	archive := zip.NewWriter(&large)
-	_, err = archive.CreateRaw(&zip.FileHeader{Name: "xl/worksheets/sheet1.xml", Method: zip.Deflate, UncompressedSize64: maxUnpackedBytes + 1})
+	_, err = showFile(t, withSheet(t, "", 1<<30+1), Options{})
+	wantError(t, err, "limit of 1024 MiB")
+	_, err = showFile(t, withSheet(t, "<worksheet><row><c><v>"+strings.Repeat("1", 2<<20), 0), Options{})
+	wantError(t, err, "a cell is over the limit")
+}
+
+// withSheet saves a workbook whose sheet is the given XML. It claims to have the size, unless that is 0.
+func withSheet(t *testing.T, sheet string, size uint64) string {
+	t.Helper()
+	content, err := excelize.NewFile().WriteToBuffer()
 	must(t, err)
-	must(t, archive.Close())
-	_, err = showFile(t, save(t, "large.xlsx", large.String()), Options{})
-	wantError(t, err, "limit")
+	from, err := zip.NewReader(bytes.NewReader(content.Bytes()), int64(content.Len()))
+	must(t, err)
+	var out bytes.Buffer
+	to := zip.NewWriter(&out)
+	for _, part := range from.File {
+		if part.Name != "xl/worksheets/sheet1.xml" {
+			must(t, to.Copy(part))
+			continue
+		}
+		w, err := to.CreateRaw(&zip.FileHeader{Name: part.Name, CRC32: crc32.ChecksumIEEE([]byte(sheet)),
+			CompressedSize64: uint64(len(sheet)), UncompressedSize64: cmp.Or(size, uint64(len(sheet)))})
+		must(t, err)
+		_, err = w.Write([]byte(sheet))
+		must(t, err)
+	}
+	must(t, to.Close())
+	return save(t, "t.xlsx", out.String())
+}
+
+func TestASheetAsOtherProgramsWriteIt(t *testing.T) {
+	const rows = `<x:worksheet xmlns:x="x"><x:sheetData><x:row><x:c t="inlineStr"><x:is><x:r><x:t>a</x:t></x:r> <x:r><x:t>_x0042_</x:t></x:r>` +
+		`<x:rPh><x:t>sound</x:t></x:rPh></x:is></x:c><x:c t="str"><x:f>A1</x:f><x:v>y</x:v></x:c><x:c r="XFD1" s="1"/></x:row>` +
+		`<x:row><x:c><x:v>1</x:v></x:c><x:c><x:v>2</x:v></x:c></x:row><x:row r="1048576"><x:c r="XFD1048576" s="1"/></x:row>`
+	got, err := showFile(t, withSheet(t, rows+`</x:sheetData></x:worksheet>`, 0), Options{})
+	must(t, err)
+	wantText(t, got, "aB#|y# 1|2")
+	for sheet, cause := range map[string]string{
+		rows: "damaged",
+		`<w><row><c t="s"><v>7</v></c></row></w>`:                                 "lacks",
+		`<w><row><c r="XFE1"><v>7</v></c></row></w>`:                              "not a cell",
+		`<w><row r="2"><c><v>7</v></c></row><row r="1"><c><v>7</v></c></row></w>`: "out of order",
+	} {
+		_, err := showFile(t, withSheet(t, sheet, 0), Options{})
+		wantError(t, err, cause)
+	}
+}
+
+// fillSheet takes rows with spaces between them and bars between their cells.
+func fillSheet(t *testing.T, book *excelize.File, sheet, rows string) {
+	t.Helper()
+	for i, row := range strings.Split(rows, " ") {
+		for j, text := range strings.Split(row, "|") {
+			must(t, book.SetCellDefault(sheet, fmt.Sprintf("%c%d", 'B'+j, i+1), text))
+		}
+	}
+}
+
+func showBook(t *testing.T, book *excelize.File) string {
+	t.Helper()
+	content, err := book.WriteToBuffer()
+	must(t, err)
+	got, err := showFile(t, save(t, "t.xlsx", content.String()), Options{})
+	must(t, err)
+	return got
+}
+
+func TestMergedCells(t *testing.T) {
+	for _, c := range []struct{ name, rows, merges, want string }{
+		{"down", "site|x|y a|1|2 ||3 b||4", "B2:B3 C2:C4", "site|x#|y# a|1|2 a|1|3 b|1|4"},
+		{"across", "u|v|x|y a|b|1|2 c||3|", "B3:C3 D3:E3", "u|v|x#|y# a|b|1|2 c|c|3|3"},
+		{"across in the first row", "u|x|y|z a|1||2 |3|4|5", "B2:B3 C2:D2", "u|x#|y#|z# a|1|1|2 a|3|4|5"},
+		{"a title", "Report x|y|z 1|2|3 4|5|6", "B1:D1", "x#|y#|z# 1|2|3 4|5|6"},
+		{"tall rows", "x|y | 1|2 | 3|4", "B1:B2 C1:C2 B3:B4 C3:C4", "x#|y# 1|2 3|4"},
+		{"two rows of names", "run|in||out||y |t|f|t|f a|1|2|3|4|5", "B1:B2 C1:D1 E1:F1 G1:G2", "run|in t#|in f#|out t#|out f#|y# a|1|2|3|4|5"},
+		{"names that differ", "inputs||output t|f|y 1|2|3", "B1:C1", "t#|f#|y# 1|2|3"},
+		{"a title over headings", "Report in||out||y t|f|t|f 1|2|3|4|5", "B1:F1 B2:C2 D2:E2", "in t#|in f#|out t#|out f#|y# 1|2|3|4|5"},
+		{"years", "site|in||out |2023|2024|2023|2024 a|1|2|3|4", "B1:B2 C1:D1 E1:F1", "site|in 2023#|in 2024#|out 2023#|out 2024# a|1|2|3|4"},
+		{"a wide name over data", "at||y 1|2|3 4|5|6", "B1:C1", "at#|c2#|y# 1|2|3 4|5|6"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			book := excelize.NewFile()
+			fillSheet(t, book, "Sheet1", c.rows)
+			for area := range strings.FieldsSeq(c.merges) {
+				first, last, _ := strings.Cut(area, ":")
+				must(t, book.MergeCell("Sheet1", first, last))
+			}
+			wantText(t, showBook(t, book), c.want)
+		})
+	}
+}
+
+func TestTheFirstSheetWithATableIsRead(t *testing.T) {
+	for first, want := range map[string]string{
+		"":                                       "x#|y# 1|2 3|4 5|6",
+		"Notes Measured_in_March":                "x#|y# 1|2 3|4 5|6",
+		"Report author|Ann version|2 site|north": "x#|y# 1|2 3|4 5|6",
+		"a|b 7|8":                                "a#|b# 7|8",
+	} {
+		book := excelize.NewFile()
+		fillSheet(t, book, "Sheet1", first)
+		_, err := book.NewSheet("data")
+		must(t, err)
+		fillSheet(t, book, "data", "x|y 1|2 3|4 5|6")
+		wantText(t, showBook(t, book), want)
+	}
+}
+
+func TestAGeneralCellInAColumnOfDateFormatIsANumber(t *testing.T) {
+	book := excelize.NewFile()
+	fillSheet(t, book, "Sheet1", "x 1 2")
+	style, err := book.NewStyle(&excelize.Style{NumFmt: 14})
+	must(t, err)
+	must(t, book.SetColStyle("Sheet1", "B", style))
+	must(t, book.SetCellStyle("Sheet1", "B1", "B3", 0))
+	wantText(t, showBook(t, book), "x# 1 2")
 }
 
 func TestFormulasWithoutResultsAndDecimalCommas(t *testing.T) {
