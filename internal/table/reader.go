@@ -45,7 +45,7 @@ type Options struct {
 	Missing    []string     // more words and numbers that mean a missing number
 	NotMissing []string     // words such as NA that are a label or a level like any other
 	Dates      string       // the order "dmy", "mdy" or "ymd", or "none" if numbers are never dates
-	Sheet      string       // of a workbook; by default the first
+	Sheet      string       // of a workbook; by default the first that holds a table
 	Encoding   Encoding     // of text
 	// Columns has a model's rules for single columns.
 	Columns map[string]column.ColumnRule

@@ -26,7 +26,7 @@ type Format struct {
 	BadRows   string   `enum:",stop,mark" default:"" placeholder:"stop|mark" group:"Reading" help:"At a row that cannot be read: stop, or mark it and go on. A marked query is invalid_input, and a marked sample is skipped. Default: stop, but ingest marks unless it has a --job."`
 	Dates     string   `enum:",dmy,mdy,ymd,none" default:"" placeholder:"ORDER" group:"Reading" help:"The order of dates: dmy, mdy or ymd. With none, numbers like 20240131 are no dates. Default: by content."`
 	Encoding  Encoding `placeholder:"NAME" group:"Reading" help:"The encoding of text, such as windows-1252 or shift_jis. Default: UTF-8."`
-	Sheet     string   `placeholder:"NAME" group:"Reading" help:"The sheet of an .xlsx workbook. Default: the first."`
+	Sheet     string   `placeholder:"NAME" group:"Reading" help:"The sheet of an .xlsx workbook. Default: the first that holds a table."`
 	Transpose bool     `group:"Reading" help:"Each row is a variable such as a gene, named in the first column, and each numeric column is a sample."`
 }
 
