@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,6 +23,9 @@ func openWorkbook(in *input, o Options) (source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.Decimal == 0 && sheet.Decimal == ',' {
+		o.Notice("numbers stored as text are read with a decimal comma")
+	}
 	text, err := in.scratchFile()
 	if err != nil {
 		return nil, err
@@ -41,7 +43,7 @@ func openWorkbook(in *input, o Options) (source, error) {
 	if err := in.decompress(io.NewSectionReader(text, 0, in.size)); err != nil {
 		return nil, err
 	}
-	o.Delimiter, o.Decimal, o.marksPipe = ',', cmp.Or(o.Decimal, '.'), false
+	o.Delimiter, o.Decimal, o.marksPipe = ',', sheet.Decimal, false
 	return openDelimited(&scanner{textBuffer: newTextBuffer(in), dialect: dialect{delimiter: noDelimiter}}, o)
 }
 
@@ -64,7 +66,7 @@ func chooseSheet(in *input, o Options) (*xlsx.Sheet, error) {
 	if err != nil {
 		return nil, workbookError(in, err)
 	}
-	book.DecimalComma = o.Decimal == ','
+	book.Decimal = o.Decimal
 	tabs := slices.DeleteFunc(slices.Clone(book.Tabs), func(t xlsx.Tab) bool {
 		return o.Sheet == "" && t.Hidden || o.Sheet != "" && !strings.EqualFold(t.Name, o.Sheet)
 	})

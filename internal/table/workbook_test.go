@@ -172,6 +172,12 @@ func TestTheFirstSheetWithATableIsRead(t *testing.T) {
 	}
 }
 
+func TestASheetsTextsShowTheirDecimalComma(t *testing.T) {
+	book := excelize.NewFile()
+	fillSheet(t, book, "Sheet1", "x|y 0,5|1.125 1.200,25|2.5 1,250|3 2,75|4")
+	wantText(t, showBook(t, book), "x#|y# 0.5|1.125 1200.25|2.5 1.25|3 2.75|4")
+}
+
 func TestAGeneralCellInAColumnOfDateFormatIsANumber(t *testing.T) {
 	book := excelize.NewFile()
 	fillSheet(t, book, "Sheet1", "x 1 2")

@@ -32,8 +32,8 @@ var ErrLimit = errors.New("over the limit")
 // Book is an open workbook.
 type Book struct {
 	Tabs []Tab
-	// DecimalComma says that numbers stored as text have one, so the others get one too.
-	DecimalComma bool
+	// Decimal is the mark of numbers stored as text, which the others get too. If it is 0, the sheet's texts decide.
+	Decimal byte
 
 	parts    map[string]*zip.File
 	from1904 bool

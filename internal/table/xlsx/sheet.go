@@ -18,6 +18,9 @@ import (
 // Sheet is a sheet that has been read. Its rows wait in a scratch file, because
 // the XML lists the merged ranges after them. Rows and columns count from 0.
 type Sheet struct {
+	// Decimal is the mark of all its numbers.
+	Decimal byte
+
 	scratch io.ReadWriteSeeker
 	// The rows above bottom, and the columns from left up to right, hold all values.
 	bottom, left, right int
@@ -41,28 +44,33 @@ type storedRow struct {
 func (b *Book) FirstTable(tabs []Tab, scratch io.ReadWriteSeeker) (*Sheet, Tab, error) {
 	fullest, most := tabs[0], 0
 	for _, tab := range tabs {
-		s, err := b.read(tab, scratch)
+		s, err := b.read(tab, scratch, b.Decimal)
 		if err != nil || len(tabs) == 1 || s.holdsTable() {
 			return s, tab, err
 		} else if s.cells > most {
 			fullest, most = tab, s.cells
 		}
 	}
-	s, err := b.read(fullest, scratch)
+	s, err := b.read(fullest, scratch, b.Decimal)
 	return s, fullest, err
 }
 
-func (b *Book) read(tab Tab, scratch io.ReadWriteSeeker) (*Sheet, error) {
+func (b *Book) read(tab Tab, scratch io.ReadWriteSeeker, mark byte) (*Sheet, error) {
 	if _, err := scratch.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
 	buffer := bufio.NewWriterSize(scratch, 64<<10)
-	r := sheetReader{Sheet: &Sheet{scratch: scratch, left: maxColumns}, book: b, out: gob.NewEncoder(buffer), row: storedRow{Row: -1}}
+	r := sheetReader{Sheet: &Sheet{Decimal: cmp.Or(mark, '.'), scratch: scratch, left: maxColumns}, book: b, out: gob.NewEncoder(buffer), row: storedRow{Row: -1}}
 	if err := b.walk(tab.part, maxSheetBytes, r.start, "c", r.endCell); err != nil {
 		return nil, err
 	}
+	if err := cmp.Or(r.endRow(), buffer.Flush()); err != nil {
+		return nil, err
+	} else if mark == 0 && r.showsDecimalComma() {
+		return b.read(tab, scratch, ',')
+	}
 	slices.SortFunc(r.merges, func(a, b merge) int { return a.top - b.top })
-	return r.Sheet, cmp.Or(r.endRow(), buffer.Flush())
+	return r.Sheet, nil
 }
 
 // holdsTable reports whether a column is mostly numbers, or the sheet is just names over a few rows with numbers.
@@ -93,6 +101,19 @@ type sheetReader struct {
 	column int
 	cell   storedCell
 	bytes  int // of all values
+	// The texts of each column that need a decimal comma, and whether any text needs a point.
+	commas   [maxColumns]int32
+	hasPoint bool
+}
+
+// showsDecimalComma asks for most of a column, as a lone 1,5 may be a slip or a list.
+func (r *sheetReader) showsDecimalComma() bool {
+	for j := r.left; j < r.right && !r.hasPoint; j++ {
+		if 2*r.commas[j] > r.values[j] {
+			return true
+		}
+	}
+	return false
 }
 
 func attribute(e xml.StartElement, name string) string {
@@ -147,11 +168,19 @@ func place(name string) (row, column int, err error) {
 }
 
 func (r *sheetReader) endCell(text []byte) error {
-	value, err := r.book.value(r.cell, string(text))
+	value, err := r.book.value(r.cell, string(text), r.Decimal)
 	if value == "" {
 		return err
 	} else if r.row.Row < r.bottom || r.row.Row >= maxRows || r.column < 0 || r.column >= maxColumns || len(r.row.Values) == maxColumns {
 		return errors.New("the cells of the sheet are out of order")
+	}
+	if kind := r.cell.kind; kind == "s" || kind == "str" || kind == "inlineStr" {
+		switch scalar.Parse([]byte(value)).Mark {
+		case ',':
+			r.commas[r.column]++
+		case '.':
+			r.hasPoint = true
+		}
 	}
 	r.row.Columns, r.row.Values = append(r.row.Columns, r.column), append(r.row.Values, value)
 	r.left, r.right, r.bytes = min(r.left, r.column), max(r.right, r.column+1), r.bytes+len(value)

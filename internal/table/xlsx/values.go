@@ -22,7 +22,7 @@ type storedCell struct {
 }
 
 // value returns a cell's stored value, not the rounded text that a spreadsheet shows.
-func (b *Book) value(c storedCell, text string) (string, error) {
+func (b *Book) value(c storedCell, text string, mark byte) (string, error) {
 	switch {
 	case c.kind == "str", c.kind == "inlineStr":
 		return unescape(text), nil
@@ -46,7 +46,7 @@ func (b *Book) value(c storedCell, text string) (string, error) {
 			return b.time(days).Format(layout), nil
 		}
 	}
-	if b.DecimalComma {
+	if mark == ',' {
 		return strings.Replace(text, ".", ",", 1), nil
 	}
 	return text, nil
