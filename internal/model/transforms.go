@@ -24,8 +24,8 @@ func (e encoded) answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 		return nil, err
 	}
 	results, err := e.layer.answer(ctx, inputs)
-	if err != nil {
-		return nil, err
+	if err != nil || !slices.ContainsFunc(statuses, func(s numerics.Status) bool { return s != numerics.OK }) {
+		return results, err
 	}
 	at := slices.IndexFunc(e.results(), func(f column.Field) bool { return f.Role == column.Status })
 	results[at] = mergeStatuses(results[at], statuses)

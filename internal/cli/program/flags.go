@@ -61,7 +61,7 @@ func checkAllCount(command *kong.Context) error {
 		}
 		switch {
 		case given[flag.Name] == 0:
-		case given[flag.Name] > 1 && !flag.IsCumulative() && !flag.IsBool():
+		case given[flag.Name] > 1 && !flag.IsCumulative() && (!flag.IsBool() || flag.Tag.Negatable != ""):
 			return fmt.Errorf("--%s is given %d times; give it once", flag.Name, given[flag.Name])
 		case needs[0] != "" && !slices.ContainsFunc(needs, func(name string) bool { return given[name] > 0 || name == verb }):
 			return fmt.Errorf("--%s has no effect without --%s", flag.Name, needs[0])

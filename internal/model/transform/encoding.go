@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -62,8 +63,18 @@ func (e *Encoding) Outputs() (names []string) {
 	return names
 }
 
+// onlyFills reports whether rows without gaps stay as they are.
+func (e *Encoding) onlyFills() bool {
+	return !slices.ContainsFunc(e.Inputs, func(in Input) bool { return in.Levels != nil || in.Flagged })
+}
+
+func hasGaps(values []float64) bool { return math.IsNaN(vec.Dot(values, values)) }
+
 // Encode takes rows of the inputs, with each category as the number of its level. The status of a row is OK, Imputed or UnseenLevel.
 func (e *Encoding) Encode(x numerics.Matrix, levels Levels) (numerics.Matrix, []numerics.Status) {
+	if e.onlyFills() && !hasGaps(x.Data) {
+		return x, make([]numerics.Status, x.Rows)
+	}
 	out, statuses := numerics.Matrix{Rows: x.Rows, Cols: len(e.Outputs())}, make([]numerics.Status, x.Rows)
 	out.Data = make([]float64, out.Rows*out.Cols)
 	// places has where each level of the rows is among the stored ones, or -1.
@@ -110,7 +121,7 @@ func (e *Encoding) Encode(x numerics.Matrix, levels Levels) (numerics.Matrix, []
 	return out, statuses
 }
 
-// Apply is Encode for a batch of queries. It returns the Outputs alone.
+// Apply is Encode for a batch of queries. It returns the Outputs alone, and no statuses if it changed nothing.
 func (e *Encoding) Apply(queries *codec.Batch) (*codec.Batch, []numerics.Status, error) {
 	var names, categories []string
 	for _, in := range e.Inputs {
@@ -123,6 +134,10 @@ func (e *Encoding) Apply(queries *codec.Batch) (*codec.Batch, []numerics.Status,
 	columns, err := levels.Numbers(queries, names)
 	if err != nil {
 		return nil, nil, err
+	}
+	if e.onlyFills() && !slices.ContainsFunc(columns, hasGaps) {
+		same, err := column.Select(queries, names)
+		return same, nil, err
 	}
 	x, statuses := e.Encode(column.ToRows(columns, queries.Rows()), levels)
 	encoded, err := codec.NewBatch(column.Split(x, e.Outputs())...)
