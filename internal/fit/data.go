@@ -6,7 +6,6 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
-	"github.com/kernflow/kernflow/internal/fit/kinds"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/series"
 )
@@ -15,6 +14,8 @@ import (
 type Data struct {
 	// Rows holds the samples, or the readings of a series.
 	Rows Table
+	// collected, if not nil, has the Rows as the fit takes them.
+	collected *model.SampleSet
 	// Labels is nil if they are among the rows.
 	Labels *codec.Batch
 	// Calibration, if not nil, holds the normal rows that set a monitor's limits.
@@ -37,55 +38,23 @@ func InMemory(rows *codec.Batch) Table {
 // Samples collects the rows that a spec can use.
 func (t Table) Samples(ctx context.Context, spec model.Spec) (*model.SampleSet, error) {
 	set := model.NewSampleSet(spec)
-	return set, t(ctx, func(batch *codec.Batch, total int64) error {
-		// Reserve room for the whole file, so that a large matrix is not copied as it grows.
-		if rows := int64(set.X.Rows + batch.Rows()); rows < total && int(rows)*set.X.Cols > cap(set.X.Data) {
-			set.Reserve(int(min(total*21/20, 256*rows)))
-		}
-		return set.Add(batch)
-	})
+	return set, t(ctx, func(batch *codec.Batch, total int64) error { return collect(set, batch, total) })
 }
 
-// Settle gives the columns their kinds and rules, which it notes in the spec, and returns the rows under those rules.
-// Unless the table is to be read again, it is held in memory, and the result can be read once.
-func (t Table) Settle(ctx context.Context, spec *model.Spec, again bool, to feedback.Reporter) (_ Table, err error) {
-	survey := kinds.NewSurvey(*spec, series.Config{})
-	var held []*codec.Batch
-	var rows int64
-	if err := t(ctx, func(batch *codec.Batch, _ int64) error {
-		batch, err := survey.Add(batch)
-		if err == nil && !again {
-			held, rows = append(held, batch), rows+int64(batch.Rows())
-		}
-		return err
-	}); err != nil {
-		return nil, err
+func collect(set *model.SampleSet, batch *codec.Batch, total int64) error {
+	// Reserve room for the whole file, so that a large matrix is not copied as it grows.
+	if rows := int64(set.X.Rows + batch.Rows()); rows < total && int(rows)*set.X.Cols > cap(set.X.Data) {
+		set.Reserve(int(min(total*21/20, 256*rows)))
 	}
-	if *spec, err = survey.Decide(to); err != nil || again {
-		return t.under(*spec), err
-	}
-	return Table(func(_ context.Context, yield func(*codec.Batch, int64) error) error {
-		for i, batch := range held {
-			held[i] = nil
-			if err := yield(batch, rows); err != nil {
-				return err
-			}
-		}
-		return nil
-	}).under(*spec), nil
+	return set.Add(batch)
 }
 
-// under returns the table with gaps in place of the cells that a spec's rules call missing.
-func (t Table) under(spec model.Spec) Table {
-	return func(ctx context.Context, yield func(*codec.Batch, int64) error) error {
-		return t(ctx, func(batch *codec.Batch, total int64) error {
-			batch, err := kinds.Cleaned(spec, batch)
-			if err != nil {
-				return err
-			}
-			return yield(batch, total)
-		})
+// Samples collects the rows that a spec can use.
+func (d Data) Samples(ctx context.Context, spec model.Spec) (*model.SampleSet, error) {
+	if d.collected != nil {
+		return d.collected, nil
 	}
+	return d.Rows.Samples(ctx, spec)
 }
 
 // stream passes each batch to yield in the same set, so that memory does not grow with the table.

@@ -34,13 +34,13 @@ func Fit(ctx context.Context, c Config, d Data, to feedback.Reporter) (*Result, 
 	if c.NeedsHistory() || d.Labels != nil || d.Continues {
 		return fitHistory(ctx, c, d, to)
 	}
-	return fitRows(ctx, c, d.Rows, d.Calibration, to)
+	return fitRows(ctx, c, d, to)
 }
 
-// fitRows fits one model on rows that are samples as they stand. calibration may be nil.
-func fitRows(ctx context.Context, c Config, rows, calibration Table, to feedback.Reporter) (result *Result, err error) {
-	if calibration != nil {
-		if c.calibration, err = calibration.Samples(ctx, model.Spec{Features: c.Features, Categories: c.Categories, Impute: c.Impute, Rules: c.Rules}); err != nil {
+// fitRows fits one model on rows that are samples as they stand.
+func fitRows(ctx context.Context, c Config, d Data, to feedback.Reporter) (result *Result, err error) {
+	if d.Calibration != nil {
+		if c.calibration, err = d.Calibration.Samples(ctx, model.Spec{Features: c.Features, Categories: c.Categories, Impute: c.Impute, Rules: c.Rules}); err != nil {
 			return nil, err
 		}
 	}
@@ -48,9 +48,9 @@ func fitRows(ctx context.Context, c Config, rows, calibration Table, to feedback
 	if c.ReadsTwice() {
 		result, err = fitKPCA(ctx, c, func(yield func(*model.SampleSet) error) error {
 			samples = model.NewSampleSet(c.Spec)
-			return rows.stream(ctx, samples, yield, to)
+			return d.Rows.stream(ctx, samples, yield, to)
 		}, to)
-	} else if samples, err = rows.Samples(ctx, c.Spec); err != nil {
+	} else if samples, err = d.Samples(ctx, c.Spec); err != nil {
 		return nil, err
 	} else {
 		result, err = fitSamples(ctx, c, samples, to)

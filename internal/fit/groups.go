@@ -54,7 +54,7 @@ func (c Config) fitGroups(ctx context.Context, samples *codec.Batch, calibration
 		return nil, err
 	}
 	fitGroup := func(g column.Group, to feedback.Reporter) (*Result, error) {
-		return fitRows(ctx, c.forRows(), InMemory(g.Rows), normal[column.LevelKey(g.Name)], to)
+		return fitRows(ctx, c.forRows(), Data{Rows: InMemory(g.Rows), Calibration: normal[column.LevelKey(g.Name)]}, to)
 	}
 	groups, err := c.split(samples)
 	switch {

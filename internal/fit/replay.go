@@ -103,7 +103,7 @@ func rehearse(ctx context.Context, c Config, groups []column.Group) (all rehears
 		n := rows.Rows()
 		cut := max(n/4, min(n/2, 1000), n-mostReplayed/len(groups))
 		all[i] = rehearsal{before: rows.Slice(0, cut), after: rows.Slice(cut, n)}
-		all[i].first, _ = fitRows(ctx, c.forRows(), InMemory(all[i].before), nil, feedback.Discard)
+		all[i].first, _ = fitRows(ctx, c.forRows(), Data{Rows: InMemory(all[i].before)}, feedback.Discard)
 	})
 	all = slices.DeleteFunc(all, func(r rehearsal) bool { return r.first == nil })
 	for _, r := range all {
@@ -121,7 +121,7 @@ func (all rehearsals) replay(ctx context.Context, c Config, step int) []drift.Re
 			if c.Metric == LearnMetric {
 				own.LWLR.Metric, own.Metric = fitted.Tuning.Config.Metric, NoMetric
 			}
-			fitted, _ = fitRows(ctx, own, InMemory(all[i].before), nil, feedback.Discard)
+			fitted, _ = fitRows(ctx, own, Data{Rows: InMemory(all[i].before)}, feedback.Discard)
 		}
 		if fitted != nil {
 			replays[i], _ = fitted.Replay(ctx, all[i].after, step, c.Frozen) // what it could replay counts

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table/scalar"
@@ -185,7 +186,7 @@ func newReader(in *input, o Options) (_ *Reader, err error) {
 	r := &Reader{in: in, options: o, notice: o.Notice, badRowLog: o.badRowLog}
 	err = r.use(openSource(in, o))
 	if err == nil {
-		noticeIgnored(r.source, o)
+		err = checkIgnored(r.source, o)
 	}
 	if err == nil && o.Transpose {
 		err = r.use(transpose(in, r.source, o))
@@ -254,20 +255,21 @@ func openSource(in *input, o Options) (source, error) {
 	return openDelimited(s, o)
 }
 
-// noticeIgnored names the flags for text tables that a file of another format has no use for.
-func noticeIgnored(src source, o Options) {
+// checkIgnored refuses classes that a table has no use for, and names the settings for text tables that do not apply to it.
+func checkIgnored(src source, o Options) error {
 	text, ok := src.(*cellSource)
 	if ok && !o.Transpose && o.Classes != "" {
-		o.Notice("it is neither GCT nor transposed, so --cls is ignored")
+		return setting.Invalidf("{cls} needs a GCT file or {transpose}")
 	}
 	if ok && text.kinds == nil {
-		return
+		return nil
 	}
 	given := map[string]bool{"--delimiter": o.Delimiter != 0, "--header": o.Header != "", "--skip-lines": o.SkipLines != nil, "--every-row": o.EveryRow}
 	maps.DeleteFunc(given, func(_ string, set bool) bool { return !set })
 	if len(given) > 0 {
 		o.Notice("it is not a text table, so these flags are ignored: " + strings.Join(slices.Sorted(maps.Keys(given)), ", "))
 	}
+	return nil
 }
 
 // isBinary tells a format's signature from a header that starts with the same letters, such as PARENT.

@@ -205,11 +205,6 @@ func (a *amounts) isCounter(rows int, hasClasses bool) bool {
 	return hasClasses || first == 0 || first == 1 || first >= 1000
 }
 
-// Cleaned returns samples with gaps in place of the cells that the spec's rules call missing.
-func Cleaned(spec model.Spec, b *codec.Batch) (*codec.Batch, error) {
-	return spec.Rules.Apply(b, spec.SampleColumns(), append(spec.Levels(), spec.Label))
-}
-
 func without(b *codec.Batch, names []string) (*codec.Batch, error) {
 	if rest := column.Without(b, names); len(names) > 0 && len(rest) > 0 {
 		return codec.NewBatch(rest...)

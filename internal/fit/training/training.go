@@ -95,22 +95,22 @@ func forSurvey(source input.Source) input.Source {
 }
 
 // settledSamples opens a table, and settles the spec's features and rules on it.
-func settledSamples(ctx context.Context, source input.Source, spec *model.Spec, again bool, to feedback.Reporter) (_ fit.Table, done func(), err error) {
+func settledSamples(ctx context.Context, source input.Source, spec *model.Spec, again bool, to feedback.Reporter) (data fit.Data, done func(), err error) {
 	samples, err := forSurvey(source).Samples(ctx, spec, again, to)
 	if err != nil {
-		return nil, nil, err
+		return data, nil, err
 	}
-	rows, err := fit.Table(samples.Each).Settle(ctx, spec, again, to)
+	data, err = fit.Table(samples.Each).Settle(ctx, spec, again, to)
 	if err != nil {
 		samples.Close()
 	}
 	spec.Rules = spec.Rules.With(samples.Notations)
-	return rows, samples.Close, naming(source, err)
+	return data, samples.Close, naming(source, err)
 }
 
 func (t *Training) openSamples(ctx context.Context, to feedback.Reporter) (data fit.Data, done func(), err error) {
-	rows, closeRows, err := settledSamples(ctx, t.Samples, &t.Spec, t.ReadsTwice(), to)
-	if data.Rows = rows; err != nil || t.Calibration.Path == "" {
+	data, closeRows, err := settledSamples(ctx, t.Samples, &t.Spec, t.ReadsTwice(), to)
+	if err != nil || t.Calibration.Path == "" {
 		return data, closeRows, err
 	}
 	spec := model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Rules: t.Rules, Resolved: true}
@@ -153,10 +153,10 @@ func (t *Training) readHistory(ctx context.Context, to feedback.Reporter) (data 
 
 // ReadSamples returns all usable rows of a table, and completes the spec's features.
 func ReadSamples(ctx context.Context, source input.Source, spec *model.Spec, to feedback.Reporter) (*model.SampleSet, error) {
-	rows, done, err := settledSamples(ctx, source, spec, false, to)
+	data, done, err := settledSamples(ctx, source, spec, false, to)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	return rows.Samples(ctx, *spec)
+	return data.Samples(ctx, *spec)
 }

@@ -62,6 +62,9 @@ func (c *Census) Add(x numerics.Matrix, levels Levels) {
 			} else if at := c.random.IntN(c.seen[j]); at < medianRows {
 				c.values[j][at] = v
 			}
+			if step := x.Rows / medianRows; step > 1 && !isCategory { // most rows of so large a set would only be drawn and replaced
+				i += c.random.IntN(2*step - 1)
+			}
 		}
 	}
 }

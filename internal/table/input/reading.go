@@ -1,11 +1,7 @@
 package input
 
 import (
-	"io"
-	"os"
-	"slices"
 
-	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/table"
 )
@@ -57,26 +53,4 @@ func (f Reading) Source(path string) Source {
 		o.SkipLines = new(int(*f.SkipLines))
 	}
 	return Source{Path: path, Options: o}
-}
-
-// CheckFor refuses a sheet if none of a command's tables can be a workbook. Empty paths do not count.
-func (f Format) CheckFor(paths ...string) error {
-	if f.Sheet == "" || slices.ContainsFunc(paths, mayBeWorkbook) {
-		return nil
-	}
-	return setting.Invalidf("{sheet} needs an .xlsx workbook, and no input is one")
-}
-
-func mayBeWorkbook(path string) bool {
-	if !(Source{Path: path}).IsFile() { // a pipe can be read only once, and a subscription refuses a sheet itself
-		return path != ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return true // opening the table reports it
-	}
-	defer file.Close()
-	var start [4]byte
-	_, _ = io.ReadFull(file, start[:])
-	return string(start[:]) == "PK\x03\x04"
 }
