@@ -19,6 +19,11 @@ func looseNumber(cell []byte, mark byte) (value float64, shown byte) {
 	if len(cell) == 0 || cell[0] > '9' && cell[0] < 0x80 {
 		return math.NaN(), 0
 	}
+	if mark == '.' {
+		if value, kind := scalar.ParseNumber(cell); kind == scalar.Number {
+			return value, 0
+		}
+	}
 	switch r := scalar.Parse(cell); r.Kind {
 	case scalar.Number:
 		return r.Value, r.Mark

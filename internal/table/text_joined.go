@@ -208,6 +208,10 @@ func (d *dataRows) readAhead(ctx context.Context, size int) {
 	if d.end != nil || len(d.unread()) >= size {
 		return
 	}
+	if !d.keep { // the cells go on using the old buffer
+		d.data = bytes.Clone(d.data[d.start.used:])
+		d.used, d.start.used = d.used-d.start.used, 0
+	}
 	defer func(keep bool) { d.keep = keep }(d.keep)
 	d.keep = true
 	d.lookAhead(ctx, time.After(linger), size)

@@ -130,15 +130,20 @@ func (s *sums) read(cells [][]byte) {
 		if shown != 0 {
 			s.mark = shown
 		}
-		digits, exponent := 0, bytes.ContainsAny(cells[j], "eE")
-		for at := bytes.LastIndexByte(cells[j], s.mark) + 1; at > 0 && startsWithDigit(cells[j][at+digits:]); {
-			digits++
-		}
-		if exponent && x != 0 && !math.IsNaN(x) && !math.IsInf(x, 0) {
-			digits -= int(math.Floor(math.Log10(math.Abs(x))))
-		}
-		s.numbers[j], s.units[j] = x, math.Pow10(-digits)
+		s.numbers[j], s.units[j] = x, lastPlace(cells[j], x, s.mark)
 	}
+}
+
+// lastPlace returns the place of the last digit of x as the cell writes it, such as 0.01.
+func lastPlace(cell []byte, x float64, mark byte) float64 {
+	end, digits := bytes.IndexByte(cell, mark)+1, 0
+	for ; end > 0 && startsWithDigit(cell[end:]); end++ {
+		digits++
+	}
+	if end < len(cell) && cell[end]|' ' == 'e' && math.Abs(x) > 0 && !math.IsInf(x, 0) {
+		digits -= int(math.Floor(math.Log10(math.Abs(x))))
+	}
+	return math.Pow10(-digits)
 }
 
 // add counts the row that was read as a sample.
@@ -219,12 +224,7 @@ func (s *sums) judge(cells [][]byte) (anywhere, atEnd bool) {
 }
 
 // isSuspect reports whether a row that was not added up is worth a second pass over the file.
-func (s *sums) isSuspect(cells [][]byte, nearEnd bool) bool {
-	if label := summaryLabel(cells); label != "" && !s.labels[label] {
-		return true
-	} else if !nearEnd {
-		return false
-	}
+func (s *sums) isSuspect(cells [][]byte) bool {
 	s.read(cells)
 	large, numbers := 0, 0
 	for j, x := range s.numbers {
@@ -258,10 +258,12 @@ func (d *dataRows) isSummary(ctx context.Context) bool {
 			return false
 		}
 		s.lengths |= length
-		if nearEnd = nearEnd && d.isUnderTable(ctx); !s.isSuspect(d.cells, nearEnd) {
+		label := summaryLabel(d.cells)
+		named := label != "" && !s.labels[label]
+		if !named && (!nearEnd || !s.isSuspect(d.cells) || !d.isUnderTable(ctx)) {
 			return false
 		} else if s.again == nil {
-			return nearEnd && summaryLabel(d.cells) != ""
+			return named && d.isUnderTable(ctx)
 		}
 		s.catchUp(d.samples)
 	}
