@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/model"
@@ -38,8 +39,9 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 		return nil, err
 	}
 	if flagged := encoding.FlaggingGaps(samples.X, len(c.Features)); flagged != nil && (result.Tuning != nil || c.flagsGaps) {
-		// That a value is missing can say something of the target. The indicators stay if they lower the held-out error.
-		const clearly = 0.98
+		// That a value is missing can say something of the target. The indicators stay if they lower the held-out error
+		// by more than two tunings differ by chance, which is more in a small table.
+		clearly := 1 - max(0.02, 0.5/math.Sqrt(float64(rows.X.Rows)))
 		other, flaggedRows := &Result{}, samples.Encoded(c.Spec, flagged).Samples
 		tuned, err := other.tune(ctx, c, flaggedRows)
 		if err == nil && (c.flagsGaps || other.Tuning.RMSE < clearly*result.Tuning.RMSE) {
