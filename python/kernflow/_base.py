@@ -97,13 +97,16 @@ class Model(BaseEstimator):  # type: ignore[misc]
         for name, value in own.items():
             if value is True and name in ("interval", "band", "confidence"):
                 raise KernflowError(f"{name} is a share, such as 0.95")
+        if own.get("impute") is not None:  # a plain False would leave it to the default, which may be to fill
+            own["impute"] = "true" if own["impute"] else "false"
         own["components"] = own.pop("n_components", None)
         key = uuid.uuid4().hex
         blobs = {"X": _tables.encode(table), **(blobs or {})}
         reply = call("fit", own | {"samples": "X"}, blobs, name=key, method=self._method)
         if dropped := reply["summary"]["dropped"]:
-            advice = "; impute=True keeps those with a gap in X" if own.get("impute") is False else ""
-            if own.get("categories") and own.get("not_missing") is None:
+            report = reply["summary"]["model"]
+            advice = "; impute=True keeps those with a gap in X" if "impute" in own and not report.get("impute") else ""
+            if report.get("categories") and own.get("not_missing") is None:
                 advice += "; a level such as NA counts as a gap, unless it is in not_missing"
             warnings.warn(f"rows with gaps are left out ({dropped}){advice}", KernflowWarning, stacklevel=3)
         return self._adopt(key, bytes(reply["blobs"]["model"]), reply["summary"])

@@ -29,7 +29,7 @@ def _numbers(values: Data) -> Data:
 
 class _Regression(RegressorMixin, Model):  # type: ignore[misc]
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Leaves out the rows with a gap in y, and with impute=False, those with one in X."""
+        """Leaves out the rows with a gap in y, and with impute=False or in a series, those with one in X."""
         _tables.check_order(X=X, y=y, sample_weight=sample_weight)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -115,7 +115,7 @@ class LWLR(_Regression):
         diagnostics: bool = False,
         features: Names = None,
         categories: Names = None,
-        impute: bool = False,
+        impute: bool | None = None,
         missing: Codes = None,
         not_missing: Names = None,
         scale: str = "z",
@@ -157,7 +157,7 @@ class OLS(_Regression):
         slopes: bool = False,
         features: Names = None,
         categories: Names = None,
-        impute: bool = False,
+        impute: bool | None = None,
         missing: Codes = None,
         not_missing: Names = None,
         scale: str = "z",
@@ -300,7 +300,7 @@ def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     model = next(kind for kind in kinds if kind._method == report["method"])()
     series = report.get("series", {})
     chosen = {name.replace("-", "_"): value for name, value in report["settings"].items()}
-    stored = report | series | report.get("rules", {}) | chosen
+    stored = {"impute": False} | report | series | report.get("rules", {}) | chosen
     stored["n_components"] = report["settings"].get("components")
     stored |= {name: f"{series[f'{name}_ns']}ns" for name in ("delay", "lateness") if f"{name}_ns" in series}
     if "time_of_day" in series:

@@ -66,7 +66,7 @@ def test_results_equal_the_command_lines(houses, command, convert):
     flags = "--target price --categories zone,heating --impute --interval 0.9 --slopes --band 0.9"
     command(f"run lwlr --samples houses.csv {flags} --keep none --out want.parquet --summary summary.json")
     X = convert(houses.drop(columns="price").astype({"zone": str}).astype({"zone": "category"}))
-    model = LWLR(impute=True, interval=0.9, slopes=True, band=0.9).fit(X, houses.price)
+    model = LWLR(interval=0.9, slopes=True, band=0.9).fit(X, houses.price)
     results, summary = model.results(X), json.loads(Path("summary.json").read_text())
     assert type(results) is type(X)
     got = results.reset_index(drop=True) if isinstance(results, pd.DataFrame) else results.to_pandas()
@@ -120,7 +120,7 @@ def test_errors_and_notices_name_their_cause(houses, command):
     with pytest.raises(KernflowError, match="not a kernflow model"):
         kernflow.load(__file__)
     with pytest.warns(KernflowWarning, match=r"left out \(1\); impute=True"):
-        line = OLS().fit([[0], [1], [np.nan], [3]], [0, 1, 2, 3])
+        line = OLS(impute=False).fit([[0], [1], [np.nan], [3]], [0, 1, 2, 3])
     with pytest.warns(KernflowWarning, match=r"invalid_input \(1\)"):
         line.predict([[np.nan], [1]])
     with pytest.warns(KernflowWarning, match="keeping 2 components of the 5"):
@@ -131,7 +131,7 @@ def test_codes_for_gaps_count_in_the_fit_and_in_the_queries(tmp_path):
     X = pd.DataFrame({"x": [0.0, 1, 2, 3, 4, 5, -999], "region": ["NA", "EU"] * 3 + ["NA"]})
     y = 2 * X.x.clip(lower=0)
     with pytest.warns(KernflowWarning):
-        model = OLS(missing={-999}, not_missing="NA").fit(X, y)
+        model = OLS(impute=False, missing={-999}, not_missing="NA").fit(X, y)
         got = model.predict(X)
     np.testing.assert_allclose(got, [0, 2, 4, 6, 8, 10, np.nan], atol=1e-9)
     assert model.score(X[:6], [0, 2, -999, np.nan, 8, 10]) == pytest.approx(1)
@@ -146,7 +146,7 @@ def test_codes_for_gaps_count_in_the_fit_and_in_the_queries(tmp_path):
 def test_a_missing_code_matches_in_float32():
     X = np.array([[0], [1], [2], [3], [4], [-999.9]], dtype="float32")
     y = np.array([0, 2, -999.9, 6, 8, 10], dtype="float32")
-    model = OLS(missing=-999.9).fit(X, y)
+    model = OLS(impute=False, missing=-999.9).fit(X, y)
     np.testing.assert_allclose(model.predict(X), [0, 2, 4, 6, 8, np.nan], atol=1e-9)
     assert model.score(X[:5], y[:5]) == pytest.approx(1)
 
@@ -200,6 +200,16 @@ def test_a_score_leaves_out_gaps_but_not_far_rows(spectra):
     line = np.linspace(0, 1, 50) ** 2
     model = LWLR(bandwidth=0.5, kernel="tricube").fit(line[:, None], line)
     assert model.score([[0], [1], [50]], [0, 1, 2]) == pytest.approx(0.5)
+
+
+def test_regressions_take_categories_and_gaps_unless_told_not_to(houses, tmp_path):
+    X, y = houses.drop(columns="price"), houses.price
+    model = OLS().fit(X, y)
+    assert model.summary_["model"]["categories"] == ["zone", "heating"] and np.isfinite(model.predict(X)).all()
+    OLS(impute=False, categories="none").fit(X, y).save(tmp_path / "m.kfm")
+    plain = kernflow.load(tmp_path / "m.kfm")
+    assert plain.features == ["area", "age"] and plain.impute is False
+    np.testing.assert_array_equal(np.isnan(plain.predict(X)), X.area.isna())
 
 
 def test_names_out_check_the_names_in(spectra):
