@@ -57,6 +57,7 @@ func TestReadText(t *testing.T) {
 		{"units", "t,x,y\nTS,kg,m\n,Smp,Avg\n2024-01-31,1,2\n2024-02-01,3,4\n", "t|x#|y# 2024-01-31|1|2 2024-02-01|3|4", "row of units"},
 		{"rows without their last cell", "Bench 2\nx\ty\tnote\n1\t2\n3\t4\n5\t6\tleak\n7\t8\n", "x#|y#|note 1|2|~ 3|4|~ 5|6|leak 7|8|~", "as few as 2"},
 		{"an average", "k,x\na,1\nb,2\nAverage,1.5\n", "k|x# a|1 b|2", "sums up"},
+		{"a Markdown fence", "```csv\nx,y\n1,2\n3,4\n```\n", "x#|y# 1|2 3|4", "```"},
 		{"a closing marker", "x,y\n1,2\n3,4\n!table_end\n", "x#|y# 1|2 3|4", "!table_end"},
 		{"JSON array", "[\n {\"x\": 1,\n \"k\": \"a\\nb\"},\n {\"x\": NaN}\n]\n", "x#|k 1|a\nb ~|~", ""},
 		{"a header like a signature", "PARENT,FEA1\n1,2\n", "PARENT#|FEA1# 1|2", ""},

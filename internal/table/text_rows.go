@@ -216,6 +216,7 @@ func (d *dataRows) isUnits() (units bool) {
 	for i, cell := range d.cells[:min(len(d.cells), len(d.firstData.shapes))] {
 		own := shapeOf(cell)
 		if string(cell) == "-" || i > 0 && string(cell) == "1" { // a quantity with no unit
+			units = units || cell[0] == '-' && (len(d.cells[0]) == 0 || string(d.cells[0]) == "-")
 			continue
 		}
 		if own == shapeValue || own == shapeMissing || slices.Contains(d.missing, string(cell)) {
@@ -237,7 +238,7 @@ func (d *dataRows) isNote(afterGap bool) bool {
 	if d.delimiter == ' ' {
 		return shapeOf(d.cells[0]) == shapeWord && (afterGap || len(d.cells) > 1 && !anyValue(d.cells))
 	}
-	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0 || bytes.IndexAny(d.cells[0], "!*=<[") == 0)
+	return !anyValue(d.cells) && (afterGap || bytes.IndexByte(d.cells[0], ' ') >= 0 || bytes.IndexAny(d.cells[0], "!*=<[`") == 0)
 }
 
 var totalLabels = []string{"total", "totals", "grand total", "sum"}

@@ -76,7 +76,7 @@ func TestSamplesAreNotTakenForSummariesOrHeadings(t *testing.T) {
 
 func TestHeadingsOfNumbers(t *testing.T) {
 	rows, _ := noisyRows(1, 12, "p")
-	for _, heading := range []string{"channel,1,2,3\n", ",1,2,3\n,kg,m,s\n", "-,kg,1,s\n", ",1100,1250,1300\n"} {
+	for _, heading := range []string{"channel,1,2,3\n", ",1,2,3\n,kg,m,s\n", "-,kg,1,s\n", ",-,-,-\n", ",1100,1250,1300\n"} {
 		wantSameTable(t, "k,a,b,c\n"+heading+rows, "k,a,b,c\n"+rows)
 	}
 	wantSameTable(t, ",1100,1102,1104\n"+rows, "id,1100,1102,1104\n"+rows)
