@@ -23,7 +23,7 @@ func Summary(spec model.Spec, spell setting.Speller, line func(heading, text str
 			levels[word] = append(levels[word], name)
 		}
 		for _, part := range [][2]string{{"unit ", rule.Unit}, {"decimal ", rule.Decimal}, {"dates ", rule.Dates}} {
-			if part[1] != "" {
+			if part[1] != "" && part[1] != "iso" {
 				notations[part[0]+part[1]] = append(notations[part[0]+part[1]], name)
 			}
 		}
