@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/table/scalar"
@@ -69,12 +70,22 @@ func runOf(k recordSummary, from int) (run numberRun) {
 	return run
 }
 
+var headingLabel = regexp.MustCompile(`(?i)^(channels?|kanal|canal|wave ?(length|number)s?)( ?(no\.?|number|#|[(\[].*))?$`)
+
 // isHeading reports whether a record numbers the columns, and is nothing like the rows below it.
 func isHeading(k recordSummary, rows []recordSummary) bool {
 	const fewestRows, longRun = 4, 6
 	run := runOf(k, 0)
 	if run.columns == nil {
 		run = runOf(k, 1) // after an index
+	}
+	named := headingLabel.MatchString(k.first)
+	if named && run.columns == nil { // channels may be wired in any order
+		for j, x := range k.numbers {
+			if !math.IsNaN(x) {
+				run.columns = append(run.columns, j)
+			}
+		}
 	}
 	if len(run.columns) < 2 || len(rows) < fewestRows {
 		return false
@@ -105,6 +116,8 @@ func isHeading(k recordSummary, rows []recordSummary) bool {
 		return len(row.shapes) > 0 && row.shapes[0] == k.shapes[0]
 	})
 	switch {
+	case named:
+		return max(outside, rounder) >= most
 	case len(run.columns) >= longRun:
 		return far >= most || run.step != 0 && max(outside, rounder) >= most
 	case labelled:

@@ -46,6 +46,9 @@ func TestSummariesAreNoSamples(t *testing.T) {
 				wantSameTable(t, header+rows+"\n"+line(label, sum, n), header+rows)
 			}
 		}
+		wantSameTable(t, header+rows+line("Mean", sum, n)+fmt.Sprintf("n,%d,%[1]d,%[1]d\n", n), header+rows)
+		few, fewSum := noisyRows(8, 4, "r")
+		wantSameTable(t, header+few+line("yht.", fewSum, 1)+few+line("r ka", fewSum, 4)+rows, header+few+few+rows)
 		more, moreSum := noisyRows(9, 20, "q")
 		wantSameTable(t, header+rows+line("p Total", sum, 1)+more+line("q yht.", moreSum, 1), header+rows+more)
 	}
@@ -76,7 +79,7 @@ func TestSamplesAreNotTakenForSummariesOrHeadings(t *testing.T) {
 
 func TestHeadingsOfNumbers(t *testing.T) {
 	rows, _ := noisyRows(1, 12, "p")
-	for _, heading := range []string{"channel,1,2,3\n", ",1,2,3\n,kg,m,s\n", "-,kg,1,s\n", ",-,-,-\n", ",1100,1250,1300\n"} {
+	for _, heading := range []string{"channel,1,2,3\n", "Channel,3,1,7\n", ",1,2,3\n,kg,m,s\n", "-,kg,1,s\n", ",-,-,-\n", ",1100,1250,1300\n"} {
 		wantSameTable(t, "k,a,b,c\n"+heading+rows, "k,a,b,c\n"+rows)
 	}
 	wantSameTable(t, ",1100,1102,1104\n"+rows, "id,1100,1102,1104\n"+rows)

@@ -77,6 +77,8 @@ func (t *tally) explain(x, unit float64, hinted bool) (chance float64, isSum, ok
 		return 2 * sumSlack / math.Abs(x) * (largest / x) * (largest / x), true, true
 	case sum && (hinted || t.n > 2):
 		return min(1, sumSlack/spread), false, true
+	case hinted && x == t.n && (x < t.low || x > t.high):
+		return min(0.1, slack/spread) / 10, false, true
 	case near(t.mean), hinted && (near(spread) || near(math.Sqrt(t.squares/t.n)) || near(spread*spread) || x == t.n):
 		return min(1, (slack+t.unit/2)/spread), false, true
 	case !hinted:
@@ -102,6 +104,8 @@ type sums struct {
 	// The current row's numbers, and the places of their last digits.
 	numbers, units []float64
 
+	// label is the first cell of the last sample.
+	label        []byte
 	afterSummary bool
 	// endless says that the tallies go on past talliedCells.
 	endless bool
@@ -151,7 +155,7 @@ func (s *sums) add(cells [][]byte) {
 	if s.afterSummary {
 		clear(s.group)
 	}
-	s.rows, s.afterSummary = s.rows+1, false
+	s.rows, s.afterSummary, s.label = s.rows+1, false, append(s.label[:0], cells[0]...)
 	for j, x := range s.numbers {
 		s.empties[j] += count(len(cells[j]) == 0)
 		if !math.IsNaN(x) && !math.IsInf(x, 0) {
@@ -191,7 +195,7 @@ func (s *sums) chance(tallies []tally, hinted bool) (chance float64, beyond bool
 		rounded = rounded || math.Abs(x-t.mean) > 1e-9*(t.high-t.low) || s.units[j] < 1e-8
 	}
 	switch {
-	case beyond && (hinted && differ <= agree || rows >= 5 && 2*differ <= agree):
+	case beyond && (hinted && differ <= agree || rows >= 5 && 2*differ <= agree || differ == 0 && chance < 1e-7):
 	case hinted && 3*differ <= agree:
 	case differ == 0 && rows >= 8 && rounded:
 	default:
@@ -205,14 +209,17 @@ func (s *sums) judge(cells [][]byte) (anywhere, atEnd bool) {
 	label := summaryLabel(cells)
 	named := label != "" && !s.labels[label]
 	word, empty := s.oddCells(cells)
-	hinted := named || word || empty
+	// A subtotal adds a word to its group's label.
+	ofGroup := len(s.label) > 0 && len(cells[0]) > len(s.label) && bytes.IndexByte(cells[0], ' ') > 0 && !startsWithDigit(s.label) &&
+		(bytes.HasPrefix(cells[0], s.label) || bytes.HasSuffix(cells[0], s.label))
+	hinted := named || word || empty || ofGroup
 	for _, tallies := range [][]tally{s.group, s.table, s.whole} {
 		switch chance, beyond := s.chance(tallies, hinted || s.afterSummary); {
 		case named: // a sample may be called Max, and be the tallest
 			anywhere = anywhere || chance < 1e-3 || beyond || s.afterSummary && chance < 0.2
 			atEnd = atEnd || chance < 0.2 && !strings.EqualFold(label, "max") && !strings.EqualFold(label, "min")
 		case hinted, s.afterSummary:
-			anywhere, atEnd = anywhere || chance < 1e-7 || beyond && chance < 1e-3, atEnd || chance < 1e-3 || beyond
+			anywhere, atEnd = anywhere || chance < 1e-7 || ofGroup && chance < 1e-4 || beyond && chance < 1e-3, atEnd || chance < 1e-3 || beyond
 		default:
 			anywhere, atEnd = anywhere || beyond && chance < 1e-7, atEnd || chance < 1e-5 || beyond && chance < 1e-3
 		}
