@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table/scalar"
@@ -143,6 +144,12 @@ func withoutUnit(cell []byte) []byte {
 		return number
 	}
 	return bytes.TrimSpace(cell)
+}
+
+// hasSign reports whether a cell is a number with a symbol such as $, % or °. One like "1100 nm" is as often a column's name.
+func hasSign(cell []byte) bool {
+	number, unit, ok := scalar.CutUnit(cell)
+	return ok && strings.ContainsAny(unit, "$€£¥₹%°") && scalar.Parse(number).Kind != scalar.Word
 }
 
 // decided returns a column's format as a model stores it.

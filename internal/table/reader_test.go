@@ -72,6 +72,8 @@ func TestReadText(t *testing.T) {
 		{"a point among semicolons", "x;y\n1.234;2\n", "x#|y# 1.234|2", "--decimal comma"},
 		{"an IP address", "ip;x\n192.168.100.200;1\n", "ip|x# 192.168.100.200|1", ""},
 		{"typographic minus", "x\n−1.5\n", "x# -1.5", ""},
+		{"a title above prices", "Report\n\nx,y\n$1,2%\n$3,4%\n", "x#|y# 1|2 3|4", "line 3"},
+		{"a first row of gaps", "x,y\n?,?\n1,2\n", "x#|y# ~|~ 1|2", ""},
 		{"percentages", "x,y\n12%,1\n", "x#|y# 12|1", ""},
 		{"JSON Lines", `{"k":"a\u00e9","x":1.5,"n":[1, 2]}` + "\n\n" + `{"x":NaN, "k":"", "ok":true}`, "k|x#|n|ok aé|1.5|[1, 2]|~ |~|~|true", ""},
 		{"JSON numbers as text", `{"zip":"007","x":1}`, "zip|x# 007|1", ""},

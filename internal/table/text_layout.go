@@ -294,9 +294,9 @@ func shapeOf(cell []byte) shape {
 	switch kind := scalar.Parse(cell).Kind; {
 	case len(cell) == 0:
 		return shapeEmpty
-	case kind == scalar.Missing:
+	case kind == scalar.Missing || string(cell) == "?" || string(cell) == ".": // a dash may be a unit
 		return shapeMissing
-	case kind != scalar.Word || valueTypeOf(cell) == timeType:
+	case kind != scalar.Word || valueTypeOf(cell) == timeType || hasSign(cell):
 		return shapeValue
 	}
 	return shapeWord
