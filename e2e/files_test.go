@@ -78,7 +78,7 @@ func TestSavedFormsGiveTheSameResults(t *testing.T) {
 	for name, resave := range savedForms {
 		saved := writeFile(t, dir, "saved", resave(cleanTable))
 		for role, files := range map[string][2]string{"samples": {saved, clean}, "queries": {clean, saved}} {
-			got := kernflow(t, "run", "ols", "--samples", files[0], "--queries", files[1], "--target", "y")
+			got := kernflow(t, "run", "ols", "--samples", files[0], "--queries", files[1], "--target", "y", "--no-impute")
 			want := cleanResults
 			if name == "totals" && role == "queries" { // it could be a query's name
 				want += "Total,750.75,extrapolated\n"
@@ -101,7 +101,7 @@ func TestFilesFromPandasPolarsPyarrowAndR(t *testing.T) {
 	}
 	for _, file := range files {
 		if path := filepath.Join("testdata/peers", file.Name()); filepath.Ext(path) != ".py" {
-			if err := compareTables(kernflow(t, "run", "ols", "--samples", path, "--target", "y"), want, 1e-9); err != nil {
+			if err := compareTables(kernflow(t, "run", "ols", "--samples", path, "--target", "y", "--no-impute"), want, 1e-9); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
 			if err := compareTables(kernflow(t, "run", "ols", "--samples", days, "--target", "n", "--queries", path), "prediction\n0\n1\n2\n3\n4\n5\n", 1e-9); err != nil {
