@@ -74,6 +74,8 @@ func TestReadText(t *testing.T) {
 		{"typographic minus", "x\n−1.5\n", "x# -1.5", ""},
 		{"a title above prices", "Report\n\nx,y\n$1,2%\n$3,4%\n", "x#|y# 1|2 3|4", "line 3"},
 		{"a first row of gaps", "x,y\n?,?\n1,2\n", "x#|y# ~|~ 1|2", ""},
+		{"one column with units", "x\n12 kg\n13.5 kg\n", "x# 12 13.5", ""},
+		{"one column of temperatures", "x\n12 °C\n", "x# 12", ""},
 		{"percentages", "x,y\n12%,1\n", "x#|y# 12|1", ""},
 		{"JSON Lines", `{"k":"a\u00e9","x":1.5,"n":[1, 2]}` + "\n\n" + `{"x":NaN, "k":"", "ok":true}`, "k|x#|n|ok aé|1.5|[1, 2]|~ |~|~|true", ""},
 		{"JSON numbers as text", `{"zip":"007","x":1}`, "zip|x# 007|1", ""},

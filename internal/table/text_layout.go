@@ -50,6 +50,8 @@ type layout struct {
 	complete bool
 	// tooWide says that the first record has too many cells.
 	tooWide bool
+	// amounts says that a record starts with a cell like "12 kg".
+	amounts bool
 }
 
 // guessLayout tries each delimiter on the buffered text. A later one wins only if it is
@@ -66,10 +68,10 @@ func guessLayout(s *scanner, o Options) layout {
 			best = next
 		}
 	}
-	// A one-column file can look delimited: by spaces in its name, decimal commas or timestamps.
+	// A one-column file can look delimited: by spaces in its name, decimal commas, units or timestamps.
 	single := tryDelimiter(s, noDelimiter, o)
 	weak := single.values > 0 && (best.firstCells == 1 || best.values == 0) || best.delimiter == ' ' && best.values == 0
-	if best.delimiter == 0 || best.padded == 1 && best.header || weak && single.betterThan(best) {
+	if best.delimiter == 0 || best.padded == 1 && best.header || weak && single.betterThan(best) || best.delimiter == ' ' && best.firstCells == 1 && best.padded == 2 && single.amounts {
 		return single
 	}
 	return best
@@ -89,6 +91,10 @@ func tryDelimiter(s *scanner, delimiter byte, o Options) layout {
 			head, l.dialect = other, escaped
 		}
 	}
+	l.amounts = delimiter == noDelimiter && slices.ContainsFunc(head, func(k recordSummary) bool {
+		_, unit, ok := scalar.CutUnit([]byte(k.first))
+		return ok && unit != "" && scalar.IsUsualUnit(unit)
+	})
 	l.fit(head, o)
 	return l
 }
