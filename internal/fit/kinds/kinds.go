@@ -4,7 +4,6 @@ package kinds
 
 import (
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
@@ -108,7 +107,10 @@ func (s *Survey) Decide(to feedback.Reporter) (model.Spec, error) {
 	spec := s.spec
 	found := s.findStrays()
 	spec.Rules = spec.Rules.With(s.codeRules(found))
-	why := s.reasons()
+	why, err := s.reasons()
+	if err != nil {
+		return spec, err
+	}
 	isOut := func(name string) bool { return why[name] != "" }
 	for _, name := range spec.Features {
 		if isOut(name) {
@@ -128,10 +130,10 @@ func (s *Survey) Decide(to feedback.Reporter) (model.Spec, error) {
 }
 
 // reasons says why some of the guessed features are none.
-func (s *Survey) reasons() map[string]string {
+func (s *Survey) reasons() (map[string]string, error) {
 	why := map[string]string{}
 	if s.spec.Method == model.Monitor { // it passes over empty and rising sensors itself
-		return why
+		return why, nil
 	}
 	var counters, empty []string
 	left := 0
@@ -144,10 +146,14 @@ func (s *Survey) reasons() map[string]string {
 		case a == nil:
 		case s.isTooEmpty(a):
 			empty = append(empty, name)
-		case a.isCounter(s.rows, s.spec.Label != ""):
-			counters = append(counters, name)
 		default:
-			left++
+			if isCounter, err := s.isCounter(a); err != nil {
+				return nil, err
+			} else if isCounter {
+				counters = append(counters, name)
+			} else {
+				left++
+			}
 		}
 	}
 	hasOthers := len(s.spec.Features) > len(why)+len(counters)+len(empty)
@@ -162,7 +168,7 @@ func (s *Survey) reasons() map[string]string {
 			why[name] = model.MostlyEmpty
 		}
 	}
-	return why
+	return why, nil
 }
 
 // isTooEmpty reports whether a column would cost most rows, or has too few values to learn from.
@@ -172,37 +178,6 @@ func (s *Survey) isTooEmpty(a *amounts) bool {
 		return false
 	}
 	return 2*a.gaps > s.usable && (!s.spec.Impute || s.usable-a.gaps < enough)
-}
-
-var (
-	// idName matches names like "sensor_id" and "rowID".
-	idName      = regexp.MustCompile(`(?i)^(.*[ ._-])?(id|row|serial)$|(?-i:[a-z]I[dD])$`)
-	counterName = regexp.MustCompile(idName.String() + `|(?i)^(.*[ ._-])?(no|nr|num|number|index|idx|seq|sample|record|obs|case|run|#)\.?$|(?-i:[a-z]N[or])$|^unnamed|^rownames?$`)
-	axisName    = regexp.MustCompile(`^[tx]$|(?i)time|date|(^|[^a-z])(t|year|yr|quarter|month|week|day|hour|min|minute|sec|second|ms|period|step|cycle|epoch|age|trend)s?($|[^a-z])`)
-)
-
-// isCounter reports whether a column only numbers or names the rows, in any order.
-func (a *amounts) isCounter(rows int, hasClasses bool) bool {
-	const fewest, many = 5, 20
-	seen := rows - a.missing
-	if seen < fewest || len(a.high) == 0 || slices.ContainsFunc(slices.Concat(a.high, a.low), func(e extreme) bool { return e.count > 1 || e.value != math.Trunc(e.value) }) {
-		return false
-	} else if idName.MatchString(a.name) {
-		return true
-	}
-	// Some rows may have been deleted since they were numbered, and gaps make a column's ends sparse.
-	dense := func(t tail) bool { return (t[0].value-t[len(t)-1].value)*float64(seen) < float64(2*len(t)*rows) }
-	first, last := -a.low[0].value, a.high[0].value
-	switch span := last - first + 1; {
-	case span < 0.9*float64(seen) || span > 1.25*float64(rows) || !dense(a.high) || !dense(a.low), axisName.MatchString(a.name):
-		return false
-	case counterName.MatchString(a.name):
-		return true
-	case seen < many, first >= 1500 && last <= 2200, first >= 1e9 && last < 3e9: // years, or seconds since 1970
-		return false
-	}
-	// A sweep, such as of the temperatures 20 to 80, starts where no numbering does.
-	return hasClasses || first == 0 || first == 1 || first >= 1000
 }
 
 func without(b *codec.Batch, names []string) (*codec.Batch, error) {

@@ -60,7 +60,7 @@ func (t table) decided(test *testing.T, spec model.Spec, more ...codec.Column) [
 		}
 		got, err := s.Decide(feedback.Reporter{Notice: func(text string) { said[i] = append(said[i], text) }})
 		if err != nil {
-			test.Fatal(err)
+			said[i] = append(said[i], "refused")
 		}
 		for _, name := range slices.Sorted(maps.Keys(got.Rules.Columns)) {
 			said[i] = append(said[i], fmt.Sprint(name, got.Rules.Columns[name].Missing, got.Rules.Columns[name].NotMissing))
@@ -117,7 +117,15 @@ func TestNumbersGetTheirKindAndCodes(t *testing.T) {
 		{"mostly empty and imputed", "", filled(100, true)},
 		{"nearly empty", "map[mostly empty:[a]]", filled(4, true)},
 		{"wild row", `row 150 is far from all others: its "b" is 5000`, func(t table, _ *model.Spec) { t.set("a", math.NaN(), 3, 80); t.set("b", 5000, 150) }},
-		{"counter", "map[numbers the rows:[d]]", add("d", from(1))},
+		{"counter", "map[numbers the rows:[No.]]", add("No.", from(1))},
+		{"counter beside classes", "map[numbers the rows:[d]]", func(t table, s *model.Spec) { s.Target, s.Label = "", "kind"; add("d", from(1))(t, s) }},
+		{"dose", "", add("d", from(1))},
+		{"dose or counter of a sorted table", "refused", func(t table, s *model.Spec) { slices.Sort(t["y"]); add("d", from(1))(t, s) }},
+		{"powers of a dose", "", func(t table, s *model.Spec) {
+			slices.Sort(t["y"])
+			add("d", from(0))(t, s)
+			add("d2", func(i int) float64 { return float64(i * i) })(t, s)
+		}},
 		{"shuffled counter", "map[numbers the rows:[d]]", add("d", func(i int) float64 { return float64(5000 + i*7%n) })},
 		{"identifier", "map[numbers the rows:[Batch ID]]", add("Batch ID", func(i int) float64 { return float64(i * i) })},
 		{"named counter", "", func(t table, s *model.Spec) { t.fill("a", n, from(1)); s.Guessed = nil }},
