@@ -26,7 +26,7 @@ type cellFormat struct {
 	// grouped says that some numbers, such as 1,234, cannot be read without knowing the decimal mark.
 	grouped bool
 	// stored is what the model says about the column.
-	stored column.ColumnRule
+	stored column.Rule
 }
 
 // unitStats counts the cells of a column that are numbers with a unit.
@@ -153,7 +153,7 @@ func hasSign(cell []byte) bool {
 }
 
 // decided returns a column's format as a model stores it.
-func (r *cellReader) decided(i int) (rule column.ColumnRule) {
+func (r *cellReader) decided(i int) (rule column.Rule) {
 	f := &r.formats[i]
 	switch r.valueTypes[i] {
 	case timeType:
@@ -173,7 +173,7 @@ func (r *cellReader) decided(i int) (rule column.ColumnRule) {
 
 // Decided returns the unit, decimal mark and way of writing dates in which a column is read, for a model to store.
 // It is complete once the column has been read as numbers, and empty for plain numbers and for text.
-func (r *Reader) Decided(name string) (rule column.ColumnRule) {
+func (r *Reader) Decided(name string) (rule column.Rule) {
 	i, err := r.Find(name)
 	if err != nil || r.source.columns()[i].Text {
 		return rule

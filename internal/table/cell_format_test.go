@@ -12,7 +12,7 @@ import (
 )
 
 // readCells reads one column of cells as numbers, from CSV and from JSON Lines, which must agree. model may be nil.
-func readCells(t *testing.T, name, cells string, model *column.ColumnRule) (got string, decided column.ColumnRule, err error) {
+func readCells(t *testing.T, name, cells string, model *column.Rule) (got string, decided column.Rule, err error) {
 	t.Helper()
 	csv, lines := name+",y\n", ""
 	for cell := range strings.SplitSeq(cells, "|") {
@@ -22,7 +22,7 @@ func readCells(t *testing.T, name, cells string, model *column.ColumnRule) (got 
 	for i, content := range []string{lines, csv} {
 		r := open(t, save(t, "in", content), Options{})
 		if model != nil {
-			r.AddRules(column.Rules{Columns: map[string]column.ColumnRule{name: *model}})
+			r.AddRules(column.Rules{Columns: map[string]column.Rule{name: *model}})
 		}
 		r.Select([]Field{{Name: name, Number: true}})
 		before := got
@@ -35,7 +35,7 @@ func readCells(t *testing.T, name, cells string, model *column.ColumnRule) (got 
 }
 
 func TestFormattedCellsAreNumbers(t *testing.T) {
-	type rule = column.ColumnRule
+	type rule = column.Rule
 	for _, c := range []struct {
 		name, cells string
 		model       *rule
@@ -80,9 +80,9 @@ func TestCellsInDoubtAreRefused(t *testing.T) {
 		{"01/02/2024|01/03/2024", "", "--dates dmy"},
 		{"13/01/2024|14/01/2024|01/15/2024", "", "order dmy"},
 	} {
-		var model *column.ColumnRule
+		var model *column.Rule
 		if c.unit != "" {
-			model = &column.ColumnRule{Unit: c.unit}
+			model = &column.Rule{Unit: c.unit}
 		}
 		_, _, err := readCells(t, "x", c.cells, model)
 		wantError(t, err, c.want)

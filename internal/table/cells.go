@@ -181,12 +181,12 @@ func levelsWithout(c codec.Column, drop func(row int, text []byte) bool) codec.C
 }
 
 // columnRules returns a function that finds a column's stored rule by its name, as Find would.
-func (o Options) columnRules() func(name string) column.ColumnRule {
-	folded := make(map[string]column.ColumnRule, len(o.Columns))
+func (o Options) columnRules() func(name string) column.Rule {
+	folded := make(map[string]column.Rule, len(o.Columns))
 	for _, name := range slices.Sorted(maps.Keys(o.Columns)) {
 		folded[foldName(name)] = o.Columns[name]
 	}
-	return func(name string) column.ColumnRule {
+	return func(name string) column.Rule {
 		if rule, ok := o.Columns[name]; ok || len(folded) == 0 {
 			return rule
 		}

@@ -49,7 +49,7 @@ type Options struct {
 	Sheet      string       // of a workbook; by default the first that holds a table
 	Encoding   Encoding     // of text
 	// Columns has a model's rules for single columns.
-	Columns map[string]column.ColumnRule
+	Columns map[string]column.Rule
 	// fitted says that a model has decided which columns have units or dates, and typed that the file stores numbers as such.
 	fitted, typed bool
 	// MaxRows, if not nil, ends the table after so many rows.

@@ -42,11 +42,22 @@ func (s *Survey) isCounter(a *amounts) (bool, error) {
 		return true, nil
 	}
 	// It may be a dose. If it is not, it does little harm, unless it alone gives away that the table is sorted by the target.
-	if s.join.Ordered() || len(s.spec.Features) == 1 || !a.sorts(s.numbers[s.spec.Target]) ||
+	if target := s.numbers[s.spec.Target]; s.join.Ordered() || len(s.spec.Features) == 1 || !a.sorts(target) || target.high.isSmooth() && target.low.isSmooth() ||
 		slices.ContainsFunc(s.spec.Features, func(name string) bool { return name != a.name && a.sorts(s.numbers[name]) }) {
 		return false, nil
 	}
 	return false, setting.Errorf("column %q counts from %.0f to %.0f in the order of %q, so it may be a measure or just number a sorted table; name the features in {features}, with or without it", a.name, first, last, s.spec.Target)
+}
+
+// isSmooth reports whether each step is like the last, as along a curve. Those of sorted measurements are not.
+func (t tail) isSmooth() bool {
+	const most = 10
+	for i := 2; i < len(t); i++ {
+		if ratio := (t[i-1].value - t[i].value) / (t[i-2].value - t[i-1].value); ratio > most || ratio < 1.0/most {
+			return false
+		}
+	}
+	return true
 }
 
 // sorts reports whether another column, which may be nil, has its extremes in the same rows and in the same order.

@@ -121,6 +121,10 @@ func TestNumbersGetTheirKindAndCodes(t *testing.T) {
 		{"counter beside classes", "map[numbers the rows:[d]]", func(t table, s *model.Spec) { s.Target, s.Label = "", "kind"; add("d", from(1))(t, s) }},
 		{"dose", "", add("d", from(1))},
 		{"dose or counter of a sorted table", "refused", func(t table, s *model.Spec) { slices.Sort(t["y"]); add("d", from(1))(t, s) }},
+		{"dose that decides the target", "", func(t table, s *model.Spec) {
+			t.fill("y", n, func(i int) float64 { return 20*float64(i) + t["a"][i] })
+			add("d", from(1))(t, s)
+		}},
 		{"powers of a dose", "", func(t table, s *model.Spec) {
 			slices.Sort(t["y"])
 			add("d", from(0))(t, s)

@@ -81,12 +81,12 @@ func (l *levels) hasCodes(isFeature bool) bool {
 
 // levelRules lets NA through every reader if it is a level somewhere, and makes it a gap again in the other columns.
 func (s *Survey) levelRules() column.Rules {
-	rules, word := column.Rules{Columns: map[string]column.ColumnRule{}}, []string{Doubtful}
+	rules, word := column.Rules{Columns: map[string]column.Rule{}}, []string{Doubtful}
 	for name, l := range s.texts {
 		if l.hasCodes(slices.Contains(s.spec.Categories, name)) {
-			rules.NotMissing, rules.Columns[name] = word, column.ColumnRule{NotMissing: word}
+			rules.NotMissing, rules.Columns[name] = word, column.Rule{NotMissing: word}
 		} else {
-			rules.Columns[name] = column.ColumnRule{Missing: word}
+			rules.Columns[name] = column.Rule{Missing: word}
 		}
 	}
 	if rules.NotMissing == nil || slices.Contains(s.spec.Rules.NotMissing, Doubtful) {

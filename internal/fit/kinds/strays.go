@@ -85,10 +85,10 @@ func (s *Survey) findStrays() (found []stray) {
 
 // codeRules also counts the codes among their columns' gaps.
 func (s *Survey) codeRules(found []stray) column.Rules {
-	rules := column.Rules{Columns: map[string]column.ColumnRule{}}
+	rules := column.Rules{Columns: map[string]column.Rule{}}
 	for _, f := range found {
 		if f.code {
-			rules.Columns[f.column] = column.ColumnRule{Missing: append(rules.Columns[f.column].Missing, number(f.value))}
+			rules.Columns[f.column] = column.Rule{Missing: append(rules.Columns[f.column].Missing, number(f.value))}
 			s.numbers[f.column].gaps += f.count * s.usable / max(s.rows, 1)
 		}
 	}

@@ -19,11 +19,11 @@ type Rules struct {
 	// NotMissing lists words, such as NA, that are a level or a label like any other.
 	NotMissing []string `json:"not_missing,omitempty"`
 	// Columns has what a fit decided for single columns, from all their cells.
-	Columns map[string]ColumnRule `json:"columns,omitempty"`
+	Columns map[string]Rule `json:"columns,omitempty"`
 }
 
-// ColumnRule says how the cells of one column are read.
-type ColumnRule struct {
+// Rule says how the cells of one column are read.
+type Rule struct {
 	// Missing and NotMissing are as in Rules.
 	Missing    []string `json:"missing,omitempty"`
 	NotMissing []string `json:"not_missing,omitempty"`
@@ -40,7 +40,7 @@ func (r Rules) With(other Rules) Rules {
 		both.Columns = maps.Clone(other.Columns)
 		for name, own := range r.Columns {
 			more := both.Columns[name]
-			both.Columns[name] = ColumnRule{
+			both.Columns[name] = Rule{
 				union(own.Missing, more.Missing), union(own.NotMissing, more.NotMissing),
 				cmp.Or(own.Unit, more.Unit), cmp.Or(own.Decimal, more.Decimal), cmp.Or(own.Dates, more.Dates),
 			}

@@ -46,7 +46,7 @@ func (s Source) Under(rules column.Rules) Source {
 
 // notations returns the units, decimal marks and orders of dates in which some columns have been read.
 func notations(r *table.Reader, names []string) column.Rules {
-	rules := column.Rules{Columns: map[string]column.ColumnRule{}}
+	rules := column.Rules{Columns: map[string]column.Rule{}}
 	for _, name := range names {
 		if !has(r, name) {
 			continue

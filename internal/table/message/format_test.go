@@ -7,7 +7,7 @@ import (
 )
 
 func TestAKeyIsReadByItsStoredRule(t *testing.T) {
-	r := Layout{Features: []string{"temp", "day", "x"}, Columns: map[string]column.ColumnRule{
+	r := Layout{Features: []string{"temp", "day", "x"}, Columns: map[string]column.Rule{
 		"temp": {Unit: "°C", Decimal: "comma"}, "day": {Dates: "dmy"},
 	}}.Reader(Queries)
 	for _, c := range []struct {

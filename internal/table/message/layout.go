@@ -33,7 +33,7 @@ type Layout struct {
 	Missing    []string `json:"missing"`
 	NotMissing []string `json:"not_missing"`
 	// Columns has the model's rules for single columns.
-	Columns map[string]column.ColumnRule `json:"columns"`
+	Columns map[string]column.Rule `json:"columns"`
 	// Dates and Decimal are as in [scalar.NewRules]. They describe a source, and come before the model's rules.
 	Dates   string `json:"-"`
 	Decimal byte   `json:"-"`
