@@ -40,7 +40,15 @@ const (
 // feedLog is a worker's feed.Log.
 type feedLog struct{ *servedModel }
 
-func (m feedLog) Push(ctx context.Context, msg *jetstream.RawStreamMsg) (_ feed.Push, rejected, err error) {
+func (m feedLog) Push(ctx context.Context, msg *jetstream.RawStreamMsg) (push feed.Push, rejected, err error) {
+	if push, rejected, err = m.ReadPush(ctx, msg); rejected != nil || err != nil {
+		return push, rejected, err
+	}
+	p, _ := readFeedPointer(msg) // ReadPush has checked it
+	return push, nil, m.log.forward(ctx, p)
+}
+
+func (m feedLog) ReadPush(ctx context.Context, msg *jetstream.RawStreamMsg) (_ feed.Push, rejected, err error) {
 	p, rejected := readFeedPointer(msg)
 	if errors.Is(rejected, errors.ErrUnsupported) {
 		return feed.Push{}, nil, rejected
@@ -52,7 +60,7 @@ func (m feedLog) Push(ctx context.Context, msg *jetstream.RawStreamMsg) (_ feed.
 	} else if rejected = cmp.Or(rejected, err, json.Unmarshal(data, &d)); rejected != nil {
 		return feed.Push{}, rejected, nil
 	}
-	return feed.Push{Settings: d.Join, BatchRows: d.batchRows()}, nil, m.log.forward(ctx, p)
+	return feed.Push{Settings: d.Join, BatchRows: d.batchRows()}, nil, nil
 }
 
 func (m feedLog) ReportFailure(ctx context.Context, msg *jetstream.RawStreamMsg, reason error) error {

@@ -216,3 +216,7 @@ func TestTheLeaseIsRenewedWhileTheStateLoads(t *testing.T) {
 	})
 	jettest.Until(t, "the lease has been renewed", func() bool { return r.holder().Renewals > 4 })
 }
+
+func (r *rig) ReadPush(context.Context, *jetstream.RawStreamMsg) (_ feed.Push, rejected, err error) {
+	return feed.Push{BatchRows: 10}, nil, nil
+}

@@ -160,7 +160,13 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside 
 	case j.Streams.Subject("labels"):
 		m.Kind, isNew = Labels, j.state.Labels.Admit(from, msg.Sequence)
 	case PushSubject(j.Streams):
-		m.Kind = Replaced
+		p, rejected, err := j.Log.ReadPush(ctx, msg)
+		if err != nil {
+			return nil, err
+		} else if rejected != nil { // this joiner stays
+			p.Settings = j.state.Settings
+		}
+		m.Kind, m.Next = Replaced, p.Settings
 	}
 	switch {
 	case !isNew:

@@ -62,6 +62,8 @@ type Message struct {
 	// Payload is set for Readings and Labels, and so is Source if the producer has a name.
 	Payload []byte
 	Source  string
+	// Next is set for Replaced, to the Settings that the next Joiner starts with.
+	Next json.RawMessage
 	// Stored is when the broker stored the message.
 	Stored time.Time
 }

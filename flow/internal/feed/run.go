@@ -28,6 +28,8 @@ type Config struct {
 
 // Log is the model's log, as far as it takes more than publishing.
 type Log interface {
+	// ReadPush is Push without handing it on.
+	ReadPush(ctx context.Context, msg *jetstream.RawStreamMsg) (p Push, rejected, err error)
 	// Push hands one of the feed's pushes on to the log. If the message is no valid push, rejected says why.
 	Push(ctx context.Context, msg *jetstream.RawStreamMsg) (p Push, rejected, err error)
 	// ReportFailure lists a message of the feed that was skipped, whole or in part.

@@ -88,6 +88,11 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 		}
 	case flow.FeedReplaced:
 		j.Replaced(m.Stored)
+		if next, err := readJoin(m.Next); err == nil {
+			j.MakeWayFor(&next)
+		} else { // the next model is no series, or none that this release can run
+			j.MakeWayFor(nil)
+		}
 	default:
 		j.Tick(m.Stored)
 	}
