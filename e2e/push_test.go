@@ -2,11 +2,18 @@ package e2e
 
 import (
 	"encoding/csv"
+	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/kernflow/kernflow/codec"
 )
 
 // Each model is a mean of its labels, so an answer shows just which samples it has.
@@ -78,4 +85,44 @@ func TestAJobsNameIsRefusedAfterAnotherModelIsPushed(t *testing.T) {
 	r.run(send)
 	r.run(collect + " --overwrite")
 	r.same(r.read("out.csv"), "id,prediction\na,2\n")
+}
+
+func TestRowsGoOnceThroughAPushThatAddsAFeature(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.serve("--sync-every 1m")
+	r.write("history.csv", "x,z,y\n0,0,0\n1,0,1\n0,1,0\n1,1,1\n")
+	r.run("kernflow fit ols --samples history.csv --target y --features x --out narrow.kfm --keep none")
+	r.run("kernflow fit ols --samples history.csv --target y --out wide.kfm --keep none")
+	r.run("kernflow model push m narrow.kfm")
+	r.start("sink --model m --out out.csv")
+	var want []float64
+	r.write("log.csv", "x,z\n")
+	r.start("ingest --model m --follow log.csv")
+	log, err := os.OpenFile(filepath.Join(r.dir, "log.csv"), os.O_APPEND|os.O_WRONLY, 0)
+	r.must(err)
+	defer log.Close()
+	for round := range 3 {
+		if round == 1 {
+			r.run("kernflow model push m wide.kfm")
+		}
+		for range 5 {
+			want = append(want, float64(len(want)))
+			_, err := fmt.Fprintf(log, "%d,0.5\n", len(want)-1)
+			r.must(err)
+		}
+		eventually(t, "the rows are answered", func() bool { return strings.Count(r.read("out.csv"), "\n") > len(want) })
+	}
+	// A producer that has not heard of the push sends z as it was typed.
+	rows, err := codec.NewBatch(codec.Floats("x", []float64{15}), codec.Strings("z", []string{"0.5"}, nil))
+	r.must(err)
+	payload, err := codec.Encode(rows)
+	r.must(err)
+	_, err = r.jetStream().Publish(t.Context(), "kernflow.m.queries.default", payload)
+	r.must(err)
+	want = append(want, 15)
+	eventually(t, "the last row is answered", func() bool { return strings.Count(r.read("out.csv"), "\n") > len(want) })
+	if got := column(t, r.read("out.csv"), "prediction"); !floats.EqualApprox(got, want, 1e-9) {
+		t.Errorf("the predictions are %v, want %v", got, want)
+	}
 }

@@ -53,6 +53,8 @@ type Producer struct {
 	log         *modelLog
 	config      ProducerConfig
 	description Description
+	// described is the push that the description is of.
+	described uint64
 	// stream takes the subject. It is the log, or the model's feed.
 	stream  jetstream.Stream
 	subject string
@@ -86,7 +88,7 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 	if err != nil {
 		return nil, err
 	}
-	p := &Producer{log: l, config: config, source: source, stream: l.Input, subject: l.Subject("queries", config.Job), pointer: pointer.firstSample(), hasher: newRowHasher()}
+	p := &Producer{log: l, config: config, source: source, stream: l.Input, subject: l.Subject("queries", config.Job), described: pointer.seq, pointer: pointer.firstSample(), hasher: newRowHasher()}
 	if p.description, err = l.describe(ctx, pointer); err != nil {
 		return nil, err
 	}
@@ -123,6 +125,12 @@ func (b *Bus) NewProducer(ctx context.Context, config ProducerConfig) (*Producer
 
 // Description describes the model as it was when the producer started.
 func (p *Producer) Description() Description { return p.description }
+
+// Replaced reports whether a push has replaced the model that Description describes.
+func (p *Producer) Replaced(ctx context.Context) (bool, error) {
+	newest, err := p.log.newestPointer(ctx)
+	return err == nil && newest.seq != p.described, err
+}
 
 // Feeds reports whether rows go to the model's [Joiner], as readings or labels.
 func (p *Producer) Feeds() bool { return p.stream != p.log.Input }

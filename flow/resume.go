@@ -161,7 +161,10 @@ func (p *Producer) skipSent(ctx context.Context, rows *codec.Batch) ([]*codec.Ba
 	} else if !atLast || p.read < end && rows.Rows() == 0 {
 		return nil, nil
 	}
-	if with := p.hasher; checked {
+	// Rows that are known to be the same have other digests if a new model reads other columns.
+	if with := p.hasher; !checked {
+		differs = false
+	} else {
 		with.add(rows.Slice(0, 1))
 		differs = with.Last != p.sent.Last
 	}

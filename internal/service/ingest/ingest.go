@@ -3,8 +3,7 @@ package ingest
 
 import (
 	"context"
-	"reflect"
-	"time"
+	"errors"
 
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/base/feedback"
@@ -91,41 +90,19 @@ func (in Ingest) sendFile(ctx context.Context, to feedback.Reporter) (done Inges
 	}
 	// A push may change the columns to send, so it starts the following again.
 	for {
-		watched, cancel := in.untilPushed(ctx, session)
-		err = sender.Follow(watched, in.Source)
-		pushed := watched.Err() != nil
-		if cancel(); ctx.Err() != nil {
+		if err = sender.Follow(ctx, in.Source); ctx.Err() != nil {
 			return done, nil //nolint:nilerr // being stopped is how following ends
-		} else if !pushed {
+		} else if !errors.Is(err, errPushed) {
 			return done, err
 		}
 	}
-}
-
-// untilPushed returns a context that ends once a push has changed the model's description.
-func (in Ingest) untilPushed(ctx context.Context, session *service.Session) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	before, _ := session.Describe(ctx, in.Model) // after a failure, the next answer counts as a push
-	go func() {
-		defer cancel()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(pushCheckInterval):
-			}
-			if now, err := session.Describe(ctx, in.Model); err == nil && !reflect.DeepEqual(now, before) {
-				return
-			}
-		}
-	}()
-	return ctx, cancel
 }
 
 // send publishes all of a source, and adds to the totals.
 func (in Ingest) send(ctx context.Context, session *service.Session, source connector.Source, totals *Ingested, to feedback.Reporter) error {
 	into := newIntake(ctx, session, in.ProducerConfig, source.Origin(), to)
 	defer into.cancelAdvice()
+	into.follows = in.Follow
 	if err := in.checkJob(ctx, session, source); err != nil {
 		return err
 	}
@@ -137,7 +114,7 @@ func (in Ingest) send(ctx context.Context, session *service.Session, source conn
 		}
 		into.done.Skipped += into.producer.Skipped()
 		into.done.Sent -= min(into.producer.Skipped(), into.done.Sent-totals.Sent)
-		if sent := into.producer.Sent(); err != nil && sent > 0 && ctx.Err() == nil {
+		if sent := into.producer.Sent(); err != nil && sent > 0 && ctx.Err() == nil && !errors.Is(err, errPushed) {
 			to.Noticef("the broker has about %s of %s", words.Plural(sent, "row"), in.Input.Name())
 		}
 	}

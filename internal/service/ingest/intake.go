@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -17,11 +18,15 @@ import (
 // pushCheckInterval is how often a live source's model is checked for a push.
 const pushCheckInterval = time.Second
 
+var errPushed = errors.New("a push has replaced the model that the rows were read for")
+
 // intake is the [connector.Journal] that publishes through a producer.
 type intake struct {
 	session *service.Session
 	config  flow.ProducerConfig
 	live    bool
+	// follows says that the source can be read again, for a new model, from the first row that was not stored.
+	follows bool
 	to      feedback.Reporter
 	// cancelAdvice stops the notice that there is no such model.
 	cancelAdvice func() bool
@@ -98,6 +103,13 @@ func (in *intake) Fits(rows *codec.Batch) error { return in.producer.Fits(rows) 
 
 func (in *intake) Store(ctx context.Context, rows *codec.Batch) error {
 	start := time.Now()
+	if in.follows {
+		if replaced, err := in.producer.Replaced(ctx); err != nil {
+			return err
+		} else if replaced {
+			return errPushed
+		}
+	}
 	if err := in.producer.Send(ctx, rows); err != nil {
 		return err
 	}

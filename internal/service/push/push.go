@@ -68,7 +68,7 @@ func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *m
 	}
 	switch {
 	case errors.Is(err, flow.ErrColumnsChange):
-		return o, setting.Errorf("%w; push it under another name, or give {force}, which stops running sinks at the change", err)
+		return o, setting.Errorf("%w; push it under another name, or give {force}, which stops the running sinks that cannot take the new columns", err)
 	case errors.Is(err, flow.ErrSamplesUnusable):
 		return o, setting.Errorf("%w; "+adviceToDiscard, err, name)
 	}

@@ -68,11 +68,11 @@ func (m liveModel) AnswerStored(ctx context.Context, queries *codec.Batch) (*cod
 }
 
 func (m liveModel) DecodeQueries(payload []byte) (flow.Decoded, error) {
-	return decode(m.queries(), message.Message{Payload: payload})
+	return m.withNumbers(decode(m.queries(), message.Message{Payload: payload}))
 }
 
 func (m liveModel) DecodeSamples(payload []byte) (flow.Decoded, error) {
-	return decode(m.samples(), message.Message{Payload: payload})
+	return m.withNumbers(decode(m.samples(), message.Message{Payload: payload}))
 }
 
 // decode reads a message of Arrow or JSON.
