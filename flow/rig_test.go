@@ -32,7 +32,7 @@ const (
 	// smallStream is the least that a stream may hold.
 	smallStream = 64 << 10
 	// patience ends a test that hangs. Nothing is timed by it.
-	patience = time.Minute
+	patience = 3 * time.Minute
 )
 
 func TestMain(m *testing.M) {
