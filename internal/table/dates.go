@@ -37,7 +37,7 @@ func (r *Reader) withTimes(b *codec.Batch) (*codec.Batch, error) {
 
 // dateName matches the name of a column of dates, but not "update". toDate matches that of a sum such as "sales to date".
 var (
-	dateName = regexp.MustCompile(`(?i)(?:^|\PL)(?:date(?:time)?|fecha)(?:\PL|$)|datum|日期|日付|(?-i:[a-z]Date(?:[^a-z]|$))`)
+	dateName = regexp.MustCompile(`(?i)(?:^|\PL)(?:date(?:time)?|day|when|fecha)(?:\PL|$)|datum|日期|日付|(?-i:[a-z]Date(?:[^a-z]|$))`)
 	toDate   = regexp.MustCompile(`(?i)(?:[ _.-]|(?-i:[a-z]))to[ _.-]?date`)
 )
 
