@@ -47,9 +47,7 @@ def compare(train: Path, test: Path) -> dict[str, float]:
     samples, queries = (pd.read_csv(path, keep_default_na=False, na_values="") for path in (train, test))
     line = ["./kernflow", "run", "lwlr", "--samples", str(train), "--queries", str(test), "--target", "y"]
     start = time.perf_counter()
-    done = subprocess.run(
-        [*line, "--categories", "auto", "--impute", "--interval", "0.95"], capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([*line, "--interval", "0.95"], capture_output=True, text=True, check=True)
     between = time.perf_counter()
     theirs = rmse(boost(pd.concat([samples, queries]), len(samples)), queries.y)
     their_seconds = time.perf_counter() - between
