@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -120,6 +121,9 @@ func (r *cellReader) rewrite(column int, cell []byte) []byte {
 	return scalar.ISODate(cell, f.dates)
 }
 
+// nines matches a code for a missing value, which among amounts has no unit.
+var nines = regexp.MustCompile(`^\s*(-999+|9999+)([.,](9+|0+))?\s*$`)
+
 // amount reads a cell that may have a unit, an accountant's sign or separated thousands.
 func (r *cellReader) amount(column int, cell []byte) (float64, scalar.Kind) {
 	f := &r.formats[column]
@@ -132,6 +136,8 @@ func (r *cellReader) amount(column int, cell []byte) (float64, scalar.Kind) {
 	case kind == scalar.Word && r.IsGap(cell):
 		return math.NaN(), scalar.Missing
 	case kind == scalar.Missing || unit == f.unit:
+	case unit == "" && f.needsUnit && nines.Match(cell):
+		return math.NaN(), scalar.Missing
 	case unit != "" || f.needsUnit && value != 0 && !slices.Contains(r.Codes(), value):
 		return math.NaN(), scalar.Word
 	}

@@ -157,7 +157,7 @@ func TestTextGetsItsKind(t *testing.T) {
 	}
 	names := []string{"region", "shift", "name", "unit"}
 	spec := model.Spec{Features: append([]string{"a"}, names...), Categories: names, Guessed: names, Target: "y", Impute: true}
-	got := clean(n).decided(t, spec, text("region", "EU", "NA", "AS"), text("shift", "day", "NA", "night"), text("name", "part #"), text("unit", "kg", "KG", "NA"))
+	got := clean(n).decided(t, spec, text("region", "EU", "NA", "AS", "eu", "na", "as", "Eu"), text("shift", "day", "NA", "night"), text("name", "part #"), text("unit", "kg", "KG", "NA"))
 	if want := []string{"region[] [NA]", "shift[NA] []", "map[text:[name unit]]"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
@@ -67,12 +68,16 @@ var (
 // hasCodes reports whether NA stands among regions, or in a feature, among other codes of two capitals.
 // A wrong guess costs a feature little, but would add a class or a group.
 func (l *levels) hasCodes(isFeature bool) bool {
-	others, regions, pairs := len(l.counts)-1, 0, 0
+	others, regions, pairs := 0, 0, 0
 	for name := range l.counts {
+		if upper := strings.ToUpper(name); name == Doubtful || name != upper && l.counts[upper] > 0 { // another spelling of a code
+			continue
+		}
+		others++
 		if region.MatchString(name) {
 			regions++
 		}
-		if twoLetters.MatchString(name) && name != Doubtful && name != "OK" {
+		if twoLetters.MatchString(name) && name != "OK" {
 			pairs++
 		}
 	}
