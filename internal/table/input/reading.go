@@ -1,7 +1,6 @@
 package input
 
 import (
-
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/table"
 )

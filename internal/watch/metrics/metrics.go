@@ -130,12 +130,12 @@ func (m *Monitor) Record(stage, model string, rows *codec.Batch, took time.Durat
 }
 
 var brokerGauges = map[*prometheus.Desc]func(flow.ModelStatus) float64{
-	modelGauge("kernflow_backlog_batches", "Query batches that have no result yet."):                       func(m flow.ModelStatus) float64 { return float64(m.Backlog) },
-	modelGauge("kernflow_failed_batches", "Failed batches that status lists."):                             func(m flow.ModelStatus) float64 { return float64(m.Failed) },
+	modelGauge("kernflow_backlog_batches", "Query batches that have no result yet."):                                                     func(m flow.ModelStatus) float64 { return float64(m.Backlog) },
+	modelGauge("kernflow_failed_batches", "Failed batches that status lists."):                                                           func(m flow.ModelStatus) float64 { return float64(m.Failed) },
 	modelGauge("kernflow_blocked", "1 if the model's rows stand still or its feed discards readings, for the reason that status gives."): func(m flow.ModelStatus) float64 { return float64(min(len(m.Blocked), 1)) },
-	modelGauge("kernflow_warnings", "Warnings that status gives."):                                         func(m flow.ModelStatus) float64 { return float64(len(m.Warnings)) },
-	modelGauge("kernflow_input_fill_ratio", "How full the model's log is."):                                func(m flow.ModelStatus) float64 { return Fill(m.InputBytes, m.InputLimit) },
-	modelGauge("kernflow_result_fill_ratio", "How full the model's results are."):                          func(m flow.ModelStatus) float64 { return Fill(m.ResultBytes, m.ResultLimit) },
+	modelGauge("kernflow_warnings", "Warnings that status gives."):                                                                       func(m flow.ModelStatus) float64 { return float64(len(m.Warnings)) },
+	modelGauge("kernflow_input_fill_ratio", "How full the model's log is."):                                                              func(m flow.ModelStatus) float64 { return Fill(m.InputBytes, m.InputLimit) },
+	modelGauge("kernflow_result_fill_ratio", "How full the model's results are."):                                                        func(m flow.ModelStatus) float64 { return Fill(m.ResultBytes, m.ResultLimit) },
 }
 
 var statusAge = prometheus.NewDesc("kernflow_status_age_seconds", "Time since the gauges of the models were read from the broker.", nil, nil)
