@@ -211,6 +211,15 @@ func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
 	if err != nil {
 		return err
 	}
+	isCopy := false
+	for i, value := range values {
+		if value <= column.LowCodes[0] && j.config.IsLowCode(l.tags.names[l.tags.of[i]], value) {
+			if !isCopy {
+				values, isCopy = slices.Clone(values), true
+			}
+			values[i] = math.NaN()
+		}
+	}
 	for number, tag := range l.tags.names {
 		if len(j.config.Columns[tag].Missing) == 0 {
 			continue

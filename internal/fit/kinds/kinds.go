@@ -121,6 +121,9 @@ func (s *Survey) Decide(to feedback.Reporter) (model.Spec, error) {
 	}
 	spec.Features, spec.Categories = slices.DeleteFunc(slices.Clone(spec.Features), isOut), slices.DeleteFunc(slices.Clone(spec.Categories), isOut)
 	spec.Rules, spec.Guessed = spec.Rules.With(s.levelRules()), nil
+	if spec.Predicts() { // to a monitor, a sensor that starts to fail is an alarm
+		spec.Rules.Floors = s.floors(spec)
+	}
 	if len(spec.Features) == 0 {
 		return spec, setting.Errorf("there is no numeric column to use as a feature, and no category, among %s; check the file, or name the columns with {features}", words.SomeOf(s.spec.Features))
 	} else if spec.Method != model.Monitor { // a monitor leaves out wild readings, and says so itself

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 )
 
@@ -202,4 +203,35 @@ func (s *Survey) reportWildRows(found []stray, to feedback.Reporter) {
 	if named > maxNamed {
 		to.Noticef("%s like these will be named once these are mended", words.Plural(named-maxNamed, "more row"))
 	}
+}
+
+// floors finds, for each column, the highest of the low codes that would be a stray in it. A code that the user calls a value sets none.
+func (s *Survey) floors(spec model.Spec) map[string]float64 {
+	if slices.ContainsFunc(spec.Rules.NotMissing, func(word string) bool {
+		v, err := strconv.ParseFloat(word, 64)
+		return err == nil && slices.Contains(column.LowCodes, v)
+	}) {
+		return nil
+	}
+	floors := map[string]float64{}
+	for _, name := range append(spec.Inputs(), spec.Target) {
+		a := s.numbers[name]
+		if a == nil {
+			continue
+		}
+		codes := spec.Rules.Of(name).Missing
+		end := func(t tail, sign float64) float64 {
+			for _, e := range t {
+				if !slices.Contains(codes, number(sign*e.value)) {
+					return sign * e.value
+				}
+			}
+			return math.NaN()
+		}
+		low, high := end(a.low, -1), end(a.high, 1)
+		if at := slices.IndexFunc(column.LowCodes, func(code float64) bool { return low >= 0 || low-code > farOff*(high-low) }); at >= 0 {
+			floors[name] = column.LowCodes[at]
+		}
+	}
+	return floors
 }

@@ -20,6 +20,21 @@ type Rules struct {
 	NotMissing []string `json:"not_missing,omitempty"`
 	// Columns has what a fit decided for single columns, from all their cells.
 	Columns map[string]Rule `json:"columns,omitempty"`
+	// Floors has, for each column whose samples lay far above it, the value from which on down a usual code is a gap.
+	// So a sensor may fail for the first time after the fit.
+	Floors map[string]float64 `json:"floors,omitempty"`
+}
+
+// LowCodes are the usual codes that lie far below most measurements, highest first.
+var LowCodes = []float64{-999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -32767, -32768, -99999, -999999}
+
+// IsLowCode reports whether a value is a usual code at or below its column's floor.
+func (r Rules) IsLowCode(name string, value float64) bool {
+	if !(value <= LowCodes[0]) {
+		return false
+	}
+	floor, has := r.Floors[name]
+	return has && value <= floor && slices.ContainsFunc(LowCodes, func(code float64) bool { return value == code || value == float64(float32(code)) })
 }
 
 // Rule says how the cells of one column are read.
@@ -35,7 +50,10 @@ type Rule struct {
 
 // With returns the rules of both. Where they differ on a column's notation, r holds.
 func (r Rules) With(other Rules) Rules {
-	both := Rules{union(r.Missing, other.Missing), union(r.NotMissing, other.NotMissing), r.Columns}
+	both := Rules{union(r.Missing, other.Missing), union(r.NotMissing, other.NotMissing), r.Columns, r.Floors}
+	if r.Floors == nil {
+		both.Floors = other.Floors
+	}
 	if len(other.Columns) > 0 {
 		both.Columns = maps.Clone(other.Columns)
 		for name, own := range r.Columns {
@@ -107,13 +125,23 @@ func (r Rules) WithoutCodes(c codec.Column, values []float64) (_ []float64, foun
 			values[i] = math.NaN()
 		}
 	}
+	if floor, has := r.Floors[c.Name()]; has {
+		for i, value := range values {
+			if !(value <= floor) || !r.IsLowCode(c.Name(), value) {
+				continue
+			} else if !found {
+				values, found = slices.Clone(values), true
+			}
+			values[i] = math.NaN()
+		}
+	}
 	return values, found
 }
 
 // Apply returns a batch whose gaps are NaN in the columns of numbers, and null in those of levels. A name in both lists has levels.
 // A column that is absent or of the wrong type is left for its reader to refuse.
 func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, error) {
-	if len(r.Missing)+len(r.Columns)+len(levels) == 0 {
+	if len(r.Missing)+len(r.Columns)+len(r.Floors)+len(levels) == 0 {
 		return b, nil
 	}
 	columns, isNumber, isLevel, changed := b.Columns(), NameSet(numbers), NameSet(levels), false
@@ -123,7 +151,7 @@ func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, er
 			if cleaned, found := r.withoutMissingLevels(c); found {
 				columns[j], changed = cleaned, true
 			}
-		case isNumber[c.Name()] && len(r.Missing)+len(r.Columns[c.Name()].Missing) > 0:
+		case isNumber[c.Name()] && (len(r.Missing)+len(r.Columns[c.Name()].Missing) > 0 || r.Floors[c.Name()] < 0):
 			values, _ := c.Floats()
 			if values, found := r.WithoutCodes(c, values); found {
 				columns[j], changed = codec.Floats(c.Name(), values), true
