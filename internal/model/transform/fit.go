@@ -13,6 +13,7 @@ import (
 
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/compute/alike"
+	"github.com/kernflow/kernflow/internal/compute/kdtree"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -44,28 +45,39 @@ func NewCensus(inputs []string, impute bool) *Census {
 
 // Add takes rows as [Encoding.Encode] does.
 func (c *Census) Add(x numerics.Matrix, levels Levels) {
+	var numbers []int
 	for j, name := range c.inputs {
-		isCategory := levels[name] != nil
-		if isCategory && c.counts[j] == nil {
+		if levels[name] == nil {
+			numbers = append(numbers, j)
+			continue
+		} else if c.counts[j] == nil {
 			c.counts[j] = map[string]float64{}
 		}
-		for i := 0; i < x.Rows && (isCategory || c.impute); i++ {
-			v := x.Row(i)[j]
-			if math.IsNaN(v) {
-				continue
-			}
-			c.seen[j]++
-			if isCategory {
+		for i := range x.Rows {
+			if v := x.Row(i)[j]; !math.IsNaN(v) {
+				c.seen[j]++
 				c.counts[j][c.spellings[j].Add(levels.Of(name)[int(v)])]++
-			} else if c.seen[j] <= medianRows {
-				c.values[j] = append(c.values[j], v)
-			} else if at := c.random.IntN(c.seen[j]); at < medianRows {
-				c.values[j][at] = v
-			}
-			if step := x.Rows / medianRows; step > 1 && !isCategory { // most rows of so large a set would only be drawn and replaced
-				i += c.random.IntN(2*step - 1)
 			}
 		}
+	}
+	for i := 0; i < x.Rows && c.impute; i++ {
+		for _, j := range numbers {
+			c.draw(j, x.Row(i)[j])
+		}
+		if step := x.Rows / medianRows; step > 1 { // most rows of so large a set would only be drawn and replaced
+			i += c.random.IntN(2*step - 1)
+		}
+	}
+}
+
+// draw keeps a fair sample of an input's numbers.
+func (c *Census) draw(j int, v float64) {
+	if math.IsNaN(v) {
+		return
+	} else if c.seen[j]++; c.seen[j] <= medianRows {
+		c.values[j] = append(c.values[j], v)
+	} else if at := c.random.IntN(c.seen[j]); at < medianRows {
+		c.values[j][at] = v
 	}
 }
 
@@ -110,8 +122,9 @@ func median(values []float64) float64 {
 	if len(values) == 0 {
 		return 0
 	}
-	slices.Sort(values)
-	return values[(len(values)-1)/2]/2 + values[len(values)/2]/2
+	middle := len(values) / 2
+	kdtree.Partition(values, middle)
+	return slices.Max(values[:(len(values)+1)/2])/2 + values[middle]/2
 }
 
 // Effects makes each category one number: its level's effect in a ridge regression of the target on all inputs,
