@@ -18,6 +18,7 @@ func collectedKey(job, sink string) string { return "collected." + job + "." + s
 func loadingKey(pointer uint64, kind string) string {
 	return "loading." + wire.FormatUint(pointer) + "." + kind
 }
+func noteKey(name string) string   { return "note." + name }
 func skippedKey(seq string) string { return "skipped." + seq }
 
 // jobOf returns the job in a key of the form kind.job...

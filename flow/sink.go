@@ -53,6 +53,8 @@ type SinkConfig struct {
 	// Idle, if set, is called about twice a second while no result comes, and never
 	// during Write. If it reports a change, Save and a checkpoint follow at once.
 	Idle func() (changed bool, err error)
+	// Drain, once it is closed, ends the sink as soon as it has delivered every stored result. See [Bus.AwaitAnswered].
+	Drain <-chan struct{}
 }
 
 const (
@@ -130,11 +132,12 @@ func (s *sink) follow(ctx context.Context) error {
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
 	var wait jet.Backoff
+	drain, draining := s.config.Drain, false
 	for notified, everNotified := true, false; ; {
-		moved, err := s.step(ctx, notified)
+		moved, err := s.step(ctx, notified || draining)
 		if err != nil {
 			return err
-		} else if s.at.Done {
+		} else if s.at.Done || draining && !moved && s.spool.Empty() && s.log.Epoch() == s.epoch {
 			return s.commit(ctx)
 		}
 		if err := s.betweenSteps(ctx, moved); err != nil {
@@ -142,7 +145,7 @@ func (s *sink) follow(ctx context.Context) error {
 		}
 		if moved {
 			wait = (jet.Backoff{})
-			if everNotified && s.spool.Empty() {
+			if everNotified && s.spool.Empty() && !draining {
 				wait.Last = maxPollInterval
 			}
 		}
@@ -153,6 +156,8 @@ func (s *sink) follow(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-drain:
+			drain, draining, wait = nil, true, jet.Backoff{}
 		case <-wakeUps:
 			notified, everNotified = true, true
 		case <-time.After(pause):

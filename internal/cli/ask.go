@@ -2,14 +2,14 @@ package cli
 
 import (
 	"github.com/kernflow/kernflow/internal/cli/program"
-	"github.com/kernflow/kernflow/internal/cli/sinkcmd"
 	"github.com/kernflow/kernflow/internal/service/ask"
+	"github.com/kernflow/kernflow/internal/service/sink"
 )
 
 type askCmd struct {
 	File string `arg:"" help:"Rows to answer; - is standard input."`
 	ask.Settings
-	sinkcmd.OutFlags
+	sink.OutFlags
 }
 
 func (*askCmd) Help() string {
@@ -19,5 +19,5 @@ func (*askCmd) Help() string {
 }
 
 func (c *askCmd) Run(e *program.Env) error {
-	return c.Ask(e.Ctx, c.Source(c.File), c.Target(e), e.Reporter)
+	return c.Ask(e.Ctx, c.Source(c.File), c.Target(e.Stdout), e.Reporter)
 }

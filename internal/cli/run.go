@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 
-	"github.com/kernflow/kernflow/internal/cli/ingestcmd"
 	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/cli/sinkcmd"
 	"github.com/kernflow/kernflow/internal/compute/memory"
@@ -12,7 +11,9 @@ import (
 	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/service/client"
+	"github.com/kernflow/kernflow/internal/service/ingest"
 	"github.com/kernflow/kernflow/internal/service/push"
+	"github.com/kernflow/kernflow/internal/service/sink"
 	"github.com/kernflow/kernflow/internal/table/input"
 )
 
@@ -83,14 +84,14 @@ func (c *applyCmd) Run(e *program.Env) error {
 
 // jobFlags belong to the commands that run all three stages themselves.
 type jobFlags struct {
-	sinkcmd.OutFlags
+	sink.OutFlags
 	Grid      int  `nonzero:"" xor:"rows" placeholder:"N" help:"Answer at N evenly spaced points for each of up to two features, across the range of the queries."`
 	Residuals bool `methods:"lwlr,ols" xor:"rows" help:"Add residual, the target less the prediction."`
 	summaryFlag
 	plotFlag
 	Axes []int `methods:"kpca" nonzero:"" placeholder:"1,3" help:"Components for --plot to show: a pair (default 1,2), or up to six for a grid of every pair."`
-	sinkcmd.AlarmFlags
-	ingestcmd.BatchFlag
+	sink.AlarmFlags
+	ingest.BatchFlag
 	Broker client.Config `embed:""`
 	push.Copies
 }
@@ -102,9 +103,9 @@ func (f jobFlags) run(e *program.Env, inputs []string, start func(local.Job) (*l
 	memory.PrepareHeap()
 	job := local.Job{
 		Grid: f.Grid, Residuals: f.Residuals,
-		Out: f.Target(e), Plot: f.Plot, Axes: f.Axes, Alarms: f.Alarms(),
+		Out: f.Target(e.Stdout), Plot: f.Plot, Axes: f.Axes, Alarms: f.Alarms(),
 		Executor:     local.Executor{BatchRows: f.BatchRows, Broker: f.Broker, Replicas: f.Replicas},
-		HideProgress: f.Target(e).IsStdout() && program.IsTerminal(os.Stdout),
+		HideProgress: f.Target(e.Stdout).IsStdout() && program.IsTerminal(os.Stdout),
 	}
 	outcome, err := f.withSummary(e, append(inputs, f.Out, f.Plot), func() (*local.Outcome, error) { return start(job) })
 	if err != nil {

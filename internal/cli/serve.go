@@ -11,7 +11,7 @@ import (
 type serveCmd struct {
 	broker.Config
 	Workers int    `default:"1" placeholder:"N" help:"Workers in this process (default 1, which uses all cores)."`
-	HTTP    string `name:"http" placeholder:"ADDR" help:"Serve a page of the running models, /metrics and /healthz here, such as 127.0.0.1:4280."`
+	HTTP    string `name:"http" placeholder:"ADDR" help:"Serve a page of the running models, /metrics, /healthz and /livez here, such as 127.0.0.1:4280."`
 	pagePasswordFlag
 }
 

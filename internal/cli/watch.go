@@ -14,7 +14,7 @@ type pagePasswordFlag struct {
 
 // pageFlags belong to the commands that exist to show the page.
 type pageFlags struct {
-	HTTP string `name:"http" default:"127.0.0.1:4280" placeholder:"ADDR" help:"Serve the page, /metrics and /healthz here (default 127.0.0.1:4280)."`
+	HTTP string `name:"http" default:"127.0.0.1:4280" placeholder:"ADDR" help:"Serve the page, /metrics, /healthz and /livez here (default 127.0.0.1:4280)."`
 	pagePasswordFlag
 }
 

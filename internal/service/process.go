@@ -18,18 +18,27 @@ import (
 
 // Process holds the settings that ingest, worker and sink share.
 type Process struct {
-	HTTP   string        `name:"http" placeholder:"ADDR" help:"Serve /metrics and /healthz here, such as 127.0.0.1:9100."`
+	HTTP   string        `name:"http" placeholder:"ADDR" help:"Serve /metrics, /healthz and /livez here, such as 127.0.0.1:9100."`
 	Broker client.Config `embed:""`
+	// Shared, if set, is the session of a process that has many such parts.
+	Shared *Session `kong:"-"`
 }
 
 // Session is a process's connection and monitor.
 type Session struct {
 	*client.Conn
 	Monitor *metrics.Monitor
+	shared  bool
 }
+
+// IsShared reports whether the session belongs to another part of the process.
+func (s *Session) IsShared() bool { return s.shared }
 
 // Start serves the monitor while it waits for the broker. A standstill of the models, or of any if there are none, is a fault.
 func (p Process) Start(ctx context.Context, models []string, to feedback.Reporter) (*Session, error) {
+	if p.Shared != nil {
+		return &Session{Conn: p.Shared.Conn, Monitor: p.Shared.Monitor, shared: true}, nil
+	}
 	monitor, err := metrics.Start(metrics.Config{Address: p.HTTP, Models: models}, to.Log)
 	if err != nil {
 		return nil, err
@@ -40,7 +49,7 @@ func (p Process) Start(ctx context.Context, models []string, to feedback.Reporte
 		return nil, err
 	}
 	monitor.Watch(conn)
-	return &Session{conn, monitor}, nil
+	return &Session{Conn: conn, Monitor: monitor}, nil
 }
 
 // Record is told of every batch that the process handles. Its rows are nil if it failed.
@@ -49,15 +58,20 @@ func (s *Session) Record(stage, model string, rows *codec.Batch, took time.Durat
 	s.Monitor.Record(stage, model, rows, took)
 }
 
-// Close ends the connection and stops the monitor.
+// Close ends the connection and stops the monitor, unless they are shared.
 func (s *Session) Close() {
-	s.Conn.Close()
-	s.Monitor.Close()
+	if !s.shared {
+		s.Conn.Close()
+		s.Monitor.Close()
+	}
 }
 
 // AdviseIfIdle names what the broker does have, as a misspelt name would make a process wait for ever.
 // It looks once, after the time that processes take to start together. The job may be empty.
 func (s *Session) AdviseIfIdle(ctx context.Context, model, job string, to feedback.Reporter) (cancel func() bool) {
+	if s.shared { // its owner knows the names
+		return func() bool { return false }
+	}
 	return time.AfterFunc(2*time.Second, func() {
 		all, err := s.Models(ctx)
 		if err != nil || len(all) == 0 {

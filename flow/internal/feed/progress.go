@@ -21,6 +21,8 @@ type progress struct {
 	// Notes and Problem are the joiner's.
 	Notes   []string `json:"notes,omitempty"`
 	Problem string   `json:"problem,omitempty"`
+	// Waits says that the joiner holds rows back until a tick.
+	Waits bool `json:"waits,omitempty"`
 	// Moved is the broker's time at which a holder last published something, or found no message waiting.
 	Moved time.Time `json:"moved,omitzero"`
 	// StoreFull says why the last snapshot failed, if it was for want of room.
@@ -57,7 +59,7 @@ func (j *join) markPublished(batch uint64) {
 func (j *join) save(ctx context.Context) error {
 	p := &j.progress
 	if j.joiner != nil && j.at >= p.joined() { // during a replay, the joiner's notes are older than the stored ones
-		p.Notes, p.Problem = j.joiner.Notes(), j.joiner.Problem()
+		p.Notes, p.Problem, p.Waits = j.joiner.Notes(), j.joiner.Problem(), !j.joiner.Due().IsZero()
 	}
 	j.recorded, j.unsaved, j.savedAt = p.place, false, time.Now()
 	stored := *p

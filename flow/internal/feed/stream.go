@@ -48,6 +48,8 @@ func Open(ctx context.Context, s *jet.Streams) (feed jetstream.Stream, err error
 type Status struct {
 	// Backlog counts the messages that have yet to be joined.
 	Backlog uint64
+	// Waits says that the joiner holds rows back for a while, in case more readings come.
+	Waits bool
 	// Notes are the joiner's.
 	Notes []string
 	// Problem is the joiner's. StoreFull says why no snapshot can be stored, if that is so.
@@ -72,7 +74,7 @@ func ReadStatus(ctx context.Context, s *jet.Streams) (Status, error) {
 func (p progress) status(feed *jetstream.StreamInfo) Status {
 	// The first message is a push, which its sender puts in the log.
 	last := feed.State.LastSeq
-	status := Status{Backlog: last - min(max(p.joined(), 1), last), Notes: p.Notes, Problem: p.Problem, StoreFull: p.StoreFull}
+	status := Status{Backlog: last - min(max(p.joined(), 1), last), Waits: p.Waits, Notes: p.Notes, Problem: p.Problem, StoreFull: p.StoreFull}
 	still := jet.BrokerTime(feed).Sub(p.Moved).Round(time.Second)
 	switch {
 	case status.Backlog == 0 || p.Moved.IsZero() || still < stalledAfter:

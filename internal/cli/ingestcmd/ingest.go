@@ -7,12 +7,10 @@ import (
 	"os"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/cli/program"
 	"github.com/kernflow/kernflow/internal/service"
 	"github.com/kernflow/kernflow/internal/service/ingest"
-	"github.com/kernflow/kernflow/internal/table/input"
 )
 
 const help = `Examples:
@@ -29,14 +27,11 @@ func Main() {
 
 // Command has the flags.
 type Command struct {
-	File   string `arg:"" help:"Table to send; - is standard input. Or a URL to subscribe to: mqtt://HOST/TOPIC, mqtts://HOST/TOPIC or nats://HOST/SUBJECT."`
-	Model  string `required:"" placeholder:"NAME" help:"Model to send to."`
-	Job    string `xor:"kind" placeholder:"NAME" help:"Job that the queries belong to; it ends with the input. Default: the job default, which never ends."`
-	Learn  bool   `xor:"kind" help:"Send labelled rows for the model to learn from."`
-	Follow bool   `help:"Keep reading the file as it grows, and through its rotations, until stopped."`
-	Source string `placeholder:"NAME" help:"Name under which progress is kept, so that a restart carries on. Default: a digest of the file, of its path with --follow, or of the topic."`
-	BatchFlag
-	input.Reading
+	File  string `arg:"" help:"Table to send; - is standard input. Or a URL to subscribe to: mqtt://HOST/TOPIC, mqtts://HOST/TOPIC or nats://HOST/SUBJECT."`
+	Model string `required:"" placeholder:"NAME" help:"Model to send to."`
+	Job   string `xor:"kind" placeholder:"NAME" help:"Job that the queries belong to; it ends with the input. Default: the job default, which never ends."`
+	Learn bool   `xor:"kind" help:"Send labelled rows for the model to learn from."`
+	ingest.Settings
 	service.Process
 }
 
@@ -45,13 +40,12 @@ func (*Command) Help() string { return help }
 
 // Run does the work.
 func (c *Command) Run(e *program.Env) error {
-	if err := cmp.Or(c.Check(), c.CheckFor(c.File), service.CheckNames("model", c.Model, "job", cmp.Or(c.Job, flow.DefaultJob), "source", cmp.Or(c.Source, "file"))); err != nil {
+	if err := cmp.Or(c.Check(c.File), service.CheckNames("model", c.Model, "job", cmp.Or(c.Job, flow.DefaultJob))); err != nil {
 		return err
 	}
-	done, err := ingest.Ingest{
-		Process: c.Process, Input: c.Reading.Source(c.File), Follow: c.Follow,
-		ProducerConfig: flow.ProducerConfig{Model: c.Model, Job: c.Job, Learn: c.Learn, Source: c.Source, BatchRows: c.BatchRows},
-	}.Run(e.Ctx, e.Reporter)
+	in := c.Ingest(c.Process, c.File, c.Model)
+	in.Job, in.Learn = c.Job, c.Learn
+	done, err := in.Run(e.Ctx, e.Reporter)
 	if err != nil {
 		return err
 	}
@@ -65,18 +59,5 @@ func (c *Command) Run(e *program.Env) error {
 		text += "; " + words.Plural(done.Bad, "bad message")
 	}
 	fmt.Fprintln(e.Stderr, text)
-	return nil
-}
-
-// BatchFlag belongs to the commands that send batches.
-type BatchFlag struct {
-	BatchRows int `placeholder:"N" help:"Most rows in a batch. Default: by the model's cost."`
-}
-
-// Check refuses a negative number.
-func (f BatchFlag) Check() error {
-	if f.BatchRows < 0 {
-		return setting.Invalidf("--batch-rows is %d; it must be at least 1", f.BatchRows)
-	}
 	return nil
 }

@@ -29,15 +29,9 @@ func Main() {
 
 // Command has the flags.
 type Command struct {
-	Model     string `required:"" placeholder:"NAME" help:"Model to collect from."`
-	Job       string `default:"default" placeholder:"NAME" help:"Job to collect. The job default never ends."`
-	Name      string `placeholder:"NAME" help:"This sink's name, which no other may have (default: default, or for a URL mqtt, nats or postgres). On standard output, a sink without --name or --state only looks on."`
-	State     string `placeholder:"DIR" help:"Folder for the checkpoint. Default: the name of --out plus .kernflow, or for standard output or a URL one in the user's cache."`
-	Table     string `placeholder:"NAME" help:"The table for an --out of postgres://. It is created if need be."`
-	Overwrite bool   `help:"Replace an --out file that has no checkpoint."`
-	Stamps    bool   `help:"Add the columns query_seq, model_digest and last_sample_seq."`
-	OutFlags
-	AlarmFlags
+	Model string `required:"" placeholder:"NAME" help:"Model to collect from."`
+	Job   string `default:"default" placeholder:"NAME" help:"Job to collect. The job default never ends."`
+	sink.Settings
 	service.Process
 }
 
@@ -46,17 +40,14 @@ func (*Command) Help() string { return help }
 
 // Run does the work.
 func (c *Command) Run(e *program.Env) error {
-	if err := cmp.Or(service.CheckNames("model", c.Model, "job", c.Job, "sink", cmp.Or(c.Name, "default")), c.Check()); err != nil {
+	if err := cmp.Or(service.CheckNames("model", c.Model, "job", c.Job), c.Check()); err != nil {
 		return err
 	}
-	if !c.Target(e).IsStdout() {
+	if !c.Target(e.Stdout).IsStdout() {
 		// SIGHUP asks for the file to be opened again, and the sink follows a rotation by itself.
 		signal.Ignore(syscall.SIGHUP)
 	}
-	done, err := sink.Sink{
-		Process: c.Process, Model: c.Model, Job: c.Job, Name: c.Name, State: c.State,
-		Out: c.Target(e), Table: c.Table, Overwrite: c.Overwrite, Stamps: c.Stamps, Alarms: c.Alarms(),
-	}.Run(e.Ctx, e.Reporter)
+	done, err := c.Sink(c.Process, c.Model, c.Job, e.Stdout).Run(e.Ctx, e.Reporter)
 	if err != nil {
 		return err
 	}

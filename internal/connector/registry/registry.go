@@ -28,6 +28,8 @@ type Source struct {
 	Learn       bool
 	// Broker is kernflow's own. Its login is used for a URL of the same server.
 	Broker client.Config
+	// Via, if set, gives the messages of a URL in place of its server.
+	Via remote.Subscriber
 }
 
 // Open reads the start of a file, or starts to subscribe.
@@ -40,16 +42,24 @@ func (s Source) Open(ctx context.Context, to feedback.Reporter) (connector.Sourc
 	if err != nil {
 		return nil, err
 	}
-	var subscriber remote.Subscriber
-	switch link.Kind {
-	case remote.MQTT:
-		subscriber = mqtt.NewSubscriber(link)
-	case remote.NATS:
-		subscriber = nats.NewSubscriber(link, s.Broker)
-	default:
-		return nil, setting.Invalidf("ingest cannot read from PostgreSQL; pipe it the output of psql --csv")
+	subscriber := s.Via
+	if subscriber == nil {
+		if subscriber, err = NewSubscriber(link, s.Broker); err != nil {
+			return nil, err
+		}
 	}
 	return remote.OpenSource(ctx, link, subscriber, link.ClientName(s.Model, s.Name, s.Learn), s.Input.Options)
+}
+
+// NewSubscriber does not connect. broker is as in a [Source].
+func NewSubscriber(link *remote.Link, broker client.Config) (remote.Subscriber, error) {
+	switch link.Kind {
+	case remote.MQTT:
+		return mqtt.NewSubscriber(link), nil
+	case remote.NATS:
+		return nats.NewSubscriber(link, broker), nil
+	}
+	return nil, setting.Invalidf("ingest cannot read from PostgreSQL; pipe it the output of psql --csv")
 }
 
 // Destination describes a destination.

@@ -62,7 +62,7 @@ func StartPrivate() (*Broker, error) {
 	return b, nil
 }
 
-// Start runs a broker that listens for clients, alone in its store.
+// Start runs a broker that is alone in its store.
 func Start(c Config) (*Broker, error) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	s, err := c.prepare(0)
@@ -79,10 +79,13 @@ func Start(c Config) (*Broker, error) {
 		return nil, err
 	}
 	b.current.Store(s)
-	b.address = s.Addr().String()
-	// A restart must find the same place, also if the system chose the port.
-	_, port, _ := net.SplitHostPort(b.address)
-	c.Listen, c.Store = net.JoinHostPort(s.options.Host, port), s.options.StoreDir
+	c.Store = s.options.StoreDir
+	if !c.NoPort {
+		b.address = s.Addr().String()
+		// A restart must find the same place, also if the system chose the port.
+		_, port, _ := net.SplitHostPort(b.address)
+		c.Listen = net.JoinHostPort(s.options.Host, port)
+	}
 	b.watchdog = startWatchdog(c, &b.current)
 	return b, nil
 }
@@ -134,7 +137,7 @@ type currentServer struct{ atomic.Pointer[instance] }
 
 func (c *currentServer) InProcessConn() (net.Conn, error) { return c.Load().InProcessConn() }
 
-// Address returns the host and port that the broker listens on.
+// Address returns the host and port that the broker listens on, if any.
 func (b *Broker) Address() string { return b.address }
 
 // Problem says why the broker cannot store, and what to do, or is empty if it can.

@@ -29,6 +29,10 @@ type Config struct {
 	TLSCA     string        `name:"tlsca" placeholder:"FILE" help:"Require client certificates signed by this authority."`
 	AllowOpen bool          `name:"no-auth" help:"Allow an address other than loopback without authentication."`
 	Logger    *slog.Logger  `kong:"-"`
+	// NoPort admits only the clients in this process.
+	NoPort bool `kong:"-"`
+	// Overcommit lets the limits of all streams add up to more than the disk holds, unless File sets a limit.
+	Overcommit bool `kong:"-"`
 }
 
 // prepare makes a server that is safe to start. maxStore, unless 0, stands in for a limit that the file does not set.
@@ -36,6 +40,9 @@ func (c Config) prepare(maxStore int64) (*instance, error) {
 	options, err := c.options()
 	if err != nil {
 		return nil, err
+	}
+	if c.Overcommit {
+		maxStore = 1 << 60
 	}
 	if maxStore > 0 && options.JetStreamMaxStore <= 0 {
 		options.JetStreamMaxStore = maxStore
@@ -69,6 +76,7 @@ func (c Config) options() (o *server.Options, err error) {
 	}
 	o.Host, o.StoreDir = cmp.Or(o.Host, "127.0.0.1"), cmp.Or(c.Store, o.StoreDir, "kernflow-store")
 	o.MaxPayload = cmp.Or(o.MaxPayload, maxPayload)
+	o.DontListen = c.NoPort
 	o.SyncAlways = c.SyncEvery == 0
 	if !o.SyncAlways {
 		o.SyncInterval = c.SyncEvery
@@ -106,7 +114,7 @@ func listeners(o *server.Options) []listener {
 	// Leaf nodes may come through the websocket, past its own login.
 	websocket := anonymous(ws.NoAuthUser, ws.Username != "" || ws.Token != "") || leaf.Port != 0 && leaves
 	return []listener{
-		{"client", o.Host, true, clients, verifies(o.TLSConfig) && !o.AllowNonTLS, false},
+		{"client", o.Host, !o.DontListen, clients, verifies(o.TLSConfig) && !o.AllowNonTLS, false},
 		{"leafnodes", leaf.Host, leaf.Port != 0, leaves, verifies(leaf.TLSConfig), false},
 		{"websocket", ws.Host, ws.Port != 0, websocket, verifies(ws.TLSConfig) && !ws.NoTLS, false},
 		{"mqtt", mqtt.Host, mqtt.Port != 0, anonymous(mqtt.NoAuthUser, mqtt.Username != "" || mqtt.Token != ""), verifies(mqtt.TLSConfig), false},

@@ -51,6 +51,9 @@ func (c *Conn) Close() { c.nats.Close() }
 // IsConnected is false during an outage.
 func (c *Conn) IsConnected() bool { return c.nats.IsConnected() }
 
+// IsClosed says that the connection will not come back.
+func (c *Conn) IsClosed() bool { return c.nats.IsClosed() }
+
 // UnlinkedName is the name of a server that no other can be linked to, unless its configuration gives
 // one. Clients of every role are told the name on connecting, and so know that its limits are the only ones.
 const UnlinkedName = "kernflow-unlinked"

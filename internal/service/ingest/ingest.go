@@ -11,6 +11,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/connector/registry"
+	"github.com/kernflow/kernflow/internal/connector/remote"
 	"github.com/kernflow/kernflow/internal/service"
 	"github.com/kernflow/kernflow/internal/service/ingest/growing"
 	"github.com/kernflow/kernflow/internal/table/input"
@@ -23,6 +24,8 @@ type Ingest struct {
 	// Follow keeps reading a file as it grows and is rotated.
 	Follow bool
 	flow.ProducerConfig
+	// Subscriber, if set, stands in for the server of a URL.
+	Subscriber remote.Subscriber
 }
 
 // Ingested counts the rows that were sent, those skipped as sent before, and the samples among both that lack a number.
@@ -43,7 +46,7 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (done Ingested, 
 	case in.Follow, standing && in.Source == "" && in.Input.IsFile():
 		return in.sendFile(ctx, to)
 	}
-	source, err := registry.Source{Input: in.Input, Model: in.Model, Name: in.Source, Learn: in.Learn, Broker: in.Broker}.Open(ctx, to)
+	source, err := registry.Source{Input: in.Input, Model: in.Model, Name: in.Source, Learn: in.Learn, Broker: in.Broker, Via: in.Subscriber}.Open(ctx, to)
 	if err != nil {
 		return done, err
 	}
@@ -53,7 +56,7 @@ func (in Ingest) Run(ctx context.Context, to feedback.Reporter) (done Ingested, 
 		return done, err
 	}
 	defer session.Close()
-	session.Monitor.AddCheck(source.Problem)
+	defer session.Monitor.AddCheck(source.Problem)()
 	err = in.send(ctx, session, source, &done, to)
 	return done, err
 }
@@ -79,7 +82,7 @@ func (in Ingest) sendFile(ctx context.Context, to feedback.Reporter) (done Inges
 	if cancelAdvice(); err != nil {
 		return done, err
 	}
-	sender := growing.Sender{Input: in.Input, Ledger: ledger, To: to, Send: func(ctx context.Context, part connector.Source, c flow.ProducerConfig) error {
+	sender := growing.Sender{Input: in.Input, Ledger: ledger, To: to, SkipsQuietly: in.Shared != nil, Send: func(ctx context.Context, part connector.Source, c flow.ProducerConfig) error {
 		in.Relation, in.Bookmark = c.Relation, c.Bookmark
 		return in.send(ctx, session, part, &done, to)
 	}}

@@ -79,7 +79,7 @@ func (in *intake) Model(ctx context.Context) (connector.Model, error) {
 		}
 	}
 	switch before := words.Plural(producer.Sent(), "row"); {
-	case in.live, in.config.Relation != 0:
+	case in.live, in.config.Relation != 0, in.session.IsShared():
 	case producer.Sent() > 0 && in.config.Immutable:
 		in.to.Noticef("skipping the first %s, which an earlier ingest sent; to send them again, use another {job} or {source}", before)
 	case producer.Sent() > 0:

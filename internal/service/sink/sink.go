@@ -39,6 +39,8 @@ type Sink struct {
 	Overwrite bool
 	Stamps    bool
 	Alarms    report.Alarms
+	// Drain is as in [flow.SinkConfig].
+	Drain <-chan struct{}
 }
 
 func (s Sink) stateDir(name string) (string, error) {
@@ -54,11 +56,11 @@ func (s Sink) stateDir(name string) (string, error) {
 	return filepath.Join(cache, "kernflow", strings.Join([]string{s.Model, s.Job, name}, ".")), nil
 }
 
-// Run returns when the job has ended, or for the default job, when ctx has.
+// Run returns when the job has ended, or for the default job, when ctx has or the sink is drained.
 func (s Sink) Run(ctx context.Context, to feedback.Reporter) (report.Progress, error) {
 	dirIsOurs := s.Out.IsStdout() && s.State == ""
 	target := registry.Destination{Out: s.Out, Table: s.Table, Overwrite: s.Overwrite, Model: s.Model, Job: s.Job, Name: s.Name, Endless: s.Job == flow.DefaultJob, Broker: s.Broker}
-	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: cmp.Or(s.Name, target.DefaultName()), Guest: dirIsOurs && s.Name == ""}
+	config := flow.SinkConfig{Model: s.Model, Job: s.Job, Name: cmp.Or(s.Name, target.DefaultName()), Guest: dirIsOurs && s.Name == "", Drain: s.Drain}
 	var err error
 	if config.Dir, err = s.stateDir(config.Name); err != nil {
 		return report.Progress{}, err
@@ -73,7 +75,7 @@ func (s Sink) Run(ctx context.Context, to feedback.Reporter) (report.Progress, e
 	switch {
 	case s.Job == flow.DefaultJob && ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return c.Progress, nil
-	case err != nil:
+	case err != nil || s.Job == flow.DefaultJob:
 		return c.Progress, err
 	}
 	if err = out.Finish(ctx); err == nil && dirIsOurs {
@@ -88,7 +90,7 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 		return err
 	}
 	defer session.Close()
-	session.Monitor.AddCheck(out.Problem)
+	defer session.Monitor.AddCheck(out.Problem)()
 	cancelAdvice := session.AdviseIfIdle(ctx, s.Model, s.Job, to)
 	defer cancelAdvice()
 

@@ -87,9 +87,11 @@ func (m *Monitor) faults() (faults []string) {
 	if conn == nil || !conn.IsConnected() {
 		return []string{"not connected to the broker"}
 	}
-	if check := m.check.Load(); check != nil {
-		faults = append(faults, (*check)())
+	for check := range m.checks.Range {
+		faults = append(faults, (*check.(*func() string))())
 	}
+	slices.Sort(faults)
+	faults = slices.Compact(faults)
 	if status := m.status.get(conn); status != nil {
 		faults = append(faults, status.Store)
 		for _, model := range status.Models {
@@ -101,6 +103,15 @@ func (m *Monitor) faults() (faults []string) {
 	return slices.DeleteFunc(append(faults, conn.Stuck()...), func(fault string) bool { return fault == "" })
 }
 
+// serveLiveness fails only for what a restart would mend. A process outlasts the outages of all others, its broker's included.
+func (m *Monitor) serveLiveness(w http.ResponseWriter, _ *http.Request) {
+	if conn := m.conn.Load(); conn != nil && conn.IsClosed() {
+		http.Error(w, "the connection to the broker is closed for good", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
 func (m *Monitor) serveHealth(w http.ResponseWriter, _ *http.Request) {
 	faults := m.faults()
 	if len(faults) == 0 {
@@ -108,6 +119,9 @@ func (m *Monitor) serveHealth(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	for i, fault := range faults {
+		if m.hide != nil {
+			fault = m.hide(fault)
+		}
 		faults[i] = words.Printable(fault)
 	}
 	http.Error(w, strings.Join(faults, "\n"), http.StatusServiceUnavailable)

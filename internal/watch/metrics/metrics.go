@@ -1,4 +1,4 @@
-// Package metrics serves a process's /metrics and /healthz, and for some, the page.
+// Package metrics serves a process's /metrics, /healthz and /livez, and for some, the page.
 package metrics
 
 import (
@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +31,9 @@ type Monitor struct {
 	// The process is unhealthy if one of models is blocked; none means all. broker is set if it runs in this process.
 	models []string
 	broker client.Server
-	check  atomic.Pointer[func() string]
+	hide   func(string) string
+	// checks has keys of the type *func() string.
+	checks sync.Map
 
 	rows, batches, messages *prometheus.CounterVec
 	seconds                 *prometheus.HistogramVec
@@ -43,13 +46,15 @@ type Config struct {
 	// Own is the broker, if it runs in this process. Models are those whose standstill is a fault; none means all.
 	Own    client.Server
 	Models []string
+	// Hide, if set, takes secrets out of a fault.
+	Hide func(string) string
 	// Page, if set, makes the page of the running models, given the address that is listened on. It also adds their live figures.
 	Page func(address string, conn func() *client.Conn) http.Handler
 }
 
 // Start listens. The process is unhealthy until Watch is called.
 func Start(config Config, log *slog.Logger) (*Monitor, error) {
-	m := &Monitor{broker: config.Own, models: config.Models}
+	m := &Monitor{broker: config.Own, models: config.Models, hide: config.Hide}
 	if config.Address == "" {
 		return m, nil
 	}
@@ -73,6 +78,7 @@ func Start(config Config, log *slog.Logger) (*Monitor, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", m.serveHealth)
+	mux.HandleFunc("GET /livez", m.serveLiveness)
 	if config.Page != nil {
 		registry.MustRegister(liveMetrics{m})
 		mux.Handle("GET /", config.Page(listener.Addr().String(), m.conn.Load))
@@ -90,7 +96,10 @@ func (m *Monitor) URL() string { return "http://" + m.server.Addr + "/" }
 func (m *Monitor) Watch(conn *client.Conn) { m.conn.Store(conn) }
 
 // AddCheck makes the process unhealthy while a function returns a problem.
-func (m *Monitor) AddCheck(problem func() string) { m.check.Store(&problem) }
+func (m *Monitor) AddCheck(problem func() string) (remove func()) {
+	m.checks.Store(&problem, nil)
+	return func() { m.checks.Delete(&problem) }
+}
 
 // RecordMessages counts the messages that ingest has read from a subscription.
 func (m *Monitor) RecordMessages(model string, good, bad int) {

@@ -25,6 +25,8 @@ type Sender struct {
 	// Send publishes a part to its end. Of the config, only Relation and Bookmark are set.
 	Send func(context.Context, connector.Source, flow.ProducerConfig) error
 	To   feedback.Reporter
+	// SkipsQuietly gives no notice of the rows that were sent before.
+	SkipsQuietly bool
 
 	// rewritten is the file, if its versions go by the lines of [Sender.listRows] and not by its own bytes.
 	rewritten *io.SectionReader
@@ -96,7 +98,7 @@ func (s Sender) SendNew(ctx context.Context) (skipped int64, err error) {
 }
 
 func (s Sender) noticeSkipped(rows int64) {
-	if rows > 0 {
+	if rows > 0 && !s.SkipsQuietly {
 		s.To.Noticef("skipping the first %s, which an earlier ingest sent; to send them again, use another {job} or {source}", words.Plural(rows, "row"))
 	}
 }
