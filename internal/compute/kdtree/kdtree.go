@@ -134,42 +134,61 @@ func (l *level) farthest(box int, point []float64) (r2 float64) {
 
 // Nearest is like Within for a limit that shrinks: visit returns the new one. Near leaves come first, so
 // that it shrinks early. visit gets several at a time, as a bit for each LeafSize points that follow from.
-func (t *Tree) Nearest(point []float64, limit float64, visit func(from int, leaves uint32) float64) {
-	t.nearest(len(t.levels)-1, 0, point, limit, visit)
+// Until there is a limit below the greatest float, it gets the leaves for about batch points.
+func (t *Tree) Nearest(point []float64, limit float64, batch int, visit func(from int, leaves uint32) float64) {
+	s := search{t, point, (batch + LeafSize - 1) / LeafSize, visit}
+	s.descend(len(t.levels)-1, 0, limit)
 }
 
-func (t *Tree) nearest(depth, first int, point []float64, limit float64, visit func(from int, leaves uint32) float64) float64 {
+type search struct {
+	*Tree
+	point []float64
+	batch int // in leaves
+	visit func(from int, leaves uint32) float64
+}
+
+func (s *search) descend(depth, first int, limit float64) float64 {
 	var n node
-	n.measure(&t.levels[depth], first, point)
+	n.measure(&s.levels[depth], first, s.point)
 	if depth == 0 {
-		return n.nearestLeaves(first*LeafSize, limit, visit)
+		return s.leaves(&n, first*LeafSize, limit)
 	}
-	for {
-		least := vec.Min(n[:])
-		if !(least <= limit) {
-			return limit
-		}
-		i := bits.TrailingZeros32(n.within(least))
-		limit, n[i] = t.nearest(depth-1, (first+i)*fanOut, point, limit, visit), math.Inf(1)
+	for i := n.take(limit); i >= 0; i = n.take(limit) {
+		limit = s.descend(depth-1, (first+i)*fanOut, limit)
 	}
+	return limit
 }
 
-// nearestLeaves visits leaves nearest first until there is a limit. Ordering costs more than it saves after that, so two batches follow.
-func (n *node) nearestLeaves(from int, limit float64, visit func(from int, leaves uint32) float64) float64 {
+// take removes the nearest box and returns its place, or −1 if it is beyond the limit.
+func (n *node) take(limit float64) int {
+	i := vec.Least((*[fanOut]float64)(n))
+	if !(n[i] <= limit) {
+		return -1
+	}
+	n[i] = math.Inf(1)
+	return i
+}
+
+// leaves goes nearest first until there is a limit. Ordering costs more than it saves after that, so two batches follow.
+func (s *search) leaves(n *node, from int, limit float64) float64 {
 	for limit == math.MaxFloat64 {
-		least := vec.Min(n[:])
-		if !(least <= limit) {
+		var nearest uint32
+		for range min(s.batch, fanOut) {
+			if i := n.take(limit); i >= 0 {
+				nearest |= 1 << i
+			}
+		}
+		if nearest == 0 {
 			return limit
 		}
-		i := bits.TrailingZeros32(n.within(least))
-		limit, n[i] = visit(from, 1<<i), math.Inf(1)
+		limit = s.visit(from, nearest)
 	}
-	near := n.within(limit / 4)
+	near := n.within(limit / 3)
 	if near != 0 {
-		limit = visit(from, near)
+		limit = s.visit(from, near)
 	}
 	if rest := n.within(limit) &^ near; rest != 0 {
-		limit = visit(from, rest)
+		limit = s.visit(from, rest)
 	}
 	return limit
 }

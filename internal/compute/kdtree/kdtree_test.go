@@ -50,7 +50,7 @@ func TestSearchesMissNoPoint(t *testing.T) {
 				r2[i%count] += gap * gap
 			}
 			least := math.MaxFloat64
-			tree.Nearest(point, least, func(from int, leaves uint32) float64 {
+			tree.Nearest(point, least, 1+20*seed, func(from int, leaves uint32) float64 {
 				for ; leaves != 0; from, leaves = from+LeafSize, leaves>>1 {
 					if leaves&1 == 1 {
 						least = min(least, slices.Min(r2[from:min(from+LeafSize, count)]))

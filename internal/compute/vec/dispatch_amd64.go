@@ -85,11 +85,11 @@ func selectNearAssembly(dst, src *Rows, rows, n int, point []float64, limit floa
 	return selectNearAVX2(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, rows, &point[0], len(point), n, limit)
 }
 
-func findNearAssembly(dst, src *Rows, blocks uint32, point []float64, limit float64) int {
+func findNearAssembly(dst, src *Rows, blocks uint32, point []float64, first, limit float64) int {
 	if active == AVX512 {
-		return findNearAVX512(&dst.Data[0], dst.Stride, &columnNumbers[0], src.Stride, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
+		return findNearAVX512(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, &columnNumbers[0], uint64(blocks), &point[0], len(point), first, limit)
 	}
-	return findNearAVX2(&dst.Data[0], dst.Stride, &columnNumbers[0], src.Stride, 1, &src.Data[0], uint64(blocks), &point[0], len(point), limit)
+	return findNearAVX2(&dst.Data[0], dst.Stride, &src.Data[0], src.Stride, &columnNumbers[0], uint64(blocks), &point[0], len(point), first, limit)
 }
 
 func withinAssembly(x *[32]float64, limit float64) uint32 {
@@ -97,6 +97,31 @@ func withinAssembly(x *[32]float64, limit float64) uint32 {
 		return withinAVX512(x, limit)
 	}
 	return withinAVX2(x, limit)
+}
+
+func splitAssembly(x []float64, limit float64) (count int, below, above float64) {
+	if active == AVX512 {
+		return splitAVX512(&x[0], len(x), limit)
+	}
+	return splitAVX2(&x[0], len(x), limit)
+}
+
+func leastAssembly(x *[32]float64) int {
+	if active == AVX512 {
+		return leastAVX512(x)
+	}
+	return leastAVX2(x)
+}
+
+func pickAssembly(dst, src []float64, starts *[Lanes]int, places []uint32, centre *[Lanes]float64, by []float64) {
+	pickAVX2(&dst[0], &src[0], starts, &places[0], len(places), centre, &by[0])
+}
+
+func invertAssembly(a *[Lanes][Lanes]float64, n int) bool {
+	if active == AVX512 {
+		return invertAVX512(a, n)
+	}
+	return invertAVX2(a, n)
 }
 
 func gaussianWeightsAssembly(b *GaussianMoments, sqrtWeights, keys *float64) {

@@ -22,9 +22,19 @@ func gramAssembly(_, _, _ *float64, _, _ int) { panic(unreachable) }
 
 func selectNearAssembly(_, _ *Rows, _, _ int, _ []float64, _ float64) int { panic(unreachable) }
 
-func findNearAssembly(_, _ *Rows, _ uint32, _ []float64, _ float64) int { panic(unreachable) }
+func findNearAssembly(_, _ *Rows, _ uint32, _ []float64, _, _ float64) int { panic(unreachable) }
 
 func withinAssembly(*[32]float64, float64) uint32 { panic(unreachable) }
+
+func splitAssembly([]float64, float64) (count int, below, above float64) { panic(unreachable) }
+
+func leastAssembly(*[32]float64) int { panic(unreachable) }
+
+func pickAssembly(_, _ []float64, _ *[Lanes]int, _ []uint32, _ *[Lanes]float64, _ []float64) {
+	panic(unreachable)
+}
+
+func invertAssembly(*[Lanes][Lanes]float64, int) bool { panic(unreachable) }
 
 func gaussianWeightsAssembly(_ *GaussianMoments, _, _ *float64) { panic(unreachable) }
 

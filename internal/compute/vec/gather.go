@@ -55,15 +55,15 @@ var columnNumbers = func() (c [MaxNearBlocks * NearBlock]float64) {
 
 // FindNear looks at those of the first n columns of src that lie in blocks, which has a bit for each NearBlock.
 // For each within the squared distance limit of a point, it writes that distance to row 0 of dst and the
-// column's number to row 1. It returns how many there are. Both src and dst need room for whole blocks.
-func FindNear(dst, src *Rows, blocks uint32, n int, point []float64, limit float64) (count int) {
+// column's number, counted from first, to row 1. It returns how many there are. Both src and dst need room for whole blocks.
+func FindNear(dst, src *Rows, blocks uint32, n int, point []float64, first, limit float64) (count int) {
 	if blocks == 0 || dst.Stride < 0 || src.Stride < 0 {
 		panic("vec: bad shape")
 	}
 	_, _, _ = &dst.Data[dst.Stride+bits.OnesCount32(blocks)*NearBlock-1], &src.Data[(len(point)-1)*src.Stride+bits.Len32(blocks)*NearBlock-1], &point[0]
 	if active != Portable {
-		count = findNearAssembly(dst, src, blocks, point, limit)
-		for count > 0 && dst.Data[dst.Stride+count-1] >= float64(n) {
+		count = findNearAssembly(dst, src, blocks, point, first, limit)
+		for count > 0 && dst.Data[dst.Stride+count-1] >= first+float64(n) {
 			count--
 		}
 		return count
@@ -74,6 +74,7 @@ func FindNear(dst, src *Rows, blocks uint32, n int, point []float64, limit float
 		Distances(out, Scalars{Data: point, ColStride: 1}, Rows{src.Data[from:], src.Stride}, 1, length, len(point))
 		count += Select(out, Rows{Data: columnNumbers[from:]}, 1, out.Data[:length], limit)
 	}
+	Affine(dst.Data[dst.Stride:][:count], 1, first)
 	return count
 }
 

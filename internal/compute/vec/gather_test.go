@@ -128,10 +128,10 @@ func TestFindNearNumbersTheColumnsOfSomeBlocks(t *testing.T) {
 					d += (src[j*whole+i] - x) * (src[j*whole+i] - x)
 				}
 				if blocks>>(i/NearBlock)&1 == 1 && d <= limit {
-					r2, numbers = append(r2, d), append(numbers, float64(i))
+					r2, numbers = append(r2, d), append(numbers, float64(trial<<32+i))
 				}
 			}
-			count := FindNear(&Rows{dst, room}, &Rows{src, whole}, blocks, n, point, limit)
+			count := FindNear(&Rows{dst, room}, &Rows{src, whole}, blocks, n, point, float64(trial<<32), limit)
 			if !slices.Equal(dst[room:][:count], numbers) || !slices.EqualFunc(dst[:count], r2, func(a, b float64) bool { return near(a, b, 1e-15, 0) }) {
 				t.Fatalf("blocks %b: columns %v at %v, want %v at %v", blocks, dst[room:][:count], dst[:count], numbers, r2)
 			}

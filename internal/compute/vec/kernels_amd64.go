@@ -18,10 +18,22 @@ func selectAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, 
 func selectNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
 
 //go:noescape
-func findNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+func findNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, numbers *float64, blocks uint64, point *float64, axes int, first float64, limit float64) int
 
 //go:noescape
 func withinAVX2(x *[32]float64, limit float64) uint32
+
+//go:noescape
+func splitAVX2(x *float64, n int, limit float64) (count int, below float64, above float64)
+
+//go:noescape
+func leastAVX2(x *[32]float64) int
+
+//go:noescape
+func invertAVX2(a *[8][8]float64, n int) bool
+
+//go:noescape
+func pickAVX2(dst *float64, src *float64, starts *[8]int, places *uint32, n int, centre *[8]float64, by *float64)
 
 //go:noescape
 func boxDistancesAVX2(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
@@ -57,10 +69,19 @@ func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int
 func selectNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, point *float64, axes int, n int, limit float64) int
 
 //go:noescape
-func findNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+func findNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, numbers *float64, blocks uint64, point *float64, axes int, first float64, limit float64) int
 
 //go:noescape
 func withinAVX512(x *[32]float64, limit float64) uint32
+
+//go:noescape
+func splitAVX512(x *float64, n int, limit float64) (count int, below float64, above float64)
+
+//go:noescape
+func leastAVX512(x *[32]float64) int
+
+//go:noescape
+func invertAVX512(a *[8][8]float64, n int) bool
 
 //go:noescape
 func boxDistancesAVX512(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)

@@ -2784,7 +2784,7 @@ done141:
 	VZEROUPPER
 	RET
 
-// func findNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+// func findNearAVX2(dst *float64, dstStep int, src *float64, srcStep int, numbers *float64, blocks uint64, point *float64, axes int, first float64, limit float64) int
 // Requires: AVX, AVX2, FMA3, POPCNT
 TEXT ·findNearAVX2(SB), NOSPLIT, $0-88
 	VBROADCASTSD limit+72(FP), Y0
@@ -2795,194 +2795,167 @@ TEXT ·findNearAVX2(SB), NOSPLIT, $0-88
 	MOVQ         srcStep+24(FP), SI
 	SHLQ         $0x03, SI
 	LEAQ         packing<>+0(SB), AX
-	MOVQ         blocks+48(FP), DI
+	VBROADCASTSD first+64(FP), Y1
+	MOVQ         blocks+40(FP), DI
 
 loop147:
 	BSFQ   DI, R8
 	BTRQ   R8, DI
 	SHLQ   $0x08, R8
-	MOVQ   src+16(FP), BX
-	ADDQ   R8, BX
-	ADDQ   samples+40(FP), R8
 	MOVQ   R8, R9
-	VXORPD Y1, Y1, Y1
+	ADDQ   numbers+32(FP), R9
+	ADDQ   BX, R8
+	MOVQ   R8, R10
 	VXORPD Y2, Y2, Y2
 	VXORPD Y3, Y3, Y3
 	VXORPD Y4, Y4, Y4
-	MOVQ   point+56(FP), R10
-	MOVQ   axes+64(FP), R11
-	CMPQ   R11, $0x01
+	VXORPD Y5, Y5, Y5
+	MOVQ   point+48(FP), R11
+	MOVQ   axes+56(FP), R12
+	CMPQ   R12, $0x01
 	JL     done149
 
 loop148:
-	VBROADCASTSD (R10), Y5
-	VSUBPD       (R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y1
-	VSUBPD       32(R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y2
-	VSUBPD       64(R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	VSUBPD       96(R9), Y5, Y5
-	VFMADD231PD  Y5, Y5, Y4
-	ADDQ         SI, R9
-	ADDQ         $0x00000008, R10
-	SUBQ         $0x01, R11
-	CMPQ         R11, $0x01
+	VBROADCASTSD (R11), Y6
+	VSUBPD       (R10), Y6, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VSUBPD       32(R10), Y6, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	VSUBPD       64(R10), Y6, Y7
+	VFMADD231PD  Y7, Y7, Y4
+	VSUBPD       96(R10), Y6, Y6
+	VFMADD231PD  Y6, Y6, Y5
+	ADDQ         SI, R10
+	ADDQ         $0x00000008, R11
+	SUBQ         $0x01, R12
+	CMPQ         R12, $0x01
 	JGE          loop148
 
 done149:
-	VCMPPD    $0x12, Y0, Y1, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x05, R9
-	VMOVUPD   (AX)(R9*1), Y5
-	POPCNTQ   R9, R9
 	VCMPPD    $0x12, Y0, Y2, Y6
 	VMOVMSKPD Y6, R10
 	SHLQ      $0x05, R10
 	VMOVUPD   (AX)(R10*1), Y6
 	POPCNTQ   R10, R10
-	ADDQ      R9, R10
-	VCMPPD    $0x12, Y0, Y3, Y7
-	VMOVMSKPD Y7, R11
-	SHLQ      $0x05, R11
-	VMOVUPD   (AX)(R11*1), Y7
-	POPCNTQ   R11, R11
-	ADDQ      R10, R11
-	VCMPPD    $0x12, Y0, Y4, Y8
-	VMOVMSKPD Y8, R12
-	SHLQ      $0x05, R12
-	VMOVUPD   (AX)(R12*1), Y8
-	POPCNTQ   R12, R12
-	ADDQ      R11, R12
-	JZ        none150
-	MOVQ      BX, R13
-	MOVQ      CX, R14
-	VPERMPS   Y1, Y5, Y1
-	VMOVUPD   Y1, (R14)
-	VPERMPS   Y2, Y6, Y1
-	VMOVUPD   Y1, (R14)(R9*8)
-	VPERMPS   Y3, Y7, Y1
-	VMOVUPD   Y1, (R14)(R10*8)
-	VPERMPS   Y4, Y8, Y1
-	VMOVUPD   Y1, (R14)(R11*8)
-	ADDQ      DX, R14
-	MOVQ      rows+32(FP), R15
-	CMPQ      R15, $0x01
-	JL        done152
+	VADDPD    (R9), Y1, Y7
+	VPERMPS   Y2, Y6, Y2
+	VPERMPS   Y7, Y6, Y7
+	VMOVUPD   Y2, (CX)
+	VMOVUPD   Y7, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	VCMPPD    $0x12, Y0, Y3, Y2
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y2
+	POPCNTQ   R10, R10
+	VADDPD    32(R9), Y1, Y6
+	VPERMPS   Y3, Y2, Y3
+	VPERMPS   Y6, Y2, Y6
+	VMOVUPD   Y3, (CX)
+	VMOVUPD   Y6, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	VCMPPD    $0x12, Y0, Y4, Y2
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y2
+	POPCNTQ   R10, R10
+	VADDPD    64(R9), Y1, Y3
+	VPERMPS   Y4, Y2, Y4
+	VPERMPS   Y3, Y2, Y3
+	VMOVUPD   Y4, (CX)
+	VMOVUPD   Y3, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	VCMPPD    $0x12, Y0, Y5, Y2
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y2
+	POPCNTQ   R10, R10
+	VADDPD    96(R9), Y1, Y3
+	VPERMPS   Y5, Y2, Y5
+	VPERMPS   Y3, Y2, Y3
+	VMOVUPD   Y5, (CX)
+	VMOVUPD   Y3, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	ADDQ      $0x00000080, R8
+	ADDQ      $0x00000080, R9
+	MOVQ      R8, R10
+	VXORPD    Y2, Y2, Y2
+	VXORPD    Y3, Y3, Y3
+	VXORPD    Y4, Y4, Y4
+	VXORPD    Y5, Y5, Y5
+	MOVQ      point+48(FP), R11
+	MOVQ      axes+56(FP), R12
+	CMPQ      R12, $0x01
+	JL        done151
 
-loop151:
-	VPERMPS (R13), Y5, Y1
-	VMOVUPD Y1, (R14)
-	VPERMPS 32(R13), Y6, Y1
-	VMOVUPD Y1, (R14)(R9*8)
-	VPERMPS 64(R13), Y7, Y1
-	VMOVUPD Y1, (R14)(R10*8)
-	VPERMPS 96(R13), Y8, Y1
-	VMOVUPD Y1, (R14)(R11*8)
-	ADDQ    DX, R14
-	ADDQ    SI, R13
-	SUBQ    $0x01, R15
-	CMPQ    R15, $0x01
-	JGE     loop151
+loop150:
+	VBROADCASTSD (R11), Y6
+	VSUBPD       (R10), Y6, Y7
+	VFMADD231PD  Y7, Y7, Y2
+	VSUBPD       32(R10), Y6, Y7
+	VFMADD231PD  Y7, Y7, Y3
+	VSUBPD       64(R10), Y6, Y7
+	VFMADD231PD  Y7, Y7, Y4
+	VSUBPD       96(R10), Y6, Y6
+	VFMADD231PD  Y6, Y6, Y5
+	ADDQ         SI, R10
+	ADDQ         $0x00000008, R11
+	SUBQ         $0x01, R12
+	CMPQ         R12, $0x01
+	JGE          loop150
 
-done152:
-	LEAQ (CX)(R12*8), CX
-
-none150:
-	ADDQ   $0x00000080, BX
-	ADDQ   $0x00000080, R8
-	MOVQ   R8, R9
-	VXORPD Y1, Y1, Y1
-	VXORPD Y2, Y2, Y2
-	VXORPD Y3, Y3, Y3
-	VXORPD Y4, Y4, Y4
-	MOVQ   point+56(FP), R10
-	MOVQ   axes+64(FP), R11
-	CMPQ   R11, $0x01
-	JL     done154
-
-loop153:
-	VBROADCASTSD (R10), Y5
-	VSUBPD       (R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y1
-	VSUBPD       32(R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y2
-	VSUBPD       64(R9), Y5, Y6
-	VFMADD231PD  Y6, Y6, Y3
-	VSUBPD       96(R9), Y5, Y5
-	VFMADD231PD  Y5, Y5, Y4
-	ADDQ         SI, R9
-	ADDQ         $0x00000008, R10
-	SUBQ         $0x01, R11
-	CMPQ         R11, $0x01
-	JGE          loop153
-
-done154:
-	VCMPPD    $0x12, Y0, Y1, Y5
-	VMOVMSKPD Y5, R9
-	SHLQ      $0x05, R9
-	VMOVUPD   (AX)(R9*1), Y5
-	POPCNTQ   R9, R9
+done151:
 	VCMPPD    $0x12, Y0, Y2, Y6
 	VMOVMSKPD Y6, R10
 	SHLQ      $0x05, R10
 	VMOVUPD   (AX)(R10*1), Y6
 	POPCNTQ   R10, R10
-	ADDQ      R9, R10
-	VCMPPD    $0x12, Y0, Y3, Y7
-	VMOVMSKPD Y7, R11
-	SHLQ      $0x05, R11
-	VMOVUPD   (AX)(R11*1), Y7
-	POPCNTQ   R11, R11
-	ADDQ      R10, R11
-	VCMPPD    $0x12, Y0, Y4, Y8
-	VMOVMSKPD Y8, R12
-	SHLQ      $0x05, R12
-	VMOVUPD   (AX)(R12*1), Y8
-	POPCNTQ   R12, R12
-	ADDQ      R11, R12
-	JZ        none155
-	MOVQ      BX, R13
-	MOVQ      CX, R14
-	VPERMPS   Y1, Y5, Y1
-	VMOVUPD   Y1, (R14)
-	VPERMPS   Y2, Y6, Y1
-	VMOVUPD   Y1, (R14)(R9*8)
-	VPERMPS   Y3, Y7, Y1
-	VMOVUPD   Y1, (R14)(R10*8)
-	VPERMPS   Y4, Y8, Y1
-	VMOVUPD   Y1, (R14)(R11*8)
-	ADDQ      DX, R14
-	MOVQ      rows+32(FP), R15
-	CMPQ      R15, $0x01
-	JL        done157
-
-loop156:
-	VPERMPS (R13), Y5, Y1
-	VMOVUPD Y1, (R14)
-	VPERMPS 32(R13), Y6, Y1
-	VMOVUPD Y1, (R14)(R9*8)
-	VPERMPS 64(R13), Y7, Y1
-	VMOVUPD Y1, (R14)(R10*8)
-	VPERMPS 96(R13), Y8, Y1
-	VMOVUPD Y1, (R14)(R11*8)
-	ADDQ    DX, R14
-	ADDQ    SI, R13
-	SUBQ    $0x01, R15
-	CMPQ    R15, $0x01
-	JGE     loop156
-
-done157:
-	LEAQ (CX)(R12*8), CX
-
-none155:
-	ADDQ  $0x00000080, BX
-	ADDQ  $0x00000080, R8
-	TESTQ DI, DI
-	JNZ   loop147
-	SUBQ  dst+0(FP), CX
-	SHRQ  $0x03, CX
-	MOVQ  CX, ret+80(FP)
+	VADDPD    (R9), Y1, Y7
+	VPERMPS   Y2, Y6, Y2
+	VPERMPS   Y7, Y6, Y7
+	VMOVUPD   Y2, (CX)
+	VMOVUPD   Y7, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	VCMPPD    $0x12, Y0, Y3, Y2
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y2
+	POPCNTQ   R10, R10
+	VADDPD    32(R9), Y1, Y6
+	VPERMPS   Y3, Y2, Y3
+	VPERMPS   Y6, Y2, Y6
+	VMOVUPD   Y3, (CX)
+	VMOVUPD   Y6, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	VCMPPD    $0x12, Y0, Y4, Y2
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y2
+	POPCNTQ   R10, R10
+	VADDPD    64(R9), Y1, Y3
+	VPERMPS   Y4, Y2, Y4
+	VPERMPS   Y3, Y2, Y3
+	VMOVUPD   Y4, (CX)
+	VMOVUPD   Y3, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	VCMPPD    $0x12, Y0, Y5, Y2
+	VMOVMSKPD Y2, R10
+	SHLQ      $0x05, R10
+	VMOVUPD   (AX)(R10*1), Y2
+	POPCNTQ   R10, R10
+	VADDPD    96(R9), Y1, Y3
+	VPERMPS   Y5, Y2, Y5
+	VPERMPS   Y3, Y2, Y3
+	VMOVUPD   Y5, (CX)
+	VMOVUPD   Y3, (CX)(DX*1)
+	LEAQ      (CX)(R10*8), CX
+	ADDQ      $0x00000080, R8
+	ADDQ      $0x00000080, R9
+	TESTQ     DI, DI
+	JNZ       loop147
+	SUBQ      dst+0(FP), CX
+	SHRQ      $0x03, CX
+	MOVQ      CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -3036,6 +3009,318 @@ TEXT ·withinAVX2(SB), NOSPLIT, $0-20
 	VZEROUPPER
 	RET
 
+// func splitAVX2(x *float64, n int, limit float64) (count int, below float64, above float64)
+// Requires: AVX, POPCNT, SSE2
+TEXT ·splitAVX2(SB), NOSPLIT, $0-48
+	MOVQ         x+0(FP), AX
+	VBROADCASTSD limit+16(FP), Y0
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y1
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD cfff0000000000000<>+0(SB), Y3
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Y4
+	XORQ         CX, CX
+	MOVQ         n+8(FP), DX
+	CMPQ         DX, $0x04
+	JL           done153
+
+loop152:
+	VMOVUPD   (AX), Y5
+	VCMPPD    $0x12, Y0, Y5, Y7
+	VMOVMSKPD Y7, BX
+	VBLENDVPD Y7, Y2, Y5, Y6
+	VBLENDVPD Y7, Y5, Y1, Y5
+	VMAXPD    Y5, Y3, Y3
+	VMINPD    Y6, Y4, Y4
+	POPCNTQ   BX, BX
+	ADDQ      BX, CX
+	ADDQ      $0x00000020, AX
+	SUBQ      $0x04, DX
+	CMPQ      DX, $0x04
+	JGE       loop152
+
+done153:
+	VMOVAPD      Y3, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X0, X1, X1
+	VUNPCKHPD    X1, X1, X0
+	VMAXPD       X1, X0, X0
+	VMOVAPD      Y4, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VMINPD       X1, X2, X2
+	VUNPCKHPD    X2, X2, X1
+	VMINPD       X2, X1, X1
+	VZEROUPPER
+	MOVQ         CX, count+24(FP)
+	MOVSD        X0, below+32(FP)
+	MOVSD        X1, above+40(FP)
+	RET
+
+// func leastAVX2(x *[32]float64) int
+// Requires: AVX, AVX2
+TEXT ·leastAVX2(SB), NOSPLIT, $0-16
+	MOVQ         x+0(FP), AX
+	VMOVUPD      (AX), Y0
+	VMOVUPD      32(AX), Y1
+	VMOVUPD      64(AX), Y2
+	VMOVUPD      96(AX), Y3
+	VMOVUPD      128(AX), Y4
+	VMOVUPD      160(AX), Y5
+	VMOVUPD      192(AX), Y6
+	VMOVUPD      224(AX), Y7
+	VMINPD       Y4, Y0, Y0
+	VMINPD       Y5, Y1, Y1
+	VMINPD       Y6, Y2, Y2
+	VMINPD       Y7, Y3, Y3
+	VMINPD       Y2, Y0, Y0
+	VMINPD       Y3, Y1, Y1
+	VMINPD       Y1, Y0, Y0
+	VMOVAPD      Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMINPD       X0, X1, X1
+	VUNPCKHPD    X1, X1, X0
+	VMINPD       X1, X0, X0
+	VBROADCASTSD X0, Y0
+	XORL         CX, CX
+	VMOVUPD      224(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      192(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      160(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      128(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      96(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      64(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      32(AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, DX
+	SHLL         $0x04, CX
+	ORL          DX, CX
+	VMOVUPD      (AX), Y1
+	VCMPPD       $0x12, Y0, Y1, Y1
+	VMOVMSKPD    Y1, AX
+	SHLL         $0x04, CX
+	ORL          AX, CX
+	BTSL         $0x1f, CX
+	BSFL         CX, CX
+	MOVQ         CX, ret+8(FP)
+	VZEROUPPER
+	RET
+
+// func invertAVX2(a *[8][8]float64, n int) bool
+// Requires: AVX, FMA3
+TEXT ·invertAVX2(SB), NOSPLIT, $0-17
+	MOVQ         a+0(FP), AX
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y0
+	VXORPD       Y1, Y1, Y1
+	LEAQ         oneLaneAVX2<>+64(SB), CX
+	MOVQ         AX, BX
+	MOVQ         AX, SI
+	MOVQ         AX, DI
+	MOVQ         n+8(FP), R8
+	CMPQ         R8, $0x01
+	JL           done156
+
+loop155:
+	VBROADCASTSD (DI), Y2
+	VUCOMISD     X1, X2
+	SETHI        DL
+	JLS          done154
+	VDIVPD       Y2, Y0, Y2
+	VMOVUPD      (CX), Y3
+	VMOVUPD      32(CX), Y4
+	VMOVUPD      (BX), Y5
+	VMOVUPD      32(BX), Y6
+	VANDPD       Y0, Y3, Y7
+	VANDNPD      Y5, Y3, Y5
+	VORPD        Y7, Y5, Y5
+	VMULPD       Y2, Y5, Y5
+	VANDPD       Y0, Y4, Y7
+	VANDNPD      Y6, Y4, Y6
+	VORPD        Y7, Y6, Y6
+	VMULPD       Y2, Y6, Y6
+	VBROADCASTSD (SI), Y2
+	VANDNPD      (AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, (AX)
+	VANDNPD      32(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 32(AX)
+	VBROADCASTSD 64(SI), Y2
+	VANDNPD      64(AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, 64(AX)
+	VANDNPD      96(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 96(AX)
+	VBROADCASTSD 128(SI), Y2
+	VANDNPD      128(AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, 128(AX)
+	VANDNPD      160(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 160(AX)
+	VBROADCASTSD 192(SI), Y2
+	VANDNPD      192(AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, 192(AX)
+	VANDNPD      224(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 224(AX)
+	VBROADCASTSD 256(SI), Y2
+	VANDNPD      256(AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, 256(AX)
+	VANDNPD      288(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 288(AX)
+	VBROADCASTSD 320(SI), Y2
+	VANDNPD      320(AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, 320(AX)
+	VANDNPD      352(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 352(AX)
+	VBROADCASTSD 384(SI), Y2
+	VANDNPD      384(AX), Y3, Y7
+	VFNMADD231PD Y2, Y5, Y7
+	VMOVUPD      Y7, 384(AX)
+	VANDNPD      416(AX), Y4, Y7
+	VFNMADD231PD Y2, Y6, Y7
+	VMOVUPD      Y7, 416(AX)
+	VBROADCASTSD 448(SI), Y2
+	VANDNPD      448(AX), Y3, Y3
+	VFNMADD231PD Y2, Y5, Y3
+	VMOVUPD      Y3, 448(AX)
+	VANDNPD      480(AX), Y4, Y3
+	VFNMADD231PD Y2, Y6, Y3
+	VMOVUPD      Y3, 480(AX)
+	VMOVUPD      Y5, (BX)
+	VMOVUPD      Y6, 32(BX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000048, DI
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x08, CX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop155
+
+done156:
+done154:
+	MOVB DL, ret+16(FP)
+	VZEROUPPER
+	RET
+
+DATA oneLaneAVX2<>+0(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+8(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+16(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+24(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+32(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+40(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+48(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+56(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+64(SB)/8, $0xffffffffffffffff
+DATA oneLaneAVX2<>+72(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+80(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+88(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+96(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+104(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+112(SB)/8, $0x0000000000000000
+DATA oneLaneAVX2<>+120(SB)/8, $0x0000000000000000
+GLOBL oneLaneAVX2<>(SB), RODATA|NOPTR, $128
+
+// func pickAVX2(dst *float64, src *float64, starts *[8]int, places *uint32, n int, centre *[8]float64, by *float64)
+// Requires: AVX
+TEXT ·pickAVX2(SB), NOSPLIT, $0-56
+	MOVQ    centre+40(FP), AX
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	MOVQ    starts+16(FP), AX
+	MOVQ    (AX), CX
+	SHLQ    $0x03, CX
+	ADDQ    src+8(FP), CX
+	MOVQ    8(AX), DX
+	SHLQ    $0x03, DX
+	ADDQ    src+8(FP), DX
+	MOVQ    16(AX), BX
+	SHLQ    $0x03, BX
+	ADDQ    src+8(FP), BX
+	MOVQ    24(AX), SI
+	SHLQ    $0x03, SI
+	ADDQ    src+8(FP), SI
+	MOVQ    32(AX), DI
+	SHLQ    $0x03, DI
+	ADDQ    src+8(FP), DI
+	MOVQ    40(AX), R8
+	SHLQ    $0x03, R8
+	ADDQ    src+8(FP), R8
+	MOVQ    48(AX), R9
+	SHLQ    $0x03, R9
+	ADDQ    src+8(FP), R9
+	MOVQ    56(AX), AX
+	SHLQ    $0x03, AX
+	ADDQ    src+8(FP), AX
+	MOVQ    dst+0(FP), R10
+	MOVQ    places+24(FP), R11
+	MOVQ    by+48(FP), R12
+	MOVQ    n+32(FP), R13
+	CMPQ    R13, $0x01
+	JL      done158
+
+loop157:
+	VBROADCASTSD (R12), Y2
+	MOVL         (R11), R14
+	VBROADCASTSD (CX)(R14*8), Y3
+	VBROADCASTSD (DX)(R14*8), Y4
+	VBROADCASTSD (BX)(R14*8), Y5
+	VBROADCASTSD (SI)(R14*8), Y6
+	VBLENDPD     $0x02, Y4, Y3, Y3
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VBLENDPD     $0x0c, Y5, Y3, Y3
+	VSUBPD       Y0, Y3, Y3
+	VMULPD       Y2, Y3, Y3
+	VMOVUPD      Y3, (R10)
+	VBROADCASTSD (DI)(R14*8), Y3
+	VBROADCASTSD (R8)(R14*8), Y4
+	VBROADCASTSD (R9)(R14*8), Y5
+	VBROADCASTSD (AX)(R14*8), Y6
+	VBLENDPD     $0x02, Y4, Y3, Y3
+	VBLENDPD     $0x08, Y6, Y5, Y5
+	VBLENDPD     $0x0c, Y5, Y3, Y3
+	VSUBPD       Y1, Y3, Y3
+	VMULPD       Y2, Y3, Y3
+	VMOVUPD      Y3, 32(R10)
+	ADDQ         $0x00000040, R10
+	ADDQ         $0x00000004, R11
+	ADDQ         $0x00000008, R12
+	SUBQ         $0x01, R13
+	CMPQ         R13, $0x01
+	JGE          loop157
+
+done158:
+	VZEROUPPER
+	RET
+
 // func boxDistancesAVX2(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
 // Requires: AVX, FMA3
 TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
@@ -3045,9 +3330,9 @@ TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x10
-	JL   done159
+	JL   done160
 
-loop158:
+loop159:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -3056,9 +3341,9 @@ loop158:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done161
+	JL     done162
 
-loop160:
+loop161:
 	VBROADCASTSD (DI), Y4
 	VMINPD       (SI)(BX*1), Y4, Y5
 	VMAXPD       (SI), Y5, Y5
@@ -3080,9 +3365,9 @@ loop160:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop160
+	JGE          loop161
 
-done161:
+done162:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -3091,22 +3376,22 @@ done161:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, CX
 	CMPQ    CX, $0x10
-	JGE     loop158
+	JGE     loop159
 
-done159:
+done160:
 	CMPQ CX, $0x08
-	JL   done163
+	JL   done164
 
-loop162:
+loop163:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done165
+	JL     done166
 
-loop164:
+loop165:
 	VBROADCASTSD (DI), Y2
 	VMINPD       (SI)(BX*1), Y2, Y3
 	VMAXPD       (SI), Y3, Y3
@@ -3120,18 +3405,18 @@ loop164:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop164
+	JGE          loop165
 
-done165:
+done166:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop162
+	JGE     loop163
 
-done163:
+done164:
 	VZEROUPPER
 	RET
 
@@ -3145,7 +3430,7 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart166
+	JNE     apart167
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -3153,9 +3438,9 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Y4
 	VMOVUPD 512(AX), Y5
 	CMPQ    SI, $0x04
-	JL      done168
+	JL      done169
 
-loop167:
+loop168:
 	VMOVUPD     (DX), Y6
 	VMOVUPD     (DX)(BX*1), Y7
 	VMOVUPD     (DX)(BX*2), Y8
@@ -3169,9 +3454,9 @@ loop167:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop167
+	JGE         loop168
 
-done168:
+done169:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -3181,7 +3466,7 @@ done168:
 	VZEROUPPER
 	RET
 
-apart166:
+apart167:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -3192,9 +3477,9 @@ apart166:
 	VMOVUPD 448(AX), Y7
 	VMOVUPD 512(AX), Y8
 	CMPQ    SI, $0x04
-	JL      done170
+	JL      done171
 
-loop169:
+loop170:
 	VMOVUPD     (DX), Y9
 	VMOVUPD     (DX)(BX*1), Y10
 	VMOVUPD     (DX)(BX*2), Y11
@@ -3214,9 +3499,9 @@ loop169:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop169
+	JGE         loop170
 
-done170:
+done171:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -3233,7 +3518,7 @@ done170:
 // Requires: AVX, AVX2, FMA3
 TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next171
+	JNE  next172
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3242,9 +3527,9 @@ TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done173
+	JL   done174
 
-loop172:
+loop173:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(DI*8), Y0
@@ -3367,7 +3652,7 @@ loop172:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none174
+	JZ           none175
 	VMOVUPD      (R8)(DI*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3389,10 +3674,10 @@ loop172:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none174:
+none175:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none175
+	JZ      none176
 	VMOVUPD (R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3406,7 +3691,7 @@ none174:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none175:
+none176:
 	VMOVUPD      Y0, (BX)
 	VMOVUPD      Y1, 32(BX)
 	VMOVUPD      Y2, 64(BX)
@@ -3533,7 +3818,7 @@ none175:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none176
+	JZ           none177
 	VMOVUPD      128(R8)(DI*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3555,10 +3840,10 @@ none175:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none176:
+none177:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none177
+	JZ      none178
 	VMOVUPD 128(R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3572,7 +3857,7 @@ none176:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none177:
+none178:
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 32(BX)
 	VMOVUPD Y2, 64(BX)
@@ -3581,15 +3866,15 @@ none177:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop172
+	JGE     loop173
 
-done173:
+done174:
 	VZEROUPPER
 	RET
 
-next171:
+next172:
 	CMPQ axes+48(FP), $0x02
-	JNE  next178
+	JNE  next179
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3600,9 +3885,9 @@ next171:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done180
+	JL   done181
 
-loop179:
+loop180:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R8*8), Y0
@@ -3738,7 +4023,7 @@ loop179:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none181
+	JZ           none182
 	VMOVUPD      (R9)(R8*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3760,10 +4045,10 @@ loop179:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none181:
+none182:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none182
+	JZ      none183
 	VMOVUPD (R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3777,7 +4062,7 @@ none181:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none182:
+none183:
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	VMOVUPD      Y2, 64(SI)
@@ -3917,7 +4202,7 @@ none182:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none183
+	JZ           none184
 	VMOVUPD      128(R9)(R8*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3939,10 +4224,10 @@ none182:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none183:
+none184:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none184
+	JZ      none185
 	VMOVUPD 128(R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3956,7 +4241,7 @@ none183:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none184:
+none185:
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -3965,15 +4250,15 @@ none184:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop179
+	JGE     loop180
 
-done180:
+done181:
 	VZEROUPPER
 	RET
 
-next178:
+next179:
 	CMPQ axes+48(FP), $0x03
-	JNE  next185
+	JNE  next186
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3986,9 +4271,9 @@ next178:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done187
+	JL   done188
 
-loop186:
+loop187:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R9*8), Y0
@@ -4137,7 +4422,7 @@ loop186:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none188
+	JZ           none189
 	VMOVUPD      (R10)(R9*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4159,10 +4444,10 @@ loop186:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none188:
+none189:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none189
+	JZ      none190
 	VMOVUPD (R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4176,7 +4461,7 @@ none188:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none189:
+none190:
 	VMOVUPD      Y0, (DI)
 	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      Y2, 64(DI)
@@ -4329,7 +4614,7 @@ none189:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none190
+	JZ           none191
 	VMOVUPD      128(R10)(R9*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4351,10 +4636,10 @@ none189:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none190:
+none191:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none191
+	JZ      none192
 	VMOVUPD 128(R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4368,7 +4653,7 @@ none190:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none191:
+none192:
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
 	VMOVUPD Y2, 64(DI)
@@ -4377,15 +4662,15 @@ none191:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop186
+	JGE     loop187
 
-done187:
+done188:
 	VZEROUPPER
 	RET
 
-next185:
+next186:
 	CMPQ axes+48(FP), $0x04
-	JNE  next192
+	JNE  next193
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4400,9 +4685,9 @@ next185:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done194
+	JL   done195
 
-loop193:
+loop194:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R10*8), Y0
@@ -4564,7 +4849,7 @@ loop193:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none195
+	JZ           none196
 	VMOVUPD      (R11)(R10*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4586,10 +4871,10 @@ loop193:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none195:
+none196:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none196
+	JZ      none197
 	VMOVUPD (R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4603,7 +4888,7 @@ none195:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none196:
+none197:
 	VMOVUPD      Y0, (R8)
 	VMOVUPD      Y1, 32(R8)
 	VMOVUPD      Y2, 64(R8)
@@ -4769,7 +5054,7 @@ none196:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none197
+	JZ           none198
 	VMOVUPD      128(R11)(R10*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4791,10 +5076,10 @@ none196:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none197:
+none198:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none198
+	JZ      none199
 	VMOVUPD 128(R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4808,7 +5093,7 @@ none197:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none198:
+none199:
 	VMOVUPD Y0, (R8)
 	VMOVUPD Y1, 32(R8)
 	VMOVUPD Y2, 64(R8)
@@ -4817,15 +5102,15 @@ none198:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop193
+	JGE     loop194
 
-done194:
+done195:
 	VZEROUPPER
 	RET
 
-next192:
+next193:
 	CMPQ axes+48(FP), $0x05
-	JNE  next199
+	JNE  next200
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4842,9 +5127,9 @@ next192:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done201
+	JL   done202
 
-loop200:
+loop201:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R11*8), Y0
@@ -5019,7 +5304,7 @@ loop200:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none202
+	JZ           none203
 	VMOVUPD      (R12)(R11*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -5041,10 +5326,10 @@ loop200:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none202:
+none203:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none203
+	JZ      none204
 	VMOVUPD (R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5058,7 +5343,7 @@ none202:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none203:
+none204:
 	VMOVUPD      Y0, (R9)
 	VMOVUPD      Y1, 32(R9)
 	VMOVUPD      Y2, 64(R9)
@@ -5237,7 +5522,7 @@ none203:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none204
+	JZ           none205
 	VMOVUPD      128(R12)(R11*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -5259,10 +5544,10 @@ none203:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none204:
+none205:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none205
+	JZ      none206
 	VMOVUPD 128(R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5276,7 +5561,7 @@ none204:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none205:
+none206:
 	VMOVUPD Y0, (R9)
 	VMOVUPD Y1, 32(R9)
 	VMOVUPD Y2, 64(R9)
@@ -5285,20 +5570,20 @@ none205:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop200
+	JGE     loop201
 
-done201:
+done202:
 	VZEROUPPER
 	RET
 
-next199:
+next200:
 	RET
 
 // func gaussianMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, FMA3
 TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next206
+	JNE     next207
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5316,9 +5601,9 @@ TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done208
+	JL      done209
 
-loop207:
+loop208:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Y7
 	VBROADCASTSD (CX), Y6
@@ -5451,9 +5736,9 @@ loop207:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop207
+	JGE          loop208
 
-done208:
+done209:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5463,9 +5748,9 @@ done208:
 	VZEROUPPER
 	RET
 
-next206:
+next207:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next209
+	JNE     next210
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5489,9 +5774,9 @@ next206:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done211
+	JL      done212
 
-loop210:
+loop211:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5688,9 +5973,9 @@ loop210:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop210
+	JGE          loop211
 
-done211:
+done212:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5704,9 +5989,9 @@ done211:
 	VZEROUPPER
 	RET
 
-next209:
+next210:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next212
+	JNE     next213
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5732,9 +6017,9 @@ next209:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done214
+	JL      done215
 
-loop213:
+loop214:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5947,9 +6232,9 @@ loop213:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop213
+	JGE          loop214
 
-done214:
+done215:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5970,9 +6255,9 @@ done214:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done216
+	JL      done217
 
-loop215:
+loop216:
 	MOVL         (DX), R9
 	VMOVUPD      (SI)(R9*8), Y6
 	VBROADCASTSD 16(CX), Y5
@@ -6097,9 +6382,9 @@ loop215:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop215
+	JGE          loop216
 
-done216:
+done217:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 768(AX)
@@ -6108,9 +6393,9 @@ done216:
 	VZEROUPPER
 	RET
 
-next212:
+next213:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next217
+	JNE     next218
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6135,9 +6420,9 @@ next212:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done219
+	JL      done220
 
-loop218:
+loop219:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Y8
 	VBROADCASTSD (CX), Y7
@@ -6342,9 +6627,9 @@ loop218:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop218
+	JGE          loop219
 
-done219:
+done220:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 384(DX)
@@ -6366,9 +6651,9 @@ done219:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done221
+	JL      done222
 
-loop220:
+loop221:
 	MOVL         (DX), R11
 	VMOVUPD      (BX)(R11*8), Y10
 	VBROADCASTSD 8(CX), Y9
@@ -6573,9 +6858,9 @@ loop220:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop220
+	JGE          loop221
 
-done221:
+done222:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 192(AX)
 	VMOVUPD Y2, 704(AX)
@@ -6595,9 +6880,9 @@ done221:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done223
+	JL      done224
 
-loop222:
+loop223:
 	MOVL         (DX), R9
 	VMOVUPD      (DI)(R9*8), Y6
 	VBROADCASTSD 24(CX), Y5
@@ -6722,9 +7007,9 @@ loop222:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop222
+	JGE          loop223
 
-done223:
+done224:
 	VMOVUPD Y0, 256(AX)
 	VMOVUPD Y1, 320(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -6733,9 +7018,9 @@ done223:
 	VZEROUPPER
 	RET
 
-next217:
+next218:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next224
+	JNE     next225
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6763,9 +7048,9 @@ next217:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done226
+	JL      done227
 
-loop225:
+loop226:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Y9
 	VBROADCASTSD (CX), Y8
@@ -7002,9 +7287,9 @@ loop225:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop225
+	JGE          loop226
 
-done226:
+done227:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 448(DX)
@@ -7024,9 +7309,9 @@ done226:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done228
+	JL      done229
 
-loop227:
+loop228:
 	MOVL         (DX), R12
 	VMOVUPD      (BX)(R12*8), Y7
 	VBROADCASTSD 8(CX), Y6
@@ -7223,9 +7508,9 @@ loop227:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop227
+	JGE          loop228
 
-done228:
+done229:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 832(AX)
 	VMOVUPD Y2, 896(AX)
@@ -7246,9 +7531,9 @@ done228:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done230
+	JL      done231
 
-loop229:
+loop230:
 	MOVL         (DX), R11
 	VMOVUPD      (SI)(R11*8), Y10
 	VBROADCASTSD 16(CX), Y9
@@ -7453,9 +7738,9 @@ loop229:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop229
+	JGE          loop230
 
-done230:
+done231:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -7475,9 +7760,9 @@ done230:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done232
+	JL      done233
 
-loop231:
+loop232:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Y6
 	VBROADCASTSD 32(CX), Y5
@@ -7602,9 +7887,9 @@ loop231:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop231
+	JGE          loop232
 
-done232:
+done233:
 	VMOVUPD Y0, 320(AX)
 	VMOVUPD Y1, 384(AX)
 	VMOVUPD Y2, 1600(AX)
@@ -7613,21 +7898,21 @@ done232:
 	VZEROUPPER
 	RET
 
-next224:
+next225:
 	RET
 
 // func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, FMA3
 TEXT ·outerAVX2(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next233
+	JNE  next234
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done235
+	JL   done236
 
-loop234:
+loop235:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7654,9 +7939,9 @@ loop234:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done237
+	JL      done238
 
-loop236:
+loop237:
 	VMOVUPD      (BX), Y8
 	VMOVUPD      32(BX), Y9
 	VBROADCASTSD (R9), Y10
@@ -7678,29 +7963,29 @@ loop236:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop236
+	JGE          loop237
 
-done237:
+done238:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop234
+	JGE  loop235
 
-done235:
+done236:
 	VZEROUPPER
 	RET
 
-next233:
+next234:
 	CMPQ k+72(FP), $0x03
-	JNE  next238
+	JNE  next239
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done240
+	JL   done241
 
-loop239:
+loop240:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7724,9 +8009,9 @@ loop239:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done242
+	JL      done243
 
-loop241:
+loop242:
 	VMOVUPD      (BX), Y6
 	VMOVUPD      32(BX), Y7
 	VBROADCASTSD (R9), Y8
@@ -7745,29 +8030,29 @@ loop241:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop241
+	JGE          loop242
 
-done242:
+done243:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop239
+	JGE  loop240
 
-done240:
+done241:
 	VZEROUPPER
 	RET
 
-next238:
+next239:
 	CMPQ k+72(FP), $0x02
-	JNE  next243
+	JNE  next244
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done245
+	JL   done246
 
-loop244:
+loop245:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7788,9 +8073,9 @@ loop244:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done247
+	JL      done248
 
-loop246:
+loop247:
 	VMOVUPD      (BX), Y4
 	VMOVUPD      32(BX), Y5
 	VBROADCASTSD (R9), Y6
@@ -7806,29 +8091,29 @@ loop246:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop246
+	JGE          loop247
 
-done247:
+done248:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop244
+	JGE  loop245
 
-done245:
+done246:
 	VZEROUPPER
 	RET
 
-next243:
+next244:
 	CMPQ k+72(FP), $0x01
-	JNE  next248
+	JNE  next249
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done250
+	JL   done251
 
-loop249:
+loop250:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7846,9 +8131,9 @@ loop249:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done252
+	JL      done253
 
-loop251:
+loop252:
 	VMOVUPD      (BX), Y2
 	VMOVUPD      32(BX), Y3
 	VBROADCASTSD (R9), Y4
@@ -7861,20 +8146,20 @@ loop251:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop251
+	JGE          loop252
 
-done252:
+done253:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop249
+	JGE  loop250
 
-done250:
+done251:
 	VZEROUPPER
 	RET
 
-next248:
+next249:
 	RET
 
 // func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, seed *float64, first float64, second float64, shape int)
@@ -7911,12 +8196,12 @@ TEXT ·stampAVX2(SB), NOSPLIT, $0-64
 	VBROADCASTSD first+40(FP), Y11
 	VBROADCASTSD second+48(FP), Y12
 	CMPQ         shape+56(FP), $0x00
-	JNE          next253
+	JNE          next254
 	MOVQ         $0x00000002, DX
 	CMPQ         DX, $0x01
-	JL           done255
+	JL           done256
 
-loop254:
+loop255:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -7951,14 +8236,14 @@ loop254:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop254
+	JGE          loop255
 
-done255:
+done256:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done257
+	JL   done258
 
-loop256:
+loop257:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8005,14 +8290,14 @@ loop256:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop256
+	JGE          loop257
 
-done257:
+done258:
 	MOVQ $0x00000016, DX
 	CMPQ DX, $0x01
-	JL   done259
+	JL   done260
 
-loop258:
+loop259:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8071,14 +8356,14 @@ loop258:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop258
+	JGE          loop259
 
-done259:
+done260:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done261
+	JL   done262
 
-loop260:
+loop261:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8125,14 +8410,14 @@ loop260:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop260
+	JGE          loop261
 
-done261:
+done262:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done263
+	JL   done264
 
-loop262:
+loop263:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8167,20 +8452,20 @@ loop262:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop262
+	JGE          loop263
 
-done263:
+done264:
 	VZEROUPPER
 	RET
 
-next253:
+next254:
 	CMPQ shape+56(FP), $0x01
-	JNE  next264
+	JNE  next265
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done266
+	JL   done267
 
-loop265:
+loop266:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8215,14 +8500,14 @@ loop265:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop265
+	JGE          loop266
 
-done266:
+done267:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done268
+	JL   done269
 
-loop267:
+loop268:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8263,14 +8548,14 @@ loop267:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop267
+	JGE          loop268
 
-done268:
+done269:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done270
+	JL   done271
 
-loop269:
+loop270:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8317,14 +8602,14 @@ loop269:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop269
+	JGE          loop270
 
-done270:
+done271:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done272
+	JL   done273
 
-loop271:
+loop272:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8377,14 +8662,14 @@ loop271:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop271
+	JGE          loop272
 
-done272:
+done273:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done274
+	JL   done275
 
-loop273:
+loop274:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8443,14 +8728,14 @@ loop273:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop273
+	JGE          loop274
 
-done274:
+done275:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done276
+	JL   done277
 
-loop275:
+loop276:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8515,14 +8800,14 @@ loop275:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop275
+	JGE          loop276
 
-done276:
+done277:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done278
+	JL   done279
 
-loop277:
+loop278:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8581,14 +8866,14 @@ loop277:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop277
+	JGE          loop278
 
-done278:
+done279:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done280
+	JL   done281
 
-loop279:
+loop280:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8641,14 +8926,14 @@ loop279:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop279
+	JGE          loop280
 
-done280:
+done281:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done282
+	JL   done283
 
-loop281:
+loop282:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8695,14 +8980,14 @@ loop281:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop281
+	JGE          loop282
 
-done282:
+done283:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done284
+	JL   done285
 
-loop283:
+loop284:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8743,14 +9028,14 @@ loop283:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop283
+	JGE          loop284
 
-done284:
+done285:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done286
+	JL   done287
 
-loop285:
+loop286:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8785,20 +9070,20 @@ loop285:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop285
+	JGE          loop286
 
-done286:
+done287:
 	VZEROUPPER
 	RET
 
-next264:
+next265:
 	CMPQ shape+56(FP), $0x02
-	JNE  next287
+	JNE  next288
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done289
+	JL   done290
 
-loop288:
+loop289:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8827,14 +9112,14 @@ loop288:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop288
+	JGE          loop289
 
-done289:
+done290:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done291
+	JL   done292
 
-loop290:
+loop291:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8875,14 +9160,14 @@ loop290:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop290
+	JGE          loop291
 
-done291:
+done292:
 	MOVQ $0x00000005, DX
 	CMPQ DX, $0x01
-	JL   done293
+	JL   done294
 
-loop292:
+loop293:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8935,14 +9220,14 @@ loop292:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop292
+	JGE          loop293
 
-done293:
+done294:
 	MOVQ $0x00000010, DX
 	CMPQ DX, $0x01
-	JL   done295
+	JL   done296
 
-loop294:
+loop295:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9007,14 +9292,14 @@ loop294:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop294
+	JGE          loop295
 
-done295:
+done296:
 	MOVQ $0x00000005, DX
 	CMPQ DX, $0x01
-	JL   done297
+	JL   done298
 
-loop296:
+loop297:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9067,14 +9352,14 @@ loop296:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop296
+	JGE          loop297
 
-done297:
+done298:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done299
+	JL   done300
 
-loop298:
+loop299:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9115,14 +9400,14 @@ loop298:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop298
+	JGE          loop299
 
-done299:
+done300:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done301
+	JL   done302
 
-loop300:
+loop301:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9151,20 +9436,20 @@ loop300:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop300
+	JGE          loop301
 
-done301:
+done302:
 	VZEROUPPER
 	RET
 
-next287:
+next288:
 	CMPQ shape+56(FP), $0x03
-	JNE  next302
+	JNE  next303
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done304
+	JL   done305
 
-loop303:
+loop304:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9199,14 +9484,14 @@ loop303:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop303
+	JGE          loop304
 
-done304:
+done305:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done306
+	JL   done307
 
-loop305:
+loop306:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9247,14 +9532,14 @@ loop305:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop305
+	JGE          loop306
 
-done306:
+done307:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done308
+	JL   done309
 
-loop307:
+loop308:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9301,14 +9586,14 @@ loop307:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop307
+	JGE          loop308
 
-done308:
+done309:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done310
+	JL   done311
 
-loop309:
+loop310:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9361,14 +9646,14 @@ loop309:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop309
+	JGE          loop310
 
-done310:
+done311:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done312
+	JL   done313
 
-loop311:
+loop312:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9427,14 +9712,14 @@ loop311:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop311
+	JGE          loop312
 
-done312:
+done313:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done314
+	JL   done315
 
-loop313:
+loop314:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9499,14 +9784,14 @@ loop313:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop313
+	JGE          loop314
 
-done314:
+done315:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done316
+	JL   done317
 
-loop315:
+loop316:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9565,14 +9850,14 @@ loop315:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop315
+	JGE          loop316
 
-done316:
+done317:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done318
+	JL   done319
 
-loop317:
+loop318:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9625,14 +9910,14 @@ loop317:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop317
+	JGE          loop318
 
-done318:
+done319:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done320
+	JL   done321
 
-loop319:
+loop320:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9679,14 +9964,14 @@ loop319:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop319
+	JGE          loop320
 
-done320:
+done321:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done322
+	JL   done323
 
-loop321:
+loop322:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9727,14 +10012,14 @@ loop321:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop321
+	JGE          loop322
 
-done322:
+done323:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done324
+	JL   done325
 
-loop323:
+loop324:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9769,18 +10054,18 @@ loop323:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop323
+	JGE          loop324
 
-done324:
+done325:
 	VZEROUPPER
 	RET
 
-next302:
+next303:
 	MOVQ $0x00000020, DX
 	CMPQ DX, $0x01
-	JL   done326
+	JL   done327
 
-loop325:
+loop326:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9845,9 +10130,9 @@ loop325:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop325
+	JGE          loop326
 
-done326:
+done327:
 	VZEROUPPER
 	RET
 
@@ -9855,9 +10140,9 @@ done326:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next327
-	CMPQ pairing+0(FP), $0x02
 	JNE  next328
+	CMPQ pairing+0(FP), $0x02
+	JNE  next329
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -9868,9 +10153,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done330
+	JL   done331
 
-loop329:
+loop330:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -9901,7 +10186,7 @@ loop329:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth331:
+depth332:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -9964,7 +10249,7 @@ depth331:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth331
+	JNZ          depth332
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10001,13 +10286,13 @@ depth331:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop329
+	JGE          loop330
 
-done330:
+done331:
 	CMPQ DX, $0x08
-	JL   done333
+	JL   done334
 
-loop332:
+loop333:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10020,7 +10305,7 @@ loop332:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth334:
+depth335:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -10044,7 +10329,7 @@ depth334:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth334
+	JNZ          depth335
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10063,13 +10348,13 @@ depth334:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop332
+	JGE          loop333
 
-done333:
+done334:
 	VZEROUPPER
 	RET
 
-next328:
+next329:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10080,9 +10365,9 @@ next328:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done336
+	JL   done337
 
-loop335:
+loop336:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10113,7 +10398,7 @@ loop335:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth337:
+depth338:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -10152,9 +10437,9 @@ depth337:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth337
+	JNZ          depth338
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next338
+	JNE          next339
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10188,7 +10473,7 @@ depth337:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next338:
+next339:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10225,13 +10510,13 @@ next338:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop335
+	JGE     loop336
 
-done336:
+done337:
 	CMPQ DX, $0x08
-	JL   done340
+	JL   done341
 
-loop339:
+loop340:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10244,7 +10529,7 @@ loop339:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth341:
+depth342:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -10262,9 +10547,9 @@ depth341:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth341
+	JNZ          depth342
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next342
+	JNE          next343
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10280,7 +10565,7 @@ depth341:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next342:
+next343:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10299,17 +10584,17 @@ next342:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop339
+	JGE     loop340
 
-done340:
+done341:
 	VZEROUPPER
 	RET
 
-next327:
+next328:
 	CMPQ m+64(FP), $0x05
-	JNE  next343
-	CMPQ pairing+0(FP), $0x02
 	JNE  next344
+	CMPQ pairing+0(FP), $0x02
+	JNE  next345
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10320,9 +10605,9 @@ next327:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done346
+	JL   done347
 
-loop345:
+loop346:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10349,7 +10634,7 @@ loop345:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth347:
+depth348:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10403,7 +10688,7 @@ depth347:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth347
+	JNZ          depth348
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10435,13 +10720,13 @@ depth347:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop345
+	JGE          loop346
 
-done346:
+done347:
 	CMPQ DX, $0x08
-	JL   done349
+	JL   done350
 
-loop348:
+loop349:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10453,7 +10738,7 @@ loop348:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth350:
+depth351:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -10474,7 +10759,7 @@ depth350:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth350
+	JNZ          depth351
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10491,13 +10776,13 @@ depth350:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop348
+	JGE          loop349
 
-done349:
+done350:
 	VZEROUPPER
 	RET
 
-next344:
+next345:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10508,9 +10793,9 @@ next344:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done352
+	JL   done353
 
-loop351:
+loop352:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10537,7 +10822,7 @@ loop351:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth353:
+depth354:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10571,9 +10856,9 @@ depth353:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth353
+	JNZ          depth354
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next354
+	JNE          next355
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10602,7 +10887,7 @@ depth353:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next354:
+next355:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10634,13 +10919,13 @@ next354:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop351
+	JGE     loop352
 
-done352:
+done353:
 	CMPQ DX, $0x08
-	JL   done356
+	JL   done357
 
-loop355:
+loop356:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10652,7 +10937,7 @@ loop355:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth357:
+depth358:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -10668,9 +10953,9 @@ depth357:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth357
+	JNZ          depth358
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next358
+	JNE          next359
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10684,7 +10969,7 @@ depth357:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next358:
+next359:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10701,17 +10986,17 @@ next358:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop355
+	JGE     loop356
 
-done356:
+done357:
 	VZEROUPPER
 	RET
 
-next343:
+next344:
 	CMPQ m+64(FP), $0x04
-	JNE  next359
-	CMPQ pairing+0(FP), $0x02
 	JNE  next360
+	CMPQ pairing+0(FP), $0x02
+	JNE  next361
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10722,9 +11007,9 @@ next343:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done362
+	JL   done363
 
-loop361:
+loop362:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10747,7 +11032,7 @@ loop361:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth363:
+depth364:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -10792,7 +11077,7 @@ depth363:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth363
+	JNZ          depth364
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10819,13 +11104,13 @@ depth363:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop361
+	JGE          loop362
 
-done362:
+done363:
 	CMPQ DX, $0x08
-	JL   done365
+	JL   done366
 
-loop364:
+loop365:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10836,7 +11121,7 @@ loop364:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth366:
+depth367:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -10854,7 +11139,7 @@ depth366:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth366
+	JNZ          depth367
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10869,13 +11154,13 @@ depth366:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop364
+	JGE          loop365
 
-done365:
+done366:
 	VZEROUPPER
 	RET
 
-next360:
+next361:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10886,9 +11171,9 @@ next360:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done368
+	JL   done369
 
-loop367:
+loop368:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10911,7 +11196,7 @@ loop367:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth369:
+depth370:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -10940,9 +11225,9 @@ depth369:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth369
+	JNZ          depth370
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next370
+	JNE          next371
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10966,7 +11251,7 @@ depth369:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next370:
+next371:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10993,13 +11278,13 @@ next370:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop367
+	JGE     loop368
 
-done368:
+done369:
 	CMPQ DX, $0x08
-	JL   done372
+	JL   done373
 
-loop371:
+loop372:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11010,7 +11295,7 @@ loop371:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth373:
+depth374:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -11024,9 +11309,9 @@ depth373:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth373
+	JNZ          depth374
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next374
+	JNE          next375
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11038,7 +11323,7 @@ depth373:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next374:
+next375:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11053,17 +11338,17 @@ next374:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop371
+	JGE     loop372
 
-done372:
+done373:
 	VZEROUPPER
 	RET
 
-next359:
+next360:
 	CMPQ m+64(FP), $0x03
-	JNE  next375
-	CMPQ pairing+0(FP), $0x02
 	JNE  next376
+	CMPQ pairing+0(FP), $0x02
+	JNE  next377
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11074,9 +11359,9 @@ next359:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done378
+	JL   done379
 
-loop377:
+loop378:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11095,7 +11380,7 @@ loop377:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth379:
+depth380:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11130,7 +11415,7 @@ depth379:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth379
+	JNZ          depth380
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11152,13 +11437,13 @@ depth379:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop377
+	JGE          loop378
 
-done378:
+done379:
 	CMPQ DX, $0x08
-	JL   done381
+	JL   done382
 
-loop380:
+loop381:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11168,7 +11453,7 @@ loop380:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth382:
+depth383:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -11182,7 +11467,7 @@ depth382:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth382
+	JNZ          depth383
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11195,13 +11480,13 @@ depth382:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop380
+	JGE          loop381
 
-done381:
+done382:
 	VZEROUPPER
 	RET
 
-next376:
+next377:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11212,9 +11497,9 @@ next376:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done384
+	JL   done385
 
-loop383:
+loop384:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11233,7 +11518,7 @@ loop383:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth385:
+depth386:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11256,9 +11541,9 @@ depth385:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth385
+	JNZ          depth386
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next386
+	JNE          next387
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11277,7 +11562,7 @@ depth385:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next386:
+next387:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11299,13 +11584,13 @@ next386:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop383
+	JGE     loop384
 
-done384:
+done385:
 	CMPQ DX, $0x08
-	JL   done388
+	JL   done389
 
-loop387:
+loop388:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11315,7 +11600,7 @@ loop387:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth389:
+depth390:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -11326,9 +11611,9 @@ depth389:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth389
+	JNZ          depth390
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next390
+	JNE          next391
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11338,7 +11623,7 @@ depth389:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next390:
+next391:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11351,17 +11636,17 @@ next390:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop387
+	JGE     loop388
 
-done388:
+done389:
 	VZEROUPPER
 	RET
 
-next375:
+next376:
 	CMPQ m+64(FP), $0x02
-	JNE  next391
-	CMPQ pairing+0(FP), $0x02
 	JNE  next392
+	CMPQ pairing+0(FP), $0x02
+	JNE  next393
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11372,9 +11657,9 @@ next375:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done394
+	JL   done395
 
-loop393:
+loop394:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11389,7 +11674,7 @@ loop393:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth395:
+depth396:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11415,7 +11700,7 @@ depth395:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth395
+	JNZ          depth396
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11432,13 +11717,13 @@ depth395:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop393
+	JGE          loop394
 
-done394:
+done395:
 	CMPQ DX, $0x08
-	JL   done397
+	JL   done398
 
-loop396:
+loop397:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11447,7 +11732,7 @@ loop396:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth398:
+depth399:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -11458,7 +11743,7 @@ depth398:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth398
+	JNZ          depth399
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11469,13 +11754,13 @@ depth398:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop396
+	JGE          loop397
 
-done397:
+done398:
 	VZEROUPPER
 	RET
 
-next392:
+next393:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11486,9 +11771,9 @@ next392:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done400
+	JL   done401
 
-loop399:
+loop400:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11503,7 +11788,7 @@ loop399:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth401:
+depth402:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11521,9 +11806,9 @@ depth401:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth401
+	JNZ          depth402
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next402
+	JNE          next403
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11537,7 +11822,7 @@ depth401:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next402:
+next403:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11554,13 +11839,13 @@ next402:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop399
+	JGE     loop400
 
-done400:
+done401:
 	CMPQ DX, $0x08
-	JL   done404
+	JL   done405
 
-loop403:
+loop404:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11569,7 +11854,7 @@ loop403:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth405:
+depth406:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -11578,9 +11863,9 @@ depth405:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth405
+	JNZ          depth406
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next406
+	JNE          next407
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11588,7 +11873,7 @@ depth405:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next406:
+next407:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11599,17 +11884,17 @@ next406:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop403
+	JGE     loop404
 
-done404:
+done405:
 	VZEROUPPER
 	RET
 
-next391:
+next392:
 	CMPQ m+64(FP), $0x01
-	JNE  next407
-	CMPQ pairing+0(FP), $0x02
 	JNE  next408
+	CMPQ pairing+0(FP), $0x02
+	JNE  next409
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11620,9 +11905,9 @@ next391:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done410
+	JL   done411
 
-loop409:
+loop410:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11633,7 +11918,7 @@ loop409:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth411:
+depth412:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -11650,7 +11935,7 @@ depth411:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth411
+	JNZ          depth412
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11662,13 +11947,13 @@ depth411:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop409
+	JGE          loop410
 
-done410:
+done411:
 	CMPQ DX, $0x08
-	JL   done413
+	JL   done414
 
-loop412:
+loop413:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -11676,7 +11961,7 @@ loop412:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth414:
+depth415:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -11684,7 +11969,7 @@ depth414:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth414
+	JNZ          depth415
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11693,13 +11978,13 @@ depth414:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop412
+	JGE          loop413
 
-done413:
+done414:
 	VZEROUPPER
 	RET
 
-next408:
+next409:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11710,9 +11995,9 @@ next408:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done416
+	JL   done417
 
-loop415:
+loop416:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11723,7 +12008,7 @@ loop415:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth417:
+depth418:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -11736,9 +12021,9 @@ depth417:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth417
+	JNZ          depth418
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next418
+	JNE          next419
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11747,7 +12032,7 @@ depth417:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next418:
+next419:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11759,13 +12044,13 @@ next418:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop415
+	JGE     loop416
 
-done416:
+done417:
 	CMPQ DX, $0x08
-	JL   done420
+	JL   done421
 
-loop419:
+loop420:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -11773,22 +12058,22 @@ loop419:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth421:
+depth422:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth421
+	JNZ          depth422
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next422
+	JNE          next423
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next422:
+next423:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11797,13 +12082,13 @@ next422:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop419
+	JGE     loop420
 
-done420:
+done421:
 	VZEROUPPER
 	RET
 
-next407:
+next408:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -11814,11 +12099,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next423
+	JNE  next424
 	CMPQ BX, $0x20
-	JL   done425
+	JL   done426
 
-loop424:
+loop425:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -11918,13 +12203,13 @@ loop424:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop424
+	JGE          loop425
 
-done425:
+done426:
 	CMPQ BX, $0x08
-	JL   done427
+	JL   done428
 
-loop426:
+loop427:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -11964,19 +12249,19 @@ loop426:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop426
+	JGE          loop427
 
-done427:
+done428:
 	VZEROUPPER
 	RET
 
-next423:
+next424:
 	CMPQ op+0(FP), $0x01
-	JNE  next428
+	JNE  next429
 	CMPQ BX, $0x20
-	JL   done430
+	JL   done431
 
-loop429:
+loop430:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -11999,13 +12284,13 @@ loop429:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop429
+	JGE     loop430
 
-done430:
+done431:
 	CMPQ BX, $0x08
-	JL   done432
+	JL   done433
 
-loop431:
+loop432:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -12016,19 +12301,19 @@ loop431:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop431
+	JGE     loop432
 
-done432:
+done433:
 	VZEROUPPER
 	RET
 
-next428:
+next429:
 	CMPQ op+0(FP), $0x02
-	JNE  next433
+	JNE  next434
 	CMPQ BX, $0x20
-	JL   done435
+	JL   done436
 
-loop434:
+loop435:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12047,13 +12332,13 @@ loop434:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop434
+	JGE          loop435
 
-done435:
+done436:
 	CMPQ BX, $0x08
-	JL   done437
+	JL   done438
 
-loop436:
+loop437:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -12063,19 +12348,19 @@ loop436:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop436
+	JGE          loop437
 
-done437:
+done438:
 	VZEROUPPER
 	RET
 
-next433:
+next434:
 	CMPQ op+0(FP), $0x03
-	JNE  next438
+	JNE  next439
 	CMPQ BX, $0x20
-	JL   done440
+	JL   done441
 
-loop439:
+loop440:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12289,13 +12574,13 @@ loop439:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop439
+	JGE          loop440
 
-done440:
+done441:
 	CMPQ BX, $0x08
-	JL   done442
+	JL   done443
 
-loop441:
+loop442:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -12353,19 +12638,19 @@ loop441:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop441
+	JGE          loop442
 
-done442:
+done443:
 	VZEROUPPER
 	RET
 
-next438:
+next439:
 	CMPQ op+0(FP), $0x04
-	JNE  next443
+	JNE  next444
 	CMPQ BX, $0x20
-	JL   done445
+	JL   done446
 
-loop444:
+loop445:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12385,13 +12670,13 @@ loop444:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop444
+	JGE          loop445
 
-done445:
+done446:
 	CMPQ BX, $0x08
-	JL   done447
+	JL   done448
 
-loop446:
+loop447:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -12402,19 +12687,19 @@ loop446:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop446
+	JGE          loop447
 
-done447:
+done448:
 	VZEROUPPER
 	RET
 
-next443:
+next444:
 	CMPQ op+0(FP), $0x05
-	JNE  next448
+	JNE  next449
 	CMPQ BX, $0x20
-	JL   done450
+	JL   done451
 
-loop449:
+loop450:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -12432,13 +12717,13 @@ loop449:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop449
+	JGE     loop450
 
-done450:
+done451:
 	CMPQ BX, $0x08
-	JL   done452
+	JL   done453
 
-loop451:
+loop452:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -12447,19 +12732,19 @@ loop451:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop451
+	JGE     loop452
 
-done452:
+done453:
 	VZEROUPPER
 	RET
 
-next448:
+next449:
 	CMPQ op+0(FP), $0x06
-	JNE  next453
+	JNE  next454
 	CMPQ BX, $0x20
-	JL   done455
+	JL   done456
 
-loop454:
+loop455:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12478,13 +12763,13 @@ loop454:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop454
+	JGE          loop455
 
-done455:
+done456:
 	CMPQ BX, $0x08
-	JL   done457
+	JL   done458
 
-loop456:
+loop457:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -12494,19 +12779,19 @@ loop456:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop456
+	JGE          loop457
 
-done457:
+done458:
 	VZEROUPPER
 	RET
 
-next453:
+next454:
 	CMPQ op+0(FP), $0x07
-	JNE  next458
+	JNE  next459
 	CMPQ BX, $0x20
-	JL   done460
+	JL   done461
 
-loop459:
+loop460:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12529,13 +12814,13 @@ loop459:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop459
+	JGE          loop460
 
-done460:
+done461:
 	CMPQ BX, $0x08
-	JL   done462
+	JL   done463
 
-loop461:
+loop462:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -12546,19 +12831,19 @@ loop461:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop461
+	JGE          loop462
 
-done462:
+done463:
 	VZEROUPPER
 	RET
 
-next458:
+next459:
 	CMPQ op+0(FP), $0x08
-	JNE  next463
+	JNE  next464
 	CMPQ BX, $0x20
-	JL   done465
+	JL   done466
 
-loop464:
+loop465:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12655,13 +12940,13 @@ loop464:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop464
+	JGE          loop465
 
-done465:
+done466:
 	CMPQ BX, $0x08
-	JL   done467
+	JL   done468
 
-loop466:
+loop467:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12695,19 +12980,19 @@ loop466:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop466
+	JGE          loop467
 
-done467:
+done468:
 	VZEROUPPER
 	RET
 
-next463:
+next464:
 	CMPQ op+0(FP), $0x09
-	JNE  next468
+	JNE  next469
 	CMPQ BX, $0x20
-	JL   done470
+	JL   done471
 
-loop469:
+loop470:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12736,13 +13021,13 @@ loop469:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop469
+	JGE          loop470
 
-done470:
+done471:
 	CMPQ BX, $0x08
-	JL   done472
+	JL   done473
 
-loop471:
+loop472:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12756,19 +13041,19 @@ loop471:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop471
+	JGE          loop472
 
-done472:
+done473:
 	VZEROUPPER
 	RET
 
-next468:
+next469:
 	CMPQ op+0(FP), $0x0a
-	JNE  next473
+	JNE  next474
 	CMPQ BX, $0x20
-	JL   done475
+	JL   done476
 
-loop474:
+loop475:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12791,13 +13076,13 @@ loop474:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop474
+	JGE          loop475
 
-done475:
+done476:
 	CMPQ BX, $0x08
-	JL   done477
+	JL   done478
 
-loop476:
+loop477:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -12808,19 +13093,19 @@ loop476:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop476
+	JGE          loop477
 
-done477:
+done478:
 	VZEROUPPER
 	RET
 
-next473:
+next474:
 	CMPQ op+0(FP), $0x0b
-	JNE  next478
+	JNE  next479
 	CMPQ BX, $0x20
-	JL   done480
+	JL   done481
 
-loop479:
+loop480:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12848,13 +13133,13 @@ loop479:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop479
+	JGE          loop480
 
-done480:
+done481:
 	CMPQ BX, $0x08
-	JL   done482
+	JL   done483
 
-loop481:
+loop482:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12867,19 +13152,19 @@ loop481:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop481
+	JGE          loop482
 
-done482:
+done483:
 	VZEROUPPER
 	RET
 
-next478:
+next479:
 	CMPQ op+0(FP), $0x0c
-	JNE  next483
+	JNE  next484
 	CMPQ BX, $0x20
-	JL   done485
+	JL   done486
 
-loop484:
+loop485:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13018,13 +13303,13 @@ loop484:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop484
+	JGE          loop485
 
-done485:
+done486:
 	CMPQ BX, $0x08
-	JL   done487
+	JL   done488
 
-loop486:
+loop487:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13070,13 +13355,13 @@ loop486:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop486
+	JGE          loop487
 
-done487:
+done488:
 	VZEROUPPER
 	RET
 
-next483:
+next484:
 	RET
 
 DATA cc0862066151add8b<>+0(SB)/8, $0xc0862066151add8b
@@ -13116,15 +13401,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next488
+	JNE          next489
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done490
+	JL           done491
 
-loop489:
+loop490:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -13137,22 +13422,22 @@ loop489:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop489
+	JGE         loop490
 
-done490:
+done491:
 	CMPQ DX, $0x08
-	JL   done492
+	JL   done493
 
-loop491:
+loop492:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop491
+	JGE         loop492
 
-done492:
+done493:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -13166,17 +13451,17 @@ done492:
 	VZEROUPPER
 	RET
 
-next488:
+next489:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next493
+	JNE          next494
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done495
+	JL           done496
 
-loop494:
+loop495:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -13189,22 +13474,22 @@ loop494:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop494
+	JGE     loop495
 
-done495:
+done496:
 	CMPQ DX, $0x08
-	JL   done497
+	JL   done498
 
-loop496:
+loop497:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop496
+	JGE     loop497
 
-done497:
+done498:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -13218,17 +13503,17 @@ done497:
 	VZEROUPPER
 	RET
 
-next493:
+next494:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next498
+	JNE          next499
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done500
+	JL           done501
 
-loop499:
+loop500:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -13241,22 +13526,22 @@ loop499:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop499
+	JGE     loop500
 
-done500:
+done501:
 	CMPQ DX, $0x08
-	JL   done502
+	JL   done503
 
-loop501:
+loop502:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop501
+	JGE     loop502
 
-done502:
+done503:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -13270,7 +13555,7 @@ done502:
 	VZEROUPPER
 	RET
 
-next498:
+next499:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -13289,16 +13574,16 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done504
+	JL           done505
 
-loop503:
+loop504:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none505
+	JZ          none506
 	MOVQ        BX, R9
 	MOVQ        CX, R10
 	VPERMPD     Z2, Z3, Z2
@@ -13306,28 +13591,28 @@ loop503:
 	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done507
+	JL          done508
 
-loop506:
+loop507:
 	VPERMPD (R9), Z3, Z2
 	VMOVUPD Z2, (R10)
 	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop506
+	JGE     loop507
 
-done507:
+done508:
 	LEAQ (CX)(R8*8), CX
 
-none505:
+none506:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop503
+	JGE  loop504
 
-done504:
+done505:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -13349,9 +13634,9 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done509
+	JL           done510
 
-loop508:
+loop509:
 	MOVQ   BX, DI
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
@@ -13360,9 +13645,9 @@ loop508:
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done511
+	JL     done512
 
-loop510:
+loop511:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -13376,9 +13661,9 @@ loop510:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop510
+	JGE          loop511
 
-done511:
+done512:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
@@ -13402,7 +13687,7 @@ done511:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R10, R10
 	ADDQ        R9, R10
-	JZ          none512
+	JZ          none513
 	MOVQ        BX, R11
 	MOVQ        CX, R12
 	VPERMPD     Z2, Z6, Z2
@@ -13416,9 +13701,9 @@ done511:
 	ADDQ        DX, R12
 	MOVQ        rows+32(FP), R13
 	CMPQ        R13, $0x01
-	JL          done514
+	JL          done515
 
-loop513:
+loop514:
 	VPERMPD (R11), Z6, Z2
 	VMOVUPD Z2, (R12)
 	VPERMPD 64(R11), Z7, Z2
@@ -13431,138 +13716,125 @@ loop513:
 	ADDQ    SI, R11
 	SUBQ    $0x01, R13
 	CMPQ    R13, $0x01
-	JGE     loop513
+	JGE     loop514
 
-done514:
+done515:
 	LEAQ (CX)(R10*8), CX
 
-none512:
+none513:
 	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop508
+	JGE  loop509
 
-done509:
+done510:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
 	VZEROUPPER
 	RET
 
-// func findNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int
+// func findNearAVX512(dst *float64, dstStep int, src *float64, srcStep int, numbers *float64, blocks uint64, point *float64, axes int, first float64, limit float64) int
 // Requires: AVX, AVX512DQ, AVX512F, POPCNT
 TEXT ·findNearAVX512(SB), NOSPLIT, $0-88
 	VBROADCASTSD limit+72(FP), Z0
 	MOVQ         dst+0(FP), CX
 	MOVQ         dstStep+8(FP), DX
 	SHLQ         $0x03, DX
-	MOVQ         src+16(FP), AX
-	MOVQ         srcStep+24(FP), BX
-	SHLQ         $0x03, BX
+	MOVQ         src+16(FP), BX
+	MOVQ         srcStep+24(FP), SI
+	SHLQ         $0x03, SI
 	MOVQ         $0x0706050403020100, AX
 	VMOVQ        AX, X1
 	VPMOVZXBQ    X1, Z1
-	MOVQ         blocks+48(FP), DI
+	VBROADCASTSD first+64(FP), Z2
+	MOVQ         blocks+40(FP), AX
 
-loop515:
-	BSFQ   DI, SI
-	BTRQ   SI, DI
-	SHLQ   $0x08, SI
-	MOVQ   src+16(FP), AX
-	ADDQ   SI, AX
-	ADDQ   samples+40(FP), SI
-	MOVQ   SI, R8
-	VXORPD Z2, Z2, Z2
+loop516:
+	BSFQ   AX, DI
+	BTRQ   DI, AX
+	SHLQ   $0x08, DI
+	MOVQ   DI, R8
+	ADDQ   numbers+32(FP), R8
+	ADDQ   BX, DI
+	MOVQ   DI, R9
 	VXORPD Z3, Z3, Z3
 	VXORPD Z4, Z4, Z4
 	VXORPD Z5, Z5, Z5
-	MOVQ   point+56(FP), R9
-	MOVQ   axes+64(FP), R10
-	CMPQ   R10, $0x01
-	JL     done517
+	VXORPD Z6, Z6, Z6
+	MOVQ   point+48(FP), R10
+	MOVQ   axes+56(FP), R11
+	CMPQ   R11, $0x01
+	JL     done518
 
-loop516:
-	VBROADCASTSD (R9), Z6
-	VSUBPD       (R8), Z6, Z7
-	VFMADD231PD  Z7, Z7, Z2
-	VSUBPD       64(R8), Z6, Z7
-	VFMADD231PD  Z7, Z7, Z3
-	VSUBPD       128(R8), Z6, Z7
-	VFMADD231PD  Z7, Z7, Z4
-	VSUBPD       192(R8), Z6, Z6
-	VFMADD231PD  Z6, Z6, Z5
-	ADDQ         BX, R8
-	ADDQ         $0x00000008, R9
-	SUBQ         $0x01, R10
-	CMPQ         R10, $0x01
-	JGE          loop516
+loop517:
+	VBROADCASTSD (R10), Z7
+	VSUBPD       (R9), Z7, Z8
+	VFMADD231PD  Z8, Z8, Z3
+	VSUBPD       64(R9), Z7, Z8
+	VFMADD231PD  Z8, Z8, Z4
+	VSUBPD       128(R9), Z7, Z8
+	VFMADD231PD  Z8, Z8, Z5
+	VSUBPD       192(R9), Z7, Z7
+	VFMADD231PD  Z7, Z7, Z6
+	ADDQ         SI, R9
+	ADDQ         $0x00000008, R10
+	SUBQ         $0x01, R11
+	CMPQ         R11, $0x01
+	JGE          loop517
 
-done517:
-	VCMPPD      $0x12, Z0, Z2, K1
-	KMOVB       K1, R8
-	VMOVAPD     Z2, Z6
-	VPCOMPRESSQ Z1, K1, Z6
-	POPCNTQ     R8, R8
+done518:
 	VCMPPD      $0x12, Z0, Z3, K1
 	KMOVB       K1, R9
 	VMOVAPD     Z3, Z7
 	VPCOMPRESSQ Z1, K1, Z7
 	POPCNTQ     R9, R9
-	ADDQ        R8, R9
+	VADDPD      (R8), Z2, Z8
+	VPERMPD     Z3, Z7, Z3
+	VPERMPD     Z8, Z7, Z8
+	VMOVUPD     Z3, (CX)
+	VMOVUPD     Z8, (CX)(DX*1)
+	LEAQ        (CX)(R9*8), CX
 	VCMPPD      $0x12, Z0, Z4, K1
-	KMOVB       K1, R10
-	VMOVAPD     Z4, Z8
-	VPCOMPRESSQ Z1, K1, Z8
-	POPCNTQ     R10, R10
-	ADDQ        R9, R10
+	KMOVB       K1, R9
+	VMOVAPD     Z4, Z3
+	VPCOMPRESSQ Z1, K1, Z3
+	POPCNTQ     R9, R9
+	VADDPD      64(R8), Z2, Z7
+	VPERMPD     Z4, Z3, Z4
+	VPERMPD     Z7, Z3, Z7
+	VMOVUPD     Z4, (CX)
+	VMOVUPD     Z7, (CX)(DX*1)
+	LEAQ        (CX)(R9*8), CX
 	VCMPPD      $0x12, Z0, Z5, K1
-	KMOVB       K1, R11
-	VMOVAPD     Z5, Z9
-	VPCOMPRESSQ Z1, K1, Z9
-	POPCNTQ     R11, R11
-	ADDQ        R10, R11
-	JZ          none518
-	MOVQ        AX, R12
-	MOVQ        CX, R13
-	VPERMPD     Z2, Z6, Z2
-	VMOVUPD     Z2, (R13)
-	VPERMPD     Z3, Z7, Z2
-	VMOVUPD     Z2, (R13)(R8*8)
-	VPERMPD     Z4, Z8, Z2
-	VMOVUPD     Z2, (R13)(R9*8)
-	VPERMPD     Z5, Z9, Z2
-	VMOVUPD     Z2, (R13)(R10*8)
-	ADDQ        DX, R13
-	MOVQ        rows+32(FP), R14
-	CMPQ        R14, $0x01
-	JL          done520
-
-loop519:
-	VPERMPD (R12), Z6, Z2
-	VMOVUPD Z2, (R13)
-	VPERMPD 64(R12), Z7, Z2
-	VMOVUPD Z2, (R13)(R8*8)
-	VPERMPD 128(R12), Z8, Z2
-	VMOVUPD Z2, (R13)(R9*8)
-	VPERMPD 192(R12), Z9, Z2
-	VMOVUPD Z2, (R13)(R10*8)
-	ADDQ    DX, R13
-	ADDQ    BX, R12
-	SUBQ    $0x01, R14
-	CMPQ    R14, $0x01
-	JGE     loop519
-
-done520:
-	LEAQ (CX)(R11*8), CX
-
-none518:
-	ADDQ  $0x00000100, AX
-	ADDQ  $0x00000100, SI
-	TESTQ DI, DI
-	JNZ   loop515
-	SUBQ  dst+0(FP), CX
-	SHRQ  $0x03, CX
-	MOVQ  CX, ret+80(FP)
+	KMOVB       K1, R9
+	VMOVAPD     Z5, Z3
+	VPCOMPRESSQ Z1, K1, Z3
+	POPCNTQ     R9, R9
+	VADDPD      128(R8), Z2, Z4
+	VPERMPD     Z5, Z3, Z5
+	VPERMPD     Z4, Z3, Z4
+	VMOVUPD     Z5, (CX)
+	VMOVUPD     Z4, (CX)(DX*1)
+	LEAQ        (CX)(R9*8), CX
+	VCMPPD      $0x12, Z0, Z6, K1
+	KMOVB       K1, R9
+	VMOVAPD     Z6, Z3
+	VPCOMPRESSQ Z1, K1, Z3
+	POPCNTQ     R9, R9
+	VADDPD      192(R8), Z2, Z4
+	VPERMPD     Z6, Z3, Z6
+	VPERMPD     Z4, Z3, Z4
+	VMOVUPD     Z6, (CX)
+	VMOVUPD     Z4, (CX)(DX*1)
+	LEAQ        (CX)(R9*8), CX
+	ADDQ        $0x00000100, DI
+	ADDQ        $0x00000100, R8
+	TESTQ       AX, AX
+	JNZ         loop516
+	SUBQ        dst+0(FP), CX
+	SHRQ        $0x03, CX
+	MOVQ        CX, ret+80(FP)
 	VZEROUPPER
 	RET
 
@@ -13596,6 +13868,190 @@ TEXT ·withinAVX512(SB), NOSPLIT, $0-20
 	VZEROUPPER
 	RET
 
+// func splitAVX512(x *float64, n int, limit float64) (count int, below float64, above float64)
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT, SSE2
+TEXT ·splitAVX512(SB), NOSPLIT, $0-48
+	MOVQ         x+0(FP), AX
+	VBROADCASTSD limit+16(FP), Z0
+	VBROADCASTSD cfff0000000000000<>+0(SB), Z1
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Z2
+	VBROADCASTSD cfff0000000000000<>+0(SB), Z3
+	VBROADCASTSD c7ff0000000000000<>+0(SB), Z4
+	XORQ         CX, CX
+	MOVQ         n+8(FP), DX
+	CMPQ         DX, $0x08
+	JL           done520
+
+loop519:
+	VMOVUPD   (AX), Z5
+	VCMPPD    $0x12, Z0, Z5, K1
+	KMOVB     K1, BX
+	VBLENDMPD Z2, Z5, K1, Z6
+	VBLENDMPD Z5, Z1, K1, Z5
+	VMAXPD    Z5, Z3, Z3
+	VMINPD    Z6, Z4, Z4
+	POPCNTQ   BX, BX
+	ADDQ      BX, CX
+	ADDQ      $0x00000040, AX
+	SUBQ      $0x08, DX
+	CMPQ      DX, $0x08
+	JGE       loop519
+
+done520:
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VMAXPD        Y3, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPD        X0, X1, X1
+	VUNPCKHPD     X1, X1, X0
+	VMAXPD        X1, X0, X0
+	VEXTRACTF64X4 $0x01, Z4, Y1
+	VMINPD        Y4, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X2
+	VMINPD        X1, X2, X2
+	VUNPCKHPD     X2, X2, X1
+	VMINPD        X2, X1, X1
+	VZEROUPPER
+	MOVQ          CX, count+24(FP)
+	MOVSD         X0, below+32(FP)
+	MOVSD         X1, above+40(FP)
+	RET
+
+// func leastAVX512(x *[32]float64) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·leastAVX512(SB), NOSPLIT, $0-16
+	MOVQ          x+0(FP), AX
+	VMOVUPD       (AX), Z0
+	VMOVUPD       64(AX), Z1
+	VMOVUPD       128(AX), Z2
+	VMOVUPD       192(AX), Z3
+	VMINPD        Z2, Z0, Z0
+	VMINPD        Z3, Z1, Z1
+	VMINPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMINPD        Y0, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VMINPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VMINPD        X0, X1, X1
+	VBROADCASTSD  X1, Z0
+	XORL          CX, CX
+	VMOVUPD       192(AX), Z1
+	VCMPPD        $0x12, Z0, Z1, K1
+	KMOVB         K1, DX
+	SHLL          $0x08, CX
+	ORL           DX, CX
+	VMOVUPD       128(AX), Z1
+	VCMPPD        $0x12, Z0, Z1, K1
+	KMOVB         K1, DX
+	SHLL          $0x08, CX
+	ORL           DX, CX
+	VMOVUPD       64(AX), Z1
+	VCMPPD        $0x12, Z0, Z1, K1
+	KMOVB         K1, DX
+	SHLL          $0x08, CX
+	ORL           DX, CX
+	VMOVUPD       (AX), Z1
+	VCMPPD        $0x12, Z0, Z1, K1
+	KMOVB         K1, AX
+	SHLL          $0x08, CX
+	ORL           AX, CX
+	BTSL          $0x1f, CX
+	BSFL          CX, CX
+	MOVQ          CX, ret+8(FP)
+	VZEROUPPER
+	RET
+
+// func invertAVX512(a *[8][8]float64, n int) bool
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·invertAVX512(SB), NOSPLIT, $0-17
+	MOVQ         a+0(FP), AX
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VXORPD       Z1, Z1, Z1
+	LEAQ         oneLaneAVX512<>+64(SB), CX
+	MOVQ         AX, BX
+	MOVQ         AX, SI
+	MOVQ         AX, DI
+	MOVQ         n+8(FP), R8
+	CMPQ         R8, $0x01
+	JL           done523
+
+loop522:
+	VBROADCASTSD (DI), Z2
+	VUCOMISD     X1, X2
+	SETHI        DL
+	JLS          done521
+	VDIVPD       Z2, Z0, Z2
+	VMOVUPD      (CX), Z3
+	VMOVUPD      (BX), Z4
+	VANDPD       Z0, Z3, Z5
+	VANDNPD      Z4, Z3, Z4
+	VORPD        Z5, Z4, Z4
+	VMULPD       Z2, Z4, Z4
+	VBROADCASTSD (SI), Z2
+	VANDNPD      (AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, (AX)
+	VBROADCASTSD 64(SI), Z2
+	VANDNPD      64(AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, 64(AX)
+	VBROADCASTSD 128(SI), Z2
+	VANDNPD      128(AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, 128(AX)
+	VBROADCASTSD 192(SI), Z2
+	VANDNPD      192(AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, 192(AX)
+	VBROADCASTSD 256(SI), Z2
+	VANDNPD      256(AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, 256(AX)
+	VBROADCASTSD 320(SI), Z2
+	VANDNPD      320(AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, 320(AX)
+	VBROADCASTSD 384(SI), Z2
+	VANDNPD      384(AX), Z3, Z5
+	VFNMADD231PD Z2, Z4, Z5
+	VMOVUPD      Z5, 384(AX)
+	VBROADCASTSD 448(SI), Z2
+	VANDNPD      448(AX), Z3, Z3
+	VFNMADD231PD Z2, Z4, Z3
+	VMOVUPD      Z3, 448(AX)
+	VMOVUPD      Z4, (BX)
+	ADDQ         $0x00000040, BX
+	ADDQ         $0x00000048, DI
+	ADDQ         $0x00000008, SI
+	SUBQ         $0x08, CX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop522
+
+done523:
+done521:
+	MOVB DL, ret+16(FP)
+	VZEROUPPER
+	RET
+
+DATA oneLaneAVX512<>+0(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+8(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+16(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+24(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+32(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+40(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+48(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+56(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+64(SB)/8, $0xffffffffffffffff
+DATA oneLaneAVX512<>+72(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+80(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+88(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+96(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+104(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+112(SB)/8, $0x0000000000000000
+DATA oneLaneAVX512<>+120(SB)/8, $0x0000000000000000
+GLOBL oneLaneAVX512<>(SB), RODATA|NOPTR, $128
+
 // func boxDistancesAVX512(dst *float64, n int, boxes *float64, boxStep int, point *float64, axes int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
@@ -13605,9 +14061,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done522
+	JL   done525
 
-loop521:
+loop524:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -13616,9 +14072,9 @@ loop521:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done524
+	JL     done527
 
-loop523:
+loop526:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -13640,9 +14096,9 @@ loop523:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop523
+	JGE          loop526
 
-done524:
+done527:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -13651,21 +14107,21 @@ done524:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop521
+	JGE     loop524
 
-done522:
+done525:
 	CMPQ CX, $0x08
-	JL   done526
+	JL   done529
 
-loop525:
+loop528:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done528
+	JL     done531
 
-loop527:
+loop530:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -13675,17 +14131,17 @@ loop527:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop527
+	JGE          loop530
 
-done528:
+done531:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop525
+	JGE     loop528
 
-done526:
+done529:
 	VZEROUPPER
 	RET
 
@@ -13699,7 +14155,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart529
+	JNE     apart532
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -13707,9 +14163,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done531
+	JL      done534
 
-loop530:
+loop533:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -13723,9 +14179,9 @@ loop530:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop530
+	JGE         loop533
 
-done531:
+done534:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -13735,7 +14191,7 @@ done531:
 	VZEROUPPER
 	RET
 
-apart529:
+apart532:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -13746,9 +14202,9 @@ apart529:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done533
+	JL      done536
 
-loop532:
+loop535:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -13768,9 +14224,9 @@ loop532:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop532
+	JGE         loop535
 
-done533:
+done536:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -13787,7 +14243,7 @@ done533:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next534
+	JNE  next537
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -13796,9 +14252,9 @@ TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done536
+	JL   done539
 
-loop535:
+loop538:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(DI*8), Z0
@@ -13901,7 +14357,7 @@ loop535:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none537
+	JZ           none540
 	VMOVUPD      (R8)(DI*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -13923,10 +14379,10 @@ loop535:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none537:
+none540:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none538
+	JZ      none541
 	VMOVUPD (R8)(DI*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -13940,7 +14396,7 @@ none537:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none538:
+none541:
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -13949,15 +14405,15 @@ none538:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop535
+	JGE     loop538
 
-done536:
+done539:
 	VZEROUPPER
 	RET
 
-next534:
+next537:
 	CMPQ axes+48(FP), $0x02
-	JNE  next539
+	JNE  next542
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -13968,9 +14424,9 @@ next534:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done541
+	JL   done544
 
-loop540:
+loop543:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R8*8), Z0
@@ -14086,7 +14542,7 @@ loop540:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none542
+	JZ           none545
 	VMOVUPD      (R9)(R8*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14108,10 +14564,10 @@ loop540:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none542:
+none545:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none543
+	JZ      none546
 	VMOVUPD (R9)(R8*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14125,7 +14581,7 @@ none542:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none543:
+none546:
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -14134,15 +14590,15 @@ none543:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop540
+	JGE     loop543
 
-done541:
+done544:
 	VZEROUPPER
 	RET
 
-next539:
+next542:
 	CMPQ axes+48(FP), $0x03
-	JNE  next544
+	JNE  next547
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14155,9 +14611,9 @@ next539:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done546
+	JL   done549
 
-loop545:
+loop548:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R9*8), Z0
@@ -14286,7 +14742,7 @@ loop545:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none547
+	JZ           none550
 	VMOVUPD      (R10)(R9*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14308,10 +14764,10 @@ loop545:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none547:
+none550:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none548
+	JZ      none551
 	VMOVUPD (R10)(R9*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14325,7 +14781,7 @@ none547:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none548:
+none551:
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
@@ -14334,15 +14790,15 @@ none548:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop545
+	JGE     loop548
 
-done546:
+done549:
 	VZEROUPPER
 	RET
 
-next544:
+next547:
 	CMPQ axes+48(FP), $0x04
-	JNE  next549
+	JNE  next552
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14357,9 +14813,9 @@ next544:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done551
+	JL   done554
 
-loop550:
+loop553:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R10*8), Z0
@@ -14501,7 +14957,7 @@ loop550:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none552
+	JZ           none555
 	VMOVUPD      (R11)(R10*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14523,10 +14979,10 @@ loop550:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none552:
+none555:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none553
+	JZ      none556
 	VMOVUPD (R11)(R10*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14540,7 +14996,7 @@ none552:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none553:
+none556:
 	VMOVUPD Z0, (R8)
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
@@ -14549,15 +15005,15 @@ none553:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop550
+	JGE     loop553
 
-done551:
+done554:
 	VZEROUPPER
 	RET
 
-next549:
+next552:
 	CMPQ axes+48(FP), $0x05
-	JNE  next554
+	JNE  next557
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14574,9 +15030,9 @@ next549:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done556
+	JL   done559
 
-loop555:
+loop558:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R11*8), Z0
@@ -14731,7 +15187,7 @@ loop555:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none557
+	JZ           none560
 	VMOVUPD      (R12)(R11*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14753,10 +15209,10 @@ loop555:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none557:
+none560:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none558
+	JZ      none561
 	VMOVUPD (R12)(R11*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14770,7 +15226,7 @@ none557:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none558:
+none561:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
@@ -14779,20 +15235,20 @@ none558:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop555
+	JGE     loop558
 
-done556:
+done559:
 	VZEROUPPER
 	RET
 
-next554:
+next557:
 	RET
 
 // func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, AVX512F
 TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next559
+	JNE     next562
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -14810,9 +15266,9 @@ TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done561
+	JL      done564
 
-loop560:
+loop563:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Z7
 	VBROADCASTSD (CX), Z6
@@ -14881,9 +15337,9 @@ loop560:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop560
+	JGE          loop563
 
-done561:
+done564:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -14893,9 +15349,9 @@ done561:
 	VZEROUPPER
 	RET
 
-next559:
+next562:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next562
+	JNE     next565
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -14919,9 +15375,9 @@ next559:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done564
+	JL      done567
 
-loop563:
+loop566:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Z11
 	VBROADCASTSD (CX), Z10
@@ -15022,9 +15478,9 @@ loop563:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop563
+	JGE          loop566
 
-done564:
+done567:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15038,9 +15494,9 @@ done564:
 	VZEROUPPER
 	RET
 
-next562:
+next565:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next565
+	JNE     next568
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15071,9 +15527,9 @@ next562:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done567
+	JL      done570
 
-loop566:
+loop569:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Z16
 	VBROADCASTSD (CX), Z15
@@ -15210,9 +15666,9 @@ loop566:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop566
+	JGE          loop569
 
-done567:
+done570:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15231,9 +15687,9 @@ done567:
 	VZEROUPPER
 	RET
 
-next565:
+next568:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next568
+	JNE     next571
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15272,9 +15728,9 @@ next565:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done570
+	JL      done573
 
-loop569:
+loop572:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Z22
 	VBROADCASTSD (CX), Z21
@@ -15451,9 +15907,9 @@ loop569:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop569
+	JGE          loop572
 
-done570:
+done573:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15478,9 +15934,9 @@ done570:
 	VZEROUPPER
 	RET
 
-next568:
+next571:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next571
+	JNE     next574
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15523,9 +15979,9 @@ next568:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done573
+	JL      done576
 
-loop572:
+loop575:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Z24
 	VBROADCASTSD (CX), Z23
@@ -15718,9 +16174,9 @@ loop572:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop572
+	JGE          loop575
 
-done573:
+done576:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15754,9 +16210,9 @@ done573:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done575
+	JL      done578
 
-loop574:
+loop577:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
@@ -15821,9 +16277,9 @@ loop574:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop574
+	JGE          loop577
 
-done575:
+done578:
 	VMOVUPD Z0, 320(AX)
 	VMOVUPD Z1, 384(AX)
 	VMOVUPD Z2, 1600(AX)
@@ -15832,21 +16288,21 @@ done575:
 	VZEROUPPER
 	RET
 
-next571:
+next574:
 	RET
 
 // func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512F
 TEXT ·outerAVX512(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next576
+	JNE  next579
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done578
+	JL   done581
 
-loop577:
+loop580:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15885,9 +16341,9 @@ loop577:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done580
+	JL      done583
 
-loop579:
+loop582:
 	VMOVUPD      (BX), Z20
 	VMOVUPD      64(BX), Z21
 	VMOVUPD      128(BX), Z22
@@ -15927,20 +16383,20 @@ loop579:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop579
+	JGE          loop582
 
-done580:
+done583:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop577
+	JGE  loop580
 
-done578:
+done581:
 	CMPQ DX, $0x20
-	JL   done582
+	JL   done585
 
-loop581:
+loop584:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -15975,9 +16431,9 @@ loop581:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done584
+	JL      done587
 
-loop583:
+loop586:
 	VMOVUPD      (BX), Z16
 	VMOVUPD      64(BX), Z17
 	VMOVUPD      128(BX), Z18
@@ -16011,20 +16467,20 @@ loop583:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop583
+	JGE          loop586
 
-done584:
+done587:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop581
+	JGE  loop584
 
-done582:
+done585:
 	CMPQ DX, $0x08
-	JL   done586
+	JL   done589
 
-loop585:
+loop588:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16047,9 +16503,9 @@ loop585:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done588
+	JL      done591
 
-loop587:
+loop590:
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z0, Z4
@@ -16065,29 +16521,29 @@ loop587:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop587
+	JGE          loop590
 
-done588:
+done591:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop585
+	JGE  loop588
 
-done586:
+done589:
 	VZEROUPPER
 	RET
 
-next576:
+next579:
 	CMPQ k+72(FP), $0x03
-	JNE  next589
+	JNE  next592
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done591
+	JL   done594
 
-loop590:
+loop593:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16120,9 +16576,9 @@ loop590:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done593
+	JL      done596
 
-loop592:
+loop595:
 	VMOVUPD      (BX), Z15
 	VMOVUPD      64(BX), Z16
 	VMOVUPD      128(BX), Z17
@@ -16156,20 +16612,20 @@ loop592:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop592
+	JGE          loop595
 
-done593:
+done596:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop590
+	JGE  loop593
 
-done591:
+done594:
 	CMPQ DX, $0x20
-	JL   done595
+	JL   done598
 
-loop594:
+loop597:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16199,9 +16655,9 @@ loop594:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done597
+	JL      done600
 
-loop596:
+loop599:
 	VMOVUPD      (BX), Z12
 	VMOVUPD      64(BX), Z13
 	VMOVUPD      128(BX), Z14
@@ -16230,20 +16686,20 @@ loop596:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop596
+	JGE          loop599
 
-done597:
+done600:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop594
+	JGE  loop597
 
-done595:
+done598:
 	CMPQ DX, $0x08
-	JL   done599
+	JL   done602
 
-loop598:
+loop601:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16264,9 +16720,9 @@ loop598:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done601
+	JL      done604
 
-loop600:
+loop603:
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z0, Z3
@@ -16280,29 +16736,29 @@ loop600:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop600
+	JGE          loop603
 
-done601:
+done604:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop598
+	JGE  loop601
 
-done599:
+done602:
 	VZEROUPPER
 	RET
 
-next589:
+next592:
 	CMPQ k+72(FP), $0x02
-	JNE  next602
+	JNE  next605
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done604
+	JL   done607
 
-loop603:
+loop606:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16329,9 +16785,9 @@ loop603:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done606
+	JL      done609
 
-loop605:
+loop608:
 	VMOVUPD      (BX), Z10
 	VMOVUPD      64(BX), Z11
 	VMOVUPD      128(BX), Z12
@@ -16359,20 +16815,20 @@ loop605:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop605
+	JGE          loop608
 
-done606:
+done609:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop603
+	JGE  loop606
 
-done604:
+done607:
 	CMPQ DX, $0x20
-	JL   done608
+	JL   done611
 
-loop607:
+loop610:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16397,9 +16853,9 @@ loop607:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done610
+	JL      done613
 
-loop609:
+loop612:
 	VMOVUPD      (BX), Z8
 	VMOVUPD      64(BX), Z9
 	VMOVUPD      128(BX), Z10
@@ -16423,20 +16879,20 @@ loop609:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop609
+	JGE          loop612
 
-done610:
+done613:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop607
+	JGE  loop610
 
-done608:
+done611:
 	CMPQ DX, $0x08
-	JL   done612
+	JL   done615
 
-loop611:
+loop614:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16455,9 +16911,9 @@ loop611:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done614
+	JL      done617
 
-loop613:
+loop616:
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z0, Z2
@@ -16469,29 +16925,29 @@ loop613:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop613
+	JGE          loop616
 
-done614:
+done617:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop611
+	JGE  loop614
 
-done612:
+done615:
 	VZEROUPPER
 	RET
 
-next602:
+next605:
 	CMPQ k+72(FP), $0x01
-	JNE  next615
+	JNE  next618
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done617
+	JL   done620
 
-loop616:
+loop619:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16512,9 +16968,9 @@ loop616:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done619
+	JL      done622
 
-loop618:
+loop621:
 	VMOVUPD      (BX), Z5
 	VMOVUPD      64(BX), Z6
 	VMOVUPD      128(BX), Z7
@@ -16536,20 +16992,20 @@ loop618:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop618
+	JGE          loop621
 
-done619:
+done622:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop616
+	JGE  loop619
 
-done617:
+done620:
 	CMPQ DX, $0x20
-	JL   done621
+	JL   done624
 
-loop620:
+loop623:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16569,9 +17025,9 @@ loop620:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done623
+	JL      done626
 
-loop622:
+loop625:
 	VMOVUPD      (BX), Z4
 	VMOVUPD      64(BX), Z5
 	VMOVUPD      128(BX), Z6
@@ -16590,20 +17046,20 @@ loop622:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop622
+	JGE          loop625
 
-done623:
+done626:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop620
+	JGE  loop623
 
-done621:
+done624:
 	CMPQ DX, $0x08
-	JL   done625
+	JL   done628
 
-loop624:
+loop627:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16620,9 +17076,9 @@ loop624:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done627
+	JL      done630
 
-loop626:
+loop629:
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z0, Z1
@@ -16632,20 +17088,20 @@ loop626:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop626
+	JGE          loop629
 
-done627:
+done630:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop624
+	JGE  loop627
 
-done625:
+done628:
 	VZEROUPPER
 	RET
 
-next615:
+next618:
 	RET
 
 // func rotateAVX2(rows *float64, n int, rotations *float64, count int)
@@ -16657,9 +17113,9 @@ TEXT ·rotateAVX2(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done629
+	JL   done632
 
-loop628:
+loop631:
 	VBROADCASTSD (DX), Y0
 	VBROADCASTSD 8(DX), Y1
 	MOVQ         16(DX), SI
@@ -16667,9 +17123,9 @@ loop628:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x04
-	JL           done631
+	JL           done634
 
-loop630:
+loop633:
 	VMOVUPD      (SI), Y2
 	VMOVUPD      (SI)(CX*1), Y3
 	VMULPD       Y0, Y2, Y4
@@ -16681,15 +17137,15 @@ loop630:
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x04, DI
 	CMPQ         DI, $0x04
-	JGE          loop630
+	JGE          loop633
 
-done631:
+done634:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop628
+	JGE  loop631
 
-done629:
+done632:
 	VZEROUPPER
 	RET
 
@@ -16702,9 +17158,9 @@ TEXT ·rotateAVX512(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done633
+	JL   done636
 
-loop632:
+loop635:
 	VBROADCASTSD (DX), Z0
 	VBROADCASTSD 8(DX), Z1
 	MOVQ         16(DX), SI
@@ -16712,9 +17168,9 @@ loop632:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x08
-	JL           done635
+	JL           done638
 
-loop634:
+loop637:
 	VMOVUPD      (SI), Z2
 	VMOVUPD      (SI)(CX*1), Z3
 	VMULPD       Z0, Z2, Z4
@@ -16726,15 +17182,15 @@ loop634:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x08, DI
 	CMPQ         DI, $0x08
-	JGE          loop634
+	JGE          loop637
 
-done635:
+done638:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop632
+	JGE  loop635
 
-done633:
+done636:
 	VZEROUPPER
 	RET
 
@@ -16781,9 +17237,9 @@ TEXT ·mirroredAVX512(SB), NOSPLIT, $0-64
 	LEAQ    (DI)(CX*8), DI
 	MOVQ    n+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done637
+	JL      done640
 
-loop636:
+loop639:
 	PREFETCHT0   (DI)
 	VMOVUPD      (R9), Z16
 	VMOVUPD      (R8), Z17
@@ -16822,9 +17278,9 @@ loop636:
 	ADDQ         AX, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop636
+	JGE          loop639
 
-done637:
+done640:
 	MOVQ    c+0(FP), CX
 	VADDPD  (CX), Z0, Z0
 	VMOVUPD Z0, (CX)

@@ -1,6 +1,10 @@
 package lsq
 
-import "math"
+import (
+	"math"
+
+	"github.com/kernflow/kernflow/internal/compute/vec"
+)
 
 // Moments are the weighted sums of all products of 1, the terms and the
 // target: the upper triangle of their matrix, row by row.
@@ -42,11 +46,31 @@ func SumRounding(n int) float64 { return 0x1p-53 * (32 + math.Sqrt(float64(n))) 
 // InvertPositive writes the inverse of the n by n matrix whose lower triangle is
 // in a, with rows stride apart. It reports false if that is not positive definite.
 func InvertPositive(dst, a []float64, n, stride int) bool {
+	if n >= minVectorTerms && n <= vec.Lanes {
+		return invertSmall(dst, a, n, stride)
+	}
 	if !cholesky(dst, a, n, stride) {
 		return false
 	}
 	InvertFactored(dst, n)
 	return true
+}
+
+// Below minVectorTerms, scalar code inverts a matrix faster than a vector kernel does.
+const minVectorTerms = 4
+
+func invertSmall(dst, a []float64, n, stride int) bool {
+	var square [vec.Lanes][vec.Lanes]float64
+	for i := range square[:n] {
+		for j, v := range a[i*stride:][:i+1] {
+			square[i][j], square[j][i] = v, v
+		}
+	}
+	positive := vec.Invert(&square, n)
+	for i := range n {
+		copy(dst[i*n:], square[i][:n])
+	}
+	return positive
 }
 
 // SolvePositive solves a·x = b for such a matrix, with room for its factor in scratch.

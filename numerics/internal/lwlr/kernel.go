@@ -31,6 +31,8 @@ type kernel struct {
 	uniform bool
 	// reuseSearch says that the neighbour search has already found every sample with weight.
 	reuseSearch bool
+	// nearest is then the squared distance to the nearest sample.
+	nearest float64
 }
 
 // weights turns squared distances into weights, and may change r2. Weights are relative to

@@ -24,6 +24,8 @@ type scanner struct {
 	found vec.Rows
 	count int
 	r2    []float64
+	// places has those of a run of candidates in their segment.
+	places [scanChunk]uint32
 	// kthDistance and nearest keep separate candidates, because those of kthDistance are used again.
 	kNearest, oneNearest candidates
 	// spaced are some samples of the model whose newest segment is spacedOf.

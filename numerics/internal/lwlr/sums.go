@@ -15,8 +15,10 @@ type querySums struct {
 	gram  *vec.Gram
 	// gaussian, if not nil, sums whole runs: with few features that is faster than selecting the samples within the limit.
 	gaussian *vec.GaussianMoments
-	sums     lsq.Moments
-	consume  func(store.Columns, []float64)
+	// small, if not nil, sums the samples that a neighbour search has found.
+	small   *smallSums
+	sums    lsq.Moments
+	consume func(store.Columns, []float64)
 
 	centre []float64
 	kern   kernel
@@ -35,6 +37,9 @@ func newQuerySums(m *Model, scan *scanner) *querySums {
 	if n := m.scaling.Features(); m.config.Kernel == Gaussian && m.config.Degree == Linear && m.design.terms() == n && n <= vec.MaxGaussianAxes {
 		s.gaussian = vec.NewGaussianMoments(n)
 	}
+	if m.config.Bandwidth == 0 && len(m.design.products) == 0 && m.design.terms() <= vec.Lanes {
+		s.small = &smallSums{terms: m.design.terms()}
+	}
 	return s
 }
 
@@ -46,7 +51,12 @@ func (s *querySums) sum(query []float64, kern kernel, baseR2, decay float64) *ls
 	s.setKernel(kern, baseR2, decay)
 	s.sums.Reset(query, math.Sqrt(kern.h2))
 	s.centre, s.summed = query, 0
-	if kern.reuseSearch {
+	if kern.reuseSearch && s.small != nil {
+		s.scan.eachRun(s.limit, s.addPicked)
+		s.small.drain(s.sums.Data)
+		s.sums.Rounding = lsq.SumRounding(s.summed)
+		return &s.sums
+	} else if kern.reuseSearch {
 		s.scan.withinCandidates(s.limit, s.consume)
 	} else {
 		for i, segment := range s.model.Segments {
@@ -96,16 +106,23 @@ func (s *querySums) drain(dst []float64) {
 	}
 }
 
-// add forms the rows √w·[1, terms, target], whose products are the moments.
-func (s *querySums) add(chunk store.Columns, r2 []float64) {
-	d, piece, centre, n := &s.model.design, s.gram.Piece, s.centre, vec.Pad(chunk.Count)
-	row := func(i int) []float64 { return piece.Data[i*piece.Stride:][:n] }
-	sqrtWeights, dropped := row(0), s.dropCopies(chunk, r2)
+// weigh writes the square roots of a chunk's weights, and counts it as summed.
+func (s *querySums) weigh(sqrtWeights []float64, chunk store.Columns, r2 []float64) {
+	dropped := s.dropCopies(chunk, r2)
 	s.kern.weigh(sqrtWeights, chunk, r2, s.baseR2)
 	for _, i := range dropped {
 		sqrtWeights[i] = 0
 	}
-	s.summed, chunk.Count = s.summed+chunk.Count, n
+	s.summed += chunk.Count
+}
+
+// add forms the rows √w·[1, terms, target], whose products are the moments.
+func (s *querySums) add(chunk store.Columns, r2 []float64) {
+	d, piece, centre, n := &s.model.design, s.gram.Piece, s.centre, vec.Pad(chunk.Count)
+	row := func(i int) []float64 { return piece.Data[i*piece.Stride:][:n] }
+	sqrtWeights := row(0)
+	s.weigh(sqrtWeights, chunk, r2)
+	chunk.Count = n
 	for i, j := range d.features {
 		vec.SubScalarMul(row(1+i), chunk.Column(j), centre[j], sqrtWeights)
 	}

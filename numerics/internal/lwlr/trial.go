@@ -221,12 +221,7 @@ func (w *worker) sumWithout(query []float64, out leftOut) bool {
 	if copies == m.Count {
 		return false
 	}
-	kern, nearest := m.config.fixedKernel(), w.scan.kthDistance(query, copies+1)
-	if k := m.config.Neighbors; k > 0 {
-		kern, _ = w.scan.kernelOf(query, min(k+copies, m.Count))
-		kern.uniform = kern.uniform || !kern.supports(nearest)
-		kern.reuseSearch = kern.reuseSearch && !kern.uniform
-	}
+	kern, nearest := w.scan.kernelWithout(query, copies)
 	if !kern.supports(nearest) {
 		return false
 	}

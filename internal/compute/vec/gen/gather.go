@@ -69,12 +69,17 @@ func (p packer) orderOf(key reg.VecVirtual) (reg.VecVirtual, reg.GPVirtual) {
 	return order, chosen
 }
 
+func (p packer) permute(x, order, dst Op) {
+	if p.lanes == block {
+		VPERMPD(x, order, dst)
+	} else {
+		VPERMPS(x, order, dst)
+	}
+}
+
 // pack stores the keys within the limit and their columns, and moves on past them.
 func (p packer) pack(keys ...reg.VecVirtual) {
-	orders, ends, none, permute := p.vectors(len(keys)), make([]reg.Register, len(keys)), newLabel("none"), VPERMPS
-	if p.lanes == block {
-		permute = VPERMPD
-	}
+	orders, ends, none := p.vectors(len(keys)), make([]reg.Register, len(keys)), newLabel("none")
 	for i, key := range keys {
 		orders[i], ends[i] = p.orderOf(key)
 		if i > 0 {
@@ -89,7 +94,7 @@ func (p packer) pack(keys ...reg.VecVirtual) {
 			if i > 0 {
 				at.Index, at.Scale = ends[i-1], 8
 			}
-			permute(source(i), order, x)
+			p.permute(source(i), order, x)
 			VMOVUPD(x, at)
 		}
 		ADDQ(p.dstStep, to)
@@ -131,20 +136,33 @@ func (s isa) selections() {
 	})
 	p.returnCount()
 
-	s.kernel("findNear", "func(dst *float64, dstStep int, src *float64, srcStep, rows int, samples *float64, blocks uint64, point *float64, axes int, limit float64) int")
-	p = s.newPacker(table)
-	blocks, loop := integer("blocks"), newLabel("loop")
+	s.findNear(table)
+}
+
+// findNear packs every vector, as a branch on whether one has any to keep would often be mispredicted.
+func (s isa) findNear(table Mem) {
+	s.kernel("findNear", "func(dst *float64, dstStep int, src *float64, srcStep int, numbers *float64, blocks uint64, point *float64, axes int, first, limit float64) int")
+	p, first, blocks, loop := s.newPacker(table), s.broadcast(argument("first")), integer("blocks"), newLabel("loop")
 	Label(loop)
-	offset := GP64()
-	BSFQ(blocks, offset)
-	BTRQ(offset, blocks)
-	SHLQ(U8(8), offset) // a block of 32 has 256 bytes
-	MOVQ(argument("src"), p.src)
-	ADDQ(offset, p.src)
-	ADDQ(argument("samples"), offset)
+	samples := GP64()
+	BSFQ(blocks, samples)
+	BTRQ(samples, blocks)
+	SHLQ(U8(8), samples) // a block of 32 has 256 bytes
+	numbers := copyOf(samples)
+	ADDQ(argument("numbers"), numbers)
+	ADDQ(p.src, samples)
 	for range 32 / (4 * s.lanes) {
-		p.pack(s.distances(copyOf(offset), p.srcStep)...)
-		advance(4*s.bytes(), offset)
+		for i, key := range s.distances(copyOf(samples), p.srcStep) {
+			order, count := p.orderOf(key)
+			number := s.vector()
+			VADDPD(s.at(numbers, i), first, number)
+			p.permute(key, order, key)
+			p.permute(number, order, number)
+			VMOVUPD(key, Mem{Base: p.dst})
+			VMOVUPD(number, Mem{Base: p.dst, Index: p.dstStep, Scale: 1})
+			LEAQ(Mem{Base: p.dst, Index: count, Scale: 8}, p.dst)
+		}
+		advance(4*s.bytes(), samples, numbers)
 	}
 	TESTQ(blocks, blocks)
 	JNZ(LabelRef(loop))
@@ -195,7 +213,14 @@ func (s isa) boxDistances() {
 
 func (s isa) within() {
 	s.kernel("within", "func(x *[32]float64, limit float64) uint32")
-	x, limit, all := integer("x"), s.broadcast(argument("limit")), GP32()
+	Store(s.bitsWithin(integer("x"), s.broadcast(argument("limit"))).As32(), ReturnIndex(0))
+	leave()
+}
+
+// bitsWithin has a bit for each of the 32 numbers at x that is at most limit.
+func (s isa) bitsWithin(x reg.Register, limit reg.VecVirtual) reg.GPVirtual {
+	result := GP64()
+	all := result.As32()
 	XORL(all, all)
 	for i := 32/s.lanes - 1; i >= 0; i-- {
 		v, bits := s.load(s.at(x, i)), GP32()
@@ -210,6 +235,5 @@ func (s isa) within() {
 		SHLL(U8(s.lanes), all)
 		ORL(bits, all)
 	}
-	Store(all, ReturnIndex(0))
-	leave()
+	return result
 }

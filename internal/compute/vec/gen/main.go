@@ -27,6 +27,7 @@ func main() {
 		s.reduce()
 		s.selections()
 		s.within()
+		s.small()
 		s.boxDistances()
 		s.gram()
 		s.gaussianWeights()

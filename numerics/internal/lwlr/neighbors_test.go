@@ -1,0 +1,66 @@
+package lwlr
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/kernflow/kernflow/internal/base/effort"
+	"github.com/kernflow/kernflow/numerics/internal/data"
+)
+
+func TestTheBoundLiesAmongTheSortedDistances(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(1, 9))
+	draws := []func() float64{
+		rng.Float64, func() float64 { return float64(rng.IntN(4)) }, func() float64 { return math.Exp(-700 * rng.Float64()) },
+		func() float64 { return 1 + float64(rng.IntN(50))*0x1p-52 }, func() float64 { return noLimit * rng.Float64() },
+	}
+	for trial := range 2000 {
+		var c candidates
+		n := 1 + rng.IntN(1<<rng.IntN(10))
+		c.grow(n)
+		c.count = n
+		for i := range n {
+			c.rows.Data[i] = draws[trial%len(draws)]()
+		}
+		k, slack, sorted := 1+rng.IntN(n), trial%3*5, slices.Sorted(slices.Values(c.distances()))
+		if got := c.bound(k, slack, []float64{noLimit, sorted[n-1]}[trial%2]); !slices.Contains(sorted[k-1:min(k+slack, n)], got) {
+			t.Fatalf("%v is not number %d to %d of %v", got, k, k+slack, sorted)
+		}
+	}
+}
+
+func TestFewNeighborsInUpToEightDimensionsAreAccurateInAnyBatch(t *testing.T) {
+	compared, seeds := 0, effort.Cases(60)
+	for seed := range seeds {
+		rng := rand.New(rand.NewPCG(uint64(seed), 11))
+		shape := shapes[seed%6]
+		config := Config{
+			Kernel: []Shape{Tricube, Epanechnikov}[rng.IntN(2)], Degree: []Degree{Linear, Constant}[rng.IntN(3)/2], Scale: data.ScaleZ,
+			Ridge: []float64{0, 0.01}[rng.IntN(2)], Neighbors: 12 << rng.IntN(6),
+		}
+		samples := drawSamples(rng, 1500+rng.IntN(1500), 5+rng.IntN(4), shape.draw)
+		if seed%5 < 2 {
+			samples.Weights = drawWeights(rng, samples.X.Rows)
+		}
+		t.Run(fmt.Sprintf("%d %s %d %+v", seed, shape.name, samples.X.Cols, config), func(t *testing.T) {
+			first := samples.Slice(0, samples.X.Rows-rng.IntN(3)*150)
+			m := onEveryPath(mustAdd(t, mustFit(t, first, config), samples.Slice(first.X.Rows, samples.X.Rows)))["tree"]
+			queries, want := drawQueries(rng, 150, samples.X), data.Outputs{Slopes: seed%2 == 0}
+			some := queries.Slice(0, 12)
+			got := predictOnEverySet(t, m, some, want)
+			compared += checkAccuracy(t, newReference(first.X, samples, config), some, got...) / len(got)
+			for i, value := range mustPredict(t, m, queries, want).Value {
+				if alone := mustPredict(t, m, queries.Slice(i, i+1), want).Value[0]; math.Float64bits(alone) != math.Float64bits(value) {
+					t.Fatalf("query %d gives %v alone, and %v in a batch", i, alone, value)
+				}
+			}
+		})
+	}
+	if compared < 6*seeds {
+		t.Errorf("only %d answers were compared", compared)
+	}
+}
