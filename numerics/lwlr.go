@@ -262,6 +262,7 @@ type Tuning struct {
 
 // TuneLWLR chooses a bandwidth or a number of neighbours, and a ridge, for a config that has no width. It also chooses
 // the kernel and the degree if those are empty, and sets Clamp, Noise and Widening. Very many features get a Metric that projects them.
+// With Near, the degree is Linear unless given. There, and for Slopes under ScaleNone, the ridge stays as it is given.
 func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneConfig) (*Tuning, error) {
 	if config.Bandwidth != 0 || config.Neighbors != 0 || config.Span != 0 {
 		return nil, errors.New("tuning chooses the width; leave out the bandwidth, neighbors and span")
@@ -278,6 +279,11 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 	if _, err := (LWLRConfig{Near: config.Near, Tolerance: config.Tolerance, Bandwidth: 1, Degree: Constant}).resolved(samples.X.Cols); err != nil {
 		return nil, err
 	}
+	// With Near, the slopes are the result. Curvature makes them noisy, and a ridge flattens those of the features that vary least.
+	if config.Near > 0 {
+		config.Degree = cmp.Or(config.Degree, Linear)
+	}
+	how.KeepRidge = how.KeepRidge || config.Near > 0 || how.Slopes && config.Scale == ScaleNone
 	config.Metric = nil
 	options := lwlr.TuneConfig{Forward: how.Validation == Forward, KeepRidge: how.KeepRidge, LearnMetric: how.LearnMetric, Slopes: how.Slopes}
 	t, err := lwlr.Tune(ctx, samples.internal(), config.internal(), options)

@@ -25,6 +25,7 @@ type QR struct {
 	R           []float64 // size by size
 	chunk       []float64 // size by ChunkRows
 	B           []float64 // the terms' coefficients
+	Rank        int       // of the terms, in the last Solve
 	// Scratch space for the singular value decomposition.
 	a, vt, singular, svdWork []float64
 }
@@ -73,13 +74,13 @@ func (t *QR) Update(rows int) {
 // Solve returns the intercept and the other coefficients, for weights normalised to sum to 1. It changes R.
 func (t *QR) Solve(units []float64, ridge float64) (intercept float64, b []float64, status data.Status) {
 	vec.Affine(t.R, 1/t.R[0], 0)
-	rank := t.Terms
+	t.Rank = t.Terms
 	if !t.clearlyFullRank(units) {
-		rank = t.svdRank(units)
+		t.Rank = t.svdRank(units)
 	}
-	if rank < t.Terms {
+	if t.Rank < t.Terms {
 		status = data.RankDeficient
-		t.removeNullSpace(units, rank)
+		t.removeNullSpace(units, t.Rank)
 	}
 	if ridge > 0 {
 		t.addRows(t.Terms, func(i, j int) float64 {

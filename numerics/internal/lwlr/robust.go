@@ -13,6 +13,9 @@ import (
 const (
 	// A residual of outlierMedians times the median one gets no weight, as in R's loess.
 	outlierMedians = 6
+	// An outlier keeps at most this weight, and less the further out it is. That counts only where all near samples are outliers,
+	// as at the sharp bends of a curve without noise, which would otherwise have no answer.
+	outlierWeight = 1e-12
 	// Under those weights, normal noise has this share of its variance: E[w·e²] / E[w].
 	robustVariance = 0.7795
 )
@@ -30,6 +33,7 @@ func (m *Model) fitRobust(ctx context.Context, samples data.Samples) (*Model, er
 		ordered = samples.Pick(rows)
 	}
 	scale, fitted := newResidualScale(ordered), make([]float64, len(ordered.Y))
+	scale.floor = outlierWeight
 	for round := range m.config.Robust {
 		fit, err := m, error(nil)
 		if round > 0 || rows != nil {
@@ -66,7 +70,9 @@ type residualScale struct {
 	samples data.Samples
 	// A residual up to rounding says nothing about outliers.
 	rounding, last float64
-	scratch        []float64
+	// floor is the weight of a residual that is just an outlier's.
+	floor   float64
+	scratch []float64
 }
 
 func newResidualScale(samples data.Samples) *residualScale {
@@ -115,7 +121,8 @@ func (s *residualScale) weigh(fitted []float64, weight func(u float64) float64) 
 	}
 	s.last = median
 	for i, size := range sizes {
-		sizes[i] = weight(min(size/median/outlierMedians, 1)) * s.samples.Weight(i)
+		u := size / median / outlierMedians
+		sizes[i] = max(weight(min(u, 1)), s.floor/max(u*u, 1)) * s.samples.Weight(i)
 	}
 	return sizes
 }

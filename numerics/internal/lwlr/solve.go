@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
+	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
@@ -190,6 +191,7 @@ type qrSolver struct {
 	// anchorTerms are the anchor's terms, measured from the query.
 	anchorTerms, units []float64
 	sol                solution
+	twoLevels          twoLevels
 }
 
 func newQRSolver(m *Model, scan *scanner) *qrSolver {
@@ -203,6 +205,7 @@ func (s *qrSolver) solve(query []float64, kern kernel, anchor []float64, nearest
 	m := s.model
 	m.design.at(s.anchorTerms, anchor, query)
 	s.factor.Reset()
+	s.twoLevels.start(m, query)
 	decay := negligibleDecay
 	if m.Segments[0].Samples.Weighted {
 		sqrtWeight := anchor[len(anchor)-1]
@@ -213,10 +216,15 @@ func (s *qrSolver) solve(query []float64, kern kernel, anchor []float64, nearest
 		columns := s.factor.NextRows(chunk.Count)
 		kern.weigh(columns.Data, chunk, r2, nearest)
 		s.addRows(columns, chunk, anchor)
+		s.twoLevels.check(m, chunk)
 	})
 	m.design.units(s.units, math.Sqrt(kern.h2))
 	atAnchor, b, status := s.factor.Solve(s.units, m.config.Ridge)
-	return localFit{value: anchor[len(query)] + (atAnchor - vec.Dot(b, s.anchorTerms)), slopes: b, status: status}
+	fit := localFit{value: anchor[len(query)] + (atAnchor - vec.Dot(b, s.anchorTerms)), slopes: b, status: status}
+	if status == data.RankDeficient && s.factor.Rank+len(s.twoLevels) >= len(b) {
+		fit.slopes, fit.status = s.twoLevels.slopes(m, query, b), data.OK
+	}
+	return fit
 }
 
 // lastSolution describes the fit that solve has just made.
