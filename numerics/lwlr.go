@@ -56,6 +56,9 @@ type LWLRConfig struct {
 	Ridge float64 `json:"ridge,omitempty"`
 	// Window keeps only this many of the newest samples. Zero keeps all.
 	Window int `json:"window,omitempty"`
+	// Pending is how many of the newest samples count only for the scaling, as if their targets had yet to arrive.
+	// A Metric that was learned on all samples then still applies, and [LWLR.Add] can bring them in.
+	Pending int `json:"-"`
 	// Robust is how many times to weigh down the samples with large residuals. 3 is R's family="symmetric".
 	Robust int `json:"robust,omitempty"`
 	// Exact sums over every sample, where otherwise those that cannot matter are skipped.
@@ -178,7 +181,12 @@ func FitLWLR(ctx context.Context, samples Samples, config LWLRConfig) (*LWLR, er
 	if err != nil {
 		return nil, err
 	}
-	model, err := lwlr.Fit(ctx, samples.internal(), config.internal())
+	if config.Pending < 0 || config.Pending > max(samples.X.Rows-2, 0) {
+		return nil, fmt.Errorf("%d of %d samples have yet to arrive, and a fit needs 2", config.Pending, samples.X.Rows)
+	}
+	inner := config.internal()
+	inner.Pending, config.Pending = config.Pending, 0
+	model, err := lwlr.Fit(ctx, samples.internal(), inner)
 	return orNil(&LWLR{config, model}, err)
 }
 

@@ -62,3 +62,15 @@ func TestDegreeTwoTakesFeaturesWithTwoLevels(t *testing.T) {
 		}
 	}
 }
+
+func TestPendingSamplesCountOnlyOnceTheyAreAdded(t *testing.T) {
+	s, config := uniformSamples(1, 100, 2), LWLRConfig{Neighbors: 30}
+	want := predicted(t, fitted(t, s, config), s.X, Outputs{}).Value
+	config.Pending = 20
+	early := fitted(t, s, config)
+	complete, err := early.Add(t.Context(), s.slice(80, 100))
+	if err != nil || early.Samples() != 80 {
+		t.Fatalf("%d samples, and %v", early.Samples(), err)
+	}
+	agreeWithin(t, "prediction", predicted(t, complete, s.X, Outputs{}).Value, want, 1e-9)
+}

@@ -39,6 +39,7 @@ type backtestFlags struct {
 	input.Format
 	Queries string        `required:"" placeholder:"FILE" help:"The rows that follow the samples, in order and with their targets."`
 	Out     string        `placeholder:"FILE" help:"Also write each replayed row's label and prediction to this table."`
+	Save    string        `placeholder:"FILE" help:"Also write the model file that fit makes of the samples with these flags."`
 	Broker  client.Config `embed:""`
 	push.Copies
 	jsonFlag
@@ -77,12 +78,12 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	if err = cmp.Or(backtest.Check(t.Config), err, f.CheckFor(f.Samples, f.Queries, f.Labels)); err != nil {
 		return err
 	}
-	picture, err := plot.Create(f.Plot, f.Samples, f.Queries, f.Labels, f.Out)
+	picture, err := plot.Create(f.Plot, f.Samples, f.Queries, f.Labels, f.Out, f.Save)
 	if err != nil {
 		return err
 	}
 	defer picture.Discard()
-	files := backtest.Files{History: t.Samples, Later: t.Source(f.Queries), Labels: t.Labels, Out: output.Target{Path: f.Out}}
+	files := backtest.Files{History: t.Samples, Later: t.Source(f.Queries), Labels: t.Labels, Out: output.Target{Path: f.Out}, Save: f.Save}
 	replay, err := backtest.Run(e.Ctx, t.Config, files, local.Executor{Broker: f.Broker, Replicas: f.Replicas}.ForOrderedRows(e.Ctx, e.Reporter), e.Reporter)
 	if err != nil {
 		return err
@@ -100,7 +101,7 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	if f.Bias {
 		report.Bias = replay.Fit.Correction
 	}
-	// The replay does its own scaling, and the path changes as the model learns.
+	// A plain replay does its own scaling, and the path changes as the model learns.
 	report.Settings = slices.DeleteFunc(replay.Fit.Report().Settings, func(s estimator.Setting) bool { return s.Name == "scale" || s.Name == "path" })
 	report.Tuning = tuningText(replay.Fit)
 	if err := f.print(e, report, report.print); err != nil || picture == nil {

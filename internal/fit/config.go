@@ -37,9 +37,13 @@ type Config struct {
 	Bias     bool `json:"bias,omitempty"`
 	// Frozen says that the model will learn no live samples, and is to be chosen for that.
 	Frozen bool `json:"frozen,omitempty"`
+	// Use tells how tuning should hold out samples, if the settings do not.
+	Use Use `json:"-"`
 	// searched says that LWLR's settings come from a replay, perhaps of larger groups.
 	// flagsGaps then says whether its tuning found that gaps tell something.
 	searched, flagsGaps bool
+	// pending counts the newest samples whose labels a backtest has yet to give. They count for what is chosen, as in any fit.
+	pending int
 	// calibration, if not nil, holds the normal rows that set a monitor's limits.
 	calibration *model.SampleSet
 }
@@ -51,6 +55,15 @@ func (c Config) ReadsTwice() bool { return c.Method == model.KPCA && c.KPCA.Land
 func (c Config) NeedsHistory() bool { return c.By != "" || c.followsErrors() }
 
 func (c Config) followsErrors() bool { return c.Join.Ordered() || c.AutoLags || c.Bias }
+
+// Tunes reports whether LWLR's width or metric is chosen from the samples.
+func (c Config) Tunes() bool {
+	return c.Method == model.LWLR && (!c.hasWidth() || c.Metric == LearnMetric)
+}
+
+func (c Config) hasWidth() bool {
+	return c.LWLR.Bandwidth != 0 || c.LWLR.Neighbors != 0 || c.LWLR.Span != 0
+}
 
 // Check finds the settings that are wrong whatever the samples, so that they show before any is read.
 // Each method checks its own ranges, and this adds the rules between the parts.

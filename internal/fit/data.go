@@ -20,7 +20,7 @@ type Data struct {
 	Labels *codec.Batch
 	// Calibration, if not nil, holds the normal rows that set a monitor's limits.
 	Calibration Table
-	// Continues says that more readings follow, so the last labels are not usable yet.
+	// Continues says that more readings follow, so the last labels are not usable yet. The model is still chosen on all, as without it.
 	Continues bool
 }
 

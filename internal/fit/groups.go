@@ -44,7 +44,28 @@ func (c Config) calibrations(ctx context.Context, readings Table) (map[string]Ta
 	return tables, err
 }
 
-func (c Config) fitGroups(ctx context.Context, samples *codec.Batch, calibration Table, to feedback.Reporter) (*Result, error) {
+// pendingIn counts, for each group, the complete samples that follow its usable ones.
+func (c Config) pendingIn(groups []column.Group, usable *codec.Batch) (map[string]int, error) {
+	known, err := c.split(usable)
+	if err != nil {
+		return nil, err
+	}
+	rows, pending := map[string]int{}, map[string]int{}
+	for _, g := range known {
+		rows[column.LevelKey(g.Name)] = g.Rows.Rows()
+	}
+	for _, g := range groups {
+		set, n := model.NewSampleSet(c.forRows().Spec), g.Rows.Rows()
+		if err := set.Add(g.Rows.Slice(min(rows[column.LevelKey(g.Name)], n), n)); err != nil {
+			return nil, err
+		}
+		pending[g.Name] = set.X.Rows
+	}
+	return pending, nil
+}
+
+// fitGroups chooses each group's model on the samples. It holds only those that are usable, which are the first of each group.
+func (c Config) fitGroups(ctx context.Context, samples, usable *codec.Batch, calibration Table, to feedback.Reporter) (*Result, error) {
 	normal, err := c.calibrations(ctx, calibration)
 	if err != nil {
 		return nil, err
@@ -53,10 +74,16 @@ func (c Config) fitGroups(ctx context.Context, samples *codec.Batch, calibration
 	if samples, err = column.Respell(samples, c.Label, column.LabelAt, new(column.Spellings).Add); err != nil {
 		return nil, err
 	}
+	var pending map[string]int
 	fitGroup := func(g column.Group, to feedback.Reporter) (*Result, error) {
-		return fitRows(ctx, c.forRows(), Data{Rows: InMemory(g.Rows), Calibration: normal[column.LevelKey(g.Name)]}, to)
+		own := c.forRows()
+		own.pending = pending[g.Name]
+		return fitRows(ctx, own, Data{Rows: InMemory(g.Rows), Calibration: normal[column.LevelKey(g.Name)]}, to)
 	}
 	groups, err := c.split(samples)
+	if err == nil && usable.Rows() < samples.Rows() {
+		pending, err = c.pendingIn(groups, usable)
+	}
 	switch {
 	case err != nil:
 		return nil, err

@@ -22,8 +22,10 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	}
 	h.Rows = InMemory(readings) // each choice of lags joins them again
 	c.Join = c.WithColumns(c.Join)
-	if c.Join.Time != "" {
+	if c.Join.Time != "" || c.followsErrors() && !c.Use.Smooths {
 		c.Tune.Validation = cmp.Or(c.Tune.Validation, numerics.Forward)
+	}
+	if c.Join.Time != "" {
 		if c.Join.Pace, err = c.Join.MeasurePace(readings); err != nil {
 			return nil, err
 		}
@@ -39,25 +41,33 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	if err := c.Join.CheckNames(); err != nil {
 		return nil, err
 	}
-	samples, j, err := h.Join(ctx, c.Join, nil)
+	usable, j, err := h.Join(ctx, c.Join, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.review(samples, j, to); err != nil {
+	if err := c.review(usable, j, to); err != nil {
 		return nil, err
 	}
-	chosen, err := choose(ctx, c, h, samples, to)
+	samples, err := h.allSamples(ctx, c.Join, usable)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choose(ctx, c, h.ended(), samples, to)
 	if err == nil && c.AutoLags {
-		samples, j, err = h.Join(ctx, chosen.Join, nil)
+		if usable, j, err = h.Join(ctx, chosen.Join, nil); err == nil {
+			samples, err = h.allSamples(ctx, chosen.Join, usable)
+		}
 	}
 	if err != nil {
 		return nil, err
+	} else if !c.Tunes() {
+		samples = usable
 	}
 	c = chosen.Config
 	if chosen.labels > 0 {
 		c.FrozenRMSE = chosen.frozenRMSE(ctx)
 	}
-	result, err := c.fitGroups(ctx, samples, h.Calibration, to)
+	result, err := c.fitGroups(ctx, samples, usable, h.Calibration, to)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +90,20 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	}
 	result.Joiner = j
 	return result, nil
+}
+
+func (d Data) ended() Data {
+	d.Continues = false
+	return d
+}
+
+// allSamples returns the usable samples, and then those whose labels are in the history but have yet to arrive.
+func (d Data) allSamples(ctx context.Context, config series.Config, usable *codec.Batch) (*codec.Batch, error) {
+	if !d.Continues {
+		return usable, nil
+	}
+	samples, _, err := d.ended().Join(ctx, config, nil)
+	return samples, err
 }
 
 // review gives the notices about a history, and fails if it has nothing to learn from.

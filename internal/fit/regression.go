@@ -34,9 +34,12 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 		result.Model = model.New(c.Spec, encoding, nil, last)
 		return result.guarded(c, rows.Y), nil
 	}
-	config, err := result.tune(ctx, c, rows)
+	asked := c.Tune.Validation
+	config, err := result.tuneForUse(ctx, &c, samples, rows)
 	if err != nil {
 		return nil, err
+	} else if c.Tune.Validation != asked {
+		to.Noticef("the rows are in time order and their errors are correlated, so the model is chosen and judged for later rows; to fill gaps between them, use {cv} loo")
 	}
 	if flagged := encoding.FlaggingGaps(samples.X, len(c.Features)); flagged != nil && (result.Tuning != nil || c.flagsGaps) {
 		// That a value is missing can say something of the target. The indicators stay if they lower the held-out error
@@ -56,12 +59,15 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 		t.RMSE, t.OLSRMSE = optimism*t.RMSE, optimism*t.OLSRMSE
 		config.Noise, config.Widening = t.RMSE, optimism*(1+config.Widening)-1
 	}
+	if c.pending > 0 {
+		config.Pending, config.Neighbors = c.pending, min(config.Neighbors, max(rows.X.Rows-c.pending, 1))
+	}
 	warnOfSlowRounds(ctx, c.Regression(encoding), rows, config, to)
 	local, err := numerics.FitLWLR(ctx, rows, config)
 	if err != nil {
 		return nil, err
 	}
-	if result.Validation == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
+	if result.Tuning != nil && asked == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
 		c.Correction = &drift.Correction{Delay: c.Join.Delay}
 	}
 	last, err := c.withBand(ctx, c.Regression(encoding), local, rows)
@@ -88,15 +94,14 @@ func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples) (
 	c.LWLR.Near = len(c.Near)
 	open := c.LWLR
 	open.Bandwidth, open.Neighbors, open.Span = 0, 0, 0
-	hasWidth := open != c.LWLR
-	if hasWidth && c.Metric != LearnMetric {
+	if c.hasWidth() && c.Metric != LearnMetric {
 		return c.LWLR, nil
 	}
 	c.Tune.LearnMetric, c.Tune.Slopes = c.Metric == LearnMetric || c.Metric == "" && len(c.Near) == 0, c.Slopes
 	tuning, err := numerics.TuneLWLR(ctx, samples, open, c.Tune)
 	if err != nil {
 		return c.LWLR, err
-	} else if hasWidth {
+	} else if c.hasWidth() {
 		c.LWLR.Metric = tuning.Config.Metric
 		return c.LWLR, nil
 	}

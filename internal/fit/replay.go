@@ -72,7 +72,7 @@ func choose(ctx context.Context, c Config, h Data, samples *codec.Batch, to feed
 }
 
 func (c Config) tunesByReplay() bool {
-	return c.Method == model.LWLR && c.LWLR.Bandwidth == 0 && c.LWLR.Neighbors == 0 && c.LWLR.Span == 0 && c.Tune.Validation == numerics.Forward
+	return c.Method == model.LWLR && !c.hasWidth() && c.Tune.Validation == numerics.Forward
 }
 
 func (c Config) trialGroups(samples *codec.Batch) ([]column.Group, error) {

@@ -85,17 +85,18 @@ func (j Job) Run(ctx context.Context, t training.Training, queries input.Source,
 		return nil, err
 	}
 	defer r.Close()
+	inSample := samples == nil || output.SameFile(queries.Path, t.Samples.Path)
+	t.Use = fit.Use{Smooths: inSample || j.Grid != 0, Queries: func(names []string) [][]float64 { return queries.Under(t.Rules).FirstNumbers(ctx, names) }}
 	fitted, err := t.Fit(ctx, to)
 	if err != nil {
 		return nil, err
 	}
-	inSample := samples == nil
 	if j.Grid != 0 {
 		samples = &t.Samples // the plot no longer has them as queries
 	}
 	outcome, err := j.answer(ctx, fitted, r, samples, files, to)
 	if err == nil {
-		outcome.InSample = inSample || output.SameFile(queries.Path, t.Samples.Path)
+		outcome.InSample = inSample
 	}
 	return outcome, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/fit"
+	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report/score"
@@ -27,6 +28,8 @@ type Files struct {
 	History, Later, Labels input.Source
 	// Out, if it has a Path, takes the results of the model under test.
 	Out output.Target
+	// Save, if not empty, is the path for the model of the history, as a fit would write it.
+	Save string
 }
 
 // Check finds the settings that are wrong whatever the samples.
@@ -68,7 +71,36 @@ type Method struct {
 // Run fits on the history, and predicts each later row from just the labels that had arrived by then.
 // It compares the model with itself without bias and without lags, with an OLS of the same features and window, and with the last label.
 func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
-	c.Interval = cmp.Or(c.Interval, 0.95)
+	if files.Save == "" {
+		return compareMethods(ctx, c, files, executor, to)
+	} else if files.Save == "-" {
+		return nil, setting.Invalidf("{save} must be a file, as the comparison goes to standard output")
+	}
+	out, err := output.CreateBeside("save", files.Save, files.History.Path, files.Later.Path, files.Labels.Path, files.Out.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer out.Discard()
+	for _, source := range []*input.Source{&files.History, &files.Labels} {
+		var remove func()
+		if *source, remove, err = source.Rereadable(ctx); err != nil {
+			return nil, err
+		}
+		defer remove()
+	}
+	replay, err := compareMethods(ctx, c, files, executor, to)
+	if err != nil {
+		return nil, err
+	}
+	// The replayed model lacked the history's last labels, and had an interval whether or not one was asked for.
+	quiet := feedback.Discard
+	quiet.Progress = to.Progress
+	_, _, err = training.Training{Config: c, Samples: files.History, Labels: files.Labels}.Write(ctx, out, quiet)
+	return replay, err
+}
+
+func compareMethods(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
+	c.Interval, c.Use.Dates = cmp.Or(c.Interval, 0.95), training.Dates(ctx, files.History)
 	var out *output.Table
 	var write func(*codec.Batch) error
 	switch files.Out.Path {

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/base/durable"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/fit"
@@ -52,6 +54,11 @@ func (t Training) Save(ctx context.Context, path string, to feedback.Reporter) (
 		return nil, 0, err
 	}
 	defer out.Discard()
+	return t.Write(ctx, out, to)
+}
+
+// Write is Save, into a file that has been created.
+func (t Training) Write(ctx context.Context, out *durable.File, to feedback.Reporter) (*fit.Result, int, error) {
 	result, err := t.Fit(ctx, to)
 	if err != nil {
 		return nil, 0, err
@@ -77,8 +84,14 @@ func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, e
 		return nil, err
 	}
 	defer done()
+	t.Use.Dates = Dates(ctx, t.Samples)
 	result, err := fit.Fit(ctx, t.Config, data, to)
 	return result, naming(t.Samples, err)
+}
+
+// Dates returns a table's first times, which are read only if a fit asks for them.
+func Dates(ctx context.Context, samples input.Source) func() []float64 {
+	return sync.OnceValue(func() []float64 { return samples.FirstDates(ctx) })
 }
 
 // naming makes sure that any error names its file.

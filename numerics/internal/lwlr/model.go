@@ -31,7 +31,7 @@ type Config struct {
 	Widening, Tolerance           float64
 	Neighbors, Window, Robust     int
 	Exact, Clamp                  bool
-	Near                          int
+	Near, Pending                 int
 	Metric                        *Metric
 }
 
@@ -81,7 +81,7 @@ func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, erro
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	samples = samples.Newest(config.Window)
+	samples = samples.Slice(0, samples.X.Rows-config.Pending).Newest(config.Window)
 	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling), nil)
 	if err != nil || config.Robust == 0 {
 		return m, err
