@@ -2,6 +2,8 @@ package kdtree
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,21 +11,26 @@ import (
 )
 
 func TestAPanicWhileOrderingReachesTheCaller(t *testing.T) {
-	// The first split is on axis 0. Only its lower half, which another goroutine takes, is wider on axis 1, whose last point is missing.
 	const count = 1 << 16
-	data := make([]float64, 2*count-1)
-	for i := range count {
-		data[i] = float64(count - i)
-		if i < count/2 {
-			data[i] += 1e7
-		} else if i < count-1 {
-			data[count+i] = float64(i % 7 * 100_000)
-		}
-	}
+	data := make([]float64, 2*count-1) // the last point lacks an axis
 	defer func() {
 		if got := fmt.Sprint(recover()); !strings.Contains(got, "index out of range") {
 			t.Errorf("recovered %s", got)
 		}
 	}()
 	Order(vec.Scalars{Data: data, RowStride: 1, ColStride: count}, count, 2, 32)
+}
+
+func TestTightFarClustersAreOrderedWithin(t *testing.T) {
+	const count = 1 << 15
+	rng, data := rand.New(rand.NewPCG(1, 4)), make([]float64, count)
+	for i, rank := range rng.Perm(count) {
+		data[i] = float64(rank/4096)*1e12 + float64(rank)
+	}
+	sorted := slices.Sorted(slices.Values(data))
+	for i, e := range Order(vec.Scalars{Data: data, RowStride: 1}, count, 1, LeafSize) {
+		if rank, _ := slices.BinarySearch(sorted, data[e.Point()]); rank/LeafSize != i/LeafSize {
+			t.Fatalf("point %d in order is at place %d", rank, i)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"iter"
 	"math"
 	"slices"
@@ -193,12 +194,15 @@ func (s *Segment) Index() *Index {
 func newIndex(samples Columns, windowed bool) *Index {
 	order := kdtree.Order(samples.Scalars(), samples.Count, samples.Features, kdtree.LeafSize)
 	index := &Index{Samples: samples.NewLike(samples.Count)}
-	for j := range samples.Width() {
-		from, to := samples.Column(j), index.Samples.Column(j)
-		for i, e := range order {
-			to[i] = from[e.Point()]
+	const minParallel = 1 << 15 // numbers, which repay another goroutine
+	_ = parallel.For(context.Background(), samples.Width(), minParallel/samples.Count+1, func(first, end int) {
+		for j := first; j < end; j++ {
+			from, to := samples.Column(j), index.Samples.Column(j)
+			for i, e := range order {
+				to[i] = from[e.Point()]
+			}
 		}
-	}
+	})
 	if windowed {
 		index.Arrival = make([]float64, samples.Count+vec.NearBlock)
 		for i, e := range order {
