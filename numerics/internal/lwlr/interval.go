@@ -18,7 +18,11 @@ func (w *worker) addSpread(call *job, i int, fit localFit) {
 	if fit.sol == nil {
 		fit.sol = w.qr.lastSolution(query, w.anchor)
 	}
-	w.model.recordSpread(call, i, w.residualSums().measure(query, w.kern, w.scan.nearest(query, nil, true), fit.sol))
+	nearest := w.kern.nearest
+	if !w.kern.reuseSearch {
+		nearest = w.scan.nearest(query, nil, true)
+	}
+	w.model.recordSpread(call, i, w.residualSums().measure(query, w.kern, nearest, fit.sol))
 }
 
 func (w *worker) residualSums() *residualSums {
@@ -136,7 +140,7 @@ func (s *residualSums) measure(query []float64, kern kernel, nearest float64, so
 	var totalWeight, squares float64
 	s.summed = 0
 	limit := kern.cutoff(nearest*(1+tieTolerance), m.cutoffDecay()+marginDecay)
-	s.scan.within(query, limit, func(chunk store.Columns, r2 []float64) {
+	s.scan.weighed(query, kern, limit, func(chunk store.Columns, r2 []float64) {
 		n := vec.Pad(chunk.Count)
 		sqrtWeights, residuals, weights := s.sqrtWeights[:n], s.residuals[:n], piece.Data[:n]
 		kern.weigh(sqrtWeights, chunk, r2, nearest)

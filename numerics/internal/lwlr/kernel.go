@@ -95,7 +95,7 @@ func (k Shape) minTotalWeight() float64 {
 	return 1e-150
 }
 
-func (c Config) fixedKernel() kernel {
+func (c *Config) fixedKernel() kernel {
 	return c.Kernel.at(c.Bandwidth * c.Bandwidth)
 }
 

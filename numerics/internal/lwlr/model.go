@@ -139,7 +139,11 @@ func (m *Model) withSamples(added store.Columns) *Model {
 		next.grids[content] = cache.Next(&m.History, &next.History)
 	}
 	if m.onLine() {
-		next.sorted, next.patches = m.sorted.Next(next.Window()), new(patches)
+		next.sorted, next.patches = m.sorted.Next(next.Window()), nil
+		// A model that learns a few samples at a time is replaced before a patch could repay its fits.
+		if added.Count > store.TailSize {
+			next.patches = new(patches)
+		}
 	}
 	if m.config.Tolerance > 0 {
 		next.surfaces = new(sync.Map)

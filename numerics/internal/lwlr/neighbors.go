@@ -100,7 +100,7 @@ func (s *scanner) distanceFrom(point []float64) float64 {
 }
 
 // neighborsOf returns K for a model of n samples, or 0 for a fixed bandwidth.
-func (c Config) neighborsOf(n int) int {
+func (c *Config) neighborsOf(n int) int {
 	if c.Span > 0 {
 		return int(c.Span*float64(n) + 1e-5)
 	}
@@ -195,8 +195,12 @@ func (s *scanner) eachRun(limit float64, visit func(samples store.Columns, r2 []
 	}
 }
 
-// withinCandidates is like within for the last query of kernelAt, and avoids a second search.
-func (s *scanner) withinCandidates(limit float64, consume func(store.Columns, []float64)) {
+// weighed is like within for the last query of kernelAt. It avoids a second search if the kernel allows.
+func (s *scanner) weighed(query []float64, kern kernel, limit float64, consume func(store.Columns, []float64)) {
+	if !kern.reuseSearch {
+		s.within(query, limit, consume)
+		return
+	}
 	s.eachRun(limit, func(samples store.Columns, r2 []float64, places []uint32) {
 		consume(s.fetch(samples, 0, r2, places))
 	})

@@ -64,3 +64,24 @@ func TestFewNeighborsInUpToEightDimensionsAreAccurateInAnyBatch(t *testing.T) {
 		t.Errorf("only %d answers were compared", compared)
 	}
 }
+
+func TestQueriesAmongEqualSamplesGetTheirCellsMean(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(2, 9))
+	samples := drawSamples(rng, 3000, 4, shapes[0].draw)
+	sums, counts := map[[4]float64]float64{}, map[[4]float64]float64{}
+	for i, y := range samples.Y {
+		for j := range 4 {
+			samples.X.Row(i)[j] = float64(rng.IntN(2))
+		}
+		sums[[4]float64(samples.X.Row(i))] += y
+		counts[[4]float64(samples.X.Row(i))]++
+	}
+	got := mustPredict(t, mustFit(t, samples, Config{Neighbors: 20}), samples.X.Slice(0, 500), data.Outputs{Diagnostics: true})
+	for i, value := range got.Value {
+		cell := [4]float64(samples.X.Row(i))
+		if !(math.Abs(value-sums[cell]/counts[cell]) < 1e-9 && math.Abs(got.EffectiveN[i]-counts[cell]) < 1e-6) || got.Distance[i] != 0 {
+			t.Fatalf("%v: %v from %v samples at %v, want %v from %v", cell, value, got.EffectiveN[i], got.Distance[i], sums[cell]/counts[cell], counts[cell])
+		}
+	}
+}

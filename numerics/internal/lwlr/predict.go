@@ -2,6 +2,8 @@ package lwlr
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/compute/kdtree"
 	"github.com/kernflow/kernflow/internal/compute/parallel"
@@ -68,8 +70,8 @@ func (m *Model) answer(call *job, rows []int) error {
 	var repeats [][2]int
 	if m.plan.sorted {
 		rows, repeats = sortedRows(call.queries.Data, rows)
-	} else {
-		rows = queryOrder(call.queries, rows, cost)
+	} else if cost > 10*queryOverhead || m.plan.indexed && m.config.Bandwidth == 0 {
+		rows = queryOrder(call.queries, rows)
 	}
 	block := data.EvenBlock(len(rows), denseBlock)
 	if cost*float64(len(rows)) < minParallelCost && !call.wantsSpread() {
@@ -91,14 +93,12 @@ func (m *Model) answer(call *job, rows []int) error {
 }
 
 // queryOrder groups nearby queries, so that they find their samples in cache and lie close to their dense block's centre.
-func queryOrder(queries data.Matrix, rows []int, cost float64) []int {
-	if cost <= 10*queryOverhead {
-		return rows
-	} else if len(rows) < queries.Rows {
+func queryOrder(queries data.Matrix, rows []int) []int {
+	if len(rows) < queries.Rows {
 		queries = queries.Pick(rows)
 	}
 	ordered := make([]int, len(rows))
-	for i, e := range kdtree.Order(vec.Scalars{Data: queries.Data, RowStride: queries.Cols, ColStride: 1}, queries.Rows, queries.Cols, 32) {
+	for i, e := range kdtree.Order(vec.Scalars{Data: queries.Data, RowStride: queries.Cols, ColStride: 1}, queries.Rows, queries.Cols, 8) {
 		ordered[i] = rows[e.Point()]
 	}
 	return ordered
@@ -191,9 +191,16 @@ func (w *worker) answer(call *job, rows []int) {
 			return
 		}
 		query := call.queries.Row(i)
+		// A query among many equal samples weighs them all, and is likely to have its equals beside it.
+		if w.kern.uniform && lane > 0 && slices.Equal(query, call.queries.Row(rows[lane-1])) {
+			call.out.CopyRow(i, rows[lane-1])
+			continue
+		}
 		fit, squared := w.solveBy(call, query, block, lane)
 		w.model.record(call.out, i, query, fit)
-		if call.want.Diagnostics {
+		if call.want.Diagnostics && w.kern.reuseSearch {
+			call.out.Distance[i] = math.Sqrt(w.kern.nearest)
+		} else if call.want.Diagnostics {
 			call.out.Distance[i] = w.scan.distanceFrom(query)
 		}
 		if !call.wantsSpread() || fit.status == data.NoSupport || squared != nil && w.addSpreadFromMoments(call, i, squared) {

@@ -212,7 +212,7 @@ func (s *qrSolver) solve(query []float64, kern kernel, anchor []float64, nearest
 		decay += math.Log(m.MaxWeight / (sqrtWeight * sqrtWeight))
 	}
 	limit := kern.cutoff(nearest*(1+tieTolerance), decay) // the tolerance keeps the anchor inside despite rounding
-	s.scan.within(query, limit, func(chunk store.Columns, r2 []float64) {
+	s.scan.weighed(query, kern, limit, func(chunk store.Columns, r2 []float64) {
 		columns := s.factor.NextRows(chunk.Count)
 		kern.weigh(columns.Data, chunk, r2, nearest)
 		s.addRows(columns, chunk, anchor)

@@ -57,7 +57,7 @@ func (s *querySums) sum(query []float64, kern kernel, baseR2, decay float64) *ls
 		s.sums.Rounding = lsq.SumRounding(s.summed)
 		return &s.sums
 	} else if kern.reuseSearch {
-		s.scan.withinCandidates(s.limit, s.consume)
+		s.scan.weighed(query, kern, s.limit, s.consume)
 	} else {
 		for i, segment := range s.model.Segments {
 			s.boundSkipped(&s.sums, s.scan.withinSegment(i, query, s.limit, s.margin, s.consume), segment.Samples.Count)
