@@ -29,12 +29,14 @@ type Regression struct {
 	// Outputs adds results to "prediction" and "status". An interval's bounds are "lower" and "upper",
 	// or with OfMean, "band_lower" and "band_upper".
 	Outputs numerics.Outputs
+	// Quantiles are shares, such as 0.05. Each adds a result, "q0.05": the target below which that share of new observations lie.
+	Quantiles []float64
 }
 
 func (r Regression) settings(scale numerics.Scale, window int) recipe.OLS {
 	s := recipe.OLS{Slopes: r.Outputs.Slopes, Regression: recipe.Regression{
 		Sampling: recipe.Sampling{Features: r.Features, Categories: r.Categories, Impute: &r.Impute, Scale: string(scale)},
-		Target:   r.Target, Weight: r.Weight, Window: window, Interval: r.Outputs.Interval,
+		Target:   r.Target, Weight: r.Weight, Window: window, Interval: r.Outputs.Interval, Quantiles: r.Quantiles,
 	}}
 	if r.Outputs.OfMean {
 		s.Interval, s.Band = 0, s.Interval

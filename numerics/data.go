@@ -1,6 +1,8 @@
 package numerics
 
 import (
+	"slices"
+
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/compute/record"
 	"github.com/kernflow/kernflow/numerics/internal/data"
@@ -46,7 +48,7 @@ type Status = data.Status
 const (
 	// OK is an answer without reservation.
 	OK = data.OK
-	// Extrapolated is an answer outside the samples' range in some feature.
+	// Extrapolated is an answer outside the samples' range in some feature. For a tuned LWLR, it is one for a query unlike the held-out rows.
 	Extrapolated = data.Extrapolated
 	// RankDeficient is an answer for which the samples do not fix every slope.
 	RankDeficient = data.RankDeficient
@@ -76,7 +78,27 @@ type Outputs struct {
 }
 
 // Check finds an output that Predict would refuse.
-func (o Outputs) Check() error { return data.Outputs(o).Check() }
+func (o Outputs) Check() error { return o.internal().Check() }
+
+func (o Outputs) internal() data.Outputs {
+	return data.Outputs{Slopes: o.Slopes, Interval: o.Interval, OfMean: o.OfMean, Diagnostics: o.Diagnostics}
+}
+
+// CheckQuantiles finds a share that PredictQuantiles would refuse.
+func CheckQuantiles(shares []float64) error {
+	const most = 1000
+	if len(shares) > most {
+		return setting.Invalidf("{quantiles} has %d shares, and the limit is %d", len(shares), most)
+	}
+	for i, share := range shares {
+		if !(share > 0 && share < 1) {
+			return setting.Invalidf("{quantiles} has %v; each must be a share above 0 and below 1, such as 0.05,0.5,0.95", share)
+		} else if slices.Contains(shares[:i], share) {
+			return setting.Invalidf("{quantiles} has %v twice", share)
+		}
+	}
+	return nil
+}
 
 // Predictions holds one entry, or one row, for each query. A missing number is NaN.
 type Predictions struct {
@@ -89,6 +111,8 @@ type Predictions struct {
 	StdError, Lower, Upper []float64
 	// Distance is to the nearest sample, in scaled units, and EffectiveN is 1/Σw².
 	Distance, EffectiveN []float64
+	// Quantiles has a column for each share given to PredictQuantiles.
+	Quantiles [][]float64
 }
 
 func predictionsOf(p *data.Predictions, err error) (*Predictions, error) {
@@ -97,7 +121,7 @@ func predictionsOf(p *data.Predictions, err error) (*Predictions, error) {
 	}
 	return &Predictions{
 		Value: p.Value, Status: p.Status, Slopes: Matrix(p.Slopes),
-		StdError: p.StdError, Lower: p.Lower, Upper: p.Upper, Distance: p.Distance, EffectiveN: p.EffectiveN,
+		StdError: p.StdError, Lower: p.Lower, Upper: p.Upper, Distance: p.Distance, EffectiveN: p.EffectiveN, Quantiles: p.Quantiles,
 	}, nil
 }
 

@@ -71,6 +71,9 @@ type LWLRConfig struct {
 	Near int `json:"near,omitempty"`
 	// Clamp answers a far query at the nearest point where no feature is more than a tenth of its range beyond the samples.
 	Clamp bool `json:"clamp,omitempty"`
+	// HoldOut, if set, makes the fit hold out samples in that way, and keep their errors for quantiles. With Clamp, as TuneLWLR sets both,
+	// intervals come from those errors too, every answer is held to the nearby targets, and Extrapolated means unlike the held-out rows.
+	HoldOut Validation `json:"hold_out,omitempty"`
 	// Noise, if above 0, is the error of a new observation that gives an interval where too few samples are near to tell it.
 	Noise float64 `json:"noise,omitempty"`
 	// Widening is the share by which intervals grow. It is for features that were fitted to the targets, whose residuals are too small.
@@ -122,7 +125,7 @@ func (c LWLRConfig) Check() error {
 	case !(c.Ridge >= 0) || math.IsInf(c.Ridge, 0):
 		return setting.Invalidf("{ridge} is %v; it must be 0 or more, and finite", c.Ridge)
 	}
-	return checkWindow(c.Window)
+	return cmp.Or(TuneConfig{Validation: c.HoldOut}.Check(), checkWindow(c.Window))
 }
 
 var errNearMetric = setting.Invalidf("{near} sets the distance, so there is no {metric} to learn; drop one of the two")
@@ -160,6 +163,7 @@ func (c LWLRConfig) internal() lwlr.Config {
 	config := lwlr.Config{
 		Scale: c.Scale, Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
 		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening, Tolerance: c.Tolerance,
+		HoldOut: lwlr.HoldOut(c.HoldOut),
 		// The bound on skipped samples needs terms that are as near as the samples.
 		Exact: c.Exact || c.Near > 0,
 	}
@@ -199,7 +203,16 @@ func (m *LWLR) Add(ctx context.Context, samples Samples) (*LWLR, error) {
 
 // Predict answers each row of queries.
 func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
-	return predictionsOf(m.model.Predict(ctx, data.Matrix(queries), data.Outputs(want)))
+	return m.PredictQuantiles(ctx, queries, want, nil)
+}
+
+// PredictQuantiles is Predict that also gives, for each share, the target below which that share of new observations lie.
+// They never cross. The config needs a HoldOut.
+func (m *LWLR) PredictQuantiles(ctx context.Context, queries Matrix, want Outputs, shares []float64) (*Predictions, error) {
+	if err := CheckQuantiles(shares); err != nil {
+		return nil, err
+	}
+	return predictionsOf(m.model.Answer(ctx, data.Matrix(queries), want.internal(), shares))
 }
 
 // Config returns the settings, with their defaults filled in.
@@ -269,7 +282,7 @@ type Tuning struct {
 }
 
 // TuneLWLR chooses a bandwidth or a number of neighbours, and a ridge, for a config that has no width. It also chooses
-// the kernel and the degree if those are empty, and sets Clamp, Noise and Widening. Very many features get a Metric that projects them.
+// the kernel and the degree if those are empty, and sets Clamp, HoldOut, Noise and Widening. Very many features get a Metric that projects them.
 // With Near, the degree is Linear unless given. There, and for Slopes under ScaleNone, the ridge stays as it is given.
 func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneConfig) (*Tuning, error) {
 	if config.Bandwidth != 0 || config.Neighbors != 0 || config.Span != 0 {
@@ -301,6 +314,7 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 	c := t.Config
 	config.Kernel, config.Degree, config.Bandwidth, config.Neighbors, config.Ridge, config.Clamp = Weighting(c.Kernel), Degree(c.Degree), c.Bandwidth, c.Neighbors, c.Ridge, c.Clamp
 	config.Noise, config.Widening = t.RMSE, c.Widening
+	config.HoldOut = cmp.Or(how.Validation, LeaveOneOut)
 	if c.Metric != nil {
 		config.Metric = &Metric{*c.Metric}
 	}

@@ -94,7 +94,33 @@ func (m *OLS) Coefficients() (intercept float64, slopes []float64) {
 
 // Predict answers each row of queries.
 func (m *OLS) Predict(ctx context.Context, queries Matrix, want Outputs) (*Predictions, error) {
-	return predictionsOf(m.plane.Predict(ctx, data.Matrix(queries), data.Outputs(want)))
+	return predictionsOf(m.plane.Predict(ctx, data.Matrix(queries), want.internal()))
+}
+
+// PredictQuantiles is Predict that also gives, for each share, the target below which that share of new observations lie.
+// Like the intervals, they assume normal errors.
+func (m *OLS) PredictQuantiles(ctx context.Context, queries Matrix, want Outputs, shares []float64) (*Predictions, error) {
+	if err := CheckQuantiles(shares); err != nil {
+		return nil, err
+	}
+	p, err := m.Predict(ctx, queries, want)
+	if err != nil {
+		return nil, err
+	}
+	for _, share := range shares {
+		bounds, err := m.Predict(ctx, queries, Outputs{Interval: min(math.Abs(2*share-1), 1-1e-15)})
+		switch {
+		case err != nil:
+			return nil, err
+		case bounds.Lower == nil:
+			p.Quantiles = append(p.Quantiles, bounds.Value)
+		case share < 0.5:
+			p.Quantiles = append(p.Quantiles, bounds.Lower)
+		default:
+			p.Quantiles = append(p.Quantiles, bounds.Upper)
+		}
+	}
+	return p, nil
 }
 
 // OLSSummary describes how well a plane is known. A number that the samples do not fix is NaN.

@@ -94,6 +94,9 @@ func settingsText(r model.Report) string {
 	if r.Interval > 0 {
 		parts = append(parts, fmt.Sprint("interval ", r.Interval))
 	}
+	if r.Quantiles != nil {
+		parts = append(parts, "quantiles "+strings.Trim(strings.ReplaceAll(fmt.Sprint(r.Quantiles), " ", ","), "[]"))
+	}
 	if r.Band > 0 {
 		parts = append(parts, fmt.Sprint("band ", r.Band))
 	}

@@ -40,7 +40,7 @@ func (c Config) withBand(ctx context.Context, columns estimator.Regression, fit 
 	widest := max(0.4, 20/float64(fit.Samples()), tail/2-1) * float64(cmp.Or(own.Near, features))
 	config.Bandwidth = min(narrower*config.Bandwidth, widest)
 	config.Neighbors = min(config.Neighbors, max(config.Neighbors/2, leastNeighbors))
-	config.Robust, config.Widening = own.Robust, 0
+	config.Robust, config.Widening, config.HoldOut = own.Robust, 0, ""
 	band, err := numerics.FitLWLR(ctx, samples, config)
 	if err != nil {
 		return nil, err

@@ -95,6 +95,8 @@ func (c Config) checkMethod() error {
 		return setting.Invalidf("{target} is empty; name the column to predict")
 	case !(c.Band >= 0 && c.Band < 1):
 		return setting.Invalidf("{band} is %v; it must be a share above 0 and below 1, such as 0.95", c.Band)
+	case numerics.CheckQuantiles(c.Quantiles) != nil:
+		return numerics.CheckQuantiles(c.Quantiles)
 	case c.Method == model.OLS:
 		return cmp.Or(c.OLS.Check(), c.Regression(nil).Outputs.Check())
 	case c.LWLR.Degree == numerics.Constant && c.Slopes:

@@ -48,6 +48,7 @@ func planOLS(s recipe.OLS) Config {
 	c := planSampling(s.Sampling)
 	c.planSeries(s.Series)
 	c.Target, c.Weight, c.Interval, c.Slopes, c.Band, c.Keep = s.Target, s.Weight, s.Interval, s.Slopes, s.Band, s.Kept()
+	c.Quantiles = slices.Sorted(slices.Values(s.Quantiles))
 	c.Bias, c.Join.Delay, c.Join.Recent, c.Join.Wait = s.Bias, s.Delay.Rows, s.RecentLabels, time.Duration(s.LabelWait)
 	if s.Delay.Time != 0 {
 		c.Join.Delay, c.Join.DelayTime = 1, time.Duration(s.Delay.Time)

@@ -62,8 +62,14 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	if c.pending > 0 {
 		config.Pending, config.Neighbors = c.pending, min(config.Neighbors, max(rows.X.Rows-c.pending, 1))
 	}
+	if c.Quantiles != nil {
+		config.HoldOut = cmp.Or(config.HoldOut, c.Tune.Validation, numerics.LeaveOneOut)
+	}
 	warnOfSlowRounds(ctx, c.Regression(encoding), rows, config, to)
 	local, err := numerics.FitLWLR(ctx, rows, config)
+	if err == nil { // a fit may have too few samples for quantiles
+		_, err = local.PredictQuantiles(ctx, numerics.Matrix{Cols: rows.X.Cols}, numerics.Outputs{}, c.Quantiles)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ func (all rehearsals) search(ctx context.Context, open Config, step int) Config 
 	evaluate := func(c Config) outcome {
 		key := [2]any{c.LWLR, c.Metric}
 		if _, known := tried[key]; !known {
-			c.Interval = 0
+			c.Interval, c.Quantiles, c.LWLR.HoldOut = 0, nil, ""
 			loss, labels := drift.Loss(all.replay(ctx, c, step), drift.Correction{})
 			tried[key] = outcome{loss, labels}
 		}

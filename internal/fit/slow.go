@@ -28,7 +28,7 @@ func warnOfSlowRounds(ctx context.Context, r estimator.Regression, samples numer
 	if rounds == 0 || samples.X.Cols < 2 || samples.X.Cols > 3 {
 		return
 	}
-	config.Robust = 0
+	config.Robust, config.HoldOut = 0, ""
 	if plain, err := numerics.FitLWLR(ctx, samples, config); err == nil { // the robust fit reports any error
 		var report estimator.Report
 		r.LWLR(plain).Describe(&report)

@@ -59,11 +59,11 @@ func scoreInTurn(ctx context.Context, learner estimator.Learner, s numerics.Samp
 				return nil, err
 			}
 		}
-		prediction, halfWidth, err := learner.PredictRow(ctx, s.X.Row(i))
+		row, err := learner.PredictRow(ctx, s.X.Row(i))
 		if err != nil {
 			return nil, err
 		}
-		learned, scores = i, append(scores, Score{s.Y[i], drift.Outcome{Error: s.Y[i] - prediction, HalfWidth: halfWidth}})
+		learned, scores = i, append(scores, Score{s.Y[i], drift.Outcome{Error: s.Y[i] - row.Prediction, HalfWidth: row.Towards(s.Y[i])}})
 	}
 	return scores, nil
 }

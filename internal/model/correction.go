@@ -88,7 +88,7 @@ func (c correction) answer(ctx context.Context, queries *codec.Batch) ([]codec.C
 	for at, field := range fields {
 		stretch := 1.0
 		switch field.Role {
-		case column.Lower, column.Upper:
+		case column.Lower, column.Upper, column.Quantile:
 			stretch = math.Exp(state.Stretch)
 		case column.Prediction, column.BandLower, column.BandUpper: // a band is for the curve, so labels that miss do not widen it
 		default:
@@ -188,12 +188,13 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 		if c.trailing, err = c.teach(ctx, c.trailing, queue[learned:usable]); err != nil {
 			return err
 		}
-		prediction, halfWidth, err := c.trailing.PredictRow(ctx, l.x)
+		row, err := c.trailing.PredictRow(ctx, l.x)
 		if err != nil {
 			return err
 		}
 		then := stateAfter(usable)
-		learned, l.Outcome = usable, drift.Outcome{Error: l.y - prediction, HalfWidth: halfWidth}
+		halfWidth := row.Towards(l.y - c.settings.Bias(then))
+		learned, l.Outcome = usable, drift.Outcome{Error: l.y - row.Prediction, HalfWidth: halfWidth}
 		l.State = c.settings.Next(stateAfter(i), then, l.Outcome, c.spec.Interval)
 		*scores = append(*scores, Score{l.y, drift.Outcome{Error: l.Error - c.settings.Bias(then), HalfWidth: halfWidth * math.Exp(then.Stretch)}})
 	}

@@ -49,13 +49,14 @@ type Spec struct {
 	Target string `json:"target,omitempty"`
 	Weight string `json:"weight,omitempty"`
 	// Label names the column of classes, and Classes lists them if the model classifies.
-	Label       string   `json:"label,omitempty"`
-	Classes     []string `json:"classes,omitempty"`
-	Keep        string   `json:"keep,omitempty"`
-	Slopes      bool     `json:"slopes,omitempty"`
-	Interval    float64  `json:"interval,omitempty"`
-	Band        float64  `json:"band,omitempty"`
-	Diagnostics bool     `json:"diagnostics,omitempty"`
+	Label       string    `json:"label,omitempty"`
+	Classes     []string  `json:"classes,omitempty"`
+	Keep        string    `json:"keep,omitempty"`
+	Slopes      bool      `json:"slopes,omitempty"`
+	Interval    float64   `json:"interval,omitempty"`
+	Band        float64   `json:"band,omitempty"`
+	Quantiles   []float64 `json:"quantiles,omitempty"`
+	Diagnostics bool      `json:"diagnostics,omitempty"`
 	// By names the column whose every value has a model of its own.
 	By string `json:"by,omitempty"`
 	// Series, if set, says how rows are made of readings. The features that it derives are among Features.
@@ -171,6 +172,6 @@ func (s Spec) Encoded(e *transform.Encoding) []string {
 func (s Spec) Regression(e *transform.Encoding) estimator.Regression {
 	return estimator.Regression{
 		Features: s.Encoded(e), Near: s.Near, Effects: slices.Concat(s.Categories, e.Flags()),
-		Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics},
+		Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics}, Quantiles: s.Quantiles,
 	}
 }

@@ -20,6 +20,7 @@ from ._tables import Data
 
 Names = Sequence[str] | str | None
 Codes = Sequence[float | str] | float | str | None
+Shares = Sequence[float] | float | str | None
 Lags = Sequence[int] | str | None
 
 
@@ -111,6 +112,7 @@ class LWLR(_Regression):
         near: Names = None,
         interval: float | None = None,
         band: float | None = None,
+        quantiles: Shares = None,
         slopes: bool = False,
         diagnostics: bool = False,
         features: Names = None,
@@ -135,6 +137,7 @@ class LWLR(_Regression):
         self.scale, self.window, self.time, self.by, self.lags = scale, window, time, by, lags
         self.timezone, self.quality, self.lateness, self.delay = timezone, quality, lateness, delay
         self.missing, self.not_missing = missing, not_missing
+        self.quantiles = quantiles
 
     @property
     def feature_importances_(self) -> Data:
@@ -154,6 +157,7 @@ class OLS(_Regression):
         *,
         interval: float | None = None,
         band: float | None = None,
+        quantiles: Shares = None,
         slopes: bool = False,
         features: Names = None,
         categories: Names = None,
@@ -180,6 +184,7 @@ class OLS(_Regression):
         self.impute, self.scale, self.window, self.time, self.by, self.lags = impute, scale, window, time, by, lags
         self.timezone, self.quality, self.lateness, self.delay = timezone, quality, lateness, delay
         self.missing, self.not_missing = missing, not_missing
+        self.quantiles = quantiles
 
     def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
         if terms := [term["value"] for term in summary["model"].get("coefficients", ())]:  # groups have their own

@@ -64,9 +64,10 @@ def test_lowess_is_the_definition():
 def test_results_equal_the_command_lines(houses, command, convert):
     houses.to_csv("houses.csv", index=False)
     flags = "--target price --categories zone,heating --impute --interval 0.9 --slopes --band 0.9"
+    flags += " --quantiles 0.1,0.5"
     command(f"run lwlr --samples houses.csv {flags} --keep none --out want.parquet --summary summary.json")
     X = convert(houses.drop(columns="price").astype({"zone": str}).astype({"zone": "category"}))
-    model = LWLR(interval=0.9, slopes=True, band=0.9).fit(X, houses.price)
+    model = LWLR(interval=0.9, slopes=True, band=0.9, quantiles=np.array([0.1, 0.5])).fit(X, houses.price)
     results, summary = model.results(X), json.loads(Path("summary.json").read_text())
     assert type(results) is type(X)
     got = results.reset_index(drop=True) if isinstance(results, pd.DataFrame) else results.to_pandas()

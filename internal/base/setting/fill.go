@@ -194,6 +194,8 @@ func Values(settings any) map[string]any {
 			value = fmt.Sprint(value)
 		} else if list, ok := value.([]string); ok {
 			value = slices.Clone(list)
+		} else if list, ok := value.([]float64); ok {
+			value = slices.Clone(list)
 		}
 		values[string(f.name)] = value
 	}

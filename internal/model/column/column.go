@@ -14,7 +14,7 @@ import (
 // Role is what a column means to the stages after the workers.
 type Role string
 
-// The roles of results. Each is also its column's name, except that there can be several slopes, scores, sizes and expected values.
+// The roles of results. Each is also its column's name, except that there can be several slopes, quantiles, scores, sizes and expected values.
 const (
 	Prediction Role = "prediction"
 	Status     Role = "status"
@@ -24,6 +24,7 @@ const (
 	Upper      Role = "upper"
 	BandLower  Role = "band_lower"
 	BandUpper  Role = "band_upper"
+	Quantile   Role = "quantile"
 	Distance   Role = "distance"
 	EffectiveN Role = "effective_n"
 	Score      Role = "score"

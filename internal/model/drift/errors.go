@@ -27,7 +27,7 @@ type State struct {
 
 // Outcome compares a label with the uncorrected answer that its row had. Either number can be NaN.
 type Outcome struct {
-	// Error is the label less the prediction.
+	// Error is the label less the prediction, and HalfWidth is how far the interval reached on that side.
 	Error, HalfWidth float64
 }
 

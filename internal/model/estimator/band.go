@@ -13,7 +13,7 @@ import (
 
 // ForBand returns the regression whose interval is a confidence band for the curve.
 func (r Regression) ForBand(share float64) Regression {
-	r.Outputs = numerics.Outputs{Interval: share, OfMean: true}
+	r.Outputs, r.Quantiles = numerics.Outputs{Interval: share, OfMean: true}, nil
 	return r
 }
 

@@ -32,10 +32,21 @@ type Learner interface {
 	Learns() bool
 	// Learn returns an estimator that also holds the samples.
 	Learn(context.Context, numerics.Samples) (Learner, error)
-	// PredictRow answers one row of numbers as Learn takes them. The half-width is that of its interval. Either can be NaN.
-	PredictRow(ctx context.Context, row []float64) (prediction, halfWidth float64, err error)
+	// PredictRow answers one row of numbers as Learn takes them.
+	PredictRow(ctx context.Context, row []float64) (Row, error)
 	// Window is how many of the newest samples count, or 0 for all.
 	Window() int
+}
+
+// Row is the answer for one row. Its interval reaches Below and Above the prediction. Any of these can be NaN.
+type Row struct{ Prediction, Below, Above float64 }
+
+// Towards returns how far the interval reaches on the side of a target.
+func (r Row) Towards(target float64) float64 {
+	if target < r.Prediction {
+		return r.Below
+	}
+	return r.Above
 }
 
 func statusColumn(statuses []numerics.Status) codec.Column {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -20,6 +21,8 @@ type Regression struct {
 	// Effects are the features that stand for categories or gaps, and so have no slope in any unit.
 	Effects []string
 	Outputs numerics.Outputs
+	// Quantiles are shares, of which each adds a column.
+	Quantiles []float64
 }
 
 // LWLR is a locally weighted regression.
@@ -113,26 +116,29 @@ type regression struct {
 
 type predictor interface {
 	Predict(context.Context, numerics.Matrix, numerics.Outputs) (*numerics.Predictions, error)
+	PredictQuantiles(context.Context, numerics.Matrix, numerics.Outputs, []float64) (*numerics.Predictions, error)
 	Cost() time.Duration
 	MarshalBinary() ([]byte, error)
 }
 
 func (m regression) Cost() time.Duration {
-	if m.Outputs.Interval > 0 || m.Outputs.Diagnostics {
+	if m.Outputs.Interval > 0 || m.Outputs.Diagnostics || m.Quantiles != nil {
 		return 2 * m.predictor.Cost() // they take more moments, or a second pass
 	}
 	return m.predictor.Cost()
 }
 
-func (m regression) PredictRow(ctx context.Context, row []float64) (prediction, halfWidth float64, err error) {
+func (m regression) PredictRow(ctx context.Context, row []float64) (Row, error) {
 	p, err := m.Predict(ctx, numerics.Matrix{Rows: 1, Cols: len(row), Data: row}, numerics.Outputs{Interval: m.Outputs.Interval})
 	if err != nil {
-		return 0, 0, err
+		return Row{}, err
 	} else if m.Outputs.Interval == 0 {
-		return p.Value[0], math.NaN(), nil
+		return Row{p.Value[0], math.NaN(), math.NaN()}, nil
 	}
-	return p.Value[0], (p.Upper[0] - p.Lower[0]) / 2, nil
+	return Row{p.Value[0], p.Value[0] - p.Lower[0], p.Upper[0] - p.Value[0]}, nil
 }
+
+func quantileName(share float64) string { return "q" + strconv.FormatFloat(share, 'g', -1, 64) }
 
 func (m regression) Results() column.Fields {
 	fields := column.Named(column.Prediction, column.Status)
@@ -146,6 +152,9 @@ func (m regression) Results() column.Fields {
 	if m.Outputs.Interval > 0 {
 		fields = append(fields, column.Named(column.StdError, column.Lower, column.Upper)...)
 	}
+	for _, share := range m.Quantiles {
+		fields = append(fields, column.Field{Name: quantileName(share), Role: column.Quantile})
+	}
 	if m.Outputs.Diagnostics {
 		fields = append(fields, column.Named(column.Distance, column.EffectiveN)...)
 	}
@@ -157,7 +166,7 @@ func (m regression) Answer(ctx context.Context, queries *codec.Batch) ([]codec.C
 	if err != nil {
 		return nil, err
 	}
-	p, err := m.Predict(ctx, x, m.Outputs)
+	p, err := m.PredictQuantiles(ctx, x, m.Outputs, m.Quantiles)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +180,9 @@ func (m regression) Answer(ctx context.Context, queries *codec.Batch) ([]codec.C
 	}
 	if m.Outputs.Interval > 0 {
 		columns = append(columns, floats(column.StdError, p.StdError), floats(column.Lower, p.Lower), floats(column.Upper, p.Upper))
+	}
+	for k, share := range m.Quantiles {
+		columns = append(columns, codec.Floats(quantileName(share), p.Quantiles[k]))
 	}
 	if m.Outputs.Diagnostics {
 		columns = append(columns, floats(column.Distance, p.Distance), floats(column.EffectiveN, p.EffectiveN))

@@ -32,7 +32,7 @@ func TestABandedRegressionNamesAndFillsItsColumns(t *testing.T) {
 			t.Errorf("%s is %v, want %v", name, got, want)
 		}
 	}
-	if prediction, halfWidth, err := m.PredictRow(t.Context(), []float64{3}); err != nil || !(math.Abs(prediction-4)+math.Abs(halfWidth-ofRow) < 1e-6) {
-		t.Errorf("one row gives %v ± %v: %v", prediction, halfWidth, err)
+	if row, err := m.PredictRow(t.Context(), []float64{3}); err != nil || !(math.Abs(row.Prediction-4)+math.Abs(row.Below-ofRow)+math.Abs(row.Above-ofRow) < 1e-6) {
+		t.Errorf("one row gives %+v: %v", row, err)
 	}
 }

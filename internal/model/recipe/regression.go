@@ -3,10 +3,11 @@ package recipe
 // Regression says what LWLR and OLS learn.
 type Regression struct {
 	Sampling
-	Target   string  `required:"" placeholder:"COLUMN" help:"Column to predict."`
-	Weight   string  `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
-	Window   int     `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive. Default: all, but a tuned LWLR with --time chooses."`
-	Interval float64 `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
+	Target    string    `required:"" placeholder:"COLUMN" help:"Column to predict."`
+	Weight    string    `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
+	Window    int       `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive. Default: all, but a tuned LWLR with --time chooses."`
+	Interval  float64   `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
+	Quantiles []float64 `placeholder:"F,F" help:"Add q0.05 and so on: for each share, such as 0.05,0.5,0.95, the target below which that share of new observations lie."`
 	Series
 	Labelling
 }

@@ -53,7 +53,7 @@ func (s *curvePlot) Figure(ctx context.Context) (chart.Figure, error) {
 	if err != nil {
 		return chart.Figure{}, err
 	}
-	curve, band, err := s.curve(ctx, slices.Concat(samples.Points(), s.actual.Points(), s.predicted.Points()))
+	curve, band, quantiles, err := s.curve(ctx, slices.Concat(samples.Points(), s.actual.Points(), s.predicted.Points()))
 	if err != nil {
 		return chart.Figure{}, err
 	}
@@ -76,6 +76,7 @@ func (s *curvePlot) Figure(ctx context.Context) (chart.Figure, error) {
 		panel.Layers = append(panel.Layers, chart.Layer{Name: fmt.Sprintf("%.6g%% band", 100*s.model.Band), Mark: chart.Band, Ink: chart.Green, Points: band})
 	}
 	panel.Layers = append(panel.Layers, chart.Layer{Name: "fit", Mark: chart.Line, Points: curve})
+	panel.Layers = append(panel.Layers, quantiles...)
 	dots(&s.predicted, "prediction", chart.Vermilion)
 	return chart.Figure{Title: regressionTitle(s.model.Spec), Panels: []chart.Panel{panel}}, nil
 }
@@ -104,10 +105,10 @@ func (s *curvePlot) readSamples(ctx context.Context) (*chart.Cloud, error) {
 
 // curve asks the model for its curve across the dots, as the queries may be few or in any order.
 // Half the steps are even, and half follow the dots, to be fine where they are dense.
-func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band []chart.Point, err error) {
+func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band []chart.Point, quantiles []chart.Layer, err error) {
 	const steps = 500
 	if len(dots) == 0 {
-		return nil, nil, nil
+		return nil, nil, nil, nil
 	}
 	known := make([]float64, len(dots))
 	for i, p := range dots {
@@ -123,11 +124,11 @@ func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band 
 	xs = slices.Compact(xs)
 	queries, err := codec.NewBatch(codec.Floats(s.model.Features[0], xs))
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	results, err := s.model.WithKeep(model.KeepNone).Answer(ctx, queries)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	rows := column.Rows{Batch: results, Fields: s.model.Results()}
 	between := func(low, high column.Role) (points []chart.Point) {
@@ -137,7 +138,19 @@ func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band 
 		}
 		return points
 	}
-	return between(column.Lower, column.Upper), between(column.BandLower, column.BandUpper), nil
+	for k, name := range rows.Fields.Names(column.Quantile) {
+		var points []chart.Point
+		for i, y := range column.Floats(results, name) {
+			points = append(points, chart.Point{X: xs[i], Y: y})
+		}
+		quantiles = append(quantiles, quantileLayer(k, name, points))
+	}
+	return between(column.Lower, column.Upper), between(column.BandLower, column.BandUpper), quantiles, nil
+}
+
+// quantileLayer takes an ink that the fit and the dots leave free.
+func quantileLayer(k int, name string, points []chart.Point) chart.Layer {
+	return chart.Layer{Name: name, Mark: chart.Line, Ink: chart.Green + chart.Ink(1+k), Points: points}
 }
 
 // predictionPlot draws a regression on several features: against the targets, or by row if there are none.
@@ -145,6 +158,9 @@ type predictionPlot struct {
 	spec                    model.Spec
 	pairs                   chart.Cloud
 	predicted, lower, upper chart.Series
+	// quantiles has a series for each of quantileNames.
+	quantiles     []chart.Series
+	quantileNames []string
 }
 
 func (s *predictionPlot) Add(rows column.Rows) {
@@ -155,6 +171,14 @@ func (s *predictionPlot) Add(rows column.Rows) {
 		if s.spec.Interval > 0 {
 			s.lower.Add(lower[i])
 			s.upper.Add(upper[i])
+		}
+	}
+	if s.quantileNames = rows.Fields.Names(column.Quantile); s.quantiles == nil {
+		s.quantiles = make([]chart.Series, len(s.quantileNames))
+	}
+	for k, name := range s.quantileNames {
+		for _, y := range column.Floats(rows.Batch, name) {
+			s.quantiles[k].Add(y)
 		}
 	}
 }
@@ -172,6 +196,9 @@ func (s *predictionPlot) Figure(context.Context) (chart.Figure, error) {
 			panel.Layers = []chart.Layer{{Name: intervalName(s.spec.Interval), Mark: chart.Band, Points: chart.Envelope(&s.lower, &s.upper)}}
 		}
 		panel.Layers = append(panel.Layers, chart.Layer{Name: "prediction", Mark: chart.Line, Points: s.predicted.Points()})
+		for k, name := range s.quantileNames {
+			panel.Layers = append(panel.Layers, quantileLayer(k, name, s.quantiles[k].Points()))
+		}
 	}
 	return chart.Figure{Title: regressionTitle(s.spec), Panels: []chart.Panel{panel}}, nil
 }

@@ -42,6 +42,16 @@ type Outputs struct {
 	Interval    float64
 	OfMean      bool
 	Diagnostics bool
+	// Spread makes any interval about one deviation wide on each side, which is quick, and a scale for held-out errors.
+	Spread bool
+}
+
+// StudentT returns the interval's half-width in deviations, or NaN below one degree of freedom.
+func (o Outputs) StudentT(freedom float64) float64 {
+	if o.Spread && freedom >= 1 {
+		return 1 + 0.5/freedom
+	}
+	return StudentT(o.Interval, freedom)
 }
 
 // Check refuses an interval that is out of range.
@@ -57,7 +67,11 @@ type Predictions struct {
 	Status                                              []Status
 	Slopes                                              Matrix
 	Value, StdError, Lower, Upper, Distance, EffectiveN []float64
-	ofMean                                              bool
+	// Quantiles has a column for each share that was asked for.
+	Quantiles [][]float64
+	// Unlike marks the queries that a fit found far from its samples, or answered beyond their targets.
+	Unlike []bool
+	ofMean bool
 }
 
 // NewPredictions checks the queries and the outputs wanted of a model, and makes room for the answers.
@@ -65,7 +79,7 @@ func NewPredictions(features int, queries Matrix, want Outputs) (*Predictions, e
 	if err := cmp.Or(queries.CheckQueries(features), want.Check()); err != nil {
 		return nil, err
 	}
-	p := &Predictions{Value: make([]float64, queries.Rows), Status: make([]Status, queries.Rows), ofMean: want.OfMean}
+	p := &Predictions{Value: make([]float64, queries.Rows), Status: make([]Status, queries.Rows), Unlike: make([]bool, queries.Rows), ofMean: want.OfMean}
 	missing := func() []float64 { return slices.Repeat([]float64{math.NaN()}, queries.Rows) }
 	if want.Slopes {
 		p.Slopes = NewMatrix(queries.Rows, queries.Cols)

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
-	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
@@ -47,7 +46,7 @@ func (m *Model) recordSpread(call *job, i int, u uncertainty) (gain float64) {
 	} else if m.config.Robust > 0 {
 		factor /= robustVariance
 	}
-	t := data.StudentT(call.want.Interval, u.freedom)
+	t := call.want.StudentT(u.freedom)
 	call.out.SetInterval(i, u.variance*factor, u.leverage, t)
 	return max(t, 1) * math.Sqrt(factor*(1+u.leverage))
 }

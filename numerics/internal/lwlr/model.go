@@ -33,6 +33,9 @@ type Config struct {
 	Exact, Clamp                  bool
 	Near, Pending                 int
 	Metric                        *Metric
+	HoldOut                       HoldOut
+	// heldOut is what the fit learned that way. Members share it.
+	heldOut *heldOut
 }
 
 // Degree is the kind of polynomial fitted around each query.
@@ -83,10 +86,17 @@ func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, erro
 	}
 	samples = samples.Slice(0, samples.X.Rows-config.Pending).Newest(config.Window)
 	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling), nil)
-	if err != nil || config.Robust == 0 {
+	if err == nil && config.Robust > 0 {
+		m, err = m.fitRobust(ctx, samples)
+	}
+	if err != nil || config.HoldOut == "" {
 		return m, err
 	}
-	return m.fitRobust(ctx, samples)
+	if all := m.All(); config.Robust > 0 && all.Weighted {
+		samples.Weights = make([]float64, all.Count)
+		vec.Product(samples.Weights, all.SqrtWeights(), all.SqrtWeights())
+	}
+	return m, m.holdOut(ctx, samples)
 }
 
 func newModel(config Config, scaling data.Scaling, samples store.Columns, constants []int) (*Model, error) {
@@ -182,6 +192,9 @@ func (m *Model) Arrays() record.Arrays {
 	if m.config.Metric != nil {
 		m.config.Metric.save(arrays)
 	}
+	if m.config.heldOut != nil {
+		m.config.heldOut.save(arrays)
+	}
 	return arrays
 }
 
@@ -206,6 +219,12 @@ func Load(arrays record.Arrays, scaling data.Scaling, config Config) (*Model, er
 			return nil, errors.New("the stored constant features are damaged")
 		}
 		constants = append(constants, int(j))
+	}
+	if config.HoldOut != "" {
+		var err error
+		if config.heldOut, err = loadHeldOut(arrays); err != nil {
+			return nil, err
+		}
 	}
 	return newModel(config, scaling, samples, constants)
 }

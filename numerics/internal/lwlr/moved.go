@@ -88,6 +88,7 @@ func averageAnswers(out *data.Predictions, answers []*data.Predictions) {
 		for _, answer := range answers {
 			out.Status[i] = min(out.Status[i], answer.Status[i])
 		}
+		out.Unlike[i] = !slices.ContainsFunc(answers, func(p *data.Predictions) bool { return !p.Unlike[i] })
 		if out.Status[i] == data.Extrapolated { // along a map's axis, which means nothing to the caller
 			out.Status[i] = data.OK
 		}

@@ -49,10 +49,16 @@ func (m *Model) predictPlain(ctx context.Context, queries data.Matrix, want data
 			out.SetMissing(i, data.NoSupport)
 		}
 	}
+	answer := m.answer
 	if m.interpolates() {
-		return m.interpolate(call, valid)
+		answer = m.interpolate
 	}
-	return m.answer(call, valid)
+	if !m.config.supported() {
+		return answer(call, valid)
+	} else if err := answer(call, slices.Clone(valid)); err != nil {
+		return err
+	}
+	return m.support(call, valid)
 }
 
 // answer fits exactly at the given rows, which are finite.

@@ -257,6 +257,9 @@ func (a *summary) TargetStdDev() float64 {
 	return math.Sqrt(a.targetSquares / float64(max(a.Count-1, 1)))
 }
 
+// TargetRange returns the least and the greatest target.
+func (a *summary) TargetRange() (low, high float64) { return a.targetLow, a.targetHigh }
+
 // TargetRadius is the furthest that a target lies from their mean.
 func (a *summary) TargetRadius() float64 {
 	return max(a.targetHigh-a.TargetMean, a.TargetMean-a.targetLow)
