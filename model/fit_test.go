@@ -57,3 +57,19 @@ func TestAModelStoresItsRecipe(t *testing.T) {
 		}
 	}
 }
+
+func TestQuantilesOfAPlaneAreItsOneSidedBounds(t *testing.T) {
+	columns := model.Regression{Features: []string{"x"}, Target: "y", Quantiles: []float64{0.975, 0.5, 0.025}}
+	results := check(check(model.FitOLS(t.Context(), fivePoints(), columns, numerics.OLSConfig{})).Answer(t.Context(), fivePoints()))
+	half := 3.182446305 * math.Sqrt(0.8*1.2) // Student's t for 3 degrees of freedom
+	for name, want := range map[string]float64{"q0.025": 4 - half, "q0.5": 4, "q0.975": 4 + half} {
+		c, _ := results.Column(name)
+		if got, err := c.Floats(); err != nil || !(math.Abs(got[2]-want) < 1e-6) {
+			t.Errorf("%s is %v, want %v: %v", name, got, want, err)
+		}
+	}
+	columns.Quantiles = []float64{5, 95}
+	if _, err := model.FitOLS(t.Context(), fivePoints(), columns, numerics.OLSConfig{}); err == nil {
+		t.Error("percentages pass for shares")
+	}
+}

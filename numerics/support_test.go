@@ -34,7 +34,7 @@ func wantBetween(t *testing.T, what string, got, least, most float64) {
 	}
 }
 
-func oneFeature(x ...float64) Matrix { return Matrix{Rows: len(x), Cols: 1, Data: x} }
+func points(x ...float64) Matrix { return Matrix{Rows: len(x), Cols: 1, Data: x} }
 
 func stored(t *testing.T, m *LWLR) *LWLR {
 	t.Helper()
@@ -57,9 +57,9 @@ func TestAGapGetsTameAnswersUntilSamplesFillIt(t *testing.T) {
 		if x > 0.1 && x < 0.9 {
 			s = &middle
 		}
-		s.X, s.Y = oneFeature(append(s.X.Data, x)...), append(s.Y, all.Y[i])
+		s.X, s.Y = points(append(s.X.Data, x)...), append(s.Y, all.Y[i])
 	}
-	queries := oneFeature(0.2, 0.35, 0.5, 0.8, -0.05, 1.09, 1e300)
+	queries := points(0.2, 0.35, 0.5, 0.8, -0.05, 1.09, 1e300)
 	for _, kernel := range []Weighting{WeightGaussian, WeightTricube, WeightSharp} {
 		m, _ := tuned(t, ends, LWLRConfig{Kernel: kernel}, TuneConfig{})
 		p := predicted(t, stored(t, m), queries, Outputs{Interval: 0.9, Slopes: true, Diagnostics: true})
@@ -89,25 +89,23 @@ func TestPointsBetweenReplicatedDosesAreOK(t *testing.T) {
 		s.Y[i] += math.Sqrt(s.X.Data[i])
 	}
 	m, _ := tuned(t, s, LWLRConfig{}, TuneConfig{})
-	wantBetween(t, "the share that is extrapolated", shareWith(predicted(t, m, oneFeature(0.5, 2, 2.5, 4.7), Outputs{}), Extrapolated), 0, 0)
+	wantBetween(t, "the share that is extrapolated", shareWith(predicted(t, m, points(0.5, 2, 2.5, 4.7), Outputs{}), Extrapolated), 0, 0)
 }
 
 func TestExtrapolatedIsRareButSureForAWildSensor(t *testing.T) {
 	const features = 12
 	s, _ := noisy(3, 1300, features, 0.1, func(x []float64) float64 { return math.Sin(3*x[0]) + x[1] })
-	for i := range s.X.Rows { // the last sensor follows the one before it, and neither matters
+	for i := range s.X.Rows {
 		for j := 2; j < features; j++ {
 			s.X.Row(i)[j] = distuv.UnitNormal.Quantile(s.X.Row(i)[j])
 		}
-		s.X.Row(i)[features-1] = s.X.Row(i)[features-2] + 0.05*s.X.Row(i)[features-1]
 	}
 	m, _ := tuned(t, s.slice(0, 300), LWLRConfig{}, TuneConfig{LearnMetric: true})
 	queries := s.X.slice(300, 1300)
 	wantBetween(t, "the share of ordinary rows", shareWith(predicted(t, m, queries, Outputs{}), Extrapolated), 0, 0.03)
 	for name, spoil := range map[string]func(x []float64){
-		"a sensor that matters":    func(x []float64) { x[0] = 3 },
-		"one that does not":        func(x []float64) { x[5] = -8 },
-		"a pair that never parted": func(x []float64) { x[features-2], x[features-1] = 2, -2 },
+		"a sensor that matters": func(x []float64) { x[0] = 3 },
+		"one that does not":     func(x []float64) { x[5] = -8 },
 	} {
 		wild := withOffset(queries, 0)
 		for i := range wild.Rows {
@@ -116,6 +114,18 @@ func TestExtrapolatedIsRareButSureForAWildSensor(t *testing.T) {
 		p := predicted(t, m, wild, Outputs{})
 		wantBetween(t, "the share with "+name, shareWith(p, Extrapolated), 0.99, 1.01)
 		wantBetween(t, "the greatest answer with "+name, slices.Max(p.Value), 0, 3)
+	}
+}
+
+func TestValuesThatNeverCameTogetherAreExtrapolated(t *testing.T) {
+	s, _ := noisy(10, 1000, 3, 0.05, func(x []float64) float64 { return math.Sin(20 * x[0]) })
+	for i := range s.X.Rows { // the last sensor follows the one before it, and neither matters
+		s.X.Row(i)[2] = s.X.Row(i)[1] + 0.01*s.X.Row(i)[2]
+	}
+	m, _ := tuned(t, s, LWLRConfig{}, TuneConfig{LearnMetric: true})
+	p := predicted(t, m, Matrix{Rows: 2, Cols: 3, Data: []float64{0.5, 0.1, 0.105, 0.5, 0.1, 0.9}}, Outputs{})
+	if !slices.Equal(p.Status, []Status{OK, Extrapolated}) || !(math.Abs(p.Value[1]) < 2) {
+		t.Errorf("got %v, %v", p.Value, p.Status)
 	}
 }
 
@@ -155,7 +165,7 @@ func TestIntervalsFollowTheNoiseOfLiveSamples(t *testing.T) {
 }
 
 func TestQuantilesMatchTheTruthAndNeverCross(t *testing.T) {
-	s, queries := skewed(9, 4000, 1), oneFeature(0.15, 0.3, 0.5, 0.7, 0.85)
+	s, queries := skewed(9, 4000, 1), points(0.15, 0.3, 0.5, 0.7, 0.85)
 	shares := []float64{1e-6, 0.1, 0.5, 0.501, 0.9, 1 - 1e-6}
 	own, _ := tuned(t, s, LWLRConfig{}, TuneConfig{})
 	given := fitted(t, s, LWLRConfig{Span: 0.4, HoldOut: LeaveOneOut})

@@ -28,7 +28,7 @@ const (
 	// A fit answers as many held-out rows as take answerNanoseconds, within these bounds, and measures the distances of measuredRows.
 	leastAnswered, mostAnswered, answerNanoseconds, measuredRows = 1000, 4000, 1e8, 500
 	// A query is unlike the held-out rows if it lies so many times further out than all but a hundredth of them.
-	usualShare, unlikeFactor = 0.99, 1.5
+	usualShare, gapFactor, marginFactor = 0.99, 1.5, 2.5
 	// mostMargin keeps a wild value from passing, however far the held-out rows strayed.
 	mostMargin = 0.5
 )
@@ -95,10 +95,10 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 	} else {
 		h.errors = residual.New(rows, max(1+m.config.Widening, m.shortfall(rows.Errors)))
 	}
-	h.margin, h.radius = min(usualLimit(margins), mostMargin), data.Quantile(append(radii, m.plain()[0].kernelRadius()), 0.5)
+	h.margin, h.radius = min(usualLimit(margins, marginFactor), mostMargin), data.Quantile(append(radii, m.plain()[0].kernelRadius()), 0.5)
 	// Many samples leave tiny gaps, and a wider one does no harm while the kernel spans it.
-	h.gap = max(usualLimit(gaps), min(h.radius/2, 0.1*m.plain()[0].deviation()))
-	h.featureGap = max(usualLimit(featureGaps), 0.1*m.deviation())
+	h.gap = max(usualLimit(gaps, gapFactor), min(h.radius/2, 0.1*m.plain()[0].deviation()))
+	h.featureGap = max(usualLimit(featureGaps, gapFactor), 0.1*m.deviation())
 	m.config.heldOut = h
 	for _, member := range m.members {
 		member.config.heldOut = h
@@ -164,12 +164,12 @@ func (m *Model) shortfall(errors []float64) float64 {
 	return m.config.Noise / most
 }
 
-func usualLimit(sizes []float64) float64 {
+func usualLimit(sizes []float64, factor float64) float64 {
 	if len(sizes) == 0 {
 		return mostMargin
 	}
 	// Among few rows, even the largest is often passed.
-	return data.Quantile(sizes, usualShare) * (unlikeFactor + 10/float64(len(sizes)))
+	return data.Quantile(sizes, usualShare) * (factor + 10/float64(len(sizes)))
 }
 
 // appendGaps adds each point's distance from the nearest sample that is not at the point itself.

@@ -19,6 +19,9 @@ import (
 // Shapes are kept at side × side nodes, each from its nodeRows nearest rows: fifteen for a tail of a 95% interval.
 const side, nodeRows = 5, 600
 
+// leastChange keeps an interval open where a few equal targets leave no spread.
+const leastChange = 0.1
+
 // Rows are held-out answers. An error is the target less the value. A spread is NaN where the fit could tell none.
 type Rows struct{ Values, Spreads, Errors []float64 }
 
@@ -28,6 +31,8 @@ type Table struct {
 	values, spreads, ratios []float64
 	// floor steadies a spread, which may rest on few samples, and usual stands in for a missing one.
 	floor, usual float64
+	// A spread outside least to most is one that held-out rows hardly had, so the noise has changed in proportion.
+	least, most float64
 	// axes has the nodes' values and spreads, and nodes their sorted ratios. A pooled table has one node.
 	axes  [2][side]float64
 	nodes [][]float64
@@ -35,7 +40,7 @@ type Table struct {
 
 // New takes independent rows, and widens their errors by a factor. It returns nil if there are none.
 func New(rows Rows, factor float64) *Table {
-	t := standardise(rows, factor)
+	t := standardise(rows, factor, 0.98)
 	if t != nil {
 		t.index()
 	}
@@ -45,7 +50,7 @@ func New(rows Rows, factor float64) *Table {
 // NewDrifting takes runs of rows in time order. A run's mean error is drift, which can go either way next time.
 // Rows in a run are too alike to tell how the shape varies, so there is one.
 func NewDrifting(rows Rows, lengths []int, factor float64) *Table {
-	t := standardise(rows, factor)
+	t := standardise(rows, factor, 1)
 	if t == nil {
 		return nil
 	}
@@ -64,7 +69,8 @@ func NewDrifting(rows Rows, lengths []int, factor float64) *Table {
 	return t
 }
 
-func standardise(rows Rows, factor float64) *Table {
+// standardise takes the share of the spreads that count as usual.
+func standardise(rows Rows, factor, usualShare float64) *Table {
 	n := float64(len(rows.Errors))
 	t := &Table{values: rows.Values, usual: math.Sqrt(vec.Dot(rows.Errors, rows.Errors) / n)}
 	if !(t.usual < math.MaxFloat64) {
@@ -72,12 +78,13 @@ func standardise(rows Rows, factor float64) *Table {
 	}
 	known := slices.DeleteFunc(slices.Clone(rows.Spreads), math.IsNaN)
 	if len(known) > 0 && slices.Max(known) > 0 {
-		t.usual = data.Mean(known)
+		t.usual, t.least, t.most = data.Quantile(known, 0.75), slices.Min(known), data.Quantile(known, usualShare)
 	}
 	t.usual = max(t.usual, 1e-150)
-	// The floor is the one under which Laplace errors are most likely. The greatest still lets the spread follow live samples.
+	t.most = max(t.most, t.usual)
+	// The floor is the one under which Laplace errors are most likely.
 	best, least := t.usual, math.Inf(1)
-	for _, share := range []float64{1, 0.5, 0.25, 0.1, 0.03} {
+	for _, share := range []float64{8, 2, 1, 0.5, 0.25, 0.1, 0.03} {
 		t.floor = share * t.usual
 		var sizes, logs float64
 		for i, e := range rows.Errors {
@@ -99,6 +106,9 @@ func standardise(rows Rows, factor float64) *Table {
 func (t *Table) steadied(spread float64) float64 {
 	if math.IsNaN(spread) {
 		spread = t.usual
+	}
+	if within := min(max(spread, t.least), t.most); within != spread {
+		return math.Hypot(within, t.floor) * max(spread/within, leastChange)
 	}
 	return math.Hypot(spread, t.floor)
 }
@@ -184,7 +194,7 @@ func (t *Table) Quantiles(values, spreads []float64, share float64) []float64 {
 
 // Save adds the table to the arrays of a model file.
 func (t *Table) Save(arrays record.Arrays) {
-	arrays["residual_scale"], arrays["residual_ratios"] = []float64{t.floor, t.usual}, t.ratios
+	arrays["residual_scale"], arrays["residual_ratios"] = []float64{t.floor, t.usual, t.most, t.least}, t.ratios
 	arrays["residual_values"], arrays["residual_spreads"] = t.values, t.spreads
 }
 
@@ -195,11 +205,11 @@ func Load(arrays record.Arrays) (*Table, error) {
 		return nil, nil
 	}
 	t := &Table{ratios: arrays["residual_ratios"], values: arrays["residual_values"], spreads: arrays["residual_spreads"]}
-	if len(scale) != 2 || !(scale[0] > 0) || len(t.ratios) == 0 || len(t.values) != len(t.spreads) || len(t.values) > 0 && len(t.values) != len(t.ratios) ||
+	if len(scale) != 4 || !(slices.Min(scale[:3]) > 0) || len(t.ratios) == 0 || len(t.values) != len(t.spreads) || len(t.values) > 0 && len(t.values) != len(t.ratios) ||
 		data.FirstNonFinite(slices.Concat(scale, t.ratios, t.values, t.spreads)) >= 0 {
 		return nil, errors.New("the stored errors are damaged")
 	}
-	t.floor, t.usual = scale[0], scale[1]
+	t.floor, t.usual, t.most, t.least = scale[0], scale[1], scale[2], scale[3]
 	t.index()
 	return t, nil
 }
