@@ -187,7 +187,7 @@ func TestTuneLWLRChangesOnlyWhatItChooses(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Forward validation holds out the last four of five blocks.
-	want := LWLRConfig{Kernel: WeightTricube, Degree: Linear, Ridge: 0.0123, Window: 150, Neighbors: max(got.Config.Neighbors, 2), Clamp: true, Noise: got.RMSE}
+	want := LWLRConfig{Kernel: WeightTricube, Degree: Linear, Ridge: 0.0123, Window: 150, Neighbors: max(got.Config.Neighbors, 2), Clamp: true, HoldOut: Forward, Noise: got.RMSE}
 	if got.Config != want || got.Rows != 160 || !(got.RMSE < got.OLSRMSE) {
 		t.Errorf("got %+v", got)
 	}

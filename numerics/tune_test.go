@@ -243,7 +243,8 @@ func TestATunedModelHoldsFarQueriesNearItsSamples(t *testing.T) {
 	m, _ := tuned(t, line, LWLRConfig{Scale: ScaleNone}, TuneConfig{})
 	p := predicted(t, m, Matrix{5, 1, []float64{10.5, 1000, -1e300, 5, math.Inf(1)}}, Outputs{Diagnostics: true})
 	agreeWithin(t, "values", p.Value[:4], []float64{21, 22, -2, 10}, 1e-6)
-	if want := []Status{Extrapolated, Extrapolated, Extrapolated, OK, InvalidInput}; !slices.Equal(p.Status, want) || p.Distance[1] != 990 {
+	// Half a step beyond the samples is no further than a held-out one.
+	if want := []Status{OK, Extrapolated, Extrapolated, OK, InvalidInput}; !slices.Equal(p.Status, want) || p.Distance[1] != 990 {
 		t.Errorf("the statuses are %v, and the distances %v", p.Status, p.Distance)
 	}
 }

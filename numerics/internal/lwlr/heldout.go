@@ -95,7 +95,9 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 	} else {
 		h.errors = residual.New(rows, max(1+m.config.Widening, m.shortfall(rows.Errors)))
 	}
-	h.margin, h.radius = min(usualLimit(margins, marginFactor), mostMargin), data.Quantile(append(radii, m.plain()[0].kernelRadius()), 0.5)
+	// Beyond the clamp, an answer is that of another query. One feature of many moves it less, and strays more often.
+	h.margin = min(usualLimit(margins, marginFactor), clampMargin*math.Sqrt(float64(samples.X.Cols)), mostMargin)
+	h.radius = data.Quantile(append(radii, m.plain()[0].kernelRadius()), 0.5)
 	// Many samples leave tiny gaps, and a wider one does no harm while the kernel spans it.
 	h.gap = max(usualLimit(gaps, gapFactor), min(h.radius/2, 0.1*m.plain()[0].deviation()))
 	h.featureGap = max(usualLimit(featureGaps, gapFactor), 0.1*m.deviation())
