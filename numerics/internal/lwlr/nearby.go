@@ -43,7 +43,7 @@ func (n nearby) each(point []float64, limit float64, visit func(samples store.Co
 			return limit
 		}
 		if v.index != nil {
-			v.index.Nearest(point, noLimit, leaves) // without a limit, it starts with the nearest leaf alone
+			v.index.Nearest(point, noLimit, 1, leaves) // without a limit, it starts with the nearest leaf alone
 			continue
 		}
 		for from := 0; from < v.samples.Count && limit >= 0; from += vec.NearBlock {
