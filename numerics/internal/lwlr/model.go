@@ -84,12 +84,20 @@ func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, erro
 	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
+	if all := config; config.Pending > 0 && config.HoldOut != "" { // pending samples are held out like any others
+		all.Pending = 0
+		whole, err := Fit(ctx, samples, all)
+		if err != nil {
+			return nil, err
+		}
+		config.heldOut = whole.config.heldOut
+	}
 	samples = samples.Slice(0, samples.X.Rows-config.Pending).Newest(config.Window)
 	m, err := newModel(config, scaling, store.ScaledColumns(samples, scaling), nil)
 	if err == nil && config.Robust > 0 {
 		m, err = m.fitRobust(ctx, samples)
 	}
-	if err != nil || config.HoldOut == "" {
+	if err != nil || config.HoldOut == "" || config.heldOut != nil {
 		return m, err
 	}
 	if all := m.All(); config.Robust > 0 && all.Weighted {
