@@ -212,7 +212,6 @@ func TestASummaryNeverSaysNoneOfRowsThatItCouldNotJudge(t *testing.T) {
 		r.expect(r.start("kernflow apply m.kfm --queries some.csv"), 0, "0 of 1 row; 2 other rows could not be judged")
 	}
 	r.expect(r.start("kernflow apply m.kfm --queries some.csv --episodes"), 2, "fit monitor")
-	r.expect(r.start("kernflow fit monitor --samples normal.csv --features flow,pump --out m.kfm"), 2, "--by")
 	r.expect(r.start("kernflow run kpca --samples normal.csv --axes 1,3 --plot p.svg"), 2, "--components")
 	if r.run("kernflow run kpca --samples normal.csv --components 3 --axes 1,2,3 --plot p.svg"); strings.Count(r.read("p.svg"), ">pc3") != 2 {
 		t.Error("the grid lacks a pair")

@@ -46,7 +46,7 @@ type KPCAConfig struct {
 	Degree int `json:"degree,omitempty"`
 	// Coef0 belongs to the polynomial and tanh kernels. The default is 1.
 	Coef0 *float64 `json:"coef0,omitempty"`
-	// Components is how many to keep. The default is 2.
+	// Components is how many to keep. The default is 2, or for a Monitor, enough for 99% of the variance, up to 256.
 	Components int `json:"components,omitempty"`
 	// Variance instead keeps the fewest components that reach this share of the centred trace.
 	Variance float64 `json:"variance,omitempty"`
@@ -70,6 +70,9 @@ func (c KPCAConfig) Check() error {
 	return cmp.Or(c.checkKernel(), c.checkRanges(), c.checkUse())
 }
 
+// monitorVariance is what a monitor keeps by default. What it leaves is the noise that a fault must stand out from.
+const monitorVariance = 0.99
+
 // resolved checks the settings and fills in the defaults that need no samples.
 func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 	c.Scale, c.Kernel = cmp.Or(c.Scale, ScaleZ), cmp.Or(c.Kernel, KernelGaussian)
@@ -85,7 +88,9 @@ func (c KPCAConfig) resolved(features int) (KPCAConfig, error) {
 	if kpca.Kernel(c.Kernel).HasOrigin() {
 		c.Gamma, c.Coef0 = cmp.Or(c.Gamma, 1/float64(features)), cmp.Or(c.Coef0, new(1.0))
 	}
-	if c.Variance == 0 {
+	if c.Monitor && c.Variance == 0 && c.Components == 0 {
+		c.Variance = monitorVariance
+	} else if c.Variance == 0 {
 		c.Components = cmp.Or(c.Components, 2)
 	}
 	c.Calibration = nil
@@ -193,7 +198,9 @@ func FitKPCAStream(ctx context.Context, samples Stream, config KPCAConfig) (*KPC
 	blocks := func(yield func(data.Matrix) error) error {
 		return samples(func(block Matrix) error { return yield(data.Matrix(block)) })
 	}
-	model, err := kpca.Fit(ctx, blocks, checked.internal(), (*data.Matrix)(config.Calibration))
+	plan := checked.internal()
+	plan.Capped = checked.Variance != config.Variance // a default must not be refused
+	model, err := kpca.Fit(ctx, blocks, plan, (*data.Matrix)(config.Calibration))
 	if err != nil {
 		return nil, err
 	}

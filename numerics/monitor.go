@@ -76,8 +76,11 @@ type Monitor struct {
 	model  *monitor.Model
 }
 
-// MonitorFindings lists the glitches that a fit found, and the sensors that it treats specially.
+// MonitorFindings lists the glitches and stops that a fit left out, and the sensors that it treats specially.
 type MonitorFindings = monitor.Findings
+
+// StopError is the refusal of normal data of which too much is a stop or a dropout.
+type StopError = monitor.StopError
 
 // Reading is the place of a value among the samples, or the calibration rows.
 type Reading = monitor.Reading

@@ -224,23 +224,24 @@ func TestAStopInTheNormalDataIsNamed(t *testing.T) {
 	for i := 250; i < 290; i++ {
 		x.Row(i)[1] -= 2
 	}
-	if _, found := mustFitMonitor(t, x, MonitorConfig{}); found.Unusual == nil || *found.Unusual != (Reading{Row: 250, Rows: 40, Sensor: 1}) {
-		t.Errorf("found %+v", found.Unusual)
+	if _, found := mustFitMonitor(t, x, MonitorConfig{}); found.Unusual != nil || !slices.Equal(found.Stops, []Reading{{Row: 250, Rows: 40, Sensor: 1}}) {
+		t.Errorf("found %+v", found)
+	}
+	// A longer one may be another load, so it stays.
+	for i := 290; i < 340; i++ {
+		x.Row(i)[1] -= 2
+	}
+	if _, found := mustFitMonitor(t, x, MonitorConfig{}); found.Unusual == nil || *found.Unusual != (Reading{Row: 250, Rows: 90, Sensor: 1}) {
+		t.Errorf("found %+v", found)
 	}
 }
 
 func TestMonitorSurvivesStorage(t *testing.T) {
 	x := linkedRows(rand.New(rand.NewPCG(6, 1)), 60, 4)
 	m, _ := mustFitMonitor(t, x, MonitorConfig{Sensors: []int{0, 1, 0, 1}})
-	stored, err := m.MarshalBinary()
+	stored, err := restoredMonitor(t, m, shifted(x, 1, 1)).MarshalBinary()
 	if err != nil {
 		t.Fatal(err)
-	}
-	restored, err := UnmarshalMonitor(stored)
-	if err != nil {
-		t.Fatal(err)
-	} else if rows := shifted(x, 1, 1); !reflect.DeepEqual(mustExamine(t, restored, rows), mustExamine(t, m, rows)) {
-		t.Error("the restored model answers otherwise")
 	}
 	checkDamageIsRefused(t, stored, &MonitorConfig{}, UnmarshalMonitor)
 }

@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -126,7 +127,9 @@ func (c Config) pool(groups []column.Group, results []*Result, failures []error,
 	var leftOut []string
 	var reason error
 	for i, r := range results {
-		if failures[i] != nil {
+		if errors.Is(failures[i], errStops) { // to leave the unit out would leave it unwatched
+			return nil, fmt.Errorf("%s %.60q: %w", c.By, groups[i].Name, failures[i])
+		} else if failures[i] != nil {
 			leftOut, reason = append(leftOut, groups[i].Name), cmp.Or(reason, fmt.Errorf("%s %.60q: %w", c.By, groups[i].Name, failures[i]))
 			continue
 		}

@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -84,7 +83,7 @@ func labelledScores(ctx context.Context, kpca *numerics.KPCA, samples model.Samp
 }
 
 func adviseOnKPCA(ctx context.Context, asked numerics.KPCAConfig, kpca *numerics.KPCA, to feedback.Reporter) error {
-	if wanted := cmp.Or(asked.Components, 2); asked.Variance == 0 && kpca.Components() < wanted {
+	if wanted := kpca.Config().Components; kpca.Components() < wanted {
 		to.Noticef("keeping %s of the %d asked for, as no other eigenvalue is clearly positive", words.Plural(kpca.Components(), "component"), wanted)
 	}
 	if n := len(kpca.Glitches()); n > 0 {

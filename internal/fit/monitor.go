@@ -2,76 +2,95 @@ package fit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
-	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/numerics"
 )
 
+var errStops = errors.New("too much of the normal data is a stop or a dropout")
+
 func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
-	if len(c.Categories) > 0 {
-		return nil, setting.Invalidf("a monitor takes numbers, and %q holds text; if that is a mode or a unit, give it as {by}, and if its words mean a gap, list them in {missing}", c.Categories[0])
-	}
-	if c.calibration != nil {
-		c.Monitor.Calibration = &c.calibration.X
-	}
-	sensors := map[string]int{}
-	for s, name := range c.Join.Features {
-		for _, lagged := range c.Join.Lagged([]string{name}, c.Join.Lags...) {
-			sensors[lagged] = s
-		}
-	}
-	c.Monitor.Sensors = make([]int, len(c.Features))
-	for j, name := range c.Features {
-		if s, lagged := sensors[name]; lagged {
-			c.Monitor.Sensors[j] = s
-		} else {
-			c.Monitor.Sensors[j] = j
-		}
-	}
-	monitor, found, err := numerics.FitMonitor(ctx, samples.X, c.Monitor)
+	panel, err := estimator.NewPanel(c.Features, c.sensors(), samples.X, samples.Levels)
 	if err != nil {
 		return nil, err
 	}
-	c.reportFindings(found, samples, to)
-	if rows, enough := monitor.Limits().Rows, 200; rows < enough {
-		to.Noticef("the limits rest on only %s, so they are rough; give a longer normal period", words.Plural(rows, "row"))
+	if c.Monitor.Sensors = panel.Sensors(); c.calibration != nil {
+		c.Monitor.Calibration = new(panel.Encode(c.calibration.X, c.calibration.Levels))
 	}
-	return &Result{Model: model.New(c.Spec, nil, nil, estimator.Monitor(c.Features, monitor)), Dropped: samples.Dropped, Imputed: samples.Imputed}, nil
-}
-
-func (c Config) reportFindings(found numerics.MonitorFindings, samples *model.SampleSet, to feedback.Reporter) {
 	place := func(r numerics.Reading) string {
+		name, _ := panel.Name(r.Sensor)
 		set, rows := samples, "row"
 		if r.Calibration {
 			set, rows = c.calibration, "calibration row"
 		}
 		if r.Rows > 1 {
-			return fmt.Sprintf("%q in %ss %d to %d", c.Features[r.Sensor], rows, set.RowOf(r.Row), set.RowOf(r.Row+r.Rows-1))
+			return fmt.Sprintf("%q in %ss %d to %d", name, rows, set.RowOf(r.Row), set.RowOf(r.Row+r.Rows-1))
 		}
-		return fmt.Sprintf("%q in %s %d", c.Features[r.Sensor], rows, set.RowOf(r.Row))
+		return fmt.Sprintf("%q in %s %d", name, rows, set.RowOf(r.Row))
 	}
-	var places []string
-	for _, glitch := range found.Glitches {
-		places = append(places, place(glitch))
+	monitor, found, err := numerics.FitMonitor(ctx, panel.Encode(samples.X, samples.Levels), c.Monitor)
+	if stop, ok := errors.AsType[*numerics.StopError](err); ok {
+		return nil, fmt.Errorf("%w: %.0f%% of the rows, most of all %s; cut them out, or give another period", errStops, 100*stop.Share, place(stop.Reading))
+	} else if err != nil {
+		return nil, err
 	}
-	if places != nil {
-		to.Noticef("leaving out %s, far from all others: %s", words.Plural(len(places), "reading"), words.SomeOf(places))
+	reportFindings(found, panel, place, to)
+	if rows, enough := monitor.Limits().Rows, 200; rows < enough {
+		to.Noticef("the limits rest on only %s, so they are rough; give a longer normal period", words.Plural(rows, "row"))
 	}
+	return &Result{Model: model.New(c.Spec, nil, nil, estimator.Monitor(panel, monitor)), Dropped: samples.Dropped, Imputed: samples.Imputed}, nil
+}
+
+// sensors numbers the sensor of each feature. A lag is part of its sensor.
+func (c Config) sensors() []int {
+	ofLag := map[string]int{}
+	for s, name := range c.Join.Features {
+		for _, lagged := range c.Join.Lagged([]string{name}, c.Join.Lags...) {
+			ofLag[lagged] = s
+		}
+	}
+	sensors := make([]int, len(c.Features))
+	for j, name := range c.Features {
+		if s, lagged := ofLag[name]; lagged {
+			sensors[j] = s
+		} else {
+			sensors[j] = j
+		}
+	}
+	return sensors
+}
+
+func reportFindings(found numerics.MonitorFindings, panel *estimator.Panel, place func(numerics.Reading) string, to feedback.Reporter) {
+	leftOut := func(readings []numerics.Reading, noun, why string) {
+		var places []string
+		for _, r := range readings {
+			places = append(places, place(r))
+		}
+		if places != nil {
+			to.Noticef("leaving out %s, %s: %s", words.Plural(len(places), noun), why, words.SomeOf(places))
+		}
+	}
+	leftOut(found.Stops, "period", "such as a stop, far from all other rows")
+	leftOut(found.Dropouts, "dropout", "with one value over and over")
+	leftOut(found.Glitches, "reading", "far from all others")
 	list := func(sensors []int, format string) {
 		var names []string
 		for _, s := range sensors {
-			names = append(names, c.Features[s])
+			if name, own := panel.Name(s); own {
+				names = append(names, name)
+			}
 		}
 		if names != nil {
 			to.Noticef(format, words.SomeOf(names))
 		}
 	}
 	list(found.Constant, "constant in the normal data, so any change is an alarm: %s")
+	list(found.Wandering, "given wide limits, as they wander too slowly to have shown their range: %s")
 	list(found.Empty, "not watched, for too few values: %s")
 	list(found.Counters, "not watched, as they only rise, like a clock or a total: %s")
 	list(found.Moved, "not watched, as they are constant in the samples but not in the calibration rows: %s")

@@ -96,7 +96,9 @@ func planKPCA(s recipe.KPCA) Config {
 func planMonitor(s recipe.Monitor) Config {
 	c := planSampling(recipe.Sampling{Features: s.Features, Impute: new(true)})
 	c.planSeries(s.Series)
-	c.Keep = s.Kept()
+	if c.Keep = s.Kept(); len(s.Features) == 0 && s.Tags == nil {
+		c.Categories = append(c.Categories, model.AutoCategories)
+	}
 	c.Monitor = numerics.MonitorConfig{Confidence: s.Confidence, Smoothing: s.Smoothing, ClearAfter: s.ClearAfter}
 	return c
 }

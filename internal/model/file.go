@@ -281,8 +281,7 @@ func (p *parts) unmarshalMethod(state []byte) (estimator.Estimator, error) {
 		fit, err := numerics.UnmarshalKPCA(state)
 		return estimator.KPCA(p.Encoded(p.encoding), fit), err
 	case Monitor:
-		fit, err := numerics.UnmarshalMonitor(state)
-		return estimator.Monitor(p.Features, fit), err
+		return estimator.UnmarshalMonitor(p.Features, p.Categories, state)
 	}
 	return nil, fmt.Errorf("the method %q is unknown", p.Method)
 }

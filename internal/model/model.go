@@ -111,6 +111,12 @@ func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
 		dropped = slices.Clone(m.Inputs())
 	}
 	keys := m.Keys()
+	if m.Method == Monitor && m.Keep == "" { // its results say nothing of a state's level
+		keys = append(keys, m.Categories...)
+		if m.Series != nil {
+			keys = append(m.Keys(), m.Series.Categories...)
+		}
+	}
 	return column.Without(queries, slices.DeleteFunc(dropped, func(name string) bool { return slices.Contains(keys, name) }))
 }
 

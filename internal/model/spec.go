@@ -156,8 +156,8 @@ func (s Spec) NeedsLabels() bool {
 
 func (s Spec) hasBias() bool { return s.Correction != nil && s.Correction.Share > 0 }
 
-// Encodes reports whether the model starts with a [transform.Encoding]. A monitor fills its own gaps.
-func (s Spec) Encodes() bool { return s.Impute && s.Method != Monitor || len(s.Categories) > 0 }
+// Encodes reports whether the model starts with a [transform.Encoding]. A monitor has its own way with gaps and states.
+func (s Spec) Encodes() bool { return s.Method != Monitor && (s.Impute || len(s.Categories) > 0) }
 
 // Encoded names the features as an estimator sees them. The encoding may be nil.
 func (s Spec) Encoded(e *transform.Encoding) []string {

@@ -30,7 +30,7 @@ func NewSurvey(spec model.Spec, join series.Config) *Survey {
 	s := &Survey{spec: spec, join: join, numbers: map[string]*amounts{}, texts: map[string]*levels{}}
 	for _, name := range append(spec.Levels(), spec.Label) {
 		if name != "" {
-			s.texts[name] = &levels{counts: map[string]int{}}
+			s.texts[name] = &levels{counts: map[string]int{}, spans: map[string][2]int{}}
 		}
 	}
 	for _, name := range append(spec.Inputs(), spec.Target) {
@@ -136,6 +136,11 @@ func (s *Survey) Decide(to feedback.Reporter) (model.Spec, error) {
 func (s *Survey) reasons() (map[string]string, error) {
 	why := map[string]string{}
 	if s.spec.Method == model.Monitor { // it passes over empty and rising sensors itself
+		for _, name := range s.spec.Guessed {
+			if l := s.texts[name]; l != nil && (!l.isState() || 2*l.gaps > s.usable && s.join.ByLine() && s.join.Hold == 0) {
+				why[name] = model.Text
+			}
+		}
 		return why, nil
 	}
 	var counters, empty []string

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -23,6 +24,9 @@ const (
 // levels is what a survey keeps of a column of text.
 type levels struct {
 	counts map[string]int
+	// spans has the first and the last of the rows, from 1, in which each level was seen.
+	spans map[string][2]int
+	rows  int
 	// gaps counts those in the rows that have any target.
 	gaps    int
 	tooMany bool
@@ -33,9 +37,10 @@ func (l *levels) addAll(c codec.Column, target []float64) {
 		return
 	}
 	numbers, names := column.Number(c, column.LabelAt)
-	counts := make([]int, len(names))
+	counts, spans := make([]int, len(names)), make([][2]int, len(names))
 	for i, number := range numbers {
-		counts[number]++
+		l.rows++
+		counts[number], spans[number] = counts[number]+1, [2]int{cmp.Or(spans[number][0], l.rows), l.rows}
 		if names[number] == "" && (target == nil || !math.IsNaN(target[i])) {
 			l.gaps++
 		}
@@ -45,6 +50,8 @@ func (l *levels) addAll(c codec.Column, target []float64) {
 			return
 		} else if name != "" && counts[number] > 0 {
 			l.counts[name] += counts[number]
+			key := column.LevelKey(name)
+			l.spans[key] = [2]int{min(cmp.Or(l.spans[key][0], l.rows), spans[number][0]), max(l.spans[key][1], spans[number][1])}
 		}
 	}
 }
@@ -58,6 +65,21 @@ func (l *levels) isCategory() bool {
 		}
 	}
 	return !l.tooMany && len(distinct) >= 2 && len(distinct) <= min(maxLevels, filled/2)
+}
+
+// isState reports whether the levels are few and come back, as those of a pump or a mode do.
+// A batch's name does not, and each new one would be an alarm.
+func (l *levels) isState() bool {
+	const mostStates = 12
+	total, longest, numbered := 0, 0, false
+	for name, span := range l.spans {
+		if name != column.LevelKey(Doubtful) || l.hasCodes(true) {
+			rows := span[1] + 1 - span[0]
+			total, longest, numbered = total+rows, max(longest, rows), numbered || strings.ContainsAny(name, "0123456789")
+		}
+	}
+	comeBack := total > l.rows && 2*longest > l.rows
+	return !l.tooMany && total > 0 && len(l.spans) <= mostStates && (comeBack || len(l.spans) <= 2 && !numbered)
 }
 
 var (

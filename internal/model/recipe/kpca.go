@@ -37,7 +37,7 @@ func (s KPCA) Inputs() Inputs {
 
 // KernelShape is what a study chooses for each kernel.
 type KernelShape struct {
-	Components int      `nonzero:"" xor:"size" placeholder:"N" help:"Components to keep (default 2)."`
+	Components int      `nonzero:"" xor:"size" placeholder:"N" help:"Components to keep (default 2, or for a monitor 99% of the variance)."`
 	Variance   float64  `nonzero:"" xor:"size" placeholder:"F" help:"Instead keep the fewest components with this share of the variance."`
 	Gamma      float64  `nonzero:"" placeholder:"G" help:"The kernel's scale. Default: from the median distance, or 1/features for polynomial and tanh."`
 	Power      float64  `nonzero:"" placeholder:"P" help:"Exponent of the pseudo-cauchy kernel, above 0 and up to 2 (default 1)."`

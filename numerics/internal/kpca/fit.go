@@ -168,7 +168,7 @@ func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, kernel *ker
 			return eigen.Pairs{}, errors.New("the centred kernel matrix has a negative trace, so variance has no meaning; ask for a number of components")
 		}
 		limit, request, goal = n, vec.Lanes, config.Variance*trace*(1-1e-12)
-		if config.capped {
+		if config.Capped {
 			limit = min(n, maxComponents)
 		}
 	}

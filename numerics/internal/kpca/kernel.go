@@ -19,8 +19,8 @@ type Config struct {
 	Coef0                              *float64
 	Degree, Components, Landmarks      int
 	Monitor, Reconstruct               bool
-	// capped stops at maxComponents, even if those fall short of the Variance.
-	capped bool
+	// Capped stops at maxComponents, even if those fall short of the Variance.
+	Capped bool
 }
 
 // Kernel names a kernel function.

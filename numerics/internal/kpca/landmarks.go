@@ -120,7 +120,7 @@ func landmarkComponents(ctx context.Context, sums *kernelMoments, whitening data
 	}
 	c := components{Count: sums.count, grandMean: vec.Dot(centre, centre)}
 	c.Trace = sums.diagonalSum - float64(c.Count)*c.grandMean
-	if config := sums.basis.config; matrix.Trace() < config.Variance*c.Trace*(1-1e-6) {
+	if config := sums.basis.config; !config.Capped && matrix.Trace() < config.Variance*c.Trace*(1-1e-6) {
 		return c, fmt.Errorf("the landmarks span only %.1f%% of the variance; use more of them, or ask for less variance", 100*matrix.Trace()/c.Trace)
 	}
 	pairs, err := leadingComponents(ctx, matrix, &sums.basis.kernelFunction, c.Count, c.Trace)

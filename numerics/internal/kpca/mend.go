@@ -11,15 +11,21 @@ import (
 
 // ResidualConfig is that of a model whose SPE is what matters. It keeps nearly all the variance, and has no limits of its own.
 func ResidualConfig(gamma float64) Config {
-	return Config{Scale: data.ScaleNone, Kernel: Gaussian, Gamma: gamma, Variance: 0.999, Monitor: true, capped: true}
+	return Config{Scale: data.ScaleNone, Kernel: Gaussian, Gamma: gamma, Variance: 0.999, Monitor: true, Capped: true}
 }
 
 // FitResidual fits a model of ResidualConfig on standardised rows.
 func FitResidual(ctx context.Context, x data.Matrix) (*Model, error) {
-	return fitComponents(ctx, inOneBlock(x), ResidualConfig(0))
+	// A query's time grows with the rows that it is compared with. In few dimensions, landmarks span the same components as all rows do.
+	const landmarks, fewFeatures = 320, 16
+	config := ResidualConfig(0)
+	if x.Rows > 3*landmarks && x.Cols <= fewFeatures {
+		config.Landmarks = landmarks
+	}
+	return fitComponents(ctx, inOneBlock(x), config)
 }
 
-// Nearest returns the sample that is nearest to a row in all but some features. The model must be an exact fit without scaling.
+// Nearest returns the sample or landmark that is nearest to a row in all but some features. The model must have no scaling.
 func (m *Model) Nearest(row []float64, ignored []int) []float64 {
 	columns, distances := m.columns.Get(func() *data.Matrix { return new(m.samples.Transposed()) }), make([]float64, m.samples.Rows)
 	for j, v := range row {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kernflow/kernflow/internal/compute/alike"
 	"github.com/kernflow/kernflow/internal/compute/parallel"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
@@ -49,7 +50,7 @@ func (m *Model) examine(ctx context.Context, rows data.Matrix, explain bool) (*E
 
 func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int, e *Examination) error {
 	z, pulls := m.scaled(rows.Slice(from, to)), make([]float64, rows.Cols)
-	missing := make([][]int, z.Rows)
+	missing, unseen := make([][]int, z.Rows), make([]bool, z.Rows)
 	var g gaps
 	for i := range z.Rows {
 		m.fill(z.Row(i), &g)
@@ -57,16 +58,29 @@ func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int
 		if e.Contribution.Data != nil {
 			m.explainT2(e, from+i, rows.Row(from+i), z.Row(i), pulls, &g)
 		}
+		if unseen[i] = m.inUnseenState(z.Row(i)); unseen[i] {
+			e.T2[from+i] /= unseenDoubt
+			if e.Contribution.Data != nil {
+				vec.Affine(e.Contribution.Row(from+i), 1.0/unseenDoubt, 0)
+			}
+		}
+		m.steady(z.Row(i))
 	}
-	p, err := m.kernel.Project(ctx, z)
-	if err != nil {
-		return err
+	spes := make([]float64, z.Rows)
+	if !m.straight {
+		p, err := m.kernel.Project(ctx, z)
+		if err != nil {
+			return err
+		}
+		spes = p.SPE
 	}
-	for i, spe := range p.SPE {
+	for i, spe := range spes {
 		at, row := from+i, z.Row(i)
 		if !m.hasReading(rows.Row(at)) {
 			e.T2[at], e.SPE[at] = math.NaN(), math.NaN()
 			continue
+		} else if unseen[i] {
+			spe = min(spe, m.Limits.Mean[1])
 		}
 		// A straight line's guess for a gap can lie off the curve that the sensors follow.
 		if missing[i] != nil && spe > m.Limits.Mean[1] {
@@ -78,7 +92,7 @@ func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int
 			}
 		}
 		if e.SPE[at] = spe; e.Contribution.Data != nil {
-			if err := m.explainSPE(ctx, e, at, row, missing[i]); err != nil {
+			if err := m.explainSPE(ctx, e, at, rows.Row(at), row, missing[i]); err != nil {
 				return err
 			}
 		}
@@ -107,7 +121,8 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 	}
 	contribution, expected := e.Contribution.Row(at), e.Expected.Row(at)
 	var moved []int
-	for s, sensor := range m.sensors {
+	for s := range m.sensors {
+		sensor := &m.sensors[s]
 		if m.deviation[s] == 0 {
 			expected[s] = sensor.constant
 			if finite(row[s]) && math.Abs(row[s]-sensor.constant) > alike.Slack(sensor.constant) {
@@ -136,6 +151,15 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 			contribution[s] = min(own, max(t2-most, 0))
 		}
 	}
+	for s := range m.sensors {
+		if limits, nearest := m.sensors[s].outside(row[s]); limits > 0 {
+			if limits > contribution[s] {
+				expected[s] = nearest
+			}
+			contribution[s] += limits
+			e.T2[at] += limits * m.Limits.Smoothed[0]
+		}
+	}
 	for _, s := range moved {
 		contribution[s] = t2 + movedLimits
 		e.T2[at] += movedLimits * m.Limits.Smoothed[0]
@@ -144,7 +168,7 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 
 // explainSPE adds each sensor's contribution to the SPE, where T² misses most of the fault.
 // It tries the sensors that differ most from the nearest sample.
-func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, z []float64, missing []int) error {
+func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, row, z []float64, missing []int) error {
 	limits := m.Limits.Smoothed
 	if t2, spe := e.T2[at]/limits[0], e.SPE[at]/limits[1]; spe <= 1 || t2 > 1 && spe < 3*t2 {
 		return nil
@@ -152,7 +176,7 @@ func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, z []floa
 	nearest := m.kernel.Nearest(z, missing)
 	var tried []int
 	for s := range m.sensors {
-		if m.deviation[s] > 0 && !slices.Contains(missing, s) {
+		if m.deviation[s] > 0 && !slices.Contains(missing, s) && !m.drives(s) {
 			tried = append(tried, s)
 		}
 	}
@@ -164,7 +188,7 @@ func (m *Model) explainSPE(ctx context.Context, e *Examination, at int, z []floa
 		}
 		fall := max(e.SPE[at]-spe, 0) / limits[1]
 		if fall > e.Contribution.Row(at)[s] {
-			e.Expected.Row(at)[s] = m.mean[s] + m.deviation[s]*mended[s]
+			e.Expected.Row(at)[s] = row[s] + m.deviation[s]*(mended[s]-z[s])
 		}
 		e.Contribution.Row(at)[s] += fall
 	}

@@ -1,13 +1,17 @@
 // Package monitor judges rows of sensors by two statistics: Hotelling's T² on all columns (linear.go), and the SPE of a Gaussian
-// kernel PCA. A fit cleans the normal data (sensors.go), and sets limits on rows that it has not seen (limits.go).
+// kernel PCA. A fit cleans the normal data (normal.go, stops.go), learns each sensor's habits (sensors.go, states.go), allows for
+// those that will go further than they have (drivers.go), and sets limits on rows that it has not seen (limits.go).
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/kernflow/kernflow/numerics/internal/data"
 	"github.com/kernflow/kernflow/numerics/internal/kpca"
@@ -23,8 +27,10 @@ type Config struct {
 // Model is immutable, and safe for concurrent use.
 type Model struct {
 	*linear
-	kernel  *kpca.Model
-	sensors []sensor
+	kernel *kpca.Model
+	// straight says that the drivers leave nothing for the kernel PCA to judge, so the SPE is 0.
+	straight bool
+	sensors  []sensor
 	// columns lists the columns of each sensor: its reading, and then its lags.
 	columns [][]int
 	Count   int
@@ -38,6 +44,8 @@ const (
 	mostColumns    = 2000
 	// The held-out blocks are few and long, as a plant wanders: short blocks are too like their neighbours to stand for the future.
 	heldOutBlocks = 3
+	// Of a long held-out block, heldOutParts runs of partRows are judged.
+	heldOutParts, partRows = 20, 1000
 )
 
 // Fit takes normal rows in their order, with NaN for a gap. If calibration is nil, held-out blocks of the samples set the limits.
@@ -55,42 +63,29 @@ func Fit(ctx context.Context, samples data.Matrix, calibration *data.Matrix, con
 	case calibration != nil && held.Rows < leastRows:
 		return nil, found, fmt.Errorf("the limits need at least %d calibration rows, and there are %d", leastRows, held.Rows)
 	}
-	samples, held = withGaps(samples), withGaps(held)
-	m := &Model{columns: columnsOf(config.Sensors), Count: samples.Rows}
-	if err := m.fitClean(ctx, samples, held, &found); err != nil {
-		return nil, found, err
-	}
-	var err error
-	if m.kernel, err = m.fitKernel(ctx, samples); err != nil {
-		return nil, found, err
-	}
-	var unseen *Examination
-	if calibration != nil {
-		unseen, err = m.examine(ctx, held, false)
-	} else {
-		unseen, err = m.examineHeldOut(ctx, samples)
-		held = samples
+	normal, other := newPeriod(samples, false, config.Sensors, &found), newPeriod(held, true, config.Sensors, &found)
+	m := &Model{columns: columnsOf(config.Sensors)}
+	err := m.fitClean(ctx, normal, other, &found)
+	if err == nil {
+		err = m.fitKernel(ctx, normal.Matrix)
 	}
 	if err != nil {
 		return nil, found, err
-	} else if m.Limits, err = newLimits(unseen, config); err != nil {
+	}
+	var unseen *Examination
+	if m.Count = normal.Rows; calibration != nil {
+		unseen, err = m.examine(ctx, other.Matrix, false)
+	} else {
+		unseen, err = m.examineHeldOut(ctx, normal)
+		other = normal
+	}
+	if err != nil {
+		return nil, found, err
+	} else if m.Limits, err = newLimits(unseen, config, found.Wandering != nil); err != nil {
 		return nil, found, err
 	}
-	if found.Unusual = m.findUnusual(unseen, held); found.Unusual != nil {
-		found.Unusual.Calibration = calibration != nil
-	}
+	found.Unusual = m.findUnusual(unseen, other)
 	return m, found, nil
-}
-
-// withGaps returns a copy in which infinite values are gaps too.
-func withGaps(x data.Matrix) data.Matrix {
-	x.Data = slices.Clone(x.Data)
-	for at, v := range x.Data {
-		if math.IsInf(v, 0) {
-			x.Data[at] = math.NaN()
-		}
-	}
-	return x
 }
 
 func columnsOf(sensors []int) [][]int {
@@ -101,29 +96,31 @@ func columnsOf(sensors []int) [][]int {
 	return columns
 }
 
-// fitClean fits all but the kernel PCA and the limits, after making gaps of the glitches.
-func (m *Model) fitClean(ctx context.Context, samples, calibration data.Matrix, found *Findings) (err error) {
-	note := func(places []int, inCalibration bool) bool {
-		for _, at := range places {
-			if j := at % samples.Cols; j < len(m.columns) {
-				found.Glitches = append(found.Glitches, Reading{Row: at / samples.Cols, Sensor: j, Rows: 1, Calibration: inCalibration})
-			}
-		}
-		return places != nil
-	}
-	note(dropWildValues(samples), false)
-	note(dropWildValues(calibration), true)
-	m.sensors = survey(samples, calibration, m.columns, found)
-	if m.linear, err = fitLinear(ctx, samples, 0); err != nil {
+// fitClean fits all but the kernel PCA and the limits, after removing what is not normal.
+func (m *Model) fitClean(ctx context.Context, samples, calibration *period, found *Findings) (err error) {
+	if err := cmp.Or(samples.dropStops(), calibration.dropStops()); err != nil {
 		return err
 	}
-	if note(m.dropWildResiduals(samples), false) {
-		if m.linear, err = fitLinear(ctx, samples, 0); err != nil {
+	m.sensors = survey(samples.Matrix, calibration.Matrix, m.columns, found)
+	if m.linear, err = fitLinear(ctx, samples.Matrix, 0); err != nil {
+		return err
+	}
+	if samples.dropMisfits(m.linear) {
+		if m.linear, err = fitLinear(ctx, samples.Matrix, 0); err != nil {
 			return err
 		}
 	}
-	note(m.dropWildResiduals(calibration), true)
-	return nil
+	hasLevels := make([]bool, samples.Cols)
+	for j, s := range samples.sensors {
+		hasLevels[j] = m.sensors[s].clusters != nil || !hasMoreValuesThan(present(samples.Matrix, j), 2)
+	}
+	wandering, err := m.findDrivers(samples, hasLevels)
+	for _, j := range wandering {
+		found.Wandering = append(found.Wandering, samples.sensors[j])
+	}
+	found.Wandering = slices.Compact(slices.Sorted(slices.Values(found.Wandering)))
+	calibration.dropMisfits(m.linear)
+	return err
 }
 
 // spread returns up to count rows of x, the same ones every time.
@@ -135,46 +132,70 @@ func spread(x data.Matrix, count int) data.Matrix {
 }
 
 // fitKernel prefers complete rows, as a straight line's guess for a gap lies off a curve.
-func (l *linear) fitKernel(ctx context.Context, x data.Matrix) (*kpca.Model, error) {
-	z := l.scaled(spread(x, mostLinearRows))
+func (m *Model) fitKernel(ctx context.Context, x data.Matrix) (err error) {
+	z := m.scaled(spread(x, mostLinearRows))
 	var complete []int
 	var g gaps
 	for i := range z.Rows {
-		if l.fill(z.Row(i), &g); g.columns == nil {
+		if m.fill(z.Row(i), &g); g.columns == nil {
 			complete = append(complete, i)
 		}
 	}
 	if 2*len(complete) >= min(z.Rows, 2*mostKernelRows) {
 		z = z.Pick(complete)
 	}
-	return kpca.FitResidual(ctx, spread(z, mostKernelRows))
+	z = spread(z, mostKernelRows)
+	steady := data.Matrix{Rows: z.Rows, Cols: z.Cols, Data: slices.Clone(z.Data)}
+	for i := range steady.Rows {
+		m.steady(steady.Row(i))
+	}
+	m.straight = m.drivers != nil
+	for j := 0; j < z.Cols && m.straight; j++ {
+		m.straight = stat.PopVariance(present(steady, j), nil) < nothing
+	}
+	if m.straight { // a model file still needs one
+		steady = z
+	}
+	m.kernel, err = kpca.FitResidual(ctx, steady)
+	return err
 }
 
-// examineHeldOut judges each block of the samples by a fit on the others.
-func (m *Model) examineHeldOut(ctx context.Context, x data.Matrix) (*Examination, error) {
-	all := &Examination{}
+// examineHeldOut judges each block of the samples by a fit on the others. The statistics of a row that is not judged are NaN.
+func (m *Model) examineHeldOut(ctx context.Context, x *period) (*Examination, error) {
+	all := &Examination{T2: slices.Repeat([]float64{math.NaN()}, x.Rows), SPE: slices.Repeat([]float64{math.NaN()}, x.Rows)}
 	for block := range heldOutBlocks {
 		from, to := block*x.Rows/heldOutBlocks, (block+1)*x.Rows/heldOutBlocks
-		others := data.Matrix{Rows: x.Rows - (to - from), Cols: x.Cols, Data: slices.Concat(x.Slice(0, from).Data, x.Slice(to, x.Rows).Data)}
-		part := &Model{sensors: m.sensors, columns: m.columns}
-		var e *Examination
-		var err error
-		if part.linear, err = fitLinear(ctx, others, m.ridge); err == nil {
-			part.kernel, err = part.fitKernel(ctx, others)
+		if err := m.holdOut(ctx, x, from, to, all); err != nil {
+			return nil, fmt.Errorf("holding out samples %d to %d to set the limits: %w", x.numbers[from]+1, x.numbers[to-1]+1, err)
 		}
-		if err == nil {
-			e, err = part.examine(ctx, x.Slice(from, to), false)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("holding out samples %d to %d to set the limits: %w", from+1, to, err)
-		}
-		all.T2, all.SPE = append(all.T2, e.T2...), append(all.SPE, e.SPE...)
 	}
 	return all, nil
 }
 
+func (m *Model) holdOut(ctx context.Context, x *period, from, to int, all *Examination) (err error) {
+	others := data.Matrix{Rows: x.Rows - (to - from), Cols: x.Cols, Data: slices.Concat(x.Slice(0, from).Data, x.Slice(to, x.Rows).Data)}
+	part := &Model{sensors: m.sensors, columns: m.columns}
+	if part.linear, err = fitLinear(ctx, others, m.ridge); err != nil {
+		return err
+	} else if err := cmp.Or(part.adopt(m.linear), part.fitKernel(ctx, others)); err != nil {
+		return err
+	}
+	var rows []int
+	for i, every := from, max((to-from)/heldOutParts, partRows); i < to; i++ {
+		// The others cannot stand for a rare state, which they have seen little or not at all.
+		if (i-from)%every < partRows && !x.states.active[i] {
+			rows = append(rows, i)
+		}
+	}
+	e, err := part.examine(ctx, x.Pick(rows), false)
+	for at, i := range rows {
+		all.T2[i], all.SPE[i] = e.T2[at], e.SPE[at]
+	}
+	return err
+}
+
 // findUnusual returns the longest stretch of rows with a T² far above what steady rows would give, if the limit is that high too.
-func (m *Model) findUnusual(unseen *Examination, rows data.Matrix) *Reading {
+func (m *Model) findUnusual(unseen *Examination, rows *period) *Reading {
 	const mostGap = 10
 	steady := 5 * float64(rows.Cols+10)
 	var stretch, longest Reading
@@ -191,14 +212,6 @@ func (m *Model) findUnusual(unseen *Examination, rows data.Matrix) *Reading {
 	if m.Limits.Smoothed[0] < steady || longest.Rows == 0 {
 		return nil
 	}
-	z, pulls, size := m.scaled(rows.Slice(longest.Row, longest.Row+1)).Data, make([]float64, rows.Cols), 0.0
-	var g gaps
-	m.fill(z, &g)
-	m.pull(pulls, z, &g)
-	for s := range m.sensors {
-		if contribution := pulls[s] * pulls[s] / m.precision.Row(s)[s]; contribution > size {
-			longest.Sensor, size = s, contribution
-		}
-	}
-	return &longest
+	residuals := m.residuals(rows.Slice(longest.Row, longest.Row+1))
+	return new(rows.place(rows.sensors[largest(residuals.Data)], longest.Row, longest.Row+longest.Rows))
 }

@@ -19,7 +19,7 @@ type Limits struct {
 // rounding is the least value that a statistic is taken to have.
 const rounding = 1e-9
 
-func newLimits(unseen *Examination, config Config) (l Limits, err error) {
+func newLimits(unseen *Examination, config Config, unsettled bool) (l Limits, err error) {
 	var statistics [2][]float64
 	for k, values := range [2][]float64{unseen.T2, unseen.SPE} {
 		statistics[k] = slices.DeleteFunc(slices.Clone(values), math.IsNaN)
@@ -28,7 +28,7 @@ func newLimits(unseen *Examination, config Config) (l Limits, err error) {
 		return l, fmt.Errorf("the limits need at least %d rows with a reading, and there are %d", leastRows, l.Rows)
 	}
 	l.Mean = [2]float64{data.Mean(statistics[0]), data.Mean(statistics[1])}
-	l.Lone = jointLimits(statistics, 0, 1-config.Confidence)
+	l.Lone = jointLimits(statistics, 0, 1-config.Confidence, unsettled)
 	for k, values := range statistics {
 		smoothed := l.Mean[k]
 		for i, v := range values {
@@ -36,7 +36,7 @@ func newLimits(unseen *Examination, config Config) (l Limits, err error) {
 			values[i] = smoothed
 		}
 	}
-	l.Smoothed = jointLimits(statistics, config.ClearAfter, 1-config.Confidence)
+	l.Smoothed = jointLimits(statistics, config.ClearAfter, 1-config.Confidence, unsettled)
 	return l, nil
 }
 
@@ -44,7 +44,8 @@ func newLimits(unseen *Examination, config Config) (l Limits, err error) {
 //
 // The logarithm of each statistic is scaled so that its top tenth falls off like exp(−x). One limit then serves both.
 // A quantile needs about ten alarms to be steady. Further out than the rows give those, the limit follows that tail.
-func jointLimits(statistics [2][]float64, clearAfter int, share float64) (limits [2]float64) {
+// In a plant that is unsettled, the tail's scale rests on a few peaks. Allowing for that gives Lomax's distribution.
+func jointLimits(statistics [2][]float64, clearAfter int, share float64, unsettled bool) (limits [2]float64) {
 	const tail, steadyAlarms, mostShare, leastScale = 0.1, 10, 0.2, 0.01
 	n := len(statistics[0])
 	worst := slices.Repeat([]float64{math.Inf(-1)}, n)
@@ -68,7 +69,13 @@ func jointLimits(statistics [2][]float64, clearAfter int, share float64) (limits
 		held[i] = slices.Max(worst[max(i-clearAfter, 0) : i+1])
 	}
 	measured := max(share, min(steadyAlarms*float64(clearAfter+1)/float64(n), mostShare))
-	level := data.Quantile(held, 1-measured) + math.Log(measured/share)
+	beyond := math.Log(measured / share)
+	if unsettled {
+		const peakRows, leastPeaks = 8, 3
+		peaks := max(tail*float64(n)/peakRows, leastPeaks)
+		beyond = peaks * math.Expm1(beyond/peaks)
+	}
+	level := data.Quantile(held, 1-measured) + beyond
 	for k := range limits {
 		limits[k] = math.Exp(start[k]+scale[k]*level) * (1 + rounding)
 	}

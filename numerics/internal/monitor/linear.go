@@ -21,6 +21,9 @@ type linear struct {
 	// precision is the inverse of the scaled columns' covariance, after ridge was added to its diagonal.
 	precision data.Matrix
 	ridge     float64
+	drivers   []driver
+	// covariance has neither the ridge nor the drivers' variances. It is not stored.
+	covariance data.Matrix
 }
 
 const (
@@ -67,7 +70,7 @@ func fitLinear(ctx context.Context, x data.Matrix, ridge float64) (*linear, erro
 			return nil, err
 		}
 	}
-	if ridge > 0 {
+	if l.covariance = covariance; ridge > 0 {
 		return l, nil
 	} else if l.ridge, err = chooseRidge(ctx, filled); err != nil {
 		return nil, err
@@ -77,7 +80,8 @@ func fitLinear(ctx context.Context, x data.Matrix, ridge float64) (*linear, erro
 }
 
 // present returns a column without its gaps.
-func present(x data.Matrix, j int) (values []float64) {
+func present(x data.Matrix, j int) []float64 {
+	values := make([]float64, 0, x.Rows)
 	for i := range x.Rows {
 		if v := x.Row(i)[j]; !math.IsNaN(v) {
 			values = append(values, v)
@@ -97,6 +101,29 @@ func (l *linear) scaled(x data.Matrix) data.Matrix {
 				z.Row(i)[j] = min(max((v-l.mean[j])/l.deviation[j], -farthest), farthest)
 			}
 		}
+	}
+	return z
+}
+
+// filled returns a scaled copy of x without gaps.
+func (l *linear) filled(x data.Matrix) data.Matrix {
+	z := l.scaled(x)
+	var g gaps
+	for i := range z.Rows {
+		l.fill(z.Row(i), &g)
+	}
+	return z
+}
+
+// residuals returns how far each value is from what the others of its row expect, in deviations of that.
+func (l *linear) residuals(x data.Matrix) data.Matrix {
+	z, pulls, scales := l.filled(x), make([]float64, x.Cols), make([]float64, x.Cols)
+	for j := range scales {
+		scales[j] = 1 / math.Sqrt(l.precision.Row(j)[j])
+	}
+	for i := range z.Rows {
+		l.pull(pulls, z.Row(i), &gaps{})
+		vec.Product(z.Row(i), pulls, scales)
 	}
 	return z
 }
@@ -213,7 +240,7 @@ func (l *linear) fill(z []float64, g *gaps) {
 			g.covariance, _ = invert(l.block(columns))
 		}
 	}
-	if l.precision.Data == nil {
+	if l.precision.Data == nil || columns == nil {
 		return
 	}
 	pulls := make([]float64, len(columns))

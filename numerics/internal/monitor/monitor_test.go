@@ -54,7 +54,7 @@ func TestJointLimitsGiveTheShareOfRowsInAlarm(t *testing.T) {
 		}
 	}
 	for _, clearAfter := range []int{0, 4} {
-		limits := jointLimits(statistics, clearAfter, share)
+		limits := jointLimits(statistics, clearAfter, share, false)
 		quiet := (1 - math.Exp(-limits[0]/means[0])) * (1 - math.Exp(-limits[1]/means[1]))
 		if got := 1 - math.Pow(quiet, float64(clearAfter+1)); !(math.Abs(got/share-1) < 0.1) {
 			t.Errorf("clearing after %d rows: the limits %v put %v of the rows in alarm", clearAfter, limits, got)

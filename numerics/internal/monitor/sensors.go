@@ -16,12 +16,18 @@ type sensor struct {
 	frozenAfter float64
 	// rests has those ends of its range at which it may stay, as a shut valve does, or NaN.
 	rests [2]float64
+	// clusters is nil unless its values lie in a few, far apart.
+	clusters []cluster
 }
 
 // Findings says what a fit made of its rows. Sensors and rows are numbered from 0.
 type Findings struct {
 	// Glitches were taken for gaps.
 	Glitches []Reading
+	// Stops were left out with their whole rows. Dropouts of one sensor were taken for gaps.
+	Stops, Dropouts []Reading
+	// Wandering sensors change too slowly to have shown their range, and are given a wider one.
+	Wandering []int
 	// Constant sensors raise an alarm when they move. The others are not watched: Empty ones have too few values,
 	// Counters only rise, and Moved ones are constant in the samples, but not in the calibration rows.
 	Empty, Counters, Constant, Moved []int
@@ -41,15 +47,34 @@ type Reading struct {
 // onlyRises reports whether values are a clock, a counter or a running total, which is sure to leave its range. It may have been reset.
 func onlyRises(values []float64) bool {
 	const mostResets = 3
-	rises, falls := 0, 0
+	rises, falls, low, high := 0, 0, slices.Min(values), slices.Max(values)
 	for i := 1; i < len(values); i++ {
-		if values[i] > values[i-1] {
+		if step := values[i] - values[i-1]; step > 0 {
 			rises++
-		} else if values[i] < values[i-1] {
-			falls++
+		} else if step < 0 {
+			if falls++; falls > mostResets {
+				return false
+			}
 		}
 	}
-	return falls <= mostResets && rises > alike.FewValues*(1+falls)
+	switch {
+	case rises > alike.FewValues*(1+falls):
+		return true
+	case falls > 0:
+		return countsUp(values) && rises > 3*falls
+	}
+	// A slow counter has risen only a few times. Once is enough if it was by one, and not between the states of a switch.
+	return rises > 1 || high-low == 1 && low > 2 && low == math.Trunc(low)
+}
+
+// countsUp reports whether each change is a rise by one, or a fall from further up to 0 or 1.
+func countsUp(values []float64) bool {
+	for i := 1; i < len(values); i++ {
+		if step := values[i] - values[i-1]; step != 0 && step != 1 && !(step < -2 && (values[i] == 0 || values[i] == 1)) {
+			return false
+		}
+	}
+	return true
 }
 
 // survey describes each sensor, and empties the columns of those that cannot be watched.
@@ -64,7 +89,9 @@ func survey(samples, calibration data.Matrix, columns [][]int, found *Findings) 
 		case onlyRises(values):
 			found.Counters = append(found.Counters, s)
 		case !alike.Constant(values):
-			sensors[s].learnRuns(slices.Concat(values, others))
+			values = append(values, others...)
+			sensors[s].learnRuns(values)
+			sensors[s].clusters = findClusters(values)
 			continue
 		case alike.Constant(slices.Concat(values, others)):
 			sensors[s].constant, found.Constant = values[0], append(found.Constant, s)
@@ -103,51 +130,4 @@ func (s *sensor) learnRuns(values []float64) {
 			s.rests[end] = ends[end]
 		}
 	}
-}
-
-// glitchRanges is how far outside the range of the others a glitch lies: about 8 deviations from the mean, for Gaussian noise.
-const glitchRanges = 1
-
-// dropWildValues makes a gap of each value that is far from the rest of its column, and returns their places.
-func dropWildValues(x data.Matrix) (places []int) {
-	var ends data.Ends
-	ends.Add(x)
-	fences := ends.Fences(glitchRanges)
-	for at, v := range x.Data {
-		if j := at % x.Cols; v < fences.Low[j] || v > fences.High[j] {
-			x.Data[at], places = math.NaN(), append(places, at)
-		}
-	}
-	return places
-}
-
-// dropWildResiduals does the same to values that are within their range, but far from what the other columns expect.
-// One wrong value disturbs its neighbours' residuals too, so a row loses only its worst.
-func (l *linear) dropWildResiduals(x data.Matrix) (places []int) {
-	const leastDeviations = 6
-	residuals := l.scaled(x)
-	var g gaps
-	pulls := make([]float64, x.Cols)
-	for i := range x.Rows {
-		l.fill(residuals.Row(i), &g)
-		l.pull(pulls, residuals.Row(i), &g)
-		for j, pull := range pulls {
-			residuals.Row(i)[j] = pull / math.Sqrt(l.precision.Row(j)[j])
-		}
-	}
-	var ends data.Ends
-	ends.Add(residuals)
-	fences := ends.Fences(glitchRanges)
-	for i := range x.Rows {
-		worst, size := -1, float64(leastDeviations)
-		for j, v := range residuals.Row(i) {
-			if (v < fences.Low[j] || v > fences.High[j]) && math.Abs(v) > size {
-				worst, size = j, math.Abs(v)
-			}
-		}
-		if worst >= 0 {
-			x.Row(i)[worst], places = math.NaN(), append(places, i*x.Cols+worst)
-		}
-	}
-	return places
 }

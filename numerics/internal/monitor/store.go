@@ -15,8 +15,19 @@ func (m *Model) Arrays() record.Arrays {
 	arrays["monitor_mean"], arrays["monitor_deviation"], arrays["monitor_precision"] = m.mean, m.deviation, m.precision.Data
 	arrays["monitor_totals"] = []float64{float64(m.Count), float64(l.Rows), m.ridge, m.kernel.Gamma()}
 	arrays["monitor_limits"] = slices.Concat(l.Smoothed[:], l.Lone[:], l.Mean[:])
-	for _, s := range m.sensors {
-		arrays["monitor_sensors"] = append(arrays["monitor_sensors"], s.frozenAfter, s.constant, s.rests[0], s.rests[1])
+	add := func(name string, values ...float64) { arrays[name] = append(arrays[name], values...) }
+	for _, d := range m.drivers {
+		add("monitor_drivers", float64(d.column), d.unseen)
+		add("monitor_drivers", d.loading...)
+	}
+	if m.straight {
+		add("monitor_straight", 1)
+	}
+	for number, s := range m.sensors {
+		for _, c := range s.clusters {
+			add("monitor_clusters", float64(number), c.low, c.high, c.reach)
+		}
+		add("monitor_sensors", s.frozenAfter, s.constant, s.rests[0], s.rests[1])
 	}
 	return arrays
 }
@@ -38,8 +49,32 @@ func Load(arrays record.Arrays, scaling data.Scaling, config Config) (_ *Model, 
 		}
 		m.sensors = append(m.sensors, sensor{frozenAfter: s[0], constant: s[1], rests: [2]float64(s[2:])})
 	}
+	if !m.loadHabits(arrays) {
+		return nil, errors.New("the stored drivers or clusters are damaged")
+	}
 	m.kernel, err = kpca.Load(arrays, scaling, kpca.ResidualConfig(totals[3]))
 	return m, err
+}
+
+// loadHabits reads the arrays that only some monitors have.
+func (m *Model) loadHabits(arrays record.Arrays) (sound bool) {
+	// each passes on the records of an array, which start with a number below count.
+	each := func(name string, size, count int, take func(number int, values []float64) bool) bool {
+		for r := range slices.Chunk(arrays[name], 1+size) {
+			if len(r) <= size || data.FirstNonFinite(r) >= 0 || r[0] < 0 || r[0] >= float64(count) || !take(int(r[0]), r[1:]) {
+				return false
+			}
+		}
+		return true
+	}
+	m.straight = len(arrays["monitor_straight"]) > 0
+	return each("monitor_drivers", 1+len(m.mean), len(m.mean), func(j int, d []float64) bool {
+		m.drivers = append(m.drivers, driver{column: j, unseen: d[0], loading: d[1:]})
+		return true
+	}) && each("monitor_clusters", 3, len(m.sensors), func(s int, c []float64) bool {
+		m.sensors[s].clusters = append(m.sensors[s].clusters, cluster{c[0], c[1], c[2]})
+		return c[2] > 0
+	})
 }
 
 // Kernel returns the kernel PCA.

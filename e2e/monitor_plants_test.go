@@ -1,0 +1,67 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// stateLog has a pump that adds to the flow while it is on, a mode that sets the temperature, and a batch that changes every 100 rows.
+// told may change what the pump, the mode and the control say.
+func stateLog(from, rows int, told func(states []string)) string {
+	rng, text := rand.New(rand.NewPCG(uint64(from), 1)), []string{"flow,temp,pump,mode,control,batch\n"}
+	for i := from; i < from+rows; i++ {
+		on, mode := i/7%2, i/20%3
+		states := []string{[]string{"OFF", "ON"}[on], []string{"fill", "heat", "drain"}[mode], "true"}
+		if told != nil {
+			told(states)
+		}
+		text = append(text, fmt.Sprintf("%.2f,%.2f,%s,B%d\n", float64(50+10*on)+rng.NormFloat64(), float64(60+15*mode)+rng.NormFloat64(), strings.Join(states, ","), i/100))
+	}
+	return strings.Join(text, "")
+}
+
+func TestAMonitorWatchesStates(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.write("normal.csv", stateLog(0, 600, nil))
+	for _, flags := range []string{"", "--lags 1 --calibrate normal.csv"} {
+		r.expect(r.start("kernflow fit monitor --samples normal.csv --out m.kfm "+flags), 0, "batch (text)")
+		for name, c := range map[string]struct {
+			told        func(states []string)
+			mark        string
+			least, most int
+		}{
+			"another spelling": {func(s []string) { s[0] = strings.ToLower(s[0]) }, ",ok\n", 95, 100},
+			"a gap":            {func(s []string) { s[1] = "" }, ",mode,imputed\n", 100, 100},
+			"normal":           {nil, ",false,", 100, 100},
+			"a wrong state":    {func(s []string) { s[0] = map[string]string{"ON": "OFF", "OFF": "ON"}[s[0]] }, "pump", 90, 101},
+			"a new level":      {func(s []string) { s[1] = "tripped" }, ",true,1,mode,", 95, 100},
+			"a constant one":   {func(s []string) { s[2] = "false" }, ",true,1,control,", 95, 100},
+		} {
+			r.write("today.csv", stateLog(600, 100, c.told))
+			text := r.run("kernflow apply m.kfm --queries today.csv")
+			if n := strings.Count(text, c.mark); n < c.least || n > c.most || !strings.HasPrefix(text, "pump,mode,control,batch,") {
+				t.Errorf("%s %s: %d rows have %q:\n%.700s", name, flags, n, c.mark, text)
+			}
+		}
+	}
+	names := "flow,name\n"
+	for i := range 40 {
+		names += fmt.Sprintf("%d,n%d\n", i%7, i)
+	}
+	r.write("names.csv", names)
+	r.expect(r.start("kernflow fit monitor --samples names.csv --features flow,name --out m.kfm"), 2, "40 different texts")
+}
+
+func TestAUnitThatStoodStillTooLongIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.write("normal.csv", pumpLog(1, 0, 300, func(minute int, pump string, cells []string) {
+		if pump == "west" && minute >= 100 && minute < 210 {
+			copy(cells, []string{"0", "0", "0"})
+		}
+	}))
+	r.expect(r.start("kernflow fit monitor --samples normal.csv --by pump --out m.kfm"), 1, `"west": too much of the normal data is a stop or a dropout: 37% of the rows, most of all "flow" in rows 101 to 210`)
+}
