@@ -46,7 +46,7 @@ var mayImport = map[string][]string{
 	"internal/fit":       {"codec", "numerics", "internal/compute", "internal/model", "internal/report/score", "internal/series", "internal/table"},
 	"internal/report":    {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/table"},
 	"internal/connector": {"codec", "internal/model", "internal/series", "internal/service/client", "internal/table"},
-	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/service/client"},
+	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service/client", "internal/table/scalar"},
 	"internal/service":   {"codec", "flow", "numerics", "internal/compute", "internal/connector", "internal/model", "internal/report", "internal/series", "internal/table", "internal/watch"},
 	"internal/local":     {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service", "internal/table"},
 	"internal/python":    {"internal/fit", "internal/local", "internal/model", "internal/report", "internal/service", "internal/table"},

@@ -15,12 +15,17 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kernflow/kernflow/flow/internal/delta"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/wire"
 	"github.com/kernflow/kernflow/internal/base/durable"
 )
 
-const checkpointName = "checkpoint.json"
+const (
+	checkpointName = "checkpoint.json"
+	// versionWithParts keeps an earlier release from carrying on without them.
+	versionWithParts = 2
+)
 
 // checkpoint is everything that a sink needs to carry on.
 type checkpoint struct {
@@ -41,6 +46,7 @@ type checkpoint struct {
 	LateThrough uint64          `json:"late_through,omitempty"`
 	Done        bool            `json:"done,omitempty"`
 	Output      json.RawMessage `json:"output,omitempty"`
+	Parts       delta.Index     `json:"parts,omitzero"`
 }
 
 // identity tells a job from an earlier, removed one with the same names.
@@ -64,7 +70,7 @@ func readCheckpoint(dir string) (*checkpoint, error) {
 		return nil, err
 	}
 	var c checkpoint
-	if err := json.Unmarshal(data, &c); err != nil || c.Version != 1 {
+	if err := json.Unmarshal(data, &c); err != nil || c.Version != 1 && c.Version != versionWithParts {
 		return nil, fmt.Errorf("%s is damaged or from a newer release; upgrade, or delete its folder to start again", path)
 	}
 	c.Marks = c.Marks.Clone()
@@ -117,6 +123,9 @@ func (s *sink) start(ctx context.Context) error {
 		if err := config.Restore(s.at.Output); err != nil {
 			return err
 		}
+	}
+	if err := s.restoreParts(); err != nil {
+		return err
 	}
 	s.saved = s.at.Cursor
 	if err := s.ignoreNameIfDone(s.claim(ctx, resumed)); err != nil {
@@ -209,7 +218,7 @@ func (s *sink) rollbackError() error {
 		ErrWentBack, s.restartAdvice())
 }
 
-// save makes the output, the spool and then the checkpoint durable.
+// save makes the output, the parts, the spool and then the checkpoint durable.
 func (s *sink) save() (err error) {
 	if s.config.Save != nil {
 		if s.at.Output, err = s.config.Save(); err != nil {
@@ -217,6 +226,9 @@ func (s *sink) save() (err error) {
 		}
 	}
 	if s.config.Dir != "" {
+		if err := s.saveParts(); err != nil {
+			return err
+		}
 		data, err := json.Marshal(s.at)
 		if err != nil {
 			return err
@@ -225,6 +237,9 @@ func (s *sink) save() (err error) {
 			return err
 		}
 		if err := durable.WriteFile(filepath.Join(s.config.Dir, checkpointName), bytes.NewReader(data)); err != nil {
+			return err
+		}
+		if err := s.sweepParts(); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,8 @@ import (
 type (
 	// Joiner turns the readings and labels of a model whose rows depend on earlier ones into queries and samples.
 	Joiner = feed.Joiner
+	// Note is a sentence for a model's status.
+	Note = feed.Note
 	// JoinStart is what a Joiner is made from.
 	JoinStart = feed.Start
 	// FeedMessage is what a Joiner takes.

@@ -20,12 +20,12 @@ type Recorder interface {
 	Result(job string, r Result)
 	// Scores takes what [Learned.Scores] returned, and the time at which the broker stored those samples.
 	Scores(scores *codec.Batch, stored time.Time)
-	// Save returns a short summary for [ModelStatus], and the whole state in at most limit bytes.
-	Save(backlog uint64, limit int) (summary json.RawMessage, state []byte, err error)
+	// Save returns a short summary for [ModelStatus], and the named parts of the state that have changed, with nil for one that has gone.
+	Save(backlog uint64) (summary json.RawMessage, changed map[string][]byte, err error)
 }
 
 // Recorded returns one model's status, without the workers' part, and the last state of its [Recorder] if it has any.
-func (b *Bus) Recorded(ctx context.Context, model string) (ModelStatus, []byte, error) {
+func (b *Bus) Recorded(ctx context.Context, model string) (ModelStatus, map[string][]byte, error) {
 	l, _, err := b.openLog(ctx, model)
 	if err != nil {
 		return ModelStatus{}, nil, err
@@ -41,7 +41,7 @@ func (b *Bus) Recorded(ctx context.Context, model string) (ModelStatus, []byte, 
 func (m *servedModel) newRecorder() *recorder.Recorder {
 	return recorder.New(recorder.Config{
 		Streams: m.log.Streams, Worker: m.id,
-		NewTally: func(state []byte) recorder.Tally { return tally{m.config.NewRecorder(state)} },
+		NewTally: func(state map[string][]byte) recorder.Tally { return tally{m.config.NewRecorder(state)} },
 		Model: func() (any, string) {
 			if v, checked := m.history.newestBefore(jet.End); checked && v != nil && v.model != nil {
 				return v.model, v.pointer.Digest

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/kernflow/kernflow/flow/internal/delta"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/reorder"
 	"github.com/kernflow/kernflow/flow/internal/wire"
@@ -50,6 +51,10 @@ type SinkConfig struct {
 	// Restore, if set, is called first, with what Save last returned, or nil for a
 	// new start. It must take back whatever was written after that.
 	Restore func(json.RawMessage) error
+	// SaveParts and RestoreParts, if set, follow Save and Restore, for a state that is too large to write whole each time.
+	// SaveParts returns the named parts that have changed since either was called, with nil for one that has gone.
+	SaveParts    func() (changed map[string][]byte, err error)
+	RestoreParts func(all map[string][]byte) error
 	// Idle, if set, is called about twice a second while no result comes, and never
 	// during Write. If it reports a change, Save and a checkpoint follow at once.
 	Idle func() (changed bool, err error)
@@ -72,6 +77,9 @@ type sink struct {
 	at     checkpoint
 	// spool holds the results that came before their turn.
 	spool *reorder.Buffer
+	// parts are those of SaveParts. swept says that no file of them is outdated.
+	parts delta.State
+	swept bool
 	// run tells this start of the sink from others.
 	run string
 	// epoch is the connection's epoch when the checkpoint was last compared with the broker.

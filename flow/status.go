@@ -46,10 +46,25 @@ type ModelStatus struct {
 	// Failed counts the Failures.
 	Failed   int       `json:"failed"`
 	Failures []Failure `json:"failures"`
+	// KeyedWarnings and KeyedNotes are Warnings and Notes, with what tells one from another over time.
+	KeyedWarnings []Note `json:"-"`
+	KeyedNotes    []Note `json:"-"`
+	// LastFailures has the newest failure of queries, and the newest of the rest. [Bus.Health] gives them too.
+	LastFailures []DatedFailure `json:"-"`
 
 	// sinceDelivery is how long no worker has taken a batch, if some wait.
 	sinceDelivery time.Duration
 	feed          feed.Status
+}
+
+// DatedFailure is a Failure, with the broker's time at which it was listed.
+type DatedFailure struct {
+	Failure
+	Time time.Time
+}
+
+func (m *ModelStatus) warn(key, text string) {
+	m.Warnings, m.KeyedWarnings = append(m.Warnings, text), append(m.KeyedWarnings, Note{Key: key, Text: text, Lasting: true})
 }
 
 // JobStatus is how one job stands.
@@ -204,7 +219,10 @@ func (l *modelLog) status(ctx context.Context, details bool) (*ModelStatus, erro
 		if m.feed, err = feed.ReadStatus(ctx, l.Streams); err != nil {
 			return nil, err
 		}
-		m.Backlog, m.Notes = m.Backlog+m.feed.Backlog, m.feed.Notes
+		m.Backlog, m.KeyedNotes = m.Backlog+m.feed.Backlog, m.feed.Notes
+		for _, note := range m.feed.Notes {
+			m.Notes = append(m.Notes, note.Text)
+		}
 	}
 	if m.Backlog > 0 {
 		queue, err := l.Queue(ctx)
@@ -288,8 +306,14 @@ func (l *modelLog) addFailures(ctx context.Context, m *ModelStatus, jobs jobTabl
 		if err != nil {
 			return err
 		}
-		m.Failed += len(keys)
-		if !details {
+		if m.Failed += len(keys); len(keys) == 0 {
+			continue
+		}
+		last, err := jet.ReadStored[Failure](ctx, l.Streams, pattern)
+		if err != nil {
+			return err
+		}
+		if m.LastFailures = append(m.LastFailures, DatedFailure{last.Record, last.Time}); !details {
 			continue
 		}
 		failures, err := jet.ReadStates[Failure](ctx, l.Streams, keys)
@@ -330,7 +354,7 @@ const (
 	// stalledAfter is how long a result may wait before its sink counts as not moving.
 	stalledAfter = 3 * time.Second
 	// A stalled sink is warned of after this long, or once the results are this full.
-	warnAfter = 10 * time.Minute
+	warnAfter = time.Minute
 	warnFill  = 0.25
 	// Results beyond releaseFill by this much are not just waiting for the next release.
 	unreleasedFill = 0.625
@@ -347,33 +371,36 @@ func (j JobStatus) unfinishedSinks() []SinkStatus {
 func (m *ModelStatus) diagnose(resultsFull bool) {
 	fill := float64(m.ResultBytes) / float64(m.ResultLimit)
 	jobs := slices.SortedStableFunc(slices.Values(m.Jobs), func(a, b JobStatus) int { return cmp.Compare(b.Results, a.Results) })
-	var causes []string
+	var causes []Note
 	for i, j := range jobs {
 		if i == 0 && len(j.Sinks) == 0 && j.Results > 0 && fill > unreleasedFill {
-			causes = append(causes, fmt.Sprintf("job %q has no sink; start one, or drop the job with `kernflow job rm %s %[1]s`", j.Name, m.Name))
+			causes = append(causes, Note{Key: "sink/" + j.Name, Text: fmt.Sprintf("job %q has no sink; start one, or drop the job with `kernflow job rm %s %[1]s`", j.Name, m.Name)})
 		}
 		for _, s := range j.unfinishedSinks() {
 			if s.Stalled > warnAfter || s.Stalled > 0 && fill > warnFill {
-				causes = append(causes, fmt.Sprintf("job %q has waited %v for its sink %q; start it, or retire it with `kernflow job rm %s %[1]s --sink %[3]s`",
-					j.Name, s.Stalled.Round(time.Second), s.Name, m.Name))
+				causes = append(causes, Note{Key: "sink/" + j.Name + "/" + s.Name, Text: fmt.Sprintf("job %q has waited %v for its sink %q; start it, or retire it with `kernflow job rm %s %[1]s --sink %[3]s`",
+					j.Name, s.Stalled.Round(time.Second), s.Name, m.Name)})
 			}
 		}
 	}
 	for i, cause := range causes {
-		if i == 0 && resultsFull {
-			m.Blocked = fmt.Sprintf("the results of model %q are full, because %s", m.Name, cause)
-		} else {
-			m.Warnings = append(m.Warnings, fmt.Sprintf("the results of model %q are %.0f%% full and will block it, because %s", m.Name, 100*fill, cause))
+		switch {
+		case i == 0 && resultsFull:
+			m.Blocked = fmt.Sprintf("the results of model %q are full, because %s", m.Name, cause.Text)
+		case fill > warnFill:
+			m.warn(cause.Key, fmt.Sprintf("the results of model %q are %.0f%% full and will block it, because %s", m.Name, 100*fill, cause.Text))
+		default:
+			m.warn(cause.Key, fmt.Sprintf("the results of model %q are not being written, because %s", m.Name, cause.Text))
 		}
 	}
 }
 
 // addWorkers says if no worker can answer the model.
 func (m *ModelStatus) addWorkers(reports []workerReport) {
-	var declines []string
+	var declines []Note
 	for _, r := range reports {
 		if d, ok := r.Declined[m.Name]; ok {
-			declines = append(declines, fmt.Sprintf("worker %s on %s: %s", r.ID, r.Host, d.Reason))
+			declines = append(declines, Note{Key: "declined/" + r.ID, Text: fmt.Sprintf("worker %s on %s: %s", r.ID, r.Host, d.Reason)})
 		} else if r.serves(m.Name) {
 			m.Workers = append(m.Workers, r.ID)
 		}
@@ -382,15 +409,15 @@ func (m *ModelStatus) addWorkers(reports []workerReport) {
 	switch {
 	case len(m.Workers) > 0:
 		for _, decline := range declines {
-			m.Warnings = append(m.Warnings, fmt.Sprintf("model %q is left to the others by %s", m.Name, decline))
+			m.warn(decline.Key, fmt.Sprintf("model %q is left to the others by %s", m.Name, decline.Text))
 		}
 	case len(declines) > 0:
-		m.Blocked = fmt.Sprintf("no worker can load model %q, so its rows wait; %s", m.Name, declines[0])
+		m.Blocked = fmt.Sprintf("no worker can load model %q, so its rows wait; %s", m.Name, declines[0].Text)
 	case m.Blocked == "" && m.InputLimit > 0 && float64(m.InputBytes) > fullLog*float64(m.InputLimit):
 		m.Blocked = "the log is full, and " + idle
 	case m.Blocked == "" && m.Backlog > 0 && m.sinceDelivery > unservedAfter:
 		m.Blocked = idle
 	case m.Backlog > 0:
-		m.Warnings = append(m.Warnings, idle)
+		m.warn("no_worker", idle)
 	}
 }

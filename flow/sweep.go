@@ -12,6 +12,7 @@ import (
 
 	"github.com/kernflow/kernflow/flow/internal/feed"
 	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/flow/internal/recorder"
 	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
@@ -116,7 +117,9 @@ func (l *modelLog) sweepObjects(ctx context.Context) error {
 		names = append(names, p.File, p.Description)
 	}
 	unused := objects.State.Subjects
-	maps.DeleteFunc(unused, func(subject string, _ uint64) bool { return feed.Owns(l.ObjectOf(subject)) })
+	maps.DeleteFunc(unused, func(subject string, _ uint64) bool {
+		return feed.Owns(l.ObjectOf(subject)) || recorder.Owns(l.ObjectOf(subject))
+	})
 	for _, name := range names {
 		info, err := l.ObjectInfo(ctx, name)
 		if jet.Ignore(err, jet.ErrObjectMissing) != nil {

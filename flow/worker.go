@@ -34,8 +34,9 @@ type WorkerConfig struct {
 	Slots int
 	// Grace is how long batches in hand may take once the context has ended. The default is no time.
 	Grace time.Duration
-	// NewRecorder, if set, makes a model's Recorder, from its last state or nil.
-	NewRecorder func(state []byte) Recorder
+	// NewRecorder, if set, makes a model's Recorder, from all the parts that its Save has returned.
+	// The state of an earlier release is one part, named "".
+	NewRecorder func(state map[string][]byte) Recorder
 	// Observe, if set, hears of each batch that was answered. Calls can be concurrent.
 	Observe func(Event)
 }

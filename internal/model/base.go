@@ -8,6 +8,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
+	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -42,7 +43,14 @@ func (b base) learn(ctx context.Context, s samples) (layer, update, error) {
 		return nil, update{}, err
 	}
 	b.estimator, b.learned = after, b.learned.with(set, after.Window())
-	scores := func(ctx context.Context, n int) ([]Score, error) { return scoreInTurn(ctx, before, added, n) }
+	times := column.Floats(s.Batch, series.TimeColumn)
+	scores := func(ctx context.Context, n int) ([]Score, error) {
+		scores, err := scoreInTurn(ctx, before, added, n)
+		for i := range scores {
+			scores[i].Time = times[set.RowOf(len(added.Y)-len(scores)+i)-1]
+		}
+		return scores, err
+	}
 	return b, update{rows: set.X.Rows, scores: scores}, nil
 }
 
@@ -63,7 +71,7 @@ func scoreInTurn(ctx context.Context, learner estimator.Learner, s numerics.Samp
 		if err != nil {
 			return nil, err
 		}
-		learned, scores = i, append(scores, Score{s.Y[i], drift.Outcome{Error: s.Y[i] - row.Prediction, HalfWidth: row.Towards(s.Y[i])}})
+		learned, scores = i, append(scores, Score{Label: s.Y[i], Outcome: drift.Outcome{Error: s.Y[i] - row.Prediction, HalfWidth: row.Towards(s.Y[i])}})
 	}
 	return scores, nil
 }

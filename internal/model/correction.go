@@ -46,6 +46,8 @@ type label struct {
 	levels    []string
 	x         []float64
 	y, weight float64
+	// time is only for its Score.
+	time float64
 	labelState
 }
 
@@ -136,7 +138,9 @@ func (c *correction) read(s samples) (labels []label, complete int, err error) {
 	}
 	labels = make([]label, s.Rows())
 	rows, usable := column.Floats(s.Batch, series.RowColumn), column.Floats(s.Batch, series.UsableColumn)
+	times := column.Floats(s.Batch, series.TimeColumn)
 	for i := range labels {
+		labels[i].time = times[i]
 		labels[i].Outcome = drift.Outcome{Error: math.NaN(), HalfWidth: math.NaN()}
 		if !math.IsNaN(rows[i]) && !math.IsNaN(usable[i]) {
 			labels[i].Position, labels[i].Numbered, labels[i].Usable = int64(rows[i]), true, int64(usable[i])
@@ -196,7 +200,7 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 		halfWidth := row.Towards(l.y - c.settings.Bias(then))
 		learned, l.Outcome = usable, drift.Outcome{Error: l.y - row.Prediction, HalfWidth: halfWidth}
 		l.State = c.settings.Next(stateAfter(i), then, l.Outcome, c.spec.Interval)
-		*scores = append(*scores, Score{l.y, drift.Outcome{Error: l.Error - c.settings.Bias(then), HalfWidth: halfWidth * math.Exp(then.Stretch)}})
+		*scores = append(*scores, Score{Label: l.y, Time: l.time, Outcome: drift.Outcome{Error: l.Error - c.settings.Bias(then), HalfWidth: halfWidth * math.Exp(then.Stretch)}})
 	}
 	if c.trailing, err = c.teach(ctx, c.trailing, queue[learned:usable]); err != nil {
 		return err

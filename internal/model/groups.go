@@ -121,7 +121,7 @@ func (g groups) learn(ctx context.Context, s samples) (layer, update, error) {
 	}
 	g.models = slices.Clone(g.models)
 	var updates []update
-	var warnings []string
+	var names, warnings []string
 	rows := 0
 	for _, part := range parts {
 		at, found := slices.BinarySearch(g.names, part.Name)
@@ -138,16 +138,19 @@ func (g groups) learn(ctx context.Context, s samples) (layer, update, error) {
 			warnings = append(warnings, g.spell(part.Name)+": "+done.warning)
 		}
 		g.set(at, next)
-		updates, rows = append(updates, done), rows+done.rows
+		updates, names, rows = append(updates, done), append(names, part.Name), rows+done.rows
 	}
 	// Each group gets a share of the scores that is in proportion to its samples.
 	scores := func(ctx context.Context, n int) (all []Score, err error) {
-		for _, done := range updates {
+		for i, done := range updates {
 			own, err := done.score(ctx, int(math.Ceil(float64(min(n, rows))*float64(done.rows)/float64(max(rows, 1)))))
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, own...)
+			for _, score := range own {
+				score.Group = names[i]
+				all = append(all, score)
+			}
 		}
 		return all, nil
 	}

@@ -153,6 +153,9 @@ func (m *Model) Warning() string { return m.last.warning }
 type Score struct {
 	Label float64
 	drift.Outcome
+	// Time is the row's in seconds, or NaN if it has none. Group is empty for a model without groups.
+	Time  float64
+	Group string
 }
 
 // Scores returns the errors of up to about n labels from the last Learn: the newest ones, in their order.

@@ -50,7 +50,7 @@ func (c Config) passed(lines *codec.Batch, times []int64) []codec.Column {
 	return columns
 }
 
-// Columns that a Joiner adds to samples. Rows are numbered as they are made.
+// Columns that a Joiner adds to samples, beside TimeColumn. Rows are numbered as they are made.
 const (
 	// RowColumn has the number of the sample's row, or null if it has none.
 	RowColumn = "kernflow_row"

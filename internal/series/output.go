@@ -102,6 +102,9 @@ func (j *Joiner) Take() (Output, error) {
 	if j.config.By != "" {
 		columns = append(columns, codec.Strings(j.config.By, p.samples.groups, nil))
 	}
+	if j.config.Time != "" {
+		columns = append(columns, j.config.timeColumn(p.samples.times).Renamed(TimeColumn))
+	}
 	names := []string{j.config.Target, j.config.Weight, RowColumn, UsableColumn, ReplacesColumn}
 	for _, c := range column.Split(numerics.Matrix{Rows: len(p.samples.times), Cols: len(names), Data: p.labels}, names) {
 		if c.Name() != "" {

@@ -107,44 +107,67 @@ func (j *Joiner) ForgetProblems() {
 	j.Problems, j.Habits.Bad, j.Habits.BadSeen = problems{}, nil, [2]map[uint64]bool{}
 }
 
+// Note is a sentence on some readings or labels.
+type Note struct {
+	// Kind stays the same while the counts in Text grow. It is empty for a note that only explains another.
+	Kind, Text string
+	// Group is set if the note is about that one alone.
+	Group string
+	// Lasting says that the note goes when its cause does. The others count what has happened.
+	Lasting bool
+}
+
+// LabelKinds starts the Kind of each note on labels.
+const LabelKinds = "label_"
+
 // Notes says what became of the readings and labels that broke a rule.
-func (j *Joiner) Notes() (notes []string) {
-	p, notes := j.Problems, j.Habits.notes()
-	say := func(applies bool, format string, args ...any) {
+func (j *Joiner) Notes() (texts []string) {
+	for _, note := range j.notes() {
+		texts = append(texts, note.Text)
+	}
+	return texts
+}
+
+func (j *Joiner) notes() (notes []Note) {
+	p := j.Problems
+	say := func(kind string, applies bool, format string, args ...any) {
 		if applies {
-			notes = append(notes, fmt.Sprintf(format, args...))
+			notes = append(notes, Note{Kind: kind, Text: fmt.Sprintf(format, args...)})
 		}
+	}
+	for _, text := range j.Habits.notes() {
+		say("quality", true, "%s", text)
 	}
 	noun, fate, twice := "reading", "left out", "the later value counts"
 	if j.config.ByLine() {
 		noun, fate, twice = "line", "answered without a past, and not learned from", "each is a row"
 	}
-	say(p.Sorted, "the lines are out of time order, and were sorted")
+	say("sorted", p.Sorted, "the lines are out of time order, and were sorted")
 	for _, start := range p.Hours {
-		say(true, "the hour from %s comes twice, as at the end of summer time, and the order of the lines tells its two passes apart", j.config.spell(start))
+		say("summer", true, "the hour from %s comes twice, as at the end of summer time, and the order of the lines tells its two passes apart", j.config.spell(start))
 	}
-	say(p.Late.Count > 0, "late, and so %s: %s, the last%s", fate, words.Plural(p.Late.Count, noun), j.where(p.Late.Last))
-	say(p.Ahead.Count > 0, "far ahead of the others, and so %s: %s, the last%s; check the sender's clock", fate, words.Plural(p.Ahead.Count, noun), j.where(p.Ahead.Last))
-	say(p.SetBack.Count > 0, "the sender's clock was set back, and the series followed it: %s, the last%s", words.Plural(p.SetBack.Count, "time"), j.where(p.SetBack.Last))
-	say(p.Twice > 0, "the same as an earlier one, and so left out: %s", words.Plural(p.Twice, "line"))
-	say(p.Repeated.Count > 0, "a time comes twice, as at the end of summer time or where several units need --by, and %s: %s, the last%s", twice, words.Plural(p.Repeated.Count, noun), j.where(p.Repeated.Last))
-	say(p.Unplaced > 0, "marked as bad, or without a time or group, and so %s: %s", fate, words.Plural(p.Unplaced, "line"))
+	say("late", p.Late.Count > 0, "late, and so %s: %s, the last%s", fate, words.Plural(p.Late.Count, noun), j.where(p.Late.Last))
+	say("ahead", p.Ahead.Count > 0, "far ahead of the others, and so %s: %s, the last%s; check the sender's clock", fate, words.Plural(p.Ahead.Count, noun), j.where(p.Ahead.Last))
+	say("set_back", p.SetBack.Count > 0, "the sender's clock was set back, and the series followed it: %s, the last%s", words.Plural(p.SetBack.Count, "time"), j.where(p.SetBack.Last))
+	say("twice", p.Twice > 0, "the same as an earlier one, and so left out: %s", words.Plural(p.Twice, "line"))
+	say("repeated", p.Repeated.Count > 0, "a time comes twice, as at the end of summer time or where several units need --by, and %s: %s, the last%s", twice, words.Plural(p.Repeated.Count, noun), j.where(p.Repeated.Last))
+	say("unplaced", p.Unplaced > 0, "marked as bad, or without a time or group, and so %s: %s", fate, words.Plural(p.Unplaced, "line"))
 	for _, h := range p.Held {
-		notes = append(notes, h.Text)
+		say(LabelKinds+"held", true, "%s", h.Text)
 	}
 	var examples []string
 	for _, e := range p.NoRow {
 		examples = append(examples, fmt.Sprintf("%.10g%s", e.Value, j.where(e)))
 	}
-	say(p.NoRows > 0 && examples != nil, "no row for %s, the last of them %s", words.Plural(p.NoRows, "label"), strings.Join(examples, ", "))
-	say(p.NoRows > 0 && examples == nil, "no row for %s", words.Plural(p.NoRows, "label"))
-	say(p.Dropped > 0, "waiting at a push that changed the time or the groups, and so left out: %s", words.Plural(p.Dropped, noun))
+	say(LabelKinds+"no_row", p.NoRows > 0 && examples != nil, "no row for %s, the last of them %s", words.Plural(p.NoRows, "label"), strings.Join(examples, ", "))
+	say(LabelKinds+"no_row", p.NoRows > 0 && examples == nil, "no row for %s", words.Plural(p.NoRows, "label"))
+	say("dropped", p.Dropped > 0, "waiting at a push that changed the time or the groups, and so left out: %s", words.Plural(p.Dropped, noun))
 	return notes
 }
 
 // LiveNotes is Notes, with what only a running feed has to tell.
-func (j *Joiner) LiveNotes() []string {
-	notes, waiting, unread := j.Notes(), tally{}, j.config.Readings()
+func (j *Joiner) LiveNotes() []Note {
+	notes, waiting, unread := j.notes(), tally{}, j.config.Readings()
 	for _, g := range j.Groups {
 		if n := len(g.Early); n > 0 {
 			waiting = tally{waiting.Count + int64(n), example{Group: g.Name, Time: g.Early[n-1].Time}}
@@ -155,37 +178,46 @@ func (j *Joiner) LiveNotes() []string {
 		})
 	}
 	if waiting.Count > 0 {
-		notes = append(notes, fmt.Sprintf("no row yet for %s, the last%s; later readings will bring it", words.Plural(waiting.Count, "label"), j.where(waiting.Last)))
+		notes = append(notes, Note{Kind: LabelKinds + "early", Text: fmt.Sprintf("no row yet for %s, the last%s; later readings will bring it", words.Plural(waiting.Count, "label"), j.where(waiting.Last))})
 	}
 	if n := j.Problems.Lacking; n > 0 {
-		notes = append(notes, fmt.Sprintf("the row or its lags lack a reading for %s; each is learned if that reading still comes", words.Plural(n, "label")))
+		notes = append(notes, Note{Kind: LabelKinds + "lacking", Text: fmt.Sprintf("the row or its lags lack a reading for %s; each is learned if that reading still comes", words.Plural(n, "label"))})
 	}
 	before := len(notes)
 	if len(unread) > 0 && (j.NextRow > 0 && len(unread) < len(j.config.Readings()) || len(j.Problems.Tags) > 0) {
-		notes = append(notes, "no reading has come yet for "+words.SomeOf(unread))
+		notes = append(notes, Note{Kind: "unread", Lasting: true, Text: "no reading has come yet for " + words.SomeOf(unread)})
 	}
-	if stale := j.staleInputs(); stale != nil {
-		notes = append(notes, "readings have stopped for "+words.SomeOf(stale))
-	}
+	notes = append(notes, j.stoppedInputs()...)
 	if foreign := j.Problems.Foreign; foreign > int64(10*(len(j.inputs)+len(j.Problems.Tags))) {
-		notes = append(notes, fmt.Sprintf("none of the last %s is of a feature", words.Plural(foreign, "reading")))
+		notes = append(notes, Note{Kind: "foreign", Lasting: true, Text: fmt.Sprintf("none of the last %s is of a feature", words.Plural(foreign, "reading"))})
 	}
 	if tags := j.Problems.Tags; len(tags) > 0 && len(notes) > before {
-		notes = append(notes, fmt.Sprintf("tags that are no features, and are ignored, include %q", tags))
+		notes = append(notes, Note{Text: fmt.Sprintf("tags that are no features, and are ignored, include %q", tags)})
 	}
 	return notes
 }
 
-// staleInputs names those whose values are too old to be held, and much older than the other inputs'.
-func (j *Joiner) staleInputs() (stale []string) {
+// stoppedInputs names those whose values are too old to be held, and much older than the other inputs'.
+// The first few groups have a note each, and the rest share one.
+func (j *Joiner) stoppedInputs() (notes []Note) {
+	var stale []string
+	say := func(kind, group string) {
+		if stale != nil {
+			notes, stale = append(notes, Note{Kind: kind, Group: group, Lasting: true, Text: "readings have stopped for " + words.SomeOf(stale)}), nil
+		}
+	}
 	for _, g := range j.Groups {
 		for input, read := range g.ValueTimes {
 			if read != noTime && input != j.timeInput && g.Newest-read > max(j.hold, j.jump) && j.config.Time != "" {
 				stale = append(stale, j.inputs[input]+" (last"+j.where(example{Group: g.Name, Time: read})+")")
 			}
 		}
+		if len(notes) < listed {
+			say("sensor", g.Name)
+		}
 	}
-	return stale
+	say("sensors", "")
+	return notes
 }
 
 // Problem says why a live feed stands still, or why its readings get no answers. It is empty if all is well.

@@ -104,7 +104,7 @@ func TestAWildLabelIsHeldBackAndAShiftIsFollowed(t *testing.T) {
 	f.labels("t,y; 3,200; 4,210; 5,190; 6,220; 1,61")
 	f.want("samples", f.samples, "2,60,0;1,61,0;3,200,0;4,210,0;5,190,0;6,220,0")
 	if notes := f.LiveNotes(); notes != nil {
-		t.Errorf("there are still the notes %q", notes)
+		t.Errorf("there are still the notes %v", notes)
 	}
 }
 

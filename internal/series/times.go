@@ -72,6 +72,24 @@ func (c Config) placeInTime(b *codec.Batch, l *lines) (err error) {
 	return checkOneTime(b, l.times, times.Renamed(c.Time))
 }
 
+// Seconds reads the times of rows that a Joiner has made, and says how they are written.
+// They are in UTC if they have an offset or the series has a zone. A missing one is NaN.
+func (c Config) Seconds(rows *codec.Batch) ([]float64, Notation, error) {
+	var l lines
+	err := c.placeInTime(rows, &l)
+	if err == nil && c.Timezone != "" && l.notations != nil {
+		err = l.toUTC(c.Timezone, nil)
+	}
+	if err != nil {
+		return nil, AsNumber, err
+	}
+	seconds := make([]float64, len(l.times))
+	for i, t := range l.times {
+		seconds[i] = secondsOf(t)
+	}
+	return seconds, l.notation(), nil
+}
+
 // readNotations returns nil if all times are numbers.
 func readNotations(c codec.Column) []Notation {
 	notations := make([]Notation, c.Len())

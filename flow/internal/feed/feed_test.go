@@ -48,11 +48,11 @@ func (c *counter) Join(m feed.Message, emit func(feed.Step) error) error {
 	return cmp.Or(err, emit(feed.Step{Rows: rows}))
 }
 
-func (*counter) Err() error      { return nil }
-func (*counter) Due() time.Time  { return time.Time{} }
-func (*counter) Problem() string { return "" }
-func (*counter) Notes() []string { return nil }
-func (*counter) Unsaved() int    { return 0 }
+func (*counter) Err() error         { return nil }
+func (*counter) Due() time.Time     { return time.Time{} }
+func (*counter) Problem() string    { return "" }
+func (*counter) Notes() []feed.Note { return nil }
+func (*counter) Unsaved() int       { return 0 }
 
 func (c *counter) Save(func(string, []byte) error) ([]byte, []string, error) {
 	head, err := json.Marshal(c.n)

@@ -20,13 +20,26 @@ type Joiner interface {
 	// Problem is a sentence while the join stands still or discards readings, and otherwise empty. It fails health checks.
 	Problem() string
 	// Notes are sentences for the model's status.
-	Notes() []string
+	Notes() []Note
 	// Unsaved is how many bytes of memory a Save would free.
 	Unsaved() int
 	// Save returns a small head, from which a new Joiner carries on, and the names of all the parts that it needs.
 	// It first puts those that it has not put or been started with. A name always stands for the same bytes.
 	// It is also called from within emit, to free memory, and that head is not used. After a failed put it is called again.
 	Save(put func(name string, part []byte) error) (head []byte, parts []string, err error)
+}
+
+// Note is a sentence for a model's status.
+type Note struct {
+	// Key stays the same while the figures in Text change. It is empty for a note that only explains another.
+	Key  string `json:"key,omitempty"`
+	Text string `json:"text"`
+	// Group is set if the note is about that one alone.
+	Group string `json:"group,omitempty"`
+	// Lasting says that the note goes when its cause does. The others count what has happened.
+	Lasting bool `json:"lasting,omitempty"`
+	// Changed is the broker's time at which Text became what it is. A Joiner leaves it out.
+	Changed time.Time `json:"changed,omitzero"`
 }
 
 // Start is what a Joiner is made from.

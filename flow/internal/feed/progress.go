@@ -19,8 +19,8 @@ type progress struct {
 	Snapshot string `json:"snapshot,omitempty"`
 	Through  uint64 `json:"through,omitempty"`
 	// Notes and Problem are the joiner's.
-	Notes   []string `json:"notes,omitempty"`
-	Problem string   `json:"problem,omitempty"`
+	Notes   []Note `json:"noted,omitempty"`
+	Problem string `json:"problem,omitempty"`
 	// Waits says that the joiner holds rows back until a tick.
 	Waits bool `json:"waits,omitempty"`
 	// Moved is the broker's time at which a holder last published something, or found no message waiting.
@@ -59,12 +59,23 @@ func (j *join) markPublished(batch uint64) {
 func (j *join) save(ctx context.Context) error {
 	p := &j.progress
 	if j.joiner != nil && j.at >= p.joined() { // during a replay, the joiner's notes are older than the stored ones
-		p.Notes, p.Problem, p.Waits = j.joiner.Notes(), j.joiner.Problem(), !j.joiner.Due().IsZero()
+		p.Notes, p.Problem, p.Waits = dated(j.joiner.Notes(), p.Notes, j.now()), j.joiner.Problem(), !j.joiner.Due().IsZero()
 	}
 	j.recorded, j.unsaved, j.savedAt = p.place, false, time.Now()
 	stored := *p
 	stored.Crashes.Workers, stored.SetAside = slices.Clone(p.Crashes.Workers), slices.Clone(p.SetAside) // renewals write them again
 	return j.lease.Store(ctx, stored)
+}
+
+// dated gives the notes that are new the time now.
+func dated(notes, earlier []Note, now time.Time) []Note {
+	for i, note := range notes {
+		notes[i].Changed = now
+		if at := slices.IndexFunc(earlier, func(e Note) bool { return e.Text == note.Text }); at >= 0 {
+			notes[i].Changed = earlier[at].Changed
+		}
+	}
+	return notes
 }
 
 // saveAfter saves what has changed, if the last save is at least that old.

@@ -51,7 +51,7 @@ type Status struct {
 	// Waits says that the joiner holds rows back for a while, in case more readings come.
 	Waits bool
 	// Notes are the joiner's.
-	Notes []string
+	Notes []Note
 	// Problem is the joiner's. StoreFull says why no snapshot can be stored, if that is so.
 	Problem, StoreFull string
 	// Stalled says why messages have waited for long, if they have. It takes for granted that workers are running.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/kernflow/kernflow/flow/internal/delta"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/lease"
 	"github.com/kernflow/kernflow/flow/internal/reorder"
@@ -19,6 +20,8 @@ const (
 	checkpointKey, summaryKey = "live", "summary"
 	// maxSources bounds the watermarks in a checkpoint.
 	maxSources = 64
+	// inlineBytes holds the whole state of a model without units, which then needs no object.
+	inlineBytes = 128 << 10
 )
 
 // checkpoint is the state record with the tally, and its place in the streams.
@@ -31,7 +34,9 @@ type checkpoint struct {
 	Written uint64          `json:"written"`
 	Ahead   []uint64        `json:"ahead,omitempty"`
 	Marks   wire.Watermarks `json:"marks,omitempty"`
-	State   []byte          `json:"state"`
+	Parts   delta.Index     `json:"parts,omitzero"`
+	// State is only read. Earlier releases have it in place of Parts.
+	State []byte `json:"state,omitempty"`
 }
 
 // summary is the state record with the lease. It is written after each checkpoint, and spares most readers the size of that.
@@ -50,20 +55,20 @@ func Summary(ctx context.Context, s *jet.Streams) (json.RawMessage, error) {
 	return stored.Record.Summary, nil
 }
 
-// State returns the tally's last state, or nil.
-func State(ctx context.Context, s *jet.Streams) ([]byte, error) {
-	c, err := jet.ReadState[checkpoint](ctx, s, checkpointKey)
-	return c.State, err
+// State returns the parts of the tally's last state.
+func State(ctx context.Context, s *jet.Streams) (map[string][]byte, error) {
+	last, state, err := read(ctx, s)
+	return partsOf(last.Record, state), err
 }
 
 func (r *Recorder) load(ctx context.Context, epoch uint64) error {
-	last, err := jet.ReadStored[checkpoint](ctx, r.config.Streams, checkpointKey)
-	if err != nil && last.Revision == 0 { // a damaged checkpoint is replaced
+	last, state, err := read(ctx, r.config.Streams)
+	if err != nil {
 		return err
 	}
 	r.checkpoint, r.revision, r.epoch, r.scanned = last.Record, last.Revision, epoch, last.Record.Cursor
 	r.checkpoint.Marks, r.waiting, r.digest = r.checkpoint.Marks.Clone(), reorder.Buffer{}, ""
-	r.tally = r.config.NewTally(r.checkpoint.State)
+	r.tally, r.state, r.swept, r.checkpoint.State = r.config.NewTally(partsOf(last.Record, state)), state, false, nil
 	return nil
 }
 
@@ -74,9 +79,16 @@ func (r *Recorder) store(ctx context.Context) (size int, err error) {
 	for _, source := range newestFirst[min(len(newestFirst), maxSources):] {
 		delete(c.Marks, source)
 	}
-	// The state grows by a third in base64 here, and again in the broker's reply to a read.
 	short := summary{Scored: c.Scored}
-	if short.Summary, c.State, err = r.tally.Save(r.backlog, min(s.MessageLimit(s.State), 1<<20)/3); err != nil {
+	var changed map[string][]byte
+	if short.Summary, changed, err = r.tally.Save(r.backlog); err != nil {
+		return 0, err
+	}
+	// What is in the checkpoint grows by a third in base64 here, and again in the broker's reply to a read.
+	if c.Parts, err = r.state.Save(changed, min(s.MessageLimit(s.State)/3, inlineBytes), func(layer []byte) (string, error) {
+		size += len(layer)
+		return r.putLayer(ctx, layer)
+	}); err != nil {
 		return 0, err
 	} else if s.Epoch() != r.epoch {
 		return 0, jet.ErrOutage
@@ -92,5 +104,8 @@ func (r *Recorder) store(ctx context.Context) (size int, err error) {
 		return 0, err
 	}
 	r.revision = ack.Sequence
-	return len(data) + len(short.Summary), r.lease.Seize(ctx, short)
+	if err = r.lease.Seize(ctx, short); err == nil && !r.swept {
+		r.swept = r.sweep(ctx) == nil // or else the next round tries again
+	}
+	return size + len(data) + len(short.Summary), err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/flow/internal/delta"
 	"github.com/kernflow/kernflow/flow/internal/jet"
 	"github.com/kernflow/kernflow/flow/internal/lease"
 	"github.com/kernflow/kernflow/flow/internal/reorder"
@@ -25,7 +26,7 @@ type Tally interface {
 	Use(model any, digest string)
 	Result(job string, e wire.Envelope, payload []byte)
 	Scores(scores *codec.Batch, stored time.Time)
-	Save(backlog uint64, limit int) (summary json.RawMessage, state []byte, err error)
+	Save(backlog uint64) (summary json.RawMessage, changed map[string][]byte, err error)
 }
 
 // Config is what a worker needs to record one model.
@@ -33,8 +34,8 @@ type Config struct {
 	Streams *jet.Streams
 	// Worker names the lease's owner.
 	Worker string
-	// NewTally starts from the state that Save last returned, or from nil.
-	NewTally func(state []byte) Tally
+	// NewTally starts from all the parts that Save has returned.
+	NewTally func(state map[string][]byte) Tally
 	// Model returns the worker's newest model, or nil if it has none.
 	Model func() (model any, digest string)
 }
@@ -69,6 +70,9 @@ type Recorder struct {
 	tally           Tally
 	checkpoint      checkpoint
 	revision, epoch uint64
+	state           delta.State
+	// swept says that no object of the state is outdated.
+	swept bool
 	// scanned is the last result read. Those that came before their turn are in waiting.
 	scanned uint64
 	waiting reorder.Buffer

@@ -1,10 +1,12 @@
 package recorder_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +21,12 @@ import (
 
 var check = jettest.Check
 
+var ballast = func() []byte {
+	b := make([]byte, 2<<20)
+	_, _ = rand.Read(b)
+	return b
+}()
+
 // list is a tally that spells out all that it was given.
 type list struct{ seen []byte }
 
@@ -29,8 +37,9 @@ func (l *list) Result(job string, _ wire.Envelope, payload []byte) {
 func (l *list) Scores(scores *codec.Batch, _ time.Time) {
 	l.seen = fmt.Appendf(l.seen, "scores:%d ", scores.Rows())
 }
-func (l *list) Save(backlog uint64, _ int) (json.RawMessage, []byte, error) {
-	return fmt.Append(nil, backlog), l.seen, nil
+func (l *list) Save(backlog uint64) (json.RawMessage, map[string][]byte, error) {
+	// The ballast fits no message.
+	return fmt.Append(nil, backlog), map[string][]byte{"seen": l.seen, "ballast": ballast}, nil
 }
 
 func TestEachResultAndLabelIsTalliedOnceAcrossWorkers(t *testing.T) {
@@ -43,7 +52,7 @@ func TestEachResultAndLabelIsTalliedOnceAcrossWorkers(t *testing.T) {
 	worker := func(id string, answeredThrough uint64) *recorder.Recorder {
 		r := recorder.New(recorder.Config{
 			Streams: s, Worker: id,
-			NewTally: func(state []byte) recorder.Tally { return &list{state} },
+			NewTally: func(state map[string][]byte) recorder.Tally { return &list{state["seen"]} },
 			Model:    func() (any, string) { return "model", "digest" },
 		})
 		r.Unscored.Add(recorder.Labels{Seq: 1, Digest: "digest", Rows: 2, Score: func(context.Context, int) (*codec.Batch, error) {
@@ -56,7 +65,10 @@ func TestEachResultAndLabelIsTalliedOnceAcrossWorkers(t *testing.T) {
 		t.Helper()
 		var state []byte
 		jettest.Until(t, "the tally is stored", func() bool {
-			state, _ = recorder.State(ctx, s)
+			parts, _ := recorder.State(ctx, s)
+			if state = parts["seen"]; state != nil && !bytes.Equal(parts["ballast"], ballast) {
+				t.Fatalf("the ballast has %d bytes", len(parts["ballast"]))
+			}
 			return len(state) >= len(want)
 		})
 		if string(state) != want {
@@ -80,4 +92,15 @@ func TestEachResultAndLabelIsTalliedOnceAcrossWorkers(t *testing.T) {
 	if summary, err := recorder.Summary(ctx, s); err != nil || string(summary) != "9" {
 		t.Errorf("the summary is %q (%v), want 9", summary, err)
 	}
+	jettest.Until(t, "only the newest layer is left", func() bool {
+		info, err := s.Info(ctx, s.Objects, ">")
+		check(t, err)
+		objects := 0
+		for subject := range info.State.Subjects {
+			if recorder.Owns(s.ObjectOf(subject)) && strings.Contains(subject, ".C.") {
+				objects++
+			}
+		}
+		return objects == 1
+	})
 }

@@ -11,6 +11,12 @@ import (
 // ErrNoAlarms says that a delay of alarms was asked of results that have none.
 var ErrNoAlarms = setting.Errorf("{alarm-after} needs a monitor, or a KPCA model that was fitted with {monitor}")
 
+// A KPCA's results do not hold its limits. A caller that knows them can add T² and SPE as multiples of them, in these roles.
+const (
+	T2Ratio  column.Role = "kernflow_t2_ratio"
+	SPERatio column.Role = "kernflow_spe_ratio"
+)
+
 // A detector finds the rows of a batch that give cause for an alarm. The Watch decides when the alarm is raised and cleared.
 type detector interface {
 	answered(row int) bool
@@ -35,7 +41,7 @@ func detectorOf(rows column.Rows) detector {
 	}
 	alarm, _ := rows.Find(column.Alarm)
 	suspects, _ := rows.Find(column.Suspects)
-	return &perRow{alarm, suspects, rows.Floats(column.Alarm), make([]bool, n), make([]bool, n), make([]string, n)}
+	return &perRow{alarm, suspects, rows.Floats(column.Alarm), [2][]float64{rows.Floats(T2Ratio), rows.Floats(SPERatio)}, make([]bool, n), make([]bool, n), make([]string, n)}
 }
 
 // Present reports whether rows are the results of a model that raises alarms.
@@ -88,6 +94,7 @@ func (d *smoothed) columns() []codec.Column { return d.results.Columns() }
 type perRow struct {
 	alarm, suspects codec.Column
 	over            []float64
+	ratios          [2][]float64
 
 	raised, judged []bool
 	names          []string
@@ -98,6 +105,11 @@ func (d *perRow) answered(row int) bool { return !d.alarm.IsNull(row) }
 func (d *perRow) detect(row int, u *unit) (cause bool, clearAfter int, err error) {
 	if u.Statistics = [2]float64{}; d.over[row] == 0 {
 		return false, 0, nil
+	}
+	for k, ratios := range d.ratios {
+		if finite(ratios[row]) {
+			u.Statistics[k] = ratios[row]
+		}
 	}
 	d.names[row] = string(d.suspects.AppendText(nil, row))
 	if u.Episode == nil { // an episode keeps the suspects of its first row, in their order

@@ -22,8 +22,9 @@ type Episode struct {
 	Start string `json:"start,omitempty"`
 	End   string `json:"end,omitempty"`
 	Rows  int64  `json:"rows"`
-	// Peak is the greatest statistic, as a multiple of its limit. It is 0 for a KPCA, whose results do not hold its limits.
-	Peak float64 `json:"peak"`
+	// Peak is the greatest statistic, as a multiple of its limit. PeakOf names it. A KPCA has one only with [T2Ratio] and [SPERatio].
+	Peak   float64 `json:"peak"`
+	PeakOf string  `json:"peak_of,omitempty"`
 
 	// Suspects are joined by semicolons. Open says that the alarm has not cleared.
 	Suspects string `json:"-"`
@@ -121,7 +122,12 @@ func (s *Step) extend(u *unit, group string, row int64, time string) {
 		}
 	}
 	e := u.Episode
-	e.Last, e.End, e.Rows, e.Peak = row, time, e.Rows+1, max(e.Peak, u.Statistics[0], u.Statistics[1])
+	e.Last, e.End, e.Rows = row, time, e.Rows+1
+	for k, name := range [...]string{"T²", "SPE"} {
+		if u.Statistics[k] > e.Peak {
+			e.Peak, e.PeakOf = u.Statistics[k], name
+		}
+	}
 	if u.Over > 0 {
 		u.addShares()
 	}

@@ -54,6 +54,16 @@ func (c *Conn) IsConnected() bool { return c.nats.IsConnected() }
 // IsClosed says that the connection will not come back.
 func (c *Conn) IsClosed() bool { return c.nats.IsClosed() }
 
+// IsRefused reports whether the connection is down because the broker no longer takes its login.
+func (c *Conn) IsRefused() bool {
+	err := c.nats.LastError()
+	return !c.IsConnected() && err != nil && isBadLogin(err)
+}
+
+func isBadLogin(err error) bool {
+	return errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation")
+}
+
 // UnlinkedName is the name of a server that no other can be linked to, unless its configuration gives
 // one. Clients of every role are told the name on connecting, and so know that its limits are the only ones.
 const UnlinkedName = "kernflow-unlinked"
@@ -216,7 +226,7 @@ func explainRefusal(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	network, _ := errors.AsType[*net.OpError](err)
 	switch {
-	case errors.Is(err, nats.ErrAuthorization) || strings.Contains(strings.ToLower(err.Error()), "authorization violation"):
+	case isBadLogin(err):
 		return setting.Errorf("the broker refused the login; check {user} and {password}, {token}, {creds} or {nkey}")
 	case untrusted:
 		return setting.Errorf("its certificate is not trusted; check {tlsca} and the host name (%w)", err)

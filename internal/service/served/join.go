@@ -109,7 +109,12 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 	return cmp.Or(j.Spill(out), decoded.Rejected)
 }
 
-func (j *liveJoiner) Notes() []string { return j.LiveNotes() }
+func (j *liveJoiner) Notes() (notes []flow.Note) {
+	for _, n := range j.LiveNotes() {
+		notes = append(notes, flow.Note{Key: n.Kind, Text: n.Text, Group: n.Group, Lasting: n.Lasting})
+	}
+	return notes
+}
 
 // noJoin passes readings on as queries, and labels as samples. It serves a plain model that has replaced a series.
 type noJoin struct{}
@@ -128,10 +133,10 @@ func (noJoin) Join(m flow.FeedMessage, emit func(flow.Step) error) error {
 	return cmp.Or(emit(flow.Step{Rows: decoded.Rows, Learn: m.Kind == flow.FeedLabels, Varying: decoded.Varying}), decoded.Rejected)
 }
 
-func (noJoin) Err() error      { return nil }
-func (noJoin) Due() time.Time  { return time.Time{} }
-func (noJoin) Problem() string { return "" }
-func (noJoin) Notes() []string { return nil }
-func (noJoin) Unsaved() int    { return 0 }
+func (noJoin) Err() error         { return nil }
+func (noJoin) Due() time.Time     { return time.Time{} }
+func (noJoin) Problem() string    { return "" }
+func (noJoin) Notes() []flow.Note { return nil }
+func (noJoin) Unsaved() int       { return 0 }
 
 func (noJoin) Save(func(string, []byte) error) ([]byte, []string, error) { return nil, nil, nil }

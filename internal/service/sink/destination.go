@@ -12,6 +12,7 @@ import (
 	"github.com/kernflow/kernflow/flow"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/report"
+	"github.com/kernflow/kernflow/internal/report/alarm"
 	"github.com/kernflow/kernflow/internal/table/message"
 )
 
@@ -60,6 +61,7 @@ func save(out connector.Destination, progress report.Progress) (json.RawMessage,
 	if err != nil {
 		return nil, err
 	}
+	progress.Watch.Units = nil // see keepUnits
 	keys := map[string]json.RawMessage{}
 	for _, part := range []any{position, &progress} {
 		data, err := json.Marshal(part)
@@ -83,4 +85,25 @@ func restore(ctx context.Context, out connector.Destination, progress *report.Pr
 		*progress = saved
 	}
 	return out.Restore(ctx, connector.Checkpoint{JSON: checkpoint, Rows: saved.Tally.Rows, Log: log, Dir: dir})
+}
+
+// keepUnits stores each unit's running means and open alarm as a part of its own, as few of many units change at a time.
+// An older checkpoint has them in its JSON, from where they move at the first save.
+func keepUnits(watch *alarm.Watch) (save func() (map[string][]byte, error), restore func(map[string][]byte) error) {
+	var saved alarm.Watch
+	save = func() (map[string][]byte, error) {
+		changed, err := watch.Changes(saved)
+		if err == nil {
+			saved = *watch
+		}
+		return changed, err
+	}
+	restore = func(parts map[string][]byte) (err error) {
+		if len(parts) > 0 {
+			saved, err = alarm.FromParts(parts)
+			watch.Units = saved.Units
+		}
+		return err
+	}
+	return save, restore
 }

@@ -163,5 +163,6 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 	var log string
 	config.Identify = func(id string) { log = id }
 	config.Restore = func(data json.RawMessage) error { return restore(ctx, out, &c.Progress, data, config.Dir, log) }
+	config.SaveParts, config.RestoreParts = keepUnits(&c.Watch)
 	return session.Collect(ctx, config)
 }

@@ -40,7 +40,7 @@ func (w Worker) Work(ctx context.Context, s *service.Session, to feedback.Report
 	to.Log.Info("worker ready", "cores", runtime.GOMAXPROCS(0), "kernels", vec.Active().String())
 	return s.Explain(s.Serve(ctx, flow.WorkerConfig{
 		Load: served.Load, Join: served.StartJoin, Models: w.Models, Memory: memory.Limit(), Slots: workerSlots(), Grace: w.Grace,
-		NewRecorder: func(state []byte) flow.Recorder {
+		NewRecorder: func(state map[string][]byte) flow.Recorder {
 			return live.NewRecorder(state, served.ModelOf)
 		},
 		Observe: func(event flow.Event) {

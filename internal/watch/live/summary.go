@@ -4,35 +4,58 @@ package live
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/kernflow/kernflow/flow"
-	"github.com/kernflow/kernflow/internal/base/words"
 )
 
 // Summary is the Live part of a model's status.
 type Summary struct {
 	Method string `json:"method"`
 	Target string `json:"target,omitempty"`
-	// Grouped says that rows of several groups take turns.
-	Grouped bool `json:"grouped,omitempty"`
-	// Promised is the RMSE that the fit measured, and Interval the coverage that it aims at. Either can be 0.
-	Promised float64 `json:"promised_rmse,omitempty"`
+	// Grouped says that the model has units. By names their column, and Units counts them.
+	Grouped bool   `json:"grouped,omitempty"`
+	By      string `json:"by,omitempty"`
+	Units   int    `json:"units,omitempty"`
+	// Interval is the coverage that the model aims at, or 0.
 	Interval float64 `json:"interval,omitempty"`
+	// Statuses counts all rows since the model's first push.
+	Statuses map[string]int64 `json:"statuses"`
+	// Figures pool the units. With units, their Gaps are those of the rows that belong to none.
+	Figures
 
-	// Labels counts the recent labels, from which RMSE, Bias and Coverage come. Bias is the mean of label less prediction.
-	Labels   int      `json:"labels"`
-	RMSE     *float64 `json:"rmse,omitempty"`
-	Bias     *float64 `json:"bias,omitempty"`
-	Coverage *float64 `json:"coverage,omitempty"`
+	// Listed has all of a few units, or the worst of many that have a problem. Unlisted counts the others that have one.
+	Listed   []Unit `json:"listed_units,omitempty"`
+	Unlisted int    `json:"unlisted_units,omitempty"`
+	// UnitPause is the median Pause of the units' rows.
+	UnitPause float64 `json:"unit_pause,omitempty"`
+}
+
+// mostListed bounds the units in a status, which is read often, and in the metrics.
+const mostListed = 20
+
+// Unit is how one value of --by stands.
+type Unit struct {
+	Name string `json:"name"`
+	Rows int64  `json:"rows"`
+	Figures
+	// Statistic is the greater of the newest row's T² and SPE, as a multiple of its limit.
+	Statistic *float64 `json:"statistic,omitempty"`
+	// Awaited is when the model's rows began, or began again after an outage. The unit is not silent for longer than since then.
+	Awaited time.Time `json:"awaited,omitzero"`
+}
+
+// Figures are what a model and each of its units have alike.
+type Figures struct {
+	// Promised is the RMSE that the fit measured, or 0.
+	Promised float64 `json:"promised_rmse,omitempty"`
+	Accuracy
+	// Misfit is set while the latest labels, whose figures it has, are worse than promised.
+	Misfit *Accuracy `json:"misfit,omitempty"`
 
 	LastRow   Arrival `json:"last_row,omitzero"`
 	LastLabel Arrival `json:"last_label,omitzero"`
-	// Statuses counts all rows since the model's first push.
-	Statuses map[string]int64 `json:"statuses"`
-	// Unanswered is the share of about the last hundred rows that had no answer.
-	Unanswered float64 `json:"unanswered,omitempty"`
+	Gaps
 	// Alarms is nil unless the model monitors.
 	Alarms *Alarms `json:"alarms,omitempty"`
 }
@@ -86,11 +109,18 @@ func (a *Arrival) add(at time.Time, expectMore bool) {
 	a.Time, a.Count = at, a.Count+1
 }
 
-// late returns how long a feed has been silent, and whether that is far longer than its usual pauses.
-func (a Arrival) late(now time.Time) (time.Duration, bool) {
-	const leastBatches, usualPauses = 10, 5
-	age := now.Sub(a.Time)
-	return age, a.Count >= leastBatches && a.Pause > 0 && age > time.Minute && age.Seconds() > usualPauses*a.Pause
+// isFeed reports whether enough batches have come to expect more.
+func (a Arrival) isFeed() bool {
+	const leastBatches = 10
+	return a.Count >= leastBatches && a.Pause > 0
+}
+
+// isLate reports whether a feed has been silent for far longer than its usual pauses.
+func (a Arrival) isLate(now time.Time) bool { return a.isFeed() && outlasts(now.Sub(a.Time), a.Pause) }
+
+func outlasts(age time.Duration, pause float64) bool {
+	const usualPauses = 5
+	return age > time.Minute && age.Seconds() > usualPauses*pause
 }
 
 // Age spells a length of time in its largest unit.
@@ -104,48 +134,4 @@ func Age(d time.Duration) string {
 		return fmt.Sprintf("%d h", int(d.Hours()))
 	}
 	return fmt.Sprintf("%d days", int(d.Hours()/24))
-}
-
-// Problem is one sentence on what is wrong and what to do.
-type Problem struct {
-	Text string `json:"text"`
-	// Urgent marks an alarm, or a fault that stops the rows.
-	Urgent bool `json:"urgent,omitempty"`
-}
-
-// Problems returns what is wrong with a model's answers and feeds. The summary may be nil.
-func (s *Summary) Problems(now time.Time) (problems []Problem) {
-	const leastLabels, worse, coverageSlack = 20, 2, 0.15
-	if s == nil {
-		return nil
-	}
-	add := func(urgent bool, format string, args ...any) {
-		problems = append(problems, Problem{fmt.Sprintf(format, args...), urgent})
-	}
-	list := func(names string) string { return words.SomeOf(strings.Split(names, ";")) }
-	if a := s.Alarms; a != nil && a.Open == 1 {
-		add(true, "an alarm is raised; check %s", list(a.Suspects))
-	} else if a != nil && a.Open > 1 {
-		add(true, "%d alarms are raised; for the newest, check %s", a.Open, list(a.Suspects))
-	}
-	if age, late := s.LastRow.late(now); late {
-		add(true, "no row has come for %s; check its ingest, and the source behind it", Age(age))
-	}
-	if s.Unanswered > 0.2 {
-		add(true, "%.0f%% of the latest rows got no answer; check the source for an empty sensor, or an unknown group", 100*s.Unanswered)
-	}
-	if s.Alarms != nil && s.Alarms.Missing != "" {
-		add(false, "there is no reading of %s, so it is estimated; check that sensor", list(s.Alarms.Missing))
-	}
-	switch {
-	case s.Labels < leastLabels:
-	case s.RMSE != nil && s.Promised > 0 && *s.RMSE > worse*s.Promised && *s.RMSE > 1e-9:
-		add(false, "the live error is %.3g, where the fit promised %.3g; check the sensors and the labels, and fit again on recent data", *s.RMSE, s.Promised)
-	case s.Coverage != nil && *s.Coverage < s.Interval-coverageSlack:
-		add(false, "only %.0f%% of recent labels lie in the %.6g%% interval; fit again on recent data", 100**s.Coverage, 100*s.Interval)
-	}
-	if age, late := s.LastLabel.late(now); late {
-		add(false, "no label has come for %s, so the live error is old; check the ingest of labels", Age(age))
-	}
-	return problems
 }

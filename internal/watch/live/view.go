@@ -1,5 +1,13 @@
 package live
 
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/kernflow/kernflow/flow"
+)
+
 // View is what the page draws of one model. Its charts are those of one unit.
 type View struct {
 	// Clock says what the times of Labels, Rows, Trend and Alarms are.
@@ -80,19 +88,91 @@ type Alarm struct {
 
 // UnitView is a line in the table of units.
 type UnitView struct {
-	Name string `json:"name"`
+	Unit
 	// Problems has the gravest first.
-	Problems []Problem `json:"problems"`
-	// Rows counts all of the unit's rows. The other figures are like those of a [Summary].
-	Rows      int64    `json:"rows"`
-	Promised  float64  `json:"promised_rmse,omitempty"`
-	Labels    int      `json:"labels"`
-	RMSE      *float64 `json:"rmse,omitempty"`
-	Bias      *float64 `json:"bias,omitempty"`
-	Coverage  *float64 `json:"coverage,omitempty"`
-	LastRow   Arrival  `json:"last_row,omitzero"`
-	LastLabel Arrival  `json:"last_label,omitzero"`
-	// Statistic is the greater of the newest row's T² and SPE, as a multiple of its limit.
-	Statistic  *float64 `json:"statistic,omitempty"`
-	OpenAlarms int      `json:"open_alarms,omitempty"`
+	Problems   []Problem `json:"problems"`
+	OpenAlarms int       `json:"open_alarms,omitempty"`
+}
+
+// Record is all that the workers have recorded of a model. It is safe for concurrent use.
+type Record struct{ state }
+
+// Read takes the state that [flow.Bus.Recorded] gives.
+func Read(parts map[string][]byte) *Record { return &Record{decode(parts)} }
+
+// Problems is like the function [Problems], but leaves out no unit.
+func (r *Record) Problems(m flow.ModelStatus, now time.Time) []Problem {
+	s := r.Summary
+	s.Listed, s.Unlisted = nil, 0
+	for _, u := range r.ranked(now) {
+		s.Listed = append(s.Listed, u.Unit)
+	}
+	return allProblems(m, &s, now)
+}
+
+// View has the charts of the named unit, or if there is none of that name, of the worst.
+func (r *Record) View(name string, now time.Time) *View {
+	v := &View{Clock: r.Clock, Load: r.Load, Units: r.ranked(now), Labels: []Label{}, Rows: []Row{}, Alarms: []Alarm{}}
+	for _, u := range r.units {
+		v.Alarms = append(v.Alarms, u.Open...)
+	}
+	slices.SortFunc(v.Alarms, func(a, b Alarm) int {
+		return cmp.Or(cmp.Compare(b.Start, a.Start), cmp.Compare(b.Number, a.Number), cmp.Compare(a.Job, b.Job))
+	})
+	for _, a := range slices.Backward(r.Cleared) {
+		v.Alarms = append(v.Alarms, a)
+	}
+	u := r.units[name]
+	if u == nil && len(v.Units) > 0 {
+		u = r.units[v.Units[0].Name]
+	} else if u = cmp.Or(u, r.units[""]); u == nil {
+		return v
+	}
+	v.Unit, v.Trend = u.Name, u.Trend
+	for _, l := range u.labels {
+		if prediction := l.Label - l.Error; finite(l.Time) {
+			v.Labels = append(v.Labels, Label{number(l.Time), u.Name, number(l.Label), number(prediction), number(prediction - l.HalfWidth), number(prediction + l.HalfWidth)})
+		}
+	}
+	for _, p := range u.Points {
+		row, a, b, c := Row{Time: number(p[0]), Unit: u.Name}, number(p[1]), number(p[2]), number(p[3])
+		if r.Summary.Alarms != nil {
+			row.T2, row.SPE, row.Alarm = &a, &b, c == 1
+		} else {
+			row.Prediction, row.Lower, row.Upper = &a, &b, &c
+		}
+		v.Rows = append(v.Rows, row)
+	}
+	slices.SortStableFunc(v.Labels, func(a, b Label) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortStableFunc(v.Rows, func(a, b Row) int { return cmp.Compare(a.Time, b.Time) })
+	return v
+}
+
+// ranked returns the units, worst first, or nil for a model without any.
+func (s *state) ranked(now time.Time) (units []UnitView) {
+	if !s.Summary.Grouped {
+		return nil
+	}
+	for _, u := range s.units {
+		units = append(units, UnitView{u.Unit, s.Summary.unitProblems(u.Unit, now), len(u.Open)})
+	}
+	gravest := func(u UnitView) kind {
+		if len(u.Problems) == 0 {
+			return noProblem
+		}
+		return u.Problems[0].kind
+	}
+	// A sound monitor's statistic is noise, by which the table would be shuffled at every row.
+	excess := func(u UnitView) float64 {
+		if u.Statistic != nil && u.OpenAlarms > 0 {
+			return *u.Statistic
+		} else if u.RMSE != nil {
+			return *cmp.Or(u.Misfit, &u.Accuracy).RMSE / cmp.Or(u.Promised, 1)
+		}
+		return 0
+	}
+	slices.SortFunc(units, func(a, b UnitView) int {
+		return cmp.Or(cmp.Compare(gravest(a), gravest(b)), cmp.Compare(excess(b), excess(a)), cmp.Compare(a.Name, b.Name))
+	})
+	return units
 }

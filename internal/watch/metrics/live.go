@@ -57,9 +57,41 @@ func collectLive(to chan<- prometheus.Metric, m flow.ModelStatus) {
 	if s.LastLabel.Count > 0 {
 		gauge("last_label_age_seconds", "Time since the newest label arrived.", new(time.Since(s.LastLabel.Time).Seconds()))
 	}
+	collectUnits(to, m.Name, s)
 	if a := s.Alarms; a != nil {
 		add(prometheus.CounterValue, "alarm_rows_total", "Rows with an alarm.", new(float64(a.Rows)))
 		add(prometheus.CounterValue, "alarm_episodes_total", "Alarms that were raised.", new(float64(a.Episodes)))
 		gauge("open_alarms", "Alarms that have not cleared.", new(float64(a.Open)))
 	}
+}
+
+// collectUnits gives figures only for the units that the summary lists, so that hundreds do not flood Prometheus.
+func collectUnits(to chan<- prometheus.Metric, model string, s *live.Summary) {
+	if s.Units == 0 {
+		return
+	}
+	troubled := s.Unlisted
+	for _, u := range s.Listed {
+		gauge := func(name, help string, value *float64) {
+			if value != nil {
+				to <- prometheus.MustNewConstMetric(prometheus.NewDesc("kernflow_unit_"+name, help, []string{"model", "unit"}, nil), prometheus.GaugeValue, *value, model, u.Name)
+			}
+		}
+		problems := s.UnitProblems(u, time.Now())
+		troubled += min(problems, 1)
+		gauge("problems", "What status lists as needing attention in a unit.", new(float64(problems)))
+		gauge("rmse", "Root mean squared error on a unit's recent labels.", u.RMSE)
+		gauge("bias", "Mean of label less prediction, on a unit's recent labels.", u.Bias)
+		if u.Promised > 0 {
+			gauge("promised_rmse", "The error that the fit measured for a unit.", &u.Promised)
+		}
+		if u.LastRow.Count > 0 {
+			gauge("last_row_age_seconds", "Time since a unit's newest row that has a result arrived.", new(time.Since(u.LastRow.Time).Seconds()))
+		}
+		if u.Alarms != nil {
+			gauge("open_alarms", "A unit's alarms that have not cleared.", new(float64(u.Alarms.Open)))
+		}
+	}
+	to <- prometheus.MustNewConstMetric(modelGauge("kernflow_units", "Units that the model has."), prometheus.GaugeValue, float64(s.Units), model)
+	to <- prometheus.MustNewConstMetric(modelGauge("kernflow_troubled_units", "Units that need attention."), prometheus.GaugeValue, float64(troubled), model)
 }

@@ -34,7 +34,7 @@ func New(address, password string, conn func() *client.Conn) http.Handler {
 	mux.Handle("GET /", http.FileServerFS(static))
 	mux.HandleFunc("GET /api/models", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, views.overview()) })
 	mux.HandleFunc("GET /api/models/{name}", func(w http.ResponseWriter, r *http.Request) {
-		writeJSON(w, views.detail(r.Context(), r.PathValue("name")))
+		writeJSON(w, views.detail(r.PathValue("name"), r.URL.Query().Get("unit")))
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")

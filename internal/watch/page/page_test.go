@@ -44,7 +44,7 @@ func TestWhoMaySeeThePage(t *testing.T) {
 func TestALostBrokerLeavesTheLastReadingMarkedStale(t *testing.T) {
 	v := &views{conn: noBroker}
 	v.last.Store(&reading{flow.Status{Models: []flow.ModelStatus{{Name: "a"}, {Name: "b"}}}, time.Unix(100, 0)})
-	o := v.detail(t.Context(), "b")
+	o := v.detail("b", "")
 	if !strings.Contains(o.Stale, "not answering") || o.Read.Unix() != 100 || len(o.Models) != 1 || o.Models[0].Name != "b" {
 		t.Fatalf("got %+v", o)
 	}
