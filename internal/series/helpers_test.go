@@ -140,7 +140,11 @@ func (f *feed) want(what string, got []string, want string) {
 
 func (f *feed) wantNote(text string) {
 	f.Helper()
-	if notes := fmt.Sprint(f.LiveNotes()); !strings.Contains(notes, text) {
+	var texts []string
+	for _, note := range f.LiveNotes() {
+		texts = append(texts, note.Text)
+	}
+	if notes := fmt.Sprint(texts); !strings.Contains(notes, text) {
 		f.Errorf("the notes %s lack %q", notes, text)
 	}
 }
