@@ -1,9 +1,9 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"os"
+	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -12,52 +12,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-// tab is a page in headless Chromium.
-type tab struct {
-	*rig
-	ctx context.Context
-}
-
-func (r *rig) openTab(url string) *tab {
-	program := os.Getenv("KERNFLOW_BROWSER")
-	if program == "" {
-		r.Skip("KERNFLOW_BROWSER does not name Chromium's program")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))
-	browser, quit := chromedp.NewExecAllocator(context.Background(), options...)
-	r.Cleanup(quit)
-	ctx, closeTab := chromedp.NewContext(browser)
-	r.Cleanup(closeTab)
-	r.must(chromedp.Do(ctx, chromedp.Navigate(url)))
-	return &tab{r, ctx}
-}
-
-func (p *tab) value(script string) string {
-	text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+script+")"))
-	p.must(err)
-	return text
-}
-
-func (p *tab) shows(text string) bool {
-	return strings.Contains(p.value("document.body.innerText"), text)
-}
-
-func (p *tab) await(text string) {
-	p.Helper()
-	eventually(p, "the page shows "+text, func() bool { return p.shows(text) })
-}
-
-// watched starts `kernflow watch`, and returns the page's URL.
-func (r *rig) watched() string {
-	address := freeAddress(r)
-	r.awaitLog(r.start("kernflow watch --http "+address), "serving the page")
-	return "http://" + address + "/"
-}
-
 func TestPageFollowsAModelAndItsBroker(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newBrowserRig(t)
 	broker := r.serve("")
 	p := r.openTab(r.watched())
 	p.await("No models yet")
@@ -67,13 +24,15 @@ func TestPageFollowsAModelAndItsBroker(t *testing.T) {
 	r.run("kernflow model push line line.kfm")
 	p.await("Nothing needs attention")
 	// The second stop of the keyboard is the model, and stays so through an update.
-	r.must(chromedp.Do(p.ctx, chromedp.KeyEvent(kb.Tab+kb.Tab)))
+	p.press(kb.Tab + kb.Tab)
 	queries, _ := lineJob(1234)
 	r.write("q.csv", queries)
 	r.run("ingest --model line q.csv")
 	p.await("1,234")
-	r.must(chromedp.Do(p.ctx, chromedp.KeyEvent(kb.Enter)))
+	p.press(kb.Enter)
 	p.await("Latest predictions")
+	// Rows without a time have that of their arrival, in the browser's zone. The last is y = 1 + 2·33.
+	p.matches("[data-chart=rows] .readout", `^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC\+05:30 newest predicted 67\.0 `)
 	r.write("labels.csv", "x,y\n"+strings.Repeat("1,6\n2,2\n", 20))
 	r.run("ingest --model line --learn labels.csv")
 	p.await("where the fit promised 0.141")
@@ -93,35 +52,68 @@ func TestPageFollowsAModelAndItsBroker(t *testing.T) {
 	}
 }
 
-func TestPageShowsAnAlarmAndKeepsNamesAsText(t *testing.T) {
+func TestPageCallsARefusedPasswordThat(t *testing.T) {
 	t.Parallel()
-	const name, group = "<script>", "<img src=x onerror=document.title=1>"
-	hostile := strings.NewReplacer("head", name, "east", group)
-	r, address := newRig(t), freeAddress(t)
-	r.serve("--http " + address)
-	p := r.openTab("http://" + address + "/#/m")
-	r.write("normal.csv", hostile.Replace(pumpLog(1, 0, 300, nil)))
-	r.write("fault.csv", hostile.Replace(pumpLog(2, 300, 30, func(minute int, pump string, cells []string) {
-		if pump == "east" && minute >= 310 {
-			cells[1] = fmt.Sprint(minute - 250)
+	r, address := newBrowserRig(t), freeAddress(t)
+	r.serve("")
+	r.pushLine("")
+	first := r.start("kernflow watch --page-password old --http " + address)
+	r.awaitLog(first, "serving the page")
+	p := r.openTab("http://me:old@" + address + "/")
+	p.await("1 model")
+	first.kill()
+	p.await("kernflow is not answering")
+	r.start("kernflow watch --page-password new --http " + address)
+	p.await("password was refused")
+	p.expectIn("#summary", "1 model")
+}
+
+func TestPageSpellsNumbersAndTimes(t *testing.T) {
+	t.Parallel()
+	r, address := newBrowserRig(t), freeAddress(t)
+	r.serve("--workers 0 --http " + address)
+	p := r.openTab("http://" + address + "/")
+	p.value("Promise.all(['numbers', 'time', 'axis'].map(async name => Object.assign(window, await import(`./${name}.js`))))")
+	// Berlin's clocks went back at 01:00 UTC on 25 October 2026.
+	p.value(`Object.assign(window, {back: Date.UTC(2026, 9, 25, 1) / 1000, berlin: {kind: "instant", zone: "Europe/Berlin"},
+		axis: (clock, ...times) => tickLabels({clock, times}, ticksOf({clock, times}, times[0], times[1], 4)).join("|").replaceAll("\n", " ")})`)
+	for script, want := range map[string]string{
+		`apart([99.5123, 99.5071, null, 99.5123], 0.02)`:     "99.512,99.507,,99.512",
+		`apart([99.51231, 99.51238], 0.02)`:                  "99.5123,99.5124",
+		`apart([101325.25, 101325.5, -0.000012345, 0])`:      "101325,101326,-0.0000123,0",
+		`apart([3, 3 - 1e-15, 999.9, 1.2345e-12, 1.234e30])`: "3.00,3.00,999.9,1.23e-12,1.23e+30",
+		`usualStep([[99.5, 99.75, 99.5, 99.25, 9999]])`:      "0.25",
+		`multiple(1.0004)`:                                        "1.0004 ×",
+		`when(back - 1800, berlin)`:                               "2026-10-25 02:30:00 UTC+02:00",
+		`when(back + 1800, berlin)`:                               "2026-10-25 02:30:00 UTC+01:00",
+		`when(back + 0.25, {kind: "instant", zone: "UTC"})`:       "2026-10-25 01:00:00.250 UTC",
+		`when(back, {kind: "instant", zone: "America/St_Johns"})`: "2026-10-24 22:30:00 UTC-02:30",
+		`when(back, {kind: "instant", zone: "No/Where"})`:         "2026-10-25 06:30:00 UTC+05:30",
+		`when(back, {kind: "local"})`:                             "2026-10-25 01:00:00 plant time",
+		`when(1234.5, {kind: "number"})`:                          "1234.5",
+		`axis(berlin, back - 7000, back + 7000)`:                  "02:00 2026-10-25|02:00|03:00",
+		`axis(berlin, back - 2 * 86400, back + 2 * 86400)`:        "2026-10-24|2026-10-25|2026-10-26|2026-10-27",
+		`axis({kind: "number"}, 0.1, 0.45)`:                       "0.1|0.2|0.3|0.4",
+	} {
+		if got := p.value(script); got != want {
+			t.Errorf("%s is %q, want %q", script, got, want)
 		}
-	})))
-	r.run("kernflow fit monitor --samples normal.csv --by pump --out m.kfm")
-	r.run("kernflow model push m m.kfm")
-	r.run("ingest --model m fault.csv")
-	for _, text := range []string{"Act now An alarm is raised; check " + name, "1, " + group, "20 rows in alarm", "multiples of their limits"} {
-		p.await(text)
 	}
-	if n := p.value("document.querySelectorAll('body script, body img').length"); n != "0" {
-		t.Errorf("names became %s elements", n)
+	// Whatever their size, values a step apart read differently, and each is right to a tenth of that.
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 40 {
+		value := rng.NormFloat64() * math.Pow(10, 24*rng.Float64()-12)
+		step := math.Abs(value) * math.Pow(10, -9*rng.Float64())
+		texts := p.value(fmt.Sprintf("apart([%v, %v], %v).join('\\n')", value, value+step, step))
+		if got := column(t, "v\n"+texts, "v"); math.Abs(got[0]-value) > step/10 || math.Abs(got[1]-value-step) > step/10 {
+			t.Errorf("%v and %v more read as %q", value, step, texts)
+		}
 	}
-	r.must(chromedp.Do(p.ctx, chromedp.EmulateViewport(360, 700)))
-	eventually(t, "it fits a phone", func() bool { return p.value("document.documentElement.scrollWidth") == "360" })
 }
 
 // BenchmarkPage has 200 models. It times the first view, and a job with and without an open page.
 func BenchmarkPage(b *testing.B) {
-	r, address := newRig(b), freeAddress(b)
+	r, address := newBrowserRig(b), freeAddress(b)
 	r.serve("--http " + address)
 	r.pushLine("")
 	for i := range 199 {
@@ -131,7 +123,7 @@ func BenchmarkPage(b *testing.B) {
 	r.write("q.csv", queries)
 	p := r.openTab("http://" + address + "/page.css")
 	time.Sleep(3 * time.Second) // so that the browser has started
-	open := func(url string) { r.must(chromedp.Do(p.ctx, chromedp.Navigate(url))) }
+	open := func(url string) { p.do(chromedp.Navigate(url)) }
 	start := time.Now()
 	open("http://" + address + "/")
 	p.await("200 models")

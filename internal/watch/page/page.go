@@ -40,11 +40,14 @@ func New(address, password string, conn func() *client.Conn) http.Handler {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		_, given, _ := r.BasicAuth()
+		_, given, tried := r.BasicAuth()
 		got, want := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(password))
 		switch {
 		case password != "" && subtle.ConstantTimeCompare(got[:], want[:]) != 1:
-			w.Header().Set("WWW-Authenticate", `Basic realm="kernflow", charset="UTF-8"`)
+			// A challenge to the page's script would open the browser's dialog every second, and hide the refusal from the script.
+			if !tried || r.Header.Get("X-Requested-With") == "" {
+				w.Header().Set("WWW-Authenticate", `Basic realm="kernflow", charset="UTF-8"`)
+			}
 			http.Error(w, "Give the page's password, with any user name.", http.StatusUnauthorized)
 		case password == "" && (!IsLoopback(address) || !isLocal(r)):
 			http.Error(w, "This page shows your data, so beyond this machine it needs a password. Set KERNFLOW_PAGE_PASSWORD, and start kernflow again.", http.StatusForbidden)

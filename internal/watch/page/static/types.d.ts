@@ -10,6 +10,8 @@ interface Overview {
 }
 
 interface Problem {
+  key: string;
+  unit?: string;
   text: string;
   urgent?: boolean;
 }
@@ -24,7 +26,7 @@ interface Model {
   workers?: string[];
   notes?: string[];
   jobs: Job[] | null;
-  failures: { seq: number; job?: string; reason: string }[];
+  failures: { seq: number; job?: string; reason: string }[] | null;
   live?: Summary;
   problems: Problem[] | null;
   history?: Past;
@@ -37,58 +39,107 @@ interface Job {
   sinks: { name: string; done: boolean; guest?: boolean; stalled_ns?: number }[];
 }
 
-interface Summary {
-  method: string;
-  target?: string;
-  grouped?: boolean;
+/** The figures that a model and each of its units have. */
+interface Errors {
   promised_rmse?: number;
-  interval?: number;
   labels: number;
   rmse?: number;
   bias?: number;
   coverage?: number;
   last_row?: { time: string };
   last_label?: { time: string };
+}
+
+interface Summary extends Errors {
+  method: string;
+  target?: string;
+  grouped?: boolean;
+  by?: string;
+  units?: number;
+  interval?: number;
   statuses: Record<string, number>;
   alarms?: { rows: number; episodes: number; open: number };
 }
 
-/** A time in seconds since 1970, and some values. */
-type Point = [number, ...(number | null)[]];
+interface Unit extends Errors {
+  name: string;
+  problems: Problem[] | null;
+  rows: number;
+  statistic?: number;
+}
 
+/** live.View, which describes its parts. */
 interface Past {
-  labels: Point[] | null;
-  rows: Point[] | null;
-  load: { seconds: number; points: Point[] | null };
-  trend: { points: Point[] | null };
+  clock: Clock;
+  unit?: string;
+  labels: (Row & { label: Value })[] | null;
+  rows: Row[] | null;
+  load: Steps;
+  trend: Steps;
   episodes: Episode[] | null;
+  units?: Unit[];
+}
+
+interface Clock {
+  kind: "arrival" | "instant" | "local" | "number";
+  zone?: string;
+}
+
+type Value = number | null | undefined;
+
+interface Row {
+  time: number;
+  prediction?: Value;
+  lower?: Value;
+  upper?: Value;
+  t2?: Value;
+  spe?: Value;
+  alarm?: boolean;
+}
+
+interface Steps {
+  seconds: number;
+  points: [time: number, Value, Value][] | null;
 }
 
 interface Episode {
   number: number;
   job: string;
-  group?: string;
-  start?: string;
-  end?: string;
+  unit?: string;
+  start: Value;
+  end?: Value;
+  open?: boolean;
   rows: number;
-  peak: number;
+  peak: Value;
+  peak_of?: string;
   suspects: string;
-  raised: number;
-  cleared?: number;
+}
+
+// The page's own types.
+
+type Content = Node | string;
+
+/** Either may be empty. */
+interface Route {
+  name: string;
+  unit: string;
 }
 
 interface Line {
   label: string;
   values: (number | null)[];
-  mark: "line" | "dashes" | "dots" | "edge";
+  /** Two edges in a row are a band's lower and upper bound. Flags are dots that read as yes or no. */
+  mark: "line" | "dashes" | "level" | "dots" | "flags" | "edge";
   ink: "first" | "second" | "faint" | "urgent";
 }
 
 interface Chart {
+  id: string;
   title: string;
-  /** The title of an x axis that counts back from the newest, or nothing for one of time. */
-  counts?: string;
-  x: number[];
+  clock: Clock;
+  times: number[];
+  /** Its points come at a steady pace, so its lines break where they did not. */
+  regular?: boolean;
   lines: Line[];
   scale?: "log" | "from zero";
 }
