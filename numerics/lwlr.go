@@ -92,6 +92,9 @@ func (m *Metric) Importance() []float64 { return slices.Clone(m.learned.Importan
 // Dimensions returns how many are left of the features. A wide table is projected onto few.
 func (m *Metric) Dimensions() int { return m.learned.Axes() }
 
+// Curved reports whether the metric gives each feature its own curve, and each level its own point. It may be nil.
+func (m *Metric) Curved() bool { return m != nil && m.learned.Curved() }
+
 // Check finds the settings that are wrong whatever the samples, as a fit would. It allows a missing width.
 func (c LWLRConfig) Check() error {
 	const maxRobustRounds = 100 // far more than the weights need to settle
@@ -260,6 +263,8 @@ type TuneConfig struct {
 	LearnMetric bool `json:"learn_metric,omitempty"`
 	// Slopes avoids a ridge that would shrink them.
 	Slopes bool `json:"for_slopes,omitempty"`
+	// Categories marks the features whose values only name levels. A learned map gives each level its own point.
+	Categories []bool `json:"-"`
 }
 
 // Check finds a setting that TuneLWLR would refuse.
@@ -306,7 +311,7 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 	}
 	how.KeepRidge = how.KeepRidge || config.Near > 0 || how.Slopes && config.Scale == ScaleNone
 	config.Metric = nil
-	options := lwlr.TuneConfig{Forward: how.Validation == Forward, KeepRidge: how.KeepRidge, LearnMetric: how.LearnMetric, Slopes: how.Slopes}
+	options := lwlr.TuneConfig{Forward: how.Validation == Forward, KeepRidge: how.KeepRidge, LearnMetric: how.LearnMetric, Slopes: how.Slopes, Categories: how.Categories}
 	t, err := lwlr.Tune(ctx, samples.internal(), config.internal(), options)
 	if err != nil {
 		return nil, err

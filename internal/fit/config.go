@@ -40,8 +40,7 @@ type Config struct {
 	// Use tells how tuning should hold out samples, if the settings do not.
 	Use Use `json:"-"`
 	// searched says that LWLR's settings come from a replay, perhaps of larger groups.
-	// flagsGaps then says whether its tuning found that gaps tell something.
-	searched, flagsGaps bool
+	searched bool
 	// pending counts the newest samples whose labels a backtest has yet to give. They count for what is chosen, as in any fit.
 	pending int
 	// calibration, if not nil, holds the normal rows that set a monitor's limits.
@@ -59,6 +58,10 @@ func (c Config) followsErrors() bool { return c.Join.Ordered() || c.AutoLags || 
 // Tunes reports whether LWLR's width or metric is chosen from the samples.
 func (c Config) Tunes() bool {
 	return c.Method == model.LWLR && (!c.hasWidth() || c.Metric == LearnMetric)
+}
+
+func (c Config) learnsMetric() bool {
+	return c.Metric == LearnMetric || c.Metric == "" && len(c.Near) == 0 && !c.hasWidth()
 }
 
 func (c Config) hasWidth() bool {

@@ -25,8 +25,6 @@ type Result struct {
 	ReplayRMSE float64
 	// Joiner is at the end of the history, if the fit had one, and can go on with later readings.
 	Joiner *series.Joiner
-	// flagsGaps says that the model has indicators for gaps.
-	flagsGaps bool
 }
 
 // Fit is the one way to a model. It takes a config that has its features, and has passed Check.

@@ -79,6 +79,8 @@ func planLWLR(s recipe.LWLR) Config {
 	if s.Ridge != nil {
 		c.LWLR.Ridge = *s.Ridge
 	}
+	// In a series, a column with so many levels names batches or days, which do not come again.
+	c.ManyLevels = c.learnsMetric() && !c.Join.Ordered() && !c.AutoLags
 	return c
 }
 

@@ -3,7 +3,7 @@ package fit
 import (
 	"cmp"
 	"context"
-	"math"
+	"slices"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/model"
@@ -21,6 +21,9 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	if err != nil {
 		return nil, err
 	}
+	if c.Method == model.LWLR && (c.learnsMetric() || c.LWLR.Metric != nil) {
+		encoding = encoding.ForMetric(samples.X, len(c.Features))
+	}
 	result, rows := &Result{Dropped: samples.Dropped, Imputed: samples.Imputed}, samples.Encoded(c.Spec, encoding).Samples
 	if c.Method == model.OLS {
 		plane, err := numerics.FitOLS(ctx, rows, c.OLS)
@@ -34,6 +37,9 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 		result.Model = model.New(c.Spec, encoding, nil, last)
 		return result.guarded(c, rows.Y), nil
 	}
+	for _, name := range slices.Concat(c.Near, c.Encoded(encoding)) {
+		c.Tune.Categories = append(c.Tune.Categories, slices.Contains(c.Categories, name))
+	}
 	asked := c.Tune.Validation
 	config, err := result.tuneForUse(ctx, &c, samples, rows)
 	if err != nil {
@@ -41,20 +47,10 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	} else if c.Tune.Validation != asked {
 		to.Noticef("the rows are in time order and their errors are correlated, so the model is chosen and judged for later rows; to fill gaps between them, use {cv} loo")
 	}
-	if flagged := encoding.FlaggingGaps(samples.X, len(c.Features)); flagged != nil && (result.Tuning != nil || c.flagsGaps) {
-		// That a value is missing can say something of the target. The indicators stay if they lower the held-out error
-		// by more than two tunings differ by chance, which is more in a small table.
-		clearly := 1 - max(0.02, 0.5/math.Sqrt(float64(rows.X.Rows)))
-		other, flaggedRows := &Result{}, samples.Encoded(c.Spec, flagged).Samples
-		tuned, err := other.tune(ctx, c, flaggedRows)
-		if err == nil && (c.flagsGaps || other.Tuning.RMSE < clearly*result.Tuning.RMSE) {
-			encoding, rows, config, result.Tuning, result.flagsGaps = flagged, flaggedRows, tuned, other.Tuning, true
-		}
-	}
 	if result.Tuning != nil && result.Tuning.Serial && result.Validation == numerics.LeaveOneOut {
 		to.Noticef("neighbouring rows have strongly correlated errors, as in a time series, so leaving one out flatters; to predict later rows, use {cv} time")
 	}
-	if t := result.Tuning; t != nil && encoding != nil {
+	if t := result.Tuning; t != nil && encoding != nil && !config.Metric.Curved() {
 		optimism := encoding.Optimism(rows.X.Rows)
 		t.RMSE, t.OLSRMSE = optimism*t.RMSE, optimism*t.OLSRMSE
 		config.Noise, config.Widening = t.RMSE, optimism*(1+config.Widening)-1
@@ -103,7 +99,7 @@ func (r *Result) tune(ctx context.Context, c Config, samples numerics.Samples) (
 	if c.hasWidth() && c.Metric != LearnMetric {
 		return c.LWLR, nil
 	}
-	c.Tune.LearnMetric, c.Tune.Slopes = c.Metric == LearnMetric || c.Metric == "" && len(c.Near) == 0, c.Slopes
+	c.Tune.LearnMetric, c.Tune.Slopes = c.learnsMetric(), c.Slopes
 	tuning, err := numerics.TuneLWLR(ctx, samples, open, c.Tune)
 	if err != nil {
 		return c.LWLR, err

@@ -24,7 +24,7 @@ func (all rehearsals) search(ctx context.Context, open Config, step int) Config 
 	if open.By != "" {
 		best.LWLR.Noise = 0 // groups have their own
 	}
-	best.searched, best.flagsGaps = true, largest.first.flagsGaps
+	best.searched = true
 	type outcome struct {
 		loss   float64
 		labels int

@@ -77,6 +77,8 @@ type Spec struct {
 	Resolved bool `json:"-"`
 	// Guessed are the features that nobody named. They stay only if their cells bear it out.
 	Guessed []string `json:"-"`
+	// ManyLevels says that the fit can learn from a guessed category with hundreds of levels.
+	ManyLevels bool `json:"-"`
 	// LeftOut has the columns that the default choice of features passed over, by the reason.
 	LeftOut map[string][]string `json:"left_out,omitempty"`
 

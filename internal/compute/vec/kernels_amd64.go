@@ -106,3 +106,27 @@ func rotateAVX512(rows *float64, n int, rotations *float64, count int)
 
 //go:noescape
 func mirroredAVX512(c *float64, d *float64, a *float64, aStep int, x *float64, y *float64, rowStep int, n int)
+
+//go:noescape
+func weighPeersAVX2(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int)
+
+//go:noescape
+func pullPeersAVX2(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int, pulls *float32)
+
+//go:noescape
+func blendAVX2(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+
+//go:noescape
+func spreadAVX2(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+
+//go:noescape
+func weighPeersAVX512(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int)
+
+//go:noescape
+func pullPeersAVX512(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int, pulls *float32)
+
+//go:noescape
+func blendAVX512(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+
+//go:noescape
+func spreadAVX512(points *float32, table *float32, places *int32, width int, rows *int32, count int)

@@ -17308,3 +17308,719 @@ done640:
 	ADDQ    AX, CX
 	VZEROUPPER
 	RET
+
+// func weighPeersAVX2(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·weighPeersAVX2(SB), NOSPLIT, $0-48
+	MOVQ probes+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ count+8(FP), DX
+	CMPQ DX, $0x01
+	JL   done646
+
+loop645:
+	MOVQ    CX, BX
+	MOVQ    peers+16(FP), SI
+	VMOVUPD 64(AX), Y0
+	VMOVUPD 128(AX), Y1
+	MOVQ    blocks+24(FP), DI
+	CMPQ    DI, $0x01
+	JL      done648
+
+loop647:
+	VBROADCASTSS single638<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS (AX), Y3
+	VSUBPS       (SI), Y3, Y3
+	VFMADD231PS  Y3, Y3, Y2
+	VBROADCASTSS 4(AX), Y3
+	VSUBPS       64(SI), Y3, Y3
+	VMULPS       Y3, Y3, Y3
+	VBROADCASTSS 8(AX), Y4
+	VSUBPS       128(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VBROADCASTSS 12(AX), Y4
+	VSUBPS       192(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y3
+	VBROADCASTSS 16(AX), Y4
+	VSUBPS       256(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VBROADCASTSS 20(AX), Y4
+	VSUBPS       320(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y3
+	VBROADCASTSS 24(AX), Y4
+	VSUBPS       384(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VBROADCASTSS 28(AX), Y4
+	VSUBPS       448(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VRSQRTPS     Y2, Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS single639<>+0(SB), Y4
+	VMINPS       Y4, Y2, Y2
+	VBROADCASTSS single640<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y4
+	VBROADCASTSS single640<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y5, Y2, Y2
+	VBROADCASTSS single641<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS single642<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS single643<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS single644<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VPSUBD       Y4, Y5, Y5
+	VBROADCASTSS 32(AX), Y2
+	VCMPPS       $0x04, 576(SI), Y2, Y2
+	VMULPS       640(SI), Y5, Y5
+	VANDPS       Y2, Y5, Y5
+	VADDPS       Y5, Y0, Y0
+	VFMADD231PS  512(SI), Y5, Y1
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      Y5, (BX)
+	VMOVUPS      Y3, 64(BX)
+	VBROADCASTSS single638<>+0(SB), Y2
+	VMOVAPS      Y2, Y2
+	VBROADCASTSS (AX), Y3
+	VSUBPS       32(SI), Y3, Y3
+	VFMADD231PS  Y3, Y3, Y2
+	VBROADCASTSS 4(AX), Y3
+	VSUBPS       96(SI), Y3, Y3
+	VMULPS       Y3, Y3, Y3
+	VBROADCASTSS 8(AX), Y4
+	VSUBPS       160(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VBROADCASTSS 12(AX), Y4
+	VSUBPS       224(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y3
+	VBROADCASTSS 16(AX), Y4
+	VSUBPS       288(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VBROADCASTSS 20(AX), Y4
+	VSUBPS       352(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y3
+	VBROADCASTSS 24(AX), Y4
+	VSUBPS       416(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y2
+	VBROADCASTSS 28(AX), Y4
+	VSUBPS       480(SI), Y4, Y4
+	VFMADD231PS  Y4, Y4, Y3
+	VADDPS       Y3, Y2, Y2
+	VRSQRTPS     Y2, Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS single639<>+0(SB), Y4
+	VMINPS       Y4, Y2, Y2
+	VBROADCASTSS single640<>+0(SB), Y4
+	VADDPS       Y4, Y2, Y4
+	VBROADCASTSS single640<>+0(SB), Y5
+	VSUBPS       Y5, Y4, Y5
+	VSUBPS       Y5, Y2, Y2
+	VBROADCASTSS single641<>+0(SB), Y5
+	VMOVAPS      Y5, Y5
+	VBROADCASTSS single642<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS single643<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VBROADCASTSS single644<>+0(SB), Y6
+	VFMADD213PS  Y6, Y2, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VPSUBD       Y4, Y5, Y5
+	VBROADCASTSS 32(AX), Y2
+	VCMPPS       $0x04, 608(SI), Y2, Y2
+	VMULPS       672(SI), Y5, Y5
+	VANDPS       Y2, Y5, Y5
+	VADDPS       Y5, Y0, Y0
+	VFMADD231PS  544(SI), Y5, Y1
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      Y5, 32(BX)
+	VMOVUPS      Y3, 96(BX)
+	ADDQ         $0x000002c0, SI
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, DI
+	CMPQ         DI, $0x01
+	JGE          loop647
+
+done648:
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS Y1, 128(AX)
+	ADDQ    $0x000002c0, AX
+	ADDQ    stride+40(FP), CX
+	SUBQ    $0x01, DX
+	CMPQ    DX, $0x01
+	JGE     loop645
+
+done646:
+	VZEROUPPER
+	RET
+
+DATA single638<>+0(SB)/4, $(0.0001)
+GLOBL single638<>(SB), RODATA|NOPTR, $4
+
+DATA single639<>+0(SB)/4, $(60.0)
+GLOBL single639<>(SB), RODATA|NOPTR, $4
+
+DATA single640<>+0(SB)/4, $(12582912.0)
+GLOBL single640<>(SB), RODATA|NOPTR, $4
+
+DATA single641<>+0(SB)/4, $(-0.05583)
+GLOBL single641<>(SB), RODATA|NOPTR, $4
+
+DATA single642<>+0(SB)/4, $(0.24264)
+GLOBL single642<>(SB), RODATA|NOPTR, $4
+
+DATA single643<>+0(SB)/4, $(-0.69314)
+GLOBL single643<>(SB), RODATA|NOPTR, $4
+
+DATA single644<>+0(SB)/4, $(0.99992)
+GLOBL single644<>(SB), RODATA|NOPTR, $4
+
+// func pullPeersAVX2(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int, pulls *float32)
+// Requires: AVX, FMA3
+TEXT ·pullPeersAVX2(SB), NOSPLIT, $0-56
+	MOVQ probes+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ count+8(FP), DX
+	CMPQ DX, $0x01
+	JL   done650
+
+loop649:
+	MOVQ    CX, BX
+	VMOVUPD 192(AX), Y0
+	VMOVUPD 256(AX), Y1
+	VMOVUPD 320(AX), Y2
+	VMOVUPD 384(AX), Y3
+	VMOVUPD 448(AX), Y4
+	VMOVUPD 512(AX), Y5
+	VMOVUPD 576(AX), Y6
+	VMOVUPD 640(AX), Y7
+	MOVQ    peers+16(FP), SI
+	MOVQ    pulls+48(FP), DI
+	MOVQ    blocks+24(FP), R8
+	CMPQ    R8, $0x01
+	JL      done652
+
+loop651:
+	VBROADCASTSS 36(AX), Y8
+	VSUBPS       512(SI), Y8, Y8
+	VMULPS       64(BX), Y8, Y8
+	VBROADCASTSS 40(AX), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS (AX), Y9
+	VSUBPS       (SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VFNMADD213PS (DI), Y8, Y9
+	VMOVUPS      Y9, (DI)
+	VBROADCASTSS 4(AX), Y9
+	VSUBPS       64(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VFNMADD213PS 64(DI), Y8, Y9
+	VMOVUPS      Y9, 64(DI)
+	VBROADCASTSS 8(AX), Y9
+	VSUBPS       128(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VFNMADD213PS 128(DI), Y8, Y9
+	VMOVUPS      Y9, 128(DI)
+	VBROADCASTSS 12(AX), Y9
+	VSUBPS       192(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y3
+	VFNMADD213PS 192(DI), Y8, Y9
+	VMOVUPS      Y9, 192(DI)
+	VBROADCASTSS 16(AX), Y9
+	VSUBPS       256(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y4
+	VFNMADD213PS 256(DI), Y8, Y9
+	VMOVUPS      Y9, 256(DI)
+	VBROADCASTSS 20(AX), Y9
+	VSUBPS       320(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y5
+	VFNMADD213PS 320(DI), Y8, Y9
+	VMOVUPS      Y9, 320(DI)
+	VBROADCASTSS 24(AX), Y9
+	VSUBPS       384(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y6
+	VFNMADD213PS 384(DI), Y8, Y9
+	VMOVUPS      Y9, 384(DI)
+	VBROADCASTSS 28(AX), Y9
+	VSUBPS       448(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y7
+	VFNMADD213PS 448(DI), Y8, Y9
+	VMOVUPS      Y9, 448(DI)
+	VBROADCASTSS 40(AX), Y8
+	VMOVUPD      512(DI), Y9
+	VFMADD231PS  (BX), Y8, Y9
+	VMOVUPS      Y9, 512(DI)
+	VBROADCASTSS 36(AX), Y8
+	VSUBPS       544(SI), Y8, Y8
+	VMULPS       96(BX), Y8, Y8
+	VBROADCASTSS 40(AX), Y9
+	VMULPS       Y9, Y8, Y8
+	VBROADCASTSS (AX), Y9
+	VSUBPS       32(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VFNMADD213PS 32(DI), Y8, Y9
+	VMOVUPS      Y9, 32(DI)
+	VBROADCASTSS 4(AX), Y9
+	VSUBPS       96(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y1
+	VFNMADD213PS 96(DI), Y8, Y9
+	VMOVUPS      Y9, 96(DI)
+	VBROADCASTSS 8(AX), Y9
+	VSUBPS       160(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y2
+	VFNMADD213PS 160(DI), Y8, Y9
+	VMOVUPS      Y9, 160(DI)
+	VBROADCASTSS 12(AX), Y9
+	VSUBPS       224(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y3
+	VFNMADD213PS 224(DI), Y8, Y9
+	VMOVUPS      Y9, 224(DI)
+	VBROADCASTSS 16(AX), Y9
+	VSUBPS       288(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y4
+	VFNMADD213PS 288(DI), Y8, Y9
+	VMOVUPS      Y9, 288(DI)
+	VBROADCASTSS 20(AX), Y9
+	VSUBPS       352(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y5
+	VFNMADD213PS 352(DI), Y8, Y9
+	VMOVUPS      Y9, 352(DI)
+	VBROADCASTSS 24(AX), Y9
+	VSUBPS       416(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y6
+	VFNMADD213PS 416(DI), Y8, Y9
+	VMOVUPS      Y9, 416(DI)
+	VBROADCASTSS 28(AX), Y9
+	VSUBPS       480(SI), Y9, Y9
+	VFMADD231PS  Y8, Y9, Y7
+	VFNMADD213PS 480(DI), Y8, Y9
+	VMOVUPS      Y9, 480(DI)
+	VBROADCASTSS 40(AX), Y8
+	VMOVUPD      544(DI), Y9
+	VFMADD231PS  32(BX), Y8, Y9
+	VMOVUPS      Y9, 544(DI)
+	ADDQ         $0x000002c0, SI
+	ADDQ         $0x00000240, DI
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop651
+
+done652:
+	VMOVUPS Y0, 192(AX)
+	VMOVUPS Y1, 256(AX)
+	VMOVUPS Y2, 320(AX)
+	VMOVUPS Y3, 384(AX)
+	VMOVUPS Y4, 448(AX)
+	VMOVUPS Y5, 512(AX)
+	VMOVUPS Y6, 576(AX)
+	VMOVUPS Y7, 640(AX)
+	ADDQ    $0x000002c0, AX
+	ADDQ    stride+40(FP), CX
+	SUBQ    $0x01, DX
+	CMPQ    DX, $0x01
+	JGE     loop649
+
+done650:
+	VZEROUPPER
+	RET
+
+// func blendAVX2(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+// Requires: AVX, FMA3
+TEXT ·blendAVX2(SB), NOSPLIT, $0-48
+	MOVQ points+0(FP), AX
+	MOVQ table+8(FP), CX
+	MOVQ rows+32(FP), DX
+	MOVQ width+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ count+40(FP), SI
+	CMPQ SI, $0x01
+	JL   done654
+
+loop653:
+	MOVLQSX (DX), DI
+	IMULQ   BX, DI
+	ADDQ    places+16(FP), DI
+	VXORPD  Y0, Y0, Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    width+24(FP), R8
+	CMPQ    R8, $0x01
+	JL      done656
+
+loop655:
+	MOVLQSX      (DI), R9
+	SHLQ         $0x06, R9
+	ADDQ         CX, R9
+	VBROADCASTSS 4(DI), Y2
+	VMOVUPD      (R9), Y3
+	VMOVUPD      64(R9), Y4
+	VSUBPS       Y3, Y4, Y4
+	VFMADD231PS  Y2, Y4, Y3
+	VADDPS       Y3, Y0, Y0
+	VMOVUPD      32(R9), Y3
+	VMOVUPD      96(R9), Y4
+	VSUBPS       Y3, Y4, Y4
+	VFMADD231PS  Y2, Y4, Y3
+	VADDPS       Y3, Y1, Y1
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop655
+
+done656:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, SI
+	CMPQ    SI, $0x01
+	JGE     loop653
+
+done654:
+	VZEROUPPER
+	RET
+
+// func spreadAVX2(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+// Requires: AVX
+TEXT ·spreadAVX2(SB), NOSPLIT, $0-48
+	MOVQ points+0(FP), AX
+	MOVQ table+8(FP), CX
+	MOVQ rows+32(FP), DX
+	MOVQ width+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ count+40(FP), SI
+	CMPQ SI, $0x01
+	JL   done658
+
+loop657:
+	MOVLQSX (DX), DI
+	IMULQ   BX, DI
+	ADDQ    places+16(FP), DI
+	VMOVUPD (AX), Y0
+	VMOVUPD 32(AX), Y1
+	MOVQ    width+24(FP), R8
+	CMPQ    R8, $0x01
+	JL      done660
+
+loop659:
+	MOVLQSX      (DI), R9
+	SHLQ         $0x06, R9
+	ADDQ         CX, R9
+	VBROADCASTSS 4(DI), Y2
+	VMULPS       Y2, Y0, Y4
+	VSUBPS       Y4, Y0, Y3
+	VADDPS       (R9), Y3, Y3
+	VMOVUPS      Y3, (R9)
+	VADDPS       64(R9), Y4, Y4
+	VMOVUPS      Y4, 64(R9)
+	VMULPS       Y2, Y1, Y3
+	VSUBPS       Y3, Y1, Y2
+	VADDPS       32(R9), Y2, Y2
+	VMOVUPS      Y2, 32(R9)
+	VADDPS       96(R9), Y3, Y3
+	VMOVUPS      Y3, 96(R9)
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop659
+
+done660:
+	ADDQ $0x00000040, AX
+	ADDQ $0x00000004, DX
+	SUBQ $0x01, SI
+	CMPQ SI, $0x01
+	JGE  loop657
+
+done658:
+	VZEROUPPER
+	RET
+
+// func weighPeersAVX512(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int)
+// Requires: AVX, AVX512F
+TEXT ·weighPeersAVX512(SB), NOSPLIT, $0-48
+	VBROADCASTSS single638<>+0(SB), Z0
+	VBROADCASTSS single639<>+0(SB), Z1
+	VBROADCASTSS single640<>+0(SB), Z2
+	VBROADCASTSS single641<>+0(SB), Z3
+	VBROADCASTSS single642<>+0(SB), Z4
+	VBROADCASTSS single643<>+0(SB), Z5
+	VBROADCASTSS single644<>+0(SB), Z6
+	MOVQ         probes+0(FP), AX
+	MOVQ         weights+32(FP), CX
+	MOVQ         count+8(FP), DX
+	CMPQ         DX, $0x01
+	JL           done662
+
+loop661:
+	MOVQ         CX, BX
+	VBROADCASTSS (AX), Z7
+	VBROADCASTSS 4(AX), Z8
+	VBROADCASTSS 8(AX), Z9
+	VBROADCASTSS 12(AX), Z10
+	VBROADCASTSS 16(AX), Z11
+	VBROADCASTSS 20(AX), Z12
+	VBROADCASTSS 24(AX), Z13
+	VBROADCASTSS 28(AX), Z14
+	VBROADCASTSS 32(AX), Z15
+	MOVQ         peers+16(FP), SI
+	VMOVUPD      64(AX), Z16
+	VMOVUPD      128(AX), Z17
+	MOVQ         blocks+24(FP), DI
+	CMPQ         DI, $0x01
+	JL           done664
+
+loop663:
+	VMOVAPS     Z0, Z18
+	VSUBPS      (SI), Z7, Z19
+	VFMADD231PS Z19, Z19, Z18
+	VSUBPS      64(SI), Z8, Z19
+	VMULPS      Z19, Z19, Z19
+	VSUBPS      128(SI), Z9, Z20
+	VFMADD231PS Z20, Z20, Z18
+	VSUBPS      192(SI), Z10, Z20
+	VFMADD231PS Z20, Z20, Z19
+	VSUBPS      256(SI), Z11, Z20
+	VFMADD231PS Z20, Z20, Z18
+	VSUBPS      320(SI), Z12, Z20
+	VFMADD231PS Z20, Z20, Z19
+	VSUBPS      384(SI), Z13, Z20
+	VFMADD231PS Z20, Z20, Z18
+	VSUBPS      448(SI), Z14, Z20
+	VFMADD231PS Z20, Z20, Z19
+	VADDPS      Z19, Z18, Z18
+	VRSQRT14PS  Z18, Z19
+	VMULPS      Z19, Z18, Z18
+	VMINPS      Z1, Z18, Z18
+	VADDPS      Z2, Z18, Z20
+	VSUBPS      Z2, Z20, Z21
+	VSUBPS      Z21, Z18, Z18
+	VMOVAPS     Z3, Z21
+	VFMADD213PS Z4, Z18, Z21
+	VFMADD213PS Z5, Z18, Z21
+	VFMADD213PS Z6, Z18, Z21
+	VPSLLD      $0x17, Z20, Z20
+	VPSUBD      Z20, Z21, Z21
+	VCMPPS      $0x04, 576(SI), Z15, K1
+	VMULPS.Z    640(SI), Z21, K1, Z21
+	VADDPS      Z21, Z16, Z16
+	VFMADD231PS 512(SI), Z21, Z17
+	VMULPS      Z21, Z19, Z19
+	VMOVUPS     Z21, (BX)
+	VMOVUPS     Z19, 64(BX)
+	ADDQ        $0x000002c0, SI
+	ADDQ        $0x00000080, BX
+	SUBQ        $0x01, DI
+	CMPQ        DI, $0x01
+	JGE         loop663
+
+done664:
+	VMOVUPS Z16, 64(AX)
+	VMOVUPS Z17, 128(AX)
+	ADDQ    $0x000002c0, AX
+	ADDQ    stride+40(FP), CX
+	SUBQ    $0x01, DX
+	CMPQ    DX, $0x01
+	JGE     loop661
+
+done662:
+	VZEROUPPER
+	RET
+
+// func pullPeersAVX512(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int, pulls *float32)
+// Requires: AVX, AVX512F
+TEXT ·pullPeersAVX512(SB), NOSPLIT, $0-56
+	MOVQ probes+0(FP), AX
+	MOVQ weights+32(FP), CX
+	MOVQ count+8(FP), DX
+	CMPQ DX, $0x01
+	JL   done666
+
+loop665:
+	MOVQ         CX, BX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z4
+	VBROADCASTSS 20(AX), Z5
+	VBROADCASTSS 24(AX), Z6
+	VBROADCASTSS 28(AX), Z7
+	VBROADCASTSS 36(AX), Z8
+	VBROADCASTSS 40(AX), Z9
+	VMOVUPD      192(AX), Z10
+	VMOVUPD      256(AX), Z11
+	VMOVUPD      320(AX), Z12
+	VMOVUPD      384(AX), Z13
+	VMOVUPD      448(AX), Z14
+	VMOVUPD      512(AX), Z15
+	VMOVUPD      576(AX), Z16
+	VMOVUPD      640(AX), Z17
+	MOVQ         peers+16(FP), SI
+	MOVQ         pulls+48(FP), DI
+	MOVQ         blocks+24(FP), R8
+	CMPQ         R8, $0x01
+	JL           done668
+
+loop667:
+	VSUBPS       512(SI), Z8, Z18
+	VMULPS       64(BX), Z18, Z18
+	VMULPS       Z9, Z18, Z18
+	VSUBPS       (SI), Z0, Z19
+	VFMADD231PS  Z18, Z19, Z10
+	VFNMADD213PS (DI), Z18, Z19
+	VMOVUPS      Z19, (DI)
+	VSUBPS       64(SI), Z1, Z19
+	VFMADD231PS  Z18, Z19, Z11
+	VFNMADD213PS 64(DI), Z18, Z19
+	VMOVUPS      Z19, 64(DI)
+	VSUBPS       128(SI), Z2, Z19
+	VFMADD231PS  Z18, Z19, Z12
+	VFNMADD213PS 128(DI), Z18, Z19
+	VMOVUPS      Z19, 128(DI)
+	VSUBPS       192(SI), Z3, Z19
+	VFMADD231PS  Z18, Z19, Z13
+	VFNMADD213PS 192(DI), Z18, Z19
+	VMOVUPS      Z19, 192(DI)
+	VSUBPS       256(SI), Z4, Z19
+	VFMADD231PS  Z18, Z19, Z14
+	VFNMADD213PS 256(DI), Z18, Z19
+	VMOVUPS      Z19, 256(DI)
+	VSUBPS       320(SI), Z5, Z19
+	VFMADD231PS  Z18, Z19, Z15
+	VFNMADD213PS 320(DI), Z18, Z19
+	VMOVUPS      Z19, 320(DI)
+	VSUBPS       384(SI), Z6, Z19
+	VFMADD231PS  Z18, Z19, Z16
+	VFNMADD213PS 384(DI), Z18, Z19
+	VMOVUPS      Z19, 384(DI)
+	VSUBPS       448(SI), Z7, Z19
+	VFMADD231PS  Z18, Z19, Z17
+	VFNMADD213PS 448(DI), Z18, Z19
+	VMOVUPS      Z19, 448(DI)
+	VMOVUPD      512(DI), Z18
+	VFMADD231PS  (BX), Z9, Z18
+	VMOVUPS      Z18, 512(DI)
+	ADDQ         $0x000002c0, SI
+	ADDQ         $0x00000240, DI
+	ADDQ         $0x00000080, BX
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop667
+
+done668:
+	VMOVUPS Z10, 192(AX)
+	VMOVUPS Z11, 256(AX)
+	VMOVUPS Z12, 320(AX)
+	VMOVUPS Z13, 384(AX)
+	VMOVUPS Z14, 448(AX)
+	VMOVUPS Z15, 512(AX)
+	VMOVUPS Z16, 576(AX)
+	VMOVUPS Z17, 640(AX)
+	ADDQ    $0x000002c0, AX
+	ADDQ    stride+40(FP), CX
+	SUBQ    $0x01, DX
+	CMPQ    DX, $0x01
+	JGE     loop665
+
+done666:
+	VZEROUPPER
+	RET
+
+// func blendAVX512(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·blendAVX512(SB), NOSPLIT, $0-48
+	MOVQ points+0(FP), AX
+	MOVQ table+8(FP), CX
+	MOVQ rows+32(FP), DX
+	MOVQ width+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ count+40(FP), SI
+	CMPQ SI, $0x01
+	JL   done670
+
+loop669:
+	MOVLQSX (DX), DI
+	IMULQ   BX, DI
+	ADDQ    places+16(FP), DI
+	VXORPD  Z0, Z0, Z0
+	MOVQ    width+24(FP), R8
+	CMPQ    R8, $0x01
+	JL      done672
+
+loop671:
+	MOVLQSX      (DI), R9
+	SHLQ         $0x06, R9
+	ADDQ         CX, R9
+	VBROADCASTSS 4(DI), Z1
+	VMOVUPD      (R9), Z2
+	VMOVUPD      64(R9), Z3
+	VSUBPS       Z2, Z3, Z3
+	VFMADD231PS  Z1, Z3, Z2
+	VADDPS       Z2, Z0, Z0
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop671
+
+done672:
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, SI
+	CMPQ    SI, $0x01
+	JGE     loop669
+
+done670:
+	VZEROUPPER
+	RET
+
+// func spreadAVX512(points *float32, table *float32, places *int32, width int, rows *int32, count int)
+// Requires: AVX, AVX512F
+TEXT ·spreadAVX512(SB), NOSPLIT, $0-48
+	MOVQ points+0(FP), AX
+	MOVQ table+8(FP), CX
+	MOVQ rows+32(FP), DX
+	MOVQ width+24(FP), BX
+	SHLQ $0x03, BX
+	MOVQ count+40(FP), SI
+	CMPQ SI, $0x01
+	JL   done674
+
+loop673:
+	MOVLQSX (DX), DI
+	IMULQ   BX, DI
+	ADDQ    places+16(FP), DI
+	VMOVUPD (AX), Z0
+	MOVQ    width+24(FP), R8
+	CMPQ    R8, $0x01
+	JL      done676
+
+loop675:
+	MOVLQSX      (DI), R9
+	SHLQ         $0x06, R9
+	ADDQ         CX, R9
+	VBROADCASTSS 4(DI), Z1
+	VMULPS       Z1, Z0, Z2
+	VSUBPS       Z2, Z0, Z1
+	VADDPS       (R9), Z1, Z1
+	VMOVUPS      Z1, (R9)
+	VADDPS       64(R9), Z2, Z2
+	VMOVUPS      Z2, 64(R9)
+	ADDQ         $0x00000008, DI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop675
+
+done676:
+	ADDQ $0x00000040, AX
+	ADDQ $0x00000004, DX
+	SUBQ $0x01, SI
+	CMPQ SI, $0x01
+	JGE  loop673
+
+done674:
+	VZEROUPPER
+	RET

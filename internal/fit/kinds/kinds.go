@@ -147,7 +147,7 @@ func (s *Survey) reasons() (map[string]string, error) {
 	left := 0
 	for _, name := range s.spec.Guessed {
 		switch a, l := s.numbers[name], s.texts[name]; {
-		case l != nil && !l.isCategory():
+		case l != nil && !l.isCategory(s.spec.ManyLevels):
 			why[name] = model.Text
 		case l != nil && !s.spec.Impute && 2*l.gaps >= s.usable:
 			why[name] = model.MostlyEmpty

@@ -16,7 +16,8 @@ const Doubtful = "NA"
 
 const (
 	// A text column that nobody named is a category if it has at most maxLevels.
-	maxLevels = 100
+	// A fit that can learn from more takes them, if they have manyLevelsRows each on average.
+	maxLevels, manyLevelsRows = 100, 10
 	// Past maxSpellings, a column's further cells are not looked at.
 	maxSpellings = 1000
 )
@@ -57,14 +58,18 @@ func (l *levels) addAll(c codec.Column, target []float64) {
 }
 
 // isCategory reports whether there are few levels, with two rows each on average. Names and remarks have more.
-func (l *levels) isCategory() bool {
+func (l *levels) isCategory(many bool) bool {
 	distinct, filled := map[string]bool{}, 0
 	for name, count := range l.counts {
 		if name != Doubtful || l.hasCodes(true) {
 			distinct[column.LevelKey(name)], filled = true, filled+count
 		}
 	}
-	return !l.tooMany && len(distinct) >= 2 && len(distinct) <= min(maxLevels, filled/2)
+	most := min(maxLevels, filled/2)
+	if many {
+		most = max(most, filled/manyLevelsRows)
+	}
+	return !l.tooMany && len(distinct) >= 2 && len(distinct) <= most
 }
 
 // isState reports whether the levels are few and come back, as those of a pump or a mode do.

@@ -7,16 +7,18 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// FlaggingGaps returns a copy in which the first inputs, which are the features, also say where they have a gap.
-// It takes rows as Encode does, and returns nil if no feature has enough gaps to learn from. The encoding may be nil.
-func (e *Encoding) FlaggingGaps(x numerics.Matrix, features int) *Encoding {
+// ForMetric returns a copy that hides nothing from a learned metric, which finds out what matters. Levels with the same
+// effect stay apart, and those of the first inputs, which are the features, that have enough gaps to learn from say where.
+// It takes rows as Encode does. The encoding may be nil.
+func (e *Encoding) ForMetric(x numerics.Matrix, features int) *Encoding {
 	const leastRows = 5
-	if e == nil || !e.Impute {
+	if e == nil {
 		return nil
 	}
-	flagged, names := &Encoding{Inputs: slices.Clone(e.Inputs), Impute: true}, e.Outputs()
+	flagged, names := &Encoding{Inputs: slices.Clone(e.Inputs), Impute: e.Impute}, e.Outputs()
 	var patterns [][]int
 	for j := range features {
+		flagged.Inputs[j].Effects = apart(e.Inputs[j].Effects)
 		var gaps []int
 		for i := range x.Rows {
 			if math.IsNaN(x.Row(i)[j]) {
@@ -29,10 +31,17 @@ func (e *Encoding) FlaggingGaps(x numerics.Matrix, features int) *Encoding {
 			in.Flagged, patterns = true, append(patterns, gaps)
 		}
 	}
-	if patterns == nil {
-		return nil
-	}
 	return flagged
+}
+
+// apart moves each effect by a hair, so that none equals another, or the 0 of an unseen level.
+func apart(effects []float64) []float64 {
+	const hair = 1e-9
+	effects = slices.Clone(effects)
+	for level := range effects {
+		effects[level] += hair * float64(level+1)
+	}
+	return effects
 }
 
 // Flags names the outputs that say where there is a gap. The encoding may be nil.

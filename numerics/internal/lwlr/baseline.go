@@ -47,8 +47,8 @@ func (t *trial) baseline(ctx context.Context) (rmse float64, serial bool, err er
 
 // forPlane projects the samples of a wide table, on which least squares would mean little and take long.
 func (t *trial) forPlane(ctx context.Context, p trialPart, samples data.Samples) data.Samples {
-	if p.metric != nil && samples.X.Cols > maxDirectFeatures {
-		samples.X, _ = data.Multiply(ctx, p.metric.warps.apply(t.scaling.Scaled(samples.X)), p.metric.Maps[0].Transposed())
+	if p.metric != nil && !p.metric.Curved() && samples.X.Cols > maxDirectFeatures {
+		samples.X, _ = data.Multiply(ctx, t.scaling.Scaled(samples.X), p.metric.Maps[0].Transposed())
 	}
 	return samples
 }

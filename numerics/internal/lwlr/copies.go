@@ -65,26 +65,34 @@ func hasReplicates(x data.Matrix) bool {
 	return fine && float64(keys) < 0.97*n && twins > 3*expected
 }
 
-// deal gives each sample a fold at random, and keeps its copies in the same.
-func (t *tuner) deal(samples data.Samples, count int) []int {
-	x, folds, byContent := t.rounded(samples.X), make([]int, samples.X.Rows), map[uint64]int{}
-	for _, i := range newRandom().Perm(x.Rows) {
-		key := alike.Hash(append(slices.Clip(x.Row(i)), math.Round(samples.Y[i]/(10*t.copies.target+1e-300))))
-		if t.copies.byChance {
-			key = uint64(i)
-		}
-		if _, seen := byContent[key]; !seen {
-			byContent[key] = len(byContent) % count
-		}
-		folds[i] = byContent[key]
+// copyGroups numbers the samples at random, from 0 up, and gives copies the same number.
+func (t *tuner) copyGroups(samples data.Samples) []int {
+	order := newRandom().Perm(samples.X.Rows)
+	if t.copies.byChance {
+		return order
 	}
-	return folds
+	x, groups, byContent := t.rounded(samples.X), make([]int, len(order)), make(map[uint64]int, len(order))
+	row := make([]float64, x.Cols+1)
+	for _, i := range order {
+		row[copy(row, x.Row(i))] = math.Round(samples.Y[i] / (10*t.copies.target + 1e-300))
+		key := alike.Hash(row)
+		if _, seen := byContent[key]; !seen {
+			byContent[key] = len(byContent)
+		}
+		groups[i] = byContent[key]
+	}
+	return groups
 }
 
 // leftOut picks the copies of one sample: the first count within the squared distance r2 and with a target from low to high.
 type leftOut struct {
 	r2, low, high float64
 	count         int
+}
+
+func (out leftOut) shifted(by float64) leftOut {
+	out.low, out.high = out.low+by, out.high+by
+	return out
 }
 
 // copiesOf finds those of a test sample among the samples that scan searches.

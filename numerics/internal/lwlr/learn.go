@@ -23,7 +23,6 @@ const (
 
 // recipe is what was chosen while learning a metric. With it, the same can be learned from other samples without a search.
 type recipe struct {
-	warps warps
 	// components is 0 unless the features are projected.
 	components int
 	// widths has the fit that gives the slopes of each round.
@@ -31,52 +30,37 @@ type recipe struct {
 }
 
 // standardised returns the samples with each feature divided by its deviation, and those factors for the scaled features.
-func (t *tuner) standardised(samples data.Samples, ws warps) (data.Samples, []float64) {
+func (t *tuner) standardised(samples data.Samples) (data.Samples, []float64) {
 	factors := make([]float64, len(t.deviations))
 	for j, deviation := range t.deviations {
 		if deviation > 0 {
 			factors[j] = 1 / deviation
 		}
 	}
-	samples.X = ws.apply(t.scaling.Scaled(samples.X))
+	samples.X = t.scaling.Scaled(samples.X)
 	for i := range samples.X.Rows {
 		vec.Product(samples.X.Row(i), samples.X.Row(i), factors)
 	}
 	return samples, factors
 }
 
-// newRecipe decides on a projection and on warps. Warps usually help, but they bend a target that is straight in the
-// features as given, so they are dropped if that is clearly better.
-func (t *tuner) newRecipe(ctx context.Context, samples data.Samples, project bool) (plain recipe) {
-	var warped recipe
-	if t.LearnMetric {
-		warped.warps = fitWarps(t.scaling.Scaled(samples.X))
+func (t *tuner) newRecipe(ctx context.Context, samples data.Samples, project bool) (r recipe) {
+	if project {
+		r.components = t.chooseComponents(ctx, samples)
 	}
-	lossOf := func(r *recipe) (loss float64) {
-		if project {
-			r.components, loss = t.chooseComponents(ctx, samples, r.warps)
-		} else if warped.warps != nil {
-			inner, mapped := t.inBase(ctx, samples, r.warps, t.baseMap(ctx, samples, r))
-			r.widths = []candidate{inner.newTrial(ctx, inner.splits(mapped, slopeRows), always(nil)).searchNeighbors(ctx, firstGuess)}
-			loss = r.widths[0].loss
-		}
-		return loss
-	}
-	if loss := lossOf(&plain); warped.warps != nil && 0.9*lossOf(&warped) < loss {
-		return warped
-	}
-	return plain
+	return r
 }
 
 // firstGuess is the kind of fit that gives the first slopes.
 var firstGuess = candidate{kernel: Tricube, degree: Linear}
 
 // chooseComponents cross-validates partial least squares. Scores that were fitted on all samples would flatter every count.
-func (t *tuner) chooseComponents(ctx context.Context, samples data.Samples, ws warps) (components int, loss float64) {
+func (t *tuner) chooseComponents(ctx context.Context, samples data.Samples) int {
 	squares, values := make([]float64, maxComponents), make([]float64, maxComponents)
-	for _, s := range t.folds(samples, samples.X.Rows) {
-		s.train, _ = t.standardised(s.train, ws)
-		s.test, _ = t.standardised(s.test, ws)
+	folds, _ := t.folds(samples, blocks)
+	samples, _ = t.standardised(samples)
+	for _, f := range folds {
+		s := split{train: samples.Pick(f.Train), test: samples.Pick(f.Test)}
 		pls := lsq.FitPLS(ctx, s.train, maxComponents)
 		for i, y := range s.test.Y {
 			pls.Values(values, s.test.X.Row(i))
@@ -85,12 +69,12 @@ func (t *tuner) chooseComponents(ctx context.Context, samples data.Samples, ws w
 			}
 		}
 	}
-	return floats.MinIdx(squares) + 1, floats.Min(squares)
+	return floats.MinIdx(squares) + 1
 }
 
 // baseMap gives the axes that a metric weighs and turns, each with variance 1: the features that vary, or their projection.
 func (t *tuner) baseMap(ctx context.Context, samples data.Samples, r *recipe) data.Matrix {
-	samples, factors := t.standardised(samples, r.warps)
+	samples, factors := t.standardised(samples)
 	base, components := data.Matrix{Cols: len(factors)}, r.components
 	if components > 0 {
 		base = lsq.FitPLS(ctx, samples, components).Directions
@@ -109,18 +93,18 @@ func (t *tuner) baseMap(ctx context.Context, samples data.Samples, r *recipe) da
 }
 
 // inBase returns a tuner and the samples in the base's space, which is far smaller for a wide table.
-func (t *tuner) inBase(ctx context.Context, samples data.Samples, ws warps, base data.Matrix) (*tuner, data.Samples) {
+func (t *tuner) inBase(ctx context.Context, samples data.Samples, base data.Matrix) (*tuner, data.Samples) {
 	inner := *t
 	inner.scaling = data.Scaling{Centre: make([]float64, base.Rows), Divisor: slices.Repeat([]float64{1}, base.Rows)}
 	inner.variance, inner.Slopes, inner.KeepRidge = 1, false, false
-	samples.X, _ = data.Multiply(ctx, ws.apply(t.scaling.Scaled(samples.X)), base.Transposed()) // the caller checks ctx
+	samples.X, _ = data.Multiply(ctx, t.scaling.Scaled(samples.X), base.Transposed()) // the caller checks ctx
 	return &inner, samples
 }
 
 // learnMetric follows a recipe, and chooses the widths that it lacks. rows is how many slopes to take in a round.
 func (t *tuner) learnMetric(ctx context.Context, samples data.Samples, r *recipe, rows int) *Metric {
 	base := t.baseMap(ctx, samples, r)
-	inner, samples := t.inBase(ctx, samples, r.warps, base)
+	inner, samples := t.inBase(ctx, samples, base)
 	splits, rounds := inner.splits(samples, rows), metricRounds
 	if !t.LearnMetric || base.Rows == 1 || t.Forward && samples.X.Rows < 2*blocks {
 		rounds = 0
@@ -129,20 +113,18 @@ func (t *tuner) learnMetric(ctx context.Context, samples data.Samples, r *recipe
 	importance := slices.Repeat([]float64{1}, base.Rows)
 	moments := mat.NewSymDense(base.Rows, diagonal(importance).Data)
 	for round := range rounds {
-		trial := inner.newTrial(ctx, splits, always(metric))
+		trial := inner.newTrial(ctx, under(metric, splits))
 		if round == 0 && len(r.widths) == 0 {
-			r.widths = append(r.widths, trial.searchNeighbors(ctx, firstGuess))
+			r.widths = append(r.widths, trial.nearestWidth(ctx, firstGuess))
 		} else if round == len(r.widths) {
 			r.widths = append(r.widths, trial.descend(ctx, trial.evaluate(ctx, r.widths[round-1]), 2))
 		}
 		next := trial.slopeMoments(ctx, r.widths[round])
-		if maps := mapsOf(next, samples.X); maps != nil {
-			metric, moments = &Metric{Maps: maps}, next
+		if stretch := stretchOf(next, samples.X); stretch != nil {
+			metric, moments = stretch, next
 		}
 	}
-	metric = t.overBase(ctx, base, cmp.Or(metric, &Metric{Maps: []data.Matrix{diagonal(importance)}}), moments)
-	metric.warps = r.warps
-	return metric
+	return t.overBase(ctx, base, cmp.Or(metric, &Metric{Maps: []data.Matrix{diagonal(importance)}}), moments)
 }
 
 func diagonal(values []float64) data.Matrix {
@@ -157,7 +139,10 @@ func diagonal(values []float64) data.Matrix {
 func (t *trial) slopeMoments(ctx context.Context, c candidate) *mat.SymDense {
 	moments := mat.NewSymDense(t.scaling.Features(), nil)
 	for _, p := range t.parts {
-		slopes := p.estimate(ctx, c, []float64{c.ridge}, true).slopes
+		slopes := p.estimate(ctx, c, []float64{c.ridge}, true).slopes[0]
+		if p.metric != nil {
+			slopes, _ = data.Multiply(ctx, slopes, p.metric.Maps[0]) // the caller checks ctx
+		}
 		for i := range slopes.Rows {
 			moments.SymRankOne(moments, p.test.Weight(i), mat.NewVecDense(slopes.Cols, slopes.Row(i)))
 		}
@@ -165,9 +150,9 @@ func (t *trial) slopeMoments(ctx context.Context, c candidate) *mat.SymDense {
 	return moments
 }
 
-// mapsOf stretches the space where the slopes are steep: along each axis, and along the eigenvectors of their moments.
-// The first suits features that act alone, and the second those that act together. It returns nil if there are no slopes.
-func mapsOf(moments *mat.SymDense, x data.Matrix) []data.Matrix {
+// stretchOf stretches the space along the eigenvectors of the slopes' moments, where they are steep. It keeps the
+// total variance of x, so that widths and ridges keep their meaning. It returns nil if there are no slopes.
+func stretchOf(moments *mat.SymDense, x data.Matrix) *Metric {
 	const floor = 1e-8 // of the moments, so that no direction vanishes
 	n, total := moments.SymmetricDim(), moments.Trace()
 	var eigen mat.EigenSym
@@ -176,20 +161,16 @@ func mapsOf(moments *mat.SymDense, x data.Matrix) []data.Matrix {
 	}
 	var vectors mat.Dense
 	eigen.VectorsTo(&vectors)
-	along, across := data.NewMatrix(n, n), data.NewMatrix(n, n)
+	a := data.NewMatrix(n, n)
 	for k, value := range eigen.Values(nil) {
-		along.Row(k)[k] = math.Sqrt(max(moments.At(k, k)/total, floor))
-		vec.AddScaled(across.Row(k), math.Pow(max(value/total, floor), 0.3), mat.Col(nil, k, &vectors))
+		vec.AddScaled(a.Row(k), math.Pow(max(value/total, floor), 0.3), mat.Col(nil, k, &vectors))
 	}
-	// Each keeps the total variance, so that one width and one ridge suit both.
-	for _, a := range []data.Matrix{along, across} {
-		mapped, _ := data.Multiply(context.Background(), x, a.Transposed())
-		vec.Affine(a.Data, math.Sqrt(float64(n*x.Rows)/floats.Sum(data.StatsOf(mapped).Squares)), 0)
-	}
-	if data.FirstNonFinite(slices.Concat(along.Data, across.Data)) >= 0 {
+	mapped, _ := data.Multiply(context.Background(), x, a.Transposed())
+	vec.Affine(a.Data, math.Sqrt(float64(n*x.Rows)/floats.Sum(data.StatsOf(mapped).Squares)), 0)
+	if data.FirstNonFinite(a.Data) >= 0 {
 		return nil
 	}
-	return []data.Matrix{along, across}
+	return &Metric{Maps: []data.Matrix{a}}
 }
 
 // overBase turns a metric of the base's axes into one of the scaled features.

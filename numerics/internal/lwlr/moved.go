@@ -59,13 +59,13 @@ func (m *Model) predictMoved(ctx context.Context, queries data.Matrix, want data
 }
 
 // averageAnswers writes the mean of the members' answers, of those that have one.
-func averageAnswers(out *data.Predictions, answers []*data.Predictions) {
+func averageAnswers(out *data.Predictions, answers []*data.Predictions, shares []float64) {
 	average := func(field func(*data.Predictions) []float64) {
 		for i := range field(out) {
 			sum, count := 0.0, 0.0
-			for _, answer := range answers {
+			for k, answer := range answers {
 				if v := field(answer)[i]; !math.IsNaN(v) {
-					sum, count = sum+v, count+1
+					sum, count = sum+shares[k]*v, count+shares[k]
 				}
 			}
 			field(out)[i] = sum / count

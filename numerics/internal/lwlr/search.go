@@ -20,6 +20,8 @@ type candidate struct {
 	loss, squaredError float64
 	// weighed is the mean number of samples that a query weighed.
 	weighed float64
+	// cost is that of a query, in nanoseconds. It is no less than what counts as free.
+	cost float64
 }
 
 // scaled multiplies the width by factor, and rounds it.
@@ -43,11 +45,7 @@ func (c candidate) betterThan(other candidate) bool { return c.loss < other.loss
 // Exponential weights reach every sample, so they are for small tables only.
 func (t *trial) search(ctx context.Context, small bool) candidate {
 	best, kernel := candidate{loss: math.Inf(1)}, t.config.Kernel
-	consider := func(c candidate) {
-		if c.loss < 0.99*best.loss {
-			best = c
-		}
-	}
+	consider := func(c candidate) { best = best.unless(c) }
 	degree := cmp.Or(t.config.Degree, Linear)
 	// In many dimensions the samples' density varies too much for one bandwidth.
 	if !kernel.compact() && (kernel != "" || !small || t.axes <= 2) {
@@ -59,12 +57,24 @@ func (t *trial) search(ctx context.Context, small bool) candidate {
 	if kernel == "" && small {
 		consider(t.searchNeighbors(ctx, candidate{kernel: Sharp, degree: degree}))
 	}
-	if t.config.Degree == "" && Quadratic.Terms(t.axes) <= maxQuadraticTerms && !math.IsInf(best.loss, 0) {
-		quadratic := best.scaled(math.Sqrt2, t.maxNeighbors)
-		quadratic.degree = Quadratic
-		consider(t.descend(ctx, t.evaluate(ctx, quadratic), math.Sqrt2))
+	return t.orQuadratic(ctx, best)
+}
+
+// unless returns a later kind of model if it is clearly better.
+func (c candidate) unless(later candidate) candidate {
+	if later.loss < 0.99*c.loss {
+		return later
 	}
-	return best
+	return c
+}
+
+func (t *trial) orQuadratic(ctx context.Context, best candidate) candidate {
+	if t.config.Degree != "" || Quadratic.Terms(t.axes) > maxQuadraticTerms || math.IsInf(best.loss, 0) {
+		return best
+	}
+	quadratic := best.scaled(math.Sqrt2, t.maxNeighbors)
+	quadratic.degree = Quadratic
+	return best.unless(t.descend(ctx, t.evaluate(ctx, quadratic), math.Sqrt2))
 }
 
 // searchBandwidths tries every halving before it refines, as the error can have several minima, such as for a trend with seasons.
@@ -98,6 +108,36 @@ func (t *trial) searchNeighbors(ctx context.Context, next candidate) candidate {
 	return t.refine(ctx, best, math.Sqrt2)
 }
 
+// searchLearned is a shorter search, for a metric's space. In a long table, it bounds the work of a query.
+func (t *trial) searchLearned(ctx context.Context, small bool) candidate {
+	const mostNeighbors = 1024
+	if t.axes <= fewAxes && small || t.config.Kernel != "" && !t.config.Kernel.compact() {
+		return t.search(ctx, small)
+	} else if !small {
+		t.maxNeighbors = min(t.maxNeighbors, mostNeighbors)
+	}
+	best := t.nearestWidth(ctx, candidate{kernel: cmp.Or(t.config.Kernel, Tricube), degree: cmp.Or(t.config.Degree, Linear)})
+	if small && t.config.Kernel == "" {
+		sharp := best.scaled(0.25, t.maxNeighbors)
+		sharp.kernel = Sharp
+		best = best.unless(t.descend(ctx, t.evaluate(ctx, sharp), 2))
+	}
+	if small {
+		best = t.refine(ctx, best, math.Sqrt2)
+	}
+	return t.orQuadratic(ctx, best)
+}
+
+// nearestWidth descends from a usual number of neighbours. It is for spaces in which the error has one minimum.
+func (t *trial) nearestWidth(ctx context.Context, c candidate) candidate {
+	return t.descend(ctx, t.evaluate(ctx, t.usualWidth(c)), 2)
+}
+
+func (t *trial) usualWidth(c candidate) candidate {
+	c.neighbors = min(8*(t.axes+1), t.maxNeighbors)
+	return c
+}
+
 // refine takes a step narrower or wider, if either is better.
 func (t *trial) refine(ctx context.Context, best candidate, step float64) candidate {
 	return t.walk(ctx, best, step, 1, 1)
@@ -117,7 +157,11 @@ func (t *trial) walk(ctx context.Context, start candidate, step float64, narrowe
 			if !(next.loss < 0.999*best.loss) {
 				break
 			}
-			best = next
+			// A gain that cannot repay its cost leads to none that does.
+			spent := next.cost > best.cost && next.loss > 0.995*best.loss
+			if best = next; spent {
+				break
+			}
 		}
 		if best != start {
 			break
@@ -138,7 +182,7 @@ func (t *tuner) refineOnAll(ctx context.Context, coarse *trial, best candidate, 
 	if t.config.Robust > 0 { // the outliers are known only among the coarse samples
 		return coarse, best.scaled(factor, t.samples.X.Rows-1)
 	}
-	all := t.newTrial(ctx, t.splits(t.samples, heldOutCount(int(n*share), coarse.axes)), always(metric))
+	all := t.newTrial(ctx, under(metric, t.splits(t.samples, heldOutCount(int(n*share), coarse.axes))))
 	// Each widening can multiply the cost, so few are tried.
 	return all, all.walk(ctx, all.evaluate(ctx, best.scaled(factor, all.maxNeighbors)), step, maxHalvings, 2)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/kernflow/kernflow/internal/compute/parallel"
@@ -24,6 +25,8 @@ type split struct {
 	train, test data.Samples
 	// overlap says that the first hold the second, which are then left out with their copies.
 	overlap bool
+	// metric may be nil.
+	metric *Metric
 }
 
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 1)) }
@@ -38,42 +41,19 @@ func someOf(samples data.Samples, limit int) data.Samples {
 // splits holds out about count of the samples, in the way that the settings ask for.
 func (t *tuner) splits(samples data.Samples, count int) (splits []split) {
 	if !t.Forward {
-		return []split{{samples, someOf(samples, count), true}}
+		return []split{{train: samples, test: someOf(samples, count), overlap: true}}
 	}
-	n := samples.X.Rows
-	start := func(block int) int { return (block*n + blocks - 1) / blocks }
-	for block := 1; block < blocks; block++ {
-		from := 0
-		if window := t.config.Window; window > 0 {
-			from = max(start(block)-max(window*n/t.samples.X.Rows, 2), 0)
-		}
-		splits = append(splits, split{samples.Slice(from, start(block)), someOf(samples.Slice(start(block), start(block+1)), count/(blocks-1)+1), false})
+	for _, f := range t.forwardFolds(samples.X.Rows, count) {
+		splits = append(splits, t.splitOf(samples, f))
 	}
 	return splits
 }
 
-// folds is like splits, but no fit holds a sample that it predicts. That is for judging all that is learned from the targets.
-func (t *tuner) folds(samples data.Samples, count int) (splits []split) {
-	if t.Forward {
-		return t.splits(samples, count)
-	}
-	parts := blocks
-	if samples.X.Rows < 1000 { // where the error still falls quickly with more samples
-		parts *= 2
-	}
-	folds := t.deal(samples, parts)
-	for fold := range parts {
-		var train, test []int
-		for i, f := range folds {
-			if f == fold {
-				test = append(test, i)
-			} else {
-				train = append(train, i)
-			}
-		}
-		if len(train) >= 2 && len(test) > 0 {
-			splits = append(splits, split{samples.Pick(train), someOf(samples.Pick(test), count/parts+1), false})
-		}
+// under gives all the splits one metric.
+func under(metric *Metric, splits []split) []split {
+	splits = slices.Clone(splits)
+	for i := range splits {
+		splits[i].metric = metric
 	}
 	return splits
 }
@@ -84,48 +64,62 @@ type trial struct {
 	parts              []trialPart
 	rows, maxNeighbors int
 	axes               int
+	// repeats is how many curved members the model will have for each one of a part.
+	repeats int
+	// averaging is the share of the squared error that their mean will spare.
+	averaging float64
+	tried     []candidate
 }
 
 // trialPart is a split, with models that have no width yet.
 type trialPart struct {
 	split
-	metric  *Metric
+	model   *Model
 	members []*Model
 	// queries has the test samples in each member's space, and copies has their copies among those to fit.
 	queries []data.Matrix
 	copies  []leftOut
+	// additive has each member's additive predictions of them.
+	additive [][]float64
 }
 
-// newTrial takes each split's metric from metricOf, which may return nil.
-func (t *tuner) newTrial(ctx context.Context, splits []split, metricOf func(train data.Samples) *Metric) *trial {
-	r := &trial{tuner: t}
-	for _, s := range splits {
-		m := &Model{config: t.config, scaling: t.scaling, plan: plan{indexed: t.config.Near == 0, validFor: math.MaxInt}}
-		m.config.Window, m.config.Exact, m.config.Clamp, m.config.Metric = 0, false, true, metricOf(s.train)
-		m = m.withSamples(store.ScaledColumns(s.train, t.scaling))
-		queries := m.clampAll(t.scaling.Scaled(s.test.X))
-		p := trialPart{split: s, metric: m.config.Metric, members: []*Model{m}, queries: []data.Matrix{queries}}
-		if p.metric != nil {
-			p.members, p.queries, queries = m.members, nil, m.warped(queries)
-			for k, a := range p.metric.Maps {
-				mapped, _ := data.Multiply(ctx, queries, a.Transposed()) // the caller checks ctx
-				p.queries = append(p.queries, m.members[k].clampAll(mapped))
-			}
-		}
-		scan := newScanner(p.members[0])
-		for i, y := range s.test.Y {
-			if ctx.Err() == nil {
-				p.copies = append(p.copies, t.copiesOf(scan, s, p.queries[0].Row(i), y))
-			}
-		}
-		r.parts, r.rows = append(r.parts, p), r.rows+s.test.X.Rows
+func (t *tuner) newTrial(ctx context.Context, splits []split) *trial {
+	r := &trial{tuner: t, repeats: 1, parts: make([]trialPart, len(splits))}
+	for i, s := range splits {
+		p := t.newPart(ctx, s)
+		r.parts[i], r.rows = p, r.rows+s.test.X.Rows
 		r.maxNeighbors, r.axes = max(r.maxNeighbors, s.train.X.Rows-1), max(r.axes, p.queries[0].Cols-t.config.Near)
 	}
 	return r
 }
 
-func always(metric *Metric) func(data.Samples) *Metric {
-	return func(data.Samples) *Metric { return metric }
+func (t *tuner) newPart(ctx context.Context, s split) trialPart {
+	m := &Model{config: t.config, scaling: t.scaling, plan: plan{indexed: t.config.Near == 0, validFor: math.MaxInt}}
+	m.config.Window, m.config.Exact, m.config.Clamp, m.config.Metric = 0, false, true, s.metric
+	return t.partOf(ctx, s, m.withSamples(store.ScaledColumns(s.train, t.scaling)))
+}
+
+// partOf takes the model of the split's samples and metric.
+func (t *tuner) partOf(ctx context.Context, s split, m *Model) trialPart {
+	queries, none := m.clampAll(t.scaling.Scaled(s.test.X)), make([]float64, s.test.X.Rows)
+	p := trialPart{split: s, model: m, members: []*Model{m}, queries: []data.Matrix{queries}, additive: [][]float64{none}}
+	if s.metric != nil {
+		p.members, p.queries, p.additive = m.members, nil, nil
+		for k, member := range m.members {
+			mapped, additive, _ := s.metric.place(ctx, k, queries) // the caller checks ctx
+			if additive == nil {
+				additive = none
+			}
+			p.queries, p.additive = append(p.queries, member.clampAll(mapped)), append(p.additive, additive)
+		}
+	}
+	scan := newScanner(p.members[0])
+	for i, y := range s.test.Y {
+		if ctx.Err() == nil {
+			p.copies = append(p.copies, t.copiesOf(scan, s, p.queries[0].Row(i), y-p.additive[0][i]))
+		}
+	}
+	return p
 }
 
 // estimates holds the members' mean answers for the test samples of a part, with a column for each ridge.
@@ -133,32 +127,39 @@ type estimates struct {
 	values data.Matrix
 	// explained is the variance that the local slopes explain, and penalty what the ridge adds to it.
 	explained, penalty data.Matrix
-	// slopes are by the scaled features, under the last ridge.
-	slopes data.Matrix
+	// slopes has each member's along its own axes, under the last ridge.
+	slopes []data.Matrix
 	// weighed counts the samples that each query weighed.
 	weighed []float64
 }
 
+// at returns a copy of a trial's model that has a candidate's width.
+func (m *Model) at(c candidate) *Model {
+	next := *m
+	next.config.Kernel, next.config.Degree, next.config.Bandwidth, next.config.Neighbors = c.kernel, c.degree, c.bandwidth, c.neighbors
+	next.design = newDesign(next.config, next.Extent)
+	return &next
+}
+
 func (p *trialPart) estimate(ctx context.Context, c candidate, ridges []float64, wantSlopes bool) estimates {
-	n, share := p.test.X.Rows, 1/float64(len(p.members))
+	n, shares := p.test.X.Rows, p.metric.shares()
 	newColumns := func() data.Matrix { return data.NewMatrix(n, len(ridges)) }
 	e := estimates{values: newColumns(), explained: newColumns(), penalty: newColumns(), weighed: make([]float64, n)}
-	if wantSlopes {
-		e.slopes = data.NewMatrix(n, p.test.X.Cols)
-	}
 	for k, member := range p.members {
-		m := *member
-		m.config.Kernel, m.config.Degree, m.config.Bandwidth, m.config.Neighbors = c.kernel, c.degree, c.bandwidth, c.neighbors
-		m.design = newDesign(m.config, m.Extent)
+		if wantSlopes {
+			e.slopes = append(e.slopes, data.NewMatrix(n, p.queries[k].Cols))
+		}
+		m, share := member.at(c), shares[k]
 		var workers sync.Pool
 		_ = parallel.For(ctx, n, 16, func(from, to int) { // the caller checks ctx
 			w, ok := workers.Get().(*worker)
 			if !ok {
-				w = newWorker(&m)
+				w = newWorker(m)
 			}
 			defer workers.Put(w)
 			for i := from; i < to && ctx.Err() == nil; i++ {
-				if !w.sumWithout(p.queries[k].Row(i), p.copies[i]) {
+				vec.Affine(e.values.Row(i), 1, share*p.additive[k][i])
+				if !w.sumWithout(p.queries[k].Row(i), p.copies[i].shifted(p.additive[0][i]-p.additive[k][i])) {
 					vec.Affine(e.values.Row(i), 1, share*m.TargetMean)
 					continue
 				}
@@ -170,10 +171,8 @@ func (p *trialPart) estimate(ctx context.Context, c candidate, ridges []float64,
 					e.penalty.Row(i)[r] += penalty
 				}
 				for term, j := range m.design.features {
-					if wantSlopes && p.metric != nil {
-						vec.AddScaled(e.slopes.Row(i), share*w.moments.b[term], p.metric.Maps[k].Row(j))
-					} else if wantSlopes {
-						e.slopes.Row(i)[j] = w.moments.b[term]
+					if wantSlopes {
+						e.slopes[k].Row(i)[j] = w.moments.b[term]
 					}
 				}
 			}
@@ -184,7 +183,10 @@ func (p *trialPart) estimate(ctx context.Context, c candidate, ridges []float64,
 
 // evaluate fills in a candidate's best ridge and its loss.
 func (t *trial) evaluate(ctx context.Context, c candidate) candidate {
-	return t.evaluateRidges(ctx, c, t.ridges(c.degree))
+	c.cost = t.costOf(c)
+	c = t.evaluateRidges(ctx, c, t.ridges(c.degree))
+	t.tried = append(t.tried, c)
+	return c
 }
 
 func (t *trial) evaluateRidges(ctx context.Context, c candidate, ridges []float64) candidate {
@@ -205,7 +207,7 @@ func (t *trial) evaluateRidges(ctx context.Context, c candidate, ridges []float6
 	c.loss = math.Inf(1)
 	for r, ridge := range ridges {
 		next := c
-		next.ridge, next.squaredError = ridge, squares[r]/totalWeight
+		next.ridge, next.squaredError = ridge, (1-t.averaging)*squares[r]/totalWeight
 		next.loss = next.squaredError * t.shrinkageCost(penalty[r]/(explained[r]+penalty[r]+1e-300))
 		if next.betterThan(c) {
 			c = next

@@ -14,7 +14,11 @@ import (
 )
 
 // TuneConfig says how to search; see numerics.TuneConfig. Forward predicts later samples from earlier ones, in place of leaving one out.
-type TuneConfig struct{ Forward, KeepRidge, LearnMetric, Slopes bool }
+type TuneConfig struct {
+	Forward, KeepRidge, LearnMetric, Slopes bool
+	// Categories marks the features whose values only name levels.
+	Categories []bool
+}
 
 // Tuning has the chosen settings and their held-out error; see numerics.Tuning.
 type Tuning struct {
@@ -91,19 +95,20 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 	if config.Robust > 0 {
 		used = t.withoutOutliers(ctx, used, project)
 	}
-	var r recipe
+	var e *entry
+	var baseline *trial
 	if project || t.LearnMetric && features > 1 {
-		r = t.newRecipe(ctx, used, project)
-		config.Metric = t.learnMetric(ctx, used, &r, slopeRows)
-		features = config.Metric.Axes()
+		all := t.samples
+		if config.Robust > 0 { // the outliers are known only among the coarse samples
+			all = used
+		}
+		e, baseline = t.newContest(all).winner(ctx, project)
+		config.Metric = e.metric()
+	} else {
+		e = t.searchFromCoarse(ctx, used, nil)
+		e = cheapest(e)
 	}
-	final := t.newTrial(ctx, t.splits(used, heldOutCount(used.X.Rows, features)), always(config.Metric))
-	best := final.search(ctx, used.X.Rows == t.samples.X.Rows)
-	if used.X.Rows < t.samples.X.Rows {
-		final, best = t.refineOnAll(ctx, final, best, config.Metric)
-	} else if config.Metric != nil && !math.IsInf(best.loss, 0) {
-		final, best.squaredError = t.withoutOptimism(ctx, used, final, best, &config, &r)
-	}
+	final, best := e.trial, e.best
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	} else if math.IsInf(best.loss, 0) {
@@ -112,27 +117,18 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 	config.Kernel, config.Degree, config.Bandwidth, config.Neighbors, config.Ridge = best.kernel, best.degree, best.bandwidth, best.neighbors, best.ridge
 	config.Clamp = true
 	tuning := &Tuning{Config: config, RMSE: math.Sqrt(best.squaredError), Rows: final.rows}
-	tuning.OLSRMSE, tuning.Serial, err = final.baseline(ctx)
+	tuning.OLSRMSE, tuning.Serial, err = cmp.Or(baseline, final).baseline(ctx)
 	return tuning, err
 }
 
-// withoutOptimism corrects the error of a trial whose metric has seen the held-out targets. It compares that metric, fold by
-// fold, with metrics that have not. The folds' own error would be too high, as they have fewer samples.
-func (t *tuner) withoutOptimism(ctx context.Context, samples data.Samples, final *trial, best candidate, config *Config, r *recipe) (*trial, float64) {
-	folds := t.folds(samples, final.rows)
-	if folds == nil {
-		return final, best.squaredError
+// searchFromCoarse searches the whole range of widths on the coarse samples, and refines the best on all. The metric may be nil.
+func (t *tuner) searchFromCoarse(ctx context.Context, coarse data.Samples, metric *Metric) *entry {
+	e := &entry{trial: t.newTrial(ctx, under(metric, t.splits(coarse, heldOutCount(coarse.X.Rows, coarse.X.Cols-t.config.Near))))}
+	e.best = e.trial.search(ctx, coarse.X.Rows == t.samples.X.Rows)
+	if coarse.X.Rows < t.samples.X.Rows {
+		e.trial, e.best = t.refineOnAll(ctx, e.trial, cheapest(e).best, metric)
 	}
-	errorOf := func(trial *trial) float64 { return trial.evaluateRidges(ctx, best, []float64{best.ridge}).squaredError }
-	unseen := t.newTrial(ctx, folds, func(train data.Samples) *Metric { return t.learnMetric(ctx, train, r, slopeRows/4) })
-	squaredError := errorOf(unseen)
-	if optimism := squaredError / errorOf(t.newTrial(ctx, folds, always(config.Metric))); optimism < math.MaxFloat64 {
-		squaredError = optimism * best.squaredError
-		if r.components > 0 { // otherwise the smoothing bias in the residuals makes up for it
-			config.Widening = math.Sqrt(max(optimism, 1)) - 1
-		}
-	}
-	return unseen, squaredError
+	return e
 }
 
 // heldOutCount takes how many samples a query will weigh.
@@ -153,8 +149,8 @@ func (t *tuner) withoutOutliers(ctx context.Context, samples data.Samples, proje
 			r := plain.newRecipe(ctx, samples, project)
 			metric = plain.learnMetric(ctx, samples, &r, 0)
 		}
-		c := plain.newTrial(ctx, plain.splits(samples, slopeRows), always(metric)).searchNeighbors(ctx, firstGuess)
-		fitted := plain.newTrial(ctx, []split{{samples, samples, true}}, always(metric)).parts[0].estimate(ctx, c, []float64{c.ridge}, false)
+		c := plain.newTrial(ctx, under(metric, plain.splits(samples, slopeRows))).searchNeighbors(ctx, firstGuess)
+		fitted := plain.newTrial(ctx, []split{{samples, samples, true, metric}}).parts[0].estimate(ctx, c, []float64{c.ridge}, false)
 		if weights := scale.weigh(fitted.values.Data, func(u float64) float64 { return 1 - math.Floor(u) }); weights != nil && ctx.Err() == nil {
 			samples.Weights = weights
 		}

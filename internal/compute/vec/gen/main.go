@@ -43,6 +43,9 @@ func main() {
 			s.mirrored()
 		}
 	}
+	for _, s := range sets {
+		s.pairs()
+	}
 	Generate()
 }
 
