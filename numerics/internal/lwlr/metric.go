@@ -192,7 +192,7 @@ func (m *Model) membersWith(added store.Columns) []*Model {
 			continue
 		}
 		plain := Model{config: m.config, plan: m.plan, scaling: data.Scaling{Centre: make([]float64, mapped.Features), Divisor: slices.Repeat([]float64{1}, mapped.Features)}}
-		plain.config.Metric = nil
+		plain.config.Metric, plain.config.curved = nil, i >= len(m.config.Metric.Maps)
 		members[i] = plain.withSamples(mapped)
 	}
 	return members

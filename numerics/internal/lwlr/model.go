@@ -36,6 +36,9 @@ type Config struct {
 	HoldOut                       HoldOut
 	// heldOut is what the fit learned that way. Members share it.
 	heldOut *heldOut
+	// curved says that the samples lie on a sheet in a map's space. Near a query it is often flat, and
+	// spans only some of the axes. That is no fault of the fit, so with a ridge the rank needs no test.
+	curved bool
 }
 
 // Degree is the kind of polynomial fitted around each query.

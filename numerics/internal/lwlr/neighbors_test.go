@@ -85,3 +85,29 @@ func TestQueriesAmongEqualSamplesGetTheirCellsMean(t *testing.T) {
 		}
 	}
 }
+
+func TestAFlatSheetInAMapsSpaceNeedsNoQR(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(3, 9))
+	flat, sheet := drawSamples(rng, 2000, 2, shapes[0].draw), data.NewMatrix(2000, 8)
+	for i := range sheet.Data {
+		// The two directions are orthogonal and of length 1, so the fit is that in the plane.
+		x := flat.X.Row(i / 8)
+		sheet.Data[i] = (x[0] + x[1]*float64(1-i%2*2)) / math.Sqrt(8)
+	}
+	for _, ridge := range []float64{1e-4, 0} {
+		config := Config{Scale: data.ScaleNone, Kernel: Tricube, Neighbors: 30, Ridge: ridge}
+		reference, queries := newReference(flat.X, flat, config), sheet.Slice(0, 50)
+		config.curved = true
+		m := mustFit(t, data.Samples{X: sheet, Y: flat.Y}, config)
+		if n := checkAccuracy(t, reference, flat.X.Slice(0, 50), mustPredict(t, m, queries, data.Outputs{})); n != 50 {
+			t.Errorf("with a ridge of %v, %d answers were compared", ridge, n)
+		}
+		w := newWorker(m)
+		for i := 0; i < queries.Rows && ridge > 0; i++ {
+			if w.solve(m.scaling.Scaled(queries).Row(i), nil, false).sol == nil {
+				t.Fatalf("query %d took QR", i)
+			}
+		}
+	}
+}

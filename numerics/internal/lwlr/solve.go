@@ -54,7 +54,11 @@ func (s *momentSolver) solve(sums *lsq.Moments, query []float64, wantSlopes bool
 	m.design.units(s.units, sums.Bandwidth)
 
 	// Rank depends on the samples alone, so it is judged before adding any ridge.
-	if !lsq.InvertPositive(s.inverse, s.covariance, p, p+1) {
+	judged, ridge := s.covariance, m.config.Ridge
+	if m.config.curved && ridge > 0 {
+		judged, ridge = s.penalise(ridge), 0
+	}
+	if !lsq.InvertPositive(s.inverse, judged, p, p+1) {
 		return localFit{}, false
 	}
 	perturbation, slopeSensitivity, condition := 0.0, 0.0, 0.0
@@ -68,7 +72,7 @@ func (s *momentSolver) solve(sums *lsq.Moments, query []float64, wantSlopes bool
 	if !(s.errScale0 < 1e-2 && perturbation < 1e-4 && condition*lsq.RankTolerance*lsq.RankTolerance < 1e-2) {
 		return localFit{}, false
 	}
-	if m.config.Ridge > 0 && !lsq.InvertPositive(s.inverse, s.penalise(m.config.Ridge), p, p+1) {
+	if ridge > 0 && !lsq.InvertPositive(s.inverse, s.penalise(ridge), p, p+1) {
 		return localFit{}, false
 	}
 
@@ -221,7 +225,9 @@ func (s *qrSolver) solve(query []float64, kern kernel, anchor []float64, nearest
 	m.design.units(s.units, math.Sqrt(kern.h2))
 	atAnchor, b, status := s.factor.Solve(s.units, m.config.Ridge)
 	fit := localFit{value: anchor[len(query)] + (atAnchor - vec.Dot(b, s.anchorTerms)), slopes: b, status: status}
-	if status == data.RankDeficient && s.factor.Rank+len(s.twoLevels) >= len(b) {
+	if m.config.curved {
+		fit.status = data.OK
+	} else if status == data.RankDeficient && s.factor.Rank+len(s.twoLevels) >= len(b) {
 		fit.slopes, fit.status = s.twoLevels.slopes(m, query, b), data.OK
 	}
 	return fit
