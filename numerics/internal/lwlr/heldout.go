@@ -122,11 +122,11 @@ func (m *Model) heldOutSplits(samples data.Samples) (splits []split) {
 	}
 	t.copies = t.findCopyRule(someOf(samples, mostAnswered))
 	parts := max(leastParts, samples.X.Rows/count)
-	folds := t.deal(samples, parts)
+	groups := t.copyGroups(samples)
 	for fold, held := 0, 0; fold < parts && held < count*9/10; fold++ {
 		var train, test []int
-		for i, f := range folds {
-			if f == fold {
+		for i, group := range groups {
+			if group%parts == fold {
 				test = append(test, i)
 			} else {
 				train = append(train, i)
