@@ -49,6 +49,7 @@ var mayImport = map[string][]string{
 	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service/client", "internal/table/scalar"},
 	"internal/service":   {"codec", "flow", "numerics", "internal/compute", "internal/connector", "internal/model", "internal/report", "internal/series", "internal/table", "internal/watch"},
 	"internal/local":     {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service", "internal/table"},
+	"internal/plant":     {"flow", "internal/connector", "internal/fit", "internal/model", "internal/report", "internal/service", "internal/table", "internal/watch"},
 	"internal/python":    {"internal/fit", "internal/local", "internal/model", "internal/report", "internal/service", "internal/table"},
 
 	// Without codec, cli cannot touch a row.
@@ -61,7 +62,7 @@ var basics = []string{"internal/base"}
 // cliLibraries is all that cli may import from outside the module: enough to parse and print.
 var cliLibraries = []string{
 	"github.com/alecthomas/kong", "github.com/kballard/go-shellquote", "github.com/schollz/progressbar", "github.com/willabides/kongplete", "golang.org/x/term",
-	"cmp", "context", "encoding/json", "errors", "fmt", "io", "log/slog", "math", "os", "reflect", "runtime", "slices", "strconv", "strings", "sync", "syscall", "text/tabwriter", "time",
+	"cmp", "context", "encoding/json", "errors", "fmt", "io", "log/slog", "math", "os", "path/filepath", "reflect", "runtime", "slices", "strconv", "strings", "sync", "syscall", "text/tabwriter", "time",
 }
 
 // mustNotLink lists what each program, and a user of each public package, is spared, however indirectly.

@@ -16,6 +16,8 @@ const DefaultJob = wire.DefaultJob
 var (
 	// ErrNoModel says that a model was never pushed, or has been removed.
 	ErrNoModel = jet.ErrNoModel
+	// ErrNoSink says that no sink of some name has started on a job.
+	ErrNoSink = errors.New("no sink")
 	// ErrJobEnded refuses more input for a job that has ended.
 	ErrJobEnded = errors.New("the job has ended")
 	// ErrWentBack says that the broker has lost what it had stored, as when its store is restored from a backup.

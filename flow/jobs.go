@@ -173,7 +173,7 @@ func (b *Bus) RemoveSink(ctx context.Context, model, job, name string) error {
 	if err != nil {
 		return err
 	} else if len(found) == 0 {
-		return setting.WithAdvice(fmt.Errorf("job %q of model %q has no sink %q", job, model, name), "`kernflow status` lists its sinks")
+		return setting.WithAdvice(fmt.Errorf("job %q of model %q has %w %q", job, model, ErrNoSink, name), "`kernflow status` lists its sinks")
 	}
 	// A finished sink holds nothing back, and without it the job would seem to wait for one.
 	if found[0].Key != sinkKey(job, name) || found[0].Record.Done {

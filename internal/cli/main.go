@@ -15,6 +15,7 @@ import (
 //go:generate go test -run TestTheReferenceIsCurrent -update
 
 type kernflowCmd struct {
+	Up       upCmd       `cmd:"" help:"Run a whole plant from one file: its sources, models and destinations."`
 	Run      runCmd      `cmd:"" optional-broker:"" help:"Fit a model and answer queries, in one go."`
 	Fit      fitCmd      `cmd:"" help:"Fit a model and save it as a file."`
 	Apply    applyCmd    `cmd:"" optional-broker:"" help:"Answer queries with a saved model."`

@@ -23,15 +23,10 @@ func (*serveCmd) Help() string {
 }
 
 func (c *serveCmd) Run(e *program.Env) error {
-	switch {
-	case c.Workers < 0 || c.SyncEvery < 0:
-		return setting.Invalidf("--workers and --sync-every cannot be negative")
-	case (c.User == "") != (c.Password == ""):
-		return setting.Invalidf("--user and --password go together")
-	case c.User != "" && c.Token != "":
-		return setting.Invalidf("give a user or a token, not both")
-	case (c.TLSCert == "") != (c.TLSKey == "") || c.TLSCA != "" && c.TLSCert == "":
-		return setting.Invalidf("TLS needs both --tlscert and --tlskey")
+	if c.Workers < 0 {
+		return setting.Invalidf("--workers cannot be negative")
+	} else if err := c.Check(); err != nil {
+		return err
 	}
 	return serve.Serve(e.Ctx, c.Config, c.Workers, serve.Page{Address: c.HTTP, Password: c.PagePassword}, e.Reporter)
 }

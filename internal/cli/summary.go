@@ -19,9 +19,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// fit adds the lines that describe a model.
-func (g grid) fit(f *fit.Result) {
-	r := f.Report()
+func titleOf(r model.Report) string {
 	title := r.Method
 	if r.Target != "" {
 		title += " of " + r.Target
@@ -30,6 +28,13 @@ func (g grid) fit(f *fit.Result) {
 	if r.By != "" {
 		title += fmt.Sprintf(" in %s by %s", words.Plural(len(r.Groups), "group"), r.By)
 	}
+	return title
+}
+
+// fit adds the lines that describe a model.
+func (g grid) fit(f *fit.Result) {
+	r := f.Report()
+	title := titleOf(r)
 	if f.Dropped > 0 {
 		title += fmt.Sprintf(" (%s dropped for a missing value)", words.Plural(f.Dropped, "row"))
 	}

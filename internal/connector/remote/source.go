@@ -49,20 +49,26 @@ type source struct {
 
 // OpenSource starts to subscribe, and does not wait for the server. The server keeps the position under the name.
 func OpenSource(ctx context.Context, link *Link, from Subscriber, name string, o table.Options) (connector.Source, error) {
-	if err := checkOptions(o); err != nil {
+	if err := CheckOptions(o); err != nil {
 		return nil, err
 	}
-	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	working, abandon := withGrace(ctx)
 	ledger, _ := from.(Ledger)
-	return &source{Link: link, name: name, ledger: ledger, options: o, inbox: subscribe(working, link, from, name), working: working, abandon: func() {
-		forget()
-		cancel()
-	}}, nil
+	return &source{Link: link, name: name, ledger: ledger, options: o, inbox: subscribe(working, link, from, name), working: working, abandon: abandon}, nil
 }
 
-// checkOptions refuses the options that describe the layout of a file, as a message has none.
-func checkOptions(o table.Options) error {
+// withGrace returns a context that outlasts another by stopGrace. abandon ends it at once.
+func withGrace(ctx context.Context) (working context.Context, abandon func()) {
+	working, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })
+	return working, func() {
+		forget()
+		cancel()
+	}
+}
+
+// CheckOptions refuses the options that describe the layout of a file, as a message has none.
+func CheckOptions(o table.Options) error {
 	for _, option := range []struct {
 		name  setting.Name
 		given bool

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
 // Config describes a standing broker. Settings that are given override those in File.
@@ -33,6 +35,21 @@ type Config struct {
 	NoPort bool `kong:"-"`
 	// Overcommit lets the limits of all streams add up to more than the disk holds, unless File sets a limit.
 	Overcommit bool `kong:"-"`
+}
+
+// Check finds the settings that do not go together.
+func (c Config) Check() error {
+	switch {
+	case c.SyncEvery < 0:
+		return setting.Invalidf("--sync-every cannot be negative")
+	case (c.User == "") != (c.Password == ""):
+		return setting.Invalidf("--user and --password go together")
+	case c.User != "" && c.Token != "":
+		return setting.Invalidf("give a user or a token, not both")
+	case (c.TLSCert == "") != (c.TLSKey == "") || c.TLSCA != "" && c.TLSCert == "":
+		return setting.Invalidf("TLS needs both --tlscert and --tlskey")
+	}
+	return nil
 }
 
 // prepare makes a server that is safe to start. maxStore, unless 0, stands in for a limit that the file does not set.

@@ -23,7 +23,7 @@ func Demo(ctx context.Context, at Page, ready func(url string)) error {
 	if err := at.check(); err != nil {
 		return err
 	}
-	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: at.handler(feedback.Discard.Log)}, feedback.Discard.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: at.Handler(feedback.Discard.Log)}, feedback.Discard.Log)
 	if err != nil {
 		return err
 	}

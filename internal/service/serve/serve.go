@@ -17,18 +17,26 @@ import (
 	"github.com/kernflow/kernflow/internal/watch/metrics"
 )
 
-// Serve runs a broker, with some workers in the same process, until ctx ends.
-func Serve(ctx context.Context, config broker.Config, workers int, at Page, to feedback.Reporter) error {
+// StartBroker starts a standing broker, and says where it listens.
+func StartBroker(config broker.Config, to feedback.Reporter) (*broker.Broker, error) {
 	config.Logger = to.Log
 	server, err := broker.Start(config)
 	if errors.Is(err, broker.ErrOpen) {
-		return setting.Invalidf("%w; set NATS_TOKEN, or NATS_USER and NATS_PASSWORD, or demand a login in --config, or give --no-auth", err)
-	} else if err != nil {
+		return nil, setting.Invalidf("%w; set NATS_TOKEN, or NATS_USER and NATS_PASSWORD, or demand a login in --config, or give --no-auth", err)
+	} else if err == nil && !config.NoPort {
+		to.Log.Info("broker ready", "address", server.Address())
+	}
+	return server, err
+}
+
+// Serve runs a broker, with some workers in the same process, until ctx ends.
+func Serve(ctx context.Context, config broker.Config, workers int, at Page, to feedback.Reporter) error {
+	server, err := StartBroker(config, to)
+	if err != nil {
 		return err
 	}
 	defer server.Stop()
-	to.Log.Info("broker ready", "address", server.Address())
-	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Own: server, Page: at.handler(to.Log)}, to.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Own: server, Page: at.Handler(to.Log)}, to.Log)
 	if err != nil {
 		return err
 	}

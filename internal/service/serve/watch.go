@@ -25,7 +25,8 @@ func (p Page) check() error {
 	return nil
 }
 
-func (p Page) handler(log *slog.Logger) func(string, func() *client.Conn) http.Handler {
+// Handler is for a [metrics.Config].
+func (p Page) Handler(log *slog.Logger) func(string, func() *client.Conn) http.Handler {
 	return func(address string, conn func() *client.Conn) http.Handler {
 		if p.Password != "" || page.IsLoopback(address) {
 			log.Info("serving the page", "url", "http://"+address+"/")
@@ -39,7 +40,7 @@ func Watch(ctx context.Context, broker client.Config, at Page, to feedback.Repor
 	if err := at.check(); err != nil {
 		return err
 	}
-	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: at.handler(to.Log)}, to.Log)
+	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: at.Handler(to.Log)}, to.Log)
 	if err != nil {
 		return err
 	}
