@@ -18,6 +18,8 @@ var (
 	notInSlug  = regexp.MustCompile(`[^a-z0-9 -]`)
 )
 
+const examplePlant = "examples/plant/kernflow.yaml"
+
 func pages(t *testing.T, root string) map[string]string {
 	texts := map[string]string{}
 	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "testdata/*.md"} {
@@ -63,6 +65,10 @@ func runManual(t *testing.T, root string) {
 			t.Parallel()
 			r := newRig(t)
 			r.must(os.CopyFS(filepath.Join(r.dir, "testdata"), os.DirFS(filepath.Join(root, "testdata"))))
+			if plant, err := os.ReadFile(filepath.Join(root, examplePlant)); err == nil {
+				r.must(os.MkdirAll(filepath.Join(r.dir, filepath.Dir(examplePlant)), 0o755))
+				r.write(examplePlant, string(plant))
+			}
 			r.env = append(r.env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 			script := strings.NewReplacer(
 				"go run ./cmd/", "", "127.0.0.1:4222", r.address(), "127.0.0.1:9100", freeAddress(t),

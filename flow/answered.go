@@ -8,12 +8,17 @@ import (
 	"github.com/kernflow/kernflow/flow/internal/jet"
 )
 
-// AwaitAnswered returns once all that a model's default job was sent has its results, with the rows that a feed held back for late readings.
+// AwaitAnswered returns once all that a model's default job was sent has its results.
+// It is for when the senders have ended: it tells a feed to wait for no more readings.
 func (b *Bus) AwaitAnswered(ctx context.Context, model string) error {
 	l, p, err := b.openLog(ctx, model)
+	hasFeed := p.Feed > 0 || p.seq == 0
+	if err == nil && hasFeed {
+		err = feed.MarkSent(ctx, l.Streams)
+	}
 	for wait := (jet.Backoff{}); err == nil; {
 		var answered bool
-		if answered, err = l.isAnswered(ctx, p.Feed > 0 || p.seq == 0); answered || err != nil {
+		if answered, err = l.isAnswered(ctx, hasFeed); answered || err != nil {
 			break
 		}
 		err = jet.Sleep(ctx, wait.Next(200*time.Millisecond))

@@ -37,6 +37,8 @@ const (
 	FeedTick = feed.Tick
 	// FeedReplaced is a Joiner's last message, for a push.
 	FeedReplaced = feed.Replaced
+	// FeedSent comes from [Bus.AwaitAnswered].
+	FeedSent = feed.Sent
 )
 
 // feedLog is a worker's feed.Log.

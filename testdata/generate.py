@@ -105,3 +105,5 @@ if __name__ == "__main__":
     write("houses.csv", house_rows())
     for part, lines in zip(("history", "later", "lab"), distillation(), strict=True):
         write(f"column-{part}.csv", lines)
+    write("column-lab-history.csv", lines[:336])
+    write("column-lab-later.csv", lines[:1] + lines[336:])

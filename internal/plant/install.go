@@ -24,8 +24,10 @@ import (
 // installed is what the file last said of a model. It is kept with the model and outlasts pushes,
 // so a model that was pushed or rolled back by hand stays until the file's own changes.
 type installed struct {
-	Fingerprint string   `json:"fingerprint"`
-	Sinks       []string `json:"sinks"`
+	Fingerprint string `json:"fingerprint"`
+	// Digest is that of the fit. A file of labels that has only grown past the history gives the same one again.
+	Digest string   `json:"digest"`
+	Sinks  []string `json:"sinks"`
 }
 
 const noteName = "plant"
@@ -98,10 +100,18 @@ func (r *runner) install(ctx context.Context, m config.Model, to feedback.Report
 		r.totals.update(m.Name, func(t *total) { t.installed = true })
 		return nil
 	}
+	note := installed{next.fingerprint, fmt.Sprintf("%x", sha256.Sum256(next.file)), sinkNames(m)}
+	if last, err := r.readNote(ctx, m.Name); err != nil {
+		return err
+	} else if last.Digest == note.Digest {
+		r.fitter.forget(m.Name)
+		r.totals.update(m.Name, func(t *total) { t.installed = true })
+		return r.writeNote(ctx, m.Name, note)
+	}
 	pushed, err := m.Push.Push(ctx, r.conn, m.Name, next.model, next.file)
 	if err != nil {
 		return err
-	} else if err := r.writeNote(ctx, m.Name, installed{next.fingerprint, sinkNames(m)}); err != nil {
+	} else if err := r.writeNote(ctx, m.Name, note); err != nil {
 		return err
 	}
 	r.fitter.forget(m.Name)

@@ -33,6 +33,20 @@ func (j *join) readClock(ctx context.Context) error {
 	return err
 }
 
+// tickSubject has the name by which the brokers' roles know it.
+func tickSubject(s *jet.Streams) string { return s.Subject("feed", "silence") }
+
+const sentMark = "sent"
+
+// MarkSent writes a message of the kind [Sent]. A repeat does no harm.
+func MarkSent(ctx context.Context, s *jet.Streams) error {
+	stream, err := Open(ctx, s)
+	if err == nil {
+		_, err = s.Publish(ctx, stream, &nats.Msg{Subject: tickSubject(s), Data: []byte(sentMark)}, func(context.Context, bool) error { return nil })
+	}
+	return err
+}
+
 // tick writes the time into the feed itself once the joiner waits for it, so that every
 // replay sees it at the same place. It returns how long it is until it should be called again.
 func (j *join) tick(ctx context.Context) time.Duration {
@@ -49,8 +63,8 @@ func (j *join) tick(ctx context.Context) time.Duration {
 	}
 	attempt, cancel := s.WithTimeout(ctx, jet.FirstTimeout)
 	defer cancel()
-	// It fails if readings have just come, and is otherwise tried again. The brokers' roles know the subject by this name.
-	msg := &nats.Msg{Subject: s.Subject("feed", "silence"), Header: nats.Header{jetstream.ExpectedLastSeqHeader: {wire.FormatUint(j.at)}}}
+	// It fails if readings have just come, and is otherwise tried again.
+	msg := &nats.Msg{Subject: tickSubject(s), Header: nats.Header{jetstream.ExpectedLastSeqHeader: {wire.FormatUint(j.at)}}}
 	if _, err := s.PublishOnce(attempt, j.stream, msg); err == nil {
 		j.tickedFor, j.tickedAt = j.joiner.Due(), j.now()
 	}

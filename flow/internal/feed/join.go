@@ -159,6 +159,10 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside 
 		m.Kind, isNew = Readings, j.state.Readings.Admit(from, msg.Sequence)
 	case j.Streams.Subject("labels"):
 		m.Kind, isNew = Labels, j.state.Labels.Admit(from, msg.Sequence)
+	case tickSubject(j.Streams):
+		if string(msg.Data) == sentMark {
+			m.Kind = Sent
+		}
 	case PushSubject(j.Streams):
 		p, rejected, err := j.Log.ReadPush(ctx, msg)
 		if err != nil {

@@ -67,6 +67,8 @@ const (
 	Tick
 	// Replaced is a Joiner's last message, for a push. It completes the rows that wait for more readings.
 	Replaced
+	// Sent says that the senders have no more for now, so no row need wait for further readings.
+	Sent
 )
 
 // Message is one message of a feed.

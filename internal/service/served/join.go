@@ -93,6 +93,9 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 		} else { // the next model is no series, or none that this release can run
 			j.MakeWayFor(nil)
 		}
+	case flow.FeedSent:
+		j.Tick(m.Stored)
+		j.EndOfFile()
 	default:
 		j.Tick(m.Stored)
 	}

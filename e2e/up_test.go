@@ -1,0 +1,149 @@
+//go:build unix
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func newPlantRig(t *testing.T) *rig {
+	r := newRig(t)
+	r.roles = false
+	return r
+}
+
+// up starts a plant on its embedded broker, which the rig's NATS_URL would otherwise replace.
+func (r *rig) up(flags string) *process {
+	env := r.env
+	defer func() { r.env = env }()
+	r.env = env[1:]
+	return r.start("kernflow up " + flags)
+}
+
+func (r *rig) appendTo(name, text string) {
+	file, err := os.OpenFile(filepath.Join(r.dir, name), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	r.must(err)
+	defer file.Close()
+	_, err = file.WriteString(text)
+	r.must(err)
+}
+
+// edit replaces a running plant's file, and waits until the log has one more of some text.
+func (r *rig) edit(up *process, file, logged string) {
+	r.Helper()
+	before := strings.Count(up.stderr.String(), logged)
+	r.write("kernflow.yaml", file)
+	r.must(up.Process.Signal(syscall.SIGHUP))
+	eventually(r, "the log has "+logged, func() bool { return strings.Count(up.stderr.String(), logged) > before })
+}
+
+func TestUpSendsOnlyWhatIsNewAndFitsOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	r.write("line.csv", "x,y\n0,1\n1,3\n")
+	r.write("q.csv", "id,x\na,1\n")
+	r.write("kernflow.yaml", "sources: {q: q.csv}\nmodels:\n  line: {method: ols, samples: line.csv, target: y, from: q, to: out.csv}\n")
+	r.expect(r.up(""), 0, "line, fitted")
+	r.appendTo("q.csv", "b,2\n")
+	r.expect(r.up(""), 0, "line, unchanged")
+	r.write("line.csv", "x,y\n0,0\n1,10\n")
+	r.appendTo("q.csv", "c,3\n")
+	r.expect(r.up(""), 0, "line, fitted")
+	r.same(r.read("out.csv"), "id,prediction\na,3\nb,5\nc,30\n")
+}
+
+func TestUpAnswersTheExampleAsRunDoes(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	file, err := os.ReadFile("../" + examplePlant)
+	r.must(err)
+	testdata, err := filepath.Abs("../testdata")
+	r.must(err)
+	r.write("kernflow.yaml", strings.ReplaceAll(string(file), "../../testdata", testdata))
+	r.expect(r.up(""), 0, "written to  impurity.csv")
+	r.same(r.read("column.csv"), kernflow(t, "run", "monitor", "--samples", testdata+"/column-history.csv", "--queries", testdata+"/column-later.csv",
+		"--time", "time", "--tags", "tag,value", "--every", "10m", "--hold", "40m"))
+	if got, want := strings.Count(r.read("impurity.csv"), "\n"), strings.Count(r.read("column.csv"), "\n"); got != want {
+		t.Errorf("the soft sensor has %d lines, and the monitor %d", got, want)
+	}
+}
+
+func TestUpAppliesGoodEditsAndOutlastsAFailingPart(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	r.env = append(r.env, "SECRET=hunter2")
+	r.write("line.csv", "x,y,z\n0,1,0\n1,3,10\n")
+	r.write("q.csv", "id,x\na,1\n")
+	plant := func(target string) string {
+		return fmt.Sprintf(`sources:
+  q: {from: q.csv, follow: true}
+  away: mqtt://plant:${SECRET}@%s/rows
+models:
+  line: {method: ols, samples: line.csv, target: %s, features: x, from: [q, away], to: out.csv}
+  broken: {method: ols, samples: line.csv, target: absent, from: q}
+`, freeAddress(t), target)
+	}
+	r.write("kernflow.yaml", plant("y"))
+	page := freeAddress(t)
+	up := r.up("--http " + page)
+	r.awaitRow("out.csv", "a")
+	r.edit(up, plant("y, windoe: 3"), "did you mean window?")
+	r.edit(up, plant("typo"), "nothing has changed")
+	r.appendTo("q.csv", "b,2\n")
+	r.awaitRow("out.csv", "b")
+	r.edit(up, plant("z"), "pushed")
+	r.appendTo("q.csv", "c,3\n")
+	r.awaitRow("out.csv", "c")
+	r.same(r.read("out.csv"), "id,prediction\na,3\nb,5\nc,30\n")
+	eventually(t, "/healthz names the broken model", func() bool { return strings.Contains(fetch("http://"+page+"/healthz"), "model broken") })
+	if alive := fetch("http://" + page + "/livez"); alive != "ok\n" {
+		t.Errorf("/livez says %q", alive)
+	}
+	r.must(up.Process.Signal(syscall.SIGTERM))
+	if said := r.expect(up, 0, "").stderr.String(); strings.Contains(said, "hunter2") {
+		t.Errorf("the secret is logged: %s", said)
+	}
+}
+
+func TestUpChecksAFile(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	r.write("s.csv", "x,y\n0,1\n1,3\n")
+	const start = "sources: {q: s.csv}\nmodels:\n  m:\n    samples: s.csv\n"
+	const ols = "    method: ols\n    target: y\n"
+	for rest, want := range map[string]string{
+		ols + "    windw: 3":                `line 7: model m has no key "windw"; did you mean window?`,
+		ols + "    window: many":            "line 7: model m: window is",
+		ols + "    from: qq":                `line 7: model m: from: there is no source "qq"`,
+		ols + "    neighbors: 3":            "it belongs to a method",
+		ols + "    target: x":               "already, on line 6",
+		ols + "    to: s.csv":               "also read by the model",
+		ols + "    to: ${NOT_SET}":          "NOT_SET is not set",
+		ols + "    to: [a.csv":              "not valid YAML",
+		ols + "    <<: &a {<<: *a}":         "hold themselves",
+		"    method: olz":                   "must be one of",
+		"    method: ols":                   "target is missing",
+		"    method: monitor\n    learn: q": "is for a regression",
+	} {
+		r.write("kernflow.yaml", start+rest+"\n")
+		r.expect(r.up("--check"), 2, want)
+	}
+	r.write("kernflow.yaml", start+ols)
+	r.expect(r.up("--check"), 0, "is valid")
+	if _, err := os.Stat(filepath.Join(r.dir, "kernflow-store")); err == nil {
+		t.Error("a check made a store")
+	}
+	var schema struct {
+		Definitions map[string]struct{ Properties map[string]any }
+	}
+	r.must(json.Unmarshal([]byte(r.run("kernflow up --schema")), &schema))
+	if d := schema.Definitions; d["lwlr"].Properties["neighbors"] == nil || d["ols"].Properties["neighbors"] != nil || d["monitor"].Properties["to"] == nil {
+		t.Errorf("the schema has the wrong keys: %v", d)
+	}
+}
