@@ -40,8 +40,8 @@ var mayImport = map[string][]string{
 
 	"internal/base":      nil,
 	"internal/compute":   {"codec"},
-	"internal/series":    {"codec", "numerics", "internal/model/column", "internal/model/drift", "internal/table/timestamp"},
-	"internal/model":     {"codec", "numerics", "internal/compute", "internal/series", "internal/report/alarm"},
+	"internal/series":    {"codec", "numerics", "internal/model/column", "internal/model/condition", "internal/model/drift", "internal/table/timestamp"},
+	"internal/model":     {"codec", "numerics", "internal/compute", "internal/series", "internal/report/alarm", "internal/table/timestamp"},
 	"internal/table":     {"codec", "internal/model", "internal/series"},
 	"internal/fit":       {"codec", "numerics", "internal/compute", "internal/model", "internal/report/score", "internal/series", "internal/table"},
 	"internal/report":    {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/table"},

@@ -42,6 +42,8 @@ type Description struct {
 	Cost time.Duration `json:"cost_ns,omitempty"`
 	// By, if set, is a further column that queries and samples must have: the one that names each row's group.
 	By string `json:"by,omitempty"`
+	// When, if set, is an expression for the rows that count. Queries and samples must also have its columns.
+	When string `json:"when,omitempty"`
 	// Groups are the values of By that the model was fitted with.
 	Groups []string `json:"groups,omitempty"`
 	// Join, if set, holds the settings of the model's [Joiner]. Producers then send its default job, and its samples, to its feed.

@@ -63,6 +63,8 @@ const (
 	UnseenLevel = data.UnseenLevel
 	// UnknownGroup has no answer, because a model with groups was fitted on none of that name.
 	UnknownGroup = data.UnknownGroup
+	// Excluded has no answer, because the row does not count by its model's condition, as in a stop.
+	Excluded = data.Excluded
 )
 
 // Outputs asks a regression model for more than the value and status.

@@ -19,7 +19,7 @@ func parse(line string) (*kernflowCmd, error) {
 
 // Flags are parsed by a library and other settings by setting.Fill, so the two could come to disagree.
 func TestEveryFlagOfAFitMeansTheSameInARecipe(t *testing.T) {
-	texts := map[string]string{"every": "90s", "hold": "1d", "label-wait": "2h", "lateness": "45s", "lags": "5,2", "missing": `-999,a\,b`}
+	texts := map[string]string{"every": "90s", "hold": "1d", "label-wait": "2h", "lateness": "45s", "settle": "1h", "lags": "5,2", "missing": `-999,a\,b`}
 	tried := 0
 	for _, command := range commands() {
 		if command.Parent.Name != "fit" {
@@ -30,7 +30,9 @@ func TestEveryFlagOfAFitMeansTheSameInARecipe(t *testing.T) {
 				continue
 			}
 			given := map[string]any{"samples": "a.csv", "time": "t", f.Name: cmp.Or(texts[f.Name], f.Enum[strings.LastIndex(f.Enum, ",")+1:], "3")}
-			if f.IsBool() {
+			if f.Name == "settle" {
+				given["when"] = "a>1"
+			} else if f.IsBool() {
 				given[f.Name] = true
 			}
 			if command.Name == "lwlr" || command.Name == "ols" {

@@ -73,6 +73,9 @@ func (g grid) columns(spec model.Spec) {
 	if join.Ordered() {
 		g.Row("series", seriesText(join.Settings))
 	}
+	if spec.When != "" {
+		g.Row("when", spec.When)
+	}
 	if len(spec.Categories) > 0 {
 		g.Row("categories", words.SomeOf(spec.Categories))
 	}
@@ -189,6 +192,7 @@ func seriesText(s series.Settings) string {
 	add(s.Recent > 0, "recent-labels", s.Recent)
 	add(s.Delay > 1, "delay", words.Count(s.Delay))
 	add(s.DelayTime > 0, "delay", setting.Duration(s.DelayTime))
+	add(s.Settle > 0, "settle", setting.Duration(s.Settle))
 	add(s.Lateness > 0, "lateness", setting.Duration(s.Lateness))
 	add(s.Timezone != "", "timezone", s.Timezone)
 	add(s.Quality != "", "quality", s.Quality)

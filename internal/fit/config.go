@@ -70,7 +70,9 @@ func (c Config) hasWidth() bool {
 
 // Check finds the settings that are wrong whatever the samples, so that they show before any is read.
 // Each method checks its own ranges, and this adds the rules between the parts.
-func (c Config) Check() error { return cmp.Or(c.checkMethod(), c.Join.Check(), c.checkSeries()) }
+func (c Config) Check() error {
+	return cmp.Or(c.checkMethod(), c.Join.Check(), c.checkSeries(), c.WithColumns(c.Join).ConditionSource().Check())
+}
 
 func (c Config) checkSeries() error {
 	switch {

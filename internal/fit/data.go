@@ -106,8 +106,11 @@ func (d Data) Join(ctx context.Context, config series.Config, wanted func(group 
 		j.End()
 	}
 	out, err := j.Take()
-	if err != nil || config.Target == "" {
-		return out.Rows, j, err
+	if err != nil {
+		return nil, nil, err
+	} else if config.Target == "" {
+		rows, err := countingRows(out.Rows)
+		return rows, j, err
 	}
 	samples, err := out.FinalSamples(config.Target)
 	return samples, j, err

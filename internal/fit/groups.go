@@ -78,7 +78,9 @@ func (c Config) fitGroups(ctx context.Context, samples, usable *codec.Batch, cal
 	var pending map[string]int
 	fitGroup := func(g column.Group, to feedback.Reporter) (*Result, error) {
 		own := c.forRows()
-		own.pending = pending[g.Name]
+		if own.pending = pending[g.Name]; c.By != "" {
+			own.When = "" // the model around the groups has it
+		}
 		return fitRows(ctx, own, Data{Rows: InMemory(g.Rows), Calibration: normal[column.LevelKey(g.Name)]}, to)
 	}
 	groups, err := c.split(samples)

@@ -77,7 +77,7 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	if c.Join.Ordered() {
 		result.Series = new(j.Config())
 		for name := range result.Series.Groups {
-			if c.By != "" && result.Group(name) == nil {
+			if c.Join.By != "" && result.Group(name) == nil {
 				delete(result.Series.Groups, name)
 			}
 		}
@@ -116,6 +116,8 @@ func (c Config) review(samples *codec.Batch, j *series.Joiner, to feedback.Repor
 		return err
 	}
 	switch {
+	case samples.Rows() == 0 && j.Excluded() > 0:
+		return errNoneCounts
 	case set.X.Rows > set.Dropped || c.Join.ByLine():
 	case set.X.Rows > 0:
 		to.Noticef("most rows lack a value; if tags have their own rates, give a {hold} longer than the slowest")

@@ -55,7 +55,7 @@ func chooseLags(ctx context.Context, c Config, none trial, h Data, groups []colu
 func candidateLags(join series.Config, g column.Group) (lags []int) {
 	numbers := column.Floats(g.Rows, series.RowColumn)
 	rows := int(slices.Max(numbers) - slices.Min(numbers))
-	if join.By != "" {
+	if join.By+join.ByTag != "" {
 		rows = min(rows, max(g.Rows.Rows(), 8*everyLag)) // other groups' rows have numbers in between
 	}
 	for lag := 1; lag <= min(longestLag, rows/8) && (len(lags)+1)*len(join.Features) <= mostColumns; lag++ {

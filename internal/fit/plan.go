@@ -39,7 +39,7 @@ func planSampling(s recipe.Sampling) Config {
 }
 
 func (c *Config) planSeries(s recipe.Series) {
-	c.By, c.AutoLags = s.By, s.Lags.Auto
+	c.By, c.AutoLags, c.When, c.Join.Settle = s.By, s.Lags.Auto, s.When, time.Duration(s.Settle)
 	c.Join.Time, c.Join.Tags, c.Join.Every, c.Join.Hold, c.Join.Lags = s.Time, s.Tags, time.Duration(s.Every), time.Duration(s.Hold), s.Lags.Rows
 	c.Join.Timezone, c.Join.Quality, c.Join.Lateness = s.Timezone, s.Quality, time.Duration(s.Lateness)
 }

@@ -18,6 +18,7 @@ import (
 // Settle gives the columns their kinds and rules, which it notes in the spec, and returns the rows under those rules.
 // Unless the table is to be read again, it is held in memory, and the result can be read once.
 func (t Table) Settle(ctx context.Context, spec *model.Spec, again bool, to feedback.Reporter) (_ Data, err error) {
+	t = t.Counting(*spec)
 	survey, held := kinds.NewSurvey(*spec, series.Config{}), &heldRows{spec: *spec, plain: model.NewSampleSet(*spec)}
 	if err := t(ctx, func(batch *codec.Batch, total int64) error {
 		batch, err := survey.Add(batch)

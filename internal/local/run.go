@@ -181,7 +181,7 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 		}
 		defer r.Close()
 		m, j.Labels = m.WithKeep(model.KeepAll), input.Source{}
-		m.Series = nil // it has no past, so its rows are the grid's
+		m.Series, m.When = nil, "" // it has no past, so its rows are the grid's
 	}
 	queries, err := input.OpenRows(ctx, r, m.Spec, m.Results().Names(), j.Labels, to)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 // features says which layers a stack has.
-type features struct{ lwlr, window, rules, encoding, groups, correction, guard, frozen bool }
+type features struct{ lwlr, window, rules, encoding, groups, correction, guard, frozen, when bool }
 
 func (f features) String() string {
 	var names []string
@@ -32,7 +32,7 @@ func (f features) String() string {
 func everyStack() (all []features) {
 	for bits := range 1 << 6 {
 		has := func(bit int) bool { return bits>>bit&1 == 1 }
-		all = append(all, features{bits%3 == 0, bits%5 < 2, has(0), has(1), has(2), has(3), has(4), has(5)})
+		all = append(all, features{bits%3 == 0, bits%5 < 2, has(0), has(1), has(2), has(3), has(4), has(5), bits%7 < 3})
 	}
 	return all
 }
@@ -47,6 +47,9 @@ func (f features) fit(t *testing.T) *Model {
 	spec := Spec{Method: OLS, Features: []string{"a", "b"}, Target: "y", Interval: 0.9, Band: 0.9, Keep: KeepNone}
 	if f.lwlr {
 		spec.Method = LWLR
+	}
+	if f.when {
+		spec.When = "y < 1e6 && (b < 0.3 || b > 0.4)"
 	}
 	if f.rules {
 		spec.Rules.Missing = []string{"-999"}

@@ -163,7 +163,7 @@ func unmarshal(text, state []byte, allowGroups bool) (*Model, error) {
 		}
 	}
 	p := parts{Spec: h.Spec, labels: h.Labels}
-	if err := cmp.Or(p.checkSeries(), p.unmarshal(state)); err != nil {
+	if err := cmp.Or(p.conditionSource().Check(), p.checkSeries(), p.unmarshal(state)); err != nil {
 		return nil, err
 	}
 	m := newModel(p).Promising(h.RMSE)
@@ -191,7 +191,7 @@ func (s Spec) checkSeries() error {
 		return nil
 	} else if err := c.Check(); err != nil {
 		return err
-	} else if !slices.Equal(slices.Concat(c.Features, c.Derived()), s.Features) || !slices.Equal(c.Near, s.Near) || c.By != s.By || c.Target != s.Target || c.Weight != s.Weight {
+	} else if !slices.Equal(slices.Concat(c.Features, c.Derived()), s.Features) || !slices.Equal(c.Near, s.Near) || cmp.Or(c.ByTag, c.By) != s.By || c.When != s.When || c.Target != s.Target || c.Weight != s.Weight {
 		return errors.New("its series does not suit its columns")
 	}
 	return nil

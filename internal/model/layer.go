@@ -70,7 +70,7 @@ type parts struct {
 	groups map[string]*Model
 }
 
-// assemble builds the layers, from the inside out. [Model.stack] adds the rules around them.
+// assemble builds the layers, from the inside out. [Model.stack] adds the rules and the condition around them.
 func (p parts) assemble() layer {
 	if p.groups != nil {
 		return newGroups(p.Spec, p.groups)

@@ -14,6 +14,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model/drift"
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/transform"
+	"github.com/kernflow/kernflow/internal/series"
 )
 
 // Model answers batches of queries, and may learn samples. It never changes.
@@ -44,8 +45,8 @@ func newModel(p parts) *Model {
 	return &Model{Spec: p.Spec, layers: p.assemble()}
 }
 
-// stack returns all layers. The rules have no state, so they come straight from the spec.
-func (m *Model) stack() layer { return rules{m.layers, &m.Spec} }
+// stack returns all layers. The rules and the condition have no state, so they come straight from the spec.
+func (m *Model) stack() layer { return rules{when{m.layers, &m.Spec}, &m.Spec} }
 
 func (m *Model) parts() parts {
 	p := parts{Spec: m.Spec}
@@ -110,7 +111,7 @@ func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
 	case "":
 		dropped = slices.Clone(m.Inputs())
 	}
-	keys := m.Keys()
+	keys, dropped := m.Keys(), append(dropped, series.VerdictColumn)
 	if m.Method == Monitor && m.Keep == "" { // its results say nothing of a state's level
 		keys = append(keys, m.Categories...)
 		if m.Series != nil {
@@ -142,7 +143,7 @@ func (m *Model) Learn(ctx context.Context, batch *codec.Batch) (_ *Model, rows i
 // after returns the model with the layers that its stack became by learning or restoring.
 func (m *Model) after(stack layer, done update) *Model {
 	next := *m
-	next.layers, next.last = stack.(rules).layer, done
+	next.layers, next.last = stack.(rules).layer.(when).layer, done
 	return &next
 }
 

@@ -15,6 +15,8 @@ type Report struct {
 	estimator.Report
 	// Promised is the RMSE that the fit measured on rows that it had not seen, or 0.
 	Promised float64 `json:"promised_rmse,omitempty"`
+	// WhenColumns are those that the condition reads.
+	WhenColumns []string `json:"when_columns,omitempty"`
 	// Groups has each group's own report. The other fields then have what the groups share.
 	Groups []GroupReport `json:"groups,omitempty"`
 
@@ -29,7 +31,7 @@ type GroupReport struct {
 
 // Report describes the model.
 func (m *Model) Report() Report {
-	r := Report{Spec: m.Spec, Promised: m.promised, Report: estimator.Report{Results: m.Results().Names()}}
+	r := Report{Spec: m.Spec, Promised: m.promised, WhenColumns: m.Condition().Columns(), Report: estimator.Report{Results: m.Results().Names()}}
 	m.layers.describe(&r)
 	return r
 }

@@ -59,6 +59,8 @@ type Spec struct {
 	Diagnostics bool      `json:"diagnostics,omitempty"`
 	// By names the column whose every value has a model of its own.
 	By string `json:"by,omitempty"`
+	// When, if set, is the expression that holds for the rows which count.
+	When string `json:"when,omitempty"`
 	// Series, if set, says how rows are made of readings. The features that it derives are among Features.
 	Series *series.Config `json:"series,omitempty"`
 	// Correction, if set, makes the model follow its errors, and take corrected labels.

@@ -162,7 +162,7 @@ func (j *Joiner) takeForBacklog(g *group, l label) bool {
 
 func (j *Joiner) learnForBacklog(g *group, t int64, features []float64, l label) {
 	b := &g.Clock.Backlog
-	if earlier, had := b.Labelled[t]; math.IsNaN(l.Value) || had && earlier == l.Value {
+	if earlier, had := b.Labelled[t]; math.IsNaN(l.Value) || had && earlier == l.Value || !j.counts(g, t, features, l.Value) {
 		return
 	} else if b.Labelled == nil {
 		b.Labelled = map[int64]float64{}

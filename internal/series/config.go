@@ -84,6 +84,8 @@ type Settings struct {
 	Timezone string `json:"timezone,omitempty"`
 	// Quality names the column that says whether a reading is good, or is "none". The default is any with a usual name.
 	Quality string `json:"quality,omitempty"`
+	// Settle is for how long rows still do not count after the condition has turned true.
+	Settle time.Duration `json:"settle_ns,omitempty"`
 }
 
 // Config is all that a Joiner needs. A model stores it.
@@ -98,6 +100,10 @@ type Config struct {
 	By         string   `json:"by,omitempty"`
 	Target     string   `json:"target,omitempty"`
 	Weight     string   `json:"weight,omitempty"`
+	// When is the model's condition.
+	When string `json:"when,omitempty"`
+	// ByTag is set in place of By if a tag's value picks each row's model. The readings are then one series.
+	ByTag string `json:"by_tag,omitempty"`
 
 	Labelling
 	// Elapsed says that the history's times were plain numbers, and no dates.
@@ -141,6 +147,8 @@ func (s Settings) Check() error {
 		return setting.Invalidf("{tags}, {every}, {hold} and {label-wait} need {time}, the column with each reading's time")
 	case s.Time == "" && (s.DelayTime != 0 || s.Lateness != 0 || s.Timezone != "" || s.Quality != ""):
 		return setting.Invalidf("{lateness}, {timezone}, {quality} and a {delay} that is a length of time need {time}, the column with each reading's time")
+	case s.Settle < 0 || s.Settle > 0 && s.Time == "":
+		return setting.Invalidf("{settle} must be above 0, and needs {time}, the column with each reading's time")
 	case s.DelayTime < 0 || s.Lateness < 0:
 		return setting.Invalidf("{delay} and {lateness} must be above 0")
 	case s.Tags != nil && (len(s.Tags) != 2 || s.Tags[0] == s.Tags[1] || slices.Contains(s.Tags, "") || slices.Contains(s.Tags, s.Time)):
@@ -165,7 +173,7 @@ func (s Settings) delay() int { return max(s.Delay, 1) }
 
 func (s Settings) longestLag() int { return slices.Max(append([]int{0}, s.Lags...)) }
 
-// Inputs names what readings give: the features, and then any further near columns.
+// Inputs names what readings give: the features, any other near columns, and then those of [Config.Further].
 func (c Config) Inputs() []string {
 	inputs := slices.Clip(c.Features)
 	for _, name := range c.Near {
@@ -173,7 +181,8 @@ func (c Config) Inputs() []string {
 			inputs = append(inputs, name)
 		}
 	}
-	return inputs
+	further, _ := c.Further()
+	return append(inputs, further...)
 }
 
 // Readings is Inputs without the time.

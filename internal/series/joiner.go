@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/condition"
 	"github.com/kernflow/kernflow/internal/model/drift"
 )
 
@@ -36,6 +37,8 @@ type Joiner struct {
 
 	inputs     []string
 	isCategory []bool
+	// isState marks the inputs whose value holds until the next, as a state is reported when it changes.
+	isState []bool
 	// timeInput is the input that is the time, or -1. lagged lists those that have lags.
 	timeInput int
 	lagged    []int
@@ -57,6 +60,12 @@ type Joiner struct {
 	failed  error
 	// lateness is how long a tag or source that has fallen behind is waited for.
 	lateness int64
+
+	// rule is nil without a condition. ruleInputs has the input of each of its columns, or -1.
+	rule       *condition.Rule
+	ruleInputs []int
+	ruleCells  *condition.Cells
+	excluded   int
 }
 
 // group is the series of one value of the column By.
@@ -85,6 +94,8 @@ type group struct {
 	// Recent has the labels of the newest labelled rows, oldest first.
 	Recent []recentLabel
 	Guard  drift.Guard[sample]
+
+	Settling settling
 }
 
 // defaultLateness outlasts the reconnection of usual clients.
@@ -96,8 +107,16 @@ func New(config Config, options Options) *Joiner {
 	j.config.summer = &j.Habits.Summer
 	j.byName, j.levels, j.timeInput = map[string]*group{}, map[string]float64{}, slices.Index(j.inputs, config.Time)
 	j.lateness = cmp.Or(config.Lateness, defaultLateness).Microseconds()
+	if j.rule = config.Condition(); j.rule != nil {
+		j.ruleCells = j.rule.NewCells()
+		for _, name := range j.rule.Columns() {
+			j.ruleInputs = append(j.ruleInputs, slices.Index(j.inputs, name))
+		}
+	}
+	_, states := config.Further()
 	for i, name := range j.inputs {
-		j.isCategory = append(j.isCategory, slices.Contains(config.Categories, name))
+		j.isState = append(j.isState, slices.Contains(states, name))
+		j.isCategory = append(j.isCategory, slices.Contains(config.Categories, name) || j.isState[i])
 		if i < len(config.Features) && i != j.timeInput {
 			j.lagged = append(j.lagged, i)
 		}

@@ -190,7 +190,7 @@ func (j *Joiner) refuseAhead(g *group, r *reading) {
 func (j *Joiner) forgetAhead(g *group, r *reading) {
 	j.Problems.Ahead.add(g.Name, r.Time)
 	if j.config.ByLine() {
-		j.emitAlone(r)
+		j.emitAlone(g, r)
 	}
 }
 

@@ -124,7 +124,7 @@ func (j *Joiner) takeAsOwnRow(g *group, l label, inputs []float64) bool {
 	} else if place := j.placeAt(g, l.Time); place >= 0 && j.waits(&g.Past, place, l.Time) {
 		return false
 	}
-	if !math.IsNaN(l.Value) && !j.isRepeat(&g.Past, l.Time, l.Value) {
+	if !math.IsNaN(l.Value) && !j.isRepeat(&g.Past, l.Time, l.Value) && j.counts(g, l.Time, inputs, l.Value) {
 		j.admit(g, sample{noRow, l.Time, inputs, l.Value, l.Weight}, -1)
 	}
 	return true
@@ -229,7 +229,7 @@ func (j *Joiner) release(g *group, usable func(dueRow) bool) {
 		if place < p.oldest() {
 			continue
 		}
-		r, _ := j.row(g, place)
+		r, inputs := j.row(g, place)
 		m := r.Mark
 		if same(m.Label, m.Released) {
 			continue
@@ -241,9 +241,15 @@ func (j *Joiner) release(g *group, usable func(dueRow) bool) {
 		}
 		j.Problems.forgetHeld(r.Number)
 		s := sample{Row: r.Number, Time: r.Time, Label: m.Label, Weight: m.Weight}
-		if j.Wanted == nil || j.Wanted(g.Name, r.Number) {
+		if j.Wanted == nil || j.Wanted(j.modelOf(g, inputs), r.Number) {
 			s.Features = j.appendFeatures(make([]float64, 0, j.width()+len(j.lagged)*len(j.config.Lags)), g, place)
 			j.completeSample(g, &s, !m.Learned && !math.IsNaN(m.Label))
+		}
+		if s.Features != nil { // they may have late readings
+			inputs = s.Features
+		}
+		if !math.IsNaN(s.Label) && !j.counts(g, s.Time, inputs, s.Label) {
+			s.Label = math.NaN()
 		}
 		if !math.IsNaN(s.Label) {
 			j.admit(g, s, place)

@@ -57,7 +57,7 @@ func (j *Joiner) takeLate(g *group, r *reading) {
 	j.hearTags(c, r, true)
 	j.holdValues(g, r)
 	if j.config.ByLine() {
-		j.emitAlone(r)
+		j.emitAlone(g, r)
 	}
 	j.judgeLate(g)
 }

@@ -232,7 +232,7 @@ func (j *Joiner) readLong(b *codec.Batch, l *lines, withLabels bool) error {
 			values = cleaned
 		}
 	}
-	if len(j.config.Categories) > 0 {
+	if slices.Contains(j.isCategory, true) {
 		text, _ := find(b, TextColumn, j.config.Tags[1])
 		values = slices.Clone(values)
 		for i := range values {

@@ -1,12 +1,14 @@
 package series
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/internal/model/condition"
 	"github.com/kernflow/kernflow/numerics"
 )
 
@@ -19,6 +21,8 @@ type pending struct {
 	lines []someLines
 	// labels has each sample's label, weight, row, first row of use, and whether it replaces another.
 	labels []float64
+	// verdicts has one for each row, if there is a condition.
+	verdicts []float64
 }
 
 // cells holds features row by row.
@@ -36,8 +40,12 @@ func (j *Joiner) place(c *cells, group string, t int64) {
 }
 
 // emitRow gives a group's newest row.
-func (j *Joiner) emitRow(g *group) {
-	j.NextRow++
+func (j *Joiner) emitRow(g *group, inputs []float64) {
+	if j.NextRow++; j.rule != nil {
+		if verdict := j.judgeRow(g, g.Past.timeBack(0), inputs); !j.SamplesOnly {
+			j.out.verdicts = append(j.out.verdicts, verdict)
+		}
+	}
 	if !j.SamplesOnly {
 		j.out.rows.features = j.appendNewest(j.out.rows.features, g)
 		j.place(&j.out.rows, g.Name, g.Past.timeBack(0))
@@ -45,7 +53,7 @@ func (j *Joiner) emitRow(g *group) {
 }
 
 // emitAlone gives the row of a line that has no place in a series, and so no past.
-func (j *Joiner) emitAlone(r *reading) {
+func (j *Joiner) emitAlone(g *group, r *reading) {
 	j.emitLine(r.Wide)
 	j.NextRow++
 	if rows := &j.out.rows; !j.SamplesOnly {
@@ -57,6 +65,11 @@ func (j *Joiner) emitAlone(r *reading) {
 			rows.features = append(rows.features, math.NaN())
 		}
 		j.place(rows, "", r.Time)
+		if g = cmp.Or(g, &group{}); j.rule != nil && j.isSettling(g, r.Time) {
+			j.out.verdicts = append(j.out.verdicts, condition.Fails)
+		} else if j.rule != nil {
+			j.out.verdicts = append(j.out.verdicts, j.rule.OfRow(j.cellsOf(g.Name, r.Time, r.Wide.Values)))
+		}
 	}
 }
 
@@ -116,7 +129,7 @@ func (j *Joiner) Take() (Output, error) {
 }
 
 func (j *Joiner) featureColumns(c cells) []codec.Column {
-	names, isCategory := slices.Concat(j.inputs, j.config.Derived()), column.NameSet(j.config.AllCategories())
+	names, isCategory := slices.Concat(j.inputs, j.config.Derived()), column.NameSet(slices.Concat(j.config.AllCategories(), j.config.LevelInputs()))
 	columns := column.Split(numerics.Matrix{Rows: len(c.times), Cols: len(names), Data: c.features}, names)
 	for i, name := range names {
 		if !isCategory[name] {
@@ -154,6 +167,9 @@ func (j *Joiner) rowBatch(p pending) (*codec.Batch, error) {
 		if j.config.By != "" {
 			columns = append(columns, codec.Strings(j.config.By, p.rows.groups, nil))
 		}
+	}
+	if j.rule != nil {
+		features = append(features, codec.Floats(VerdictColumn, p.verdicts))
 	}
 	places := map[string]int{}
 	for at, c := range columns {

@@ -146,7 +146,7 @@ func (j *Joiner) keepRow(g *group, t int64, inputs []float64) {
 	}
 	p.Rows = append(p.Rows, row{t, j.NextRow, unmarked})
 	j.unsealLags(p)
-	j.emitRow(g)
+	j.emitRow(g, inputs)
 	j.forget(p)
 	if j.shelf.fetch != nil {
 		j.seal(p)

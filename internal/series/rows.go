@@ -29,7 +29,7 @@ func (j *Joiner) takeLine(g *group, l *lines, i int, r *reading, isLive bool) {
 			j.Problems.Unplaced++
 		}
 		if j.config.ByLine() {
-			j.emitAlone(r)
+			j.emitAlone(g, r)
 		}
 		return
 	}
@@ -51,7 +51,7 @@ func (j *Joiner) takeLine(g *group, l *lines, i int, r *reading, isLive bool) {
 		j.accept(g, r)
 	default:
 		if j.Problems.Late.add(g.Name, r.Time); j.config.ByLine() {
-			j.emitAlone(r)
+			j.emitAlone(g, r)
 		}
 	}
 }
@@ -204,6 +204,9 @@ func (j *Joiner) makeRow(g *group, t int64, own []float64) {
 			continue
 		case own != nil && j.hold == 0:
 			value = own[input]
+		case j.isState[input]:
+			j.cells = append(j.cells, value)
+			continue
 		case g.ValueTimes[input] < t-j.hold:
 			value = math.NaN()
 		}

@@ -60,6 +60,6 @@ func (j *Joiner) refuseBehind(g *group, r *reading) {
 	j.Problems.Late.add(g.Name, r.Time)
 	g.Clock.Late.note(r, j.Timer.Now, false)
 	if j.config.ByLine() {
-		j.emitAlone(r)
+		j.emitAlone(g, r)
 	}
 }

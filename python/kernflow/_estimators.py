@@ -128,6 +128,8 @@ class LWLR(_Regression):
         timezone: str | None = None,
         quality: str | None = None,
         lateness: str | None = None,
+        when: str | None = None,
+        settle: str | None = None,
         delay: int | str | None = None,
     ) -> None:
         self.bandwidth, self.neighbors, self.span, self.cv, self.kernel = bandwidth, neighbors, span, cv, kernel
@@ -136,6 +138,7 @@ class LWLR(_Regression):
         self.diagnostics, self.features, self.categories, self.impute = diagnostics, features, categories, impute
         self.scale, self.window, self.time, self.by, self.lags = scale, window, time, by, lags
         self.timezone, self.quality, self.lateness, self.delay = timezone, quality, lateness, delay
+        self.when, self.settle = when, settle
         self.missing, self.not_missing = missing, not_missing
         self.quantiles = quantiles
 
@@ -172,6 +175,8 @@ class OLS(_Regression):
         timezone: str | None = None,
         quality: str | None = None,
         lateness: str | None = None,
+        when: str | None = None,
+        settle: str | None = None,
         delay: int | str | None = None,
     ) -> None:
         self.interval, self.band, self.slopes, self.features, self.categories = (
@@ -183,6 +188,7 @@ class OLS(_Regression):
         )
         self.impute, self.scale, self.window, self.time, self.by, self.lags = impute, scale, window, time, by, lags
         self.timezone, self.quality, self.lateness, self.delay = timezone, quality, lateness, delay
+        self.when, self.settle = when, settle
         self.missing, self.not_missing = missing, not_missing
         self.quantiles = quantiles
 
@@ -273,10 +279,13 @@ class Monitor(Model):
         timezone: str | None = None,
         quality: str | None = None,
         lateness: str | None = None,
+        when: str | None = None,
+        settle: str | None = None,
     ) -> None:
         self.confidence, self.smoothing, self.clear_after = confidence, smoothing, clear_after
         self.features, self.missing, self.time, self.by, self.lags = features, missing, time, by, lags
         self.timezone, self.quality, self.lateness = timezone, quality, lateness
+        self.when, self.settle = when, settle
 
     def fit(self, X: Data, y: Data = None, calibrate: Data = None) -> Self:
         """calibrate is another normal period, to set the limits."""
@@ -307,11 +316,12 @@ def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     chosen = {name.replace("-", "_"): value for name, value in report["settings"].items()}
     stored = {"impute": False} | report | series | report.get("rules", {}) | chosen
     stored["n_components"] = report["settings"].get("components")
-    stored |= {name: f"{series[f'{name}_ns']}ns" for name in ("delay", "lateness") if f"{name}_ns" in series}
+    durations = ("delay", "lateness", "settle")
+    stored |= {name: f"{series[f'{name}_ns']}ns" for name in durations if f"{name}_ns" in series}
     if "time_of_day" in series:
         stored["time"] = f"{series['time']},{series['time_of_day']}"
     model.set_params(**{name: stored[name] for name in model.get_params() if name in stored})
-    keys = [series.get("time"), series.get("time_of_day"), report.get("by")]
+    keys = [series.get("time"), series.get("time_of_day"), report.get("by"), *report.get("when_columns", ())]
     inputs = [*stored["features"], *report.get("near", ()), *filter(None, keys)]
     model._columns = list(dict.fromkeys(inputs))
     model.n_features_in_ = len(model._columns)

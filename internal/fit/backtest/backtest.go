@@ -71,9 +71,10 @@ type Method struct {
 // Run fits on the history, and predicts each later row from just the labels that had arrived by then.
 // It compares the model with itself without bias and without lags, with an OLS of the same features and window, and with the last label.
 func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
-	if files.Save == "" {
+	switch files.Save {
+	case "":
 		return compareMethods(ctx, c, files, executor, to)
-	} else if files.Save == "-" {
+	case "-":
 		return nil, setting.Invalidf("{save} must be a file, as the comparison goes to standard output")
 	}
 	out, err := output.CreateBeside("save", files.Save, files.History.Path, files.Later.Path, files.Labels.Path, files.Out.Path)
@@ -195,7 +196,7 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 	}
 	last := c.WithColumns(c.Join)
 	last.Lags, last.Recent, last.Pace = nil, 1, chosen.Pace
-	last.Features, last.Near = slices.DeleteFunc(slices.Clone(last.Inputs()), func(name string) bool { return name == last.RecentLabels()[0] }), nil
+	last.Features, last.Near = slices.DeleteFunc(slices.Clone(c.Inputs()), func(name string) bool { return name == last.RecentLabels()[0] }), nil
 	_, j, err := t.history().Join(ctx, last, nil)
 	if err != nil {
 		return err

@@ -126,13 +126,13 @@ func (t *Training) openSamples(ctx context.Context, to feedback.Reporter) (data 
 	if err != nil || t.Calibration.Path == "" {
 		return data, closeRows, err
 	}
-	spec := model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Rules: t.Rules, Resolved: true}
+	spec := model.Spec{Features: t.Features, Categories: t.Categories, Impute: t.Impute, Rules: t.Rules, When: t.When, Resolved: true}
 	normal, err := t.Calibration.Under(t.Rules).Samples(ctx, &spec, false, to)
 	if err != nil {
 		closeRows()
 		return data, nil, err
 	}
-	data.Calibration = normal.Each
+	data.Calibration = fit.Table(normal.Each).Counting(spec)
 	return data, func() {
 		closeRows()
 		normal.Close()

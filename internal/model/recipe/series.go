@@ -16,7 +16,10 @@ type Series struct {
 	Every setting.Duration `group:"Series" nonzero:"" placeholder:"TIME" help:"Make a row at each multiple of this step, such as 30s, 1m or 1d. Default: one for each line, or distinct time."`
 	Hold  setting.Duration `group:"Series" nonzero:"" placeholder:"TIME" help:"How old a feature's newest value may be. Default: one step, or no holding."`
 	Lags  Lags             `group:"Series" placeholder:"2,5|auto" help:"Also each feature as it was this many rows before. For a regression, auto chooses them and the recent labels by replaying the history."`
-	By    string           `group:"Series" placeholder:"COLUMN" help:"Fit a model for each value of this column."`
+	By    string           `group:"Series" placeholder:"COLUMN" help:"Fit a model for each value of this column, or of this tag."`
+
+	When   string           `group:"Series" placeholder:"EXPRESSION" help:"Only rows for which this holds count, such as 'feed > 50'. The others are excluded: not fitted, learned, answered or alarmed on."`
+	Settle setting.Duration `group:"Series" nonzero:"" needs:"when" placeholder:"TIME" help:"Go on excluding rows for this long after --when turns true."`
 
 	Timezone string           `group:"Series" placeholder:"ZONE" help:"The zone of times without an offset, such as Europe/Berlin or UTC. Needed if only some times have one."`
 	Quality  string           `group:"Series" placeholder:"COLUMN|none" help:"Column that says whether a reading is good; a bad or uncertain one is a gap. Default: any with a usual name."`

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 // Episode is one alarm, from the row that raised it to the last before it cleared.
@@ -68,9 +69,11 @@ func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, err
 	maps.Copy(step.Next.Units, w.Units)
 	groups, grouped := rows.Find(column.GroupOf)
 	times, timed := rows.Find(column.Time)
+	statuses, hasStatuses := rows.Find(column.Status)
 	copies := map[string]*unit{} // of the units that this batch changes
 	for i := range rows.Rows() {
-		if !detector.answered(i) { // such a row neither raises nor clears an alarm
+		excluded := !detector.answered(i) && hasStatuses && column.LabelAt(statuses, i) == numerics.Excluded.String()
+		if !detector.answered(i) && !excluded { // such a row neither raises nor clears an alarm
 			continue
 		}
 		var group string
@@ -81,6 +84,13 @@ func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, err
 		if u == nil {
 			u = cmp.Or(w.Units[strconv.Quote(group)], &unit{}).clone()
 			copies[group], step.Next.Units[strconv.Quote(group)] = u, u
+		}
+		if excluded { // a stop ends an alarm, and the running means start afresh after it
+			if u.Episode != nil {
+				step.Cleared = append(step.Cleared, u.episode(false))
+			}
+			*u = unit{}
+			continue
 		}
 		cause, clearAfter, err := detector.detect(i, u)
 		if err != nil {

@@ -17,7 +17,7 @@ func readJoin(settings json.RawMessage) (config series.Config, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(settings))
 	decoder.DisallowUnknownFields()
 	if err = decoder.Decode(&config); err == nil {
-		err = config.Check()
+		err = cmp.Or(config.Check(), config.ConditionSource().Check())
 	}
 	if err != nil {
 		return config, unreadableSeries{err}

@@ -36,7 +36,10 @@ func Load(file []byte) (flow.Model, error) {
 		return nil, fmt.Errorf("its file %w", err)
 	}
 	d := Describe(m)
-	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Weight: d.Weight, Missing: d.Missing, NotMissing: d.NotMissing, Columns: m.Rules.Columns}
+	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Weight: d.Weight, When: d.When, Missing: d.Missing, NotMissing: d.NotMissing, Columns: m.Rules.Columns}
+	if m.Series != nil && m.Series.Time != "" {
+		layout.When = "" // its keys pass through, as this layout has no time
+	}
 	reader := func(kind message.Kind) func() *message.Reader {
 		return sync.OnceValue(func() *message.Reader { return layout.Reader(kind) })
 	}
@@ -98,7 +101,7 @@ func Describe(m *model.Model) flow.Description {
 	d := flow.Description{
 		Method: m.Method, Features: m.Inputs(), Categories: m.Categories, Impute: m.Impute,
 		Results: m.Results().Names(), Keep: m.Keep, Cost: m.Cost(), By: m.By, Groups: m.GroupNames(),
-		Missing: m.Rules.Missing, NotMissing: m.Rules.NotMissing,
+		When: m.When, Missing: m.Rules.Missing, NotMissing: m.Rules.NotMissing,
 	}
 	if len(m.Rules.Columns) > 0 {
 		d.Columns, _ = json.Marshal(m.Rules.Columns) // the model's file holds the same
@@ -115,7 +118,7 @@ func Describe(m *model.Model) flow.Description {
 
 // SpecOf is the reverse of Describe, as far as reading a table needs.
 func SpecOf(d flow.Description) (model.Spec, error) {
-	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep, By: d.By}
+	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep, By: d.By, When: d.When}
 	spec.Rules = column.Rules{Missing: d.Missing, NotMissing: d.NotMissing}
 	if d.Columns != nil {
 		if err := json.Unmarshal(d.Columns, &spec.Rules.Columns); err != nil {

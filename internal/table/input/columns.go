@@ -36,6 +36,10 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 	s := &selection{r: r, fields: fields}
 	s.add(spec.Label, table.Field{Name: spec.Label, Level: true})
 	s.add(spec.By, table.Field{Name: spec.By, Level: true})
+	further, states := spec.Further()
+	for _, name := range further {
+		s.add(name, table.Field{Name: name, Number: !slices.Contains(states, name), Level: slices.Contains(states, name)})
+	}
 	if s.err != nil {
 		return ReadError{s.err}
 	}
@@ -58,7 +62,8 @@ type Queries struct {
 
 // SelectQueries keeps the file's order of columns.
 func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedback.Reporter) (*Queries, error) {
-	fields, err := Fields(r, spec.Inputs(), spec.Categories)
+	further, states := spec.Further()
+	fields, err := Fields(r, slices.Concat(spec.Inputs(), further), slices.Concat(spec.Categories, states))
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +72,7 @@ func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedba
 		columns := r.Columns()
 		for j, field := range fields {
 			isFeature[field.Column] = true
-			fields[j].AsTime = spec.Keep == model.KeepAll && field.Number && columns[field.Column].Time
+			fields[j].AsTime = (spec.Keep == model.KeepAll || slices.Contains(further, field.Name)) && field.Number && columns[field.Column].Time
 		}
 		var passed []string
 		for i, c := range columns {
@@ -88,7 +93,11 @@ func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedba
 	s := &selection{r: r, fields: fields}
 	s.pass(spec.By)
 	r.Select(s.fields)
-	return &Queries{Reader: r, fields: s.fields, results: results}, s.err
+	q := &Queries{Reader: r, fields: s.fields, results: results}
+	if spec.Keep == model.KeepNone {
+		q.Added = further
+	}
+	return q, s.err
 }
 
 // Add reads a column once more, for the stages after the workers: as it is for a label, and otherwise as numbers.

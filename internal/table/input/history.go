@@ -44,7 +44,7 @@ func (s Source) ReadHistory(ctx context.Context, labels Source, spec *model.Spec
 	}
 	readings, err := c.Read(ctx, r)
 	if err == nil {
-		numbers := slices.DeleteFunc(slices.Concat(spec.SampleColumns(), []string{c.Time}, c.Tags), func(name string) bool { return slices.Contains(spec.Categories, name) })
+		numbers := slices.DeleteFunc(slices.Concat(spec.SampleColumns(), c.Inputs(), []string{c.Time}, c.Tags), func(name string) bool { return slices.Contains(c.LevelInputs(), name) })
 		spec.Rules = spec.Rules.With(notations(r, numbers))
 		join.Notation, err = c.MeasureNotation(readings)
 	}
@@ -80,6 +80,9 @@ func (s Source) openHistory(ctx context.Context, spec *model.Spec, join *series.
 		}
 	}
 	if isLong(r, join.Settings) {
+		if !has(r, spec.By) {
+			join.ByTag = spec.By
+		}
 		return s.chooseTags(ctx, spec, join.Tags)
 	} else if join.Tags != nil && len(spec.Features) == 0 && (has(r, join.Tags[0]) || has(r, join.Tags[1])) {
 		_, err := Fields(r, join.Tags, nil)
@@ -126,6 +129,9 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 	if slices.Contains(spec.Features, spec.Target) {
 		return setting.Invalidf("tag %q is in {features}, and {target} names it already; use it once", spec.Target)
 	}
+	if slices.Contains(slices.Concat(spec.Features, spec.Categories), spec.By) {
+		return setting.Invalidf("tag %q is a feature, and {by} names it already; use it once", spec.By)
+	}
 	if !named || auto {
 		numeric, err := s.surveyTags(ctx, columns)
 		if err != nil {
@@ -133,7 +139,7 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 		}
 		for _, tag := range slices.Sorted(maps.Keys(numeric)) {
 			switch {
-			case tag == "" || tag == spec.Target || slices.Contains(spec.Categories, tag) || slices.Contains(spec.Near, tag):
+			case tag == "" || tag == spec.Target || tag == spec.By || slices.Contains(spec.Categories, tag) || slices.Contains(spec.Near, tag):
 			case numeric[tag] && !named:
 				spec.Features = append(spec.Features, tag)
 			case !numeric[tag] && auto:

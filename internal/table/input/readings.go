@@ -71,7 +71,7 @@ func (s *selection) add(name string, f table.Field) {
 
 // addLong reads the values of the named tags as numbers. The values of other tags may be anything.
 func (s *selection) addLong(c series.Config, tags []string) {
-	only := &table.Tags{Names: column.NameSet(slices.DeleteFunc(tags, func(tag string) bool { return slices.Contains(c.Categories, tag) }))}
+	only := &table.Tags{Names: column.NameSet(slices.DeleteFunc(tags, func(tag string) bool { return slices.Contains(c.LevelInputs(), tag) }))}
 	only.Column, _ = s.r.Find(c.Tags[0])
 	s.add(c.Tags[0], table.Field{Name: c.Tags[0]})
 	s.add(c.Tags[1], table.Field{Name: c.Tags[1], Number: true, Only: only})
@@ -92,11 +92,11 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 			tags = append(tags, c.Target)
 		}
 		s.addLong(c.Config, tags)
-		if len(c.Categories) > 0 {
+		if len(c.LevelInputs()) > 0 {
 			s.add(c.Tags[1], table.Field{Name: series.TextColumn, Level: true})
 		}
 	case c.ByLine():
-		spec := model.Spec{Features: c.Inputs(), Categories: c.Categories, Keep: c.Keep, By: c.By}
+		spec := model.Spec{Features: c.Inputs(), Categories: c.LevelInputs(), Keep: c.Keep, By: c.By}
 		if q, err = SelectQueries(r, spec, c.Results, to); err != nil {
 			return nil, err
 		}
@@ -123,7 +123,9 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 		s.add(c.Weight, table.Field{Name: series.WeightColumn, Number: true, Weight: true})
 	}
 	s.addStamps(c.Config, date, clock)
-	q.fields, q.resampled = s.fields, !c.ByLine()
+	if q.fields, q.resampled = s.fields, !c.ByLine(); c.Keep == model.KeepNone {
+		q.Added, _ = c.Condition().Beyond(c.Features, c.Near, []string{c.By, c.ByTag})
+	}
 	r.Select(s.fields)
 	return q, s.err
 }
@@ -153,7 +155,7 @@ func (c Readings) addWide(s *selection, to feedback.Reporter) {
 		names = present
 	}
 	for _, name := range names {
-		isCategory := slices.Contains(c.Categories, name)
+		isCategory := slices.Contains(c.LevelInputs(), name)
 		s.add(name, table.Field{Name: name, Number: !isCategory, Level: isCategory})
 	}
 }

@@ -53,8 +53,11 @@ func (s Source) Samples(ctx context.Context, spec *model.Spec, again bool, to fe
 		return nil, err
 	}
 	resolved := *spec
+	further, states := spec.Further()
 	return &Samples{
-		unread: r, remove: remove, numbers: slices.DeleteFunc(slices.Clone(spec.SampleColumns()), func(name string) bool { return slices.Contains(spec.Categories, name) }),
+		unread: r, remove: remove, numbers: slices.DeleteFunc(slices.Concat(spec.SampleColumns(), further), func(name string) bool {
+			return slices.Contains(spec.Categories, name) || slices.Contains(states, name)
+		}),
 		reopen: func() (*table.Reader, error) { return s.openSamples(ctx, &resolved, feedback.Discard) }, // the first pass gave the notices
 	}, nil
 }

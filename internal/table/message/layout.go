@@ -29,6 +29,9 @@ type Layout struct {
 	Groups []string `json:"-"`
 	Target string   `json:"target"`
 	Weight string   `json:"weight"`
+	// When and ByTag may name further keys.
+	When  string `json:"when"`
+	ByTag string `json:"by_tag"`
 	// Missing and NotMissing are the model's rules for gaps.
 	Missing    []string `json:"missing"`
 	NotMissing []string `json:"not_missing"`
@@ -79,6 +82,9 @@ func (l Layout) Reader(kind Kind) *Reader {
 	if len(l.Tags) != 2 {
 		l.Tags = nil
 	}
+	inputs := series.Config{Settings: series.Settings{Time: l.Time, Timezone: l.Timezone}, Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, When: l.When, ByTag: l.ByTag}
+	further, states := inputs.Further()
+	l.Near, l.Categories = slices.Concat(l.Near, further), slices.Concat(l.Categories, states) // they are read like any other input
 	r := &Reader{Layout: l, kind: kind, isNumber: map[string]bool{}, isWanted: map[string]bool{}}
 	r.isGroup = column.NameSet(l.Groups)
 	r.rules = scalar.NewRules(l.Missing, l.NotMissing, l.Dates, l.Decimal)

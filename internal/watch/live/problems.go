@@ -166,6 +166,9 @@ func (s *Summary) unitProblems(u Unit, now time.Time) []Problem {
 		p.add(k, key, u.Name, fmt.Sprintf("%s %.60q: ", s.By, u.Name)+fmt.Sprintf(format, args...))
 	}
 	u.Figures.diagnose(s.Interval, "check the source for an empty sensor", say)
+	if s.TakeTurns {
+		return p.sorted()
+	}
 	if silent := s.isSilent(u); silent && u.LastRow.Count == 0 {
 		say(neverRows, "no_rows", "no row has come yet, while others send theirs; check its source, or fit again without it")
 	} else if silent {

@@ -17,6 +17,8 @@ type Summary struct {
 	Grouped bool   `json:"grouped,omitempty"`
 	By      string `json:"by,omitempty"`
 	Units   int    `json:"units,omitempty"`
+	// TakeTurns says that the units are one plant's modes, so only one has rows at a time.
+	TakeTurns bool `json:"take_turns,omitempty"`
 	// Interval is the coverage that the model aims at, or 0.
 	Interval float64 `json:"interval,omitempty"`
 	// Statuses counts all rows since the model's first push.

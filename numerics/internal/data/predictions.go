@@ -24,9 +24,10 @@ const (
 	Imputed
 	UnseenLevel
 	UnknownGroup
+	Excluded
 )
 
-var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group"}
+var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group", "excluded"}
 
 // String returns the name used in the status column of results.
 func (s Status) String() string {
