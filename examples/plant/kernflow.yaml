@@ -32,3 +32,4 @@ models:
     method: monitor
     from: [sensors]
     to: [column.csv]
+    events: [events.jsonl]

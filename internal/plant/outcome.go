@@ -70,7 +70,7 @@ func (t *totals) outcomes(plant *config.Plant) (all []Outcome) {
 				o.Sent = append(o.Sent, Sent{name, i < len(m.Learn), total.sent[sentKey{name, i < len(m.Learn)}]})
 			}
 			for _, d := range destinationsOf(m) {
-				if progress, found := total.written[d.Name]; found {
+				if progress, found := total.written[d.Name]; found && (d.Out != "" || len(m.To) == 0) {
 					o.Written = append(o.Written, Written{d.Title, progress})
 				}
 			}

@@ -57,12 +57,17 @@ func (r *runner) modelParts(m config.Model, plant *config.Plant, relays map[stri
 	return parts
 }
 
-// destinationsOf gives a model that has none a sink that only counts, as results that nobody takes would fill the broker.
+// destinationsOf adds a sink that writes no results: for events, so that they do not wait for a database that is down,
+// and for a model without destinations, as results that nobody takes would fill the broker.
 func destinationsOf(m config.Model) []config.Destination {
-	if len(m.To) == 0 {
-		return []config.Destination{{Settings: sink.Settings{Name: "nowhere"}}}
+	if len(m.To) > 0 && len(m.Events) == 0 {
+		return m.To
 	}
-	return m.To
+	own := config.Destination{Settings: sink.Settings{Name: "events", Events: m.Events}}
+	if len(m.To) > 0 {
+		own.AlarmAfter = m.To[0].AlarmAfter
+	}
+	return append(slices.Clip(m.To), own)
 }
 
 func sinkNames(m config.Model) (names []string) {
@@ -73,7 +78,7 @@ func sinkNames(m config.Model) (names []string) {
 }
 
 func (r *runner) sinkPart(model string, d config.Destination, drain <-chan struct{}) *part {
-	title, stdout := cmp.Or(d.Title, "nowhere"), r.Stdout
+	title, stdout := cmp.Or(d.Title, "events"), r.Stdout
 	if d.Out == "" {
 		stdout = io.Discard
 	}

@@ -98,7 +98,7 @@ func (f field) set(value any) error {
 		for _, item := range list.Seq2() {
 			items = append(items, textOf(item.Interface()))
 		}
-	} else if f.value.Kind() == reflect.Slice {
+	} else if f.value.Kind() == reflect.Slice && f.tag.Get("sep") != "none" {
 		items = splitList(textOf(value))
 	} else {
 		items = []string{textOf(value)}

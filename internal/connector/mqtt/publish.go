@@ -19,10 +19,19 @@ import (
 
 // NewDestination publishes each row to a topic.
 func NewDestination(link *remote.Link) (connector.Destination, error) {
+	p, err := NewPublisher(link)
+	if err != nil {
+		return nil, err
+	}
+	return remote.Publishing(link, p), nil
+}
+
+// NewPublisher does not connect.
+func NewPublisher(link *remote.Link) (remote.Publisher, error) {
 	if strings.ContainsAny(link.Topic, "+#") {
 		return nil, setting.Invalidf("%s has a wildcard; a sink publishes to one topic", link)
 	}
-	return remote.Publishing(link, &publisher{link: link}), nil
+	return &publisher{link: link}, nil
 }
 
 type publisher struct {

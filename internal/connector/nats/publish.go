@@ -19,11 +19,20 @@ import (
 // NewDestination publishes each row to a subject. A stream drops repeats by their message id, whatever their subject.
 // So the id has the subject and sink, which names the model, the job and the sink, beside the row's key.
 func NewDestination(link *remote.Link, broker client.Config, sink string) (connector.Destination, error) {
+	p, err := NewPublisher(link, broker, sink)
+	if err != nil {
+		return nil, err
+	}
+	return remote.Publishing(link, p), nil
+}
+
+// NewPublisher does not connect. Its arguments are those of NewDestination.
+func NewPublisher(link *remote.Link, broker client.Config, sink string) (remote.Publisher, error) {
 	if strings.ContainsAny(link.Topic, "*>") {
 		return nil, setting.Invalidf("%s has a wildcard; a sink publishes to one topic", link)
 	}
 	digest := sha256.Sum256([]byte(link.Topic + " " + sink))
-	return remote.Publishing(link, &publisher{link: server{link, broker}, idPrefix: fmt.Sprintf("%x-", digest[:8])}), nil
+	return &publisher{link: server{link, broker}, idPrefix: fmt.Sprintf("%x-", digest[:8])}, nil
 }
 
 type publisher struct {

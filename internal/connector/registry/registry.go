@@ -4,6 +4,8 @@ package registry
 import (
 	"cmp"
 	"context"
+	"log/slog"
+	"regexp"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
@@ -14,6 +16,7 @@ import (
 	"github.com/kernflow/kernflow/internal/connector/nats"
 	"github.com/kernflow/kernflow/internal/connector/postgres"
 	"github.com/kernflow/kernflow/internal/connector/remote"
+	"github.com/kernflow/kernflow/internal/connector/webhook"
 	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
@@ -61,6 +64,36 @@ func NewSubscriber(link *remote.Link, broker client.Config) (remote.Subscriber, 
 	}
 	return nil, setting.Invalidf("ingest cannot read from PostgreSQL; pipe it the output of psql --csv")
 }
+
+// NewPublisher picks the way to send events to a path or a URL, and touches neither. title is what messages may call it.
+func NewPublisher(to string, broker client.Config, log *slog.Logger) (_ remote.Publisher, title string, err error) {
+	if webhookStart.MatchString(to) {
+		return webhook.NewPublisher(to)
+	} else if to == "" || to == "-" {
+		return nil, "", errEvents
+	} else if !words.IsURL(to) {
+		return file.NewPublisher(to), to, nil
+	}
+	link, err := remote.NewLink(to, log)
+	var p remote.Publisher
+	switch {
+	case err != nil:
+		return nil, "", err
+	case link.Kind == remote.MQTT:
+		p, err = mqtt.NewPublisher(link)
+	case link.Kind == remote.NATS:
+		p, err = nats.NewPublisher(link, broker, "events")
+	default:
+		err = errEvents
+	}
+	return p, link.String(), err
+}
+
+var (
+	// webhookStart also matches a URL that lacks a slash or its colon, which would otherwise be logged as a file's name.
+	webhookStart = regexp.MustCompile(`(?i)^https?[:/]`)
+	errEvents    = setting.Invalidf("{events} takes a file, or a URL of mqtt://, nats://, http:// or https://")
+)
 
 // Destination describes a destination.
 type Destination struct {

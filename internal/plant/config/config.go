@@ -45,6 +45,7 @@ type Wiring struct {
 	File   string   `xor:"origin" help:"A fitted model, in place of a method and its settings."`
 	From   []string `help:"The sources of its queries or readings."`
 	Learn  []string `help:"The sources of its samples or labels."`
+	Events []string `sep:"none" help:"Where its alarms, warnings and changes go: files, or URLs of mqtt://, nats:// or https://."`
 }
 
 // keyTo lists a model's destinations.

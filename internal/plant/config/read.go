@@ -169,6 +169,14 @@ func (p *parser) model(e entry) error {
 			return err
 		}
 	}
+	if err := b.locate(sink.Settings{Events: m.Events}.Check(), "events"); err != nil {
+		return err
+	}
+	for _, path := range m.Events {
+		if err := p.claim(path, filepath.Clean(path), "events", m); err != nil {
+			return b.locate(err, "events")
+		}
+	}
 	p.plant.Models = append(p.plant.Models, m)
 	return nil
 }
@@ -241,26 +249,26 @@ func (p *parser) destination(node *yaml.Node, m *Model) error {
 		return b.locate(fmt.Errorf("%s is listed twice, or two destinations have one name", d.Title), "name")
 	}
 	m.To = append(m.To, d)
-	return b.locate(p.claim(d, *m), "out")
+	return b.locate(p.claim(d.Out, d.Title, "the results of model "+m.Name, *m), "out")
 }
 
-// claim refuses a file that another sink writes, or that the model itself reads.
-func (p *parser) claim(d Destination, m Model) error {
-	if words.IsURL(d.Out) {
+// claim refuses a file that another sink writes, or that the model itself reads. Models may share a file of events.
+func (p *parser) claim(out, title, content string, m Model) error {
+	if words.IsURL(out) {
 		return nil
 	}
 	read := m.Inputs()
 	for _, name := range slices.Concat(m.From, m.Learn) {
 		read = append(read, p.plant.Sources[name].From)
 	}
-	if d.Out != "-" && slices.ContainsFunc(read, func(path string) bool { return output.SamePlace(path, d.Out) }) {
-		return fmt.Errorf("%s is also read by the model", d.Title)
+	if out != "-" && slices.ContainsFunc(read, func(path string) bool { return output.SamePlace(path, out) }) {
+		return fmt.Errorf("%s is also read by the model", title)
 	}
-	path, err := filepath.Abs(d.Out)
-	if other := p.written[path]; other != "" {
-		return fmt.Errorf("%s also takes the results of model %s", d.Title, other)
+	path, err := filepath.Abs(out)
+	if other := p.written[path]; other != "" && (other != "events" || content != other) {
+		return fmt.Errorf("%s also takes %s", title, other)
 	}
-	p.written[path] = m.Name
+	p.written[path] = content
 	return err
 }
 

@@ -19,7 +19,7 @@ type parser struct {
 	title   string
 	secrets *Secrets
 	plant   *Plant
-	// written has the model that writes each file.
+	// written says what goes into each file.
 	written map[string]string
 	merges  int
 }

@@ -19,10 +19,12 @@ import (
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/connector/registry"
+	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report"
 	"github.com/kernflow/kernflow/internal/report/alarm"
 	"github.com/kernflow/kernflow/internal/service"
+	"github.com/kernflow/kernflow/internal/service/events"
 	"github.com/kernflow/kernflow/internal/service/served"
 	"github.com/kernflow/kernflow/internal/table/output"
 )
@@ -39,6 +41,8 @@ type Sink struct {
 	Overwrite bool
 	Stamps    bool
 	Alarms    report.Alarms
+	// Events has the paths and URLs that take events.
+	Events []string
 	// Drain is as in [flow.SinkConfig].
 	Drain <-chan struct{}
 }
@@ -84,7 +88,7 @@ func (s Sink) Run(ctx context.Context, to feedback.Reporter) (report.Progress, e
 	return c.Progress, err
 }
 
-func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Collector, out connector.Destination, to feedback.Reporter) error {
+func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Collector, out connector.Destination, to feedback.Reporter) (err error) {
 	session, err := s.Start(ctx, []string{s.Model}, to)
 	if err != nil {
 		return err
@@ -93,6 +97,11 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 	defer session.Monitor.AddCheck(out.Problem)()
 	cancelAdvice := session.AdviseIfIdle(ctx, s.Model, s.Job, to)
 	defer cancelAdvice()
+	outbox, finishEvents, err := s.openEvents(ctx, session, config.Dir, to)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, finishEvents()) }()
 
 	// A push may bring other results, or another column of groups.
 	var digest, described string
@@ -124,11 +133,12 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 	}
 	c.Stages = append(c.Stages, report.Observe(func(column.Rows) { report.LogEpisodes(c.Step, to.Log) }))
 	var rolesOf string
-	findRoles := func() error {
+	var spec model.Spec
+	findRoles := func() (err error) {
 		if err := describe(); err != nil {
 			return err
 		}
-		spec, err := served.SpecOf(description)
+		spec, err = served.SpecOf(description)
 		c.Fields, rolesOf = slices.Concat(column.Standard, spec.KeyFields(description.Results)), digest
 		return err
 	}
@@ -147,7 +157,12 @@ func (s Sink) collect(ctx context.Context, config flow.SinkConfig, c *report.Col
 		}
 		start := time.Now()
 		defer func() { session.Record("sink", s.Model, r.Rows, time.Since(start)) }()
-		return c.Write(r)
+		if c.Step = (alarm.Step{}); outbox == nil {
+			return c.Write(r)
+		} else if err := c.Write(r); err != nil {
+			return err
+		}
+		return outbox.Add(events.OfAlarms(s.Model, spec.By, r, c.Step, isoTime(spec)))
 	}
 	if s.Alarms.Episodes {
 		config.End = func(end flow.Result) error {

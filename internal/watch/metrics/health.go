@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -56,8 +57,10 @@ const (
 )
 
 // get returns nil until a status has been read.
-func (c *statusCache) get(conn *client.Conn) *datedStatus {
-	if last := c.last.Load(); conn == nil || !conn.IsConnected() || last != nil && time.Since(last.read) < statusLifetime {
+func (c *statusCache) get(conn *client.Conn) *datedStatus { return c.getWithin(conn, statusLifetime) }
+
+func (c *statusCache) getWithin(conn *client.Conn, lifetime time.Duration) *datedStatus {
+	if last := c.last.Load(); conn == nil || !conn.IsConnected() || last != nil && time.Since(last.read) < lifetime {
 		return last
 	}
 	select {
@@ -74,6 +77,27 @@ func (c *statusCache) get(conn *client.Conn) *datedStatus {
 	}):
 	}
 	return c.last.Load()
+}
+
+// Statuses gives a model's status and its time every few seconds, until ctx ends. All callers share each reading,
+// and the more models there are, the rarer those come.
+func (m *Monitor) Statuses(ctx context.Context, model string) iter.Seq2[flow.ModelStatus, time.Time] {
+	const shortest, perModel = 3 * time.Second, 300 * time.Millisecond
+	return func(yield func(flow.ModelStatus, time.Time) bool) {
+		for given, lifetime := time.Now(), statusLifetime; ; {
+			if status := m.status.getWithin(m.conn.Load(), lifetime); status != nil && status.read.After(given) {
+				given, lifetime = status.read, max(shortest, time.Duration(len(status.Models))*perModel)
+				if at := slices.IndexFunc(status.Models, func(s flow.ModelStatus) bool { return s.Name == model }); at >= 0 && !yield(status.Models[at], given) {
+					return
+				}
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(max(time.Until(given.Add(lifetime)), statusLifetime)):
+			}
+		}
+	}
 }
 
 // faults says why the process cannot do its job, if it cannot.
