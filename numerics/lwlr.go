@@ -69,6 +69,8 @@ type LWLRConfig struct {
 	// Near makes this many leading features the only ones that count in the distance, and leaves them out of the polynomial.
 	// With coordinates, that is geographically weighted regression. Such a model skips no samples.
 	Near int `json:"near,omitempty"`
+	// Trend puts those features into the polynomial too, so that a rise across the neighbourhood is not laid to the others.
+	Trend bool `json:"trend,omitempty"`
 	// Clamp answers a far query at the nearest point where no feature is more than a tenth of its range beyond the samples.
 	Clamp bool `json:"clamp,omitempty"`
 	// HoldOut, if set, makes the fit hold out samples in that way, and keep their errors for quantiles. With Clamp, as TuneLWLR sets both,
@@ -155,7 +157,10 @@ func (c LWLRConfig) resolved(features int) (LWLRConfig, error) {
 	case c.Metric != nil:
 		features = c.Metric.Dimensions()
 	}
-	if terms := lwlr.Degree(c.Degree).Terms(features - c.Near); terms > maxTerms {
+	if !c.Trend {
+		features -= c.Near
+	}
+	if terms := lwlr.Degree(c.Degree).Terms(features); terms > maxTerms {
 		return c, fmt.Errorf("%d features give %d terms to each local fit, and the limit is %d; use fewer features or a lower degree",
 			features, terms, maxTerms)
 	}
@@ -166,7 +171,7 @@ func (c LWLRConfig) internal() lwlr.Config {
 	config := lwlr.Config{
 		Scale: c.Scale, Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
 		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening, Tolerance: c.Tolerance,
-		HoldOut: lwlr.HoldOut(c.HoldOut),
+		HoldOut: lwlr.HoldOut(c.HoldOut), Trend: c.Trend,
 		// The bound on skipped samples needs terms that are as near as the samples.
 		Exact: c.Exact || c.Near > 0,
 	}
@@ -288,7 +293,7 @@ type Tuning struct {
 
 // TuneLWLR chooses a bandwidth or a number of neighbours, and a ridge, for a config that has no width. It also chooses
 // the kernel and the degree if those are empty, and sets Clamp, HoldOut, Noise and Widening. Very many features get a Metric that projects them.
-// With Near, the degree is Linear unless given. There, and for Slopes under ScaleNone, the ridge stays as it is given.
+// With Near, the degree is Linear unless given, and it chooses Trend. There, and for Slopes under ScaleNone, the ridge stays as it is given.
 func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneConfig) (*Tuning, error) {
 	if config.Bandwidth != 0 || config.Neighbors != 0 || config.Span != 0 {
 		return nil, errors.New("tuning chooses the width; leave out the bandwidth, neighbors and span")
@@ -317,6 +322,7 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 		return nil, err
 	}
 	c := t.Config
+	config.Trend = c.Trend
 	config.Kernel, config.Degree, config.Bandwidth, config.Neighbors, config.Ridge, config.Clamp = Weighting(c.Kernel), Degree(c.Degree), c.Bandwidth, c.Neighbors, c.Ridge, c.Clamp
 	config.Noise, config.Widening = t.RMSE, c.Widening
 	config.HoldOut = cmp.Or(how.Validation, LeaveOneOut)

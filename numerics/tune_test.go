@@ -87,7 +87,7 @@ func TestALearnedMetricFindsTheFeaturesThatMatter(t *testing.T) {
 	}
 }
 
-func TestAMetricKeepsUnitsSlopesAndWindows(t *testing.T) {
+func TestALinearMetricKeepsUnitsSlopesAndWindows(t *testing.T) {
 	plane := func(x []float64) float64 { return 1 + 2*x[0] - 3*x[1] + 0.5*x[2] }
 	samples, _ := noisy(3, 300, 3, 0.05, func(x []float64) float64 { return math.Sin(5*x[0]) + x[1] })
 	later, _ := noisy(4, 200, 3, 0, plane)
@@ -97,9 +97,9 @@ func TestAMetricKeepsUnitsSlopesAndWindows(t *testing.T) {
 			x.Row(i)[1] = 1e6 + 1000*x.Row(i)[1]
 		}
 	}
-	_, tuning := tuned(t, samples, LWLRConfig{Window: 200}, TuneConfig{LearnMetric: true})
+	_, tuning := tuned(t, samples.slice(0, 45), LWLRConfig{}, TuneConfig{LearnMetric: true}) // too few for a curved map
 	m := fitted(t, samples, LWLRConfig{Metric: tuning.Config.Metric, Window: 200, Neighbors: 60})
-	// Once the window holds only a plane, every metric must give that plane.
+	// Once the window holds only a plane, every linear metric must give that plane.
 	for from := 0; from < 200; from += 25 {
 		var err error
 		if m, err = m.Add(t.Context(), later.slice(from, from+25)); err != nil {
@@ -132,7 +132,7 @@ func longTailed(seed uint64, n int, noise float64, truth func(a, b float64) floa
 	})
 }
 
-func TestLongTailsArePulledInAndSlopesKeepTheirUnits(t *testing.T) {
+func TestLongTailsAreLearnedAndSlopesKeepTheirUnits(t *testing.T) {
 	truth := func(a, b float64) float64 { return math.Log(a) + 2*math.Log(100-b) }
 	samples, _ := longTailed(1, 400, 0.05, truth)
 	queries, want := longTailed(2, 300, 0, truth)

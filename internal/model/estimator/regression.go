@@ -60,6 +60,9 @@ func (m lwlr) Describe(r *Report) {
 	r.set("ridge", c.Ridge)
 	setIfUsed(r, "robust", c.Robust)
 	setIfUsed(r, "tolerance", c.Tolerance)
+	if c.Trend {
+		r.set("trend", "along near")
+	}
 	if c.Metric != nil {
 		r.set("metric", "learn")
 		for j, share := range c.Metric.Importance() {

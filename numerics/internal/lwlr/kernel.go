@@ -151,7 +151,7 @@ type design struct {
 func newDesign(c Config, samples data.Extent) design {
 	d, degree := design{unbounded: c.Near > 0}, c.Degree
 	for j := range samples.Low {
-		if degree != Constant && j >= c.Near && samples.Low[j] != samples.High[j] {
+		if degree != Constant && (j >= c.Near || c.Trend) && samples.Low[j] != samples.High[j] {
 			d.features = append(d.features, j)
 			d.ranges = append(d.ranges, samples.High[j]-samples.Low[j])
 		}

@@ -30,7 +30,7 @@ type Config struct {
 	Bandwidth, Span, Ridge, Noise float64
 	Widening, Tolerance           float64
 	Neighbors, Window, Robust     int
-	Exact, Clamp                  bool
+	Exact, Clamp, Trend           bool
 	Near, Pending                 int
 	Metric                        *Metric
 	HoldOut                       HoldOut

@@ -106,7 +106,7 @@ func (m *Model) judge(ctx context.Context, queries data.Matrix, out *data.Predic
 			m.scaling.Apply(point, queries.Row(i))
 			if m.limit(out, i, low, high); out.Unlike[i] || beyond(point, m.Extent, m.Extent) > h.margin || m.members != nil && !search.any(point, h.featureGap) {
 				out.Status[i] = data.Extrapolated
-			} else if out.Status[i] == data.Extrapolated {
+			} else if out.Status[i] == data.Extrapolated || out.Slopes.Cols == 0 { // features that repeat each other leave only the slopes in doubt
 				out.Status[i] = data.OK
 			}
 		}
@@ -121,6 +121,16 @@ func beyond(point []float64, extent, unit data.Extent) (most float64) {
 		}
 	}
 	return most
+}
+
+// overshoot returns a point's distance from the box around the samples.
+func (m *Model) overshoot(point []float64) (distance float64) {
+	for j, v := range m.config.position(point) {
+		if v < m.Low[j] || v > m.High[j] {
+			distance = math.Hypot(distance, max(m.Low[j]-v, v-m.High[j]))
+		}
+	}
+	return distance
 }
 
 func supports(low, high, value float64) bool {
@@ -197,7 +207,8 @@ func (m *Model) holdToNearby(search nearby, point []float64, out *data.Predictio
 		})
 		return settled
 	}
-	radius2 := squared(h.radius)
+	// Past the edge, the targets reach back far enough for a straight line to stay within their margin.
+	radius2 := squared(max(h.radius, (1+1/targetMargin)*m.overshoot(point)))
 	if h.gap < noLimit {
 		radius2 = max(radius2, gap2)
 	}

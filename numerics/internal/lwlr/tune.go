@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -105,8 +106,8 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 		e, baseline = t.newContest(all).winner(ctx, project)
 		config.Metric = e.metric()
 	} else {
-		e = t.searchFromCoarse(ctx, used, nil)
-		e = cheapest(e)
+		e = t.plainWinner(ctx, used)
+		config.Trend = e.trial.config.Trend
 	}
 	final, best := e.trial, e.best
 	if err := ctx.Err(); err != nil {
@@ -119,6 +120,28 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 	tuning := &Tuning{Config: config, RMSE: math.Sqrt(best.squaredError), Rows: final.rows}
 	tuning.OLSRMSE, tuning.Serial, err = cmp.Or(baseline, final).baseline(ctx)
 	return tuning, err
+}
+
+// plainWinner searches without a metric. With Near, it also tries a trend along those features, unless one is a regressor already.
+func (t *tuner) plainWinner(ctx context.Context, coarse data.Samples) *entry {
+	e := cheapest(t.searchFromCoarse(ctx, coarse, nil))
+	if t.config.Near == 0 || t.config.Degree != Linear || t.config.Trend || coarse.X.Cols > maxMomentTerms {
+		return e
+	}
+	columns := coarse.X.Transposed()
+	for j := range t.config.Near {
+		for k := t.config.Near; k < columns.Rows; k++ {
+			if slices.Equal(columns.Row(j), columns.Row(k)) {
+				return e
+			}
+		}
+	}
+	trending := *t
+	trending.config.Trend = true
+	if other := cheapest(trending.searchFromCoarse(ctx, coarse, nil)); asGood*other.best.loss < e.best.loss {
+		return other
+	}
+	return e
 }
 
 // searchFromCoarse searches the whole range of widths on the coarse samples, and refines the best on all. The metric may be nil.
