@@ -24,8 +24,8 @@ const (
 type entry struct {
 	trial *trial
 	best  candidate
-	// metric learns the one for the model.
-	metric func() *Metric
+	// metric learns the one for a model with the chosen candidate.
+	metric func(chosen candidate) *Metric
 }
 
 // contest holds the folds on which all kinds of metric are judged.
@@ -81,10 +81,12 @@ func (c *contest) curved(ctx context.Context) *entry {
 	if !c.Forward {
 		e.creditAveraging(ctx)
 	}
-	e.metric = func() *Metric {
-		metric := &Metric{curved: training.Judged, Importance: e.trial.importance(ctx, e.best)}
+	e.metric = func(chosen candidate) *Metric {
+		metric := &Metric{curved: training.Judged, Importance: e.trial.importance(ctx, chosen)}
 		if c.Forward { // the folds' maps have not seen the newest samples
 			metric.curved = training.Again(ctx, c.trainingRows(), c.maps())
+		} else if chosen.oneMap {
+			metric.curved = metric.curved[:1]
 		}
 		return metric
 	}
@@ -93,6 +95,7 @@ func (c *contest) curved(ctx context.Context) *entry {
 
 // creditAveraging corrects the errors of a trial, in which only one map can judge each row. The mean of all the maps
 // has that squared error less their variance (Krogh and Vedelsby, 1995), which any two that have seen the row show.
+// Each candidate also stays in the contest with one map and its measured error.
 func (e *entry) creditAveraging(ctx context.Context) {
 	const rows, most = 150, 0.3
 	t, maps := e.trial, len(e.trial.parts)
@@ -114,7 +117,11 @@ func (e *entry) creditAveraging(ctx context.Context) {
 	}
 	credit := func(c *candidate) { c.loss, c.squaredError = (1-t.averaging)*c.loss, (1-t.averaging)*c.squaredError }
 	credit(&e.best)
-	for i := range t.tried {
+	single := *t
+	single.repeats = 1
+	for i, c := range t.tried {
+		c.oneMap, c.cost = true, single.costOf(c)
+		t.tried = append(t.tried, c)
 		credit(&t.tried[i])
 	}
 }
@@ -139,7 +146,7 @@ func (c *contest) linearPerFold(ctx context.Context, project bool) *entry {
 	some := c.samples.Pick(someRows(c.trainingRows(), smallTable))
 	r := c.newRecipe(ctx, some, project)
 	metric := c.learnMetric(ctx, some, &r, slopeRows)
-	e := &entry{metric: func() *Metric { return metric }}
+	e := &entry{metric: func(candidate) *Metric { return metric }}
 	e.trial = c.trialOf(ctx, func(fold int) *Metric {
 		return c.learnMetric(ctx, c.samples.Pick(someRows(c.folds[fold].Train, smallTable)), &r, slopeRows/4)
 	})
@@ -159,7 +166,7 @@ func (c *contest) linearOnce(ctx context.Context, project bool) *entry {
 	metric := c.learnMetric(ctx, some, &r, slopeRows)
 	all := split{train: c.samples, overlap: true, metric: metric}
 	all.test = c.samples.Pick(slices.DeleteFunc(c.trainingRows(), func(row int) bool { return !held[row] }))
-	return &entry{trial: c.newTrial(ctx, []split{all}), metric: func() *Metric { return metric }}
+	return &entry{trial: c.newTrial(ctx, []split{all}), metric: func(candidate) *Metric { return metric }}
 }
 
 // linear returns nil for a long table on which it is far behind a rival, or would have to measure too many samples for each query.
@@ -177,7 +184,7 @@ func (c *contest) linear(ctx context.Context, project bool, rival *entry) (e *en
 	case bounded && e.trial.costOf(e.trial.usualWidth(firstGuess)) > mostCost:
 		return nil
 	case !c.small && e.trial.axes <= fewAxes && c.config.Robust == 0:
-		searched := c.searchFromCoarse(ctx, someOf(c.samples, coarseSamples), e.metric())
+		searched := c.searchFromCoarse(ctx, someOf(c.samples, coarseSamples), e.metric(e.best))
 		e.best = e.trial.evaluate(ctx, cheapest(searched).best)
 	default:
 		e.best = e.trial.searchLearned(ctx, c.small)
@@ -208,7 +215,7 @@ func both(ctx context.Context, linear, curved *entry) *entry {
 		p.metric, p.copies = mixed(l.metric, p.metric), l.copies
 		p.members, p.queries, p.additive = slices.Concat(l.members, p.members), slices.Concat(l.queries, p.queries), slices.Concat(l.additive, p.additive)
 	}
-	e := &entry{trial: &t, metric: func() *Metric { return mixed(linear.metric(), curved.metric()) }}
+	e := &entry{trial: &t, metric: func(c candidate) *Metric { return mixed(linear.metric(c), curved.metric(c)) }}
 	e.best = t.evaluate(ctx, curved.best)
 	if other := linear.best; other.degree == e.best.degree {
 		e.best = e.best.unless(t.evaluate(ctx, other))
@@ -248,6 +255,6 @@ func (c *contest) unjudged(ctx context.Context, project bool) *entry {
 	r := c.newRecipe(ctx, some, project)
 	metric := c.learnMetric(ctx, some, &r, slopeRows)
 	e := c.searchFromCoarse(ctx, some, metric)
-	e.metric = func() *Metric { return metric }
+	e.metric = func(candidate) *Metric { return metric }
 	return e
 }

@@ -17,7 +17,7 @@ import (
 
 // Metric is some maps of the scaled features. A model with one averages its members, which are plain fits in each map's space.
 type Metric struct {
-	// warps come before the linear maps.
+	// warps come before the linear maps. Only a stored model can have them.
 	warps warps
 	// Maps are linear, with a row for each new axis and a column for each feature. Their members come first.
 	Maps []data.Matrix

@@ -22,6 +22,8 @@ type candidate struct {
 	weighed float64
 	// cost is that of a query, in nanoseconds. It is no less than what counts as free.
 	cost float64
+	// oneMap says that a single curved map answers, and not the mean of several.
+	oneMap bool
 }
 
 // scaled multiplies the width by factor, and rounds it.

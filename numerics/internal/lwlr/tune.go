@@ -104,7 +104,7 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 			all = used
 		}
 		e, baseline = t.newContest(all).winner(ctx, project)
-		config.Metric = e.metric()
+		config.Metric = e.metric(e.best)
 	} else {
 		e = t.plainWinner(ctx, used)
 		config.Trend = e.trial.config.Trend

@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -33,6 +34,8 @@ const (
 	piecesRate, leastPieces, mostPieces, smoothPieces = 0.3, 3, 48, 12
 	// Training takes a step for each rowsPerStep, within these bounds, unless the held-out loss stops it.
 	rowsPerStep, shortest, longest = 6, 300, 1000
+	// It also stops if it has not gained leastGain on the additive prediction after patience steps, as on a table that is mostly noise.
+	patience, leastGain = 160, 0.02
 )
 
 // problem is what the trainers share.
@@ -103,7 +106,7 @@ func Learn(ctx context.Context, table Table, folds []Fold) *Training {
 		t.start(solutions[i], r.ridge)
 	}
 	best, losses, least, done := make([][]weight, len(folds)), make([]float64, len(folds)), math.Inf(1), 0
-	for done < p.mostSteps && done <= r.steps+min(r.steps/2+30, 150) {
+	for first := 0.0; done < p.mostSteps && done <= r.steps+min(r.steps/2+30, 150); {
 		done = min(done+min(max(done/3, 10), 100), p.mostSteps)
 		if !team.each(ctx, func(i int, t *trainer) {
 			t.stepTo(ctx, done)
@@ -117,6 +120,9 @@ func Learn(ctx context.Context, table Table, folds []Fold) *Training {
 			for i, t := range team {
 				best[i] = slices.Clone(t.average)
 			}
+		}
+		if first = cmp.Or(first, least); done >= patience && least > (1-leastGain)*first {
+			break
 		}
 	}
 	for i, t := range team {
