@@ -49,7 +49,8 @@ var mayImport = map[string][]string{
 	"internal/watch":     {"codec", "flow", "numerics", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service/client", "internal/table/scalar"},
 	"internal/service":   {"codec", "flow", "numerics", "internal/compute", "internal/connector", "internal/model", "internal/report", "internal/series", "internal/table", "internal/watch"},
 	"internal/local":     {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service", "internal/table"},
-	"internal/plant":     {"flow", "internal/connector", "internal/fit", "internal/model", "internal/report", "internal/service", "internal/table", "internal/watch"},
+	"internal/versions":  {"flow", "internal/fit", "internal/model", "internal/service", "internal/table"},
+	"internal/plant":     {"flow", "internal/versions", "internal/connector", "internal/fit", "internal/model", "internal/report", "internal/service", "internal/table", "internal/watch"},
 	"internal/python":    {"internal/fit", "internal/local", "internal/model", "internal/report", "internal/service", "internal/table"},
 
 	// Without codec, cli cannot touch a row.

@@ -115,6 +115,6 @@ func TestASinkSendsWarningsAndChangesOfTheModel(t *testing.T) {
 	await("warning", "no worker")
 	r.start("worker")
 	r.pushLine("--window 9")
-	await("model_changed", "line: ")
+	await("model_changed", "line: version 2 has taken over, by push")
 	await("resolved", "resolved: no worker")
 }

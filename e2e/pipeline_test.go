@@ -187,11 +187,11 @@ func TestAJobWithNoSinkIsNamed(t *testing.T) {
 	r.same(r.read("out.csv"), want)
 }
 
-func TestAnArrowSinkMovesOnPastAChangeOfColumns(t *testing.T) {
+func TestAnArrowSinkMovesOnPastALossOfColumns(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.serve("")
-	r.pushLine("")
+	r.pushLine("--band 0.9")
 	cmd := command("ingest", "--model", "line", "--job", "j", "-")
 	rows, err := cmd.StdinPipe()
 	if err != nil {
@@ -203,6 +203,7 @@ func TestAnArrowSinkMovesOnPastAChangeOfColumns(t *testing.T) {
 	fmt.Fprint(rows, "id,x\nbefore,1\n")
 	eventually(t, "the first row is answered", func() bool { return strings.Contains(r.read("watch.csv"), "before") })
 	r.run("kernflow fit ols --samples line.csv --target y --slopes --out slopes.kfm")
+	r.expect(r.start("kernflow model push line slopes.kfm"), 1, `would lose columns: "band_lower", "band_upper";`)
 	r.run("kernflow model push line slopes.kfm --force")
 	fmt.Fprint(rows, "after,0\n")
 	_ = rows.Close()

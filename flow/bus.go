@@ -22,8 +22,8 @@ var (
 	ErrJobEnded = errors.New("the job has ended")
 	// ErrWentBack says that the broker has lost what it had stored, as when its store is restored from a backup.
 	ErrWentBack = errors.New("the broker's log went back")
-	// ErrColumnsChange refuses a push that would change a model's result columns.
-	ErrColumnsChange = errors.New("the result columns would change")
+	// ErrColumnsChange refuses a push that would take columns out of a model's results.
+	ErrColumnsChange = errors.New("the results would lose columns")
 )
 
 // Bus is kernflow's side of a NATS connection. It is safe for concurrent use.

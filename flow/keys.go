@@ -25,6 +25,7 @@ func skippedKey(seq string) string { return "skipped." + seq }
 func jobOf(key string) string { return strings.Split(key, ".")[1] }
 
 const (
-	trimKey   = "trim"
-	resizeKey = "resize"
+	trimKey     = "trim"
+	resizeKey   = "resize"
+	versionsKey = "versions"
 )

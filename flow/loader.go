@@ -101,7 +101,7 @@ func (d *loader) decline(p pointer, reason error) error {
 
 func (l *modelLog) modelFile(ctx context.Context, p pointer) ([]byte, error) {
 	file, err := l.GetObject(ctx, p.File)
-	if err == nil && digestOf(file) != p.Digest {
+	if err == nil && DigestOf(file) != p.Digest {
 		return nil, brokenModel{errors.New("the model's file does not have the digest in its pointer; push the model again")}
 	}
 	return file, err

@@ -93,7 +93,8 @@ func (l *modelLog) newestPointer(ctx context.Context) (pointer, error) {
 	return readPointer(msg)
 }
 
-func digestOf(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(file)) }
+// DigestOf returns the digest by which a push names a file.
+func DigestOf(file []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(file)) }
 
 // pointersFrom returns the pointers at or after seq. A damaged one has only its sequence.
 func (l *modelLog) pointersFrom(ctx context.Context, seq uint64) (pointers []pointer, err error) {

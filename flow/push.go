@@ -2,6 +2,7 @@ package flow
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/flow/internal/jet"
+	"github.com/kernflow/kernflow/internal/base/words"
 )
 
 // PushConfig holds a model to install.
@@ -21,11 +23,16 @@ type PushConfig struct {
 	// File is handed to the workers' Load. It may have any size.
 	File        []byte
 	Description Description
-	// Force allows the result columns to change.
+	// Force allows the results to lose columns.
 	Force bool
 	// DiscardSamples starts the model without the live samples. Otherwise it restores a snapshot of the old one.
 	DiscardSamples bool
 	Storage        Storage
+	// Replaces, if set, is the digest that the model must still have.
+	Replaces string
+	// Origin goes into the new [Version], and LiveError into the one that it replaces.
+	Origin    Origin
+	LiveError float64
 }
 
 // ErrSamplesUnusable says that a push would lose live samples, because the new model cannot take them over.
@@ -38,10 +45,13 @@ func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	p := pointer{Version: 1, Digest: digestOf(config.File), File: rand.Text(), Description: rand.Text()}
+	p := pointer{Version: 1, Digest: DigestOf(config.File), File: rand.Text(), Description: rand.Text()}
 	l, created, err := b.ensureLog(ctx, config.Model, storage)
 	if err == nil {
 		err = l.push(ctx, config, p)
+	}
+	if err == nil {
+		err = l.recordVersion(ctx, p.Digest, config.Origin)
 	}
 	if err != nil {
 		if created {
@@ -80,6 +90,11 @@ func (l *modelLog) push(ctx context.Context, config PushConfig, p pointer) error
 	}
 	if !config.DiscardSamples && old.Digest == p.Digest && l.holds(ctx, old.Description, description) && l.holds(ctx, old.File, config.File) {
 		return nil
+	}
+	if old.Digest != p.Digest {
+		if err := l.keepVersion(ctx, old, config.LiveError); err != nil {
+			return err
+		}
 	}
 	if err := l.PutObject(ctx, p.File, config.File); err != nil {
 		return err
@@ -142,6 +157,8 @@ func (l *modelLog) holds(ctx context.Context, name string, content []byte) bool 
 func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (p pointer, keep bool, err error) {
 	p, err = l.newestPush(ctx)
 	switch {
+	case config.Replaces != "" && p.Digest != config.Replaces:
+		return p, false, cmp.Or(err, ErrReplaced)
 	case errors.Is(err, ErrNoModel) || err != nil && p.seq > 0 || err == nil && config.Force && config.DiscardSamples:
 		return p, false, nil // no usable model is being replaced, or nothing is asked of it
 	case err != nil:
@@ -153,8 +170,8 @@ func (l *modelLog) checkPush(ctx context.Context, config PushConfig) (p pointer,
 	} else if err != nil {
 		return p, false, err
 	}
-	if before, after := now.columns(), config.Description.columns(); before != after && !config.Force {
-		return p, false, fmt.Errorf("%w: model %q gives %.300s, and the new one %.300s", ErrColumnsChange, l.Model, before, after)
+	if lost := config.Description.lostFrom(now); lost != nil && !config.Force {
+		return p, false, fmt.Errorf("%w: %s", ErrColumnsChange, words.SomeOf(lost))
 	}
 	if now.Target == "" {
 		return p, false, nil
@@ -192,14 +209,26 @@ func (d Description) sampleColumns() []string {
 	return slices.DeleteFunc(append(slices.Clip(d.Features), d.Target, d.Weight, d.By), func(name string) bool { return name == "" })
 }
 
-// columns says in words what a model's results hold. Features count, because other columns pass through.
-func (d Description) columns() string {
-	switch d.Keep {
-	case "none":
-		return fmt.Sprintf("%q alone", d.Results)
-	case "all":
-		return fmt.Sprintf("%q after all input", d.Results)
+// lostFrom names the columns that an old model's results have, and this one's lack. A column that becomes a feature no longer passes through.
+func (d Description) lostFrom(old Description) (lost []string) {
+	candidates, kept := old.Results, d.Results
+	switch sent := slices.DeleteFunc(slices.Clone(d.Features), func(name string) bool { return slices.Contains(d.Derived, name) }); {
+	case old.Keep == "none" || d.Keep == "all":
+	case d.Keep == "none":
+		lost = append(lost, "all that pass through")
+	case old.Keep == "all":
+		candidates = slices.Concat(candidates, sent)
+	default:
+		candidates, kept = slices.Concat(candidates, sent), slices.Concat(kept, old.Features)
 	}
-	sent := slices.DeleteFunc(slices.Sorted(slices.Values(d.Features)), func(name string) bool { return slices.Contains(d.Derived, name) })
-	return fmt.Sprintf("%q in place of %q", d.Results, sent)
+	isKept := map[string]bool{}
+	for _, name := range kept {
+		isKept[name] = true
+	}
+	for _, name := range candidates {
+		if !isKept[name] {
+			lost = append(lost, fmt.Sprintf("%.80q", name))
+		}
+	}
+	return lost
 }

@@ -113,6 +113,15 @@ func (l *modelLog) sweepObjects(ctx context.Context) error {
 	if trimmed.Snapshot != nil {
 		names = append(names, trimmed.Snapshot.Object.Name)
 	}
+	versions, err := jet.ReadState[[]storedVersion](ctx, l.Streams, versionsKey)
+	if err != nil {
+		return err
+	}
+	for _, v := range versions {
+		if v.Copy != "" {
+			names = append(names, v.Copy)
+		}
+	}
 	for _, p := range pointers {
 		names = append(names, p.File, p.Description)
 	}

@@ -26,7 +26,7 @@ type kernflowCmd struct {
 	Session    sessionCmd    `cmd:"" hidden:""`
 
 	Serve  serveCmd          `cmd:"" group:"Pipeline" help:"Run a broker, with a worker."`
-	Model  modelCmd          `cmd:"" group:"Pipeline" help:"Push, pull, list, show and remove models."`
+	Model  modelCmd          `cmd:"" group:"Pipeline" help:"Push, pull, list, show, refit, roll back and remove models."`
 	Ingest ingestcmd.Command `cmd:"" group:"Pipeline" help:"Publish a table's rows to a model, as queries or samples."`
 	Worker workercmd.Command `cmd:"" group:"Pipeline" help:"Answer the queries of the models on a broker."`
 	Sink   sinkcmd.Command   `cmd:"" group:"Pipeline" help:"Collect a job's results, in order and once each."`

@@ -17,11 +17,14 @@ import (
 )
 
 type modelCmd struct {
-	Push pushCmd        `cmd:"" help:"Put a model file on the broker, or swap it in while jobs run."`
-	Pull pullCmd        `cmd:"" help:"Fetch a model's file, as it was pushed or with what it has learned."`
-	List listCmd        `cmd:"" help:"List the models on the broker."`
-	Show showCmd        `cmd:"" help:"Describe a model."`
-	Rm   removeModelCmd `cmd:"" help:"Remove a model, with its samples, jobs and results."`
+	Push     pushCmd        `cmd:"" help:"Put a model file on the broker, or swap it in while jobs run."`
+	Pull     pullCmd        `cmd:"" help:"Fetch a model's file, as it was pushed or with what it has learned."`
+	List     listCmd        `cmd:"" help:"List the models on the broker."`
+	Show     showCmd        `cmd:"" help:"Describe a model."`
+	History  historyCmd     `cmd:"" help:"List a model's last versions, with their promised and live errors."`
+	Rollback rollbackCmd    `cmd:"" help:"Go back to an earlier version, and keep what was learned."`
+	Refit    refitCmd       `cmd:"" help:"Fit a model again on the labels that it holds, and push that if it is better."`
+	Rm       removeModelCmd `cmd:"" help:"Remove a model, with its samples, jobs and results."`
 }
 
 func (modelCmd) Help() string {
@@ -54,15 +57,18 @@ func (c *pushCmd) Run(e *program.Env) error {
 	if err != nil {
 		return err
 	}
-	var samples string
+	fmt.Fprintf(e.Stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(pushed.Digest), samplesText(pushed))
+	return nil
+}
+
+func samplesText(pushed push.Outcome) (samples string) {
 	if pushed.Kept > 0 {
 		samples += ", and kept " + words.Plural(pushed.Kept, "live sample")
 	}
 	if pushed.Discarded > 0 {
 		samples += ", and discarded " + words.Plural(pushed.Discarded, "live sample")
 	}
-	fmt.Fprintf(e.Stderr, "pushed %s as %s (%s)%s\n", words.Printable(c.File), c.Name, shortDigest(pushed.Digest), samples)
-	return nil
+	return samples
 }
 
 func shortDigest(digest string) string { return fmt.Sprintf("%.19s", digest) }

@@ -133,6 +133,9 @@ func (g grid) plant(o plant.Outcome) {
 	default:
 		g.Row("model", o.Model+", fitted: "+titleOf(*o.Pushed))
 	}
+	if o.Refit != "" {
+		g.Row("refit", o.Refit)
+	}
 	var sent, places []string
 	for _, s := range o.Sent {
 		text := words.Plural(s.Rows, "new row") + " from " + s.Source

@@ -1,8 +1,10 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/words"
@@ -66,7 +68,14 @@ func fitSamples(ctx context.Context, c Config, samples *model.SampleSet, to feed
 	case model.Monitor:
 		return fitMonitor(ctx, c, samples, to)
 	}
-	return fitRegression(ctx, c, samples, to)
+	result, err := fitRegression(ctx, c, samples, to)
+	// A plane without a window has only sums, and its file is to show no more of the data.
+	if err != nil || !result.Learns() || c.Method == model.OLS && c.OLS.Window == 0 {
+		return result, err
+	}
+	history, err := samples.Newest(min(c.MostHeld(), cmp.Or(result.Report().Window, math.MaxInt)), samples.X.Rows-c.pending)
+	result.Model = result.WithHistory(history)
+	return result, err
 }
 
 // Encoding learns how a spec's method takes categories and gaps, or returns nil if it has neither. For LWLR, the stream must be one set.

@@ -42,7 +42,7 @@ func (b base) learn(ctx context.Context, s samples) (layer, update, error) {
 	if err != nil {
 		return nil, update{}, err
 	}
-	b.estimator, b.learned = after, b.learned.with(set, after.Window())
+	b.estimator, b.learned = after, b.learned.with(set, b.spec.holds(after.Window()))
 	times := column.Floats(s.Batch, series.TimeColumn)
 	scores := func(ctx context.Context, n int) ([]Score, error) {
 		scores, err := scoreInTurn(ctx, before, added, n)

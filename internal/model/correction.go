@@ -209,7 +209,7 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 		return err
 	}
 	c.ahead = len(queue) - usable
-	limit := c.fitted.Window()
+	limit := c.spec.holds(c.fitted.Window())
 	if limit > 0 || c.frozen {
 		limit += c.ahead + spareLabels
 	}
@@ -263,13 +263,17 @@ func (c correction) restore(ctx context.Context, s state) (layer, error) {
 	for i := range labels {
 		labels[i].labelState = s.Labels[i]
 	}
-	err = c.relearn(ctx, labels)
+	if s.outdated {
+		err = c.add(ctx, labels, new([]Score))
+	} else {
+		err = c.relearn(ctx, labels)
+	}
 	return c, err
 }
 
 func (c correction) describe(r *Report) {
 	c.base.describe(r)
-	r.learnedRows = min(c.labels.size(), cmp.Or(c.fitted.Window(), math.MaxInt))
+	r.learnedRows = min(c.labels.size(), cmp.Or(c.spec.holds(c.fitted.Window()), math.MaxInt))
 }
 
 func (c correction) store(p *parts) {

@@ -33,7 +33,11 @@ const (
 // Encode returns the model's file.
 func (m *Model) Encode() ([]byte, error) {
 	p := m.parts()
-	spec, err := json.Marshal(header{p.Spec, measured{p.labels, m.promised}})
+	history, err := m.storedHistory()
+	if err != nil {
+		return nil, err
+	}
+	spec, err := json.Marshal(header{p.Spec, measured{p.labels, m.promised}, len(history)})
 	if err != nil {
 		return nil, err
 	}
@@ -41,11 +45,11 @@ func (m *Model) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := append(make([]byte, 0, preamble+len(spec)+len(state)+sha256.Size), magic...)
+	file := append(make([]byte, 0, preamble+len(spec)+len(state)+len(history)+sha256.Size), magic...)
 	file = binary.LittleEndian.AppendUint32(file, fileVersion)
 	file = binary.LittleEndian.AppendUint32(file, uint32(len(spec)))
-	file = binary.LittleEndian.AppendUint64(file, uint64(len(state)))
-	file = append(append(file, spec...), state...)
+	file = binary.LittleEndian.AppendUint64(file, uint64(len(state)+len(history)))
+	file = append(append(append(file, spec...), state...), history...)
 	sum := sha256.Sum256(file)
 	return append(file, sum[:]...), nil
 }
@@ -54,6 +58,8 @@ func (m *Model) Encode() ([]byte, error) {
 type header struct {
 	Spec
 	measured
+	// HistoryBytes is the length of the samples at the end of the state.
+	HistoryBytes int `json:"history_bytes,omitempty"`
 }
 
 // measured is what the fit found out about the labels. Version 1 has it as a second JSON value, after the spec.
@@ -162,11 +168,21 @@ func unmarshal(text, state []byte, allowGroups bool) (*Model, error) {
 			return nil, err
 		}
 	}
+	var history *codec.Batch
+	if end := len(state) - h.HistoryBytes; end < 0 || end > len(state) {
+		return nil, errors.New("its samples are cut short")
+	} else if end < len(state) {
+		var err error
+		if history, err = codec.Decode(state[end:]); err != nil {
+			return nil, err
+		}
+		state = state[:end]
+	}
 	p := parts{Spec: h.Spec, labels: h.Labels}
 	if err := cmp.Or(p.conditionSource().Check(), p.checkSeries(), p.unmarshal(state)); err != nil {
 		return nil, err
 	}
-	m := newModel(p).Promising(h.RMSE)
+	m := newModel(p).Promising(h.RMSE).WithHistory(history)
 	columns := m.SampleColumns()
 	if m.By != "" {
 		columns = append(columns, m.By)

@@ -25,6 +25,8 @@ type Model struct {
 	last update
 	// promised is the RMSE that the fit measured, or 0.
 	promised float64
+	// history has the newest samples of the first fit, or is nil.
+	history *codec.Batch
 	// withEvidence keeps the results that have the role [column.Evidence].
 	withEvidence bool
 }
@@ -63,7 +65,7 @@ func (m *Model) rebuilt(change func(*parts)) *Model {
 		p.groups[name] = group.rebuilt(change)
 	}
 	changed := newModel(p)
-	changed.promised, changed.withEvidence = m.promised, m.withEvidence
+	changed.promised, changed.history, changed.withEvidence = m.promised, m.history, m.withEvidence
 	return changed
 }
 

@@ -21,6 +21,8 @@ type state struct {
 	Samples []byte
 	// Labels is the correction's, with an entry for each sample.
 	Labels []labelState
+	// outdated says that their errors are from the other side of a refit, and would give a bias that no longer holds.
+	outdated bool
 	// Guard is nil if the guard is as it was fitted.
 	Guard *drift.Guard[[]byte]
 	// Groups has the state of each group that has learned anything, and Name is such a group's.
@@ -32,6 +34,7 @@ type state struct {
 type snapshot struct {
 	Target, By string
 	State      state
+	Refits     int
 }
 
 const (
@@ -55,7 +58,7 @@ func (m *Model) Snapshot() ([]byte, error) {
 		return nil, err
 	}
 	stored := bytes.NewBuffer(append([]byte(snapshotMagic), snapshotVersion))
-	err = gob.NewEncoder(stored).Encode(snapshot{m.Target, m.By, s})
+	err = gob.NewEncoder(stored).Encode(snapshot{m.Target, m.By, s, m.Refits})
 	return stored.Bytes(), err
 }
 
@@ -81,6 +84,10 @@ func (m *Model) Restore(ctx context.Context, stored []byte) (*Model, error) {
 		}
 		s = state{samples: samples{Batch: rows}}
 	}
+	_ = s.walk(func(s *state) error {
+		s.outdated = from.Refits != m.Refits
+		return nil
+	})
 	stack, err := m.stack().restore(ctx, s)
 	if err != nil {
 		return nil, err

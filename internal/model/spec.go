@@ -75,6 +75,9 @@ type Spec struct {
 	IsFrozen bool `json:"frozen,omitempty"`
 	// LiveSamples counts those that the model had learned when it was pulled from a broker.
 	LiveSamples int `json:"live_samples,omitempty"`
+	// Refits counts those that led to this model. Holds is how many live samples it then keeps, beyond its window, or HoldsAll.
+	Refits int `json:"refits,omitempty"`
+	Holds  int `json:"holds,omitempty"`
 	// Resolved says that the features and categories have been settled on one table, so another cannot change them.
 	Resolved bool `json:"-"`
 	// Guessed are the features that nobody named. They stay only if their cells bear it out.

@@ -108,6 +108,7 @@ func (r *runner) install(ctx context.Context, m config.Model, to feedback.Report
 		r.totals.update(m.Name, func(t *total) { t.installed = true })
 		return r.writeNote(ctx, m.Name, note)
 	}
+	m.Push.Origin.By = "up"
 	pushed, err := m.Push.Push(ctx, r.conn, m.Name, next.model, next.file)
 	if err != nil {
 		return err

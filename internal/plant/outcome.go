@@ -15,8 +15,10 @@ type Outcome struct {
 	// Pushed describes the model, if this run pushed it. FromFile says that it was not fitted here.
 	Pushed   *model.Report
 	FromFile bool
-	Sent     []Sent
-	Written  []Written
+	// Refit tells of this run's last one, if it had any.
+	Refit   string
+	Sent    []Sent
+	Written []Written
 }
 
 // Sent counts the rows that this run sent from a source.
@@ -40,6 +42,7 @@ type totals struct {
 
 type total struct {
 	installed bool
+	refit     string
 	pushed    *model.Report
 	sent      map[sentKey]uint64
 	written   map[string]report.Progress
@@ -65,7 +68,7 @@ func (t *totals) update(model string, change func(*total)) {
 func (t *totals) outcomes(plant *config.Plant) (all []Outcome) {
 	for _, m := range plant.Models {
 		t.update(m.Name, func(total *total) {
-			o := Outcome{Model: m.Name, Pushed: total.pushed, FromFile: m.Recipe == nil}
+			o := Outcome{Model: m.Name, Pushed: total.pushed, FromFile: m.Recipe == nil, Refit: total.refit}
 			for i, name := range slices.Concat(m.Learn, m.From) {
 				o.Sent = append(o.Sent, Sent{name, i < len(m.Learn), total.sent[sentKey{name, i < len(m.Learn)}]})
 			}

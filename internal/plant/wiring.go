@@ -50,6 +50,13 @@ func (r *runner) modelParts(m config.Model, plant *config.Plant, relays map[stri
 			return r.conn.AwaitAnswered(ctx, m.Name)
 		}})
 	}
+	if m.Refit != 0 { // in a plant that ends, it follows the answers
+		p := r.refitPart(m)
+		if p.needs = install; r.ends {
+			p.after = []*part{parts[len(parts)-1]}
+		}
+		parts = append(parts, p)
+	}
 	for _, d := range destinationsOf(m) {
 		p := r.sinkPart(m.Name, d, drain)
 		p.needs, parts = install, append(parts, p)

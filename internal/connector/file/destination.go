@@ -42,8 +42,8 @@ func (d destination) Restore(ctx context.Context, saved connector.Checkpoint) er
 	return d.file.Restore(ctx, &state.State, saved.Rows)
 }
 
-func (d destination) Align(rows connector.Rows, isResult func(string) (bool, error)) (*codec.Batch, error) {
-	aligned, err := d.file.Align(rows.Batch, rows.Varying, isResult)
+func (d destination) Align(rows connector.Rows, _ func(string) (bool, error)) (*codec.Batch, error) {
+	aligned, err := d.file.Align(rows.Batch, rows.Varying)
 	if _, changed := errors.AsType[output.ColumnsChanged](err); changed {
 		return nil, connector.Misfit{Cause: err}
 	}

@@ -41,11 +41,12 @@ func (s Source) Ends() bool { return !s.Follow && !s.IsSubscription() }
 
 // Wiring has the keys of a model that are no flags.
 type Wiring struct {
-	Method string   `enum:"lwlr,ols,kpca,monitor" xor:"origin" help:"What to fit. The flags of kernflow fit METHOD are further keys."`
-	File   string   `xor:"origin" help:"A fitted model, in place of a method and its settings."`
-	From   []string `help:"The sources of its queries or readings."`
-	Learn  []string `help:"The sources of its samples or labels."`
-	Events []string `sep:"none" help:"Where its alarms, warnings and changes go: files, or URLs of mqtt://, nats:// or https://."`
+	Method string           `enum:"lwlr,ols,kpca,monitor" xor:"origin" help:"What to fit. The flags of kernflow fit METHOD are further keys."`
+	File   string           `xor:"origin" help:"A fitted model, in place of a method and its settings."`
+	From   []string         `help:"The sources of its queries or readings."`
+	Learn  []string         `help:"The sources of its samples or labels."`
+	Refit  setting.Duration `nonzero:"" help:"Fit it again this often, such as 7d, and when its live error stays high. The new fit takes over only if it is better."`
+	Events []string         `sep:"none" help:"Where its alarms, warnings and changes go: files, or URLs of mqtt://, nats:// or https://."`
 }
 
 // keyTo lists a model's destinations.

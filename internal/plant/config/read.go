@@ -210,6 +210,9 @@ func readRecipe(b block, m *Model, method recipe.Settings) error {
 	if err == nil && len(m.Learn) > 0 && t.Target == "" {
 		err = setting.Invalidf("{learn} is for a regression; a %s is only fitted again", m.Method)
 	}
+	if err == nil && m.Refit != 0 && (t.Target == "" || t.LWLR.Robust > 0) {
+		err = setting.Invalidf("{refit} is for a regression that learns labels; a monitor would learn a slow fault, so give it new samples yourself")
+	}
 	return b.locate(cmp.Or(err, m.Format.CheckFor(t.Inputs()...)), "")
 }
 

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ import (
 type told struct {
 	// Warnings has those that are not resolved, by their problem's key.
 	Warnings map[string]Event `json:"warnings"`
-	Digest   string           `json:"digest"`
+	Version  flow.Version     `json:"version"`
 	// Pending are stored with the change that they tell of, so that they keep their keys if the process is killed.
 	Pending []Event `json:"pending,omitempty"`
 }
@@ -30,6 +31,8 @@ type watcher struct {
 	told  told
 	// doubted has the keys of the problems that came or went in the last status. One that is undone in the next is no event.
 	doubted map[string]bool
+	// waited says the same of a version that had no origin yet.
+	waited bool
 }
 
 // Watch adds an event whenever one of the page's warnings comes or goes, or the model is replaced. It returns when ctx ends.
@@ -41,7 +44,10 @@ func (o *Outbox) Watch(ctx context.Context, session *service.Session, model stri
 		return err
 	}
 	for status, read := range session.Monitor.Statuses(ctx, model) {
-		if err := w.tell(append(w.changes(status, read), w.warnings(live.Problems(status, read), read)...)); err != nil {
+		events, err := w.changes(ctx, session)
+		if err != nil {
+			return err
+		} else if err := w.tell(append(events, w.warnings(live.Problems(status, read), read)...)); err != nil {
 			return err
 		}
 	}
@@ -89,12 +95,30 @@ func (w *watcher) warnings(problems []live.Problem, now time.Time) (events []Eve
 	return events
 }
 
-func (w *watcher) changes(status flow.ModelStatus, now time.Time) []Event {
-	before := w.told.Digest
-	if w.told.Digest = status.Digest; before == "" {
-		_ = w.store(toldName, w.told) // the next event stores it too
-	} else if before != status.Digest {
-		return []Event{w.event("model_changed", "", "", "the model has been replaced", now)}
+// changes tells of each version after the last that was told, or at the first start, of none.
+func (w *watcher) changes(ctx context.Context, session *service.Session) (events []Event, err error) {
+	all, err := session.Versions(ctx, w.model)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	last, newest := w.told.Version, all[len(all)-1]
+	if newest.Number > last.Number && last.Number > 0 && newest.Time.IsZero() && !w.waited {
+		w.waited = true // its push may be about to say what it is
+		return nil, nil
+	}
+	if w.told.Version, w.waited = newest, false; last.Number == 0 {
+		return nil, w.store(toldName, w.told)
+	}
+	for _, v := range all {
+		if v.Number > last.Number || v == newest && v.Digest != last.Digest {
+			text := fmt.Sprintf("version %d has taken over, by %s", v.Number, cmp.Or(v.By, "push"))
+			if v.Restores > 0 {
+				text += fmt.Sprint(" to version ", v.Restores)
+			} else if v.Promised > 0 {
+				text += fmt.Sprintf("; it promises an error of %.3g", v.Promised)
+			}
+			events = append(events, w.event("model_changed", fmt.Sprint(v.Number), "", text, cmp.Or(v.Time, time.Now())))
+		}
+	}
+	return events, nil
 }

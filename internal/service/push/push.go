@@ -2,6 +2,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,18 +13,27 @@ import (
 	"github.com/kernflow/kernflow/internal/service"
 	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/service/served"
+	"github.com/kernflow/kernflow/internal/watch/live"
 )
+
+// Swap says what a new model may cost of the one that it replaces.
+type Swap struct {
+	Force          bool `help:"Push even if the results lose columns."`
+	DiscardSamples bool `xor:"samples" help:"Start the new model without the live samples. By default it learns them, and the push fails if it cannot."`
+	KeepSamples    bool `xor:"samples" help:"Learn the live samples that the new model can use, even if those are not all, or its file has some already."`
+}
 
 // Settings say where a model goes, and how much room it gets there.
 type Settings struct {
-	Force          bool          `help:"Push even if the result columns change."`
-	DiscardSamples bool          `xor:"samples" help:"Start the new model without the live samples. By default it learns them, and the push fails if it cannot."`
-	KeepSamples    bool          `xor:"samples" help:"Learn the live samples that the new model can use, even if those are not all, or its file has some already."`
-	InputMB        int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
-	ResultMB       int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
-	AckWait        time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
+	Swap
+	InputMB  int64         `name:"input-mb" default:"512" placeholder:"N" help:"MiB for a new model's waiting queries and live samples (default 512)."`
+	ResultMB int64         `name:"result-mb" default:"256" placeholder:"N" help:"MiB for a new model's results (default 256)."`
+	AckWait  time.Duration `default:"10s" placeholder:"TIME" help:"For a new model, how soon a dead worker's batch goes to another (default 10s)."`
 	Copies
 	Broker client.Config `embed:""`
+	// Origin and Replaces are as in a [flow.PushConfig].
+	Origin   flow.Origin `kong:"-"`
+	Replaces string      `kong:"-"`
 }
 
 // Copies also belongs to the commands that push a model for one job.
@@ -49,26 +59,39 @@ type Outcome struct {
 	Kept, Discarded int
 }
 
+// LiveError returns a model's RMSE on its recent labels, or 0 if that is not to be had soon.
+func LiveError(ctx context.Context, conn *client.Conn, name string) float64 {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	status, _, _ := conn.Recorded(ctx, name)
+	if s := live.Of(status); s != nil && s.RMSE != nil {
+		return *s.RMSE
+	}
+	return 0
+}
+
 // Push stores a model and its file under a name.
 func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte) (o Outcome, err error) {
 	config := flow.PushConfig{
 		Model: name, File: file, Description: served.Describe(m), Force: c.Force, DiscardSamples: c.DiscardSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
+		Origin:  c.Origin, Replaces: c.Replaces, LiveError: LiveError(ctx, conn, name),
 	}
-	live := c.liveModel(ctx, conn, name)
-	if live != nil && live.LearnedRows() > 0 {
-		if o, config.DiscardSamples, err = c.takeOver(ctx, conn, name, live, m, file); err != nil {
+	config.Origin.By, config.Origin.Promised = cmp.Or(c.Origin.By, "push"), m.Promised()
+	old := c.liveModel(ctx, conn, name)
+	if old != nil && old.LearnedRows() > 0 {
+		if o, config.DiscardSamples, err = c.takeOver(ctx, conn, name, old, m, file); err != nil {
 			return o, err
 		}
 	}
 	o.Digest, err = conn.Push(ctx, config)
-	if errors.Is(err, flow.ErrSamplesUnusable) && live != nil && live.LearnedRows() == 0 {
+	if errors.Is(err, flow.ErrSamplesUnusable) && old != nil && old.LearnedRows() == 0 {
 		config.DiscardSamples = true // the log has only samples that were discarded before, or were incomplete
 		o.Digest, err = conn.Push(ctx, config)
 	}
 	switch {
 	case errors.Is(err, flow.ErrColumnsChange):
-		return o, setting.Errorf("%w; push it under another name, or give {force}, which stops the running sinks that cannot take the new columns", err)
+		return o, setting.Errorf("%w; push it under another name, or give {force}, which stops the running sinks that cannot do without them", err)
 	case errors.Is(err, flow.ErrSamplesUnusable):
 		return o, setting.Errorf("%w; "+adviceToDiscard, err, name)
 	}

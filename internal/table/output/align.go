@@ -20,9 +20,9 @@ func (c ColumnsChanged) Error() string {
 	return fmt.Sprintf("from %s to %s", words.SomeOf(c.from), words.SomeOf(c.to))
 }
 
-// Align puts a batch's columns in the order of the earlier ones. It fails if they are other columns,
-// unless some batch has been varying. Then a file that has a header gains columns, and only a new result stops it.
-func (f *Resumable) Align(rows *codec.Batch, varying bool, isResult func(name string) (bool, error)) (*codec.Batch, error) {
+// Align puts a batch's columns in the order of the earlier ones. A file that has a header gains those that are new.
+// It fails if some are gone, unless the columns have varied before.
+func (f *Resumable) Align(rows *codec.Batch, varying bool) (*codec.Batch, error) {
 	columns, want := rows.Columns(), f.state.Columns
 	have := make([]string, len(columns))
 	for i, c := range columns {
@@ -31,11 +31,14 @@ func (f *Resumable) Align(rows *codec.Batch, varying bool, isResult func(name st
 			have[i] += " (" + c.Type() + ")"
 		}
 	}
-	f.state.Varying = f.state.Varying || varying
+	// A push may add columns.
+	has := column.NameSet(have)
+	grew := want != nil && len(have) > len(want) && !slices.ContainsFunc(want, func(name string) bool { return !has[name] })
+	f.state.Varying = f.state.Varying || varying || grew
 	_, hasExtra := rows.Column(message.ExtraColumn)
 	switch {
 	case f.state.Varying && (f.state.Format == table.CSV || f.state.Format == table.TSV) && (hasExtra || !slices.Equal(have, want)):
-		return f.alignToHeader(rows, have, isResult)
+		return f.alignToHeader(rows)
 	case want == nil || slices.Equal(have, want):
 		f.state.Columns = have
 		return rows, nil
@@ -54,18 +57,8 @@ func (f *Resumable) Align(rows *codec.Batch, varying bool, isResult func(name st
 	return codec.NewBatch(ordered...)
 }
 
-func (f *Resumable) alignToHeader(rows *codec.Batch, have []string, isResult func(name string) (bool, error)) (*codec.Batch, error) {
+func (f *Resumable) alignToHeader(rows *codec.Batch) (*codec.Batch, error) {
 	want := f.state.Columns
-	known := column.NameSet(want)
-	for _, name := range have {
-		if want == nil || known[name] {
-			continue
-		} else if result, err := isResult(name); err != nil {
-			return nil, err
-		} else if result {
-			return nil, ColumnsChanged{want, have}
-		}
-	}
 	names := withKeysOf(rows, want, spareTextColumns)
 	if want == nil {
 		f.state.Columns = names

@@ -84,7 +84,7 @@ func TestEveryKeyIsKeptThroughKillsAndRotations(t *testing.T) {
 			for next < len(messages) {
 				rows, _, err := message.Layout{Features: []string{"x"}}.Reader(message.Queries).Decode(message.Message{Payload: messages[next]})
 				must(err)
-				rows, err = f.Align(rows, true, func(string) (bool, error) { return false, nil })
+				rows, err = f.Align(rows, true)
 				must(err)
 				must(f.Write(rows))
 				next++
