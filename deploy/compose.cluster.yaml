@@ -37,6 +37,7 @@ services:
 
   worker: *client
   kernflow: *client
+  plant: *client
   push: *client
   ingest: *client
   sink: *client

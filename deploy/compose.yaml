@@ -84,6 +84,26 @@ services:
       worker: {condition: service_started}
     restart: unless-stopped
 
+  # A plant's file, with its sources and destinations. It works too, beside the workers.
+  plant:
+    <<: *with-files
+    profiles: [plant]
+    command: [up, /plant/kernflow.yaml, --store, /out/kernflow-store, --http, "127.0.0.1:9100"]
+    environment: *admin
+    env_file: [{path: "${KERNFLOW_PLANT:-./plant}/.env", required: false}]
+    volumes:
+      - ${KERNFLOW_PLANT:-./plant}:/plant
+      - ${KERNFLOW_IN:-../testdata}:/in:ro
+      - ${KERNFLOW_OUT:-./out}:/out
+    depends_on:
+      nats: {condition: service_healthy}
+      worker: {condition: service_started}
+    healthcheck:
+      test: [CMD, /kernflow, health, "127.0.0.1:9100"]
+      interval: 10s
+    stop_grace_period: 70s
+    restart: unless-stopped
+
   # Any command, as the administrator: deploy/compose.sh run --rm kernflow status
   kernflow:
     <<: *with-files

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: deploy/smoke.sh [cluster]
-# Builds the image, runs the demo, then runs a job on three workers through faults and compares
+# Builds the image, runs the demo and a plant's file, then runs a job on three workers through faults and compares
 # it with `kernflow apply`. The faults are a killed worker and a broker restart or, with
 # `cluster`, the loss and return of the node that leads the model's log.
 set -euo pipefail
@@ -110,6 +110,18 @@ compare "$work/demo-first.csv" "$work/demo-expected.csv"
 password=$(sed -n 's/^KERNFLOW_PAGE_PASSWORD=//p' "$KERNFLOW_ENV_FILE")
 page_shows_demo() { compose exec -T nats wget -qO- "http://smoke:$password@page:4280/api/models" | grep -q '"ok":200'; }
 await page_shows_demo
+
+say "running a plant's file"
+has_lines() { [ -e "$work/$1" ] && [ "$(wc -l <"$work/$1")" -ge "$2" ]; }
+once kernflow run monitor --samples column-history.csv --queries column-later.csv --time time --tags tag,value --every 10m --hold 40m --out /out/column-expected.csv -q
+compose --profile plant up -d --scale worker=3 plant worker
+await has_lines column.csv 2
+docker restart -t 0 "$(compose ps -q plant)" >/dev/null
+say "killed and restarted it"
+for model in column impurity; do await has_lines $model.csv "$(wc -l <"$work/column-expected.csv")"; done
+compare "$work/column.csv" "$work/column-expected.csv"
+compose stop plant
+[ "$(wc -l <"$work/impurity.csv")" = "$(wc -l <"$work/column.csv")" ] || fail "the soft sensor has a row twice"
 
 say "running a job of $((3 * third)) rows"
 random_table 1 20000 y >"$work/samples.csv"

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/kernflow/kernflow/internal/base/effort"
 )
 
 // metric returns NaN for one that is absent. Its name has its labels.
@@ -134,10 +136,18 @@ func TestThePageIsLocalOrNeedsAPassword(t *testing.T) {
 func TestTheDemoNeedsNothing(t *testing.T) {
 	t.Parallel()
 	r, address := newRig(t), freeAddress(t)
+	r.env = append(r.env, "TMPDIR="+r.dir)
 	p, url := r.start("kernflow demo --http "+address), "http://"+address+"/"
 	eventually(t, "both models run", func() bool {
 		return metric(url, `live_rmse{model="impurity"}`) > 0 && metric(url, `results_total{model="column",status="ok"}`) > 0
 	})
+	if effort.Stride() == 1 {
+		eventually(t, "a refit mends the drift", func() bool { return strings.Contains(p.stdout.String(), "by refit") })
+	}
+	if p.Process.Signal(os.Interrupt) != nil {
+		t.Skip("this system has no Ctrl-C to send")
+	}
+	r.expect(p, 0, "")
 	if files, _ := os.ReadDir(r.dir); !strings.Contains(p.stdout.String(), url) || len(files) > 0 {
 		t.Errorf("it printed %q, and left %v", &p.stdout, files)
 	}

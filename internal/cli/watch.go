@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/kernflow/kernflow/internal/cli/program"
+	"github.com/kernflow/kernflow/internal/plant/demo"
 	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/service/serve"
 )
@@ -34,7 +33,5 @@ func (c *watchCmd) Run(e *program.Env) error {
 type demoCmd struct{ pageFlags }
 
 func (c *demoCmd) Run(e *program.Env) error {
-	return serve.Demo(e.Ctx, c.page(), func(url string) {
-		fmt.Fprintf(e.Stdout, "Open %s\nA simulated column starts to drift in 10 seconds, and has a fault in 40. Stop with Ctrl-C; nothing is stored.\n", url)
-	})
+	return demo.Run(e.Ctx, c.page(), e.Stdout)
 }

@@ -33,6 +33,8 @@ type Up struct {
 	// Reload asks for the file to be read again.
 	Reload <-chan os.Signal
 	Stdout io.Writer
+	// Ready, if set, is given the URL of the Page once that is served.
+	Ready func(url string)
 }
 
 // runner is a plant while it runs.
@@ -130,6 +132,9 @@ func (r *runner) connect(ctx context.Context) (disconnect func(), err error) {
 	undo = append(undo, r.conn.Close)
 	monitor.Watch(r.conn)
 	r.process.Shared = &service.Session{Conn: r.conn, Monitor: monitor}
+	if r.Ready != nil {
+		r.Ready(monitor.URL())
+	}
 	return undoAll, nil
 }
 

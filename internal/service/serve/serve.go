@@ -1,4 +1,4 @@
-// Package serve runs the processes that show the page: a broker with workers, a watcher, and the demo.
+// Package serve runs the processes that show the page: a broker with workers, and a watcher.
 package serve
 
 import (

@@ -17,8 +17,8 @@ type Page struct {
 	Address, Password string
 }
 
-// check is for the commands that exist to show the page.
-func (p Page) check() error {
+// Check is for the commands that exist to show the page.
+func (p Page) Check() error {
 	if p.Password == "" && !page.IsLoopback(p.Address) {
 		return setting.Invalidf("the page shows your data, and %s is not a loopback address; set KERNFLOW_PAGE_PASSWORD", p.Address)
 	}
@@ -37,7 +37,7 @@ func (p Page) Handler(log *slog.Logger) func(string, func() *client.Conn) http.H
 
 // Watch serves the page for any broker, until ctx ends.
 func Watch(ctx context.Context, broker client.Config, at Page, to feedback.Reporter) error {
-	if err := at.check(); err != nil {
+	if err := at.Check(); err != nil {
 		return err
 	}
 	monitor, err := metrics.Start(metrics.Config{Address: at.Address, Page: at.Handler(to.Log)}, to.Log)
