@@ -81,7 +81,7 @@ func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 		k.answeredThrough, k.answeredThroughAt, k.released, k.purged = 0, time.Time{}, releaseChange{}, 0
 	}
 	now := logChange{epoch, input.State.LastSeq, input.State.Msgs}
-	if changed := now != k.seen; changed || time.Since(k.followed) > recheckInterval {
+	if changed := now != k.seen; changed || time.Since(k.followed) > k.rest(recheckInterval) {
 		if !k.hasFeed {
 			p, _ := l.newestPointer(ctx) // follow reports what is wrong
 			k.hasFeed = p.Feed > 0
@@ -104,7 +104,7 @@ func (k *housekeeper) runOnce(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	err = errors.Join(err, k.snapshotErr, k.releaseIfChanged(ctx))
-	if time.Since(k.swept) > sweepInterval {
+	if time.Since(k.swept) > k.rest(sweepInterval) {
 		if failed := k.sweep(ctx); failed != nil {
 			return idleInterval, errors.Join(err, failed)
 		}

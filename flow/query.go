@@ -30,17 +30,17 @@ type puller struct {
 }
 
 // next returns nil if there is no batch now.
-func (p *puller) next(ctx context.Context) (*nats.Msg, error) {
+func (p *puller) next(ctx context.Context, expires time.Duration) (*nats.Msg, error) {
 	l, reply := p.log, ""
 	if waiting, _, _ := p.inbox.Pending(); waiting == 0 {
 		p.pulls, p.epoch = p.pulls+1, l.Epoch()
 		reply = fmt.Sprint(strings.TrimSuffix(p.inbox.Subject, "*"), p.pulls)
 		subject := l.API + "CONSUMER.MSG.NEXT." + l.InputName() + "." + jet.WorkersConsumer
-		if err := l.Conn.PublishRequest(subject, reply, fmt.Appendf(nil, `{"batch":1,"expires":%d}`, pullTime)); err != nil {
+		if err := l.Conn.PublishRequest(subject, reply, fmt.Appendf(nil, `{"batch":1,"expires":%d}`, expires)); err != nil {
 			return nil, err
 		}
 	}
-	ctx, cancel := l.WithTimeout(ctx, 2*pullTime+pullTime/2)
+	ctx, cancel := l.WithTimeout(ctx, expires+pullTime+pullTime/2)
 	defer cancel()
 	for {
 		msg, err := p.inbox.NextMsgWithContext(ctx)
@@ -64,13 +64,22 @@ func (m *servedModel) runSlot(ctx, idle context.Context, ackWait time.Duration) 
 	}
 	defer func() { _ = inbox.Unsubscribe() }()
 	for p := (&puller{log: m.log, inbox: inbox}); m.stop.Err() == nil && m.awaitReady(idle) == nil; {
-		msg, err := p.next(ctx)
+		// A longer pull is given up at an outage or a stop. A batch that still comes for it is taken next time, or runs out its ack wait.
+		waiting, giveUp := context.WithCancel(ctx)
+		expires, forget := m.rest(pullTime), func() bool { return false }
+		if expires > pullTime {
+			forget = context.AfterFunc(*m.calm.Load(), giveUp)
+		}
+		msg, err := p.next(waiting, expires)
+		forget()
+		giveUp()
 		switch {
 		case errors.Is(err, nats.ErrConnectionClosed):
 			return err
 		case err != nil:
 			_ = jet.Sleep(ctx, 50*time.Millisecond)
 		case msg != nil:
+			m.rouse()
 			if err := m.handle(ctx, msg, p.epoch, ackWait); err != nil {
 				_ = msg.Nak() // or else its ack wait runs out
 				if _, declined := errors.AsType[*declinedModel](err); !declined {

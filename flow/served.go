@@ -41,6 +41,9 @@ type servedModel struct {
 	// unreleased counts the bytes of results stored since housekeeping was last woken through wake.
 	unreleased atomic.Int64
 	wake       chan struct{}
+	// active is when the model last had something to do. resting says that housekeeping waits for longer than usual.
+	active  atomic.Pointer[time.Time]
+	resting atomic.Bool
 	// declined and housekeeping's problem go into the replies to pings.
 	declined atomic.Pointer[declinedModel]
 	problem  atomic.Pointer[string]
@@ -56,6 +59,7 @@ func (w *worker) newServedModel(l *modelLog, cancel context.CancelFunc) *servedM
 		worker: w, log: l, loader: &loader{worker: w, log: l}, cancel: cancel,
 		opened: make(chan struct{}), wake: make(chan struct{}, 1), ready: make(chan struct{}),
 	}
+	m.active.Store(new(time.Now()))
 	m.history = newHistory(l, m.loader)
 	if w.config.NewRecorder != nil {
 		m.recorder = m.newRecorder()
@@ -104,8 +108,16 @@ func (m *servedModel) run(work context.Context) error {
 		} else if idle.Err() == nil && !errors.Is(err, jet.ErrOutage) {
 			m.setProblem(err)
 		}
+		var outage <-chan struct{}
+		if pause < idleInterval || err != nil {
+			m.active.Store(new(time.Now()))
+		} else if pause = m.rest(pause); pause > idleInterval {
+			outage = (*m.calm.Load()).Done()
+		}
+		m.resting.Store(outage != nil)
 		select {
 		case <-idle.Done():
+		case <-outage:
 		case <-m.wake:
 		case <-time.After(pause):
 		}
@@ -113,6 +125,15 @@ func (m *servedModel) run(work context.Context) error {
 	slots.Wait()
 	m.setReady(false)
 	return context.Cause(work)
+}
+
+func (m *servedModel) rest(usual time.Duration) time.Duration { return m.Rest(usual, *m.active.Load()) }
+
+// rouse ends a rest.
+func (m *servedModel) rouse() {
+	if m.active.Store(new(time.Now())); m.resting.Swap(false) {
+		jet.Notify(m.wake)
+	}
 }
 
 // setProblem logs a failure of housekeeping, unless it is the same as the last.

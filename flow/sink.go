@@ -140,7 +140,7 @@ func (s *sink) follow(ctx context.Context) error {
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
 	var wait jet.Backoff
-	drain, draining := s.config.Drain, false
+	drain, draining, active := s.config.Drain, false, time.Now()
 	for notified, everNotified := true, false; ; {
 		moved, err := s.step(ctx, notified || draining)
 		if err != nil {
@@ -158,6 +158,11 @@ func (s *sink) follow(ctx context.Context) error {
 			}
 		}
 		pause := wait.Next(maxPollInterval)
+		if moved || notified || !s.spool.Empty() || s.config.Guest {
+			active = time.Now()
+		} else if pause == maxPollInterval {
+			pause = s.log.Rest(pause, active)
+		}
 		if s.dirty {
 			pause = min(pause, time.Until(s.committed.Add(commitInterval)))
 		}
@@ -190,7 +195,7 @@ func (s *sink) betweenSteps(ctx context.Context, moved bool) error {
 		return s.commit(ctx)
 	case s.config.Guest && time.Since(s.renewed) > guestLease/3:
 		return s.renew(ctx)
-	case time.Since(s.checked) > checkInterval:
+	case time.Since(s.checked) > s.log.Rest(checkInterval, time.Time{}):
 		return s.checkNothingMissed(ctx, s.at.Cursor)
 	}
 	return nil

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -64,6 +66,8 @@ type worker struct {
 	// loading does the same for a model that may crash the process as it loads.
 	loading sync.RWMutex
 	asks    chan *nats.Msg
+	// calm has a context that ends at the next outage, or with stop.
+	calm atomic.Pointer[context.Context]
 
 	running sync.WaitGroup
 	mu      sync.Mutex
@@ -94,8 +98,13 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 
 	pushes := make(chan struct{}, 1)
 	for subject, handle := range map[string]nats.MsgHandler{
-		wire.WorkersSubject:        w.replyToPing,
-		wire.Subject("*", "model"): func(*nats.Msg) { jet.Notify(pushes) },
+		wire.WorkersSubject: w.replyToPing,
+		wire.Subject("*", "model"): func(push *nats.Msg) {
+			if m := w.lookUp(strings.Split(push.Subject, ".")[1]); m != nil {
+				m.rouse()
+			}
+			jet.Notify(pushes)
+		},
 	} {
 		subscription, err := b.client.Conn.Subscribe(subject, handle)
 		if err != nil {
@@ -103,20 +112,36 @@ func (b *Bus) Serve(ctx context.Context, config WorkerConfig) error {
 		}
 		context.AfterFunc(work, func() { _ = subscription.Unsubscribe() })
 	}
+	endCalm, epoch := w.beginCalm(), w.Epoch()
 	if err := w.serveAsks(); err != nil {
 		return err
 	}
-	for {
-		if err := w.discover(); err != nil && ctx.Err() == nil {
-			return err
+	for active, next := time.Now(), time.Now(); ; {
+		if now := w.Epoch(); now != epoch {
+			end := endCalm
+			endCalm, epoch, active, next = w.beginCalm(), now, time.Now(), time.Now()
+			end()
+		}
+		if !time.Now().Before(next) {
+			if err := w.discover(); err != nil && ctx.Err() == nil {
+				return err
+			}
+			next = time.Now().Add(w.Rest(time.Second, active))
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-pushes:
+			active, next = time.Now(), time.Now()
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+func (w *worker) beginCalm() context.CancelFunc {
+	calm, end := context.WithCancel(w.stop)
+	w.calm.Store(&calm)
+	return end
 }
 
 // discover starts on new models.
@@ -125,10 +150,10 @@ func (w *worker) discover() error {
 	if err != nil {
 		return err
 	}
+	logs = slices.DeleteFunc(logs, func(l *modelLog) bool { return len(w.config.Models) > 0 && !slices.Contains(w.config.Models, l.Model) })
+	w.SetModels(len(logs))
 	for _, l := range logs {
-		if len(w.config.Models) == 0 || slices.Contains(w.config.Models, l.Model) {
-			w.serve(l)
-		}
+		w.serve(l)
 	}
 	return nil
 }

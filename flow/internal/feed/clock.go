@@ -23,7 +23,7 @@ const clockLifetime = 5 * time.Second
 func (c *clock) now() time.Time { return c.brokerTime.Add(time.Since(c.clockRead)) }
 
 func (j *join) readClock(ctx context.Context) error {
-	if time.Since(j.clockRead) < clockLifetime {
+	if time.Since(j.clockRead) < clockLifetime+j.rest {
 		return nil
 	}
 	info, err := j.Streams.Info(ctx, j.stream, "")

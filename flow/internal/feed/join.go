@@ -41,6 +41,8 @@ type join struct {
 	unsaved  bool
 	savedAt  time.Time
 	recorded place
+	// rest is how much rarer than usual the saves and renewals are, as the feed is idle.
+	rest time.Duration
 	// careful is for how much more work each message is recorded before it is joined.
 	careful time.Duration
 
@@ -76,12 +78,15 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 		}
 		defer func() { _ = subscription.Unsubscribe() }()
 	}
-	for wait := (jet.Backoff{}); ; {
+	for wait, active := (jet.Backoff{}), time.Now(); ; {
 		messages, _, err := s.NextMany(ctx, j.stream, s.Subject(">"), j.at+1)
 		if err = cmp.Or(err, s.CheckEpoch(ctx), j.readClock(ctx)); err != nil {
 			return err
 		} else if j.Log.Declined() {
 			return errDeclined
+		}
+		if len(messages) > 0 {
+			j.setRest(0)
 		}
 		for _, msg := range messages {
 			if err := j.take(ctx, msg); err != nil {
@@ -90,7 +95,7 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			moved(false)
 		}
 		if len(messages) > 0 {
-			wait = jet.Backoff{}
+			wait, active = jet.Backoff{}, time.Now()
 			continue
 		}
 		j.progress.Moved = j.now()
@@ -98,15 +103,24 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			return err
 		}
 		moved(true)
-		untilTick := j.tick(ctx)
+		pause := min(j.tick(ctx), wait.Next(min(j.Term/4, maxPoll)))
+		if pause == maxPoll && !j.unsaved && j.joiner.Due().IsZero() {
+			pause = s.Rest(maxPoll, active)
+			j.setRest(s.Rest(saveIdle, active) - saveIdle)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-arrivals:
-			wait = jet.Backoff{} // the stream may not have stored it yet
-		case <-time.After(min(untilTick, wait.Next(min(j.Term/4, maxPoll)))):
+			wait, active = jet.Backoff{}, time.Now() // the stream may not have stored it yet
+		case <-time.After(pause):
 		}
 	}
+}
+
+func (j *join) setRest(rest time.Duration) {
+	j.rest = rest
+	j.lease.SetRest(rest)
 }
 
 // take publishes all that one message gives.

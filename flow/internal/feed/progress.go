@@ -80,7 +80,7 @@ func dated(notes, earlier []Note, now time.Time) []Note {
 
 // saveAfter saves what has changed, if the last save is at least that old.
 func (j *join) saveAfter(ctx context.Context, age time.Duration) error {
-	if since := time.Since(j.savedAt); since < age || !j.unsaved && since < saveIdle {
+	if since := time.Since(j.savedAt); since < age || !j.unsaved && since < saveIdle+j.rest {
 		return nil
 	}
 	return j.save(ctx)

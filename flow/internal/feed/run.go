@@ -57,6 +57,8 @@ type Runner struct {
 	// patience is how much longer than a term the worker lets another's lease run. It grows whenever the worker loses the
 	// lease before it has joined anything, as on a link so slow that loading delays the renewals; so one of two gets through.
 	patience time.Duration
+	// neglected counts the tries in a row at which messages waited for a holder that rests.
+	neglected int
 }
 
 // NewRunner does not talk to the broker.
@@ -74,8 +76,12 @@ func (r *Runner) Problem() string {
 // Run returns when ctx ends.
 func (r *Runner) Run(ctx context.Context) {
 	s, lastTry := r.config.Streams, time.Now()
-	for ; ctx.Err() == nil; _ = jet.Sleep(ctx, min(r.config.Term/4, time.Second)) {
-		switch at, err := r.takeTurn(s.PinEpoch(ctx)); {
+	for active := lastTry; ctx.Err() == nil; _ = jet.Sleep(ctx, s.Rest(min(r.config.Term/4, time.Second), active)) {
+		at, rests, err := r.takeTurn(s.PinEpoch(ctx))
+		if !rests {
+			active = time.Now()
+		}
+		switch {
 		case errors.Is(err, lease.ErrHeld):
 			if time.Since(lastTry) > r.config.Term {
 				r.problem.Store(nil)
@@ -91,16 +97,23 @@ func (r *Runner) Run(ctx context.Context) {
 
 var errDeclined = errors.New("the worker has declined the model")
 
-// takeTurn joins the feed for as long as it can hold the lease. It returns the last message joined.
-func (r *Runner) takeTurn(ctx context.Context) (at uint64, err error) {
+// takeTurn joins the feed for as long as it can hold the lease. It returns the last message joined, or that another holder rests, as it may.
+func (r *Runner) takeTurn(ctx context.Context) (at uint64, rests bool, err error) {
 	c := r.config
 	if c.Log.Declined() {
-		return 0, errDeclined
+		return 0, false, errDeclined
 	}
 	j := &join{Config: c, lease: lease.New[progress](c.Streams, progressKey, c.Worker, c.Term)}
-	j.lease.Patience = r.patience
-	if j.progress, err = j.lease.Acquire(ctx); err != nil {
-		return 0, err
+	j.lease.Patience, j.lease.Urgent = r.patience, r.neglected > 1
+	j.progress, err = j.lease.Acquire(ctx)
+	neglected := r.neglected
+	if r.neglected = 0; errors.Is(err, lease.ErrHeld) && j.progress.Rest > 0 {
+		if status, _ := ReadStatus(ctx, c.Streams); status.Backlog > 0 {
+			r.neglected = neglected + 1
+		}
+		return 0, r.neglected == 0, err
+	} else if err != nil {
+		return 0, false, err
 	}
 	defer j.lease.Release(ctx)
 	j.turn = j.progress.Renewals + 1
@@ -121,7 +134,7 @@ func (r *Runner) takeTurn(ctx context.Context) (at uint64, err error) {
 	} else if errors.Is(err, lease.ErrHeld) {
 		r.patience = 2*r.patience + c.Term
 	}
-	return j.at, err
+	return j.at, false, err
 }
 
 func (r *Runner) fail(at uint64, err error) {

@@ -77,7 +77,7 @@ func (p progress) status(feed *jetstream.StreamInfo) Status {
 	status := Status{Backlog: last - min(max(p.joined(), 1), last), Waits: p.Waits, Notes: p.Notes, Problem: p.Problem, StoreFull: p.StoreFull}
 	still := jet.BrokerTime(feed).Sub(p.Moved).Round(time.Second)
 	switch {
-	case status.Backlog == 0 || p.Moved.IsZero() || still < stalledAfter:
+	case status.Backlog == 0 || p.Moved.IsZero() || still < stalledAfter+p.Rest:
 	case p.Owner == "":
 		status.Stalled = fmt.Sprintf("no worker has taken it for %v; see the workers' logs", still)
 	case p.Full:

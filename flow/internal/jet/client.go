@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,6 +26,7 @@ type Client struct {
 	API    string
 	Logger *slog.Logger
 	health *health
+	models atomic.Int64
 }
 
 // New uses the JetStream of a domain, or for "" the connection's own. The logger may be nil.

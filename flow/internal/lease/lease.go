@@ -21,6 +21,8 @@ type Holder struct {
 	Owner string `json:"owner,omitempty"`
 	// Renewals counts the writes, so that each one changes the record and renews its timestamp.
 	Renewals uint64 `json:"renewals"`
+	// Rest is how much later than usual the next write may come, as the owner has nothing to do.
+	Rest time.Duration `json:"rest_ns,omitempty"`
 }
 
 func (h *Holder) holder() *Holder { return h }
@@ -29,6 +31,8 @@ func (h *Holder) holder() *Holder { return h }
 type Lease[T any] struct {
 	// Patience is how much longer than a term Acquire waits for another owner.
 	Patience time.Duration
+	// Urgent makes Acquire overlook that an owner rests.
+	Urgent bool
 
 	streams    *jet.Streams
 	key, owner string
@@ -39,6 +43,9 @@ type Lease[T any] struct {
 	// record is what this process last wrote. written is when, or zero if it has not or has released the lease.
 	record  T
 	written time.Time
+	// rest goes into the next write. roused tells the renewals that it has ended.
+	rest   time.Duration
+	roused chan struct{}
 }
 
 // New does not take the lease yet. Others may take it from an owner that has not written for a term.
@@ -46,7 +53,7 @@ func New[T any, P interface {
 	*T
 	holder() *Holder
 }](streams *jet.Streams, key, owner string, term time.Duration) *Lease[T] {
-	return &Lease[T]{streams: streams, key: key, owner: owner, term: term, holder: func(record *T) *Holder { return P(record).holder() }}
+	return &Lease[T]{streams: streams, key: key, owner: owner, term: term, roused: make(chan struct{}, 1), holder: func(record *T) *Holder { return P(record).holder() }}
 }
 
 // Acquire takes a lease that is free, or has run out by the broker's clock. It returns the stored record, also with ErrHeld.
@@ -63,7 +70,11 @@ func (l *Lease[T]) Acquire(ctx context.Context) (T, error) {
 	}
 	if seen.Owner != "" && seen.Owner != l.owner {
 		info, err := l.streams.Info(ctx, l.streams.State, "")
-		if err != nil || jet.BrokerTime(info).Sub(found.Time).Abs() < l.term+l.Patience {
+		lasts := l.term + l.Patience
+		if !l.Urgent {
+			lasts += seen.Rest
+		}
+		if err != nil || jet.BrokerTime(info).Sub(found.Time).Abs() < lasts {
 			return found.Record, cmp.Or(err, ErrHeld)
 		}
 	}
@@ -99,7 +110,7 @@ func (l *Lease[T]) write(ctx context.Context, record T, mayReplace func(Holder) 
 			return ErrHeld
 		}
 		*stored = record
-		*l.holder(stored) = Holder{l.owner, old.Renewals + 1}
+		*l.holder(stored) = Holder{l.owner, old.Renewals + 1, l.rest}
 		return l.streams.CheckEpoch(ctx)
 	})
 	if err == nil {
@@ -110,7 +121,19 @@ func (l *Lease[T]) write(ctx context.Context, record T, mayReplace func(Holder) 
 	return err
 }
 
-func (l *Lease[T]) untilRenewal() time.Duration { return time.Until(l.written.Add(l.term / 3)) }
+func (l *Lease[T]) untilRenewal() time.Duration {
+	return time.Until(l.written.Add(l.term/3 + min(l.rest, l.holder(&l.record).Rest)))
+}
+
+// SetRest puts the renewals off, from the next on. With 0, one that is overdue follows at once.
+func (l *Lease[T]) SetRest(rest time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if rest < l.rest {
+		jet.Notify(l.roused)
+	}
+	l.rest = rest
+}
 
 // Keep renews an acquired lease for as long as work runs, however slow a step of that is.
 // If a renewal fails, it ends work's context and returns why.
@@ -140,7 +163,12 @@ func (l *Lease[T]) renew(ctx context.Context) (err error) {
 		pause := l.untilRenewal()
 		l.mu.Unlock()
 		if err == nil {
-			err = jet.Sleep(ctx, pause)
+			select {
+			case <-ctx.Done():
+				err = ctx.Err()
+			case <-l.roused:
+			case <-time.After(pause):
+			}
 		}
 	}
 	return err

@@ -63,6 +63,7 @@ type Recorder struct {
 	// Unscored takes the labels that the model learns.
 	Unscored Unscored
 	progress atomic.Pointer[Progress]
+	advanced chan struct{}
 	lease    *lease.Lease[summary]
 
 	mu sync.Mutex
@@ -83,11 +84,14 @@ type Recorder struct {
 
 // New does not talk to the broker.
 func New(config Config) *Recorder {
-	return &Recorder{config: config, lease: lease.New[summary](config.Streams, summaryKey, config.Worker, leaseTerm)}
+	return &Recorder{config: config, advanced: make(chan struct{}, 1), lease: lease.New[summary](config.Streams, summaryKey, config.Worker, leaseTerm)}
 }
 
 // Advance tells the recorder how far the log has come.
-func (r *Recorder) Advance(p Progress) { r.progress.Store(&p) }
+func (r *Recorder) Advance(p Progress) {
+	r.progress.Store(&p)
+	jet.Notify(r.advanced)
+}
 
 // Run does a round whenever the log has changed, in at most about a twentieth of the time. It returns when ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
@@ -97,6 +101,7 @@ func (r *Recorder) Run(ctx context.Context) {
 	for s, pause := r.config.Streams, roundInterval; jet.Sleep(ctx, pause) == nil; {
 		now, start := r.progress.Load(), time.Now()
 		if pause = roundInterval; now == nil || *now == done && r.Unscored.isEmpty() {
+			_ = jet.Await(ctx, r.advanced) // the loop checks ctx
 			continue
 		}
 		size, err := r.takeTurn(ctx)

@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/gzip"
@@ -290,7 +291,7 @@ func awaitNextLog(ctx context.Context, path string, after bookmark, to feedback.
 			return chosen, nil
 		}
 		closeLogs(append(files, match))
-		if err := pause(ctx); err != nil {
+		if err := pause(ctx, time.Now()); err != nil {
 			return nil, err
 		}
 	}

@@ -66,23 +66,24 @@ func (t *tail) close() {
 }
 
 func (t *tail) Read(p []byte) (int, error) {
-	for {
+	for since := time.Now(); ; {
 		if n, err := t.poll(p); n > 0 || err != nil {
 			return n, err
 		} else if t.catchUp {
 			return 0, table.ErrUnfinished
 		}
-		if err := pause(t.ctx); err != nil {
+		if err := pause(t.ctx, since); err != nil {
 			return 0, err
 		}
 	}
 }
 
-func pause(ctx context.Context) error {
+// pause grows to a second for a file that has long been quiet, as a plant may follow hundreds.
+func pause(ctx context.Context, quietSince time.Time) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(pollInterval):
+	case <-time.After(min(max(pollInterval, time.Since(quietSince)/20), time.Second)):
 		return nil
 	}
 }
