@@ -37,7 +37,9 @@ services:
 
   worker: *client
   kernflow: *client
-  plant: *client
+  plant:
+    <<: *client
+    command: up /plant/kernflow.yaml --server nats://nats:4222,nats://nats-2:4222,nats://nats-3:4222 --store /out/kernflow-store --http 127.0.0.1:9100
   push: *client
   ingest: *client
   sink: *client

@@ -88,7 +88,7 @@ services:
   plant:
     <<: *with-files
     profiles: [plant]
-    command: [up, /plant/kernflow.yaml, --store, /out/kernflow-store, --http, "127.0.0.1:9100"]
+    command: [up, /plant/kernflow.yaml, --server, "nats://nats:4222", --store, /out/kernflow-store, --http, "127.0.0.1:9100"]
     environment: *admin
     env_file: [{path: "${KERNFLOW_PLANT:-./plant}/.env", required: false}]
     volumes:

@@ -120,6 +120,7 @@ docker restart -t 0 "$(compose ps -q plant)" >/dev/null
 say "killed and restarted it"
 for model in column impurity; do await has_lines $model.csv "$(wc -l <"$work/column-expected.csv")"; done
 compare "$work/column.csv" "$work/column-expected.csv"
+once kernflow model history impurity >/dev/null || fail "the plant is not on the workers' broker"
 compose stop plant
 [ "$(wc -l <"$work/impurity.csv")" = "$(wc -l <"$work/column.csv")" ] || fail "the soft sensor has a row twice"
 

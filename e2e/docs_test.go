@@ -12,10 +12,12 @@ import (
 var (
 	// A block that needs Docker, outside data or another terminal says so after "sh", and is not matched.
 	shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```")
-	goCommand  = regexp.MustCompile(`(?m)^.*\bgo (test|install) .*$`)
-	localLink  = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	heading    = regexp.MustCompile(`(?m)^#+ (.*)$`)
-	notInSlug  = regexp.MustCompile(`[^a-z0-9 -]`)
+	// A block of YAML that names a file is saved before the script runs.
+	fileBlock = regexp.MustCompile("(?ms)^```yaml file=(\\S+)\n(.*?)^```")
+	goCommand = regexp.MustCompile(`(?m)^.*\bgo (test|install) .*$`)
+	localLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInSlug = regexp.MustCompile(`[^a-z0-9 -]`)
 )
 
 const examplePlant = "examples/plant/kernflow.yaml"
@@ -68,6 +70,9 @@ func runManual(t *testing.T, root string) {
 			if plant, err := os.ReadFile(filepath.Join(root, examplePlant)); err == nil {
 				r.must(os.MkdirAll(filepath.Join(r.dir, filepath.Dir(examplePlant)), 0o755))
 				r.write(examplePlant, string(plant))
+			}
+			for _, block := range fileBlock.FindAllStringSubmatch(text, -1) {
+				r.write(block[1], block[2])
 			}
 			r.env = append(r.env, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 			script := strings.NewReplacer(

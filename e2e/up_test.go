@@ -18,13 +18,7 @@ func newPlantRig(t *testing.T) *rig {
 	return r
 }
 
-// up starts a plant on its embedded broker, which the rig's NATS_URL would otherwise replace.
-func (r *rig) up(flags string) *process {
-	env := r.env
-	defer func() { r.env = env }()
-	r.env = env[1:]
-	return r.start("kernflow up " + flags)
-}
+func (r *rig) up(flags string) *process { return r.start("kernflow up " + flags) }
 
 func (r *rig) appendTo(name, text string) {
 	file, err := os.OpenFile(filepath.Join(r.dir, name), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)

@@ -220,3 +220,19 @@ func TestTheLeaseIsRenewedWhileTheStateLoads(t *testing.T) {
 func (r *rig) ReadPush(context.Context, *jetstream.RawStreamMsg) (_ feed.Push, rejected, err error) {
 	return feed.Push{BatchRows: 10}, nil, nil
 }
+
+func TestAHolderThatDiedAtRestIsReplacedOnceAReadingWaits(t *testing.T) {
+	r := newRig(t)
+	_, stop := r.start("first", newCounter)
+	r.send("readings", "x", wire.Origin{})
+	r.await(1)
+	stop()
+	_, err := jet.UpdateState(t.Context(), r.Streams, "feed", func(record *map[string]any) error {
+		(*record)["owner"], (*record)["rest_ns"] = "dead", time.Hour
+		return nil
+	})
+	check(t, err)
+	r.start("second", newCounter)
+	r.send("readings", "x", wire.Origin{})
+	r.await(2)
+}

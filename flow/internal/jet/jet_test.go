@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -79,5 +80,15 @@ func TestNothingIsDeletedOnADecisionFromBeforeAnOutage(t *testing.T) {
 	s.NoteOutage()
 	if err := s.Purge(pinned, s.Input, s.Subject("samples"), 1); !errors.Is(err, jet.ErrOutage) {
 		t.Errorf("got %v, want ErrOutage", err)
+	}
+}
+
+func TestOnlyIdleModelsAmongManyRest(t *testing.T) {
+	s, longAgo := jettest.Open(t, broker.StartPrivate), time.Now().Add(-24*time.Hour)
+	s.SetModels(8)
+	few := s.Rest(time.Minute, longAgo)
+	s.SetModels(80)
+	if idle, busy := s.Rest(time.Minute, longAgo), s.Rest(time.Minute, time.Now()); few != time.Minute || idle != 10*time.Minute || busy != time.Minute {
+		t.Errorf("a minute's pause becomes %v with few models, and with many %v if idle and %v if busy", few, idle, busy)
 	}
 }

@@ -71,3 +71,16 @@ func TestKeepRenewsDuringOneLongStepAndStopsItWhenTheLeaseIsLost(t *testing.T) {
 		return working.Err()
 	}))
 }
+
+func TestAnOwnerAtRestKeepsTheLeaseUnlessThereIsWork(t *testing.T) {
+	s, ctx := jettest.Open(t, broker.StartPrivate), t.Context()
+	a, b := lease.New[work](s, "k", "a", time.Nanosecond), lease.New[work](s, "k", "b", time.Nanosecond)
+	a.SetRest(time.Hour)
+	_, err := a.Acquire(ctx)
+	check(t, err)
+	_, err = b.Acquire(ctx)
+	wantHeld(t, err)
+	b.Urgent = true
+	_, err = b.Acquire(ctx)
+	check(t, err)
+}
