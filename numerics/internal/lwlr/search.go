@@ -112,13 +112,15 @@ func (t *trial) searchNeighbors(ctx context.Context, next candidate) candidate {
 
 // searchLearned is a shorter search, for a metric's space. In a long table, it bounds the work of a query.
 func (t *trial) searchLearned(ctx context.Context, small bool) candidate {
-	const mostNeighbors = 1024
+	const mostNeighbors = 512
+	kernel := Tricube
 	if t.axes <= fewAxes && small || t.config.Kernel != "" && !t.config.Kernel.compact() {
 		return t.search(ctx, small)
 	} else if !small {
-		t.maxNeighbors = min(t.maxNeighbors, mostNeighbors)
+		// In many dimensions most neighbours lie near the edge, where a tricube all but ignores them.
+		kernel, t.maxNeighbors = Epanechnikov, min(t.maxNeighbors, mostNeighbors)
 	}
-	best := t.nearestWidth(ctx, candidate{kernel: cmp.Or(t.config.Kernel, Tricube), degree: cmp.Or(t.config.Degree, Linear)})
+	best := t.nearestWidth(ctx, candidate{kernel: cmp.Or(t.config.Kernel, kernel), degree: cmp.Or(t.config.Degree, Linear)})
 	if small && t.config.Kernel == "" {
 		sharp := best.scaled(0.25, t.maxNeighbors)
 		sharp.kernel = Sharp
@@ -136,7 +138,11 @@ func (t *trial) nearestWidth(ctx context.Context, c candidate) candidate {
 }
 
 func (t *trial) usualWidth(c candidate) candidate {
-	c.neighbors = min(8*(t.axes+1), t.maxNeighbors)
+	perTerm := 8
+	if c.kernel == Epanechnikov {
+		perTerm = 4
+	}
+	c.neighbors = min(perTerm*(t.axes+1), t.maxNeighbors)
 	return c
 }
 

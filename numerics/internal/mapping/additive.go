@@ -11,7 +11,8 @@ var ridges = weight{0.1, 1, 3, 10, 30, 100, 300, 1000, 10000}
 
 // fitAdditive solves the ridge regressions of the target on the basis, by conjugate gradients.
 func (t *trainer) fitAdditive() []weight {
-	const iterations, mostRows = 40, 8192
+	// Another round of iterations follows while the last took leastGain off the error, as it does where there is little noise.
+	const round, mostRounds, leastGain, mostRows = 20, 15, 0.1, 8192
 	rows, n := t.train[:min(len(t.train), mostRows)], t.basis.weights
 	points := make([]vec.Point, len(rows))
 	// back centres and weighs the points, and takes them to the weights.
@@ -55,7 +56,14 @@ func (t *trainer) fitAdditive() []weight {
 	back(residual)
 	copy(direction, residual)
 	squares := dot(residual, residual)
-	for range iterations {
+	for iteration, before := 0, math.Inf(1); iteration < round*mostRounds; iteration++ {
+		if iteration%round == 0 {
+			left, _ := t.spreads(solution, rows)
+			if !(left[0] < (1-leastGain)*before) {
+				break
+			}
+			before = left[0]
+		}
 		t.place(points, direction, rows)
 		back(product)
 		for i := range product {

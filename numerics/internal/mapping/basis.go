@@ -22,6 +22,8 @@ const (
 	leastRows, mostLevels = 3, 2000
 	// The knots of a number are quantiles of at most knotRows, with its least and greatest value.
 	knotRows = 4096
+	// The outermost pieces hold at least tailRows.
+	tailRows = 16
 	// Values within sameKnot of a feature's range differ only by rounding.
 	sameKnot = 1e-9
 )
@@ -46,11 +48,11 @@ func (k knots) sound() bool {
 // find returns the point at or before v, and the share of the way to the next.
 func (k knots) find(v float64) (at int, share float64) {
 	for n := len(k.values); n > 1; n -= n / 2 {
-		step := n / 2
-		if k.values[at+step] > v {
-			step = 0
+		passed := 0 // as a factor, since a branch here would be mispredicted half the time
+		if k.values[at+n/2] <= v {
+			passed = 1
 		}
-		at += step
+		at += passed * (n / 2)
 	}
 	if k.category {
 		for i := at; i < min(at+2, len(k.values)); i++ {
@@ -100,6 +102,11 @@ func knotsOf(column []float64, pieces int) knots {
 		for i := range pieces + 1 {
 			values = append(values, some[i*(len(some)-1)/pieces])
 		}
+		// The end pieces can span most of the range, so they are split while enough rows are left.
+		for rank := len(some) / pieces / 4; rank*len(column) >= tailRows*len(some) && rank > 0; rank /= 4 {
+			values = append(values, some[rank], some[len(some)-1-rank])
+		}
+		slices.Sort(values)
 	}
 	return knots{values: slices.Clone(slices.CompactFunc(values, same))}
 }
