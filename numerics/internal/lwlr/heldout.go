@@ -159,7 +159,9 @@ func (m *Model) shortfall(errors []float64) float64 {
 	squares := make([]float64, len(errors))
 	vec.Product(squares, errors, errors)
 	mean, deviation := stat.MeanStdDev(squares, nil)
-	most := math.Sqrt(mean + 2*deviation/math.Sqrt(float64(min(len(errors), leastAnswered))))
+	// Chance is in which rows each held out, so a short table leaves none.
+	judged := float64(min(len(errors), leastAnswered))
+	most := math.Sqrt(mean + 2*deviation*math.Sqrt(max(1/judged-1/float64(m.Count), 0)))
 	if !(most > 0) || m.config.Robust > 0 {
 		return 1
 	}
