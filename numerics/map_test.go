@@ -16,7 +16,7 @@ var withLevels = TuneConfig{LearnMetric: true, Categories: []bool{false, true}}
 func traffic(seed uint64, n int, noise float64) (Samples, []float64) {
 	return noisy(seed, n, 6, noise, func(x []float64) float64 {
 		x[0], x[1] = 24*x[0], math.Floor(7*x[1])
-		peak := func(hour, width float64) float64 { return math.Exp(-math.Pow((x[0]-hour)/width, 2)) }
+		peak := func(hour, width float64) float64 { return math.Exp((x[0] - hour) * (hour - x[0]) / (width * width)) }
 		if x[1] == 1 || x[1] == 4 {
 			return peak(13, 3.4)
 		}

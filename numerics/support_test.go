@@ -130,19 +130,19 @@ func TestValuesThatNeverCameTogetherAreExtrapolated(t *testing.T) {
 }
 
 // skewed has a mean that grows with x, times lognormal noise.
-func skewed(seed uint64, n int, factor float64) Samples {
+func skewed(seed uint64, n int) Samples {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	s, _ := noisy(seed, n, 1, 0, func(x []float64) float64 { return factor * (1 + 4*x[0]) * math.Exp(0.7*rng.NormFloat64()) })
+	s, _ := noisy(seed, n, 1, 0, func(x []float64) float64 { return (1 + 4*x[0]) * math.Exp(0.7*rng.NormFloat64()) })
 	return s
 }
 
 func TestEachTailHoldsItsShare(t *testing.T) {
-	m, _ := tuned(t, skewed(4, 3000, 1), LWLRConfig{Window: 3000}, TuneConfig{})
-	later, err := m.Add(t.Context(), skewed(5, 3000, 1))
+	m, _ := tuned(t, skewed(4, 3000), LWLRConfig{Window: 3000}, TuneConfig{})
+	later, err := m.Add(t.Context(), skewed(5, 3000))
 	if err != nil {
 		t.Fatal(err)
 	}
-	test := skewed(6, 4000, 1)
+	test := skewed(6, 4000)
 	for name, m := range map[string]*LWLR{"fitted": m, "after a window of live samples": stored(t, later)} {
 		p := predicted(t, m, test.X, Outputs{Interval: 0.9})
 		wantBetween(t, name+": the share below", shareBelow(test.Y, p.Lower), 0.025, 0.075)
@@ -165,7 +165,7 @@ func TestIntervalsFollowTheNoiseOfLiveSamples(t *testing.T) {
 }
 
 func TestQuantilesMatchTheTruthAndNeverCross(t *testing.T) {
-	s, queries := skewed(9, 4000, 1), points(0.15, 0.3, 0.5, 0.7, 0.85)
+	s, queries := skewed(9, 4000), points(0.15, 0.3, 0.5, 0.7, 0.85)
 	shares := []float64{1e-6, 0.1, 0.5, 0.501, 0.9, 1 - 1e-6}
 	own, _ := tuned(t, s, LWLRConfig{}, TuneConfig{})
 	given := fitted(t, s, LWLRConfig{Span: 0.4, HoldOut: LeaveOneOut})

@@ -12,7 +12,9 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-func wander(rng *rand.Rand, rows int, memory float64) []float64 {
+const rows = 400
+
+func wander(rng *rand.Rand, memory float64) []float64 {
 	values := make([]float64, rows)
 	for i := 1; i < rows; i++ {
 		values[i] = memory*values[i-1] + math.Sqrt(1-memory*memory)*rng.NormFloat64()
@@ -21,11 +23,10 @@ func wander(rng *rand.Rand, rows int, memory float64) []float64 {
 }
 
 func TestRowsInTimeOrderAreJudgedByTime(t *testing.T) {
-	const rows = 400
 	rng := rand.New(rand.NewPCG(2, 1))
-	slow := [][]float64{wander(rng, rows, 0.98), wander(rng, rows, 0.98), wander(rng, rows, 0.98)}
-	quick := [][]float64{wander(rng, rows, 0), wander(rng, rows, 0), wander(rng, rows, 0)}
-	slowErrors, noise := wander(rng, rows, 0.95), wander(rng, rows, 0)
+	slow := [][]float64{wander(rng, 0.98), wander(rng, 0.98), wander(rng, 0.98)}
+	quick := [][]float64{wander(rng, 0), wander(rng, 0), wander(rng, 0)}
+	slowErrors, noise := wander(rng, 0.95), wander(rng, 0)
 	dates := func() []float64 { return slices.Sorted(slices.Values(noise)) }
 	for name, c := range map[string]struct {
 		x      [][]float64

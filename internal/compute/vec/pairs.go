@@ -5,8 +5,12 @@ import "math"
 // The kernels of this file and of places.go train a learned map. They work on float32, and their sets agree only to three digits.
 // The assembly knows the layout of their types.
 
-// Axes is the dimension of the space in which probes weigh peers, and Width is how many peers are taken at once.
-const Axes, Width = 8, 16
+const (
+	// Axes is the dimension of the space in which probes weigh peers.
+	Axes = 8
+	// Width is how many peers are taken at once.
+	Width = 16
+)
 
 // Peers is Width points, each with a value. Those of weight 0 are padding.
 type Peers struct {
