@@ -18,7 +18,7 @@ const (
 	// A trial takes the newest trialSamples of the largest trialGroups. It replays up to three quarters of them, and at most mostReplayed in all.
 	trialGroups, trialSamples, mostReplayed = 8, 10_000, 6000
 	// The search for LWLR's settings answers at most mostAnswered of those rows, and needs leastAnswered.
-	mostAnswered, leastAnswered = 1200, 150
+	mostAnswered, leastAnswered = 1200, 50
 	// leastSamples is the smallest group that is worth a trial.
 	leastSamples = 40
 	// More lags or a shorter window must lower the squared error to the share worthwhile, and any other setting to noticeable.
@@ -32,6 +32,7 @@ type trial struct {
 	labels       int
 	squaredError float64
 	rehearsals   rehearsals
+	replays      []drift.Replay
 }
 
 // frozenRMSE is the trial's error had no label reached the model, not even for its bias.
@@ -135,7 +136,8 @@ func runTrial(ctx context.Context, c Config, groups []column.Group) trial {
 	if c.tunesByReplay() && replayed >= leastAnswered && !c.Frozen {
 		c = all.search(ctx, c, (replayed+mostAnswered-1)/mostAnswered)
 	}
-	t, replays := trial{Config: c, rehearsals: all}, all.replay(ctx, c, 1)
+	replays := all.replay(ctx, c, 1)
+	t := trial{Config: c, rehearsals: all, replays: replays}
 	if c.Bias {
 		t.correction = drift.ChooseBias(replays)
 	}

@@ -28,6 +28,7 @@ func (m *Model) Replay(ctx context.Context, history *codec.Batch, step int, froz
 		for _, l := range c.labels.last(done.rows) {
 			known, _ := slices.BinarySearch(usable, l.Position+1)
 			replay.Outcomes, replay.Known, usable = append(replay.Outcomes, l.Outcome), append(replay.Known, known), append(usable, l.Usable)
+			replay.Rows = append(replay.Rows, l.Position)
 		}
 	}
 	return replay, nil

@@ -72,6 +72,8 @@ type Replay struct {
 	Outcomes []Outcome
 	// Known has, for each label, how many labels had been learned when its row was answered.
 	Known []int
+	// Rows has the number of each label's row.
+	Rows []int64
 }
 
 // Errors returns what would be left of each error after a correction.
