@@ -26,7 +26,8 @@ func TestAMonitorWatchesStates(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.write("normal.csv", stateLog(0, 600, nil))
-	for _, flags := range []string{"", "--lags 1 --calibrate normal.csv"} {
+	r.write("more.csv", stateLog(1000, 600, nil))
+	for _, flags := range []string{"", "--lags 1 --calibrate more.csv"} {
 		r.expect(r.start("kernflow fit monitor --samples normal.csv --out m.kfm "+flags), 0, "batch (text)")
 		for name, c := range map[string]struct {
 			told        func(states []string)

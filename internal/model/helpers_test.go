@@ -83,7 +83,7 @@ func everyKind(t testing.TB) []*Model {
 		t.Fatal(err)
 	}
 	spec.Weight, set.Weights = "w", slices.Repeat([]float64{1, 2}, 6)
-	scores := fitKPCA(t, spec, set, numerics.KPCAConfig{Monitor: true})
+	scores := fitKPCA(t, spec, set, numerics.KPCAConfig{Monitor: true, Components: 2})
 	models := []*Model{
 		fitLWLR(t, spec, set, numerics.LWLRConfig{Bandwidth: 0.7, Window: 10}),
 		fitLWLR(t, spec, set, numerics.LWLRConfig{Span: 0.9, Degree: numerics.Quadratic, Ridge: 0.1}),

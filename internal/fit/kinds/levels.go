@@ -80,7 +80,8 @@ func (l *levels) isState() bool {
 	for name, span := range l.spans {
 		if name != column.LevelKey(Doubtful) || l.hasCodes(true) {
 			rows := span[1] + 1 - span[0]
-			total, longest, numbered = total+rows, max(longest, rows), numbered || strings.ContainsAny(name, "0123456789")
+			isFlag := name == column.LevelKey("true") || name == column.LevelKey("false") // their keys are numbers
+			total, longest, numbered = total+rows, max(longest, rows), numbered || !isFlag && strings.ContainsAny(name, "0123456789")
 		}
 	}
 	comeBack := total > l.rows && 2*longest > l.rows

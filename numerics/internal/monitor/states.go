@@ -69,7 +69,7 @@ func rareRows(x data.Matrix, j int) (rows []int) {
 	}
 	// Lone readings are glitches, one value among noisy ones is a code for a failure, and a long tail is no state.
 	atZero := 2*zeros > count
-	if !lasts && !(atZero && len(rows) > 2) || !atZero && (!varies || noise/float64(count-len(rows)) > off/4*level/float64(len(rows))) {
+	if !lasts && (!atZero || len(rows) <= 2) || !atZero && (!varies || noise/float64(count-len(rows)) > off/4*level/float64(len(rows))) {
 		return nil
 	}
 	return rows

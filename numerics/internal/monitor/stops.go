@@ -206,7 +206,7 @@ func findStops(x data.Matrix, sensors []int, states rareStates, finders ...func(
 			}
 		}
 		switch most := 2*len(s.sensors) > len(varying); {
-		case 2*active >= s.rows() && !(most && s.dead()): // a pump that seldom runs explains it
+		case 2*active >= s.rows() && (!most || !s.dead()): // a pump that seldom runs explains it
 		case !s.dead():
 			odd = append(odd, s)
 		case most || len(s.sensors) == 1 || float64(s.rows()) <= shortShare*float64(x.Rows): // otherwise one part of the plant was on standby
