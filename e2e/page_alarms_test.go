@@ -107,6 +107,11 @@ func TestPageOfAMonitorWithUnits(t *testing.T) {
 		}
 		p.matches("#units tbody tr:last-child", "^west ✓ OK")
 		p.photograph("monitor")
+		p.activate("h1 a")
+		p.matches("#problems .problem", `^✖ Act now pumps: Pump "east": `)
+		p.photograph("models")
+		p.activate("#summary a")
+		p.matches("#alarms", "east")
 	})
 	p.step("on a phone the alarm comes first", func(p *tab) {
 		p.resize(phoneWidth)

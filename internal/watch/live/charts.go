@@ -22,10 +22,12 @@ func (b budget) each(units int) int { return min(b.most, max(b.total/max(units, 
 
 const (
 	mostCleared = 50
-	// The load covers ten minutes. The trend's steps grow from two seconds, until it covers some days.
-	loadStep, mostLoadSteps       = 5, 120
-	firstTrendStep, lastTrendStep = 2, 4096
+	// The load covers ten minutes.
+	loadStep, mostLoadSteps = 5, 120
 )
+
+// trendSteps are the lengths through which a trend's step grows, until it covers some days. Each divides the next, and starts at round times.
+var trendSteps = []int64{2, 10, 30, 60, 120, 600, 1800, 3600}
 
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
@@ -93,15 +95,18 @@ func (s *steps) add(time, a, b float64, merge merge) int {
 	return at
 }
 
-// addTrend adds a point, and doubles the length of a step while there are too many points.
+// addTrend adds a point, and lengthens the step while there are too many points.
 func (s *steps) addTrend(time, a, b float64, merge merge, most int) {
 	if !finite(time) {
 		return
 	}
-	s.Seconds = max(s.Seconds, firstTrendStep)
+	s.Seconds = max(s.Seconds, trendSteps[0])
 	at := s.add(time, a, b, merge)
-	for len(s.Points) > most && s.Seconds < lastTrendStep {
-		wider := steps{Seconds: 2 * s.Seconds}
+	for _, seconds := range trendSteps {
+		if len(s.Points) <= most || seconds <= s.Seconds {
+			continue
+		}
+		wider := steps{Seconds: seconds}
 		for i, p := range s.Points {
 			if moved := wider.add(float64(p[0]), float64(p[1]), float64(p[2]), merge); i == at {
 				at = moved

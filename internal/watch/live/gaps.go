@@ -52,7 +52,7 @@ func gapsOf(rows column.Rows, counts score.Statuses) []gap {
 	return gaps
 }
 
-func (g *Gaps) add(gaps []gap, rows []int) {
+func (g *Gaps) addGaps(gaps []gap, rows []int) {
 	if gaps == nil {
 		for range min(len(rows), mendedAfter) {
 			g.count(complete)

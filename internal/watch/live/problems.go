@@ -138,7 +138,7 @@ func (s *Summary) Problems(now time.Time) []Problem {
 		say(noLabels, "no_labels", noLabelsText, Age(now.Sub(s.LastLabel.Time)))
 	}
 	if s.By == "" {
-		s.Figures.diagnose(s.Interval, "check the source for an empty sensor", say)
+		s.diagnose(s.Interval, "check the source for an empty sensor", say)
 		return p.sorted()
 	}
 	Figures{Gaps: s.Gaps}.diagnose(0, fmt.Sprintf("their %s is empty or unknown to the model, so check the source, or fit again", s.By), say)
@@ -165,7 +165,7 @@ func (s *Summary) unitProblems(u Unit, now time.Time) []Problem {
 	say := func(k kind, key, format string, args ...any) {
 		p.add(k, key, u.Name, fmt.Sprintf("%s %.60q: ", s.By, u.Name)+fmt.Sprintf(format, args...))
 	}
-	u.Figures.diagnose(s.Interval, "check the source for an empty sensor", say)
+	u.diagnose(s.Interval, "check the source for an empty sensor", say)
 	if s.TakeTurns {
 		return p.sorted()
 	}

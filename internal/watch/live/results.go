@@ -40,13 +40,13 @@ func (r *Recorder) Result(job string, result flow.Result) {
 	r.Load.addLoad(time.Now().Unix(), rows.Rows(), 0)
 	shares, gaps := r.split(rows), gapsOf(rows, statuses)
 	if s.Grouped {
-		s.Gaps.addStrays(shares, rows.Rows())
+		s.addStrays(shares, rows.Rows())
 	}
 	for _, own := range shares {
 		if u := own.unit; u != nil {
 			u.Rows, u.changed = u.Rows+int64(len(own.rows)), true
 			u.LastRow.add(at, job == flow.DefaultJob)
-			u.Gaps.add(gaps, own.rows)
+			u.addGaps(gaps, own.rows)
 		}
 	}
 	if s.Alarms != nil {

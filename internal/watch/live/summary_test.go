@@ -39,7 +39,7 @@ func TestTheHistoryOfAYearIsBounded(t *testing.T) {
 		h.Trend.addTrend(float64(second), float64(second), 0, greatest, trendBudget.most)
 		h.Load.addLoad(second, 1, 0)
 	}
-	if p := h.Trend.Points; len(p) > trendBudget.most || len(h.Load.Points) > mostLoadSteps || p[len(p)-1][1] != year-60 || year-p[0][0] < 7*24*3600 {
+	if p := h.Trend.Points; len(p) > trendBudget.most || len(h.Load.Points) > mostLoadSteps || p[len(p)-1][1] != year-60 || year-p[0][0] < 8*24*3600 || p[len(p)-1][0] != year-3600 {
 		t.Errorf("the trend has %d points from %v to %v", len(p), p[0], p[len(p)-1])
 	}
 }
@@ -48,10 +48,10 @@ func TestATrendFollowsAClockThatWasSetBack(t *testing.T) {
 	var trend steps
 	for _, start := range []float64{2e9, 1e9} {
 		for step := range 100 {
-			trend.addTrend(start+float64(step*lastTrendStep), 1, 1, greatest, 20)
+			trend.addTrend(start+float64(step*3600), 1, 1, greatest, 20)
 		}
 	}
-	if p := trend.Points; len(p) != 20 || p[19][0] > 1.1e9 || p[0][0] < 1e9+79*lastTrendStep {
+	if p := trend.Points; len(p) != 20 || p[19][0] > 1.1e9 || p[0][0] < 1e9+79*3600 {
 		t.Errorf("got %v", p)
 	}
 }

@@ -13,7 +13,7 @@ export function alarmList(model, open) {
   if (!model.history) return [];
   const { episodes, clock } = model.history;
   const alarms = (episodes ?? []).filter((alarm) => Boolean(alarm.open) === open);
-  const [shown, more] = open ? fold("open alarms", alarms, 5) : fold("cleared alarms", alarms, 10);
+  const [shown, more] = fold(open ? "open alarms" : "cleared alarms", alarms, 5);
   const rows = shown.map(({ number, job, unit, start, end, rows, peak, peak_of, suspects }) => [
     unit ? link(model.name, unit) : "",
     suspects.replaceAll(";", ", "),

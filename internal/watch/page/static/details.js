@@ -2,6 +2,7 @@
 
 import { listing } from "./dom.js";
 import { count } from "./numbers.js";
+import { capital } from "./problems.js";
 
 /** @type {(sink: Job["sinks"][number]) => string} */
 function sinkText({ name, done, guest, stalled_ns }) {
@@ -15,7 +16,7 @@ export function details(model, view) {
   const jobs = (model.jobs ?? []).map((job) => [job.name, job.ended ? "ended" : "open", count(job.waiting), job.sinks.map(sinkText).join(", ") || "none"]);
   const workers = (view.workers ?? []).filter(({ id }) => model.workers?.includes(id)).map(({ id, host, pid }) => [id, host, String(pid)]);
   const failures = (model.failures ?? []).slice(-20).map(({ seq, job, reason }) => [String(seq), job || "samples or readings", reason]);
-  const notes = (model.notes ?? []).map((note) => [note]);
+  const notes = (model.notes ?? []).map((note) => [capital(note)]);
   return [
     ...listing("Failed batches", ["Batch", "Job", "Reason"], failures),
     ...listing("Readings and labels", ["Note"], notes),
