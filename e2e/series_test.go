@@ -109,6 +109,8 @@ func TestALiveSeriesThroughKillsEqualsItsBacktest(t *testing.T) {
 		want.WriteString(strings.Join(slices.Delete(strings.Split(line, ","), 1, 2), ",")) // without the label
 	}
 	c.same(live, want.String())
+	// A join stores its notes after it has published the rows.
+	eventually(t, "no label waits for its row", func() bool { return len(c.status().Models[0].Notes) == 0 })
 	if m := c.status().Models[0]; len(m.Failures)+len(m.Notes) > 0 || strings.Count(live, ",ok,") < minutes/2 {
 		t.Errorf("%d rows are ok, with the failures %v and the notes %q", strings.Count(live, ",ok,"), m.Failures, m.Notes)
 	}
