@@ -129,3 +129,40 @@ func TestTuningFitsATrendAlongTheNearFeatures(t *testing.T) {
 		t.Error("a near feature is fitted twice")
 	}
 }
+
+func TestLiveSamplesTeachAMapANewOperatingPoint(t *testing.T) {
+	at := func(seed uint64, n int, shift float64) (Samples, []float64) {
+		return noisy(seed, n, 4, 0.1, func(x []float64) float64 {
+			x[0] += shift
+			return 3*min(x[0], 1) - max(x[0]-1, 0) + math.Sin(9*x[1]) + 2*math.Abs(x[2]-0.5)
+		})
+	}
+	samples, _ := at(1, 4100, 0)
+	later, _ := at(2, 500, 1.3)
+	m, _ := tuned(t, samples, LWLRConfig{}, TuneConfig{LearnMetric: true})
+	m, err := m.Add(t.Context(), later)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, shift := range []float64{0, 1.3} {
+		queries, truth := at(3, 500, shift)
+		if got := rmse(predicted(t, m, queries.X, Outputs{}).Value, truth); !m.Config().Metric.Curved() || got > 0.06 {
+			t.Errorf("at %v the error is %v with %+v", shift, got, m.Config())
+		}
+	}
+}
+
+func TestTunedIntervalsCountRowsByTheirWeight(t *testing.T) {
+	line := func(x []float64) float64 { return x[0] }
+	samples, _ := noisy(1, 1500, 1, 0.1, line)
+	rough, _ := noisy(1, 1500, 1, 3, line)
+	samples.Weights = slices.Repeat([]float64{1, 1, 0.001}, 500)
+	for i := 2; i < 1500; i += 3 {
+		samples.Y[i] = rough.Y[i]
+	}
+	queries, _ := noisy(2, 2000, 1, 0.1, line)
+	m, _ := tuned(t, samples, LWLRConfig{}, TuneConfig{})
+	if share := inside(predicted(t, m, queries.X, Outputs{Interval: 0.8}), queries.Y); math.Abs(share-0.8) > 0.1 {
+		t.Errorf("the intervals hold %v", share)
+	}
+}

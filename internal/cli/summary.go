@@ -43,6 +43,9 @@ func (g grid) fit(f *fit.Result) {
 	}
 	g.Row("model", title)
 	g.columns(r.Spec)
+	if f.Lone != nil {
+		g.Row("left out", fmt.Sprintf("%s with a feature far from all others, the first being row %d; to keep such rows, give a width", words.Plural(len(f.Lone), "row"), f.Lone[0]))
+	}
 	if len(r.Importance) > 0 {
 		var ranked []string
 		for _, feature := range r.Importance {

@@ -19,6 +19,8 @@ type Result struct {
 	*model.Model
 	// Dropped counts the samples that had a missing number, and Imputed those whose gaps were filled.
 	Dropped, Imputed int
+	// Lone numbers, from 1, the rows that a tuned LWLR left out for a value far from all others.
+	Lone []int
 	// Tuning is nil unless the width was chosen, by Validation.
 	Tuning     *numerics.Tuning
 	Validation numerics.Validation

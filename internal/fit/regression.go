@@ -40,6 +40,14 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	for _, name := range slices.Concat(c.Near, c.Encoded(encoding)) {
 		c.Tune.Categories = append(c.Tune.Categories, slices.Contains(c.Categories, name))
 	}
+	if !c.hasWidth() && c.learnsMetric() && rows.X.Cols > 1 && c.pending == 0 && !c.Join.Ordered() && c.By == "" {
+		if lone := findLone(rows.X, c.Tune.Categories); lone != nil {
+			rows = without(rows, lone)
+			for _, i := range lone {
+				result.Lone = append(result.Lone, samples.RowOf(i))
+			}
+		}
+	}
 	asked := c.Tune.Validation
 	config, err := result.tuneForUse(ctx, &c, samples, rows)
 	if err != nil {

@@ -14,6 +14,7 @@ type Summary struct {
 	Model   model.Report    `json:"model"`
 	Dropped int             `json:"dropped"`
 	Imputed int             `json:"imputed"`
+	Lone    []int           `json:"lone_rows,omitempty"`
 	Tuning  *tuningSummary  `json:"tuning,omitempty"`
 	Results *resultsSummary `json:"results,omitempty"`
 	Notices []string        `json:"notices"`
@@ -48,7 +49,7 @@ type alarmsSummary struct {
 // Summary has no results for an outcome of just a fit.
 func (o *Outcome) Summary(notices []string) Summary {
 	f, t := o.Fit, o.Tally
-	s := Summary{Model: f.Report(), Dropped: f.Dropped, Imputed: f.Imputed, Notices: append([]string{}, notices...)}
+	s := Summary{Model: f.Report(), Dropped: f.Dropped, Imputed: f.Imputed, Lone: f.Lone, Notices: append([]string{}, notices...)}
 	if f.Replayed > 0 {
 		s.Tuning = &tuningSummary{CV: numerics.Forward, Rows: f.Replayed, RMSE: score.Known(f.ReplayRMSE)}
 	} else if f.Tuning != nil {

@@ -72,9 +72,8 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 			return err
 		}
 		before := len(rows.Errors)
-		for i, y := range s.test.Y {
-			// A robust fit's outliers weigh nothing, but new rows will have some too.
-			if e := y - p.Value[i]; !math.IsNaN(e) && (s.test.Weight(i) > 0 || m.config.Robust > 0) {
+		for _, i := range m.byWeight(s.test) {
+			if e := s.test.Y[i] - p.Value[i]; !math.IsNaN(e) {
 				rows.Values, rows.Spreads, rows.Errors = append(rows.Values, p.Value[i]), append(rows.Spreads, m.spreadOf(p, i)), append(rows.Errors, e)
 			}
 		}
@@ -106,6 +105,21 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 		member.config.heldOut = h
 	}
 	return ctx.Err()
+}
+
+// byWeight lists as many rows as there are, each as often as its weight says.
+func (m *Model) byWeight(samples data.Samples) (rows []int) {
+	// A robust fit's outliers weigh nothing, but new rows will have some too.
+	if samples.Weights == nil || m.config.Robust > 0 {
+		return rowsFrom(0, samples.X.Rows)
+	}
+	mean, due := data.Mean(samples.Weights), 0.5
+	for i, w := range samples.Weights {
+		for due += w / mean; due >= 1; due-- {
+			rows = append(rows, i)
+		}
+	}
+	return rows
 }
 
 // heldOutSplits holds out a tenth of the samples at a time, or less of many.

@@ -7,10 +7,11 @@ import (
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
+	"github.com/kernflow/kernflow/numerics/internal/mapping"
 )
 
 // clampMargin is how far a clamped feature may leave the samples' range, as a share of it.
-const clampMargin = 0.1
+const clampMargin = mapping.Margin
 
 func withinMargin(v, low, high float64) float64 {
 	margin := clampMargin * (high - low)

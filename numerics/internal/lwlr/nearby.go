@@ -27,13 +27,17 @@ func newNearby(m *Model) nearby {
 func (n nearby) each(point []float64, limit float64, visit func(samples store.Columns, i int, r2 float64) float64) {
 	m := n.scan.model
 	point = m.config.position(point)
+	least := 1e-300
+	if m.config.Robust > 0 {
+		least = 1e-5 // an outlier keeps a vanishing weight, but supports nothing
+	}
 	for segment := 0; segment < len(m.Segments) && limit >= 0; segment++ {
 		v := n.scan.view(segment)
 		leaves := func(start int, blocks uint32) float64 {
 			for ; blocks != 0 && limit >= 0; blocks &= blocks - 1 {
 				from := start + bits.TrailingZeros32(blocks)*kdtree.LeafSize
 				for i, r2 := range n.scan.distances(&v, from, min(from+kdtree.LeafSize, v.samples.Count), point) {
-					if r2 <= limit && (!v.samples.Weighted || v.samples.SqrtWeights()[from+i] > 1e-300) {
+					if r2 <= limit && (!v.samples.Weighted || v.samples.SqrtWeights()[from+i] > least) {
 						if limit = visit(v.samples, from+i, r2); limit < 0 {
 							break
 						}

@@ -29,14 +29,14 @@ const (
 )
 
 // size is the number of a curve's points.
-func (k knots) size() int {
+func (k *knots) size() int {
 	if k.category {
 		return len(k.values) + 1
 	}
 	return len(k.values)
 }
 
-func (k knots) sound() bool {
+func (k *knots) sound() bool {
 	for i := 1; i < len(k.values); i++ {
 		if k.values[i] <= k.values[i-1] {
 			return false
@@ -46,7 +46,7 @@ func (k knots) sound() bool {
 }
 
 // find returns the point at or before v, and the share of the way to the next.
-func (k knots) find(v float64) (at int, share float64) {
+func (k *knots) find(v float64) (at int, share float64) {
 	for n := len(k.values); n > 1; n -= n / 2 {
 		passed := 0 // as a factor, since a branch here would be mispredicted half the time
 		if k.values[at+n/2] <= v {

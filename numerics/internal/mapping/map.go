@@ -27,7 +27,14 @@ func (p *Point) add(factor float64, q *Point) {
 }
 
 // Map has a curve for each feature. It never changes.
-type Map struct{ curves []curve }
+type Map struct {
+	curves []curve
+	// stride is how far a row moves along each axis when a feature goes one range beyond its Margin.
+	stride float64
+}
+
+// Margin is the share of its range by which a feature's curve is trusted beyond its ends.
+const Margin = 0.1
 
 // curve has a point for each knot. A category's has one more, for all other values.
 type curve struct {
@@ -80,11 +87,34 @@ func (m *Map) At(row []float64) (sum Point) {
 	for j, v := range row {
 		if v-v != 0 {
 			sum[0] = v
-		} else {
-			m.curves[j].add(&sum, v)
+			continue
+		}
+		m.curves[j].add(&sum, v)
+		// Training says nothing of rows out there, as at a new operating point. So they move apart, to be each other's neighbours.
+		if by, span := m.curves[j].excess(v); by != 0 {
+			sum.add(m.stride*by/span, awayFor(j))
 		}
 	}
 	return sum
+}
+
+// excess returns how far a number lies beyond the margin, and if it does, the knots' range.
+func (k *knots) excess(v float64) (by, span float64) {
+	last := len(k.values) - 1
+	if k.category || last < 1 || v >= k.values[0] && v <= k.values[last] {
+		return 0, 0
+	}
+	span = k.values[last] - k.values[0]
+	return v - min(max(v, k.values[0]-Margin*span), k.values[last]+Margin*span), span
+}
+
+// awayFor returns a feature's own direction. Stored models depend on it.
+func awayFor(feature int) *Point {
+	var away Point
+	for k := range Axes {
+		away[k] = math.Sqrt2 * math.Sin(float64((feature+1)*(k+1)))
+	}
+	return &away
 }
 
 func along(p Point, local []float64) float64 { return p[Axes] + vec.Dot(p[:Axes], local) }
@@ -92,7 +122,16 @@ func along(p Point, local []float64) float64 { return p[Axes] + vec.Dot(p[:Axes]
 // Slopes writes the slopes by a row's features, of the additive prediction plus a function with the local slopes along the axes.
 func (m *Map) Slopes(dst, row, local []float64) {
 	for j, v := range row {
-		dst[j] = along(m.curves[j].slope(v), local)
+		c := &m.curves[j]
+		var slope Point
+		if by, span := c.excess(v); math.Abs(by) > sameKnot*span { // a query that was held at the margin is not beyond it
+			slope.add(m.stride/span, awayFor(j))
+			slope.add(1/span, &c.points[len(c.values)-1])
+			slope.add(-1/span, &c.points[0])
+		} else {
+			slope = c.slope(v)
+		}
+		dst[j] = along(slope, local)
 	}
 }
 
@@ -114,8 +153,9 @@ func (m *Map) Effects(rows, local data.Matrix) []float64 {
 	return squares
 }
 
-// Numbers returns the map as a model file stores it: for each curve, its count of knots, 1 for a category, the knots and the points.
-func (m *Map) Numbers() (numbers []float64) {
+// Numbers returns the map as a model file stores it: the stride, and for each curve, its count of knots, 1 for a category, the knots and the points.
+func (m *Map) Numbers() []float64 {
+	numbers := []float64{m.stride}
 	for _, c := range m.curves {
 		kind := 0.0
 		if c.category {
@@ -132,9 +172,10 @@ func (m *Map) Numbers() (numbers []float64) {
 // Load is the inverse of Numbers.
 func Load(numbers []float64, features int) (*Map, error) {
 	m, damaged := &Map{}, errors.New("the stored map is damaged")
-	if data.FirstNonFinite(numbers) >= 0 {
+	if len(numbers) == 0 || data.FirstNonFinite(numbers) >= 0 {
 		return nil, damaged
 	}
+	m.stride, numbers = numbers[0], numbers[1:]
 	for range features {
 		if len(numbers) < 2 || numbers[0] < 0 || numbers[0] > float64(len(numbers)-2) || numbers[1] != 0 && numbers[1] != 1 {
 			return nil, damaged

@@ -20,6 +20,8 @@ const (
 	averaging = 0.05
 	// A feature's weights shrink by these shares of the step that chance alone would give them.
 	shrinkage, additiveShrinkage = 0.8, 0.5
+	// With a shorter stride, rows at a new operating point would mix with the old ones, and with a longer one, be too sparse.
+	strideInDeviations = 4.5
 )
 
 // trainer trains one map, by Adam. All its sums have a fixed order.
@@ -247,5 +249,7 @@ func (t *trainer) result(weights []weight) *Map {
 			mean[k], squares = mean[k]+float64(v)/n, squares+float64(v)*float64(v)/n
 		}
 	}
-	return t.basis.mapOf(t.table, math.Sqrt(t.variance*Axes/max(squares-vec.Dot(mean[:], mean[:]), 1e-6)), t.unit)
+	m := t.basis.mapOf(t.table, math.Sqrt(t.variance*Axes/max(squares-vec.Dot(mean[:], mean[:]), 1e-6)), t.unit)
+	m.stride = strideInDeviations * math.Sqrt(t.variance)
+	return m
 }
