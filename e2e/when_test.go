@@ -106,3 +106,21 @@ func TestAStopClearsAnAlarmAndRaisesNone(t *testing.T) {
 	r.write("q.csv", table(60, within(10, 20), within(20, 40)))
 	r.same(r.run("kernflow run monitor --samples s.csv --queries q.csv --features a,b --when feed>5 --episodes"), "start_row,end_row\n11,20\n")
 }
+
+func TestAConditionAndAGroupMayBeTagsOfMessages(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	history, labels, _ := stoppingPlant(0, 240)
+	r.write("history.csv", history)
+	r.write("lab.csv", labels)
+	r.run(`kernflow fit ols --samples history.csv --labels lab.csv --target y --time time --tags tag,value --every 1m --by grade --when state=="run"&&y!=4 --lateness 1s --out m.kfm`)
+	r.serve("")
+	r.run("kernflow model push m m.kfm")
+	conn := r.jetStream().Conn()
+	for minute, keys := range []string{`"state":"run","grade":"A"`, `"grade":"B"`, `"state":"stop"`, `"state":"run"`} {
+		r.request(conn, "kernflow.m.readings", fmt.Sprintf(`{"time":%d,"x":2,%s}`, 1772400000+60*minute, keys))
+	}
+	r.start("sink --model m --out out.csv")
+	eventually(t, "all rows are answered", func() bool { return strings.Count(r.read("out.csv"), "\n") == 5 })
+	r.same(r.read("out.csv"), "grade,prediction\nA,5\nB,7\nB,\nB,7\n")
+}

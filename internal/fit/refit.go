@@ -25,7 +25,7 @@ const (
 	// The proof takes a fifth of them, within these bounds.
 	leastProof, mostProof = 20, 200
 	shortestWindow        = 20
-	// A model is better if its squared error is at most this share of the other's, and lower by so many standard errors.
+	// A model is better if its squared error is at most this share of the other's, and its gain is so many standard errors.
 	betterShare, betterBy = 0.94, 2
 )
 
@@ -97,13 +97,16 @@ type proof struct {
 	before, after []float64
 }
 
+// isBetter wants a lower error, and a gain from row to row that is more than chance.
 func (p proof) isBetter() bool {
-	var gains, old []float64
-	for i, before := range p.before {
-		if !math.IsNaN(before) { // to leave a row unanswered that had an answer makes the mean NaN
-			gains, old = append(gains, before*before-p.after[i]*p.after[i]), append(old, before*before)
-		} else if !math.IsNaN(p.after[i]) {
-			gains, old = append(gains, 0), append(old, 0)
+	var gains []float64
+	var before, after float64
+	usual := math.Pow(rmse(p.after), 2)
+	for i, miss := range p.before {
+		if !math.IsNaN(miss) { // to leave a row unanswered that had an answer makes the sums NaN
+			was, is := miss*miss, p.after[i]*p.after[i]
+			// A gain is bounded, or a few wild errors of the old model would make all others look like chance.
+			gains, before, after = append(gains, (was-is)/cmp.Or(was+is+usual, 1)), before+was, after+is
 		}
 	}
 	if len(gains) < leastProof {
@@ -113,7 +116,7 @@ func (p proof) isBetter() bool {
 	mean, deviation := stat.MeanStdDev(gains, nil)
 	alike := min(max(stat.Correlation(gains[1:], gains[:len(gains)-1], nil), 0), 0.8)
 	standardError := deviation * math.Sqrt((1+alike)/(1-alike)/float64(len(gains)))
-	return mean > (1-betterShare)*stat.Mean(old, nil) && !(mean <= betterBy*standardError)
+	return after < betterShare*before && !(mean <= betterBy*standardError)
 }
 
 // rmse passes over the rows without an answer.

@@ -99,3 +99,22 @@ func TestRefitsMendADriftAndLeaveASteadyPlantAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAProofWeighsEveryLabel(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	var stale, lucky proof
+	for i := range 200 {
+		noise := rng.NormFloat64()
+		stale.before, stale.after = append(stale.before, noise+rng.NormFloat64()), append(stale.after, noise)
+		lucky.before, lucky.after = append(lucky.before, noise), append(lucky.after, 1.05*noise)
+		if i >= 100 && i < 104 { // the old model has one wild spell
+			stale.before[i], lucky.before[i] = 20, 20
+		}
+	}
+	if !stale.isBetter() || lucky.isBetter() {
+		t.Errorf("better on most labels gives %v, and better on only four %v", stale.isBetter(), lucky.isBetter())
+	}
+	if stale.after[0] = math.NaN(); stale.isBetter() {
+		t.Error("a model that gives up on a row is better")
+	}
+}

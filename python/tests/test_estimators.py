@@ -244,3 +244,11 @@ def test_the_manuals_examples(page, monkeypatch, tmp_path):
     for block in blocks:
         exec(block, names)
     assert 0 < names["model"].rmse_ < 0.2 * names["houses"].price.std()
+
+
+def test_rows_that_do_not_count_are_left_out_also_after_loading(tmp_path: Path) -> None:
+    rows = pd.DataFrame({"x": [0.0, 1, 2, 3], "feed": [9, 9, 0, 9]})
+    model = kernflow.OLS(features=["x"], when="feed > 5").fit(rows, [1, 3, 99, 7])
+    model.save(tmp_path / "m.kfm")
+    for each in (model, kernflow.load(tmp_path / "m.kfm")):
+        np.testing.assert_allclose(each.predict(rows), [1, 3, np.nan, 7])
