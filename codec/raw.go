@@ -58,6 +58,16 @@ func Raw(name, typ string, values [][]byte) (Column, error) {
 	return newColumn(name, t, len(values), valid, data), nil
 }
 
+// Packed is like the function Raw for a type of fixed size other than bool, and keeps data. That has the
+// values side by side, nulls too, and must be aligned to their size. valid is as for Ints.
+func Packed(name, typ string, data []byte, valid []bool) (Column, error) {
+	t := parseRawType(typ)
+	if t == nil || arrow.IsBaseBinary(t.ID()) || width(t) < 1 || len(data)%width(t) != 0 {
+		return Column{}, fmt.Errorf("column %q cannot have the type %q in %d bytes", name, typ, len(data))
+	}
+	return newColumn(name, t, len(data)/width(t), valid, data), nil
+}
+
 // Raw returns the type and values in the form that the function Raw takes, or ""
 // and nil if the type is not flat. Dictionaries and runs give their values, and
 // every string or binary type is utf8 or binary. The caller must not change the bytes.

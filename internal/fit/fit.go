@@ -27,6 +27,8 @@ type Result struct {
 	// Replayed counts the history's last labels that were answered as if live, with the error ReplayRMSE.
 	Replayed   int
 	ReplayRMSE float64
+	// Whole, if not nil, has the numbers of every row of a clean table, just as they were read.
+	Whole *model.SampleSet
 	// Joiner is at the end of the history, if the fit had one, and can go on with later readings.
 	Joiner *series.Joiner
 }
@@ -57,7 +59,9 @@ func fitRows(ctx context.Context, c Config, d Data, to feedback.Reporter) (resul
 	} else {
 		result, err = fitSamples(ctx, c, samples, to)
 	}
-	if err != nil && samples != nil && samples.Dropped > 0 {
+	if err == nil && c.When == "" {
+		result.Whole = d.collected
+	} else if err != nil && samples != nil && samples.Dropped > 0 {
 		return nil, fmt.Errorf("%w (after dropping %s with a missing value)", err, words.Plural(samples.Dropped, "row"))
 	}
 	return result, err

@@ -12,7 +12,6 @@ import (
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
-	"github.com/kernflow/kernflow/numerics"
 )
 
 // Settle gives the columns their kinds and rules, which it notes in the spec, and returns the rows under those rules.
@@ -75,15 +74,10 @@ func (h *heldRows) add(batch *codec.Batch, total int64) error {
 
 // each is a Table that lets go of the rows that it has given.
 func (h *heldRows) each(_ context.Context, yield func(*codec.Batch, int64) error) error {
-	x, y := h.plain.X, h.plain.Y
+	plain := h.plain
 	h.plain = nil
-	for from, step := 0, max(1<<18/max(x.Cols, 1), 256); from < x.Rows; from += step {
-		to := min(from+step, x.Rows)
-		columns := column.Split(numerics.Matrix{Rows: to - from, Cols: x.Cols, Data: x.Data[from*x.Cols : to*x.Cols]}, h.spec.Inputs())
-		if h.spec.Target != "" {
-			columns = append(columns, codec.Floats(h.spec.Target, y[from:to]))
-		}
-		batch, err := codec.NewBatch(columns...)
+	for from, step := 0, max(1<<18/max(plain.X.Cols, 1), 256); from < plain.X.Rows; from += step {
+		batch, err := codec.NewBatch(plain.Columns(from, min(from+step, plain.X.Rows))...)
 		if err != nil {
 			return err
 		} else if err := yield(batch, h.rows); err != nil {

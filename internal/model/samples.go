@@ -79,6 +79,15 @@ func (s *SampleSet) Encoded(spec Spec, e *transform.Encoding) *SampleSet {
 	return &encoded
 }
 
+// Columns returns some rows of the inputs and of any target.
+func (s *SampleSet) Columns(from, to int) []codec.Column {
+	columns := column.Split(numerics.Matrix{Rows: to - from, Cols: s.X.Cols, Data: s.X.Data[from*s.X.Cols : to*s.X.Cols]}, s.spec.Inputs())
+	if s.spec.Target != "" {
+		columns = append(columns, codec.Floats(s.spec.Target, s.Y[from:to]))
+	}
+	return columns
+}
+
 // Reserve makes room for a total of about this many rows.
 func (s *SampleSet) Reserve(rows int) {
 	s.X.Data = slices.Grow(s.X.Data, max(rows-s.X.Rows, 0)*s.X.Cols)

@@ -156,6 +156,8 @@ type Reader struct {
 	badFields error
 	badRowLog *badRowLog
 	rows      int64 // delivered
+	// known is nil without Reuse.
+	known *reused
 }
 
 // Open reads the start of the file at path, or of standard input for "-".
@@ -366,7 +368,7 @@ func (r *Reader) Next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 			return nil, io.EOF
 		}
 	}
-	b, err := r.source.next(ctx, r.fields, max(maxRows, 1))
+	b, err := r.next(ctx, max(maxRows, 1))
 	if err == nil && (r.gaps != nil || slices.ContainsFunc(r.fields, func(f Field) bool { return f.Level })) {
 		b, err = r.replaceMissingCodes(b)
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+var errNoValue = damaged("a page lacks a value, or refers to one outside its dictionary")
+
 // columnReader reads one leaf column of a row group, a page at a time.
 type columnReader struct {
 	columnType
@@ -27,6 +29,11 @@ type columnReader struct {
 	left                     int // values in the open page, nulls included
 	repetitions, definitions runs
 	nextValue                valueIterator
+	plainValues              []byte // those that nextValue has yet to give, if they are plain and of one size
+
+	// A packed column copies its values out of their pages, so it can use these again.
+	packed, dictionaryIsLast bool
+	stored, decoded          []byte
 
 	repetition, definition uint64 // the levels of the next value
 	peeked                 bool   // they have been decoded
@@ -80,7 +87,7 @@ func (c *columnReader) read(values [][]byte, count int) ([][]byte, error) {
 		if c.definition == c.maxDefinition {
 			value = c.nextValue()
 			if value == nil {
-				return nil, damaged("a page lacks a value, or refers to one outside its dictionary")
+				return nil, errNoValue
 			}
 		}
 		values = append(values, value)
@@ -123,10 +130,14 @@ func (c *columnReader) readPage() error {
 	if err := c.memory.reserve(&c.pageBytes, size); err != nil {
 		return err
 	}
-	data, err := readAt(c.file, c.at, stored)
-	if err != nil {
+	if !c.packed || c.dictionaryIsLast {
+		c.stored, c.decoded = nil, nil
+	}
+	c.dictionaryIsLast = h.Type == format.DictionaryPage
+	if c.stored, err = readInto(reuse(c.stored, int(stored)), c.file, c.at); err != nil {
 		return err
 	}
+	data := c.stored
 	if h.CRC != 0 && uint32(h.CRC) != crc32.ChecksumIEEE(data) {
 		return damaged("the page at byte %d fails its checksum", c.at)
 	}
@@ -134,7 +145,7 @@ func (c *columnReader) readPage() error {
 	if h.Type == format.DataPageV2 && h.DataPageHeaderV2.Valid {
 		return c.openVersion2(&h.DataPageHeaderV2.V, data, int(size))
 	}
-	data, err = decompress(c.compression, data, int(size))
+	data, err = c.decompress(c.compression, data, int(size))
 	switch {
 	case err != nil:
 		return err
@@ -191,7 +202,7 @@ func (c *columnReader) openVersion2(h *format.DataPageHeaderV2, data []byte, siz
 	if h.IsCompressed.Valid && !h.IsCompressed.V {
 		compression = format.Uncompressed
 	}
-	data, err := decompress(compression, data, size)
+	data, err := c.decompress(compression, data, size)
 	if err != nil {
 		return err
 	}
@@ -206,6 +217,7 @@ func (c *columnReader) openValues(encoding format.Encoding, count int32, repetit
 	c.left = int(count)
 	c.repetitions = runs{data: repetitions, width: uint64(bits.Len64(c.maxRepetition))}
 	c.definitions = runs{data: definitions, width: uint64(bits.Len64(c.maxDefinition))}
+	c.plainValues = nil
 	c.nextValue, err = c.decode(encoding, data)
 	return err
 }

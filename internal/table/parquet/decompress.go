@@ -23,11 +23,12 @@ var errWrongSize = errors.New("it does not have its stated size")
 
 // decompress yields exactly size bytes. The codecs of parquet-go are not used,
 // because they grow their output without limit.
-func decompress(method format.CompressionCodec, src []byte, size int) (out []byte, err error) {
+func (c *columnReader) decompress(method format.CompressionCodec, src []byte, size int) (out []byte, err error) {
 	if method == format.Uncompressed || len(src) == 0 {
 		method, out = format.Uncompressed, src
 	} else {
-		out = make([]byte, size)
+		c.decoded = reuse(c.decoded, size)
+		out = c.decoded[:size:size]
 	}
 	switch method {
 	case format.Uncompressed:

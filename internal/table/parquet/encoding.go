@@ -52,7 +52,8 @@ func (c *columnReader) plain(data []byte) valueIterator {
 	case format.Boolean:
 		return lookUp(falseTrue, runs{packed: data, width: 1, left: math.MaxUint64})
 	}
-	return func() []byte { return cut(&data, uint64(c.width)) }
+	c.plainValues = data
+	return func() []byte { return cut(&c.plainValues, uint64(c.width)) }
 }
 
 func lookUp(dictionary [][]byte, indices runs) valueIterator {

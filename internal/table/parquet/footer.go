@@ -65,7 +65,10 @@ func (m *chunkMetadata) start() int64 {
 }
 
 func readAt(r io.ReaderAt, at, size int64) ([]byte, error) {
-	data := make([]byte, size)
+	return readInto(make([]byte, size), r, at)
+}
+
+func readInto(data []byte, r io.ReaderAt, at int64) ([]byte, error) {
 	n, err := r.ReadAt(data, at)
 	if n == len(data) {
 		return data, nil

@@ -51,6 +51,11 @@ func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
 		rowBytes += min(max(8, c.width), maxNumberBytes)
 	}
 	r.batchRows = min(maxBatchRows, max(minBatchRows, batchBytes/rowBytes))
+	for _, f := range r.fields {
+		if f.isPacked() {
+			f.columns[0].packed = true
+		}
+	}
 	r.variable = slices.DeleteFunc(slices.Clone(r.fields), (*field).fixedSize)
 	r.empty, err = r.batch(0)
 	if err != nil {
@@ -104,11 +109,16 @@ func (r *Reader) batch(rows int) (*codec.Batch, error) {
 	columns := make([]codec.Column, len(r.fields))
 	for i, f := range r.fields {
 		var err error
-		if f.fixedSize() {
-			r.scratch, err = f.columns[0].read(r.scratch[:0], rows)
+		switch {
+		case f.isPacked():
+			columns[i], err = f.columns[0].readPacked(f.name, rows)
+		case f.fixedSize():
+			if r.scratch, err = f.columns[0].read(r.scratch[:0], rows); err != nil {
+				break
+			}
 			f.values = r.scratch
-		}
-		if err == nil {
+			fallthrough
+		default:
 			columns[i], err = f.build()
 		}
 		if err != nil {

@@ -31,10 +31,13 @@ var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e
 // ParseNumber returns the nearest float64, or NaN if the cell is not a number.
 // Plain decimals that fit in 64 bits skip strconv, which takes twice as long.
 func ParseNumber(cell []byte) (float64, Kind) {
-	rest, sign := cell, 1.0
-	if len(rest) > 0 && rest[0] == '-' {
-		rest, sign = rest[1:], -1
+	negative := 0 // as a number, since a branch on the sign would often be mispredicted
+	if len(cell) == 0 {
+		return parseAnyNumber(cell)
+	} else if cell[0] == '-' {
+		negative = 1
 	}
+	rest := cell[negative:]
 	var mantissa uint64
 	whole, decimals := 0, 0
 	for ; whole < len(rest) && rest[whole]-'0' <= 9; whole++ {
@@ -47,38 +50,47 @@ func ParseNumber(cell []byte) (float64, Kind) {
 	if whole == 1 && mantissa == 0 {
 		whole = 0 // the zero in 0.5 is not a significant digit
 	}
-	if len(rest) > 0 && rest[0] == '.' {
+	valid := len(rest) == 0
+	if !valid && rest[0] == '.' {
 		decimals = len(rest) - 1
-		mantissa, rest = takeDigits(mantissa, rest[1:])
+		mantissa, valid = takeDigits(mantissa, cell, decimals)
 	}
-	if len(rest) > 0 || whole+decimals >= len(powersOfTen) {
+	if !valid || whole+decimals >= len(powersOfTen) {
 		return parseAnyNumber(cell)
 	}
-	return sign * nearestQuotient(mantissa, powersOfTen[decimals]), Number
+	size := float64(int64(mantissa)) / float64(powersOfTen[decimals])
+	if whole+decimals > 15 && mantissa > 0 { // it may not be exact as a float64
+		size = nearestQuotient(mantissa, powersOfTen[decimals])
+	}
+	return math.Float64frombits(math.Float64bits(size) | uint64(negative)<<63), Number
 }
 
-// takeDigits appends the leading digits of text to n, and returns the rest.
-func takeDigits(n uint64, text []byte) (uint64, []byte) {
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text) ^ '0'*eachByte
-		if (word|(word+6*eachByte))&(0xf0*eachByte) != 0 {
-			break
+// takeDigits appends the last count bytes of a cell to n, and reports whether they are digits.
+func takeDigits(n uint64, cell []byte, count int) (uint64, bool) {
+	text, others := cell[len(cell)-count:], uint64(0)
+	if len(cell) < 8 {
+		for _, c := range text {
+			n, others = n*10+uint64(c-'0'), max(others, uint64(c-'0'))
 		}
+		return n, others <= 9
+	}
+	valueOf := func(word uint64) uint64 {
+		others |= word | (word + 6*eachByte)
 		word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
 		word = (word*100 + word>>16) & 0x0000ffff0000ffff
-		n = n*1e8 + (word*10000+word>>32)&0xffffffff
+		return (word*10000 + word>>32) & 0xffffffff
 	}
-	for ; len(text) > 0 && text[0]-'0' <= 9; text = text[1:] {
-		n = n*10 + uint64(text[0]-'0')
+	for ; len(text) >= 8; text = text[8:] {
+		n = n*1e8 + valueOf(binary.LittleEndian.Uint64(text)^'0'*eachByte)
 	}
-	return n, text
+	// The cell's last eight bytes hold the rest, with no branch on its length.
+	last := (binary.LittleEndian.Uint64(cell[len(cell)-8:]) ^ '0'*eachByte) &^ (math.MaxUint64 >> (8 * uint(len(text))))
+	n = n*powersOfTen[len(text)] + valueOf(last)
+	return n, others&(0xf0*eachByte) == 0
 }
 
-// nearestQuotient returns n/d correctly rounded. d must be exact as a float64.
+// nearestQuotient returns n/d correctly rounded. Neither may be 0.
 func nearestQuotient(n, d uint64) float64 {
-	if n <= 1<<53 {
-		return float64(int64(n)) / float64(d)
-	}
 	// Take 62 or 63 bits of the quotient. Its last bit records a remainder, so
 	// that the conversion sees a tie only where there is one.
 	nShift, dShift := bits.LeadingZeros64(n), bits.LeadingZeros64(d)

@@ -1,0 +1,78 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// Known is the numbers of some columns, which an earlier pass has read from all rows of a table under the same options.
+type Known struct {
+	Names []string
+	Rows  int
+	// Read returns a column for each name.
+	Read func(from, to int) []codec.Column
+}
+
+// Reuse spares the reader from parsing those numbers again, and from reading at all if nothing else is selected. Call it before the first Next.
+func (r *Reader) Reuse(known Known) {
+	places := map[int]int{}
+	for j, name := range known.Names {
+		if i, err := r.Find(name); err == nil {
+			places[i] = j
+		}
+	}
+	r.known = &reused{known, places}
+}
+
+// KnownRows returns the table's length after Reuse, and otherwise 0.
+func (r *Reader) KnownRows() int {
+	if r.known == nil {
+		return 0
+	}
+	return r.known.Rows
+}
+
+// reused also has the place among the names of each column of the file.
+type reused struct {
+	Known
+	places map[int]int
+}
+
+func (k *reused) has(f Field) bool {
+	_, found := k.places[f.Column]
+	return found && f.Number && f.Part == 0
+}
+
+// next takes the selected columns from the source, or from what is known.
+func (r *Reader) next(ctx context.Context, maxRows int) (*codec.Batch, error) {
+	k := r.known
+	if k == nil {
+		return r.source.next(ctx, r.fields, maxRows)
+	}
+	// Short batches stay in the cache from here to the answer.
+	from, rows := int(r.rows), min(maxRows, max(1<<16/len(k.Names), 256))
+	var others []codec.Column
+	if fields := slices.DeleteFunc(slices.Clone(r.fields), k.has); len(fields) > 0 {
+		b, err := r.source.next(ctx, fields, rows)
+		if err != nil {
+			return nil, err
+		} else if others, rows = b.Columns(), b.Rows(); from+rows > k.Rows {
+			return nil, fmt.Errorf("%s grew while it was read; use a copy of it", r.in.name)
+		}
+	} else if rows = min(rows, k.Rows-from); rows == 0 {
+		return nil, io.EOF
+	}
+	numbers, columns := k.Read(from, from+rows), make([]codec.Column, len(r.fields))
+	for i, f := range r.fields {
+		if k.has(f) {
+			columns[i] = numbers[k.places[f.Column]].Renamed(f.Name)
+		} else {
+			columns[i], others = others[0], others[1:]
+		}
+	}
+	return codec.NewBatch(columns...)
+}
