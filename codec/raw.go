@@ -86,6 +86,25 @@ func (c Column) Raw() (typ string, values [][]byte) {
 		typ = "period[" + unit + "]"
 	}
 	values = make([][]byte, c.Len())
+	switch a := c.values.array.(type) { // the commonest columns need no look at each value's type
+	case *array.Float64, *array.Int64:
+		if !c.values.hasNulls() && len(values) > 0 {
+			for i, all := 0, fixedBytes(c.values); i < len(values); i++ {
+				values[i] = all[8*i:][:8]
+			}
+			return typ, values
+		}
+	case *array.String:
+		if !c.values.hasNulls() && len(values) > 0 {
+			offsets, all := a.ValueOffsets()[c.values.from:], a.Data().Buffers()[2]
+			for i := range values {
+				if values[i] = []byte{}; offsets[i] < offsets[i+1] {
+					values[i] = all.Bytes()[offsets[i]:offsets[i+1]]
+				}
+			}
+			return typ, values
+		}
+	}
 	falseTrue := []byte{0, 1}
 	for i := range values {
 		switch a, row := c.value(i); {

@@ -49,15 +49,15 @@ func FitOLS(ctx context.Context, samples Samples, config OLSConfig) (*OLS, error
 	if err != nil {
 		return nil, err
 	}
+	if config.Window == 0 {
+		plane, err := lsq.Fit(ctx, samples.internal(), config.Scale)
+		return orNil(&OLS{config: config, plane: plane}, err)
+	}
 	scaling, err := samples.internal().FitScaling(config.Scale)
 	if err != nil {
 		return nil, err
 	}
-	if config.Window > 0 {
-		return OLS{config: config, window: lsq.NewWindow(config.Window, scaling.Divisor, 0)}.with(ctx, samples.internal())
-	}
-	plane, err := lsq.Fit(ctx, samples.internal(), scaling.Divisor)
-	return orNil(&OLS{config: config, plane: plane}, err)
+	return OLS{config: config, window: lsq.NewWindow(config.Window, scaling.Divisor, 0)}.with(ctx, samples.internal())
 }
 
 // with returns a model that also counts the samples.

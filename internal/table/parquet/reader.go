@@ -1,6 +1,6 @@
 // Package parquet reads and writes Parquet files as batches.
 //
-// parquet-go writes the pages, and decodes the metadata and packed numbers. Its
+// parquet-go encodes and decodes the metadata and packed numbers. Its
 // file reader is not used, because it allocates whatever a damaged file asks for.
 package parquet
 

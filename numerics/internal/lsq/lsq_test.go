@@ -53,7 +53,7 @@ func TestAPlaneAndAWindowAgreeWithGonumAsSamplesArrive(t *testing.T) {
 	const first, size = 10, 700
 	rng := rand.New(rand.NewPCG(1, 1))
 	s := noisyPlane(rng, 3000)
-	plane, err := Fit(t.Context(), s.Slice(0, first), unscaled)
+	plane, err := Fit(t.Context(), s.Slice(0, first), data.ScaleNone)
 	checkPlane(t, plane, err, s.Slice(0, first))
 	window, newest, err := NewWindow(size, unscaled, 0).Add(t.Context(), s.Slice(0, first))
 	checkPlane(t, newest, err, s.Slice(0, first))

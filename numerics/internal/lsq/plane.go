@@ -45,9 +45,17 @@ type factor struct {
 	r []float64
 }
 
-// Fit fits checked samples. It centres them on their own means.
-func Fit(ctx context.Context, samples data.Samples, divisor []float64) (*Plane, error) {
-	return about(samples, data.StatsOf(samples.X).Centring(divisor)).Add(ctx, samples)
+// Fit checks the samples, and centres them on their own means whatever the scale.
+func Fit(ctx context.Context, samples data.Samples, scale data.Scale) (*Plane, error) {
+	if err := samples.Check(2); err != nil {
+		return nil, err
+	}
+	stats := data.StatsOf(samples.X)
+	scaling, err := stats.Scaling(scale)
+	if err != nil {
+		return nil, err
+	}
+	return about(samples, stats.Centring(scaling.Divisor)).Add(ctx, samples)
 }
 
 // about returns an empty factor that is ready for the samples.

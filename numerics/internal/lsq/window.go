@@ -65,7 +65,7 @@ func (w *Window) Add(ctx context.Context, samples data.Samples) (*Window, *Plane
 func (w *Window) fit(ctx context.Context, t *QR) (*Plane, error) {
 	ends := joined(w.head, w.tail)
 	if w.middle == nil {
-		return Fit(ctx, ends, w.divisor)
+		return about(ends, data.StatsOf(ends.X).Centring(w.divisor)).Add(ctx, ends)
 	}
 	return w.middle.extended(ctx, t, ends)
 }

@@ -20,11 +20,7 @@ func (t *trial) baseline(ctx context.Context) (rmse float64, serial bool, err er
 	for _, p := range t.parts {
 		var test data.Samples
 		train, test = t.forPlane(ctx, p, p.train), t.forPlane(ctx, p, p.test)
-		scaling, err := train.FitScaling(t.config.Scale)
-		if err == nil {
-			plane, err = lsq.Fit(ctx, train, scaling.Divisor)
-		}
-		if err != nil {
+		if plane, err = lsq.Fit(ctx, train, t.config.Scale); err != nil {
 			return 0, false, err
 		}
 		scratch := make([]float64, train.X.Cols+1)

@@ -1,0 +1,109 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/klauspost/compress/snappy"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/kernflow/kernflow/codec"
+)
+
+// A page ends once it has pageBytes of values, or pageRows.
+const pageBytes, pageRows = 256 << 10, 1 << 16
+
+// columnWriter holds one column of a row group, as plain pages of version 1, which every reader takes.
+type columnWriter struct {
+	storedType
+	name, raw string // raw is the type as codec.Raw names it, or empty
+	asText    bool
+	// The open page has a level for each row, which is 0 for a null, and the other rows' values.
+	levels, values []byte
+	// pages are the finished ones, and meta counts them.
+	pages []byte
+	meta  chunkMetadata
+}
+
+// size is that of the row group so far, before compression.
+func (c *columnWriter) size() int {
+	return int(c.meta.UncompressedSize) + len(c.levels) + len(c.values)
+}
+
+func (c *columnWriter) add(column codec.Column) error {
+	raw, values := column.Raw()
+	if column.Name() != c.name || raw != c.raw {
+		return fmt.Errorf("its type is %s, where the first batch has %q (%s); give every batch the same columns", column.Type(), c.name, c.raw)
+	}
+	if c.asText {
+		values = make([][]byte, column.Len())
+		for i := range values {
+			if !column.IsNull(i) {
+				values[i] = column.AppendText([]byte{}, i)
+			}
+		}
+	}
+	if err := c.convert.apply(values); err != nil {
+		return err
+	}
+	for _, value := range values {
+		if len(value) > maxValueBytes {
+			return fmt.Errorf("a value of %d bytes is over the limit of %d MiB for Parquet", len(value), maxValueBytes>>20)
+		} else if len(c.values) >= pageBytes || len(c.levels) >= pageRows {
+			if err := c.endPage(); err != nil {
+				return err
+			}
+		}
+		if value == nil {
+			c.levels = append(c.levels, 0)
+			c.meta.Statistics.Nulls++
+			continue
+		} else if c.physical == format.ByteArray {
+			c.values = binary.LittleEndian.AppendUint32(c.values, uint32(len(value)))
+		}
+		c.levels, c.values = append(c.levels, 1), append(c.values, value...)
+	}
+	return nil
+}
+
+func (c *columnWriter) endPage() error {
+	runs := parquet.RLE
+	runs.BitWidth = 1
+	levels, err := runs.EncodeLevels(nil, c.levels)
+	if err != nil {
+		return err
+	}
+	if c.physical == format.Boolean {
+		bits := make([]byte, (len(c.values)+7)/8)
+		for i, value := range c.values {
+			bits[i/8] |= min(value, 1) << (i % 8)
+		}
+		c.values = bits
+	}
+	page := append(append(binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(levels)+len(c.values)), uint32(len(levels))), levels...), c.values...)
+	stored := snappy.Encode(nil, page)
+	header, err := thrift.Marshal(compact, &format.PageHeader{
+		Type: format.DataPage, UncompressedPageSize: int32(len(page)), CompressedPageSize: int32(len(stored)), CRC: int32(crc32.ChecksumIEEE(stored)),
+		DataPageHeader: thrift.New(format.DataPageHeader{
+			NumValues: int32(len(c.levels)), Encoding: format.Plain, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		}),
+	})
+	c.pages = append(append(c.pages, header...), stored...)
+	c.meta.Values += int64(len(c.levels))
+	c.meta.UncompressedSize += int64(len(header) + len(page))
+	c.levels, c.values = c.levels[:0], c.values[:0]
+	return err
+}
+
+// endChunk returns the row group's pages, which are valid until the next add, and their description.
+func (c *columnWriter) endChunk(offset int64) ([]byte, chunkMetadata, error) {
+	err := c.endPage()
+	pages, meta := c.pages, c.meta
+	meta.Type, meta.Encodings, meta.Path, meta.Codec = c.physical, []format.Encoding{format.Plain, format.RLE}, []string{c.name}, format.Snappy
+	meta.Size, meta.DataOffset = int64(len(pages)), offset
+	c.pages, c.meta = c.pages[:0], chunkMetadata{}
+	return pages, meta, err
+}
