@@ -43,6 +43,7 @@ func openParquet(in *input, o Options) (source, error) {
 	if err != nil {
 		return nil, in.failure(err)
 	}
+	in.statedRows = reader.Rows()
 	return newBatchSource(in, reader.Empty(), o, func() (*codec.Batch, error) {
 		record, err := reader.Next()
 		return record, in.failureBeforeEnd(err)

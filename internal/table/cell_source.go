@@ -12,7 +12,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table/scalar"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 // cellRows is a text format, read a row at a time.
@@ -152,16 +154,12 @@ func (t *cellSource) appendRow(fields []Field) error {
 func (t *cellSource) batch(fields []Field, rows int) (*codec.Batch, error) {
 	numberFields := countNumbers(fields)
 	textFields := len(fields) - numberFields
-	numbers, text := make([]float64, rows*numberFields), string(t.text)
+	numbers, text := column.ToColumns(numerics.Matrix{Rows: rows, Cols: numberFields, Data: t.numbers}), string(t.text)
 	columns := make([]codec.Column, len(fields))
 	nextNumber, nextText := 0, 0
 	for i, f := range fields {
 		if f.Number {
-			values := numbers[nextNumber*rows:][:rows:rows]
-			for row := range values {
-				values[row] = t.numbers[row*numberFields+nextNumber]
-			}
-			columns[i] = codec.Floats(f.Name, values)
+			columns[i] = codec.Floats(f.Name, numbers[nextNumber])
 			nextNumber++
 			continue
 		}

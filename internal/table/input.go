@@ -26,6 +26,8 @@ const readBytes = 256 << 10
 
 // input is the bytes of a file or pipe, decompressed.
 type input struct {
+	// statedRows is 0 unless the format says how many there are.
+	statedRows int64
 	*bufio.Reader
 	name    string // for messages
 	file    io.ReaderAt

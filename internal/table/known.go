@@ -28,12 +28,14 @@ func (r *Reader) Reuse(known Known) {
 	r.known = &reused{known, places}
 }
 
-// KnownRows returns the table's length after Reuse, and otherwise 0.
-func (r *Reader) KnownRows() int {
-	if r.known == nil {
+// KnownRows returns the table's length after Reuse, or as its file states it, and otherwise 0.
+func (r *Reader) KnownRows() int64 {
+	if r.known != nil {
+		return int64(r.known.Rows)
+	} else if r.options.Transpose {
 		return 0
 	}
-	return r.known.Rows
+	return r.in.statedRows
 }
 
 // reused also has the place among the names of each column of the file.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 // Rules say which cells are gaps, beyond those that always are. A model stores them, so they hold wherever its rows come from.
@@ -125,7 +126,7 @@ func (r Rules) WithoutCodes(c codec.Column, values []float64) (_ []float64, foun
 			values[i] = math.NaN()
 		}
 	}
-	if floor, has := r.Floors[c.Name()]; has {
+	if floor, has := r.Floors[c.Name()]; has && !(vec.Dot(values, values) >= 0 && vec.Min(values) > floor) { // Min cannot take a NaN
 		for i, value := range values {
 			if !(value <= floor) || !r.IsLowCode(c.Name(), value) {
 				continue

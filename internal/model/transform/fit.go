@@ -64,7 +64,7 @@ func (c *Census) Add(x numerics.Matrix, levels Levels) {
 		for _, j := range numbers {
 			c.draw(j, x.Row(i)[j])
 		}
-		if step := x.Rows / medianRows; step > 1 { // most rows of so large a set would only be drawn and replaced
+		if step := 4 * x.Rows / medianRows; step >= 8 { // most rows of so large a set would only be drawn and replaced
 			i += c.random.IntN(2*step - 1)
 		}
 	}

@@ -143,7 +143,7 @@ func (r ReadError) Unwrap() error { return r.error }
 // EstimateRows returns about how many rows a table has, given those read so far, or 0 if its size is unknown.
 func EstimateRows(r *table.Reader, rows int64) int64 {
 	if known := r.KnownRows(); known > 0 {
-		return int64(known)
+		return known
 	} else if read, size := r.Progress(); read > 0 {
 		return int64(float64(rows+int64(r.Buffered())) * float64(size) / float64(read))
 	}

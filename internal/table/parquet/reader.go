@@ -27,6 +27,7 @@ type Reader struct {
 	columns   []*columnReader
 	groups    []rowGroup // those not yet opened
 	left      int64      // rows in the open one
+	rows      int64
 	batchRows int
 	scratch   [][]byte
 	empty     *codec.Batch
@@ -39,7 +40,7 @@ func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{groups: f.Groups}
+	r := &Reader{groups: f.Groups, rows: f.Rows}
 	r.fields, r.columns, err = parseSchema(f)
 	if err != nil {
 		return nil, err
@@ -63,6 +64,9 @@ func NewReader(file io.ReaderAt, size int64) (*Reader, error) {
 	}
 	return r, f.checkGroups(r.columns, size)
 }
+
+// Rows returns the length that the file states.
+func (r *Reader) Rows() int64 { return r.rows }
 
 // Empty returns the columns, with no rows.
 func (r *Reader) Empty() *codec.Batch { return r.empty }

@@ -58,9 +58,11 @@ func ParseNumber(cell []byte) (float64, Kind) {
 	if !valid || whole+decimals >= len(powersOfTen) {
 		return parseAnyNumber(cell)
 	}
-	size := float64(int64(mantissa)) / float64(powersOfTen[decimals])
+	var size float64
 	if whole+decimals > 15 && mantissa > 0 { // it may not be exact as a float64
 		size = nearestQuotient(mantissa, powersOfTen[decimals])
+	} else {
+		size = float64(int64(mantissa)) / float64(powersOfTen[decimals])
 	}
 	return math.Float64frombits(math.Float64bits(size) | uint64(negative)<<63), Number
 }
