@@ -51,7 +51,7 @@ var mayImport = map[string][]string{
 	"internal/local":     {"codec", "flow", "numerics", "internal/compute", "internal/fit", "internal/model", "internal/report", "internal/series", "internal/service", "internal/table"},
 	"internal/versions":  {"flow", "internal/fit", "internal/model", "internal/service", "internal/table"},
 	"internal/plant":     {"flow", "internal/versions", "internal/connector", "internal/fit", "internal/model", "internal/report", "internal/service", "internal/table", "internal/watch"},
-	"internal/python":    {"internal/fit", "internal/local", "internal/model", "internal/report", "internal/service", "internal/table"},
+	"internal/python":    {"codec", "internal/compute", "internal/fit", "internal/local", "internal/model", "internal/report", "internal/service", "internal/table"},
 
 	// Without codec, cli cannot touch a row.
 	"internal/cli": {"flow", "numerics", "internal"},

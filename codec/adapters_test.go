@@ -69,7 +69,7 @@ func TestArrowRefusesNullableMapKeys(t *testing.T) {
 	first := entries.child(fieldChildren).Pos + 4
 	entries.MutateUint32(first, uint32(entries.item(fieldChildren, 1).Pos-first))
 	r := must(NewReader(bytes.NewReader(data)))
-	equal(t, "map<int8, int8, items_nullable>", r.Empty().columns[0].Type())
+	equal(t, "map<int8, int8, items_nullable>", r.Empty().columns()[0].Type())
 	_, err := ipc.NewReader(bytes.NewReader(data))
 	wantError(t, err, "keys must be non-nullable")
 }
@@ -222,7 +222,7 @@ func TestCachedSchemasKeepTheirDifferences(t *testing.T) {
 	tagged.metadata = arrow.NewMetadata([]string{"unit"}, []string{"kelvin"})
 	for range 2 {
 		for _, c := range []Column{plain, tagged, plain.Renamed("y"), Times("x", []int64{7}, nil), Floats(strings.Repeat("x", 99), []float64{7})} {
-			got := must(Decode(must(Encode(must(NewBatch(c)))))).columns[0]
+			got := must(Decode(must(Encode(must(NewBatch(c)))))).columns()[0]
 			equal(t, fmt.Sprint(c.name, c.Type(), c.metadata), fmt.Sprint(got.name, got.Type(), got.metadata))
 		}
 	}

@@ -18,7 +18,9 @@ import (
 
 // Batch is some rows, stored as columns of equal length with distinct names.
 type Batch struct {
-	columns []Column
+	// matrix, if not nil, has the first columns, and stored the others.
+	matrix *matrix
+	stored []Column
 }
 
 var errNoColumns = errors.New("a batch needs at least one column")
@@ -45,18 +47,27 @@ func NewBatch(columns ...Column) (*Batch, error) {
 			return nil, fmt.Errorf("column %q has %d rows but column %q has %d", c.Name(), c.Len(), columns[0].Name(), columns[0].Len())
 		}
 	}
-	return &Batch{columns: slices.Clone(columns)}, nil
+	return &Batch{stored: slices.Clone(columns)}, nil
 }
 
 // Rows returns the number of rows.
-func (b *Batch) Rows() int { return b.columns[0].Len() }
+func (b *Batch) Rows() int {
+	if m := b.matrix; m != nil {
+		return len(m.values) / len(m.names)
+	}
+	return b.stored[0].Len()
+}
 
 // Columns returns the columns in order.
-func (b *Batch) Columns() []Column { return slices.Clone(b.columns) }
+func (b *Batch) Columns() []Column { return slices.Clone(b.columns()) }
 
 // Column finds a column by its exact name.
 func (b *Batch) Column(name string) (Column, bool) {
-	for _, c := range b.columns {
+	columns := b.stored
+	if b.matrix != nil && slices.Contains(b.matrix.names, name) {
+		columns = b.columns()
+	}
+	for _, c := range columns {
 		if c.Name() == name {
 			return c, true
 		}
@@ -69,12 +80,16 @@ func (b *Batch) Slice(from, to int) *Batch {
 	if from < 0 || from > to || to > b.Rows() {
 		panic(fmt.Sprintf("codec: rows [%d, %d) of a batch with %d rows", from, to, b.Rows()))
 	}
-	columns := slices.Clone(b.columns)
+	columns := slices.Clone(b.stored)
 	for i := range columns {
 		v := &columns[i].values
 		v.from, v.to = v.from+from, v.from+to
 	}
-	return &Batch{columns: columns}
+	if m := b.matrix; m != nil {
+		n := len(m.names)
+		return withMatrix(m.names, m.values[from*n:to*n:to*n], columns)
+	}
+	return &Batch{stored: columns}
 }
 
 // Take returns a batch of the given rows, in that order.
@@ -82,7 +97,7 @@ func (b *Batch) Take(rows []int) (*Batch, error) {
 	if slices.ContainsFunc(rows, func(row int) bool { return row < 0 || row >= b.Rows() }) {
 		panic(fmt.Sprintf("codec: a row to take is not among the %d of the batch", b.Rows()))
 	}
-	columns, parts := slices.Clone(b.columns), []rowRange{}
+	columns, parts := slices.Clone(b.columns()), []rowRange{}
 	for i, c := range columns {
 		parts = parts[:0]
 		for _, row := range rows {
@@ -94,13 +109,13 @@ func (b *Batch) Take(rows []int) (*Batch, error) {
 		}
 		columns[i].values = allRows(taken)
 	}
-	return &Batch{columns: columns}, nil
+	return &Batch{stored: columns}, nil
 }
 
 func (b *Batch) fields() []arrow.Field {
-	fields := make([]arrow.Field, len(b.columns))
+	fields := make([]arrow.Field, len(b.columns()))
 	for i := range fields {
-		c := &b.columns[i]
+		c := &b.columns()[i]
 		fields[i] = arrow.Field{Name: c.name, Type: c.dataType(), Nullable: true, Metadata: c.metadata}
 	}
 	return fields
@@ -115,16 +130,16 @@ func emptyBatch(fields []arrow.Field) *Batch {
 		}
 		columns[i] = Column{name: f.Name, metadata: f.Metadata, values: allRows(empty)}
 	}
-	return &Batch{columns: columns}
+	return &Batch{stored: columns}
 }
 
 // sameColumns explains the first difference in names or types, if there is one.
 func sameColumns(first, later *Batch) error {
-	if len(first.columns) != len(later.columns) {
-		return fmt.Errorf("a batch has %d columns but the first has %d; give every batch the same columns", len(later.columns), len(first.columns))
+	if len(first.columns()) != len(later.columns()) {
+		return fmt.Errorf("a batch has %d columns but the first has %d; give every batch the same columns", len(later.columns()), len(first.columns()))
 	}
-	for i := range first.columns {
-		want, got := &first.columns[i], &later.columns[i]
+	for i := range first.columns() {
+		want, got := &first.columns()[i], &later.columns()[i]
 		if want.name != got.name || (want.dataType() != got.dataType() && !arrow.TypeEqual(want.dataType(), got.dataType())) {
 			return fmt.Errorf("column %d is %q (%s) in one batch but %q (%s) in the first; give every batch the same columns", i+1, got.name, got.Type(), want.name, want.Type())
 		}

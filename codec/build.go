@@ -70,7 +70,7 @@ func Structs(name string, members []Column, valid []bool) (Column, error) {
 	if slices.ContainsFunc(members, func(c Column) bool { return c.Len() != len(valid) }) {
 		return Column{}, fmt.Errorf("the members of column %q do not all have %d values", name, len(valid))
 	}
-	return newNested(name, arrow.StructOf((&Batch{members}).fields()...), members, len(valid), valid)
+	return newNested(name, arrow.StructOf((&Batch{stored: members}).fields()...), members, len(valid), valid)
 }
 
 // Lists makes a column of lists, of which list i has the items from offsets[i] up to offsets[i+1].
@@ -79,7 +79,7 @@ func Lists(name string, items Column, offsets []int32, valid []bool, asMap bool)
 	if len(offsets) == 0 || offsets[0] < 0 || !slices.IsSorted(offsets) || int(offsets[len(offsets)-1]) > items.Len() {
 		return Column{}, fmt.Errorf("the offsets of column %q are out of order or out of range", name)
 	}
-	var typ arrow.DataType = arrow.ListOfField((&Batch{[]Column{items}}).fields()[0])
+	var typ arrow.DataType = arrow.ListOfField((&Batch{stored: []Column{items}}).fields()[0])
 	if pair, ok := items.dataType().(*arrow.StructType); asMap && ok && pair.NumFields() == 2 {
 		typ = arrow.MapOf(pair.Field(0).Type, pair.Field(1).Type)
 	} else if asMap {

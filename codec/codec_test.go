@@ -81,7 +81,7 @@ func TestDictionariesThatChange(t *testing.T) {
 
 	// Equal entries are shared, so repeats do not need wider indices.
 	copied := must(Decode(must(Encode(first))))
-	equal(t, first.columns[0].Type(), must(Concat(first, copied)).columns[0].Type())
+	equal(t, first.columns()[0].Type(), must(Concat(first, copied)).columns()[0].Type())
 }
 
 func TestPolarsFiles(t *testing.T) {
@@ -101,7 +101,7 @@ func TestPolarsFiles(t *testing.T) {
 }
 
 func TestLinkedLZ4Blocks(t *testing.T) {
-	got := must(must(readAll(fixture("long_lz4.feather"))).columns[0].Floats())
+	got := must(must(readAll(fixture("long_lz4.feather"))).columns()[0].Floats())
 	equal(t, 40_000, len(got))
 	for i, x := range got {
 		if x != float64(i%7) {
@@ -232,7 +232,7 @@ func TestPlainFloatsAreCopiedOnce(t *testing.T) {
 	var data []byte
 	var read *Batch
 	encoding := bytesAllocated(func() { data = must(Encode(b)) })
-	decoding := bytesAllocated(func() { must(must(Decode(data)).columns[1].Floats()) })
+	decoding := bytesAllocated(func() { must(must(Decode(data)).columns()[1].Floats()) })
 	reading := bytesAllocated(func() { read = must(readAll(data)) })
 	if encoding > size*101/100 || decoding > size/100 || reading > size*11/10 {
 		t.Errorf("for %d bytes, Encode allocated %d, Decode %d and Reader %d", size, encoding, decoding, reading)

@@ -35,10 +35,10 @@ func Concat(batches ...*Batch) (*Batch, error) {
 	case 1:
 		return filled[0], nil
 	}
-	columns, parts := slices.Clone(batches[0].columns), make([]rowRange, len(filled))
+	columns, parts := slices.Clone(batches[0].columns()), make([]rowRange, len(filled))
 	for i := range columns {
 		for j, b := range filled {
-			parts[j] = b.columns[i].values
+			parts[j] = b.columns()[i].values
 		}
 		typ := columns[i].dataType()
 		joined, err := concat(typ, parts)
@@ -50,7 +50,7 @@ func Concat(batches ...*Batch) (*Batch, error) {
 		}
 		columns[i].values = allRows(joined)
 	}
-	return &Batch{columns: columns}, nil
+	return &Batch{stored: columns}, nil
 }
 
 var errOverflow = errors.New("its values outgrow the offsets or indices of its type; use a wider type or smaller batches")

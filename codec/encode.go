@@ -59,11 +59,11 @@ var encoders cache[*encoder]
 func (e *encoder) schemaBytes() int { return len(e.out.schema) }
 
 func (e *encoder) matches(b *Batch) bool {
-	if len(b.columns) != e.schema.NumFields() {
+	if len(b.columns()) != e.schema.NumFields() {
 		return false
 	}
-	for i := range b.columns {
-		c, f := &b.columns[i], e.schema.Field(i)
+	for i := range b.columns() {
+		c, f := &b.columns()[i], e.schema.Field(i)
 		// TypeEqual overlooks some names and flags in nested types.
 		sameType := c.dataType() == f.Type || (!isNested(f.Type) && arrow.TypeEqual(c.dataType(), f.Type))
 		if c.name != f.Name || !sameType || !slices.Equal(c.metadata.Keys(), f.Metadata.Keys()) || !slices.Equal(c.metadata.Values(), f.Metadata.Values()) {
@@ -102,9 +102,9 @@ func encode(b *Batch) (schema []byte, rows output, err error) {
 
 // writeRecord passes a batch to one of Arrow's writers, in the types of schema.
 func writeRecord(write func(arrow.Record) error, schema *arrow.Schema, b *Batch) error {
-	arrays := make([]arrow.Array, len(b.columns))
+	arrays := make([]arrow.Array, len(b.columns()))
 	for i := range arrays {
-		c := &b.columns[i]
+		c := &b.columns()[i]
 		a, err := concat(schema.Field(i).Type, []rowRange{c.values})
 		if err != nil {
 			return fmt.Errorf("column %q: %w", c.name, err)

@@ -21,7 +21,7 @@ func isFlat(t arrow.DataType) bool {
 // flatRows is the message for some rows of flat columns. Arrow's writer would
 // make a dozen allocations for each column, which is most of a wide batch's time.
 func flatRows(b *Batch) (output, error) {
-	rows, n := b.Rows(), len(b.columns)
+	rows, n := b.Rows(), len(b.columns())
 	nodes, buffers := make([]int64, 0, 2*n), make([]int64, 0, 4*n)
 	out := output{pieces: make([][]byte, 1, 1+n)} // the metadata comes first
 	add := func(buffer []byte) {
@@ -34,8 +34,8 @@ func flatRows(b *Batch) (output, error) {
 		}
 	}
 	var whole [1]rowRange
-	for i := range b.columns {
-		c := &b.columns[i]
+	for i := range b.columns() {
+		c := &b.columns()[i]
 		typ, parts := c.dataType(), whole[:min(rows, 1)] // an empty array may lack its buffers
 		whole[0] = c.values
 		bitmap, nulls := concatValidity(parts, rows)

@@ -73,7 +73,7 @@ func TestEveryValueOfEveryByte(t *testing.T) {
 			changed := slices.Clone(data)
 			changed[at] ^= byte(mask)
 			if b, err := Decode(changed); err == nil {
-				equal(t, b.Rows(), len(cells(b)[b.columns[0].name]))
+				equal(t, b.Rows(), len(cells(b)[b.columns()[0].name]))
 			}
 		}
 	}

@@ -181,5 +181,5 @@ func (r *Reader) readBatch(m *message) (*Batch, error) {
 			}
 		}
 	}
-	return &Batch{columns: columns}, nil
+	return &Batch{stored: columns}, nil
 }

@@ -97,7 +97,7 @@ func (w *Writer) rowsPerBatch(b *Batch) int {
 	}
 	rowBytes := 0.0
 	for _, i := range w.lookups {
-		largest, _ := expandedSize(b.columns[i].values.array)
+		largest, _ := expandedSize(b.columns()[i].values.array)
 		rowBytes += largest
 	}
 	return max(1, int(lookupBytes/rowBytes))

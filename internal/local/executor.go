@@ -67,13 +67,17 @@ func (e Executor) execute(ctx context.Context, m *model.Model, rows feed, write 
 	return e.inProcess(ctx, m, rows, write)
 }
 
+// rowsPerBatch lets a batch take about a second at most, so that progress shows.
+func rowsPerBatch(cost time.Duration) int {
+	return int(min(max(time.Duration(runtime.GOMAXPROCS(0))*time.Second/max(cost, 1), 64), 1<<16))
+}
+
 // answer is the results of some rows, which may still be in the making.
 type answer func() (*codec.Batch, error)
 
 // inProcess overlaps reading, answering and writing. It holds only a few batches, however slow the output.
 func (e Executor) inProcess(ctx context.Context, m *model.Model, rows feed, write func(*codec.Batch) error) error {
-	// A batch takes about a second at most, so that progress shows.
-	batchRows := cmp.Or(e.BatchRows, int(min(max(time.Duration(runtime.GOMAXPROCS(0))*time.Second/max(m.Cost(), 1), 64), 1<<16)))
+	batchRows := cmp.Or(e.BatchRows, rowsPerBatch(m.Cost()))
 	tasks, ctx := errgroup.WithContext(ctx)
 	answers := make(chan answer, 1)
 	var readErr error // the rows before a bad one are still written

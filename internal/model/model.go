@@ -106,6 +106,9 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 }
 
 func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
+	if names, _, more := queries.Matrix(); len(more)+len(m.Keys())+len(m.Categories) == 0 && m.Keep != KeepAll && slices.Equal(names, m.Inputs()) {
+		return nil
+	}
 	var dropped []string
 	switch m.Keep {
 	case KeepNone:

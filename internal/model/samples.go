@@ -25,6 +25,8 @@ type SampleSet struct {
 	// droppedAt has, for each dropped row, the number of rows that were kept before it.
 	droppedAt []int
 	classes   column.Spellings
+	// borrowed says that X is a batch's own memory.
+	borrowed bool
 
 	spec Spec
 }
@@ -69,8 +71,12 @@ func (s *SampleSet) Encoded(spec Spec, e *transform.Encoding) *SampleSet {
 		return &encoded
 	}
 	x := numerics.Matrix{Rows: s.X.Rows, Cols: len(wanted), Data: make([]float64, s.X.Rows*len(wanted))}
+	places := make(map[string]int, len(names))
+	for j, name := range slices.Backward(names) {
+		places[name] = j
+	}
 	for j, name := range wanted {
-		from := slices.Index(names, name)
+		from := places[name]
 		for i := range x.Rows {
 			x.Row(i)[j] = encoded.X.Row(i)[from]
 		}
@@ -98,12 +104,18 @@ func (s *SampleSet) Reserve(rows int) {
 
 // Empty removes the rows. It keeps their memory for reuse, and the count of dropped rows.
 func (s *SampleSet) Empty() {
+	if s.borrowed {
+		s.X.Data, s.borrowed = nil, false
+	}
 	s.X.Rows, s.X.Data, s.Y, s.Weights, s.Labels = 0, s.X.Data[:0], s.Y[:0], s.Weights[:0], s.Labels[:0]
 	s.droppedAt = s.droppedAt[:0]
 }
 
 // Add appends a batch's usable rows: the complete ones, or if the spec imputes, those with a target and some input.
 func (s *SampleSet) Add(b *codec.Batch) error {
+	if s.borrow(b) {
+		return nil
+	}
 	columns, err := s.Levels.Numbers(b, s.spec.SampleColumns())
 	if err != nil {
 		return err
@@ -151,6 +163,23 @@ func (s *SampleSet) Add(b *codec.Batch) error {
 		}
 	}
 	return nil
+}
+
+// borrow takes a first batch's matrix without a copy, if that has no gaps.
+func (s *SampleSet) borrow(b *codec.Batch) bool {
+	x, ok := column.AsMatrix(b, s.spec.Inputs())
+	if !ok || s.X.Rows > 0 || len(s.Levels) > 0 || s.spec.Label+s.spec.Weight != "" {
+		return false
+	}
+	var y []float64
+	if s.spec.Target != "" {
+		y = column.Floats(b, s.spec.Target)
+	}
+	if !allFinite([][]float64{x.Data, y}) {
+		return false
+	}
+	s.X, s.Y, s.borrowed = x, append(s.Y, y...), true
+	return true
 }
 
 // addAll is the fast path of Add, for a batch without gaps.

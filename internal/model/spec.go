@@ -156,6 +156,11 @@ func (s Spec) KeyFields(results []string) (fields column.Fields) {
 // Predicts reports whether the method has a target.
 func (s Spec) Predicts() bool { return s.Method != KPCA && s.Method != Monitor }
 
+// TakesMatrix reports whether each row is judged by itself, and is just the features as numbers.
+func (s Spec) TakesMatrix() bool {
+	return s.Method != Monitor && s.Series == nil && s.By+s.When == "" && len(s.Categories)+len(s.Near) == 0
+}
+
 // NeedsLabels reports whether answers depend on the labels of earlier queries.
 func (s Spec) NeedsLabels() bool {
 	return s.Series != nil && s.Series.Recent > 0 || s.hasBias()

@@ -12,6 +12,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
+
+	"github.com/kernflow/kernflow/internal/compute/memory"
 )
 
 // message is a request or its reply.
@@ -23,11 +26,16 @@ type message struct {
 	Name   string `json:"name,omitempty"`
 	// Settings are by their names on the command line. Where that takes a path, they name a blob.
 	Settings map[string]any `json:"settings,omitempty"`
+	// Rows counts those of a fit's matrix. Wanted, if set, names the results that are to come back as a matrix.
+	Rows   int      `json:"rows,omitempty"`
+	Wanted []string `json:"wanted,omitempty"`
+	// TakesMatrix says that the model can answer one.
+	TakesMatrix bool `json:"takes_matrix,omitempty"`
 	// Error is why a request failed.
 	Error   string   `json:"error,omitempty"`
 	Notices []string `json:"notices,omitempty"`
 	Summary any      `json:"summary,omitempty"`
-	// Blobs are tables in Arrow, and model files.
+	// Blobs are tables in Arrow, matrices and model files.
 	Blobs map[string][]byte `json:"-"`
 }
 
@@ -54,7 +62,7 @@ func read(in io.Reader) (message, error) {
 	}
 	h.Blobs = map[string][]byte{}
 	for _, blob := range h.Sizes {
-		h.Blobs[blob.Name] = make([]byte, blob.Size)
+		h.Blobs[blob.Name] = newBlob(int(blob.Size))
 		if _, err := io.ReadFull(in, h.Blobs[blob.Name]); err != nil {
 			return h.message, err
 		}
@@ -62,8 +70,8 @@ func read(in io.Reader) (message, error) {
 	return h.message, nil
 }
 
-func write(out io.Writer, m message) error {
-	h, w := header{message: m, Sizes: []blobSize{}}, bufio.NewWriter(out)
+func write(w *bufio.Writer, m message) error {
+	h := header{message: m, Sizes: []blobSize{}}
 	for name, blob := range m.Blobs {
 		h.Sizes = append(h.Sizes, blobSize{name, uint64(len(blob))})
 	}
@@ -78,28 +86,12 @@ func write(out io.Writer, m message) error {
 	return w.Flush()
 }
 
-// Serve answers one request at a time. It returns as soon as the input ends, even during a request, so that no process outlives its parent.
+// Serve answers one request at a time. It returns soon after the input ends, even during a request, so that no process outlives its parent.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	var s session
-	requests, ended := make(chan message), make(chan error, 2)
-	go func() {
-		for {
-			request, err := read(in)
-			if err != nil {
-				ended <- err
-				return
-			}
-			requests <- request
-		}
-	}()
-	go func() {
-		for request := range requests {
-			if err := write(out, s.answer(ctx, request)); err != nil {
-				ended <- err
-				return
-			}
-		}
-	}()
+	memory.PrepareHeap()
+	const buffer = 64 << 10
+	ended := make(chan error, 2)
+	go func() { ended <- serve(ctx, bufio.NewReaderSize(in, buffer), bufio.NewWriterSize(out, buffer), ended) }()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -108,5 +100,33 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 			return nil
 		}
 		return err
+	}
+}
+
+// serve reads, answers and writes on one goroutine, as handing over would take longer than a small request.
+// Only during a long one does another watch for the end of the input.
+func serve(ctx context.Context, in *bufio.Reader, out *bufio.Writer, ended chan<- error) error {
+	const long = 200 * time.Millisecond
+	var s session
+	watched := make(chan struct{}, 1)
+	watch := func() {
+		if _, err := in.Peek(1); err != nil {
+			ended <- err
+		}
+		watched <- struct{}{}
+	}
+	for {
+		request, err := read(in)
+		if err != nil {
+			return err
+		}
+		timer := time.AfterFunc(long, watch)
+		reply := s.answer(ctx, request)
+		watching := !timer.Stop()
+		if err := write(out, reply); err != nil {
+			return err
+		} else if watching {
+			<-watched
+		}
 	}
 }

@@ -30,6 +30,8 @@ type session struct{ models []keptModel }
 type keptModel struct {
 	key string
 	*model.Model
+	// resident is nil unless the model takes a matrix.
+	resident *local.Resident
 }
 
 // exchange is one request and its reply.
@@ -87,23 +89,31 @@ func (x *exchange) Write(p []byte) (int, error) {
 // errModelNotKept makes the Python package repeat its request with the model's file.
 var errModelNotKept = errors.New("send the model")
 
-func (s *session) keep(key string, m *model.Model) {
-	const most = 4
-	all := append(slices.DeleteFunc(s.models, func(k keptModel) bool { return k.key == key }), keptModel{key, m})
-	s.models = slices.Delete(all, 0, max(len(all)-most, 0))
+func (x *exchange) keep(m *model.Model) keptModel {
+	return x.touch(keptModel{x.request.Name, m, local.NewResident(m)})
 }
 
-func (x *exchange) model() (m *model.Model, err error) {
-	key := x.request.Name
-	if at := slices.IndexFunc(x.models, func(k keptModel) bool { return k.key == key }); at >= 0 {
-		m = x.models[at].Model
-	} else if file, sent := x.request.Blobs["model"]; !sent {
-		return nil, errModelNotKept
-	} else if m, err = model.Decode(file); err != nil {
-		return nil, fmt.Errorf("the file %w", err)
+// touch makes a model the newest.
+func (s *session) touch(m keptModel) keptModel {
+	const most = 4
+	all := append(slices.DeleteFunc(s.models, func(k keptModel) bool { return k.key == m.key }), m)
+	s.models = slices.Delete(all, 0, max(len(all)-most, 0))
+	return m
+}
+
+func (x *exchange) model() (keptModel, error) {
+	if at := slices.IndexFunc(x.models, func(k keptModel) bool { return k.key == x.request.Name }); at >= 0 {
+		return x.touch(x.models[at]), nil
 	}
-	x.keep(key, m)
-	return m, nil
+	file, sent := x.request.Blobs["model"]
+	if !sent {
+		return keptModel{}, errModelNotKept
+	}
+	m, err := model.Decode(file)
+	if err != nil {
+		return keptModel{}, fmt.Errorf("the file %w", err)
+	}
+	return x.keep(m), nil
 }
 
 func (x *exchange) plan() (training.Training, error) {
@@ -116,17 +126,25 @@ func (x *exchange) plan() (training.Training, error) {
 	return t, err
 }
 
-// fit returns the model's file.
-func (x *exchange) fit(ctx context.Context) error {
+func (x *exchange) fitTable(ctx context.Context) (*fit.Result, error) {
 	t, err := x.plan()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	result, err := t.Fit(ctx, x.to)
+	return t.Fit(ctx, x.to)
+}
+
+// fit returns the model's file.
+func (x *exchange) fit(ctx context.Context) error {
+	train := x.fitTable
+	if _, ok := x.request.Blobs[matrixBlob]; ok {
+		train = x.fitMatrix
+	}
+	result, err := train(ctx)
 	if err != nil {
 		return err
 	}
-	x.keep(x.request.Name, result.Model)
+	x.reply.TakesMatrix = x.keep(result.Model).resident != nil
 	x.reply.Summary = (&local.Outcome{Fit: result}).Summary(nil)
 	x.reply.Blobs["model"], err = result.Encode()
 	return err
@@ -144,7 +162,8 @@ func (x *exchange) smooth(ctx context.Context) error {
 func (x *exchange) show(context.Context) error {
 	m, err := x.model()
 	if err == nil {
-		x.reply.Summary = (&local.Outcome{Fit: &fit.Result{Model: m}}).Summary(nil)
+		x.reply.Summary = (&local.Outcome{Fit: &fit.Result{Model: m.Model}}).Summary(nil)
+		x.reply.TakesMatrix = m.resident != nil
 	}
 	return err
 }
@@ -160,7 +179,9 @@ func (x *exchange) apply(ctx context.Context) error {
 		return err
 	}
 	m, err := x.model()
-	if err == nil {
+	if _, isMatrix := x.request.Blobs[matrixBlob]; err == nil && isMatrix {
+		return x.applyMatrix(ctx, m, s.Missing)
+	} else if err == nil {
 		job := local.Job{Out: x.results(), Alarms: report.Alarms{After: int(s.AlarmAfter), Episodes: s.Episodes}}
 		_, err = job.Answer(ctx, m.WithKeep(s.Kept()), x.table(s.Source(queriesBlob)), x.to)
 	}

@@ -1,6 +1,7 @@
 package python
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"math"
@@ -24,7 +25,7 @@ func child(t *testing.T) func(message) message {
 	})
 	return func(request message) message {
 		t.Helper()
-		if err := write(toChild, request); err != nil {
+		if err := write(bufio.NewWriter(toChild), request); err != nil {
 			t.Fatal(err)
 		}
 		reply, err := read(fromChild)

@@ -308,8 +308,8 @@ func (r *Reader) Name() string { return r.in.name }
 // IsFile reports whether the table is a regular file, and so has an end to wait for.
 func (r *Reader) IsFile() bool { return r.in.regular }
 
-// Columns returns the columns of the file, in order.
-func (r *Reader) Columns() []Column { return slices.Clone(r.source.columns()) }
+// Columns returns the columns of the file, in order. The caller must not change them.
+func (r *Reader) Columns() []Column { return slices.Clip(r.source.columns()) }
 
 // Find returns the index of the column with this name, or else of the only one that differs just in letter case, or is the same number.
 func (r *Reader) Find(name string) (int, error) {

@@ -1,7 +1,7 @@
 """What the estimators share: their model's file, and the way to the child process."""
 
+import contextlib
 import os
-import uuid
 import warnings
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,12 +13,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _tables
-from ._child import KernflowError, KernflowWarning, call
-from ._tables import Data
+from ._child import KernflowError, KernflowWarning, NeedsTableError, Reply, call
+from ._tables import Data, Rows
 
 _ROW = "kernflow_row"
 # The statuses that say a row was not what the model expects.
 _DOUBTFUL = ("invalid_input", "unseen_level", "unknown_group")
+# The names of each estimator's parameters, which scikit-learn would look up for every fit.
+_PARAMETERS: dict[type, list[str]] = {}
 
 
 def names_of(value: object) -> list[str]:
@@ -27,16 +29,27 @@ def names_of(value: object) -> list[str]:
     return [] if value is None else list(np.atleast_1d(np.asarray(value, dtype=str)))
 
 
-def unused(name: str, table: pa.Table) -> str:
-    while name in table.column_names:
+def unused(name: str, names: list[str]) -> str:
+    while name in names:
         name += "_"
     return name
+
+
+def new_key() -> str:
+    """Returns a name under which the child can keep a model."""
+    return os.urandom(16).hex()
+
+
+def _warn_of(counts: dict[str, int]) -> None:
+    if odd := [f"{status} ({counts[status]})" for status in _DOUBTFUL if status in counts]:
+        warnings.warn(f"rows are {', '.join(odd)}; results() shows which", KernflowWarning, stacklevel=4)
 
 
 class Model(BaseEstimator):  # type: ignore[misc]
     _method: ClassVar[str]
     _least_rows: ClassVar[int] = 2
     _fitted_on_array = False
+    _takes_matrix = False
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "summary_")
@@ -46,108 +59,160 @@ class Model(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _table(self, X: Data, *, reset: bool) -> pa.Table:
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def _array(self, X: Data, *, reset: bool) -> Data:
+        least = self._least_rows if reset else 1
+        if _tables.is_floats(X, 2) and len(X) >= least and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        try:
+            return validate_data(
+                self, X, reset=reset, dtype=_tables.FLOATS, ensure_all_finite=False, ensure_min_samples=least
+            )
+        except ValueError as error:
+            if "could not convert string" not in str(error):
+                raise
+            advice = "text needs a data frame, which a transformer gives after set_output(transform='pandas')"
+            raise KernflowError(f"{error}; {advice}") from None
+
+    def _rows(self, X: Data, *, reset: bool) -> Rows:
         """Columns go by their names, or by their places if X is an array or the fit was on one."""
         if reset:
-            for name in [name for name in vars(self) if name.endswith("_")]:  # what an earlier fit left
+            for name in [name for name in vars(self) if name[-1] == "_"]:  # what an earlier fit left
                 delattr(self, name)
             self._fitted_on_array = not _tables.is_frame(X)
         if not _tables.is_frame(X):
-            least = self._least_rows if reset else 1
-            try:
-                X = validate_data(
-                    self, X, reset=reset, dtype=_tables.FLOATS, ensure_all_finite=False, ensure_min_samples=least
-                )
-            except ValueError as error:
-                if "could not convert string" not in str(error):
-                    raise
-                advice = "text needs a data frame, which a transformer gives after set_output(transform='pandas')"
-                raise KernflowError(f"{error}; {advice}") from None
-            return _tables.from_array(X, _tables.array_names(X.shape[1]) if reset else self._columns)
-        table = _tables.from_frame(X)
+            array = self._array(X, reset=reset)
+            names = _tables.array_names(array.shape[1]) if reset else self._columns
+            return Rows(names, len(array), array, lambda: _tables.from_array(array, names))
+        rows = _tables.of_numbers(X) if reset or self._takes_matrix else None
         if reset:
+            rows = rows or _tables.of_table(_tables.from_frame(X))
             validate_data(self, X, skip_check_array=True)
-            return table
+            return rows
+        if rows and rows.names == self._columns:
+            return rows
+        table = _tables.from_frame(X)
         named = _tables.named_as(table, self._columns)
         nameless = not hasattr(self, "feature_names_in_") and self._columns == _tables.array_names(table.num_columns)
         if nameless and (self._fitted_on_array or set(named.column_names).isdisjoint(self._columns)):
-            return table.rename_columns(self._columns)
-        return named
+            named = table.rename_columns(self._columns)
+        return _tables.of_table(named)
 
-    def _fit(
-        self, table: pa.Table, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object
-    ) -> Self:
+    def _send_samples(self, rows: Rows, added: dict[str, Data], own: dict[str, Any], blobs: Data, key: str) -> Reply:
         """Takes every column as a feature, unless a parameter gives it another use."""
-        own = self.get_params() | settings
-        self._columns = table.column_names
-        if own.get("features") is None and own.get("tags") is None:
-            others = [name for use in ("time", "by", "near") for name in names_of(own.get(use))]
+        request: dict[str, Any] = {"name": key, "method": self._method, "stacklevel": 5}
+        others = {name for use in ("time", "by", "near") for name in names_of(own.get(use))}
+        choose = own.get("features") is None and own.get("tags") is None
+        if rows.numbers is not None and choose and not others and not blobs:
+            matrix = {use: _tables.as_matrix(values) for use, values in (added | {"matrix": rows.numbers}).items()}
+            with contextlib.suppress(NeedsTableError):
+                return call("fit", own, matrix | {"names": "\0".join(rows.names).encode()}, rows=rows.length, **request)
+        table = rows.table()
+        if choose:
             if names_of(own.get("categories")) == ["none"]:
-                others += [field.name for field in table.schema if _tables.is_text(field.type)]
-            own["features"] = [name for name in table.column_names if name not in others]
+                others |= {field.name for field in table.schema if _tables.is_text(field.type)}
+            own["features"] = [name for name in rows.names if name not in others]
         if own.get("categories") is None and "categories" in own:
-            coded = (field.name for field in table.schema if pa.types.is_dictionary(field.type))
-            own["categories"] = [name for name in coded if name in names_of(own["features"])]
-        for name, values in added.items():
-            if len(values) != len(table):
+            features = set(names_of(own["features"]))
+            own["categories"] = [f.name for f in table.schema if pa.types.is_dictionary(f.type) and f.name in features]
+        for use, values in added.items():
+            table = table.append_column(own[use], _tables.to_column(values, own[use]))
+        return call("fit", own, {"X": _tables.encode(table), **(blobs or {})}, **request)
+
+    def _fit(self, rows: Rows, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object) -> Self:
+        """added has further columns, by the settings that name them."""
+        if type(self) not in _PARAMETERS:
+            _PARAMETERS[type(self)] = list(self.get_params())
+        own = {name: getattr(self, name) for name in _PARAMETERS[type(self)]} | settings | {"samples": "X"}
+        self._columns = rows.names
+        for use, values in added.items():
+            if len(values) != rows.length:
                 raise ValueError(
-                    f"X has {len(table)} rows, and {name} has {len(values)}: inconsistent numbers of samples"
+                    f"X has {rows.length} rows, and {own[use]} has {len(values)}: inconsistent numbers of samples"
                 )
-            table = table.append_column(name, _tables.to_column(values, name))
-        for name, value in own.items():
-            if value is True and name in ("interval", "band", "confidence"):
+        for name in ("band", "confidence", "interval"):
+            if own.get(name) is True:
                 raise KernflowError(f"{name} is a share, such as 0.95")
         if own.get("impute") is not None:  # a plain False would leave it to the default, which may be to fill
             own["impute"] = "true" if own["impute"] else "false"
         own["components"] = own.pop("n_components", None)
-        key = uuid.uuid4().hex
-        blobs = {"X": _tables.encode(table), **(blobs or {})}
-        reply = call("fit", own | {"samples": "X"}, blobs, name=key, method=self._method)
+        key = new_key()
+        reply = self._send_samples(rows, added, own, blobs, key)
         if dropped := reply["summary"]["dropped"]:
             report = reply["summary"]["model"]
             advice = "; impute=True keeps those with a gap in X" if "impute" in own and not report.get("impute") else ""
             if report.get("categories") and own.get("not_missing") is None:
                 advice += "; a level such as NA counts as a gap, unless it is in not_missing"
             warnings.warn(f"rows with gaps are left out ({dropped}){advice}", KernflowWarning, stacklevel=3)
-        return self._adopt(key, bytes(reply["blobs"]["model"]), reply["summary"])
+        return self._adopt(key, reply["blobs"]["model"], reply)
 
-    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
-        self._key, self._file, self.summary_ = key, file, summary
-        self.settings_ = summary["model"]["settings"]
+    def _adopt(self, key: str, file: Data, reply: Reply) -> Self:
+        self._key, self._file, self.summary_ = key, file, reply["summary"]
+        report = self.summary_["model"]
+        self._takes_matrix = reply.get("takes_matrix", False) and report["features"] == self._columns
+        self.settings_ = report["settings"]
         return self
 
-    def _answer(self, X: Data, **settings: object) -> pa.Table:
-        """Returns the model's results alone, and in the order of X if they have its rows."""
-        check_is_fitted(self)
-        table, report = self._table(X, reset=False), self.summary_["model"]
+    def _apply(self, blobs: dict[str, Any], settings: dict[str, object], wanted: list[str] | None = None) -> Reply:
+        for name in ("missing", "not_missing"):  # the model has its own, and set_params may have added to them
+            settings[name] = getattr(self, name, None)
+        return call("apply", settings, blobs, model=self._file, stacklevel=5, name=self._key, wanted=wanted)
+
+    def _apply_to_matrix(self, rows: Rows, wanted: list[str] | None = None) -> Reply | None:
+        if rows.numbers is None or not self._takes_matrix:
+            return None
+        try:
+            return self._apply({"matrix": _tables.as_matrix(rows.numbers)}, {}, wanted)
+        except NeedsTableError:
+            return None
+
+    def _queries(self, X: Data) -> Rows:
+        self._check_fitted()
+        return self._rows(X, reset=False)
+
+    def _answer(self, rows: Rows, **settings: object) -> pa.Table:
+        """Returns the model's results alone, and in the order of the rows if they are those."""
+        if not settings and (reply := self._apply_to_matrix(rows)):
+            return _tables.results_of(reply)
+        table, report = rows.table(), self.summary_["model"]
         series = report.get("series", {})
         resampled = series.get("every_ns") or series.get("tags")
         numbered = series.get("time") and not resampled and not settings.get("episodes")
         if numbered:  # the rows come back in the order of time
             table = table.append_column(_ROW, pa.array(np.arange(len(table))))
         settings["keep"] = "other" if numbered else "none"
-        for name in ("missing", "not_missing"):  # the model has its own, and set_params may have added to them
-            settings[name] = getattr(self, name, None)
-        reply = call("apply", settings, {"X": _tables.encode(table)}, name=self._key, model=self._file)
-        results = _tables.results_of(reply)
+        results = _tables.results_of(self._apply({"X": _tables.encode(table)}, settings))
         if numbered:
             places = np.full(len(table), -1)
             places[results[_ROW].to_numpy()] = np.arange(len(results))
             results = results.take(pa.array(places, mask=places < 0))
         return results if resampled or settings.get("episodes") else results.select(report["results"])
 
-    def _column(self, X: Data, name: str) -> pa.Table:
-        results = self._answer(X)
+    def _column(self, rows: Rows, name: str) -> pa.Table:
+        results = self._answer(rows)
         if results.num_columns != len(self.summary_["model"]["results"]):
             raise KernflowError(f"this model makes rows of its own from the readings, so call results for its {name}")
-        counts = {c["values"]: c["counts"] for c in pc.value_counts(results["status"]).to_pylist()}
-        if odd := [f"{status} ({counts[status]})" for status in _DOUBTFUL if status in counts]:
-            warnings.warn(f"rows are {', '.join(odd)}; results() shows which", KernflowWarning, stacklevel=3)
+        _warn_of({c["values"]: c["counts"] for c in pc.value_counts(results["status"]).to_pylist()})
         return results
+
+    def _numbers(self, X: Data, wanted: list[str], name: str) -> Data:
+        """Returns some of the results as the columns of an array."""
+        rows = self._queries(X)
+        if reply := self._apply_to_matrix(rows, wanted):
+            _warn_of(reply["summary"])
+            return reply["blobs"]["matrix"].view(float).reshape(-1, len(wanted))
+        results = self._column(rows._replace(numbers=None), name)
+        return np.column_stack([_tables.numbers(results, column) for column in wanted])
 
     def results(self, X: Data) -> Data:
         """Returns all that the command line would write, such as the status, as a data frame of X's own kind."""
-        results = self._answer(X)
+        results = self._answer(self._queries(X))
         return _tables.like(X, results, aligned=results.num_columns == len(self.summary_["model"]["results"]))
 
     def save(self, path: str | os.PathLike[str]) -> None:

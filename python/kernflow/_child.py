@@ -28,6 +28,10 @@ class KernflowWarning(UserWarning):
     """A guess that kernflow made, or a doubtful result."""
 
 
+class NeedsTableError(Exception):
+    """The child cannot take these rows as a matrix."""
+
+
 class _Child:
     def __init__(self) -> None:
         # In a session of its own it gets no Ctrl-C from the terminal. It ends when its input does.
@@ -43,18 +47,24 @@ class _Child:
                     fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
     def exchange(self, request: Mapping[str, object], blobs: Mapping[str, Any]) -> Reply:
-        views = {name: memoryview(blob).cast("B") for name, blob in blobs.items()}
-        sizes = [{"name": name, "size": len(view)} for name, view in views.items()]
+        import numpy as np  # the command has no need of it
+
+        views = [memoryview(blob).cast("B") for blob in blobs.values()]
+        sizes = [{"name": name, "size": len(view)} for name, view in zip(blobs, views, strict=True)]
         header = json.dumps({**request, "blobs": sizes}).encode()
-        for view in (memoryview(struct.pack("<I", len(header)) + header), *views.values()):
+        views.insert(0, memoryview(struct.pack("<I", len(header)) + header))
+        if sum(map(len, views)) < 1 << 16:  # each write may wake the child
+            views = [memoryview(b"".join(views))]
+        for view in views:
             while view:
                 view = view[self.requests.write(view) :]
-        reply: Reply = json.loads(self.read(struct.unpack("<I", self.read(4))[0]))
-        reply["blobs"] = {blob["name"]: self.read(blob["size"]) for blob in reply["blobs"]}
+        size = int.from_bytes(self.fill(bytearray(4)), "little")
+        reply: Reply = json.loads(self.fill(bytearray(size)).decode())
+        # NumPy's memory is not cleared first, and comes in huge pages.
+        reply["blobs"] = {blob["name"]: self.fill(np.empty(blob["size"], np.uint8)) for blob in reply["blobs"]}
         return reply
 
-    def read(self, size: int) -> bytearray:
-        data = bytearray(size)
+    def fill(self, data: Any) -> Any:  # noqa: ANN401
         view = memoryview(data)
         while view:
             if not (count := self.replies.readinto(view)):
@@ -112,6 +122,8 @@ def _exchange(request: Mapping[str, object], blobs: Mapping[str, Any]) -> Reply:
 
 def _plain(value: object) -> object:
     """Returns a value that JSON can hold."""
+    if type(value) is str:
+        return value
     if hasattr(value, "tolist"):  # NumPy's numbers and arrays, and pandas' Index
         value = value.tolist()
     if isinstance(value, list | tuple | set | range):
@@ -126,19 +138,21 @@ def call(
     settings: Mapping[str, object],
     blobs: Mapping[str, Any],
     *,
-    name: str = "",
-    method: str = "",
-    model: bytes | None = None,
+    model: Any = None,  # noqa: ANN401
+    stacklevel: int = 4,
+    **fields: object,
 ) -> Reply:
     """Sends a request, and the model only if the child no longer has it. None, False and [] leave a setting out."""
-    plain = {key.replace("_", "-"): _plain(value) for key, value in settings.items()}
+    plain = {key.replace("_", "-"): _plain(value) for key, value in settings.items() if value is not None}
     given = {key: value for key, value in plain.items() if value is not None and value is not False and value != []}
-    request = {"do": do, "name": name, "method": method, "settings": given}
+    request = {"do": do, "settings": given, **fields}
     reply = _exchange(request, blobs)
     if model is not None and reply.get("error") == "send the model":
         reply = _exchange(request, {**blobs, "model": model})
+    if reply.get("error") == "send the table":
+        raise NeedsTableError
     for notice in reply.get("notices", ()):
-        warnings.warn(notice, KernflowWarning, stacklevel=4)
+        warnings.warn(notice, KernflowWarning, stacklevel=stacklevel)
     if "error" in reply:
         raise KernflowError(reply["error"])
     return reply

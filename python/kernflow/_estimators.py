@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import uuid
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import RegressorMixin, TransformerMixin
@@ -14,8 +13,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from . import _tables
-from ._base import Model, names_of, unused
-from ._child import KernflowWarning, call
+from ._base import Model, names_of, new_key, unused
+from ._child import KernflowWarning, Reply, call
 from ._tables import Data
 
 Names = Sequence[str] | str | None
@@ -25,6 +24,8 @@ Lags = Sequence[int] | str | None
 
 
 def _numbers(values: Data) -> Data:
+    if _tables.is_floats(values, 1):
+        return values
     return column_or_1d(check_array(values, ensure_2d=False, dtype=_tables.FLOATS, ensure_all_finite=False), warn=True)
 
 
@@ -34,30 +35,31 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         _tables.check_order(X=X, y=y, sample_weight=sample_weight)
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        table, name = self._table(X, reset=True), getattr(y, "name", None)
-        if name in table.column_names and self.features is None:
+        rows, name = self._rows(X, reset=True), getattr(y, "name", None)
+        if name is not None and name in rows.names and self.features is None:
             warnings.warn(
                 f"X has a column {name!r}, like the target; drop it if it is that", KernflowWarning, stacklevel=2
             )
-        target, weight = unused(name if isinstance(name, str) and name else "y", table), None
-        added = {target: _numbers(y)}
-        if np.isinf(added[target]).any() or np.isnan(added[target]).all():
+        target, weight = unused(name if isinstance(name, str) and name else "y", rows.names), None
+        added = {"target": _numbers(y)}
+        if not np.isfinite(y := added["target"]).all() and (np.isinf(y).any() or np.isnan(y).all()):
             raise ValueError("Input y contains NaN only, or infinity")
         if sample_weight is not None:
-            weight = unused(f"{target}_weight", table)
-            added[weight] = _numbers(sample_weight)
-            if not added[weight].any():
+            weight = unused(f"{target}_weight", rows.names)
+            added["weight"] = _numbers(sample_weight)
+            if not added["weight"].any():
                 raise ValueError("every sample_weight is zero")
-        return self._fit(table, added, target=target, weight=weight)
+        return self._fit(rows, added, target=target, weight=weight)
 
-    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
+    def _adopt(self, key: str, file: Data, reply: Reply) -> Self:
+        report = reply["summary"]["model"]
         # An estimator learns no further labels, so the error of a model that does is not its own.
-        self.rmse_ = summary["model"].get("frozen_rmse") or summary["model"].get("promised_rmse")
-        return super()._adopt(key, file, summary)
+        self.rmse_ = report.get("frozen_rmse") or report.get("promised_rmse")
+        return super()._adopt(key, file, reply)
 
     def predict(self, X: Data) -> Data:
         """Returns NaN for a row with no answer. results() has the reason, and any intervals and slopes."""
-        return _tables.numbers(self._column(X, "predictions"), "prediction")
+        return self._numbers(X, ["prediction"], "predictions").reshape(-1)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Returns R², without the rows that have a gap in y, or one in X that the model does not fill.
@@ -65,7 +67,7 @@ class _Regression(RegressorMixin, Model):  # type: ignore[misc]
         Any other row with no answer counts as if it got y's mean, so that a search does not favour answering few.
         """
         _tables.check_order(X=X, y=y, sample_weight=sample_weight)
-        y, results = _numbers(y), self._column(X, "predictions")
+        y, results = _numbers(y), self._column(self._queries(X), "predictions")
         check_consistent_length(y, range(len(results)), sample_weight)
         report = self.summary_["model"]
         rules = report.get("rules", {})
@@ -192,10 +194,11 @@ class OLS(_Regression):
         self.missing, self.not_missing = missing, not_missing
         self.quantiles = quantiles
 
-    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
-        if terms := [term["value"] for term in summary["model"].get("coefficients", ())]:  # groups have their own
+    def _adopt(self, key: str, file: Data, reply: Reply) -> Self:
+        report = reply["summary"]["model"]
+        if terms := [term["value"] for term in report.get("coefficients", ())]:  # groups have their own
             self.intercept_, self.coef_ = terms[0], np.array(terms[1:], dtype=float)
-        return super()._adopt(key, file, summary)
+        return super()._adopt(key, file, reply)
 
 
 class KPCA(TransformerMixin, Model):  # type: ignore[misc]
@@ -234,11 +237,12 @@ class KPCA(TransformerMixin, Model):  # type: ignore[misc]
         self.missing, self.not_missing = missing, not_missing
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        return self._fit(self._table(X, reset=True), {})
+        return self._fit(self._rows(X, reset=True), {})
 
-    def _adopt(self, key: str, file: bytes, summary: dict[str, Any]) -> Self:
-        self.eigenvalues_ = np.array([component["eigenvalue"] for component in summary["model"].get("components", ())])
-        return super()._adopt(key, file, summary)
+    def _adopt(self, key: str, file: Data, reply: Reply) -> Self:
+        report = reply["summary"]["model"]
+        self.eigenvalues_ = np.array([component["eigenvalue"] for component in report.get("components", ())])
+        return super()._adopt(key, file, reply)
 
     def get_feature_names_out(self, input_features: Data = None) -> Data:
         """Returns the names of the scores. input_features, if given, must be the columns of the fit."""
@@ -251,12 +255,15 @@ class KPCA(TransformerMixin, Model):  # type: ignore[misc]
                     f"input_features should have length equal to number of features ({self.n_features_in_}), "
                     f"got {len(input_features)}"
                 )
-        return np.array([name for name in self.summary_["model"]["results"] if name.startswith("pc")], dtype=object)
+        return np.array(self._scores(), dtype=object)
+
+    def _scores(self) -> list[str]:
+        self._check_fitted()
+        return [name for name in self.summary_["model"]["results"] if name.startswith("pc")]
 
     def transform(self, X: Data) -> Data:
         """Returns the scores. With reconstruct, results() has each row mapped back from them."""
-        results = self._column(X, "scores")
-        return np.column_stack([_tables.numbers(results, name) for name in self.get_feature_names_out()])
+        return self._numbers(X, self._scores(), "scores")
 
 
 class Monitor(Model):
@@ -289,27 +296,28 @@ class Monitor(Model):
 
     def fit(self, X: Data, y: Data = None, calibrate: Data = None) -> Self:
         """calibrate is another normal period, to set the limits."""
-        table = self._table(X, reset=True)
+        rows = self._rows(X, reset=True)
         if calibrate is None:
-            return self._fit(table, {})
-        self._columns = table.column_names
-        blobs = {"calibrate": _tables.encode(self._table(calibrate, reset=False))}
-        return self._fit(table, {}, blobs, calibrate="calibrate")
+            return self._fit(rows, {})
+        self._columns = rows.names
+        blobs = {"calibrate": _tables.encode(self._rows(calibrate, reset=False).table())}
+        return self._fit(rows, {}, blobs, calibrate="calibrate")
 
     def predict(self, X: Data) -> Data:
         """Returns whether each row is in alarm. One that could not be judged is not; results() tells them apart."""
-        return np.array(self._column(X, "alarms")["alarm"].fill_null(False))
+        return np.array(self._column(self._queries(X), "alarms")["alarm"].fill_null(False))
 
     def episodes(self, X: Data, alarm_after: int | None = None) -> Data:
         """Returns a row for each alarm, with its start, end, peak and suspects. Rows count from 1."""
-        return _tables.like(X, self._answer(X, episodes=True, alarm_after=alarm_after), aligned=False)
+        results = self._answer(self._queries(X), episodes=True, alarm_after=alarm_after)
+        return _tables.like(X, results, aligned=False)
 
 
 def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     """Reads a .kfm file. Its settings become the estimator's parameters."""
-    file, key = Path(path).read_bytes(), uuid.uuid4().hex
-    summary = call("show", {}, {"model": file}, name=key)["summary"]
-    report = summary["model"]
+    file, key = Path(path).read_bytes(), new_key()
+    reply = call("show", {}, {"model": file}, name=key)
+    report = reply["summary"]["model"]
     kinds: list[type[LWLR | OLS | KPCA | Monitor]] = [LWLR, OLS, KPCA, Monitor]
     model = next(kind for kind in kinds if kind._method == report["method"])()
     series = report.get("series", {})
@@ -327,4 +335,4 @@ def load(path: str | os.PathLike[str]) -> LWLR | OLS | KPCA | Monitor:
     model.n_features_in_ = len(model._columns)
     if model._columns != _tables.array_names(model.n_features_in_):
         model.feature_names_in_ = np.array(model._columns, dtype=object)
-    return model._adopt(key, file, summary)
+    return model._adopt(key, file, reply)

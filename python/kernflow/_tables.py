@@ -3,9 +3,11 @@
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +21,22 @@ Data = Any
 FLOATS = (np.float64, np.float32)
 
 
+class Rows(NamedTuple):
+    """A table that is turned into Arrow only if that is needed."""
+
+    names: list[str]
+    length: int
+    # All cells, if they are just numbers.
+    numbers: Data | None
+    table: Callable[[], pa.Table]
+
+
 def _is(data: Data, library: str, kind: str) -> bool:
     return library in sys.modules and isinstance(data, getattr(sys.modules[library], kind))
 
 
 def is_frame(data: Data) -> bool:
-    return (
+    return type(data) is not np.ndarray and (
         _is(data, "pandas", "DataFrame")
         or _is(data, "polars", "DataFrame")
         or isinstance(data, pa.Table | pa.RecordBatch)
@@ -38,17 +50,54 @@ def to_column(values: Data, name: str) -> pa.Array:
         raise TypeError(f"column {name!r} must hold values of one kind: {error}") from None
 
 
+def _pandas_names(frame: Data) -> list[str]:
+    """pandas numbers the columns that have no names, and those are called as an array's are."""
+    labels = frame.columns.tolist()
+    prefix = "x" if 0 in labels and set(labels) == set(range(len(labels))) else ""
+    return [f"{prefix}{label}" for label in labels]
+
+
 def from_frame(frame: Data) -> pa.Table:
     if _is(frame, "pandas", "DataFrame"):
-        # pandas numbers the columns that have no names, and those are called as an array's are.
-        prefix = "x" if set(frame.columns) == set(range(frame.shape[1])) else ""
-        names = [f"{prefix}{name}" for name in frame.columns]
-        return pa.table([to_column(frame.iloc[:, j], name) for j, name in enumerate(names)], names=names)
+        names = _pandas_names(frame)
+        return pa.table([to_column(c, name) for (_, c), name in zip(frame.items(), names, strict=True)], names=names)
     return pa.table(frame)
 
 
+def of_table(table: pa.Table) -> Rows:
+    return Rows(table.column_names, len(table), None, lambda: table)
+
+
+def of_numbers(frame: Data) -> Rows | None:
+    """Returns None unless a frame has cells, and all are plain numbers."""
+    if isinstance(frame, pa.Table | pa.RecordBatch) or 0 in frame.shape:
+        return None
+    if _is(frame, "pandas", "DataFrame"):
+        if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(frame.dtypes.tolist())):
+            return None
+        return Rows(_pandas_names(frame), len(frame), frame.to_numpy(float), lambda: from_frame(frame))
+    polars = sys.modules["polars"]
+    if not set(map(type, frame.dtypes)) <= {polars.Float64, polars.Float32, polars.Int64, polars.Int32}:
+        return None
+    return Rows(frame.columns, len(frame), frame.to_numpy(order="c"), lambda: from_frame(frame))
+
+
+def is_floats(data: Data, dimensions: int) -> bool:
+    """Returns whether scikit-learn's checks, which take longer than a small fit, would leave the data as it is."""
+    return type(data) is np.ndarray and data.ndim == dimensions and data.size > 0 and data.dtype in FLOATS
+
+
+def as_matrix(values: Data) -> Data:
+    return np.ascontiguousarray(values, dtype=float)
+
+
+@lru_cache(maxsize=4)
+def _array_names(count: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(count))
+
+
 def array_names(count: int) -> list[str]:
-    return [f"x{j}" for j in range(count)]
+    return list(_array_names(count))
 
 
 def _name_key(name: str) -> Decimal | str:
@@ -73,9 +122,8 @@ def named_as(table: pa.Table, wanted: list[str]) -> pa.Table:
 
 def check_order(**given: Data) -> None:
     """Refuses pandas objects whose rows pair up in one way by place, and in another by index."""
-    indexed = [
-        (name, d.index) for name, d in given.items() if _is(d, "pandas", "DataFrame") or _is(d, "pandas", "Series")
-    ]
+    kinds = (sys.modules["pandas"].DataFrame, sys.modules["pandas"].Series) if "pandas" in sys.modules else ()
+    indexed = [(name, d.index) for name, d in given.items() if isinstance(d, kinds)]
     for (first, a), (second, b) in combinations(indexed, 2):
         if len(a) == len(b) and a.nlevels == b.nlevels and not a.equals(b) and a.isin(b).all() and b.isin(a).all():
             raise ValueError(

@@ -12,35 +12,64 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
 // field is one setting of a struct.
 type field struct {
-	name  Name
-	tag   reflect.StructTag
+	*declared
 	value reflect.Value
 }
 
-func (f field) has(key string) bool {
-	_, ok := f.tag.Lookup(key)
+// declared is what a struct's type says of a setting.
+type declared struct {
+	name  Name
+	index []int
+	tag   reflect.StructTag
+	// These are looked up once, as each call needs them for every setting, and a tag's help is long.
+	env, preset, enum               string
+	required, file, isEnum, nonzero bool
+}
+
+func (d *declared) has(key string) bool {
+	_, ok := d.tag.Lookup(key)
 	return ok
 }
 
 var wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 
-// fieldsOf names the settings as the command line's parser does, and looks inside embedded structs.
-func fieldsOf(v reflect.Value) (fields []field) {
-	for i := range v.NumField() {
-		declared := v.Type().Field(i)
-		name := cmp.Or(declared.Tag.Get("name"), strings.ToLower(wordStart.ReplaceAllString(declared.Name, "$1-$2")))
-		switch f := (field{Name(name), declared.Tag, v.Field(i)}); {
-		case declared.Tag.Get("kong") == "-":
-		case declared.Anonymous || f.has("embed"):
-			fields = append(fields, fieldsOf(f.value)...)
-		case declared.IsExported():
-			fields = append(fields, f)
+// declaredIn names the settings as the command line's parser does, and looks inside embedded structs.
+func declaredIn(t reflect.Type, outer []int) (all []*declared) {
+	for i := range t.NumField() {
+		f := t.Field(i)
+		name := cmp.Or(f.Tag.Get("name"), strings.ToLower(wordStart.ReplaceAllString(f.Name, "$1-$2")))
+		d := &declared{name: Name(name), index: append(slices.Clip(outer), i), tag: f.Tag, env: f.Tag.Get("env"), preset: f.Tag.Get("default")}
+		d.enum, d.isEnum = f.Tag.Lookup("enum")
+		d.required, d.file, d.nonzero = d.has("required"), d.has("file"), d.has("nonzero")
+		switch {
+		case f.Tag.Get("kong") == "-":
+		case f.Anonymous || d.has("embed"):
+			all = append(all, declaredIn(f.Type, d.index)...)
+		case f.IsExported():
+			all = append(all, d)
 		}
+	}
+	return all
+}
+
+// declarations has the result of declaredIn for each type.
+var declarations sync.Map
+
+func fieldsOf(v reflect.Value) []field {
+	known, ok := declarations.Load(v.Type())
+	if !ok {
+		known, _ = declarations.LoadOrStore(v.Type(), declaredIn(v.Type(), nil))
+	}
+	all := known.([]*declared)
+	fields := make([]field, len(all))
+	for i, d := range all {
+		fields[i] = field{d, v.FieldByIndex(d.index)}
 	}
 	return fields
 }
@@ -61,9 +90,9 @@ func Fill(pointer any, values map[string]any) error {
 	for _, f := range fields {
 		value := values[string(f.name)]
 		if value == nil {
-			if f.has("required") {
+			if f.required {
 				return Invalidf("%s is missing", f.name)
-			} else if text := cmp.Or(os.Getenv(f.tag.Get("env")), f.tag.Get("default")); text != "" {
+			} else if text := cmp.Or(os.Getenv(f.env), f.preset); text != "" {
 				if err := f.set(text); err != nil {
 					return err
 				}
@@ -84,14 +113,17 @@ func Fill(pointer any, values map[string]any) error {
 
 func (f field) checkNeeds(values map[string]any) error {
 	needs := strings.Split(f.tag.Get("needs"), ",")
-	isDefault := textOf(f.value.Interface()) == f.tag.Get("default")
-	if needs[0] == "" || isDefault || slices.ContainsFunc(needs, func(name string) bool { return values[name] != nil }) {
+	if needs[0] == "" || textOf(f.value.Interface()) == f.preset || slices.ContainsFunc(needs, func(name string) bool { return values[name] != nil }) {
 		return nil
 	}
 	return Invalidf("%s has no effect without %s", f.name, Name(needs[0]))
 }
 
 func (f field) set(value any) error {
+	if names, ok := value.([]string); ok && f.value.Type() == reflect.TypeOf(names) && !f.isEnum && !f.nonzero { // there may be many
+		f.value.Set(reflect.ValueOf(slices.Clone(names)))
+		return nil
+	}
 	var items []string
 	list := reflect.ValueOf(value)
 	if list.Kind() == reflect.Slice {
@@ -131,7 +163,7 @@ func textOf(value any) string {
 }
 
 func (f field) parse(into reflect.Value, text string) (err error) {
-	if choices := strings.Split(f.tag.Get("enum"), ","); f.has("enum") && !slices.Contains(choices, text) {
+	if choices := strings.Split(f.enum, ","); f.isEnum && !slices.Contains(choices, text) {
 		return Invalidf("%s is %q; it must be one of %s", f.name, text, strings.TrimPrefix(strings.Join(choices, ", "), ", "))
 	}
 	if into.Kind() == reflect.Pointer {
@@ -174,7 +206,7 @@ func (f field) parse(into reflect.Value, text string) (err error) {
 	}
 	if err != nil {
 		return Invalidf("%s is %q; it must be %s", f.name, text, want)
-	} else if f.has("nonzero") && into.IsZero() {
+	} else if f.nonzero && into.IsZero() {
 		return Invalidf("%s is 0; it must be above 0", f.name)
 	}
 	return nil
@@ -185,7 +217,7 @@ func (f field) parse(into reflect.Value, text string) (err error) {
 func Values(settings any) map[string]any {
 	values := map[string]any{}
 	for _, f := range fieldsOf(reflect.Indirect(reflect.ValueOf(settings))) {
-		if f.value.IsZero() || f.has("file") || f.value.Kind() == reflect.Slice && f.value.Len() == 0 {
+		if f.value.IsZero() || f.file || f.value.Kind() == reflect.Slice && f.value.Len() == 0 {
 			continue
 		}
 		value := reflect.Indirect(f.value).Interface()

@@ -2269,6 +2269,102 @@ done119:
 	RET
 
 next115:
+	CMPQ op+0(FP), $0x0d
+	JNE  next120
+	CMPQ BX, $0x10
+	JL   done122
+
+loop121:
+	VMOVUPD (CX), Y0
+	VMOVUPD 32(CX), Y1
+	VMOVUPD 64(CX), Y2
+	VMOVUPD 96(CX), Y3
+	VMINPD  (DX), Y0, Y0
+	VMINPD  32(DX), Y1, Y1
+	VMINPD  64(DX), Y2, Y2
+	VMINPD  96(DX), Y3, Y3
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x10, BX
+	CMPQ    BX, $0x10
+	JGE     loop121
+
+done122:
+	CMPQ BX, $0x08
+	JL   done124
+
+loop123:
+	VMOVUPD (CX), Y0
+	VMOVUPD 32(CX), Y1
+	VMINPD  (DX), Y0, Y0
+	VMINPD  32(DX), Y1, Y1
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x08, BX
+	CMPQ    BX, $0x08
+	JGE     loop123
+
+done124:
+	VZEROUPPER
+	RET
+
+next120:
+	CMPQ op+0(FP), $0x0e
+	JNE  next125
+	CMPQ BX, $0x10
+	JL   done127
+
+loop126:
+	VMOVUPD (CX), Y0
+	VMOVUPD 32(CX), Y1
+	VMOVUPD 64(CX), Y2
+	VMOVUPD 96(CX), Y3
+	VMAXPD  (DX), Y0, Y0
+	VMAXPD  32(DX), Y1, Y1
+	VMAXPD  64(DX), Y2, Y2
+	VMAXPD  96(DX), Y3, Y3
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	VMOVUPD Y2, 64(AX)
+	VMOVUPD Y3, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x10, BX
+	CMPQ    BX, $0x10
+	JGE     loop126
+
+done127:
+	CMPQ BX, $0x08
+	JL   done129
+
+loop128:
+	VMOVUPD (CX), Y0
+	VMOVUPD 32(CX), Y1
+	VMAXPD  (DX), Y0, Y0
+	VMAXPD  32(DX), Y1, Y1
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x08, BX
+	CMPQ    BX, $0x08
+	JGE     loop128
+
+done129:
+	VZEROUPPER
+	RET
+
+next125:
 	RET
 
 DATA cc086232bdd7abcd2<>+0(SB)/8, $0xc086232bdd7abcd2
@@ -2386,15 +2482,15 @@ TEXT ·reduceAVX2(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next120
+	JNE          next130
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done122
+	JL           done132
 
-loop121:
+loop131:
 	VMOVUPD     (AX), Y4
 	VFMADD231PD (CX), Y4, Y0
 	VMOVUPD     32(AX), Y4
@@ -2407,13 +2503,13 @@ loop121:
 	ADDQ        $0x00000080, CX
 	SUBQ        $0x10, DX
 	CMPQ        DX, $0x10
-	JGE         loop121
+	JGE         loop131
 
-done122:
+done132:
 	CMPQ DX, $0x08
-	JL   done124
+	JL   done134
 
-loop123:
+loop133:
 	VMOVUPD     (AX), Y4
 	VFMADD231PD (CX), Y4, Y0
 	VMOVUPD     32(AX), Y4
@@ -2422,9 +2518,9 @@ loop123:
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop123
+	JGE         loop133
 
-done124:
+done134:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y2, Y0, Y0
 	VADDPD       Y3, Y0, Y0
@@ -2437,17 +2533,17 @@ done124:
 	VZEROUPPER
 	RET
 
-next120:
+next130:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next125
+	JNE          next135
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done127
+	JL           done137
 
-loop126:
+loop136:
 	VMOVUPD (AX), Y4
 	VMINPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2460,13 +2556,13 @@ loop126:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x10, DX
 	CMPQ    DX, $0x10
-	JGE     loop126
+	JGE     loop136
 
-done127:
+done137:
 	CMPQ DX, $0x08
-	JL   done129
+	JL   done139
 
-loop128:
+loop138:
 	VMOVUPD (AX), Y4
 	VMINPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2475,9 +2571,9 @@ loop128:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop128
+	JGE     loop138
 
-done129:
+done139:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y2, Y0, Y0
 	VMINPD       Y3, Y0, Y0
@@ -2490,17 +2586,17 @@ done129:
 	VZEROUPPER
 	RET
 
-next125:
+next135:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next130
+	JNE          next140
 	VBROADCASTSD identity+32(FP), Y0
 	VBROADCASTSD identity+32(FP), Y1
 	VBROADCASTSD identity+32(FP), Y2
 	VBROADCASTSD identity+32(FP), Y3
 	CMPQ         DX, $0x10
-	JL           done132
+	JL           done142
 
-loop131:
+loop141:
 	VMOVUPD (AX), Y4
 	VMAXPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2513,13 +2609,13 @@ loop131:
 	ADDQ    $0x00000080, CX
 	SUBQ    $0x10, DX
 	CMPQ    DX, $0x10
-	JGE     loop131
+	JGE     loop141
 
-done132:
+done142:
 	CMPQ DX, $0x08
-	JL   done134
+	JL   done144
 
-loop133:
+loop143:
 	VMOVUPD (AX), Y4
 	VMAXPD  Y4, Y0, Y0
 	VMOVUPD 32(AX), Y4
@@ -2528,9 +2624,9 @@ loop133:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop133
+	JGE     loop143
 
-done134:
+done144:
 	VMAXPD       Y1, Y0, Y0
 	VMAXPD       Y2, Y0, Y0
 	VMAXPD       Y3, Y0, Y0
@@ -2543,7 +2639,7 @@ done134:
 	VZEROUPPER
 	RET
 
-next130:
+next140:
 	RET
 
 DATA packing<>+0(SB)/8, $0x0000000100000000
@@ -2626,16 +2722,16 @@ TEXT ·selectAVX2(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), DI
 	MOVQ         n+48(FP), R8
 	CMPQ         R8, $0x04
-	JL           done136
+	JL           done146
 
-loop135:
+loop145:
 	VMOVUPD   (DI), Y1
 	VCMPPD    $0x12, Y0, Y1, Y2
 	VMOVMSKPD Y2, R9
 	SHLQ      $0x05, R9
 	VMOVUPD   (AX)(R9*1), Y2
 	POPCNTQ   R9, R9
-	JZ        none137
+	JZ        none147
 	MOVQ      BX, R10
 	MOVQ      CX, R11
 	VPERMPS   Y1, Y2, Y1
@@ -2643,28 +2739,28 @@ loop135:
 	ADDQ      DX, R11
 	MOVQ      rows+32(FP), R12
 	CMPQ      R12, $0x01
-	JL        done139
+	JL        done149
 
-loop138:
+loop148:
 	VPERMPS (R10), Y2, Y1
 	VMOVUPD Y1, (R11)
 	ADDQ    DX, R11
 	ADDQ    SI, R10
 	SUBQ    $0x01, R12
 	CMPQ    R12, $0x01
-	JGE     loop138
+	JGE     loop148
 
-done139:
+done149:
 	LEAQ (CX)(R9*8), CX
 
-none137:
+none147:
 	ADDQ $0x00000020, BX
 	ADDQ $0x00000020, DI
 	SUBQ $0x04, R8
 	CMPQ R8, $0x04
-	JGE  loop135
+	JGE  loop145
 
-done136:
+done146:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -2684,9 +2780,9 @@ TEXT ·selectNearAVX2(SB), NOSPLIT, $0-80
 	LEAQ         packing<>+0(SB), AX
 	MOVQ         n+56(FP), DI
 	CMPQ         DI, $0x10
-	JL           done141
+	JL           done151
 
-loop140:
+loop150:
 	MOVQ   BX, R8
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -2695,9 +2791,9 @@ loop140:
 	MOVQ   point+40(FP), R9
 	MOVQ   axes+48(FP), R10
 	CMPQ   R10, $0x01
-	JL     done143
+	JL     done153
 
-loop142:
+loop152:
 	VBROADCASTSD (R9), Y5
 	VSUBPD       (R8), Y5, Y6
 	VFMADD231PD  Y6, Y6, Y1
@@ -2711,9 +2807,9 @@ loop142:
 	ADDQ         $0x00000008, R9
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop142
+	JGE          loop152
 
-done143:
+done153:
 	VCMPPD    $0x12, Y0, Y1, Y5
 	VMOVMSKPD Y5, R8
 	SHLQ      $0x05, R8
@@ -2737,7 +2833,7 @@ done143:
 	VMOVUPD   (AX)(R11*1), Y8
 	POPCNTQ   R11, R11
 	ADDQ      R10, R11
-	JZ        none144
+	JZ        none154
 	MOVQ      BX, R12
 	MOVQ      CX, R13
 	VPERMPS   Y1, Y5, Y1
@@ -2751,9 +2847,9 @@ done143:
 	ADDQ      DX, R13
 	MOVQ      rows+32(FP), R14
 	CMPQ      R14, $0x01
-	JL        done146
+	JL        done156
 
-loop145:
+loop155:
 	VPERMPS (R12), Y5, Y1
 	VMOVUPD Y1, (R13)
 	VPERMPS 32(R12), Y6, Y1
@@ -2766,18 +2862,18 @@ loop145:
 	ADDQ    SI, R12
 	SUBQ    $0x01, R14
 	CMPQ    R14, $0x01
-	JGE     loop145
+	JGE     loop155
 
-done146:
+done156:
 	LEAQ (CX)(R11*8), CX
 
-none144:
+none154:
 	ADDQ $0x00000080, BX
 	SUBQ $0x10, DI
 	CMPQ DI, $0x10
-	JGE  loop140
+	JGE  loop150
 
-done141:
+done151:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -2798,7 +2894,7 @@ TEXT ·findNearAVX2(SB), NOSPLIT, $0-88
 	VBROADCASTSD first+64(FP), Y1
 	MOVQ         blocks+40(FP), DI
 
-loop147:
+loop157:
 	BSFQ   DI, R8
 	BTRQ   R8, DI
 	SHLQ   $0x08, R8
@@ -2813,9 +2909,9 @@ loop147:
 	MOVQ   point+48(FP), R11
 	MOVQ   axes+56(FP), R12
 	CMPQ   R12, $0x01
-	JL     done149
+	JL     done159
 
-loop148:
+loop158:
 	VBROADCASTSD (R11), Y6
 	VSUBPD       (R10), Y6, Y7
 	VFMADD231PD  Y7, Y7, Y2
@@ -2829,9 +2925,9 @@ loop148:
 	ADDQ         $0x00000008, R11
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop148
+	JGE          loop158
 
-done149:
+done159:
 	VCMPPD    $0x12, Y0, Y2, Y6
 	VMOVMSKPD Y6, R10
 	SHLQ      $0x05, R10
@@ -2886,9 +2982,9 @@ done149:
 	MOVQ      point+48(FP), R11
 	MOVQ      axes+56(FP), R12
 	CMPQ      R12, $0x01
-	JL        done151
+	JL        done161
 
-loop150:
+loop160:
 	VBROADCASTSD (R11), Y6
 	VSUBPD       (R10), Y6, Y7
 	VFMADD231PD  Y7, Y7, Y2
@@ -2902,9 +2998,9 @@ loop150:
 	ADDQ         $0x00000008, R11
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop150
+	JGE          loop160
 
-done151:
+done161:
 	VCMPPD    $0x12, Y0, Y2, Y6
 	VMOVMSKPD Y6, R10
 	SHLQ      $0x05, R10
@@ -2952,7 +3048,7 @@ done151:
 	ADDQ      $0x00000080, R8
 	ADDQ      $0x00000080, R9
 	TESTQ     DI, DI
-	JNZ       loop147
+	JNZ       loop157
 	SUBQ      dst+0(FP), CX
 	SHRQ      $0x03, CX
 	MOVQ      CX, ret+80(FP)
@@ -3021,9 +3117,9 @@ TEXT ·splitAVX2(SB), NOSPLIT, $0-48
 	XORQ         CX, CX
 	MOVQ         n+8(FP), DX
 	CMPQ         DX, $0x04
-	JL           done153
+	JL           done163
 
-loop152:
+loop162:
 	VMOVUPD   (AX), Y5
 	VCMPPD    $0x12, Y0, Y5, Y7
 	VMOVMSKPD Y7, BX
@@ -3036,9 +3132,9 @@ loop152:
 	ADDQ      $0x00000020, AX
 	SUBQ      $0x04, DX
 	CMPQ      DX, $0x04
-	JGE       loop152
+	JGE       loop162
 
-done153:
+done163:
 	VMOVAPD      Y3, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPD       X0, X1, X1
@@ -3139,13 +3235,13 @@ TEXT ·invertAVX2(SB), NOSPLIT, $0-17
 	MOVQ         AX, DI
 	MOVQ         n+8(FP), R8
 	CMPQ         R8, $0x01
-	JL           done156
+	JL           done166
 
-loop155:
+loop165:
 	VBROADCASTSD (DI), Y2
 	VUCOMISD     X1, X2
 	SETHI        DL
-	JLS          done154
+	JLS          done164
 	VDIVPD       Y2, Y0, Y2
 	VMOVUPD      (CX), Y3
 	VMOVUPD      32(CX), Y4
@@ -3223,10 +3319,10 @@ loop155:
 	SUBQ         $0x08, CX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop155
+	JGE          loop165
 
-done156:
-done154:
+done166:
+done164:
 	MOVB DL, ret+16(FP)
 	VZEROUPPER
 	RET
@@ -3285,9 +3381,9 @@ TEXT ·pickAVX2(SB), NOSPLIT, $0-56
 	MOVQ    by+48(FP), R12
 	MOVQ    n+32(FP), R13
 	CMPQ    R13, $0x01
-	JL      done158
+	JL      done168
 
-loop157:
+loop167:
 	VBROADCASTSD (R12), Y2
 	MOVL         (R11), R14
 	VBROADCASTSD (CX)(R14*8), Y3
@@ -3315,9 +3411,9 @@ loop157:
 	ADDQ         $0x00000008, R12
 	SUBQ         $0x01, R13
 	CMPQ         R13, $0x01
-	JGE          loop157
+	JGE          loop167
 
-done158:
+done168:
 	VZEROUPPER
 	RET
 
@@ -3330,9 +3426,9 @@ TEXT ·boxDistancesAVX2(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x10
-	JL   done160
+	JL   done170
 
-loop159:
+loop169:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
@@ -3341,9 +3437,9 @@ loop159:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done162
+	JL     done172
 
-loop161:
+loop171:
 	VBROADCASTSD (DI), Y4
 	VMINPD       (SI)(BX*1), Y4, Y5
 	VMAXPD       (SI), Y5, Y5
@@ -3365,9 +3461,9 @@ loop161:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop161
+	JGE          loop171
 
-done162:
+done172:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	VMOVUPD Y2, 64(AX)
@@ -3376,22 +3472,22 @@ done162:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x10, CX
 	CMPQ    CX, $0x10
-	JGE     loop159
+	JGE     loop169
 
-done160:
+done170:
 	CMPQ CX, $0x08
-	JL   done164
+	JL   done174
 
-loop163:
+loop173:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done166
+	JL     done176
 
-loop165:
+loop175:
 	VBROADCASTSD (DI), Y2
 	VMINPD       (SI)(BX*1), Y2, Y3
 	VMAXPD       (SI), Y3, Y3
@@ -3405,18 +3501,18 @@ loop165:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop165
+	JGE          loop175
 
-done166:
+done176:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop163
+	JGE     loop173
 
-done164:
+done174:
 	VZEROUPPER
 	RET
 
@@ -3430,7 +3526,7 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart167
+	JNE     apart177
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -3438,9 +3534,9 @@ TEXT ·gramAVX2(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Y4
 	VMOVUPD 512(AX), Y5
 	CMPQ    SI, $0x04
-	JL      done169
+	JL      done179
 
-loop168:
+loop178:
 	VMOVUPD     (DX), Y6
 	VMOVUPD     (DX)(BX*1), Y7
 	VMOVUPD     (DX)(BX*2), Y8
@@ -3454,9 +3550,9 @@ loop168:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop168
+	JGE         loop178
 
-done169:
+done179:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -3466,7 +3562,7 @@ done169:
 	VZEROUPPER
 	RET
 
-apart167:
+apart177:
 	VMOVUPD (AX), Y0
 	VMOVUPD 64(AX), Y1
 	VMOVUPD 128(AX), Y2
@@ -3477,9 +3573,9 @@ apart167:
 	VMOVUPD 448(AX), Y7
 	VMOVUPD 512(AX), Y8
 	CMPQ    SI, $0x04
-	JL      done171
+	JL      done181
 
-loop170:
+loop180:
 	VMOVUPD     (DX), Y9
 	VMOVUPD     (DX)(BX*1), Y10
 	VMOVUPD     (DX)(BX*2), Y11
@@ -3499,9 +3595,9 @@ loop170:
 	ADDQ        $0x00000020, DX
 	SUBQ        $0x04, SI
 	CMPQ        SI, $0x04
-	JGE         loop170
+	JGE         loop180
 
-done171:
+done181:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 64(AX)
 	VMOVUPD Y2, 128(AX)
@@ -3518,7 +3614,7 @@ done171:
 // Requires: AVX, AVX2, FMA3
 TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next172
+	JNE  next182
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3527,9 +3623,9 @@ TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done174
+	JL   done184
 
-loop173:
+loop183:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(DI*8), Y0
@@ -3652,7 +3748,7 @@ loop173:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none175
+	JZ           none185
 	VMOVUPD      (R8)(DI*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3674,10 +3770,10 @@ loop173:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none175:
+none185:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none176
+	JZ      none186
 	VMOVUPD (R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3691,7 +3787,7 @@ none175:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none176:
+none186:
 	VMOVUPD      Y0, (BX)
 	VMOVUPD      Y1, 32(BX)
 	VMOVUPD      Y2, 64(BX)
@@ -3818,7 +3914,7 @@ none176:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none177
+	JZ           none187
 	VMOVUPD      128(R8)(DI*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -3840,10 +3936,10 @@ none176:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none177:
+none187:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none178
+	JZ      none188
 	VMOVUPD 128(R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3857,7 +3953,7 @@ none177:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none178:
+none188:
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 32(BX)
 	VMOVUPD Y2, 64(BX)
@@ -3866,15 +3962,15 @@ none178:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop173
+	JGE     loop183
 
-done174:
+done184:
 	VZEROUPPER
 	RET
 
-next172:
+next182:
 	CMPQ axes+48(FP), $0x02
-	JNE  next179
+	JNE  next189
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3885,9 +3981,9 @@ next172:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done181
+	JL   done191
 
-loop180:
+loop190:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R8*8), Y0
@@ -4023,7 +4119,7 @@ loop180:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none182
+	JZ           none192
 	VMOVUPD      (R9)(R8*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4045,10 +4141,10 @@ loop180:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none182:
+none192:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none183
+	JZ      none193
 	VMOVUPD (R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4062,7 +4158,7 @@ none182:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none183:
+none193:
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	VMOVUPD      Y2, 64(SI)
@@ -4202,7 +4298,7 @@ none183:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none184
+	JZ           none194
 	VMOVUPD      128(R9)(R8*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4224,10 +4320,10 @@ none183:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none184:
+none194:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none185
+	JZ      none195
 	VMOVUPD 128(R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4241,7 +4337,7 @@ none184:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none185:
+none195:
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -4250,15 +4346,15 @@ none185:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop180
+	JGE     loop190
 
-done181:
+done191:
 	VZEROUPPER
 	RET
 
-next179:
+next189:
 	CMPQ axes+48(FP), $0x03
-	JNE  next186
+	JNE  next196
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4271,9 +4367,9 @@ next179:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done188
+	JL   done198
 
-loop187:
+loop197:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R9*8), Y0
@@ -4422,7 +4518,7 @@ loop187:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none189
+	JZ           none199
 	VMOVUPD      (R10)(R9*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4444,10 +4540,10 @@ loop187:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none189:
+none199:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none190
+	JZ      none200
 	VMOVUPD (R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4461,7 +4557,7 @@ none189:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none190:
+none200:
 	VMOVUPD      Y0, (DI)
 	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      Y2, 64(DI)
@@ -4614,7 +4710,7 @@ none190:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none191
+	JZ           none201
 	VMOVUPD      128(R10)(R9*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4636,10 +4732,10 @@ none190:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none191:
+none201:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none192
+	JZ      none202
 	VMOVUPD 128(R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4653,7 +4749,7 @@ none191:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none192:
+none202:
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
 	VMOVUPD Y2, 64(DI)
@@ -4662,15 +4758,15 @@ none192:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop187
+	JGE     loop197
 
-done188:
+done198:
 	VZEROUPPER
 	RET
 
-next186:
+next196:
 	CMPQ axes+48(FP), $0x04
-	JNE  next193
+	JNE  next203
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4685,9 +4781,9 @@ next186:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done195
+	JL   done205
 
-loop194:
+loop204:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R10*8), Y0
@@ -4849,7 +4945,7 @@ loop194:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none196
+	JZ           none206
 	VMOVUPD      (R11)(R10*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -4871,10 +4967,10 @@ loop194:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none196:
+none206:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none197
+	JZ      none207
 	VMOVUPD (R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4888,7 +4984,7 @@ none196:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none197:
+none207:
 	VMOVUPD      Y0, (R8)
 	VMOVUPD      Y1, 32(R8)
 	VMOVUPD      Y2, 64(R8)
@@ -5054,7 +5150,7 @@ none197:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none198
+	JZ           none208
 	VMOVUPD      128(R11)(R10*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -5076,10 +5172,10 @@ none197:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none198:
+none208:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none199
+	JZ      none209
 	VMOVUPD 128(R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5093,7 +5189,7 @@ none198:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none199:
+none209:
 	VMOVUPD Y0, (R8)
 	VMOVUPD Y1, 32(R8)
 	VMOVUPD Y2, 64(R8)
@@ -5102,15 +5198,15 @@ none199:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop194
+	JGE     loop204
 
-done195:
+done205:
 	VZEROUPPER
 	RET
 
-next193:
+next203:
 	CMPQ axes+48(FP), $0x05
-	JNE  next200
+	JNE  next210
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -5127,9 +5223,9 @@ next193:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done202
+	JL   done212
 
-loop201:
+loop211:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R11*8), Y0
@@ -5304,7 +5400,7 @@ loop201:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none203
+	JZ           none213
 	VMOVUPD      (R12)(R11*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -5326,10 +5422,10 @@ loop201:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none203:
+none213:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none204
+	JZ      none214
 	VMOVUPD (R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5343,7 +5439,7 @@ none203:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none204:
+none214:
 	VMOVUPD      Y0, (R9)
 	VMOVUPD      Y1, 32(R9)
 	VMOVUPD      Y2, 64(R9)
@@ -5522,7 +5618,7 @@ none204:
 	VMULPD       Y11, Y9, Y3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none205
+	JZ           none215
 	VMOVUPD      128(R12)(R11*8), Y4
 	VBROADCASTSD minKey+72(FP), Y5
 	VXORPD       Y6, Y6, Y6
@@ -5544,10 +5640,10 @@ none204:
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none205:
+none215:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none206
+	JZ      none216
 	VMOVUPD 128(R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5561,7 +5657,7 @@ none205:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none206:
+none216:
 	VMOVUPD Y0, (R9)
 	VMOVUPD Y1, 32(R9)
 	VMOVUPD Y2, 64(R9)
@@ -5570,20 +5666,20 @@ none206:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop201
+	JGE     loop211
 
-done202:
+done212:
 	VZEROUPPER
 	RET
 
-next200:
+next210:
 	RET
 
 // func gaussianMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, FMA3
 TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next207
+	JNE     next217
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5601,9 +5697,9 @@ TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done209
+	JL      done219
 
-loop208:
+loop218:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Y7
 	VBROADCASTSD (CX), Y6
@@ -5736,9 +5832,9 @@ loop208:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop208
+	JGE          loop218
 
-done209:
+done219:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5748,9 +5844,9 @@ done209:
 	VZEROUPPER
 	RET
 
-next207:
+next217:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next210
+	JNE     next220
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5774,9 +5870,9 @@ next207:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done212
+	JL      done222
 
-loop211:
+loop221:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -5973,9 +6069,9 @@ loop211:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop211
+	JGE          loop221
 
-done212:
+done222:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -5989,9 +6085,9 @@ done212:
 	VZEROUPPER
 	RET
 
-next210:
+next220:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next213
+	JNE     next223
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6017,9 +6113,9 @@ next210:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done215
+	JL      done225
 
-loop214:
+loop224:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Y11
 	VBROADCASTSD (CX), Y10
@@ -6232,9 +6328,9 @@ loop214:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop214
+	JGE          loop224
 
-done215:
+done225:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -6255,9 +6351,9 @@ done215:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done217
+	JL      done227
 
-loop216:
+loop226:
 	MOVL         (DX), R9
 	VMOVUPD      (SI)(R9*8), Y6
 	VBROADCASTSD 16(CX), Y5
@@ -6382,9 +6478,9 @@ loop216:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop216
+	JGE          loop226
 
-done217:
+done227:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 768(AX)
@@ -6393,9 +6489,9 @@ done217:
 	VZEROUPPER
 	RET
 
-next213:
+next223:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next218
+	JNE     next228
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6420,9 +6516,9 @@ next213:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done220
+	JL      done230
 
-loop219:
+loop229:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Y8
 	VBROADCASTSD (CX), Y7
@@ -6627,9 +6723,9 @@ loop219:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop219
+	JGE          loop229
 
-done220:
+done230:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 384(DX)
@@ -6651,9 +6747,9 @@ done220:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done222
+	JL      done232
 
-loop221:
+loop231:
 	MOVL         (DX), R11
 	VMOVUPD      (BX)(R11*8), Y10
 	VBROADCASTSD 8(CX), Y9
@@ -6858,9 +6954,9 @@ loop221:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop221
+	JGE          loop231
 
-done222:
+done232:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 192(AX)
 	VMOVUPD Y2, 704(AX)
@@ -6880,9 +6976,9 @@ done222:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done224
+	JL      done234
 
-loop223:
+loop233:
 	MOVL         (DX), R9
 	VMOVUPD      (DI)(R9*8), Y6
 	VBROADCASTSD 24(CX), Y5
@@ -7007,9 +7103,9 @@ loop223:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop223
+	JGE          loop233
 
-done224:
+done234:
 	VMOVUPD Y0, 256(AX)
 	VMOVUPD Y1, 320(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -7018,9 +7114,9 @@ done224:
 	VZEROUPPER
 	RET
 
-next218:
+next228:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next225
+	JNE     next235
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -7048,9 +7144,9 @@ next218:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done227
+	JL      done237
 
-loop226:
+loop236:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Y9
 	VBROADCASTSD (CX), Y8
@@ -7287,9 +7383,9 @@ loop226:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop226
+	JGE          loop236
 
-done227:
+done237:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 448(DX)
@@ -7309,9 +7405,9 @@ done227:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done229
+	JL      done239
 
-loop228:
+loop238:
 	MOVL         (DX), R12
 	VMOVUPD      (BX)(R12*8), Y7
 	VBROADCASTSD 8(CX), Y6
@@ -7508,9 +7604,9 @@ loop228:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop228
+	JGE          loop238
 
-done229:
+done239:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 832(AX)
 	VMOVUPD Y2, 896(AX)
@@ -7531,9 +7627,9 @@ done229:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done231
+	JL      done241
 
-loop230:
+loop240:
 	MOVL         (DX), R11
 	VMOVUPD      (SI)(R11*8), Y10
 	VBROADCASTSD 16(CX), Y9
@@ -7738,9 +7834,9 @@ loop230:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop230
+	JGE          loop240
 
-done231:
+done241:
 	VMOVUPD Y0, 192(AX)
 	VMOVUPD Y1, 256(AX)
 	VMOVUPD Y2, 1152(AX)
@@ -7760,9 +7856,9 @@ done231:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done233
+	JL      done243
 
-loop232:
+loop242:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Y6
 	VBROADCASTSD 32(CX), Y5
@@ -7887,9 +7983,9 @@ loop232:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop232
+	JGE          loop242
 
-done233:
+done243:
 	VMOVUPD Y0, 320(AX)
 	VMOVUPD Y1, 384(AX)
 	VMOVUPD Y2, 1600(AX)
@@ -7898,21 +7994,21 @@ done233:
 	VZEROUPPER
 	RET
 
-next225:
+next235:
 	RET
 
 // func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, FMA3
 TEXT ·outerAVX2(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next234
+	JNE  next244
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done236
+	JL   done246
 
-loop235:
+loop245:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -7939,9 +8035,9 @@ loop235:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done238
+	JL      done248
 
-loop237:
+loop247:
 	VMOVUPD      (BX), Y8
 	VMOVUPD      32(BX), Y9
 	VBROADCASTSD (R9), Y10
@@ -7963,29 +8059,29 @@ loop237:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop237
+	JGE          loop247
 
-done238:
+done248:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop235
+	JGE  loop245
 
-done236:
+done246:
 	VZEROUPPER
 	RET
 
-next234:
+next244:
 	CMPQ k+72(FP), $0x03
-	JNE  next239
+	JNE  next249
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done241
+	JL   done251
 
-loop240:
+loop250:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8009,9 +8105,9 @@ loop240:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done243
+	JL      done253
 
-loop242:
+loop252:
 	VMOVUPD      (BX), Y6
 	VMOVUPD      32(BX), Y7
 	VBROADCASTSD (R9), Y8
@@ -8030,29 +8126,29 @@ loop242:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop242
+	JGE          loop252
 
-done243:
+done253:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop240
+	JGE  loop250
 
-done241:
+done251:
 	VZEROUPPER
 	RET
 
-next239:
+next249:
 	CMPQ k+72(FP), $0x02
-	JNE  next244
+	JNE  next254
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done246
+	JL   done256
 
-loop245:
+loop255:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8073,9 +8169,9 @@ loop245:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done248
+	JL      done258
 
-loop247:
+loop257:
 	VMOVUPD      (BX), Y4
 	VMOVUPD      32(BX), Y5
 	VBROADCASTSD (R9), Y6
@@ -8091,29 +8187,29 @@ loop247:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop247
+	JGE          loop257
 
-done248:
+done258:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop245
+	JGE  loop255
 
-done246:
+done256:
 	VZEROUPPER
 	RET
 
-next244:
+next254:
 	CMPQ k+72(FP), $0x01
-	JNE  next249
+	JNE  next259
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done251
+	JL   done261
 
-loop250:
+loop260:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8131,9 +8227,9 @@ loop250:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done253
+	JL      done263
 
-loop252:
+loop262:
 	VMOVUPD      (BX), Y2
 	VMOVUPD      32(BX), Y3
 	VBROADCASTSD (R9), Y4
@@ -8146,20 +8242,20 @@ loop252:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop252
+	JGE          loop262
 
-done253:
+done263:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop250
+	JGE  loop260
 
-done251:
+done261:
 	VZEROUPPER
 	RET
 
-next249:
+next259:
 	RET
 
 // func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, seed *float64, first float64, second float64, shape int)
@@ -8196,12 +8292,12 @@ TEXT ·stampAVX2(SB), NOSPLIT, $0-64
 	VBROADCASTSD first+40(FP), Y11
 	VBROADCASTSD second+48(FP), Y12
 	CMPQ         shape+56(FP), $0x00
-	JNE          next254
+	JNE          next264
 	MOVQ         $0x00000002, DX
 	CMPQ         DX, $0x01
-	JL           done256
+	JL           done266
 
-loop255:
+loop265:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8236,14 +8332,14 @@ loop255:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop255
+	JGE          loop265
 
-done256:
+done266:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done258
+	JL   done268
 
-loop257:
+loop267:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8290,14 +8386,14 @@ loop257:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop257
+	JGE          loop267
 
-done258:
+done268:
 	MOVQ $0x00000016, DX
 	CMPQ DX, $0x01
-	JL   done260
+	JL   done270
 
-loop259:
+loop269:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8356,14 +8452,14 @@ loop259:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop259
+	JGE          loop269
 
-done260:
+done270:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done262
+	JL   done272
 
-loop261:
+loop271:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8410,14 +8506,14 @@ loop261:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop261
+	JGE          loop271
 
-done262:
+done272:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done264
+	JL   done274
 
-loop263:
+loop273:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8452,286 +8548,16 @@ loop263:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop263
+	JGE          loop273
 
-done264:
+done274:
 	VZEROUPPER
 	RET
 
-next254:
+next264:
 	CMPQ shape+56(FP), $0x01
-	JNE  next265
+	JNE  next275
 	MOVQ $0x00000001, DX
-	CMPQ DX, $0x01
-	JL   done267
-
-loop266:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
-	VMOVUPD      64(AX), Y15
-	VFMADD231PD  Y14, Y2, Y15
-	VMOVUPD      Y15, 64(AX)
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop266
-
-done267:
-	MOVQ $0x00000001, DX
-	CMPQ DX, $0x01
-	JL   done269
-
-loop268:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
-	VMOVUPD      64(AX), Y15
-	VFMADD231PD  Y14, Y2, Y15
-	VMOVUPD      Y15, 64(AX)
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	VMOVUPD      192(AX), Y15
-	VFMADD231PD  Y14, Y6, Y15
-	VMOVUPD      Y15, 192(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	VMOVUPD      192(AX), Y14
-	VFMADD231PD  Y13, Y6, Y14
-	VMOVUPD      Y14, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop268
-
-done269:
-	MOVQ $0x00000002, DX
-	CMPQ DX, $0x01
-	JL   done271
-
-loop270:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
-	VMOVUPD      32(AX), Y15
-	VFMADD231PD  Y14, Y1, Y15
-	VMOVUPD      Y15, 32(AX)
-	VMOVUPD      64(AX), Y15
-	VFMADD231PD  Y14, Y2, Y15
-	VMOVUPD      Y15, 64(AX)
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	VMOVUPD      192(AX), Y15
-	VFMADD231PD  Y14, Y6, Y15
-	VMOVUPD      Y15, 192(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      32(AX), Y14
-	VFMADD231PD  Y13, Y1, Y14
-	VMOVUPD      Y14, 32(AX)
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	VMOVUPD      192(AX), Y14
-	VFMADD231PD  Y13, Y6, Y14
-	VMOVUPD      Y14, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop270
-
-done271:
-	MOVQ $0x00000002, DX
-	CMPQ DX, $0x01
-	JL   done273
-
-loop272:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
-	VMOVUPD      32(AX), Y15
-	VFMADD231PD  Y14, Y1, Y15
-	VMOVUPD      Y15, 32(AX)
-	VMOVUPD      64(AX), Y15
-	VFMADD231PD  Y14, Y2, Y15
-	VMOVUPD      Y15, 64(AX)
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	VMOVUPD      192(AX), Y15
-	VFMADD231PD  Y14, Y6, Y15
-	VMOVUPD      Y15, 192(AX)
-	VMOVUPD      224(AX), Y15
-	VFMADD231PD  Y14, Y7, Y15
-	VMOVUPD      Y15, 224(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      32(AX), Y14
-	VFMADD231PD  Y13, Y1, Y14
-	VMOVUPD      Y14, 32(AX)
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	VMOVUPD      192(AX), Y14
-	VFMADD231PD  Y13, Y6, Y14
-	VMOVUPD      Y14, 192(AX)
-	VMOVUPD      224(AX), Y14
-	VFMADD231PD  Y13, Y7, Y14
-	VMOVUPD      Y14, 224(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop272
-
-done273:
-	MOVQ $0x00000004, DX
-	CMPQ DX, $0x01
-	JL   done275
-
-loop274:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
-	VMOVUPD      (AX), Y15
-	VFMADD231PD  Y14, Y0, Y15
-	VMOVUPD      Y15, (AX)
-	VMOVUPD      32(AX), Y15
-	VFMADD231PD  Y14, Y1, Y15
-	VMOVUPD      Y15, 32(AX)
-	VMOVUPD      64(AX), Y15
-	VFMADD231PD  Y14, Y2, Y15
-	VMOVUPD      Y15, 64(AX)
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	VMOVUPD      192(AX), Y15
-	VFMADD231PD  Y14, Y6, Y15
-	VMOVUPD      Y15, 192(AX)
-	VMOVUPD      224(AX), Y15
-	VFMADD231PD  Y14, Y7, Y15
-	VMOVUPD      Y15, 224(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      (AX), Y14
-	VFMADD231PD  Y13, Y0, Y14
-	VMOVUPD      Y14, (AX)
-	VMOVUPD      32(AX), Y14
-	VFMADD231PD  Y13, Y1, Y14
-	VMOVUPD      Y14, 32(AX)
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	VMOVUPD      192(AX), Y14
-	VFMADD231PD  Y13, Y6, Y14
-	VMOVUPD      Y14, 192(AX)
-	VMOVUPD      224(AX), Y14
-	VFMADD231PD  Y13, Y7, Y14
-	VMOVUPD      Y14, 224(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop274
-
-done275:
-	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
 	JL   done277
 
@@ -8740,12 +8566,48 @@ loop276:
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
 	VMULPD       Y11, Y13, Y14
-	VMOVUPD      (AX), Y15
-	VFMADD231PD  Y14, Y0, Y15
-	VMOVUPD      Y15, (AX)
-	VMOVUPD      32(AX), Y15
-	VFMADD231PD  Y14, Y1, Y15
-	VMOVUPD      Y15, 32(AX)
+	VMOVUPD      64(AX), Y15
+	VFMADD231PD  Y14, Y2, Y15
+	VMOVUPD      Y15, 64(AX)
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop276
+
+done277:
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done279
+
+loop278:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
 	VMOVUPD      64(AX), Y15
 	VFMADD231PD  Y14, Y2, Y15
 	VMOVUPD      Y15, 64(AX)
@@ -8761,20 +8623,8 @@ loop276:
 	VMOVUPD      192(AX), Y15
 	VFMADD231PD  Y14, Y6, Y15
 	VMOVUPD      Y15, 192(AX)
-	VMOVUPD      224(AX), Y15
-	VFMADD231PD  Y14, Y7, Y15
-	VMOVUPD      Y15, 224(AX)
-	VMOVUPD      256(AX), Y15
-	VFMADD231PD  Y14, Y8, Y15
-	VMOVUPD      Y15, 256(AX)
 	ADDQ         CX, AX
 	VMULPD       Y12, Y13, Y13
-	VMOVUPD      (AX), Y14
-	VFMADD231PD  Y13, Y0, Y14
-	VMOVUPD      Y14, (AX)
-	VMOVUPD      32(AX), Y14
-	VFMADD231PD  Y13, Y1, Y14
-	VMOVUPD      Y14, 32(AX)
 	VMOVUPD      64(AX), Y14
 	VFMADD231PD  Y13, Y2, Y14
 	VMOVUPD      Y14, 64(AX)
@@ -8790,78 +8640,6 @@ loop276:
 	VMOVUPD      192(AX), Y14
 	VFMADD231PD  Y13, Y6, Y14
 	VMOVUPD      Y14, 192(AX)
-	VMOVUPD      224(AX), Y14
-	VFMADD231PD  Y13, Y7, Y14
-	VMOVUPD      Y14, 224(AX)
-	VMOVUPD      256(AX), Y14
-	VFMADD231PD  Y13, Y8, Y14
-	VMOVUPD      Y14, 256(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop276
-
-done277:
-	MOVQ $0x00000004, DX
-	CMPQ DX, $0x01
-	JL   done279
-
-loop278:
-	VBROADCASTSD (BX), Y8
-	VMULPD       Y9, Y8, Y8
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y8, Y13
-	VMOVUPD      (AX), Y14
-	VFMADD231PD  Y13, Y0, Y14
-	VMOVUPD      Y14, (AX)
-	VMOVUPD      32(AX), Y14
-	VFMADD231PD  Y13, Y1, Y14
-	VMOVUPD      Y14, 32(AX)
-	VMOVUPD      64(AX), Y14
-	VFMADD231PD  Y13, Y2, Y14
-	VMOVUPD      Y14, 64(AX)
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	VMOVUPD      192(AX), Y14
-	VFMADD231PD  Y13, Y6, Y14
-	VMOVUPD      Y14, 192(AX)
-	VMOVUPD      224(AX), Y14
-	VFMADD231PD  Y13, Y7, Y14
-	VMOVUPD      Y14, 224(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y8, Y8
-	VMOVUPD      (AX), Y13
-	VFMADD231PD  Y8, Y0, Y13
-	VMOVUPD      Y13, (AX)
-	VMOVUPD      32(AX), Y13
-	VFMADD231PD  Y8, Y1, Y13
-	VMOVUPD      Y13, 32(AX)
-	VMOVUPD      64(AX), Y13
-	VFMADD231PD  Y8, Y2, Y13
-	VMOVUPD      Y13, 64(AX)
-	VMOVUPD      96(AX), Y13
-	VFMADD231PD  Y8, Y3, Y13
-	VMOVUPD      Y13, 96(AX)
-	VMOVUPD      128(AX), Y13
-	VFMADD231PD  Y8, Y4, Y13
-	VMOVUPD      Y13, 128(AX)
-	VMOVUPD      160(AX), Y13
-	VFMADD231PD  Y8, Y5, Y13
-	VMOVUPD      Y13, 160(AX)
-	VMOVUPD      192(AX), Y13
-	VFMADD231PD  Y8, Y6, Y13
-	VMOVUPD      Y13, 192(AX)
-	VMOVUPD      224(AX), Y13
-	VFMADD231PD  Y8, Y7, Y13
-	VMOVUPD      Y13, 224(AX)
 	ADDQ         CX, AX
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
@@ -8874,256 +8652,13 @@ done279:
 	JL   done281
 
 loop280:
-	VBROADCASTSD (BX), Y0
-	VMULPD       Y9, Y0, Y0
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y0, Y8
-	VMOVUPD      32(AX), Y13
-	VFMADD231PD  Y8, Y1, Y13
-	VMOVUPD      Y13, 32(AX)
-	VMOVUPD      64(AX), Y13
-	VFMADD231PD  Y8, Y2, Y13
-	VMOVUPD      Y13, 64(AX)
-	VMOVUPD      96(AX), Y13
-	VFMADD231PD  Y8, Y3, Y13
-	VMOVUPD      Y13, 96(AX)
-	VMOVUPD      128(AX), Y13
-	VFMADD231PD  Y8, Y4, Y13
-	VMOVUPD      Y13, 128(AX)
-	VMOVUPD      160(AX), Y13
-	VFMADD231PD  Y8, Y5, Y13
-	VMOVUPD      Y13, 160(AX)
-	VMOVUPD      192(AX), Y13
-	VFMADD231PD  Y8, Y6, Y13
-	VMOVUPD      Y13, 192(AX)
-	VMOVUPD      224(AX), Y13
-	VFMADD231PD  Y8, Y7, Y13
-	VMOVUPD      Y13, 224(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y0, Y0
-	VMOVUPD      32(AX), Y8
-	VFMADD231PD  Y0, Y1, Y8
-	VMOVUPD      Y8, 32(AX)
-	VMOVUPD      64(AX), Y8
-	VFMADD231PD  Y0, Y2, Y8
-	VMOVUPD      Y8, 64(AX)
-	VMOVUPD      96(AX), Y8
-	VFMADD231PD  Y0, Y3, Y8
-	VMOVUPD      Y8, 96(AX)
-	VMOVUPD      128(AX), Y8
-	VFMADD231PD  Y0, Y4, Y8
-	VMOVUPD      Y8, 128(AX)
-	VMOVUPD      160(AX), Y8
-	VFMADD231PD  Y0, Y5, Y8
-	VMOVUPD      Y8, 160(AX)
-	VMOVUPD      192(AX), Y8
-	VFMADD231PD  Y0, Y6, Y8
-	VMOVUPD      Y8, 192(AX)
-	VMOVUPD      224(AX), Y8
-	VFMADD231PD  Y0, Y7, Y8
-	VMOVUPD      Y8, 224(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop280
-
-done281:
-	MOVQ $0x00000002, DX
-	CMPQ DX, $0x01
-	JL   done283
-
-loop282:
-	VBROADCASTSD (BX), Y0
-	VMULPD       Y9, Y0, Y0
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y0, Y7
-	VMOVUPD      32(AX), Y8
-	VFMADD231PD  Y7, Y1, Y8
-	VMOVUPD      Y8, 32(AX)
-	VMOVUPD      64(AX), Y8
-	VFMADD231PD  Y7, Y2, Y8
-	VMOVUPD      Y8, 64(AX)
-	VMOVUPD      96(AX), Y8
-	VFMADD231PD  Y7, Y3, Y8
-	VMOVUPD      Y8, 96(AX)
-	VMOVUPD      128(AX), Y8
-	VFMADD231PD  Y7, Y4, Y8
-	VMOVUPD      Y8, 128(AX)
-	VMOVUPD      160(AX), Y8
-	VFMADD231PD  Y7, Y5, Y8
-	VMOVUPD      Y8, 160(AX)
-	VMOVUPD      192(AX), Y8
-	VFMADD231PD  Y7, Y6, Y8
-	VMOVUPD      Y8, 192(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y0, Y0
-	VMOVUPD      32(AX), Y7
-	VFMADD231PD  Y0, Y1, Y7
-	VMOVUPD      Y7, 32(AX)
-	VMOVUPD      64(AX), Y7
-	VFMADD231PD  Y0, Y2, Y7
-	VMOVUPD      Y7, 64(AX)
-	VMOVUPD      96(AX), Y7
-	VFMADD231PD  Y0, Y3, Y7
-	VMOVUPD      Y7, 96(AX)
-	VMOVUPD      128(AX), Y7
-	VFMADD231PD  Y0, Y4, Y7
-	VMOVUPD      Y7, 128(AX)
-	VMOVUPD      160(AX), Y7
-	VFMADD231PD  Y0, Y5, Y7
-	VMOVUPD      Y7, 160(AX)
-	VMOVUPD      192(AX), Y7
-	VFMADD231PD  Y0, Y6, Y7
-	VMOVUPD      Y7, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop282
-
-done283:
-	MOVQ $0x00000001, DX
-	CMPQ DX, $0x01
-	JL   done285
-
-loop284:
-	VBROADCASTSD (BX), Y0
-	VMULPD       Y9, Y0, Y0
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y0, Y1
-	VMOVUPD      64(AX), Y7
-	VFMADD231PD  Y1, Y2, Y7
-	VMOVUPD      Y7, 64(AX)
-	VMOVUPD      96(AX), Y7
-	VFMADD231PD  Y1, Y3, Y7
-	VMOVUPD      Y7, 96(AX)
-	VMOVUPD      128(AX), Y7
-	VFMADD231PD  Y1, Y4, Y7
-	VMOVUPD      Y7, 128(AX)
-	VMOVUPD      160(AX), Y7
-	VFMADD231PD  Y1, Y5, Y7
-	VMOVUPD      Y7, 160(AX)
-	VMOVUPD      192(AX), Y7
-	VFMADD231PD  Y1, Y6, Y7
-	VMOVUPD      Y7, 192(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y0, Y0
-	VMOVUPD      64(AX), Y1
-	VFMADD231PD  Y0, Y2, Y1
-	VMOVUPD      Y1, 64(AX)
-	VMOVUPD      96(AX), Y1
-	VFMADD231PD  Y0, Y3, Y1
-	VMOVUPD      Y1, 96(AX)
-	VMOVUPD      128(AX), Y1
-	VFMADD231PD  Y0, Y4, Y1
-	VMOVUPD      Y1, 128(AX)
-	VMOVUPD      160(AX), Y1
-	VFMADD231PD  Y0, Y5, Y1
-	VMOVUPD      Y1, 160(AX)
-	VMOVUPD      192(AX), Y1
-	VFMADD231PD  Y0, Y6, Y1
-	VMOVUPD      Y1, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop284
-
-done285:
-	MOVQ $0x00000001, DX
-	CMPQ DX, $0x01
-	JL   done287
-
-loop286:
-	VBROADCASTSD (BX), Y0
-	VMULPD       Y9, Y0, Y0
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y0, Y1
-	VMOVUPD      64(AX), Y6
-	VFMADD231PD  Y1, Y2, Y6
-	VMOVUPD      Y6, 64(AX)
-	VMOVUPD      96(AX), Y6
-	VFMADD231PD  Y1, Y3, Y6
-	VMOVUPD      Y6, 96(AX)
-	VMOVUPD      128(AX), Y6
-	VFMADD231PD  Y1, Y4, Y6
-	VMOVUPD      Y6, 128(AX)
-	VMOVUPD      160(AX), Y6
-	VFMADD231PD  Y1, Y5, Y6
-	VMOVUPD      Y6, 160(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y0, Y0
-	VMOVUPD      64(AX), Y1
-	VFMADD231PD  Y0, Y2, Y1
-	VMOVUPD      Y1, 64(AX)
-	VMOVUPD      96(AX), Y1
-	VFMADD231PD  Y0, Y3, Y1
-	VMOVUPD      Y1, 96(AX)
-	VMOVUPD      128(AX), Y1
-	VFMADD231PD  Y0, Y4, Y1
-	VMOVUPD      Y1, 128(AX)
-	VMOVUPD      160(AX), Y1
-	VFMADD231PD  Y0, Y5, Y1
-	VMOVUPD      Y1, 160(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop286
-
-done287:
-	VZEROUPPER
-	RET
-
-next265:
-	CMPQ shape+56(FP), $0x02
-	JNE  next288
-	MOVQ $0x00000001, DX
-	CMPQ DX, $0x01
-	JL   done290
-
-loop289:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
 	VMULPD       Y11, Y13, Y14
-	VMOVUPD      96(AX), Y15
-	VFMADD231PD  Y14, Y3, Y15
-	VMOVUPD      Y15, 96(AX)
-	VMOVUPD      128(AX), Y15
-	VFMADD231PD  Y14, Y4, Y15
-	VMOVUPD      Y15, 128(AX)
-	VMOVUPD      160(AX), Y15
-	VFMADD231PD  Y14, Y5, Y15
-	VMOVUPD      Y15, 160(AX)
-	ADDQ         CX, AX
-	VMULPD       Y12, Y13, Y13
-	VMOVUPD      96(AX), Y14
-	VFMADD231PD  Y13, Y3, Y14
-	VMOVUPD      Y14, 96(AX)
-	VMOVUPD      128(AX), Y14
-	VFMADD231PD  Y13, Y4, Y14
-	VMOVUPD      Y14, 128(AX)
-	VMOVUPD      160(AX), Y14
-	VFMADD231PD  Y13, Y5, Y14
-	VMOVUPD      Y14, 160(AX)
-	ADDQ         CX, AX
-	ADDQ         $0x00000008, BX
-	SUBQ         $0x01, DX
-	CMPQ         DX, $0x01
-	JGE          loop289
-
-done290:
-	MOVQ $0x00000002, DX
-	CMPQ DX, $0x01
-	JL   done292
-
-loop291:
-	VBROADCASTSD (BX), Y13
-	VMULPD       Y9, Y13, Y13
-	VMULPD       Y10, Y9, Y9
-	VMULPD       Y11, Y13, Y14
+	VMOVUPD      32(AX), Y15
+	VFMADD231PD  Y14, Y1, Y15
+	VMOVUPD      Y15, 32(AX)
 	VMOVUPD      64(AX), Y15
 	VFMADD231PD  Y14, Y2, Y15
 	VMOVUPD      Y15, 64(AX)
@@ -9141,6 +8676,9 @@ loop291:
 	VMOVUPD      Y15, 192(AX)
 	ADDQ         CX, AX
 	VMULPD       Y12, Y13, Y13
+	VMOVUPD      32(AX), Y14
+	VFMADD231PD  Y13, Y1, Y14
+	VMOVUPD      Y14, 32(AX)
 	VMOVUPD      64(AX), Y14
 	VFMADD231PD  Y13, Y2, Y14
 	VMOVUPD      Y14, 64(AX)
@@ -9160,14 +8698,14 @@ loop291:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop291
+	JGE          loop280
 
-done292:
-	MOVQ $0x00000005, DX
+done281:
+	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done294
+	JL   done283
 
-loop293:
+loop282:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9220,14 +8758,80 @@ loop293:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop293
+	JGE          loop282
 
-done294:
-	MOVQ $0x00000010, DX
+done283:
+	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done296
+	JL   done285
 
-loop295:
+loop284:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
+	VMOVUPD      (AX), Y15
+	VFMADD231PD  Y14, Y0, Y15
+	VMOVUPD      Y15, (AX)
+	VMOVUPD      32(AX), Y15
+	VFMADD231PD  Y14, Y1, Y15
+	VMOVUPD      Y15, 32(AX)
+	VMOVUPD      64(AX), Y15
+	VFMADD231PD  Y14, Y2, Y15
+	VMOVUPD      Y15, 64(AX)
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	VMOVUPD      192(AX), Y15
+	VFMADD231PD  Y14, Y6, Y15
+	VMOVUPD      Y15, 192(AX)
+	VMOVUPD      224(AX), Y15
+	VFMADD231PD  Y14, Y7, Y15
+	VMOVUPD      Y15, 224(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      (AX), Y14
+	VFMADD231PD  Y13, Y0, Y14
+	VMOVUPD      Y14, (AX)
+	VMOVUPD      32(AX), Y14
+	VFMADD231PD  Y13, Y1, Y14
+	VMOVUPD      Y14, 32(AX)
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	VMOVUPD      192(AX), Y14
+	VFMADD231PD  Y13, Y6, Y14
+	VMOVUPD      Y14, 192(AX)
+	VMOVUPD      224(AX), Y14
+	VFMADD231PD  Y13, Y7, Y14
+	VMOVUPD      Y14, 224(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop284
+
+done285:
+	MOVQ $0x0000000c, DX
+	CMPQ DX, $0x01
+	JL   done287
+
+loop286:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9292,14 +8896,80 @@ loop295:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop295
+	JGE          loop286
 
-done296:
-	MOVQ $0x00000005, DX
+done287:
+	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done298
+	JL   done289
 
-loop297:
+loop288:
+	VBROADCASTSD (BX), Y8
+	VMULPD       Y9, Y8, Y8
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y8, Y13
+	VMOVUPD      (AX), Y14
+	VFMADD231PD  Y13, Y0, Y14
+	VMOVUPD      Y14, (AX)
+	VMOVUPD      32(AX), Y14
+	VFMADD231PD  Y13, Y1, Y14
+	VMOVUPD      Y14, 32(AX)
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	VMOVUPD      192(AX), Y14
+	VFMADD231PD  Y13, Y6, Y14
+	VMOVUPD      Y14, 192(AX)
+	VMOVUPD      224(AX), Y14
+	VFMADD231PD  Y13, Y7, Y14
+	VMOVUPD      Y14, 224(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y8, Y8
+	VMOVUPD      (AX), Y13
+	VFMADD231PD  Y8, Y0, Y13
+	VMOVUPD      Y13, (AX)
+	VMOVUPD      32(AX), Y13
+	VFMADD231PD  Y8, Y1, Y13
+	VMOVUPD      Y13, 32(AX)
+	VMOVUPD      64(AX), Y13
+	VFMADD231PD  Y8, Y2, Y13
+	VMOVUPD      Y13, 64(AX)
+	VMOVUPD      96(AX), Y13
+	VFMADD231PD  Y8, Y3, Y13
+	VMOVUPD      Y13, 96(AX)
+	VMOVUPD      128(AX), Y13
+	VFMADD231PD  Y8, Y4, Y13
+	VMOVUPD      Y13, 128(AX)
+	VMOVUPD      160(AX), Y13
+	VFMADD231PD  Y8, Y5, Y13
+	VMOVUPD      Y13, 160(AX)
+	VMOVUPD      192(AX), Y13
+	VFMADD231PD  Y8, Y6, Y13
+	VMOVUPD      Y13, 192(AX)
+	VMOVUPD      224(AX), Y13
+	VFMADD231PD  Y8, Y7, Y13
+	VMOVUPD      Y13, 224(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop288
+
+done289:
+	MOVQ $0x00000002, DX
+	CMPQ DX, $0x01
+	JL   done291
+
+loop290:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9352,14 +9022,68 @@ loop297:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop297
+	JGE          loop290
 
-done298:
+done291:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done300
+	JL   done293
 
-loop299:
+loop292:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y0, Y7
+	VMOVUPD      32(AX), Y8
+	VFMADD231PD  Y7, Y1, Y8
+	VMOVUPD      Y8, 32(AX)
+	VMOVUPD      64(AX), Y8
+	VFMADD231PD  Y7, Y2, Y8
+	VMOVUPD      Y8, 64(AX)
+	VMOVUPD      96(AX), Y8
+	VFMADD231PD  Y7, Y3, Y8
+	VMOVUPD      Y8, 96(AX)
+	VMOVUPD      128(AX), Y8
+	VFMADD231PD  Y7, Y4, Y8
+	VMOVUPD      Y8, 128(AX)
+	VMOVUPD      160(AX), Y8
+	VFMADD231PD  Y7, Y5, Y8
+	VMOVUPD      Y8, 160(AX)
+	VMOVUPD      192(AX), Y8
+	VFMADD231PD  Y7, Y6, Y8
+	VMOVUPD      Y8, 192(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y0, Y0
+	VMOVUPD      32(AX), Y7
+	VFMADD231PD  Y0, Y1, Y7
+	VMOVUPD      Y7, 32(AX)
+	VMOVUPD      64(AX), Y7
+	VFMADD231PD  Y0, Y2, Y7
+	VMOVUPD      Y7, 64(AX)
+	VMOVUPD      96(AX), Y7
+	VFMADD231PD  Y0, Y3, Y7
+	VMOVUPD      Y7, 96(AX)
+	VMOVUPD      128(AX), Y7
+	VFMADD231PD  Y0, Y4, Y7
+	VMOVUPD      Y7, 128(AX)
+	VMOVUPD      160(AX), Y7
+	VFMADD231PD  Y0, Y5, Y7
+	VMOVUPD      Y7, 160(AX)
+	VMOVUPD      192(AX), Y7
+	VFMADD231PD  Y0, Y6, Y7
+	VMOVUPD      Y7, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop292
+
+done293:
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done295
+
+loop294:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9400,14 +9124,386 @@ loop299:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
+	JGE          loop294
+
+done295:
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done297
+
+loop296:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y0, Y1
+	VMOVUPD      64(AX), Y6
+	VFMADD231PD  Y1, Y2, Y6
+	VMOVUPD      Y6, 64(AX)
+	VMOVUPD      96(AX), Y6
+	VFMADD231PD  Y1, Y3, Y6
+	VMOVUPD      Y6, 96(AX)
+	VMOVUPD      128(AX), Y6
+	VFMADD231PD  Y1, Y4, Y6
+	VMOVUPD      Y6, 128(AX)
+	VMOVUPD      160(AX), Y6
+	VFMADD231PD  Y1, Y5, Y6
+	VMOVUPD      Y6, 160(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y0, Y0
+	VMOVUPD      64(AX), Y1
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPD      Y1, 64(AX)
+	VMOVUPD      96(AX), Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, 96(AX)
+	VMOVUPD      128(AX), Y1
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      160(AX), Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VMOVUPD      Y1, 160(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop296
+
+done297:
+	VZEROUPPER
+	RET
+
+next275:
+	CMPQ shape+56(FP), $0x02
+	JNE  next298
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done300
+
+loop299:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
 	JGE          loop299
 
 done300:
-	MOVQ $0x00000001, DX
+	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
 	JL   done302
 
 loop301:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
+	VMOVUPD      64(AX), Y15
+	VFMADD231PD  Y14, Y2, Y15
+	VMOVUPD      Y15, 64(AX)
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	VMOVUPD      192(AX), Y15
+	VFMADD231PD  Y14, Y6, Y15
+	VMOVUPD      Y15, 192(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	VMOVUPD      192(AX), Y14
+	VFMADD231PD  Y13, Y6, Y14
+	VMOVUPD      Y14, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop301
+
+done302:
+	MOVQ $0x00000005, DX
+	CMPQ DX, $0x01
+	JL   done304
+
+loop303:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
+	VMOVUPD      32(AX), Y15
+	VFMADD231PD  Y14, Y1, Y15
+	VMOVUPD      Y15, 32(AX)
+	VMOVUPD      64(AX), Y15
+	VFMADD231PD  Y14, Y2, Y15
+	VMOVUPD      Y15, 64(AX)
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	VMOVUPD      192(AX), Y15
+	VFMADD231PD  Y14, Y6, Y15
+	VMOVUPD      Y15, 192(AX)
+	VMOVUPD      224(AX), Y15
+	VFMADD231PD  Y14, Y7, Y15
+	VMOVUPD      Y15, 224(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      32(AX), Y14
+	VFMADD231PD  Y13, Y1, Y14
+	VMOVUPD      Y14, 32(AX)
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	VMOVUPD      192(AX), Y14
+	VFMADD231PD  Y13, Y6, Y14
+	VMOVUPD      Y14, 192(AX)
+	VMOVUPD      224(AX), Y14
+	VFMADD231PD  Y13, Y7, Y14
+	VMOVUPD      Y14, 224(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop303
+
+done304:
+	MOVQ $0x00000010, DX
+	CMPQ DX, $0x01
+	JL   done306
+
+loop305:
+	VBROADCASTSD (BX), Y13
+	VMULPD       Y9, Y13, Y13
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y13, Y14
+	VMOVUPD      (AX), Y15
+	VFMADD231PD  Y14, Y0, Y15
+	VMOVUPD      Y15, (AX)
+	VMOVUPD      32(AX), Y15
+	VFMADD231PD  Y14, Y1, Y15
+	VMOVUPD      Y15, 32(AX)
+	VMOVUPD      64(AX), Y15
+	VFMADD231PD  Y14, Y2, Y15
+	VMOVUPD      Y15, 64(AX)
+	VMOVUPD      96(AX), Y15
+	VFMADD231PD  Y14, Y3, Y15
+	VMOVUPD      Y15, 96(AX)
+	VMOVUPD      128(AX), Y15
+	VFMADD231PD  Y14, Y4, Y15
+	VMOVUPD      Y15, 128(AX)
+	VMOVUPD      160(AX), Y15
+	VFMADD231PD  Y14, Y5, Y15
+	VMOVUPD      Y15, 160(AX)
+	VMOVUPD      192(AX), Y15
+	VFMADD231PD  Y14, Y6, Y15
+	VMOVUPD      Y15, 192(AX)
+	VMOVUPD      224(AX), Y15
+	VFMADD231PD  Y14, Y7, Y15
+	VMOVUPD      Y15, 224(AX)
+	VMOVUPD      256(AX), Y15
+	VFMADD231PD  Y14, Y8, Y15
+	VMOVUPD      Y15, 256(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y13, Y13
+	VMOVUPD      (AX), Y14
+	VFMADD231PD  Y13, Y0, Y14
+	VMOVUPD      Y14, (AX)
+	VMOVUPD      32(AX), Y14
+	VFMADD231PD  Y13, Y1, Y14
+	VMOVUPD      Y14, 32(AX)
+	VMOVUPD      64(AX), Y14
+	VFMADD231PD  Y13, Y2, Y14
+	VMOVUPD      Y14, 64(AX)
+	VMOVUPD      96(AX), Y14
+	VFMADD231PD  Y13, Y3, Y14
+	VMOVUPD      Y14, 96(AX)
+	VMOVUPD      128(AX), Y14
+	VFMADD231PD  Y13, Y4, Y14
+	VMOVUPD      Y14, 128(AX)
+	VMOVUPD      160(AX), Y14
+	VFMADD231PD  Y13, Y5, Y14
+	VMOVUPD      Y14, 160(AX)
+	VMOVUPD      192(AX), Y14
+	VFMADD231PD  Y13, Y6, Y14
+	VMOVUPD      Y14, 192(AX)
+	VMOVUPD      224(AX), Y14
+	VFMADD231PD  Y13, Y7, Y14
+	VMOVUPD      Y14, 224(AX)
+	VMOVUPD      256(AX), Y14
+	VFMADD231PD  Y13, Y8, Y14
+	VMOVUPD      Y14, 256(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop305
+
+done306:
+	MOVQ $0x00000005, DX
+	CMPQ DX, $0x01
+	JL   done308
+
+loop307:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y0, Y8
+	VMOVUPD      32(AX), Y13
+	VFMADD231PD  Y8, Y1, Y13
+	VMOVUPD      Y13, 32(AX)
+	VMOVUPD      64(AX), Y13
+	VFMADD231PD  Y8, Y2, Y13
+	VMOVUPD      Y13, 64(AX)
+	VMOVUPD      96(AX), Y13
+	VFMADD231PD  Y8, Y3, Y13
+	VMOVUPD      Y13, 96(AX)
+	VMOVUPD      128(AX), Y13
+	VFMADD231PD  Y8, Y4, Y13
+	VMOVUPD      Y13, 128(AX)
+	VMOVUPD      160(AX), Y13
+	VFMADD231PD  Y8, Y5, Y13
+	VMOVUPD      Y13, 160(AX)
+	VMOVUPD      192(AX), Y13
+	VFMADD231PD  Y8, Y6, Y13
+	VMOVUPD      Y13, 192(AX)
+	VMOVUPD      224(AX), Y13
+	VFMADD231PD  Y8, Y7, Y13
+	VMOVUPD      Y13, 224(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y0, Y0
+	VMOVUPD      32(AX), Y8
+	VFMADD231PD  Y0, Y1, Y8
+	VMOVUPD      Y8, 32(AX)
+	VMOVUPD      64(AX), Y8
+	VFMADD231PD  Y0, Y2, Y8
+	VMOVUPD      Y8, 64(AX)
+	VMOVUPD      96(AX), Y8
+	VFMADD231PD  Y0, Y3, Y8
+	VMOVUPD      Y8, 96(AX)
+	VMOVUPD      128(AX), Y8
+	VFMADD231PD  Y0, Y4, Y8
+	VMOVUPD      Y8, 128(AX)
+	VMOVUPD      160(AX), Y8
+	VFMADD231PD  Y0, Y5, Y8
+	VMOVUPD      Y8, 160(AX)
+	VMOVUPD      192(AX), Y8
+	VFMADD231PD  Y0, Y6, Y8
+	VMOVUPD      Y8, 192(AX)
+	VMOVUPD      224(AX), Y8
+	VFMADD231PD  Y0, Y7, Y8
+	VMOVUPD      Y8, 224(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop307
+
+done308:
+	MOVQ $0x00000002, DX
+	CMPQ DX, $0x01
+	JL   done310
+
+loop309:
+	VBROADCASTSD (BX), Y0
+	VMULPD       Y9, Y0, Y0
+	VMULPD       Y10, Y9, Y9
+	VMULPD       Y11, Y0, Y1
+	VMOVUPD      64(AX), Y7
+	VFMADD231PD  Y1, Y2, Y7
+	VMOVUPD      Y7, 64(AX)
+	VMOVUPD      96(AX), Y7
+	VFMADD231PD  Y1, Y3, Y7
+	VMOVUPD      Y7, 96(AX)
+	VMOVUPD      128(AX), Y7
+	VFMADD231PD  Y1, Y4, Y7
+	VMOVUPD      Y7, 128(AX)
+	VMOVUPD      160(AX), Y7
+	VFMADD231PD  Y1, Y5, Y7
+	VMOVUPD      Y7, 160(AX)
+	VMOVUPD      192(AX), Y7
+	VFMADD231PD  Y1, Y6, Y7
+	VMOVUPD      Y7, 192(AX)
+	ADDQ         CX, AX
+	VMULPD       Y12, Y0, Y0
+	VMOVUPD      64(AX), Y1
+	VFMADD231PD  Y0, Y2, Y1
+	VMOVUPD      Y1, 64(AX)
+	VMOVUPD      96(AX), Y1
+	VFMADD231PD  Y0, Y3, Y1
+	VMOVUPD      Y1, 96(AX)
+	VMOVUPD      128(AX), Y1
+	VFMADD231PD  Y0, Y4, Y1
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      160(AX), Y1
+	VFMADD231PD  Y0, Y5, Y1
+	VMOVUPD      Y1, 160(AX)
+	VMOVUPD      192(AX), Y1
+	VFMADD231PD  Y0, Y6, Y1
+	VMOVUPD      Y1, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $0x00000008, BX
+	SUBQ         $0x01, DX
+	CMPQ         DX, $0x01
+	JGE          loop309
+
+done310:
+	MOVQ $0x00000001, DX
+	CMPQ DX, $0x01
+	JL   done312
+
+loop311:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9436,20 +9532,20 @@ loop301:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop301
+	JGE          loop311
 
-done302:
+done312:
 	VZEROUPPER
 	RET
 
-next288:
+next298:
 	CMPQ shape+56(FP), $0x03
-	JNE  next303
+	JNE  next313
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done305
+	JL   done315
 
-loop304:
+loop314:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9484,14 +9580,14 @@ loop304:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop304
+	JGE          loop314
 
-done305:
+done315:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done307
+	JL   done317
 
-loop306:
+loop316:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9532,14 +9628,14 @@ loop306:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop306
+	JGE          loop316
 
-done307:
+done317:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done309
+	JL   done319
 
-loop308:
+loop318:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9586,14 +9682,14 @@ loop308:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop308
+	JGE          loop318
 
-done309:
+done319:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done311
+	JL   done321
 
-loop310:
+loop320:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9646,14 +9742,14 @@ loop310:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop310
+	JGE          loop320
 
-done311:
+done321:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done313
+	JL   done323
 
-loop312:
+loop322:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9712,14 +9808,14 @@ loop312:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop312
+	JGE          loop322
 
-done313:
+done323:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done315
+	JL   done325
 
-loop314:
+loop324:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9784,14 +9880,14 @@ loop314:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop314
+	JGE          loop324
 
-done315:
+done325:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done317
+	JL   done327
 
-loop316:
+loop326:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9850,14 +9946,14 @@ loop316:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop316
+	JGE          loop326
 
-done317:
+done327:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done319
+	JL   done329
 
-loop318:
+loop328:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9910,14 +10006,14 @@ loop318:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop318
+	JGE          loop328
 
-done319:
+done329:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done321
+	JL   done331
 
-loop320:
+loop330:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9964,14 +10060,14 @@ loop320:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop320
+	JGE          loop330
 
-done321:
+done331:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done323
+	JL   done333
 
-loop322:
+loop332:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -10012,14 +10108,14 @@ loop322:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop322
+	JGE          loop332
 
-done323:
+done333:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done325
+	JL   done335
 
-loop324:
+loop334:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -10054,18 +10150,18 @@ loop324:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop324
+	JGE          loop334
 
-done325:
+done335:
 	VZEROUPPER
 	RET
 
-next303:
+next313:
 	MOVQ $0x00000020, DX
 	CMPQ DX, $0x01
-	JL   done327
+	JL   done337
 
-loop326:
+loop336:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -10130,9 +10226,9 @@ loop326:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop326
+	JGE          loop336
 
-done327:
+done337:
 	VZEROUPPER
 	RET
 
@@ -10140,9 +10236,9 @@ done327:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next328
+	JNE  next338
 	CMPQ pairing+0(FP), $0x02
-	JNE  next329
+	JNE  next339
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10153,9 +10249,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done331
+	JL   done341
 
-loop330:
+loop340:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10186,7 +10282,7 @@ loop330:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth332:
+depth342:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -10249,7 +10345,7 @@ depth332:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth332
+	JNZ          depth342
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10286,13 +10382,13 @@ depth332:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop330
+	JGE          loop340
 
-done331:
+done341:
 	CMPQ DX, $0x08
-	JL   done334
+	JL   done344
 
-loop333:
+loop343:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10305,7 +10401,7 @@ loop333:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth335:
+depth345:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -10329,7 +10425,7 @@ depth335:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth335
+	JNZ          depth345
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10348,13 +10444,13 @@ depth335:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop333
+	JGE          loop343
 
-done334:
+done344:
 	VZEROUPPER
 	RET
 
-next329:
+next339:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10365,9 +10461,9 @@ next329:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done337
+	JL   done347
 
-loop336:
+loop346:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10398,7 +10494,7 @@ loop336:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth338:
+depth348:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -10437,9 +10533,9 @@ depth338:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth338
+	JNZ          depth348
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next339
+	JNE          next349
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10473,7 +10569,7 @@ depth338:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next339:
+next349:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10510,13 +10606,13 @@ next339:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop336
+	JGE     loop346
 
-done337:
+done347:
 	CMPQ DX, $0x08
-	JL   done341
+	JL   done351
 
-loop340:
+loop350:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10529,7 +10625,7 @@ loop340:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth342:
+depth352:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -10547,9 +10643,9 @@ depth342:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth342
+	JNZ          depth352
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next343
+	JNE          next353
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10565,7 +10661,7 @@ depth342:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next343:
+next353:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10584,17 +10680,17 @@ next343:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop340
+	JGE     loop350
 
-done341:
+done351:
 	VZEROUPPER
 	RET
 
-next328:
+next338:
 	CMPQ m+64(FP), $0x05
-	JNE  next344
+	JNE  next354
 	CMPQ pairing+0(FP), $0x02
-	JNE  next345
+	JNE  next355
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10605,9 +10701,9 @@ next328:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done347
+	JL   done357
 
-loop346:
+loop356:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10634,7 +10730,7 @@ loop346:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth348:
+depth358:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10688,7 +10784,7 @@ depth348:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth348
+	JNZ          depth358
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10720,13 +10816,13 @@ depth348:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop346
+	JGE          loop356
 
-done347:
+done357:
 	CMPQ DX, $0x08
-	JL   done350
+	JL   done360
 
-loop349:
+loop359:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10738,7 +10834,7 @@ loop349:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth351:
+depth361:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -10759,7 +10855,7 @@ depth351:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth351
+	JNZ          depth361
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10776,13 +10872,13 @@ depth351:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop349
+	JGE          loop359
 
-done350:
+done360:
 	VZEROUPPER
 	RET
 
-next345:
+next355:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10793,9 +10889,9 @@ next345:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done353
+	JL   done363
 
-loop352:
+loop362:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10822,7 +10918,7 @@ loop352:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth354:
+depth364:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10856,9 +10952,9 @@ depth354:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth354
+	JNZ          depth364
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next355
+	JNE          next365
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10887,7 +10983,7 @@ depth354:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next355:
+next365:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10919,13 +11015,13 @@ next355:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop352
+	JGE     loop362
 
-done353:
+done363:
 	CMPQ DX, $0x08
-	JL   done357
+	JL   done367
 
-loop356:
+loop366:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10937,7 +11033,7 @@ loop356:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth358:
+depth368:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -10953,9 +11049,9 @@ depth358:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth358
+	JNZ          depth368
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next359
+	JNE          next369
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10969,7 +11065,7 @@ depth358:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next359:
+next369:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10986,17 +11082,17 @@ next359:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop356
+	JGE     loop366
 
-done357:
+done367:
 	VZEROUPPER
 	RET
 
-next344:
+next354:
 	CMPQ m+64(FP), $0x04
-	JNE  next360
+	JNE  next370
 	CMPQ pairing+0(FP), $0x02
-	JNE  next361
+	JNE  next371
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11007,9 +11103,9 @@ next344:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done363
+	JL   done373
 
-loop362:
+loop372:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11032,7 +11128,7 @@ loop362:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth364:
+depth374:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -11077,7 +11173,7 @@ depth364:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth364
+	JNZ          depth374
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11104,13 +11200,13 @@ depth364:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop362
+	JGE          loop372
 
-done363:
+done373:
 	CMPQ DX, $0x08
-	JL   done366
+	JL   done376
 
-loop365:
+loop375:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11121,7 +11217,7 @@ loop365:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth367:
+depth377:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -11139,7 +11235,7 @@ depth367:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth367
+	JNZ          depth377
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11154,13 +11250,13 @@ depth367:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop365
+	JGE          loop375
 
-done366:
+done376:
 	VZEROUPPER
 	RET
 
-next361:
+next371:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11171,9 +11267,9 @@ next361:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done369
+	JL   done379
 
-loop368:
+loop378:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11196,7 +11292,7 @@ loop368:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth370:
+depth380:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -11225,9 +11321,9 @@ depth370:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth370
+	JNZ          depth380
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next371
+	JNE          next381
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11251,7 +11347,7 @@ depth370:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next371:
+next381:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11278,13 +11374,13 @@ next371:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop368
+	JGE     loop378
 
-done369:
+done379:
 	CMPQ DX, $0x08
-	JL   done373
+	JL   done383
 
-loop372:
+loop382:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11295,7 +11391,7 @@ loop372:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth374:
+depth384:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -11309,9 +11405,9 @@ depth374:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth374
+	JNZ          depth384
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next375
+	JNE          next385
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11323,7 +11419,7 @@ depth374:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next375:
+next385:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11338,17 +11434,17 @@ next375:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop372
+	JGE     loop382
 
-done373:
+done383:
 	VZEROUPPER
 	RET
 
-next360:
+next370:
 	CMPQ m+64(FP), $0x03
-	JNE  next376
+	JNE  next386
 	CMPQ pairing+0(FP), $0x02
-	JNE  next377
+	JNE  next387
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11359,9 +11455,9 @@ next360:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done379
+	JL   done389
 
-loop378:
+loop388:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11380,7 +11476,7 @@ loop378:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth380:
+depth390:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11415,7 +11511,7 @@ depth380:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth380
+	JNZ          depth390
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11437,13 +11533,13 @@ depth380:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop378
+	JGE          loop388
 
-done379:
+done389:
 	CMPQ DX, $0x08
-	JL   done382
+	JL   done392
 
-loop381:
+loop391:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11453,7 +11549,7 @@ loop381:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth383:
+depth393:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -11467,7 +11563,7 @@ depth383:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth383
+	JNZ          depth393
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11480,13 +11576,13 @@ depth383:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop381
+	JGE          loop391
 
-done382:
+done392:
 	VZEROUPPER
 	RET
 
-next377:
+next387:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11497,9 +11593,9 @@ next377:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done385
+	JL   done395
 
-loop384:
+loop394:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11518,7 +11614,7 @@ loop384:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth386:
+depth396:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11541,9 +11637,9 @@ depth386:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth386
+	JNZ          depth396
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next387
+	JNE          next397
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11562,7 +11658,7 @@ depth386:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next387:
+next397:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11584,13 +11680,13 @@ next387:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop384
+	JGE     loop394
 
-done385:
+done395:
 	CMPQ DX, $0x08
-	JL   done389
+	JL   done399
 
-loop388:
+loop398:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11600,7 +11696,7 @@ loop388:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth390:
+depth400:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -11611,9 +11707,9 @@ depth390:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth390
+	JNZ          depth400
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next391
+	JNE          next401
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11623,7 +11719,7 @@ depth390:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next391:
+next401:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11636,17 +11732,17 @@ next391:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop388
+	JGE     loop398
 
-done389:
+done399:
 	VZEROUPPER
 	RET
 
-next376:
+next386:
 	CMPQ m+64(FP), $0x02
-	JNE  next392
+	JNE  next402
 	CMPQ pairing+0(FP), $0x02
-	JNE  next393
+	JNE  next403
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11657,9 +11753,9 @@ next376:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done395
+	JL   done405
 
-loop394:
+loop404:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11674,7 +11770,7 @@ loop394:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth396:
+depth406:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11700,7 +11796,7 @@ depth396:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth396
+	JNZ          depth406
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11717,13 +11813,13 @@ depth396:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop394
+	JGE          loop404
 
-done395:
+done405:
 	CMPQ DX, $0x08
-	JL   done398
+	JL   done408
 
-loop397:
+loop407:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11732,7 +11828,7 @@ loop397:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth399:
+depth409:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -11743,7 +11839,7 @@ depth399:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth399
+	JNZ          depth409
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11754,147 +11850,13 @@ depth399:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop397
+	JGE          loop407
 
-done398:
+done408:
 	VZEROUPPER
 	RET
-
-next393:
-	MOVQ c+8(FP), AX
-	MOVQ b+48(FP), CX
-	MOVQ n+72(FP), DX
-	MOVQ aRow+32(FP), BX
-	SHLQ $0x03, BX
-	MOVQ aCol+40(FP), SI
-	SHLQ $0x03, SI
-	MOVQ bStep+56(FP), DI
-	SHLQ $0x03, DI
-	CMPQ DX, $0x20
-	JL   done401
-
-loop400:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	VXORPD Z2, Z2, Z2
-	VXORPD Z3, Z3, Z3
-	VXORPD Z4, Z4, Z4
-	VXORPD Z5, Z5, Z5
-	VXORPD Z6, Z6, Z6
-	VXORPD Z7, Z7, Z7
-	MOVQ   a+24(FP), R8
-	MOVQ   CX, R10
-	MOVQ   k+80(FP), R11
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-
-depth402:
-	VMOVUPD      (R10), Z8
-	VMOVUPD      64(R10), Z9
-	VMOVUPD      128(R10), Z10
-	VMOVUPD      192(R10), Z11
-	VBROADCASTSD (R8), Z12
-	VFMADD231PD  Z12, Z8, Z0
-	VFMADD231PD  Z12, Z9, Z1
-	VFMADD231PD  Z12, Z10, Z2
-	VFMADD231PD  Z12, Z11, Z3
-	VBROADCASTSD (R8)(BX*1), Z12
-	VFMADD231PD  Z12, Z8, Z4
-	VFMADD231PD  Z12, Z9, Z5
-	VFMADD231PD  Z12, Z10, Z6
-	VFMADD231PD  Z12, Z11, Z7
-	ADDQ         SI, R8
-	ADDQ         DI, R10
-	DECQ         R11
-	JNZ          depth402
-	CMPQ         pairing+0(FP), $0x01
-	JNE          next403
-	MOVQ         AX, R8
-	MOVQ         cStep+16(FP), R9
-	SHLQ         $0x03, R9
-	VADDPD       (R8), Z0, Z0
-	VADDPD       64(R8), Z1, Z1
-	VADDPD       128(R8), Z2, Z2
-	VADDPD       192(R8), Z3, Z3
-	ADDQ         R9, R8
-	VADDPD       (R8), Z4, Z4
-	VADDPD       64(R8), Z5, Z5
-	VADDPD       128(R8), Z6, Z6
-	VADDPD       192(R8), Z7, Z7
 
 next403:
-	MOVQ    AX, R8
-	MOVQ    cStep+16(FP), R9
-	SHLQ    $0x03, R9
-	VMOVUPD Z0, (R8)
-	VMOVUPD Z1, 64(R8)
-	VMOVUPD Z2, 128(R8)
-	VMOVUPD Z3, 192(R8)
-	ADDQ    R9, R8
-	VMOVUPD Z4, (R8)
-	VMOVUPD Z5, 64(R8)
-	VMOVUPD Z6, 128(R8)
-	VMOVUPD Z7, 192(R8)
-	ADDQ    $0x00000100, AX
-	ADDQ    $0x00000100, CX
-	SUBQ    $0x20, DX
-	CMPQ    DX, $0x20
-	JGE     loop400
-
-done401:
-	CMPQ DX, $0x08
-	JL   done405
-
-loop404:
-	VXORPD Z0, Z0, Z0
-	VXORPD Z1, Z1, Z1
-	MOVQ   a+24(FP), R8
-	MOVQ   CX, R10
-	MOVQ   k+80(FP), R11
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-
-depth406:
-	VMOVUPD      (R10), Z2
-	VBROADCASTSD (R8), Z3
-	VFMADD231PD  Z3, Z2, Z0
-	VBROADCASTSD (R8)(BX*1), Z3
-	VFMADD231PD  Z3, Z2, Z1
-	ADDQ         SI, R8
-	ADDQ         DI, R10
-	DECQ         R11
-	JNZ          depth406
-	CMPQ         pairing+0(FP), $0x01
-	JNE          next407
-	MOVQ         AX, R8
-	MOVQ         cStep+16(FP), R9
-	SHLQ         $0x03, R9
-	VADDPD       (R8), Z0, Z0
-	ADDQ         R9, R8
-	VADDPD       (R8), Z1, Z1
-
-next407:
-	MOVQ    AX, R8
-	MOVQ    cStep+16(FP), R9
-	SHLQ    $0x03, R9
-	VMOVUPD Z0, (R8)
-	ADDQ    R9, R8
-	VMOVUPD Z1, (R8)
-	ADDQ    $0x00000040, AX
-	ADDQ    $0x00000040, CX
-	SUBQ    $0x08, DX
-	CMPQ    DX, $0x08
-	JGE     loop404
-
-done405:
-	VZEROUPPER
-	RET
-
-next392:
-	CMPQ m+64(FP), $0x01
-	JNE  next408
-	CMPQ pairing+0(FP), $0x02
-	JNE  next409
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11912,6 +11874,10 @@ loop410:
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VXORPD Z5, Z5, Z5
+	VXORPD Z6, Z6, Z6
+	VXORPD Z7, Z7, Z7
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
 	MOVQ   k+80(FP), R11
@@ -11919,6 +11885,136 @@ loop410:
 	ADDQ   BX, R9
 
 depth412:
+	VMOVUPD      (R10), Z8
+	VMOVUPD      64(R10), Z9
+	VMOVUPD      128(R10), Z10
+	VMOVUPD      192(R10), Z11
+	VBROADCASTSD (R8), Z12
+	VFMADD231PD  Z12, Z8, Z0
+	VFMADD231PD  Z12, Z9, Z1
+	VFMADD231PD  Z12, Z10, Z2
+	VFMADD231PD  Z12, Z11, Z3
+	VBROADCASTSD (R8)(BX*1), Z12
+	VFMADD231PD  Z12, Z8, Z4
+	VFMADD231PD  Z12, Z9, Z5
+	VFMADD231PD  Z12, Z10, Z6
+	VFMADD231PD  Z12, Z11, Z7
+	ADDQ         SI, R8
+	ADDQ         DI, R10
+	DECQ         R11
+	JNZ          depth412
+	CMPQ         pairing+0(FP), $0x01
+	JNE          next413
+	MOVQ         AX, R8
+	MOVQ         cStep+16(FP), R9
+	SHLQ         $0x03, R9
+	VADDPD       (R8), Z0, Z0
+	VADDPD       64(R8), Z1, Z1
+	VADDPD       128(R8), Z2, Z2
+	VADDPD       192(R8), Z3, Z3
+	ADDQ         R9, R8
+	VADDPD       (R8), Z4, Z4
+	VADDPD       64(R8), Z5, Z5
+	VADDPD       128(R8), Z6, Z6
+	VADDPD       192(R8), Z7, Z7
+
+next413:
+	MOVQ    AX, R8
+	MOVQ    cStep+16(FP), R9
+	SHLQ    $0x03, R9
+	VMOVUPD Z0, (R8)
+	VMOVUPD Z1, 64(R8)
+	VMOVUPD Z2, 128(R8)
+	VMOVUPD Z3, 192(R8)
+	ADDQ    R9, R8
+	VMOVUPD Z4, (R8)
+	VMOVUPD Z5, 64(R8)
+	VMOVUPD Z6, 128(R8)
+	VMOVUPD Z7, 192(R8)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	SUBQ    $0x20, DX
+	CMPQ    DX, $0x20
+	JGE     loop410
+
+done411:
+	CMPQ DX, $0x08
+	JL   done415
+
+loop414:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   a+24(FP), R8
+	MOVQ   CX, R10
+	MOVQ   k+80(FP), R11
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+
+depth416:
+	VMOVUPD      (R10), Z2
+	VBROADCASTSD (R8), Z3
+	VFMADD231PD  Z3, Z2, Z0
+	VBROADCASTSD (R8)(BX*1), Z3
+	VFMADD231PD  Z3, Z2, Z1
+	ADDQ         SI, R8
+	ADDQ         DI, R10
+	DECQ         R11
+	JNZ          depth416
+	CMPQ         pairing+0(FP), $0x01
+	JNE          next417
+	MOVQ         AX, R8
+	MOVQ         cStep+16(FP), R9
+	SHLQ         $0x03, R9
+	VADDPD       (R8), Z0, Z0
+	ADDQ         R9, R8
+	VADDPD       (R8), Z1, Z1
+
+next417:
+	MOVQ    AX, R8
+	MOVQ    cStep+16(FP), R9
+	SHLQ    $0x03, R9
+	VMOVUPD Z0, (R8)
+	ADDQ    R9, R8
+	VMOVUPD Z1, (R8)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	SUBQ    $0x08, DX
+	CMPQ    DX, $0x08
+	JGE     loop414
+
+done415:
+	VZEROUPPER
+	RET
+
+next402:
+	CMPQ m+64(FP), $0x01
+	JNE  next418
+	CMPQ pairing+0(FP), $0x02
+	JNE  next419
+	MOVQ c+8(FP), AX
+	MOVQ b+48(FP), CX
+	MOVQ n+72(FP), DX
+	MOVQ aRow+32(FP), BX
+	SHLQ $0x03, BX
+	MOVQ aCol+40(FP), SI
+	SHLQ $0x03, SI
+	MOVQ bStep+56(FP), DI
+	SHLQ $0x03, DI
+	CMPQ DX, $0x20
+	JL   done421
+
+loop420:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	VXORPD Z3, Z3, Z3
+	MOVQ   a+24(FP), R8
+	MOVQ   CX, R10
+	MOVQ   k+80(FP), R11
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+
+depth422:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -11935,7 +12031,7 @@ depth412:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth412
+	JNZ          depth422
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11947,13 +12043,13 @@ depth412:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop410
+	JGE          loop420
 
-done411:
+done421:
 	CMPQ DX, $0x08
-	JL   done414
+	JL   done424
 
-loop413:
+loop423:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -11961,7 +12057,7 @@ loop413:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth415:
+depth425:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -11969,7 +12065,7 @@ depth415:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth415
+	JNZ          depth425
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11978,13 +12074,13 @@ depth415:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop413
+	JGE          loop423
 
-done414:
+done424:
 	VZEROUPPER
 	RET
 
-next409:
+next419:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11995,9 +12091,9 @@ next409:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done417
+	JL   done427
 
-loop416:
+loop426:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -12008,7 +12104,7 @@ loop416:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth418:
+depth428:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -12021,9 +12117,9 @@ depth418:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth418
+	JNZ          depth428
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next419
+	JNE          next429
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -12032,7 +12128,7 @@ depth418:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next419:
+next429:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -12044,13 +12140,13 @@ next419:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop416
+	JGE     loop426
 
-done417:
+done427:
 	CMPQ DX, $0x08
-	JL   done421
+	JL   done431
 
-loop420:
+loop430:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -12058,22 +12154,22 @@ loop420:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth422:
+depth432:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth422
+	JNZ          depth432
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next423
+	JNE          next433
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next423:
+next433:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -12082,13 +12178,13 @@ next423:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop420
+	JGE     loop430
 
-done421:
+done431:
 	VZEROUPPER
 	RET
 
-next408:
+next418:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -12099,11 +12195,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next424
+	JNE  next434
 	CMPQ BX, $0x20
-	JL   done426
+	JL   done436
 
-loop425:
+loop435:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12203,13 +12299,13 @@ loop425:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop425
+	JGE          loop435
 
-done426:
+done436:
 	CMPQ BX, $0x08
-	JL   done428
+	JL   done438
 
-loop427:
+loop437:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -12249,19 +12345,19 @@ loop427:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop427
+	JGE          loop437
 
-done428:
+done438:
 	VZEROUPPER
 	RET
 
-next424:
+next434:
 	CMPQ op+0(FP), $0x01
-	JNE  next429
+	JNE  next439
 	CMPQ BX, $0x20
-	JL   done431
+	JL   done441
 
-loop430:
+loop440:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -12284,13 +12380,13 @@ loop430:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop430
+	JGE     loop440
 
-done431:
+done441:
 	CMPQ BX, $0x08
-	JL   done433
+	JL   done443
 
-loop432:
+loop442:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -12301,19 +12397,19 @@ loop432:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop432
+	JGE     loop442
 
-done433:
+done443:
 	VZEROUPPER
 	RET
 
-next429:
+next439:
 	CMPQ op+0(FP), $0x02
-	JNE  next434
+	JNE  next444
 	CMPQ BX, $0x20
-	JL   done436
+	JL   done446
 
-loop435:
+loop445:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12332,13 +12428,13 @@ loop435:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop435
+	JGE          loop445
 
-done436:
+done446:
 	CMPQ BX, $0x08
-	JL   done438
+	JL   done448
 
-loop437:
+loop447:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -12348,19 +12444,19 @@ loop437:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop437
+	JGE          loop447
 
-done438:
+done448:
 	VZEROUPPER
 	RET
 
-next434:
+next444:
 	CMPQ op+0(FP), $0x03
-	JNE  next439
+	JNE  next449
 	CMPQ BX, $0x20
-	JL   done441
+	JL   done451
 
-loop440:
+loop450:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12574,13 +12670,13 @@ loop440:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop440
+	JGE          loop450
 
-done441:
+done451:
 	CMPQ BX, $0x08
-	JL   done443
+	JL   done453
 
-loop442:
+loop452:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -12638,19 +12734,19 @@ loop442:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop442
+	JGE          loop452
 
-done443:
+done453:
 	VZEROUPPER
 	RET
 
-next439:
+next449:
 	CMPQ op+0(FP), $0x04
-	JNE  next444
+	JNE  next454
 	CMPQ BX, $0x20
-	JL   done446
+	JL   done456
 
-loop445:
+loop455:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12670,13 +12766,13 @@ loop445:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop445
+	JGE          loop455
 
-done446:
+done456:
 	CMPQ BX, $0x08
-	JL   done448
+	JL   done458
 
-loop447:
+loop457:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -12687,19 +12783,19 @@ loop447:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop447
+	JGE          loop457
 
-done448:
+done458:
 	VZEROUPPER
 	RET
 
-next444:
+next454:
 	CMPQ op+0(FP), $0x05
-	JNE  next449
+	JNE  next459
 	CMPQ BX, $0x20
-	JL   done451
+	JL   done461
 
-loop450:
+loop460:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -12717,13 +12813,13 @@ loop450:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop450
+	JGE     loop460
 
-done451:
+done461:
 	CMPQ BX, $0x08
-	JL   done453
+	JL   done463
 
-loop452:
+loop462:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -12732,19 +12828,19 @@ loop452:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop452
+	JGE     loop462
 
-done453:
+done463:
 	VZEROUPPER
 	RET
 
-next449:
+next459:
 	CMPQ op+0(FP), $0x06
-	JNE  next454
+	JNE  next464
 	CMPQ BX, $0x20
-	JL   done456
+	JL   done466
 
-loop455:
+loop465:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12763,13 +12859,13 @@ loop455:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop455
+	JGE          loop465
 
-done456:
+done466:
 	CMPQ BX, $0x08
-	JL   done458
+	JL   done468
 
-loop457:
+loop467:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -12779,19 +12875,19 @@ loop457:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop457
+	JGE          loop467
 
-done458:
+done468:
 	VZEROUPPER
 	RET
 
-next454:
+next464:
 	CMPQ op+0(FP), $0x07
-	JNE  next459
+	JNE  next469
 	CMPQ BX, $0x20
-	JL   done461
+	JL   done471
 
-loop460:
+loop470:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12814,13 +12910,13 @@ loop460:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop460
+	JGE          loop470
 
-done461:
+done471:
 	CMPQ BX, $0x08
-	JL   done463
+	JL   done473
 
-loop462:
+loop472:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -12831,19 +12927,19 @@ loop462:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop462
+	JGE          loop472
 
-done463:
+done473:
 	VZEROUPPER
 	RET
 
-next459:
+next469:
 	CMPQ op+0(FP), $0x08
-	JNE  next464
+	JNE  next474
 	CMPQ BX, $0x20
-	JL   done466
+	JL   done476
 
-loop465:
+loop475:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12940,13 +13036,13 @@ loop465:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop465
+	JGE          loop475
 
-done466:
+done476:
 	CMPQ BX, $0x08
-	JL   done468
+	JL   done478
 
-loop467:
+loop477:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -12980,19 +13076,19 @@ loop467:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop467
+	JGE          loop477
 
-done468:
+done478:
 	VZEROUPPER
 	RET
 
-next464:
+next474:
 	CMPQ op+0(FP), $0x09
-	JNE  next469
+	JNE  next479
 	CMPQ BX, $0x20
-	JL   done471
+	JL   done481
 
-loop470:
+loop480:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13021,13 +13117,13 @@ loop470:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop470
+	JGE          loop480
 
-done471:
+done481:
 	CMPQ BX, $0x08
-	JL   done473
+	JL   done483
 
-loop472:
+loop482:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13041,19 +13137,19 @@ loop472:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop472
+	JGE          loop482
 
-done473:
+done483:
 	VZEROUPPER
 	RET
 
-next469:
+next479:
 	CMPQ op+0(FP), $0x0a
-	JNE  next474
+	JNE  next484
 	CMPQ BX, $0x20
-	JL   done476
+	JL   done486
 
-loop475:
+loop485:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13076,13 +13172,13 @@ loop475:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop475
+	JGE          loop485
 
-done476:
+done486:
 	CMPQ BX, $0x08
-	JL   done478
+	JL   done488
 
-loop477:
+loop487:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -13093,19 +13189,19 @@ loop477:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop477
+	JGE          loop487
 
-done478:
+done488:
 	VZEROUPPER
 	RET
 
-next474:
+next484:
 	CMPQ op+0(FP), $0x0b
-	JNE  next479
+	JNE  next489
 	CMPQ BX, $0x20
-	JL   done481
+	JL   done491
 
-loop480:
+loop490:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13133,13 +13229,13 @@ loop480:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop480
+	JGE          loop490
 
-done481:
+done491:
 	CMPQ BX, $0x08
-	JL   done483
+	JL   done493
 
-loop482:
+loop492:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13152,19 +13248,19 @@ loop482:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop482
+	JGE          loop492
 
-done483:
+done493:
 	VZEROUPPER
 	RET
 
-next479:
+next489:
 	CMPQ op+0(FP), $0x0c
-	JNE  next484
+	JNE  next494
 	CMPQ BX, $0x20
-	JL   done486
+	JL   done496
 
-loop485:
+loop495:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13303,13 +13399,13 @@ loop485:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop485
+	JGE          loop495
 
-done486:
+done496:
 	CMPQ BX, $0x08
-	JL   done488
+	JL   done498
 
-loop487:
+loop497:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13355,13 +13451,103 @@ loop487:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop487
+	JGE          loop497
 
-done488:
+done498:
 	VZEROUPPER
 	RET
 
-next484:
+next494:
+	CMPQ op+0(FP), $0x0d
+	JNE  next499
+	CMPQ BX, $0x20
+	JL   done501
+
+loop500:
+	VMOVUPD (CX), Z0
+	VMOVUPD 64(CX), Z1
+	VMOVUPD 128(CX), Z2
+	VMOVUPD 192(CX), Z3
+	VMINPD  (DX), Z0, Z0
+	VMINPD  64(DX), Z1, Z1
+	VMINPD  128(DX), Z2, Z2
+	VMINPD  192(DX), Z3, Z3
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 64(AX)
+	VMOVUPD Z2, 128(AX)
+	VMOVUPD Z3, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000100, DX
+	SUBQ    $0x20, BX
+	CMPQ    BX, $0x20
+	JGE     loop500
+
+done501:
+	CMPQ BX, $0x08
+	JL   done503
+
+loop502:
+	VMOVUPD (CX), Z0
+	VMINPD  (DX), Z0, Z0
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x08, BX
+	CMPQ    BX, $0x08
+	JGE     loop502
+
+done503:
+	VZEROUPPER
+	RET
+
+next499:
+	CMPQ op+0(FP), $0x0e
+	JNE  next504
+	CMPQ BX, $0x20
+	JL   done506
+
+loop505:
+	VMOVUPD (CX), Z0
+	VMOVUPD 64(CX), Z1
+	VMOVUPD 128(CX), Z2
+	VMOVUPD 192(CX), Z3
+	VMAXPD  (DX), Z0, Z0
+	VMAXPD  64(DX), Z1, Z1
+	VMAXPD  128(DX), Z2, Z2
+	VMAXPD  192(DX), Z3, Z3
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 64(AX)
+	VMOVUPD Z2, 128(AX)
+	VMOVUPD Z3, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000100, DX
+	SUBQ    $0x20, BX
+	CMPQ    BX, $0x20
+	JGE     loop505
+
+done506:
+	CMPQ BX, $0x08
+	JL   done508
+
+loop507:
+	VMOVUPD (CX), Z0
+	VMAXPD  (DX), Z0, Z0
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x08, BX
+	CMPQ    BX, $0x08
+	JGE     loop507
+
+done508:
+	VZEROUPPER
+	RET
+
+next504:
 	RET
 
 DATA cc0862066151add8b<>+0(SB)/8, $0xc0862066151add8b
@@ -13401,15 +13587,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next489
+	JNE          next509
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done491
+	JL           done511
 
-loop490:
+loop510:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -13422,22 +13608,22 @@ loop490:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop490
+	JGE         loop510
 
-done491:
+done511:
 	CMPQ DX, $0x08
-	JL   done493
+	JL   done513
 
-loop492:
+loop512:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop492
+	JGE         loop512
 
-done493:
+done513:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -13451,17 +13637,17 @@ done493:
 	VZEROUPPER
 	RET
 
-next489:
+next509:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next494
+	JNE          next514
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done496
+	JL           done516
 
-loop495:
+loop515:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -13474,22 +13660,22 @@ loop495:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop495
+	JGE     loop515
 
-done496:
+done516:
 	CMPQ DX, $0x08
-	JL   done498
+	JL   done518
 
-loop497:
+loop517:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop497
+	JGE     loop517
 
-done498:
+done518:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -13503,17 +13689,17 @@ done498:
 	VZEROUPPER
 	RET
 
-next494:
+next514:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next499
+	JNE          next519
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done501
+	JL           done521
 
-loop500:
+loop520:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -13526,22 +13712,22 @@ loop500:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop500
+	JGE     loop520
 
-done501:
+done521:
 	CMPQ DX, $0x08
-	JL   done503
+	JL   done523
 
-loop502:
+loop522:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop502
+	JGE     loop522
 
-done503:
+done523:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -13555,7 +13741,7 @@ done503:
 	VZEROUPPER
 	RET
 
-next499:
+next519:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -13574,16 +13760,16 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done505
+	JL           done525
 
-loop504:
+loop524:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none506
+	JZ          none526
 	MOVQ        BX, R9
 	MOVQ        CX, R10
 	VPERMPD     Z2, Z3, Z2
@@ -13591,28 +13777,28 @@ loop504:
 	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done508
+	JL          done528
 
-loop507:
+loop527:
 	VPERMPD (R9), Z3, Z2
 	VMOVUPD Z2, (R10)
 	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop507
+	JGE     loop527
 
-done508:
+done528:
 	LEAQ (CX)(R8*8), CX
 
-none506:
+none526:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop504
+	JGE  loop524
 
-done505:
+done525:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -13634,9 +13820,9 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done510
+	JL           done530
 
-loop509:
+loop529:
 	MOVQ   BX, DI
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
@@ -13645,9 +13831,9 @@ loop509:
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done512
+	JL     done532
 
-loop511:
+loop531:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -13661,9 +13847,9 @@ loop511:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop511
+	JGE          loop531
 
-done512:
+done532:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
@@ -13687,7 +13873,7 @@ done512:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R10, R10
 	ADDQ        R9, R10
-	JZ          none513
+	JZ          none533
 	MOVQ        BX, R11
 	MOVQ        CX, R12
 	VPERMPD     Z2, Z6, Z2
@@ -13701,9 +13887,9 @@ done512:
 	ADDQ        DX, R12
 	MOVQ        rows+32(FP), R13
 	CMPQ        R13, $0x01
-	JL          done515
+	JL          done535
 
-loop514:
+loop534:
 	VPERMPD (R11), Z6, Z2
 	VMOVUPD Z2, (R12)
 	VPERMPD 64(R11), Z7, Z2
@@ -13716,18 +13902,18 @@ loop514:
 	ADDQ    SI, R11
 	SUBQ    $0x01, R13
 	CMPQ    R13, $0x01
-	JGE     loop514
+	JGE     loop534
 
-done515:
+done535:
 	LEAQ (CX)(R10*8), CX
 
-none513:
+none533:
 	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop509
+	JGE  loop529
 
-done510:
+done530:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -13750,7 +13936,7 @@ TEXT ·findNearAVX512(SB), NOSPLIT, $0-88
 	VBROADCASTSD first+64(FP), Z2
 	MOVQ         blocks+40(FP), AX
 
-loop516:
+loop536:
 	BSFQ   AX, DI
 	BTRQ   DI, AX
 	SHLQ   $0x08, DI
@@ -13765,9 +13951,9 @@ loop516:
 	MOVQ   point+48(FP), R10
 	MOVQ   axes+56(FP), R11
 	CMPQ   R11, $0x01
-	JL     done518
+	JL     done538
 
-loop517:
+loop537:
 	VBROADCASTSD (R10), Z7
 	VSUBPD       (R9), Z7, Z8
 	VFMADD231PD  Z8, Z8, Z3
@@ -13781,9 +13967,9 @@ loop517:
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop517
+	JGE          loop537
 
-done518:
+done538:
 	VCMPPD      $0x12, Z0, Z3, K1
 	KMOVB       K1, R9
 	VMOVAPD     Z3, Z7
@@ -13831,7 +14017,7 @@ done518:
 	ADDQ        $0x00000100, DI
 	ADDQ        $0x00000100, R8
 	TESTQ       AX, AX
-	JNZ         loop516
+	JNZ         loop536
 	SUBQ        dst+0(FP), CX
 	SHRQ        $0x03, CX
 	MOVQ        CX, ret+80(FP)
@@ -13880,9 +14066,9 @@ TEXT ·splitAVX512(SB), NOSPLIT, $0-48
 	XORQ         CX, CX
 	MOVQ         n+8(FP), DX
 	CMPQ         DX, $0x08
-	JL           done520
+	JL           done540
 
-loop519:
+loop539:
 	VMOVUPD   (AX), Z5
 	VCMPPD    $0x12, Z0, Z5, K1
 	KMOVB     K1, BX
@@ -13895,9 +14081,9 @@ loop519:
 	ADDQ      $0x00000040, AX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop519
+	JGE       loop539
 
-done520:
+done540:
 	VEXTRACTF64X4 $0x01, Z3, Y0
 	VMAXPD        Y3, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -13973,13 +14159,13 @@ TEXT ·invertAVX512(SB), NOSPLIT, $0-17
 	MOVQ         AX, DI
 	MOVQ         n+8(FP), R8
 	CMPQ         R8, $0x01
-	JL           done523
+	JL           done543
 
-loop522:
+loop542:
 	VBROADCASTSD (DI), Z2
 	VUCOMISD     X1, X2
 	SETHI        DL
-	JLS          done521
+	JLS          done541
 	VDIVPD       Z2, Z0, Z2
 	VMOVUPD      (CX), Z3
 	VMOVUPD      (BX), Z4
@@ -14026,10 +14212,10 @@ loop522:
 	SUBQ         $0x08, CX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop522
+	JGE          loop542
 
-done523:
-done521:
+done543:
+done541:
 	MOVB DL, ret+16(FP)
 	VZEROUPPER
 	RET
@@ -14061,9 +14247,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done525
+	JL   done545
 
-loop524:
+loop544:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -14072,9 +14258,9 @@ loop524:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done527
+	JL     done547
 
-loop526:
+loop546:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -14096,9 +14282,9 @@ loop526:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop526
+	JGE          loop546
 
-done527:
+done547:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -14107,21 +14293,21 @@ done527:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop524
+	JGE     loop544
 
-done525:
+done545:
 	CMPQ CX, $0x08
-	JL   done529
+	JL   done549
 
-loop528:
+loop548:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done531
+	JL     done551
 
-loop530:
+loop550:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -14131,17 +14317,17 @@ loop530:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop530
+	JGE          loop550
 
-done531:
+done551:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop528
+	JGE     loop548
 
-done529:
+done549:
 	VZEROUPPER
 	RET
 
@@ -14155,7 +14341,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart532
+	JNE     apart552
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -14163,9 +14349,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done534
+	JL      done554
 
-loop533:
+loop553:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -14179,9 +14365,9 @@ loop533:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop533
+	JGE         loop553
 
-done534:
+done554:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -14191,7 +14377,7 @@ done534:
 	VZEROUPPER
 	RET
 
-apart532:
+apart552:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -14202,9 +14388,9 @@ apart532:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done536
+	JL      done556
 
-loop535:
+loop555:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -14224,9 +14410,9 @@ loop535:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop535
+	JGE         loop555
 
-done536:
+done556:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -14243,7 +14429,7 @@ done536:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	CMPQ axes+48(FP), $0x01
-	JNE  next537
+	JNE  next557
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14252,9 +14438,9 @@ TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done539
+	JL   done559
 
-loop538:
+loop558:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(DI*8), Z0
@@ -14357,7 +14543,7 @@ loop538:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R8
 	TESTQ        R8, R8
-	JZ           none540
+	JZ           none560
 	VMOVUPD      (R8)(DI*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14379,10 +14565,10 @@ loop538:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none540:
+none560:
 	MOVQ    sqrtWeights+56(FP), R8
 	TESTQ   R8, R8
-	JZ      none541
+	JZ      none561
 	VMOVUPD (R8)(DI*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14396,7 +14582,7 @@ none540:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none541:
+none561:
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -14405,15 +14591,15 @@ none541:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop538
+	JGE     loop558
 
-done539:
+done559:
 	VZEROUPPER
 	RET
 
-next537:
+next557:
 	CMPQ axes+48(FP), $0x02
-	JNE  next542
+	JNE  next562
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14424,9 +14610,9 @@ next537:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done544
+	JL   done564
 
-loop543:
+loop563:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R8*8), Z0
@@ -14542,7 +14728,7 @@ loop543:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R9
 	TESTQ        R9, R9
-	JZ           none545
+	JZ           none565
 	VMOVUPD      (R9)(R8*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14564,10 +14750,10 @@ loop543:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none545:
+none565:
 	MOVQ    sqrtWeights+56(FP), R9
 	TESTQ   R9, R9
-	JZ      none546
+	JZ      none566
 	VMOVUPD (R9)(R8*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14581,7 +14767,7 @@ none545:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none546:
+none566:
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -14590,15 +14776,15 @@ none546:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop543
+	JGE     loop563
 
-done544:
+done564:
 	VZEROUPPER
 	RET
 
-next542:
+next562:
 	CMPQ axes+48(FP), $0x03
-	JNE  next547
+	JNE  next567
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14611,9 +14797,9 @@ next542:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done549
+	JL   done569
 
-loop548:
+loop568:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R9*8), Z0
@@ -14742,7 +14928,7 @@ loop548:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R10
 	TESTQ        R10, R10
-	JZ           none550
+	JZ           none570
 	VMOVUPD      (R10)(R9*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14764,10 +14950,10 @@ loop548:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none550:
+none570:
 	MOVQ    sqrtWeights+56(FP), R10
 	TESTQ   R10, R10
-	JZ      none551
+	JZ      none571
 	VMOVUPD (R10)(R9*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14781,7 +14967,7 @@ none550:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none551:
+none571:
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
@@ -14790,15 +14976,15 @@ none551:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop548
+	JGE     loop568
 
-done549:
+done569:
 	VZEROUPPER
 	RET
 
-next547:
+next567:
 	CMPQ axes+48(FP), $0x04
-	JNE  next552
+	JNE  next572
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14813,9 +14999,9 @@ next547:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done554
+	JL   done574
 
-loop553:
+loop573:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R10*8), Z0
@@ -14957,7 +15143,7 @@ loop553:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R11
 	TESTQ        R11, R11
-	JZ           none555
+	JZ           none575
 	VMOVUPD      (R11)(R10*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -14979,10 +15165,10 @@ loop553:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none555:
+none575:
 	MOVQ    sqrtWeights+56(FP), R11
 	TESTQ   R11, R11
-	JZ      none556
+	JZ      none576
 	VMOVUPD (R11)(R10*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14996,7 +15182,7 @@ none555:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none556:
+none576:
 	VMOVUPD Z0, (R8)
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
@@ -15005,15 +15191,15 @@ none556:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop553
+	JGE     loop573
 
-done554:
+done574:
 	VZEROUPPER
 	RET
 
-next552:
+next572:
 	CMPQ axes+48(FP), $0x05
-	JNE  next557
+	JNE  next577
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -15030,9 +15216,9 @@ next552:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done559
+	JL   done579
 
-loop558:
+loop578:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R11*8), Z0
@@ -15187,7 +15373,7 @@ loop558:
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
 	MOVQ         keys+64(FP), R12
 	TESTQ        R12, R12
-	JZ           none560
+	JZ           none580
 	VMOVUPD      (R12)(R11*8), Z4
 	VBROADCASTSD minKey+72(FP), Z5
 	VXORPD       Z6, Z6, Z6
@@ -15209,10 +15395,10 @@ loop558:
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none560:
+none580:
 	MOVQ    sqrtWeights+56(FP), R12
 	TESTQ   R12, R12
-	JZ      none561
+	JZ      none581
 	VMOVUPD (R12)(R11*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -15226,7 +15412,7 @@ none560:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none561:
+none581:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
@@ -15235,20 +15421,20 @@ none561:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop558
+	JGE     loop578
 
-done559:
+done579:
 	VZEROUPPER
 	RET
 
-next557:
+next577:
 	RET
 
 // func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
 // Requires: AVX, AVX512F
 TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	CMPQ    axes+56(FP), $0x01
-	JNE     next562
+	JNE     next582
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15266,9 +15452,9 @@ TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
 	MOVQ    weights+8(FP), DI
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done564
+	JL      done584
 
-loop563:
+loop583:
 	MOVL         (SI), R9
 	VMOVUPD      (AX)(R9*8), Z7
 	VBROADCASTSD (CX), Z6
@@ -15337,9 +15523,9 @@ loop563:
 	ADDQ         $0x00000004, SI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop563
+	JGE          loop583
 
-done564:
+done584:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15349,9 +15535,9 @@ done564:
 	VZEROUPPER
 	RET
 
-next562:
+next582:
 	CMPQ    axes+56(FP), $0x02
-	JNE     next565
+	JNE     next585
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15375,9 +15561,9 @@ next562:
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done567
+	JL      done587
 
-loop566:
+loop586:
 	MOVL         (DI), R10
 	VMOVUPD      (AX)(R10*8), Z11
 	VBROADCASTSD (CX), Z10
@@ -15478,9 +15664,9 @@ loop566:
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop566
+	JGE          loop586
 
-done567:
+done587:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15494,9 +15680,9 @@ done567:
 	VZEROUPPER
 	RET
 
-next565:
+next585:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next568
+	JNE     next588
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15527,9 +15713,9 @@ next565:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done570
+	JL      done590
 
-loop569:
+loop589:
 	MOVL         (R8), R11
 	VMOVUPD      (AX)(R11*8), Z16
 	VBROADCASTSD (CX), Z15
@@ -15666,9 +15852,9 @@ loop569:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop569
+	JGE          loop589
 
-done570:
+done590:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15687,9 +15873,9 @@ done570:
 	VZEROUPPER
 	RET
 
-next568:
+next588:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next571
+	JNE     next591
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15728,9 +15914,9 @@ next568:
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done573
+	JL      done593
 
-loop572:
+loop592:
 	MOVL         (R9), R12
 	VMOVUPD      (AX)(R12*8), Z22
 	VBROADCASTSD (CX), Z21
@@ -15907,9 +16093,9 @@ loop572:
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop572
+	JGE          loop592
 
-done573:
+done593:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -15934,9 +16120,9 @@ done573:
 	VZEROUPPER
 	RET
 
-next571:
+next591:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next574
+	JNE     next594
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15979,9 +16165,9 @@ next571:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done576
+	JL      done596
 
-loop575:
+loop595:
 	MOVL         (R10), R13
 	VMOVUPD      (AX)(R13*8), Z24
 	VBROADCASTSD (CX), Z23
@@ -16174,9 +16360,9 @@ loop575:
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop575
+	JGE          loop595
 
-done576:
+done596:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -16210,9 +16396,9 @@ done576:
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done578
+	JL      done598
 
-loop577:
+loop597:
 	MOVL         (DX), DI
 	VMOVUPD      (R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
@@ -16277,9 +16463,9 @@ loop577:
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop577
+	JGE          loop597
 
-done578:
+done598:
 	VMOVUPD Z0, 320(AX)
 	VMOVUPD Z1, 384(AX)
 	VMOVUPD Z2, 1600(AX)
@@ -16288,21 +16474,21 @@ done578:
 	VZEROUPPER
 	RET
 
-next574:
+next594:
 	RET
 
 // func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512F
 TEXT ·outerAVX512(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next579
+	JNE  next599
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done581
+	JL   done601
 
-loop580:
+loop600:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16341,9 +16527,9 @@ loop580:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done583
+	JL      done603
 
-loop582:
+loop602:
 	VMOVUPD      (BX), Z20
 	VMOVUPD      64(BX), Z21
 	VMOVUPD      128(BX), Z22
@@ -16383,20 +16569,20 @@ loop582:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop582
+	JGE          loop602
 
-done583:
+done603:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop580
+	JGE  loop600
 
-done581:
+done601:
 	CMPQ DX, $0x20
-	JL   done585
+	JL   done605
 
-loop584:
+loop604:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16431,9 +16617,9 @@ loop584:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done587
+	JL      done607
 
-loop586:
+loop606:
 	VMOVUPD      (BX), Z16
 	VMOVUPD      64(BX), Z17
 	VMOVUPD      128(BX), Z18
@@ -16467,20 +16653,20 @@ loop586:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop586
+	JGE          loop606
 
-done587:
+done607:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop584
+	JGE  loop604
 
-done585:
+done605:
 	CMPQ DX, $0x08
-	JL   done589
+	JL   done609
 
-loop588:
+loop608:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16503,9 +16689,9 @@ loop588:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done591
+	JL      done611
 
-loop590:
+loop610:
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z0, Z4
@@ -16521,29 +16707,29 @@ loop590:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop590
+	JGE          loop610
 
-done591:
+done611:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop588
+	JGE  loop608
 
-done589:
+done609:
 	VZEROUPPER
 	RET
 
-next579:
+next599:
 	CMPQ k+72(FP), $0x03
-	JNE  next592
+	JNE  next612
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done594
+	JL   done614
 
-loop593:
+loop613:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16576,9 +16762,9 @@ loop593:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done596
+	JL      done616
 
-loop595:
+loop615:
 	VMOVUPD      (BX), Z15
 	VMOVUPD      64(BX), Z16
 	VMOVUPD      128(BX), Z17
@@ -16612,20 +16798,20 @@ loop595:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop595
+	JGE          loop615
 
-done596:
+done616:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop593
+	JGE  loop613
 
-done594:
+done614:
 	CMPQ DX, $0x20
-	JL   done598
+	JL   done618
 
-loop597:
+loop617:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16655,9 +16841,9 @@ loop597:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done600
+	JL      done620
 
-loop599:
+loop619:
 	VMOVUPD      (BX), Z12
 	VMOVUPD      64(BX), Z13
 	VMOVUPD      128(BX), Z14
@@ -16686,20 +16872,20 @@ loop599:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop599
+	JGE          loop619
 
-done600:
+done620:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop597
+	JGE  loop617
 
-done598:
+done618:
 	CMPQ DX, $0x08
-	JL   done602
+	JL   done622
 
-loop601:
+loop621:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16720,9 +16906,9 @@ loop601:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done604
+	JL      done624
 
-loop603:
+loop623:
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z0, Z3
@@ -16736,29 +16922,29 @@ loop603:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop603
+	JGE          loop623
 
-done604:
+done624:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop601
+	JGE  loop621
 
-done602:
+done622:
 	VZEROUPPER
 	RET
 
-next592:
+next612:
 	CMPQ k+72(FP), $0x02
-	JNE  next605
+	JNE  next625
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done607
+	JL   done627
 
-loop606:
+loop626:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16785,9 +16971,9 @@ loop606:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done609
+	JL      done629
 
-loop608:
+loop628:
 	VMOVUPD      (BX), Z10
 	VMOVUPD      64(BX), Z11
 	VMOVUPD      128(BX), Z12
@@ -16815,20 +17001,20 @@ loop608:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop608
+	JGE          loop628
 
-done609:
+done629:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop606
+	JGE  loop626
 
-done607:
+done627:
 	CMPQ DX, $0x20
-	JL   done611
+	JL   done631
 
-loop610:
+loop630:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16853,9 +17039,9 @@ loop610:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done613
+	JL      done633
 
-loop612:
+loop632:
 	VMOVUPD      (BX), Z8
 	VMOVUPD      64(BX), Z9
 	VMOVUPD      128(BX), Z10
@@ -16879,20 +17065,20 @@ loop612:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop612
+	JGE          loop632
 
-done613:
+done633:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop610
+	JGE  loop630
 
-done611:
+done631:
 	CMPQ DX, $0x08
-	JL   done615
+	JL   done635
 
-loop614:
+loop634:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16911,9 +17097,9 @@ loop614:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done617
+	JL      done637
 
-loop616:
+loop636:
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z0, Z2
@@ -16925,29 +17111,29 @@ loop616:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop616
+	JGE          loop636
 
-done617:
+done637:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop614
+	JGE  loop634
 
-done615:
+done635:
 	VZEROUPPER
 	RET
 
-next605:
+next625:
 	CMPQ k+72(FP), $0x01
-	JNE  next618
+	JNE  next638
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done620
+	JL   done640
 
-loop619:
+loop639:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16968,9 +17154,9 @@ loop619:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done622
+	JL      done642
 
-loop621:
+loop641:
 	VMOVUPD      (BX), Z5
 	VMOVUPD      64(BX), Z6
 	VMOVUPD      128(BX), Z7
@@ -16992,20 +17178,20 @@ loop621:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop621
+	JGE          loop641
 
-done622:
+done642:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop619
+	JGE  loop639
 
-done620:
+done640:
 	CMPQ DX, $0x20
-	JL   done624
+	JL   done644
 
-loop623:
+loop643:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17025,9 +17211,9 @@ loop623:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done626
+	JL      done646
 
-loop625:
+loop645:
 	VMOVUPD      (BX), Z4
 	VMOVUPD      64(BX), Z5
 	VMOVUPD      128(BX), Z6
@@ -17046,20 +17232,20 @@ loop625:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop625
+	JGE          loop645
 
-done626:
+done646:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop623
+	JGE  loop643
 
-done624:
+done644:
 	CMPQ DX, $0x08
-	JL   done628
+	JL   done648
 
-loop627:
+loop647:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17076,9 +17262,9 @@ loop627:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done630
+	JL      done650
 
-loop629:
+loop649:
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z0, Z1
@@ -17088,20 +17274,20 @@ loop629:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop629
+	JGE          loop649
 
-done630:
+done650:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop627
+	JGE  loop647
 
-done628:
+done648:
 	VZEROUPPER
 	RET
 
-next618:
+next638:
 	RET
 
 // func rotateAVX2(rows *float64, n int, rotations *float64, count int)
@@ -17113,9 +17299,9 @@ TEXT ·rotateAVX2(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done632
+	JL   done652
 
-loop631:
+loop651:
 	VBROADCASTSD (DX), Y0
 	VBROADCASTSD 8(DX), Y1
 	MOVQ         16(DX), SI
@@ -17123,9 +17309,9 @@ loop631:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x04
-	JL           done634
+	JL           done654
 
-loop633:
+loop653:
 	VMOVUPD      (SI), Y2
 	VMOVUPD      (SI)(CX*1), Y3
 	VMULPD       Y0, Y2, Y4
@@ -17137,15 +17323,15 @@ loop633:
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x04, DI
 	CMPQ         DI, $0x04
-	JGE          loop633
+	JGE          loop653
 
-done634:
+done654:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop631
+	JGE  loop651
 
-done632:
+done652:
 	VZEROUPPER
 	RET
 
@@ -17158,9 +17344,9 @@ TEXT ·rotateAVX512(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done636
+	JL   done656
 
-loop635:
+loop655:
 	VBROADCASTSD (DX), Z0
 	VBROADCASTSD 8(DX), Z1
 	MOVQ         16(DX), SI
@@ -17168,9 +17354,9 @@ loop635:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x08
-	JL           done638
+	JL           done658
 
-loop637:
+loop657:
 	VMOVUPD      (SI), Z2
 	VMOVUPD      (SI)(CX*1), Z3
 	VMULPD       Z0, Z2, Z4
@@ -17182,15 +17368,15 @@ loop637:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x08, DI
 	CMPQ         DI, $0x08
-	JGE          loop637
+	JGE          loop657
 
-done638:
+done658:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop635
+	JGE  loop655
 
-done636:
+done656:
 	VZEROUPPER
 	RET
 
@@ -17237,9 +17423,9 @@ TEXT ·mirroredAVX512(SB), NOSPLIT, $0-64
 	LEAQ    (DI)(CX*8), DI
 	MOVQ    n+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done640
+	JL      done660
 
-loop639:
+loop659:
 	PREFETCHT0   (DI)
 	VMOVUPD      (R9), Z16
 	VMOVUPD      (R8), Z17
@@ -17278,9 +17464,9 @@ loop639:
 	ADDQ         AX, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop639
+	JGE          loop659
 
-done640:
+done660:
 	MOVQ    c+0(FP), CX
 	VADDPD  (CX), Z0, Z0
 	VMOVUPD Z0, (CX)
@@ -17316,19 +17502,19 @@ TEXT ·weighPeersAVX2(SB), NOSPLIT, $0-48
 	MOVQ weights+32(FP), CX
 	MOVQ count+8(FP), DX
 	CMPQ DX, $0x01
-	JL   done646
+	JL   done669
 
-loop645:
+loop668:
 	MOVQ    CX, BX
 	MOVQ    peers+16(FP), SI
 	VMOVUPD 64(AX), Y0
 	VMOVUPD 128(AX), Y1
 	MOVQ    blocks+24(FP), DI
 	CMPQ    DI, $0x01
-	JL      done648
+	JL      done671
 
-loop647:
-	VBROADCASTSS single638<>+0(SB), Y2
+loop670:
+	VBROADCASTSS single661<>+0(SB), Y2
 	VMOVAPS      Y2, Y2
 	VBROADCASTSS (AX), Y3
 	VSUBPS       (SI), Y3, Y3
@@ -17357,20 +17543,20 @@ loop647:
 	VADDPS       Y3, Y2, Y2
 	VRSQRTPS     Y2, Y3
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS single639<>+0(SB), Y4
+	VBROADCASTSS single662<>+0(SB), Y4
 	VMINPS       Y4, Y2, Y2
-	VBROADCASTSS single640<>+0(SB), Y4
+	VBROADCASTSS single663<>+0(SB), Y4
 	VADDPS       Y4, Y2, Y4
-	VBROADCASTSS single640<>+0(SB), Y5
+	VBROADCASTSS single663<>+0(SB), Y5
 	VSUBPS       Y5, Y4, Y5
 	VSUBPS       Y5, Y2, Y2
-	VBROADCASTSS single641<>+0(SB), Y5
+	VBROADCASTSS single664<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS single642<>+0(SB), Y6
+	VBROADCASTSS single665<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single643<>+0(SB), Y6
+	VBROADCASTSS single666<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single644<>+0(SB), Y6
+	VBROADCASTSS single667<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VPSUBD       Y4, Y5, Y5
@@ -17383,7 +17569,7 @@ loop647:
 	VMULPS       Y5, Y3, Y3
 	VMOVUPS      Y5, (BX)
 	VMOVUPS      Y3, 64(BX)
-	VBROADCASTSS single638<>+0(SB), Y2
+	VBROADCASTSS single661<>+0(SB), Y2
 	VMOVAPS      Y2, Y2
 	VBROADCASTSS (AX), Y3
 	VSUBPS       32(SI), Y3, Y3
@@ -17412,20 +17598,20 @@ loop647:
 	VADDPS       Y3, Y2, Y2
 	VRSQRTPS     Y2, Y3
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS single639<>+0(SB), Y4
+	VBROADCASTSS single662<>+0(SB), Y4
 	VMINPS       Y4, Y2, Y2
-	VBROADCASTSS single640<>+0(SB), Y4
+	VBROADCASTSS single663<>+0(SB), Y4
 	VADDPS       Y4, Y2, Y4
-	VBROADCASTSS single640<>+0(SB), Y5
+	VBROADCASTSS single663<>+0(SB), Y5
 	VSUBPS       Y5, Y4, Y5
 	VSUBPS       Y5, Y2, Y2
-	VBROADCASTSS single641<>+0(SB), Y5
+	VBROADCASTSS single664<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS single642<>+0(SB), Y6
+	VBROADCASTSS single665<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single643<>+0(SB), Y6
+	VBROADCASTSS single666<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single644<>+0(SB), Y6
+	VBROADCASTSS single667<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VPSUBD       Y4, Y5, Y5
@@ -17442,41 +17628,41 @@ loop647:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, DI
 	CMPQ         DI, $0x01
-	JGE          loop647
+	JGE          loop670
 
-done648:
+done671:
 	VMOVUPS Y0, 64(AX)
 	VMOVUPS Y1, 128(AX)
 	ADDQ    $0x000002c0, AX
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop645
+	JGE     loop668
 
-done646:
+done669:
 	VZEROUPPER
 	RET
 
-DATA single638<>+0(SB)/4, $(0.0001)
-GLOBL single638<>(SB), RODATA|NOPTR, $4
+DATA single661<>+0(SB)/4, $(0.0001)
+GLOBL single661<>(SB), RODATA|NOPTR, $4
 
-DATA single639<>+0(SB)/4, $(60.0)
-GLOBL single639<>(SB), RODATA|NOPTR, $4
+DATA single662<>+0(SB)/4, $(60.0)
+GLOBL single662<>(SB), RODATA|NOPTR, $4
 
-DATA single640<>+0(SB)/4, $(12582912.0)
-GLOBL single640<>(SB), RODATA|NOPTR, $4
+DATA single663<>+0(SB)/4, $(12582912.0)
+GLOBL single663<>(SB), RODATA|NOPTR, $4
 
-DATA single641<>+0(SB)/4, $(-0.05583)
-GLOBL single641<>(SB), RODATA|NOPTR, $4
+DATA single664<>+0(SB)/4, $(-0.05583)
+GLOBL single664<>(SB), RODATA|NOPTR, $4
 
-DATA single642<>+0(SB)/4, $(0.24264)
-GLOBL single642<>(SB), RODATA|NOPTR, $4
+DATA single665<>+0(SB)/4, $(0.24264)
+GLOBL single665<>(SB), RODATA|NOPTR, $4
 
-DATA single643<>+0(SB)/4, $(-0.69314)
-GLOBL single643<>(SB), RODATA|NOPTR, $4
+DATA single666<>+0(SB)/4, $(-0.69314)
+GLOBL single666<>(SB), RODATA|NOPTR, $4
 
-DATA single644<>+0(SB)/4, $(0.99992)
-GLOBL single644<>(SB), RODATA|NOPTR, $4
+DATA single667<>+0(SB)/4, $(0.99992)
+GLOBL single667<>(SB), RODATA|NOPTR, $4
 
 // func pullPeersAVX2(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int, pulls *float32)
 // Requires: AVX, FMA3
@@ -17485,9 +17671,9 @@ TEXT ·pullPeersAVX2(SB), NOSPLIT, $0-56
 	MOVQ weights+32(FP), CX
 	MOVQ count+8(FP), DX
 	CMPQ DX, $0x01
-	JL   done650
+	JL   done673
 
-loop649:
+loop672:
 	MOVQ    CX, BX
 	VMOVUPD 192(AX), Y0
 	VMOVUPD 256(AX), Y1
@@ -17501,9 +17687,9 @@ loop649:
 	MOVQ    pulls+48(FP), DI
 	MOVQ    blocks+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done652
+	JL      done675
 
-loop651:
+loop674:
 	VBROADCASTSS 36(AX), Y8
 	VSUBPS       512(SI), Y8, Y8
 	VMULPS       64(BX), Y8, Y8
@@ -17607,9 +17793,9 @@ loop651:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop651
+	JGE          loop674
 
-done652:
+done675:
 	VMOVUPS Y0, 192(AX)
 	VMOVUPS Y1, 256(AX)
 	VMOVUPS Y2, 320(AX)
@@ -17622,9 +17808,9 @@ done652:
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop649
+	JGE     loop672
 
-done650:
+done673:
 	VZEROUPPER
 	RET
 
@@ -17638,9 +17824,9 @@ TEXT ·blendAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done654
+	JL   done677
 
-loop653:
+loop676:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
@@ -17648,9 +17834,9 @@ loop653:
 	VXORPD  Y1, Y1, Y1
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done656
+	JL      done679
 
-loop655:
+loop678:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -17668,18 +17854,18 @@ loop655:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop655
+	JGE          loop678
 
-done656:
+done679:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop653
+	JGE     loop676
 
-done654:
+done677:
 	VZEROUPPER
 	RET
 
@@ -17693,9 +17879,9 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done658
+	JL   done681
 
-loop657:
+loop680:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
@@ -17703,9 +17889,9 @@ loop657:
 	VMOVUPD 32(AX), Y1
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done660
+	JL      done683
 
-loop659:
+loop682:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -17725,36 +17911,36 @@ loop659:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop659
+	JGE          loop682
 
-done660:
+done683:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x01, SI
 	CMPQ SI, $0x01
-	JGE  loop657
+	JGE  loop680
 
-done658:
+done681:
 	VZEROUPPER
 	RET
 
 // func weighPeersAVX512(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int)
 // Requires: AVX, AVX512F
 TEXT ·weighPeersAVX512(SB), NOSPLIT, $0-48
-	VBROADCASTSS single638<>+0(SB), Z0
-	VBROADCASTSS single639<>+0(SB), Z1
-	VBROADCASTSS single640<>+0(SB), Z2
-	VBROADCASTSS single641<>+0(SB), Z3
-	VBROADCASTSS single642<>+0(SB), Z4
-	VBROADCASTSS single643<>+0(SB), Z5
-	VBROADCASTSS single644<>+0(SB), Z6
+	VBROADCASTSS single661<>+0(SB), Z0
+	VBROADCASTSS single662<>+0(SB), Z1
+	VBROADCASTSS single663<>+0(SB), Z2
+	VBROADCASTSS single664<>+0(SB), Z3
+	VBROADCASTSS single665<>+0(SB), Z4
+	VBROADCASTSS single666<>+0(SB), Z5
+	VBROADCASTSS single667<>+0(SB), Z6
 	MOVQ         probes+0(FP), AX
 	MOVQ         weights+32(FP), CX
 	MOVQ         count+8(FP), DX
 	CMPQ         DX, $0x01
-	JL           done662
+	JL           done685
 
-loop661:
+loop684:
 	MOVQ         CX, BX
 	VBROADCASTSS (AX), Z7
 	VBROADCASTSS 4(AX), Z8
@@ -17770,9 +17956,9 @@ loop661:
 	VMOVUPD      128(AX), Z17
 	MOVQ         blocks+24(FP), DI
 	CMPQ         DI, $0x01
-	JL           done664
+	JL           done687
 
-loop663:
+loop686:
 	VMOVAPS     Z0, Z18
 	VSUBPS      (SI), Z7, Z19
 	VFMADD231PS Z19, Z19, Z18
@@ -17814,18 +18000,18 @@ loop663:
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x01, DI
 	CMPQ        DI, $0x01
-	JGE         loop663
+	JGE         loop686
 
-done664:
+done687:
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, 128(AX)
 	ADDQ    $0x000002c0, AX
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop661
+	JGE     loop684
 
-done662:
+done685:
 	VZEROUPPER
 	RET
 
@@ -17836,9 +18022,9 @@ TEXT ·pullPeersAVX512(SB), NOSPLIT, $0-56
 	MOVQ weights+32(FP), CX
 	MOVQ count+8(FP), DX
 	CMPQ DX, $0x01
-	JL   done666
+	JL   done689
 
-loop665:
+loop688:
 	MOVQ         CX, BX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -17862,9 +18048,9 @@ loop665:
 	MOVQ         pulls+48(FP), DI
 	MOVQ         blocks+24(FP), R8
 	CMPQ         R8, $0x01
-	JL           done668
+	JL           done691
 
-loop667:
+loop690:
 	VSUBPS       512(SI), Z8, Z18
 	VMULPS       64(BX), Z18, Z18
 	VMULPS       Z9, Z18, Z18
@@ -17908,9 +18094,9 @@ loop667:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop667
+	JGE          loop690
 
-done668:
+done691:
 	VMOVUPS Z10, 192(AX)
 	VMOVUPS Z11, 256(AX)
 	VMOVUPS Z12, 320(AX)
@@ -17923,9 +18109,9 @@ done668:
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop665
+	JGE     loop688
 
-done666:
+done689:
 	VZEROUPPER
 	RET
 
@@ -17939,18 +18125,18 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done670
+	JL   done693
 
-loop669:
+loop692:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
 	VXORPD  Z0, Z0, Z0
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done672
+	JL      done695
 
-loop671:
+loop694:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -17963,17 +18149,17 @@ loop671:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop671
+	JGE          loop694
 
-done672:
+done695:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop669
+	JGE     loop692
 
-done670:
+done693:
 	VZEROUPPER
 	RET
 
@@ -17987,18 +18173,18 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done674
+	JL   done697
 
-loop673:
+loop696:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
 	VMOVUPD (AX), Z0
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done676
+	JL      done699
 
-loop675:
+loop698:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -18012,15 +18198,15 @@ loop675:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop675
+	JGE          loop698
 
-done676:
+done699:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x01, SI
 	CMPQ SI, $0x01
-	JGE  loop673
+	JGE  loop696
 
-done674:
+done697:
 	VZEROUPPER
 	RET

@@ -20,6 +20,8 @@ const (
 	opSubScalarMul
 	opExclude
 	opRootTricube
+	opLesser
+	opGreater
 )
 
 const (
@@ -53,6 +55,12 @@ func SubScalarMul(dst, x []float64, centre float64, by []float64) {
 
 // Exclude sets dst to +∞ where key is below bound. No key may equal it.
 func Exclude(dst, key []float64, bound float64) { apply(opExclude, dst, key, dst, bound, math.Inf(1)) }
+
+// Widen moves the first of lows and highs outwards to take in x, element by element. A NaN in x moves neither.
+func Widen(lows, highs, x []float64) {
+	apply(opLesser, lows[:len(x)], x, lows, 0, 0)
+	apply(opGreater, highs[:len(x)], x, highs, 0, 0)
+}
 
 // Product sets dst to a·b, element by element.
 func Product(dst, a, b []float64) { apply(opProduct, dst, a, b, 0, 0) }
@@ -131,6 +139,10 @@ func applyPortable(op operation, dst, a, b []float64, s, t float64) {
 			x = (x - s) * b[i]
 		case opExclude:
 			x = max((s-x)*t, b[i])
+		case opLesser, opGreater:
+			if !(op == opLesser && x < b[i] || op == opGreater && x > b[i]) {
+				x = b[i]
+			}
 		}
 		dst[i] = x
 	}

@@ -23,6 +23,8 @@ type Survey struct {
 	texts   map[string]*levels
 	// rows counts all rows, and usable those that have any target.
 	rows, usable int
+	// unlisted counts the columns of numbers that need no entry in numbers.
+	unlisted int
 }
 
 // NewSurvey takes a spec whose features still include the guessed ones.

@@ -32,6 +32,15 @@ var (
 	usualCode = regexp.MustCompile(`^(-?(99+[789]?(\.9+)?|7777+|8888+)|255|-[1-9]0*)$`)
 )
 
+// mayBeCode reports whether either pattern matches a value.
+func mayBeCode(v float64) bool {
+	if math.Abs(v) < 99 && (v > -1 || v != math.Trunc(v)) {
+		return false
+	}
+	text := number(v)
+	return sureCode.MatchString(text) || usualCode.MatchString(text)
+}
+
 // number writes v as a user would, also if it was stored in 32 bits.
 func number(v float64) string {
 	bits := 64
@@ -181,9 +190,10 @@ func (s *Survey) reportWildRows(found []stray, to feedback.Reporter) {
 			rows[f.row] = append(rows[f.row], f)
 		}
 	}
-	most, named := max(3, (len(s.numbers)+1)/2), 0
+	columns := len(s.numbers) + s.unlisted
+	most, named := max(3, (columns+1)/2), 0
 	// Among thousands of columns, such as genes, some lone value is always far off.
-	enough := math.Sqrt(max(float64(len(s.numbers))/100, 1))
+	enough := math.Sqrt(max(float64(columns)/100, 1))
 	for _, row := range slices.Sorted(maps.Keys(rows)) {
 		strays := rows[row]
 		worst := slices.MaxFunc(strays, func(a, b stray) int { return cmp.Compare(a.wildness, b.wildness) })
@@ -222,7 +232,7 @@ func (s *Survey) floors(spec model.Spec) map[string]float64 {
 		codes := spec.Rules.Of(name).Missing
 		end := func(t tail, sign float64) float64 {
 			for _, e := range t {
-				if !slices.Contains(codes, number(sign*e.value)) {
+				if len(codes) == 0 || !slices.Contains(codes, number(sign*e.value)) {
 					return sign * e.value
 				}
 			}

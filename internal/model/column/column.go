@@ -165,7 +165,12 @@ func Join(passed, results []codec.Column) (*codec.Batch, error) {
 
 // Numbers returns the named columns of a batch. Nulls are NaN.
 func Numbers(b *codec.Batch, names []string) ([][]float64, error) {
-	all := b.Columns()
+	_, _, all := b.Matrix()
+	if slices.ContainsFunc(names, func(name string) bool {
+		return !slices.ContainsFunc(all, func(c codec.Column) bool { return c.Name() == name })
+	}) {
+		all = b.Columns() // only now does a matrix have to become columns
+	}
 	byName := make(map[string]int, len(all))
 	for i, c := range all {
 		byName[c.Name()] = i
@@ -184,8 +189,19 @@ func Numbers(b *codec.Batch, names []string) ([][]float64, error) {
 	return columns, nil
 }
 
-// Gather copies the named columns of a batch into rows. Nulls are NaN.
+// AsMatrix returns the named columns if the batch stores just those as a matrix, which the caller must not change.
+func AsMatrix(b *codec.Batch, names []string) (numerics.Matrix, bool) {
+	if own, values, _ := b.Matrix(); own != nil && slices.Equal(own, names) {
+		return numerics.Matrix{Rows: b.Rows(), Cols: len(names), Data: values}, true
+	}
+	return numerics.Matrix{}, false
+}
+
+// Gather returns the named columns of a batch as rows, which the caller must not change. Nulls are NaN.
 func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
+	if x, ok := AsMatrix(b, names); ok {
+		return x, nil
+	}
 	columns, err := Numbers(b, names)
 	if err != nil {
 		return numerics.Matrix{}, err

@@ -142,7 +142,7 @@ func (r Rules) WithoutCodes(c codec.Column, values []float64) (_ []float64, foun
 // Apply returns a batch whose gaps are NaN in the columns of numbers, and null in those of levels. A name in both lists has levels.
 // A column that is absent or of the wrong type is left for its reader to refuse.
 func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, error) {
-	if len(r.Missing)+len(r.Columns)+len(r.Floors)+len(levels) == 0 {
+	if len(r.Missing)+len(r.Columns)+len(levels) == 0 && (len(r.Floors) == 0 || isAboveLowCodes(b)) {
 		return b, nil
 	}
 	columns, isNumber, isLevel, changed := b.Columns(), NameSet(numbers), NameSet(levels), false
@@ -163,6 +163,21 @@ func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, er
 		return b, nil
 	}
 	return codec.NewBatch(columns...)
+}
+
+// isAboveLowCodes reports whether a batch is a matrix in which no floor can matter.
+func isAboveLowCodes(b *codec.Batch) bool {
+	isLow := func(v float64) bool { return v <= LowCodes[0] }
+	names, values, more := b.Matrix()
+	for part := range slices.Chunk(values, 1<<11) {
+		if math.IsNaN(vec.Dot(part, part)) && slices.ContainsFunc(part, isLow) || isLow(vec.Min(part)) {
+			return false
+		}
+	}
+	return names != nil && !slices.ContainsFunc(more, func(c codec.Column) bool {
+		values, _ := c.Floats()
+		return slices.ContainsFunc(values, isLow)
+	})
 }
 
 func (r Rules) withoutMissingLevels(c codec.Column) (_ codec.Column, found bool) {

@@ -121,14 +121,17 @@ func (e *Encoding) Encode(x numerics.Matrix, levels Levels) (numerics.Matrix, []
 	return out, statuses
 }
 
-// Apply is Encode for a batch of queries. It returns the Outputs alone, and no statuses if it changed nothing.
+// Apply is Encode for a batch of queries. It returns the Outputs, and no statuses if it changed nothing.
 func (e *Encoding) Apply(queries *codec.Batch) (*codec.Batch, []numerics.Status, error) {
-	var names, categories []string
+	names, categories := make([]string, 0, len(e.Inputs)), []string(nil)
 	for _, in := range e.Inputs {
 		names = append(names, in.Name)
 		if in.Levels != nil {
 			categories = append(categories, in.Name)
 		}
+	}
+	if x, ok := column.AsMatrix(queries, names); ok && e.onlyFills() && !hasGaps(x.Data) {
+		return queries, nil, nil
 	}
 	levels := NewLevels(categories)
 	columns, err := levels.Numbers(queries, names)

@@ -17,7 +17,7 @@ func (s isa) apply() {
 	// In the order of vec.operation.
 	for code, op := range []operation{
 		s.exp, s.sqrt, s.reciprocal, s.log, s.affine, s.multiply, s.addScaled, s.addSquaredDiff, s.tricube, s.epanechnikov,
-		s.subScalarMul, s.exclude, s.rootTricube,
+		s.subScalarMul, s.exclude, s.rootTricube, withSecond(VMINPD), withSecond(VMAXPD),
 	} {
 		when("op", code, func() {
 			for _, count := range []int{4, block / s.lanes} {
@@ -45,6 +45,15 @@ func each(instruction func(...Op), c Op, x []reg.VecVirtual) {
 func eachReversed(instruction func(...Op), c Op, x []reg.VecVirtual) {
 	for _, v := range x {
 		instruction(v, c, v)
+	}
+}
+
+// withSecond is the operation x = x ∘ b. In this order VMAXPD and VMINPD give b for a NaN in x.
+func withSecond(instruction func(...Op)) operation {
+	return func(x []reg.VecVirtual, second func(int) Mem) {
+		for i, v := range x {
+			instruction(second(i), v, v)
+		}
 	}
 }
 
