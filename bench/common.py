@@ -62,7 +62,7 @@ def write_table(name: str, x: Array, y: Array | None = None, **others: Array) ->
 
 
 def read_table(name: str) -> pa.Table:
-    return pa.ipc.open_file(pa.memory_map(name)).read_all()
+    return (pa.ipc.open_stream if name.endswith(".arrows") else pa.ipc.open_file)(pa.memory_map(name)).read_all()
 
 
 def uniform(seed: int, rows: int, features: int) -> tuple[Array, Array]:

@@ -14,7 +14,6 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/table/scalar"
-	"github.com/kernflow/kernflow/numerics"
 )
 
 // cellRows is a text format, read a row at a time.
@@ -154,7 +153,7 @@ func (t *cellSource) appendRow(fields []Field) error {
 func (t *cellSource) batch(fields []Field, rows int) (*codec.Batch, error) {
 	numberFields := countNumbers(fields)
 	textFields := len(fields) - numberFields
-	numbers, text := column.ToColumns(numerics.Matrix{Rows: rows, Cols: numberFields, Data: t.numbers}), string(t.text)
+	numbers, text := column.ToColumns(t.numbers, rows, numberFields), string(t.text)
 	columns := make([]codec.Column, len(fields))
 	nextNumber, nextText := 0, 0
 	for i, f := range fields {

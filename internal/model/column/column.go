@@ -239,30 +239,30 @@ func AppendRows(dst []float64, columns [][]float64, rows int) []float64 {
 // Split is the reverse of Gather.
 func Split(m numerics.Matrix, names []string) []codec.Column {
 	columns := make([]codec.Column, m.Cols)
-	for j, values := range ToColumns(m) {
+	for j, values := range ToColumns(m.Data, m.Rows, m.Cols) {
 		columns[j] = codec.Floats(names[j], values)
 	}
 	return columns
 }
 
-// ToColumns is the reverse of ToRows.
-func ToColumns(m numerics.Matrix) [][]float64 {
-	columns, all, n := make([][]float64, m.Cols), make([]float64, m.Rows*m.Cols), m.Cols
+// ToColumns copies rows of n values each into columns.
+func ToColumns(data []float64, rows, n int) [][]float64 {
+	columns, all := make([][]float64, n), make([]float64, rows*n)
 	for j := range columns {
-		columns[j] = all[j*m.Rows:][:m.Rows:m.Rows]
+		columns[j] = all[j*rows:][:rows:rows]
 	}
 	i := 0
-	for ; i+4 <= m.Rows; i += 4 { // so that the matrix is read once, in order
-		in := m.Data[i*n:]
+	for ; i+4 <= rows; i += 4 { // so that the matrix is read once, in order
+		in := data[i*n:]
 		a, b, c, d := in[:n], in[n:][:n], in[2*n:][:n], in[3*n:][:n]
 		for j, column := range columns {
 			v := column[i : i+4]
 			v[0], v[1], v[2], v[3] = a[j], b[j], c[j], d[j]
 		}
 	}
-	for ; i < m.Rows; i++ {
+	for ; i < rows; i++ {
 		for j, column := range columns {
-			column[i] = m.Data[i*n+j]
+			column[i] = data[i*n+j]
 		}
 	}
 	return columns
