@@ -29,6 +29,7 @@ const (
 // A name covers the packages below it too, unless one of them has an entry of its own.
 var mayImport = map[string][]string{
 	".":        nil,
+	"bench":    {"codec", "model"},
 	"cmd":      {"internal/cli"},
 	"e2e":      nil,
 	"examples": {"codec", "flow", "model", "numerics"},

@@ -99,7 +99,15 @@ func (b *Batch) Take(rows []int) (*Batch, error) {
 	}
 	columns, parts := slices.Clone(b.columns()), []rowRange{}
 	for i, c := range columns {
-		parts = parts[:0]
+		if typ := c.dataType(); len(rows) > 0 && arrow.IsPrimitive(typ.ID()) && width(typ) == 8 && !c.values.hasNulls() { // most columns are spared a range for each row
+			all, taken := arrow.GetData[uint64](fixedBytes(c.values)), make([]uint64, len(rows))
+			for j, row := range rows {
+				taken[j] = all[row]
+			}
+			columns[i].values = newColumn(c.name, typ, len(rows), nil, arrow.GetBytes(taken)).values
+			continue
+		}
+		parts = slices.Grow(parts[:0], len(rows))
 		for _, row := range rows {
 			parts = appendRange(parts, rowRange{c.values.array, c.values.from + row, c.values.from + row + 1})
 		}
