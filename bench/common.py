@@ -1,13 +1,16 @@
 """What the benchmarks share: the binary, generated tables, and a pipeline on loopback."""
 
 import contextlib
+import importlib
 import os
 import re
+import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +30,23 @@ def workspace() -> Iterator[None]:
         build = ["go", "build", "-o", f"{folder}/kernflow", "./cmd/kernflow"]
         subprocess.run(build, cwd=ROOT, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
         yield
+
+
+def python_package() -> Any:  # noqa: ANN401
+    """Imports a copy of the Python package that holds the workspace's binary, and starts its process."""
+    shutil.copytree(ROOT / "python/kernflow", "python/kernflow", ignore=shutil.ignore_patterns("bin"))
+    Path("python/kernflow/bin").mkdir()
+    Path("python/kernflow/bin/kernflow").symlink_to(Path("kernflow").resolve())
+    sys.path.insert(0, str(Path("python").resolve()))
+    package = importlib.import_module("kernflow")
+    package.OLS().fit(*uniform(0, 10, 1))
+    return package
+
+
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
 def kernflow(line: str) -> list[str]:

@@ -4,19 +4,15 @@ Times each method and main flag through the command line, Python, the Go package
 The Go package is the floor, as it only loads the model and answers. Words pick the jobs whose names hold them.
 """
 
-import importlib
-import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from common import ROOT, background, broker, run, time_job, uniform, workspace
+from common import ROOT, background, broker, python_package, run, time_job, timed, uniform, workspace
 
 SIZES = 300, 100_000
 # A method, its number of features, and its settings.
@@ -39,12 +35,6 @@ JOBS: list[tuple[str, int, dict[str, Any]]] = [
     ("kpca", 8, {"landmarks": 200, "reconstruct": True}),
     ("monitor", 8, {}),
 ]
-
-
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def write(path: str, frame: Any) -> None:  # noqa: ANN401
@@ -80,12 +70,7 @@ def measure(package: Any, rows: int, method: str, features: int, settings: dict[
 if __name__ == "__main__":
     with workspace(), broker(), background("worker"):
         subprocess.run(["go", "build", "-o", Path("answer").resolve(), "./bench/answer"], cwd=ROOT, check=True)
-        shutil.copytree(ROOT / "python/kernflow", "python/kernflow", ignore=shutil.ignore_patterns("bin"))
-        Path("python/kernflow/bin").mkdir()
-        Path("python/kernflow/bin/kernflow").symlink_to(Path("kernflow").resolve())
-        sys.path.insert(0, str(Path("python").resolve()))
-        package = importlib.import_module("kernflow")
-        package.OLS().fit(*uniform(0, 10, 1))  # starts its process
+        package = python_package()
         for rows in SIZES:
             jobs = {f"{job[0]} {job[1]} {' '.join(job[2])}": job for job in JOBS}
             wanted = [name for name in jobs if all(word in name for word in sys.argv[1:])]

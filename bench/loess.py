@@ -47,8 +47,10 @@ def in_r(call: str, x: Array, y: Array) -> tuple[float, Array]:
     return float(seconds), np.fromfile("fit.bin")
 
 
-def compare(rows: int, features: int, degree: int, flags: str, calls: dict[str, str]) -> None:
+def compare(rows: int, features: int, degree: int, flags: str, calls: dict[str, str], *, skewed: bool) -> None:
     x, y = uniform(1, rows, features)
+    if skewed:  # two clusters with long tails and ties
+        x = np.round(1e4 * (np.exp(5 * x) + 200 * (x > 0.7)))
     write_table("samples.arrow", x, y)
     line = f"run lwlr --span {SPAN} --degree {degree} {flags} --scale none --target y"
     line += " --samples samples.arrow --out out.arrow"
@@ -58,10 +60,11 @@ def compare(rows: int, features: int, degree: int, flags: str, calls: dict[str, 
     exact = [direct(x, y, row, degree) for row in checked]
     for name, (seconds, fit) in results.items():
         error = f", off by {abs(fit[checked] - exact).max() / y.std():.0e}" if checked else ""
-        print(f"{rows:,} x {features} {flags}: {name} {seconds:.2f} s{error}", flush=True)
+        print(f"{rows:,} x {features}{' skewed' * skewed} {flags}: {name} {seconds:.2f} s{error}", flush=True)
 
 
 if __name__ == "__main__":
     with workspace():
         for job in JOBS:
-            compare(*job)
+            compare(*job, skewed=False)
+            compare(*job, skewed=True)

@@ -1,10 +1,8 @@
-"""Times the choice of a width: beside statsmodels on 2,000 rows, and beside a plain job on a million."""
+"""Times the choice of a width: beside statsmodels on 2,000 rows, and on a million."""
 
-import json
-import subprocess
 import time
 
-from common import kernflow, run, uniform, workspace, write_table
+from common import run, uniform, workspace, write_table
 from statsmodels.nonparametric.kernel_regression import KernelReg
 
 FIT = "lwlr --samples samples.arrow --target y"
@@ -20,18 +18,16 @@ def beside_statsmodels() -> None:
     print(f"tuning, 2,000 rows: {ours:.2f} s, {theirs / ours:.0f}x statsmodels ({theirs:.0f} s)")
 
 
-def beside_a_job(features: int) -> None:
+def long_table(features: int) -> None:
     write_table("samples.arrow", *uniform(1, 1_000_000, features))
     write_table("queries.arrow", uniform(2, 10_000, features)[0])
     tuned = run(f"fit {FIT} --out m.kfm")
-    settings = json.loads(subprocess.check_output(kernflow("model show m.kfm --json")))["settings"]
-    chosen = " ".join(f"--{name} {value}" for name, value in settings.items() if name not in ("path", "metric"))
-    job = run(f"run {FIT} {chosen} --queries queries.arrow --out out.arrow")
-    print(f"tuning, a million rows of {features}: {tuned:.1f} s, {tuned / job:.1f}x a fit and 10,000 queries")
+    answers = run("apply m.kfm --queries queries.arrow --out out.arrow")
+    print(f"tuning, a million rows of {features}: {tuned:.1f} s, and {answers:.1f} s for 10,000 queries")
 
 
 if __name__ == "__main__":
     with workspace():
         for count in (1, 3, 8):
-            beside_a_job(count)
+            long_table(count)
         beside_statsmodels()
