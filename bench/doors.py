@@ -1,6 +1,6 @@
 """Usage: doors.py [WORD ...]
 
-Times each method and main flag through the command line, Python, the Go package and the bus, on a small and a large table.
+Times each method and main flag through the command line, Python, the Go package and the bus, at two sizes.
 The Go package is the floor, as it only loads the model and answers. Words pick the jobs whose names hold them.
 """
 
