@@ -52,6 +52,8 @@ type cellSource struct {
 	// awaitingVotes says that the current row waits for the votes of later ones.
 	awaitingVotes bool
 
+	// plain marks the fields whose numbers need none of the file's rules.
+	plain []bool
 	// The batch being gathered, row by row. The memory is reused.
 	numbers []float64
 	text    []byte
@@ -82,6 +84,10 @@ func (t *cellSource) next(ctx context.Context, fields []Field, maxRows int) (*co
 	t.ends = append(t.ends[:0], 0)
 	t.valid = t.valid[:0]
 	t.cells.expectNumbers(fields)
+	t.plain = t.plain[:0]
+	for _, f := range fields {
+		t.plain = append(t.plain, f.Part == 0 && t.votes == nil && t.cells.readsPlainly(f.Column))
+	}
 	var timeout <-chan time.Time
 	rows, err := 0, t.err
 	for err == nil && rows < maxRows && 8*(len(t.numbers)+len(t.ends))+len(t.text) < batchBytes {
@@ -122,7 +128,13 @@ func (t *cellSource) appendRow(fields []Field) error {
 		cell := cells[f.Column]
 		if f.Number {
 			value, kind := 0.0, scalar.Word
-			if f.Part == 0 { // the usual case is spared a call
+			if t.plain[i] {
+				if value, kind = scalar.ParseNumber(cell); kind == scalar.Number {
+					numbers = append(numbers, value)
+					continue
+				}
+			}
+			if f.Part == 0 {
 				value, kind = t.cells.number(f.Column, cell)
 			}
 			if f.Part != 0 || kind != scalar.Number && f.Reading {

@@ -83,6 +83,11 @@ func (r *cellReader) field(f *Field, cell []byte) (float64, scalar.Kind) {
 	return value, kind
 }
 
+// readsPlainly reports whether number would give whatever [scalar.ParseNumber] finds to be one.
+func (r *cellReader) readsPlainly(column int) bool {
+	return r.valueTypes[column] == numberType && !r.formats[column].special && !r.Rewrites() && r.plain()
+}
+
 // number returns a cell's value, which is NaN unless its kind is scalar.Number.
 func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 	if r.valueTypes[column] == numberType {

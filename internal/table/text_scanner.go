@@ -211,6 +211,12 @@ func (s *scanner) split() (waitFor string, err error) {
 	cells, lines := s.cells[:0], 1
 	s.unescaped, s.quoted = s.unescaped[:0], false
 	for i := 0; len(cells) < maxColumns; {
+		if i < len(text) && text[i] > '"' && d.delimiter != ' ' { // most cells have no padding or quotes
+			if end := cellEnd(text, i, d.delimiter); end < len(text) && text[end] == d.delimiter && text[max(end-1, i)] > ' ' {
+				cells, i = append(cells, text[i:end]), end+1
+				continue
+			}
+		}
 		i = d.skipPadding(text, i)
 		start := i
 		if i < len(text) && text[i] == '"' && !d.literal {

@@ -72,7 +72,8 @@ func (s *Samples) Each(ctx context.Context, yield func(rows *codec.Batch, total 
 	}
 	defer r.Close()
 	defer func() { s.Notations = notations(r, s.numbers) }()
-	return EachBatch(ctx, r, 1<<16, func(rows *codec.Batch) error {
+	const batchRows = 6000 // which stay in the cache on their way into a fit
+	return EachBatch(ctx, r, batchRows, func(rows *codec.Batch) error {
 		read += int64(rows.Rows())
 		return yield(rows, EstimateRows(r, read))
 	})

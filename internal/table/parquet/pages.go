@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"math"
+	"slices"
 
 	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go"
@@ -34,6 +36,11 @@ func (c *columnWriter) size() int {
 }
 
 func (c *columnWriter) add(column codec.Column) error {
+	if c.raw == "float64" && column.Type() == c.raw && column.Name() == c.name { // as most results are
+		if numbers, err := column.Floats(); err == nil && !slices.ContainsFunc(numbers, math.IsNaN) {
+			return c.addNumbers(numbers)
+		}
+	}
 	raw, values := column.Raw()
 	if column.Name() != c.name || raw != c.raw {
 		return fmt.Errorf("its type is %s, where the first batch has %q (%s); give every batch the same columns", column.Type(), c.name, c.raw)
@@ -67,6 +74,16 @@ func (c *columnWriter) add(column codec.Column) error {
 		c.levels, c.values = append(c.levels, 1), append(c.values, value...)
 	}
 	return nil
+}
+
+func (c *columnWriter) addNumbers(numbers []float64) (err error) {
+	if len(c.values) >= pageBytes {
+		err = c.endPage()
+	}
+	for _, v := range numbers {
+		c.levels, c.values = append(c.levels, 1), binary.LittleEndian.AppendUint64(c.values, math.Float64bits(v))
+	}
+	return err
 }
 
 func (c *columnWriter) endPage() error {

@@ -60,7 +60,9 @@ func ParseNumber(cell []byte) (float64, Kind) {
 	}
 	var size float64
 	if whole+decimals > 15 && mantissa > 0 { // it may not be exact as a float64
-		size = nearestQuotient(mantissa, powersOfTen[decimals])
+		if size, valid = nearestQuotient(mantissa, decimals); !valid {
+			return parseAnyNumber(cell)
+		}
 	} else {
 		size = float64(int64(mantissa)) / float64(powersOfTen[decimals])
 	}
@@ -91,15 +93,28 @@ func takeDigits(n uint64, cell []byte, count int) (uint64, bool) {
 	return n, others&(0xf0*eachByte) == 0
 }
 
-// nearestQuotient returns n/d correctly rounded. Neither may be 0.
-func nearestQuotient(n, d uint64) float64 {
-	// Take 62 or 63 bits of the quotient. Its last bit records a remainder, so
-	// that the conversion sees a tie only where there is one.
-	nShift, dShift := bits.LeadingZeros64(n), bits.LeadingZeros64(d)
-	n, d = n<<nShift, d<<dShift
-	quotient, remainder := bits.Div64(n>>2, n<<62, d)
-	scale := math.Float64frombits(uint64(1023-62+dShift-nShift) << 52)
-	return float64(int64(quotient|min(remainder, 1))) * scale
+// inverse is the leading 64 bits of one over a power of ten, and the exponent of the last of them.
+type inverse struct {
+	bits  uint64
+	place int
+}
+
+var inverses = func() (all [len(powersOfTen)]inverse) {
+	for i, power := range powersOfTen {
+		shift := bits.LeadingZeros64(power)
+		all[i].bits, _ = bits.Div64(math.MaxInt64, math.MaxUint64, power<<shift)
+		all[i].place = shift - 127
+	}
+	return all
+}()
+
+// nearestQuotient returns n over a power of ten, as Eisel and Lemire do. n is not 0.
+// It reports false for the one in 170 whose rounding the leading bits leave in doubt.
+func nearestQuotient(n uint64, decimals int) (float64, bool) {
+	shift, inverse := bits.LeadingZeros64(n), inverses[decimals]
+	leading, _ := bits.Mul64(n<<(shift&63), inverse.bits) // which falls short by less than 2
+	scale := math.Float64frombits(uint64(1023+65+inverse.place-shift) << 52)
+	return float64(int64(leading>>1|1)) * scale, (leading+2)&0x1ff > 2
 }
 
 func parseAnyNumber(cell []byte) (float64, Kind) {

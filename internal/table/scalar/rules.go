@@ -35,11 +35,14 @@ func (r Rules) Codes() []float64 { return r.codes }
 
 // Rewrite empties a cell that is listed as missing, and spells a date as ISO 8601. It comes before parsing.
 func (r *Rules) Rewrite(cell []byte) []byte {
-	if len(r.missing) == 0 && r.Dates == "" {
+	if !r.Rewrites() {
 		return cell
 	}
 	return r.rewrite(cell)
 }
+
+// Rewrites reports whether Rewrite can change a cell.
+func (r *Rules) Rewrites() bool { return len(r.missing) > 0 || r.Dates != "" }
 
 func (r *Rules) rewrite(cell []byte) []byte {
 	if slices.Contains(r.missing, string(bytes.TrimSpace(cell))) {
