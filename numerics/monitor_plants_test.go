@@ -193,6 +193,30 @@ func TestAPumpThatSeldomRunsIsNormal(t *testing.T) {
 	}
 }
 
+func TestAPumpWithSeveralSensorsHidesNoFaultWhileItRests(t *testing.T) {
+	for name, columns := range map[string][2]int{"the flag first": {4, 2}, "the current first": {2, 4}} {
+		flag, current := columns[0], columns[1]
+		pump := func(runs func(i int) bool) func(int, []float64, *rand.Rand) {
+			return func(i int, row []float64, rng *rand.Rand) {
+				if row[flag], row[current] = 0, 0; runs(i) {
+					row[flag], row[current] = 1, 12+0.1*rng.NormFloat64()
+				}
+			}
+		}
+		m, _ := mustFitMonitor(t, plantRows(5, 900, pump(func(i int) bool { return i%300 >= 100 && i%300 < 108 })), MonitorConfig{})
+		running, resting := plantRows(6, 200, pump(func(int) bool { return true })), plantRows(7, 200, pump(func(int) bool { return false }))
+		// Three sensors vary freely at rest, and a chi-square of three has the mean 3.
+		mean := 0.0
+		for _, t2 := range mustExamine(t, m, resting).T2 {
+			mean += t2 / 200
+		}
+		normal, hot, dry := overLimits(t, m, running), overLimits(t, m, shifted(resting, 3, 4)), overLimits(t, m, shifted(running, current, -12))
+		if math.Abs(mean-3) > 0.6 || normal > 0.05 || hot < 0.9 || dry < 0.9 {
+			t.Errorf("%s: T² has the mean %.2f at rest; %.2f of running rows, %.2f of hot ones and %.2f of dry ones are over the limits", name, mean, normal, hot, dry)
+		}
+	}
+}
+
 func restoredMonitor(t *testing.T, m *Monitor, rows Matrix) *Monitor {
 	t.Helper()
 	stored, err := m.MarshalBinary()

@@ -100,7 +100,8 @@ func (l *linear) findDrivers(samples *period, hasLevels []bool) (wandering []int
 		}
 	}
 	x := samples.Pick(picked)
-	columns := l.filled(x).Transposed()
+	whole := l.filled(x).Transposed()
+	columns := data.Matrix{Rows: whole.Rows, Cols: whole.Cols, Data: slices.Clone(whole.Data)}
 	for k, j := range samples.states.columns {
 		var rows []int
 		for _, i := range samples.states.rows[k] {
@@ -109,7 +110,7 @@ func (l *linear) findDrivers(samples *period, hasLevels []bool) (wandering []int
 			}
 		}
 		const fewRows = 50
-		l.addRareState(columns, j, rows, len(samples.states.rows[k])*min(samples.Rows, mostKernelRows) < fewRows*samples.Rows)
+		l.addRareState(columns, j, rows, meanSquare(whole.Row(j), rows), len(samples.states.rows[k])*min(samples.Rows, mostKernelRows) < fewRows*samples.Rows)
 	}
 	wandering = l.addWanderers(columns, hasLevels)
 	if err := l.widen(); err != nil {
@@ -139,19 +140,17 @@ func (l *linear) findDrivers(samples *period, hasLevels []bool) (wandering []int
 }
 
 // addRareState makes the rows in which column j leaves its rest as likely as any, and takes its part out of all columns.
-func (l *linear) addRareState(columns data.Matrix, j int, rows []int, few bool) {
+// Of a pump's second sensor the first leaves only noise, so height is the mean square that the whole column has in those rows.
+func (l *linear) addRareState(columns data.Matrix, j int, rows []int, height float64, few bool) {
 	own := slices.Clone(columns.Row(j))
 	vec.Affine(own, 1, -data.Mean(own))
 	squares := vec.Dot(own, own)
 	if squares < nothing*float64(len(own)) || rows == nil {
 		return
 	}
-	d := driver{column: j, loading: make([]float64, columns.Rows)}
-	for _, i := range rows {
-		d.variance += own[i] * own[i] / float64(len(rows))
-	}
+	d := driver{column: j, loading: make([]float64, columns.Rows), variance: meanSquare(own, rows)}
 	if few {
-		d.unseen = math.Sqrt(d.variance) / 2
+		d.unseen = math.Sqrt(height) / 2
 	}
 	for k := range d.loading {
 		d.loading[k] = vec.Dot(columns.Row(k), own) / squares
@@ -160,9 +159,16 @@ func (l *linear) addRareState(columns data.Matrix, j int, rows []int, few bool) 
 	d.loading[j], l.drivers = 1, append(l.drivers, d)
 	if few { // a few runs have not shown how its reading varies by itself
 		const slack = 0.05
-		alone := driver{column: j, loading: make([]float64, columns.Rows), variance: slack * slack * d.variance}
+		alone := driver{column: j, loading: make([]float64, columns.Rows), variance: slack * slack * height}
 		alone.loading[j], l.drivers = 1, append(l.drivers, alone)
 	}
+}
+
+func meanSquare(values []float64, rows []int) (mean float64) {
+	for _, i := range rows {
+		mean += values[i] * values[i] / float64(len(rows))
+	}
+	return mean
 }
 
 // addWanderers takes the slowest columns first. Each may follow those before it, and is a driver if what is left of it wanders.
