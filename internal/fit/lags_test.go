@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -16,6 +17,12 @@ import (
 
 // lagsOfRareLabels fits on three sensors that move slowly, with a label in every 30th row. Its noise wanders too, so chance favours some long lags.
 func lagsOfRareLabels(t *testing.T, seed uint64, target func(a, b []float64, row int) float64) []int {
+	t.Helper()
+	return lagsAmongIdleSensors(t, seed, 0, target)
+}
+
+// lagsAmongIdleSensors adds some sensors that say nothing of the target.
+func lagsAmongIdleSensors(t *testing.T, seed uint64, idle int, target func(a, b []float64, row int) float64) []int {
 	t.Helper()
 	const rows = 4500
 	rng := rand.New(rand.NewPCG(seed, 1))
@@ -33,11 +40,17 @@ func lagsOfRareLabels(t *testing.T, seed uint64, target func(a, b []float64, row
 			y[i] = target(a, b, i) + 0.2*noise[i]
 		}
 	}
-	history, err := codec.NewBatch(codec.Floats("t", times), codec.Floats("a", a), codec.Floats("b", b), codec.Floats("c", c), codec.Floats("y", y))
+	features := []string{"a", "b", "c"}
+	columns := []codec.Column{codec.Floats("t", times), codec.Floats("a", a), codec.Floats("b", b), codec.Floats("c", c), codec.Floats("y", y)}
+	for s := range idle {
+		name := fmt.Sprint("idle", s)
+		features, columns = append(features, name), append(columns, codec.Floats(name, slow(0.9)))
+	}
+	history, err := codec.NewBatch(columns...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	config := Config{Spec: model.Spec{Method: model.OLS, Features: []string{"a", "b", "c"}, Target: "y", Resolved: true}, AutoLags: true}
+	config := Config{Spec: model.Spec{Method: model.OLS, Features: features, Target: "y", Resolved: true}, AutoLags: true}
 	config.Join.Time = "t"
 	fitted, err := Fit(t.Context(), config, Data{Rows: InMemory(history)}, feedback.Discard)
 	if err != nil {
@@ -65,6 +78,17 @@ func TestRareLabelsGetOnlyTheLagsThatTheyNeed(t *testing.T) {
 		})
 		if len(lags) == 0 || slices.Max(lags) > 40 {
 			t.Errorf("seed %d: a response that fades by 1/e in 8 rows has the lags %v", seed, lags)
+		}
+	}
+}
+
+func TestADeadTimeIsFoundAmongManySensors(t *testing.T) {
+	for seed, idle := range []int{15, 20, 25} {
+		if lags := lagsAmongIdleSensors(t, uint64(seed), idle, func(a, b []float64, i int) float64 { return a[i] - b[i] }); len(lags) > 0 {
+			t.Errorf("%d idle sensors: a target with no past has the lags %v", idle, lags)
+		}
+		if lags := lagsAmongIdleSensors(t, uint64(seed), idle, func(a, b []float64, i int) float64 { return a[i] - b[i-17] }); !slices.Equal(lags, []int{17}) {
+			t.Errorf("%d idle sensors: a dead time of 17 rows has the lags %v", idle, lags)
 		}
 	}
 }

@@ -16,6 +16,12 @@ import (
 // Planes are compared on this many of a group's newest samples, in contiguous folds.
 const planeSamples, folds = 4000, 10
 
+const (
+	samplesPerTerm = 4
+	// Neighbouring lags nearly repeat each other, so few samples need a ridge. This one is worth half a sample.
+	planeRidge = 0.5
+)
+
 // planes cross-validates least squares on any choice of one group's columns.
 type planes struct {
 	rows int
@@ -24,6 +30,8 @@ type planes struct {
 	places  map[string]int
 	// products caches the dot products of two columns, in each fold.
 	products map[[2]int][folds]float64
+	// sparse says that the samples are too few for whole planes with lags, so each plane takes only the columns that it needs.
+	sparse bool
 }
 
 // newPlanes takes the samples that have all features but the lags, from the first that has the longest. A missing lag gets the mean.
@@ -45,6 +53,8 @@ func newPlanes(all series.Config, g column.Group) *planes {
 		}
 	}
 	p := &planes{rows: len(rows), places: map[string]int{}, products: map[[2]int][folds]float64{}}
+	const fewLags = 2
+	p.sparse = p.rows/samplesPerTerm < len(required)+fewLags*len(numeric(all.Features))
 	for j, name := range names {
 		p.places[name], p.columns = len(p.columns), append(p.columns, standardised(values[j], rows))
 		if j == 0 {
@@ -86,14 +96,14 @@ func (p *planes) product(a, b int) [folds]float64 {
 
 // terms lists the columns of a config's plane, and then the target. It is nil for more features than the samples can bear.
 func (p *planes) terms(c series.Config) []int {
-	const samplesPerTerm, mostTerms = 4, 300
+	const mostTerms = 300
 	terms := []int{1}
 	for _, name := range slices.Concat(c.Features, c.Derived()) {
 		if place, ok := p.places[name]; ok {
 			terms = append(terms, place)
 		}
 	}
-	if len(terms) > min(p.rows/samplesPerTerm, mostTerms) {
+	if !p.sparse && len(terms) > min(p.rows/samplesPerTerm, mostTerms) {
 		return nil
 	}
 	return append(terms, 0)
@@ -118,15 +128,13 @@ func (p *planes) grams(terms []int) (inFold [folds]*mat.SymDense, total *mat.Sym
 
 // errorWeights fits the last column on the others, without the held rows. It returns the weights that sum the columns to the error, or nil.
 func errorWeights(total, held *mat.SymDense) *mat.VecDense {
-	// Neighbouring lags nearly repeat each other, so few samples need a ridge. This one is worth half a sample.
-	const ridge = 0.5
 	n := total.SymmetricDim() - 1
 	gram, moments, weights := mat.NewSymDense(n, nil), mat.NewVecDense(n, nil), mat.NewVecDense(n+1, nil)
 	for i := range n {
 		for j := range i + 1 {
 			gram.SetSym(i, j, total.At(i, j)-held.At(i, j))
 		}
-		gram.SetSym(i, i, gram.At(i, i)+ridge)
+		gram.SetSym(i, i, gram.At(i, i)+planeRidge)
 		moments.SetVec(i, total.At(i, n)-held.At(i, n))
 	}
 	var factor mat.Cholesky
@@ -137,20 +145,64 @@ func errorWeights(total, held *mat.SymDense) *mat.VecDense {
 	return weights
 }
 
-// tameUpsets moves the targets that lie far from a config's plane towards it.
-func (p *planes) tameUpsets(c series.Config) {
-	terms := p.terms(c)
+// errors returns a plane's values less the targets, or nil if there is no such plane.
+func (p *planes) errors(terms []int) []float64 {
 	if terms == nil {
-		return
+		return nil
+	} else if p.sparse {
+		return p.sparseErrors(terms, 0, 0)
 	}
 	_, total := p.grams(terms)
 	weights := errorWeights(total, mat.NewSymDense(len(terms), nil))
 	if weights == nil {
-		return
+		return nil
 	}
 	errors := make([]float64, p.rows)
 	for i, term := range terms {
 		floats.AddScaled(errors, weights.AtVec(i), p.columns[term])
+	}
+	return errors
+}
+
+// sparseErrors is errors for a fit without some held rows. It adds the best column for as long as that gains more than the best of so many would by chance.
+func (p *planes) sparseErrors(terms []int, from, to int) []float64 {
+	const mostChosen = 20
+	dot := func(a, b []float64) float64 { return vec.Dot(a[:from], b[:from]) + vec.Dot(a[to:], b[to:]) }
+	terms, rows := terms[:len(terms)-1], p.rows-(to-from)
+	errors := floats.ScaleTo(make([]float64, p.rows), -1, p.columns[0])
+	// The axes are the chosen columns, made orthonormal. squares and products are of what they leave of each column.
+	var axes [][]float64
+	squares, products := make([]float64, len(terms)), make([]float64, len(terms))
+	for j, term := range terms {
+		squares[j], products[j] = dot(p.columns[term], p.columns[term]), dot(p.columns[term], errors)
+	}
+	chance := 2 * math.Log(float64(len(terms))) / float64(rows)
+	for best := 0; best >= 0 && len(axes) < min(rows/samplesPerTerm, mostChosen); {
+		axis := slices.Clone(p.columns[terms[best]])
+		for _, earlier := range axes {
+			vec.AddScaled(axis, -dot(axis, earlier), earlier)
+		}
+		vec.Affine(axis, 1/math.Sqrt(dot(axis, axis)), 0)
+		step := dot(axis, errors)
+		vec.AddScaled(errors, -step, axis)
+		axes, best = append(axes, axis), -1
+		most := chance * dot(errors, errors)
+		for j, term := range terms {
+			along := dot(axis, p.columns[term])
+			squares[j], products[j] = squares[j]-along*along, products[j]-along*step
+			if gain := products[j] * products[j] / (squares[j] + planeRidge); gain > most && squares[j] > planeRidge/100 {
+				best, most = j, gain
+			}
+		}
+	}
+	return errors
+}
+
+// tameUpsets moves the targets that lie far from a config's plane towards it.
+func (p *planes) tameUpsets(c series.Config) {
+	errors := p.errors(p.terms(c))
+	if errors == nil {
+		return
 	}
 	// These bounds keep 99% of normal errors.
 	sorted := slices.Sorted(slices.Values(errors))
@@ -168,6 +220,14 @@ func (p *planes) losses(c series.Config) (all losses) {
 	terms := p.terms(c)
 	if terms == nil {
 		return nil
+	}
+	if p.sparse {
+		for fold := range folds {
+			from, to := fold*p.rows/folds, (fold+1)*p.rows/folds
+			held := p.sparseErrors(terms, from, to)[from:to]
+			all = append(all, math.Log(vec.Dot(held, held)/float64(to-from)+rounding))
+		}
+		return all
 	}
 	inFold, total := p.grams(terms)
 	for _, held := range inFold {
