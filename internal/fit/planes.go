@@ -222,10 +222,13 @@ func (p *planes) losses(c series.Config) (all losses) {
 		return nil
 	}
 	if p.sparse {
+		// The real model gets every column. This is about how far they swell a whole plane's error, and stays finite where that does not.
+		share := float64(len(terms)) / float64(p.rows)
+		swelling := share + share*share
 		for fold := range folds {
 			from, to := fold*p.rows/folds, (fold+1)*p.rows/folds
 			held := p.sparseErrors(terms, from, to)[from:to]
-			all = append(all, math.Log(vec.Dot(held, held)/float64(to-from)+rounding))
+			all = append(all, math.Log(vec.Dot(held, held)/float64(to-from)+rounding)+swelling)
 		}
 		return all
 	}
