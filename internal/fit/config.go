@@ -4,6 +4,7 @@ package fit
 import (
 	"cmp"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model"
 	"github.com/kernflow/kernflow/internal/model/classify"
@@ -45,6 +46,8 @@ type Config struct {
 	pending int
 	// calibration, if not nil, holds the normal rows that set a monitor's limits.
 	calibration *model.SampleSet
+	// sampleTimes and calibrationTimes, if not nil, have the time of each of a monitor's rows, for its notices.
+	sampleTimes, calibrationTimes *codec.Column
 }
 
 // ReadsTwice reports whether the fit goes through its samples several times, so as never to hold them all.

@@ -81,7 +81,11 @@ func (c Config) fitGroups(ctx context.Context, samples, usable *codec.Batch, cal
 		if own.pending = pending[g.Name]; c.By != "" {
 			own.When = "" // the model around the groups has it
 		}
-		return fitRows(ctx, own, Data{Rows: InMemory(g.Rows), Calibration: normal[column.LevelKey(g.Name)]}, to)
+		d := Data{Rows: InMemory(g.Rows), Calibration: normal[column.LevelKey(g.Name)]}
+		if c.Method == model.Monitor {
+			own.sampleTimes, own.calibrationTimes = c.timesOf(ctx, d.Rows), c.timesOf(ctx, d.Calibration)
+		}
+		return fitRows(ctx, own, d, to)
 	}
 	groups, err := c.split(samples)
 	if err == nil && usable.Rows() < samples.Rows() {

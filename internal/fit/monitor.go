@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model"
@@ -13,6 +14,42 @@ import (
 )
 
 var errStops = errors.New("too much of the normal data is a stop or a dropout")
+
+// placeOf names a stretch of rows. Those of a unit or a series are not the file's lines, so it adds any times.
+func (c Config) placeOf(r numerics.Reading, samples *model.SampleSet) string {
+	rows, times := "row", c.sampleTimes
+	if r.Calibration {
+		samples, rows, times = c.calibration, "calibration row", c.calibrationTimes
+	}
+	first, last := samples.RowOf(r.Row), samples.RowOf(r.Row+r.Rows-1)
+	place := fmt.Sprintf("%s %d", rows, first)
+	if last > first {
+		place = fmt.Sprintf("%ss %d to %d", rows, first, last)
+	}
+	if c.Join.By+c.Join.ByTag != "" {
+		place += " of this unit"
+	}
+	switch {
+	case times == nil:
+		return place
+	case last > first:
+		return fmt.Sprintf("%s (%s to %s)", place, times.AppendText(nil, first-1), times.AppendText(nil, last-1))
+	}
+	return fmt.Sprintf("%s (%s)", place, times.AppendText(nil, first-1))
+}
+
+// timesOf takes a series' rows, which are in memory. It returns nil if there are none, or they have no times.
+func (c Config) timesOf(ctx context.Context, rows Table) *codec.Column {
+	if rows == nil || c.Join.Time == "" {
+		return nil
+	}
+	if all, err := rows.whole(ctx); err == nil {
+		if times, ok := all.Column(c.Join.Time); ok {
+			return &times
+		}
+	}
+	return nil
+}
 
 func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
 	panel, err := estimator.NewPanel(c.Features, c.sensors(), samples.X, samples.Levels)
@@ -24,14 +61,7 @@ func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feed
 	}
 	place := func(r numerics.Reading) string {
 		name, _ := panel.Name(r.Sensor)
-		set, rows := samples, "row"
-		if r.Calibration {
-			set, rows = c.calibration, "calibration row"
-		}
-		if r.Rows > 1 {
-			return fmt.Sprintf("%q in %ss %d to %d", name, rows, set.RowOf(r.Row), set.RowOf(r.Row+r.Rows-1))
-		}
-		return fmt.Sprintf("%q in %s %d", name, rows, set.RowOf(r.Row))
+		return fmt.Sprintf("%q in %s", name, c.placeOf(r, samples))
 	}
 	monitor, found, err := numerics.FitMonitor(ctx, panel.Encode(samples.X, samples.Levels), c.Monitor)
 	if stop, ok := errors.AsType[*numerics.StopError](err); ok {
