@@ -84,7 +84,7 @@ models:
 		eventually(t, "the "+name+" has the end of the alarm", func() bool { return eventsIn(lines(), "alarm_cleared") != nil })
 		got := eventsIn(lines(), "alarm_raised", "alarm_cleared")
 		if e := got[0]; len(got) != 2 || e.Event != "alarm_raised" || e.Model != "m" || e.Unit != "<!all>" || e.Time != "2026-03-01T10:20:00Z" || e.Suspects[0] != "b" ||
-			!strings.HasPrefix(e.Text, `m: unit "‹!all›": an alarm is raised; check b`) {
+			!strings.HasPrefix(e.Text, `m: unit "‹!all›": an alarm is raised; check b`) || !strings.Contains(e.Text, " (b read ") {
 			t.Errorf("the %s has %+v", name, got)
 		}
 	}

@@ -66,7 +66,7 @@ func TestPageOfAMonitorWithUnits(t *testing.T) {
 			}
 			return true
 		})
-		p.matches("#alarms", `^✖ 1 open alarm Pump Suspects Since Peak Rows Episode east head\b[^:]* `+stationTime(310)+` plant time [\d.]+ × the limit of (SPE|T²) 250 1$`)
+		p.matches("#alarms", `^✖ 1 open alarm Pump Suspects Since At its worst Peak Rows Episode east head\b[^:]* `+stationTime(310)+` plant time head read 83[\d.]*, expected 7[89][\d.]* [\d.]+ × the limit of (SPE|T²) 250 1$`)
 		p.expectIn("#cleared tbody tr", stationTime(552)+" plant time "+stationTime(552)+" plant time")
 		p.activate("#cleared button")
 		p.until("fifty are listed", "document.querySelectorAll('#cleared tbody tr').length == 50")

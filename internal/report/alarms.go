@@ -70,9 +70,9 @@ func (c *Collector) ListOpen(end flow.Result, stages ...Stage) (err error) {
 // LogEpisodes logs each alarm that a batch raised or cleared.
 func LogEpisodes(step alarm.Step, log *slog.Logger) {
 	for _, e := range step.Raised {
-		log.Warn("alarm raised", "episode", e.Number, "group", e.Group, "row", e.First, "suspects", e.Suspects)
+		log.Warn("alarm raised", "episode", e.Number, "group", e.Group, "row", e.First, "suspects", e.Suspects, "reading", e.Reading)
 	}
 	for _, e := range step.Cleared {
-		log.Info("alarm cleared", "episode", e.Number, "group", e.Group, "row", e.Last, "suspects", e.Suspects)
+		log.Info("alarm cleared", "episode", e.Number, "group", e.Group, "row", e.Last, "suspects", e.Suspects, "reading", e.Reading)
 	}
 }

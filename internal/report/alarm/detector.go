@@ -1,6 +1,7 @@
 package alarm
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
@@ -77,7 +78,12 @@ func (d *smoothed) detect(row int, u *unit) (cause bool, clearAfter int, err err
 		return false, 0, err
 	}
 	d.frozen = u.smooth(&d.row)
-	return overLimit(u.Statistics) || d.frozen != nil, d.row.ClearAfter, nil
+	if cause = overLimit(u.Statistics) || d.frozen != nil; cause {
+		for s, sensor := range d.row.Sensors {
+			u.Sensors[s].Worst.note(sensor, slices.Contains(d.frozen, s))
+		}
+	}
+	return cause, d.row.ClearAfter, nil
 }
 
 func (d *smoothed) write(row int, u *unit) {

@@ -37,6 +37,8 @@ type sensorState struct {
 	Run   uint32  `json:"run,omitempty"`
 	// Share is the sensor's share of all contributions, summed over the rows of the episode.
 	Share float64 `json:"share,omitempty"`
+	// Worst is of the episode, and zero between alarms.
+	Worst worstReading `json:"worst,omitzero"`
 }
 
 func (u *unit) clone() *unit {

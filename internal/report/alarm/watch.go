@@ -30,6 +30,8 @@ type Episode struct {
 	// Suspects are joined by semicolons. Open says that the alarm has not cleared.
 	Suspects string `json:"-"`
 	Open     bool   `json:"-"`
+	// Reading says in its own units how wrong the first suspect was at its worst. It is empty for a state, and for a KPCA.
+	Reading string `json:"-"`
 }
 
 // Watch is what must be remembered of a job's rows so far. It is immutable, and a sink stores it in its checkpoint.
@@ -108,6 +110,9 @@ func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, err
 			step.extend(u, group, before+int64(i)+1, time)
 		}
 		detector.write(i, u)
+		for s := 0; u.Episode == nil && !cause && s < len(u.Sensors); s++ {
+			u.Sensors[s].Worst = worstReading{}
+		}
 	}
 	columns := column.Without(rows.Batch, []string{string(column.Evidence)})
 	for _, judged := range detector.columns() {
@@ -148,10 +153,12 @@ func (s *Step) extend(u *unit, group string, row int64, time string) {
 
 func (u *unit) episode(open bool) Episode {
 	var names []string
-	for _, s := range u.suspects(byShare) {
-		names = append(names, string(u.Sensors[s].Name))
-	}
 	e := *u.Episode
+	for rank, s := range u.suspects(byShare) {
+		if names = append(names, string(u.Sensors[s].Name)); rank == 0 {
+			e.Reading = u.Sensors[s].Worst.describe(names[0])
+		}
+	}
 	e.Suspects, e.Open = strings.Join(names, ";"), open
 	return e
 }

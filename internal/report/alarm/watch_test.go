@@ -70,6 +70,31 @@ func TestEpisodesByHand(t *testing.T) {
 	}
 }
 
+func TestAnEpisodeTellsItsWorstReading(t *testing.T) {
+	var readings []reading
+	for _, row := range [][2]float64{{2, 31}, {4, 52.34}, {3, 44}, {0, 1}, {0, 2}, {0, 3}, {2, 12}, {0, 1}, {0, 2}, {0, 7.25}, {0, 7.25}, {0, 7.25}, {0, 7.25}, {0, 8}} {
+		readings = append(readings, reading{"", row[0], row[1]})
+	}
+	step, err := Watch{}.Follow(batchOf(t, readings, 1), 0, 0)
+	var got []string
+	for _, e := range append(step.Cleared, step.Next.Open()...) {
+		got = append(got, e.Reading)
+	}
+	if want := []string{"caf\xe9 read 52, expected 0", "caf\xe9 read 12, expected 0", "caf\xe9 froze at 7.25"}; !reflect.DeepEqual(got, want) || err != nil {
+		t.Errorf("got %q and %v, want %q", got, err, want)
+	}
+	for want, w := range map[string]worstReading{
+		"x read 99.5123, expected 99.5101": {Value: 99.51234, Expected: 99.51012},
+		"x read 123457, expected 100000":   {Value: 123456.7, Expected: 1e5},
+		"x read -12, expected 0":           {Value: -12.01, Expected: 3e-7},
+		"":                                 {},
+	} {
+		if got := w.describe("x"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestBatchesAndCheckpointsDoNotChangeEpisodes(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	readings := make([]reading, 2000)

@@ -45,6 +45,9 @@ func OfAlarms(model, by string, batch flow.Result, step alarm.Step, spell func(s
 	for _, episode := range episodes {
 		e := Event{Event: "alarm_raised", Model: model, Unit: episode.Group, Time: episode.Start, Suspects: strings.FieldsFunc(episode.Suspects, func(r rune) bool { return r == ';' })}
 		e.Text = "an alarm is raised; check " + cmp.Or(words.SomeOf(e.Suspects), "its sensors")
+		if episode.Reading != "" {
+			e.Text += " (" + episode.Reading + ")"
+		}
 		if !episode.Open {
 			e.Event, e.Time, e.Text = "alarm_cleared", episode.End, "the alarm has cleared, after "+words.Plural(episode.Rows, "row")
 		}

@@ -154,7 +154,7 @@ func (r *Recorder) listOpen() {
 }
 
 func alarmOf(job string, e alarm.Episode) Alarm {
-	a := Alarm{Number: e.Number, Job: job, Unit: unitName(e.Group), Start: parseNumber(e.Start), Open: e.Open, Rows: e.Rows, Peak: number(e.Peak), PeakOf: e.PeakOf, Suspects: e.Suspects}
+	a := Alarm{Number: e.Number, Job: job, Unit: unitName(e.Group), Start: parseNumber(e.Start), Open: e.Open, Rows: e.Rows, Peak: number(e.Peak), PeakOf: e.PeakOf, Suspects: e.Suspects, Reading: e.Reading}
 	if !e.Open {
 		a.End = new(parseNumber(e.End))
 	}

@@ -84,6 +84,8 @@ type Alarm struct {
 	PeakOf string `json:"peak_of,omitempty"`
 	// Suspects are joined by semicolons.
 	Suspects string `json:"suspects"`
+	// Reading says how wrong the first suspect was at its worst.
+	Reading string `json:"reading,omitempty"`
 }
 
 // UnitView is a line in the table of units.

@@ -113,6 +113,7 @@ interface Episode {
   peak: Value;
   peak_of?: string;
   suspects: string;
+  reading?: string;
 }
 
 // The page's own types.
