@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -65,4 +66,53 @@ func TestAUnitThatStoodStillTooLongIsNamed(t *testing.T) {
 		}
 	}))
 	r.expect(r.start("kernflow fit monitor --samples normal.csv --by pump --out m.kfm"), 1, `"west": too much of the normal data is a stop or a dropout: 37% of the rows, most of all "flow" in rows 101 to 210`)
+}
+
+func TestAKPCAMonitorLeavesOutARunningTotal(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	// The units' totals are far apart, so the column as a whole goes up and down.
+	lines := func(from, to int) (all []string) {
+		rng := rand.New(rand.NewPCG(uint64(from), 1))
+		for minute := from; minute < to; minute++ {
+			for u, unit := range []string{"east", "west"} {
+				flow := 20 + rng.NormFloat64()
+				all = append(all, fmt.Sprintf("%s,%s,%.3f,%.3f,%.2f\n", stationTime(minute), unit, flow, 3*flow+rng.NormFloat64(), float64(9000*u+20*minute)+flow))
+			}
+		}
+		return all
+	}
+	const header = "time,unit,flow,power,total\n"
+	r.write("later.csv", header+strings.Join(lines(300, 600), ""))
+	normal := lines(0, 300)
+	for _, flags := range []string{"", "--time time"} {
+		r.write("normal.csv", header+strings.Join(normal, ""))
+		r.expect(r.start("kernflow fit kpca --monitor --samples normal.csv --by unit --out k.kfm "+flags), 0, "total (like a clock or a total)")
+		if n := strings.Count(r.run("kernflow apply k.kfm --queries later.csv"), ",true,"); n > 30 {
+			t.Errorf("%s: %d of 600 normal rows raise an alarm", flags, n)
+		}
+		slices.Reverse(normal)
+	}
+	long := "time,unit,tag,value\n"
+	for _, line := range normal {
+		cells := strings.Split(strings.TrimSpace(line), ",")
+		for j, tag := range []string{"flow", "power", "total"} {
+			long += strings.Join([]string{cells[0], cells[1], tag, cells[2+j]}, ",") + "\n"
+		}
+	}
+	r.write("long.csv", long)
+	r.expect(r.start("kernflow fit kpca --monitor --samples long.csv --time time --tags tag,value --by unit --out k.kfm"), 0, "total (like a clock or a total)")
+	r.expect(r.start("kernflow fit kpca --monitor --samples normal.csv --by unit --features flow,total --out k.kfm"), 0, "flow, total")
+}
+
+func TestAStopIsNamedByItsTimes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.write("normal.csv", stationLog(0, 300, func(minute int, pump string, cells []string) bool {
+		if pump == "west" && minute >= 100 && minute < 120 {
+			copy(cells, []string{"0", "0", "0"})
+		}
+		return true
+	}))
+	r.expect(r.start("kernflow fit monitor --samples normal.csv --by pump --time time --out m.kfm"), 0, `in rows 101 to 120 of this unit (2026-03-01 01:40:00 to 2026-03-01 01:59:00)`)
 }

@@ -34,6 +34,7 @@ const (
 	Text        = "text"
 	Counter     = "numbers the rows"
 	MostlyEmpty = "mostly empty"
+	Total       = "like a clock or a total"
 )
 
 // Spec names a model's columns, and says what its results hold.
@@ -84,6 +85,8 @@ type Spec struct {
 	Guessed []string `json:"-"`
 	// ManyLevels says that the fit can learn from a guessed category with hundreds of levels.
 	ManyLevels bool `json:"-"`
+	// Alarms says that the model is a KPCA with limits, which a guessed feature that only rises is sure to cross.
+	Alarms bool `json:"-"`
 	// LeftOut has the columns that the default choice of features passed over, by the reason.
 	LeftOut map[string][]string `json:"left_out,omitempty"`
 

@@ -21,6 +21,7 @@ type Survey struct {
 	join    series.Config
 	numbers map[string]*amounts
 	texts   map[string]*levels
+	courses courses
 	// rows counts all rows, and usable those that have any target.
 	rows, usable int
 	// unlisted counts the columns of numbers that need no entry in numbers.
@@ -29,7 +30,7 @@ type Survey struct {
 
 // NewSurvey takes a spec whose features still include the guessed ones.
 func NewSurvey(spec model.Spec, join series.Config) *Survey {
-	s := &Survey{spec: spec, join: join, numbers: map[string]*amounts{}, texts: map[string]*levels{}}
+	s := &Survey{spec: spec, join: join, numbers: map[string]*amounts{}, texts: map[string]*levels{}, courses: courses{}}
 	for _, name := range append(spec.Levels(), spec.Label) {
 		if name != "" {
 			s.texts[name] = &levels{counts: map[string]int{}, spans: map[string][2]int{}}
@@ -59,7 +60,9 @@ func (s *Survey) Add(b *codec.Batch) (*codec.Batch, error) {
 	for _, c := range b.Columns() {
 		if a := s.numbers[c.Name()]; a != nil && c.Name() != s.spec.Target {
 			values, _ := c.Floats()
-			a.addAll(values, s.rows, target)
+			if a.addAll(values, s.rows, target); s.spec.Alarms {
+				s.addCourses(b, values, func(int) string { return a.name })
+			}
 		} else if l := s.texts[c.Name()]; l != nil {
 			if l.addAll(c, target); l.tooMany && slices.Contains(s.spec.Guessed, c.Name()) {
 				free = append(free, c.Name())
@@ -96,7 +99,11 @@ func (s *Survey) addLong(b *codec.Batch) bool {
 	for number, tag := range tags {
 		own[number] = s.numbers[tag]
 	}
-	for i, v := range column.Floats(b, s.join.Tags[1]) {
+	values := column.Floats(b, s.join.Tags[1])
+	if s.spec.Alarms {
+		s.addCourses(b, values, func(i int) string { return tags[numbers[i]] })
+	}
+	for i, v := range values {
 		if a := own[numbers[i]]; a != nil {
 			a.add(v, i+1)
 		}
@@ -145,7 +152,7 @@ func (s *Survey) reasons() (map[string]string, error) {
 		}
 		return why, nil
 	}
-	var counters, empty []string
+	var counters, totals, empty []string
 	left := 0
 	for _, name := range s.spec.Guessed {
 		switch a, l := s.numbers[name], s.texts[name]; {
@@ -161,6 +168,8 @@ func (s *Survey) reasons() (map[string]string, error) {
 				return nil, err
 			} else if isCounter {
 				counters = append(counters, name)
+			} else if s.isTotal(name) {
+				totals = append(totals, name)
 			} else {
 				left++
 			}
@@ -171,6 +180,11 @@ func (s *Survey) reasons() (map[string]string, error) {
 		// The only amount in a table is its axis, unless it is named as a counter.
 		if left > 0 || hasOthers && counterName.MatchString(name) {
 			why[name] = model.Counter
+		}
+	}
+	for _, name := range totals {
+		if left > 0 {
+			why[name] = model.Total
 		}
 	}
 	for _, name := range empty {

@@ -141,7 +141,9 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 			switch {
 			case tag == "" || tag == spec.Target || tag == spec.By || slices.Contains(spec.Categories, tag) || slices.Contains(spec.Near, tag):
 			case numeric[tag] && !named:
-				spec.Features = append(spec.Features, tag)
+				if spec.Features = append(spec.Features, tag); spec.Alarms { // it may prove to be a total
+					spec.Guessed = append(spec.Guessed, tag)
+				}
 			case !numeric[tag] && auto:
 				spec.Categories = append(spec.Categories, tag)
 			case !numeric[tag]:

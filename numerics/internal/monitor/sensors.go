@@ -44,37 +44,12 @@ type Reading struct {
 	Calibration bool
 }
 
-// onlyRises reports whether values are a clock, a counter or a running total, which is sure to leave its range. It may have been reset.
 func onlyRises(values []float64) bool {
-	const mostResets = 3
-	rises, falls, low, high := 0, 0, slices.Min(values), slices.Max(values)
-	for i := 1; i < len(values); i++ {
-		if step := values[i] - values[i-1]; step > 0 {
-			rises++
-		} else if step < 0 {
-			if falls++; falls > mostResets {
-				return false
-			}
-		}
+	var course alike.Rising
+	for i := 0; i < len(values) && !course.RuledOut(); i++ {
+		course.Add(values[i])
 	}
-	switch {
-	case rises > alike.FewValues*(1+falls):
-		return true
-	case falls > 0:
-		return countsUp(values) && rises > 3*falls
-	}
-	// A slow counter has risen only a few times. Once is enough if it was by one, and not between the states of a switch.
-	return rises > 1 || high-low == 1 && low > 2 && low == math.Trunc(low)
-}
-
-// countsUp reports whether each change is a rise by one, or a fall from further up to 0 or 1.
-func countsUp(values []float64) bool {
-	for i := 1; i < len(values); i++ {
-		if step := values[i] - values[i-1]; step != 0 && step != 1 && !(step < -2 && (values[i] == 0 || values[i] == 1)) {
-			return false
-		}
-	}
-	return true
+	return course.OnlyRises()
 }
 
 // survey describes each sensor, and empties the columns of those that cannot be watched.
