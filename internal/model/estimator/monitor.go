@@ -93,14 +93,14 @@ func (m monitor) Answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 			continue
 		}
 		e.Statistics = inLimits([2]float64{found.T2[i], found.SPE[i]})
+		values, expected, contributions, frozenAfter := x.Row(i), found.Expected.Row(i), found.Contribution.Row(i), found.FrozenAfter.Row(i)
 		for s := range e.Sensors {
-			e.Sensors[s] = alarm.Sensor{
-				Name: m.panel.features[s], Value: x.Row(i)[s], Expected: found.Expected.Row(i)[s],
-				Contribution: float32(min(found.Contribution.Row(i)[s], math.MaxFloat32)), FrozenAfter: uint32(found.FrozenAfter.Row(i)[s]),
-			}
+			sensor := &e.Sensors[s]
+			sensor.Name, sensor.Value, sensor.Expected = m.panel.features[s], values[s], expected[s]
+			sensor.Contribution, sensor.FrozenAfter = float32(min(contributions[s], math.MaxFloat32)), uint32(frozenAfter[s])
 		}
 		for s := m.panel.own; s < found.Contribution.Cols; s++ {
-			asState(&e.Sensors[m.panel.columns[s].feature], found.Contribution.Row(i)[s])
+			asState(&e.Sensors[m.panel.columns[s].feature], contributions[s])
 		}
 		if results.SetLone(i, &e, inLimits(limits.Lone)) {
 			statuses[i] = numerics.Imputed

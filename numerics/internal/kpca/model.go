@@ -250,9 +250,8 @@ func (w *projector) project(queries data.Matrix, out *Projections, at int) {
 	}
 	for i, place := range w.places {
 		scores := out.Scores.Row(at + place)
-		for c, offset := range m.offsets {
-			scores[c] = w.sums.Row(i)[c] + offset
-		}
+		copy(scores, w.sums.Row(i))
+		vec.AddScaled(scores, 1, m.offsets)
 		if data.FirstNonFinite(queries.Row(place)) >= 0 || data.FirstNonFinite(scores) >= 0 {
 			out.Status[at+place] = data.InvalidInput
 			vec.Affine(scores, 0, math.NaN())

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/kernflow/kernflow/internal/compute/alike"
 	"github.com/kernflow/kernflow/internal/compute/parallel"
 	"github.com/kernflow/kernflow/internal/compute/vec"
@@ -38,20 +40,22 @@ func (m *Model) Examine(ctx context.Context, rows data.Matrix) (*Examination, er
 func (m *Model) examine(ctx context.Context, rows data.Matrix, explain bool) (*Examination, error) {
 	n := rows.Rows
 	e := &Examination{T2: make([]float64, n), SPE: make([]float64, n)}
+	var none gaps
 	if explain {
+		none.sensors = m.sensorCovariances(&none)
 		e.Contribution, e.Expected, e.FrozenAfter = data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors)), data.NewMatrix(n, len(m.sensors))
 	}
 	failures := make([]error, n/examineBlock+1)
 	err := parallel.For(ctx, n, examineBlock, func(from, to int) {
-		failures[from/examineBlock] = m.examineBlock(ctx, rows, from, to, e)
+		failures[from/examineBlock] = m.examineBlock(ctx, rows, from, to, none, e)
 	})
 	return e, cmp.Or(err, cmp.Or(failures...))
 }
 
-func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int, e *Examination) error {
+// examineBlock starts from g, the algebra of rows without gaps.
+func (m *Model) examineBlock(ctx context.Context, rows data.Matrix, from, to int, g gaps, e *Examination) error {
 	z, pulls := m.scaled(rows.Slice(from, to)), make([]float64, rows.Cols)
 	missing, unseen := make([][]int, z.Rows), make([]bool, z.Rows)
-	var g gaps
 	for i := range z.Rows {
 		m.fill(z.Row(i), &g)
 		missing[i], e.T2[from+i] = g.columns, m.pull(pulls, z.Row(i), &g)
@@ -112,14 +116,19 @@ func (m *Model) hasReading(row []float64) bool {
 	return false
 }
 
+func (m *Model) sensorCovariances(g *gaps) (all []*mat.SymDense) {
+	for _, columns := range m.columns {
+		all = append(all, m.covarianceOf(columns, g))
+	}
+	return all
+}
+
 // explainT2 gives each sensor a contribution: how far T² would fall if it had the values that the others expect.
 func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *gaps) {
 	if g.sensors == nil {
-		for _, columns := range m.columns {
-			g.sensors = append(g.sensors, m.covarianceOf(columns, g))
-		}
+		g.sensors = m.sensorCovariances(g)
 	}
-	contribution, expected := e.Contribution.Row(at), e.Expected.Row(at)
+	contribution, expected, frozenAfter := e.Contribution.Row(at), e.Expected.Row(at), e.FrozenAfter.Row(at)
 	var moved []int
 	for s := range m.sensors {
 		sensor := &m.sensors[s]
@@ -140,7 +149,7 @@ func (m *Model) explainT2(e *Examination, at int, row, z, pulls []float64, g *ga
 			}
 		}
 		if !slices.Contains(sensor.rests[:], row[s]) {
-			e.FrozenAfter.Row(at)[s] = sensor.frozenAfter
+			frozenAfter[s] = sensor.frozenAfter
 		}
 	}
 	// A fault in one sensor makes its neighbours look wrong too. Unless they rival it, they can explain only what it leaves.

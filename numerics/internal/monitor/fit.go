@@ -111,8 +111,10 @@ func (m *Model) fitClean(ctx context.Context, samples, calibration *period, foun
 		}
 	}
 	hasLevels := make([]bool, samples.Cols)
+	var values []float64
 	for j, s := range samples.sensors {
-		hasLevels[j] = m.sensors[s].clusters != nil || !hasMoreValuesThan(present(samples.Matrix, j), 2)
+		values = appendPresent(values[:0], samples.Matrix, j)
+		hasLevels[j] = m.sensors[s].clusters != nil || !hasMoreValuesThan(values, 2)
 	}
 	wandering, err := m.findDrivers(samples, hasLevels)
 	for _, j := range wandering {

@@ -40,8 +40,9 @@ var errNoVariation = errors.New("no sensor varies in the samples, so there is no
 // fitLinear takes rows with gaps. It chooses the ridge if that is 0.
 func fitLinear(ctx context.Context, x data.Matrix, ridge float64) (*linear, error) {
 	l := &linear{mean: make([]float64, x.Cols), deviation: make([]float64, x.Cols), ridge: ridge}
+	var values []float64
 	for j := range x.Cols {
-		if values := present(x, j); !alike.Constant(values) {
+		if values = appendPresent(values[:0], x, j); !alike.Constant(values) {
 			l.mean[j], l.deviation[j] = stat.MeanStdDev(values, nil)
 		}
 	}
@@ -80,10 +81,12 @@ func fitLinear(ctx context.Context, x data.Matrix, ridge float64) (*linear, erro
 }
 
 // present returns a column without its gaps.
-func present(x data.Matrix, j int) []float64 {
-	values := make([]float64, 0, x.Rows)
+func present(x data.Matrix, j int) []float64 { return appendPresent(nil, x, j) }
+
+func appendPresent(values []float64, x data.Matrix, j int) []float64 {
+	values = slices.Grow(values, x.Rows)
 	for i := range x.Rows {
-		if v := x.Row(i)[j]; !math.IsNaN(v) {
+		if v := x.Data[i*x.Cols+j]; !math.IsNaN(v) {
 			values = append(values, v)
 		}
 	}
@@ -94,11 +97,12 @@ func present(x data.Matrix, j int) []float64 {
 func (l *linear) scaled(x data.Matrix) data.Matrix {
 	z := data.NewMatrix(x.Rows, x.Cols)
 	for i := range x.Rows {
+		row := z.Row(i)
 		for j, v := range x.Row(i) {
 			if l.deviation[j] > 0 && math.IsInf(v, 0) {
-				z.Row(i)[j] = math.NaN()
+				row[j] = math.NaN()
 			} else if l.deviation[j] > 0 {
-				z.Row(i)[j] = min(max((v-l.mean[j])/l.deviation[j], -farthest), farthest)
+				row[j] = min(max((v-l.mean[j])/l.deviation[j], -farthest), farthest)
 			}
 		}
 	}

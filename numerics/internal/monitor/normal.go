@@ -108,8 +108,8 @@ func fencesOf(x data.Matrix) data.Extent {
 func (p *period) dropMisfits(l *linear) (dropped bool) {
 	const leastDeviations = 6
 	residuals := l.residuals(p.Matrix)
-	stops := findStops(residuals, p.sensors, p.states, func(column []float64) []stretch {
-		stretches := farStretches(column)
+	stops := findStops(residuals, p.sensors, p.states, func(column, scratch []float64) []stretch {
+		stretches := farStretches(column, scratch)
 		for k := range stretches {
 			stretches[k].flat, stretches[k].off = false, false // a residual's zero means nothing
 		}

@@ -55,8 +55,10 @@ func onlyRises(values []float64) bool {
 // survey describes each sensor, and empties the columns of those that cannot be watched.
 func survey(samples, calibration data.Matrix, columns [][]int, found *Findings) []sensor {
 	sensors := make([]sensor, len(columns))
+	var values []float64
 	for s := range sensors {
-		values, others := present(samples, s), present(calibration, s)
+		values = appendPresent(values[:0], samples, s)
+		others := present(calibration, s)
 		sensors[s] = sensor{constant: math.NaN(), rests: [2]float64{math.NaN(), math.NaN()}}
 		switch {
 		case len(values) < leastRows/2:

@@ -34,7 +34,7 @@ func rareRows(x data.Matrix, j int) (rows []int) {
 	const mostShare, off = 0.15, 0.05
 	count, ones, zeros, greatest := 0, 0, 0, 0.0
 	for i := range x.Rows {
-		switch v := x.Row(i)[j]; {
+		switch v := x.Data[i*x.Cols+j]; {
 		case math.IsNaN(v):
 			continue
 		case v == 0:

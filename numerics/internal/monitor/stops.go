@@ -70,9 +70,10 @@ func usual(values []float64) (centre, deviation float64) {
 }
 
 // farStretches returns those in which a column, with its gaps, goes far from its other values. Each includes the way out and back.
-func farStretches(column []float64) (stretches []stretch) {
+// It overwrites scratch, which is as long as the column.
+func farStretches(column, scratch []float64) (stretches []stretch) {
 	const near, far, mostPause = 3, 6, 2
-	values := slices.DeleteFunc(slices.Clone(column), math.IsNaN)
+	values := slices.DeleteFunc(append(scratch[:0], column...), math.IsNaN)
 	if len(values) < 2*leastRows {
 		return nil
 	}
@@ -138,7 +139,7 @@ func mostly(values []float64, centre, distance float64) bool {
 
 // heldStretches returns the few in which a lively sensor repeats its last value, as a historian does for a lost signal.
 // It may rest at an end of its range, as a valve does.
-func heldStretches(column []float64) (stretches []stretch) {
+func heldStretches(column, _ []float64) (stretches []stretch) {
 	const leastHeld, times = 10, 4
 	low, high, longestOther, changes := math.Inf(1), math.Inf(-1), 1, 0
 	for from, to := 0, 0; from < len(column); from = to {
@@ -180,19 +181,19 @@ func merged(stretches []stretch) (joined []stretch) {
 }
 
 // findStops returns the stretches of x to leave out, of those that some functions find in its columns.
-func findStops(x data.Matrix, sensors []int, states rareStates, finders ...func([]float64) []stretch) (stops []stretch) {
+func findStops(x data.Matrix, sensors []int, states rareStates, finders ...func(column, scratch []float64) []stretch) (stops []stretch) {
 	var all, odd []stretch
-	varying, column := map[int]bool{}, make([]float64, x.Rows)
+	varying, column, scratch := map[int]bool{}, make([]float64, x.Rows), make([]float64, x.Rows)
 	for j, sensor := range sensors {
 		for i := range column {
-			column[i] = x.Row(i)[j]
+			column[i] = x.Data[i*x.Cols+j]
 		}
 		if slices.Contains(states.columns, j) || !hasMoreValuesThan(column, 2) {
 			continue
 		}
 		varying[sensor] = true
 		for _, find := range finders {
-			for _, s := range find(column) {
+			for _, s := range find(column, scratch) {
 				s.sensors = []int{sensor}
 				all = append(all, s)
 			}
