@@ -79,8 +79,8 @@ func (d *smoothed) detect(row int, u *unit) (cause bool, clearAfter int, err err
 	}
 	d.frozen = u.smooth(&d.row)
 	if cause = overLimit(u.Statistics) || d.frozen != nil; cause {
-		for s, sensor := range d.row.Sensors {
-			u.Sensors[s].Worst.note(sensor, slices.Contains(d.frozen, s))
+		for _, s := range u.suspects(byContribution) {
+			u.Sensors[s].Worst.note(d.row.Sensors[s], slices.Contains(d.frozen, s))
 		}
 	}
 	return cause, d.row.ClearAfter, nil
