@@ -2,6 +2,8 @@ package codec
 
 import (
 	"fmt"
+	"hash/maphash"
+	"math/bits"
 	"slices"
 	"sync"
 )
@@ -23,11 +25,8 @@ func FromMatrix(names []string, values []float64, more ...Column) (*Batch, error
 	} else if len(values)%len(names) != 0 {
 		return nil, fmt.Errorf("%d values do not make whole rows of %d columns", len(values), len(names))
 	}
-	seen := make(map[string]struct{}, len(names))
-	for j, name := range names {
-		if seen[name] = struct{}{}; len(seen) == j {
-			return nil, duplicateName(name)
-		}
+	if name, found := repeated(names); found {
+		return nil, duplicateName(name)
 	}
 	if len(more) > 0 {
 		if _, err := NewBatch(more...); err != nil {
@@ -35,13 +34,30 @@ func FromMatrix(names []string, values []float64, more ...Column) (*Batch, error
 		}
 	}
 	for _, c := range more {
-		if _, taken := seen[c.name]; taken {
+		if slices.Contains(names, c.name) {
 			return nil, duplicateName(c.name)
 		} else if rows := len(values) / len(names); c.Len() != rows {
 			return nil, fmt.Errorf("column %q has %d rows but column %q has %d", c.name, c.Len(), names[0], rows)
 		}
 	}
 	return withMatrix(slices.Clip(names), slices.Clip(values), slices.Clone(more)), nil
+}
+
+var nameSeed = maphash.MakeSeed()
+
+// repeated finds a name that comes twice. For a wide table of few rows, a map would take as long as the answers.
+func repeated(names []string) (name string, found bool) {
+	slots := make([]int32, 1<<bits.Len(uint(2*len(names)))) // each has a name's number from 1
+	for j, name := range names {
+		at := int(maphash.String(nameSeed, name)) & (len(slots) - 1)
+		for ; slots[at] != 0; at = (at + 1) & (len(slots) - 1) {
+			if names[slots[at]-1] == name {
+				return name, true
+			}
+		}
+		slots[at] = int32(j + 1)
+	}
+	return "", false
 }
 
 func withMatrix(names []string, values []float64, more []Column) *Batch {

@@ -280,7 +280,12 @@ func (m *KPCA) Collapse(ctx context.Context) (*Collapse, error) {
 }
 
 // MarshalBinary stores the settings, the scaling, the scaled samples or landmarks, their weights and the limits.
-func (m *KPCA) MarshalBinary() ([]byte, error) { return record.Encode(m.config, m.model.Arrays()) }
+func (m *KPCA) MarshalBinary() ([]byte, error) { return m.AppendBinary(nil) }
+
+// AppendBinary adds what MarshalBinary gives to b.
+func (m *KPCA) AppendBinary(b []byte) ([]byte, error) {
+	return record.Append(b, m.config, m.model.Arrays())
+}
 
 // UnmarshalKPCA restores a model from the bytes of MarshalBinary.
 func UnmarshalKPCA(stored []byte) (*KPCA, error) {

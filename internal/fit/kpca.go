@@ -93,6 +93,9 @@ func adviseOnKPCA(ctx context.Context, asked numerics.KPCAConfig, kpca *numerics
 	if asked.Monitor && float64(rows) < needed {
 		to.Noticef("the limits rest on %s, and this confidence needs at least %.0f; expect more false alarms", words.Plural(rows, "row"), needed)
 	}
+	if asked.Gamma == 0 && asked.Landmarks == 0 { // it has the gamma that the advice would give
+		return nil
+	}
 	collapse, err := kpca.Collapse(ctx)
 	if collapse != nil {
 		to.Noticef("the kernel is so narrow that new rows will collapse towards the origin, with about %.0f%% of the samples' scores; try {gamma} %.3g",

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -32,6 +33,20 @@ const (
 
 // Encode returns the model's file.
 func (m *Model) Encode() ([]byte, error) {
+	pieces, err := m.EncodeBody(nil)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.New()
+	for _, piece := range pieces {
+		sum.Write(piece)
+	}
+	return bytes.Join(append(pieces, sum.Sum(nil)), nil), nil
+}
+
+// EncodeBody returns the file in pieces, without the SHA-256 of them that ends it. That can take longer than a fit.
+// It may use room, which may be nil, for the largest piece.
+func (m *Model) EncodeBody(room []byte) ([][]byte, error) {
 	p := m.parts()
 	history, err := m.storedHistory()
 	if err != nil {
@@ -41,17 +56,15 @@ func (m *Model) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := p.marshal()
+	state, err := p.marshal(room[:0])
 	if err != nil {
 		return nil, err
 	}
-	file := append(make([]byte, 0, preamble+len(spec)+len(state)+len(history)+sha256.Size), magic...)
+	file := append(make([]byte, 0, preamble), magic...)
 	file = binary.LittleEndian.AppendUint32(file, fileVersion)
 	file = binary.LittleEndian.AppendUint32(file, uint32(len(spec)))
 	file = binary.LittleEndian.AppendUint64(file, uint64(len(state)+len(history)))
-	file = append(append(append(file, spec...), state...), history...)
-	sum := sha256.Sum256(file)
-	return append(file, sum[:]...), nil
+	return [][]byte{file, spec, state, history}, nil
 }
 
 // header is a file's JSON.
@@ -68,9 +81,9 @@ type measured struct {
 	RMSE   float64     `json:"rmse,omitempty"`
 }
 
-// marshal returns the encoding and each transform's state, after their lengths, and then the estimator's.
-// With groups, it returns each one's name and model file, after their lengths.
-func (p parts) marshal() (state []byte, err error) {
+// marshal appends the encoding and each transform's state, after their lengths, and then the estimator's.
+// With groups, it appends each one's name and model file, after their lengths.
+func (p parts) marshal(state []byte) ([]byte, error) {
 	if p.groups != nil {
 		for _, name := range slices.Sorted(maps.Keys(p.groups)) {
 			file, err := p.groups[name].Encode()
@@ -95,8 +108,11 @@ func (p parts) marshal() (state []byte, err error) {
 		}
 		state = appendPart(state, part)
 	}
+	if last, ok := p.estimator.(encoding.BinaryAppender); ok {
+		return last.AppendBinary(state)
+	}
 	last, err := p.estimator.MarshalBinary()
-	if state == nil {
+	if len(state) == 0 {
 		return last, err // it can be large, so it is not copied
 	}
 	return append(state, last...), err

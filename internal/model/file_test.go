@@ -66,7 +66,7 @@ func fileOf(version uint32, spec string, state []byte) []byte {
 
 func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 	const good = `{"method":"ols","features":["a","b"],"target":"y"}`
-	state := must(fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0).parts().marshal())
+	state := must(fitRows(t, OLS, curvedRows(1, 10), numerics.ScaleZ, 0).parts().marshal(nil))
 	if _, err := Decode(fileOf(1, good, state)); err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +95,7 @@ func TestIntactFilesThatCannotBeUsed(t *testing.T) {
 // FuzzDecode gives each input a right checksum, as one that is wrong stops everything at the door.
 func FuzzDecode(f *testing.F) {
 	for _, m := range everyKind(f) {
-		f.Add(must(json.Marshal(m.Spec)), must(m.parts().marshal()))
+		f.Add(must(json.Marshal(m.Spec)), must(m.parts().marshal(nil)))
 	}
 	queries := curvedRows(2, 3)
 	f.Fuzz(func(t *testing.T, spec, state []byte) {

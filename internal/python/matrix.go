@@ -23,6 +23,17 @@ var errNeedsTable = errors.New("send the table")
 // newBlob returns bytes that can be read as floats.
 func newBlob(size int) []byte { return asBytes(vec.Large((size + 7) / 8))[:size] }
 
+// blobFor uses the same memory for each matrix, as touching new memory takes longer than a cheap model's arithmetic.
+func (s *session) blobFor(name string, size int) []byte {
+	const mostKept = 128 << 20
+	if name != matrixBlob || size > mostKept {
+		return newBlob(size)
+	} else if size > len(s.room) {
+		s.room = newBlob(size + size/4) // a KPCA's file is a little larger than its samples
+	}
+	return s.room[:size]
+}
+
 func asBytes(values []float64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 8*len(values))
 }

@@ -12,6 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/internal/compute/memory"
@@ -26,6 +28,8 @@ type message struct {
 	Name   string `json:"name,omitempty"`
 	// Settings are by their names on the command line. Where that takes a path, they name a blob.
 	Settings map[string]any `json:"settings,omitempty"`
+	// Forget has the keys of models that will not be asked for again.
+	Forget []string `json:"forget,omitempty"`
 	// Rows counts those of a fit's matrix. Wanted, if set, names the results that are to come back as a matrix.
 	Rows   int      `json:"rows,omitempty"`
 	Wanted []string `json:"wanted,omitempty"`
@@ -37,6 +41,8 @@ type message struct {
 	Summary any      `json:"summary,omitempty"`
 	// Blobs are tables in Arrow, matrices and model files.
 	Blobs map[string][]byte `json:"-"`
+	// Model is a reply's blob of that name, in pieces.
+	Model [][]byte `json:"-"`
 }
 
 type header struct {
@@ -49,7 +55,7 @@ type blobSize struct {
 	Size uint64 `json:"size"`
 }
 
-func read(in io.Reader) (message, error) {
+func (s *session) read(in io.Reader) (message, error) {
 	var size uint32
 	var h header
 	if err := binary.Read(in, binary.LittleEndian, &size); err != nil {
@@ -62,7 +68,7 @@ func read(in io.Reader) (message, error) {
 	}
 	h.Blobs = map[string][]byte{}
 	for _, blob := range h.Sizes {
-		h.Blobs[blob.Name] = newBlob(int(blob.Size))
+		h.Blobs[blob.Name] = s.blobFor(blob.Name, int(blob.Size))
 		if _, err := io.ReadFull(in, h.Blobs[blob.Name]); err != nil {
 			return h.message, err
 		}
@@ -70,28 +76,50 @@ func read(in io.Reader) (message, error) {
 	return h.message, nil
 }
 
-func write(w *bufio.Writer, m message) error {
-	h := header{message: m, Sizes: []blobSize{}}
+// buffer is the size from which a blob is not worth copying.
+const buffer = 64 << 10
+
+// write may leave m's blobs in the pipe by reference.
+func write(out io.Writer, m message) error {
+	h, pieces := header{message: m, Sizes: []blobSize{}}, [][]byte{}
+	add := func(name string, blob ...[]byte) {
+		size := 0
+		for _, piece := range blob {
+			size += len(piece)
+		}
+		h.Sizes, pieces = append(h.Sizes, blobSize{name, uint64(size)}), append(pieces, blob...)
+	}
 	for name, blob := range m.Blobs {
-		h.Sizes = append(h.Sizes, blobSize{name, uint64(len(blob))})
+		add(name, blob)
+	}
+	if m.Model != nil {
+		add("model", m.Model...)
 	}
 	text, err := json.Marshal(h)
 	if err != nil {
 		return err
 	}
-	_, _ = w.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)) // Flush has any error
-	for _, blob := range h.Sizes {
-		_, _ = w.Write(m.Blobs[blob.Name])
+	pending := append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)
+	for _, piece := range pieces {
+		if len(piece) < buffer {
+			pending = append(pending, piece...)
+		} else if _, err := out.Write(pending); err != nil {
+			return err
+		} else {
+			pending = slices.Clip(lend(out, piece))
+		}
 	}
-	return w.Flush()
+	if len(pending) > 0 {
+		_, err = out.Write(pending)
+	}
+	return err
 }
 
 // Serve answers one request at a time. It returns soon after the input ends, even during a request, so that no process outlives its parent.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	memory.PrepareHeap()
-	const buffer = 64 << 10
 	ended := make(chan error, 2)
-	go func() { ended <- serve(ctx, bufio.NewReaderSize(in, buffer), bufio.NewWriterSize(out, buffer), ended) }()
+	go func() { ended <- serve(ctx, bufio.NewReaderSize(in, buffer), out, ended) }()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -105,7 +133,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 
 // serve reads, answers and writes on one goroutine, as handing over would take longer than a small request.
 // Only during a long one does another watch for the end of the input.
-func serve(ctx context.Context, in *bufio.Reader, out *bufio.Writer, ended chan<- error) error {
+func serve(ctx context.Context, in *bufio.Reader, out io.Writer, ended chan<- error) error {
 	const long = 200 * time.Millisecond
 	var s session
 	watched := make(chan struct{}, 1)
@@ -115,13 +143,15 @@ func serve(ctx context.Context, in *bufio.Reader, out *bufio.Writer, ended chan<
 		}
 		watched <- struct{}{}
 	}
+	var reply message
 	for {
-		request, err := read(in)
+		request, err := s.read(in)
+		runtime.KeepAlive(reply) // only the next request shows that it has left the pipe
 		if err != nil {
 			return err
 		}
 		timer := time.AfterFunc(long, watch)
-		reply := s.answer(ctx, request)
+		reply = s.answer(ctx, request)
 		watching := !timer.Stop()
 		if err := write(out, reply); err != nil {
 			return err

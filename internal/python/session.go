@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -25,7 +27,11 @@ import (
 )
 
 // session keeps the last few models, so that a large one is not sent with each request.
-type session struct{ models []keptModel }
+type session struct {
+	models []keptModel
+	// room takes each matrix, and then a fit's reply. No model keeps the rows that it is given.
+	room []byte
+}
 
 type keptModel struct {
 	key string
@@ -51,6 +57,7 @@ func spell(name string) string {
 
 func (s *session) answer(ctx context.Context, request message) message {
 	x := &exchange{session: s, request: request, reply: message{Blobs: map[string][]byte{}}, to: feedback.Discard}
+	s.forget(request)
 	x.to.Spell = spell
 	x.to.Notice = func(text string) { x.reply.Notices = append(x.reply.Notices, text) }
 	err := fmt.Errorf("there is no request %q", request.Do)
@@ -91,6 +98,16 @@ var errModelNotKept = errors.New("send the model")
 
 func (x *exchange) keep(m *model.Model) keptModel {
 	return x.touch(keptModel{x.request.Name, m, local.NewResident(m)})
+}
+
+// forget frees models. Before a large fit it does so at once, so that the new model can take their memory.
+func (s *session) forget(request message) {
+	const large = 4 << 20
+	kept := len(s.models)
+	s.models = slices.DeleteFunc(s.models, func(k keptModel) bool { return slices.Contains(request.Forget, k.key) })
+	if len(s.models) < kept && len(request.Blobs[matrixBlob]) >= large {
+		runtime.GC()
+	}
 }
 
 // touch makes a model the newest.
@@ -134,10 +151,11 @@ func (x *exchange) fitTable(ctx context.Context) (*fit.Result, error) {
 	return t.Fit(ctx, x.to)
 }
 
-// fit returns the model's file.
+// fit returns the model's file, but for its checksum, which the package adds if the file is ever needed.
 func (x *exchange) fit(ctx context.Context) error {
 	train := x.fitTable
-	if _, ok := x.request.Blobs[matrixBlob]; ok {
+	_, isMatrix := x.request.Blobs[matrixBlob]
+	if isMatrix {
 		train = x.fitMatrix
 	}
 	result, err := train(ctx)
@@ -145,8 +163,14 @@ func (x *exchange) fit(ctx context.Context) error {
 		return err
 	}
 	x.reply.TakesMatrix = x.keep(result.Model).resident != nil
-	x.reply.Summary = (&local.Outcome{Fit: result}).Summary(nil)
-	x.reply.Blobs["model"], err = result.Encode()
+	summary := (&local.Outcome{Fit: result}).Summary(nil)
+	if isMatrix { // the package has the names, and puts them back
+		settings := maps.Clone(result.Recipe.Settings)
+		settings["features"] = nil
+		summary.Model.Features, summary.Model.Recipe = nil, &recipe.Recipe{Method: result.Method, Settings: settings}
+	}
+	x.reply.Summary = summary
+	x.reply.Model, err = result.EncodeBody(x.room)
 	return err
 }
 

@@ -1,8 +1,8 @@
 package python
 
 import (
-	"bufio"
 	"context"
+	"crypto/sha256"
 	"io"
 	"math"
 	"strings"
@@ -25,10 +25,10 @@ func child(t *testing.T) func(message) message {
 	})
 	return func(request message) message {
 		t.Helper()
-		if err := write(bufio.NewWriter(toChild), request); err != nil {
+		if err := write(toChild, request); err != nil {
 			t.Fatal(err)
 		}
-		reply, err := read(fromChild)
+		reply, err := new(session).read(fromChild)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,7 +45,8 @@ func TestAModelKeepsItsRulesInAnotherProcess(t *testing.T) {
 	if reply := call(apply); reply.Error != errModelNotKept.Error() {
 		t.Fatalf("without the model: %q", reply.Error)
 	}
-	apply.Blobs["model"] = fitted.Blobs["model"]
+	sum := sha256.Sum256(fitted.Blobs["model"])
+	apply.Blobs["model"] = append(fitted.Blobs["model"], sum[:]...)
 	reply := call(apply)
 	r, err := table.Open("results", table.Options{Content: reply.Blobs["results"]})
 	if err != nil {

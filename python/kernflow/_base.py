@@ -1,8 +1,11 @@
 """What the estimators share: their model's file, and the way to the child process."""
 
 import contextlib
+import hashlib
 import os
 import warnings
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -35,9 +38,32 @@ def unused(name: str, names: list[str]) -> str:
     return name
 
 
-def new_key() -> str:
-    """Returns a name under which the child can keep a model."""
-    return os.urandom(16).hex()
+# The child keeps only a few models, so older keys no longer matter.
+_ended_keys: deque[str] = deque(maxlen=16)
+
+
+class Key(str):
+    """A name under which the child keeps a model, for as long as any estimator has it."""
+
+    __slots__ = ()
+
+    def __del__(self, note: Callable[[str], None] = _ended_keys.append) -> None:
+        note(str(self))
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+
+def new_key() -> Key:
+    return Key(os.urandom(16).hex())
+
+
+def _ended() -> list[str]:
+    keys = []
+    with contextlib.suppress(IndexError):
+        while _ended_keys:
+            keys.append(_ended_keys.pop())
+    return keys
 
 
 def _warn_of(counts: dict[str, int]) -> None:
@@ -83,7 +109,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Data, *, reset: bool) -> Rows:
         """Columns go by their names, or by their places if X is an array or the fit was on one."""
         if reset:
-            for name in [name for name in vars(self) if name[-1] == "_"]:  # what an earlier fit left
+            for name in [name for name in vars(self) if name[-1] == "_" or name in ("_key", "_file")]:  # what an earlier fit left
                 delattr(self, name)
             self._fitted_on_array = not _tables.is_frame(X)
         if not _tables.is_frame(X):
@@ -106,13 +132,17 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def _send_samples(self, rows: Rows, added: dict[str, Data], own: dict[str, Any], blobs: Data, key: str) -> Reply:
         """Takes every column as a feature, unless a parameter gives it another use."""
-        request: dict[str, Any] = {"name": key, "method": self._method, "stacklevel": 5}
+        request: dict[str, Any] = {"name": key, "method": self._method, "forget": _ended(), "stacklevel": 5}
         others = {name for use in ("time", "by", "near") for name in names_of(own.get(use))}
         choose = own.get("features") is None and own.get("tags") is None
         if rows.numbers is not None and choose and not others and not blobs:
             matrix = {use: _tables.as_matrix(values) for use, values in (added | {"matrix": rows.numbers}).items()}
             with contextlib.suppress(NeedsTableError):
-                return call("fit", own, matrix | {"names": "\0".join(rows.names).encode()}, rows=rows.length, **request)
+                matrix["names"] = "\0".join(rows.names).encode()
+                reply = call("fit", own, matrix, rows=rows.length, **request)
+                report = reply["summary"]["model"]
+                report["features"], report["recipe"]["settings"]["features"] = list(rows.names), list(rows.names)
+                return reply
         table = rows.table()
         if choose:
             if names_of(own.get("categories")) == ["none"]:
@@ -159,10 +189,19 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self.settings_ = report["settings"]
         return self
 
+    def _whole_file(self) -> bytes:
+        """A fit leaves the file as an array without its checksum, which takes long and is seldom needed."""
+        file = self._file
+        return file if isinstance(file, bytes) else b"".join((file, hashlib.sha256(file).digest()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()
+        return state | {"_file": self._whole_file()} if "_file" in state else state
+
     def _apply(self, blobs: dict[str, Any], settings: dict[str, object], wanted: list[str] | None = None) -> Reply:
         for name in ("missing", "not_missing"):  # the model has its own, and set_params may have added to them
             settings[name] = getattr(self, name, None)
-        return call("apply", settings, blobs, model=self._file, stacklevel=5, name=self._key, wanted=wanted)
+        return call("apply", settings, blobs, model=self._whole_file, stacklevel=5, name=self._key, wanted=wanted)
 
     def _apply_to_matrix(self, rows: Rows, wanted: list[str] | None = None) -> Reply | None:
         if rows.numbers is None or not self._takes_matrix:
@@ -218,9 +257,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .kfm file, for kernflow.load and the command line."""
         check_is_fitted(self)
-        Path(path).write_bytes(self._file)
+        Path(path).write_bytes(self._whole_file())
 
     def push(self, name: str, **settings: object) -> str:
         """Puts the model on a broker, and returns its digest. The settings are the flags of `kernflow model push`."""
         check_is_fitted(self)
-        return str(call("push", settings, {"model": self._file}, name=name)["summary"])
+        return str(call("push", settings, {"model": self._whole_file()}, name=name)["summary"])

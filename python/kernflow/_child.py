@@ -1,19 +1,19 @@
 """The child process that does all the mathematics. internal/python describes its messages."""
 
 import atexit
-import contextlib
 import io
 import json
 import math
 import os
 import struct
 import subprocess
-import sys
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, cast
+
+from . import _pipes
 
 BINARY = str(Path(__file__).parent / "bin" / ("kernflow.exe" if os.name == "nt" else "kernflow"))
 
@@ -39,12 +39,8 @@ class _Child:
             [BINARY, "session"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
         )
         self.requests, self.replies = cast(io.FileIO, self.process.stdin), cast(io.FileIO, self.process.stdout)
-        if sys.platform == "linux":
-            import fcntl
-
-            for pipe in (self.requests, self.replies):
-                with contextlib.suppress(OSError):  # a larger pipe is only faster
-                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+        _pipes.enlarge(self.requests)
+        _pipes.enlarge(self.replies)
 
     def exchange(self, request: Mapping[str, object], blobs: Mapping[str, Any]) -> Reply:
         import numpy as np  # the command has no need of it
@@ -53,11 +49,10 @@ class _Child:
         sizes = [{"name": name, "size": len(view)} for name, view in zip(blobs, views, strict=True)]
         header = json.dumps({**request, "blobs": sizes}).encode()
         views.insert(0, memoryview(struct.pack("<I", len(header)) + header))
-        if sum(map(len, views)) < 1 << 16:  # each write may wake the child
+        if sum(map(len, views)) < _pipes.LARGE:  # each write may wake the child
             views = [memoryview(b"".join(views))]
         for view in views:
-            while view:
-                view = view[self.requests.write(view) :]
+            _pipes.write(self.requests, view)
         size = int.from_bytes(self.fill(bytearray(4)), "little")
         reply: Reply = json.loads(self.fill(bytearray(size)).decode())
         # NumPy's memory is not cleared first, and comes in huge pages.
@@ -138,7 +133,7 @@ def call(
     settings: Mapping[str, object],
     blobs: Mapping[str, Any],
     *,
-    model: Any = None,  # noqa: ANN401
+    model: Callable[[], bytes] | None = None,
     stacklevel: int = 4,
     **fields: object,
 ) -> Reply:
@@ -148,7 +143,7 @@ def call(
     request = {"do": do, "settings": given, **fields}
     reply = _exchange(request, blobs)
     if model is not None and reply.get("error") == "send the model":
-        reply = _exchange(request, {**blobs, "model": model})
+        reply = _exchange(request, {**blobs, "model": model()})
     if reply.get("error") == "send the table":
         raise NeedsTableError
     for notice in reply.get("notices", ()):

@@ -1,5 +1,6 @@
 """Plain numbers go to the child as a matrix, and an Arrow table never does. Both must give the very same."""
 
+import copy
 import pickle
 import warnings
 
@@ -64,7 +65,7 @@ def outcome(model, make, x, y, queries, **more):
         numbers, results = answer(make(queries)), pa.table(model.results(make(queries)))
         assert numbers.flags.writeable
     columns = {name: [None if v != v else v for v in results[name].to_pylist()] for name in results.column_names}  # noqa: PLR0124
-    return bytes(model._file), model.summary_, repr(numbers.tolist()), columns, [str(w.message) for w in caught]
+    return model._whole_file(), model.summary_, repr(numbers.tolist()), columns, [str(w.message) for w in caught]
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -138,3 +139,15 @@ def test_a_wide_model_outlives_the_child_and_its_samples(sent):
     _child._stop()
     assert (pickle.loads(pickle.dumps(model)).transform(queries) == want).all()
     assert sent == ["fit", "apply", "apply"]
+
+
+def test_later_calls_leave_models_and_answers_as_they_are():
+    x, y, _ = tables("none", float)
+    models = [LWLR(span=0.5).fit(x, y), OLS(window=50).fit(x, y)]
+    answers = [model.predict(x) for model in models]
+    want, twin = np.array(answers), copy.copy(models[0])
+    OLS().fit(-x, y).predict(-x)
+    assert (np.array([model.predict(x) for model in models]) == want).all()
+    models[0].fit(-x, y)
+    assert (twin.predict(x) == want[0]).all()
+    assert (np.array(answers) == want).all()

@@ -14,6 +14,9 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"unsafe"
+
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 // Arrays are a record's numbers, by name.
@@ -32,7 +35,10 @@ type arrayHeader struct {
 var errCut = errors.New("the fitted state is cut short")
 
 // Encode gives the same bytes for the same settings and arrays.
-func Encode(settings any, arrays Arrays) ([]byte, error) {
+func Encode(settings any, arrays Arrays) ([]byte, error) { return Append(nil, settings, arrays) }
+
+// Append adds what Encode gives to data.
+func Append(data []byte, settings any, arrays Arrays) ([]byte, error) {
 	var h header
 	var err error
 	if h.Settings, err = json.Marshal(settings); err != nil {
@@ -47,14 +53,24 @@ func Encode(settings any, arrays Arrays) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, 0, 4+len(text)+8*numbers)
+	if size := len(data) + 4 + len(text) + 8*numbers; size > cap(data) {
+		data = append(vec.LargeOf[byte](size)[:0], data...)
+	}
 	data = append(binary.LittleEndian.AppendUint32(data, uint32(len(text))), text...)
 	for _, a := range h.Arrays {
-		for _, v := range arrays[a.Name] {
-			data = binary.LittleEndian.AppendUint64(data, math.Float64bits(v))
-		}
+		data = appendFloats(data, arrays[a.Name])
 	}
 	return data, nil
+}
+
+func appendFloats(data []byte, values []float64) []byte {
+	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
+		return append(data, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 8*len(values))...)
+	}
+	for _, v := range values {
+		data = binary.LittleEndian.AppendUint64(data, math.Float64bits(v))
+	}
+	return data
 }
 
 // Decode fills settings and returns the arrays. It allocates no more than the

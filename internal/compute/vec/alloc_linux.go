@@ -12,9 +12,9 @@ import (
 func Large(n int) []float64 { return LargeOf[float64](n) }
 
 // LargeOf is Large for any kind of number.
-func LargeOf[T int | float64](n int) []T {
+func LargeOf[T byte | int | float64](n int) []T {
 	x := make([]T, n)
-	if n >= 1<<19 {
+	if n*int(unsafe.Sizeof(x[0])) >= 4<<20 {
 		start, page := unsafe.Pointer(&x[0]), uintptr(os.Getpagesize())
 		_ = unix.Madvise(unsafe.Slice((*byte)(start), n*int(unsafe.Sizeof(x[0])))[-uintptr(start)%page:], unix.MADV_HUGEPAGE) // only a hint
 	}

@@ -6,4 +6,4 @@ package vec
 func Large(n int) []float64 { return make([]float64, n) }
 
 // LargeOf is Large for any kind of number.
-func LargeOf[T int | float64](n int) []T { return make([]T, n) }
+func LargeOf[T byte | int | float64](n int) []T { return make([]T, n) }

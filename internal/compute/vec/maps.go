@@ -1,6 +1,10 @@
 package vec
 
-import "math"
+import (
+	"math"
+	"slices"
+	"unsafe"
+)
 
 // operation is an element-wise kernel: dst[i] = f(a[i], b[i], s, t).
 // The order is that of the generator's list.
@@ -169,6 +173,12 @@ const (
 
 // Dot returns the sum of a[i]·b[i].
 func Dot(a, b []float64) float64 { return reduce(reduceDot, a, b, 0) }
+
+// Equal is [slices.Equal] for numbers without NaN, and faster for long ones that are equal.
+func Equal(a, b []float64) bool {
+	bits := func(x []float64) string { return unsafe.String((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 8*len(x)) }
+	return bits(a) == bits(b) || slices.Equal(a, b) // 0 and -0 are equal
+}
 
 // Min returns the least of x, which holds no NaN, or +∞ if it is empty.
 func Min(x []float64) float64 { return reduce(reduceMin, x, x, math.Inf(1)) }

@@ -10,6 +10,7 @@ import (
 	"github.com/kernflow/kernflow/internal/compute/alike"
 	"github.com/kernflow/kernflow/internal/compute/kdtree"
 	"github.com/kernflow/kernflow/internal/compute/record"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 // Scale says how features are brought to a common unit before a fit.
@@ -158,33 +159,55 @@ func (r *ColumnStats) Add(x Matrix) {
 		}
 	}
 	mean, share := make([]float64, x.Cols), float64(x.Rows)/float64(r.Count+x.Rows)
-	// A block's columns take turns while it is in cache, so that each sum stays in a register.
-	block := min(max(2048/max(x.Cols, 1), 8), 64)
-	for rows := range slices.Chunk(x.Data[:x.Rows*x.Cols], block*x.Cols) {
-		for j, first := range r.First {
-			sum := mean[j]
-			for i := j; i < len(rows); i += x.Cols {
-				sum += rows[i] - first
-			}
-			mean[j] = sum
-		}
-	}
+	r.sum(mean, x, nil)
 	for j := range mean {
 		mean[j] /= float64(x.Rows)
 		diff := mean[j] - r.Mean[j]
 		r.Mean[j], r.Squares[j] = r.Mean[j]+diff*share, r.Squares[j]+diff*share*float64(r.Count)*diff
 	}
+	r.sum(r.Squares, x, mean)
+	r.Count += x.Rows
+}
+
+// sum adds up each column's differences from the first row, or with centres, the squares of their distances from those.
+func (r *ColumnStats) sum(sums []float64, x Matrix, centres []float64) {
+	const wide = 64
+	if x.Cols >= wide {
+		r.sumWide(sums, x, centres)
+		return
+	}
+	// A block's columns take turns while it is in cache, so that each sum stays in a register.
+	block := min(2048/max(x.Cols, 1), 64)
 	for rows := range slices.Chunk(x.Data[:x.Rows*x.Cols], block*x.Cols) {
 		for j, first := range r.First {
-			sum, centre := r.Squares[j], mean[j]
-			for i := j; i < len(rows); i += x.Cols {
-				d := rows[i] - first - centre
-				sum += d * d
+			sum := sums[j]
+			if centres == nil {
+				for i := j; i < len(rows); i += x.Cols {
+					sum += rows[i] - first
+				}
+			} else {
+				for i, centre := j, centres[j]; i < len(rows); i += x.Cols {
+					d := rows[i] - first - centre
+					sum += d * d
+				}
 			}
-			r.Squares[j] = sum
+			sums[j] = sum
 		}
 	}
-	r.Count += x.Rows
+}
+
+func (r *ColumnStats) sumWide(sums []float64, x Matrix, centres []float64) {
+	scratch := make([]float64, min(x.Cols, 1024))
+	for i := range x.Rows {
+		for at := 0; at < x.Cols; at += len(scratch) {
+			d := scratch[:copy(scratch, x.Row(i)[at:])]
+			if vec.AddScaled(d, -1, r.First[at:]); centres != nil {
+				vec.AddScaled(d, -1, centres[at:])
+				vec.Product(d, d, d)
+			}
+			vec.AddScaled(sums[at:at+len(d)], 1, d)
+		}
+	}
 }
 
 // Means returns the columns' means.

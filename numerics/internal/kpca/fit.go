@@ -89,6 +89,9 @@ func fitExact(ctx context.Context, samples Stream, config Config) (*Model, error
 		// Past the limit, rows are only counted, so that the error can give the full size.
 		x.Rows, x.Cols = x.Rows+block.Rows, block.Cols
 		if checkExactSize(x.Rows, config.Components) == nil {
+			if x.Data == nil {
+				x.Data = vec.Large(len(block.Data))[:0]
+			}
 			x.Data = append(x.Data, block.Data...)
 		}
 		return nil
@@ -254,6 +257,12 @@ func randomSubset(x data.Matrix, count int) data.Matrix {
 
 // squaredDistances returns one number for each pair of rows.
 func squaredDistances(ctx context.Context, x data.Matrix) ([]float64, error) {
+	if isWide(x) {
+		g, err := newGram(ctx, x)
+		if squares := g.squaredDistances(); squares != nil || err != nil {
+			return squares, err
+		}
+	}
 	samples, out := newPanels(x, formDistance), make([]float64, x.Rows*(x.Rows-1)/2)
 	return out, parallel.Chunks(ctx, x.Rows, projectBlock, func() func(from, to int) {
 		tile, scratch := make([]float64, projectBlock*panelWidth), make([]float64, projectBlock*panelWidth)
@@ -283,6 +292,10 @@ func (m *Model) Collapse(ctx context.Context) (kept, gamma float64, err error) {
 	config := m.basis.config
 	kept = max(1-m.Trace/float64(m.Count-1)/data.Mean(m.Values), 0)
 	if kept > 0.5 || !config.Kernel.Radial() || m.samples.Rows < 2 {
+		return 0, 0, nil
+	}
+	// No two samples are further apart than twice the longest, which mostly spares their distances.
+	if least, err := gammaFor(2*math.Sqrt(m.basis.maxArgument), config); err == nil && config.Gamma < 2*least {
 		return 0, 0, nil
 	}
 	gamma, err = defaultGamma(ctx, m.samples, config)

@@ -123,6 +123,9 @@ func (k *kernelBasis) matrix(ctx context.Context, x data.Matrix) (*eigen.Symmetr
 	if err := k.checkRange(); err != nil {
 		return nil, err
 	}
+	if isWide(x) && k.form != formDistance {
+		return k.wideMatrix(ctx, x)
+	}
 	return eigen.NewSymmetric(ctx, x.Rows, func() func(eigen.Block) {
 		rows, scratch := data.NewMatrix(min(x.Rows, eigen.Tile), k.depth), make([]float64, eigen.Tile*panelWidth)
 		return func(b eigen.Block) {

@@ -2,7 +2,6 @@ package kpca
 
 import (
 	"math"
-	"slices"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
@@ -37,5 +36,5 @@ func (o *ownRows) find(row []float64) (sample int, ok bool) {
 		return 0, false
 	}
 	sample, ok = o.byKey[vec.Dot(o.probe, row)]
-	return sample, ok && slices.Equal(row[:len(o.probe)], o.samples.Row(sample))
+	return sample, ok && vec.Equal(row[:len(o.probe)], o.samples.Row(sample))
 }
