@@ -125,6 +125,8 @@ func (k *kernelBasis) matrix(ctx context.Context, x data.Matrix) (*eigen.Symmetr
 	}
 	if isWide(x) && k.form != formDistance {
 		return k.wideMatrix(ctx, x)
+	} else if x.Cols >= panelDepth && k.form != formDistance {
+		return k.deepMatrix(ctx, x)
 	}
 	return eigen.NewSymmetric(ctx, x.Rows, func() func(eigen.Block) {
 		rows, scratch := data.NewMatrix(min(x.Rows, eigen.Tile), k.depth), make([]float64, eigen.Tile*panelWidth)

@@ -87,3 +87,40 @@ func (k *kernelBasis) wideMatrix(ctx context.Context, x data.Matrix) (*eigen.Sym
 		}
 	})
 }
+
+// deepMatrix is [kernelBasis.matrix] for many long rows. It lays out one panel at a time, which stays in cache
+// while the other rows pass by in place. So it needs no second copy of the samples.
+func (k *kernelBasis) deepMatrix(ctx context.Context, x data.Matrix) (*eigen.Symmetric, error) {
+	factor, norms := 1.0, make([]float64, x.Rows)
+	if k.form == formExpanded {
+		factor = -2
+		for i := range norms {
+			norms[i] = vec.Dot(x.Row(i), x.Row(i))
+		}
+	}
+	return eigen.NewSymmetric(ctx, x.Rows, func() func(eigen.Block) {
+		panel, turned := make([]float64, x.Cols*panelWidth), make([]float64, eigen.Tile*panelWidth)
+		return func(b eigen.Block) {
+			for j := 0; j < x.Cols && b.Col == 0; j++ {
+				for i := range b.Rows {
+					panel[j*panelWidth+i] = factor * x.Data[(b.Row+i)*x.Cols+j]
+				}
+			}
+			clear(turned)
+			for at := 0; at < x.Cols; at += panelDepth {
+				vec.MulAdd(vec.Rows{Data: turned, Stride: panelWidth}, vec.Scalars{Data: x.Data[b.Col*x.Cols+at:], RowStride: x.Cols, ColStride: 1},
+					vec.Rows{Data: panel[at*panelWidth:], Stride: panelWidth}, b.Cols, vec.Pad(b.Rows), min(panelDepth, x.Cols-at))
+			}
+			tile := b.Data[:b.Rows*panelWidth]
+			for i := range b.Rows {
+				for j, norm := range norms[b.Col:][:b.Cols] {
+					tile[i*panelWidth+j] = turned[j*panelWidth+i] + norms[b.Row+i] + norm
+				}
+				if b.Row == b.Col && k.form == formExpanded {
+					tile[i*panelWidth+i] = 0
+				}
+			}
+			k.evaluate(tile, turned)
+		}
+	})
+}
