@@ -78,8 +78,8 @@ func TestKPCAMatchesTheDefinitions(t *testing.T) {
 		for _, shape := range []struct {
 			samples, features int
 			apart             float64
-		}{{9, 4, 0}, {261, 5, 0}, {30, 530, 0}, {100, 4, 1e6}} {
-			if shape.apart > 0 && seed > 2 || shape.features > 500 && seed == 1 {
+		}{{9, 4, 0}, {261, 5, 0}, {30, 530, 0}, {101, 259, 0}, {14, 4203, 0}, {100, 4, 1e6}} {
+			if shape.apart > 0 && seed > 2 || shape.features > 200 && seed == 1 {
 				continue // Not radial, or a kernel matrix so near the identity that its eigenvectors are arbitrary.
 			}
 			t.Run(fmt.Sprint(seed, config.Kernel, shape), func(t *testing.T) {
@@ -99,6 +99,22 @@ func TestKPCAMatchesTheDefinitions(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestTheDefaultGammaOfWideRowsIsFromTheirMedianDistance(t *testing.T) {
+	for _, apart := range []float64{0, 1e7} { // far from their centre, products would lose the distances within a cluster
+		x := taperedRows(rand.New(rand.NewPCG(1, 1)), 102, 2050)
+		x.Row(0)[0] += apart
+		var distances []float64
+		for i := range x.Rows {
+			for j := range i {
+				distances = append(distances, floats.Distance(x.Row(i), x.Row(j), 2))
+			}
+		}
+		slices.Sort(distances)
+		median := distances[len(distances)/2]
+		agreeWithin(t, "gamma", []float64{mustFitKPCA(t, x, KPCAConfig{Scale: ScaleNone}).Config().Gamma * 2 * median * median}, []float64{1}, 1e-11)
 	}
 }
 

@@ -94,7 +94,7 @@ func (j Job) Run(ctx context.Context, t training.Training, queries input.Source,
 	if j.Grid != 0 {
 		samples = &t.Samples // the plot no longer has them as queries
 	} else if whole := fitted.Whole; samples == nil && whole != nil {
-		r.Reuse(table.Known{Names: fitted.SampleColumns(), Rows: whole.X.Rows, Read: whole.Columns})
+		r.Reuse(table.Known{Names: fitted.SampleColumns(), Rows: whole.X.Rows, Read: whole.Columns, Matrix: whole.X.Data, Width: whole.X.Cols})
 	}
 	fitted.Whole = nil
 	outcome, err := j.answer(ctx, fitted, r, samples, files, to)

@@ -15,6 +15,9 @@ type Known struct {
 	Rows  int
 	// Read returns a column for each name.
 	Read func(from, to int) []codec.Column
+	// Matrix has the first Width of those columns, row by row.
+	Matrix []float64
+	Width  int
 }
 
 // Reuse spares the reader from parsing those numbers again, and from reading at all if nothing else is selected. Call it before the first Next.
@@ -49,6 +52,20 @@ func (k *reused) has(f Field) bool {
 	return found && f.Number && f.Part == 0
 }
 
+// matrixNames returns the fields' names if they are just the columns of the Matrix, which then need not be taken apart.
+func (k *reused) matrixNames(fields []Field) (names []string) {
+	if len(fields) != k.Width {
+		return nil
+	}
+	for j, f := range fields {
+		if !k.has(f) || k.places[f.Column] != j {
+			return nil
+		}
+		names = append(names, f.Name)
+	}
+	return names
+}
+
 // next takes the selected columns from the source, or from what is known.
 func (r *Reader) next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	k := r.known
@@ -67,6 +84,9 @@ func (r *Reader) next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 		}
 	} else if rows = min(rows, k.Rows-from); rows == 0 {
 		return nil, io.EOF
+	}
+	if names := k.matrixNames(r.fields); names != nil {
+		return codec.FromMatrix(names, k.Matrix[from*k.Width:(from+rows)*k.Width])
 	}
 	numbers, columns := k.Read(from, from+rows), make([]codec.Column, len(r.fields))
 	for i, f := range r.fields {

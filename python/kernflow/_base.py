@@ -109,7 +109,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Data, *, reset: bool) -> Rows:
         """Columns go by their names, or by their places if X is an array or the fit was on one."""
         if reset:
-            for name in [name for name in vars(self) if name[-1] == "_" or name in ("_key", "_file")]:  # what an earlier fit left
+            for name in [
+                name for name in vars(self) if name[-1] == "_" or name in ("_key", "_file")
+            ]:  # what an earlier fit left
                 delattr(self, name)
             self._fitted_on_array = not _tables.is_frame(X)
         if not _tables.is_frame(X):
