@@ -116,3 +116,40 @@ func TestAStopIsNamedByItsTimes(t *testing.T) {
 	}))
 	r.expect(r.start("kernflow fit monitor --samples normal.csv --by pump --time time --out m.kfm"), 0, `in rows 101 to 120 of this unit (2026-03-01 01:40:00 to 2026-03-01 01:59:00)`)
 }
+
+func TestAJumpInAWanderingSensorIsAnAlarmWithinItsRoom(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	// The bearing warms by 5 degrees in 800 rows, with a ripple so that it is no counter.
+	log := func(from, rows int, change func(row int, bearing float64) string) string {
+		rng, text := rand.New(rand.NewPCG(uint64(from), 2)), []string{"flow,head,bearing\n"}
+		for i := from; i < from+rows; i++ {
+			flow := rng.NormFloat64()
+			text = append(text, fmt.Sprintf("%.3f,%.3f,%s\n", flow, 2*flow+0.3*rng.NormFloat64(), change(i-from, 60+float64(i)/160+0.1*rng.NormFloat64())))
+		}
+		return strings.Join(text, "")
+	}
+	jumpAfter := func(gap int, by float64) func(int, float64) string {
+		return func(row int, bearing float64) string {
+			if row >= 50+gap {
+				bearing += by
+			} else if row >= 50 {
+				return ""
+			}
+			return fmt.Sprintf("%.3f", bearing)
+		}
+	}
+	r.write("normal.csv", log(0, 800, jumpAfter(0, 0)))
+	r.expect(r.start("kernflow fit monitor --samples normal.csv --out m.kfm"), 0, "wander")
+	for _, c := range []struct {
+		gap  int
+		by   float64
+		want string
+	}{{0, 0, ""}, {0, 4, "1,51,"}, {20, 4, ""}} {
+		r.write("today.csv", log(800, 150, jumpAfter(c.gap, c.by)))
+		_, episodes, _ := strings.Cut(r.run("kernflow apply m.kfm --queries today.csv --episodes"), "\n")
+		if !strings.HasPrefix(episodes, c.want) || strings.Contains(episodes, "bearing") != (c.want != "") {
+			t.Errorf("a jump of %v after a gap of %d rows gives %q", c.by, c.gap, episodes)
+		}
+	}
+}

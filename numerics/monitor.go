@@ -145,6 +145,10 @@ func (m *Monitor) Examine(ctx context.Context, rows Matrix) (*Examination, error
 	return &Examination{e.T2, e.SPE, Matrix(e.Contribution), Matrix(e.Expected), Matrix(e.FrozenAfter)}, nil
 }
 
+// Jumps returns, for each sensor that wanders, the least step from one row to the next that is a fault. It is 0 for the others.
+// Examine cannot see a step, so whoever has the rows in order must.
+func (m *Monitor) Jumps() []float64 { return m.model.Jumps() }
+
 // MarshalBinary stores the settings, both models and the limits.
 func (m *Monitor) MarshalBinary() ([]byte, error) { return record.Encode(m.config, m.model.Arrays()) }
 

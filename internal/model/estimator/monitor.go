@@ -85,6 +85,9 @@ func (m monitor) Answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 		return [2]float64{pair[0] / limits.Smoothed[0], pair[1] / limits.Smoothed[1]}
 	}
 	e := alarm.RowStatistics{Usual: inLimits(limits.Mean), Smoothing: config.Smoothing, ClearAfter: *config.ClearAfter, Sensors: make([]alarm.Sensor, m.panel.own)}
+	for s, jump := range m.Jumps()[:m.panel.own] {
+		e.Sensors[s].Jump = float32(jump)
+	}
 	results, statuses, encoded := alarm.NewResults(x.Rows), make([]numerics.Status, x.Rows), make([][]byte, x.Rows)
 	var buffer []byte
 	for i := range x.Rows {

@@ -35,6 +35,8 @@ type sensorState struct {
 	// Value has been read Run times in a row.
 	Value float64 `json:"value,omitempty"`
 	Run   uint32  `json:"run,omitempty"`
+	// Follows says that the sensor can jump, and that Value is of the last row. Over a gap it may wander any distance.
+	Follows bool `json:"follows,omitempty"`
 	// Share is the sensor's share of all contributions, summed over the rows of the episode.
 	Share float64 `json:"share,omitempty"`
 	// Worst is of the episode, and zero between alarms.
@@ -71,6 +73,7 @@ type verdict struct {
 // smooth adds a row to the running means, and returns the sensors that are frozen.
 func (u *unit) smooth(e *RowStatistics) (frozen []int) {
 	u.adopt(e)
+	u.addJumps(e)
 	for k, statistic := range e.Statistics {
 		// The conversions keep a processor from fusing these steps, so that every machine finds the same episodes.
 		u.Statistics[k] = float64((1-e.Smoothing)*min(u.Statistics[k], mostRemembered)) + float64(e.Smoothing*statistic)
@@ -93,6 +96,19 @@ func (u *unit) smooth(e *RowStatistics) (frozen []int) {
 		state.Contribution = float64((1-e.Smoothing)*state.Contribution*mostRemembered/most) + float64(e.Smoothing*contribution)
 	}
 	return frozen
+}
+
+// addJumps raises a row's T² over the limit of the running mean where a sensor has jumped, and blames that sensor.
+func (u *unit) addJumps(e *RowStatistics) {
+	const mostLimits = 1e6
+	for s := range e.Sensors {
+		sensor, state := &e.Sensors[s], &u.Sensors[s]
+		if size := math.Abs(sensor.Value-state.Value) / float64(sensor.Jump); sensor.Jump > 0 && state.Follows && finite(sensor.Value) && size > 1 {
+			limits := min(size*size, mostLimits) / e.Smoothing
+			e.Statistics[0], sensor.Contribution, sensor.Expected = e.Statistics[0]+limits, sensor.Contribution+float32(limits), state.Value
+		}
+		state.Follows = sensor.Jump > 0 && finite(sensor.Value)
+	}
 }
 
 func overLimit(statistics [2]float64) bool { return max(statistics[0], statistics[1]) > 1 }

@@ -122,6 +122,9 @@ func (m *Model) fitClean(ctx context.Context, samples, calibration *period, foun
 	}
 	found.Wandering = slices.Compact(slices.Sorted(slices.Values(found.Wandering)))
 	calibration.dropMisfits(m.linear)
+	for _, s := range found.Wandering {
+		m.sensors[s].learnJump(s, samples.Matrix, calibration.Matrix)
+	}
 	return err
 }
 

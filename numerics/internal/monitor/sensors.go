@@ -18,6 +18,8 @@ type sensor struct {
 	rests [2]float64
 	// clusters is nil unless its values lie in a few, far apart.
 	clusters []cluster
+	// jump is 0 unless it wanders. Its range then says little, but a larger step from one row to the next is a fault.
+	jump float64
 }
 
 // Findings says what a fit made of its rows. Sensors and rows are numbered from 0.
@@ -82,6 +84,27 @@ func survey(samples, calibration data.Matrix, columns [][]int, found *Findings) 
 		}
 	}
 	return sensors
+}
+
+// learnJump allows some times its largest step in normal data.
+func (s *sensor) learnJump(column int, periods ...data.Matrix) {
+	const allowed = 2.5
+	for _, x := range periods {
+		for i := 1; i < x.Rows; i++ {
+			if step := allowed * math.Abs(x.Row(i)[column]-x.Row(i - 1)[column]); step > s.jump && step < math.MaxFloat32 {
+				s.jump = step
+			}
+		}
+	}
+}
+
+// Jumps returns, for each sensor, the least step between two rows that is a fault, or 0 if none is.
+func (m *Model) Jumps() []float64 {
+	jumps := make([]float64, len(m.sensors))
+	for s := range jumps {
+		jumps[s] = m.sensors[s].jump
+	}
+	return jumps
 }
 
 // learnRuns sets how long a sensor may stay unchanged: three times as long as it ever did, and ten rows.

@@ -27,6 +27,9 @@ func (m *Model) Arrays() record.Arrays {
 		for _, c := range s.clusters {
 			add("monitor_clusters", float64(number), c.low, c.high, c.reach)
 		}
+		if s.jump > 0 {
+			add("monitor_jumps", float64(number), s.jump)
+		}
 		add("monitor_sensors", s.frozenAfter, s.constant, s.rests[0], s.rests[1])
 	}
 	return arrays
@@ -74,6 +77,9 @@ func (m *Model) loadHabits(arrays record.Arrays) (sound bool) {
 	}) && each("monitor_clusters", 3, len(m.sensors), func(s int, c []float64) bool {
 		m.sensors[s].clusters = append(m.sensors[s].clusters, cluster{c[0], c[1], c[2]})
 		return c[2] > 0
+	}) && each("monitor_jumps", 1, len(m.sensors), func(s int, jump []float64) bool {
+		m.sensors[s].jump = jump[0]
+		return true
 	})
 }
 
