@@ -61,7 +61,7 @@ func (j *Joiner) tickEvery() int64 { return min(j.lateness/4, 2*time.Second.Micr
 // Tick tells a live Joiner the broker's time, and completes the rows whose wait has ended. Pause must follow.
 func (j *Joiner) Tick(now time.Time) {
 	j.setTimer(now)
-	for _, g := range j.Groups {
+	for g := range j.awake {
 		if g.Clock.Tags != nil {
 			j.judgeDoubted(g)
 			j.judgeLate(g)
@@ -74,6 +74,7 @@ func (j *Joiner) Tick(now time.Time) {
 
 // Replaced is Tick for a push. Rows that wait for a tag that has fallen behind are left to the next model, and the others are completed.
 func (j *Joiner) Replaced(now time.Time) {
+	j.wakeAll()
 	j.Tick(now)
 	for _, g := range j.Groups {
 		g.Clock.FrontNow -= longGrace
@@ -90,7 +91,10 @@ func (j *Joiner) setTimer(now time.Time) {
 // Due returns the broker's time at which Tick should be called, or zero if nothing waits.
 func (j *Joiner) Due() time.Time {
 	next := int64(math.MaxInt64)
-	for _, g := range j.Groups {
+	if soonest := j.soonestWake(); soonest != never {
+		next = min(soonest-j.Timer.Now, j.tickEvery())
+	}
+	for g := range j.awake {
 		if c := &g.Clock; c.Until > 0 {
 			next = min(next, max(c.Until-j.Timer.Now, 1), j.tickEvery())
 		} else if len(g.Doubted) > 0 || c.Late.Count > 0 || c.Late.Run != nil || c.Backlog.HasNews {

@@ -45,6 +45,8 @@ type Joiner struct {
 	longest   int
 
 	byName map[string]*group
+	// wakes has each group's wakeTime, or 0 if a line has named it since.
+	wakes []int64
 	// unlisted spells the groups that the config does not have.
 	unlisted column.Spellings
 	levels   map[string]float64
@@ -96,6 +98,8 @@ type group struct {
 	Guard  drift.Guard[sample]
 
 	Settling settling
+	// index is its place among the groups.
+	index int
 }
 
 // defaultLateness outlasts the reconnection of usual clients.
@@ -172,12 +176,15 @@ func (j *Joiner) groupsOf(l *lines, makesRows bool) []*group {
 			j.Groups = append(j.Groups, g)
 			j.indexGroup(g)
 		}
-		groups[code] = j.byName[name]
+		if groups[code] = j.byName[name]; groups[code] != nil {
+			j.wakes[groups[code].index] = 0
+		}
 	}
 	return groups
 }
 
 func (j *Joiner) indexGroup(g *group) {
+	g.index, j.wakes = len(j.wakes), append(j.wakes, 0)
 	if j.byName[g.Name] = g; !j.config.lists(g.Name) {
 		j.unlisted.Add(g.Name)
 	}
@@ -251,16 +258,18 @@ func (j *Joiner) checkColumns(l *lines) error {
 
 // Pause is for the end of a live message. It completes the rows to which no reading can add, and gives the labels that the next rows will have.
 func (j *Joiner) Pause() {
-	for _, g := range j.Groups {
+	for g := range j.awake {
 		g.Clock.Until = 0
 		j.advance(g, g.Clock.Front)
 		j.relearn(g)
 		j.releaseForNextRow(g)
+		j.wakes[g.index] = g.wakeTime()
 	}
 }
 
 // EndOfFile completes the rows up to each group's newest reading.
 func (j *Joiner) EndOfFile() {
+	j.wakeAll()
 	for _, g := range j.Groups {
 		if j.flush(g); !j.config.ByLine() && g.Open == g.Newest {
 			j.completeOpen(g)

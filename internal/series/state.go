@@ -71,6 +71,7 @@ func (j *Joiner) UnmarshalBinary(head []byte) error {
 
 // index sets what follows from the state.
 func (j *Joiner) index() {
+	j.wakes = nil
 	for _, g := range j.Groups {
 		j.indexGroup(g)
 	}

@@ -172,6 +172,7 @@ func (j *Joiner) unfold(l *lines, areLabels bool) error {
 
 // postponeLabels moves on the labels that came before their readings showed an hour to repeat.
 func (j *Joiner) postponeLabels(from int64) {
+	j.wakeAll()
 	for _, g := range j.Groups {
 		for i := range g.Early {
 			if g.Early[i].Time >= from {
