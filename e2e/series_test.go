@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -115,6 +116,41 @@ func TestALiveSeriesThroughKillsEqualsItsBacktest(t *testing.T) {
 		t.Errorf("%d rows are ok, with the failures %v and the notes %q", strings.Count(live, ",ok,"), m.Failures, m.Notes)
 	}
 	t.Logf("%d kills: %v", c.kills.Load(), c.counts)
+}
+
+func TestABackfillOfASeriesTakesFewBatchesAndEqualsItsBacktest(t *testing.T) {
+	t.Parallel()
+	const flags, minutes = plantFlags + " --lags 5 --bias --interval 0.9", 1500
+	r := newRig(t)
+	later := r.writePlant(minutes)
+	r.run("kernflow backtest ols --queries later.csv --out backtest.csv" + flags)
+	r.run("kernflow fit ols --out m.kfm" + flags)
+	r.serve("")
+	r.run("kernflow model push m m.kfm")
+	r.start("sink --model m --out live.csv")
+	r.write("labels.csv", labelsHeader+joined(later.labels))
+	r.run("ingest --model m --learn labels.csv")
+	r.run("ingest --model m later.csv")
+	eventually(t, "the last row is written", func() bool { return strings.Count(r.read("live.csv"), "\n") > minutes })
+	backtest := strings.Split(since(r.read("backtest.csv"), 2000), "\n")
+	for i, line := range strings.Split(r.read("live.csv"), "\n")[:minutes+1] {
+		want := slices.Delete(strings.Split(backtest[i], ","), 1, 2) // without the label
+		if !slices.EqualFunc(strings.Split(line, ","), want, func(a, b string) bool {
+			x, notNumber := strconv.ParseFloat(a, 64)
+			y, _ := strconv.ParseFloat(b, 64)
+			return a == b || notNumber == nil && math.Abs(x-y) < 1e-9
+		}) {
+			t.Fatalf("line %d is %s, want %s", i, line, want)
+		}
+	}
+	js := r.jetStream()
+	name, err := js.StreamNameBySubject(t.Context(), "kernflow.m.results.default")
+	r.must(err)
+	results, err := js.Stream(t.Context(), name)
+	r.must(err)
+	if batches := results.CachedInfo().State.LastSeq; batches > 50 {
+		t.Errorf("the rows between %d labels took %d batches", len(slices.Concat(later.labels...)), batches)
+	}
 }
 
 func TestNoPredictionDependsOnWhatCameLater(t *testing.T) {

@@ -64,7 +64,7 @@ func (m feedLog) ReadPush(ctx context.Context, msg *jetstream.RawStreamMsg) (_ f
 	} else if rejected = cmp.Or(rejected, err, json.Unmarshal(data, &d)); rejected != nil {
 		return feed.Push{}, rejected, nil
 	}
-	return feed.Push{Settings: d.Join, BatchRows: d.batchRows()}, nil, nil
+	return feed.Push{Settings: d.Join, BatchRows: d.batchRows(), Turns: d.Turns}, nil, nil
 }
 
 func (m feedLog) ReportFailure(ctx context.Context, msg *jetstream.RawStreamMsg, reason error) error {

@@ -50,6 +50,8 @@ type Description struct {
 	Join json.RawMessage `json:"join,omitempty"`
 	// Derived are those of the features that the Joiner adds.
 	Derived []string `json:"derived,omitempty"`
+	// Turns lets the feed send many rows, and the samples between them, as one batch. Workers must be new enough for that.
+	Turns bool `json:"turns,omitempty"`
 }
 
 // batchRows keeps one core busy for about batchTime.

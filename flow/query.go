@@ -216,10 +216,10 @@ func (q *query) storeResult(ctx context.Context, header nats.Header) error {
 		}
 		return q.store(ctx, wire.KindEnd, []byte{})
 	}
-	return q.answer(ctx)
+	return q.answer(ctx, wire.HasTurns(header))
 }
 
-func (q *query) answer(ctx context.Context) error {
+func (q *query) answer(ctx context.Context, inTurns bool) error {
 	l, start := q.log, time.Now()
 	var results *codec.Batch
 	var parts [][]byte
@@ -231,7 +231,12 @@ func (q *query) answer(ctx context.Context) error {
 	err = q.attempt(ctx, func() error {
 		q.envelope.Digest, q.envelope.LastSample = v.pointer.Digest, v.lastSample
 		var queries Decoded
-		if results, queries, reason = q.compute(ctx, v, q.payload, true); reason == nil {
+		if inTurns && v.broken == nil {
+			results, reason = jet.CatchPanic(func() (*codec.Batch, error) { return answerInTurns(ctx, v.model, q.payload) })
+		} else {
+			results, queries, reason = q.compute(ctx, v, q.payload, true)
+		}
+		if reason == nil {
 			parts, reason = wire.EncodeParts(results, l.MessageLimit(l.Results))
 		}
 		q.envelope.Varying = q.envelope.Varying || queries.Varying

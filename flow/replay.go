@@ -193,7 +193,7 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 	if reason == nil && v.watermarks.Admit(from, msg.Sequence) && !v.isReplaced() {
 		start := time.Now()
 		var learned Learned
-		if learned, reason = v.learn(ctx, msg.Data); reason == nil {
+		if learned, reason = v.learn(ctx, msg); reason == nil {
 			v.model, v.lastSample, reason = learned.Model, msg.Sequence, learned.Rejected
 			if r.unscored != nil {
 				r.unscored.Add(recorder.Labels{Seq: msg.Sequence, Stored: msg.Time, Digest: v.pointer.Digest, Rows: learned.Rows, Score: learned.Scores})
@@ -216,15 +216,17 @@ func (r *replay) learn(ctx context.Context, v *version, msg *jetstream.RawStream
 var errNoLearner = errors.New("this model cannot learn from samples; fit it again with the new rows, and push it")
 
 // learn returns what the version's model makes of a message of samples.
-func (v *version) learn(ctx context.Context, payload []byte) (Learned, error) {
+func (v *version) learn(ctx context.Context, msg *jetstream.RawStreamMsg) (Learned, error) {
 	learner, ok := v.model.(Learner)
 	if v.broken != nil || !ok {
 		return Learned{}, cmp.Or(v.broken, errNoLearner)
 	}
 	return jet.CatchPanic(func() (Learned, error) {
-		samples, err := decoderOf(learner).DecodeSamples(payload)
+		samples, err := decoderOf(learner).DecodeSamples(msg.Data)
 		if err != nil {
 			return Learned{}, err
+		} else if wire.HasTurns(msg.Header) {
+			return learnEach(ctx, learner, samples.Rows), nil
 		}
 		learned, err := learner.Learn(ctx, samples.Rows)
 		learned.Rejected = cmp.Or(learned.Rejected, samples.Rejected)

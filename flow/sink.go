@@ -140,6 +140,7 @@ func (s *sink) follow(ctx context.Context) error {
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
 	var wait jet.Backoff
+	var pace jet.Pace
 	drain, draining, active := s.config.Drain, false, time.Now()
 	for notified, everNotified := true, false; ; {
 		moved, err := s.step(ctx, notified || draining)
@@ -175,6 +176,10 @@ func (s *sink) follow(ctx context.Context) error {
 			notified, everNotified = true, true
 		case <-time.After(pause):
 			notified = false
+		}
+		// A named job comes in large batches, and someone waits for its end.
+		if s.config.Job == DefaultJob && !draining && pace.Wait(ctx) != nil {
+			return ctx.Err()
 		}
 	}
 }

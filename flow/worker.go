@@ -201,17 +201,21 @@ func (w *worker) compute(ctx context.Context, v *version, payload []byte, stored
 		if queries, err = decoderOf(v.model).DecodeQueries(payload); err != nil {
 			return nil, err
 		}
-		answer := v.model.Answer
-		if m, ok := v.model.(StoredAnswerer); ok && stored {
-			answer = m.AnswerStored
-		}
-		results, err := answer(ctx, queries.Rows)
-		if err == nil && results.Rows() != queries.Rows.Rows() {
-			return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows.Rows())
-		}
-		return results, err
+		return answerRows(ctx, v.model, queries.Rows, stored)
 	})
 	return results, queries, err
+}
+
+func answerRows(ctx context.Context, m Model, queries *codec.Batch, stored bool) (*codec.Batch, error) {
+	answer := m.Answer
+	if m, ok := m.(StoredAnswerer); ok && stored {
+		answer = m.AnswerStored
+	}
+	results, err := answer(ctx, queries)
+	if err == nil && results.Rows() != queries.Rows() {
+		return nil, fmt.Errorf("the model gave %d rows for %d queries", results.Rows(), queries.Rows())
+	}
+	return results, err
 }
 
 func (w *worker) observe(e Event) {

@@ -67,6 +67,9 @@ func (m *Model) EncodeBody(room []byte) ([][]byte, error) {
 	return [][]byte{file, spec, state, history}, nil
 }
 
+// IsFirstFormat reports whether a file is one that even the first release loads.
+func IsFirstFormat(file []byte) bool { return bytes.HasPrefix(file, []byte(magic+"\x01\x00\x00\x00")) }
+
 // header is a file's JSON.
 type header struct {
 	Spec

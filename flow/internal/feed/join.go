@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/flow/internal/jet"
@@ -70,22 +69,16 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			return err
 		}
 	}
-	arrivals := make(chan struct{}, 1)
-	for _, subject := range j.stream.CachedInfo().Config.Subjects {
-		subscription, err := s.Conn.Subscribe(subject, func(*nats.Msg) { jet.Notify(arrivals) })
-		if err != nil {
-			return err
-		}
-		defer func() { _ = subscription.Unsubscribe() }()
-	}
-	for wait, active := (jet.Backoff{}), time.Now(); ; {
-		messages, _, err := s.NextMany(ctx, j.stream, s.Subject(">"), j.at+1)
+	arrivals := newArrivals(s.Conn, j.stream.CachedInfo().Config.Subjects)
+	defer arrivals.stop()
+	for {
+		messages, end, err := s.NextMany(ctx, j.stream, s.Subject(">"), j.at+1)
 		if err = cmp.Or(err, s.CheckEpoch(ctx), j.readClock(ctx)); err != nil {
 			return err
 		} else if j.Log.Declined() {
 			return errDeclined
 		}
-		if len(messages) > 0 {
+		if arrivals.read(len(messages)); len(messages) > 0 {
 			j.setRest(0)
 		}
 		for _, msg := range messages {
@@ -94,8 +87,7 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			}
 			moved(false)
 		}
-		if len(messages) > 0 {
-			wait, active = jet.Backoff{}, time.Now()
+		if len(messages) > 0 && !end {
 			continue
 		}
 		j.progress.Moved = j.now()
@@ -103,17 +95,15 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 			return err
 		}
 		moved(true)
-		pause := min(j.tick(ctx), wait.Next(min(j.Term/4, maxPoll)))
-		if pause == maxPoll && !j.unsaved && j.joiner.Due().IsZero() {
-			pause = s.Rest(maxPoll, active)
-			j.setRest(s.Rest(saveIdle, active) - saveIdle)
+		pause := min(j.tick(ctx), arrivals.nextPoll(min(j.Term/4, maxPoll)))
+		if j.unsaved {
+			pause = min(pause, saveSoon)
+		} else if pause == maxPoll && j.joiner.Due().IsZero() {
+			pause = s.Rest(maxPoll, arrivals.active)
+			j.setRest(s.Rest(saveIdle, arrivals.active) - saveIdle)
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-arrivals:
-			wait, active = jet.Backoff{}, time.Now() // the stream may not have stored it yet
-		case <-time.After(pause):
+		if err := arrivals.wait(ctx, pause, len(messages) > 0); err != nil {
+			return err
 		}
 	}
 }
@@ -200,7 +190,7 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside 
 	_, reason = jet.CatchPanic(func() (any, error) {
 		return nil, j.joiner.Join(m, func(step Step) error {
 			if err = cmp.Or(err, j.broken(), ctx.Err()); err == nil {
-				err = out.publish(ctx, step)
+				err = out.gather(ctx, step)
 			}
 			if err == nil && j.joiner.Unsaved() > 2*mostUnsaved {
 				err = j.unload(ctx)
@@ -208,7 +198,10 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside 
 			return err
 		})
 	})
-	return cmp.Or(out.reason, reason), cmp.Or(err, j.broken(), ctx.Err())
+	if err = cmp.Or(err, j.broken(), ctx.Err()); err == nil {
+		err = out.flush(ctx)
+	}
+	return cmp.Or(out.reason, reason), cmp.Or(err, ctx.Err())
 }
 
 // broken says why the joiner's output cannot be trusted any more.
@@ -223,5 +216,6 @@ func (j *join) push(ctx context.Context, msg *jetstream.RawStreamMsg) error {
 		return j.Log.ReportFailure(ctx, msg, rejected)
 	}
 	j.state.Settings, j.state.Pushed, j.state.BatchRows, j.state.BatchBytes = p.Settings, msg.Time, p.BatchRows, j.batchBytes()
+	j.state.Turns = p.Turns
 	return j.startJoiner(ctx, Start{Old: j.joiner})
 }

@@ -46,6 +46,8 @@ type Push struct {
 	Settings json.RawMessage
 	// BatchRows bounds the rows in a batch of queries.
 	BatchRows int
+	// Turns says that every worker that loads the model also reads [wire.Turns].
+	Turns bool
 }
 
 // Runner joins a feed whenever no other worker does.

@@ -24,6 +24,8 @@ type state struct {
 	// BatchRows and BatchBytes cut the steps into batches.
 	BatchRows  int `json:"batch_rows"`
 	BatchBytes int `json:"batch_bytes"`
+	// Turns allows steps to go together.
+	Turns bool `json:"turns,omitempty"`
 	// Readings and Labels recognise repeated messages.
 	Readings wire.Watermarks `json:"readings"`
 	Labels   wire.Watermarks `json:"labels"`

@@ -77,6 +77,7 @@ func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *m
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
 		Origin:  c.Origin, Replaces: c.Replaces, LiveError: LiveError(ctx, conn, name),
 	}
+	config.Description.Turns = m.Series != nil && !model.IsFirstFormat(file) // a worker that reads no later format knows no turns
 	config.Origin.By, config.Origin.Promised = cmp.Or(c.Origin.By, "push"), m.Promised()
 	old := c.liveModel(ctx, conn, name)
 	if old != nil && old.LearnedRows() > 0 {
