@@ -324,6 +324,14 @@ func (s *KPCASweep) Resolve(config KPCAConfig) (KPCAConfig, error) {
 	return config, err
 }
 
+// Roughly returns a sweep that may save time by finding each component only to within an error, such as 1e-4 of its length.
+func (s *KPCASweep) Roughly(tolerance float64) *KPCASweep {
+	rough := *s
+	rough.sweep = new(*s.sweep)
+	rough.sweep.Tolerance = tolerance
+	return &rough
+}
+
 // Scores returns what FitKPCA and Project would give for the samples, and for the queries.
 func (s *KPCASweep) Scores(ctx context.Context, config KPCAConfig) (samples, queries Matrix, err error) {
 	if config, err = s.Resolve(config); err != nil {

@@ -29,3 +29,18 @@ func TestASweepMatchesTheDefinitions(t *testing.T) {
 		}
 	}
 }
+
+func TestARoughSweepKeepsItsTolerance(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 3))
+	sweep, err := NewKPCASweep(t.Context(), taperedRows(rng, 600, 10), taperedRows(rng, 9, 10), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var scores [2]Matrix
+	for i, s := range []*KPCASweep{sweep.Roughly(1e-4), sweep} {
+		if _, scores[i], err = s.Scores(t.Context(), KPCAConfig{Kernel: KernelGaussian, Components: 30}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	agreeWithin(t, "rough", scores[0].Data, scores[1].Data, 1e-4)
+}

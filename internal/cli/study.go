@@ -13,6 +13,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/cli/program"
+	"github.com/kernflow/kernflow/internal/compute/memory"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/fit/study"
 	"github.com/kernflow/kernflow/internal/fit/training"
@@ -88,6 +89,7 @@ func (c *studyCmd) Run(e *program.Env) error {
 		return err
 	}
 	defer picture.Discard()
+	memory.PrepareHeap()
 	settings := recipe.KPCA{Sampling: c.Sampling, Label: c.Label}
 	t, err := training.Plan(settings, c.Format)
 	if err != nil {

@@ -27,7 +27,7 @@ func MakeRoomFor(rows *codec.Batch) {
 	}
 }
 
-// PrepareHeap is for run and apply. It grows the heap by huge pages, and frees them
+// PrepareHeap is for run, apply and study. It grows the heap by huge pages, and frees them
 // for what follows, as faulting in small ones can take longer than a cheap model's arithmetic. Only those in use take memory.
 var PrepareHeap = sync.OnceFunc(func() {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // so that one collection is enough

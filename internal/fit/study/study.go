@@ -65,32 +65,26 @@ func Run(ctx context.Context, x numerics.Matrix, labels []int, config Config, to
 	if err := s.reduceAll(ctx, to); err != nil {
 		return nil, err
 	}
-	// Each outer split is followed by the inner ones of its training rows.
-	rng := rand.New(rand.NewPCG(s.Seed, 0))
-	var outers, splits []split
-	for range s.Repeats {
-		outers = append(outers, copies.stratify(rng, upTo(x.Rows), labels, s.Folds)...)
-	}
-	for _, outer := range outers {
-		splits = append(splits, outer)
-		if !s.Paper {
-			splits = append(splits, copies.stratify(rng, outer.train, labels, s.Folds)...)
-		}
-	}
+	outers, trials := s.trials(copies)
 	var reporting sync.Mutex
-	done, group := 0, len(splits)/len(outers)
-	hits, failures := make([]tally, len(splits)), make([]error, len(splits))
-	stopped := parallel.For(ctx, len(splits), 1, func(i, _ int) {
-		hits[i], failures[i] = s.evaluate(ctx, splits[i], i%group > 0)
+	done, tallies, failures := 0, make([][]tally, len(trials)), make([]error, len(trials))
+	stopped := parallel.For(ctx, len(trials), 1, func(i, _ int) {
+		tallies[i], failures[i] = s.evaluate(ctx, trials[i])
 		reporting.Lock()
 		defer reporting.Unlock()
 		done++
-		bar.Set(int64(done), int64(len(splits)))
+		bar.Set(int64(done), int64(len(trials)))
 	})
 	if err := cmp.Or(cmp.Or(failures...), stopped); err != nil {
 		return nil, err
 	}
-	return s.results(outers, slices.Collect(slices.Chunk(hits, group)))
+	hits := make([][]tally, len(outers))
+	for i, t := range trials {
+		for k, owner := range t.owners {
+			hits[owner] = append(hits[owner], tallies[i][k])
+		}
+	}
+	return s.results(outers, hits)
 }
 
 func (s *study) reduceAll(ctx context.Context, to feedback.Reporter) (err error) {
@@ -115,7 +109,8 @@ func (s *study) scores(ctx context.Context, sweep *numerics.KPCASweep, at kernel
 	if err != nil {
 		return train, test, err
 	}
-	return sweep.Scores(ctx, config)
+	const tolerance = 1e-4 // a classifier needs no more digits
+	return sweep.Roughly(tolerance).Scores(ctx, config)
 }
 
 // point is a place in the grid: indexes of a setting, a count of components and a classifier.
@@ -129,7 +124,7 @@ type tally struct {
 	failures []error
 }
 
-func (s *study) evaluate(ctx context.Context, rows split, inner bool) (hits tally, err error) {
+func (s *study) evaluate(ctx context.Context, rows trial) (hits []tally, err error) {
 	train, test := take(s.x, rows.train, s.x.Cols), take(s.x, rows.test, s.x.Cols)
 	var sweep *numerics.KPCASweep
 	if !s.Paper {
@@ -137,17 +132,19 @@ func (s *study) evaluate(ctx context.Context, rows split, inner bool) (hits tall
 			return hits, err
 		}
 	}
-	hits = tally{right: map[point]int{}, failures: make([]error, len(s.settings))}
+	for range rows.owners {
+		hits = append(hits, tally{right: map[point]int{}, failures: make([]error, len(s.settings))})
+	}
 	for i, at := range s.settings {
 		if at.config.Kernel == None {
-			if !inner { // without KPCA there is no setting to choose
+			if !rows.inner { // without KPCA there is no setting to choose
 				err = s.classify(ctx, hits, point{setting: i}, rows, train, test)
 			}
 		} else if all := s.reduced[i]; s.Paper && all.Cols > 0 {
 			err = s.tryCounts(ctx, hits, i, rows, take(all, rows.train, all.Cols), take(all, rows.test, all.Cols))
 		} else if all.Cols > 0 {
 			trainScores, testScores, failure := s.scores(ctx, sweep, at)
-			hits.failures[i] = failure
+			hits[0].failures[i] = failure
 			err = s.tryCounts(ctx, hits, i, rows, trainScores, testScores)
 		}
 		if err != nil {
@@ -157,7 +154,7 @@ func (s *study) evaluate(ctx context.Context, rows split, inner bool) (hits tall
 	return hits, nil
 }
 
-func (s *study) tryCounts(ctx context.Context, hits tally, setting int, rows split, train, test numerics.Matrix) error {
+func (s *study) tryCounts(ctx context.Context, hits []tally, setting int, rows trial, train, test numerics.Matrix) error {
 	for i, count := range s.Counts {
 		count = min(count, train.Cols)
 		if count == 0 {
@@ -170,7 +167,7 @@ func (s *study) tryCounts(ctx context.Context, hits tally, setting int, rows spl
 	return nil
 }
 
-func (s *study) classify(ctx context.Context, hits tally, at point, rows split, train, test numerics.Matrix) error {
+func (s *study) classify(ctx context.Context, hits []tally, at point, rows trial, train, test numerics.Matrix) error {
 	labels := make([]int, len(rows.train))
 	for i, row := range rows.train {
 		labels[i] = s.labels[row]
@@ -184,13 +181,16 @@ func (s *study) classify(ctx context.Context, hits tally, at point, rows split, 
 		if err != nil {
 			return err
 		}
-		right := 0
-		for i, row := range rows.test {
-			if predicted[i] == s.labels[row] {
-				right++
+		i := 0
+		for k, end := range rows.ends {
+			right := 0
+			for ; i < end; i++ {
+				if predicted[i] == s.labels[rows.test[i]] {
+					right++
+				}
 			}
+			hits[k].right[point{at.setting, at.count, c}] = right
 		}
-		hits.right[point{at.setting, at.count, c}] = right
 	}
 	return nil
 }

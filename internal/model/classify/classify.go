@@ -178,13 +178,16 @@ func (m *Model) Predict(ctx context.Context, x numerics.Matrix) ([]int, error) {
 // voter holds one goroutine's scratch space.
 type voter struct {
 	*Model
-	row, votes, pairs, scratch, decisions []float64
+	row, votes, pairs, decisions []float64
+	nearest                      []int
+	// against has the SVM's weights with a row for each slot.
+	against []float64
 }
 
 func (m *Model) newVoter() *voter {
 	return &voter{
 		Model: m, row: make([]float64, m.Inputs()), votes: make([]float64, m.classes),
-		pairs: make([]float64, m.points.Stride), scratch: make([]float64, m.points.Stride), decisions: make([]float64, len(m.offsets)),
+		pairs: make([]float64, m.points.Stride+vec.NearBlock), decisions: make([]float64, len(m.offsets)),
 	}
 }
 

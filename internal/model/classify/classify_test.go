@@ -64,7 +64,7 @@ func TestTheSVMMeetsItsOptimalityConditions(t *testing.T) {
 		for i := range p.count {
 			p.column(0)[i], p.column(1)[i] = float64(rng.IntN(6)+2*min(i/positives, 1))/2, float64(rng.IntN(4)) // with repeats
 		}
-		weights, offset, err := newSMO(&config, p.count).solve(t.Context(), p, positives)
+		weights, offset, err := (&smo{config: config}).solve(t.Context(), p, positives)
 		if err != nil {
 			t.Fatal(err)
 		}

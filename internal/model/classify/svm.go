@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
 )
@@ -32,7 +33,9 @@ func slot(own, other int) int {
 func (m *Model) fitSVM(ctx context.Context) error {
 	others := m.classes - 1
 	weights := make([]float64, m.points.count*others)
-	solver := newSMO(&m.config, m.points.count)
+	solver := solvers.Get().(*smo)
+	defer solvers.Put(solver)
+	solver.config = m.config
 	for a := range m.classes {
 		for b := a + 1; b < m.classes; b++ {
 			members := m.members(nil, a)
@@ -80,12 +83,13 @@ func (m *Model) members(list []int, class int) []int {
 // voteSVM gives a vote to the winner of each pair: the earlier class if the decision value is positive.
 func (v *voter) voteSVM() {
 	v.config.kernelRow(v.pairs, vec.Scalars{Data: v.row, ColStride: 1}, &v.points)
-	part := func(own, other int) (sum float64) {
-		at, step := slot(own, other), v.classes-1
-		for i, end := v.span(own); i < end; i++ {
-			sum += v.pairs[i] * v.weights[i*step+at]
-		}
-		return sum
+	if n := v.points.count; v.against == nil && n > 0 {
+		v.against = make([]float64, len(v.weights))
+		vec.Transpose(v.against, v.weights, n, v.classes-1)
+	}
+	part := func(own, other int) float64 {
+		from, to := v.span(own)
+		return vec.Dot(v.pairs[from:to], v.against[slot(own, other)*v.points.count+from:])
 	}
 	pair := 0
 	for a := range v.classes {
@@ -111,19 +115,20 @@ const (
 // choice of pairs of Fan, Chen and Lin (2005). Its unknowns are the multipliers times
 // the labels, so they sum to 0 and lie in [0, C] for the first class and [−C, 0] for the second.
 type smo struct {
-	config *Config
+	config Config
 	points points
 	// cache is direct-mapped: kernel row i goes in slot i modulo the slots, and owners says which row each slot holds.
 	cache  []float64
 	owners []int
 
-	multipliers, residuals, diagonal, first []float64
+	multipliers, diagonal, first, gains, curvatures []float64
+	// rising has the residuals of the multipliers that can rise, and otherwise −∞. falling has those that can fall, and otherwise +∞.
+	// So a pair is chosen by vector operations alone.
+	rising, falling []float64
 }
 
-func newSMO(config *Config, most int) *smo {
-	floats := func() []float64 { return make([]float64, vec.Pad(most)) }
-	return &smo{config: config, multipliers: floats(), residuals: floats(), diagonal: floats(), first: floats()}
-}
+// solvers saves a study, which fits thousands of machines, from clearing a new cache for each.
+var solvers = sync.Pool{New: func() any { return new(smo) }}
 
 func (s *smo) row(i int) []float64 {
 	p, at := &s.points, i%len(s.owners)
@@ -138,73 +143,88 @@ func (s *smo) row(i int) []float64 {
 func (s *smo) start(p points, positives int) {
 	slots := max(min(p.count, cacheBytes/8/p.Stride), 1)
 	s.points, s.owners, s.cache = p, slices.Repeat([]int{-1}, slots), slices.Grow(s.cache[:0], slots*p.Stride)[:slots*p.Stride]
-	clear(s.multipliers)
-	for i := range p.count {
-		s.residuals[i], s.diagonal[i] = 1, 1
-		if i >= positives {
-			s.residuals[i] = -1
+	for _, x := range []*[]float64{&s.multipliers, &s.diagonal, &s.first, &s.gains, &s.curvatures, &s.rising, &s.falling} {
+		*x = append((*x)[:0], make([]float64, p.Stride)...)
+	}
+	for i := range p.Stride {
+		s.rising[i], s.falling[i] = math.Inf(-1), math.Inf(1)
+		if i < positives {
+			s.rising[i] = 1
+		} else if i < p.count {
+			s.falling[i] = -1
 		}
 	}
-	if s.config.Linear {
-		clear(s.diagonal)
-		for j := range p.inputs {
-			vec.AddSquaredDiff(s.diagonal[:p.count], p.column(j), 0)
-		}
+	for j := 0; j < p.inputs && s.config.Linear; j++ {
+		vec.AddSquaredDiff(s.diagonal[:p.count], p.column(j), 0)
 	}
 }
 
 // solve takes the first positives points as one class. The multipliers are valid until the next call.
 func (s *smo) solve(ctx context.Context, p points, positives int) (multipliers []float64, offset float64, err error) {
 	s.start(p, positives)
-	multipliers, residuals := s.multipliers[:p.count], s.residuals[:p.count]
-	upperBound := func(i int) float64 {
+	multipliers = s.multipliers[:p.count]
+	bounds := func(i int) (bottom, top float64) {
 		if i < positives {
-			return s.config.C
+			return 0, s.config.C
 		}
-		return 0
+		return -s.config.C, 0
+	}
+	move := func(i int, to, residual float64) {
+		multipliers[i], s.rising[i], s.falling[i] = to, residual, residual
+		if bottom, top := bounds(i); to >= top {
+			s.rising[i] = math.Inf(-1)
+		} else if to <= bottom {
+			s.falling[i] = math.Inf(1)
+		}
 	}
 	for step := 0; step < smoMaxSteps; step++ {
 		if step%1024 == 1023 && ctx.Err() != nil {
 			return nil, 0, ctx.Err()
 		}
-		up, highest := 0, math.Inf(-1)
-		for i, r := range residuals {
-			if r > highest && multipliers[i] < upperBound(i) {
-				up, highest = i, r
-			}
-		}
-		first := s.first[:copy(s.first, s.row(up))]
-		down, lowest, gain, length := 0, math.Inf(1), 0.0, 0.0
-		for i, r := range residuals {
-			if multipliers[i] <= upperBound(i)-s.config.C {
-				continue
-			}
-			if r < lowest {
-				lowest = r
-			}
-			if slope, curvature := highest-r, s.diagonal[up]+s.diagonal[i]-2*first[i]+1e-12; slope > 0 && slope*slope > gain*curvature {
-				down, gain, length = i, slope*slope/curvature, slope/math.Abs(curvature)
-			}
-		}
+		highest, lowest := vec.Max(s.rising), vec.Min(s.falling)
 		if highest-lowest < smoTolerance {
 			return multipliers, s.offset((highest + lowest) / 2), nil
 		}
+		up := max(slices.Index(s.rising, highest), 0)
+		down, length := s.partner(up)
 		// Assigning the bounds themselves keeps a multiplier that reaches one exactly on it.
-		top, bottom := upperBound(up), upperBound(down)-s.config.C
+		_, top := bounds(up)
+		bottom, _ := bounds(down)
 		rise, fall := top-multipliers[up], multipliers[down]-bottom
-		length = min(length, rise, fall)
-		multipliers[up] += length
-		if length == rise {
-			multipliers[up] = top
+		if length = min(length, rise, fall); length < rise {
+			top = multipliers[up] + length
 		}
-		multipliers[down] -= length
-		if length == fall {
-			multipliers[down] = bottom
+		if length < fall {
+			bottom = multipliers[down] - length
 		}
-		vec.AddScaled(s.residuals[:p.Stride], -length, first)
-		vec.AddScaled(s.residuals[:p.Stride], length, s.row(down))
+		vec.AddScaled(s.first, -1, s.row(down))
+		vec.AddScaled(s.rising, -length, s.first)
+		vec.AddScaled(s.falling, -length, s.first)
+		move(up, top, s.rising[up])
+		move(down, bottom, s.falling[down])
 	}
 	return nil, 0, errors.New("the SVM did not converge; lower its C")
+}
+
+// partner returns the multiplier whose fall gains most when another rises, and the best length of that step. It leaves the other's kernel row in first.
+func (s *smo) partner(up int) (down int, length float64) {
+	// An Epanechnikov kernel of width 1 is max(1 − x, 0).
+	copy(s.first, s.row(up))
+	if s.config.Linear {
+		vec.SubScalar(s.curvatures, s.first, s.diagonal[up]/2-1)
+		vec.AddScaled(s.curvatures, -0.5, s.diagonal)
+		vec.Epanechnikov(s.curvatures, s.curvatures, 1)
+	} else {
+		vec.Epanechnikov(s.curvatures, s.first, 1)
+	}
+	vec.Affine(s.curvatures, 2, 1e-12)
+	vec.Reciprocal(s.curvatures)
+	vec.SubScalar(s.gains, s.falling, s.rising[up]-1)
+	vec.Epanechnikov(s.gains, s.gains, 1)
+	vec.Product(s.gains, s.gains, s.gains)
+	vec.Product(s.gains, s.gains, s.curvatures)
+	down = max(slices.Index(s.gains, vec.Max(s.gains)), 0)
+	return down, (s.rising[up] - s.falling[down]) * s.curvatures[down]
 }
 
 // offset is the mean residual of the points on the margin, or else the middle of the range left open.
@@ -212,7 +232,7 @@ func (s *smo) offset(middle float64) float64 {
 	sum, free := 0.0, 0
 	for i, w := range s.multipliers[:s.points.count] {
 		if w != 0 && math.Abs(w) < s.config.C {
-			sum, free = sum+s.residuals[i], free+1
+			sum, free = sum+s.rising[i], free+1
 		}
 	}
 	if free == 0 {

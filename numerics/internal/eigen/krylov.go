@@ -90,7 +90,7 @@ func (s *krylov) converged(ritz Pairs) (pairs Pairs, ok bool) {
 	for i, value := range ritz.Values[:count] {
 		v, r := s.vector(vectors, i), s.vector(residuals, i)
 		vec.AddScaled(r, -value, v)
-		if !(math.Sqrt(vec.Dot(r, r)) <= allowedResidual(ritz.Values, i, rounding, s.want.Noise*s.scale)) {
+		if !(math.Sqrt(vec.Dot(r, r)) <= allowedResidual(ritz.Values, i, rounding, s.want.Noise*s.scale, s.want.Tolerance)) {
 			return Pairs{}, false
 		}
 		pairs.Values, pairs.Vectors = append(pairs.Values, value/s.scale), append(pairs.Vectors, v)

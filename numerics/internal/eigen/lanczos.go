@@ -113,7 +113,7 @@ func (s *lanczos) excess(ctx context.Context, values []float64, places []int) (w
 	for i, place := range places {
 		r := residuals[place*s.width:][:s.width]
 		if length := math.Sqrt(vec.Dot(r, r)); length > 0 {
-			worst = max(worst, length/allowedResidual(values, i, roundingOf(values), s.want.Noise*s.scale))
+			worst = max(worst, length/allowedResidual(values, i, roundingOf(values), s.want.Noise*s.scale, s.want.Tolerance))
 		}
 	}
 	return worst

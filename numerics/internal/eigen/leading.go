@@ -34,6 +34,8 @@ type Want struct {
 	Sum float64
 	// Eigenvalues up to Noise are of no interest, and are found only to within Noise.
 	Noise float64
+	// Tolerance, if it is above vectorTolerance, takes its place.
+	Tolerance float64
 }
 
 // Leading returns the wanted eigenpairs of a, as far as it has so many.
@@ -69,10 +71,10 @@ func roundingOf(values []float64) float64 {
 }
 
 // allowedResidual is the residual at which pair i, which is not the last, has converged.
-func allowedResidual(values []float64, i int, rounding, noise float64) float64 {
+func allowedResidual(values []float64, i int, rounding, noise, tolerance float64) float64 {
 	gap := values[i] - values[i+1]
 	if i > 0 {
 		gap = min(gap, values[i-1]-values[i])
 	}
-	return max(vectorTolerance*gap, rounding, min(noise, noise-values[i]))
+	return max(max(tolerance, vectorTolerance)*gap, rounding, min(noise, noise-values[i]))
 }

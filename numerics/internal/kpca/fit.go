@@ -176,7 +176,7 @@ func leadingComponents(ctx context.Context, matrix *eigen.Symmetric, kernel *ker
 		}
 	}
 	for {
-		pairs, err := eigen.Leading(ctx, matrix, eigen.Want{Count: request, Sum: goal, Noise: noise})
+		pairs, err := eigen.Leading(ctx, matrix, eigen.Want{Count: request, Sum: goal, Noise: noise, Tolerance: kernel.tolerance})
 		if errors.Is(err, eigen.ErrNoConvergence) {
 			return pairs, fmt.Errorf("%w; ask for fewer components or choose another gamma", err)
 		} else if err != nil {

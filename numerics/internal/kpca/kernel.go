@@ -52,7 +52,9 @@ const (
 
 // kernelFunction is a kernel, with a bound on its argument.
 type kernelFunction struct {
-	config Config
+	// tolerance is as in an eigen.Want.
+	tolerance float64
+	config    Config
 	// maxArgument bounds γx·y + coef0 among the samples, or x·y for the other kernels.
 	maxArgument float64
 }

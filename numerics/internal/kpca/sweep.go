@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/data"
@@ -12,6 +13,8 @@ import (
 
 // Sweep scores the same rows under many kernels, from distances and products that it computes once.
 type Sweep struct {
+	// Tolerance is as in an [eigen.Want].
+	Tolerance float64
 	// These have a row for each sample and then each query, and a column for each sample.
 	distances, products data.Matrix
 	// originProducts differ from products where the features keep their own origin.
@@ -63,6 +66,9 @@ func allPairs(rows data.Matrix, n int, form pairForm) data.Matrix {
 // DefaultGamma returns the gamma that a fit would choose for a radial kernel.
 func (s *Sweep) DefaultGamma(config Config) (float64, error) { return gammaFor(s.median, config) }
 
+// kernelRoom spares each setting the page faults of a new matrix.
+var kernelRoom = sync.Pool{New: func() any { return new([]float64) }}
+
 // Scores returns the scores of the samples and of the queries. The config must have its gamma.
 func (s *Sweep) Scores(ctx context.Context, config Config) (samples, queries data.Matrix, err error) {
 	values := s.products
@@ -77,10 +83,14 @@ func (s *Sweep) Scores(ctx context.Context, config Config) (samples, queries dat
 		values = s.distances
 	}
 	k := newKernelFunction(config, maxNorm2)
+	k.tolerance = s.Tolerance
 	if err := cmp.Or(k.checkRange(), checkComponents(n, config.Components)); err != nil {
 		return samples, queries, err
 	}
-	values.Data = slices.Clone(values.Data)
+	room := kernelRoom.Get().(*[]float64)
+	defer kernelRoom.Put(room)
+	*room = append((*room)[:0], values.Data...)
+	values.Data = *room
 	scratch := make([]float64, 1024)
 	for piece := range slices.Chunk(values.Data, len(scratch)) {
 		k.evaluate(piece, scratch)
