@@ -8,6 +8,7 @@ BENCHMARKS = [
     "./numerics -cpu 1 -bench LWLR$|KPCAProject",
     "./numerics -cpu 1 -bench ManySamples -benchtime 10x",
     "./numerics -cpu 1 -bench LiveWindow -benchtime 1x",
+    "./numerics -cpu 1 -bench LoneQuery -benchtime 5x",
     "./numerics -cpu 1 -bench OLSWindow",
     "./e2e -bench Join -benchtime 1x",
     "./e2e -bench TwoWorkers -benchtime 2x",

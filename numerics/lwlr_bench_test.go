@@ -126,3 +126,22 @@ func BenchmarkLiveWindow(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkLoneQuery asks a new model on the sorted path for one row at a time, each far from the others.
+func BenchmarkLoneQuery(b *testing.B) {
+	const asked = 200
+	samples, queries := uniformSamples(1, 300_000, 1), uniformSamples(2, asked+1, 1).X
+	var took time.Duration
+	for b.Loop() {
+		m := mustFitLWLR(b, samples, LWLRConfig{Span: 0.3, Kernel: WeightTricube})
+		mustPredict(b, m, queries.slice(asked, asked+1), Outputs{}) // sorts the samples
+		start := time.Now()
+		for i := range asked {
+			if _, err := m.Predict(b.Context(), queries.slice(i, i+1), Outputs{}); err != nil {
+				b.Fatal(err)
+			}
+		}
+		took += time.Since(start)
+	}
+	b.ReportMetric(float64(took)/float64(b.N*asked), "ns/query")
+}

@@ -57,7 +57,7 @@ func (w *worker) answerOnLine(call *job, rows []int) {
 	}
 	w.line.reader = *reader
 	w.line.reader.Open(m.sorted, &m.History, weighed)
-	patched := m.patches != nil && m.config.Kernel == Tricube && weighed >= minPatch*patchesPerWindow[0] && !call.wantsSpread() && !call.want.Slopes
+	patched := m.patches != nil && call.queries.Rows >= minPatchedCall && m.config.Kernel == Tricube && weighed >= minPatch*patchesPerWindow[0] && !call.wantsSpread() && !call.want.Slopes
 	for len(rows) > 0 {
 		if patched {
 			if done := w.answerByPatch(call, rows, weighed); done > 0 {
