@@ -229,6 +229,10 @@ func (m *LWLR) Config() LWLRConfig { return m.config }
 // Samples returns how many samples the model holds.
 func (m *LWLR) Samples() int { return m.model.Count }
 
+// Recall fills dst from one column of the samples held, starting at the sample from, where 0 is the oldest. The target and any weight
+// follow the features. The samples are stored scaled, so they come back only up to rounding. It panics if they have no such range.
+func (m *LWLR) Recall(dst []float64, column, from int) { m.model.Recall(dst, column, from) }
+
 // Cost estimates the time for one query on one core, for sizing batches.
 func (m *LWLR) Cost() time.Duration { return m.model.Cost() }
 

@@ -43,6 +43,9 @@ func (b base) learn(ctx context.Context, s samples) (layer, update, error) {
 		return nil, update{}, err
 	}
 	b.estimator, b.learned = after, b.learned.with(set, b.spec.holds(after.Window()))
+	if r, ok := after.(recaller); ok && after.Window() == 0 {
+		b.learned = b.learned.beside(r, b.spec, s.encoding)
+	}
 	times := column.Floats(s.Batch, series.TimeColumn)
 	scores := func(ctx context.Context, n int) ([]Score, error) {
 		scores, err := scoreInTurn(ctx, before, added, n)
@@ -95,5 +98,5 @@ func (b base) store(p *parts)         { p.estimator = b.estimator }
 
 func (b base) describe(r *Report) {
 	b.estimator.Describe(&r.Report)
-	r.learnedRows = b.learned.numbers.size() / max(len(b.spec.SampleColumns()), 1)
+	r.learnedRows = b.learned.rows(b.spec)
 }

@@ -243,7 +243,7 @@ func (c correction) snapshot(s *state) (err error) {
 	for _, l := range c.labels.all() {
 		numbers, levels, s.Labels = append(numbers, l.numbers...), append(levels, l.levels...), append(s.Labels, l.labelState)
 	}
-	s.samples.Batch, err = sampleLog{runs[float64]{numbers}, runs[string]{levels}}.batch(c.spec)
+	s.samples.Batch, err = sampleLog{numbers: runs[float64]{numbers}, levels: runs[string]{levels}}.batch(c.spec)
 	return err
 }
 

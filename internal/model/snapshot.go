@@ -51,6 +51,7 @@ func (m *Model) Snapshot() ([]byte, error) {
 	err := s.walk(func(s *state) (err error) {
 		if s.samples.Batch != nil {
 			s.Samples, err = codec.Encode(s.samples.Batch)
+			s.samples.Batch = nil // frees a copy of all samples
 		}
 		return err
 	})

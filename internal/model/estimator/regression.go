@@ -39,6 +39,10 @@ type lwlr struct {
 func (m lwlr) Learns() bool { return m.fit.Config().Robust == 0 }
 func (m lwlr) Window() int  { return m.fit.Config().Window }
 
+func (m lwlr) Samples() int { return m.fit.Samples() }
+
+func (m lwlr) Recall(dst []float64, column, from int) { m.fit.Recall(dst, column, from) }
+
 func (m lwlr) Learn(ctx context.Context, samples numerics.Samples) (Learner, error) {
 	next, err := m.fit.Add(ctx, samples)
 	return m.LWLR(next), err

@@ -37,6 +37,7 @@ func (w Worker) Run(ctx context.Context, to feedback.Reporter) error {
 
 // Work is Run on a connection that the caller has made.
 func (w Worker) Work(ctx context.Context, s *service.Session, to feedback.Reporter) error {
+	memory.KeepTight()
 	to.Log.Info("worker ready", "cores", runtime.GOMAXPROCS(0), "kernels", vec.Active().String())
 	return s.Explain(s.Serve(ctx, flow.WorkerConfig{
 		Load: served.Load, Join: served.StartJoin, Models: w.Models, Memory: memory.Limit(), Slots: workerSlots(), Grace: w.Grace,

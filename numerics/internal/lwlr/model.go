@@ -182,6 +182,25 @@ func (m *Model) withSamples(added store.Columns) *Model {
 	return &next
 }
 
+// Recall unscales a part of one column of the samples.
+func (m *Model) Recall(dst []float64, column, from int) {
+	from += m.Window().From
+	filled := dst[:0]
+	for run := range m.RunsIn(store.Span{From: from, To: from + len(dst)}) {
+		filled = append(filled, run.Column(column)...)
+	}
+	switch features := m.scaling.Features(); {
+	case len(filled) < len(dst) || column >= m.Segments[0].Samples.Width():
+		panic("lwlr: no such samples")
+	case column < features:
+		for i, v := range dst {
+			dst[i] = float64(v*m.scaling.Divisor[column]) + m.scaling.Centre[column] // never fused, so always the same
+		}
+	case column > features:
+		vec.Product(dst, dst, dst)
+	}
+}
+
 // arrayNames returns what a model file calls each column of the samples.
 func arrayNames(features int) (names []string) {
 	for j := range features {
