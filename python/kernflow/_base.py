@@ -66,9 +66,9 @@ def _ended() -> list[str]:
     return keys
 
 
-def _warn_of(counts: dict[str, int]) -> None:
+def _warn_of(counts: dict[str, int], stacklevel: int = 4) -> None:
     if odd := [f"{status} ({counts[status]})" for status in _DOUBTFUL if status in counts]:
-        warnings.warn(f"rows are {', '.join(odd)}; results() shows which", KernflowWarning, stacklevel=4)
+        warnings.warn(f"rows are {', '.join(odd)}; results() shows which", KernflowWarning, stacklevel=stacklevel)
 
 
 class Model(BaseEstimator):  # type: ignore[misc]
@@ -235,11 +235,11 @@ class Model(BaseEstimator):  # type: ignore[misc]
             results = results.take(pa.array(places, mask=places < 0))
         return results if resampled or settings.get("episodes") else results.select(report["results"])
 
-    def _column(self, rows: Rows, name: str) -> pa.Table:
+    def _column(self, rows: Rows, name: str, stacklevel: int = 4) -> pa.Table:
         results = self._answer(rows)
         if results.num_columns != len(self.summary_["model"]["results"]):
             raise KernflowError(f"this model makes rows of its own from the readings, so call results for its {name}")
-        _warn_of({c["values"]: c["counts"] for c in pc.value_counts(results["status"]).to_pylist()})
+        _warn_of({c["values"]: c["counts"] for c in pc.value_counts(results["status"]).to_pylist()}, stacklevel)
         return results
 
     def _numbers(self, X: Data, wanted: list[str], name: str) -> Data:
@@ -248,7 +248,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if reply := self._apply_to_matrix(rows, wanted):
             _warn_of(reply["summary"])
             return reply["blobs"]["matrix"].view(float).reshape(-1, len(wanted))
-        results = self._column(rows._replace(numbers=None), name)
+        results = self._column(rows._replace(numbers=None), name, stacklevel=5)
         return np.column_stack([_tables.numbers(results, column) for column in wanted])
 
     def results(self, X: Data) -> Data:

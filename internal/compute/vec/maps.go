@@ -72,6 +72,9 @@ func Product(dst, a, b []float64) { apply(opProduct, dst, a, b, 0, 0) }
 // AddScaled adds alpha·x to dst.
 func AddScaled(dst []float64, alpha float64, x []float64) { apply(opAddScaled, dst, x, dst, alpha, 0) }
 
+// Difference sets dst to a − b.
+func Difference(dst, a, b []float64) { apply(opAddScaled, dst, b, a, -1, 0) }
+
 // AddSquaredDiff adds (x − centre)² to dst.
 func AddSquaredDiff(dst, x []float64, centre float64) {
 	apply(opAddSquaredDiff, dst, x, dst, centre, 0)

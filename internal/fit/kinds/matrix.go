@@ -66,8 +66,11 @@ func eachOutline(x numerics.Matrix, visit func(j int, o *outline)) {
 	round := parts * x.Cols
 	width := round * (1 + leastWidth/round)
 	lows, highs := slices.Repeat([]float64{math.Inf(1)}, width), slices.Repeat([]float64{math.Inf(-1)}, width)
-	for values := range slices.Chunk(x.Data, width) {
-		vec.Widen(lows, highs, values)
+	const strip = 1 << 11 // of the ends, which stay in cache while all rounds pass
+	for from := 0; from < width; from += strip {
+		for at := from; at < len(x.Data); at += width {
+			vec.Widen(lows[from:], highs[from:], x.Data[at:min(at+min(strip, width-from), len(x.Data))])
+		}
 	}
 	for at := round; at < width; at++ {
 		lows[at%round], highs[at%round] = min(lows[at%round], lows[at]), max(highs[at%round], highs[at])

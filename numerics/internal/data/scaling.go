@@ -200,8 +200,8 @@ func (r *ColumnStats) sumWide(sums []float64, x Matrix, centres []float64) {
 	scratch := make([]float64, min(x.Cols, 1024))
 	for i := range x.Rows {
 		for at := 0; at < x.Cols; at += len(scratch) {
-			d := scratch[:copy(scratch, x.Row(i)[at:])]
-			if vec.AddScaled(d, -1, r.First[at:]); centres != nil {
+			d := scratch[:min(len(scratch), x.Cols-at)]
+			if vec.Difference(d, x.Row(i)[at:], r.First[at:]); centres != nil {
 				vec.AddScaled(d, -1, centres[at:])
 				vec.Product(d, d, d)
 			}

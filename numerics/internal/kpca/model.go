@@ -86,11 +86,17 @@ type exactScaling struct {
 	residue []float64
 	// mean is that of the scaled samples.
 	mean []float64
+	// onlyShifts spares the division, which is the slow part, where it changes nothing.
+	onlyShifts bool
+}
+
+func onlyShifts(s data.Scaling) bool {
+	return s.Features() > 2*vec.Lanes && s.Slack == nil && vec.Min(s.Divisor) == 1 && vec.Max(s.Divisor) == 1
 }
 
 func unscaled(features int) exactScaling {
 	zeros := make([]float64, features)
-	return exactScaling{Scaling: data.Scaling{Centre: zeros, Divisor: slices.Repeat([]float64{1}, features)}, residue: zeros, mean: zeros}
+	return exactScaling{Scaling: data.Scaling{Centre: zeros, Divisor: slices.Repeat([]float64{1}, features)}, residue: zeros, mean: zeros, onlyShifts: true}
 }
 
 func newScaling(moments *data.ColumnStats, config Config) (exactScaling, error) {
@@ -103,16 +109,15 @@ func newScaling(moments *data.ColumnStats, config Config) (exactScaling, error) 
 			s.residue[j] = (moments.First[j] - scaling.Centre[j] + moments.Mean[j]) / scaling.Divisor[j]
 		}
 	}
+	s.onlyShifts = err == nil && onlyShifts(s.Scaling)
 	return s, err
 }
 
 // apply writes the scaled row to the start of dst.
 func (s exactScaling) apply(dst, row []float64) {
 	dst = dst[:len(row)]
-	if len(row) > 2*vec.Lanes && s.Slack == nil && vec.Min(s.Divisor) == 1 && vec.Max(s.Divisor) == 1 {
-		// Dividing is the slow part, and here changes nothing.
-		copy(dst, row)
-		vec.AddScaled(dst, -1, s.Centre)
+	if s.onlyShifts {
+		vec.Difference(dst, row, s.Centre)
 	} else {
 		s.Apply(dst, row)
 	}
@@ -133,7 +138,7 @@ func (m *Model) Arrays() record.Arrays {
 
 // Load is the inverse of Arrays.
 func Load(arrays record.Arrays, base data.Scaling, config Config) (*Model, error) {
-	scaling := exactScaling{Scaling: base, residue: arrays["residue"], mean: arrays["mean"]}
+	scaling := exactScaling{Scaling: base, residue: arrays["residue"], mean: arrays["mean"], onlyShifts: onlyShifts(base)}
 	if len(scaling.residue) != base.Features() || len(scaling.mean) != base.Features() || data.FirstNonFinite(slices.Concat(scaling.residue, scaling.mean)) >= 0 {
 		return nil, errors.New("the stored scaling is damaged")
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	// A patch with fewer than minPatch samples would not repay its fits.
-	minPatch = 48
+	minPatch = 24
 	// Nor would it for a call with fewer than minPatchedCall queries, few of which share one.
 	minPatchedCall = 64
 	// A patch's fits and its checks may err by these shares of the target's deviation. Magnified by the
