@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kernflow/kernflow/codec"
@@ -70,13 +71,21 @@ func newBatchSource(in *input, first *codec.Batch, o Options, read func() (*code
 	if !in.regular {
 		a.reads = readAhead(in, 0, read)
 	}
-	if err := a.advance(context.Background()); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
 	return a, a.infer(o)
 }
 
+// typesSuffice reports whether a file's columns can be judged without a row. A run opens its samples as queries too, and may never read those.
+func (a *batchSource) typesSuffice(o Options) bool {
+	return a.in.regular && o.Dates == "" && len(o.Columns) == 0 &&
+		!slices.ContainsFunc(a.types, func(c codec.Column) bool { return c.Kind() != codec.KindFloat })
+}
+
 func (a *batchSource) infer(o Options) error {
+	if !a.typesSuffice(o) {
+		if err := a.advance(context.Background()); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
 	all := a.record.Columns()
 	stats, rules, ruleOf := make([]columnStats, len(all)), o.Rules(), o.columnRules()
 	a.schema, o.typed = make([]Column, len(all)), true
