@@ -118,3 +118,30 @@ func TestASinkSendsWarningsAndChangesOfTheModel(t *testing.T) {
 	await("model_changed", "line: version 2 has taken over, by push")
 	await("resolved", "resolved: no worker")
 }
+
+// The fault lasts from row 410 until the plant changes its mode, at row 420.
+func TestAnAlarmClearsWhenThePlantChangesItsMode(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	readings := func(from, to int) (text string) {
+		for i := from; i < to; i++ {
+			mode, a := []string{"light", "heavy"}[i/20%2], float64(i*7%11)
+			b := a + float64(i*3%5)/10
+			if i >= 410 && i < 420 {
+				b += 50
+			}
+			text += fmt.Sprintf("%d,mode,%s\n%[1]d,a,%[3]v\n%[1]d,b,%[4]v\n", 1772000040+60*i, mode, a, b)
+		}
+		return "time,tag,value\n" + text
+	}
+	r.write("history.csv", readings(0, 400))
+	r.write("later.csv", readings(400, 430))
+	r.write("kernflow.yaml", `sources: {s: later.csv}
+models:
+  m: {method: monitor, samples: history.csv, time: time, tags: [tag, value], by: mode, from: s, events: events.jsonl}
+`)
+	r.expect(r.up(""), 0, "")
+	if text := r.read("events.jsonl"); len(eventsIn(text, "alarm_raised", "alarm_cleared")) != 2 || !strings.Contains(text, "cleared, after 10 rows") {
+		t.Errorf("the events are %s", text)
+	}
+}

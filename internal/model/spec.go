@@ -149,12 +149,18 @@ func (s Spec) KeyFields(results []string) (fields column.Fields) {
 	for i, name := range column.PassedNames(s.Keys(), results) {
 		if s.Keys()[i] == s.By {
 			fields = append(fields, column.Field{Name: name, Role: column.GroupOf})
+			if s.TakesTurns() {
+				fields = append(fields, column.Field{Name: name, Role: column.Mode})
+			}
 		} else {
 			fields = append(fields, column.Field{Name: name, Role: column.Time})
 		}
 	}
 	return fields
 }
+
+// TakesTurns reports whether the groups are one plant's modes, so that only one has rows at a time.
+func (s Spec) TakesTurns() bool { return s.Series != nil && s.Series.ByTag != "" }
 
 // Predicts reports whether the method has a target.
 func (s Spec) Predicts() bool { return s.Method != KPCA && s.Method != Monitor }

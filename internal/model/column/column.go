@@ -49,6 +49,8 @@ const (
 	Label   Role = "label"
 	GroupOf Role = "group"
 	Time    Role = "time"
+	// Mode is a further role of the column of groups, if those are one plant's modes.
+	Mode Role = "mode"
 )
 
 // Field is a column's name and role.

@@ -73,8 +73,16 @@ func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, err
 	times, timed := rows.Find(column.Time)
 	statuses, hasStatuses := rows.Find(column.Status)
 	copies := map[string]*unit{} // of the units that this batch changes
+	modes, takeTurns := rows.Find(column.Mode)
+	var mode string
 	for i := range rows.Rows() {
 		excluded := !detector.answered(i) && hasStatuses && column.LabelAt(statuses, i) == numerics.Excluded.String()
+		if takeTurns {
+			if now := column.LevelAt(modes, i); excluded || now != "" && now != mode {
+				mode = now
+				step.leaveAllBut(mode, copies)
+			}
+		}
 		if !detector.answered(i) && !excluded { // such a row neither raises nor clears an alarm
 			continue
 		}
@@ -125,6 +133,16 @@ func (w Watch) Follow(rows column.Rows, before int64, raiseAfter int) (Step, err
 	var err error
 	step.Rows, err = codec.NewBatch(columns...)
 	return step, err
+}
+
+// leaveAllBut ends the alarms of a plant's other modes, which have no rows to clear them. Those start afresh, as after a stop.
+func (s *Step) leaveAllBut(mode string, copies map[string]*unit) {
+	for _, e := range s.Next.Open() {
+		if e.Group != mode {
+			e.Open, copies[e.Group] = false, &unit{}
+			s.Cleared, s.Next.Units[strconv.Quote(e.Group)] = append(s.Cleared, e), copies[e.Group]
+		}
+	}
 }
 
 // extend adds a row to the unit's episode, or starts one with it.

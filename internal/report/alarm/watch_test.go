@@ -95,6 +95,29 @@ func TestAnEpisodeTellsItsWorstReading(t *testing.T) {
 	}
 }
 
+func TestAnAlarmEndsWhenThePlantLeavesItsMode(t *testing.T) {
+	gap := math.NaN() // as in a mode that the model does not know
+	readings := []reading{{"a", 2, 1}, {"", gap, 2}, {"a", 2, 3}, {"b", 2, 4}, {"a", 0, 5}, {"a", 2, 6}, {"cleaning", gap, 7}}
+	for _, size := range []int{1, len(readings)} {
+		var step Step
+		got := ""
+		for from := 0; from < len(readings); from += size {
+			rows := batchOf(t, readings[from:from+size], 1)
+			rows.Fields = append(rows.Fields, column.Field{Name: "unit", Role: column.Mode})
+			var err error
+			if step, err = step.Next.Follow(rows, int64(from), 0); err != nil {
+				t.Fatal(err)
+			}
+			for _, e := range step.Cleared {
+				got += fmt.Sprintf("%s %d-%d %v, ", e.Group, e.First, e.Last, e.Open)
+			}
+		}
+		if want := "a 1-3 false, b 4-4 false, a 6-6 false, "; got != want || step.Next.Open() != nil {
+			t.Errorf("in batches of %d: got %q with %v open, want %q", size, got, step.Next.Open(), want)
+		}
+	}
+}
+
 func TestBatchesAndCheckpointsDoNotChangeEpisodes(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	readings := make([]reading, 2000)
