@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"regexp"
+	"strings"
 
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
@@ -65,11 +67,11 @@ func NewSubscriber(link *remote.Link, broker client.Config) (remote.Subscriber, 
 	return nil, setting.Invalidf("ingest cannot read from PostgreSQL; pipe it the output of psql --csv")
 }
 
-// NewPublisher picks the way to send events to a path or a URL, and touches neither. title is what messages may call it.
+// NewPublisher picks the way to send events to a path or a URL, and opens neither. title is what messages may call it.
 func NewPublisher(to string, broker client.Config, log *slog.Logger) (_ remote.Publisher, title string, err error) {
 	if webhookStart.MatchString(to) {
 		return webhook.NewPublisher(to)
-	} else if to == "" || to == "-" {
+	} else if to == "" || to == "-" || lacksScheme(to) || words.IsURL(to) && !brokerStart.MatchString(to) {
 		return nil, "", errEvents
 	} else if !words.IsURL(to) {
 		return file.NewPublisher(to), to, nil
@@ -89,7 +91,19 @@ func NewPublisher(to string, broker client.Config, log *slog.Logger) (_ remote.P
 	return p, link.String(), err
 }
 
+// lacksScheme reports whether a path starts with a server's name that is no folder. It would be logged whole, with any secret.
+func lacksScheme(path string) bool {
+	if !serverStart.MatchString(path) {
+		return false
+	}
+	first, _, _ := strings.Cut(path, "/")
+	_, err := os.Stat(first)
+	return err != nil
+}
+
 var (
+	serverStart = regexp.MustCompile(`^([^/]*@)?([\w-]+(\.[\w-]+)+(:\d+)?|[\w-]+:\d+|localhost)/`)
+	brokerStart = regexp.MustCompile(`(?i)^(mqtts?|nats):`)
 	// webhookStart also matches a URL that lacks a slash or its colon, which would otherwise be logged as a file's name.
 	webhookStart = regexp.MustCompile(`(?i)^https?[:/]`)
 	errEvents    = setting.Invalidf("{events} takes a file, or a URL of mqtt://, nats://, http:// or https://")

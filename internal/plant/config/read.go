@@ -52,7 +52,7 @@ func (r *Reader) Read() (*Plant, error) {
 	} else if len(text) > maxFileBytes {
 		return nil, setting.Invalidf("%s is larger than %d MiB, which no plant's file is", r.Title, maxFileBytes>>20)
 	}
-	p := &parser{title: r.Title, secrets: &r.Secrets, plant: &Plant{Sources: map[string]Source{}}, written: map[string]string{}}
+	p := &parser{title: r.Title, secrets: &r.Secrets, plant: &Plant{Sources: map[string]Source{}}, written: map[string]string{}, eventFiles: map[string]block{}}
 	return p.plant, p.parse(text)
 }
 
@@ -74,6 +74,25 @@ func (p *parser) parse(text []byte) error {
 		return err
 	} else if len(p.plant.Models) == 0 {
 		return p.errorAt(root, "the file has no models")
+	}
+	return p.checkEventFiles()
+}
+
+// checkEventFiles keeps events out of all that the plant reads. Unlike results, they are appended to a file that exists.
+func (p *parser) checkEventFiles() error {
+	var read []string
+	for _, s := range p.plant.Sources {
+		read = append(read, s.From)
+	}
+	for _, m := range p.plant.Models {
+		read = append(read, m.Inputs()...)
+	}
+	slices.Sort(read)
+	read = slices.Compact(read)
+	for _, path := range slices.Sorted(maps.Keys(p.eventFiles)) {
+		if slices.ContainsFunc(read, func(other string) bool { return output.SamePlace(other, path) }) {
+			return p.eventFiles[path].locate(fmt.Errorf("%s is also read by the plant", path), "events")
+		}
 	}
 	return nil
 }
@@ -172,10 +191,8 @@ func (p *parser) model(e entry) error {
 	if err := b.locate(sink.Settings{Events: m.Events}.Check(), "events"); err != nil {
 		return err
 	}
-	for _, path := range m.Events {
-		if err := p.claim(path, filepath.Clean(path), "events", m); err != nil {
-			return b.locate(err, "events")
-		}
+	if err := p.claimEvents(b, m.Events, m); err != nil {
+		return err
 	}
 	p.plant.Models = append(p.plant.Models, m)
 	return nil
@@ -252,13 +269,26 @@ func (p *parser) destination(node *yaml.Node, m *Model) error {
 		return b.locate(fmt.Errorf("%s is listed twice, or two destinations have one name", d.Title), "name")
 	}
 	m.To = append(m.To, d)
-	return b.locate(p.claim(d.Out, d.Title, "the results of model "+m.Name, *m), "out")
+	return cmp.Or(b.locate(p.claim(d.Out, d.Title, "the results of model "+m.Name, *m), "out"), p.claimEvents(b, d.Events, *m))
+}
+
+func (p *parser) claimEvents(b block, destinations []string, m Model) error {
+	for _, path := range destinations {
+		if err := p.claim(path, filepath.Clean(path), "events", m); err != nil {
+			return b.locate(err, "events")
+		} else if !words.IsURL(path) {
+			p.eventFiles[path] = b
+		}
+	}
+	return nil
 }
 
 // claim refuses a file that another sink writes, or that the model itself reads. Models may share a file of events.
 func (p *parser) claim(out, title, content string, m Model) error {
 	if words.IsURL(out) {
 		return nil
+	} else if strings.HasPrefix(out, "$") {
+		return fmt.Errorf("%s would be a file of that name; a variable is written ${NAME}", title)
 	}
 	read := m.Inputs()
 	for _, name := range slices.Concat(m.From, m.Learn) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,9 @@ type parser struct {
 	plant   *Plant
 	// written says what goes into each file.
 	written map[string]string
-	merges  int
+	// eventFiles has a block that names each.
+	eventFiles map[string]block
+	merges     int
 }
 
 // maxMerges stops anchors that hold themselves, or that double at each level.
@@ -39,16 +42,47 @@ func (p *parser) document(text []byte) (*yaml.Node, error) {
 		return nil, setting.Invalidf("%s is empty; `kernflow up --help` shows an example", p.title)
 	} else if err == nil {
 		if err = decoder.Decode(&second); errors.Is(err, io.EOF) {
-			return first.Content[0], nil
+			return first.Content[0], p.refuseTags(first.Content[0], lineBreak.Split(strings.TrimPrefix(string(text), "\ufeff"), -1))
 		} else if err == nil {
 			return nil, p.errorAt(&second, "a second document begins; a plant is one")
 		}
 	}
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(cause, "expected ','") {
+	// The library names the line on which the broken map or list begins, or the one before.
+	cause := strings.Replace(strings.TrimPrefix(err.Error(), "yaml: "), "line ", "at or after line ", 1)
+	if tagAndMore.Match(text) {
+		cause += "; " + adviceOnTags
+	} else if strings.Contains(cause, "expected ','") {
 		cause += "; within [ ] and { }, put a value in quotes if it has ${NAME}, a comma or a ?"
 	}
 	return nil, setting.Invalidf("%s is not valid YAML: %s", p.title, cause)
+}
+
+const adviceOnTags = `put a value that starts with ! in quotes, as in when: "!stopped"`
+
+var (
+	lineBreak  = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+	tagStart   = regexp.MustCompile(`^(&\S+\s+)?!`)
+	tagAndMore = regexp.MustCompile(`(?m)^[^#"']*when: +!`)
+)
+
+// refuseTags finds a value that starts with !, which YAML cuts off as a tag. A lone ! leaves no trace in its node, so the text must tell.
+func (p *parser) refuseTags(node *yaml.Node, lines []string) error {
+	tagged := node.Style&yaml.TaggedStyle != 0
+	if node.Kind == yaml.ScalarNode && node.Line >= 1 && node.Line <= len(lines) {
+		if line := lines[node.Line-1]; strings.Contains(line, "!") {
+			chars := []rune(line)
+			tagged = tagged || tagStart.MatchString(string(chars[min(max(node.Column-1, 0), len(chars)):]))
+		}
+	}
+	if tagged {
+		return p.errorAt(node, "YAML would drop the ! and the word that it touches; %s", adviceOnTags)
+	}
+	for _, child := range node.Content {
+		if err := p.refuseTags(child, lines); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type entry struct{ key, value *yaml.Node }
