@@ -112,15 +112,24 @@ func TestUpChecksAFile(t *testing.T) {
 	const start = "sources: {q: s.csv}\nmodels:\n  m:\n    samples: s.csv\n"
 	const ols = "    method: ols\n    target: y\n"
 	for rest, want := range map[string]string{
-		ols + "    windw: 3":                `line 7: model m has no key "windw"; did you mean window?`,
-		ols + "    window: many":            "line 7: model m: window is",
-		ols + "    from: qq":                `line 7: model m: from: there is no source "qq"`,
-		ols + "    neighbors: 3":            "it belongs to a method",
-		ols + "    target: x":               "already, on line 6",
-		ols + "    to: s.csv":               "also read by the model",
-		ols + "    to: ${NOT_SET}":          "NOT_SET is not set",
-		ols + "    to: [a.csv":              "not valid YAML",
-		ols + "    <<: &a {<<: *a}":         "hold themselves",
+		ols + "    windw: 3":                       `line 7: model m has no key "windw"; did you mean window?`,
+		ols + "    window: many":                   "line 7: model m: window is",
+		ols + "    from: qq":                       `line 7: model m: from: there is no source "qq"`,
+		ols + "    neighbors: 3":                   "it belongs to a method",
+		ols + "    target: x":                      "already, on line 6",
+		ols + "    to: s.csv":                      "also read by the model",
+		ols + "    to: ${NOT_SET}":                 "NOT_SET is not set",
+		ols + "    to: [a.csv":                     "not valid YAML",
+		ols + "    <<: &a {<<: *a}":                "hold themselves",
+		ols + "    when: !stopped":                 "line 7: YAML would drop the !",
+		ols + "    when: ! stopped":                "line 7: YAML would drop the !",
+		ols + "    when: &a ! stopped":             "in quotes",
+		ols + "    when: !a && x > 1":              "starts with ! in quotes",
+		ols + "    events: $HOOK":                  "a variable is written ${NAME}",
+		ols + "    events: hooks.invalid/hunter2":  "line 7: model m: events takes a file, or a URL",
+		ols + "    events: htps://hooks.invalid/a": "http:// or https://",
+		ols + "    events: b.csv\n  n: {method: ols, samples: b.csv, target: y}": "line 7: model m: b.csv is also read",
+		ols + "    to: {out: o.csv, events: s.csv}":                              "s.csv is also read",
 		"    method: olz":                   "must be one of",
 		"    method: ols":                   "target is missing",
 		"    method: monitor\n    learn: q": "is for a regression",
@@ -128,7 +137,7 @@ func TestUpChecksAFile(t *testing.T) {
 		r.write("kernflow.yaml", start+rest+"\n")
 		r.expect(r.up("--check"), 2, want)
 	}
-	r.write("kernflow.yaml", start+ols)
+	r.write("kernflow.yaml", start+ols+`    when: "!(x > 5) && x != 3"`)
 	r.expect(r.up("--check"), 0, "is valid")
 	if _, err := os.Stat(filepath.Join(r.dir, "kernflow-store")); err == nil {
 		t.Error("a check made a store")
@@ -140,4 +149,47 @@ func TestUpChecksAFile(t *testing.T) {
 	if d := schema.Definitions; d["lwlr"].Properties["neighbors"] == nil || d["ols"].Properties["neighbors"] != nil || d["monitor"].Properties["to"] == nil {
 		t.Errorf("the schema has the wrong keys: %v", d)
 	}
+}
+
+// The results are several times what the broker holds, so the other sink alone would let the first ones go.
+func TestUpKeepsResultsForADestinationThatCannotBeOpenedYet(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	r.write("line.csv", "x,y\n0,1\n1,3\n")
+	const rows = 3000
+	var text strings.Builder
+	for i := range rows {
+		fmt.Fprintf(&text, "%01000d-,1\n", i)
+	}
+	r.write("q.csv", "id,x\n"+text.String()+"last,1\n")
+	r.write("kernflow.yaml", `sources: {q: q.csv}
+models:
+  line: {method: ols, samples: line.csv, target: y, from: q, to: [later/out.csv, now.csv], result-mb: 1, ack-wait: 2s}
+`)
+	r.expect(r.up(""), 1, "later/out.csv")
+	r.must(os.Mkdir(filepath.Join(r.dir, "later"), 0o755))
+	r.expect(r.up(""), 0, "")
+	r.same(r.read("later/out.csv"), r.read("now.csv"))
+	if got := strings.Count(r.read("later/out.csv"), "\n"); got != rows+2 {
+		t.Errorf("it has %d lines, want %d", got, rows+2)
+	}
+}
+
+func TestUpRefusesAnEditThatTheBrokerWould(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	r.write("line.csv", "x,z,y\n0,0,1\n1,0,3\n0,1,1\n")
+	r.write("lab.csv", "x,y\n2,5\n")
+	r.write("q.csv", "id,x\na,1\n")
+	plant := func(more string) string {
+		return "sources: {q: {from: q.csv, follow: true}, lab: lab.csv}\nmodels:\n  line: {method: ols, samples: line.csv, target: y, from: q, learn: lab, " + more + "}\n"
+	}
+	r.write("kernflow.yaml", plant("features: x, slopes: true, to: out.csv"))
+	up := r.up("")
+	r.awaitRow("out.csv", "a")
+	r.edit(up, plant("features: x, to: other.csv"), `nothing has changed" reason="model line: the results would lose`)
+	r.edit(up, plant("features: [x, z], slopes: true, force: true, to: other.csv"), `nothing has changed" reason="model line: the new model cannot use`)
+	r.appendTo("q.csv", "b,2\n")
+	r.awaitRow("out.csv", "b")
+	r.edit(up, plant("features: x, force: true, to: out.csv"), "pushed")
 }

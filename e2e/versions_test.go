@@ -122,3 +122,43 @@ models:
 		}
 	}
 }
+
+// The slope is 1 in the history and 3 since. Each run sends one query.
+func TestAnEditOfARefittedModelDoesNotBringTheDriftBack(t *testing.T) {
+	t.Parallel()
+	r, rng := newPlantRig(t), rand.New(rand.NewPCG(1, 6))
+	for name, slope := range []float64{1, 3} {
+		text := "x,y\n"
+		for range 300 {
+			x := rng.Float64()
+			text += fmt.Sprintf("%v,%v\n", x, slope*x+0.01*rng.NormFloat64())
+		}
+		r.write(fmt.Sprint(name, ".csv"), text)
+	}
+	r.write("q.csv", "id,x\n")
+	for _, run := range [][2]string{{"a", "refit: 1ms"}, {"b", "refit: 7d, slopes: true"}} {
+		r.appendTo("q.csv", run[0]+",1\n")
+		r.write("kernflow.yaml", "sources: {q: q.csv, lab: 1.csv}\nmodels:\n  m: {method: ols, samples: 0.csv, target: y, from: q, learn: lab, to: out.csv, "+run[1]+"}\n")
+		r.expect(r.up(""), 0, "m, fitted")
+	}
+	var prediction float64
+	_, last, _ := strings.Cut(r.read("out.csv"), "\nb,")
+	if _, err := fmt.Sscanf(last, "%g,", &prediction); err != nil || math.Abs(prediction-3) > 0.02 {
+		t.Errorf("the edited model answers %s, want 3", last)
+	}
+}
+
+func TestAVersionDoesNotInheritTheLiveErrorOfTheLast(t *testing.T) {
+	t.Parallel()
+	r := newPlantRig(t)
+	r.serve("")
+	r.pushLine("")
+	r.write("lab.csv", "x,y\n0,2\n1,2\n")
+	r.run("ingest --model line --learn lab.csv")
+	eventually(t, "the first has a live error", func() bool { return r.versions("line")[0].LiveError > 0 })
+	r.pushLine("--slopes")
+	r.run("kernflow model rollback line --force")
+	if all := r.versions("line"); all[0].LiveError == 0 || all[1].LiveError != 0 {
+		t.Errorf("the history is %+v", all)
+	}
+}

@@ -62,6 +62,18 @@ func (b *Bus) Push(ctx context.Context, config PushConfig) (string, error) {
 	return p.Digest, nil
 }
 
+// CheckPush returns the error with which [Bus.Push] would refuse a model for what it costs of the present one. It changes nothing.
+func (b *Bus) CheckPush(ctx context.Context, config PushConfig) error {
+	l, _, err := b.openLog(ctx, config.Model)
+	if err == nil {
+		_, _, err = l.checkPush(ctx, config)
+	}
+	if errors.Is(err, ErrNoModel) {
+		return nil
+	}
+	return err
+}
+
 // removeIfEmpty removes what a failed first push made, which would only hold space.
 func (l *modelLog) removeIfEmpty(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)

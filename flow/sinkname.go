@@ -75,6 +75,22 @@ func (s *sink) claim(ctx context.Context, resumed bool) error {
 	return err
 }
 
+// ReserveSink makes a job's results wait for a sink that has yet to start, until [Bus.RemoveSink]. It leaves one that has started alone.
+func (b *Bus) ReserveSink(ctx context.Context, model, job, name string) error {
+	if err := cmp.Or(CheckName("job", job), CheckName("sink", name)); err != nil {
+		return err
+	}
+	l, _, err := b.openLog(ctx, model)
+	if err != nil {
+		return err
+	}
+	_, err = jet.UpdateState(ctx, l.Streams, sinkKey(job, name), func(r **sinkRecord) error {
+		*r = cmp.Or(*r, &sinkRecord{Owner: "reserved"}) // without a Place, any sink may take it
+		return nil
+	})
+	return err
+}
+
 // freeOldName frees the name that a guest held under an earlier release, which knew no guests.
 func (s *sink) freeOldName(ctx context.Context) error {
 	key := sinkKey(s.config.Job, s.config.Name)

@@ -19,6 +19,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/plant/config"
 	"github.com/kernflow/kernflow/internal/table/input"
+	"github.com/kernflow/kernflow/internal/versions"
 )
 
 // installed is what the file last said of a model. It is kept with the model and outlasts pushes,
@@ -75,49 +76,84 @@ func (r *runner) writeNote(ctx context.Context, name string, note installed) err
 	return r.conn.SetNote(ctx, name, noteName, text)
 }
 
-// prepare returns the model to push, or nil if the broker has it.
-func (r *runner) prepare(ctx context.Context, m config.Model, to feedback.Reporter) (*fitted, error) {
+// prepare returns the model that the file now gives, or nil if that is as it was. isNew says that it differs from the file's last one.
+func (r *runner) prepare(ctx context.Context, m config.Model, to feedback.Reporter) (next *fitted, isNew bool, err error) {
 	note, err := r.readNote(ctx, m.Name)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	fingerprint, err := fingerprintOf(ctx, m)
 	if err != nil || fingerprint == note.Fingerprint {
-		return nil, err
+		return nil, false, err
+	} else if next, err = r.fitter.fit(ctx, m, fingerprint, to); err != nil {
+		return nil, false, err
 	}
-	return r.fitter.fit(ctx, m, fingerprint, to)
+	return next, next.digest() != note.Digest, nil
+}
+
+// rehearse fails where install would, and changes nothing.
+func (r *runner) rehearse(ctx context.Context, m config.Model, to feedback.Reporter) error {
+	next, isNew, err := r.prepare(ctx, m, to)
+	if !isNew {
+		return err
+	}
+	return m.Push.Refusal(ctx, r.conn, m.Name, next.model, next.file)
 }
 
 // install puts a model on the broker, unless it is there.
 func (r *runner) install(ctx context.Context, m config.Model, to feedback.Reporter) error {
-	if err := r.retireSinks(ctx, m); err != nil {
+	if err := r.reserveSinks(ctx, m); err != nil && !errors.Is(err, flow.ErrNoModel) {
+		return err
+	} else if err := r.retireSinks(ctx, m); err != nil {
 		return err
 	}
-	next, err := r.prepare(ctx, m, to)
+	next, isNew, err := r.prepare(ctx, m, to)
+	if isNew {
+		err = r.push(ctx, m, next, to)
+	}
+	if err == nil && next != nil {
+		err = r.writeNote(ctx, m.Name, installed{next.fingerprint, next.digest(), sinkNames(m)})
+	}
 	if err != nil {
-		return err
-	} else if next == nil {
-		r.totals.update(m.Name, func(t *total) { t.installed = true })
-		return nil
-	}
-	note := installed{next.fingerprint, fmt.Sprintf("%x", sha256.Sum256(next.file)), sinkNames(m)}
-	if last, err := r.readNote(ctx, m.Name); err != nil {
-		return err
-	} else if last.Digest == note.Digest {
-		r.fitter.forget(m.Name)
-		r.totals.update(m.Name, func(t *total) { t.installed = true })
-		return r.writeNote(ctx, m.Name, note)
-	}
-	m.Push.Origin.By = "up"
-	pushed, err := m.Push.Push(ctx, r.conn, m.Name, next.model, next.file)
-	if err != nil {
-		return err
-	} else if err := r.writeNote(ctx, m.Name, note); err != nil {
 		return err
 	}
 	r.fitter.forget(m.Name)
+	r.totals.update(m.Name, func(t *total) { t.installed = true })
+	return nil
+}
+
+func (r *runner) push(ctx context.Context, m config.Model, next *fitted, to feedback.Reporter) error {
+	m.Push.Origin.By = "up"
+	chosen, file := next.model, next.file
+	if m.Recipe != nil && !m.Push.DiscardSamples {
+		// The history alone would bring back the drift that refits have mended.
+		outcome, err := versions.CatchUp(ctx, r.conn, m.Name, m.Push, chosen, file)
+		if err != nil {
+			return err
+		} else if outcome.Model != nil {
+			to.Log.Info("refit", "outcome", outcome.String())
+			chosen, m.Push.KeepSamples = outcome.Model, true
+			if file, err = chosen.Encode(); err != nil {
+				return err
+			}
+		}
+	}
+	pushed, err := m.Push.Push(ctx, r.conn, m.Name, chosen, file)
+	if err != nil {
+		return err
+	}
 	to.Log.Info("pushed", "digest", pushed.Digest, "kept_samples", pushed.Kept, "discarded_samples", pushed.Discarded)
-	r.totals.update(m.Name, func(t *total) { t.installed, t.pushed = true, new(next.model.Report()) })
+	r.totals.update(m.Name, func(t *total) { t.pushed = new(chosen.Report()) })
+	return r.reserveSinks(ctx, m)
+}
+
+// reserveSinks keeps the results for a destination that cannot be opened yet. They would go once the other destinations have them.
+func (r *runner) reserveSinks(ctx context.Context, m config.Model) error {
+	for _, name := range sinkNames(m) {
+		if err := r.conn.ReserveSink(ctx, m.Name, flow.DefaultJob, name); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -144,6 +180,8 @@ type fitted struct {
 	model       *model.Model
 	file        []byte
 }
+
+func (f *fitted) digest() string { return fmt.Sprintf("%x", sha256.Sum256(f.file)) }
 
 // fitter remembers each fit until it is pushed, so that a push which is tried again costs no second one.
 type fitter struct {

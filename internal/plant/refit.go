@@ -57,7 +57,7 @@ func (f *refitter) run(ctx context.Context) error {
 	for status := range f.process.Shared.Monitor.Statuses(ctx, f.name) {
 		if status.Digest != f.newest().Digest {
 			f.versions, err = f.conn.Versions(ctx, f.name)
-		} else if s := live.Of(status); s != nil && s.LastLabel.Time.After(f.labelled) && time.Now().After(f.rested) && (f.isDue() || f.isStale(s)) {
+		} else if s := live.Of(status); s != nil && s.IsOf(status.Digest) && s.LastLabel.Time.After(f.labelled) && time.Now().After(f.rested) && (f.isDue() || f.isStale(s)) {
 			f.labelled, err = s.LastLabel.Time, f.refit(ctx)
 		}
 		if err != nil {

@@ -46,6 +46,8 @@ type runner struct {
 	to      feedback.Reporter
 	// ends says that all sources do, so nothing is tried again.
 	ends bool
+	// giveUp ends such a plant early.
+	giveUp func()
 
 	// plant is the file as it was last applied.
 	plant  *config.Plant
@@ -141,15 +143,17 @@ func (r *runner) connect(ctx context.Context) (disconnect func(), err error) {
 func (r *runner) sinksDir() string { return filepath.Join(r.Broker.Store, "sinks") }
 
 func (r *runner) run(ctx context.Context) error {
-	// The worker stops last, so that it can finish the batches in hand.
+	// The worker stops last, so that it can finish the batches in hand. One that waits for room never would, as the sinks have stopped.
 	working, stopWorker := context.WithCancel(context.WithoutCancel(ctx))
 	var workerErr error
 	workerDone := make(chan struct{})
 	go func() {
 		defer close(workerDone)
-		workerErr = worker.Worker{Grace: time.Minute}.Work(working, r.process.Shared, r.to)
+		workerErr = worker.Worker{Grace: 2 * time.Second}.Work(working, r.process.Shared, r.to)
 	}()
 	var waiting sync.WaitGroup
+	stuck := make(chan struct{})
+	r.giveUp = sync.OnceFunc(func() { close(stuck) })
 	r.apply(ctx, r.plant)
 	reload, finished := r.Reload, make(chan struct{})
 	if r.ends {
@@ -168,6 +172,7 @@ func (r *runner) run(ctx context.Context) error {
 			continue
 		case <-ctx.Done():
 		case <-finished:
+		case <-stuck:
 		case <-workerDone:
 		}
 		running = false
@@ -179,12 +184,12 @@ func (r *runner) run(ctx context.Context) error {
 	return cmp.Or(workerErr, ctx.Err(), r.failure())
 }
 
-// reload fits the edited models before it changes anything, as only a fit shows a wrong column.
+// reload fits the edited models before it changes anything, as only a fit shows a wrong column, or a model that the broker would refuse.
 func (r *runner) reload(ctx context.Context) {
 	next, err := r.File.Read()
 	for i := 0; err == nil && i < len(next.Models); i++ {
 		if m := next.Models[i]; !r.hasRecipe(m) {
-			if _, err = r.prepare(ctx, m, r.reporter("model "+m.Name, "model", m.Name)); err != nil {
+			if err = r.rehearse(ctx, m, r.reporter("model "+m.Name, "model", m.Name)); err != nil {
 				err = fmt.Errorf("model %s: %w", m.Name, err)
 			}
 		}

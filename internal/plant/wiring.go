@@ -97,8 +97,29 @@ func (r *runner) sinkPart(model string, d config.Destination, drain <-chan struc
 			progress, err := s.Run(ctx, to)
 			if err == nil {
 				r.totals.update(model, func(t *total) { t.written[d.Name] = progress })
+			} else if r.ends {
+				r.endIfBlocked(ctx, model, drain)
 			}
 			return err
 		},
+	}
+}
+
+// endIfBlocked is for a plant that ends, in which a sink has failed for good. The results that wait for it may fill the broker before all are answered.
+func (r *runner) endIfBlocked(ctx context.Context, model string, answered <-chan struct{}) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		select {
+		case <-answered:
+		case <-ctx.Done():
+		}
+	}()
+	for status := range r.process.Shared.Monitor.Statuses(ctx, model) {
+		if status.Blocked != "" {
+			r.giveUp()
+			return
+		}
 	}
 }

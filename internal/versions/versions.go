@@ -121,6 +121,35 @@ func Refit(ctx context.Context, conn *client.Conn, name string) (Outcome, error)
 	return Outcome(refitted), err
 }
 
+// CatchUp refits a model that is about to replace a refitted one, on the samples that it will take over. It pushes nothing, and fails if the push would.
+func CatchUp(ctx context.Context, conn *client.Conn, name string, settings push.Settings, next *model.Model, file []byte) (Outcome, error) {
+	// A push is the way to mend a model that cannot be read.
+	if old, _, _ := present(ctx, conn, name); old == nil || old.Refits == 0 || !next.Learns() {
+		return Outcome{}, nil
+	} else if err := settings.Refusal(ctx, conn, name, next, file); err != nil {
+		return Outcome{}, err
+	}
+	live, err := served.PullLive(ctx, conn, name)
+	if err != nil {
+		return Outcome{}, err
+	}
+	snapshot, err := live.Snapshot()
+	if err == nil {
+		next, err = model.Decode(file) // as the workers will have it
+	}
+	if err == nil {
+		live, err = next.Restore(ctx, snapshot)
+	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	refitted, err := fit.Refit(ctx, next, live)
+	if err != nil { // its settings may not suit the live samples, which is no reason to refuse them
+		return Outcome{}, ctx.Err()
+	}
+	return Outcome(refitted), nil
+}
+
 // RefitOn fits the recipe of a model that learns nothing live, such as a monitor, on a file. There are no labels to prove it on, so it is always pushed.
 func RefitOn(ctx context.Context, conn *client.Conn, name, samples string, reading input.Reading, force bool, to feedback.Reporter) error {
 	pushed, settings, err := present(ctx, conn, name)

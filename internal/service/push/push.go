@@ -64,14 +64,27 @@ func LiveError(ctx context.Context, conn *client.Conn, name string) float64 {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	status, _, _ := conn.Recorded(ctx, name)
-	if s := live.Of(status); s != nil && s.RMSE != nil {
+	if s := live.Of(status); s != nil && s.IsOf(status.Digest) && s.RMSE != nil {
 		return *s.RMSE
 	}
 	return 0
 }
 
 // Push stores a model and its file under a name.
-func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte) (o Outcome, err error) {
+func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte) (Outcome, error) {
+	return c.offer(ctx, conn, name, m, file, conn.Push)
+}
+
+// Refusal returns the error with which Push would refuse a model, and changes nothing.
+func (c Settings) Refusal(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte) error {
+	_, err := c.offer(ctx, conn, name, m, file, func(ctx context.Context, config flow.PushConfig) (string, error) {
+		return "", conn.CheckPush(ctx, config)
+	})
+	return err
+}
+
+func (c Settings) offer(ctx context.Context, conn *client.Conn, name string, m *model.Model, file []byte,
+	push func(context.Context, flow.PushConfig) (string, error)) (o Outcome, err error) {
 	config := flow.PushConfig{
 		Model: name, File: file, Description: served.Describe(m), Force: c.Force, DiscardSamples: c.DiscardSamples,
 		Storage: flow.Storage{InputBytes: c.InputMB << 20, ResultBytes: c.ResultMB << 20, Replicas: c.Replicas, AckWait: c.AckWait},
@@ -85,10 +98,10 @@ func (c Settings) Push(ctx context.Context, conn *client.Conn, name string, m *m
 			return o, err
 		}
 	}
-	o.Digest, err = conn.Push(ctx, config)
+	o.Digest, err = push(ctx, config)
 	if errors.Is(err, flow.ErrSamplesUnusable) && old != nil && old.LearnedRows() == 0 {
 		config.DiscardSamples = true // the log has only samples that were discarded before, or were incomplete
-		o.Digest, err = conn.Push(ctx, config)
+		o.Digest, err = push(ctx, config)
 	}
 	switch {
 	case errors.Is(err, flow.ErrColumnsChange):

@@ -53,7 +53,7 @@ func (r *Recorder) Use(current flow.Model, digest string) {
 		r.makeWayFor(m, models)
 	}
 	r.Digest, s.Method, s.Target, s.Interval, s.Grouped, s.By = digest, m.Method, m.Target, m.Interval, m.By != "", m.By
-	s.TakeTurns = m.Series != nil && m.Series.ByTag != ""
+	s.Digest, s.TakeTurns = digest, m.TakesTurns()
 	monitors := len(r.fields.Names(column.Alarm)) > 0
 	s.setMonitors(monitors)
 	var squares, promises float64

@@ -11,6 +11,8 @@ import (
 
 // Summary is the Live part of a model's status.
 type Summary struct {
+	// Digest is that of the model whose errors these are. It lags behind a push.
+	Digest string `json:"digest,omitempty"`
 	Method string `json:"method"`
 	Target string `json:"target,omitempty"`
 	// Grouped says that the model has units. By names their column, and Units counts them.
@@ -88,6 +90,9 @@ func Of(m flow.ModelStatus) (s *Summary) {
 	}
 	return s
 }
+
+// IsOf reports whether the errors are those of a model. The record of an earlier release does not say.
+func (s *Summary) IsOf(digest string) bool { return s.Digest == digest || s.Digest == "" }
 
 // Rows counts the rows of every status.
 func (s *Summary) Rows() (rows int64) {
