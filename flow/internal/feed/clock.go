@@ -50,7 +50,7 @@ func MarkSent(ctx context.Context, s *jet.Streams) error {
 // tick writes the time into the feed itself once the joiner waits for it, so that every
 // replay sees it at the same place. It returns how long it is until it should be called again.
 func (j *join) tick(ctx context.Context) time.Duration {
-	s, due := j.Streams, j.joiner.Due()
+	s, due := j.Streams, j.due()
 	if due.IsZero() {
 		return maxPoll
 	}
@@ -66,7 +66,7 @@ func (j *join) tick(ctx context.Context) time.Duration {
 	// It fails if readings have just come, and is otherwise tried again.
 	msg := &nats.Msg{Subject: tickSubject(s), Header: nats.Header{jetstream.ExpectedLastSeqHeader: {wire.FormatUint(j.at)}}}
 	if _, err := s.PublishOnce(attempt, j.stream, msg); err == nil {
-		j.tickedFor, j.tickedAt = j.joiner.Due(), j.now()
+		j.tickedFor, j.tickedAt = j.due(), j.now()
 	}
 	return maxPoll
 }

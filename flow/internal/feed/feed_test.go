@@ -65,6 +65,7 @@ type rig struct {
 	t                   *testing.T
 	stream              jetstream.Stream
 	declined, pushFails atomic.Bool
+	turns               bool
 	// memory is that of the workers that are started.
 	memory           uint64
 	lastFailure      atomic.Pointer[error]
@@ -84,7 +85,7 @@ func (r *rig) Push(context.Context, *jetstream.RawStreamMsg) (_ feed.Push, rejec
 	if r.pushes.Add(1); r.pushFails.Load() {
 		err = errors.New("the push is stuck")
 	}
-	return feed.Push{BatchRows: 10}, nil, err
+	return feed.Push{BatchRows: 10, Turns: r.turns}, nil, err
 }
 
 func (r *rig) ReportFailure(_ context.Context, _ *jetstream.RawStreamMsg, reason error) error {
@@ -120,7 +121,9 @@ func (r *rig) queries() (ns []string) {
 		from, invalid := wire.ReadOrigin(msg.Header)
 		rows, err := codec.Decode(msg.Data)
 		if check(r.t, cmp.Or(invalid, err)); marks.Admit(from, msg.Sequence) {
-			ns = append(ns, string(rows.Columns()[0].AppendText(nil, 0)))
+			for i := range rows.Rows() {
+				ns = append(ns, string(rows.Columns()[0].AppendText(nil, i)))
+			}
 		}
 	}))
 	return ns

@@ -49,6 +49,7 @@ type join struct {
 	state  state
 	joiner Joiner
 	at     uint64
+	held   hold
 	// fetchFailed is why a part could not be read.
 	fetchFailed error
 	// The last tick was written at tickedAt, when the joiner's Due was tickedFor.
@@ -98,7 +99,7 @@ func (j *join) follow(ctx context.Context, moved func(caughtUp bool)) (err error
 		pause := min(j.tick(ctx), arrivals.nextPoll(min(j.Term/4, maxPoll)))
 		if j.unsaved {
 			pause = min(pause, saveSoon)
-		} else if pause == maxPoll && j.joiner.Due().IsZero() {
+		} else if pause == maxPoll && j.due().IsZero() {
 			pause = s.Rest(maxPoll, arrivals.active)
 			j.setRest(s.Rest(saveIdle, arrivals.active) - saveIdle)
 		}
@@ -130,8 +131,12 @@ func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) (err error
 			return err
 		}
 	}
-	reason, err := j.apply(ctx, msg, setAside)
-	if reason != nil && err == nil && isNew {
+	out := &output{join: j, from: msg}
+	reason, err := j.apply(ctx, out, setAside)
+	if err == nil && (!j.mayHold(msg) || setAside) {
+		err = out.flush(ctx)
+	}
+	if reason = cmp.Or(out.reason, reason); reason != nil && err == nil && isNew {
 		err = j.Log.ReportFailure(ctx, msg, reason)
 	}
 	if isPush && err == nil {
@@ -150,9 +155,10 @@ func (j *join) take(ctx context.Context, msg *jetstream.RawStreamMsg) (err error
 	return cmp.Or(j.snapshotIfDue(ctx), j.saveAfter(ctx, saveEvery))
 }
 
-// apply gives a message to the joiner, unless it repeats an earlier one, and publishes its steps.
+// apply gives a message to the joiner, unless it repeats an earlier one, and gathers its steps.
 // reason is the message's own failure. After err, the message must be tried again.
-func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside bool) (reason, err error) {
+func (j *join) apply(ctx context.Context, out *output, setAside bool) (reason, err error) {
+	msg := out.from
 	from, reason := wire.ReadOrigin(msg.Header)
 	if reason != nil {
 		return reason, nil
@@ -186,7 +192,6 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside 
 		j.state.Pushed = msg.Time
 		return fmt.Errorf("the series starts afresh, without its past: %w", errPoison), j.startJoiner(ctx, Start{})
 	}
-	out := output{join: j, from: msg}
 	_, reason = jet.CatchPanic(func() (any, error) {
 		return nil, j.joiner.Join(m, func(step Step) error {
 			if err = cmp.Or(err, j.broken(), ctx.Err()); err == nil {
@@ -198,10 +203,7 @@ func (j *join) apply(ctx context.Context, msg *jetstream.RawStreamMsg, setAside 
 			return err
 		})
 	})
-	if err = cmp.Or(err, j.broken(), ctx.Err()); err == nil {
-		err = out.flush(ctx)
-	}
-	return cmp.Or(out.reason, reason), cmp.Or(err, ctx.Err())
+	return reason, cmp.Or(err, j.broken(), ctx.Err())
 }
 
 // broken says why the joiner's output cannot be trusted any more.

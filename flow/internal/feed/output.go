@@ -14,9 +14,8 @@ import (
 // output is the batches of one message.
 type output struct {
 	*join
-	from     *jetstream.RawStreamMsg
-	count    uint64
-	gathered gathered
+	from  *jetstream.RawStreamMsg
+	count uint64
 	// reason is why the rest of them cannot be sent. The joiner goes on all the same, as it does in a replay.
 	reason error
 }
@@ -52,7 +51,7 @@ func (o *output) send(ctx context.Context, kind Step, payload []byte, turns bool
 		return nil
 	}
 	msg := &nats.Msg{Subject: s.Subject("queries", wire.DefaultJob), Data: payload}
-	msg.Header = wire.WithVarying(wire.Origin{Source: source, Batch: batch}.Header(), kind.Varying || wire.IsVarying(o.from.Header))
+	msg.Header = wire.WithVarying(wire.Origin{Source: source, Batch: batch}.Header(), kind.Varying)
 	if kind.Learn {
 		msg.Subject = s.Subject("samples")
 	}

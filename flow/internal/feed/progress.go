@@ -59,7 +59,7 @@ func (j *join) markPublished(batch uint64) {
 func (j *join) save(ctx context.Context) error {
 	p := &j.progress
 	if j.joiner != nil && j.at >= p.joined() { // during a replay, the joiner's notes are older than the stored ones
-		p.Notes, p.Problem, p.Waits = dated(j.joiner.Notes(), p.Notes, j.now()), j.joiner.Problem(), !j.joiner.Due().IsZero()
+		p.Notes, p.Problem, p.Waits = dated(j.joiner.Notes(), p.Notes, j.now()), j.joiner.Problem(), !j.due().IsZero()
 	}
 	j.recorded, j.unsaved, j.savedAt = p.place, false, time.Now()
 	stored := *p

@@ -26,6 +26,8 @@ type state struct {
 	BatchBytes int `json:"batch_bytes"`
 	// Turns allows steps to go together.
 	Turns bool `json:"turns,omitempty"`
+	// Busy is ahead of the last message's time during a rush.
+	Busy time.Time `json:"busy,omitzero"`
 	// Readings and Labels recognise repeated messages.
 	Readings wire.Watermarks `json:"readings"`
 	Labels   wire.Watermarks `json:"labels"`
@@ -46,7 +48,7 @@ func (j *join) snapshotIfDue(ctx context.Context) error {
 	if j.progress.StoreFull != "" {
 		due = rested || j.joiner.Unsaved() > mostHeld
 	}
-	if !due {
+	if !due || j.holds() {
 		return nil
 	}
 	return j.snapshot(ctx)

@@ -23,12 +23,12 @@ type gathered struct {
 
 // gather takes a message's next step. What goes together depends only on the steps and the state, as a replay must number it alike.
 func (o *output) gather(ctx context.Context, step Step) error {
-	if o.from.Sequence <= o.progress.joined() || step.Rows.Rows() == 0 {
+	if step.Varying = step.Varying || wire.IsVarying(o.from.Header); step.Rows.Rows() == 0 || !o.state.Turns && o.isJoined() {
 		return nil
 	} else if !o.state.Turns {
 		return o.publish(ctx, step)
 	}
-	g, size := &o.gathered, min(step.Rows.Size(), o.state.BatchBytes)
+	g, size := &o.held.gathered, min(step.Rows.Size(), o.state.BatchBytes)
 	if g.size+size > o.state.BatchBytes || g.rows+step.Rows.Rows() > min(2*o.state.BatchRows, wire.MaxBatchRows) {
 		if err := o.flush(ctx); err != nil {
 			return err
@@ -40,8 +40,12 @@ func (o *output) gather(ctx context.Context, step Step) error {
 
 // flush publishes the gathered steps: together if it can, and otherwise one by one.
 func (o *output) flush(ctx context.Context) error {
-	steps := o.gathered.steps
-	if o.gathered = (gathered{}); len(steps) >= fewestSteps {
+	steps := o.held.steps
+	if o.held = (hold{}); o.isJoined() {
+		return nil
+	} else if queries, ok := joinQueries(steps); ok {
+		return o.publish(ctx, queries)
+	} else if len(steps) >= fewestSteps {
 		if whole, samples, varying := encodeTurns(steps); whole != nil && len(whole) <= o.state.BatchBytes {
 			if err := o.send(ctx, Step{Varying: varying}, whole, true); err != nil {
 				return err
@@ -55,6 +59,26 @@ func (o *output) flush(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isJoined reports whether the log is known to have all the message's batches.
+func (o *output) isJoined() bool { return o.from.Sequence <= o.progress.joined() }
+
+// joinQueries makes one step of several, if they are all queries of the same columns.
+func joinQueries(steps []Step) (all Step, ok bool) {
+	var rows []*codec.Batch
+	for _, step := range steps {
+		if step.Learn {
+			return all, false
+		}
+		rows, all.Varying = append(rows, step.Rows), all.Varying || step.Varying
+	}
+	if len(rows) < 2 {
+		return all, false
+	}
+	var err error
+	all.Rows, err = codec.Concat(rows...)
+	return all, err == nil
 }
 
 // encodeTurns returns nil if the steps are all of one kind, or those of a kind differ in their columns.
