@@ -124,22 +124,26 @@ func invertAssembly(a *[Lanes][Lanes]float64, n int) bool {
 	return invertAVX2(a, n)
 }
 
-func gaussianWeightsAssembly(b *GaussianMoments, sqrtWeights, keys *float64) {
-	src, axes := &b.from.Data[0], len(b.Centre)-1
+func momentWeightsAssembly(b *Moments, sqrtWeights, keys *float64) {
+	kernel, tricube, s := momentWeightsAVX2, 0, -0.5/b.H2
 	if active == AVX512 {
-		gaussianWeightsAVX512(&b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes, sqrtWeights, keys, b.from.MinKey, -b.Rate)
-	} else {
-		gaussianWeightsAVX2(&b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes, sqrtWeights, keys, b.from.MinKey, -b.Rate)
+		kernel = momentWeightsAVX512
 	}
+	if b.Tricube {
+		tricube, s = 1, b.H2
+	}
+	kernel(&b.weights[0], &b.from.Data[0], b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], len(b.Centre)-1, tricube, sqrtWeights, keys, b.from.MinKey, s, 1/b.H2)
 }
 
-func gaussianMomentsAssembly(b *GaussianMoments) {
-	src, axes := &b.from.Data[0], len(b.Centre)-1
+func momentSumsAssembly(b *Moments) {
+	kernel, quadratic := momentSumsAVX2, 0
 	if active == AVX512 {
-		gaussianMomentsAVX512(&b.lanes[0], &b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes)
-	} else {
-		gaussianMomentsAVX2(&b.lanes[0], &b.weights[0], src, b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], axes)
+		kernel = momentSumsAVX512
 	}
+	if b.quadratic {
+		quadratic = 1
+	}
+	kernel(&b.lanes[0], &b.weights[0], &b.from.Data[0], b.from.Stride, &b.starts[0], len(b.starts), &b.Centre[0], len(b.Centre)-1, quadratic)
 }
 
 func stampAssembly(dst *float64, step int, along, across, seed *float64, first, second float64, shape int) {

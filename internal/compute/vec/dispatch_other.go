@@ -36,9 +36,9 @@ func pickAssembly(_, _ []float64, _ *[Lanes]int, _ []uint32, _ *[Lanes]float64, 
 
 func invertAssembly(*[Lanes][Lanes]float64, int) bool { panic(unreachable) }
 
-func gaussianWeightsAssembly(_ *GaussianMoments, _, _ *float64) { panic(unreachable) }
+func momentWeightsAssembly(_ *Moments, _, _ *float64) { panic(unreachable) }
 
-func gaussianMomentsAssembly(*GaussianMoments) { panic(unreachable) }
+func momentSumsAssembly(*Moments) { panic(unreachable) }
 
 func stampAssembly(_ *float64, _ int, _, _, _ *float64, _, _ float64, _ int) { panic(unreachable) }
 

@@ -26,7 +26,7 @@ func Select(dst, src Rows, rows int, keys []float64, limit float64) (count int) 
 	return count
 }
 
-// NearBlock is what the length given to SelectNear is a multiple of, and what GaussianMoments takes at a time.
+// NearBlock is what the length given to SelectNear is a multiple of, and what Moments takes at a time.
 const NearBlock = 32
 
 // SelectNear is Select for the first n columns of src, with their squared distances

@@ -42,10 +42,10 @@ func boxDistancesAVX2(dst *float64, n int, boxes *float64, boxStep int, point *f
 func gramAVX2(sums *float64, a *float64, b *float64, rowStep int, n int)
 
 //go:noescape
-func gaussianWeightsAVX2(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights *float64, keys *float64, minKey float64, s float64)
+func momentWeightsAVX2(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, tricube int, sqrtWeights *float64, keys *float64, minKey float64, s float64, t float64)
 
 //go:noescape
-func gaussianMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
+func momentSumsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, quadratic int)
 
 //go:noescape
 func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
@@ -90,10 +90,10 @@ func boxDistancesAVX512(dst *float64, n int, boxes *float64, boxStep int, point 
 func gramAVX512(sums *float64, a *float64, b *float64, rowStep int, n int)
 
 //go:noescape
-func gaussianWeightsAVX512(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights *float64, keys *float64, minKey float64, s float64)
+func momentWeightsAVX512(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, tricube int, sqrtWeights *float64, keys *float64, minKey float64, s float64, t float64)
 
 //go:noescape
-func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
+func momentSumsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, quadratic int)
 
 //go:noescape
 func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)

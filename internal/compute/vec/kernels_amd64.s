@@ -3610,11 +3610,13 @@ done181:
 	VZEROUPPER
 	RET
 
-// func gaussianWeightsAVX2(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights *float64, keys *float64, minKey float64, s float64)
+// func momentWeightsAVX2(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, tricube int, sqrtWeights *float64, keys *float64, minKey float64, s float64, t float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
+TEXT ·momentWeightsAVX2(SB), NOSPLIT, $0-104
 	CMPQ axes+48(FP), $0x01
 	JNE  next182
+	CMPQ tricube+56(FP), $0x00
+	JNE  next183
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3623,9 +3625,9 @@ TEXT ·gaussianWeightsAVX2(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done184
+	JL   done185
 
-loop183:
+loop184:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(DI*8), Y0
@@ -3640,7 +3642,7 @@ loop183:
 	VMOVUPD      96(AX)(DI*8), Y4
 	VSUBPD       Y3, Y4, Y4
 	VMULPD       Y4, Y4, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -3746,34 +3748,34 @@ loop183:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R8
+	MOVQ         keys+72(FP), R8
 	TESTQ        R8, R8
-	JZ           none185
+	JZ           none186
 	VMOVUPD      (R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none185:
-	MOVQ    sqrtWeights+56(FP), R8
+none186:
+	MOVQ    sqrtWeights+64(FP), R8
 	TESTQ   R8, R8
-	JZ      none186
+	JZ      none187
 	VMOVUPD (R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3787,7 +3789,7 @@ none185:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none186:
+none187:
 	VMOVUPD      Y0, (BX)
 	VMOVUPD      Y1, 32(BX)
 	VMOVUPD      Y2, 64(BX)
@@ -3806,7 +3808,7 @@ none186:
 	VMOVUPD      224(AX)(DI*8), Y4
 	VSUBPD       Y3, Y4, Y4
 	VMULPD       Y4, Y4, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -3912,34 +3914,34 @@ none186:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R8
+	MOVQ         keys+72(FP), R8
 	TESTQ        R8, R8
-	JZ           none187
+	JZ           none188
 	VMOVUPD      128(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R8)(DI*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none187:
-	MOVQ    sqrtWeights+56(FP), R8
+none188:
+	MOVQ    sqrtWeights+64(FP), R8
 	TESTQ   R8, R8
-	JZ      none188
+	JZ      none189
 	VMOVUPD 128(R8)(DI*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -3953,7 +3955,7 @@ none187:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none188:
+none189:
 	VMOVUPD Y0, (BX)
 	VMOVUPD Y1, 32(BX)
 	VMOVUPD Y2, 64(BX)
@@ -3962,15 +3964,244 @@ none188:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop183
+	JGE     loop184
 
-done184:
+done185:
 	VZEROUPPER
 	RET
 
+next183:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next190
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), BX
+	MOVQ blocks+32(FP), SI
+	CMPQ SI, $0x01
+	JL   done192
+
+loop191:
+	MOVL         (DX), DI
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      (AX)(DI*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      32(AX)(DI*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      64(AX)(DI*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      96(AX)(DI*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R8
+	TESTQ        R8, R8
+	JZ           none193
+	VMOVUPD      (R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      32(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      64(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      96(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none193:
+	MOVQ    sqrtWeights+64(FP), R8
+	TESTQ   R8, R8
+	JZ      none194
+	VMOVUPD (R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 32(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 64(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 96(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none194:
+	VMOVUPD      Y0, (BX)
+	VMOVUPD      Y1, 32(BX)
+	VMOVUPD      Y2, 64(BX)
+	VMOVUPD      Y3, 96(BX)
+	ADDQ         $0x00000080, BX
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      128(AX)(DI*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      160(AX)(DI*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      192(AX)(DI*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      224(AX)(DI*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R8
+	TESTQ        R8, R8
+	JZ           none195
+	VMOVUPD      128(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      160(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      192(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      224(R8)(DI*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none195:
+	MOVQ    sqrtWeights+64(FP), R8
+	TESTQ   R8, R8
+	JZ      none196
+	VMOVUPD 128(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 160(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 192(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 224(R8)(DI*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none196:
+	VMOVUPD Y0, (BX)
+	VMOVUPD Y1, 32(BX)
+	VMOVUPD Y2, 64(BX)
+	VMOVUPD Y3, 96(BX)
+	ADDQ    $0x00000080, BX
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, SI
+	CMPQ    SI, $0x01
+	JGE     loop191
+
+done192:
+	VZEROUPPER
+	RET
+
+next190:
 next182:
 	CMPQ axes+48(FP), $0x02
-	JNE  next189
+	JNE  next197
+	CMPQ tricube+56(FP), $0x00
+	JNE  next198
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -3981,9 +4212,9 @@ next182:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done191
+	JL   done200
 
-loop190:
+loop199:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R8*8), Y0
@@ -4011,7 +4242,7 @@ loop190:
 	VMOVUPD      96(BX)(R8*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -4117,34 +4348,34 @@ loop190:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R9
+	MOVQ         keys+72(FP), R9
 	TESTQ        R9, R9
-	JZ           none192
+	JZ           none201
 	VMOVUPD      (R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none192:
-	MOVQ    sqrtWeights+56(FP), R9
+none201:
+	MOVQ    sqrtWeights+64(FP), R9
 	TESTQ   R9, R9
-	JZ      none193
+	JZ      none202
 	VMOVUPD (R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4158,7 +4389,7 @@ none192:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none193:
+none202:
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	VMOVUPD      Y2, 64(SI)
@@ -4190,7 +4421,7 @@ none193:
 	VMOVUPD      224(BX)(R8*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -4296,34 +4527,34 @@ none193:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R9
+	MOVQ         keys+72(FP), R9
 	TESTQ        R9, R9
-	JZ           none194
+	JZ           none203
 	VMOVUPD      128(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R9)(R8*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none194:
-	MOVQ    sqrtWeights+56(FP), R9
+none203:
+	MOVQ    sqrtWeights+64(FP), R9
 	TESTQ   R9, R9
-	JZ      none195
+	JZ      none204
 	VMOVUPD 128(R9)(R8*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4337,7 +4568,7 @@ none194:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none195:
+none204:
 	VMOVUPD Y0, (SI)
 	VMOVUPD Y1, 32(SI)
 	VMOVUPD Y2, 64(SI)
@@ -4346,15 +4577,272 @@ none195:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop190
+	JGE     loop199
 
-done191:
+done200:
 	VZEROUPPER
 	RET
 
-next189:
+next198:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next205
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), SI
+	MOVQ blocks+32(FP), DI
+	CMPQ DI, $0x01
+	JL   done207
+
+loop206:
+	MOVL         (DX), R8
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      (AX)(R8*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      32(AX)(R8*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      64(AX)(R8*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      96(AX)(R8*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      (BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R9
+	TESTQ        R9, R9
+	JZ           none208
+	VMOVUPD      (R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      32(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      64(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      96(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none208:
+	MOVQ    sqrtWeights+64(FP), R9
+	TESTQ   R9, R9
+	JZ      none209
+	VMOVUPD (R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 32(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 64(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 96(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none209:
+	VMOVUPD      Y0, (SI)
+	VMOVUPD      Y1, 32(SI)
+	VMOVUPD      Y2, 64(SI)
+	VMOVUPD      Y3, 96(SI)
+	ADDQ         $0x00000080, SI
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      128(AX)(R8*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      160(AX)(R8*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      192(AX)(R8*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      224(AX)(R8*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      128(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(BX)(R8*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R9
+	TESTQ        R9, R9
+	JZ           none210
+	VMOVUPD      128(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      160(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      192(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      224(R9)(R8*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none210:
+	MOVQ    sqrtWeights+64(FP), R9
+	TESTQ   R9, R9
+	JZ      none211
+	VMOVUPD 128(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 160(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 192(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 224(R9)(R8*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none211:
+	VMOVUPD Y0, (SI)
+	VMOVUPD Y1, 32(SI)
+	VMOVUPD Y2, 64(SI)
+	VMOVUPD Y3, 96(SI)
+	ADDQ    $0x00000080, SI
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, DI
+	CMPQ    DI, $0x01
+	JGE     loop206
+
+done207:
+	VZEROUPPER
+	RET
+
+next205:
+next197:
 	CMPQ axes+48(FP), $0x03
-	JNE  next196
+	JNE  next212
+	CMPQ tricube+56(FP), $0x00
+	JNE  next213
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4367,9 +4855,9 @@ next189:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done198
+	JL   done215
 
-loop197:
+loop214:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R9*8), Y0
@@ -4410,7 +4898,7 @@ loop197:
 	VMOVUPD      96(SI)(R9*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -4516,34 +5004,34 @@ loop197:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R10
+	MOVQ         keys+72(FP), R10
 	TESTQ        R10, R10
-	JZ           none199
+	JZ           none216
 	VMOVUPD      (R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none199:
-	MOVQ    sqrtWeights+56(FP), R10
+none216:
+	MOVQ    sqrtWeights+64(FP), R10
 	TESTQ   R10, R10
-	JZ      none200
+	JZ      none217
 	VMOVUPD (R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4557,7 +5045,7 @@ none199:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none200:
+none217:
 	VMOVUPD      Y0, (DI)
 	VMOVUPD      Y1, 32(DI)
 	VMOVUPD      Y2, 64(DI)
@@ -4602,7 +5090,7 @@ none200:
 	VMOVUPD      224(SI)(R9*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -4708,34 +5196,34 @@ none200:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R10
+	MOVQ         keys+72(FP), R10
 	TESTQ        R10, R10
-	JZ           none201
+	JZ           none218
 	VMOVUPD      128(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R10)(R9*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none201:
-	MOVQ    sqrtWeights+56(FP), R10
+none218:
+	MOVQ    sqrtWeights+64(FP), R10
 	TESTQ   R10, R10
-	JZ      none202
+	JZ      none219
 	VMOVUPD 128(R10)(R9*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4749,7 +5237,7 @@ none201:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none202:
+none219:
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
 	VMOVUPD Y2, 64(DI)
@@ -4758,15 +5246,300 @@ none202:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop197
+	JGE     loop214
 
-done198:
+done215:
 	VZEROUPPER
 	RET
 
-next196:
+next213:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next220
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), DI
+	MOVQ blocks+32(FP), R8
+	CMPQ R8, $0x01
+	JL   done222
+
+loop221:
+	MOVL         (DX), R9
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      (AX)(R9*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      32(AX)(R9*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      64(AX)(R9*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      96(AX)(R9*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      (BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(CX), Y4
+	VMOVUPD      (SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R10
+	TESTQ        R10, R10
+	JZ           none223
+	VMOVUPD      (R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      32(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      64(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      96(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none223:
+	MOVQ    sqrtWeights+64(FP), R10
+	TESTQ   R10, R10
+	JZ      none224
+	VMOVUPD (R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 32(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 64(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 96(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none224:
+	VMOVUPD      Y0, (DI)
+	VMOVUPD      Y1, 32(DI)
+	VMOVUPD      Y2, 64(DI)
+	VMOVUPD      Y3, 96(DI)
+	ADDQ         $0x00000080, DI
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      128(AX)(R9*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      160(AX)(R9*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      192(AX)(R9*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      224(AX)(R9*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      128(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(BX)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(CX), Y4
+	VMOVUPD      128(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(SI)(R9*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R10
+	TESTQ        R10, R10
+	JZ           none225
+	VMOVUPD      128(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      160(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      192(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      224(R10)(R9*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none225:
+	MOVQ    sqrtWeights+64(FP), R10
+	TESTQ   R10, R10
+	JZ      none226
+	VMOVUPD 128(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 160(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 192(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 224(R10)(R9*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none226:
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	ADDQ    $0x00000080, DI
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, R8
+	CMPQ    R8, $0x01
+	JGE     loop221
+
+done222:
+	VZEROUPPER
+	RET
+
+next220:
+next212:
 	CMPQ axes+48(FP), $0x04
-	JNE  next203
+	JNE  next227
+	CMPQ tricube+56(FP), $0x00
+	JNE  next228
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -4781,9 +5554,9 @@ next196:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done205
+	JL   done230
 
-loop204:
+loop229:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R10*8), Y0
@@ -4837,7 +5610,7 @@ loop204:
 	VMOVUPD      96(DI)(R10*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -4943,34 +5716,34 @@ loop204:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R11
+	MOVQ         keys+72(FP), R11
 	TESTQ        R11, R11
-	JZ           none206
+	JZ           none231
 	VMOVUPD      (R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none206:
-	MOVQ    sqrtWeights+56(FP), R11
+none231:
+	MOVQ    sqrtWeights+64(FP), R11
 	TESTQ   R11, R11
-	JZ      none207
+	JZ      none232
 	VMOVUPD (R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -4984,7 +5757,7 @@ none206:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none207:
+none232:
 	VMOVUPD      Y0, (R8)
 	VMOVUPD      Y1, 32(R8)
 	VMOVUPD      Y2, 64(R8)
@@ -5042,7 +5815,7 @@ none207:
 	VMOVUPD      224(DI)(R10*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -5148,34 +5921,34 @@ none207:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R11
+	MOVQ         keys+72(FP), R11
 	TESTQ        R11, R11
-	JZ           none208
+	JZ           none233
 	VMOVUPD      128(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R11)(R10*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none208:
-	MOVQ    sqrtWeights+56(FP), R11
+none233:
+	MOVQ    sqrtWeights+64(FP), R11
 	TESTQ   R11, R11
-	JZ      none209
+	JZ      none234
 	VMOVUPD 128(R11)(R10*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5189,7 +5962,7 @@ none208:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none209:
+none234:
 	VMOVUPD Y0, (R8)
 	VMOVUPD Y1, 32(R8)
 	VMOVUPD Y2, 64(R8)
@@ -5198,15 +5971,328 @@ none209:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop204
+	JGE     loop229
 
-done205:
+done230:
 	VZEROUPPER
 	RET
 
-next203:
+next228:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next235
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), R8
+	MOVQ blocks+32(FP), R9
+	CMPQ R9, $0x01
+	JL   done237
+
+loop236:
+	MOVL         (DX), R10
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      (AX)(R10*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      32(AX)(R10*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      64(AX)(R10*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      96(AX)(R10*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      (BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(CX), Y4
+	VMOVUPD      (SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 24(CX), Y4
+	VMOVUPD      (DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R11
+	TESTQ        R11, R11
+	JZ           none238
+	VMOVUPD      (R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      32(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      64(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      96(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none238:
+	MOVQ    sqrtWeights+64(FP), R11
+	TESTQ   R11, R11
+	JZ      none239
+	VMOVUPD (R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 32(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 64(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 96(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none239:
+	VMOVUPD      Y0, (R8)
+	VMOVUPD      Y1, 32(R8)
+	VMOVUPD      Y2, 64(R8)
+	VMOVUPD      Y3, 96(R8)
+	ADDQ         $0x00000080, R8
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      128(AX)(R10*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      160(AX)(R10*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      192(AX)(R10*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      224(AX)(R10*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      128(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(BX)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(CX), Y4
+	VMOVUPD      128(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(SI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 24(CX), Y4
+	VMOVUPD      128(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(DI)(R10*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R11
+	TESTQ        R11, R11
+	JZ           none240
+	VMOVUPD      128(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      160(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      192(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      224(R11)(R10*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none240:
+	MOVQ    sqrtWeights+64(FP), R11
+	TESTQ   R11, R11
+	JZ      none241
+	VMOVUPD 128(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 160(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 192(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 224(R11)(R10*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none241:
+	VMOVUPD Y0, (R8)
+	VMOVUPD Y1, 32(R8)
+	VMOVUPD Y2, 64(R8)
+	VMOVUPD Y3, 96(R8)
+	ADDQ    $0x00000080, R8
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, R9
+	CMPQ    R9, $0x01
+	JGE     loop236
+
+done237:
+	VZEROUPPER
+	RET
+
+next235:
+next227:
 	CMPQ axes+48(FP), $0x05
-	JNE  next210
+	JNE  next242
+	CMPQ tricube+56(FP), $0x00
+	JNE  next243
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -5223,9 +6309,9 @@ next203:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done212
+	JL   done245
 
-loop211:
+loop244:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Y3
 	VMOVUPD      (AX)(R11*8), Y0
@@ -5292,7 +6378,7 @@ loop211:
 	VMOVUPD      96(R8)(R11*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -5398,34 +6484,34 @@ loop211:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R12
+	MOVQ         keys+72(FP), R12
 	TESTQ        R12, R12
-	JZ           none213
+	JZ           none246
 	VMOVUPD      (R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      32(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      64(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      96(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none213:
-	MOVQ    sqrtWeights+56(FP), R12
+none246:
+	MOVQ    sqrtWeights+64(FP), R12
 	TESTQ   R12, R12
-	JZ      none214
+	JZ      none247
 	VMOVUPD (R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5439,7 +6525,7 @@ none213:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none214:
+none247:
 	VMOVUPD      Y0, (R9)
 	VMOVUPD      Y1, 32(R9)
 	VMOVUPD      Y2, 64(R9)
@@ -5510,7 +6596,7 @@ none214:
 	VMOVUPD      224(R8)(R11*8), Y5
 	VSUBPD       Y4, Y5, Y5
 	VFMADD231PD  Y5, Y5, Y3
-	VBROADCASTSD s+80(FP), Y4
+	VBROADCASTSD s+88(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
@@ -5616,34 +6702,34 @@ none214:
 	VMULPD       Y5, Y7, Y1
 	VMULPD       Y10, Y8, Y2
 	VMULPD       Y11, Y9, Y3
-	MOVQ         keys+64(FP), R12
+	MOVQ         keys+72(FP), R12
 	TESTQ        R12, R12
-	JZ           none215
+	JZ           none248
 	VMOVUPD      128(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y0, Y0
 	VMOVUPD      160(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y1, Y1
 	VMOVUPD      192(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y2, Y2
 	VMOVUPD      224(R12)(R11*8), Y4
-	VBROADCASTSD minKey+72(FP), Y5
+	VBROADCASTSD minKey+80(FP), Y5
 	VXORPD       Y6, Y6, Y6
 	VCMPPD       $0x01, Y5, Y4, Y4
 	VBLENDVPD    Y4, Y6, Y3, Y3
 
-none215:
-	MOVQ    sqrtWeights+56(FP), R12
+none248:
+	MOVQ    sqrtWeights+64(FP), R12
 	TESTQ   R12, R12
-	JZ      none216
+	JZ      none249
 	VMOVUPD 128(R12)(R11*8), Y4
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y0, Y0
@@ -5657,7 +6743,7 @@ none215:
 	VMULPD  Y4, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 
-none216:
+none249:
 	VMOVUPD Y0, (R9)
 	VMOVUPD Y1, 32(R9)
 	VMOVUPD Y2, 64(R9)
@@ -5666,187 +6752,359 @@ none216:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop211
+	JGE     loop244
 
-done212:
+done245:
 	VZEROUPPER
 	RET
 
-next210:
+next243:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next250
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ DI, R8
+	ADDQ DX, R8
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), R9
+	MOVQ blocks+32(FP), R10
+	CMPQ R10, $0x01
+	JL   done252
+
+loop251:
+	MOVL         (DX), R11
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      (AX)(R11*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      32(AX)(R11*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      64(AX)(R11*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      96(AX)(R11*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      (BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(CX), Y4
+	VMOVUPD      (SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 24(CX), Y4
+	VMOVUPD      (DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 32(CX), Y4
+	VMOVUPD      (R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      32(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      64(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      96(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R12
+	TESTQ        R12, R12
+	JZ           none253
+	VMOVUPD      (R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      32(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      64(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      96(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none253:
+	MOVQ    sqrtWeights+64(FP), R12
+	TESTQ   R12, R12
+	JZ      none254
+	VMOVUPD (R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 32(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 64(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 96(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none254:
+	VMOVUPD      Y0, (R9)
+	VMOVUPD      Y1, 32(R9)
+	VMOVUPD      Y2, 64(R9)
+	VMOVUPD      Y3, 96(R9)
+	ADDQ         $0x00000080, R9
+	VBROADCASTSD (CX), Y3
+	VMOVUPD      128(AX)(R11*8), Y0
+	VSUBPD       Y3, Y0, Y0
+	VMULPD       Y0, Y0, Y0
+	VMOVUPD      160(AX)(R11*8), Y1
+	VSUBPD       Y3, Y1, Y1
+	VMULPD       Y1, Y1, Y1
+	VMOVUPD      192(AX)(R11*8), Y2
+	VSUBPD       Y3, Y2, Y2
+	VMULPD       Y2, Y2, Y2
+	VMOVUPD      224(AX)(R11*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMULPD       Y4, Y4, Y3
+	VBROADCASTSD 8(CX), Y4
+	VMOVUPD      128(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(BX)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 16(CX), Y4
+	VMOVUPD      128(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(SI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 24(CX), Y4
+	VMOVUPD      128(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(DI)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD 32(CX), Y4
+	VMOVUPD      128(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VMOVUPD      160(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VMOVUPD      192(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VMOVUPD      224(R8)(R11*8), Y5
+	VSUBPD       Y4, Y5, Y5
+	VFMADD231PD  Y5, Y5, Y3
+	VBROADCASTSD s+88(FP), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y4, Y4, Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD t+96(FP), Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y4, Y3, Y3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y4
+	VSUBPD       Y0, Y4, Y0
+	VSUBPD       Y1, Y4, Y1
+	VSUBPD       Y2, Y4, Y2
+	VSUBPD       Y3, Y4, Y3
+	VXORPD       Y5, Y5, Y5
+	VMAXPD       Y0, Y5, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y5, Y2
+	VMAXPD       Y3, Y5, Y3
+	VSQRTPD      Y0, Y5
+	VSQRTPD      Y1, Y6
+	VSQRTPD      Y2, Y7
+	VSQRTPD      Y3, Y8
+	VFNMADD213PD Y4, Y5, Y0
+	VFNMADD213PD Y4, Y6, Y1
+	VFNMADD213PD Y4, Y7, Y2
+	VFNMADD213PD Y4, Y8, Y3
+	VMULPD       Y0, Y0, Y4
+	VMULPD       Y4, Y0, Y0
+	VMULPD       Y1, Y1, Y4
+	VMULPD       Y4, Y1, Y1
+	VMULPD       Y2, Y2, Y4
+	VMULPD       Y4, Y2, Y2
+	VMULPD       Y3, Y3, Y4
+	VMULPD       Y4, Y3, Y3
+	MOVQ         keys+72(FP), R12
+	TESTQ        R12, R12
+	JZ           none255
+	VMOVUPD      128(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y0, Y0
+	VMOVUPD      160(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y1, Y1
+	VMOVUPD      192(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VMOVUPD      224(R12)(R11*8), Y4
+	VBROADCASTSD minKey+80(FP), Y5
+	VXORPD       Y6, Y6, Y6
+	VCMPPD       $0x01, Y5, Y4, Y4
+	VBLENDVPD    Y4, Y6, Y3, Y3
+
+none255:
+	MOVQ    sqrtWeights+64(FP), R12
+	TESTQ   R12, R12
+	JZ      none256
+	VMOVUPD 128(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y0, Y0
+	VMOVUPD 160(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y1, Y1
+	VMOVUPD 192(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y2, Y2
+	VMOVUPD 224(R12)(R11*8), Y4
+	VMULPD  Y4, Y4, Y4
+	VMULPD  Y4, Y3, Y3
+
+none256:
+	VMOVUPD Y0, (R9)
+	VMOVUPD Y1, 32(R9)
+	VMOVUPD Y2, 64(R9)
+	VMOVUPD Y3, 96(R9)
+	ADDQ    $0x00000080, R9
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, R10
+	CMPQ    R10, $0x01
+	JGE     loop251
+
+done252:
+	VZEROUPPER
 	RET
 
-// func gaussianMomentsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
+next250:
+next242:
+	RET
+
+// func momentSumsAVX2(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, quadratic int)
 // Requires: AVX, FMA3
-TEXT ·gaussianMomentsAVX2(SB), NOSPLIT, $0-64
-	CMPQ    axes+56(FP), $0x01
-	JNE     next217
-	MOVQ    src+16(FP), AX
-	MOVQ    centre+48(FP), CX
-	MOVQ    srcStep+24(FP), DX
-	SHLQ    $0x03, DX
-	MOVQ    AX, BX
-	ADDQ    DX, BX
-	MOVQ    sums+0(FP), DX
-	VMOVUPD (DX), Y0
-	VMOVUPD 64(DX), Y1
-	VMOVUPD 128(DX), Y2
-	VMOVUPD 192(DX), Y3
-	VMOVUPD 256(DX), Y4
-	VMOVUPD 320(DX), Y5
-	MOVQ    starts+32(FP), SI
-	MOVQ    weights+8(FP), DI
-	MOVQ    blocks+40(FP), R8
-	CMPQ    R8, $0x01
-	JL      done219
-
-loop218:
-	MOVL         (SI), R9
-	VMOVUPD      (AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      (BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      32(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      32(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      64(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      64(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      96(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      96(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      128(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      128(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      160(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      160(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      192(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      192(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	VMOVUPD      224(AX)(R9*8), Y7
-	VBROADCASTSD (CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      224(BX)(R9*8), Y8
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI), Y6
-	VADDPD       Y6, Y0, Y0
-	VMULPD       Y6, Y7, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y7, Y3
-	VFMADD231PD  Y9, Y8, Y4
-	VMULPD       Y6, Y8, Y6
-	VADDPD       Y6, Y2, Y2
-	VFMADD231PD  Y6, Y8, Y5
-	ADDQ         $0x00000020, DI
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x01, R8
-	CMPQ         R8, $0x01
-	JGE          loop218
-
-done219:
-	VMOVUPD Y0, (DX)
-	VMOVUPD Y1, 64(DX)
-	VMOVUPD Y2, 128(DX)
-	VMOVUPD Y3, 192(DX)
-	VMOVUPD Y4, 256(DX)
-	VMOVUPD Y5, 320(DX)
-	VZEROUPPER
-	RET
-
-next217:
-	CMPQ    axes+56(FP), $0x02
-	JNE     next220
+TEXT ·momentSumsAVX2(SB), NOSPLIT, $0-72
+	CMPQ    quadratic+64(FP), $0x01
+	JNE     next257
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -5858,236 +7116,1080 @@ next217:
 	MOVQ    sums+0(FP), DX
 	VMOVUPD (DX), Y0
 	VMOVUPD 64(DX), Y1
-	VMOVUPD 128(DX), Y2
-	VMOVUPD 192(DX), Y3
-	VMOVUPD 256(DX), Y4
+	VMOVUPD 576(DX), Y2
+	VMOVUPD 640(DX), Y3
+	VMOVUPD 704(DX), Y4
+	VMOVUPD 768(DX), Y5
+	VMOVUPD 128(DX), Y6
+	VMOVUPD 1024(DX), Y7
+	MOVQ    starts+32(FP), DI
+	MOVQ    weights+8(FP), R8
+	MOVQ    blocks+40(FP), R9
+	CMPQ    R9, $0x01
+	JL      done259
+
+loop258:
+	MOVL         (DI), R10
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      (AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      (BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      (SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      32(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      32(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      32(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      64(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      64(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      64(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      96(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      96(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      96(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      128(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      128(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      128(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      160(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      160(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      160(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      192(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      192(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      192(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      224(AX)(R10*8), Y10
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y1, Y1
+	VMULPD       Y10, Y10, Y11
+	VFMADD231PD  Y9, Y11, Y2
+	VMOVUPD      224(BX)(R10*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VMULPD       Y10, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y3
+	VMULPD       Y11, Y11, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VMOVUPD      224(SI)(R10*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y9, Y12, Y5
+	VMULPD       Y8, Y11, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          loop258
+
+done259:
+	VMOVUPD Y0, (DX)
+	VMOVUPD Y1, 64(DX)
+	VMOVUPD Y2, 576(DX)
+	VMOVUPD Y3, 640(DX)
+	VMOVUPD Y3, 896(DX)
+	VMOVUPD Y4, 704(DX)
+	VMOVUPD Y4, 960(DX)
+	VMOVUPD Y5, 768(DX)
+	VMOVUPD Y6, 128(DX)
+	VMOVUPD Y7, 1024(DX)
+	MOVQ    sums+0(FP), DX
+	VMOVUPD 1088(DX), Y0
+	VMOVUPD 192(DX), Y1
+	VMOVUPD 1152(DX), Y2
+	VMOVUPD 1216(DX), Y3
+	VMOVUPD 1280(DX), Y4
+	VMOVUPD 1344(DX), Y5
+	VMOVUPD 256(DX), Y6
+	VMOVUPD 1472(DX), Y7
+	MOVQ    starts+32(FP), DI
+	MOVQ    weights+8(FP), R8
+	MOVQ    blocks+40(FP), R9
+	CMPQ    R9, $0x01
+	JL      done261
+
+loop260:
+	MOVL         (DI), R10
+	VMOVUPD      (R8), Y8
+	VMOVUPD      (BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      (SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      (AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      32(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      32(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      32(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      64(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      64(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      64(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      96(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      96(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      96(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      128(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      128(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      128(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      160(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      160(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      160(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      192(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      192(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      192(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y8
+	VMOVUPD      224(BX)(R10*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VMOVUPD      224(SI)(R10*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y0
+	VMOVUPD      224(AX)(R10*8), Y13
+	VBROADCASTSD (CX), Y9
+	VSUBPD       Y9, Y13, Y13
+	VMULPD       Y13, Y13, Y12
+	VMULPD       Y8, Y12, Y9
+	VADDPD       Y9, Y1, Y1
+	VFMADD231PD  Y9, Y12, Y2
+	VMULPD       Y13, Y10, Y12
+	VFMADD231PD  Y9, Y12, Y3
+	VMULPD       Y10, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y4
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y12, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          loop260
+
+done261:
+	VMOVUPD Y0, 1088(DX)
+	VMOVUPD Y1, 192(DX)
+	VMOVUPD Y1, 448(DX)
+	VMOVUPD Y2, 1152(DX)
+	VMOVUPD Y3, 1216(DX)
+	VMOVUPD Y4, 1280(DX)
+	VMOVUPD Y4, 1408(DX)
+	VMOVUPD Y5, 1344(DX)
+	VMOVUPD Y6, 256(DX)
+	VMOVUPD Y6, 512(DX)
+	VMOVUPD Y7, 1472(DX)
+	MOVQ    sums+0(FP), DX
+	VMOVUPD 1536(DX), Y0
+	VMOVUPD 320(DX), Y1
+	VMOVUPD 1600(DX), Y2
+	VMOVUPD 1664(DX), Y3
+	VMOVUPD 384(DX), Y4
+	VMOVUPD 1728(DX), Y5
+	MOVQ    starts+32(FP), DI
+	MOVQ    weights+8(FP), R8
+	MOVQ    blocks+40(FP), R9
+	CMPQ    R9, $0x01
+	JL      done263
+
+loop262:
+	MOVL         (DI), R10
+	VMOVUPD      (R8), Y6
+	VMOVUPD      (AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      (BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      (SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      32(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      32(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      32(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      64(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      64(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      64(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      96(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      96(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      96(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      128(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      128(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      128(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      160(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      160(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      160(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      192(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      192(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      192(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	VMOVUPD      (R8), Y6
+	VMOVUPD      224(AX)(R10*8), Y7
+	VBROADCASTSD (CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VMOVUPD      224(BX)(R10*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VMULPD       Y7, Y8, Y7
+	VMULPD       Y6, Y7, Y7
+	VMOVUPD      224(SI)(R10*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y7, Y9, Y0
+	VMULPD       Y8, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VFMADD231PD  Y7, Y9, Y3
+	VMULPD       Y6, Y9, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y9, Y5
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          loop262
+
+done263:
+	VMOVUPD Y0, 1536(DX)
+	VMOVUPD Y1, 320(DX)
+	VMOVUPD Y1, 832(DX)
+	VMOVUPD Y2, 1600(DX)
+	VMOVUPD Y3, 1664(DX)
+	VMOVUPD Y4, 384(DX)
+	VMOVUPD Y5, 1728(DX)
+	VZEROUPPER
+	RET
+
+next257:
+	CMPQ    axes+56(FP), $0x01
+	JNE     next264
+	MOVQ    src+16(FP), AX
+	MOVQ    centre+48(FP), CX
+	MOVQ    srcStep+24(FP), DX
+	SHLQ    $0x03, DX
+	MOVQ    AX, BX
+	ADDQ    DX, BX
+	MOVQ    sums+0(FP), DX
+	VMOVUPD (DX), Y0
+	VMOVUPD 64(DX), Y1
+	VMOVUPD 192(DX), Y2
+	VMOVUPD 256(DX), Y3
+	VMOVUPD 128(DX), Y4
 	VMOVUPD 320(DX), Y5
-	VMOVUPD 384(DX), Y6
-	VMOVUPD 448(DX), Y7
-	VMOVUPD 512(DX), Y8
+	MOVQ    starts+32(FP), SI
+	MOVQ    weights+8(FP), DI
+	MOVQ    blocks+40(FP), R8
+	CMPQ    R8, $0x01
+	JL      done266
+
+loop265:
+	MOVL         (SI), R9
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      (AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      (BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      32(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      32(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      64(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      64(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      96(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      96(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      128(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      128(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      160(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      160(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      192(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      192(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	VMOVUPD      (DI), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      224(AX)(R9*8), Y8
+	VBROADCASTSD (CX), Y7
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y6, Y8, Y7
+	VADDPD       Y7, Y1, Y1
+	VFMADD231PD  Y7, Y8, Y2
+	VMOVUPD      224(BX)(R9*8), Y8
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y8, Y8
+	VFMADD231PD  Y7, Y8, Y3
+	VMULPD       Y6, Y8, Y6
+	VADDPD       Y6, Y4, Y4
+	VFMADD231PD  Y6, Y8, Y5
+	ADDQ         $0x00000020, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop265
+
+done266:
+	VMOVUPD Y0, (DX)
+	VMOVUPD Y1, 64(DX)
+	VMOVUPD Y2, 192(DX)
+	VMOVUPD Y3, 256(DX)
+	VMOVUPD Y4, 128(DX)
+	VMOVUPD Y5, 320(DX)
+	VZEROUPPER
+	RET
+
+next264:
+	CMPQ    axes+56(FP), $0x02
+	JNE     next267
+	MOVQ    src+16(FP), AX
+	MOVQ    centre+48(FP), CX
+	MOVQ    srcStep+24(FP), DX
+	SHLQ    $0x03, DX
+	MOVQ    AX, BX
+	ADDQ    DX, BX
+	MOVQ    BX, SI
+	ADDQ    DX, SI
+	MOVQ    sums+0(FP), DX
+	VMOVUPD (DX), Y0
+	VMOVUPD 64(DX), Y1
+	VMOVUPD 256(DX), Y2
+	VMOVUPD 320(DX), Y3
+	VMOVUPD 384(DX), Y4
+	VMOVUPD 128(DX), Y5
+	VMOVUPD 448(DX), Y6
+	VMOVUPD 512(DX), Y7
+	VMOVUPD 192(DX), Y8
 	VMOVUPD 576(DX), Y9
 	MOVQ    starts+32(FP), DI
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done222
+	JL      done269
 
-loop221:
+loop268:
 	MOVL         (DI), R10
-	VMOVUPD      (AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      (AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      (BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      (SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      32(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      32(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      32(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      32(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      64(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      64(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      64(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      64(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      96(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      96(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      96(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      96(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      128(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      128(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      128(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      128(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      160(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      160(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      160(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      160(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      192(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      192(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      192(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      192(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      (R8), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
-	VMOVUPD      224(AX)(R10*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
-	VMOVUPD      224(BX)(R10*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
-	VMOVUPD      224(SI)(R10*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
 	VMOVUPD      (R8), Y10
 	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y14
-	VADDPD       Y14, Y1, Y1
-	VFMADD231PD  Y14, Y11, Y4
-	VFMADD231PD  Y14, Y12, Y5
-	VFMADD231PD  Y14, Y13, Y6
+	VMOVUPD      224(AX)(R10*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
 	VMULPD       Y10, Y12, Y11
-	VADDPD       Y11, Y2, Y2
-	VFMADD231PD  Y11, Y12, Y7
-	VFMADD231PD  Y11, Y13, Y8
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
+	VMOVUPD      224(BX)(R10*8), Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
+	VMOVUPD      224(SI)(R10*8), Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y5, Y5
+	VFMADD231PD  Y11, Y12, Y6
+	VFMADD231PD  Y11, Y13, Y7
 	VMULPD       Y10, Y13, Y10
-	VADDPD       Y10, Y3, Y3
+	VADDPD       Y10, Y8, Y8
 	VFMADD231PD  Y10, Y13, Y9
 	ADDQ         $0x00000020, R8
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop221
+	JGE          loop268
 
-done222:
+done269:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
-	VMOVUPD Y2, 128(DX)
-	VMOVUPD Y3, 192(DX)
-	VMOVUPD Y4, 256(DX)
-	VMOVUPD Y5, 320(DX)
-	VMOVUPD Y6, 384(DX)
-	VMOVUPD Y7, 448(DX)
-	VMOVUPD Y8, 512(DX)
+	VMOVUPD Y2, 256(DX)
+	VMOVUPD Y3, 320(DX)
+	VMOVUPD Y4, 384(DX)
+	VMOVUPD Y5, 128(DX)
+	VMOVUPD Y6, 448(DX)
+	VMOVUPD Y7, 512(DX)
+	VMOVUPD Y8, 192(DX)
 	VMOVUPD Y9, 576(DX)
 	VZEROUPPER
 	RET
 
-next220:
+next267:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next223
+	JNE     next270
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6101,11 +8203,11 @@ next220:
 	MOVQ    sums+0(FP), DX
 	VMOVUPD (DX), Y0
 	VMOVUPD 64(DX), Y1
-	VMOVUPD 128(DX), Y2
-	VMOVUPD 320(DX), Y3
-	VMOVUPD 384(DX), Y4
-	VMOVUPD 448(DX), Y5
-	VMOVUPD 512(DX), Y6
+	VMOVUPD 320(DX), Y2
+	VMOVUPD 384(DX), Y3
+	VMOVUPD 448(DX), Y4
+	VMOVUPD 512(DX), Y5
+	VMOVUPD 128(DX), Y6
 	VMOVUPD 576(DX), Y7
 	VMOVUPD 640(DX), Y8
 	VMOVUPD 704(DX), Y9
@@ -6113,214 +8215,214 @@ next220:
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done225
+	JL      done272
 
-loop224:
+loop271:
 	MOVL         (R8), R11
-	VMOVUPD      (AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      (AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      (BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      (SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      (DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      32(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      32(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      32(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      32(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      32(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      64(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      64(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      64(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      64(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      64(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      96(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      96(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      96(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      96(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      96(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      128(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      128(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      128(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      128(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      128(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      160(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      160(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      160(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      160(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      160(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      192(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
+	VMOVUPD      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      192(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
 	VMOVUPD      192(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
 	VMOVUPD      192(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
 	VMOVUPD      192(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
-	VMOVUPD      (R9), Y10
-	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
 	ADDQ         $0x00000020, R9
-	VMOVUPD      224(AX)(R11*8), Y11
-	VBROADCASTSD (CX), Y10
-	VSUBPD       Y10, Y11, Y11
-	VMOVUPD      224(BX)(R11*8), Y12
-	VBROADCASTSD 8(CX), Y10
-	VSUBPD       Y10, Y12, Y12
-	VMOVUPD      224(SI)(R11*8), Y13
-	VBROADCASTSD 16(CX), Y10
-	VSUBPD       Y10, Y13, Y13
-	VMOVUPD      224(DI)(R11*8), Y14
-	VBROADCASTSD 24(CX), Y10
-	VSUBPD       Y10, Y14, Y14
 	VMOVUPD      (R9), Y10
 	VADDPD       Y10, Y0, Y0
-	VMULPD       Y10, Y11, Y15
-	VADDPD       Y15, Y1, Y1
-	VFMADD231PD  Y15, Y11, Y3
-	VFMADD231PD  Y15, Y12, Y4
-	VFMADD231PD  Y15, Y13, Y5
-	VFMADD231PD  Y15, Y14, Y6
+	VMOVUPD      224(AX)(R11*8), Y12
+	VBROADCASTSD (CX), Y11
+	VSUBPD       Y11, Y12, Y12
+	VMULPD       Y10, Y12, Y11
+	VADDPD       Y11, Y1, Y1
+	VFMADD231PD  Y11, Y12, Y2
+	VMOVUPD      224(BX)(R11*8), Y12
+	VBROADCASTSD 8(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y11, Y12, Y3
+	VMOVUPD      224(SI)(R11*8), Y13
+	VBROADCASTSD 16(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y11, Y13, Y4
+	VMOVUPD      224(DI)(R11*8), Y14
+	VBROADCASTSD 24(CX), Y15
+	VSUBPD       Y15, Y14, Y14
+	VFMADD231PD  Y11, Y14, Y5
 	VMULPD       Y10, Y12, Y10
-	VADDPD       Y10, Y2, Y2
+	VADDPD       Y10, Y6, Y6
 	VFMADD231PD  Y10, Y12, Y7
 	VFMADD231PD  Y10, Y13, Y8
 	VFMADD231PD  Y10, Y14, Y9
@@ -6328,170 +8430,170 @@ loop224:
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop224
+	JGE          loop271
 
-done225:
+done272:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
-	VMOVUPD Y2, 128(DX)
-	VMOVUPD Y3, 320(DX)
-	VMOVUPD Y4, 384(DX)
-	VMOVUPD Y5, 448(DX)
-	VMOVUPD Y6, 512(DX)
+	VMOVUPD Y2, 320(DX)
+	VMOVUPD Y3, 384(DX)
+	VMOVUPD Y4, 448(DX)
+	VMOVUPD Y5, 512(DX)
+	VMOVUPD Y6, 128(DX)
 	VMOVUPD Y7, 576(DX)
 	VMOVUPD Y8, 640(DX)
 	VMOVUPD Y9, 704(DX)
 	MOVQ    sums+0(FP), AX
 	VMOVUPD 192(AX), Y0
-	VMOVUPD 256(AX), Y1
-	VMOVUPD 768(AX), Y2
-	VMOVUPD 832(AX), Y3
+	VMOVUPD 768(AX), Y1
+	VMOVUPD 832(AX), Y2
+	VMOVUPD 256(AX), Y3
 	VMOVUPD 896(AX), Y4
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R8
 	CMPQ    R8, $0x01
-	JL      done227
+	JL      done274
 
-loop226:
+loop273:
 	MOVL         (DX), R9
-	VMOVUPD      (SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      (SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      (DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      32(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      32(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      32(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      64(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      64(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      64(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      96(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      96(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      96(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      128(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      128(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      128(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      160(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      160(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      160(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      192(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
+	VMOVUPD      (BX), Y5
+	VMOVUPD      192(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
 	VMOVUPD      192(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
-	VMOVUPD      224(SI)(R9*8), Y6
-	VBROADCASTSD 16(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      224(DI)(R9*8), Y7
-	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y7, Y7
 	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
+	VMOVUPD      224(SI)(R9*8), Y7
+	VBROADCASTSD 16(CX), Y6
+	VSUBPD       Y6, Y7, Y7
+	VMULPD       Y5, Y7, Y6
+	VADDPD       Y6, Y0, Y0
+	VFMADD231PD  Y6, Y7, Y1
+	VMOVUPD      224(DI)(R9*8), Y7
+	VBROADCASTSD 24(CX), Y8
+	VSUBPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y2
 	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
+	VADDPD       Y5, Y3, Y3
 	VFMADD231PD  Y5, Y7, Y4
 	ADDQ         $0x00000020, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop226
+	JGE          loop273
 
-done227:
+done274:
 	VMOVUPD Y0, 192(AX)
-	VMOVUPD Y1, 256(AX)
-	VMOVUPD Y2, 768(AX)
-	VMOVUPD Y3, 832(AX)
+	VMOVUPD Y1, 768(AX)
+	VMOVUPD Y2, 832(AX)
+	VMOVUPD Y3, 256(AX)
 	VMOVUPD Y4, 896(AX)
 	VZEROUPPER
 	RET
 
-next223:
+next270:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next228
+	JNE     next275
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -6512,220 +8614,246 @@ next223:
 	VMOVUPD 512(DX), Y4
 	VMOVUPD 576(DX), Y5
 	VMOVUPD 640(DX), Y6
+	VMOVUPD 128(DX), Y7
+	VMOVUPD 704(DX), Y8
 	MOVQ    starts+32(FP), R9
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done230
+	JL      done277
 
-loop229:
+loop276:
 	MOVL         (R9), R12
-	VMOVUPD      (AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      (BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      (SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      (DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      (AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      (BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      (SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      (DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      (R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      32(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      32(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      32(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      32(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      32(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      32(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      32(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      32(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      32(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      64(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      64(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      64(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      64(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      64(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      64(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      64(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      64(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      64(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      96(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      96(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      96(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      96(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      96(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      96(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      96(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      96(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      96(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      128(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      128(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      128(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      128(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      128(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      128(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      128(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      128(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      128(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      160(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      160(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      160(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      160(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      160(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      160(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      160(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      160(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      160(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      192(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      192(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      192(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      192(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      192(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      192(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      192(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      192(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      192(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
-	VMOVUPD      224(AX)(R12*8), Y8
-	VBROADCASTSD (CX), Y7
-	VSUBPD       Y7, Y8, Y8
-	VMOVUPD      224(BX)(R12*8), Y9
-	VBROADCASTSD 8(CX), Y7
-	VSUBPD       Y7, Y9, Y9
-	VMOVUPD      224(SI)(R12*8), Y10
-	VBROADCASTSD 16(CX), Y7
-	VSUBPD       Y7, Y10, Y10
-	VMOVUPD      224(DI)(R12*8), Y11
-	VBROADCASTSD 24(CX), Y7
-	VSUBPD       Y7, Y11, Y11
+	VMOVUPD      (R10), Y9
+	VADDPD       Y9, Y0, Y0
+	VMOVUPD      224(AX)(R12*8), Y11
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y11, Y11
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y1, Y1
+	VFMADD231PD  Y10, Y11, Y2
+	VMOVUPD      224(BX)(R12*8), Y11
+	VBROADCASTSD 8(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y3
+	VMOVUPD      224(SI)(R12*8), Y12
+	VBROADCASTSD 16(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VMOVUPD      224(DI)(R12*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y5
 	VMOVUPD      224(R8)(R12*8), Y12
-	VBROADCASTSD 32(CX), Y7
-	VSUBPD       Y7, Y12, Y12
-	VMOVUPD      (R10), Y7
-	VADDPD       Y7, Y0, Y0
-	VMULPD       Y7, Y8, Y7
-	VADDPD       Y7, Y1, Y1
-	VFMADD231PD  Y7, Y8, Y2
-	VFMADD231PD  Y7, Y9, Y3
-	VFMADD231PD  Y7, Y10, Y4
-	VFMADD231PD  Y7, Y11, Y5
-	VFMADD231PD  Y7, Y12, Y6
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VMULPD       Y9, Y11, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y11, Y8
 	ADDQ         $0x00000020, R10
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop229
+	JGE          loop276
 
-done230:
+done277:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 384(DX)
@@ -6733,390 +8861,380 @@ done230:
 	VMOVUPD Y4, 512(DX)
 	VMOVUPD Y5, 576(DX)
 	VMOVUPD Y6, 640(DX)
+	VMOVUPD Y7, 128(DX)
+	VMOVUPD Y8, 704(DX)
 	MOVQ    sums+0(FP), AX
-	VMOVUPD 128(AX), Y0
-	VMOVUPD 192(AX), Y1
-	VMOVUPD 704(AX), Y2
-	VMOVUPD 768(AX), Y3
-	VMOVUPD 832(AX), Y4
-	VMOVUPD 896(AX), Y5
-	VMOVUPD 960(AX), Y6
-	VMOVUPD 1024(AX), Y7
-	VMOVUPD 1088(AX), Y8
+	VMOVUPD 768(AX), Y0
+	VMOVUPD 832(AX), Y1
+	VMOVUPD 896(AX), Y2
+	VMOVUPD 192(AX), Y3
+	VMOVUPD 960(AX), Y4
+	VMOVUPD 1024(AX), Y5
+	VMOVUPD 1088(AX), Y6
+	VMOVUPD 256(AX), Y7
+	VMOVUPD 1152(AX), Y8
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done232
+	JL      done279
 
-loop231:
+loop278:
 	MOVL         (DX), R11
+	VMOVUPD      (R9), Y9
 	VMOVUPD      (BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      (SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      (DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      (R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
+	VMOVUPD      (R9), Y9
 	VMOVUPD      32(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      32(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      32(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      32(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
+	VMOVUPD      (R9), Y9
 	VMOVUPD      64(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      64(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      64(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      64(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
+	VMOVUPD      (R9), Y9
 	VMOVUPD      96(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      96(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      96(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      96(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
+	VMOVUPD      (R9), Y9
 	VMOVUPD      128(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      128(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      128(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      128(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
+	VMOVUPD      (R9), Y9
 	VMOVUPD      160(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      160(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      160(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      160(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
+	VMOVUPD      (R9), Y9
 	VMOVUPD      192(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      192(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      192(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      192(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
-	VMOVUPD      224(BX)(R11*8), Y10
-	VBROADCASTSD 8(CX), Y9
-	VSUBPD       Y9, Y10, Y10
-	VMOVUPD      224(SI)(R11*8), Y11
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y11, Y11
-	VMOVUPD      224(DI)(R11*8), Y12
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y12, Y12
-	VMOVUPD      224(R8)(R11*8), Y13
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y13, Y13
 	VMOVUPD      (R9), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VMOVUPD      224(BX)(R11*8), Y10
+	VBROADCASTSD 8(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
+	VMOVUPD      224(SI)(R11*8), Y11
+	VBROADCASTSD 16(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
+	VMOVUPD      224(DI)(R11*8), Y12
+	VBROADCASTSD 24(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
+	VMOVUPD      224(R8)(R11*8), Y13
+	VBROADCASTSD 32(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, R9
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop231
+	JGE          loop278
 
-done232:
-	VMOVUPD Y0, 128(AX)
-	VMOVUPD Y1, 192(AX)
-	VMOVUPD Y2, 704(AX)
-	VMOVUPD Y3, 768(AX)
-	VMOVUPD Y4, 832(AX)
-	VMOVUPD Y5, 896(AX)
-	VMOVUPD Y6, 960(AX)
-	VMOVUPD Y7, 1024(AX)
-	VMOVUPD Y8, 1088(AX)
+done279:
+	VMOVUPD Y0, 768(AX)
+	VMOVUPD Y1, 832(AX)
+	VMOVUPD Y2, 896(AX)
+	VMOVUPD Y3, 192(AX)
+	VMOVUPD Y4, 960(AX)
+	VMOVUPD Y5, 1024(AX)
+	VMOVUPD Y6, 1088(AX)
+	VMOVUPD Y7, 256(AX)
+	VMOVUPD Y8, 1152(AX)
 	MOVQ    sums+0(FP), AX
-	VMOVUPD 256(AX), Y0
+	VMOVUPD 1216(AX), Y0
 	VMOVUPD 320(AX), Y1
-	VMOVUPD 1152(AX), Y2
-	VMOVUPD 1216(AX), Y3
-	VMOVUPD 1280(AX), Y4
+	VMOVUPD 1280(AX), Y2
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done234
+	JL      done281
 
-loop233:
+loop280:
 	MOVL         (DX), R9
-	VMOVUPD      (DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      (DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      (R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      (R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      32(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      32(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      32(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      32(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      64(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      64(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      64(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      64(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      96(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      96(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      96(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      96(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      128(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      128(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      128(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      128(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      160(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      160(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      160(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      160(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      192(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      192(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      192(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      192(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      224(DI)(R9*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      224(DI)(R9*8), Y4
 	VBROADCASTSD 24(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      224(R8)(R9*8), Y7
-	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      224(R8)(R9*8), Y5
+	VBROADCASTSD 32(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop233
+	JGE          loop280
 
-done234:
-	VMOVUPD Y0, 256(AX)
+done281:
+	VMOVUPD Y0, 1216(AX)
 	VMOVUPD Y1, 320(AX)
-	VMOVUPD Y2, 1152(AX)
-	VMOVUPD Y3, 1216(AX)
-	VMOVUPD Y4, 1280(AX)
+	VMOVUPD Y2, 1280(AX)
 	VZEROUPPER
 	RET
 
-next228:
+next275:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next235
+	JNE     next282
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -7144,248 +9262,248 @@ next228:
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done237
+	JL      done284
 
-loop236:
+loop283:
 	MOVL         (R10), R13
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      (AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      (BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      (SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      (DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      (R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      (R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      (BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      (SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      (DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      (R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      (R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      32(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      32(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      32(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      32(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      32(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      32(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      32(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      32(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      32(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      32(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      32(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      64(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      64(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      64(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      64(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      64(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      64(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      64(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      64(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      64(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      64(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      64(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      96(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      96(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      96(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      96(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      96(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      96(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      96(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      96(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      96(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      96(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      96(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      128(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      128(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      128(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      128(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      128(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      128(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      128(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      128(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      128(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      128(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      128(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      160(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      160(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      160(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      160(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      160(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      160(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      160(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      160(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      160(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      160(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      160(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
+	VMOVUPD      (R11), Y8
+	VADDPD       Y8, Y0, Y0
 	VMOVUPD      192(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      192(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      192(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      192(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      192(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      192(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
-	VMOVUPD      (R11), Y8
-	VADDPD       Y8, Y0, Y0
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      192(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      192(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      192(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      192(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      192(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
-	VMOVUPD      224(AX)(R13*8), Y9
-	VBROADCASTSD (CX), Y8
-	VSUBPD       Y8, Y9, Y9
-	VMOVUPD      224(BX)(R13*8), Y10
-	VBROADCASTSD 8(CX), Y8
-	VSUBPD       Y8, Y10, Y10
-	VMOVUPD      224(SI)(R13*8), Y11
-	VBROADCASTSD 16(CX), Y8
-	VSUBPD       Y8, Y11, Y11
-	VMOVUPD      224(DI)(R13*8), Y12
-	VBROADCASTSD 24(CX), Y8
-	VSUBPD       Y8, Y12, Y12
-	VMOVUPD      224(R8)(R13*8), Y13
-	VBROADCASTSD 32(CX), Y8
-	VSUBPD       Y8, Y13, Y13
-	VMOVUPD      224(R9)(R13*8), Y14
-	VBROADCASTSD 40(CX), Y8
-	VSUBPD       Y8, Y14, Y14
 	VMOVUPD      (R11), Y8
 	VADDPD       Y8, Y0, Y0
+	VMOVUPD      224(AX)(R13*8), Y9
+	VBROADCASTSD (CX), Y10
+	VSUBPD       Y10, Y9, Y9
 	VMULPD       Y8, Y9, Y8
 	VADDPD       Y8, Y1, Y1
 	VFMADD231PD  Y8, Y9, Y2
-	VFMADD231PD  Y8, Y10, Y3
-	VFMADD231PD  Y8, Y11, Y4
-	VFMADD231PD  Y8, Y12, Y5
-	VFMADD231PD  Y8, Y13, Y6
-	VFMADD231PD  Y8, Y14, Y7
+	VMOVUPD      224(BX)(R13*8), Y9
+	VBROADCASTSD 8(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VMOVUPD      224(SI)(R13*8), Y9
+	VBROADCASTSD 16(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      224(DI)(R13*8), Y9
+	VBROADCASTSD 24(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VMOVUPD      224(R8)(R13*8), Y9
+	VBROADCASTSD 32(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VMOVUPD      224(R9)(R13*8), Y9
+	VBROADCASTSD 40(CX), Y10
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
 	ADDQ         $0x00000020, R11
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop236
+	JGE          loop283
 
-done237:
+done284:
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 448(DX)
@@ -7401,614 +9519,630 @@ done237:
 	VMOVUPD 960(AX), Y3
 	VMOVUPD 1024(AX), Y4
 	VMOVUPD 1088(AX), Y5
+	VMOVUPD 192(AX), Y6
+	VMOVUPD 1152(AX), Y7
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done239
+	JL      done286
 
-loop238:
+loop285:
 	MOVL         (DX), R12
-	VMOVUPD      (BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      (SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      (DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      (R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      (BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      (SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      (DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      (R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      (R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      32(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      32(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      32(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      32(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      32(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      32(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      32(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      32(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      32(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      64(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      64(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      64(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      64(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      64(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      64(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      64(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      64(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      64(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      96(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      96(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      96(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      96(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      96(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      96(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      96(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      96(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      96(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      128(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      128(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      128(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      128(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      128(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      128(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      128(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      128(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      128(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      160(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      160(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      160(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      160(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      160(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      160(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      160(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      160(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      160(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      192(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      192(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      192(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      192(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      192(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      192(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      192(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      192(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      192(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
-	VMOVUPD      224(BX)(R12*8), Y7
-	VBROADCASTSD 8(CX), Y6
-	VSUBPD       Y6, Y7, Y7
-	VMOVUPD      224(SI)(R12*8), Y8
-	VBROADCASTSD 16(CX), Y6
-	VSUBPD       Y6, Y8, Y8
-	VMOVUPD      224(DI)(R12*8), Y9
-	VBROADCASTSD 24(CX), Y6
-	VSUBPD       Y6, Y9, Y9
-	VMOVUPD      224(R8)(R12*8), Y10
-	VBROADCASTSD 32(CX), Y6
-	VSUBPD       Y6, Y10, Y10
+	VMOVUPD      (R10), Y8
+	VMOVUPD      224(BX)(R12*8), Y10
+	VBROADCASTSD 8(CX), Y9
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y8, Y10, Y9
+	VADDPD       Y9, Y0, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VMOVUPD      224(SI)(R12*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      224(DI)(R12*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y3
+	VMOVUPD      224(R8)(R12*8), Y11
+	VBROADCASTSD 32(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y4
 	VMOVUPD      224(R9)(R12*8), Y11
-	VBROADCASTSD 40(CX), Y6
-	VSUBPD       Y6, Y11, Y11
-	VMOVUPD      (R10), Y6
-	VMULPD       Y6, Y7, Y6
-	VADDPD       Y6, Y0, Y0
-	VFMADD231PD  Y6, Y7, Y1
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y6, Y9, Y3
-	VFMADD231PD  Y6, Y10, Y4
-	VFMADD231PD  Y6, Y11, Y5
+	VBROADCASTSD 40(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y9, Y11, Y5
+	VMULPD       Y8, Y10, Y8
+	VADDPD       Y8, Y6, Y6
+	VFMADD231PD  Y8, Y10, Y7
 	ADDQ         $0x00000020, R10
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop238
+	JGE          loop285
 
-done239:
+done286:
 	VMOVUPD Y0, 128(AX)
 	VMOVUPD Y1, 832(AX)
 	VMOVUPD Y2, 896(AX)
 	VMOVUPD Y3, 960(AX)
 	VMOVUPD Y4, 1024(AX)
 	VMOVUPD Y5, 1088(AX)
+	VMOVUPD Y6, 192(AX)
+	VMOVUPD Y7, 1152(AX)
 	MOVQ    sums+0(FP), AX
-	VMOVUPD 192(AX), Y0
-	VMOVUPD 256(AX), Y1
-	VMOVUPD 1152(AX), Y2
-	VMOVUPD 1216(AX), Y3
-	VMOVUPD 1280(AX), Y4
-	VMOVUPD 1344(AX), Y5
-	VMOVUPD 1408(AX), Y6
-	VMOVUPD 1472(AX), Y7
-	VMOVUPD 1536(AX), Y8
+	VMOVUPD 1216(AX), Y0
+	VMOVUPD 1280(AX), Y1
+	VMOVUPD 1344(AX), Y2
+	VMOVUPD 256(AX), Y3
+	VMOVUPD 1408(AX), Y4
+	VMOVUPD 1472(AX), Y5
+	VMOVUPD 1536(AX), Y6
+	VMOVUPD 320(AX), Y7
+	VMOVUPD 1600(AX), Y8
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done241
+	JL      done288
 
-loop240:
+loop287:
 	MOVL         (DX), R11
+	VMOVUPD      (BX), Y9
 	VMOVUPD      (SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      (DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      (R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      (R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
+	VMOVUPD      (BX), Y9
 	VMOVUPD      32(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      32(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      32(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      32(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
+	VMOVUPD      (BX), Y9
 	VMOVUPD      64(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      64(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      64(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      64(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
+	VMOVUPD      (BX), Y9
 	VMOVUPD      96(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      96(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      96(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      96(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
+	VMOVUPD      (BX), Y9
 	VMOVUPD      128(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      128(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      128(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      128(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
+	VMOVUPD      (BX), Y9
 	VMOVUPD      160(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      160(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      160(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      160(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
+	VMOVUPD      (BX), Y9
 	VMOVUPD      192(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
 	VMOVUPD      192(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
 	VMOVUPD      192(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
 	VMOVUPD      192(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
-	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
-	VMOVUPD      224(SI)(R11*8), Y10
-	VBROADCASTSD 16(CX), Y9
-	VSUBPD       Y9, Y10, Y10
-	VMOVUPD      224(DI)(R11*8), Y11
-	VBROADCASTSD 24(CX), Y9
-	VSUBPD       Y9, Y11, Y11
-	VMOVUPD      224(R8)(R11*8), Y12
-	VBROADCASTSD 32(CX), Y9
-	VSUBPD       Y9, Y12, Y12
-	VMOVUPD      224(R9)(R11*8), Y13
-	VBROADCASTSD 40(CX), Y9
-	VSUBPD       Y9, Y13, Y13
 	VMOVUPD      (BX), Y9
-	VMULPD       Y9, Y10, Y14
-	VADDPD       Y14, Y0, Y0
-	VFMADD231PD  Y14, Y10, Y2
-	VFMADD231PD  Y14, Y11, Y3
-	VFMADD231PD  Y14, Y12, Y4
-	VFMADD231PD  Y14, Y13, Y5
-	VMULPD       Y9, Y11, Y9
-	VADDPD       Y9, Y1, Y1
-	VFMADD231PD  Y9, Y11, Y6
-	VFMADD231PD  Y9, Y12, Y7
-	VFMADD231PD  Y9, Y13, Y8
+	VMOVUPD      224(SI)(R11*8), Y10
+	VBROADCASTSD 16(CX), Y11
+	VSUBPD       Y11, Y10, Y10
+	VMULPD       Y9, Y10, Y10
+	VMOVUPD      224(DI)(R11*8), Y11
+	VBROADCASTSD 24(CX), Y12
+	VSUBPD       Y12, Y11, Y11
+	VFMADD231PD  Y10, Y11, Y0
+	VMOVUPD      224(R8)(R11*8), Y12
+	VBROADCASTSD 32(CX), Y13
+	VSUBPD       Y13, Y12, Y12
+	VFMADD231PD  Y10, Y12, Y1
+	VMOVUPD      224(R9)(R11*8), Y13
+	VBROADCASTSD 40(CX), Y14
+	VSUBPD       Y14, Y13, Y13
+	VFMADD231PD  Y10, Y13, Y2
+	VMULPD       Y9, Y11, Y10
+	VADDPD       Y10, Y3, Y3
+	VFMADD231PD  Y10, Y11, Y4
+	VFMADD231PD  Y10, Y12, Y5
+	VFMADD231PD  Y10, Y13, Y6
+	VMULPD       Y9, Y12, Y9
+	VADDPD       Y9, Y7, Y7
+	VFMADD231PD  Y9, Y12, Y8
 	ADDQ         $0x00000020, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop240
+	JGE          loop287
 
-done241:
-	VMOVUPD Y0, 192(AX)
-	VMOVUPD Y1, 256(AX)
-	VMOVUPD Y2, 1152(AX)
-	VMOVUPD Y3, 1216(AX)
-	VMOVUPD Y4, 1280(AX)
-	VMOVUPD Y5, 1344(AX)
-	VMOVUPD Y6, 1408(AX)
-	VMOVUPD Y7, 1472(AX)
-	VMOVUPD Y8, 1536(AX)
+done288:
+	VMOVUPD Y0, 1216(AX)
+	VMOVUPD Y1, 1280(AX)
+	VMOVUPD Y2, 1344(AX)
+	VMOVUPD Y3, 256(AX)
+	VMOVUPD Y4, 1408(AX)
+	VMOVUPD Y5, 1472(AX)
+	VMOVUPD Y6, 1536(AX)
+	VMOVUPD Y7, 320(AX)
+	VMOVUPD Y8, 1600(AX)
 	MOVQ    sums+0(FP), AX
-	VMOVUPD 320(AX), Y0
+	VMOVUPD 1664(AX), Y0
 	VMOVUPD 384(AX), Y1
-	VMOVUPD 1600(AX), Y2
-	VMOVUPD 1664(AX), Y3
-	VMOVUPD 1728(AX), Y4
+	VMOVUPD 1728(AX), Y2
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done243
+	JL      done290
 
-loop242:
+loop289:
 	MOVL         (DX), DI
-	VMOVUPD      (R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      (R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      (R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      (R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      32(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      32(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      32(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      32(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      64(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      64(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      64(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      64(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      96(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      96(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      96(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      96(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      128(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      128(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      128(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      128(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      160(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      160(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      160(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      160(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      192(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      192(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      192(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      192(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
-	VMOVUPD      224(R8)(DI*8), Y6
+	VMOVUPD      (BX), Y3
+	VMOVUPD      224(R8)(DI*8), Y4
 	VBROADCASTSD 32(CX), Y5
-	VSUBPD       Y5, Y6, Y6
-	VMOVUPD      224(R9)(DI*8), Y7
-	VBROADCASTSD 40(CX), Y5
-	VSUBPD       Y5, Y7, Y7
-	VMOVUPD      (BX), Y5
-	VMULPD       Y5, Y6, Y8
-	VADDPD       Y8, Y0, Y0
-	VFMADD231PD  Y8, Y6, Y2
-	VFMADD231PD  Y8, Y7, Y3
-	VMULPD       Y5, Y7, Y5
-	VADDPD       Y5, Y1, Y1
-	VFMADD231PD  Y5, Y7, Y4
+	VSUBPD       Y5, Y4, Y4
+	VMULPD       Y3, Y4, Y4
+	VMOVUPD      224(R9)(DI*8), Y5
+	VBROADCASTSD 40(CX), Y6
+	VSUBPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMULPD       Y3, Y5, Y3
+	VADDPD       Y3, Y1, Y1
+	VFMADD231PD  Y3, Y5, Y2
 	ADDQ         $0x00000020, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop242
+	JGE          loop289
 
-done243:
-	VMOVUPD Y0, 320(AX)
+done290:
+	VMOVUPD Y0, 1664(AX)
 	VMOVUPD Y1, 384(AX)
-	VMOVUPD Y2, 1600(AX)
-	VMOVUPD Y3, 1664(AX)
-	VMOVUPD Y4, 1728(AX)
+	VMOVUPD Y2, 1728(AX)
 	VZEROUPPER
 	RET
 
-next235:
+next282:
 	RET
 
 // func outerAVX2(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, FMA3
 TEXT ·outerAVX2(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next244
+	JNE  next291
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done246
+	JL   done293
 
-loop245:
+loop292:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8035,9 +10169,9 @@ loop245:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done248
+	JL      done295
 
-loop247:
+loop294:
 	VMOVUPD      (BX), Y8
 	VMOVUPD      32(BX), Y9
 	VBROADCASTSD (R9), Y10
@@ -8059,29 +10193,29 @@ loop247:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop247
+	JGE          loop294
 
-done248:
+done295:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop245
+	JGE  loop292
 
-done246:
+done293:
 	VZEROUPPER
 	RET
 
-next244:
+next291:
 	CMPQ k+72(FP), $0x03
-	JNE  next249
+	JNE  next296
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done251
+	JL   done298
 
-loop250:
+loop297:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8105,9 +10239,9 @@ loop250:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done253
+	JL      done300
 
-loop252:
+loop299:
 	VMOVUPD      (BX), Y6
 	VMOVUPD      32(BX), Y7
 	VBROADCASTSD (R9), Y8
@@ -8126,29 +10260,29 @@ loop252:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop252
+	JGE          loop299
 
-done253:
+done300:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop250
+	JGE  loop297
 
-done251:
+done298:
 	VZEROUPPER
 	RET
 
-next249:
+next296:
 	CMPQ k+72(FP), $0x02
-	JNE  next254
+	JNE  next301
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done256
+	JL   done303
 
-loop255:
+loop302:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8169,9 +10303,9 @@ loop255:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done258
+	JL      done305
 
-loop257:
+loop304:
 	VMOVUPD      (BX), Y4
 	VMOVUPD      32(BX), Y5
 	VBROADCASTSD (R9), Y6
@@ -8187,29 +10321,29 @@ loop257:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop257
+	JGE          loop304
 
-done258:
+done305:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop255
+	JGE  loop302
 
-done256:
+done303:
 	VZEROUPPER
 	RET
 
-next254:
+next301:
 	CMPQ k+72(FP), $0x01
-	JNE  next259
+	JNE  next306
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x08
-	JL   done261
+	JL   done308
 
-loop260:
+loop307:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -8227,9 +10361,9 @@ loop260:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done263
+	JL      done310
 
-loop262:
+loop309:
 	VMOVUPD      (BX), Y2
 	VMOVUPD      32(BX), Y3
 	VBROADCASTSD (R9), Y4
@@ -8242,20 +10376,20 @@ loop262:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop262
+	JGE          loop309
 
-done263:
+done310:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop260
+	JGE  loop307
 
-done261:
+done308:
 	VZEROUPPER
 	RET
 
-next259:
+next306:
 	RET
 
 // func stampAVX2(dst *float64, dstStep int, along *float64, across *float64, seed *float64, first float64, second float64, shape int)
@@ -8292,12 +10426,12 @@ TEXT ·stampAVX2(SB), NOSPLIT, $0-64
 	VBROADCASTSD first+40(FP), Y11
 	VBROADCASTSD second+48(FP), Y12
 	CMPQ         shape+56(FP), $0x00
-	JNE          next264
+	JNE          next311
 	MOVQ         $0x00000002, DX
 	CMPQ         DX, $0x01
-	JL           done266
+	JL           done313
 
-loop265:
+loop312:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8332,14 +10466,14 @@ loop265:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop265
+	JGE          loop312
 
-done266:
+done313:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done268
+	JL   done315
 
-loop267:
+loop314:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8386,14 +10520,14 @@ loop267:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop267
+	JGE          loop314
 
-done268:
+done315:
 	MOVQ $0x00000016, DX
 	CMPQ DX, $0x01
-	JL   done270
+	JL   done317
 
-loop269:
+loop316:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8452,14 +10586,14 @@ loop269:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop269
+	JGE          loop316
 
-done270:
+done317:
 	MOVQ $0x00000003, DX
 	CMPQ DX, $0x01
-	JL   done272
+	JL   done319
 
-loop271:
+loop318:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8506,14 +10640,14 @@ loop271:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop271
+	JGE          loop318
 
-done272:
+done319:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done274
+	JL   done321
 
-loop273:
+loop320:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -8548,20 +10682,20 @@ loop273:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop273
+	JGE          loop320
 
-done274:
+done321:
 	VZEROUPPER
 	RET
 
-next264:
+next311:
 	CMPQ shape+56(FP), $0x01
-	JNE  next275
+	JNE  next322
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done277
+	JL   done324
 
-loop276:
+loop323:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8596,14 +10730,14 @@ loop276:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop276
+	JGE          loop323
 
-done277:
+done324:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done279
+	JL   done326
 
-loop278:
+loop325:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8644,14 +10778,14 @@ loop278:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop278
+	JGE          loop325
 
-done279:
+done326:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done281
+	JL   done328
 
-loop280:
+loop327:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8698,14 +10832,14 @@ loop280:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop280
+	JGE          loop327
 
-done281:
+done328:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done283
+	JL   done330
 
-loop282:
+loop329:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8758,14 +10892,14 @@ loop282:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop282
+	JGE          loop329
 
-done283:
+done330:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done285
+	JL   done332
 
-loop284:
+loop331:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8824,14 +10958,14 @@ loop284:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop284
+	JGE          loop331
 
-done285:
+done332:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done287
+	JL   done334
 
-loop286:
+loop333:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -8896,14 +11030,14 @@ loop286:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop286
+	JGE          loop333
 
-done287:
+done334:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done289
+	JL   done336
 
-loop288:
+loop335:
 	VBROADCASTSD (BX), Y8
 	VMULPD       Y9, Y8, Y8
 	VMULPD       Y10, Y9, Y9
@@ -8962,14 +11096,14 @@ loop288:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop288
+	JGE          loop335
 
-done289:
+done336:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done291
+	JL   done338
 
-loop290:
+loop337:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9022,14 +11156,14 @@ loop290:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop290
+	JGE          loop337
 
-done291:
+done338:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done293
+	JL   done340
 
-loop292:
+loop339:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9076,14 +11210,14 @@ loop292:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop292
+	JGE          loop339
 
-done293:
+done340:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done295
+	JL   done342
 
-loop294:
+loop341:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9124,14 +11258,14 @@ loop294:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop294
+	JGE          loop341
 
-done295:
+done342:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done297
+	JL   done344
 
-loop296:
+loop343:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9166,20 +11300,20 @@ loop296:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop296
+	JGE          loop343
 
-done297:
+done344:
 	VZEROUPPER
 	RET
 
-next275:
+next322:
 	CMPQ shape+56(FP), $0x02
-	JNE  next298
+	JNE  next345
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done300
+	JL   done347
 
-loop299:
+loop346:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9208,14 +11342,14 @@ loop299:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop299
+	JGE          loop346
 
-done300:
+done347:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done302
+	JL   done349
 
-loop301:
+loop348:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9256,14 +11390,14 @@ loop301:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop301
+	JGE          loop348
 
-done302:
+done349:
 	MOVQ $0x00000005, DX
 	CMPQ DX, $0x01
-	JL   done304
+	JL   done351
 
-loop303:
+loop350:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9316,14 +11450,14 @@ loop303:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop303
+	JGE          loop350
 
-done304:
+done351:
 	MOVQ $0x00000010, DX
 	CMPQ DX, $0x01
-	JL   done306
+	JL   done353
 
-loop305:
+loop352:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9388,14 +11522,14 @@ loop305:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop305
+	JGE          loop352
 
-done306:
+done353:
 	MOVQ $0x00000005, DX
 	CMPQ DX, $0x01
-	JL   done308
+	JL   done355
 
-loop307:
+loop354:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9448,14 +11582,14 @@ loop307:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop307
+	JGE          loop354
 
-done308:
+done355:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done310
+	JL   done357
 
-loop309:
+loop356:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9496,14 +11630,14 @@ loop309:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop309
+	JGE          loop356
 
-done310:
+done357:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done312
+	JL   done359
 
-loop311:
+loop358:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9532,20 +11666,20 @@ loop311:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop311
+	JGE          loop358
 
-done312:
+done359:
 	VZEROUPPER
 	RET
 
-next298:
+next345:
 	CMPQ shape+56(FP), $0x03
-	JNE  next313
+	JNE  next360
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done315
+	JL   done362
 
-loop314:
+loop361:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9580,14 +11714,14 @@ loop314:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop314
+	JGE          loop361
 
-done315:
+done362:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done317
+	JL   done364
 
-loop316:
+loop363:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9628,14 +11762,14 @@ loop316:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop316
+	JGE          loop363
 
-done317:
+done364:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done319
+	JL   done366
 
-loop318:
+loop365:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9682,14 +11816,14 @@ loop318:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop318
+	JGE          loop365
 
-done319:
+done366:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done321
+	JL   done368
 
-loop320:
+loop367:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9742,14 +11876,14 @@ loop320:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop320
+	JGE          loop367
 
-done321:
+done368:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done323
+	JL   done370
 
-loop322:
+loop369:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9808,14 +11942,14 @@ loop322:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop322
+	JGE          loop369
 
-done323:
+done370:
 	MOVQ $0x0000000c, DX
 	CMPQ DX, $0x01
-	JL   done325
+	JL   done372
 
-loop324:
+loop371:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -9880,14 +12014,14 @@ loop324:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop324
+	JGE          loop371
 
-done325:
+done372:
 	MOVQ $0x00000004, DX
 	CMPQ DX, $0x01
-	JL   done327
+	JL   done374
 
-loop326:
+loop373:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -9946,14 +12080,14 @@ loop326:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop326
+	JGE          loop373
 
-done327:
+done374:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done329
+	JL   done376
 
-loop328:
+loop375:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -10006,14 +12140,14 @@ loop328:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop328
+	JGE          loop375
 
-done329:
+done376:
 	MOVQ $0x00000002, DX
 	CMPQ DX, $0x01
-	JL   done331
+	JL   done378
 
-loop330:
+loop377:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -10060,14 +12194,14 @@ loop330:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop330
+	JGE          loop377
 
-done331:
+done378:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done333
+	JL   done380
 
-loop332:
+loop379:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -10108,14 +12242,14 @@ loop332:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop332
+	JGE          loop379
 
-done333:
+done380:
 	MOVQ $0x00000001, DX
 	CMPQ DX, $0x01
-	JL   done335
+	JL   done382
 
-loop334:
+loop381:
 	VBROADCASTSD (BX), Y0
 	VMULPD       Y9, Y0, Y0
 	VMULPD       Y10, Y9, Y9
@@ -10150,18 +12284,18 @@ loop334:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop334
+	JGE          loop381
 
-done335:
+done382:
 	VZEROUPPER
 	RET
 
-next313:
+next360:
 	MOVQ $0x00000020, DX
 	CMPQ DX, $0x01
-	JL   done337
+	JL   done384
 
-loop336:
+loop383:
 	VBROADCASTSD (BX), Y13
 	VMULPD       Y9, Y13, Y13
 	VMULPD       Y10, Y9, Y9
@@ -10226,9 +12360,9 @@ loop336:
 	ADDQ         $0x00000008, BX
 	SUBQ         $0x01, DX
 	CMPQ         DX, $0x01
-	JGE          loop336
+	JGE          loop383
 
-done337:
+done384:
 	VZEROUPPER
 	RET
 
@@ -10236,9 +12370,9 @@ done337:
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	CMPQ m+64(FP), $0x06
-	JNE  next338
+	JNE  next385
 	CMPQ pairing+0(FP), $0x02
-	JNE  next339
+	JNE  next386
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10249,9 +12383,9 @@ TEXT ·productAVX512(SB), NOSPLIT, $0-88
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done341
+	JL   done388
 
-loop340:
+loop387:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10282,7 +12416,7 @@ loop340:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth342:
+depth389:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -10345,7 +12479,7 @@ depth342:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth342
+	JNZ          depth389
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10382,13 +12516,13 @@ depth342:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop340
+	JGE          loop387
 
-done341:
+done388:
 	CMPQ DX, $0x08
-	JL   done344
+	JL   done391
 
-loop343:
+loop390:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10401,7 +12535,7 @@ loop343:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth345:
+depth392:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VSUBPD       Z7, Z6, Z7
@@ -10425,7 +12559,7 @@ depth345:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth345
+	JNZ          depth392
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10444,13 +12578,13 @@ depth345:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop343
+	JGE          loop390
 
-done344:
+done391:
 	VZEROUPPER
 	RET
 
-next339:
+next386:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10461,9 +12595,9 @@ next339:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done347
+	JL   done394
 
-loop346:
+loop393:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10494,7 +12628,7 @@ loop346:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth348:
+depth395:
 	VMOVUPD      (R10), Z24
 	VMOVUPD      64(R10), Z25
 	VMOVUPD      128(R10), Z26
@@ -10533,9 +12667,9 @@ depth348:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth348
+	JNZ          depth395
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next349
+	JNE          next396
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10569,7 +12703,7 @@ depth348:
 	VADDPD       128(R8), Z22, Z22
 	VADDPD       192(R8), Z23, Z23
 
-next349:
+next396:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10606,13 +12740,13 @@ next349:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop346
+	JGE     loop393
 
-done347:
+done394:
 	CMPQ DX, $0x08
-	JL   done351
+	JL   done398
 
-loop350:
+loop397:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10625,7 +12759,7 @@ loop350:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth352:
+depth399:
 	VMOVUPD      (R10), Z6
 	VBROADCASTSD (R8), Z7
 	VFMADD231PD  Z7, Z6, Z0
@@ -10643,9 +12777,9 @@ depth352:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth352
+	JNZ          depth399
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next353
+	JNE          next400
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10661,7 +12795,7 @@ depth352:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z5, Z5
 
-next353:
+next400:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -10680,17 +12814,17 @@ next353:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop350
+	JGE     loop397
 
-done351:
+done398:
 	VZEROUPPER
 	RET
 
-next338:
+next385:
 	CMPQ m+64(FP), $0x05
-	JNE  next354
+	JNE  next401
 	CMPQ pairing+0(FP), $0x02
-	JNE  next355
+	JNE  next402
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10701,9 +12835,9 @@ next338:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done357
+	JL   done404
 
-loop356:
+loop403:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10730,7 +12864,7 @@ loop356:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth358:
+depth405:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10784,7 +12918,7 @@ depth358:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth358
+	JNZ          depth405
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10816,13 +12950,13 @@ depth358:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop356
+	JGE          loop403
 
-done357:
+done404:
 	CMPQ DX, $0x08
-	JL   done360
+	JL   done407
 
-loop359:
+loop406:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10834,7 +12968,7 @@ loop359:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth361:
+depth408:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VSUBPD       Z6, Z5, Z6
@@ -10855,7 +12989,7 @@ depth361:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth361
+	JNZ          depth408
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10872,13 +13006,13 @@ depth361:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop359
+	JGE          loop406
 
-done360:
+done407:
 	VZEROUPPER
 	RET
 
-next355:
+next402:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -10889,9 +13023,9 @@ next355:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done363
+	JL   done410
 
-loop362:
+loop409:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -10918,7 +13052,7 @@ loop362:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth364:
+depth411:
 	VMOVUPD      (R10), Z20
 	VMOVUPD      64(R10), Z21
 	VMOVUPD      128(R10), Z22
@@ -10952,9 +13086,9 @@ depth364:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth364
+	JNZ          depth411
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next365
+	JNE          next412
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -10983,7 +13117,7 @@ depth364:
 	VADDPD       128(R8), Z18, Z18
 	VADDPD       192(R8), Z19, Z19
 
-next365:
+next412:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11015,13 +13149,13 @@ next365:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop362
+	JGE     loop409
 
-done363:
+done410:
 	CMPQ DX, $0x08
-	JL   done367
+	JL   done414
 
-loop366:
+loop413:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11033,7 +13167,7 @@ loop366:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth368:
+depth415:
 	VMOVUPD      (R10), Z5
 	VBROADCASTSD (R8), Z6
 	VFMADD231PD  Z6, Z5, Z0
@@ -11049,9 +13183,9 @@ depth368:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth368
+	JNZ          depth415
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next369
+	JNE          next416
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11065,7 +13199,7 @@ depth368:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z4, Z4
 
-next369:
+next416:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11082,17 +13216,17 @@ next369:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop366
+	JGE     loop413
 
-done367:
+done414:
 	VZEROUPPER
 	RET
 
-next354:
+next401:
 	CMPQ m+64(FP), $0x04
-	JNE  next370
+	JNE  next417
 	CMPQ pairing+0(FP), $0x02
-	JNE  next371
+	JNE  next418
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11103,9 +13237,9 @@ next354:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done373
+	JL   done420
 
-loop372:
+loop419:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11128,7 +13262,7 @@ loop372:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth374:
+depth421:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -11173,7 +13307,7 @@ depth374:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth374
+	JNZ          depth421
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11200,13 +13334,13 @@ depth374:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop372
+	JGE          loop419
 
-done373:
+done420:
 	CMPQ DX, $0x08
-	JL   done376
+	JL   done423
 
-loop375:
+loop422:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11217,7 +13351,7 @@ loop375:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth377:
+depth424:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VSUBPD       Z5, Z4, Z5
@@ -11235,7 +13369,7 @@ depth377:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth377
+	JNZ          depth424
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11250,13 +13384,13 @@ depth377:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop375
+	JGE          loop422
 
-done376:
+done423:
 	VZEROUPPER
 	RET
 
-next371:
+next418:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11267,9 +13401,9 @@ next371:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done379
+	JL   done426
 
-loop378:
+loop425:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11292,7 +13426,7 @@ loop378:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth380:
+depth427:
 	VMOVUPD      (R10), Z16
 	VMOVUPD      64(R10), Z17
 	VMOVUPD      128(R10), Z18
@@ -11321,9 +13455,9 @@ depth380:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth380
+	JNZ          depth427
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next381
+	JNE          next428
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11347,7 +13481,7 @@ depth380:
 	VADDPD       128(R8), Z14, Z14
 	VADDPD       192(R8), Z15, Z15
 
-next381:
+next428:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11374,13 +13508,13 @@ next381:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop378
+	JGE     loop425
 
-done379:
+done426:
 	CMPQ DX, $0x08
-	JL   done383
+	JL   done430
 
-loop382:
+loop429:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11391,7 +13525,7 @@ loop382:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth384:
+depth431:
 	VMOVUPD      (R10), Z4
 	VBROADCASTSD (R8), Z5
 	VFMADD231PD  Z5, Z4, Z0
@@ -11405,9 +13539,9 @@ depth384:
 	ADDQ         SI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth384
+	JNZ          depth431
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next385
+	JNE          next432
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11419,7 +13553,7 @@ depth384:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z3, Z3
 
-next385:
+next432:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11434,17 +13568,17 @@ next385:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop382
+	JGE     loop429
 
-done383:
+done430:
 	VZEROUPPER
 	RET
 
-next370:
+next417:
 	CMPQ m+64(FP), $0x03
-	JNE  next386
+	JNE  next433
 	CMPQ pairing+0(FP), $0x02
-	JNE  next387
+	JNE  next434
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11455,9 +13589,9 @@ next370:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done389
+	JL   done436
 
-loop388:
+loop435:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11476,7 +13610,7 @@ loop388:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth390:
+depth437:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11511,7 +13645,7 @@ depth390:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth390
+	JNZ          depth437
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11533,13 +13667,13 @@ depth390:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop388
+	JGE          loop435
 
-done389:
+done436:
 	CMPQ DX, $0x08
-	JL   done392
+	JL   done439
 
-loop391:
+loop438:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11549,7 +13683,7 @@ loop391:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth393:
+depth440:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VSUBPD       Z4, Z3, Z4
@@ -11563,7 +13697,7 @@ depth393:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth393
+	JNZ          depth440
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11576,13 +13710,13 @@ depth393:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop391
+	JGE          loop438
 
-done392:
+done439:
 	VZEROUPPER
 	RET
 
-next387:
+next434:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11593,9 +13727,9 @@ next387:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done395
+	JL   done442
 
-loop394:
+loop441:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11614,7 +13748,7 @@ loop394:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth396:
+depth443:
 	VMOVUPD      (R10), Z12
 	VMOVUPD      64(R10), Z13
 	VMOVUPD      128(R10), Z14
@@ -11637,9 +13771,9 @@ depth396:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth396
+	JNZ          depth443
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next397
+	JNE          next444
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11658,7 +13792,7 @@ depth396:
 	VADDPD       128(R8), Z10, Z10
 	VADDPD       192(R8), Z11, Z11
 
-next397:
+next444:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11680,13 +13814,13 @@ next397:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop394
+	JGE     loop441
 
-done395:
+done442:
 	CMPQ DX, $0x08
-	JL   done399
+	JL   done446
 
-loop398:
+loop445:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11696,7 +13830,7 @@ loop398:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth400:
+depth447:
 	VMOVUPD      (R10), Z3
 	VBROADCASTSD (R8), Z4
 	VFMADD231PD  Z4, Z3, Z0
@@ -11707,9 +13841,9 @@ depth400:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth400
+	JNZ          depth447
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next401
+	JNE          next448
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11719,7 +13853,7 @@ depth400:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z2, Z2
 
-next401:
+next448:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11732,17 +13866,17 @@ next401:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop398
+	JGE     loop445
 
-done399:
+done446:
 	VZEROUPPER
 	RET
 
-next386:
+next433:
 	CMPQ m+64(FP), $0x02
-	JNE  next402
+	JNE  next449
 	CMPQ pairing+0(FP), $0x02
-	JNE  next403
+	JNE  next450
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11753,9 +13887,9 @@ next386:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done405
+	JL   done452
 
-loop404:
+loop451:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11770,7 +13904,7 @@ loop404:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth406:
+depth453:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11796,7 +13930,7 @@ depth406:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth406
+	JNZ          depth453
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11813,13 +13947,13 @@ depth406:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop404
+	JGE          loop451
 
-done405:
+done452:
 	CMPQ DX, $0x08
-	JL   done408
+	JL   done455
 
-loop407:
+loop454:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11828,7 +13962,7 @@ loop407:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth409:
+depth456:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VSUBPD       Z3, Z2, Z3
@@ -11839,7 +13973,7 @@ depth409:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth409
+	JNZ          depth456
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11850,13 +13984,13 @@ depth409:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop407
+	JGE          loop454
 
-done408:
+done455:
 	VZEROUPPER
 	RET
 
-next403:
+next450:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -11867,9 +14001,9 @@ next403:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done411
+	JL   done458
 
-loop410:
+loop457:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -11884,7 +14018,7 @@ loop410:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth412:
+depth459:
 	VMOVUPD      (R10), Z8
 	VMOVUPD      64(R10), Z9
 	VMOVUPD      128(R10), Z10
@@ -11902,9 +14036,9 @@ depth412:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth412
+	JNZ          depth459
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next413
+	JNE          next460
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11918,7 +14052,7 @@ depth412:
 	VADDPD       128(R8), Z6, Z6
 	VADDPD       192(R8), Z7, Z7
 
-next413:
+next460:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11935,13 +14069,13 @@ next413:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop410
+	JGE     loop457
 
-done411:
+done458:
 	CMPQ DX, $0x08
-	JL   done415
+	JL   done462
 
-loop414:
+loop461:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   a+24(FP), R8
@@ -11950,7 +14084,7 @@ loop414:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth416:
+depth463:
 	VMOVUPD      (R10), Z2
 	VBROADCASTSD (R8), Z3
 	VFMADD231PD  Z3, Z2, Z0
@@ -11959,9 +14093,9 @@ depth416:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth416
+	JNZ          depth463
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next417
+	JNE          next464
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -11969,7 +14103,7 @@ depth416:
 	ADDQ         R9, R8
 	VADDPD       (R8), Z1, Z1
 
-next417:
+next464:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -11980,17 +14114,17 @@ next417:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop414
+	JGE     loop461
 
-done415:
+done462:
 	VZEROUPPER
 	RET
 
-next402:
+next449:
 	CMPQ m+64(FP), $0x01
-	JNE  next418
+	JNE  next465
 	CMPQ pairing+0(FP), $0x02
-	JNE  next419
+	JNE  next466
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -12001,9 +14135,9 @@ next402:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done421
+	JL   done468
 
-loop420:
+loop467:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -12014,7 +14148,7 @@ loop420:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth422:
+depth469:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -12031,7 +14165,7 @@ depth422:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth422
+	JNZ          depth469
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -12043,13 +14177,13 @@ depth422:
 	ADDQ         $0x00000100, CX
 	SUBQ         $0x20, DX
 	CMPQ         DX, $0x20
-	JGE          loop420
+	JGE          loop467
 
-done421:
+done468:
 	CMPQ DX, $0x08
-	JL   done424
+	JL   done471
 
-loop423:
+loop470:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -12057,7 +14191,7 @@ loop423:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth425:
+depth472:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VSUBPD       Z2, Z1, Z1
@@ -12065,7 +14199,7 @@ depth425:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth425
+	JNZ          depth472
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -12074,13 +14208,13 @@ depth425:
 	ADDQ         $0x00000040, CX
 	SUBQ         $0x08, DX
 	CMPQ         DX, $0x08
-	JGE          loop423
+	JGE          loop470
 
-done424:
+done471:
 	VZEROUPPER
 	RET
 
-next419:
+next466:
 	MOVQ c+8(FP), AX
 	MOVQ b+48(FP), CX
 	MOVQ n+72(FP), DX
@@ -12091,9 +14225,9 @@ next419:
 	MOVQ bStep+56(FP), DI
 	SHLQ $0x03, DI
 	CMPQ DX, $0x20
-	JL   done427
+	JL   done474
 
-loop426:
+loop473:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -12104,7 +14238,7 @@ loop426:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth428:
+depth475:
 	VMOVUPD      (R10), Z4
 	VMOVUPD      64(R10), Z5
 	VMOVUPD      128(R10), Z6
@@ -12117,9 +14251,9 @@ depth428:
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth428
+	JNZ          depth475
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next429
+	JNE          next476
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
@@ -12128,7 +14262,7 @@ depth428:
 	VADDPD       128(R8), Z2, Z2
 	VADDPD       192(R8), Z3, Z3
 
-next429:
+next476:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -12140,13 +14274,13 @@ next429:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop426
+	JGE     loop473
 
-done427:
+done474:
 	CMPQ DX, $0x08
-	JL   done431
+	JL   done478
 
-loop430:
+loop477:
 	VXORPD Z0, Z0, Z0
 	MOVQ   a+24(FP), R8
 	MOVQ   CX, R10
@@ -12154,22 +14288,22 @@ loop430:
 	LEAQ   (R8)(BX*2), R9
 	ADDQ   BX, R9
 
-depth432:
+depth479:
 	VMOVUPD      (R10), Z1
 	VBROADCASTSD (R8), Z2
 	VFMADD231PD  Z2, Z1, Z0
 	ADDQ         SI, R8
 	ADDQ         DI, R10
 	DECQ         R11
-	JNZ          depth432
+	JNZ          depth479
 	CMPQ         pairing+0(FP), $0x01
-	JNE          next433
+	JNE          next480
 	MOVQ         AX, R8
 	MOVQ         cStep+16(FP), R9
 	SHLQ         $0x03, R9
 	VADDPD       (R8), Z0, Z0
 
-next433:
+next480:
 	MOVQ    AX, R8
 	MOVQ    cStep+16(FP), R9
 	SHLQ    $0x03, R9
@@ -12178,13 +14312,13 @@ next433:
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop430
+	JGE     loop477
 
-done431:
+done478:
 	VZEROUPPER
 	RET
 
-next418:
+next465:
 	RET
 
 // func applyAVX512(op int, dst *float64, a *float64, b *float64, n int, s float64, t float64)
@@ -12195,11 +14329,11 @@ TEXT ·applyAVX512(SB), NOSPLIT, $0-56
 	MOVQ b+24(FP), DX
 	MOVQ n+32(FP), BX
 	CMPQ op+0(FP), $0x00
-	JNE  next434
+	JNE  next481
 	CMPQ BX, $0x20
-	JL   done436
+	JL   done483
 
-loop435:
+loop482:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12299,13 +14433,13 @@ loop435:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop435
+	JGE          loop482
 
-done436:
+done483:
 	CMPQ BX, $0x08
-	JL   done438
+	JL   done485
 
-loop437:
+loop484:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VMULPD       Z1, Z0, Z0
@@ -12345,19 +14479,19 @@ loop437:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop437
+	JGE          loop484
 
-done438:
+done485:
 	VZEROUPPER
 	RET
 
-next434:
+next481:
 	CMPQ op+0(FP), $0x01
-	JNE  next439
+	JNE  next486
 	CMPQ BX, $0x20
-	JL   done441
+	JL   done488
 
-loop440:
+loop487:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -12380,13 +14514,13 @@ loop440:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop440
+	JGE     loop487
 
-done441:
+done488:
 	CMPQ BX, $0x08
-	JL   done443
+	JL   done490
 
-loop442:
+loop489:
 	VMOVUPD (CX), Z0
 	VXORPD  Z1, Z1, Z1
 	VMAXPD  Z0, Z1, Z0
@@ -12397,19 +14531,19 @@ loop442:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop442
+	JGE     loop489
 
-done443:
+done490:
 	VZEROUPPER
 	RET
 
-next439:
+next486:
 	CMPQ op+0(FP), $0x02
-	JNE  next444
+	JNE  next491
 	CMPQ BX, $0x20
-	JL   done446
+	JL   done493
 
-loop445:
+loop492:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12428,13 +14562,13 @@ loop445:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop445
+	JGE          loop492
 
-done446:
+done493:
 	CMPQ BX, $0x08
-	JL   done448
+	JL   done495
 
-loop447:
+loop494:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Z1
 	VDIVPD       Z0, Z1, Z0
@@ -12444,19 +14578,19 @@ loop447:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop447
+	JGE          loop494
 
-done448:
+done495:
 	VZEROUPPER
 	RET
 
-next444:
+next491:
 	CMPQ op+0(FP), $0x03
-	JNE  next449
+	JNE  next496
 	CMPQ BX, $0x20
-	JL   done451
+	JL   done498
 
-loop450:
+loop497:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12670,13 +14804,13 @@ loop450:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop450
+	JGE          loop497
 
-done451:
+done498:
 	CMPQ BX, $0x08
-	JL   done453
+	JL   done500
 
-loop452:
+loop499:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD c00095f619980c433<>+0(SB), Z1
 	VPADDQ       Z1, Z0, Z2
@@ -12734,19 +14868,19 @@ loop452:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop452
+	JGE          loop499
 
-done453:
+done500:
 	VZEROUPPER
 	RET
 
-next449:
+next496:
 	CMPQ op+0(FP), $0x04
-	JNE  next454
+	JNE  next501
 	CMPQ BX, $0x20
-	JL   done456
+	JL   done503
 
-loop455:
+loop502:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12766,13 +14900,13 @@ loop455:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop455
+	JGE          loop502
 
-done456:
+done503:
 	CMPQ BX, $0x08
-	JL   done458
+	JL   done505
 
-loop457:
+loop504:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VBROADCASTSD t+48(FP), Z2
@@ -12783,19 +14917,19 @@ loop457:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop457
+	JGE          loop504
 
-done458:
+done505:
 	VZEROUPPER
 	RET
 
-next454:
+next501:
 	CMPQ op+0(FP), $0x05
-	JNE  next459
+	JNE  next506
 	CMPQ BX, $0x20
-	JL   done461
+	JL   done508
 
-loop460:
+loop507:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -12813,13 +14947,13 @@ loop460:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop460
+	JGE     loop507
 
-done461:
+done508:
 	CMPQ BX, $0x08
-	JL   done463
+	JL   done510
 
-loop462:
+loop509:
 	VMOVUPD (CX), Z0
 	VMULPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -12828,19 +14962,19 @@ loop462:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop462
+	JGE     loop509
 
-done463:
+done510:
 	VZEROUPPER
 	RET
 
-next459:
+next506:
 	CMPQ op+0(FP), $0x06
-	JNE  next464
+	JNE  next511
 	CMPQ BX, $0x20
-	JL   done466
+	JL   done513
 
-loop465:
+loop512:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12859,13 +14993,13 @@ loop465:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop465
+	JGE          loop512
 
-done466:
+done513:
 	CMPQ BX, $0x08
-	JL   done468
+	JL   done515
 
-loop467:
+loop514:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VFMADD213PD  (DX), Z1, Z0
@@ -12875,19 +15009,19 @@ loop467:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop467
+	JGE          loop514
 
-done468:
+done515:
 	VZEROUPPER
 	RET
 
-next464:
+next511:
 	CMPQ op+0(FP), $0x07
-	JNE  next469
+	JNE  next516
 	CMPQ BX, $0x20
-	JL   done471
+	JL   done518
 
-loop470:
+loop517:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -12910,13 +15044,13 @@ loop470:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop470
+	JGE          loop517
 
-done471:
+done518:
 	CMPQ BX, $0x08
-	JL   done473
+	JL   done520
 
-loop472:
+loop519:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -12927,19 +15061,19 @@ loop472:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop472
+	JGE          loop519
 
-done473:
+done520:
 	VZEROUPPER
 	RET
 
-next469:
+next516:
 	CMPQ op+0(FP), $0x08
-	JNE  next474
+	JNE  next521
 	CMPQ BX, $0x20
-	JL   done476
+	JL   done523
 
-loop475:
+loop522:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13036,13 +15170,13 @@ loop475:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop475
+	JGE          loop522
 
-done476:
+done523:
 	CMPQ BX, $0x08
-	JL   done478
+	JL   done525
 
-loop477:
+loop524:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13076,19 +15210,19 @@ loop477:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop477
+	JGE          loop524
 
-done478:
+done525:
 	VZEROUPPER
 	RET
 
-next474:
+next521:
 	CMPQ op+0(FP), $0x09
-	JNE  next479
+	JNE  next526
 	CMPQ BX, $0x20
-	JL   done481
+	JL   done528
 
-loop480:
+loop527:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13117,13 +15251,13 @@ loop480:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop480
+	JGE          loop527
 
-done481:
+done528:
 	CMPQ BX, $0x08
-	JL   done483
+	JL   done530
 
-loop482:
+loop529:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13137,19 +15271,19 @@ loop482:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop482
+	JGE          loop529
 
-done483:
+done530:
 	VZEROUPPER
 	RET
 
-next479:
+next526:
 	CMPQ op+0(FP), $0x0a
-	JNE  next484
+	JNE  next531
 	CMPQ BX, $0x20
-	JL   done486
+	JL   done533
 
-loop485:
+loop532:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13172,13 +15306,13 @@ loop485:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop485
+	JGE          loop532
 
-done486:
+done533:
 	CMPQ BX, $0x08
-	JL   done488
+	JL   done535
 
-loop487:
+loop534:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z1, Z0, Z0
@@ -13189,19 +15323,19 @@ loop487:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop487
+	JGE          loop534
 
-done488:
+done535:
 	VZEROUPPER
 	RET
 
-next484:
+next531:
 	CMPQ op+0(FP), $0x0b
-	JNE  next489
+	JNE  next536
 	CMPQ BX, $0x20
-	JL   done491
+	JL   done538
 
-loop490:
+loop537:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13229,13 +15363,13 @@ loop490:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop490
+	JGE          loop537
 
-done491:
+done538:
 	CMPQ BX, $0x08
-	JL   done493
+	JL   done540
 
-loop492:
+loop539:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13248,19 +15382,19 @@ loop492:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop492
+	JGE          loop539
 
-done493:
+done540:
 	VZEROUPPER
 	RET
 
-next489:
+next536:
 	CMPQ op+0(FP), $0x0c
-	JNE  next494
+	JNE  next541
 	CMPQ BX, $0x20
-	JL   done496
+	JL   done543
 
-loop495:
+loop542:
 	VMOVUPD      (CX), Z0
 	VMOVUPD      64(CX), Z1
 	VMOVUPD      128(CX), Z2
@@ -13399,13 +15533,13 @@ loop495:
 	ADDQ         $0x00000100, DX
 	SUBQ         $0x20, BX
 	CMPQ         BX, $0x20
-	JGE          loop495
+	JGE          loop542
 
-done496:
+done543:
 	CMPQ BX, $0x08
-	JL   done498
+	JL   done545
 
-loop497:
+loop544:
 	VMOVUPD      (CX), Z0
 	VBROADCASTSD s+40(FP), Z1
 	VSUBPD       Z0, Z1, Z0
@@ -13451,19 +15585,19 @@ loop497:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x08, BX
 	CMPQ         BX, $0x08
-	JGE          loop497
+	JGE          loop544
 
-done498:
+done545:
 	VZEROUPPER
 	RET
 
-next494:
+next541:
 	CMPQ op+0(FP), $0x0d
-	JNE  next499
+	JNE  next546
 	CMPQ BX, $0x20
-	JL   done501
+	JL   done548
 
-loop500:
+loop547:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -13481,13 +15615,13 @@ loop500:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop500
+	JGE     loop547
 
-done501:
+done548:
 	CMPQ BX, $0x08
-	JL   done503
+	JL   done550
 
-loop502:
+loop549:
 	VMOVUPD (CX), Z0
 	VMINPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -13496,19 +15630,19 @@ loop502:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop502
+	JGE     loop549
 
-done503:
+done550:
 	VZEROUPPER
 	RET
 
-next499:
+next546:
 	CMPQ op+0(FP), $0x0e
-	JNE  next504
+	JNE  next551
 	CMPQ BX, $0x20
-	JL   done506
+	JL   done553
 
-loop505:
+loop552:
 	VMOVUPD (CX), Z0
 	VMOVUPD 64(CX), Z1
 	VMOVUPD 128(CX), Z2
@@ -13526,13 +15660,13 @@ loop505:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, BX
 	CMPQ    BX, $0x20
-	JGE     loop505
+	JGE     loop552
 
-done506:
+done553:
 	CMPQ BX, $0x08
-	JL   done508
+	JL   done555
 
-loop507:
+loop554:
 	VMOVUPD (CX), Z0
 	VMAXPD  (DX), Z0, Z0
 	VMOVUPD Z0, (AX)
@@ -13541,13 +15675,13 @@ loop507:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, BX
 	CMPQ    BX, $0x08
-	JGE     loop507
+	JGE     loop554
 
-done508:
+done555:
 	VZEROUPPER
 	RET
 
-next504:
+next551:
 	RET
 
 DATA cc0862066151add8b<>+0(SB)/8, $0xc0862066151add8b
@@ -13587,15 +15721,15 @@ TEXT ·reduceAVX512(SB), NOSPLIT, $0-48
 	MOVQ         b+16(FP), CX
 	MOVQ         n+24(FP), DX
 	CMPQ         reduction+0(FP), $0x00
-	JNE          next509
+	JNE          next556
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done511
+	JL           done558
 
-loop510:
+loop557:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	VMOVUPD     64(AX), Z4
@@ -13608,22 +15742,22 @@ loop510:
 	ADDQ        $0x00000100, CX
 	SUBQ        $0x20, DX
 	CMPQ        DX, $0x20
-	JGE         loop510
+	JGE         loop557
 
-done511:
+done558:
 	CMPQ DX, $0x08
-	JL   done513
+	JL   done560
 
-loop512:
+loop559:
 	VMOVUPD     (AX), Z4
 	VFMADD231PD (CX), Z4, Z0
 	ADDQ        $0x00000040, AX
 	ADDQ        $0x00000040, CX
 	SUBQ        $0x08, DX
 	CMPQ        DX, $0x08
-	JGE         loop512
+	JGE         loop559
 
-done513:
+done560:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z2, Z0, Z0
 	VADDPD        Z3, Z0, Z0
@@ -13637,17 +15771,17 @@ done513:
 	VZEROUPPER
 	RET
 
-next509:
+next556:
 	CMPQ         reduction+0(FP), $0x01
-	JNE          next514
+	JNE          next561
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done516
+	JL           done563
 
-loop515:
+loop562:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -13660,22 +15794,22 @@ loop515:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop515
+	JGE     loop562
 
-done516:
+done563:
 	CMPQ DX, $0x08
-	JL   done518
+	JL   done565
 
-loop517:
+loop564:
 	VMOVUPD (AX), Z4
 	VMINPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop517
+	JGE     loop564
 
-done518:
+done565:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z3, Z0, Z0
@@ -13689,17 +15823,17 @@ done518:
 	VZEROUPPER
 	RET
 
-next514:
+next561:
 	CMPQ         reduction+0(FP), $0x02
-	JNE          next519
+	JNE          next566
 	VBROADCASTSD identity+32(FP), Z0
 	VBROADCASTSD identity+32(FP), Z1
 	VBROADCASTSD identity+32(FP), Z2
 	VBROADCASTSD identity+32(FP), Z3
 	CMPQ         DX, $0x20
-	JL           done521
+	JL           done568
 
-loop520:
+loop567:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	VMOVUPD 64(AX), Z4
@@ -13712,22 +15846,22 @@ loop520:
 	ADDQ    $0x00000100, CX
 	SUBQ    $0x20, DX
 	CMPQ    DX, $0x20
-	JGE     loop520
+	JGE     loop567
 
-done521:
+done568:
 	CMPQ DX, $0x08
-	JL   done523
+	JL   done570
 
-loop522:
+loop569:
 	VMOVUPD (AX), Z4
 	VMAXPD  Z4, Z0, Z0
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	SUBQ    $0x08, DX
 	CMPQ    DX, $0x08
-	JGE     loop522
+	JGE     loop569
 
-done523:
+done570:
 	VMAXPD        Z1, Z0, Z0
 	VMAXPD        Z2, Z0, Z0
 	VMAXPD        Z3, Z0, Z0
@@ -13741,7 +15875,7 @@ done523:
 	VZEROUPPER
 	RET
 
-next519:
+next566:
 	RET
 
 // func selectAVX512(dst *float64, dstStep int, src *float64, srcStep int, rows int, keys *float64, n int, limit float64) int
@@ -13760,16 +15894,16 @@ TEXT ·selectAVX512(SB), NOSPLIT, $0-72
 	MOVQ         keys+40(FP), AX
 	MOVQ         n+48(FP), DI
 	CMPQ         DI, $0x08
-	JL           done525
+	JL           done572
 
-loop524:
+loop571:
 	VMOVUPD     (AX), Z2
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, R8
 	VMOVAPD     Z2, Z3
 	VPCOMPRESSQ Z1, K1, Z3
 	POPCNTQ     R8, R8
-	JZ          none526
+	JZ          none573
 	MOVQ        BX, R9
 	MOVQ        CX, R10
 	VPERMPD     Z2, Z3, Z2
@@ -13777,28 +15911,28 @@ loop524:
 	ADDQ        DX, R10
 	MOVQ        rows+32(FP), R11
 	CMPQ        R11, $0x01
-	JL          done528
+	JL          done575
 
-loop527:
+loop574:
 	VPERMPD (R9), Z3, Z2
 	VMOVUPD Z2, (R10)
 	ADDQ    DX, R10
 	ADDQ    SI, R9
 	SUBQ    $0x01, R11
 	CMPQ    R11, $0x01
-	JGE     loop527
+	JGE     loop574
 
-done528:
+done575:
 	LEAQ (CX)(R8*8), CX
 
-none526:
+none573:
 	ADDQ $0x00000040, BX
 	ADDQ $0x00000040, AX
 	SUBQ $0x08, DI
 	CMPQ DI, $0x08
-	JGE  loop524
+	JGE  loop571
 
-done525:
+done572:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+64(FP)
@@ -13820,9 +15954,9 @@ TEXT ·selectNearAVX512(SB), NOSPLIT, $0-80
 	VPMOVZXBQ    X1, Z1
 	MOVQ         n+56(FP), AX
 	CMPQ         AX, $0x20
-	JL           done530
+	JL           done577
 
-loop529:
+loop576:
 	MOVQ   BX, DI
 	VXORPD Z2, Z2, Z2
 	VXORPD Z3, Z3, Z3
@@ -13831,9 +15965,9 @@ loop529:
 	MOVQ   point+40(FP), R8
 	MOVQ   axes+48(FP), R9
 	CMPQ   R9, $0x01
-	JL     done532
+	JL     done579
 
-loop531:
+loop578:
 	VBROADCASTSD (R8), Z6
 	VSUBPD       (DI), Z6, Z7
 	VFMADD231PD  Z7, Z7, Z2
@@ -13847,9 +15981,9 @@ loop531:
 	ADDQ         $0x00000008, R8
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop531
+	JGE          loop578
 
-done532:
+done579:
 	VCMPPD      $0x12, Z0, Z2, K1
 	KMOVB       K1, DI
 	VMOVAPD     Z2, Z6
@@ -13873,7 +16007,7 @@ done532:
 	VPCOMPRESSQ Z1, K1, Z9
 	POPCNTQ     R10, R10
 	ADDQ        R9, R10
-	JZ          none533
+	JZ          none580
 	MOVQ        BX, R11
 	MOVQ        CX, R12
 	VPERMPD     Z2, Z6, Z2
@@ -13887,9 +16021,9 @@ done532:
 	ADDQ        DX, R12
 	MOVQ        rows+32(FP), R13
 	CMPQ        R13, $0x01
-	JL          done535
+	JL          done582
 
-loop534:
+loop581:
 	VPERMPD (R11), Z6, Z2
 	VMOVUPD Z2, (R12)
 	VPERMPD 64(R11), Z7, Z2
@@ -13902,18 +16036,18 @@ loop534:
 	ADDQ    SI, R11
 	SUBQ    $0x01, R13
 	CMPQ    R13, $0x01
-	JGE     loop534
+	JGE     loop581
 
-done535:
+done582:
 	LEAQ (CX)(R10*8), CX
 
-none533:
+none580:
 	ADDQ $0x00000100, BX
 	SUBQ $0x20, AX
 	CMPQ AX, $0x20
-	JGE  loop529
+	JGE  loop576
 
-done530:
+done577:
 	SUBQ dst+0(FP), CX
 	SHRQ $0x03, CX
 	MOVQ CX, ret+72(FP)
@@ -13936,7 +16070,7 @@ TEXT ·findNearAVX512(SB), NOSPLIT, $0-88
 	VBROADCASTSD first+64(FP), Z2
 	MOVQ         blocks+40(FP), AX
 
-loop536:
+loop583:
 	BSFQ   AX, DI
 	BTRQ   DI, AX
 	SHLQ   $0x08, DI
@@ -13951,9 +16085,9 @@ loop536:
 	MOVQ   point+48(FP), R10
 	MOVQ   axes+56(FP), R11
 	CMPQ   R11, $0x01
-	JL     done538
+	JL     done585
 
-loop537:
+loop584:
 	VBROADCASTSD (R10), Z7
 	VSUBPD       (R9), Z7, Z8
 	VFMADD231PD  Z8, Z8, Z3
@@ -13967,9 +16101,9 @@ loop537:
 	ADDQ         $0x00000008, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop537
+	JGE          loop584
 
-done538:
+done585:
 	VCMPPD      $0x12, Z0, Z3, K1
 	KMOVB       K1, R9
 	VMOVAPD     Z3, Z7
@@ -14017,7 +16151,7 @@ done538:
 	ADDQ        $0x00000100, DI
 	ADDQ        $0x00000100, R8
 	TESTQ       AX, AX
-	JNZ         loop536
+	JNZ         loop583
 	SUBQ        dst+0(FP), CX
 	SHRQ        $0x03, CX
 	MOVQ        CX, ret+80(FP)
@@ -14066,9 +16200,9 @@ TEXT ·splitAVX512(SB), NOSPLIT, $0-48
 	XORQ         CX, CX
 	MOVQ         n+8(FP), DX
 	CMPQ         DX, $0x08
-	JL           done540
+	JL           done587
 
-loop539:
+loop586:
 	VMOVUPD   (AX), Z5
 	VCMPPD    $0x12, Z0, Z5, K1
 	KMOVB     K1, BX
@@ -14081,9 +16215,9 @@ loop539:
 	ADDQ      $0x00000040, AX
 	SUBQ      $0x08, DX
 	CMPQ      DX, $0x08
-	JGE       loop539
+	JGE       loop586
 
-done540:
+done587:
 	VEXTRACTF64X4 $0x01, Z3, Y0
 	VMAXPD        Y3, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -14159,13 +16293,13 @@ TEXT ·invertAVX512(SB), NOSPLIT, $0-17
 	MOVQ         AX, DI
 	MOVQ         n+8(FP), R8
 	CMPQ         R8, $0x01
-	JL           done543
+	JL           done590
 
-loop542:
+loop589:
 	VBROADCASTSD (DI), Z2
 	VUCOMISD     X1, X2
 	SETHI        DL
-	JLS          done541
+	JLS          done588
 	VDIVPD       Z2, Z0, Z2
 	VMOVUPD      (CX), Z3
 	VMOVUPD      (BX), Z4
@@ -14212,10 +16346,10 @@ loop542:
 	SUBQ         $0x08, CX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop542
+	JGE          loop589
 
-done543:
-done541:
+done590:
+done588:
 	MOVB DL, ret+16(FP)
 	VZEROUPPER
 	RET
@@ -14247,9 +16381,9 @@ TEXT ·boxDistancesAVX512(SB), NOSPLIT, $0-48
 	MOVQ boxStep+24(FP), BX
 	SHLQ $0x03, BX
 	CMPQ CX, $0x20
-	JL   done545
+	JL   done592
 
-loop544:
+loop591:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
@@ -14258,9 +16392,9 @@ loop544:
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done547
+	JL     done594
 
-loop546:
+loop593:
 	VBROADCASTSD (DI), Z4
 	VMINPD       (SI)(BX*1), Z4, Z5
 	VMAXPD       (SI), Z5, Z5
@@ -14282,9 +16416,9 @@ loop546:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop546
+	JGE          loop593
 
-done547:
+done594:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -14293,21 +16427,21 @@ done547:
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x20, CX
 	CMPQ    CX, $0x20
-	JGE     loop544
+	JGE     loop591
 
-done545:
+done592:
 	CMPQ CX, $0x08
-	JL   done549
+	JL   done596
 
-loop548:
+loop595:
 	VXORPD Z0, Z0, Z0
 	MOVQ   DX, SI
 	MOVQ   point+32(FP), DI
 	MOVQ   axes+40(FP), R8
 	CMPQ   R8, $0x01
-	JL     done551
+	JL     done598
 
-loop550:
+loop597:
 	VBROADCASTSD (DI), Z1
 	VMINPD       (SI)(BX*1), Z1, Z2
 	VMAXPD       (SI), Z2, Z2
@@ -14317,17 +16451,17 @@ loop550:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop550
+	JGE          loop597
 
-done551:
+done598:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x08, CX
 	CMPQ    CX, $0x08
-	JGE     loop548
+	JGE     loop595
 
-done549:
+done596:
 	VZEROUPPER
 	RET
 
@@ -14341,7 +16475,7 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	SHLQ    $0x03, BX
 	MOVQ    n+32(FP), SI
 	CMPQ    CX, DX
-	JNE     apart552
+	JNE     apart599
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -14349,9 +16483,9 @@ TEXT ·gramAVX512(SB), NOSPLIT, $0-40
 	VMOVUPD 320(AX), Z4
 	VMOVUPD 512(AX), Z5
 	CMPQ    SI, $0x08
-	JL      done554
+	JL      done601
 
-loop553:
+loop600:
 	VMOVUPD     (DX), Z6
 	VMOVUPD     (DX)(BX*1), Z7
 	VMOVUPD     (DX)(BX*2), Z8
@@ -14365,9 +16499,9 @@ loop553:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop553
+	JGE         loop600
 
-done554:
+done601:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -14377,7 +16511,7 @@ done554:
 	VZEROUPPER
 	RET
 
-apart552:
+apart599:
 	VMOVUPD (AX), Z0
 	VMOVUPD 64(AX), Z1
 	VMOVUPD 128(AX), Z2
@@ -14388,9 +16522,9 @@ apart552:
 	VMOVUPD 448(AX), Z7
 	VMOVUPD 512(AX), Z8
 	CMPQ    SI, $0x08
-	JL      done556
+	JL      done603
 
-loop555:
+loop602:
 	VMOVUPD     (DX), Z9
 	VMOVUPD     (DX)(BX*1), Z10
 	VMOVUPD     (DX)(BX*2), Z11
@@ -14410,9 +16544,9 @@ loop555:
 	ADDQ        $0x00000040, DX
 	SUBQ        $0x08, SI
 	CMPQ        SI, $0x08
-	JGE         loop555
+	JGE         loop602
 
-done556:
+done603:
 	VMOVUPD Z0, (AX)
 	VMOVUPD Z1, 64(AX)
 	VMOVUPD Z2, 128(AX)
@@ -14425,11 +16559,13 @@ done556:
 	VZEROUPPER
 	RET
 
-// func gaussianWeightsAVX512(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, sqrtWeights *float64, keys *float64, minKey float64, s float64)
+// func momentWeightsAVX512(weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, tricube int, sqrtWeights *float64, keys *float64, minKey float64, s float64, t float64)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
+TEXT ·momentWeightsAVX512(SB), NOSPLIT, $0-104
 	CMPQ axes+48(FP), $0x01
-	JNE  next557
+	JNE  next604
+	CMPQ tricube+56(FP), $0x00
+	JNE  next605
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14438,9 +16574,9 @@ TEXT ·gaussianWeightsAVX512(SB), NOSPLIT, $0-88
 	MOVQ weights+0(FP), BX
 	MOVQ blocks+32(FP), SI
 	CMPQ SI, $0x01
-	JL   done559
+	JL   done607
 
-loop558:
+loop606:
 	MOVL         (DX), DI
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(DI*8), Z0
@@ -14455,7 +16591,7 @@ loop558:
 	VMOVUPD      192(AX)(DI*8), Z4
 	VSUBPD       Z3, Z4, Z4
 	VMULPD       Z4, Z4, Z3
-	VBROADCASTSD s+80(FP), Z4
+	VBROADCASTSD s+88(FP), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
@@ -14541,34 +16677,34 @@ loop558:
 	VMULPD       Z12, Z3, Z3
 	VFMADD213PD  Z12, Z3, Z15
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
-	MOVQ         keys+64(FP), R8
+	MOVQ         keys+72(FP), R8
 	TESTQ        R8, R8
-	JZ           none560
+	JZ           none608
 	VMOVUPD      (R8)(DI*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R8)(DI*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R8)(DI*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R8)(DI*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none560:
-	MOVQ    sqrtWeights+56(FP), R8
+none608:
+	MOVQ    sqrtWeights+64(FP), R8
 	TESTQ   R8, R8
-	JZ      none561
+	JZ      none609
 	VMOVUPD (R8)(DI*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14582,7 +16718,7 @@ none560:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none561:
+none609:
 	VMOVUPD Z0, (BX)
 	VMOVUPD Z1, 64(BX)
 	VMOVUPD Z2, 128(BX)
@@ -14591,15 +16727,185 @@ none561:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop558
+	JGE     loop606
 
-done559:
+done607:
 	VZEROUPPER
 	RET
 
-next557:
+next605:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next610
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), BX
+	MOVQ blocks+32(FP), SI
+	CMPQ SI, $0x01
+	JL   done612
+
+loop611:
+	MOVL         (DX), DI
+	VBROADCASTSD (CX), Z3
+	VMOVUPD      (AX)(DI*8), Z0
+	VSUBPD       Z3, Z0, Z0
+	VMULPD       Z0, Z0, Z0
+	VMOVUPD      64(AX)(DI*8), Z1
+	VSUBPD       Z3, Z1, Z1
+	VMULPD       Z1, Z1, Z1
+	VMOVUPD      128(AX)(DI*8), Z2
+	VSUBPD       Z3, Z2, Z2
+	VMULPD       Z2, Z2, Z2
+	VMOVUPD      192(AX)(DI*8), Z4
+	VSUBPD       Z3, Z4, Z4
+	VMULPD       Z4, Z4, Z3
+	VBROADCASTSD s+88(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z4, Z4, Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD t+96(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z5, Z5, Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
+	VFNMADD213PD Z4, Z5, Z3
+	VMULPD       Z0, Z0, Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z3, Z3, Z4
+	VMULPD       Z4, Z3, Z3
+	MOVQ         keys+72(FP), R8
+	TESTQ        R8, R8
+	JZ           none613
+	VMOVUPD      (R8)(DI*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z0, K1, Z0
+	VMOVUPD      64(R8)(DI*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z1, K1, Z1
+	VMOVUPD      128(R8)(DI*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z2, K1, Z2
+	VMOVUPD      192(R8)(DI*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z3, K1, Z3
+
+none613:
+	MOVQ    sqrtWeights+64(FP), R8
+	TESTQ   R8, R8
+	JZ      none614
+	VMOVUPD (R8)(DI*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z0, Z0
+	VMOVUPD 64(R8)(DI*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z1, Z1
+	VMOVUPD 128(R8)(DI*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z2, Z2
+	VMOVUPD 192(R8)(DI*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z3, Z3
+
+none614:
+	VMOVUPD Z0, (BX)
+	VMOVUPD Z1, 64(BX)
+	VMOVUPD Z2, 128(BX)
+	VMOVUPD Z3, 192(BX)
+	ADDQ    $0x00000100, BX
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, SI
+	CMPQ    SI, $0x01
+	JGE     loop611
+
+done612:
+	VZEROUPPER
+	RET
+
+next610:
+next604:
 	CMPQ axes+48(FP), $0x02
-	JNE  next562
+	JNE  next615
+	CMPQ tricube+56(FP), $0x00
+	JNE  next616
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14610,9 +16916,9 @@ next557:
 	MOVQ weights+0(FP), SI
 	MOVQ blocks+32(FP), DI
 	CMPQ DI, $0x01
-	JL   done564
+	JL   done618
 
-loop563:
+loop617:
 	MOVL         (DX), R8
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R8*8), Z0
@@ -14640,7 +16946,7 @@ loop563:
 	VMOVUPD      192(BX)(R8*8), Z5
 	VSUBPD       Z4, Z5, Z5
 	VFMADD231PD  Z5, Z5, Z3
-	VBROADCASTSD s+80(FP), Z4
+	VBROADCASTSD s+88(FP), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
@@ -14726,34 +17032,34 @@ loop563:
 	VMULPD       Z12, Z3, Z3
 	VFMADD213PD  Z12, Z3, Z15
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
-	MOVQ         keys+64(FP), R9
+	MOVQ         keys+72(FP), R9
 	TESTQ        R9, R9
-	JZ           none565
+	JZ           none619
 	VMOVUPD      (R9)(R8*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R9)(R8*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R9)(R8*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R9)(R8*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none565:
-	MOVQ    sqrtWeights+56(FP), R9
+none619:
+	MOVQ    sqrtWeights+64(FP), R9
 	TESTQ   R9, R9
-	JZ      none566
+	JZ      none620
 	VMOVUPD (R9)(R8*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14767,7 +17073,7 @@ none565:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none566:
+none620:
 	VMOVUPD Z0, (SI)
 	VMOVUPD Z1, 64(SI)
 	VMOVUPD Z2, 128(SI)
@@ -14776,15 +17082,200 @@ none566:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, DI
 	CMPQ    DI, $0x01
-	JGE     loop563
+	JGE     loop617
 
-done564:
+done618:
 	VZEROUPPER
 	RET
 
-next562:
+next616:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next621
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), SI
+	MOVQ blocks+32(FP), DI
+	CMPQ DI, $0x01
+	JL   done623
+
+loop622:
+	MOVL         (DX), R8
+	VBROADCASTSD (CX), Z3
+	VMOVUPD      (AX)(R8*8), Z0
+	VSUBPD       Z3, Z0, Z0
+	VMULPD       Z0, Z0, Z0
+	VMOVUPD      64(AX)(R8*8), Z1
+	VSUBPD       Z3, Z1, Z1
+	VMULPD       Z1, Z1, Z1
+	VMOVUPD      128(AX)(R8*8), Z2
+	VSUBPD       Z3, Z2, Z2
+	VMULPD       Z2, Z2, Z2
+	VMOVUPD      192(AX)(R8*8), Z4
+	VSUBPD       Z3, Z4, Z4
+	VMULPD       Z4, Z4, Z3
+	VBROADCASTSD 8(CX), Z4
+	VMOVUPD      (BX)(R8*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(BX)(R8*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(BX)(R8*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(BX)(R8*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD s+88(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z4, Z4, Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD t+96(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z5, Z5, Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
+	VFNMADD213PD Z4, Z5, Z3
+	VMULPD       Z0, Z0, Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z3, Z3, Z4
+	VMULPD       Z4, Z3, Z3
+	MOVQ         keys+72(FP), R9
+	TESTQ        R9, R9
+	JZ           none624
+	VMOVUPD      (R9)(R8*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z0, K1, Z0
+	VMOVUPD      64(R9)(R8*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z1, K1, Z1
+	VMOVUPD      128(R9)(R8*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z2, K1, Z2
+	VMOVUPD      192(R9)(R8*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z3, K1, Z3
+
+none624:
+	MOVQ    sqrtWeights+64(FP), R9
+	TESTQ   R9, R9
+	JZ      none625
+	VMOVUPD (R9)(R8*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z0, Z0
+	VMOVUPD 64(R9)(R8*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z1, Z1
+	VMOVUPD 128(R9)(R8*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z2, Z2
+	VMOVUPD 192(R9)(R8*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z3, Z3
+
+none625:
+	VMOVUPD Z0, (SI)
+	VMOVUPD Z1, 64(SI)
+	VMOVUPD Z2, 128(SI)
+	VMOVUPD Z3, 192(SI)
+	ADDQ    $0x00000100, SI
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, DI
+	CMPQ    DI, $0x01
+	JGE     loop622
+
+done623:
+	VZEROUPPER
+	RET
+
+next621:
+next615:
 	CMPQ axes+48(FP), $0x03
-	JNE  next567
+	JNE  next626
+	CMPQ tricube+56(FP), $0x00
+	JNE  next627
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14797,9 +17288,9 @@ next562:
 	MOVQ weights+0(FP), DI
 	MOVQ blocks+32(FP), R8
 	CMPQ R8, $0x01
-	JL   done569
+	JL   done629
 
-loop568:
+loop628:
 	MOVL         (DX), R9
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R9*8), Z0
@@ -14840,7 +17331,7 @@ loop568:
 	VMOVUPD      192(SI)(R9*8), Z5
 	VSUBPD       Z4, Z5, Z5
 	VFMADD231PD  Z5, Z5, Z3
-	VBROADCASTSD s+80(FP), Z4
+	VBROADCASTSD s+88(FP), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
@@ -14926,34 +17417,34 @@ loop568:
 	VMULPD       Z12, Z3, Z3
 	VFMADD213PD  Z12, Z3, Z15
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
-	MOVQ         keys+64(FP), R10
+	MOVQ         keys+72(FP), R10
 	TESTQ        R10, R10
-	JZ           none570
+	JZ           none630
 	VMOVUPD      (R10)(R9*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R10)(R9*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R10)(R9*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R10)(R9*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none570:
-	MOVQ    sqrtWeights+56(FP), R10
+none630:
+	MOVQ    sqrtWeights+64(FP), R10
 	TESTQ   R10, R10
-	JZ      none571
+	JZ      none631
 	VMOVUPD (R10)(R9*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -14967,7 +17458,7 @@ none570:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none571:
+none631:
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
@@ -14976,15 +17467,215 @@ none571:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R8
 	CMPQ    R8, $0x01
-	JGE     loop568
+	JGE     loop628
 
-done569:
+done629:
 	VZEROUPPER
 	RET
 
-next567:
+next627:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next632
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), DI
+	MOVQ blocks+32(FP), R8
+	CMPQ R8, $0x01
+	JL   done634
+
+loop633:
+	MOVL         (DX), R9
+	VBROADCASTSD (CX), Z3
+	VMOVUPD      (AX)(R9*8), Z0
+	VSUBPD       Z3, Z0, Z0
+	VMULPD       Z0, Z0, Z0
+	VMOVUPD      64(AX)(R9*8), Z1
+	VSUBPD       Z3, Z1, Z1
+	VMULPD       Z1, Z1, Z1
+	VMOVUPD      128(AX)(R9*8), Z2
+	VSUBPD       Z3, Z2, Z2
+	VMULPD       Z2, Z2, Z2
+	VMOVUPD      192(AX)(R9*8), Z4
+	VSUBPD       Z3, Z4, Z4
+	VMULPD       Z4, Z4, Z3
+	VBROADCASTSD 8(CX), Z4
+	VMOVUPD      (BX)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(BX)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(BX)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(BX)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 16(CX), Z4
+	VMOVUPD      (SI)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(SI)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(SI)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(SI)(R9*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD s+88(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z4, Z4, Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD t+96(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z5, Z5, Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
+	VFNMADD213PD Z4, Z5, Z3
+	VMULPD       Z0, Z0, Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z3, Z3, Z4
+	VMULPD       Z4, Z3, Z3
+	MOVQ         keys+72(FP), R10
+	TESTQ        R10, R10
+	JZ           none635
+	VMOVUPD      (R10)(R9*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z0, K1, Z0
+	VMOVUPD      64(R10)(R9*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z1, K1, Z1
+	VMOVUPD      128(R10)(R9*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z2, K1, Z2
+	VMOVUPD      192(R10)(R9*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z3, K1, Z3
+
+none635:
+	MOVQ    sqrtWeights+64(FP), R10
+	TESTQ   R10, R10
+	JZ      none636
+	VMOVUPD (R10)(R9*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z0, Z0
+	VMOVUPD 64(R10)(R9*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z1, Z1
+	VMOVUPD 128(R10)(R9*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z2, Z2
+	VMOVUPD 192(R10)(R9*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z3, Z3
+
+none636:
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	ADDQ    $0x00000100, DI
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, R8
+	CMPQ    R8, $0x01
+	JGE     loop633
+
+done634:
+	VZEROUPPER
+	RET
+
+next632:
+next626:
 	CMPQ axes+48(FP), $0x04
-	JNE  next572
+	JNE  next637
+	CMPQ tricube+56(FP), $0x00
+	JNE  next638
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -14999,9 +17690,9 @@ next567:
 	MOVQ weights+0(FP), R8
 	MOVQ blocks+32(FP), R9
 	CMPQ R9, $0x01
-	JL   done574
+	JL   done640
 
-loop573:
+loop639:
 	MOVL         (DX), R10
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R10*8), Z0
@@ -15055,7 +17746,7 @@ loop573:
 	VMOVUPD      192(DI)(R10*8), Z5
 	VSUBPD       Z4, Z5, Z5
 	VFMADD231PD  Z5, Z5, Z3
-	VBROADCASTSD s+80(FP), Z4
+	VBROADCASTSD s+88(FP), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
@@ -15141,34 +17832,34 @@ loop573:
 	VMULPD       Z12, Z3, Z3
 	VFMADD213PD  Z12, Z3, Z15
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
-	MOVQ         keys+64(FP), R11
+	MOVQ         keys+72(FP), R11
 	TESTQ        R11, R11
-	JZ           none575
+	JZ           none641
 	VMOVUPD      (R11)(R10*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R11)(R10*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R11)(R10*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R11)(R10*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none575:
-	MOVQ    sqrtWeights+56(FP), R11
+none641:
+	MOVQ    sqrtWeights+64(FP), R11
 	TESTQ   R11, R11
-	JZ      none576
+	JZ      none642
 	VMOVUPD (R11)(R10*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -15182,7 +17873,7 @@ none575:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none576:
+none642:
 	VMOVUPD Z0, (R8)
 	VMOVUPD Z1, 64(R8)
 	VMOVUPD Z2, 128(R8)
@@ -15191,15 +17882,230 @@ none576:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R9
 	CMPQ    R9, $0x01
-	JGE     loop573
+	JGE     loop639
 
-done574:
+done640:
 	VZEROUPPER
 	RET
 
-next572:
+next638:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next643
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), R8
+	MOVQ blocks+32(FP), R9
+	CMPQ R9, $0x01
+	JL   done645
+
+loop644:
+	MOVL         (DX), R10
+	VBROADCASTSD (CX), Z3
+	VMOVUPD      (AX)(R10*8), Z0
+	VSUBPD       Z3, Z0, Z0
+	VMULPD       Z0, Z0, Z0
+	VMOVUPD      64(AX)(R10*8), Z1
+	VSUBPD       Z3, Z1, Z1
+	VMULPD       Z1, Z1, Z1
+	VMOVUPD      128(AX)(R10*8), Z2
+	VSUBPD       Z3, Z2, Z2
+	VMULPD       Z2, Z2, Z2
+	VMOVUPD      192(AX)(R10*8), Z4
+	VSUBPD       Z3, Z4, Z4
+	VMULPD       Z4, Z4, Z3
+	VBROADCASTSD 8(CX), Z4
+	VMOVUPD      (BX)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(BX)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(BX)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(BX)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 16(CX), Z4
+	VMOVUPD      (SI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(SI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(SI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(SI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 24(CX), Z4
+	VMOVUPD      (DI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(DI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(DI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(DI)(R10*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD s+88(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z4, Z4, Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD t+96(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z5, Z5, Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
+	VFNMADD213PD Z4, Z5, Z3
+	VMULPD       Z0, Z0, Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z3, Z3, Z4
+	VMULPD       Z4, Z3, Z3
+	MOVQ         keys+72(FP), R11
+	TESTQ        R11, R11
+	JZ           none646
+	VMOVUPD      (R11)(R10*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z0, K1, Z0
+	VMOVUPD      64(R11)(R10*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z1, K1, Z1
+	VMOVUPD      128(R11)(R10*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z2, K1, Z2
+	VMOVUPD      192(R11)(R10*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z3, K1, Z3
+
+none646:
+	MOVQ    sqrtWeights+64(FP), R11
+	TESTQ   R11, R11
+	JZ      none647
+	VMOVUPD (R11)(R10*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z0, Z0
+	VMOVUPD 64(R11)(R10*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z1, Z1
+	VMOVUPD 128(R11)(R10*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z2, Z2
+	VMOVUPD 192(R11)(R10*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z3, Z3
+
+none647:
+	VMOVUPD Z0, (R8)
+	VMOVUPD Z1, 64(R8)
+	VMOVUPD Z2, 128(R8)
+	VMOVUPD Z3, 192(R8)
+	ADDQ    $0x00000100, R8
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, R9
+	CMPQ    R9, $0x01
+	JGE     loop644
+
+done645:
+	VZEROUPPER
+	RET
+
+next643:
+next637:
 	CMPQ axes+48(FP), $0x05
-	JNE  next577
+	JNE  next648
+	CMPQ tricube+56(FP), $0x00
+	JNE  next649
 	MOVQ src+8(FP), AX
 	MOVQ centre+40(FP), CX
 	MOVQ srcStep+16(FP), DX
@@ -15216,9 +18122,9 @@ next572:
 	MOVQ weights+0(FP), R9
 	MOVQ blocks+32(FP), R10
 	CMPQ R10, $0x01
-	JL   done579
+	JL   done651
 
-loop578:
+loop650:
 	MOVL         (DX), R11
 	VBROADCASTSD (CX), Z3
 	VMOVUPD      (AX)(R11*8), Z0
@@ -15285,7 +18191,7 @@ loop578:
 	VMOVUPD      192(R8)(R11*8), Z5
 	VSUBPD       Z4, Z5, Z5
 	VFMADD231PD  Z5, Z5, Z3
-	VBROADCASTSD s+80(FP), Z4
+	VBROADCASTSD s+88(FP), Z4
 	VMULPD       Z4, Z0, Z0
 	VMULPD       Z4, Z1, Z1
 	VMULPD       Z4, Z2, Z2
@@ -15371,34 +18277,34 @@ loop578:
 	VMULPD       Z12, Z3, Z3
 	VFMADD213PD  Z12, Z3, Z15
 	VSCALEFPD.Z  Z4, Z15, K4, Z3
-	MOVQ         keys+64(FP), R12
+	MOVQ         keys+72(FP), R12
 	TESTQ        R12, R12
-	JZ           none580
+	JZ           none652
 	VMOVUPD      (R12)(R11*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z0, K1, Z0
 	VMOVUPD      64(R12)(R11*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z1, K1, Z1
 	VMOVUPD      128(R12)(R11*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z2, K1, Z2
 	VMOVUPD      192(R12)(R11*8), Z4
-	VBROADCASTSD minKey+72(FP), Z5
+	VBROADCASTSD minKey+80(FP), Z5
 	VXORPD       Z6, Z6, Z6
 	VCMPPD       $0x01, Z5, Z4, K1
 	VBLENDMPD    Z6, Z3, K1, Z3
 
-none580:
-	MOVQ    sqrtWeights+56(FP), R12
+none652:
+	MOVQ    sqrtWeights+64(FP), R12
 	TESTQ   R12, R12
-	JZ      none581
+	JZ      none653
 	VMOVUPD (R12)(R11*8), Z4
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z0, Z0
@@ -15412,7 +18318,7 @@ none580:
 	VMULPD  Z4, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 
-none581:
+none653:
 	VMOVUPD Z0, (R9)
 	VMOVUPD Z1, 64(R9)
 	VMOVUPD Z2, 128(R9)
@@ -15421,123 +18327,248 @@ none581:
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, R10
 	CMPQ    R10, $0x01
-	JGE     loop578
+	JGE     loop650
 
-done579:
+done651:
 	VZEROUPPER
 	RET
 
-next577:
+next649:
+	CMPQ tricube+56(FP), $0x01
+	JNE  next654
+	MOVQ src+8(FP), AX
+	MOVQ centre+40(FP), CX
+	MOVQ srcStep+16(FP), DX
+	SHLQ $0x03, DX
+	MOVQ AX, BX
+	ADDQ DX, BX
+	MOVQ BX, SI
+	ADDQ DX, SI
+	MOVQ SI, DI
+	ADDQ DX, DI
+	MOVQ DI, R8
+	ADDQ DX, R8
+	MOVQ starts+24(FP), DX
+	MOVQ weights+0(FP), R9
+	MOVQ blocks+32(FP), R10
+	CMPQ R10, $0x01
+	JL   done656
+
+loop655:
+	MOVL         (DX), R11
+	VBROADCASTSD (CX), Z3
+	VMOVUPD      (AX)(R11*8), Z0
+	VSUBPD       Z3, Z0, Z0
+	VMULPD       Z0, Z0, Z0
+	VMOVUPD      64(AX)(R11*8), Z1
+	VSUBPD       Z3, Z1, Z1
+	VMULPD       Z1, Z1, Z1
+	VMOVUPD      128(AX)(R11*8), Z2
+	VSUBPD       Z3, Z2, Z2
+	VMULPD       Z2, Z2, Z2
+	VMOVUPD      192(AX)(R11*8), Z4
+	VSUBPD       Z3, Z4, Z4
+	VMULPD       Z4, Z4, Z3
+	VBROADCASTSD 8(CX), Z4
+	VMOVUPD      (BX)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(BX)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(BX)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(BX)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 16(CX), Z4
+	VMOVUPD      (SI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(SI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(SI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(SI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 24(CX), Z4
+	VMOVUPD      (DI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(DI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(DI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(DI)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD 32(CX), Z4
+	VMOVUPD      (R8)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z0
+	VMOVUPD      64(R8)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z1
+	VMOVUPD      128(R8)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z2
+	VMOVUPD      192(R8)(R11*8), Z5
+	VSUBPD       Z4, Z5, Z5
+	VFMADD231PD  Z5, Z5, Z3
+	VBROADCASTSD s+88(FP), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z4, Z4, Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD t+96(FP), Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z4, Z3, Z3
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z4
+	VSUBPD       Z0, Z4, Z0
+	VSUBPD       Z1, Z4, Z1
+	VSUBPD       Z2, Z4, Z2
+	VSUBPD       Z3, Z4, Z3
+	VXORPD       Z5, Z5, Z5
+	VMAXPD       Z0, Z5, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z5, Z2
+	VMAXPD       Z3, Z5, Z3
+	VBROADCASTSD c16687e92154ef7ac<>+0(SB), Z5
+	VBROADCASTSD c3fe0000000000000<>+0(SB), Z6
+	VMAXPD       Z5, Z0, Z8
+	VRSQRT14PD   Z8, Z8
+	VMULPD       Z0, Z8, Z7
+	VMULPD       Z6, Z8, Z8
+	VMOVAPD      Z6, Z9
+	VFNMADD231PD Z7, Z8, Z9
+	VFMADD231PD  Z7, Z9, Z7
+	VFMADD231PD  Z8, Z9, Z8
+	VMOVAPD      Z0, Z9
+	VFNMADD231PD Z7, Z7, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	VMAXPD       Z5, Z1, Z9
+	VRSQRT14PD   Z9, Z9
+	VMULPD       Z1, Z9, Z8
+	VMULPD       Z6, Z9, Z9
+	VMOVAPD      Z6, Z10
+	VFNMADD231PD Z8, Z9, Z10
+	VFMADD231PD  Z8, Z10, Z8
+	VFMADD231PD  Z9, Z10, Z9
+	VMOVAPD      Z1, Z10
+	VFNMADD231PD Z8, Z8, Z10
+	VFMADD231PD  Z9, Z10, Z8
+	VMAXPD       Z5, Z2, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z2, Z10, Z9
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z11
+	VFNMADD231PD Z9, Z10, Z11
+	VFMADD231PD  Z9, Z11, Z9
+	VFMADD231PD  Z10, Z11, Z10
+	VMOVAPD      Z2, Z11
+	VFNMADD231PD Z9, Z9, Z11
+	VFMADD231PD  Z10, Z11, Z9
+	VMAXPD       Z5, Z3, Z10
+	VRSQRT14PD   Z10, Z10
+	VMULPD       Z3, Z10, Z5
+	VMULPD       Z6, Z10, Z10
+	VMOVAPD      Z6, Z6
+	VFNMADD231PD Z5, Z10, Z6
+	VFMADD231PD  Z5, Z6, Z5
+	VFMADD231PD  Z10, Z6, Z10
+	VMOVAPD      Z3, Z6
+	VFNMADD231PD Z5, Z5, Z6
+	VFMADD231PD  Z10, Z6, Z5
+	VFNMADD213PD Z4, Z7, Z0
+	VFNMADD213PD Z4, Z8, Z1
+	VFNMADD213PD Z4, Z9, Z2
+	VFNMADD213PD Z4, Z5, Z3
+	VMULPD       Z0, Z0, Z4
+	VMULPD       Z4, Z0, Z0
+	VMULPD       Z1, Z1, Z4
+	VMULPD       Z4, Z1, Z1
+	VMULPD       Z2, Z2, Z4
+	VMULPD       Z4, Z2, Z2
+	VMULPD       Z3, Z3, Z4
+	VMULPD       Z4, Z3, Z3
+	MOVQ         keys+72(FP), R12
+	TESTQ        R12, R12
+	JZ           none657
+	VMOVUPD      (R12)(R11*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z0, K1, Z0
+	VMOVUPD      64(R12)(R11*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z1, K1, Z1
+	VMOVUPD      128(R12)(R11*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z2, K1, Z2
+	VMOVUPD      192(R12)(R11*8), Z4
+	VBROADCASTSD minKey+80(FP), Z5
+	VXORPD       Z6, Z6, Z6
+	VCMPPD       $0x01, Z5, Z4, K1
+	VBLENDMPD    Z6, Z3, K1, Z3
+
+none657:
+	MOVQ    sqrtWeights+64(FP), R12
+	TESTQ   R12, R12
+	JZ      none658
+	VMOVUPD (R12)(R11*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z0, Z0
+	VMOVUPD 64(R12)(R11*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z1, Z1
+	VMOVUPD 128(R12)(R11*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z2, Z2
+	VMOVUPD 192(R12)(R11*8), Z4
+	VMULPD  Z4, Z4, Z4
+	VMULPD  Z4, Z3, Z3
+
+none658:
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, 192(R9)
+	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000004, DX
+	SUBQ    $0x01, R10
+	CMPQ    R10, $0x01
+	JGE     loop655
+
+done656:
+	VZEROUPPER
 	RET
 
-// func gaussianMomentsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int)
+next654:
+next648:
+	RET
+
+// func momentSumsAVX512(sums *float64, weights *float64, src *float64, srcStep int, starts *uint32, blocks int, centre *float64, axes int, quadratic int)
 // Requires: AVX, AVX512F
-TEXT ·gaussianMomentsAVX512(SB), NOSPLIT, $0-64
-	CMPQ    axes+56(FP), $0x01
-	JNE     next582
-	MOVQ    src+16(FP), AX
-	MOVQ    centre+48(FP), CX
-	MOVQ    srcStep+24(FP), DX
-	SHLQ    $0x03, DX
-	MOVQ    AX, BX
-	ADDQ    DX, BX
-	MOVQ    sums+0(FP), DX
-	VMOVUPD (DX), Z0
-	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	VMOVUPD 256(DX), Z4
-	VMOVUPD 320(DX), Z5
-	MOVQ    starts+32(FP), SI
-	MOVQ    weights+8(FP), DI
-	MOVQ    blocks+40(FP), R8
-	CMPQ    R8, $0x01
-	JL      done584
-
-loop583:
-	MOVL         (SI), R9
-	VMOVUPD      (AX)(R9*8), Z7
-	VBROADCASTSD (CX), Z6
-	VSUBPD       Z6, Z7, Z7
-	VMOVUPD      (BX)(R9*8), Z8
-	VBROADCASTSD 8(CX), Z6
-	VSUBPD       Z6, Z8, Z8
-	VMOVUPD      (DI), Z6
-	VADDPD       Z6, Z0, Z0
-	VMULPD       Z6, Z7, Z9
-	VADDPD       Z9, Z1, Z1
-	VFMADD231PD  Z9, Z7, Z3
-	VFMADD231PD  Z9, Z8, Z4
-	VMULPD       Z6, Z8, Z6
-	VADDPD       Z6, Z2, Z2
-	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         $0x00000040, DI
-	VMOVUPD      64(AX)(R9*8), Z7
-	VBROADCASTSD (CX), Z6
-	VSUBPD       Z6, Z7, Z7
-	VMOVUPD      64(BX)(R9*8), Z8
-	VBROADCASTSD 8(CX), Z6
-	VSUBPD       Z6, Z8, Z8
-	VMOVUPD      (DI), Z6
-	VADDPD       Z6, Z0, Z0
-	VMULPD       Z6, Z7, Z9
-	VADDPD       Z9, Z1, Z1
-	VFMADD231PD  Z9, Z7, Z3
-	VFMADD231PD  Z9, Z8, Z4
-	VMULPD       Z6, Z8, Z6
-	VADDPD       Z6, Z2, Z2
-	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         $0x00000040, DI
-	VMOVUPD      128(AX)(R9*8), Z7
-	VBROADCASTSD (CX), Z6
-	VSUBPD       Z6, Z7, Z7
-	VMOVUPD      128(BX)(R9*8), Z8
-	VBROADCASTSD 8(CX), Z6
-	VSUBPD       Z6, Z8, Z8
-	VMOVUPD      (DI), Z6
-	VADDPD       Z6, Z0, Z0
-	VMULPD       Z6, Z7, Z9
-	VADDPD       Z9, Z1, Z1
-	VFMADD231PD  Z9, Z7, Z3
-	VFMADD231PD  Z9, Z8, Z4
-	VMULPD       Z6, Z8, Z6
-	VADDPD       Z6, Z2, Z2
-	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         $0x00000040, DI
-	VMOVUPD      192(AX)(R9*8), Z7
-	VBROADCASTSD (CX), Z6
-	VSUBPD       Z6, Z7, Z7
-	VMOVUPD      192(BX)(R9*8), Z8
-	VBROADCASTSD 8(CX), Z6
-	VSUBPD       Z6, Z8, Z8
-	VMOVUPD      (DI), Z6
-	VADDPD       Z6, Z0, Z0
-	VMULPD       Z6, Z7, Z9
-	VADDPD       Z9, Z1, Z1
-	VFMADD231PD  Z9, Z7, Z3
-	VFMADD231PD  Z9, Z8, Z4
-	VMULPD       Z6, Z8, Z6
-	VADDPD       Z6, Z2, Z2
-	VFMADD231PD  Z6, Z8, Z5
-	ADDQ         $0x00000040, DI
-	ADDQ         $0x00000004, SI
-	SUBQ         $0x01, R8
-	CMPQ         R8, $0x01
-	JGE          loop583
-
-done584:
-	VMOVUPD Z0, (DX)
-	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	VMOVUPD Z4, 256(DX)
-	VMOVUPD Z5, 320(DX)
-	VZEROUPPER
-	RET
-
-next582:
-	CMPQ    axes+56(FP), $0x02
-	JNE     next585
+TEXT ·momentSumsAVX512(SB), NOSPLIT, $0-72
+	CMPQ    quadratic+64(FP), $0x01
+	JNE     next659
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15549,140 +18580,490 @@ next582:
 	MOVQ    sums+0(FP), DX
 	VMOVUPD (DX), Z0
 	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	VMOVUPD 256(DX), Z4
+	VMOVUPD 576(DX), Z2
+	VMOVUPD 640(DX), Z3
+	VMOVUPD 704(DX), Z4
+	VMOVUPD 768(DX), Z5
+	VMOVUPD 128(DX), Z6
+	VMOVUPD 1024(DX), Z7
+	VMOVUPD 1088(DX), Z8
+	VMOVUPD 192(DX), Z9
+	VMOVUPD 1152(DX), Z10
+	VMOVUPD 1216(DX), Z11
+	VMOVUPD 1280(DX), Z12
+	VMOVUPD 1344(DX), Z13
+	VMOVUPD 256(DX), Z14
+	VMOVUPD 1472(DX), Z15
+	VMOVUPD 1536(DX), Z16
+	VMOVUPD 320(DX), Z17
+	VMOVUPD 1600(DX), Z18
+	VMOVUPD 1664(DX), Z19
+	VMOVUPD 384(DX), Z20
+	VMOVUPD 1728(DX), Z21
+	MOVQ    starts+32(FP), DI
+	MOVQ    weights+8(FP), R8
+	MOVQ    blocks+40(FP), R9
+	CMPQ    R9, $0x01
+	JL      done661
+
+loop660:
+	MOVL         (DI), R10
+	VMOVUPD      (R8), Z22
+	VADDPD       Z22, Z0, Z0
+	VMOVUPD      (AX)(R10*8), Z24
+	VBROADCASTSD (CX), Z23
+	VSUBPD       Z23, Z24, Z24
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z1, Z1
+	VMULPD       Z24, Z24, Z25
+	VFMADD231PD  Z23, Z25, Z2
+	VMOVUPD      (BX)(R10*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VMULPD       Z24, Z26, Z24
+	VFMADD231PD  Z23, Z24, Z3
+	VMULPD       Z26, Z26, Z27
+	VFMADD231PD  Z23, Z27, Z4
+	VMOVUPD      (SI)(R10*8), Z28
+	VBROADCASTSD 16(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z23, Z28, Z5
+	VMULPD       Z22, Z26, Z23
+	VADDPD       Z23, Z6, Z6
+	VFMADD231PD  Z23, Z27, Z7
+	VFMADD231PD  Z23, Z28, Z8
+	VMULPD       Z22, Z25, Z23
+	VADDPD       Z23, Z9, Z9
+	VFMADD231PD  Z23, Z25, Z10
+	VFMADD231PD  Z23, Z24, Z11
+	VFMADD231PD  Z23, Z27, Z12
+	VFMADD231PD  Z23, Z28, Z13
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z14, Z14
+	VFMADD231PD  Z23, Z27, Z15
+	VFMADD231PD  Z23, Z28, Z16
+	VMULPD       Z22, Z27, Z23
+	VADDPD       Z23, Z17, Z17
+	VFMADD231PD  Z23, Z27, Z18
+	VFMADD231PD  Z23, Z28, Z19
+	VMULPD       Z22, Z28, Z22
+	VADDPD       Z22, Z20, Z20
+	VFMADD231PD  Z22, Z28, Z21
+	ADDQ         $0x00000040, R8
+	VMOVUPD      (R8), Z22
+	VADDPD       Z22, Z0, Z0
+	VMOVUPD      64(AX)(R10*8), Z24
+	VBROADCASTSD (CX), Z23
+	VSUBPD       Z23, Z24, Z24
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z1, Z1
+	VMULPD       Z24, Z24, Z25
+	VFMADD231PD  Z23, Z25, Z2
+	VMOVUPD      64(BX)(R10*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VMULPD       Z24, Z26, Z24
+	VFMADD231PD  Z23, Z24, Z3
+	VMULPD       Z26, Z26, Z27
+	VFMADD231PD  Z23, Z27, Z4
+	VMOVUPD      64(SI)(R10*8), Z28
+	VBROADCASTSD 16(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z23, Z28, Z5
+	VMULPD       Z22, Z26, Z23
+	VADDPD       Z23, Z6, Z6
+	VFMADD231PD  Z23, Z27, Z7
+	VFMADD231PD  Z23, Z28, Z8
+	VMULPD       Z22, Z25, Z23
+	VADDPD       Z23, Z9, Z9
+	VFMADD231PD  Z23, Z25, Z10
+	VFMADD231PD  Z23, Z24, Z11
+	VFMADD231PD  Z23, Z27, Z12
+	VFMADD231PD  Z23, Z28, Z13
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z14, Z14
+	VFMADD231PD  Z23, Z27, Z15
+	VFMADD231PD  Z23, Z28, Z16
+	VMULPD       Z22, Z27, Z23
+	VADDPD       Z23, Z17, Z17
+	VFMADD231PD  Z23, Z27, Z18
+	VFMADD231PD  Z23, Z28, Z19
+	VMULPD       Z22, Z28, Z22
+	VADDPD       Z22, Z20, Z20
+	VFMADD231PD  Z22, Z28, Z21
+	ADDQ         $0x00000040, R8
+	VMOVUPD      (R8), Z22
+	VADDPD       Z22, Z0, Z0
+	VMOVUPD      128(AX)(R10*8), Z24
+	VBROADCASTSD (CX), Z23
+	VSUBPD       Z23, Z24, Z24
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z1, Z1
+	VMULPD       Z24, Z24, Z25
+	VFMADD231PD  Z23, Z25, Z2
+	VMOVUPD      128(BX)(R10*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VMULPD       Z24, Z26, Z24
+	VFMADD231PD  Z23, Z24, Z3
+	VMULPD       Z26, Z26, Z27
+	VFMADD231PD  Z23, Z27, Z4
+	VMOVUPD      128(SI)(R10*8), Z28
+	VBROADCASTSD 16(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z23, Z28, Z5
+	VMULPD       Z22, Z26, Z23
+	VADDPD       Z23, Z6, Z6
+	VFMADD231PD  Z23, Z27, Z7
+	VFMADD231PD  Z23, Z28, Z8
+	VMULPD       Z22, Z25, Z23
+	VADDPD       Z23, Z9, Z9
+	VFMADD231PD  Z23, Z25, Z10
+	VFMADD231PD  Z23, Z24, Z11
+	VFMADD231PD  Z23, Z27, Z12
+	VFMADD231PD  Z23, Z28, Z13
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z14, Z14
+	VFMADD231PD  Z23, Z27, Z15
+	VFMADD231PD  Z23, Z28, Z16
+	VMULPD       Z22, Z27, Z23
+	VADDPD       Z23, Z17, Z17
+	VFMADD231PD  Z23, Z27, Z18
+	VFMADD231PD  Z23, Z28, Z19
+	VMULPD       Z22, Z28, Z22
+	VADDPD       Z22, Z20, Z20
+	VFMADD231PD  Z22, Z28, Z21
+	ADDQ         $0x00000040, R8
+	VMOVUPD      (R8), Z22
+	VADDPD       Z22, Z0, Z0
+	VMOVUPD      192(AX)(R10*8), Z24
+	VBROADCASTSD (CX), Z23
+	VSUBPD       Z23, Z24, Z24
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z1, Z1
+	VMULPD       Z24, Z24, Z25
+	VFMADD231PD  Z23, Z25, Z2
+	VMOVUPD      192(BX)(R10*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VMULPD       Z24, Z26, Z24
+	VFMADD231PD  Z23, Z24, Z3
+	VMULPD       Z26, Z26, Z27
+	VFMADD231PD  Z23, Z27, Z4
+	VMOVUPD      192(SI)(R10*8), Z28
+	VBROADCASTSD 16(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z23, Z28, Z5
+	VMULPD       Z22, Z26, Z23
+	VADDPD       Z23, Z6, Z6
+	VFMADD231PD  Z23, Z27, Z7
+	VFMADD231PD  Z23, Z28, Z8
+	VMULPD       Z22, Z25, Z23
+	VADDPD       Z23, Z9, Z9
+	VFMADD231PD  Z23, Z25, Z10
+	VFMADD231PD  Z23, Z24, Z11
+	VFMADD231PD  Z23, Z27, Z12
+	VFMADD231PD  Z23, Z28, Z13
+	VMULPD       Z22, Z24, Z23
+	VADDPD       Z23, Z14, Z14
+	VFMADD231PD  Z23, Z27, Z15
+	VFMADD231PD  Z23, Z28, Z16
+	VMULPD       Z22, Z27, Z23
+	VADDPD       Z23, Z17, Z17
+	VFMADD231PD  Z23, Z27, Z18
+	VFMADD231PD  Z23, Z28, Z19
+	VMULPD       Z22, Z28, Z22
+	VADDPD       Z22, Z20, Z20
+	VFMADD231PD  Z22, Z28, Z21
+	ADDQ         $0x00000040, R8
+	ADDQ         $0x00000004, DI
+	SUBQ         $0x01, R9
+	CMPQ         R9, $0x01
+	JGE          loop660
+
+done661:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 576(DX)
+	VMOVUPD Z3, 640(DX)
+	VMOVUPD Z3, 896(DX)
+	VMOVUPD Z4, 704(DX)
+	VMOVUPD Z4, 960(DX)
+	VMOVUPD Z5, 768(DX)
+	VMOVUPD Z6, 128(DX)
+	VMOVUPD Z7, 1024(DX)
+	VMOVUPD Z8, 1088(DX)
+	VMOVUPD Z9, 192(DX)
+	VMOVUPD Z9, 448(DX)
+	VMOVUPD Z10, 1152(DX)
+	VMOVUPD Z11, 1216(DX)
+	VMOVUPD Z12, 1280(DX)
+	VMOVUPD Z12, 1408(DX)
+	VMOVUPD Z13, 1344(DX)
+	VMOVUPD Z14, 256(DX)
+	VMOVUPD Z14, 512(DX)
+	VMOVUPD Z15, 1472(DX)
+	VMOVUPD Z16, 1536(DX)
+	VMOVUPD Z17, 320(DX)
+	VMOVUPD Z17, 832(DX)
+	VMOVUPD Z18, 1600(DX)
+	VMOVUPD Z19, 1664(DX)
+	VMOVUPD Z20, 384(DX)
+	VMOVUPD Z21, 1728(DX)
+	VZEROUPPER
+	RET
+
+next659:
+	CMPQ    axes+56(FP), $0x01
+	JNE     next662
+	MOVQ    src+16(FP), AX
+	MOVQ    centre+48(FP), CX
+	MOVQ    srcStep+24(FP), DX
+	SHLQ    $0x03, DX
+	MOVQ    AX, BX
+	ADDQ    DX, BX
+	MOVQ    sums+0(FP), DX
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 192(DX), Z2
+	VMOVUPD 256(DX), Z3
+	VMOVUPD 128(DX), Z4
 	VMOVUPD 320(DX), Z5
-	VMOVUPD 384(DX), Z6
-	VMOVUPD 448(DX), Z7
-	VMOVUPD 512(DX), Z8
+	MOVQ    starts+32(FP), SI
+	MOVQ    weights+8(FP), DI
+	MOVQ    blocks+40(FP), R8
+	CMPQ    R8, $0x01
+	JL      done664
+
+loop663:
+	MOVL         (SI), R9
+	VMOVUPD      (DI), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPD      (AX)(R9*8), Z8
+	VBROADCASTSD (CX), Z7
+	VSUBPD       Z7, Z8, Z8
+	VMULPD       Z6, Z8, Z7
+	VADDPD       Z7, Z1, Z1
+	VFMADD231PD  Z7, Z8, Z2
+	VMOVUPD      (BX)(R9*8), Z8
+	VBROADCASTSD 8(CX), Z9
+	VSUBPD       Z9, Z8, Z8
+	VFMADD231PD  Z7, Z8, Z3
+	VMULPD       Z6, Z8, Z6
+	VADDPD       Z6, Z4, Z4
+	VFMADD231PD  Z6, Z8, Z5
+	ADDQ         $0x00000040, DI
+	VMOVUPD      (DI), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPD      64(AX)(R9*8), Z8
+	VBROADCASTSD (CX), Z7
+	VSUBPD       Z7, Z8, Z8
+	VMULPD       Z6, Z8, Z7
+	VADDPD       Z7, Z1, Z1
+	VFMADD231PD  Z7, Z8, Z2
+	VMOVUPD      64(BX)(R9*8), Z8
+	VBROADCASTSD 8(CX), Z9
+	VSUBPD       Z9, Z8, Z8
+	VFMADD231PD  Z7, Z8, Z3
+	VMULPD       Z6, Z8, Z6
+	VADDPD       Z6, Z4, Z4
+	VFMADD231PD  Z6, Z8, Z5
+	ADDQ         $0x00000040, DI
+	VMOVUPD      (DI), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPD      128(AX)(R9*8), Z8
+	VBROADCASTSD (CX), Z7
+	VSUBPD       Z7, Z8, Z8
+	VMULPD       Z6, Z8, Z7
+	VADDPD       Z7, Z1, Z1
+	VFMADD231PD  Z7, Z8, Z2
+	VMOVUPD      128(BX)(R9*8), Z8
+	VBROADCASTSD 8(CX), Z9
+	VSUBPD       Z9, Z8, Z8
+	VFMADD231PD  Z7, Z8, Z3
+	VMULPD       Z6, Z8, Z6
+	VADDPD       Z6, Z4, Z4
+	VFMADD231PD  Z6, Z8, Z5
+	ADDQ         $0x00000040, DI
+	VMOVUPD      (DI), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPD      192(AX)(R9*8), Z8
+	VBROADCASTSD (CX), Z7
+	VSUBPD       Z7, Z8, Z8
+	VMULPD       Z6, Z8, Z7
+	VADDPD       Z7, Z1, Z1
+	VFMADD231PD  Z7, Z8, Z2
+	VMOVUPD      192(BX)(R9*8), Z8
+	VBROADCASTSD 8(CX), Z9
+	VSUBPD       Z9, Z8, Z8
+	VFMADD231PD  Z7, Z8, Z3
+	VMULPD       Z6, Z8, Z6
+	VADDPD       Z6, Z4, Z4
+	VFMADD231PD  Z6, Z8, Z5
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000004, SI
+	SUBQ         $0x01, R8
+	CMPQ         R8, $0x01
+	JGE          loop663
+
+done664:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 192(DX)
+	VMOVUPD Z3, 256(DX)
+	VMOVUPD Z4, 128(DX)
+	VMOVUPD Z5, 320(DX)
+	VZEROUPPER
+	RET
+
+next662:
+	CMPQ    axes+56(FP), $0x02
+	JNE     next665
+	MOVQ    src+16(FP), AX
+	MOVQ    centre+48(FP), CX
+	MOVQ    srcStep+24(FP), DX
+	SHLQ    $0x03, DX
+	MOVQ    AX, BX
+	ADDQ    DX, BX
+	MOVQ    BX, SI
+	ADDQ    DX, SI
+	MOVQ    sums+0(FP), DX
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 256(DX), Z2
+	VMOVUPD 320(DX), Z3
+	VMOVUPD 384(DX), Z4
+	VMOVUPD 128(DX), Z5
+	VMOVUPD 448(DX), Z6
+	VMOVUPD 512(DX), Z7
+	VMOVUPD 192(DX), Z8
 	VMOVUPD 576(DX), Z9
 	MOVQ    starts+32(FP), DI
 	MOVQ    weights+8(FP), R8
 	MOVQ    blocks+40(FP), R9
 	CMPQ    R9, $0x01
-	JL      done587
+	JL      done667
 
-loop586:
+loop666:
 	MOVL         (DI), R10
-	VMOVUPD      (AX)(R10*8), Z11
-	VBROADCASTSD (CX), Z10
-	VSUBPD       Z10, Z11, Z11
+	VMOVUPD      (R8), Z10
+	VADDPD       Z10, Z0, Z0
+	VMOVUPD      (AX)(R10*8), Z12
+	VBROADCASTSD (CX), Z11
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z10, Z12, Z11
+	VADDPD       Z11, Z1, Z1
+	VFMADD231PD  Z11, Z12, Z2
 	VMOVUPD      (BX)(R10*8), Z12
-	VBROADCASTSD 8(CX), Z10
-	VSUBPD       Z10, Z12, Z12
+	VBROADCASTSD 8(CX), Z13
+	VSUBPD       Z13, Z12, Z12
+	VFMADD231PD  Z11, Z12, Z3
 	VMOVUPD      (SI)(R10*8), Z13
-	VBROADCASTSD 16(CX), Z10
-	VSUBPD       Z10, Z13, Z13
-	VMOVUPD      (R8), Z10
-	VADDPD       Z10, Z0, Z0
-	VMULPD       Z10, Z11, Z14
-	VADDPD       Z14, Z1, Z1
-	VFMADD231PD  Z14, Z11, Z4
-	VFMADD231PD  Z14, Z12, Z5
-	VFMADD231PD  Z14, Z13, Z6
+	VBROADCASTSD 16(CX), Z14
+	VSUBPD       Z14, Z13, Z13
+	VFMADD231PD  Z11, Z13, Z4
 	VMULPD       Z10, Z12, Z11
-	VADDPD       Z11, Z2, Z2
-	VFMADD231PD  Z11, Z12, Z7
-	VFMADD231PD  Z11, Z13, Z8
+	VADDPD       Z11, Z5, Z5
+	VFMADD231PD  Z11, Z12, Z6
+	VFMADD231PD  Z11, Z13, Z7
 	VMULPD       Z10, Z13, Z10
-	VADDPD       Z10, Z3, Z3
+	VADDPD       Z10, Z8, Z8
 	VFMADD231PD  Z10, Z13, Z9
 	ADDQ         $0x00000040, R8
-	VMOVUPD      64(AX)(R10*8), Z11
-	VBROADCASTSD (CX), Z10
-	VSUBPD       Z10, Z11, Z11
+	VMOVUPD      (R8), Z10
+	VADDPD       Z10, Z0, Z0
+	VMOVUPD      64(AX)(R10*8), Z12
+	VBROADCASTSD (CX), Z11
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z10, Z12, Z11
+	VADDPD       Z11, Z1, Z1
+	VFMADD231PD  Z11, Z12, Z2
 	VMOVUPD      64(BX)(R10*8), Z12
-	VBROADCASTSD 8(CX), Z10
-	VSUBPD       Z10, Z12, Z12
+	VBROADCASTSD 8(CX), Z13
+	VSUBPD       Z13, Z12, Z12
+	VFMADD231PD  Z11, Z12, Z3
 	VMOVUPD      64(SI)(R10*8), Z13
-	VBROADCASTSD 16(CX), Z10
-	VSUBPD       Z10, Z13, Z13
-	VMOVUPD      (R8), Z10
-	VADDPD       Z10, Z0, Z0
-	VMULPD       Z10, Z11, Z14
-	VADDPD       Z14, Z1, Z1
-	VFMADD231PD  Z14, Z11, Z4
-	VFMADD231PD  Z14, Z12, Z5
-	VFMADD231PD  Z14, Z13, Z6
+	VBROADCASTSD 16(CX), Z14
+	VSUBPD       Z14, Z13, Z13
+	VFMADD231PD  Z11, Z13, Z4
 	VMULPD       Z10, Z12, Z11
-	VADDPD       Z11, Z2, Z2
-	VFMADD231PD  Z11, Z12, Z7
-	VFMADD231PD  Z11, Z13, Z8
+	VADDPD       Z11, Z5, Z5
+	VFMADD231PD  Z11, Z12, Z6
+	VFMADD231PD  Z11, Z13, Z7
 	VMULPD       Z10, Z13, Z10
-	VADDPD       Z10, Z3, Z3
+	VADDPD       Z10, Z8, Z8
 	VFMADD231PD  Z10, Z13, Z9
 	ADDQ         $0x00000040, R8
-	VMOVUPD      128(AX)(R10*8), Z11
-	VBROADCASTSD (CX), Z10
-	VSUBPD       Z10, Z11, Z11
+	VMOVUPD      (R8), Z10
+	VADDPD       Z10, Z0, Z0
+	VMOVUPD      128(AX)(R10*8), Z12
+	VBROADCASTSD (CX), Z11
+	VSUBPD       Z11, Z12, Z12
+	VMULPD       Z10, Z12, Z11
+	VADDPD       Z11, Z1, Z1
+	VFMADD231PD  Z11, Z12, Z2
 	VMOVUPD      128(BX)(R10*8), Z12
-	VBROADCASTSD 8(CX), Z10
-	VSUBPD       Z10, Z12, Z12
+	VBROADCASTSD 8(CX), Z13
+	VSUBPD       Z13, Z12, Z12
+	VFMADD231PD  Z11, Z12, Z3
 	VMOVUPD      128(SI)(R10*8), Z13
-	VBROADCASTSD 16(CX), Z10
-	VSUBPD       Z10, Z13, Z13
-	VMOVUPD      (R8), Z10
-	VADDPD       Z10, Z0, Z0
-	VMULPD       Z10, Z11, Z14
-	VADDPD       Z14, Z1, Z1
-	VFMADD231PD  Z14, Z11, Z4
-	VFMADD231PD  Z14, Z12, Z5
-	VFMADD231PD  Z14, Z13, Z6
+	VBROADCASTSD 16(CX), Z14
+	VSUBPD       Z14, Z13, Z13
+	VFMADD231PD  Z11, Z13, Z4
 	VMULPD       Z10, Z12, Z11
-	VADDPD       Z11, Z2, Z2
-	VFMADD231PD  Z11, Z12, Z7
-	VFMADD231PD  Z11, Z13, Z8
+	VADDPD       Z11, Z5, Z5
+	VFMADD231PD  Z11, Z12, Z6
+	VFMADD231PD  Z11, Z13, Z7
 	VMULPD       Z10, Z13, Z10
-	VADDPD       Z10, Z3, Z3
+	VADDPD       Z10, Z8, Z8
 	VFMADD231PD  Z10, Z13, Z9
 	ADDQ         $0x00000040, R8
-	VMOVUPD      192(AX)(R10*8), Z11
-	VBROADCASTSD (CX), Z10
-	VSUBPD       Z10, Z11, Z11
-	VMOVUPD      192(BX)(R10*8), Z12
-	VBROADCASTSD 8(CX), Z10
-	VSUBPD       Z10, Z12, Z12
-	VMOVUPD      192(SI)(R10*8), Z13
-	VBROADCASTSD 16(CX), Z10
-	VSUBPD       Z10, Z13, Z13
 	VMOVUPD      (R8), Z10
 	VADDPD       Z10, Z0, Z0
-	VMULPD       Z10, Z11, Z14
-	VADDPD       Z14, Z1, Z1
-	VFMADD231PD  Z14, Z11, Z4
-	VFMADD231PD  Z14, Z12, Z5
-	VFMADD231PD  Z14, Z13, Z6
+	VMOVUPD      192(AX)(R10*8), Z12
+	VBROADCASTSD (CX), Z11
+	VSUBPD       Z11, Z12, Z12
 	VMULPD       Z10, Z12, Z11
-	VADDPD       Z11, Z2, Z2
-	VFMADD231PD  Z11, Z12, Z7
-	VFMADD231PD  Z11, Z13, Z8
+	VADDPD       Z11, Z1, Z1
+	VFMADD231PD  Z11, Z12, Z2
+	VMOVUPD      192(BX)(R10*8), Z12
+	VBROADCASTSD 8(CX), Z13
+	VSUBPD       Z13, Z12, Z12
+	VFMADD231PD  Z11, Z12, Z3
+	VMOVUPD      192(SI)(R10*8), Z13
+	VBROADCASTSD 16(CX), Z14
+	VSUBPD       Z14, Z13, Z13
+	VFMADD231PD  Z11, Z13, Z4
+	VMULPD       Z10, Z12, Z11
+	VADDPD       Z11, Z5, Z5
+	VFMADD231PD  Z11, Z12, Z6
+	VFMADD231PD  Z11, Z13, Z7
 	VMULPD       Z10, Z13, Z10
-	VADDPD       Z10, Z3, Z3
+	VADDPD       Z10, Z8, Z8
 	VFMADD231PD  Z10, Z13, Z9
 	ADDQ         $0x00000040, R8
 	ADDQ         $0x00000004, DI
 	SUBQ         $0x01, R9
 	CMPQ         R9, $0x01
-	JGE          loop586
+	JGE          loop666
 
-done587:
+done667:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	VMOVUPD Z4, 256(DX)
-	VMOVUPD Z5, 320(DX)
-	VMOVUPD Z6, 384(DX)
-	VMOVUPD Z7, 448(DX)
-	VMOVUPD Z8, 512(DX)
+	VMOVUPD Z2, 256(DX)
+	VMOVUPD Z3, 320(DX)
+	VMOVUPD Z4, 384(DX)
+	VMOVUPD Z5, 128(DX)
+	VMOVUPD Z6, 448(DX)
+	VMOVUPD Z7, 512(DX)
+	VMOVUPD Z8, 192(DX)
 	VMOVUPD Z9, 576(DX)
 	VZEROUPPER
 	RET
 
-next585:
+next665:
 	CMPQ    axes+56(FP), $0x03
-	JNE     next588
+	JNE     next668
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15696,186 +19077,186 @@ next585:
 	MOVQ    sums+0(FP), DX
 	VMOVUPD (DX), Z0
 	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	VMOVUPD 256(DX), Z4
-	VMOVUPD 320(DX), Z5
-	VMOVUPD 384(DX), Z6
-	VMOVUPD 448(DX), Z7
-	VMOVUPD 512(DX), Z8
-	VMOVUPD 576(DX), Z9
-	VMOVUPD 640(DX), Z10
-	VMOVUPD 704(DX), Z11
-	VMOVUPD 768(DX), Z12
-	VMOVUPD 832(DX), Z13
+	VMOVUPD 320(DX), Z2
+	VMOVUPD 384(DX), Z3
+	VMOVUPD 448(DX), Z4
+	VMOVUPD 512(DX), Z5
+	VMOVUPD 128(DX), Z6
+	VMOVUPD 576(DX), Z7
+	VMOVUPD 640(DX), Z8
+	VMOVUPD 704(DX), Z9
+	VMOVUPD 192(DX), Z10
+	VMOVUPD 768(DX), Z11
+	VMOVUPD 832(DX), Z12
+	VMOVUPD 256(DX), Z13
 	VMOVUPD 896(DX), Z14
 	MOVQ    starts+32(FP), R8
 	MOVQ    weights+8(FP), R9
 	MOVQ    blocks+40(FP), R10
 	CMPQ    R10, $0x01
-	JL      done590
+	JL      done670
 
-loop589:
+loop669:
 	MOVL         (R8), R11
-	VMOVUPD      (AX)(R11*8), Z16
-	VBROADCASTSD (CX), Z15
-	VSUBPD       Z15, Z16, Z16
+	VMOVUPD      (R9), Z15
+	VADDPD       Z15, Z0, Z0
+	VMOVUPD      (AX)(R11*8), Z17
+	VBROADCASTSD (CX), Z16
+	VSUBPD       Z16, Z17, Z17
+	VMULPD       Z15, Z17, Z16
+	VADDPD       Z16, Z1, Z1
+	VFMADD231PD  Z16, Z17, Z2
 	VMOVUPD      (BX)(R11*8), Z17
-	VBROADCASTSD 8(CX), Z15
-	VSUBPD       Z15, Z17, Z17
+	VBROADCASTSD 8(CX), Z18
+	VSUBPD       Z18, Z17, Z17
+	VFMADD231PD  Z16, Z17, Z3
 	VMOVUPD      (SI)(R11*8), Z18
-	VBROADCASTSD 16(CX), Z15
-	VSUBPD       Z15, Z18, Z18
+	VBROADCASTSD 16(CX), Z19
+	VSUBPD       Z19, Z18, Z18
+	VFMADD231PD  Z16, Z18, Z4
 	VMOVUPD      (DI)(R11*8), Z19
-	VBROADCASTSD 24(CX), Z15
-	VSUBPD       Z15, Z19, Z19
-	VMOVUPD      (R9), Z15
-	VADDPD       Z15, Z0, Z0
-	VMULPD       Z15, Z16, Z20
-	VADDPD       Z20, Z1, Z1
-	VFMADD231PD  Z20, Z16, Z5
-	VFMADD231PD  Z20, Z17, Z6
-	VFMADD231PD  Z20, Z18, Z7
-	VFMADD231PD  Z20, Z19, Z8
+	VBROADCASTSD 24(CX), Z20
+	VSUBPD       Z20, Z19, Z19
+	VFMADD231PD  Z16, Z19, Z5
 	VMULPD       Z15, Z17, Z16
-	VADDPD       Z16, Z2, Z2
-	VFMADD231PD  Z16, Z17, Z9
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z16, Z19, Z11
+	VADDPD       Z16, Z6, Z6
+	VFMADD231PD  Z16, Z17, Z7
+	VFMADD231PD  Z16, Z18, Z8
+	VFMADD231PD  Z16, Z19, Z9
 	VMULPD       Z15, Z18, Z16
-	VADDPD       Z16, Z3, Z3
-	VFMADD231PD  Z16, Z18, Z12
-	VFMADD231PD  Z16, Z19, Z13
+	VADDPD       Z16, Z10, Z10
+	VFMADD231PD  Z16, Z18, Z11
+	VFMADD231PD  Z16, Z19, Z12
 	VMULPD       Z15, Z19, Z15
-	VADDPD       Z15, Z4, Z4
+	VADDPD       Z15, Z13, Z13
 	VFMADD231PD  Z15, Z19, Z14
 	ADDQ         $0x00000040, R9
-	VMOVUPD      64(AX)(R11*8), Z16
-	VBROADCASTSD (CX), Z15
-	VSUBPD       Z15, Z16, Z16
+	VMOVUPD      (R9), Z15
+	VADDPD       Z15, Z0, Z0
+	VMOVUPD      64(AX)(R11*8), Z17
+	VBROADCASTSD (CX), Z16
+	VSUBPD       Z16, Z17, Z17
+	VMULPD       Z15, Z17, Z16
+	VADDPD       Z16, Z1, Z1
+	VFMADD231PD  Z16, Z17, Z2
 	VMOVUPD      64(BX)(R11*8), Z17
-	VBROADCASTSD 8(CX), Z15
-	VSUBPD       Z15, Z17, Z17
+	VBROADCASTSD 8(CX), Z18
+	VSUBPD       Z18, Z17, Z17
+	VFMADD231PD  Z16, Z17, Z3
 	VMOVUPD      64(SI)(R11*8), Z18
-	VBROADCASTSD 16(CX), Z15
-	VSUBPD       Z15, Z18, Z18
+	VBROADCASTSD 16(CX), Z19
+	VSUBPD       Z19, Z18, Z18
+	VFMADD231PD  Z16, Z18, Z4
 	VMOVUPD      64(DI)(R11*8), Z19
-	VBROADCASTSD 24(CX), Z15
-	VSUBPD       Z15, Z19, Z19
-	VMOVUPD      (R9), Z15
-	VADDPD       Z15, Z0, Z0
-	VMULPD       Z15, Z16, Z20
-	VADDPD       Z20, Z1, Z1
-	VFMADD231PD  Z20, Z16, Z5
-	VFMADD231PD  Z20, Z17, Z6
-	VFMADD231PD  Z20, Z18, Z7
-	VFMADD231PD  Z20, Z19, Z8
+	VBROADCASTSD 24(CX), Z20
+	VSUBPD       Z20, Z19, Z19
+	VFMADD231PD  Z16, Z19, Z5
 	VMULPD       Z15, Z17, Z16
-	VADDPD       Z16, Z2, Z2
-	VFMADD231PD  Z16, Z17, Z9
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z16, Z19, Z11
+	VADDPD       Z16, Z6, Z6
+	VFMADD231PD  Z16, Z17, Z7
+	VFMADD231PD  Z16, Z18, Z8
+	VFMADD231PD  Z16, Z19, Z9
 	VMULPD       Z15, Z18, Z16
-	VADDPD       Z16, Z3, Z3
-	VFMADD231PD  Z16, Z18, Z12
-	VFMADD231PD  Z16, Z19, Z13
+	VADDPD       Z16, Z10, Z10
+	VFMADD231PD  Z16, Z18, Z11
+	VFMADD231PD  Z16, Z19, Z12
 	VMULPD       Z15, Z19, Z15
-	VADDPD       Z15, Z4, Z4
+	VADDPD       Z15, Z13, Z13
 	VFMADD231PD  Z15, Z19, Z14
 	ADDQ         $0x00000040, R9
-	VMOVUPD      128(AX)(R11*8), Z16
-	VBROADCASTSD (CX), Z15
-	VSUBPD       Z15, Z16, Z16
+	VMOVUPD      (R9), Z15
+	VADDPD       Z15, Z0, Z0
+	VMOVUPD      128(AX)(R11*8), Z17
+	VBROADCASTSD (CX), Z16
+	VSUBPD       Z16, Z17, Z17
+	VMULPD       Z15, Z17, Z16
+	VADDPD       Z16, Z1, Z1
+	VFMADD231PD  Z16, Z17, Z2
 	VMOVUPD      128(BX)(R11*8), Z17
-	VBROADCASTSD 8(CX), Z15
-	VSUBPD       Z15, Z17, Z17
+	VBROADCASTSD 8(CX), Z18
+	VSUBPD       Z18, Z17, Z17
+	VFMADD231PD  Z16, Z17, Z3
 	VMOVUPD      128(SI)(R11*8), Z18
-	VBROADCASTSD 16(CX), Z15
-	VSUBPD       Z15, Z18, Z18
+	VBROADCASTSD 16(CX), Z19
+	VSUBPD       Z19, Z18, Z18
+	VFMADD231PD  Z16, Z18, Z4
 	VMOVUPD      128(DI)(R11*8), Z19
-	VBROADCASTSD 24(CX), Z15
-	VSUBPD       Z15, Z19, Z19
-	VMOVUPD      (R9), Z15
-	VADDPD       Z15, Z0, Z0
-	VMULPD       Z15, Z16, Z20
-	VADDPD       Z20, Z1, Z1
-	VFMADD231PD  Z20, Z16, Z5
-	VFMADD231PD  Z20, Z17, Z6
-	VFMADD231PD  Z20, Z18, Z7
-	VFMADD231PD  Z20, Z19, Z8
+	VBROADCASTSD 24(CX), Z20
+	VSUBPD       Z20, Z19, Z19
+	VFMADD231PD  Z16, Z19, Z5
 	VMULPD       Z15, Z17, Z16
-	VADDPD       Z16, Z2, Z2
-	VFMADD231PD  Z16, Z17, Z9
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z16, Z19, Z11
+	VADDPD       Z16, Z6, Z6
+	VFMADD231PD  Z16, Z17, Z7
+	VFMADD231PD  Z16, Z18, Z8
+	VFMADD231PD  Z16, Z19, Z9
 	VMULPD       Z15, Z18, Z16
-	VADDPD       Z16, Z3, Z3
-	VFMADD231PD  Z16, Z18, Z12
-	VFMADD231PD  Z16, Z19, Z13
+	VADDPD       Z16, Z10, Z10
+	VFMADD231PD  Z16, Z18, Z11
+	VFMADD231PD  Z16, Z19, Z12
 	VMULPD       Z15, Z19, Z15
-	VADDPD       Z15, Z4, Z4
+	VADDPD       Z15, Z13, Z13
 	VFMADD231PD  Z15, Z19, Z14
 	ADDQ         $0x00000040, R9
-	VMOVUPD      192(AX)(R11*8), Z16
-	VBROADCASTSD (CX), Z15
-	VSUBPD       Z15, Z16, Z16
-	VMOVUPD      192(BX)(R11*8), Z17
-	VBROADCASTSD 8(CX), Z15
-	VSUBPD       Z15, Z17, Z17
-	VMOVUPD      192(SI)(R11*8), Z18
-	VBROADCASTSD 16(CX), Z15
-	VSUBPD       Z15, Z18, Z18
-	VMOVUPD      192(DI)(R11*8), Z19
-	VBROADCASTSD 24(CX), Z15
-	VSUBPD       Z15, Z19, Z19
 	VMOVUPD      (R9), Z15
 	VADDPD       Z15, Z0, Z0
-	VMULPD       Z15, Z16, Z20
-	VADDPD       Z20, Z1, Z1
-	VFMADD231PD  Z20, Z16, Z5
-	VFMADD231PD  Z20, Z17, Z6
-	VFMADD231PD  Z20, Z18, Z7
-	VFMADD231PD  Z20, Z19, Z8
+	VMOVUPD      192(AX)(R11*8), Z17
+	VBROADCASTSD (CX), Z16
+	VSUBPD       Z16, Z17, Z17
 	VMULPD       Z15, Z17, Z16
-	VADDPD       Z16, Z2, Z2
-	VFMADD231PD  Z16, Z17, Z9
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z16, Z19, Z11
+	VADDPD       Z16, Z1, Z1
+	VFMADD231PD  Z16, Z17, Z2
+	VMOVUPD      192(BX)(R11*8), Z17
+	VBROADCASTSD 8(CX), Z18
+	VSUBPD       Z18, Z17, Z17
+	VFMADD231PD  Z16, Z17, Z3
+	VMOVUPD      192(SI)(R11*8), Z18
+	VBROADCASTSD 16(CX), Z19
+	VSUBPD       Z19, Z18, Z18
+	VFMADD231PD  Z16, Z18, Z4
+	VMOVUPD      192(DI)(R11*8), Z19
+	VBROADCASTSD 24(CX), Z20
+	VSUBPD       Z20, Z19, Z19
+	VFMADD231PD  Z16, Z19, Z5
+	VMULPD       Z15, Z17, Z16
+	VADDPD       Z16, Z6, Z6
+	VFMADD231PD  Z16, Z17, Z7
+	VFMADD231PD  Z16, Z18, Z8
+	VFMADD231PD  Z16, Z19, Z9
 	VMULPD       Z15, Z18, Z16
-	VADDPD       Z16, Z3, Z3
-	VFMADD231PD  Z16, Z18, Z12
-	VFMADD231PD  Z16, Z19, Z13
+	VADDPD       Z16, Z10, Z10
+	VFMADD231PD  Z16, Z18, Z11
+	VFMADD231PD  Z16, Z19, Z12
 	VMULPD       Z15, Z19, Z15
-	VADDPD       Z15, Z4, Z4
+	VADDPD       Z15, Z13, Z13
 	VFMADD231PD  Z15, Z19, Z14
 	ADDQ         $0x00000040, R9
 	ADDQ         $0x00000004, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop589
+	JGE          loop669
 
-done590:
+done670:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	VMOVUPD Z4, 256(DX)
-	VMOVUPD Z5, 320(DX)
-	VMOVUPD Z6, 384(DX)
-	VMOVUPD Z7, 448(DX)
-	VMOVUPD Z8, 512(DX)
-	VMOVUPD Z9, 576(DX)
-	VMOVUPD Z10, 640(DX)
-	VMOVUPD Z11, 704(DX)
-	VMOVUPD Z12, 768(DX)
-	VMOVUPD Z13, 832(DX)
+	VMOVUPD Z2, 320(DX)
+	VMOVUPD Z3, 384(DX)
+	VMOVUPD Z4, 448(DX)
+	VMOVUPD Z5, 512(DX)
+	VMOVUPD Z6, 128(DX)
+	VMOVUPD Z7, 576(DX)
+	VMOVUPD Z8, 640(DX)
+	VMOVUPD Z9, 704(DX)
+	VMOVUPD Z10, 192(DX)
+	VMOVUPD Z11, 768(DX)
+	VMOVUPD Z12, 832(DX)
+	VMOVUPD Z13, 256(DX)
 	VMOVUPD Z14, 896(DX)
 	VZEROUPPER
 	RET
 
-next588:
+next668:
 	CMPQ    axes+56(FP), $0x04
-	JNE     next591
+	JNE     next671
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -15891,238 +19272,238 @@ next588:
 	MOVQ    sums+0(FP), DX
 	VMOVUPD (DX), Z0
 	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	VMOVUPD 256(DX), Z4
-	VMOVUPD 320(DX), Z5
-	VMOVUPD 384(DX), Z6
-	VMOVUPD 448(DX), Z7
-	VMOVUPD 512(DX), Z8
-	VMOVUPD 576(DX), Z9
-	VMOVUPD 640(DX), Z10
-	VMOVUPD 704(DX), Z11
-	VMOVUPD 768(DX), Z12
-	VMOVUPD 832(DX), Z13
-	VMOVUPD 896(DX), Z14
-	VMOVUPD 960(DX), Z15
-	VMOVUPD 1024(DX), Z16
-	VMOVUPD 1088(DX), Z17
-	VMOVUPD 1152(DX), Z18
-	VMOVUPD 1216(DX), Z19
+	VMOVUPD 384(DX), Z2
+	VMOVUPD 448(DX), Z3
+	VMOVUPD 512(DX), Z4
+	VMOVUPD 576(DX), Z5
+	VMOVUPD 640(DX), Z6
+	VMOVUPD 128(DX), Z7
+	VMOVUPD 704(DX), Z8
+	VMOVUPD 768(DX), Z9
+	VMOVUPD 832(DX), Z10
+	VMOVUPD 896(DX), Z11
+	VMOVUPD 192(DX), Z12
+	VMOVUPD 960(DX), Z13
+	VMOVUPD 1024(DX), Z14
+	VMOVUPD 1088(DX), Z15
+	VMOVUPD 256(DX), Z16
+	VMOVUPD 1152(DX), Z17
+	VMOVUPD 1216(DX), Z18
+	VMOVUPD 320(DX), Z19
 	VMOVUPD 1280(DX), Z20
 	MOVQ    starts+32(FP), R9
 	MOVQ    weights+8(FP), R10
 	MOVQ    blocks+40(FP), R11
 	CMPQ    R11, $0x01
-	JL      done593
+	JL      done673
 
-loop592:
+loop672:
 	MOVL         (R9), R12
-	VMOVUPD      (AX)(R12*8), Z22
-	VBROADCASTSD (CX), Z21
-	VSUBPD       Z21, Z22, Z22
+	VMOVUPD      (R10), Z21
+	VADDPD       Z21, Z0, Z0
+	VMOVUPD      (AX)(R12*8), Z23
+	VBROADCASTSD (CX), Z22
+	VSUBPD       Z22, Z23, Z23
+	VMULPD       Z21, Z23, Z22
+	VADDPD       Z22, Z1, Z1
+	VFMADD231PD  Z22, Z23, Z2
 	VMOVUPD      (BX)(R12*8), Z23
-	VBROADCASTSD 8(CX), Z21
-	VSUBPD       Z21, Z23, Z23
+	VBROADCASTSD 8(CX), Z24
+	VSUBPD       Z24, Z23, Z23
+	VFMADD231PD  Z22, Z23, Z3
 	VMOVUPD      (SI)(R12*8), Z24
-	VBROADCASTSD 16(CX), Z21
-	VSUBPD       Z21, Z24, Z24
+	VBROADCASTSD 16(CX), Z25
+	VSUBPD       Z25, Z24, Z24
+	VFMADD231PD  Z22, Z24, Z4
 	VMOVUPD      (DI)(R12*8), Z25
-	VBROADCASTSD 24(CX), Z21
-	VSUBPD       Z21, Z25, Z25
+	VBROADCASTSD 24(CX), Z26
+	VSUBPD       Z26, Z25, Z25
+	VFMADD231PD  Z22, Z25, Z5
 	VMOVUPD      (R8)(R12*8), Z26
-	VBROADCASTSD 32(CX), Z21
-	VSUBPD       Z21, Z26, Z26
-	VMOVUPD      (R10), Z21
-	VADDPD       Z21, Z0, Z0
-	VMULPD       Z21, Z22, Z27
-	VADDPD       Z27, Z1, Z1
-	VFMADD231PD  Z27, Z22, Z6
-	VFMADD231PD  Z27, Z23, Z7
-	VFMADD231PD  Z27, Z24, Z8
-	VFMADD231PD  Z27, Z25, Z9
-	VFMADD231PD  Z27, Z26, Z10
+	VBROADCASTSD 32(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z22, Z26, Z6
 	VMULPD       Z21, Z23, Z22
-	VADDPD       Z22, Z2, Z2
-	VFMADD231PD  Z22, Z23, Z11
-	VFMADD231PD  Z22, Z24, Z12
-	VFMADD231PD  Z22, Z25, Z13
-	VFMADD231PD  Z22, Z26, Z14
+	VADDPD       Z22, Z7, Z7
+	VFMADD231PD  Z22, Z23, Z8
+	VFMADD231PD  Z22, Z24, Z9
+	VFMADD231PD  Z22, Z25, Z10
+	VFMADD231PD  Z22, Z26, Z11
 	VMULPD       Z21, Z24, Z22
-	VADDPD       Z22, Z3, Z3
-	VFMADD231PD  Z22, Z24, Z15
-	VFMADD231PD  Z22, Z25, Z16
-	VFMADD231PD  Z22, Z26, Z17
+	VADDPD       Z22, Z12, Z12
+	VFMADD231PD  Z22, Z24, Z13
+	VFMADD231PD  Z22, Z25, Z14
+	VFMADD231PD  Z22, Z26, Z15
 	VMULPD       Z21, Z25, Z22
-	VADDPD       Z22, Z4, Z4
-	VFMADD231PD  Z22, Z25, Z18
-	VFMADD231PD  Z22, Z26, Z19
+	VADDPD       Z22, Z16, Z16
+	VFMADD231PD  Z22, Z25, Z17
+	VFMADD231PD  Z22, Z26, Z18
 	VMULPD       Z21, Z26, Z21
-	VADDPD       Z21, Z5, Z5
+	VADDPD       Z21, Z19, Z19
 	VFMADD231PD  Z21, Z26, Z20
 	ADDQ         $0x00000040, R10
-	VMOVUPD      64(AX)(R12*8), Z22
-	VBROADCASTSD (CX), Z21
-	VSUBPD       Z21, Z22, Z22
+	VMOVUPD      (R10), Z21
+	VADDPD       Z21, Z0, Z0
+	VMOVUPD      64(AX)(R12*8), Z23
+	VBROADCASTSD (CX), Z22
+	VSUBPD       Z22, Z23, Z23
+	VMULPD       Z21, Z23, Z22
+	VADDPD       Z22, Z1, Z1
+	VFMADD231PD  Z22, Z23, Z2
 	VMOVUPD      64(BX)(R12*8), Z23
-	VBROADCASTSD 8(CX), Z21
-	VSUBPD       Z21, Z23, Z23
+	VBROADCASTSD 8(CX), Z24
+	VSUBPD       Z24, Z23, Z23
+	VFMADD231PD  Z22, Z23, Z3
 	VMOVUPD      64(SI)(R12*8), Z24
-	VBROADCASTSD 16(CX), Z21
-	VSUBPD       Z21, Z24, Z24
+	VBROADCASTSD 16(CX), Z25
+	VSUBPD       Z25, Z24, Z24
+	VFMADD231PD  Z22, Z24, Z4
 	VMOVUPD      64(DI)(R12*8), Z25
-	VBROADCASTSD 24(CX), Z21
-	VSUBPD       Z21, Z25, Z25
+	VBROADCASTSD 24(CX), Z26
+	VSUBPD       Z26, Z25, Z25
+	VFMADD231PD  Z22, Z25, Z5
 	VMOVUPD      64(R8)(R12*8), Z26
-	VBROADCASTSD 32(CX), Z21
-	VSUBPD       Z21, Z26, Z26
-	VMOVUPD      (R10), Z21
-	VADDPD       Z21, Z0, Z0
-	VMULPD       Z21, Z22, Z27
-	VADDPD       Z27, Z1, Z1
-	VFMADD231PD  Z27, Z22, Z6
-	VFMADD231PD  Z27, Z23, Z7
-	VFMADD231PD  Z27, Z24, Z8
-	VFMADD231PD  Z27, Z25, Z9
-	VFMADD231PD  Z27, Z26, Z10
+	VBROADCASTSD 32(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z22, Z26, Z6
 	VMULPD       Z21, Z23, Z22
-	VADDPD       Z22, Z2, Z2
-	VFMADD231PD  Z22, Z23, Z11
-	VFMADD231PD  Z22, Z24, Z12
-	VFMADD231PD  Z22, Z25, Z13
-	VFMADD231PD  Z22, Z26, Z14
+	VADDPD       Z22, Z7, Z7
+	VFMADD231PD  Z22, Z23, Z8
+	VFMADD231PD  Z22, Z24, Z9
+	VFMADD231PD  Z22, Z25, Z10
+	VFMADD231PD  Z22, Z26, Z11
 	VMULPD       Z21, Z24, Z22
-	VADDPD       Z22, Z3, Z3
-	VFMADD231PD  Z22, Z24, Z15
-	VFMADD231PD  Z22, Z25, Z16
-	VFMADD231PD  Z22, Z26, Z17
+	VADDPD       Z22, Z12, Z12
+	VFMADD231PD  Z22, Z24, Z13
+	VFMADD231PD  Z22, Z25, Z14
+	VFMADD231PD  Z22, Z26, Z15
 	VMULPD       Z21, Z25, Z22
-	VADDPD       Z22, Z4, Z4
-	VFMADD231PD  Z22, Z25, Z18
-	VFMADD231PD  Z22, Z26, Z19
+	VADDPD       Z22, Z16, Z16
+	VFMADD231PD  Z22, Z25, Z17
+	VFMADD231PD  Z22, Z26, Z18
 	VMULPD       Z21, Z26, Z21
-	VADDPD       Z21, Z5, Z5
+	VADDPD       Z21, Z19, Z19
 	VFMADD231PD  Z21, Z26, Z20
 	ADDQ         $0x00000040, R10
-	VMOVUPD      128(AX)(R12*8), Z22
-	VBROADCASTSD (CX), Z21
-	VSUBPD       Z21, Z22, Z22
+	VMOVUPD      (R10), Z21
+	VADDPD       Z21, Z0, Z0
+	VMOVUPD      128(AX)(R12*8), Z23
+	VBROADCASTSD (CX), Z22
+	VSUBPD       Z22, Z23, Z23
+	VMULPD       Z21, Z23, Z22
+	VADDPD       Z22, Z1, Z1
+	VFMADD231PD  Z22, Z23, Z2
 	VMOVUPD      128(BX)(R12*8), Z23
-	VBROADCASTSD 8(CX), Z21
-	VSUBPD       Z21, Z23, Z23
+	VBROADCASTSD 8(CX), Z24
+	VSUBPD       Z24, Z23, Z23
+	VFMADD231PD  Z22, Z23, Z3
 	VMOVUPD      128(SI)(R12*8), Z24
-	VBROADCASTSD 16(CX), Z21
-	VSUBPD       Z21, Z24, Z24
+	VBROADCASTSD 16(CX), Z25
+	VSUBPD       Z25, Z24, Z24
+	VFMADD231PD  Z22, Z24, Z4
 	VMOVUPD      128(DI)(R12*8), Z25
-	VBROADCASTSD 24(CX), Z21
-	VSUBPD       Z21, Z25, Z25
+	VBROADCASTSD 24(CX), Z26
+	VSUBPD       Z26, Z25, Z25
+	VFMADD231PD  Z22, Z25, Z5
 	VMOVUPD      128(R8)(R12*8), Z26
-	VBROADCASTSD 32(CX), Z21
-	VSUBPD       Z21, Z26, Z26
-	VMOVUPD      (R10), Z21
-	VADDPD       Z21, Z0, Z0
-	VMULPD       Z21, Z22, Z27
-	VADDPD       Z27, Z1, Z1
-	VFMADD231PD  Z27, Z22, Z6
-	VFMADD231PD  Z27, Z23, Z7
-	VFMADD231PD  Z27, Z24, Z8
-	VFMADD231PD  Z27, Z25, Z9
-	VFMADD231PD  Z27, Z26, Z10
+	VBROADCASTSD 32(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z22, Z26, Z6
 	VMULPD       Z21, Z23, Z22
-	VADDPD       Z22, Z2, Z2
-	VFMADD231PD  Z22, Z23, Z11
-	VFMADD231PD  Z22, Z24, Z12
-	VFMADD231PD  Z22, Z25, Z13
-	VFMADD231PD  Z22, Z26, Z14
+	VADDPD       Z22, Z7, Z7
+	VFMADD231PD  Z22, Z23, Z8
+	VFMADD231PD  Z22, Z24, Z9
+	VFMADD231PD  Z22, Z25, Z10
+	VFMADD231PD  Z22, Z26, Z11
 	VMULPD       Z21, Z24, Z22
-	VADDPD       Z22, Z3, Z3
-	VFMADD231PD  Z22, Z24, Z15
-	VFMADD231PD  Z22, Z25, Z16
-	VFMADD231PD  Z22, Z26, Z17
+	VADDPD       Z22, Z12, Z12
+	VFMADD231PD  Z22, Z24, Z13
+	VFMADD231PD  Z22, Z25, Z14
+	VFMADD231PD  Z22, Z26, Z15
 	VMULPD       Z21, Z25, Z22
-	VADDPD       Z22, Z4, Z4
-	VFMADD231PD  Z22, Z25, Z18
-	VFMADD231PD  Z22, Z26, Z19
+	VADDPD       Z22, Z16, Z16
+	VFMADD231PD  Z22, Z25, Z17
+	VFMADD231PD  Z22, Z26, Z18
 	VMULPD       Z21, Z26, Z21
-	VADDPD       Z21, Z5, Z5
+	VADDPD       Z21, Z19, Z19
 	VFMADD231PD  Z21, Z26, Z20
 	ADDQ         $0x00000040, R10
-	VMOVUPD      192(AX)(R12*8), Z22
-	VBROADCASTSD (CX), Z21
-	VSUBPD       Z21, Z22, Z22
-	VMOVUPD      192(BX)(R12*8), Z23
-	VBROADCASTSD 8(CX), Z21
-	VSUBPD       Z21, Z23, Z23
-	VMOVUPD      192(SI)(R12*8), Z24
-	VBROADCASTSD 16(CX), Z21
-	VSUBPD       Z21, Z24, Z24
-	VMOVUPD      192(DI)(R12*8), Z25
-	VBROADCASTSD 24(CX), Z21
-	VSUBPD       Z21, Z25, Z25
-	VMOVUPD      192(R8)(R12*8), Z26
-	VBROADCASTSD 32(CX), Z21
-	VSUBPD       Z21, Z26, Z26
 	VMOVUPD      (R10), Z21
 	VADDPD       Z21, Z0, Z0
-	VMULPD       Z21, Z22, Z27
-	VADDPD       Z27, Z1, Z1
-	VFMADD231PD  Z27, Z22, Z6
-	VFMADD231PD  Z27, Z23, Z7
-	VFMADD231PD  Z27, Z24, Z8
-	VFMADD231PD  Z27, Z25, Z9
-	VFMADD231PD  Z27, Z26, Z10
+	VMOVUPD      192(AX)(R12*8), Z23
+	VBROADCASTSD (CX), Z22
+	VSUBPD       Z22, Z23, Z23
 	VMULPD       Z21, Z23, Z22
-	VADDPD       Z22, Z2, Z2
-	VFMADD231PD  Z22, Z23, Z11
-	VFMADD231PD  Z22, Z24, Z12
-	VFMADD231PD  Z22, Z25, Z13
-	VFMADD231PD  Z22, Z26, Z14
+	VADDPD       Z22, Z1, Z1
+	VFMADD231PD  Z22, Z23, Z2
+	VMOVUPD      192(BX)(R12*8), Z23
+	VBROADCASTSD 8(CX), Z24
+	VSUBPD       Z24, Z23, Z23
+	VFMADD231PD  Z22, Z23, Z3
+	VMOVUPD      192(SI)(R12*8), Z24
+	VBROADCASTSD 16(CX), Z25
+	VSUBPD       Z25, Z24, Z24
+	VFMADD231PD  Z22, Z24, Z4
+	VMOVUPD      192(DI)(R12*8), Z25
+	VBROADCASTSD 24(CX), Z26
+	VSUBPD       Z26, Z25, Z25
+	VFMADD231PD  Z22, Z25, Z5
+	VMOVUPD      192(R8)(R12*8), Z26
+	VBROADCASTSD 32(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z22, Z26, Z6
+	VMULPD       Z21, Z23, Z22
+	VADDPD       Z22, Z7, Z7
+	VFMADD231PD  Z22, Z23, Z8
+	VFMADD231PD  Z22, Z24, Z9
+	VFMADD231PD  Z22, Z25, Z10
+	VFMADD231PD  Z22, Z26, Z11
 	VMULPD       Z21, Z24, Z22
-	VADDPD       Z22, Z3, Z3
-	VFMADD231PD  Z22, Z24, Z15
-	VFMADD231PD  Z22, Z25, Z16
-	VFMADD231PD  Z22, Z26, Z17
+	VADDPD       Z22, Z12, Z12
+	VFMADD231PD  Z22, Z24, Z13
+	VFMADD231PD  Z22, Z25, Z14
+	VFMADD231PD  Z22, Z26, Z15
 	VMULPD       Z21, Z25, Z22
-	VADDPD       Z22, Z4, Z4
-	VFMADD231PD  Z22, Z25, Z18
-	VFMADD231PD  Z22, Z26, Z19
+	VADDPD       Z22, Z16, Z16
+	VFMADD231PD  Z22, Z25, Z17
+	VFMADD231PD  Z22, Z26, Z18
 	VMULPD       Z21, Z26, Z21
-	VADDPD       Z21, Z5, Z5
+	VADDPD       Z21, Z19, Z19
 	VFMADD231PD  Z21, Z26, Z20
 	ADDQ         $0x00000040, R10
 	ADDQ         $0x00000004, R9
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop592
+	JGE          loop672
 
-done593:
+done673:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	VMOVUPD Z4, 256(DX)
-	VMOVUPD Z5, 320(DX)
-	VMOVUPD Z6, 384(DX)
-	VMOVUPD Z7, 448(DX)
-	VMOVUPD Z8, 512(DX)
-	VMOVUPD Z9, 576(DX)
-	VMOVUPD Z10, 640(DX)
-	VMOVUPD Z11, 704(DX)
-	VMOVUPD Z12, 768(DX)
-	VMOVUPD Z13, 832(DX)
-	VMOVUPD Z14, 896(DX)
-	VMOVUPD Z15, 960(DX)
-	VMOVUPD Z16, 1024(DX)
-	VMOVUPD Z17, 1088(DX)
-	VMOVUPD Z18, 1152(DX)
-	VMOVUPD Z19, 1216(DX)
+	VMOVUPD Z2, 384(DX)
+	VMOVUPD Z3, 448(DX)
+	VMOVUPD Z4, 512(DX)
+	VMOVUPD Z5, 576(DX)
+	VMOVUPD Z6, 640(DX)
+	VMOVUPD Z7, 128(DX)
+	VMOVUPD Z8, 704(DX)
+	VMOVUPD Z9, 768(DX)
+	VMOVUPD Z10, 832(DX)
+	VMOVUPD Z11, 896(DX)
+	VMOVUPD Z12, 192(DX)
+	VMOVUPD Z13, 960(DX)
+	VMOVUPD Z14, 1024(DX)
+	VMOVUPD Z15, 1088(DX)
+	VMOVUPD Z16, 256(DX)
+	VMOVUPD Z17, 1152(DX)
+	VMOVUPD Z18, 1216(DX)
+	VMOVUPD Z19, 320(DX)
 	VMOVUPD Z20, 1280(DX)
 	VZEROUPPER
 	RET
 
-next591:
+next671:
 	CMPQ    axes+56(FP), $0x05
-	JNE     next594
+	JNE     next674
 	MOVQ    src+16(FP), AX
 	MOVQ    centre+48(FP), CX
 	MOVQ    srcStep+24(FP), DX
@@ -16140,355 +19521,359 @@ next591:
 	MOVQ    sums+0(FP), DX
 	VMOVUPD (DX), Z0
 	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	VMOVUPD 256(DX), Z4
-	VMOVUPD 448(DX), Z5
-	VMOVUPD 512(DX), Z6
-	VMOVUPD 576(DX), Z7
-	VMOVUPD 640(DX), Z8
-	VMOVUPD 704(DX), Z9
-	VMOVUPD 768(DX), Z10
-	VMOVUPD 832(DX), Z11
-	VMOVUPD 896(DX), Z12
-	VMOVUPD 960(DX), Z13
-	VMOVUPD 1024(DX), Z14
-	VMOVUPD 1088(DX), Z15
-	VMOVUPD 1152(DX), Z16
-	VMOVUPD 1216(DX), Z17
-	VMOVUPD 1280(DX), Z18
-	VMOVUPD 1344(DX), Z19
+	VMOVUPD 448(DX), Z2
+	VMOVUPD 512(DX), Z3
+	VMOVUPD 576(DX), Z4
+	VMOVUPD 640(DX), Z5
+	VMOVUPD 704(DX), Z6
+	VMOVUPD 768(DX), Z7
+	VMOVUPD 128(DX), Z8
+	VMOVUPD 832(DX), Z9
+	VMOVUPD 896(DX), Z10
+	VMOVUPD 960(DX), Z11
+	VMOVUPD 1024(DX), Z12
+	VMOVUPD 1088(DX), Z13
+	VMOVUPD 192(DX), Z14
+	VMOVUPD 1152(DX), Z15
+	VMOVUPD 1216(DX), Z16
+	VMOVUPD 1280(DX), Z17
+	VMOVUPD 1344(DX), Z18
+	VMOVUPD 256(DX), Z19
 	VMOVUPD 1408(DX), Z20
 	VMOVUPD 1472(DX), Z21
 	VMOVUPD 1536(DX), Z22
+	VMOVUPD 320(DX), Z23
 	MOVQ    starts+32(FP), R10
 	MOVQ    weights+8(FP), R11
 	MOVQ    blocks+40(FP), R12
 	CMPQ    R12, $0x01
-	JL      done596
+	JL      done676
 
-loop595:
+loop675:
 	MOVL         (R10), R13
-	VMOVUPD      (AX)(R13*8), Z24
-	VBROADCASTSD (CX), Z23
-	VSUBPD       Z23, Z24, Z24
-	VMOVUPD      (BX)(R13*8), Z25
-	VBROADCASTSD 8(CX), Z23
-	VSUBPD       Z23, Z25, Z25
-	VMOVUPD      (SI)(R13*8), Z26
-	VBROADCASTSD 16(CX), Z23
-	VSUBPD       Z23, Z26, Z26
-	VMOVUPD      (DI)(R13*8), Z27
-	VBROADCASTSD 24(CX), Z23
-	VSUBPD       Z23, Z27, Z27
-	VMOVUPD      (R8)(R13*8), Z28
-	VBROADCASTSD 32(CX), Z23
-	VSUBPD       Z23, Z28, Z28
-	VMOVUPD      (R9)(R13*8), Z29
-	VBROADCASTSD 40(CX), Z23
-	VSUBPD       Z23, Z29, Z29
-	VMOVUPD      (R11), Z23
-	VADDPD       Z23, Z0, Z0
-	VMULPD       Z23, Z24, Z30
-	VADDPD       Z30, Z1, Z1
-	VFMADD231PD  Z30, Z24, Z5
-	VFMADD231PD  Z30, Z25, Z6
-	VFMADD231PD  Z30, Z26, Z7
-	VFMADD231PD  Z30, Z27, Z8
-	VFMADD231PD  Z30, Z28, Z9
-	VFMADD231PD  Z30, Z29, Z10
-	VMULPD       Z23, Z25, Z24
-	VADDPD       Z24, Z2, Z2
-	VFMADD231PD  Z24, Z25, Z11
-	VFMADD231PD  Z24, Z26, Z12
-	VFMADD231PD  Z24, Z27, Z13
-	VFMADD231PD  Z24, Z28, Z14
-	VFMADD231PD  Z24, Z29, Z15
-	VMULPD       Z23, Z26, Z24
-	VADDPD       Z24, Z3, Z3
-	VFMADD231PD  Z24, Z26, Z16
-	VFMADD231PD  Z24, Z27, Z17
-	VFMADD231PD  Z24, Z28, Z18
-	VFMADD231PD  Z24, Z29, Z19
-	VMULPD       Z23, Z27, Z23
-	VADDPD       Z23, Z4, Z4
-	VFMADD231PD  Z23, Z27, Z20
-	VFMADD231PD  Z23, Z28, Z21
-	VFMADD231PD  Z23, Z29, Z22
+	VMOVUPD      (R11), Z24
+	VADDPD       Z24, Z0, Z0
+	VMOVUPD      (AX)(R13*8), Z26
+	VBROADCASTSD (CX), Z25
+	VSUBPD       Z25, Z26, Z26
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z1, Z1
+	VFMADD231PD  Z25, Z26, Z2
+	VMOVUPD      (BX)(R13*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z25, Z26, Z3
+	VMOVUPD      (SI)(R13*8), Z27
+	VBROADCASTSD 16(CX), Z28
+	VSUBPD       Z28, Z27, Z27
+	VFMADD231PD  Z25, Z27, Z4
+	VMOVUPD      (DI)(R13*8), Z28
+	VBROADCASTSD 24(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z25, Z28, Z5
+	VMOVUPD      (R8)(R13*8), Z29
+	VBROADCASTSD 32(CX), Z30
+	VSUBPD       Z30, Z29, Z29
+	VFMADD231PD  Z25, Z29, Z6
+	VMOVUPD      (R9)(R13*8), Z30
+	VBROADCASTSD 40(CX), Z31
+	VSUBPD       Z31, Z30, Z30
+	VFMADD231PD  Z25, Z30, Z7
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z8, Z8
+	VFMADD231PD  Z25, Z26, Z9
+	VFMADD231PD  Z25, Z27, Z10
+	VFMADD231PD  Z25, Z28, Z11
+	VFMADD231PD  Z25, Z29, Z12
+	VFMADD231PD  Z25, Z30, Z13
+	VMULPD       Z24, Z27, Z25
+	VADDPD       Z25, Z14, Z14
+	VFMADD231PD  Z25, Z27, Z15
+	VFMADD231PD  Z25, Z28, Z16
+	VFMADD231PD  Z25, Z29, Z17
+	VFMADD231PD  Z25, Z30, Z18
+	VMULPD       Z24, Z28, Z25
+	VADDPD       Z25, Z19, Z19
+	VFMADD231PD  Z25, Z28, Z20
+	VFMADD231PD  Z25, Z29, Z21
+	VFMADD231PD  Z25, Z30, Z22
+	VMULPD       Z24, Z29, Z24
+	VADDPD       Z24, Z23, Z23
 	ADDQ         $0x00000040, R11
-	VMOVUPD      64(AX)(R13*8), Z24
-	VBROADCASTSD (CX), Z23
-	VSUBPD       Z23, Z24, Z24
-	VMOVUPD      64(BX)(R13*8), Z25
-	VBROADCASTSD 8(CX), Z23
-	VSUBPD       Z23, Z25, Z25
-	VMOVUPD      64(SI)(R13*8), Z26
-	VBROADCASTSD 16(CX), Z23
-	VSUBPD       Z23, Z26, Z26
-	VMOVUPD      64(DI)(R13*8), Z27
-	VBROADCASTSD 24(CX), Z23
-	VSUBPD       Z23, Z27, Z27
-	VMOVUPD      64(R8)(R13*8), Z28
-	VBROADCASTSD 32(CX), Z23
-	VSUBPD       Z23, Z28, Z28
-	VMOVUPD      64(R9)(R13*8), Z29
-	VBROADCASTSD 40(CX), Z23
-	VSUBPD       Z23, Z29, Z29
-	VMOVUPD      (R11), Z23
-	VADDPD       Z23, Z0, Z0
-	VMULPD       Z23, Z24, Z30
-	VADDPD       Z30, Z1, Z1
-	VFMADD231PD  Z30, Z24, Z5
-	VFMADD231PD  Z30, Z25, Z6
-	VFMADD231PD  Z30, Z26, Z7
-	VFMADD231PD  Z30, Z27, Z8
-	VFMADD231PD  Z30, Z28, Z9
-	VFMADD231PD  Z30, Z29, Z10
-	VMULPD       Z23, Z25, Z24
-	VADDPD       Z24, Z2, Z2
-	VFMADD231PD  Z24, Z25, Z11
-	VFMADD231PD  Z24, Z26, Z12
-	VFMADD231PD  Z24, Z27, Z13
-	VFMADD231PD  Z24, Z28, Z14
-	VFMADD231PD  Z24, Z29, Z15
-	VMULPD       Z23, Z26, Z24
-	VADDPD       Z24, Z3, Z3
-	VFMADD231PD  Z24, Z26, Z16
-	VFMADD231PD  Z24, Z27, Z17
-	VFMADD231PD  Z24, Z28, Z18
-	VFMADD231PD  Z24, Z29, Z19
-	VMULPD       Z23, Z27, Z23
-	VADDPD       Z23, Z4, Z4
-	VFMADD231PD  Z23, Z27, Z20
-	VFMADD231PD  Z23, Z28, Z21
-	VFMADD231PD  Z23, Z29, Z22
+	VMOVUPD      (R11), Z24
+	VADDPD       Z24, Z0, Z0
+	VMOVUPD      64(AX)(R13*8), Z26
+	VBROADCASTSD (CX), Z25
+	VSUBPD       Z25, Z26, Z26
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z1, Z1
+	VFMADD231PD  Z25, Z26, Z2
+	VMOVUPD      64(BX)(R13*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z25, Z26, Z3
+	VMOVUPD      64(SI)(R13*8), Z27
+	VBROADCASTSD 16(CX), Z28
+	VSUBPD       Z28, Z27, Z27
+	VFMADD231PD  Z25, Z27, Z4
+	VMOVUPD      64(DI)(R13*8), Z28
+	VBROADCASTSD 24(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z25, Z28, Z5
+	VMOVUPD      64(R8)(R13*8), Z29
+	VBROADCASTSD 32(CX), Z30
+	VSUBPD       Z30, Z29, Z29
+	VFMADD231PD  Z25, Z29, Z6
+	VMOVUPD      64(R9)(R13*8), Z30
+	VBROADCASTSD 40(CX), Z31
+	VSUBPD       Z31, Z30, Z30
+	VFMADD231PD  Z25, Z30, Z7
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z8, Z8
+	VFMADD231PD  Z25, Z26, Z9
+	VFMADD231PD  Z25, Z27, Z10
+	VFMADD231PD  Z25, Z28, Z11
+	VFMADD231PD  Z25, Z29, Z12
+	VFMADD231PD  Z25, Z30, Z13
+	VMULPD       Z24, Z27, Z25
+	VADDPD       Z25, Z14, Z14
+	VFMADD231PD  Z25, Z27, Z15
+	VFMADD231PD  Z25, Z28, Z16
+	VFMADD231PD  Z25, Z29, Z17
+	VFMADD231PD  Z25, Z30, Z18
+	VMULPD       Z24, Z28, Z25
+	VADDPD       Z25, Z19, Z19
+	VFMADD231PD  Z25, Z28, Z20
+	VFMADD231PD  Z25, Z29, Z21
+	VFMADD231PD  Z25, Z30, Z22
+	VMULPD       Z24, Z29, Z24
+	VADDPD       Z24, Z23, Z23
 	ADDQ         $0x00000040, R11
-	VMOVUPD      128(AX)(R13*8), Z24
-	VBROADCASTSD (CX), Z23
-	VSUBPD       Z23, Z24, Z24
-	VMOVUPD      128(BX)(R13*8), Z25
-	VBROADCASTSD 8(CX), Z23
-	VSUBPD       Z23, Z25, Z25
-	VMOVUPD      128(SI)(R13*8), Z26
-	VBROADCASTSD 16(CX), Z23
-	VSUBPD       Z23, Z26, Z26
-	VMOVUPD      128(DI)(R13*8), Z27
-	VBROADCASTSD 24(CX), Z23
-	VSUBPD       Z23, Z27, Z27
-	VMOVUPD      128(R8)(R13*8), Z28
-	VBROADCASTSD 32(CX), Z23
-	VSUBPD       Z23, Z28, Z28
-	VMOVUPD      128(R9)(R13*8), Z29
-	VBROADCASTSD 40(CX), Z23
-	VSUBPD       Z23, Z29, Z29
-	VMOVUPD      (R11), Z23
-	VADDPD       Z23, Z0, Z0
-	VMULPD       Z23, Z24, Z30
-	VADDPD       Z30, Z1, Z1
-	VFMADD231PD  Z30, Z24, Z5
-	VFMADD231PD  Z30, Z25, Z6
-	VFMADD231PD  Z30, Z26, Z7
-	VFMADD231PD  Z30, Z27, Z8
-	VFMADD231PD  Z30, Z28, Z9
-	VFMADD231PD  Z30, Z29, Z10
-	VMULPD       Z23, Z25, Z24
-	VADDPD       Z24, Z2, Z2
-	VFMADD231PD  Z24, Z25, Z11
-	VFMADD231PD  Z24, Z26, Z12
-	VFMADD231PD  Z24, Z27, Z13
-	VFMADD231PD  Z24, Z28, Z14
-	VFMADD231PD  Z24, Z29, Z15
-	VMULPD       Z23, Z26, Z24
-	VADDPD       Z24, Z3, Z3
-	VFMADD231PD  Z24, Z26, Z16
-	VFMADD231PD  Z24, Z27, Z17
-	VFMADD231PD  Z24, Z28, Z18
-	VFMADD231PD  Z24, Z29, Z19
-	VMULPD       Z23, Z27, Z23
-	VADDPD       Z23, Z4, Z4
-	VFMADD231PD  Z23, Z27, Z20
-	VFMADD231PD  Z23, Z28, Z21
-	VFMADD231PD  Z23, Z29, Z22
+	VMOVUPD      (R11), Z24
+	VADDPD       Z24, Z0, Z0
+	VMOVUPD      128(AX)(R13*8), Z26
+	VBROADCASTSD (CX), Z25
+	VSUBPD       Z25, Z26, Z26
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z1, Z1
+	VFMADD231PD  Z25, Z26, Z2
+	VMOVUPD      128(BX)(R13*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z25, Z26, Z3
+	VMOVUPD      128(SI)(R13*8), Z27
+	VBROADCASTSD 16(CX), Z28
+	VSUBPD       Z28, Z27, Z27
+	VFMADD231PD  Z25, Z27, Z4
+	VMOVUPD      128(DI)(R13*8), Z28
+	VBROADCASTSD 24(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z25, Z28, Z5
+	VMOVUPD      128(R8)(R13*8), Z29
+	VBROADCASTSD 32(CX), Z30
+	VSUBPD       Z30, Z29, Z29
+	VFMADD231PD  Z25, Z29, Z6
+	VMOVUPD      128(R9)(R13*8), Z30
+	VBROADCASTSD 40(CX), Z31
+	VSUBPD       Z31, Z30, Z30
+	VFMADD231PD  Z25, Z30, Z7
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z8, Z8
+	VFMADD231PD  Z25, Z26, Z9
+	VFMADD231PD  Z25, Z27, Z10
+	VFMADD231PD  Z25, Z28, Z11
+	VFMADD231PD  Z25, Z29, Z12
+	VFMADD231PD  Z25, Z30, Z13
+	VMULPD       Z24, Z27, Z25
+	VADDPD       Z25, Z14, Z14
+	VFMADD231PD  Z25, Z27, Z15
+	VFMADD231PD  Z25, Z28, Z16
+	VFMADD231PD  Z25, Z29, Z17
+	VFMADD231PD  Z25, Z30, Z18
+	VMULPD       Z24, Z28, Z25
+	VADDPD       Z25, Z19, Z19
+	VFMADD231PD  Z25, Z28, Z20
+	VFMADD231PD  Z25, Z29, Z21
+	VFMADD231PD  Z25, Z30, Z22
+	VMULPD       Z24, Z29, Z24
+	VADDPD       Z24, Z23, Z23
 	ADDQ         $0x00000040, R11
-	VMOVUPD      192(AX)(R13*8), Z24
-	VBROADCASTSD (CX), Z23
-	VSUBPD       Z23, Z24, Z24
-	VMOVUPD      192(BX)(R13*8), Z25
-	VBROADCASTSD 8(CX), Z23
-	VSUBPD       Z23, Z25, Z25
-	VMOVUPD      192(SI)(R13*8), Z26
-	VBROADCASTSD 16(CX), Z23
-	VSUBPD       Z23, Z26, Z26
-	VMOVUPD      192(DI)(R13*8), Z27
-	VBROADCASTSD 24(CX), Z23
-	VSUBPD       Z23, Z27, Z27
-	VMOVUPD      192(R8)(R13*8), Z28
-	VBROADCASTSD 32(CX), Z23
-	VSUBPD       Z23, Z28, Z28
-	VMOVUPD      192(R9)(R13*8), Z29
-	VBROADCASTSD 40(CX), Z23
-	VSUBPD       Z23, Z29, Z29
-	VMOVUPD      (R11), Z23
-	VADDPD       Z23, Z0, Z0
-	VMULPD       Z23, Z24, Z30
-	VADDPD       Z30, Z1, Z1
-	VFMADD231PD  Z30, Z24, Z5
-	VFMADD231PD  Z30, Z25, Z6
-	VFMADD231PD  Z30, Z26, Z7
-	VFMADD231PD  Z30, Z27, Z8
-	VFMADD231PD  Z30, Z28, Z9
-	VFMADD231PD  Z30, Z29, Z10
-	VMULPD       Z23, Z25, Z24
-	VADDPD       Z24, Z2, Z2
-	VFMADD231PD  Z24, Z25, Z11
-	VFMADD231PD  Z24, Z26, Z12
-	VFMADD231PD  Z24, Z27, Z13
-	VFMADD231PD  Z24, Z28, Z14
-	VFMADD231PD  Z24, Z29, Z15
-	VMULPD       Z23, Z26, Z24
-	VADDPD       Z24, Z3, Z3
-	VFMADD231PD  Z24, Z26, Z16
-	VFMADD231PD  Z24, Z27, Z17
-	VFMADD231PD  Z24, Z28, Z18
-	VFMADD231PD  Z24, Z29, Z19
-	VMULPD       Z23, Z27, Z23
-	VADDPD       Z23, Z4, Z4
-	VFMADD231PD  Z23, Z27, Z20
-	VFMADD231PD  Z23, Z28, Z21
-	VFMADD231PD  Z23, Z29, Z22
+	VMOVUPD      (R11), Z24
+	VADDPD       Z24, Z0, Z0
+	VMOVUPD      192(AX)(R13*8), Z26
+	VBROADCASTSD (CX), Z25
+	VSUBPD       Z25, Z26, Z26
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z1, Z1
+	VFMADD231PD  Z25, Z26, Z2
+	VMOVUPD      192(BX)(R13*8), Z26
+	VBROADCASTSD 8(CX), Z27
+	VSUBPD       Z27, Z26, Z26
+	VFMADD231PD  Z25, Z26, Z3
+	VMOVUPD      192(SI)(R13*8), Z27
+	VBROADCASTSD 16(CX), Z28
+	VSUBPD       Z28, Z27, Z27
+	VFMADD231PD  Z25, Z27, Z4
+	VMOVUPD      192(DI)(R13*8), Z28
+	VBROADCASTSD 24(CX), Z29
+	VSUBPD       Z29, Z28, Z28
+	VFMADD231PD  Z25, Z28, Z5
+	VMOVUPD      192(R8)(R13*8), Z29
+	VBROADCASTSD 32(CX), Z30
+	VSUBPD       Z30, Z29, Z29
+	VFMADD231PD  Z25, Z29, Z6
+	VMOVUPD      192(R9)(R13*8), Z30
+	VBROADCASTSD 40(CX), Z31
+	VSUBPD       Z31, Z30, Z30
+	VFMADD231PD  Z25, Z30, Z7
+	VMULPD       Z24, Z26, Z25
+	VADDPD       Z25, Z8, Z8
+	VFMADD231PD  Z25, Z26, Z9
+	VFMADD231PD  Z25, Z27, Z10
+	VFMADD231PD  Z25, Z28, Z11
+	VFMADD231PD  Z25, Z29, Z12
+	VFMADD231PD  Z25, Z30, Z13
+	VMULPD       Z24, Z27, Z25
+	VADDPD       Z25, Z14, Z14
+	VFMADD231PD  Z25, Z27, Z15
+	VFMADD231PD  Z25, Z28, Z16
+	VFMADD231PD  Z25, Z29, Z17
+	VFMADD231PD  Z25, Z30, Z18
+	VMULPD       Z24, Z28, Z25
+	VADDPD       Z25, Z19, Z19
+	VFMADD231PD  Z25, Z28, Z20
+	VFMADD231PD  Z25, Z29, Z21
+	VFMADD231PD  Z25, Z30, Z22
+	VMULPD       Z24, Z29, Z24
+	VADDPD       Z24, Z23, Z23
 	ADDQ         $0x00000040, R11
 	ADDQ         $0x00000004, R10
 	SUBQ         $0x01, R12
 	CMPQ         R12, $0x01
-	JGE          loop595
+	JGE          loop675
 
-done596:
+done676:
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	VMOVUPD Z4, 256(DX)
-	VMOVUPD Z5, 448(DX)
-	VMOVUPD Z6, 512(DX)
-	VMOVUPD Z7, 576(DX)
-	VMOVUPD Z8, 640(DX)
-	VMOVUPD Z9, 704(DX)
-	VMOVUPD Z10, 768(DX)
-	VMOVUPD Z11, 832(DX)
-	VMOVUPD Z12, 896(DX)
-	VMOVUPD Z13, 960(DX)
-	VMOVUPD Z14, 1024(DX)
-	VMOVUPD Z15, 1088(DX)
-	VMOVUPD Z16, 1152(DX)
-	VMOVUPD Z17, 1216(DX)
-	VMOVUPD Z18, 1280(DX)
-	VMOVUPD Z19, 1344(DX)
+	VMOVUPD Z2, 448(DX)
+	VMOVUPD Z3, 512(DX)
+	VMOVUPD Z4, 576(DX)
+	VMOVUPD Z5, 640(DX)
+	VMOVUPD Z6, 704(DX)
+	VMOVUPD Z7, 768(DX)
+	VMOVUPD Z8, 128(DX)
+	VMOVUPD Z9, 832(DX)
+	VMOVUPD Z10, 896(DX)
+	VMOVUPD Z11, 960(DX)
+	VMOVUPD Z12, 1024(DX)
+	VMOVUPD Z13, 1088(DX)
+	VMOVUPD Z14, 192(DX)
+	VMOVUPD Z15, 1152(DX)
+	VMOVUPD Z16, 1216(DX)
+	VMOVUPD Z17, 1280(DX)
+	VMOVUPD Z18, 1344(DX)
+	VMOVUPD Z19, 256(DX)
 	VMOVUPD Z20, 1408(DX)
 	VMOVUPD Z21, 1472(DX)
 	VMOVUPD Z22, 1536(DX)
+	VMOVUPD Z23, 320(DX)
 	MOVQ    sums+0(FP), AX
-	VMOVUPD 320(AX), Z0
-	VMOVUPD 384(AX), Z1
-	VMOVUPD 1600(AX), Z2
-	VMOVUPD 1664(AX), Z3
-	VMOVUPD 1728(AX), Z4
+	VMOVUPD 1600(AX), Z0
+	VMOVUPD 1664(AX), Z1
+	VMOVUPD 384(AX), Z2
+	VMOVUPD 1728(AX), Z3
 	MOVQ    starts+32(FP), DX
 	MOVQ    weights+8(FP), BX
 	MOVQ    blocks+40(FP), SI
 	CMPQ    SI, $0x01
-	JL      done598
+	JL      done678
 
-loop597:
+loop677:
 	MOVL         (DX), DI
+	VMOVUPD      (BX), Z4
 	VMOVUPD      (R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
 	VSUBPD       Z5, Z6, Z6
-	VMOVUPD      (R9)(DI*8), Z7
-	VBROADCASTSD 40(CX), Z5
-	VSUBPD       Z5, Z7, Z7
-	VMOVUPD      (BX), Z5
-	VMULPD       Z5, Z6, Z8
-	VADDPD       Z8, Z0, Z0
-	VFMADD231PD  Z8, Z6, Z2
-	VFMADD231PD  Z8, Z7, Z3
-	VMULPD       Z5, Z7, Z5
-	VADDPD       Z5, Z1, Z1
-	VFMADD231PD  Z5, Z7, Z4
+	VMULPD       Z4, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z0
+	VMOVUPD      (R9)(DI*8), Z6
+	VBROADCASTSD 40(CX), Z7
+	VSUBPD       Z7, Z6, Z6
+	VFMADD231PD  Z5, Z6, Z1
+	VMULPD       Z4, Z6, Z4
+	VADDPD       Z4, Z2, Z2
+	VFMADD231PD  Z4, Z6, Z3
 	ADDQ         $0x00000040, BX
+	VMOVUPD      (BX), Z4
 	VMOVUPD      64(R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
 	VSUBPD       Z5, Z6, Z6
-	VMOVUPD      64(R9)(DI*8), Z7
-	VBROADCASTSD 40(CX), Z5
-	VSUBPD       Z5, Z7, Z7
-	VMOVUPD      (BX), Z5
-	VMULPD       Z5, Z6, Z8
-	VADDPD       Z8, Z0, Z0
-	VFMADD231PD  Z8, Z6, Z2
-	VFMADD231PD  Z8, Z7, Z3
-	VMULPD       Z5, Z7, Z5
-	VADDPD       Z5, Z1, Z1
-	VFMADD231PD  Z5, Z7, Z4
+	VMULPD       Z4, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z0
+	VMOVUPD      64(R9)(DI*8), Z6
+	VBROADCASTSD 40(CX), Z7
+	VSUBPD       Z7, Z6, Z6
+	VFMADD231PD  Z5, Z6, Z1
+	VMULPD       Z4, Z6, Z4
+	VADDPD       Z4, Z2, Z2
+	VFMADD231PD  Z4, Z6, Z3
 	ADDQ         $0x00000040, BX
+	VMOVUPD      (BX), Z4
 	VMOVUPD      128(R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
 	VSUBPD       Z5, Z6, Z6
-	VMOVUPD      128(R9)(DI*8), Z7
-	VBROADCASTSD 40(CX), Z5
-	VSUBPD       Z5, Z7, Z7
-	VMOVUPD      (BX), Z5
-	VMULPD       Z5, Z6, Z8
-	VADDPD       Z8, Z0, Z0
-	VFMADD231PD  Z8, Z6, Z2
-	VFMADD231PD  Z8, Z7, Z3
-	VMULPD       Z5, Z7, Z5
-	VADDPD       Z5, Z1, Z1
-	VFMADD231PD  Z5, Z7, Z4
+	VMULPD       Z4, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z0
+	VMOVUPD      128(R9)(DI*8), Z6
+	VBROADCASTSD 40(CX), Z7
+	VSUBPD       Z7, Z6, Z6
+	VFMADD231PD  Z5, Z6, Z1
+	VMULPD       Z4, Z6, Z4
+	VADDPD       Z4, Z2, Z2
+	VFMADD231PD  Z4, Z6, Z3
 	ADDQ         $0x00000040, BX
+	VMOVUPD      (BX), Z4
 	VMOVUPD      192(R8)(DI*8), Z6
 	VBROADCASTSD 32(CX), Z5
 	VSUBPD       Z5, Z6, Z6
-	VMOVUPD      192(R9)(DI*8), Z7
-	VBROADCASTSD 40(CX), Z5
-	VSUBPD       Z5, Z7, Z7
-	VMOVUPD      (BX), Z5
-	VMULPD       Z5, Z6, Z8
-	VADDPD       Z8, Z0, Z0
-	VFMADD231PD  Z8, Z6, Z2
-	VFMADD231PD  Z8, Z7, Z3
-	VMULPD       Z5, Z7, Z5
-	VADDPD       Z5, Z1, Z1
-	VFMADD231PD  Z5, Z7, Z4
+	VMULPD       Z4, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z0
+	VMOVUPD      192(R9)(DI*8), Z6
+	VBROADCASTSD 40(CX), Z7
+	VSUBPD       Z7, Z6, Z6
+	VFMADD231PD  Z5, Z6, Z1
+	VMULPD       Z4, Z6, Z4
+	VADDPD       Z4, Z2, Z2
+	VFMADD231PD  Z4, Z6, Z3
 	ADDQ         $0x00000040, BX
 	ADDQ         $0x00000004, DX
 	SUBQ         $0x01, SI
 	CMPQ         SI, $0x01
-	JGE          loop597
+	JGE          loop677
 
-done598:
-	VMOVUPD Z0, 320(AX)
-	VMOVUPD Z1, 384(AX)
-	VMOVUPD Z2, 1600(AX)
-	VMOVUPD Z3, 1664(AX)
-	VMOVUPD Z4, 1728(AX)
+done678:
+	VMOVUPD Z0, 1600(AX)
+	VMOVUPD Z1, 1664(AX)
+	VMOVUPD Z2, 384(AX)
+	VMOVUPD Z3, 1728(AX)
 	VZEROUPPER
 	RET
 
-next594:
+next674:
 	RET
 
 // func outerAVX512(c *float64, cStep int, a *float64, aRow int, aCol int, b *float64, bStep int, m int, n int, k int)
 // Requires: AVX, AVX512F
 TEXT ·outerAVX512(SB), NOSPLIT, $0-80
 	CMPQ k+72(FP), $0x04
-	JNE  next599
+	JNE  next679
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done601
+	JL   done681
 
-loop600:
+loop680:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16527,9 +19912,9 @@ loop600:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done603
+	JL      done683
 
-loop602:
+loop682:
 	VMOVUPD      (BX), Z20
 	VMOVUPD      64(BX), Z21
 	VMOVUPD      128(BX), Z22
@@ -16569,20 +19954,20 @@ loop602:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop602
+	JGE          loop682
 
-done603:
+done683:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop600
+	JGE  loop680
 
-done601:
+done681:
 	CMPQ DX, $0x20
-	JL   done605
+	JL   done685
 
-loop604:
+loop684:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16617,9 +20002,9 @@ loop604:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done607
+	JL      done687
 
-loop606:
+loop686:
 	VMOVUPD      (BX), Z16
 	VMOVUPD      64(BX), Z17
 	VMOVUPD      128(BX), Z18
@@ -16653,20 +20038,20 @@ loop606:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop606
+	JGE          loop686
 
-done607:
+done687:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop604
+	JGE  loop684
 
-done605:
+done685:
 	CMPQ DX, $0x08
-	JL   done609
+	JL   done689
 
-loop608:
+loop688:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16689,9 +20074,9 @@ loop608:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done611
+	JL      done691
 
-loop610:
+loop690:
 	VMOVUPD      (BX), Z4
 	VBROADCASTSD (R9), Z5
 	VFMADD231PD  Z5, Z0, Z4
@@ -16707,29 +20092,29 @@ loop610:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop610
+	JGE          loop690
 
-done611:
+done691:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop608
+	JGE  loop688
 
-done609:
+done689:
 	VZEROUPPER
 	RET
 
-next599:
+next679:
 	CMPQ k+72(FP), $0x03
-	JNE  next612
+	JNE  next692
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done614
+	JL   done694
 
-loop613:
+loop693:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16762,9 +20147,9 @@ loop613:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done616
+	JL      done696
 
-loop615:
+loop695:
 	VMOVUPD      (BX), Z15
 	VMOVUPD      64(BX), Z16
 	VMOVUPD      128(BX), Z17
@@ -16798,20 +20183,20 @@ loop615:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop615
+	JGE          loop695
 
-done616:
+done696:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop613
+	JGE  loop693
 
-done614:
+done694:
 	CMPQ DX, $0x20
-	JL   done618
+	JL   done698
 
-loop617:
+loop697:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16841,9 +20226,9 @@ loop617:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done620
+	JL      done700
 
-loop619:
+loop699:
 	VMOVUPD      (BX), Z12
 	VMOVUPD      64(BX), Z13
 	VMOVUPD      128(BX), Z14
@@ -16872,20 +20257,20 @@ loop619:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop619
+	JGE          loop699
 
-done620:
+done700:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop617
+	JGE  loop697
 
-done618:
+done698:
 	CMPQ DX, $0x08
-	JL   done622
+	JL   done702
 
-loop621:
+loop701:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16906,9 +20291,9 @@ loop621:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done624
+	JL      done704
 
-loop623:
+loop703:
 	VMOVUPD      (BX), Z3
 	VBROADCASTSD (R9), Z4
 	VFMADD231PD  Z4, Z0, Z3
@@ -16922,29 +20307,29 @@ loop623:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop623
+	JGE          loop703
 
-done624:
+done704:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop621
+	JGE  loop701
 
-done622:
+done702:
 	VZEROUPPER
 	RET
 
-next612:
+next692:
 	CMPQ k+72(FP), $0x02
-	JNE  next625
+	JNE  next705
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done627
+	JL   done707
 
-loop626:
+loop706:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -16971,9 +20356,9 @@ loop626:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done629
+	JL      done709
 
-loop628:
+loop708:
 	VMOVUPD      (BX), Z10
 	VMOVUPD      64(BX), Z11
 	VMOVUPD      128(BX), Z12
@@ -17001,20 +20386,20 @@ loop628:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop628
+	JGE          loop708
 
-done629:
+done709:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop626
+	JGE  loop706
 
-done627:
+done707:
 	CMPQ DX, $0x20
-	JL   done631
+	JL   done711
 
-loop630:
+loop710:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17039,9 +20424,9 @@ loop630:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done633
+	JL      done713
 
-loop632:
+loop712:
 	VMOVUPD      (BX), Z8
 	VMOVUPD      64(BX), Z9
 	VMOVUPD      128(BX), Z10
@@ -17065,20 +20450,20 @@ loop632:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop632
+	JGE          loop712
 
-done633:
+done713:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop630
+	JGE  loop710
 
-done631:
+done711:
 	CMPQ DX, $0x08
-	JL   done635
+	JL   done715
 
-loop634:
+loop714:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17097,9 +20482,9 @@ loop634:
 	LEAQ    (R9)(R8*2), R10
 	MOVQ    m+56(FP), R11
 	CMPQ    R11, $0x01
-	JL      done637
+	JL      done717
 
-loop636:
+loop716:
 	VMOVUPD      (BX), Z2
 	VBROADCASTSD (R9), Z3
 	VFMADD231PD  Z3, Z0, Z2
@@ -17111,29 +20496,29 @@ loop636:
 	ADDQ         DI, R10
 	SUBQ         $0x01, R11
 	CMPQ         R11, $0x01
-	JGE          loop636
+	JGE          loop716
 
-done637:
+done717:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop634
+	JGE  loop714
 
-done635:
+done715:
 	VZEROUPPER
 	RET
 
-next625:
+next705:
 	CMPQ k+72(FP), $0x01
-	JNE  next638
+	JNE  next718
 	MOVQ c+0(FP), AX
 	MOVQ b+40(FP), CX
 	MOVQ n+64(FP), DX
 	CMPQ DX, $0x28
-	JL   done640
+	JL   done720
 
-loop639:
+loop719:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17154,9 +20539,9 @@ loop639:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done642
+	JL      done722
 
-loop641:
+loop721:
 	VMOVUPD      (BX), Z5
 	VMOVUPD      64(BX), Z6
 	VMOVUPD      128(BX), Z7
@@ -17178,20 +20563,20 @@ loop641:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop641
+	JGE          loop721
 
-done642:
+done722:
 	ADDQ $0x00000140, AX
 	ADDQ $0x00000140, CX
 	SUBQ $0x28, DX
 	CMPQ DX, $0x28
-	JGE  loop639
+	JGE  loop719
 
-done640:
+done720:
 	CMPQ DX, $0x20
-	JL   done644
+	JL   done724
 
-loop643:
+loop723:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17211,9 +20596,9 @@ loop643:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done646
+	JL      done726
 
-loop645:
+loop725:
 	VMOVUPD      (BX), Z4
 	VMOVUPD      64(BX), Z5
 	VMOVUPD      128(BX), Z6
@@ -17232,20 +20617,20 @@ loop645:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop645
+	JGE          loop725
 
-done646:
+done726:
 	ADDQ $0x00000100, AX
 	ADDQ $0x00000100, CX
 	SUBQ $0x20, DX
 	CMPQ DX, $0x20
-	JGE  loop643
+	JGE  loop723
 
-done644:
+done724:
 	CMPQ DX, $0x08
-	JL   done648
+	JL   done728
 
-loop647:
+loop727:
 	MOVQ    CX, BX
 	MOVQ    bStep+48(FP), SI
 	SHLQ    $0x03, SI
@@ -17262,9 +20647,9 @@ loop647:
 	LEAQ    (R9)(R8*2), R8
 	MOVQ    m+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done650
+	JL      done730
 
-loop649:
+loop729:
 	VMOVUPD      (BX), Z1
 	VBROADCASTSD (R9), Z2
 	VFMADD231PD  Z2, Z0, Z1
@@ -17274,20 +20659,20 @@ loop649:
 	ADDQ         DI, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop649
+	JGE          loop729
 
-done650:
+done730:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000040, CX
 	SUBQ $0x08, DX
 	CMPQ DX, $0x08
-	JGE  loop647
+	JGE  loop727
 
-done648:
+done728:
 	VZEROUPPER
 	RET
 
-next638:
+next718:
 	RET
 
 // func rotateAVX2(rows *float64, n int, rotations *float64, count int)
@@ -17299,9 +20684,9 @@ TEXT ·rotateAVX2(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done652
+	JL   done732
 
-loop651:
+loop731:
 	VBROADCASTSD (DX), Y0
 	VBROADCASTSD 8(DX), Y1
 	MOVQ         16(DX), SI
@@ -17309,9 +20694,9 @@ loop651:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x04
-	JL           done654
+	JL           done734
 
-loop653:
+loop733:
 	VMOVUPD      (SI), Y2
 	VMOVUPD      (SI)(CX*1), Y3
 	VMULPD       Y0, Y2, Y4
@@ -17323,15 +20708,15 @@ loop653:
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x04, DI
 	CMPQ         DI, $0x04
-	JGE          loop653
+	JGE          loop733
 
-done654:
+done734:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop651
+	JGE  loop731
 
-done652:
+done732:
 	VZEROUPPER
 	RET
 
@@ -17344,9 +20729,9 @@ TEXT ·rotateAVX512(SB), NOSPLIT, $0-32
 	MOVQ rotations+16(FP), DX
 	MOVQ count+24(FP), BX
 	CMPQ BX, $0x01
-	JL   done656
+	JL   done736
 
-loop655:
+loop735:
 	VBROADCASTSD (DX), Z0
 	VBROADCASTSD 8(DX), Z1
 	MOVQ         16(DX), SI
@@ -17354,9 +20739,9 @@ loop655:
 	ADDQ         AX, SI
 	MOVQ         n+8(FP), DI
 	CMPQ         DI, $0x08
-	JL           done658
+	JL           done738
 
-loop657:
+loop737:
 	VMOVUPD      (SI), Z2
 	VMOVUPD      (SI)(CX*1), Z3
 	VMULPD       Z0, Z2, Z4
@@ -17368,15 +20753,15 @@ loop657:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x08, DI
 	CMPQ         DI, $0x08
-	JGE          loop657
+	JGE          loop737
 
-done658:
+done738:
 	ADDQ $0x00000018, DX
 	SUBQ $0x01, BX
 	CMPQ BX, $0x01
-	JGE  loop655
+	JGE  loop735
 
-done656:
+done736:
 	VZEROUPPER
 	RET
 
@@ -17423,9 +20808,9 @@ TEXT ·mirroredAVX512(SB), NOSPLIT, $0-64
 	LEAQ    (DI)(CX*8), DI
 	MOVQ    n+56(FP), R10
 	CMPQ    R10, $0x01
-	JL      done660
+	JL      done740
 
-loop659:
+loop739:
 	PREFETCHT0   (DI)
 	VMOVUPD      (R9), Z16
 	VMOVUPD      (R8), Z17
@@ -17464,9 +20849,9 @@ loop659:
 	ADDQ         AX, R8
 	SUBQ         $0x01, R10
 	CMPQ         R10, $0x01
-	JGE          loop659
+	JGE          loop739
 
-done660:
+done740:
 	MOVQ    c+0(FP), CX
 	VADDPD  (CX), Z0, Z0
 	VMOVUPD Z0, (CX)
@@ -17502,19 +20887,19 @@ TEXT ·weighPeersAVX2(SB), NOSPLIT, $0-48
 	MOVQ weights+32(FP), CX
 	MOVQ count+8(FP), DX
 	CMPQ DX, $0x01
-	JL   done669
+	JL   done749
 
-loop668:
+loop748:
 	MOVQ    CX, BX
 	MOVQ    peers+16(FP), SI
 	VMOVUPD 64(AX), Y0
 	VMOVUPD 128(AX), Y1
 	MOVQ    blocks+24(FP), DI
 	CMPQ    DI, $0x01
-	JL      done671
+	JL      done751
 
-loop670:
-	VBROADCASTSS single661<>+0(SB), Y2
+loop750:
+	VBROADCASTSS single741<>+0(SB), Y2
 	VMOVAPS      Y2, Y2
 	VBROADCASTSS (AX), Y3
 	VSUBPS       (SI), Y3, Y3
@@ -17543,20 +20928,20 @@ loop670:
 	VADDPS       Y3, Y2, Y2
 	VRSQRTPS     Y2, Y3
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS single662<>+0(SB), Y4
+	VBROADCASTSS single742<>+0(SB), Y4
 	VMINPS       Y4, Y2, Y2
-	VBROADCASTSS single663<>+0(SB), Y4
+	VBROADCASTSS single743<>+0(SB), Y4
 	VADDPS       Y4, Y2, Y4
-	VBROADCASTSS single663<>+0(SB), Y5
+	VBROADCASTSS single743<>+0(SB), Y5
 	VSUBPS       Y5, Y4, Y5
 	VSUBPS       Y5, Y2, Y2
-	VBROADCASTSS single664<>+0(SB), Y5
+	VBROADCASTSS single744<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS single665<>+0(SB), Y6
+	VBROADCASTSS single745<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single666<>+0(SB), Y6
+	VBROADCASTSS single746<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single667<>+0(SB), Y6
+	VBROADCASTSS single747<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VPSUBD       Y4, Y5, Y5
@@ -17569,7 +20954,7 @@ loop670:
 	VMULPS       Y5, Y3, Y3
 	VMOVUPS      Y5, (BX)
 	VMOVUPS      Y3, 64(BX)
-	VBROADCASTSS single661<>+0(SB), Y2
+	VBROADCASTSS single741<>+0(SB), Y2
 	VMOVAPS      Y2, Y2
 	VBROADCASTSS (AX), Y3
 	VSUBPS       32(SI), Y3, Y3
@@ -17598,20 +20983,20 @@ loop670:
 	VADDPS       Y3, Y2, Y2
 	VRSQRTPS     Y2, Y3
 	VMULPS       Y3, Y2, Y2
-	VBROADCASTSS single662<>+0(SB), Y4
+	VBROADCASTSS single742<>+0(SB), Y4
 	VMINPS       Y4, Y2, Y2
-	VBROADCASTSS single663<>+0(SB), Y4
+	VBROADCASTSS single743<>+0(SB), Y4
 	VADDPS       Y4, Y2, Y4
-	VBROADCASTSS single663<>+0(SB), Y5
+	VBROADCASTSS single743<>+0(SB), Y5
 	VSUBPS       Y5, Y4, Y5
 	VSUBPS       Y5, Y2, Y2
-	VBROADCASTSS single664<>+0(SB), Y5
+	VBROADCASTSS single744<>+0(SB), Y5
 	VMOVAPS      Y5, Y5
-	VBROADCASTSS single665<>+0(SB), Y6
+	VBROADCASTSS single745<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single666<>+0(SB), Y6
+	VBROADCASTSS single746<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
-	VBROADCASTSS single667<>+0(SB), Y6
+	VBROADCASTSS single747<>+0(SB), Y6
 	VFMADD213PS  Y6, Y2, Y5
 	VPSLLD       $0x17, Y4, Y4
 	VPSUBD       Y4, Y5, Y5
@@ -17628,41 +21013,41 @@ loop670:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, DI
 	CMPQ         DI, $0x01
-	JGE          loop670
+	JGE          loop750
 
-done671:
+done751:
 	VMOVUPS Y0, 64(AX)
 	VMOVUPS Y1, 128(AX)
 	ADDQ    $0x000002c0, AX
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop668
+	JGE     loop748
 
-done669:
+done749:
 	VZEROUPPER
 	RET
 
-DATA single661<>+0(SB)/4, $(0.0001)
-GLOBL single661<>(SB), RODATA|NOPTR, $4
+DATA single741<>+0(SB)/4, $(0.0001)
+GLOBL single741<>(SB), RODATA|NOPTR, $4
 
-DATA single662<>+0(SB)/4, $(60.0)
-GLOBL single662<>(SB), RODATA|NOPTR, $4
+DATA single742<>+0(SB)/4, $(60.0)
+GLOBL single742<>(SB), RODATA|NOPTR, $4
 
-DATA single663<>+0(SB)/4, $(12582912.0)
-GLOBL single663<>(SB), RODATA|NOPTR, $4
+DATA single743<>+0(SB)/4, $(12582912.0)
+GLOBL single743<>(SB), RODATA|NOPTR, $4
 
-DATA single664<>+0(SB)/4, $(-0.05583)
-GLOBL single664<>(SB), RODATA|NOPTR, $4
+DATA single744<>+0(SB)/4, $(-0.05583)
+GLOBL single744<>(SB), RODATA|NOPTR, $4
 
-DATA single665<>+0(SB)/4, $(0.24264)
-GLOBL single665<>(SB), RODATA|NOPTR, $4
+DATA single745<>+0(SB)/4, $(0.24264)
+GLOBL single745<>(SB), RODATA|NOPTR, $4
 
-DATA single666<>+0(SB)/4, $(-0.69314)
-GLOBL single666<>(SB), RODATA|NOPTR, $4
+DATA single746<>+0(SB)/4, $(-0.69314)
+GLOBL single746<>(SB), RODATA|NOPTR, $4
 
-DATA single667<>+0(SB)/4, $(0.99992)
-GLOBL single667<>(SB), RODATA|NOPTR, $4
+DATA single747<>+0(SB)/4, $(0.99992)
+GLOBL single747<>(SB), RODATA|NOPTR, $4
 
 // func pullPeersAVX2(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int, pulls *float32)
 // Requires: AVX, FMA3
@@ -17671,9 +21056,9 @@ TEXT ·pullPeersAVX2(SB), NOSPLIT, $0-56
 	MOVQ weights+32(FP), CX
 	MOVQ count+8(FP), DX
 	CMPQ DX, $0x01
-	JL   done673
+	JL   done753
 
-loop672:
+loop752:
 	MOVQ    CX, BX
 	VMOVUPD 192(AX), Y0
 	VMOVUPD 256(AX), Y1
@@ -17687,9 +21072,9 @@ loop672:
 	MOVQ    pulls+48(FP), DI
 	MOVQ    blocks+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done675
+	JL      done755
 
-loop674:
+loop754:
 	VBROADCASTSS 36(AX), Y8
 	VSUBPS       512(SI), Y8, Y8
 	VMULPS       64(BX), Y8, Y8
@@ -17793,9 +21178,9 @@ loop674:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop674
+	JGE          loop754
 
-done675:
+done755:
 	VMOVUPS Y0, 192(AX)
 	VMOVUPS Y1, 256(AX)
 	VMOVUPS Y2, 320(AX)
@@ -17808,9 +21193,9 @@ done675:
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop672
+	JGE     loop752
 
-done673:
+done753:
 	VZEROUPPER
 	RET
 
@@ -17824,9 +21209,9 @@ TEXT ·blendAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done677
+	JL   done757
 
-loop676:
+loop756:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
@@ -17834,9 +21219,9 @@ loop676:
 	VXORPD  Y1, Y1, Y1
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done679
+	JL      done759
 
-loop678:
+loop758:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -17854,18 +21239,18 @@ loop678:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop678
+	JGE          loop758
 
-done679:
+done759:
 	VMOVUPD Y0, (AX)
 	VMOVUPD Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop676
+	JGE     loop756
 
-done677:
+done757:
 	VZEROUPPER
 	RET
 
@@ -17879,9 +21264,9 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done681
+	JL   done761
 
-loop680:
+loop760:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
@@ -17889,9 +21274,9 @@ loop680:
 	VMOVUPD 32(AX), Y1
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done683
+	JL      done763
 
-loop682:
+loop762:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -17911,36 +21296,36 @@ loop682:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop682
+	JGE          loop762
 
-done683:
+done763:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x01, SI
 	CMPQ SI, $0x01
-	JGE  loop680
+	JGE  loop760
 
-done681:
+done761:
 	VZEROUPPER
 	RET
 
 // func weighPeersAVX512(probes *float32, count int, peers *float32, blocks int, weights *float32, stride int)
 // Requires: AVX, AVX512F
 TEXT ·weighPeersAVX512(SB), NOSPLIT, $0-48
-	VBROADCASTSS single661<>+0(SB), Z0
-	VBROADCASTSS single662<>+0(SB), Z1
-	VBROADCASTSS single663<>+0(SB), Z2
-	VBROADCASTSS single664<>+0(SB), Z3
-	VBROADCASTSS single665<>+0(SB), Z4
-	VBROADCASTSS single666<>+0(SB), Z5
-	VBROADCASTSS single667<>+0(SB), Z6
+	VBROADCASTSS single741<>+0(SB), Z0
+	VBROADCASTSS single742<>+0(SB), Z1
+	VBROADCASTSS single743<>+0(SB), Z2
+	VBROADCASTSS single744<>+0(SB), Z3
+	VBROADCASTSS single745<>+0(SB), Z4
+	VBROADCASTSS single746<>+0(SB), Z5
+	VBROADCASTSS single747<>+0(SB), Z6
 	MOVQ         probes+0(FP), AX
 	MOVQ         weights+32(FP), CX
 	MOVQ         count+8(FP), DX
 	CMPQ         DX, $0x01
-	JL           done685
+	JL           done765
 
-loop684:
+loop764:
 	MOVQ         CX, BX
 	VBROADCASTSS (AX), Z7
 	VBROADCASTSS 4(AX), Z8
@@ -17956,9 +21341,9 @@ loop684:
 	VMOVUPD      128(AX), Z17
 	MOVQ         blocks+24(FP), DI
 	CMPQ         DI, $0x01
-	JL           done687
+	JL           done767
 
-loop686:
+loop766:
 	VMOVAPS     Z0, Z18
 	VSUBPS      (SI), Z7, Z19
 	VFMADD231PS Z19, Z19, Z18
@@ -18000,18 +21385,18 @@ loop686:
 	ADDQ        $0x00000080, BX
 	SUBQ        $0x01, DI
 	CMPQ        DI, $0x01
-	JGE         loop686
+	JGE         loop766
 
-done687:
+done767:
 	VMOVUPS Z16, 64(AX)
 	VMOVUPS Z17, 128(AX)
 	ADDQ    $0x000002c0, AX
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop684
+	JGE     loop764
 
-done685:
+done765:
 	VZEROUPPER
 	RET
 
@@ -18022,9 +21407,9 @@ TEXT ·pullPeersAVX512(SB), NOSPLIT, $0-56
 	MOVQ weights+32(FP), CX
 	MOVQ count+8(FP), DX
 	CMPQ DX, $0x01
-	JL   done689
+	JL   done769
 
-loop688:
+loop768:
 	MOVQ         CX, BX
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
@@ -18048,9 +21433,9 @@ loop688:
 	MOVQ         pulls+48(FP), DI
 	MOVQ         blocks+24(FP), R8
 	CMPQ         R8, $0x01
-	JL           done691
+	JL           done771
 
-loop690:
+loop770:
 	VSUBPS       512(SI), Z8, Z18
 	VMULPS       64(BX), Z18, Z18
 	VMULPS       Z9, Z18, Z18
@@ -18094,9 +21479,9 @@ loop690:
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop690
+	JGE          loop770
 
-done691:
+done771:
 	VMOVUPS Z10, 192(AX)
 	VMOVUPS Z11, 256(AX)
 	VMOVUPS Z12, 320(AX)
@@ -18109,9 +21494,9 @@ done691:
 	ADDQ    stride+40(FP), CX
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
-	JGE     loop688
+	JGE     loop768
 
-done689:
+done769:
 	VZEROUPPER
 	RET
 
@@ -18125,18 +21510,18 @@ TEXT ·blendAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done693
+	JL   done773
 
-loop692:
+loop772:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
 	VXORPD  Z0, Z0, Z0
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done695
+	JL      done775
 
-loop694:
+loop774:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -18149,17 +21534,17 @@ loop694:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop694
+	JGE          loop774
 
-done695:
+done775:
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000004, DX
 	SUBQ    $0x01, SI
 	CMPQ    SI, $0x01
-	JGE     loop692
+	JGE     loop772
 
-done693:
+done773:
 	VZEROUPPER
 	RET
 
@@ -18173,18 +21558,18 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x03, BX
 	MOVQ count+40(FP), SI
 	CMPQ SI, $0x01
-	JL   done697
+	JL   done777
 
-loop696:
+loop776:
 	MOVLQSX (DX), DI
 	IMULQ   BX, DI
 	ADDQ    places+16(FP), DI
 	VMOVUPD (AX), Z0
 	MOVQ    width+24(FP), R8
 	CMPQ    R8, $0x01
-	JL      done699
+	JL      done779
 
-loop698:
+loop778:
 	MOVLQSX      (DI), R9
 	SHLQ         $0x06, R9
 	ADDQ         CX, R9
@@ -18198,15 +21583,15 @@ loop698:
 	ADDQ         $0x00000008, DI
 	SUBQ         $0x01, R8
 	CMPQ         R8, $0x01
-	JGE          loop698
+	JGE          loop778
 
-done699:
+done779:
 	ADDQ $0x00000040, AX
 	ADDQ $0x00000004, DX
 	SUBQ $0x01, SI
 	CMPQ SI, $0x01
-	JGE  loop696
+	JGE  loop776
 
-done697:
+done777:
 	VZEROUPPER
 	RET

@@ -134,8 +134,7 @@ func applyPortable(op operation, dst, a, b []float64, s, t float64) {
 		case opAddSquaredDiff:
 			x = b[i] + (x-s)*(x-s)
 		case opTricube, opRootTricube:
-			u2 := max(1-max(s-x, 0)*t, 0)
-			if x = 1 - u2*math.Sqrt(u2); op == opTricube {
+			if x = oneLessCube(x, s, t); op == opTricube {
 				x *= x * x
 			} else {
 				x *= math.Sqrt(x)
@@ -205,4 +204,10 @@ func reduce(r reduction, a, b []float64, result float64) float64 {
 		}
 	}
 	return result
+}
+
+// oneLessCube is the cube root of the tricube weight.
+func oneLessCube(r2, h2, perH2 float64) float64 {
+	u2 := max(1-max(h2-r2, 0)*perH2, 0)
+	return 1 - u2*math.Sqrt(u2)
 }

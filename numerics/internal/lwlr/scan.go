@@ -57,8 +57,8 @@ func (s *scanner) view(i int) view {
 	return view{samples: index.Samples, index: index, expired: expired}
 }
 
-func (v *view) gaussianSamples() vec.GaussianSamples {
-	from := vec.GaussianSamples{Rows: v.samples.Rows(), MinKey: float64(v.expired)}
+func (v *view) momentSamples() vec.MomentSamples {
+	from := vec.MomentSamples{Rows: v.samples.Rows(), MinKey: float64(v.expired)}
 	if v.samples.Weighted {
 		from.SqrtWeights = v.samples.Data[(v.samples.Features+1)*v.samples.Stride:]
 	}

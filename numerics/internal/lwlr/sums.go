@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
+	"github.com/kernflow/kernflow/numerics/internal/grid"
 	"github.com/kernflow/kernflow/numerics/internal/lsq"
 	"github.com/kernflow/kernflow/numerics/internal/store"
 )
@@ -13,8 +14,8 @@ type querySums struct {
 	model *Model
 	scan  *scanner
 	gram  *vec.Gram
-	// gaussian, if not nil, sums whole runs: with few features that is faster than selecting the samples within the limit.
-	gaussian *vec.GaussianMoments
+	// whole, if not nil, sums whole runs: with few features that is faster than selecting the samples within the limit.
+	whole *vec.Moments
 	// small, if not nil, sums the samples that a neighbour search has found.
 	small   *smallSums
 	sums    lsq.Moments
@@ -34,8 +35,10 @@ type querySums struct {
 func newQuerySums(m *Model, scan *scanner) *querySums {
 	s := &querySums{model: m, scan: scan, gram: vec.NewGram(m.design.terms()+2, scanChunk)}
 	s.sums, s.consume = lsq.Moments{Data: make([]float64, lsq.MomentCount(m.design.terms())), Stride: 1}, s.add
-	if n := m.scaling.Features(); m.config.Kernel == Gaussian && m.config.Degree == Linear && m.design.terms() == n && n <= vec.MaxGaussianAxes {
-		s.gaussian = vec.NewGaussianMoments(n)
+	n, c := m.scaling.Features(), &m.config
+	shapeFits := c.Kernel == Gaussian && n <= vec.MaxMomentAxes || c.Kernel == Tricube && n <= grid.MaxAxes
+	if shapeFits && c.Near == 0 && len(m.design.features) == n && (c.Degree == Linear || n == vec.QuadraticAxes) {
+		s.whole = vec.NewMoments(n, c.Degree == Quadratic)
 	}
 	if m.config.Bandwidth == 0 && len(m.design.products) == 0 && m.design.terms() <= vec.Lanes {
 		s.small = &smallSums{terms: m.design.terms()}
@@ -58,6 +61,13 @@ func (s *querySums) sum(query []float64, kern kernel, baseR2, decay float64) *ls
 		return &s.sums
 	} else if kern.reuseSearch {
 		s.scan.weighed(query, kern, s.limit, s.consume)
+	} else if s.whole != nil && kern.shape == Tricube && !kern.uniform && s.leftOut.count == 0 && s.model.plan.indexed {
+		for i := range s.model.Segments {
+			v := s.scan.view(i)
+			s.open(&v)
+			v.within(query, s.limit, s.limit, s.addWhole)
+		}
+		s.whole.Drain(s.sums.Data)
 	} else {
 		for i, segment := range s.model.Segments {
 			s.boundSkipped(&s.sums, s.scan.withinSegment(i, query, s.limit, s.margin, s.consume), segment.Samples.Count)
@@ -70,21 +80,30 @@ func (s *querySums) sum(query []float64, kern kernel, baseR2, decay float64) *ls
 
 // addRuns adds to dst the moments of at least the samples up to the limit, and returns how many it left out.
 func (s *querySums) addRuns(dst []float64, v *view, runs []run) (skipped int) {
-	if s.gaussian == nil {
+	if s.whole == nil {
 		for _, r := range runs {
 			skipped += s.scan.gather(v, int(r.from), int(r.to), s.centre, s.limit, s.consume)
 		}
 		s.drain(dst)
 		return skipped
 	}
-	s.gaussian.Open(v.gaussianSamples())
-	s.gaussian.Centre[copy(s.gaussian.Centre, s.centre)], s.gaussian.Rate = s.model.TargetMean, 0.5/s.kern.h2
+	s.open(v)
 	for _, r := range runs {
-		s.gaussian.Add(int(r.from), int(r.to))
-		s.summed += int(r.to - r.from)
+		s.addWhole(int(r.from), int(r.to))
 	}
-	s.gaussian.Drain(dst)
+	s.whole.Drain(dst)
 	return 0
+}
+
+func (s *querySums) open(v *view) {
+	s.whole.Open(v.momentSamples())
+	s.whole.Centre[copy(s.whole.Centre, s.centre)] = s.model.TargetMean
+	s.whole.H2, s.whole.Tricube = s.kern.h2, s.kern.shape == Tricube
+}
+
+func (s *querySums) addWhole(from, to int) {
+	s.whole.Add(from, to)
+	s.summed += to - from
 }
 
 func (s *querySums) setKernel(kern kernel, baseR2, decay float64) {

@@ -30,8 +30,8 @@ func main() {
 		s.small()
 		s.boxDistances()
 		s.gram()
-		s.gaussianWeights()
-		s.gaussianMoments()
+		s.momentWeights()
+		s.momentSums()
 		s.outer()
 		if s.lanes != block {
 			s.stamp()
