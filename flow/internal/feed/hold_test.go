@@ -6,13 +6,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/kernflow/kernflow/flow/internal/jet/jettest"
+	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
 func TestARushGivesFewBatchesAndEachRowOnceWhoeverJoinsIt(t *testing.T) {
 	const rounds, each = 12, 230
 	r := newRig(t)
 	r.turns = true
-	r.push()
+	r.send("feed.model", "", wire.Origin{})
 	for round := range rounds {
 		_, stop := r.start([]string{"a", "b", "c"}[round%3], newCounter)
 		for range each {

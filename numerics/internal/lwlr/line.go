@@ -138,6 +138,7 @@ func (w *worker) solveMerged(query []float64) localFit {
 	w.line.merged = w.line.reader.Merged(w.line.merged)
 	m := w.model
 	m.History, m.plan = store.History{}.Add(w.line.merged, 0), plan{}
+	m.Low, m.High = w.model.Low, w.model.High // or two values in the window would pass for a feature with two levels
 	if w.line.worker == nil {
 		w.line.worker = newWorker(&m)
 	}
