@@ -210,10 +210,13 @@ func (s *scanner) split() (waitFor string, err error) {
 	text, d, final := s.unread(), s.dialect, errors.Is(s.end, io.EOF)
 	cells, lines := s.cells[:0], 1
 	s.unescaped, s.quoted = s.unescaped[:0], false
-	for i := 0; len(cells) < maxColumns; {
-		if i < len(text) && text[i] > '"' && d.delimiter != ' ' { // most cells have no padding or quotes
-			if end := cellEnd(text, i, d.delimiter); end < len(text) && text[end] == d.delimiter && text[max(end-1, i)] > ' ' {
-				cells, i = append(cells, text[i:end]), end+1
+	for i, line := 0, text[:0]; len(cells) < maxColumns; {
+		if i >= len(line) {
+			line = text[:lineEnd(text, i)]
+		}
+		if i < len(line) && line[i] > '"' && d.delimiter != ' ' { // most cells have no padding or quotes
+			if length := bytes.IndexByte(line[i:], d.delimiter); length >= 0 && line[i+max(length-1, 0)] > ' ' {
+				cells, i = append(cells, line[i:i+length]), i+length+1
 				continue
 			}
 		}
@@ -262,6 +265,23 @@ func (s *scanner) split() (waitFor string, err error) {
 		return "", nil
 	}
 	return "", fmt.Errorf("%s, line %d: %w", s.in.name, s.lines+1, errTooWide)
+}
+
+// lineEnd returns the index of the first line end from i on, or len(text). It looks a piece at a time, as a file may have only one of the two kinds.
+func lineEnd(text []byte, i int) int {
+	for ; i < len(text); i += 256 {
+		piece := text[i:min(i+256, len(text))]
+		end := bytes.IndexByte(piece, '\n')
+		if end >= 0 {
+			piece = piece[:end]
+		}
+		if before := bytes.IndexByte(piece, '\r'); before >= 0 {
+			return i + before
+		} else if end >= 0 {
+			return i + end
+		}
+	}
+	return len(text)
 }
 
 // cellEnd returns the index of the first delimiter or line end from i on, or len(text).

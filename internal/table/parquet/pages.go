@@ -26,9 +26,13 @@ type columnWriter struct {
 	// The open page has a level for each row, which is 0 for a null, and the other rows' values.
 	levels, values []byte
 	// pages are the finished ones, and meta counts them.
-	pages []byte
-	meta  chunkMetadata
+	pages   [][]byte
+	meta    chunkMetadata
+	scratch *pageScratch
 }
+
+// pageScratch holds a page before and after compression. A file's columns share it.
+type pageScratch struct{ page, stored []byte }
 
 // size is that of the row group so far, before compression.
 func (c *columnWriter) size() int {
@@ -100,27 +104,29 @@ func (c *columnWriter) endPage() error {
 		}
 		c.values = bits
 	}
-	page := append(append(binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(levels)+len(c.values)), uint32(len(levels))), levels...), c.values...)
-	stored := snappy.Encode(nil, page)
+	page := append(append(binary.LittleEndian.AppendUint32(c.scratch.page[:0], uint32(len(levels))), levels...), c.values...)
+	stored := snappy.Encode(c.scratch.stored[:cap(c.scratch.stored)], page)
+	c.scratch.page, c.scratch.stored = page, stored
 	header, err := thrift.Marshal(compact, &format.PageHeader{
 		Type: format.DataPage, UncompressedPageSize: int32(len(page)), CompressedPageSize: int32(len(stored)), CRC: int32(crc32.ChecksumIEEE(stored)),
 		DataPageHeader: thrift.New(format.DataPageHeader{
 			NumValues: int32(len(c.levels)), Encoding: format.Plain, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 		}),
 	})
-	c.pages = append(append(c.pages, header...), stored...)
+	c.pages = append(c.pages, slices.Concat(header, stored))
+	c.meta.Size += int64(len(header) + len(stored))
 	c.meta.Values += int64(len(c.levels))
 	c.meta.UncompressedSize += int64(len(header) + len(page))
 	c.levels, c.values = c.levels[:0], c.values[:0]
 	return err
 }
 
-// endChunk returns the row group's pages, which are valid until the next add, and their description.
-func (c *columnWriter) endChunk(offset int64) ([]byte, chunkMetadata, error) {
+// endChunk returns the row group's pages and their description.
+func (c *columnWriter) endChunk(offset int64) ([][]byte, chunkMetadata, error) {
 	err := c.endPage()
 	pages, meta := c.pages, c.meta
 	meta.Type, meta.Encodings, meta.Path, meta.Codec = c.physical, []format.Encoding{format.Plain, format.RLE}, []string{c.name}, format.Snappy
-	meta.Size, meta.DataOffset = int64(len(pages)), offset
-	c.pages, c.meta = c.pages[:0], chunkMetadata{}
+	meta.DataOffset = offset
+	c.pages, c.meta = nil, chunkMetadata{}
 	return pages, meta, err
 }

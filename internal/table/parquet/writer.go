@@ -33,6 +33,7 @@ type Writer struct {
 	out       *bufio.Writer
 	offset    int64
 	columns   []columnWriter
+	scratch   pageScratch
 	footer    footer
 	groupRows int64 // buffered
 	err       error
@@ -105,7 +106,7 @@ func (w *Writer) begin(columns []codec.Column) error {
 			stored = storedTypes["utf8"]
 		}
 		element := stored.element(c.Name())
-		w.columns = append(w.columns, columnWriter{storedType: stored, name: c.Name(), raw: raw, asText: !known})
+		w.columns = append(w.columns, columnWriter{storedType: stored, name: c.Name(), raw: raw, asText: !known, scratch: &w.scratch})
 		w.footer.Schema = append(w.footer.Schema, element)
 
 		// The Arrow schema has the types that a reader should end up with.
@@ -158,7 +159,9 @@ func (w *Writer) endGroup() error {
 		if err != nil {
 			return fmt.Errorf("column %q: %w", w.columns[i].name, err)
 		}
-		w.put(pages)
+		for _, page := range pages {
+			w.put(page)
+		}
 		group.Chunks[i].Meta, group.Size = meta, group.Size+meta.UncompressedSize
 	}
 	w.footer.Groups = append(w.footer.Groups, group)
