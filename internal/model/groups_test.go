@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 func TestEachRowGoesToItsGroup(t *testing.T) {
@@ -29,4 +31,18 @@ func TestEachRowGoesToItsGroup(t *testing.T) {
 	if r := next.Report(); r.Samples != 4 || len(r.Groups) != 2 || next.Group("1").LearnedRows() != 1 || next.Group("7") != nil {
 		t.Errorf("got the report %+v", r)
 	}
+}
+
+func TestLiveSamplesDoNotRaiseAFitsPromise(t *testing.T) {
+	rows := curvedRows(1, 60)
+	fitted := fitRows(t, OLS, rows, numerics.ScaleZ, 0)
+	want := fitRows(t, OLS, rows, numerics.ScaleZ, 0).Promised()
+	y := must(column.Numbers(curvedRows(2, 60), []string{"y"}))[0]
+	drifted := with(curvedRows(2, 60), "y", func(i int) float64 { return y[i] + 3*want })
+	alone := taught(t, fitted, drifted)
+	inGroup := taught(t, grouped(fitted), withText(drifted, "g", func(int) string { return "0" })).Group("0")
+	if alone.residualDeviation() < 1.2*want {
+		t.Fatal("the samples did not drift")
+	}
+	wantClose(t, []float64{alone.Promised(), inGroup.Promised()}, []float64{want, want}, 1e-12)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/words"
@@ -25,6 +26,8 @@ type Model struct {
 	last update
 	// promised is the RMSE that the fit measured, or 0.
 	promised float64
+	// fitDeviation, for OLS, gives that of the fit's residuals. Live samples would raise it with the very drift that it is to show.
+	fitDeviation func() float64
 	// history has the newest samples of the first fit, or is nil.
 	history *codec.Batch
 	// withEvidence keeps the results that have the role [column.Evidence].
@@ -44,7 +47,11 @@ func Grouped(spec Spec, models map[string]*Model) *Model {
 func newModel(p parts) *Model {
 	p.settleRules()
 	p.labelRanges = p.guardedRanges()
-	return &Model{Spec: p.Spec, layers: p.assemble()}
+	m := &Model{Spec: p.Spec, layers: p.assemble()}
+	if m.Method == OLS {
+		m.fitDeviation = sync.OnceValue(m.residualDeviation)
+	}
+	return m
 }
 
 // stack returns all layers. The rules and the condition have no state, so they come straight from the spec.

@@ -56,12 +56,17 @@ func (m *Model) Promising(rmse float64) *Model {
 	return &changed
 }
 
-// Promised returns the RMSE that the fit measured. Without one, it returns the residual deviation of an OLS model, or else 0.
+// Promised returns the RMSE that the fit measured. Without one, it returns the residual deviation of an OLS fit, or else 0.
 func (m *Model) Promised() float64 {
-	if m.promised == 0 && m.Method == OLS {
-		if residuals := m.Report().Residuals; residuals != nil && residuals.Deviation != nil {
-			return *residuals.Deviation
-		}
+	if m.promised == 0 && m.fitDeviation != nil {
+		return m.fitDeviation()
 	}
 	return m.promised
+}
+
+func (m *Model) residualDeviation() float64 {
+	if residuals := m.Report().Residuals; residuals != nil && residuals.Deviation != nil {
+		return *residuals.Deviation
+	}
+	return 0
 }
