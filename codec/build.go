@@ -65,6 +65,35 @@ func Strings(name string, values []string, valid []bool) Column {
 	return newColumn(name, typ, len(values), valid, packStrings(values, total, width(typ))...)
 }
 
+// Words makes a text column without nulls whose row i is words[picks[i]]. It is quick for long runs of one word.
+func Words[T ~uint8](name string, words []string, picks []T) Column {
+	offsets, total := make([]int32, len(picks)+1), 0
+	for i, pick := range picks {
+		total += len(words[pick])
+		offsets[i+1] = int32(total)
+	}
+	if total > math.MaxInt32 {
+		values := make([]string, len(picks))
+		for i, pick := range picks {
+			values[i] = words[pick]
+		}
+		return Strings(name, values, nil)
+	}
+	text := make([]byte, 0, total)
+	for from := 0; from < len(picks); {
+		to := from + 1
+		for to < len(picks) && picks[to] == picks[from] {
+			to++
+		}
+		start := len(text)
+		for text = append(text, words[picks[from]]...); len(text) < int(offsets[to]); {
+			text = append(text, text[start:][:min(len(text)-start, int(offsets[to])-len(text))]...)
+		}
+		from = to
+	}
+	return newColumn(name, arrow.BinaryTypes.String, len(picks), nil, arrow.GetBytes(offsets), text)
+}
+
 // Structs makes a column of rows with the given members, which have one value for each entry of valid.
 func Structs(name string, members []Column, valid []bool) (Column, error) {
 	if slices.ContainsFunc(members, func(c Column) bool { return c.Len() != len(valid) }) {

@@ -47,3 +47,13 @@ func TestCountComparesValuesAsText(t *testing.T) {
 	}
 	equal(t, []int{2, 0, 0, 1, 1, 0, 0, 0, 1}, got)
 }
+
+func TestWordsGivesEachRowItsPick(t *testing.T) {
+	words, picks := []string{"ok", "", "extrapolated"}, []uint8{0, 0, 0, 0, 0, 1, 1, 2, 0, 2, 2, 2}
+	c := Words("status", words, picks)
+	for i, pick := range picks {
+		if got := string(c.AppendText(nil, i)); got != words[pick] || c.Len() != len(picks) {
+			t.Errorf("row %d is %q, want %q", i, got, words[pick])
+		}
+	}
+}

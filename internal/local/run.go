@@ -94,7 +94,8 @@ func (j Job) Run(ctx context.Context, t training.Training, queries input.Source,
 	if j.Grid != 0 {
 		samples = &t.Samples // the plot no longer has them as queries
 	} else if whole := fitted.Whole; samples == nil && whole != nil {
-		r.Reuse(table.Known{Names: fitted.SampleColumns(), Rows: whole.X.Rows, Read: whole.Columns, Matrix: whole.X.Data, Width: whole.X.Cols})
+		names := slices.DeleteFunc(append(slices.Clone(fitted.Inputs()), fitted.Target), func(name string) bool { return name == "" })
+		r.Reuse(table.Known{Names: names, Rows: whole.X.Rows, Matrix: whole.X.Data, Target: whole.Y, Width: whole.X.Cols})
 	}
 	fitted.Whole = nil
 	outcome, err := j.answer(ctx, fitted, r, samples, files, to)

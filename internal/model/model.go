@@ -113,8 +113,8 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 }
 
 func (m *Model) passThrough(queries *codec.Batch) []codec.Column {
-	if names, _, more := queries.Matrix(); len(more)+len(m.Keys())+len(m.Categories) == 0 && m.Keep != KeepAll && slices.Equal(names, m.Inputs()) {
-		return nil
+	if names, _, more := queries.Matrix(); len(m.Keys())+len(m.Categories) == 0 && m.Keep != KeepAll && slices.Equal(names, m.Inputs()) {
+		return slices.DeleteFunc(slices.Clone(more), func(c codec.Column) bool { return m.Keep == KeepNone || c.Name() == series.VerdictColumn })
 	}
 	var dropped []string
 	switch m.Keep {

@@ -7,17 +7,16 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
 )
 
 // Known is the numbers of some columns, which an earlier pass has read from all rows of a table under the same options.
 type Known struct {
 	Names []string
 	Rows  int
-	// Read returns a column for each name.
-	Read func(from, to int) []codec.Column
-	// Matrix has the first Width of those columns, row by row.
-	Matrix []float64
-	Width  int
+	// Matrix has the first Width of those columns, row by row, and Target any that follows.
+	Matrix, Target []float64
+	Width          int
 }
 
 // Reuse spares the reader from parsing those numbers again, and from reading at all if nothing else is selected. Call it before the first Next.
@@ -52,12 +51,12 @@ func (k *reused) has(f Field) bool {
 	return found && f.Number && f.Part == 0
 }
 
-// matrixNames returns the fields' names if they are just the columns of the Matrix, which then need not be taken apart.
+// matrixNames returns the names of the first fields if they are the columns of the Matrix, which then need not be taken apart.
 func (k *reused) matrixNames(fields []Field) (names []string) {
-	if len(fields) != k.Width {
+	if len(fields) < k.Width || slices.ContainsFunc(fields[k.Width:], func(f Field) bool { return k.has(f) && k.places[f.Column] < k.Width }) {
 		return nil
 	}
-	for j, f := range fields {
+	for j, f := range fields[:k.Width] {
 		if !k.has(f) || k.places[f.Column] != j {
 			return nil
 		}
@@ -85,16 +84,22 @@ func (r *Reader) next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	} else if rows = min(rows, k.Rows-from); rows == 0 {
 		return nil, io.EOF
 	}
-	if names := k.matrixNames(r.fields); names != nil {
-		return codec.FromMatrix(names, k.Matrix[from*k.Width:(from+rows)*k.Width])
+	matrix, names, numbers := k.Matrix[from*k.Width:(from+rows)*k.Width], k.matrixNames(r.fields), [][]float64(nil)
+	if names == nil {
+		numbers = column.ToColumns(matrix, rows, k.Width)
 	}
-	numbers, columns := k.Read(from, from+rows), make([]codec.Column, len(r.fields))
-	for i, f := range r.fields {
-		if k.has(f) {
-			columns[i] = numbers[k.places[f.Column]].Renamed(f.Name)
+	var columns []codec.Column
+	for _, f := range r.fields[len(names):] {
+		if !k.has(f) {
+			columns, others = append(columns, others[0]), others[1:]
+		} else if j := k.places[f.Column]; j < k.Width {
+			columns = append(columns, codec.Floats(f.Name, numbers[j]))
 		} else {
-			columns[i], others = others[0], others[1:]
+			columns = append(columns, codec.Floats(f.Name, k.Target[from:from+rows]))
 		}
+	}
+	if names != nil {
+		return codec.FromMatrix(names, matrix, columns...)
 	}
 	return codec.NewBatch(columns...)
 }

@@ -6,15 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/kernflow/kernflow/codec"
 )
 
 func TestKnownNumbersTakeThePlaceOfTheirCells(t *testing.T) {
 	// The cells differ from what is known, to show which were read.
-	known := Known{Names: []string{"B"}, Rows: 3, Read: func(from, to int) []codec.Column {
-		return []codec.Column{codec.Floats("B", []float64{10, 20, 30}[from:to])}
-	}}
+	known := Known{Names: []string{"B", "c"}, Rows: 3, Matrix: []float64{10, 20, 30}, Width: 1, Target: []float64{-1, -2, -3}}
 	number, text := Field{Column: 1, Name: "x", Number: true}, Field{Column: 1, Name: "b"}
 	for _, c := range []struct {
 		content string
@@ -22,6 +18,7 @@ func TestKnownNumbersTakeThePlaceOfTheirCells(t *testing.T) {
 		want    string
 	}{
 		{"a,b\n1,2\n3,4\n5,6\n", []Field{number}, "10 20 30"},
+		{"a,b,c\n1,2,0\n3,4,0\n5,6,0\n", []Field{number, text, {Column: 2, Name: "c", Number: true}}, "10 2 -1 20 4 -2 30 6 -3"},
 		{"a,b\n1,2\n3,4\n5,6\n", []Field{{Name: "a", Number: true}, number, text}, "1 10 2 3 20 4 5 30 6"},
 		{"a,b\n1,2\n3,4\n5,6\n7,8\n", []Field{number, text}, "10 2 20 4 t.csv grew while it was read; use a copy of it"},
 	} {

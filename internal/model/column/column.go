@@ -208,6 +208,9 @@ func Gather(b *codec.Batch, names []string) (numerics.Matrix, error) {
 	if err != nil {
 		return numerics.Matrix{}, err
 	}
+	if len(columns) == 1 {
+		return numerics.Matrix{Rows: b.Rows(), Cols: 1, Data: columns[0]}, nil
+	}
 	return ToRows(columns, b.Rows()), nil
 }
 
@@ -219,6 +222,9 @@ func ToRows(columns [][]float64, rows int) numerics.Matrix {
 // AppendRows appends the columns' values to dst, row by row.
 func AppendRows(dst []float64, columns [][]float64, rows int) []float64 {
 	start, n := len(dst), len(columns)
+	if n == 1 {
+		return append(dst, columns[0][:rows]...)
+	}
 	dst = slices.Grow(dst, rows*n)[:start+rows*n]
 	// Four rows at a time are written in order, which memory serves much faster than scattered writes.
 	i := 0

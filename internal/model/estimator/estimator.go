@@ -50,11 +50,11 @@ func (r Row) Towards(target float64) float64 {
 }
 
 func statusColumn(statuses []numerics.Status) codec.Column {
-	text := make([]string, len(statuses))
-	for i, s := range statuses {
-		text[i] = s.String()
+	var names [numerics.Excluded + 1]string
+	for s := range names {
+		names[s] = numerics.Status(s).String()
 	}
-	return codec.Strings(string(column.Status), text, nil)
+	return codec.Words(string(column.Status), names[:], statuses)
 }
 
 func floats(role column.Role, values []float64) codec.Column {

@@ -5,6 +5,8 @@
 package sorted
 
 import (
+	"slices"
+
 	"github.com/kernflow/kernflow/internal/compute/parallel"
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/numerics/internal/store"
@@ -64,14 +66,16 @@ type samples struct {
 func (p *part) sorted(h *store.History) *samples {
 	return p.samples.Get(func() *samples {
 		all := h.Within(p.Span)
-		s, y := &samples{}, vec.Large(all.Count)
-		targets := all.Targets()
+		s, targets := &samples{}, all.Targets()
 		for _, v := range targets {
 			s.targetCentre += v - targets[0]
 		}
 		s.targetCentre = targets[0] + s.targetCentre/float64(len(targets))
-		vec.SubScalar(y, targets, s.targetCentre)
-		if s.x, s.y = Sort(all.Column(0), y); all.Weighted {
+		s.x, s.y = Sort(all.Column(0), targets)
+		if &s.y[0] == &targets[0] { // they were in order, and are the model's own
+			s.y = slices.Clone(targets)
+		}
+		if vec.SubScalar(s.y, s.y, s.targetCentre); all.Weighted {
 			weights := vec.Large(all.Count)
 			vec.Product(weights, all.SqrtWeights(), all.SqrtWeights())
 			_, s.weights = Sort(all.Column(0), weights)
