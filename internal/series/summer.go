@@ -91,8 +91,11 @@ func (j *Joiner) secondPasses(l *lines, areLabels bool) map[int]bool {
 		return nil
 	}
 	forward, backward := l.directions(func(from, to int64) bool {
+		if from/hour != to/hour || max(from-to, to-from) < hour/2 {
+			return false
+		}
 		isIn, _ = hours.near(to)
-		return isIn && from/hour == to/hour && max(from-to, to-from) >= hour/2
+		return isIn
 	})
 	if min(forward, backward) > max(2, (forward+backward)/10) {
 		return nil // the order shows nothing

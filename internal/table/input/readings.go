@@ -265,7 +265,12 @@ func CheckTags(rows *codec.Batch, c series.Config, wanted []string, file string)
 	if !long {
 		return nil
 	}
-	_, tags := column.Number(cells, series.TagAt)
+	const fewRows = 1 << 14 // which mostly show every tag
+	first, _ := rows.Slice(0, min(fewRows, rows.Rows())).Column(c.Tags[0])
+	_, tags := column.Number(first, series.TagAt)
+	if slices.ContainsFunc(wanted, func(tag string) bool { return !slices.Contains(tags, tag) }) {
+		_, tags = column.Number(cells, series.TagAt)
+	}
 	for _, tag := range wanted {
 		if !slices.Contains(tags, tag) {
 			slices.Sort(tags)
