@@ -28,8 +28,9 @@ JOBS = [
 def direct(x: Array, y: Array, row: int, degree: int) -> float:
     offsets = x - x[row]
     distances = np.sqrt(np.square(offsets).sum(axis=1))
-    u = distances / np.sort(distances)[int(SPAN * len(x) + 1e-5) - 1]
-    near, roots = offsets[u < 1], (1 - u[u < 1] ** 3) ** 1.5
+    width = np.sort(distances)[int(SPAN * len(x) + 1e-5) - 1]
+    u = distances / width
+    near, roots = offsets[u < 1] / width, (1 - u[u < 1] ** 3) ** 1.5
     products = [near[:, [j]] * near[:, j:] for j in range(x.shape[1])] if degree == 2 else []
     design = np.hstack([np.ones((len(near), 1)), near, *products])
     return float(np.linalg.lstsq(design * roots[:, None], y[u < 1] * roots)[0][0])
