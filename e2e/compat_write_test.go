@@ -91,6 +91,7 @@ func writeAnsweredModels(r *rig) {
 		"lags": "lwlr --target price --features area,east --lags 1 --recent-labels 1 --bias --interval 0.9",
 		"by":   "ols --target price --by heating",
 		"band": "lwlr --target price --features area --band 0.9",
+		"when": "lwlr --target price --when area>60 --quantiles 0.1,0.9",
 		"back": "kpca --components 2 --reconstruct",
 	} {
 		r.run("kernflow fit " + fit + " --samples answered/samples.csv --categories auto --impute --out answered/" + name + ".kfm")
