@@ -85,3 +85,15 @@ func TestABiasIsChosenForAnOffsetAndNotForNoise(t *testing.T) {
 		}
 	}
 }
+
+func TestLabelsThatComeTogetherDoNotOvershootTheWidth(t *testing.T) {
+	for _, size := range []float64{0.5, 8} {
+		var now, then State
+		for range 1000 {
+			now = Correction{}.Next(now, then, Outcome{Error: size, HalfWidth: 1}, 0.95)
+		}
+		if over := math.Exp(now.Stretch) / size; over < 0.45 || over > 2.4 {
+			t.Errorf("after errors of %v, the half width is %.3g times that", size, over)
+		}
+	}
+}

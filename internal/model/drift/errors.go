@@ -57,7 +57,9 @@ func (c Correction) WithError(s State, err float64) State {
 // A label outside its interval widens later intervals, and one inside narrows them. The two steps balance at the wanted coverage.
 func (c Correction) Next(now, then State, o Outcome, coverage float64) State {
 	now = c.WithError(now, o.Error)
-	miss, limit := math.Abs(o.Error-c.Bias(then)), o.HalfWidth*math.Exp(then.Stretch)
+	// Labels that come late and together would all push one way, long after the width has been mended.
+	stretch := min(max(then.Stretch, now.Stretch-math.Ln2), now.Stretch+math.Ln2)
+	miss, limit := math.Abs(o.Error-c.Bias(then)), o.HalfWidth*math.Exp(stretch)
 	if miss > limit {
 		now.Stretch += stretchStep * coverage
 	} else if miss <= limit {
