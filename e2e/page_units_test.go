@@ -108,6 +108,15 @@ func TestPageOfASoftSensorWithUnits(t *testing.T) {
 		p.expectLabel(labels+"tbody tr:first-child", 639)
 		p.expectLabel(labels+"tbody tr:last-child", 600)
 	})
+	// This comes before any mouse, which a phone lacks: Chromium moves a resting one again after a scroll, and so off the chart.
+	p.step("a tap reads a chart", func(p *tab) {
+		p.resize(phoneWidth)
+		p.do(chromedp.TapXY(p.pointOf(labels+".u-over", 20.0/39)))
+		p.expectLabel(readout, 620)
+		p.do(chromedp.TapXY(p.pointOf(labels+"h2", 0.5)))
+		p.expectLabel(readout, 639)
+		p.resize(desktopWidth)
+	})
 	p.step("a chart holds still under the pointer", func(p *tab) {
 		x, y := p.pointOf(labels+".u-over", 13.0/39)
 		p.do(chromedp.MouseEvent("mouseMoved", x, y))
@@ -121,14 +130,6 @@ func TestPageOfASoftSensorWithUnits(t *testing.T) {
 		}
 		p.do(chromedp.MouseEvent("mouseMoved", 1, 1))
 		p.expectLabel(readout, 649)
-	})
-	p.step("a tap reads a chart", func(p *tab) {
-		p.resize(phoneWidth)
-		p.do(chromedp.TapXY(p.pointOf(labels+".u-over", 20.0/49)))
-		p.expectLabel(readout, 620)
-		p.do(chromedp.TapXY(p.pointOf(labels+"h2", 0.5)))
-		p.expectLabel(readout, 649)
-		p.resize(desktopWidth)
 	})
 	p.step("each unit has its charts", func(p *tab) {
 		p.activate(`#units a[href$="/T1"]`)
