@@ -3,8 +3,10 @@ package vec
 import "slices"
 
 const (
-	// MaxMomentAxes is the most axes that Moments takes. It can be quadratic only in QuadraticAxes.
-	MaxMomentAxes, QuadraticAxes = 5, 2
+	// MaxMomentAxes is the most axes that Moments takes.
+	MaxMomentAxes = 5
+	// QuadraticAxes is the one number of axes in which it can be quadratic.
+	QuadraticAxes = 2
 	// momentBlocks at a time stay in the first-level cache between weighing and summing.
 	momentBlocks = 12
 )
