@@ -65,7 +65,7 @@ func Strings(name string, values []string, valid []bool) Column {
 	return newColumn(name, typ, len(values), valid, packStrings(values, total, width(typ))...)
 }
 
-// Words makes a text column without nulls whose row i is words[picks[i]]. It is quick for long runs of one word.
+// Words makes a text column without nulls whose row i is words[picks[i]]. It needs no string for each row.
 func Words[T ~uint8](name string, words []string, picks []T) Column {
 	offsets, total := make([]int32, len(picks)+1), 0
 	for i, pick := range picks {
@@ -80,16 +80,8 @@ func Words[T ~uint8](name string, words []string, picks []T) Column {
 		return Strings(name, values, nil)
 	}
 	text := make([]byte, 0, total)
-	for from := 0; from < len(picks); {
-		to := from + 1
-		for to < len(picks) && picks[to] == picks[from] {
-			to++
-		}
-		start := len(text)
-		for text = append(text, words[picks[from]]...); len(text) < int(offsets[to]); {
-			text = append(text, text[start:][:min(len(text)-start, int(offsets[to])-len(text))]...)
-		}
-		from = to
+	for _, pick := range picks {
+		text = append(text, words[pick]...)
 	}
 	return newColumn(name, arrow.BinaryTypes.String, len(picks), nil, arrow.GetBytes(offsets), text)
 }

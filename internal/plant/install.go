@@ -88,7 +88,7 @@ func (r *runner) prepare(ctx context.Context, m config.Model, to feedback.Report
 	} else if next, err = r.fitter.fit(ctx, m, fingerprint, to); err != nil {
 		return nil, false, err
 	}
-	return next, next.digest() != note.Digest, nil
+	return next, flow.DigestOf(next.file) != note.Digest, nil
 }
 
 // rehearse fails where install would, and changes nothing.
@@ -112,7 +112,7 @@ func (r *runner) install(ctx context.Context, m config.Model, to feedback.Report
 		err = r.push(ctx, m, next, to)
 	}
 	if err == nil && next != nil {
-		err = r.writeNote(ctx, m.Name, installed{next.fingerprint, next.digest(), sinkNames(m)})
+		err = r.writeNote(ctx, m.Name, installed{next.fingerprint, flow.DigestOf(next.file), sinkNames(m)})
 	}
 	if err != nil {
 		return err
@@ -180,8 +180,6 @@ type fitted struct {
 	model       *model.Model
 	file        []byte
 }
-
-func (f *fitted) digest() string { return fmt.Sprintf("%x", sha256.Sum256(f.file)) }
 
 // fitter remembers each fit until it is pushed, so that a push which is tried again costs no second one.
 type fitter struct {

@@ -183,8 +183,8 @@ func (s *scanner) skipLine() error {
 
 // skipToNextLine moves past the next line end, and reports false if none is buffered.
 func (s *scanner) skipToNextLine() bool {
-	end := bytes.IndexAny(s.unread(), lineEnds)
-	if end < 0 {
+	end := lineEnd(s.unread(), 0)
+	if end == len(s.unread()) {
 		return false
 	}
 	s.afterCR = s.unread()[end] == '\r'
