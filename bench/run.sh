@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: bench/run.sh [PART [ARGUMENT ...]]
-# Prints the figures of docs/performance.md, or one part's. Needs Linux, Go and micromamba, and Docker for scaleout.
+# Prints the figures of docs/reference/performance.md, or one part's. Needs Linux, Go and micromamba, and Docker for scaleout.
 # The peers are installed from conda-forge into $PEERS, by default bench/.peers.
 set -euo pipefail
 cd "$(dirname "$0")"

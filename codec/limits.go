@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
-// Limits on all input. docs/arrow.md states them.
+// Limits on all input. docs/reference/arrow.md states them.
 const (
 	maxFields        = 1 << 18 // columns and the fields nested in them
 	maxDepth         = 32

@@ -1,4 +1,4 @@
-# Prometheus rules for the /metrics of `kernflow serve` or `kernflow watch`. See docs/watching.md.
+# Prometheus rules for the /metrics of `kernflow serve` or `kernflow watch`. See docs/reference/watching.md.
 groups:
   - name: kernflow
     rules:

@@ -1,4 +1,4 @@
-# Start with deploy/compose.sh, which makes the passwords. See docs/deploy.md.
+# Start with deploy/compose.sh, which makes the passwords. See docs/reference/deploy.md.
 name: kernflow
 
 x-confined: &confined

@@ -24,7 +24,7 @@ const examplePlant = "examples/plant/kernflow.yaml"
 
 func pages(t *testing.T, root string) map[string]string {
 	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*.md", "testdata/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*.md", "testdata/*.md"} {
 		paths, _ := filepath.Glob(filepath.Join(root, pattern))
 		for _, path := range paths {
 			text, err := os.ReadFile(path)

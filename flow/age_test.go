@@ -16,7 +16,7 @@ func TestRequestsDoNotGrowWithThePast(t *testing.T) {
 	r.push(echo{Name: "a"})
 	js, err := jetstream.New(r.conn)
 	r.check(err)
-	// These are the records of docs/wire.md that files and finished jobs leave.
+	// These are the records of docs/reference/wire.md that files and finished jobs leave.
 	age := func(from, to int) {
 		for i := from; i < to; i++ {
 			for key, record := range map[string]string{

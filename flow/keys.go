@@ -6,7 +6,7 @@ import (
 	"github.com/kernflow/kernflow/flow/internal/wire"
 )
 
-// The keys of the records in a model's state stream. docs/wire.md describes the public ones.
+// The keys of the records in a model's state stream. docs/reference/wire.md describes the public ones.
 
 func jobKey(job string) string             { return "job." + job }
 func sinkKey(job, name string) string      { return "sink." + job + "." + name }

@@ -298,7 +298,7 @@ func (r *rig) send(config flow.ProducerConfig, xs ...int64) {
 	r.check(p.Finish(r.ctx))
 }
 
-// publish is a client that knows only docs/wire.md. It returns the message's place in the log.
+// publish is a client that knows only docs/reference/wire.md. It returns the message's place in the log.
 func (r *rig) publish(subject, source string, batch int, payload []byte) uint64 {
 	r.t.Helper()
 	js, err := jetstream.New(r.conn)

@@ -1,4 +1,4 @@
-# What `deploy/compose.sh --profile plant up -d` runs, unless KERNFLOW_PLANT names another folder. See docs/plant.md.
+# What `deploy/compose.sh --profile plant up -d` runs, unless KERNFLOW_PLANT names another folder. See docs/reference/plant.md.
 sources:
   sensors: {from: /in/column-later.csv, follow: true}
   lab: {from: /in/column-lab-later.csv, follow: true}

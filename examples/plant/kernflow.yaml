@@ -1,5 +1,5 @@
 # A distillation column, on generated data. From the repository's root: go run ./cmd/kernflow up examples/plant
-# docs/plant.md describes every key.
+# docs/reference/plant.md describes every key.
 sources:
   sensors: ../../testdata/column-later.csv
   lab: ../../testdata/column-lab-later.csv

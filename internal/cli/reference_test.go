@@ -11,9 +11,9 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-const referencePath = "../../docs/commands.md"
+const referencePath = "../../docs/reference/commands.md"
 
-var update = flag.Bool("update", false, "rewrite docs/commands.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/commands.md")
 
 func commands() []*kong.Node {
 	return kernflow().Parser().Model.Leaves(true)

@@ -1,7 +1,7 @@
 // Package connector defines where ingest gets rows, a [Source], and where a sink puts results, a [Destination].
 //
 // The packages file, mqtt, nats and postgres implement them, remote has what the servers share, and registry picks one
-// by its path or URL. docs/connections.md says what each can lose or repeat.
+// by its path or URL. docs/reference/connections.md says what each can lose or repeat.
 package connector
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// Summary is what a command prints at its end, for programs. docs/python.md lists its fields.
+// Summary is what a command prints at its end, for programs. docs/reference/python.md lists its fields.
 type Summary struct {
 	Model   model.Report    `json:"model"`
 	Dropped int             `json:"dropped"`

@@ -24,7 +24,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// The layout is documented in docs/model-file.md.
+// The layout is documented in docs/reference/model-file.md.
 const (
 	magic       = "KERNFLOW"
 	fileVersion = 2

@@ -54,7 +54,7 @@ func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
 	}
 }
 
-// fileOf follows docs/model-file.md.
+// fileOf follows docs/reference/model-file.md.
 func fileOf(version uint32, spec string, state []byte) []byte {
 	file := binary.LittleEndian.AppendUint32([]byte("KERNFLOW"), version)
 	file = binary.LittleEndian.AppendUint32(file, uint32(len(spec)))

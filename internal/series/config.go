@@ -1,4 +1,4 @@
-// Package series makes rows of a plant's readings, and joins late labels to them. docs/series.md has its rules.
+// Package series makes rows of a plant's readings, and joins late labels to them. docs/reference/series.md has its rules.
 //
 // One [Joiner] does that for a fit, a backtest, a file of queries and a live feed. Its output depends only on
 // what it was given and in which order, so a replay gives the same rows.

@@ -16,7 +16,7 @@ type event struct {
 	value      int
 }
 
-// reference applies the rules of docs/series.md by brute force, to one group. It returns the rows and samples as text.
+// reference applies the rules of docs/reference/series.md by brute force, to one group. It returns the rows and samples as text.
 func reference(c Config, readings, labels []event) (rows, samples []string) {
 	every, hold := int(c.Every.Seconds()), int(c.durations().hold/1e6)
 	valuesAt := func(t int) []string {

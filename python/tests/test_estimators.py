@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")
 
-# docs/python.md lists these too.
+# docs/reference/python.md lists these too.
 WEIGHTS = {
     "check_sample_weight_equivalence_on_dense_data": "a weight is not a count of copies: it leaves the scaling as it is"
 }
@@ -235,7 +235,7 @@ def test_workers_answer_a_frame(houses, command):
             broker.terminate()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
 def test_the_manuals_examples(page, monkeypatch, tmp_path):
     repository = Path(__file__).parents[2]
     (tmp_path / "testdata").symlink_to(repository / "testdata")

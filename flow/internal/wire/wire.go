@@ -1,4 +1,4 @@
-// Package wire has the subjects, headers and payloads that docs/wire.md describes. It talks to no server.
+// Package wire has the subjects, headers and payloads that docs/reference/wire.md describes. It talks to no server.
 package wire
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/kernflow/kernflow/internal/base/setting"
 )
 
-// These names are documented in docs/wire.md.
+// These names are documented in docs/reference/wire.md.
 const (
 	Version = "1"
 

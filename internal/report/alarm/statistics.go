@@ -34,7 +34,7 @@ type Sensor struct {
 	Jump float32
 }
 
-// The layout is documented in docs/wire.md.
+// The layout is documented in docs/reference/wire.md.
 const (
 	// The second version has each sensor's Jump after its name.
 	plainVersion, jumpVersion = 1, 2

@@ -15,7 +15,7 @@ import (
 	"github.com/kernflow/kernflow/internal/report/alarm"
 )
 
-// Event is one JSON object. docs/events.md describes its fields.
+// Event is one JSON object. docs/reference/events.md describes its fields.
 type Event struct {
 	Event    string   `json:"event"`
 	Key      string   `json:"key"`

@@ -1,5 +1,5 @@
 // Package jsonrow is the one reader of JSON rows, for files and for messages. It finds the objects in a text,
-// and flattens each to keys and values. Package scalar then says what a value means. docs/json.md has the rules.
+// and flattens each to keys and values. Package scalar then says what a value means. docs/reference/json.md has the rules.
 package jsonrow
 
 import (

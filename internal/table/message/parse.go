@@ -1,4 +1,4 @@
-// Package message turns JSON messages into a model's batches, and batches into JSON. docs/json.md has its rules.
+// Package message turns JSON messages into a model's batches, and batches into JSON. docs/reference/json.md has its rules.
 package message
 
 import (

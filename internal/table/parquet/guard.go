@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
 
-// Limits on input. docs/parquet.md states them.
+// Limits on input. docs/reference/parquet.md states them.
 const (
 	maxColumns     = 1 << 18
 	maxListItems   = 1 << 20 // row groups, or any other list in the metadata

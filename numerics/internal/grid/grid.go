@@ -2,7 +2,7 @@
 //
 // In units of the bandwidth, exp(−(q − x)²/2) is proportional to Σ exp(−(q − g)²)·exp(−(g − x)²) over the
 // points g of a fine grid. So each sample x is spread onto the grid once, and a query q reads only the
-// points around it. docs/lwlr-bounds.md derives this and its errors.
+// points around it. docs/design/lwlr-bounds.md derives this and its errors.
 package grid
 
 import (

@@ -29,7 +29,7 @@ func (s *Moments) Reset(centre []float64, bandwidth float64) {
 func (s *Moments) Truncated() bool { return s.ErrorBound.Constant*1e3 > s.Rounding*s.Data[0] }
 
 // ErrorBound bounds the moments' errors other than rounding, for each kind of factor. The error of
-// Σw·u·v is at most the geometric mean of the bounds for u and v. See docs/lwlr-bounds.md.
+// Σw·u·v is at most the geometric mean of the bounds for u and v. See docs/design/lwlr-bounds.md.
 type ErrorBound struct{ Constant, Linear, Quadratic, Target float64 }
 
 // Add allows for an error of weight, on samples within the squared distance r2 and with centred targets up to target.

@@ -2,7 +2,7 @@
 //
 // A query's weighted moments are summed (sums.go) over the samples near it (scan.go) or read from a grid or from running
 // sums (line.go), whichever the plan finds cheaper. The normal equations then give an answer and a bound on its error (solve.go). If the
-// bound is too wide, the worker sums further out, and at last solves by QR. docs/lwlr-bounds.md derives the bounds.
+// bound is too wide, the worker sums further out, and at last solves by QR. docs/design/lwlr-bounds.md derives the bounds.
 package lwlr
 
 import (

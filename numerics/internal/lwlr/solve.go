@@ -16,7 +16,7 @@ const momentTolerance = 5e-9
 const maxMomentTerms = 512
 
 // momentSolver solves the normal equations by Cholesky. That squares the condition
-// number, so it also bounds its answer's error, as docs/lwlr-bounds.md derives.
+// number, so it also bounds its answer's error, as docs/design/lwlr-bounds.md derives.
 type momentSolver struct {
 	model *Model
 	terms int

@@ -1,7 +1,7 @@
 // Package sorted gives the moments about a query of one feature, in a time that does not grow with the samples.
 //
 // On each side of the query the weight is a polynomial in the feature, or piece by piece a series. So the moments are combinations of the sums of
-// powers over a range of the sorted samples, and those come from tables of running sums. docs/lwlr-bounds.md derives the errors.
+// powers over a range of the sorted samples, and those come from tables of running sums. docs/design/lwlr-bounds.md derives the errors.
 package sorted
 
 import (
