@@ -26,7 +26,7 @@ func TestLogins(t *testing.T) {
 			t.Errorf("a secret is shown: %s", &p.stderr)
 		}
 	}
-	for _, line := range []string{"worker --server nats://op:wrong-secret%zz@" + r.address(), "worker --help"} {
+	for _, line := range []string{"worker --server nats://op:wrong-secret%zz@" + r.address(), "worker --help", "worker --help-all"} {
 		r.env = append(r.env, "NATS_PASSWORD=env-secret")
 		p := r.start(line)
 		if <-p.done; strings.Contains(p.stderr.String()+p.stdout.String(), "-secret") {

@@ -38,6 +38,7 @@ const (
 var version string
 
 type globalFlags struct {
+	HelpAll  helpAllFlag      `help:"Show every flag. --help shows those that a first run needs."`
 	Version  kong.VersionFlag `help:"Print the version."`
 	Quiet    bool             `short:"q" help:"Print no summary, notices or progress."`
 	LogLevel slog.Level       `default:"info" placeholder:"LEVEL" help:"Least level to log: debug, info (default), warn or error."`
