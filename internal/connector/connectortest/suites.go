@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/connector"
 	"github.com/kernflow/kernflow/internal/connector/remote"
 	"github.com/kernflow/kernflow/internal/table"
@@ -95,6 +98,37 @@ func Destination(t *testing.T, open func() (connector.Destination, error)) {
 	Must(t, second.Finish(t.Context()))
 }
 
+// Oversized writes x = 1 to 5, of which 2 and 4 have so many bytes that the server refuses them. The caller checks that the others arrived.
+func Oversized(t *testing.T, to connector.Destination, bytes int) {
+	defer to.Close()
+	dir, long := t.TempDir(), strings.Repeat("n", bytes)
+	Must(t, to.Restore(t.Context(), connector.Checkpoint{Dir: dir}))
+	rows := Results(t, 1, 1, 2, 3, 4, 5)
+	var err error
+	rows.Batch, err = codec.NewBatch(append(rows.Columns(), codec.Strings("note", []string{"", long, "", long, ""}, nil))...)
+	Must(t, err)
+	var keys []string
+	for _, r := range Write(t, to, rows) {
+		keys = append(keys, r.Key)
+	}
+	Same(t, strings.Join(keys, " "), "1000000000-1-1 1000000000-1-3")
+	kept, err := os.ReadFile(filepath.Join(dir, remote.RefusedFile))
+	Must(t, err)
+	var xs []int
+	for line := range strings.Lines(string(kept)) {
+		var record struct {
+			Result struct {
+				X    int
+				Note string
+			}
+		}
+		if Must(t, json.Unmarshal([]byte(line), &record)); record.Result.Note == long {
+			xs = append(xs, record.Result.X)
+		}
+	}
+	Same(t, fmt.Sprint(xs), "[2 4]")
+}
+
 // Published lists the messages of Destination as x@key, up to the last. next waits for a message.
 func Published(t testing.TB, next func() []byte) string {
 	var all []string
@@ -115,3 +149,6 @@ const (
 	AtLeastOnce = "1@1s-1-0 2@1s-1-1 3@1s-1-2 4@2s-2-0 4@2s-2-0 5@2s-2-1"
 	ExactlyOnce = "1@1s-1-0 2@1s-1-1 3@1s-1-2 4@2s-2-0 5@2s-2-1"
 )
+
+// WithoutOversized is what Published gives after Oversized.
+const WithoutOversized = "1@1s-1-0 3@1s-1-2 5@1s-1-4"

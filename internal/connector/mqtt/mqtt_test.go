@@ -281,10 +281,30 @@ func TestMQTTRepeatsARowUnderTheSameKey(t *testing.T) {
 	})
 }
 
+func TestMQTTSinkSetsAsideARowThatIsTooLarge(t *testing.T) {
+	t.Parallel()
+	for _, setting := range []string{"max_packet_size 1000", "message_size_limit 1000", "3.1.1"} {
+		t.Run(setting, func(t *testing.T) {
+			var s *server
+			if setting == "3.1.1" {
+				s = oldServer(t)
+			} else {
+				s = mosquitto(t, setting)
+			}
+			got := make(chan []byte, 10)
+			s.confirm(s.client.Subscribe("plant/rows", atLeastOnce, func(_ paho.Client, m paho.Message) { got <- m.Payload() }))
+			to, err := NewDestination(ct.Link(t, s.URL))
+			ct.Must(t, err)
+			ct.Oversized(t, to, 2<<20)
+			ct.Same(t, ct.Published(t, func() []byte { return <-got }), ct.WithoutOversized)
+		})
+	}
+}
+
 func TestMQTTSinkStopsAtWhatTheServerDrops(t *testing.T) {
 	t.Parallel()
 	for setting, want := range map[string]string{
-		"acl_file acl": "ACL", "max_packet_size 50": "limit is 50", "message_size_limit 20": "over the server's limit", "max_qos 0": "only QoS 0",
+		"acl_file acl": "ACL", "max_qos 0": "only QoS 0",
 	} {
 		t.Run(setting, func(t *testing.T) {
 			to, err := NewDestination(ct.Link(t, mosquitto(t, setting).URL))

@@ -39,6 +39,8 @@ type publisher struct {
 	conn *connection
 	// flowing says that the server has accepted a row on this connection.
 	flowing bool
+	// largest is the size of the largest row that it has accepted. hangUps counts the connections in a row that it ended at a larger one.
+	largest, hangUps int
 	// warned is when the log last said that nobody subscribes.
 	warned time.Time
 }
@@ -68,19 +70,30 @@ func (p *publisher) Publish(ctx context.Context, rows []remote.Object) (confirme
 	}
 	var sent []packets.Packet
 	for i, row := range rows[:min(len(rows), window)] {
+		// A row of an untried size goes alone, so that a refusal is known to be its own.
+		untried := len(row.JSON) > p.largest
+		if untried && i > 0 {
+			break
+		}
 		m := &packets.Publish{Topic: p.link.Topic, QoS: atLeastOnce, PacketID: uint16(i + 1), Payload: row.JSON, Properties: &packets.Properties{}}
 		if limit := limits.MaximumPacketSize; limit != nil {
 			if size, _ := m.WriteTo(io.Discard); size > int64(*limit) {
 				if i > 0 {
 					break
 				}
-				return 0, remote.Permanent(fmt.Errorf("row %s needs a packet of %d bytes, and the server's limit is %d; raise that and start the sink again", row.Key, size, *limit))
+				return 0, remote.TooLarge(fmt.Errorf("it needs a packet of %d bytes, and the server's limit is %d", size, *limit))
 			}
 		}
-		sent = append(sent, m)
+		if sent = append(sent, m); untried {
+			break
+		}
 	}
 	p.conn.send(sent...)
-	return p.await(ctx, rows[:len(sent)])
+	confirmed, err = p.await(ctx, rows[:len(sent)])
+	if confirmed > 0 {
+		p.largest, p.hangUps = max(p.largest, len(rows[0].JSON)), 0
+	}
+	return confirmed, err
 }
 
 // await returns how many of the first rows the server has accepted. Their packet ids count from 1.
@@ -96,9 +109,13 @@ func (p *publisher) await(ctx context.Context, rows []remote.Object) (confirmed 
 	for i, answer := range answers {
 		switch d, dismissed := errors.AsType[dismissal](err); {
 		case answer == nil && dismissed:
+			if d.ReasonCode == packets.DisconnectPacketTooLarge && len(rows) > 1 { // the limit has been lowered
+				p.largest = 0
+				return i, err
+			}
 			return i, rejection(rows[i], d.ReasonCode, err)
 		case answer == nil:
-			return i, err
+			return i, p.unanswered(rows[i], err)
 		case answer.ReasonCode >= firstFailure:
 			return i, rejection(rows[i], answer.ReasonCode, fmt.Errorf("the server refused row %s (code %#x)", rows[i].Key, answer.ReasonCode))
 		case answer.ReasonCode == packets.PubackNoMatchingSubscribers && time.Since(p.warned) > time.Hour:
@@ -110,14 +127,25 @@ func (p *publisher) await(ctx context.Context, rows []remote.Object) (confirmed 
 	return len(rows), nil
 }
 
+// unanswered tells an outage from a server that hangs up on a large row, as one of MQTT 3.1.1 has no other way to refuse it.
+func (p *publisher) unanswered(row remote.Object, cause error) error {
+	const surelySmall, mostHangUps = 4096, 3
+	if len(row.JSON) <= max(p.largest, surelySmall) || p.conn.isOpen() {
+		return cause
+	} else if p.hangUps++; p.hangUps < mostHangUps {
+		return cause
+	}
+	p.hangUps = 0
+	return remote.TooLarge(fmt.Errorf("it has %d bytes, and the server hangs up on it each time", len(row.JSON)))
+}
+
 // rejection says what to do about a reason code of a PUBACK or DISCONNECT, which share their numbers.
-// The row is never passed over: the sink tries again, or stops before it.
 func rejection(row remote.Object, code byte, cause error) error {
 	switch code {
 	case packets.PubackNotAuthorized:
 		return remote.Permanent(errors.New("the server does not let this user publish to the topic; change its ACL and start the sink again"))
 	case packets.DisconnectPacketTooLarge:
-		return remote.Permanent(fmt.Errorf("row %s has %d bytes, which is over the server's limit; raise that and start the sink again", row.Key, len(row.JSON)))
+		return remote.TooLarge(fmt.Errorf("it has %d bytes, which is over the server's limit", len(row.JSON)))
 	case packets.PubackTopicNameInvalid:
 		return remote.Permanent(errors.New("the server does not take the name of the topic"))
 	case packets.PubackQuotaExceeded:

@@ -118,6 +118,35 @@ func TestSubjectRepeatsARowUnderTheSameKey(t *testing.T) {
 	}), ct.AtLeastOnce)
 }
 
+func TestARowThatIsTooLargeIsSetAside(t *testing.T) {
+	for name, c := range map[string]struct {
+		stream *jetstream.StreamConfig
+		bytes  int
+	}{
+		"for the server":            {nil, 2 << 20},
+		"for the stream's server":   {&jetstream.StreamConfig{}, 2 << 20},
+		"for the stream, by itself": {&jetstream.StreamConfig{MaxMsgSize: 1000}, 2000},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn, topic := start(t, c.stream)
+			subscription, err := conn.SubscribeSync("plant.rows")
+			ct.Must(t, err)
+			ct.Must(t, conn.Flush())
+			to, err := NewDestination(ct.Link(t, topic.URL), client.Config{}, "m.default.nats")
+			ct.Must(t, err)
+			ct.Oversized(t, to, c.bytes)
+			ct.Same(t, ct.Published(t, func() []byte {
+				for { // a subscriber also sees what a stream refuses
+					m, err := subscription.NextMsg(time.Minute)
+					if ct.Must(t, err); len(m.Data) < c.bytes {
+						return m.Data
+					}
+				}
+			}), ct.WithoutOversized)
+		})
+	}
+}
+
 func TestStreamDropsARepeatedRow(t *testing.T) {
 	conn, topic := start(t, &jetstream.StreamConfig{})
 	writeTo(t, topic)

@@ -64,10 +64,12 @@ func (p *publisher) Publish(ctx context.Context, rows []remote.Object) (confirme
 	rows = rows[:min(len(rows), remote.MaxBatch)]
 	for i := 0; i < len(rows) && err == nil; i++ {
 		msg := &nats.Msg{Subject: p.link.Topic, Data: rows[i].JSON, Header: nats.Header{jetstream.MsgIDHeader: {p.idPrefix + rows[i].Key}}}
-		if !p.captured {
-			err = p.conn.PublishMsg(msg)
-		} else if _, err = p.conn.js.PublishMsg(ctx, msg); err == nil {
-			return 1, nil
+		if p.captured {
+			if _, err = p.conn.js.PublishMsg(ctx, msg); err == nil {
+				return 1, nil
+			}
+		} else if err = p.conn.PublishMsg(msg); isTooLarge(err) && i > 0 {
+			rows, err = rows[:i], nil // those before it are confirmed first
 		}
 	}
 	if err == nil {
@@ -76,12 +78,17 @@ func (p *publisher) Publish(ctx context.Context, rows []remote.Object) (confirme
 	switch refusal := p.conn.LastError(); {
 	case errors.Is(refusal, nats.ErrPermissionViolation) && strings.Contains(refusal.Error(), fmt.Sprintf("%q", p.link.Topic)):
 		return 0, remote.Permanent(refusal)
-	case errors.Is(err, nats.ErrMaxPayload):
-		return 0, remote.Permanent(err)
+	case isTooLarge(err):
+		return 0, remote.TooLarge(fmt.Errorf("it has %d bytes, which is over the limit of the server or the stream", len(rows[0].JSON)))
 	case err != nil:
 		return 0, err
 	}
 	return len(rows), nil
+}
+
+func isTooLarge(err error) bool {
+	const exceedsStreamsMaximum = 10054
+	return errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, &jetstream.APIError{ErrorCode: exceedsStreamsMaximum})
 }
 
 func (p *publisher) Close() {

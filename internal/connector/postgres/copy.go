@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -28,7 +27,6 @@ const (
 	maxCopyTime = 2 * time.Second
 
 	refusedTable = "kernflow_refused"
-	refusedFile  = "refused.jsonl"
 )
 
 // copier copies a batch in pieces. They halve after a failure, down to the row at fault, and double after a success.
@@ -98,8 +96,8 @@ func (w *writer) setAside(ctx context.Context, tx pgx.Tx, rows []refusedRow) (re
 	keptIn := refusedTable
 	err = attempt(ctx, tx, func() error { return insertRefused(ctx, tx, w.table.beside(refusedTable), rows) })
 	if isDenied(err) || isDataFault(err) {
-		keptIn = filepath.Join(w.dir, refusedFile)
-		err = appendRefused(keptIn, rows)
+		keptIn = filepath.Join(w.dir, remote.RefusedFile)
+		err = remote.AppendRefused(keptIn, rows...)
 	}
 	for _, row := range rows {
 		refused = append(refused, connector.Refusal{Key: row.Key, Reason: row.Reason, KeptIn: keptIn})
@@ -137,20 +135,4 @@ func spellInASCII(object string) string {
 		}
 	}
 	return out.String()
-}
-
-// appendRefused comes before the commit, so after a crash the file may have a row twice, but never lacks one.
-func appendRefused(path string, rows []refusedRow) error {
-	var lines bytes.Buffer
-	for _, row := range rows {
-		if err := json.NewEncoder(&lines).Encode(row); err != nil {
-			return remote.Permanent(err)
-		}
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = lines.WriteTo(file)
-	return errors.Join(err, file.Sync(), file.Close())
 }

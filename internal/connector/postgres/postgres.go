@@ -39,11 +39,6 @@ type destination struct {
 	writer *writer
 }
 
-func (d destination) Restore(ctx context.Context, saved connector.Checkpoint) error {
-	d.writer.log, d.writer.dir = saved.Log, saved.Dir
-	return d.Destination.Restore(ctx, saved)
-}
-
 func (d destination) Align(rows connector.Rows, isResult func(string) (bool, error)) (*codec.Batch, error) {
 	d.writer.isResult = isResult
 	return d.Destination.Align(rows, isResult)
@@ -67,8 +62,8 @@ func NewDestination(l *remote.Link, name, job string) (connector.Destination, er
 	return destination{remote.NewDestination(l, w), w}, nil
 }
 
-func (w *writer) Open(ctx context.Context, written remote.Position) error {
-	w.written = written
+func (w *writer) Open(ctx context.Context, written remote.Position, saved connector.Checkpoint) error {
+	w.written, w.log, w.dir = written, saved.Log, saved.Dir
 	return w.transact(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
 		if err := w.table.find(ctx, tx); err != nil {
 			return err

@@ -18,6 +18,7 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/connector"
 	ct "github.com/kernflow/kernflow/internal/connector/connectortest"
+	"github.com/kernflow/kernflow/internal/connector/remote"
 )
 
 // database is a test's view of one database, and the login, log and folder of the sinks that it opens.
@@ -259,7 +260,7 @@ func withoutCreate(db database) {
 	db.role = "clerk"
 	to := db.open("t")
 	refused := db.write(to, 1, 1, -2)
-	kept, err := os.ReadFile(filepath.Join(db.dir, refusedFile))
+	kept, err := os.ReadFile(filepath.Join(db.dir, remote.RefusedFile))
 	if err != nil || len(refused) != 1 || filepath.Dir(refused[0].KeptIn) != db.dir || !strings.Contains(string(kept), `"result":{"x":-2}`) {
 		db.Errorf("refused %+v, and the file has %s (%v)", refused, kept, err)
 	}

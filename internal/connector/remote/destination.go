@@ -55,7 +55,7 @@ func (r Rows) Values() []codec.Column {
 // Writer is the part of a destination that is particular to one kind of server.
 type Writer interface {
 	// Open connects. It fails if it can tell that the server lacks rows before the position.
-	Open(ctx context.Context, written Position) error
+	Open(ctx context.Context, written Position, saved connector.Checkpoint) error
 	// Write returns once the server has the rows. After a restart it may be given some again.
 	Write(ctx context.Context, rows Rows) ([]connector.Refusal, error)
 	Close()
@@ -89,7 +89,7 @@ func (d *destination) Restore(ctx context.Context, saved connector.Checkpoint) e
 		}
 		d.written, d.resumed = *c.Remote, true
 	}
-	return d.writer.Open(ctx, d.written)
+	return d.writer.Open(ctx, d.written, saved)
 }
 
 func (d *destination) Write(ctx context.Context, rows connector.Rows) ([]connector.Refusal, error) {

@@ -45,6 +45,9 @@ func (p publisher) Publish(ctx context.Context, objects []remote.Object) (confir
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 1<<16) // so that the connection can be used again
+	if response.StatusCode == http.StatusRequestEntityTooLarge {
+		return 0, remote.TooLarge(fmt.Errorf("it has %d bytes, which is over the webhook's limit", len(objects[0].JSON)))
+	}
 	switch code := response.StatusCode; code / 100 {
 	case 2:
 		return 1, nil

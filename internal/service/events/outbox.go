@@ -143,7 +143,7 @@ func (o *Outbox) send(ctx context.Context, s *Sender) {
 				unsent[i].Key = e.Key
 				unsent[i].JSON, _ = json.Marshal(e) // it has only text
 			}
-			_ = s.send(ctx, unsent) && s.retry(ctx, func() error { return o.advance(s, place+1) })
+			_ = s.send(ctx, unsent, o.dir) && s.retry(ctx, func() error { return o.advance(s, place+1) })
 		}
 	}
 }

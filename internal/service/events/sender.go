@@ -45,18 +45,14 @@ func (s *Sender) Problem() string {
 	return ""
 }
 
-// send reports whether all objects were confirmed before ctx ended.
-func (s *Sender) send(ctx context.Context, unsent []remote.Object) bool {
-	return s.retry(ctx, func() error {
-		err := s.publisher.Connect(ctx)
-		for confirmed := 0; err == nil && len(unsent) > 0; unsent = unsent[confirmed:] {
-			confirmed, err = s.publisher.Publish(ctx, unsent)
-		}
-		if err != nil {
-			s.publisher.Close()
-		}
-		return err
-	})
+// send reports whether all objects were confirmed, or set aside in a folder, before ctx ended.
+func (s *Sender) send(ctx context.Context, unsent []remote.Object, dir string) bool {
+	mail := remote.Mail{Unsent: unsent, Dir: dir}
+	done := s.retry(ctx, func() error { return mail.Send(ctx, s.publisher) })
+	for _, r := range mail.Refused {
+		s.log.Warn("an event was refused", "events", s.title, "kept_in", r.KeptIn, "key", r.Key, "reason", r.Reason)
+	}
+	return done
 }
 
 // retry never gives up, not even on a refusal: the results must go on, and somebody may mend the other side.
