@@ -56,15 +56,16 @@ const (
 	NoSupport = data.NoSupport
 	// InvalidInput has no answer, because a feature is missing or not finite, or the answer overflows.
 	InvalidInput = data.InvalidInput
-	// Imputed is an answer for which a missing feature was filled in. It and UnseenLevel come only
-	// from models on named columns, where they outrank every other status of an answer.
+	// Imputed is an answer for which a missing feature was filled in. It and the later statuses come only from models on named columns.
 	Imputed = data.Imputed
-	// UnseenLevel is an answer for a category's level that no sample of the fit had.
+	// UnseenLevel is an answer for a category's level that no sample of the fit had, so it is outside the samples whatever else holds.
 	UnseenLevel = data.UnseenLevel
 	// UnknownGroup has no answer, because a model with groups was fitted on none of that name.
 	UnknownGroup = data.UnknownGroup
 	// Excluded has no answer, because the row does not count by its model's condition, as in a stop.
 	Excluded = data.Excluded
+	// ImputedExtrapolated is an answer that is both Imputed and Extrapolated.
+	ImputedExtrapolated = data.ImputedExtrapolated
 )
 
 // Outputs asks a regression model for more than the value and status.

@@ -119,7 +119,7 @@ func liveRow(name string, s *live.Summary) []any {
 func statusesText(s *live.Summary) string {
 	rows := s.Rows()
 	var others []string
-	for status := numerics.OK + 1; status <= numerics.Excluded; status++ {
+	for status := numerics.OK + 1; status <= numerics.ImputedExtrapolated; status++ {
 		if n := s.Statuses[status.String()]; n > 0 {
 			others = append(others, words.Count(n)+" "+status.String())
 		}

@@ -37,6 +37,9 @@ func mergeStatuses(ofAnswers codec.Column, ofEncoding []numerics.Status) codec.C
 	text := make([]string, len(ofEncoding))
 	for i, status := range ofEncoding {
 		text[i] = string(ofAnswers.AppendText(nil, i))
+		if status == numerics.Imputed && text[i] == numerics.Extrapolated.String() {
+			status = numerics.ImputedExtrapolated
+		}
 		if status != numerics.OK && text[i] != numerics.NoSupport.String() && text[i] != numerics.InvalidInput.String() {
 			text[i] = status.String()
 		}

@@ -25,6 +25,13 @@ func TestTheEncodingMarksItsGuessesAndEncodesSamples(t *testing.T) {
 	wantClose(t, result(t, m, queries.Slice(0, 2), "prediction"), []float64{17, 1}, 1e-9)
 }
 
+func TestAFilledGapDoesNotHideThatARowIsFarOutside(t *testing.T) {
+	m := plane(t, Spec{Features: []string{"a", "b"}, Impute: true},
+		batch(codec.Floats("a", []float64{0, 2, 0, 2}), codec.Floats("b", []float64{0, 0, 2, 2}), codec.Floats("y", []float64{0, 2, 2, 4})))
+	queries := batch(codec.Floats("a", []float64{1, 50, 1, 50}), codec.Floats("b", []float64{1, 1, math.NaN(), math.NaN()}))
+	wantStatuses(t, m, queries, "ok", "extrapolated", "imputed", "imputed_extrapolated")
+}
+
 func TestATransformGivesItsColumnsToTheEstimatorAndToTheResults(t *testing.T) {
 	history, queries := curvedRows(1, 30), curvedRows(2, 5)
 	projection := fitRows(t, KPCA, history, numerics.ScaleZ, 0)

@@ -50,7 +50,7 @@ func (r Row) Towards(target float64) float64 {
 }
 
 func statusColumn(statuses []numerics.Status) codec.Column {
-	var names [numerics.Excluded + 1]string
+	var names [numerics.ImputedExtrapolated + 1]string
 	for s := range names {
 		names[s] = numerics.Status(s).String()
 	}

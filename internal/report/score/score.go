@@ -7,7 +7,7 @@ import (
 )
 
 // Statuses counts the rows of each [numerics.Status].
-type Statuses [numerics.Excluded + 1]int64
+type Statuses [numerics.ImputedExtrapolated + 1]int64
 
 // Add counts a batch of results.
 func (s *Statuses) Add(rows column.Rows) {

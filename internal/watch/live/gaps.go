@@ -34,7 +34,10 @@ const (
 // gapsOf returns nil if all rows are complete.
 func gapsOf(rows column.Rows, counts score.Statuses) []gap {
 	kinds := map[string]gap{}
-	for status, kind := range map[numerics.Status]gap{numerics.Imputed: imputed, numerics.NoSupport: unanswered, numerics.InvalidInput: unanswered, numerics.UnknownGroup: unanswered} {
+	for status, kind := range map[numerics.Status]gap{
+		numerics.Imputed: imputed, numerics.ImputedExtrapolated: imputed,
+		numerics.NoSupport: unanswered, numerics.InvalidInput: unanswered, numerics.UnknownGroup: unanswered,
+	} {
 		if counts[status] > 0 {
 			kinds[status.String()] = kind
 		}

@@ -38,7 +38,7 @@ func collectLive(to chan<- prometheus.Metric, m flow.ModelStatus) {
 	if s == nil {
 		return
 	}
-	for status := numerics.OK; status <= numerics.Excluded; status++ {
+	for status := numerics.OK; status <= numerics.ImputedExtrapolated; status++ {
 		to <- prometheus.MustNewConstMetric(resultsTotal, prometheus.CounterValue, float64(s.Statuses[status.String()]), m.Name, status.String())
 	}
 	gauge("live_problems", "What status lists as needing attention.", new(float64(len(s.Problems(time.Now())))))

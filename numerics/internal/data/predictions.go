@@ -25,9 +25,10 @@ const (
 	UnseenLevel
 	UnknownGroup
 	Excluded
+	ImputedExtrapolated
 )
 
-var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group", "excluded"}
+var statusNames = [...]string{"ok", "extrapolated", "rank_deficient", "no_support", "invalid_input", "imputed", "unseen_level", "unknown_group", "excluded", "imputed_extrapolated"}
 
 // String returns the name used in the status column of results.
 func (s Status) String() string {
