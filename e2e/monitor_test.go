@@ -80,7 +80,7 @@ func TestAlarmAfterCountsAcrossBatchesAndRestarts(t *testing.T) {
 	r.expect(r.start("sink --model line --job j --alarm-after 3"), 1, "--monitor")
 }
 
-// The log of this test is the table in docs/reference/monitoring.md.
+// The log of this test is the figures in docs/reference/accuracy.md.
 func TestMonitorOnTennesseeEastman(t *testing.T) {
 	t.Parallel()
 	const faultStarts = 160

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// The logs of these tests are the figures in docs/reference/monitoring.md and docs/guides/soft-sensor.md.
+// The logs of these tests are the figures in docs/reference/accuracy.md.
 
 func (r *rig) readDataset(name string) (header []string, rows [][]string) {
 	file, err := os.Open(dataset(r, name))

@@ -235,14 +235,16 @@ def test_workers_answer_a_frame(houses, command):
             broker.terminate()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/python.md"])
-def test_the_manuals_examples(page, monkeypatch, tmp_path):
+@pytest.mark.parametrize("page", ["README.md", "docs/guides/python.md"])
+def test_the_manuals_examples(page, monkeypatch, tmp_path, capsys):
     repository = Path(__file__).parents[2]
     (tmp_path / "testdata").symlink_to(repository / "testdata")
     monkeypatch.chdir(tmp_path)
-    blocks, names = re.findall(r"```python\n(.*?)```", (repository / page).read_text(), re.S), {}
-    for block in blocks:
-        exec(block, names)
+    block, names = r"```python\n(.*?)```\n(?:\n```text output\n(.*?)```)?", {}
+    for code, shown in re.findall(block, (repository / page).read_text(), re.S):
+        exec(code, names)
+        # The examples round their numbers, so that every CPU prints the same.
+        assert capsys.readouterr().out.split() == shown.split()
     assert 0 < names["model"].rmse_ < 0.2 * names["houses"].price.std()
 
 

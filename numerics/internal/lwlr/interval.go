@@ -107,7 +107,7 @@ func (s *momentSolver) centreSquared(dst []float64, squared *lsq.Moments) (total
 	return totalError, plainError * plainError, squaredError * squaredError
 }
 
-// uncertainty has the quantities of "Intervals and diagnostics" in docs/reference/lwlr.md.
+// uncertainty has the quantities of "Intervals and bands" in docs/design/methods.md.
 type uncertainty struct {
 	// variance is σ², leverage is ‖l‖² for the l that makes the prediction l·y, and effectiveN is 1/Σw².
 	variance, leverage, effectiveN, freedom float64

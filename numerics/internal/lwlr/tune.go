@@ -80,7 +80,7 @@ func meanSquare(x []float64) float64 {
 	return min(max(cmp.Or(floats.Dot(x, x)/float64(len(x)), 1), 1e-180), 1e180)
 }
 
-// Tune chooses a width and a ridge, and a kernel and a degree if the config has none. docs/reference/tuning.md has the method.
+// Tune chooses a width and a ridge, and a kernel and a degree if the config has none. docs/design/methods.md has the method.
 func Tune(ctx context.Context, samples data.Samples, config Config, options TuneConfig) (*Tuning, error) {
 	t, err := newTuner(samples, config, options)
 	if err != nil {
