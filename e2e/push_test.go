@@ -61,6 +61,57 @@ func TestAPushNeitherLosesNorRepeatsLiveSamples(t *testing.T) {
 	push("wider.kfm --force", 0, "pushed", 1)
 }
 
+// The label of row t is t, and each model is the mean of its labels.
+func TestLabelsThatAreBothLiveAndInTheFitCountOnce(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string]string{"plain": "", "groups": "--by g", "series": "--time t --lags 1"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.serve("--sync-every 1m")
+			table := func(name string, from, to int) string {
+				text := "t,g,x,y\n"
+				for row := from; row <= to; row++ {
+					text += fmt.Sprintf("%d,a,%.3f,%d\n", row, math.Sin(float64(row)), row)
+				}
+				r.write(name, text)
+				return name
+			}
+			fit := func(name string, to int) {
+				r.run("kernflow fit lwlr --features x --target y --degree 0 --bandwidth 1e9 --out " + name + " --samples " + table("export.csv", 1, to) + " " + flags)
+			}
+			// A series cannot use its first row, which has no lag.
+			first := map[bool]float64{false: 1, true: 2}[name == "series"]
+			r.write("q.csv", "t,g,x\n1,a,0\n2,a,0\n")
+			wantMeanUpTo := func(last float64) {
+				t.Helper()
+				rows, err := csv.NewReader(strings.NewReader(r.run("kernflow ask --model m q.csv"))).ReadAll()
+				r.must(err)
+				if got, _ := strconv.ParseFloat(rows[2][slices.Index(rows[0], "prediction")], 64); math.Abs(got-(first+last)/2) > 1e-6 {
+					t.Fatalf("the answer is %v, want %v", rows[2], (first+last)/2)
+				}
+			}
+
+			fit("old.kfm", 40)
+			r.run("kernflow model push m old.kfm")
+			if name == "series" {
+				r.run("ingest --model m " + table("readings.csv", 40, 121))
+			}
+			r.run("ingest --model m --learn " + table("lab.csv", 41, 120))
+			eventually(t, "the labels are joined", func() bool { return r.status().Models[0].Backlog == 0 })
+			wantMeanUpTo(120)
+			fit("new.kfm", 100)
+			r.expect(r.start("kernflow model push m new.kfm"), 0, "kept 80 live samples (the fit has 60 of them")
+			wantMeanUpTo(120)
+			fit("newest.kfm", 120)
+			r.expect(r.start("kernflow model push m newest.kfm"), 0, "kept 80 live samples (the fit has 80 of them")
+			wantMeanUpTo(120)
+			r.run("kernflow model rollback m 1")
+			wantMeanUpTo(120)
+		})
+	}
+}
+
 func TestAJobsNameIsRefusedAfterAnotherModelIsPushed(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -65,6 +65,9 @@ func samplesText(pushed push.Outcome) (samples string) {
 	if pushed.Kept > 0 {
 		samples += ", and kept " + words.Plural(pushed.Kept, "live sample")
 	}
+	if pushed.Fitted > 0 {
+		samples += " (the fit has " + words.Count(pushed.Fitted) + " of them, which count once)"
+	}
 	if pushed.Discarded > 0 {
 		samples += ", and discarded " + words.Plural(pushed.Discarded, "live sample")
 	}

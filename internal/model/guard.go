@@ -69,7 +69,7 @@ func (g *guard) screen(batch *codec.Batch) (_ *codec.Batch, heldBack []string, e
 		g.changed = g.changed || g.judge.Range != before
 		return batch, nil, nil
 	}
-	rows, err := g.inStoredTypes(batch)
+	rows, err := g.spec.inStoredTypes(batch)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,7 +94,7 @@ func (g *guard) screen(batch *codec.Batch) (_ *codec.Batch, heldBack []string, e
 		for _, stored := range released {
 			// A row that an earlier model held may lack this one's columns.
 			if row, err := codec.Decode(stored); err == nil {
-				if row, err = g.inStoredTypes(row); err == nil {
+				if row, err = g.spec.inStoredTypes(row); err == nil {
 					admitted = append(admitted, row)
 				}
 			}
@@ -108,11 +108,11 @@ func (g *guard) screen(batch *codec.Batch) (_ *codec.Batch, heldBack []string, e
 }
 
 // inStoredTypes returns the sample columns alone, as numbers and text, so that rows of different batches can be joined.
-func (g *guard) inStoredTypes(samples *codec.Batch) (*codec.Batch, error) {
+func (s Spec) inStoredTypes(samples *codec.Batch) (*codec.Batch, error) {
 	var columns []codec.Column
-	for _, name := range g.spec.SampleColumns() {
+	for _, name := range s.SampleColumns() {
 		c, ok := samples.Column(name)
-		if !ok || !slices.Contains(g.spec.Categories, name) {
+		if !ok || !slices.Contains(s.Categories, name) {
 			numbers, err := column.Numbers(samples, []string{name})
 			if err != nil {
 				return nil, err
@@ -125,7 +125,7 @@ func (g *guard) inStoredTypes(samples *codec.Batch) (*codec.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return transform.AsText(rows, g.spec.Categories)
+	return transform.AsText(rows, s.Categories)
 }
 
 func (g guard) snapshot(s *state) error {

@@ -30,6 +30,8 @@ type Model struct {
 	fitDeviation func() float64
 	// history has the newest samples of the first fit, or is nil.
 	history *codec.Batch
+	// overlaps are the live samples that it has not learned, as the fit had them.
+	overlaps []overlap
 	// withEvidence keeps the results that have the role [column.Evidence].
 	withEvidence bool
 }

@@ -35,6 +35,9 @@ type snapshot struct {
 	Target, By string
 	State      state
 	Refits     int
+	// History is the digest of the samples that its model was fitted on.
+	History  uint64
+	Overlaps []overlap
 }
 
 const (
@@ -45,7 +48,7 @@ const (
 // Snapshot returns what the model has learned since it was fitted or read, or nil if that is nothing.
 func (m *Model) Snapshot() ([]byte, error) {
 	var s state
-	if err := m.stack().snapshot(&s); err != nil || s.isEmpty() {
+	if err := m.stack().snapshot(&s); err != nil || s.isEmpty() && m.overlaps == nil {
 		return nil, err
 	}
 	err := s.walk(func(s *state) (err error) {
@@ -59,14 +62,15 @@ func (m *Model) Snapshot() ([]byte, error) {
 		return nil, err
 	}
 	stored := bytes.NewBuffer(append([]byte(snapshotMagic), snapshotVersion))
-	err = gob.NewEncoder(stored).Encode(snapshot{m.Target, m.By, s, m.Refits})
+	err = gob.NewEncoder(stored).Encode(snapshot{m.Target, m.By, s, m.Refits, m.historyDigest(), m.overlaps})
 	return stored.Bytes(), err
 }
 
 // Restore returns the model with what a snapshot holds, of this release or any earlier one. Call it on a model as it was fitted or read.
 //
 // The snapshot may be another model's, if its samples have the columns that this one needs. Those that this one cannot use,
-// such as an unknown group's, are left out. A snapshot from a later release gives an error that wraps [errors.ErrUnsupported].
+// such as an unknown group's, are left out, and so are those that it was fitted on.
+// A snapshot from a later release gives an error that wraps [errors.ErrUnsupported].
 func (m *Model) Restore(ctx context.Context, stored []byte) (*Model, error) {
 	if len(stored) == 0 {
 		return m, nil
@@ -77,13 +81,25 @@ func (m *Model) Restore(ctx context.Context, stored []byte) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := from.State
+	s, overlaps := from.State, from.Overlaps
+	// A model's own snapshot must come back just as it was, even with a live sample that repeats a fitted one.
+	ofOtherFit := from.History != 0 && from.History != m.historyDigest()
+	if ofOtherFit {
+		if err := s.putBack(overlaps); err != nil {
+			return nil, fmt.Errorf("the snapshot is damaged: %w", err)
+		}
+	}
 	if from.Target != m.Target || from.By != m.By { // the errors and ranges are those of other labels
 		rows, err := s.allSamples(from.By)
 		if err != nil {
 			return nil, err
 		}
 		s = state{samples: samples{Batch: rows}}
+	}
+	if ofOtherFit {
+		if overlaps, err = m.takeOverlaps(&s); err != nil {
+			return nil, err
+		}
 	}
 	_ = s.walk(func(s *state) error {
 		s.outdated = from.Refits != m.Refits
@@ -93,7 +109,9 @@ func (m *Model) Restore(ctx context.Context, stored []byte) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.after(stack, update{}), nil
+	restored := m.after(stack, update{})
+	restored.overlaps = overlaps
+	return restored, nil
 }
 
 func (m *Model) readSnapshot(stored []byte) (s snapshot, err error) {

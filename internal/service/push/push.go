@@ -57,6 +57,8 @@ type Outcome struct {
 	Digest string
 	// Kept and Discarded count the live samples, as far as they could be counted in time.
 	Kept, Discarded int
+	// Fitted counts those of the kept ones that the new fit has too, and that it therefore does not learn again.
+	Fitted int
 }
 
 // LiveError returns a model's RMSE on its recent labels, or 0 if that is not to be had soon.
@@ -93,13 +95,13 @@ func (c Settings) offer(ctx context.Context, conn *client.Conn, name string, m *
 	config.Description.Turns = m.Series != nil && !model.IsFirstFormat(file) // a worker that reads no later format knows no turns
 	config.Origin.By, config.Origin.Promised = cmp.Or(c.Origin.By, "push"), m.Promised()
 	old := c.liveModel(ctx, conn, name)
-	if old != nil && old.LearnedRows() > 0 {
+	if old != nil && heldBy(old) > 0 {
 		if o, config.DiscardSamples, err = c.takeOver(ctx, conn, name, old, m, file); err != nil {
 			return o, err
 		}
 	}
 	o.Digest, err = push(ctx, config)
-	if errors.Is(err, flow.ErrSamplesUnusable) && old != nil && old.LearnedRows() == 0 {
+	if errors.Is(err, flow.ErrSamplesUnusable) && old != nil && heldBy(old) == 0 {
 		config.DiscardSamples = true // the log has only samples that were discarded before, or were incomplete
 		o.Digest, err = push(ctx, config)
 	}

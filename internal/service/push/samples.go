@@ -30,7 +30,7 @@ func (c Settings) liveModel(ctx context.Context, conn *client.Conn, name string)
 
 // takeOver decides what becomes of the samples of the live model. It fails if some would be lost, or count twice, unasked.
 func (c Settings) takeOver(ctx context.Context, conn *client.Conn, name string, live, next *model.Model, file []byte) (_ Outcome, discard bool, err error) {
-	held := live.LearnedRows()
+	held := heldBy(live)
 	if c.DiscardSamples {
 		return Outcome{Discarded: held}, true, nil
 	} else if next.LiveSamples > 0 && !c.KeepSamples {
@@ -42,30 +42,38 @@ func (c Settings) takeOver(ctx context.Context, conn *client.Conn, name string, 
 		return Outcome{}, false, setting.Errorf("the file was pulled with live samples, and some of the %s that %q holds may be the same; "+
 			"give {discard-samples} to go back to the file, or {keep-samples} to learn them as well", words.Plural(held, "live sample"), name)
 	}
-	unusable, reason := unusableSamples(ctx, live, next)
+	taken, err := restoredFrom(ctx, live, next)
+	unusable, reason := held, err
+	if err == nil {
+		unusable, reason = unusableSamples(live, taken)
+	}
 	if unusable > 0 && (!c.KeepSamples || unusable == held) {
 		return Outcome{}, false, setting.Errorf("the new model cannot use %s of the %s of %q (%v); "+adviceToDiscard,
 			words.Count(unusable), words.Plural(held, "live sample"), name, reason, name)
 	}
-	return Outcome{Kept: held - unusable, Discarded: unusable}, false, nil
+	return Outcome{Kept: held - unusable, Discarded: unusable, Fitted: taken.OverlapRows()}, false, nil
 }
 
-// unusableSamples counts the samples that the next model would not take, leaving aside those that only its window pushes out.
-func unusableSamples(ctx context.Context, live, next *model.Model) (count int, reason error) {
+// restoredFrom returns the next model as the workers will have it.
+func restoredFrom(ctx context.Context, live, next *model.Model) (*model.Model, error) {
 	snapshot, err := live.Snapshot()
-	if err == nil {
-		next, err = next.Restore(ctx, snapshot)
-	}
 	if err != nil {
-		return live.LearnedRows(), err
+		return nil, err
 	}
+	return next.Restore(ctx, snapshot)
+}
+
+// unusableSamples counts the samples that the next model has not taken, leaving aside those that only its window pushes out.
+func unusableSamples(live, next *model.Model) (count int, reason error) {
 	for _, group := range live.Report().Groups {
 		if rows := live.Group(group.Name).LearnedRows(); rows > 0 && next.By == live.By && next.Group(group.Name) == nil {
 			count, reason = count+rows, fmt.Errorf("it has no %s %.60q", live.By, group.Name)
 		}
 	}
 	if count == 0 && next.Report().Window == 0 {
-		return max(live.LearnedRows()-next.LearnedRows(), 0), errors.New("it takes them for incomplete or wild")
+		return max(heldBy(live)-heldBy(next), 0), errors.New("it takes them for incomplete or wild")
 	}
 	return count, reason
 }
+
+func heldBy(m *model.Model) int { return m.LearnedRows() + m.OverlapRows() }
