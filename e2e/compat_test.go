@@ -21,9 +21,11 @@ const compatRoot = "../testdata/compat"
 const storedJobResults = "id,prediction\na,1\nb,2\nc,3\nd,5\ne,10\n"
 
 // eachVersion runs a test in a copy of each folder of samples.
-func eachVersion(t *testing.T, test func(r *rig)) {
+func eachVersion(t *testing.T, test func(r *rig)) { eachFolder(t, "v*", test) }
+
+func eachFolder(t *testing.T, pattern string, test func(r *rig)) {
 	t.Parallel()
-	folders, _ := filepath.Glob(compatRoot + "/v*")
+	folders, _ := filepath.Glob(filepath.Join(compatRoot, pattern))
 	if len(folders) == 0 {
 		t.Fatal("no samples in " + compatRoot)
 	}
@@ -157,13 +159,17 @@ func TestStoredMessagesGetTheSameReplies(t *testing.T) {
 	})
 }
 
+func (r *rig) unpackStore() {
+	store, err := zip.OpenReader(filepath.Join(r.dir, "store.zip"))
+	r.must(err)
+	defer store.Close()
+	r.must(os.CopyFS(filepath.Join(r.dir, "store"), store))
+}
+
 // The store holds a job in mid-run: answered batches that two sinks have, then samples and a batch that no worker has seen.
 func TestAStoredBrokerAndItsSinksCarryOn(t *testing.T) {
 	eachVersion(t, func(r *rig) {
-		store, err := zip.OpenReader(filepath.Join(r.dir, "store.zip"))
-		r.must(err)
-		defer store.Close()
-		r.must(os.CopyFS(filepath.Join(r.dir, "store"), store))
+		r.unpackStore()
 		r.serve("")
 		if text := r.run("kernflow status"); !strings.Contains(text, "FAILED BATCH") {
 			r.Errorf("the failed batch is forgotten:\n%s", text)

@@ -165,6 +165,14 @@ func writeFeed(r *rig) (afterWorker func()) {
 	return func() { r.run("ingest --model fed wire/fed-2.csv") }
 }
 
+func (r *rig) packStore() {
+	var store bytes.Buffer
+	archive := zip.NewWriter(&store)
+	r.must(archive.AddFS(os.DirFS(filepath.Join(r.dir, "store"))))
+	r.must(archive.Close())
+	r.write("store.zip", store.String())
+}
+
 func writePipeline(r *rig) {
 	sent := writeMessages(r)
 	r.write("wire/line.csv", "x,y\n0,1\n1,3\n")
@@ -185,12 +193,7 @@ func writePipeline(r *rig) {
 	afterWorker()
 	r.publish(sent[3:5]...)
 	broker.stop()
-
-	var store bytes.Buffer
-	archive := zip.NewWriter(&store)
-	r.must(archive.AddFS(os.DirFS(filepath.Join(r.dir, "store"))))
-	r.must(archive.Close())
-	r.write("store.zip", store.String())
+	r.packStore()
 
 	broker = r.serve("")
 	r.publish(sent[5])
