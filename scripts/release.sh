@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: scripts/release.sh VERSION [OS/ARCH ...]
-# Builds static archives and Python wheels of the last commit, and their checksums, into dist/.
+# Builds static archives and Python wheels of the last commit, and their checksums, into $DIST or dist/.
 # Needs Go, git, tar, Python with hatchling ($PYTHON or python3), and sha256sum or shasum.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -16,9 +16,11 @@ shift
 module=$(go list -m)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-mkdir -p dist
-dist=$PWD/dist
+mkdir -p "${DIST:=dist}"
+dist=$(cd "$DIST" && pwd)
 archives=()
+# Beside the programs: the manual, and the files that its commands read.
+contents=(LICENSE README.md CHANGELOG.md docs examples deploy/nats deploy/alerts.yaml ':(glob)testdata/*.csv' testdata/README.md 'testdata/LICENSE*')
 mkdir "$scratch/source"
 git archive HEAD | tar -xC "$scratch/source"
 
@@ -46,7 +48,7 @@ for target in "$@"; do
 	)
 	archives+=("$(basename "$scratch"/wheel/*.whl)")
 	mv "$scratch"/wheel/*.whl "$dist"
-	git archive HEAD LICENSE README.md docs 'testdata/*.csv' testdata/README.md 'testdata/LICENSE*' | tar -xC "$folder"
+	git archive HEAD "${contents[@]}" | tar -xC "$folder"
 	if [[ $target == windows/* ]]; then
 		archives+=("$name.zip")
 		# git writes zip files, which spares a tool.
@@ -56,9 +58,9 @@ for target in "$@"; do
 		tar -czf "$dist/$name.tar.gz" -C "$scratch" "$name"
 	fi
 	rm -rf "$folder"
-	echo "dist/${archives[${#archives[@]} - 1]}"
+	echo "$DIST/${archives[${#archives[@]} - 1]}"
 done
 
 checksum=(sha256sum)
 command -v sha256sum >/dev/null || checksum=(shasum -a 256)
-(cd dist && "${checksum[@]}" "${archives[@]}" >"kernflow_${version#v}_checksums.txt")
+(cd "$dist" && "${checksum[@]}" "${archives[@]}" >"kernflow_${version#v}_checksums.txt")
