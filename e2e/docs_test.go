@@ -18,7 +18,7 @@ var (
 	shellBlock = regexp.MustCompile("(?m)^```sh\n((?:(?:[^`\n].*)?\n)*)```\n(?:\n```text output\n((?s:.*?))^```)?")
 	// A block that names a file is saved before the script runs.
 	fileBlock = regexp.MustCompile("(?ms)^```\\w+ file=(\\S+)\n(.*?)^```")
-	goCommand = regexp.MustCompile(`(?m)^.*\bgo (test|install|mod|get) .*$`)
+	goCommand = regexp.MustCompile(`(?m)^.*\bgo (test|install|mod) .*$`)
 	timing    = regexp.MustCompile(`in \S+ s, \S+ a second`)
 	fraction  = regexp.MustCompile(`\d+\.\d+(e-?\d+)?`)
 	codeBlock = regexp.MustCompile("(?ms)^```.*?^```")

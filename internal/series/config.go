@@ -243,6 +243,7 @@ func (c Config) durations() durations {
 	hold := cmp.Or(c.Hold, c.Every)
 	return durations{
 		step: max(c.Every.Microseconds(), 1), hold: hold.Microseconds(), wait: cmp.Or(c.Wait, week).Microseconds(),
+		// A smaller step cannot be told from a short gap or delay.
 		jump: max(10*max(c.Every, c.Pace).Microseconds(), time.Minute.Microseconds()),
 	}
 }
