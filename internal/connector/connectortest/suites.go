@@ -81,10 +81,12 @@ func DurableSubscription(t *testing.T, topic Topic) {
 func Destination(t *testing.T, open func() (connector.Destination, error)) {
 	first, err := open()
 	Must(t, err)
-	Must(t, first.Restore(t.Context(), connector.Checkpoint{}))
+	dir := t.TempDir()
+	Must(t, first.Restore(t.Context(), connector.Checkpoint{Dir: dir}))
 	Write(t, first, Results(t, 1, 1, 2))
 	Write(t, first, Results(t, 1, 3))
 	saved := Save(t, first)
+	saved.Dir = dir
 	Write(t, first, Results(t, 2, 4))
 	first.Close()
 

@@ -28,7 +28,10 @@ func (w *writer) openPositions(ctx context.Context, tx pgx.Tx) (positions, error
 	if err != nil || file.last != (step{}) {
 		return file, err
 	}
-	table := positionTable{w, w.table.beside("kernflow_sinks")}
+	table := &positionTable{writer: w, quoted: w.table.beside("kernflow_sinks")}
+	if err := table.loadLineage(); err != nil {
+		return nil, err
+	}
 	err = attempt(ctx, tx, func() error { return table.open(ctx, tx) })
 	if isDenied(err) && len(w.table.types) > 0 && w.written == (remote.Position{}) {
 		w.link.Log.Info("this role cannot use or create kernflow_sinks, so the position is kept with the checkpoint", "folder", w.dir)
@@ -68,22 +71,27 @@ func isBehind(p, other remote.Position) bool {
 // rowsByKey returns how far the keys in a table reach into a query's rows. It scans the table, so it is only for a sink without a position.
 // known is false if the table has no keys that the role may read.
 func rowsByKey(ctx context.Context, tx pgx.Tx, table string, query remote.Position) (rows int64, known bool, err error) {
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = $2 AND has_column_privilege(attrelid, attnum, 'SELECT'))`,
-		table, message.KeyColumn).Scan(&known)
-	if err == nil && known {
+	if known, err = hasKeys(ctx, tx, table); err == nil && known {
 		err = tx.QueryRow(ctx, `SELECT coalesce(max(split_part(`+message.KeyColumn+`, '-', 3)::bigint) + 1, 0) FROM `+table+` WHERE `+message.KeyColumn+` LIKE $1`,
 			fmt.Sprintf("%d-%d-%%", query.Time, query.Query)).Scan(&rows)
 	}
 	return rows, known, err
 }
 
+func hasKeys(ctx context.Context, tx pgx.Tx, table string) (readable bool, err error) {
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = $2 AND has_column_privilege(attrelid, attnum, 'SELECT'))`,
+		table, message.KeyColumn).Scan(&readable)
+	return readable, err
+}
+
 // positionTable is kernflow_sinks, which has a row for each table and source.
 type positionTable struct {
 	*writer
 	quoted string
+	lineage
 }
 
-func (p positionTable) open(ctx context.Context, tx pgx.Tx) error {
+func (p *positionTable) open(ctx context.Context, tx pgx.Tx) error {
 	if err := createIfMissing(ctx, tx, p.quoted, `table_name text, source text,
 		query_seq bigint NOT NULL DEFAULT 0, query_time bigint NOT NULL DEFAULT 0, query_rows bigint NOT NULL DEFAULT 0, PRIMARY KEY (table_name, source)`); err != nil {
 		return err
@@ -105,16 +113,24 @@ func (p positionTable) open(ctx context.Context, tx pgx.Tx) error {
 	return err
 }
 
-func (p positionTable) get(ctx context.Context, tx pgx.Tx, source string) (at remote.Position, err error) {
+func (p *positionTable) get(ctx context.Context, tx pgx.Tx, source string) (at remote.Position, err error) {
 	err = tx.QueryRow(ctx, `SELECT query_seq, query_time, query_rows FROM `+p.quoted+` WHERE table_name = $1 AND source = $2`,
 		p.table.name, source).Scan(&at.Query, &at.Time, &at.Rows)
 	return at, err
 }
 
-func (p positionTable) read(ctx context.Context, tx pgx.Tx, next *remote.Rows) (remote.Position, error) {
-	at, err := p.get(ctx, tx, p.source())
-	if !errors.Is(err, pgx.ErrNoRows) {
+func (p *positionTable) read(ctx context.Context, tx pgx.Tx, next *remote.Rows) (remote.Position, error) {
+	at, err := p.get(ctx, tx, p.ownSource())
+	if err == nil && isBehind(at, p.written) && p.branch == (branch{}) {
+		at, err = p.latest(ctx, tx)
+	}
+	switch {
+	case err == nil && next != nil && !isBehind(at, p.written):
+		return p.confirm(ctx, tx, at, *next)
+	case !errors.Is(err, pgx.ErrNoRows):
 		return at, err
+	case p.branch != branch{}:
+		return p.branch.Start, nil
 	}
 	// Earlier releases kept one position for a job, whichever broker it was on.
 	shared, err := p.get(ctx, tx, p.job)
@@ -130,7 +146,7 @@ func (p positionTable) read(ctx context.Context, tx pgx.Tx, next *remote.Rows) (
 }
 
 // covers reports whether a position that names no log lies beyond next, in this sink's log.
-func (p positionTable) covers(ctx context.Context, tx pgx.Tx, shared, next remote.Position) (bool, error) {
+func (p *positionTable) covers(ctx context.Context, tx pgx.Tx, shared, next remote.Position) (bool, error) {
 	if rowsBefore(shared, next) <= next.Rows {
 		return false, nil
 	} else if shared.Query == next.Query && shared.Time == next.Time {
@@ -149,8 +165,9 @@ func (p positionTable) covers(ctx context.Context, tx pgx.Tx, shared, next remot
 	return !claimed || p.written != remote.Position{}, err
 }
 
-func (p positionTable) advance(ctx context.Context, tx pgx.Tx, _, to remote.Position) error {
+func (p *positionTable) advance(ctx context.Context, tx pgx.Tx, from, to remote.Position) error {
+	p.noteStep(from, to)
 	_, err := tx.Exec(ctx, `INSERT INTO `+p.quoted+` (table_name, source, query_seq, query_time, query_rows) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (table_name, source) DO UPDATE SET query_seq = $3, query_time = $4, query_rows = $5`, p.table.name, p.source(), to.Query, to.Time, to.Rows)
+		ON CONFLICT (table_name, source) DO UPDATE SET query_seq = $3, query_time = $4, query_rows = $5`, p.table.name, p.ownSource(), to.Query, to.Time, to.Rows)
 	return err
 }

@@ -116,8 +116,9 @@ func TestPostgres(t *testing.T) {
 	admin.connect()
 	admin.exec("CREATE ROLE clerk LOGIN")
 	for name, test := range map[string]func(database){
-		"each row once through a crash": eachRowOnce, "two brokers": twoBrokers, "an earlier release's position": earlierPosition,
-		"refused rows": refusedRows, "many refused rows": manyRefused, "faults that are no row's": otherFaults, "another encoding": otherEncoding,
+		"each row once through a crash": eachRowOnce, "two brokers": twoBrokers, "a copied store": copiedStore, "a table that is emptied": emptiedTable,
+		"an earlier release's position": earlierPosition,
+		"refused rows":                  refusedRows, "many refused rows": manyRefused, "faults that are no row's": otherFaults, "another encoding": otherEncoding,
 		"a role without CREATE": withoutCreate, "commits wait for the disk": waitsForDisk, "values": values, "times": times, "names": names, "later keys": laterKeys,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -155,6 +156,71 @@ func twoBrokers(db database) {
 	db.write(db.open("t"), 5, 1, 2)
 	other.write(other.open("t"), 3, 3, 4)
 	db.expect("SELECT x FROM t ORDER BY x", "1 2 3 4")
+}
+
+// at writes one row of a query that was stored at some second, which is also its value.
+func (db database) at(to connector.Destination, query uint64, second int64) {
+	db.Helper()
+	rows := ct.Results(db, query, float64(second))
+	rows.Stored = time.Unix(second, 0)
+	ct.Write(db, to, rows)
+}
+
+func copiedStore(db database) {
+	for _, withFolder := range []bool{true, false} {
+		db.exec("DROP TABLE IF EXISTS t, kernflow_sinks")
+		other := db
+		db.dir, other.dir = db.TempDir(), db.TempDir()
+		original, saved := db.open("t"), connector.Checkpoint{}
+		if db.at(original, 1, 1); withFolder {
+			saved = ct.Save(db, original)
+			ct.Must(db, os.CopyFS(other.dir, os.DirFS(db.dir)))
+		}
+		// Both stores have the first three queries.
+		for query, second := range []int64{2, 3, 10, 20, 30} {
+			db.at(original, uint64(query+2), second)
+		}
+		copied := other.resume("t", saved)
+		for query, second := range []int64{2, 3, 11, 21} {
+			db.at(copied, uint64(query+2), second)
+		}
+		db.at(original, 7, 40)
+		db.at(copied, 6, 31)
+		db.at(copied, 7, 41)
+		db.at(copied, 8, 51)
+		db.at(original, 8, 50)
+
+		// The copy's sink crashes, and then loses its folder.
+		for _, saved := range []connector.Checkpoint{saved, {}} {
+			copied.Close()
+			copied = other.resume("t", saved)
+			for query, second := range []int64{2, 3, 11, 21, 31, 41, 51} {
+				db.at(copied, uint64(query+2), second)
+			}
+			other.dir = db.TempDir()
+		}
+		db.at(copied, 9, 61)
+		db.at(original, 9, 60)
+		db.at(copied, 10, 71)
+		db.expect("SELECT x FROM t ORDER BY x", "1 2 3 10 11 20 21 30 31 40 41 50 51 60 61 71")
+		original.Close()
+		copied.Close()
+	}
+}
+
+// A sink believes its own position, even if a reader has taken the rows away.
+func emptiedTable(db database) {
+	to := db.open("t")
+	db.write(to, 1, 1)
+	saved := ct.Save(db, to)
+	db.write(to, 2, 2)
+	db.write(to, 3, 3)
+	db.exec("DELETE FROM t")
+	to = db.resume("t", saved)
+	for query := uint64(2); query <= 4; query++ {
+		db.write(to, query, float64(query))
+	}
+	db.expect("SELECT x FROM t", "4")
 }
 
 func earlierPosition(db database) {
