@@ -37,7 +37,9 @@ for tool in cat head tail sleep; do
 	ln -s "$(command -v "$tool")" ../tools
 done
 
-[[ $(./kernflow --version) == *"$version"* ]] || fail "The program does not know its version."
+for program in kernflow ingest worker sink; do
+	[[ $("./$program" --version) == *"$version"* ]] || fail "$program does not know its version."
+done
 # shellcheck disable=SC2016 # the inner shell expands it
 prologue='trap '\''while kill $(jobs -pr) 2>/dev/null; do sleep 1; done; wait'\'' EXIT'
 timeout 10m env -i HOME="$scratch" PATH="$PWD:$scratch/tools" NATS_URL="nats://$address" "$BASH" -euxo pipefail -c "$prologue; source ../jobs.sh"
