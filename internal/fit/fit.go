@@ -90,6 +90,7 @@ func Encoding(spec model.Spec, samples model.SampleStream) (*transform.Encoding,
 		return nil, nil
 	}
 	census := transform.NewCensus(spec.Inputs(), spec.Impute)
+	census.Spreads = spec.Interval > 0 || spec.Quantiles != nil
 	var last *model.SampleSet
 	if err := samples(func(set *model.SampleSet) error {
 		census.Add(set.X, set.Levels)

@@ -84,7 +84,7 @@ func (p parts) assemble() layer {
 		stack = transformed{stack, step}
 	}
 	if p.encoding != nil {
-		stack = encoded{stack, p.encoding}
+		stack = encoded{stack, p.encoding, &p.Spec}
 	}
 	if p.labels.Count > 0 {
 		stack = guard{layer: stack, spec: &p.Spec, judge: drift.Guard[[]byte]{Range: p.labels}}

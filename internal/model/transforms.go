@@ -16,6 +16,7 @@ import (
 type encoded struct {
 	layer
 	encoding *transform.Encoding
+	spec     *Spec
 }
 
 func (e encoded) answer(ctx context.Context, queries *codec.Batch) ([]codec.Column, error) {
@@ -29,7 +30,7 @@ func (e encoded) answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 	}
 	at := slices.IndexFunc(e.results(), func(f column.Field) bool { return f.Role == column.Status })
 	results[at] = mergeStatuses(results[at], statuses)
-	return results, nil
+	return results, e.widen(ctx, queries, statuses, results)
 }
 
 // mergeStatuses marks the answered rows in which the encoding filled a gap or met an unseen level.

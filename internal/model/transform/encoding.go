@@ -18,6 +18,8 @@ type Encoding struct {
 	Inputs []Input `json:"inputs"`
 	// Impute answers a row with gaps. Without it, a gap stays NaN.
 	Impute bool `json:"impute,omitempty"`
+	// standsIn says that what fills a gap passes for a reading.
+	standsIn bool
 }
 
 // Input says what one column becomes.
@@ -30,6 +32,8 @@ type Input struct {
 	First   int       `json:"first,omitempty"`
 	// Usual stands in for a gap or an unseen level. It has a number for each resulting column.
 	Usual []float64 `json:"usual"`
+	// Spread, if set, has values that a gap is equally likely to have held. Those of a category are places of levels.
+	Spread []float64 `json:"spread,omitempty"`
 	// Flagged adds a last column, which is 1 for a gap and otherwise 0.
 	Flagged bool `json:"flagged,omitempty"`
 	// freedom is the degrees of freedom of the fitted effects.
@@ -111,7 +115,7 @@ func (e *Encoding) Encode(x numerics.Matrix, levels Levels) (numerics.Matrix, []
 				dst[places[j][int(v)]-in.First] = 1
 			}
 			if dst = dst[len(in.Usual):]; in.Flagged {
-				if math.IsNaN(v) {
+				if math.IsNaN(v) && !e.standsIn {
 					dst[0] = 1
 				}
 				dst = dst[1:]
@@ -168,7 +172,7 @@ func Unmarshal(stored []byte, inputs, categories []string) (*Encoding, error) {
 
 func (in Input) sound() bool {
 	switch {
-	case !slices.IsSortedFunc(in.Levels, bytes.Compare):
+	case !slices.IsSortedFunc(in.Levels, bytes.Compare), !in.hasSoundSpread():
 		return false
 	case in.Levels == nil || in.Effects != nil:
 		return len(in.Usual) == 1 && len(in.Effects) == len(in.Levels)

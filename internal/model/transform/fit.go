@@ -27,6 +27,9 @@ const (
 
 // Census gathers what an encoding needs to know of the samples, in memory that does not grow with them.
 type Census struct {
+	// Spreads makes its encodings have [Encoding.StandIns], which only bounds need.
+	Spreads bool
+
 	inputs []string
 	impute bool
 	random *rand.Rand
@@ -40,7 +43,7 @@ type Census struct {
 // NewCensus takes the names of all input columns.
 func NewCensus(inputs []string, impute bool) *Census {
 	n := len(inputs)
-	return &Census{inputs, impute, rand.New(rand.NewPCG(1, 1)), make([]map[string]float64, n), make([][]float64, n), make([]int, n), make([]column.Spellings, n)}
+	return &Census{false, inputs, impute, rand.New(rand.NewPCG(1, 1)), make([]map[string]float64, n), make([][]float64, n), make([]int, n), make([]column.Spellings, n)}
 }
 
 // Add takes rows as [Encoding.Encode] does.
@@ -101,6 +104,9 @@ func (c *Census) encoding() (*Encoding, error) {
 	for j, name := range c.inputs {
 		in := Input{Name: name}
 		if c.counts[j] == nil {
+			if c.Spreads {
+				in.Spread = spreadOfNumbers(c.values[j])
+			}
 			in.Usual = []float64{median(c.values[j])}
 		} else if c.seen[j] == 0 {
 			return nil, fmt.Errorf("the category %q has no value in any sample that can be used", name)
@@ -113,6 +119,10 @@ func (c *Census) encoding() (*Encoding, error) {
 		for _, level := range in.Levels {
 			in.Usual = append(in.Usual, c.counts[j][string(level)]/float64(c.seen[j]))
 		}
+		if c.Spreads && in.Levels != nil {
+			in.Spread = spreadOfLevels(in.Usual)
+		}
+		shuffle(in.Spread, j)
 		e.Inputs = append(e.Inputs, in)
 	}
 	return e, nil
