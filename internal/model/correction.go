@@ -165,7 +165,7 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 	// The trailing estimator has queue[:learned], and should have queue[:usable] to answer the next label's row.
 	old := min(c.ahead+1, c.labels.size())
 	queue, usable := append(c.labels.last(old), slices.DeleteFunc(added, isIncomplete)...), old-c.ahead
-	learned := usable
+	learned, taught := usable, old // the estimator has queue[:taught]
 	stateAfter := func(n int) drift.State {
 		if n == 0 {
 			return c.settings.State
@@ -199,13 +199,20 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 		then := stateAfter(usable)
 		halfWidth := row.Towards(l.y - c.settings.Bias(then))
 		learned, l.Outcome = usable, drift.Outcome{Error: l.y - row.Prediction, HalfWidth: halfWidth}
-		l.State = c.settings.Next(stateAfter(i), then, l.Outcome, c.spec.Interval)
+		present := 0.0
+		if usable < i && c.settings.Misses(then, l.Outcome) { // few labels do, so this costs little
+			if present, err = c.halfWidthAfter(ctx, queue[taught:i], l.x, l.Error-c.settings.Bias(then)); err != nil {
+				return err
+			}
+			taught = i
+		}
+		l.State = c.settings.Next(stateAfter(i), then, l.Outcome, present, c.spec.Interval)
 		*scores = append(*scores, Score{Label: l.y, Time: l.time, Outcome: drift.Outcome{Error: l.Error - c.settings.Bias(then), HalfWidth: halfWidth * math.Exp(then.Stretch)}})
 	}
 	if c.trailing, err = c.teach(ctx, c.trailing, queue[learned:usable]); err != nil {
 		return err
 	}
-	if c.estimator, err = c.teach(ctx, c.learner(), queue[old:]); err != nil {
+	if c.estimator, err = c.teach(ctx, c.learner(), queue[taught:]); err != nil {
 		return err
 	}
 	c.ahead = len(queue) - usable
@@ -218,6 +225,15 @@ func (c *correction) add(ctx context.Context, added []label, scores *[]Score) (e
 	c.dropped = total - c.labels.size()
 	c.setMark()
 	return nil
+}
+
+// halfWidthAfter teaches the estimator some labels, and returns how far a row's interval then reaches on the side of an error.
+func (c *correction) halfWidthAfter(ctx context.Context, labels []label, x []float64, side float64) (_ float64, err error) {
+	if c.estimator, err = c.teach(ctx, c.learner(), labels); err != nil {
+		return 0, err
+	}
+	row, err := c.learner().PredictRow(ctx, x)
+	return row.Towards(row.Prediction + side), err
 }
 
 // spareLabels are kept beyond the window. They come back into it when newer labels are withdrawn.

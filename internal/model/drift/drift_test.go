@@ -64,7 +64,7 @@ func TestIntervalsSettleAtTheWantedCoverage(t *testing.T) {
 			if math.Abs(o.Error) <= halfWidth*math.Exp(s.Stretch) {
 				inside++
 			}
-			s = Correction{}.Next(s, s, o, 0.9)
+			s = Correction{}.Next(s, s, o, 0, 0.9)
 		}
 		if math.Abs(inside/labels-0.9) > 0.005 {
 			t.Errorf("intervals that start at ±%v hold %v of the labels", halfWidth, inside/labels)
@@ -90,7 +90,7 @@ func TestLabelsThatComeTogetherDoNotOvershootTheWidth(t *testing.T) {
 	for _, size := range []float64{0.5, 8} {
 		var now, then State
 		for range 1000 {
-			now = Correction{}.Next(now, then, Outcome{Error: size, HalfWidth: 1}, 0.95)
+			now = Correction{}.Next(now, then, Outcome{Error: size, HalfWidth: 1}, 0, 0.95)
 		}
 		if over := math.Exp(now.Stretch) / size; over < 0.45 || over > 2.4 {
 			t.Errorf("after errors of %v, the half width is %.3g times that", size, over)

@@ -53,13 +53,22 @@ func (c Correction) WithError(s State, err float64) State {
 	return s
 }
 
+// Misses reports whether a label lay outside the interval that its row had in the state then.
+func (c Correction) Misses(then State, o Outcome) bool {
+	return math.Abs(o.Error-c.Bias(then)) > o.HalfWidth*math.Exp(then.Stretch)
+}
+
 // Next updates the state now with a label. then is the state in which the label's row was answered.
+// present, unless 0, is the HalfWidth that the row would have now.
 // A label outside its interval widens later intervals, and one inside narrows them. The two steps balance at the wanted coverage.
-func (c Correction) Next(now, then State, o Outcome, coverage float64) State {
+func (c Correction) Next(now, then State, o Outcome, present, coverage float64) State {
 	now = c.WithError(now, o.Error)
-	// Labels that come late and together would all push one way, long after the width has been mended.
+	// Labels that come late and together would all push one way, long after the width has been mended: by the stretch, or by what the estimator has learned.
 	stretch := min(max(then.Stretch, now.Stretch-math.Ln2), now.Stretch+math.Ln2)
 	miss, limit := math.Abs(o.Error-c.Bias(then)), o.HalfWidth*math.Exp(stretch)
+	if mended := present * math.Exp(now.Stretch) / 2; mended > limit {
+		limit = mended
+	}
 	if miss > limit {
 		now.Stretch += stretchStep * coverage
 	} else if miss <= limit {
