@@ -39,10 +39,45 @@ const (
 	Quadratic Degree = "quadratic"
 )
 
+// Family is the distribution of a target about its mean.
+type Family string
+
+const (
+	// Gaussian fits by least squares. It is what the empty Family means.
+	Gaussian Family = "gaussian"
+	// Binomial takes targets of 0 and 1, and gives the probability of a 1, by the logit link.
+	// Its interval always bounds that probability, and it has no quantiles.
+	Binomial Family = "binomial"
+	// Poisson takes counts, and gives their mean, by the log link. Intervals allow for more variance than the mean.
+	Poisson Family = "poisson"
+)
+
+// Range returns the least and the greatest mean that the family can have.
+func (f Family) Range() (low, high float64) {
+	switch f {
+	case Binomial:
+		return 0, 1
+	case Poisson:
+		return 0, math.Inf(1)
+	}
+	return math.Inf(-1), math.Inf(1)
+}
+
+func (f Family) internal() data.Family {
+	if f == Gaussian {
+		return ""
+	}
+	return data.Family(f)
+}
+
 // LWLRConfig holds the settings of a locally weighted regression. A fit needs
 // exactly one of Bandwidth, Neighbors and Span, which [TuneLWLR] can choose.
 type LWLRConfig struct {
 	Scale Scale `json:"scale,omitempty"`
+	// Family, unless it is Gaussian, maximises each local likelihood. Without a Ridge or a Prior, that is the kernel-weighted GLM.
+	Family Family `json:"family,omitempty"`
+	// Prior draws such a fit towards the mean target, or a Metric's own prediction. It is a precision, on the scale of the link.
+	Prior float64 `json:"prior,omitempty"`
 	// Kernel turns distance into weight. The default is WeightTricube with Neighbors or Span, else WeightGaussian.
 	Kernel Weighting `json:"kernel,omitempty"`
 	// Bandwidth is the kernel's width h, in scaled units.
@@ -109,6 +144,12 @@ func (c LWLRConfig) Check() error {
 		return setting.Invalidf("more than one of {bandwidth}, {neighbors} and {span} is given; choose one")
 	case c.Robust < 0 || c.Robust > maxRobustRounds:
 		return setting.Invalidf("{robust} is %d; it must be from 0 to %d", c.Robust, maxRobustRounds)
+	case !slices.Contains([]Family{"", Gaussian, Binomial, Poisson}, c.Family):
+		return setting.Invalidf("unknown {family} %q; use gaussian, binomial or poisson", c.Family)
+	case c.Robust > 0 && c.Family.internal() != "":
+		return setting.Invalidf("{robust} is for a Gaussian target, and {family} is %s; drop one of the two", c.Family)
+	case !(c.Prior >= 0) || math.IsInf(c.Prior, 0):
+		return setting.Invalidf("the prior is %v; it must be 0 or more, and finite", c.Prior)
 	case !(c.Noise >= 0) || math.IsInf(c.Noise, 0):
 		return setting.Invalidf("the noise is %v; it must be 0 or more, and finite", c.Noise)
 	case !(c.Widening >= 0) || math.IsInf(c.Widening, 0):
@@ -171,7 +212,7 @@ func (c LWLRConfig) internal() lwlr.Config {
 	config := lwlr.Config{
 		Scale: c.Scale, Kernel: lwlr.Shape(c.Kernel), Degree: lwlr.Degree(c.Degree), Bandwidth: c.Bandwidth, Span: c.Span,
 		Ridge: c.Ridge, Neighbors: c.Neighbors, Window: c.Window, Robust: c.Robust, Clamp: c.Clamp, Near: c.Near, Noise: c.Noise, Widening: c.Widening, Tolerance: c.Tolerance,
-		HoldOut: lwlr.HoldOut(c.HoldOut), Trend: c.Trend,
+		HoldOut: lwlr.HoldOut(c.HoldOut), Trend: c.Trend, Family: c.Family.internal(), Prior: c.Prior,
 		// The bound on skipped samples needs terms that are as near as the samples.
 		Exact: c.Exact || c.Near > 0,
 	}
@@ -215,10 +256,12 @@ func (m *LWLR) Predict(ctx context.Context, queries Matrix, want Outputs) (*Pred
 }
 
 // PredictQuantiles is Predict that also gives, for each share, the target below which that share of new observations lie.
-// They never cross. The config needs a HoldOut.
+// They never cross. A Gaussian config needs a HoldOut.
 func (m *LWLR) PredictQuantiles(ctx context.Context, queries Matrix, want Outputs, shares []float64) (*Predictions, error) {
 	if err := CheckQuantiles(shares); err != nil {
 		return nil, err
+	} else if len(shares) > 0 && m.config.Family == Binomial {
+		return nil, setting.Invalidf("a yes/no target has no {quantiles} but 0 and 1; {interval} bounds its probability")
 	}
 	return predictionsOf(m.model.Answer(ctx, data.Matrix(queries), want.internal(), shares))
 }
@@ -291,6 +334,8 @@ type Tuning struct {
 	// RMSE is the choice's error on Rows held-out samples, and OLSRMSE is that of least squares on the same.
 	RMSE, OLSRMSE float64
 	Rows          int
+	// For a Family, Loss is half the mean deviance, which for the binomial is the log loss. UsualLoss is that of the mean target.
+	Loss, UsualLoss float64
 	// Serial says that neighbouring samples' residuals are strongly correlated. RMSE by LeaveOneOut then understates a forecast's error.
 	Serial bool
 }
@@ -326,12 +371,12 @@ func TuneLWLR(ctx context.Context, samples Samples, config LWLRConfig, how TuneC
 		return nil, err
 	}
 	c := t.Config
-	config.Trend = c.Trend
+	config.Trend, config.Prior, config.Tolerance = c.Trend, c.Prior, c.Tolerance
 	config.Kernel, config.Degree, config.Bandwidth, config.Neighbors, config.Ridge, config.Clamp = Weighting(c.Kernel), Degree(c.Degree), c.Bandwidth, c.Neighbors, c.Ridge, c.Clamp
 	config.Noise, config.Widening = t.RMSE, c.Widening
 	config.HoldOut = cmp.Or(how.Validation, LeaveOneOut)
 	if c.Metric != nil {
 		config.Metric = &Metric{*c.Metric}
 	}
-	return &Tuning{Config: config, RMSE: t.RMSE, OLSRMSE: t.OLSRMSE, Rows: t.Rows, Serial: t.Serial}, nil
+	return &Tuning{Config: config, RMSE: t.RMSE, OLSRMSE: t.OLSRMSE, Rows: t.Rows, Loss: t.Loss, UsualLoss: t.UsualLoss, Serial: t.Serial}, nil
 }

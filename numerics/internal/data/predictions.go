@@ -46,6 +46,8 @@ type Outputs struct {
 	Diagnostics bool
 	// Spread makes any interval about one deviation wide on each side, which is quick, and a scale for held-out errors.
 	Spread bool
+	// Dispersion, with Interval, makes a fit by likelihood fill that column.
+	Dispersion bool
 }
 
 // StudentT returns the interval's half-width in deviations, or NaN below one degree of freedom.
@@ -69,6 +71,8 @@ type Predictions struct {
 	Status                                              []Status
 	Slopes                                              Matrix
 	Value, StdError, Lower, Upper, Distance, EffectiveN []float64
+	// Dispersion is how many times its family's variance a target has.
+	Dispersion []float64
 	// Quantiles has a column for each share that was asked for.
 	Quantiles [][]float64
 	// Unlike marks the queries that a fit found far from its samples, or answered beyond their targets.
@@ -89,6 +93,9 @@ func NewPredictions(features int, queries Matrix, want Outputs) (*Predictions, e
 	if want.Interval > 0 {
 		p.StdError, p.Lower, p.Upper = missing(), missing(), missing()
 	}
+	if want.Dispersion {
+		p.Dispersion = missing()
+	}
 	if want.Diagnostics {
 		p.Distance, p.EffectiveN = missing(), missing()
 	}
@@ -107,7 +114,7 @@ func (p *Predictions) SetMissing(i int, why Status) {
 func (p *Predictions) CopyRow(to, from int) {
 	p.Status[to] = p.Status[from]
 	copy(p.Slopes.Row(to), p.Slopes.Row(from))
-	for _, column := range [...][]float64{p.Value, p.StdError, p.Lower, p.Upper, p.Distance, p.EffectiveN} {
+	for _, column := range [...][]float64{p.Value, p.StdError, p.Lower, p.Upper, p.Distance, p.EffectiveN, p.Dispersion} {
 		if column != nil {
 			column[to] = column[from]
 		}

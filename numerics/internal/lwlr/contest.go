@@ -69,7 +69,7 @@ func (c *contest) trainingRows() []int {
 
 // curved returns nil if there is nothing to learn.
 func (c *contest) curved(ctx context.Context) *entry {
-	table := mapping.Table{Samples: c.samples, Categories: c.Categories, Groups: c.groups, Smooth: c.Slopes, Variance: c.variance}
+	table := mapping.Table{Samples: c.samples, Categories: c.Categories, Groups: c.groups, Smooth: c.Slopes, Variance: c.variance, Family: c.config.Family}
 	table.X = c.scaling.Scaled(table.X)
 	training := mapping.Learn(ctx, table, c.folds)
 	if training == nil {
@@ -109,10 +109,18 @@ func (e *entry) creditAveraging(ctx context.Context) {
 		}
 		a, b := valuesBy(t.parts[(i+1)%maps]), valuesBy(t.parts[(i+2)%maps])
 		for row := range a {
-			variance, weight = variance+test.Weight(row)*(a[row]-b[row])*(a[row]-b[row])/2, weight+test.Weight(row)
+			gain := (a[row] - b[row]) * (a[row] - b[row]) / 2
+			if family := t.config.Family; family != "" { // the loss curves by half the variance
+				gain *= family.Variance(min(a[row]/2+b[row]/2, t.parts[i].model.mostLink())) / 2
+			}
+			variance, weight = variance+test.Weight(row)*gain, weight+test.Weight(row)
 		}
 	}
-	if share := variance / weight * (1 - 1/float64(maps)) / e.best.squaredError; share > 0 {
+	loss := e.best.squaredError
+	if t.config.Family != "" {
+		loss = e.best.loss
+	}
+	if share := variance / weight * (1 - 1/float64(maps)) / loss; share > 0 {
 		t.averaging = min(share, most)
 	}
 	credit := func(c *candidate) { c.loss, c.squaredError = (1-t.averaging)*c.loss, (1-t.averaging)*c.squaredError }

@@ -117,17 +117,16 @@ func (t *tuner) copiesOf(scan *scanner, s split, query []float64, target float64
 	return out
 }
 
-// dropCopies moves the samples that are left out to a harmless distance, and returns their places.
-func (s *querySums) dropCopies(chunk store.Columns, r2 []float64) []int {
-	out := &s.leftOut
-	if s.dropped = s.dropped[:0]; out.count == 0 || vec.Min(r2) > out.r2 {
-		return nil
+// drop moves the samples that are left out to a harmless distance, and appends their places.
+func (out *leftOut) drop(dropped []int, chunk store.Columns, r2 []float64, harmless float64) []int {
+	if out.count == 0 || vec.Min(r2) > out.r2 {
+		return dropped
 	}
 	for i, y := range chunk.Targets() {
 		if out.count > 0 && r2[i] <= out.r2 && out.low <= y && y <= out.high {
-			r2[i], s.dropped = s.baseR2, append(s.dropped, i)
+			r2[i], dropped = harmless, append(dropped, i)
 			out.count--
 		}
 	}
-	return s.dropped
+	return dropped
 }

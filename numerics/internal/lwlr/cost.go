@@ -36,6 +36,9 @@ func cheapest(entries ...*entry) *entry {
 		}
 	}
 	limit, least := asGood*chosen.best.loss, math.Inf(1)
+	if chosen.trial.config.Family != "" { // its loss is judged as it is, and not by its root
+		limit = math.Sqrt(asGood) * chosen.best.loss
+	}
 	eachAsGood := func(visit func(e *entry, c candidate)) {
 		for _, e := range entries {
 			for _, c := range e.trial.tried {

@@ -67,15 +67,9 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 	splits := m.heldOutSplits(samples)
 	for _, s := range splits {
 		fit := m.like(s.train)
-		p, err := fit.Predict(ctx, s.test.X, data.Outputs{Interval: 0.5, Spread: true})
-		if err != nil {
-			return err
-		}
 		before := len(rows.Errors)
-		for _, i := range m.byWeight(s.test) {
-			if e := s.test.Y[i] - p.Value[i]; !math.IsNaN(e) {
-				rows.Values, rows.Spreads, rows.Errors = append(rows.Values, p.Value[i]), append(rows.Spreads, m.spreadOf(p, i)), append(rows.Errors, e)
-			}
+		if err := m.addErrors(ctx, &rows, fit, s.test); err != nil {
+			return err
 		}
 		lengths = append(lengths, len(rows.Errors)-before)
 		test := m.like(someOf(s.test, measuredRows/len(splits)+1))
@@ -89,9 +83,11 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 			margins = append(margins, min(beyond(scaled.Row(i), fit.Extent, m.Extent), 1))
 		}
 	}
-	if m.config.HoldOut == ByTime {
+	switch {
+	case m.config.Family != "":
+	case m.config.HoldOut == ByTime:
 		h.errors = residual.NewDrifting(rows, lengths, 1+m.config.Widening)
-	} else {
+	default:
 		h.errors = residual.New(rows, max(1+m.config.Widening, m.shortfall(rows.Errors)))
 	}
 	// Beyond the clamp, an answer is that of another query. One feature of many moves it less, and strays more often.
@@ -105,6 +101,23 @@ func (m *Model) holdOut(ctx context.Context, samples data.Samples) error {
 		member.config.heldOut = h
 	}
 	return ctx.Err()
+}
+
+// addErrors adds those of a fit on other samples. A family needs none, as it has its own distribution.
+func (m *Model) addErrors(ctx context.Context, rows *residual.Rows, fit *Model, test data.Samples) error {
+	if m.config.Family != "" {
+		return nil
+	}
+	p, err := fit.Predict(ctx, test.X, data.Outputs{Interval: 0.5, Spread: true})
+	if err != nil {
+		return err
+	}
+	for _, i := range m.byWeight(test) {
+		if e := test.Y[i] - p.Value[i]; !math.IsNaN(e) {
+			rows.Values, rows.Spreads, rows.Errors = append(rows.Values, p.Value[i]), append(rows.Spreads, m.spreadOf(p, i)), append(rows.Errors, e)
+		}
+	}
+	return nil
 }
 
 // byWeight lists as many rows as there are, each as often as its weight says.

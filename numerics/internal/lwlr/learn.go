@@ -105,6 +105,7 @@ func (t *tuner) inBase(ctx context.Context, samples data.Samples, base data.Matr
 func (t *tuner) learnMetric(ctx context.Context, samples data.Samples, r *recipe, rows int) *Metric {
 	base := t.baseMap(ctx, samples, r)
 	inner, samples := t.inBase(ctx, samples, base)
+	inner.config.Family = "" // least squares finds the same directions, and sooner
 	splits, rounds := inner.splits(samples, rows), metricRounds
 	if !t.LearnMetric || base.Rows == 1 || t.Forward && samples.X.Rows < 2*blocks {
 		rounds = 0

@@ -98,13 +98,13 @@ func (c *Metric) slopes(ctx context.Context, member int, rows, local data.Matrix
 	})
 }
 
-// placeSamples returns the columns of a member.
-func (c *Metric) placeSamples(member int, samples store.Columns) store.Columns {
+// placeSamples returns the columns of a member. A curved map's additive prediction becomes their offset, or else is taken off their targets.
+func (c *Metric) placeSamples(member int, samples store.Columns, asOffset bool) store.Columns {
 	axes := mapping.Axes
 	if member < len(c.Maps) {
 		axes = c.Maps[member].Rows
 	}
-	placed := store.NewColumns(samples.Count, axes, samples.Weighted)
+	placed := store.Columns{Features: axes, Weighted: samples.Weighted, Offset: asOffset && member >= len(c.Maps)}.NewLike(samples.Count)
 	for j := range samples.Width() - samples.Features { // the target and any weights
 		copy(placed.Column(axes+j), samples.Column(samples.Features+j))
 	}
@@ -126,7 +126,11 @@ func (c *Metric) placeSamples(member int, samples store.Columns) store.Columns {
 			for k, v := range p[:axes] {
 				placed.Data[k*placed.Stride+i] = v
 			}
-			placed.Targets()[i] -= p[axes]
+			if asOffset {
+				placed.Offsets()[i] = p[axes]
+			} else {
+				placed.Targets()[i] -= p[axes]
+			}
 		}
 	})
 	return placed
@@ -186,7 +190,7 @@ func (m *Model) membersWith(added store.Columns) []*Model {
 		}
 	}
 	for i := range members {
-		mapped := m.config.Metric.placeSamples(i, added)
+		mapped := m.config.Metric.placeSamples(i, added, m.config.Family != "")
 		if m.members != nil {
 			members[i] = m.members[i].withSamples(mapped)
 			continue

@@ -34,6 +34,9 @@ type Config struct {
 	Near, Pending                 int
 	Metric                        *Metric
 	HoldOut                       HoldOut
+	// With a Family, all but Answer gives values on the scale of its link. Prior is then the precision of the intercept about its offset.
+	Family data.Family
+	Prior  float64
 	// heldOut is what the fit learned that way. Members share it.
 	heldOut *heldOut
 	// curved says that the samples lie on a sheet in a map's space. Near a query it is often flat, and
@@ -84,7 +87,7 @@ type Model struct {
 // Fit checks, scales and stores the samples.
 func Fit(ctx context.Context, samples data.Samples, config Config) (*Model, error) {
 	scaling, err := samples.FitScaling(config.Scale)
-	if err := cmp.Or(err, ctx.Err()); err != nil {
+	if err := cmp.Or(err, config.Family.CheckTargets(samples.Y), ctx.Err()); err != nil {
 		return nil, err
 	}
 	if all := config; config.Pending > 0 && config.HoldOut != "" { // pending samples are held out like any others
@@ -133,7 +136,7 @@ func (m *Model) Add(ctx context.Context, samples data.Samples) (*Model, error) {
 	if m.config.Robust > 0 {
 		return nil, errors.New("a robust model cannot take more samples, as each would change the others' weights; fit it again")
 	}
-	if err := cmp.Or(samples.CheckAdded(m.scaling.Features(), m.Segments[0].Samples.Weighted), ctx.Err()); err != nil || samples.X.Rows == 0 {
+	if err := cmp.Or(samples.CheckAdded(m.scaling.Features(), m.Segments[0].Samples.Weighted), m.config.Family.CheckTargets(samples.Y), ctx.Err()); err != nil || samples.X.Rows == 0 {
 		return m, err
 	}
 	added := store.ScaledColumns(samples, m.scaling)
@@ -236,7 +239,7 @@ func Load(arrays record.Arrays, scaling data.Scaling, config Config) (*Model, er
 	damaged := func(name string) bool {
 		return len(arrays[name]) != shape.Count || data.FirstNonFinite(arrays[name]) >= 0
 	}
-	if shape.Count < 2 || slices.ContainsFunc(names, damaged) || vec.Min(sqrtWeights) < 0 {
+	if shape.Count < 2 || slices.ContainsFunc(names, damaged) || vec.Min(sqrtWeights) < 0 || config.Family.CheckTargets(arrays["y"]) != nil {
 		return nil, errors.New("the stored samples are damaged")
 	}
 	samples := shape.NewLike(shape.Count)

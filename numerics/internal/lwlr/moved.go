@@ -81,6 +81,7 @@ func averageAnswers(out *data.Predictions, answers []*data.Predictions, shares [
 	average(func(p *data.Predictions) []float64 { return p.StdError })
 	average(func(p *data.Predictions) []float64 { return p.Upper })
 	average(func(p *data.Predictions) []float64 { return p.EffectiveN })
+	average(func(p *data.Predictions) []float64 { return p.Dispersion })
 	for i, half := range out.Upper {
 		out.Lower[i], out.Upper[i] = out.Value[i]-half, out.Value[i]+half
 	}

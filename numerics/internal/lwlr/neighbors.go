@@ -208,7 +208,7 @@ func (s *scanner) weighed(query []float64, kern kernel, limit float64, consume f
 
 // fetch copies some samples and their squared distances to a chunk, without the first skip features.
 func (s *scanner) fetch(samples store.Columns, skip int, r2 []float64, places []uint32) (store.Columns, []float64) {
-	chunk := store.Columns{Data: s.found.Data[s.found.Stride:], Stride: s.found.Stride, Count: len(places), Features: samples.Features - skip, Weighted: samples.Weighted}
+	chunk := store.Columns{Data: s.found.Data[s.found.Stride:], Stride: s.found.Stride, Count: len(places), Features: samples.Features - skip, Weighted: samples.Weighted, Offset: samples.Offset}
 	for j := range chunk.Width() {
 		to, from := chunk.Column(j), samples.Column(skip+j)
 		for i, place := range places {

@@ -23,7 +23,12 @@ type plan struct {
 
 // denseCost and scanCost are the nanoseconds to sum, and to measure, one sample for one query, at about 25 multiplications a nanosecond.
 func (m *Model) denseCost() float64 {
-	return float64(m.scaling.Features()+lsq.MomentCount(m.design.terms())+16) / 25
+	const newtonPasses = 4
+	cost := float64(m.scaling.Features()+lsq.MomentCount(m.design.terms())+16) / 25
+	if m.config.Family != "" {
+		return newtonPasses * cost
+	}
+	return cost
 }
 
 func (m *Model) scanCost() float64 { return float64(m.scaling.Features()+2) / 12 }
@@ -65,12 +70,15 @@ func (m *Model) planBandwidth(p plan) plan {
 
 // onLine and onGrid report whether the settings allow the sorted path and the grid.
 func (m *Model) onLine() bool {
-	return m.scaling.Features() == 1 && !m.onGrid() && !m.config.Exact
+	return m.scaling.Features() == 1 && !m.onGrid() && m.byMoments()
 }
 
 func (m *Model) onGrid() bool {
-	return m.scaling.Features() <= grid.MaxAxes && m.config.Kernel == Gaussian && m.config.Bandwidth > 0 && !m.config.Exact
+	return m.scaling.Features() <= grid.MaxAxes && m.config.Kernel == Gaussian && m.config.Bandwidth > 0 && m.byMoments()
 }
+
+// byMoments reports whether sums that were made beforehand may stand for the samples.
+func (m *Model) byMoments() bool { return !m.config.Exact && m.config.Family == "" }
 
 // planNeighbors tries the tree on a few samples: how much it skips depends on the data more than on the number of features.
 func (m *Model) planNeighbors(p plan) plan {

@@ -133,16 +133,17 @@ type localFit struct {
 // worker holds one goroutine's scratch space. It tries the fastest method first, and falls back on more accurate ones.
 type worker struct {
 	// model is a copy that the parts below point to, so that overwriting it reuses them for a later version.
-	model     Model
-	scan      *scanner
-	dense     *denseSums
-	tree      treeSums
-	perQuery  *querySums
-	moments   *momentSolver
-	qr        *qrSolver
-	residuals *residualSums
-	gridSums  *gridSums
-	line      lineState
+	model      Model
+	scan       *scanner
+	dense      *denseSums
+	tree       treeSums
+	perQuery   *querySums
+	moments    *momentSolver
+	qr         *qrSolver
+	residuals  *residualSums
+	gridSums   *gridSums
+	line       lineState
+	likelihood *likelihood
 	// kern is the last query's kernel, and anchor has the columns of its nearest sample.
 	kern   kernel
 	anchor []float64
@@ -151,6 +152,10 @@ type worker struct {
 func newWorker(m *Model) *worker {
 	w := &worker{model: *m, anchor: make([]float64, m.Segments[0].Samples.Width())}
 	w.scan = newScanner(&w.model)
+	if m.config.Family != "" {
+		w.likelihood = newLikelihood(&w.model, w.scan)
+		return w
+	}
 	w.qr = newQRSolver(&w.model, w.scan)
 	if m.design.terms() <= maxMomentTerms {
 		w.perQuery, w.moments = newQuerySums(&w.model, w.scan), newMomentSolver(&w.model)
@@ -186,6 +191,9 @@ func (w *worker) answer(call *job, rows []int) {
 	w.kern = w.model.config.fixedKernel() // solve replaces it where the bandwidth depends on the query
 	if w.model.plan.sorted {
 		w.answerOnLine(call, rows)
+		return
+	} else if w.likelihood != nil {
+		w.answerByLikelihood(call, rows)
 		return
 	}
 	block := w.blockFor(call, len(rows))

@@ -72,7 +72,9 @@ func (s *surface) widest(c *cell) (axis int, tooWide bool) {
 // It is infinite if they differ in status, or if only some have a number.
 func (s *surface) excess(call *job, answers []answer, factors []float64) (worst float64) {
 	checked := 1
-	if call.want.Interval > 0 {
+	if call.want.Dispersion {
+		checked = 2
+	} else if call.want.Interval > 0 {
 		checked = 4
 	}
 	for k := range checked {
@@ -90,7 +92,11 @@ func (s *surface) excess(call *job, answers []answer, factors []float64) (worst 
 	if answers[0].status == data.RankDeficient {
 		worst *= 4 // the samples lie on a line, such as at one value of a flag, and few nodes are on it
 	}
-	return worst / max(s.model.config.Tolerance*s.model.TargetStdDev(), math.SmallestNonzeroFloat64)
+	unit := s.model.TargetStdDev()
+	if family := s.model.config.Family; family != "" { // what moves the usual mean by so much
+		unit = min(unit/family.Variance(s.model.usualLink()), 2)
+	}
+	return worst / max(s.model.config.Tolerance*unit, math.SmallestNonzeroFloat64)
 }
 
 // roughest returns the axis whose fourth differences take the largest share of their limits, or the given one in a tie.

@@ -15,8 +15,10 @@ type candidate struct {
 	kernel           Shape
 	degree           Degree
 	bandwidth, ridge float64
-	neighbors        int
-	// loss is the mean squaredError, with the cost of the ridge's shrinkage.
+	// prior is for a family.
+	prior     float64
+	neighbors int
+	// loss is the mean squaredError, with the cost of the ridge's shrinkage, or for a family, half the mean deviance.
 	loss, squaredError float64
 	// weighed is the mean number of samples that a query weighed.
 	weighed float64
@@ -59,7 +61,7 @@ func (t *trial) search(ctx context.Context, small bool) candidate {
 	if kernel == "" && small {
 		consider(t.searchNeighbors(ctx, candidate{kernel: Sharp, degree: degree}))
 	}
-	return t.orQuadratic(ctx, best)
+	return t.withBestPrior(ctx, t.orQuadratic(ctx, best))
 }
 
 // unless returns a later kind of model if it is clearly better.
@@ -129,7 +131,7 @@ func (t *trial) searchLearned(ctx context.Context, small bool) candidate {
 	if small {
 		best = t.refine(ctx, best, math.Sqrt2)
 	}
-	return t.orQuadratic(ctx, best)
+	return t.withBestPrior(ctx, t.orQuadratic(ctx, best))
 }
 
 // nearestWidth descends from a usual number of neighbours. It is for spaces in which the error has one minimum.

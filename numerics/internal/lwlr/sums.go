@@ -127,9 +127,9 @@ func (s *querySums) drain(dst []float64) {
 
 // weigh writes the square roots of a chunk's weights, and counts it as summed.
 func (s *querySums) weigh(sqrtWeights []float64, chunk store.Columns, r2 []float64) {
-	dropped := s.dropCopies(chunk, r2)
+	s.dropped = s.leftOut.drop(s.dropped[:0], chunk, r2, s.baseR2)
 	s.kern.weigh(sqrtWeights, chunk, r2, s.baseR2)
-	for _, i := range dropped {
+	for _, i := range s.dropped {
 		sqrtWeights[i] = 0
 	}
 	s.summed += chunk.Count

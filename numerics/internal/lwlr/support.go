@@ -29,6 +29,11 @@ func (m *Model) Answer(ctx context.Context, queries data.Matrix, want data.Outpu
 	switch {
 	case m.rescaled != nil:
 		return m.rescaled.Answer(ctx, queries, want, shares)
+	case m.config.Family != "":
+		if err := want.Check(); err != nil {
+			return nil, err
+		}
+		return m.answerOutcomes(ctx, queries, want, shares)
 	case len(shares) > 0 && (h == nil || h.errors == nil):
 		return nil, errors.New("quantiles come from the errors on held-out samples, and this fit could hold out none; give more samples")
 	}
@@ -140,7 +145,7 @@ func supports(low, high, value float64) bool {
 
 // limit holds an answer to what targets from low to high support.
 func (m *Model) limit(out *data.Predictions, i int, low, high float64) {
-	if supports(low, high, out.Value[i]) {
+	if m.config.Family != "" || supports(low, high, out.Value[i]) {
 		return
 	}
 	margin := targetMargin * (high - low)
@@ -193,6 +198,10 @@ func (m *Model) answerAtNearest(call *job, rows []int) error {
 
 func (m *Model) holdToNearby(search nearby, point []float64, out *data.Predictions, i int) {
 	h, value := m.config.heldOut, out.Value[i]
+	if m.config.Family != "" { // its link holds it to the outcomes
+		out.Unlike[i] = out.Unlike[i] || !search.any(point, h.gap)
+		return
+	}
 	low, high, gap2, near := math.Inf(1), math.Inf(-1), squared(h.gap), false
 	// More samples only widen the range, so the first few usually settle it.
 	settles := func(limit float64) bool {

@@ -118,7 +118,11 @@ func (s *surface) answer(call *job, rows []int) (left []int, err error) {
 
 // columnsOf lists those that are interpolated, apart from the slopes. Those in the target's units come first.
 func columnsOf(p *data.Predictions) [][]float64 {
-	return slices.DeleteFunc([][]float64{p.Value, p.StdError, p.Lower, p.Upper, p.EffectiveN}, func(column []float64) bool { return column == nil })
+	lower, upper := p.Lower, p.Upper
+	if p.Dispersion != nil { // the bounds are made of it later
+		lower, upper = nil, nil
+	}
+	return slices.DeleteFunc([][]float64{p.Value, p.StdError, lower, upper, p.EffectiveN, p.Dispersion}, func(column []float64) bool { return column == nil })
 }
 
 // position returns where node k lies along an axis.

@@ -116,10 +116,18 @@ func (t *tuner) partOf(ctx context.Context, s split, m *Model) trialPart {
 	scan := newScanner(p.members[0])
 	for i, y := range s.test.Y {
 		if ctx.Err() == nil {
-			p.copies = append(p.copies, t.copiesOf(scan, s, p.queries[0].Row(i), y-p.additive[0][i]))
+			p.copies = append(p.copies, t.copiesOf(scan, s, p.queries[0].Row(i), p.stored(0, i, y)))
 		}
 	}
 	return p
+}
+
+// stored returns the target of test sample i as a member holds it.
+func (p *trialPart) stored(member, i int, y float64) float64 {
+	if p.model.config.Family != "" {
+		return y
+	}
+	return y - p.additive[member][i]
 }
 
 // estimates holds the members' mean answers for the test samples of a part, with a column for each ridge.
@@ -137,6 +145,7 @@ type estimates struct {
 func (m *Model) at(c candidate) *Model {
 	next := *m
 	next.config.Kernel, next.config.Degree, next.config.Bandwidth, next.config.Neighbors = c.kernel, c.degree, c.bandwidth, c.neighbors
+	next.config.Prior = c.prior
 	next.design = newDesign(next.config, next.Extent)
 	return &next
 }
@@ -159,7 +168,11 @@ func (p *trialPart) estimate(ctx context.Context, c candidate, ridges []float64,
 			defer workers.Put(w)
 			for i := from; i < to && ctx.Err() == nil; i++ {
 				vec.Affine(e.values.Row(i), 1, share*p.additive[k][i])
-				if !w.sumWithout(p.queries[k].Row(i), p.copies[i].shifted(p.additive[0][i]-p.additive[k][i])) {
+				copies := p.copies[i].shifted(p.stored(k, i, 0) - p.stored(0, i, 0))
+				if w.likelihood != nil {
+					e.addLikely(w, k, i, share, p.queries[k].Row(i), copies, ridges)
+					continue
+				} else if !w.sumWithout(p.queries[k].Row(i), copies) {
 					vec.Affine(e.values.Row(i), 1, share*m.TargetMean)
 					continue
 				}
@@ -184,7 +197,11 @@ func (p *trialPart) estimate(ctx context.Context, c candidate, ridges []float64,
 // evaluate fills in a candidate's best ridge and its loss.
 func (t *trial) evaluate(ctx context.Context, c candidate) candidate {
 	c.cost = t.costOf(c)
-	c = t.evaluateRidges(ctx, c, t.ridges(c.degree))
+	if t.config.Family != "" {
+		c = t.evaluateLikelihood(ctx, c)
+	} else {
+		c = t.evaluateRidges(ctx, c, t.ridges(c.degree))
+	}
 	t.tried = append(t.tried, c)
 	return c
 }

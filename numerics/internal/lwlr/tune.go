@@ -23,10 +23,11 @@ type TuneConfig struct {
 
 // Tuning has the chosen settings and their held-out error; see numerics.Tuning.
 type Tuning struct {
-	Config        Config
-	RMSE, OLSRMSE float64
-	Rows          int
-	Serial        bool
+	Config          Config
+	RMSE, OLSRMSE   float64
+	Loss, UsualLoss float64
+	Rows            int
+	Serial          bool
 }
 
 const (
@@ -51,7 +52,7 @@ type tuner struct {
 }
 
 func newTuner(samples data.Samples, config Config, options TuneConfig) (*tuner, error) {
-	if err := samples.Check(2); err != nil {
+	if err := cmp.Or(samples.Check(2), config.Family.CheckTargets(samples.Y)); err != nil {
 		return nil, err
 	}
 	moments := data.StatsOf(samples.X)
@@ -118,6 +119,13 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 	config.Kernel, config.Degree, config.Bandwidth, config.Neighbors, config.Ridge = best.kernel, best.degree, best.bandwidth, best.neighbors, best.ridge
 	config.Clamp = true
 	tuning := &Tuning{Config: config, RMSE: math.Sqrt(best.squaredError), Rows: final.rows}
+	if config.Family != "" {
+		tuning.Config.Prior, tuning.Loss, tuning.UsualLoss = best.prior, best.loss, final.usualLoss()
+		// A model that learns as it goes is replaced before a surface could repay its fits.
+		if samples.X.Cols <= MaxInterpolated && !config.Exact && !t.Forward && !config.Metric.Curved() {
+			tuning.Config.Tolerance = cmp.Or(config.Tolerance, tunedTolerance)
+		}
+	}
 	tuning.OLSRMSE, tuning.Serial, err = cmp.Or(baseline, final).baseline(ctx)
 	return tuning, err
 }

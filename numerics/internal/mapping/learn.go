@@ -24,6 +24,8 @@ type Table struct {
 	Smooth bool
 	// Variance is the mean one that the rows are to have along an axis.
 	Variance float64
+	// Family, if set, makes the additive prediction one on the scale of its link, and the training one on its loss.
+	Family data.Family
 }
 
 // Fold has the rows that one map is trained on, and any others that tell when to stop.
@@ -42,10 +44,12 @@ const (
 type problem struct {
 	basis *basis
 	loss  loss
-	// y has the targets in units of their deviation, and the weights have the mean 1.
+	// y has the targets, without a family in units of their deviation, and the weights have the mean 1.
 	y, weights, groups []float32
 	unit, variance     float64
 	mostSteps          int
+	// family is nil without one.
+	family *deviance
 }
 
 func newProblem(table Table) *problem {
@@ -63,9 +67,16 @@ func newProblem(table Table) *problem {
 	if p.unit = deviation; !(deviation > 0 && deviation < math.MaxFloat64) {
 		return nil
 	}
+	if f := table.Family; f != "" {
+		usual := f.Link(mean, float64(n))
+		p.family, p.unit = &deviance{f, usual, f.Variance(usual)}, 1
+		p.loss = p.family
+	}
 	for i, y := range table.Y {
-		// Only a row of next to no weight can lie further out than the limit.
-		p.y = append(p.y, float32(min(max((y-mean)/deviation, -1e6), 1e6)))
+		if p.family == nil { // only a row of next to no weight can lie further out than the limit
+			y = min(max((y-mean)/deviation, -1e6), 1e6)
+		}
+		p.y = append(p.y, float32(y))
 		p.weights, p.groups = append(p.weights, float32(table.Weight(i)/meanWeight)), append(p.groups, float32(table.Groups[i]))
 	}
 	return p
@@ -88,13 +99,13 @@ func Learn(ctx context.Context, table Table, folds []Fold) *Training {
 		return nil
 	}
 	r, team := &Training{problem: p}, make(team, len(folds))
-	solutions, spreads := make([][]weight, len(folds)), make([]Point, len(folds))
+	solutions, spreads := make([]additives, len(folds)), make([]Point, len(folds))
 	for i, fold := range folds {
 		team[i] = p.newTrainer(fold, i)
 	}
 	if !team.each(ctx, func(i int, t *trainer) {
 		solutions[i] = t.fitAdditive()
-		spreads[i], _ = t.spreads(solutions[i], t.test)
+		spreads[i], _ = t.losses(solutions[i], t.test)
 	}) {
 		return nil
 	}

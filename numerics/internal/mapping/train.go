@@ -22,6 +22,8 @@ const (
 	shrinkage, additiveShrinkage = 0.8, 0.5
 	// With a shorter stride, rows at a new operating point would mix with the old ones, and with a longer one, be too sparse.
 	strideInDeviations = 4.5
+	// On the scale of a link, mostNoise keeps the steps short where the event is rare.
+	mostNoise = 2
 )
 
 // trainer trains one map, by Adam. All its sums have a fixed order.
@@ -34,10 +36,13 @@ type trainer struct {
 	steps                                     int
 	// noise is the deviation of the first additive prediction's errors.
 	noise float64
+	// intercept is the additive prediction's, which only a family needs.
+	intercept float32
 	// judges are the peers of the test rows.
 	judges []int32
 	// The rest is scratch space.
 	table, points []vec.Point
+	falls         []float32
 	peers         []vec.Peers
 	pulls         []vec.Pulls
 	probes        []vec.Probe
@@ -71,9 +76,12 @@ func (t *trainer) draw(count int) []int32 {
 }
 
 // start takes one of the additive predictions, and a random projection of the features.
-func (t *trainer) start(solutions []weight, chosen int) {
-	squares, total := t.spreads(solutions, t.judges)
-	t.noise = math.Sqrt(squares[chosen]/max(total, 1e-300)) + 1e-6
+func (t *trainer) start(solutions additives, chosen int) {
+	squares, total := t.losses(solutions, t.judges)
+	t.noise, t.intercept = math.Sqrt(squares[chosen]/max(total, 1e-300))+1e-6, solutions.intercepts[chosen]
+	if t.family != nil {
+		t.noise = min(t.noise*math.Sqrt(2/t.family.variance), mostNoise)
+	}
 	size := 1.44 / math.Sqrt(float64(len(t.basis.features)+2))
 	for _, f := range t.basis.features {
 		own, share := t.current[f.weight:][:f.size()], 0.5
@@ -87,7 +95,7 @@ func (t *trainer) start(solutions []weight, chosen int) {
 		}
 	}
 	for i := range t.current {
-		t.current[i][Axes] = solutions[i][chosen]
+		t.current[i][Axes] = solutions.weights[i][chosen]
 	}
 	copy(t.average, t.current)
 }
@@ -104,11 +112,13 @@ func (t *trainer) setPeers(weights []weight, rows []int32) {
 	blocks := (len(rows) + vec.Width - 1) / vec.Width
 	t.points, t.peers = slices.Grow(t.points[:0], len(rows))[:len(rows)], slices.Grow(t.peers[:0], blocks)[:blocks]
 	t.place(t.points, weights, rows)
-	t.peers[blocks-1] = vec.Peers{}
+	t.peers[blocks-1], t.falls = vec.Peers{}, slices.Grow(t.falls[:0], len(rows))[:len(rows)]
 	for i, row := range rows {
 		p, to, l := &t.points[i], &t.peers[i/vec.Width], uint(i)%vec.Width
 		to.At[0][l], to.At[1][l], to.At[2][l], to.At[3][l], to.At[4][l], to.At[5][l], to.At[6][l], to.At[7][l] = p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7]
-		to.Value[l], to.Group[l], to.Weight[l] = t.loss.residual(t.y[row], p[Axes]), t.groups[row], t.weights[row]
+		p[Axes] += t.intercept
+		to.Value[l], t.falls[i] = t.loss.residual(t.y[row], p[Axes])
+		to.Group[l], to.Weight[l] = t.groups[row], t.weights[row]
 	}
 }
 
@@ -134,7 +144,7 @@ func (t *trainer) heldOutLoss() (sum float64) {
 		probes := t.weigh(points[from:], t.test[from:])
 		for i := range probes {
 			row := t.test[from+i]
-			value, _ := t.loss.at(t.y[row], points[from+i][Axes]+probes[i].Mean())
+			value, _ := t.loss.at(t.y[row], t.intercept+points[from+i][Axes]+probes[i].Mean())
 			sum += float64(t.weights[row] * value)
 		}
 	}
@@ -153,7 +163,7 @@ func (t *trainer) findGradient(rows []int32, count int) {
 			_, slope := t.loss.at(t.y[rows[at]], t.points[at][Axes]+probes[i].Mean())
 			slope *= t.weights[rows[at]] / float32(t.noise)
 			probes[i].SetSlope(slope)
-			t.pulls[at/vec.Width].Value[at%vec.Width] -= slope
+			t.pulls[at/vec.Width].Value[at%vec.Width] -= slope / t.falls[at]
 		}
 		t.pairs.Pull(probes, t.peers, t.pulls)
 		for i := range probes {
@@ -165,7 +175,7 @@ func (t *trainer) findGradient(rows []int32, count int) {
 	for i := range t.points {
 		p, from, l := &t.points[i], &t.pulls[i/vec.Width], uint(i)%vec.Width
 		p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7] = from.At[0][l], from.At[1][l], from.At[2][l], from.At[3][l], from.At[4][l], from.At[5][l], from.At[6][l], from.At[7][l]
-		p[Axes] = -from.Value[l]
+		p[Axes] = -from.Value[l] * t.falls[i]
 	}
 	clear(t.table)
 	t.basis.places.Spread(t.points, t.table, rows)
@@ -251,5 +261,10 @@ func (t *trainer) result(weights []weight) *Map {
 	}
 	m := t.basis.mapOf(t.table, math.Sqrt(t.variance*Axes/max(squares-vec.Dot(mean[:], mean[:]), 1e-6)), t.unit)
 	m.stride = strideInDeviations * math.Sqrt(t.variance)
+	if first := slices.IndexFunc(m.curves, func(c curve) bool { return len(c.points) > 0 }); t.family != nil && first >= 0 {
+		for i := range m.curves[first].points {
+			m.curves[first].points[i][Axes] += t.family.usual + float64(t.intercept)
+		}
+	}
 	return m
 }

@@ -10,16 +10,15 @@ import (
 type Columns struct {
 	Data                    []float64
 	Stride, Count, Features int
-	// Weighted adds a last column, with the square roots of the samples' own weights.
+	// Weighted adds a column, with the square roots of the samples' own weights.
 	Weighted bool
+	// Offset adds one after that, with a prediction that a fit by likelihood has only to correct.
+	Offset bool
 }
 
 // NewColumns makes room for count samples.
 func NewColumns(count, features int, weighted bool) Columns {
-	// An odd number of cache lines keeps the columns from evicting each other.
-	c := Columns{Stride: vec.Pad(count) | vec.Lanes, Count: count, Features: features, Weighted: weighted}
-	c.Data = vec.Large(c.Stride*c.Width() + vec.NearBlock) // vector kernels read whole blocks
-	return c
+	return Columns{Features: features, Weighted: weighted}.NewLike(count)
 }
 
 // ScaledColumns scales and transposes samples.
@@ -41,7 +40,10 @@ func ScaledColumns(s data.Samples, scaling data.Scaling) Columns {
 
 // NewLike makes room for count samples with the same columns.
 func (c Columns) NewLike(count int) Columns {
-	return NewColumns(count, c.Features, c.Weighted)
+	// An odd number of cache lines keeps the columns from evicting each other.
+	c.Stride, c.Count = vec.Pad(count)|vec.Lanes, count
+	c.Data = vec.Large(c.Stride*c.Width() + vec.NearBlock) // vector kernels read whole blocks
+	return c
 }
 
 // concat copies runs of samples into new columns, with room for at least capacity.
@@ -64,13 +66,20 @@ func (c Columns) Append(more Columns) Columns {
 
 // Width returns the number of columns.
 func (c Columns) Width() int {
+	width := c.Features + 1
 	if c.Weighted {
-		return c.Features + 2
+		width++
 	}
-	return c.Features + 1
+	if c.Offset {
+		width++
+	}
+	return width
 }
 
-// SqrtWeights returns the last column of Weighted samples.
+// Offsets returns the last column of samples that have an Offset.
+func (c Columns) Offsets() []float64 { return c.Column(c.Width() - 1) }
+
+// SqrtWeights returns the column after the targets of Weighted samples.
 func (c Columns) SqrtWeights() []float64 { return c.Column(c.Features + 1) }
 
 // Rows views the samples with a row for each column.
