@@ -63,6 +63,11 @@ func (f Family) Range() (low, high float64) {
 	return math.Inf(-1), math.Inf(1)
 }
 
+// Allows reports whether a target can have some value.
+func (f Family) Allows(target float64) bool {
+	return f.internal().CheckTargets([]float64{target}) == nil
+}
+
 func (f Family) internal() data.Family {
 	if f == Gaussian {
 		return ""

@@ -124,13 +124,19 @@ func (r *backtestReport) print(g grid) {
 		g.Row("tuning", r.Tuning)
 	}
 	g.Row()
-	g.Row("METHOD", "RMSE", "MAE", "ROWS", fmt.Sprintf("IN THE %v%% INTERVAL", math.Round(1e6*r.Interval)/1e4))
+	last := fmt.Sprintf("IN THE %v%% INTERVAL", math.Round(1e6*r.Interval)/1e4)
+	if r.Results[0].LogLoss != nil {
+		last = "LOG LOSS"
+	}
+	g.Row("METHOD", "RMSE", "MAE", "ROWS", last)
 	for _, m := range r.Results {
 		cells := []any{m.Name, "-", "-", words.Count(m.Rows), "-"}
 		if m.Rows > 0 {
 			cells[1], cells[2] = fmt.Sprintf("%.4g", *m.RMSE), fmt.Sprintf("%.4g", *m.MAE)
 		}
-		if m.Coverage != nil {
+		if m.LogLoss != nil {
+			cells[4] = fmt.Sprintf("%.4g", *m.LogLoss)
+		} else if m.Coverage != nil {
 			cells[4] = fmt.Sprintf("%.1f%%", 100**m.Coverage)
 		}
 		g.Row(cells...)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -42,6 +43,9 @@ func (g grid) fit(f *fit.Result) {
 		title += fmt.Sprintf(" (%s with gaps filled)", words.Count(f.Imputed))
 	}
 	g.Row("model", title)
+	if pair := r.Words(); pair != nil {
+		g.Row("prediction", fmt.Sprintf("the probability of %q, and not %q", pair[1], pair[0]))
+	}
 	g.columns(r.Spec)
 	if f.Lone != nil {
 		g.Row("left out", fmt.Sprintf("%s with a feature far from all others, the first being row %d; to keep such rows, give a width", words.Plural(len(f.Lone), "row"), f.Lone[0]))
@@ -81,6 +85,9 @@ func (g grid) columns(spec model.Spec) {
 	}
 	if len(spec.Categories) > 0 {
 		g.Row("categories", words.SomeOf(spec.Categories))
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Periodic)) {
+		g.Row("periodic", fmt.Sprintf("%s, every %v", name, spec.Periodic[name]))
 	}
 	if len(spec.Near) > 0 {
 		g.Row("near", words.SomeOf(spec.Near))
@@ -133,6 +140,12 @@ func tuningText(f *fit.Result) string {
 	} else if f.Tuning == nil {
 		return ""
 	}
+	switch f.Family {
+	case numerics.Binomial:
+		return fmt.Sprintf("--cv %s on %s: log loss %.4g, against %.4g without features", f.Validation, words.Plural(f.Tuning.Rows, "row"), f.Tuning.Loss, f.Tuning.UsualLoss)
+	case numerics.Poisson:
+		return fmt.Sprintf("--cv %s on %s: deviance %.4g, against %.4g without features; RMSE %.4g", f.Validation, words.Plural(f.Tuning.Rows, "row"), 2*f.Tuning.Loss, 2*f.Tuning.UsualLoss, f.Tuning.RMSE)
+	}
 	return fmt.Sprintf("--cv %s on %s: RMSE %.4g, against %.4g for OLS", f.Validation, words.Plural(f.Tuning.Rows, "row"), f.Tuning.RMSE, f.Tuning.OLSRMSE)
 }
 
@@ -158,7 +171,9 @@ func (g grid) accuracy(o *local.Outcome) {
 	}
 	if a := t.Regression; a.Rows > 0 {
 		text := fmt.Sprintf("RMSE %.6g", a.RMSE())
-		if !math.IsNaN(a.Correlation()) {
+		if o.Fit.Family == numerics.Binomial {
+			text = fmt.Sprintf("log loss %.6g, ", a.LogLoss()) + text
+		} else if !math.IsNaN(a.Correlation()) {
 			text += fmt.Sprintf(", correlation %.6f", a.Correlation())
 		}
 		g.Row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target"+caveat)

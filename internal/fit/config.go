@@ -3,6 +3,7 @@ package fit
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/setting"
@@ -40,6 +41,8 @@ type Config struct {
 	Frozen bool `json:"frozen,omitempty"`
 	// Use tells how tuning should hold out samples, if the settings do not.
 	Use Use `json:"-"`
+	// familyKnown says that the spec has its family, which is then not chosen again for a part of the samples.
+	familyKnown bool
 	// searched says that LWLR's settings come from a replay, perhaps of larger groups.
 	searched bool
 	// pending counts the newest samples whose labels a backtest has yet to give. They count for what is chosen, as in any fit.
@@ -74,7 +77,16 @@ func (c Config) hasWidth() bool {
 // Check finds the settings that are wrong whatever the samples, so that they show before any is read.
 // Each method checks its own ranges, and this adds the rules between the parts.
 func (c Config) Check() error {
-	return cmp.Or(c.checkMethod(), c.Join.Check(), c.checkSeries(), c.WithColumns(c.Join).ConditionSource().Check())
+	return cmp.Or(c.checkMethod(), c.checkPeriods(), c.Join.Check(), c.checkSeries(), c.WithColumns(c.Join).ConditionSource().Check())
+}
+
+func (c Config) checkPeriods() error {
+	for _, name := range slices.Concat(c.Near, c.Categories, []string{c.Target, c.Weight, c.By, c.Label}) {
+		if c.Periodic[name] > 0 {
+			return setting.Invalidf("{periodic} is for features that are amounts, and %q has another use", name)
+		}
+	}
+	return nil
 }
 
 func (c Config) checkSeries() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/words"
 	"github.com/kernflow/kernflow/internal/model"
@@ -74,7 +75,15 @@ func fitSamples(ctx context.Context, c Config, samples *model.SampleSet, to feed
 	case model.Monitor:
 		return fitMonitor(ctx, c, samples, to)
 	}
+	if err := c.settleFamily(samples.Y, samples.RowOf); err != nil {
+		return nil, err
+	}
 	result, err := fitRegression(ctx, c, samples, to)
+	if usable := samples.X.Rows - c.pending; err == nil && c.Explain {
+		var cases *codec.Batch
+		cases, err = samples.Cases(max(usable-cmp.Or(result.Report().Window, usable), 0), usable)
+		result.Model = result.Explaining(cases)
+	}
 	// A plane without a window has only sums, and its file is to show no more of the data.
 	if err != nil || !result.Learns() || c.Method == model.OLS && c.OLS.Window == 0 {
 		return result, err
@@ -91,6 +100,9 @@ func Encoding(spec model.Spec, samples model.SampleStream) (*transform.Encoding,
 	}
 	census := transform.NewCensus(spec.Inputs(), spec.Impute)
 	census.Spreads = spec.Interval > 0 || spec.Quantiles != nil
+	for j := 0; len(spec.Periodic) > 0 && j < len(spec.Inputs()); j++ {
+		census.Periods = append(census.Periods, spec.Period(spec.Inputs()[j]))
+	}
 	var last *model.SampleSet
 	if err := samples(func(set *model.SampleSet) error {
 		census.Add(set.X, set.Levels)

@@ -145,6 +145,7 @@ func (c Config) pool(groups []column.Group, results []*Result, failures []error,
 		if t := r.Tuning; t != nil {
 			rows := float64(t.Rows)
 			tuning.Rows, tuning.RMSE, tuning.OLSRMSE = tuning.Rows+t.Rows, tuning.RMSE+rows*t.RMSE*t.RMSE, tuning.OLSRMSE+rows*t.OLSRMSE*t.OLSRMSE
+			tuning.Loss, tuning.UsualLoss = tuning.Loss+rows*t.Loss, tuning.UsualLoss+rows*t.UsualLoss
 			pooled.Tuning, pooled.Validation = &tuning, r.Validation
 		}
 	}
@@ -154,6 +155,7 @@ func (c Config) pool(groups []column.Group, results []*Result, failures []error,
 		to.Noticef("leaving out %s that cannot be fitted, whose rows will be unknown_group: %s; %s", words.Plural(len(leftOut), "group"), words.SomeOf(leftOut), setting.WithFlags(reason))
 	}
 	tuning.RMSE, tuning.OLSRMSE = math.Sqrt(tuning.RMSE/float64(tuning.Rows)), math.Sqrt(tuning.OLSRMSE/float64(tuning.Rows))
+	tuning.Loss, tuning.UsualLoss = tuning.Loss/float64(tuning.Rows), tuning.UsualLoss/float64(tuning.Rows)
 	spec.By = c.By
 	pooled.Model = model.Grouped(spec, models)
 	return pooled, nil

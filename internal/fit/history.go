@@ -5,11 +5,13 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
 	"github.com/kernflow/kernflow/internal/base/setting"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/numerics"
 )
@@ -52,6 +54,9 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	if err != nil {
 		return nil, err
 	}
+	if err := c.settleFamily(column.Floats(samples, c.Target), func(i int) int { return int(column.Floats(samples, series.RowColumn)[i]) + 1 }); err != nil {
+		return nil, err
+	}
 	chosen, err := choose(ctx, c, h.ended(), samples, to)
 	if err == nil && c.AutoLags {
 		if usable, j, err = h.Join(ctx, chosen.Join, nil); err == nil {
@@ -63,7 +68,11 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	} else if !c.Tunes() {
 		samples = usable
 	}
-	c = chosen.Config
+	if c = chosen.Config; c.Explain && c.Join.Time == "" {
+		if samples, err = withIDs(samples, readings); err != nil {
+			return nil, err
+		}
+	}
 	if chosen.labels > 0 {
 		c.FrozenRMSE = chosen.frozenRMSE(ctx)
 	}
@@ -90,6 +99,15 @@ func fitHistory(ctx context.Context, c Config, h Data, to feedback.Reporter) (*R
 	}
 	result.Joiner = j
 	return result, nil
+}
+
+// withIDs gives each sample the id of its line, or that line's number.
+func withIDs(samples, lines *codec.Batch) (*codec.Batch, error) {
+	ids, names := make([]string, samples.Rows()), column.Rows{Batch: lines, Fields: column.Fields{{Name: model.IDColumn, Role: column.Label}}}.Labels(column.Label)
+	for i, row := range column.Floats(samples, series.RowColumn) {
+		ids[i] = cmp.Or(names[int(row)], strconv.Itoa(int(row)+1))
+	}
+	return codec.NewBatch(append(column.Without(samples, []string{model.IDColumn}), codec.Strings(model.IDColumn, ids, nil))...)
 }
 
 func (d Data) ended() Data {
@@ -134,5 +152,8 @@ func (c Config) review(samples *codec.Batch, j *series.Joiner, to feedback.Repor
 // forRows returns the config of one group's fit, on the features that its rows have.
 func (c Config) forRows() Config {
 	c.Features, c.Categories, c.By = slices.Concat(c.Join.Features, c.Join.Derived()), c.Join.AllCategories(), ""
+	if c.Explain || len(c.Periodic) > 0 {
+		c.Sources = c.Join.Sources()
+	}
 	return c
 }

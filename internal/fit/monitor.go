@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,18 +53,19 @@ func (c Config) timesOf(ctx context.Context, rows Table) *codec.Column {
 }
 
 func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feedback.Reporter) (*Result, error) {
-	panel, err := estimator.NewPanel(c.Features, c.sensors(), samples.X, samples.Levels)
+	rows := samples.Encoded(c.Spec, nil).X
+	panel, err := estimator.NewPanel(c.Encoded(nil), c.sensors(), rows, samples.Levels)
 	if err != nil {
 		return nil, err
 	}
 	if c.Monitor.Sensors = panel.Sensors(); c.calibration != nil {
-		c.Monitor.Calibration = new(panel.Encode(c.calibration.X, c.calibration.Levels))
+		c.Monitor.Calibration = new(panel.Encode(c.calibration.Encoded(c.Spec, nil).X, c.calibration.Levels))
 	}
 	place := func(r numerics.Reading) string {
 		name, _ := panel.Name(r.Sensor)
 		return fmt.Sprintf("%q in %s", name, c.placeOf(r, samples))
 	}
-	monitor, found, err := numerics.FitMonitor(ctx, panel.Encode(samples.X, samples.Levels), c.Monitor)
+	monitor, found, err := numerics.FitMonitor(ctx, panel.Encode(rows, samples.Levels), c.Monitor)
 	if stop, ok := errors.AsType[*numerics.StopError](err); ok {
 		return nil, fmt.Errorf("%w: %.0f%% of the rows, most of all %s; cut them out, or give another period", errStops, 100*stop.Share, place(stop.Reading))
 	} else if err != nil {
@@ -78,18 +80,15 @@ func fitMonitor(ctx context.Context, c Config, samples *model.SampleSet, to feed
 
 // sensors numbers the sensor of each feature. A lag is part of its sensor.
 func (c Config) sensors() []int {
-	ofLag := map[string]int{}
-	for s, name := range c.Join.Features {
-		for _, lagged := range c.Join.Lagged([]string{name}, c.Join.Lags...) {
-			ofLag[lagged] = s
+	var sensors []int
+	sources, first := c.Join.Sources(), map[string]int{}
+	for _, name := range c.Features {
+		source := cmp.Or(sources[name], name)
+		if source == name {
+			first[name] = len(sensors)
 		}
-	}
-	sensors := make([]int, len(c.Features))
-	for j, name := range c.Features {
-		if s, lagged := ofLag[name]; lagged {
-			sensors[j] = s
-		} else {
-			sensors[j] = j
+		for coordinate := range c.OnCircles([]string{name}) {
+			sensors = append(sensors, first[source]+coordinate)
 		}
 	}
 	return sensors

@@ -27,6 +27,9 @@ func Plan(settings recipe.Settings) (c Config, err error) {
 		return c, fmt.Errorf("there is no plan for settings of type %T", settings)
 	}
 	c.Method, c.Rules, c.Recipe = settings.Method(), column.Rules{Missing: settings.Inputs().Missing, NotMissing: settings.Inputs().NotMissing}, recipe.Of(settings)
+	if err == nil {
+		c.Periodic, err = settings.Periods()
+	}
 	return c, err
 }
 
@@ -48,6 +51,7 @@ func planOLS(s recipe.OLS) Config {
 	c := planSampling(s.Sampling)
 	c.planSeries(s.Series)
 	c.Target, c.Weight, c.Interval, c.Slopes, c.Band, c.Keep = s.Target, s.Weight, s.Interval, s.Slopes, s.Band, s.Kept()
+	c.Explain = s.Explain
 	c.Quantiles = slices.Sorted(slices.Values(s.Quantiles))
 	c.Bias, c.Join.Delay, c.Join.Recent, c.Join.Wait = s.Bias, s.Delay.Rows, s.RecentLabels, time.Duration(s.LabelWait)
 	if s.Delay.Time != 0 {
@@ -70,7 +74,7 @@ func planLWLR(s recipe.LWLR) Config {
 	c.Metric, c.Near, c.Diagnostics = s.Metric, slices.Clone(s.Near), s.Diagnostics
 	c.Tune = numerics.TuneConfig{Validation: numerics.Validation(s.CV), KeepRidge: s.Ridge != nil}
 	c.LWLR = numerics.LWLRConfig{
-		Scale: numerics.Scale(s.Scale), Window: s.Window, Kernel: numerics.Weighting(s.Kernel),
+		Scale: numerics.Scale(s.Scale), Window: s.Window, Kernel: numerics.Weighting(s.Kernel), Family: numerics.Family(s.Family),
 		Bandwidth: s.Bandwidth, Neighbors: s.Neighbors, Span: s.Span, Robust: s.Robust, Exact: s.Exact, Tolerance: s.Tolerance,
 	}
 	if s.Degree != nil {

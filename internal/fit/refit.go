@@ -145,7 +145,7 @@ func (c Config) prove(ctx context.Context, pushed, live *model.Model) (p proof, 
 		return p, err
 	}
 	n, window := r.live.Rows(), pushed.Report().Window
-	r.Spec = pushed.Spec
+	r.Spec, r.LWLR.Family, r.familyKnown = pushed.Spec, pushed.Family, true
 	r.Refits, r.LiveSamples, r.FrozenRMSE, r.Correction = r.Refits+1, 0, 0, nil
 	if r.Holds != model.HoldsAll { // a short window is not to cost the next refit, or a rollback, their samples
 		r.Holds = cmp.Or(max(window, r.Holds), model.HoldsAll)
@@ -217,6 +217,9 @@ func (r refit) try(ctx context.Context, window, from, to int) (*model.Model, []f
 		return nil, nil, err
 	}
 	m := fitted.WithCorrection(r.old.Correction).WithHistory(r.old.History())
+	if c.Explain { // the history has no names
+		m = m.Explaining(r.old.Cases())
+	}
 	if !c.Join.Ordered() {
 		m = m.Guarding(append(column.Floats(rows, c.Target)[:rows.Rows():rows.Rows()], column.Floats(r.live, c.Target)...))
 	}

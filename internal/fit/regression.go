@@ -66,7 +66,7 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	if c.pending > 0 {
 		config.Pending, config.Neighbors = c.pending, min(config.Neighbors, max(rows.X.Rows-c.pending, 1))
 	}
-	if c.Quantiles != nil {
+	if c.Quantiles != nil && c.Family == "" {
 		config.HoldOut = cmp.Or(config.HoldOut, c.Tune.Validation, numerics.LeaveOneOut)
 	}
 	warnOfSlowRounds(ctx, c.Regression(encoding), rows, config, to)
@@ -77,7 +77,7 @@ func fitRegression(ctx context.Context, c Config, samples *model.SampleSet, to f
 	if err != nil {
 		return nil, err
 	}
-	if result.Tuning != nil && asked == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 {
+	if result.Tuning != nil && asked == numerics.Forward && c.Interval > 0 && c.LWLR.Robust == 0 && c.Family != numerics.Binomial {
 		c.Correction = &drift.Correction{Delay: c.Join.Delay}
 	}
 	last, err := c.withBand(ctx, c.Regression(encoding), local, rows)

@@ -72,8 +72,9 @@ func choose(ctx context.Context, c Config, h Data, samples *codec.Batch, to feed
 	return first, ctx.Err()
 }
 
+// tunesByReplay is false for a family, as a replay's absolute errors would favour probabilities of 0 and 1.
 func (c Config) tunesByReplay() bool {
-	return c.Method == model.LWLR && !c.hasWidth() && c.Tune.Validation == numerics.Forward
+	return c.Method == model.LWLR && c.Family == "" && !c.hasWidth() && c.Tune.Validation == numerics.Forward
 }
 
 func (c Config) trialGroups(samples *codec.Batch) ([]column.Group, error) {

@@ -62,7 +62,7 @@ type heldRows struct {
 
 func (h *heldRows) add(batch *codec.Batch, total int64) error {
 	h.rows += int64(batch.Rows())
-	if h.rest == nil && batch.Rows() > 0 && len(h.spec.Categories) == 0 && h.spec.Label == "" && h.spec.Weight == "" {
+	if h.rest == nil && batch.Rows() > 0 && len(h.spec.Categories) == 0 && h.spec.Label == "" && h.spec.Weight == "" && !h.spec.Explain {
 		columns, err := column.Numbers(batch, h.spec.SampleColumns())
 		if err == nil && !slices.ContainsFunc(columns, func(values []float64) bool { return !(vec.Dot(values, values) <= math.MaxFloat64) }) {
 			return collect(h.plain, batch, total)

@@ -25,6 +25,7 @@ type tuningSummary struct {
 	Rows    int                 `json:"rows"`
 	RMSE    *float64            `json:"rmse"`
 	OLSRMSE *float64            `json:"ols_rmse,omitempty"`
+	LogLoss *float64            `json:"log_loss,omitempty"`
 }
 
 type resultsSummary struct {
@@ -33,6 +34,7 @@ type resultsSummary struct {
 	Statuses    map[string]int64 `json:"statuses"`
 	InSample    bool             `json:"in_sample"`
 	RMSE        *float64         `json:"rmse,omitempty"`
+	LogLoss     *float64         `json:"log_loss,omitempty"`
 	Correlation *float64         `json:"correlation,omitempty"`
 	Coverage    *float64         `json:"coverage,omitempty"`
 	Accuracy    *float64         `json:"accuracy,omitempty"`
@@ -53,7 +55,10 @@ func (o *Outcome) Summary(notices []string) Summary {
 	if f.Replayed > 0 {
 		s.Tuning = &tuningSummary{CV: numerics.Forward, Rows: f.Replayed, RMSE: score.Known(f.ReplayRMSE)}
 	} else if f.Tuning != nil {
-		s.Tuning = &tuningSummary{f.Validation, f.Tuning.Rows, score.Known(f.Tuning.RMSE), score.Known(f.Tuning.OLSRMSE)}
+		s.Tuning = &tuningSummary{f.Validation, f.Tuning.Rows, score.Known(f.Tuning.RMSE), score.Known(f.Tuning.OLSRMSE), nil}
+	}
+	if f.Tuning != nil && f.Family == numerics.Binomial {
+		s.Tuning.LogLoss = score.Known(f.Tuning.Loss)
 	}
 	if o.Took == 0 {
 		return s
@@ -61,6 +66,9 @@ func (o *Outcome) Summary(notices []string) Summary {
 	s.Results = &resultsSummary{
 		Rows: t.Rows, Seconds: o.Took.Seconds(), Statuses: map[string]int64{}, InSample: o.InSample, RMSE: score.Known(t.RMSE()), Correlation: score.Known(t.Correlation()),
 		Coverage: score.Known(t.Coverage()), Accuracy: score.Known(float64(t.Right) / float64(t.Labelled)),
+	}
+	if f.Family == numerics.Binomial {
+		s.Results.LogLoss = score.Known(t.LogLoss())
 	}
 	for status, n := range t.Statuses {
 		if n > 0 {

@@ -85,8 +85,9 @@ func (c correction) answer(ctx context.Context, queries *codec.Batch) ([]codec.C
 		return nil, err
 	}
 	fields, state := c.results(), c.state()
-	predictions, _ := results[slices.IndexFunc(fields, func(f column.Field) bool { return f.Role == column.Prediction })].Floats()
+	predictions, _ := results[fields.Index(column.Prediction)].Floats()
 	bias := c.settings.Bias(state)
+	low, high := c.spec.Family.Range()
 	for at, field := range fields {
 		stretch := 1.0
 		switch field.Role {
@@ -99,7 +100,7 @@ func (c correction) answer(ctx context.Context, queries *codec.Batch) ([]codec.C
 		values, _ := results[at].Floats()
 		corrected := make([]float64, len(values))
 		for i, value := range values {
-			corrected[i] = predictions[i] + bias + stretch*(value-predictions[i])
+			corrected[i] = min(max(predictions[i]+bias+stretch*(value-predictions[i]), low), high)
 		}
 		results[at] = codec.Floats(field.Name, corrected)
 	}

@@ -84,7 +84,7 @@ type measured struct {
 	RMSE   float64     `json:"rmse,omitempty"`
 }
 
-// marshal appends the encoding and each transform's state, after their lengths, and then the estimator's.
+// marshal appends the encoding, the cases and each transform's state, after their lengths, and then the estimator's.
 // With groups, it appends each one's name and model file, after their lengths.
 func (p parts) marshal(state []byte) ([]byte, error) {
 	if p.groups != nil {
@@ -99,6 +99,13 @@ func (p parts) marshal(state []byte) ([]byte, error) {
 	}
 	if p.encoding != nil {
 		part, err := json.Marshal(p.encoding)
+		if err != nil {
+			return nil, err
+		}
+		state = appendPart(state, part)
+	}
+	if p.Explain {
+		part, err := codec.Encode(p.cases)
 		if err != nil {
 			return nil, err
 		}
@@ -208,7 +215,7 @@ func unmarshal(text, state []byte, allowGroups bool) (*Model, error) {
 	}
 	if len(column.NameSet(columns)) != len(columns) || (m.Target != "") != m.Predicts() || (m.Diagnostics || m.Near != nil) && m.Method != LWLR ||
 		slices.ContainsFunc(m.Categories, func(name string) bool { return !slices.Contains(m.Features, name) || slices.Contains(m.Near, name) }) ||
-		!slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
+		len(m.Words()) != 0 && len(m.Words()) != 2 || !slices.Contains([]string{"", KeepAll, KeepNone}, m.Keep) {
 		return nil, errors.New("its columns are not consistent")
 	}
 	// Answering a batch without rows shows whether the names suit the state.
@@ -242,6 +249,11 @@ func (p *parts) unmarshal(state []byte) (err error) {
 		p.encoding, err = transform.Unmarshal(cutPart(&state), p.Inputs(), p.Categories)
 		if err != nil {
 			return err
+		}
+	}
+	if p.Explain {
+		if p.cases, err = codec.Decode(cutPart(&state)); err != nil || !p.Predicts() {
+			return errors.New("its cases are damaged")
 		}
 	}
 	if p.Method != KPCA || len(p.Classes) == 0 {
@@ -299,6 +311,9 @@ func (p *parts) unmarshalRegression(columns estimator.Regression, state []byte) 
 		return columns.OLS(fit), err
 	}
 	fit, err := numerics.UnmarshalLWLR(state)
+	if err == nil && cmp.Or(fit.Config().Family, numerics.Gaussian) != cmp.Or(p.Family, numerics.Gaussian) {
+		err = errors.New("its family does not suit its fit")
+	}
 	return columns.LWLR(fit), err
 }
 
@@ -316,7 +331,7 @@ func (p *parts) unmarshalMethod(state []byte) (estimator.Estimator, error) {
 		fit, err := numerics.UnmarshalKPCA(state)
 		return estimator.KPCA(p.Encoded(p.encoding), fit), err
 	case Monitor:
-		return estimator.UnmarshalMonitor(p.Features, p.Categories, state)
+		return estimator.UnmarshalMonitor(p.Encoded(nil), p.Categories, state)
 	}
 	return nil, fmt.Errorf("the method %q is unknown", p.Method)
 }

@@ -64,6 +64,8 @@ type parts struct {
 	encoding   *transform.Encoding // or nil
 	transforms []Transform
 	estimator  estimator.Estimator
+	// cases, if not nil, has the samples that explanations rest on.
+	cases *codec.Batch
 	// labels spans the labels so far. If it is empty, the model has no guard.
 	labels drift.Range
 	// groups has a model for each value of By, in place of all the above.
@@ -80,14 +82,23 @@ func (p parts) assemble() layer {
 	if p.Correction != nil && inner.learns() {
 		stack = newCorrection(inner, *p.Correction, p.IsFrozen)
 	}
+	if p.cases != nil {
+		stack = newExplained(stack, &p)
+	}
 	for _, step := range slices.Backward(p.transforms) {
 		stack = transformed{stack, step}
+	}
+	if len(p.Periodic) > 0 {
+		stack = cycles{stack, &p.Spec, p.asNumbers(p.encoding)}
 	}
 	if p.encoding != nil {
 		stack = encoded{stack, p.encoding, &p.Spec}
 	}
 	if p.labels.Count > 0 {
 		stack = guard{layer: stack, spec: &p.Spec, judge: drift.Guard[[]byte]{Range: p.labels}}
+	}
+	if p.Family != "" {
+		stack = outcomes{stack, &p.Spec}
 	}
 	if p.IsFrozen && !p.hasBias() {
 		stack = frozen{stack}

@@ -64,6 +64,14 @@ func (l runs[T]) size() (numbers int) {
 	return numbers
 }
 
+// at returns cell i, which must be there.
+func (l runs[T]) at(i int) T {
+	for ; i >= len(l[0]); l = l[1:] {
+		i -= len(l[0])
+	}
+	return l[0][i]
+}
+
 func (l runs[T]) all() []T { return l.last(l.size()) }
 
 func (l runs[T]) newest() (cell T, ok bool) {

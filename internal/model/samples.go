@@ -25,6 +25,8 @@ type SampleSet struct {
 	// droppedAt has, for each dropped row, the number of rows that were kept before it.
 	droppedAt []int
 	classes   column.Spellings
+	// names has one for each row, if the spec explains. It may be empty.
+	names []string
 	// borrowed says that X is a batch's own memory.
 	borrowed bool
 
@@ -65,6 +67,9 @@ func (s *SampleSet) Encoded(spec Spec, e *transform.Encoding) *SampleSet {
 	if e != nil {
 		encoded.X, _ = e.Encode(s.X, s.Levels)
 		names = e.Outputs()
+	}
+	if len(spec.Periodic) > 0 {
+		encoded.X, names = spec.placeOnCircles(encoded.X, names), spec.OnCircles(names)
 	}
 	wanted := slices.Concat(spec.Near, spec.Encoded(e))
 	if slices.Equal(wanted, names) {
@@ -113,6 +118,17 @@ func (s *SampleSet) Empty() {
 
 // Add appends a batch's usable rows: the complete ones, or if the spec imputes, those with a target and some input.
 func (s *SampleSet) Add(b *codec.Batch) error {
+	first, seen := s.X.Rows, s.X.Rows+s.Dropped
+	if err := s.add(b); err != nil || !s.spec.Explain {
+		return err
+	}
+	for names, i := namesOf(b), first; i < s.X.Rows; i++ {
+		s.names = append(s.names, names[s.RowOf(i)-1-seen])
+	}
+	return nil
+}
+
+func (s *SampleSet) add(b *codec.Batch) error {
 	if s.borrow(b) {
 		return nil
 	}

@@ -45,10 +45,16 @@ type Spec struct {
 	Categories []string `json:"categories,omitempty"`
 	// Near, if set, are the columns of LWLR's distance. They may be features too.
 	Near []string `json:"near,omitempty"`
+	// Periodic has the period of each column that goes round.
+	Periodic map[string]float64 `json:"periodic,omitempty"`
+	// Sources has the column that each lag and recent label comes from, if the model is periodic or explains itself.
+	Sources map[string]string `json:"sources,omitempty"`
 	// Impute fills the gaps in a row, which would otherwise be dropped or have no answer.
 	Impute bool   `json:"impute,omitempty"`
 	Target string `json:"target,omitempty"`
 	Weight string `json:"weight,omitempty"`
+	// Family is empty for the Gaussian.
+	Family numerics.Family `json:"family,omitempty"`
 	// Label names the column of classes, and Classes lists them if the model classifies.
 	Label       string    `json:"label,omitempty"`
 	Classes     []string  `json:"classes,omitempty"`
@@ -58,6 +64,7 @@ type Spec struct {
 	Band        float64   `json:"band,omitempty"`
 	Quantiles   []float64 `json:"quantiles,omitempty"`
 	Diagnostics bool      `json:"diagnostics,omitempty"`
+	Explain     bool      `json:"explain,omitempty"`
 	// By names the column whose every value has a model of its own.
 	By string `json:"by,omitempty"`
 	// When, if set, is the expression that holds for the rows which count.
@@ -167,7 +174,7 @@ func (s Spec) Predicts() bool { return s.Method != KPCA && s.Method != Monitor }
 
 // TakesMatrix reports whether each row is judged by itself, and is just the features as numbers.
 func (s Spec) TakesMatrix() bool {
-	return s.Method != Monitor && s.Series == nil && s.By+s.When == "" && len(s.Categories)+len(s.Near) == 0
+	return s.Method != Monitor && s.Series == nil && s.By+s.When == "" && !s.Explain && len(s.Categories)+len(s.Near) == 0
 }
 
 // NeedsLabels reports whether answers depend on the labels of earlier queries.
@@ -181,7 +188,10 @@ func (s Spec) hasBias() bool { return s.Correction != nil && s.Correction.Share 
 func (s Spec) Encodes() bool { return s.Method != Monitor && (s.Impute || len(s.Categories) > 0) }
 
 // Encoded names the features as an estimator sees them. The encoding may be nil.
-func (s Spec) Encoded(e *transform.Encoding) []string {
+func (s Spec) Encoded(e *transform.Encoding) []string { return s.OnCircles(s.asNumbers(e)) }
+
+// asNumbers is Encoded with each periodic feature still one column.
+func (s Spec) asNumbers(e *transform.Encoding) []string {
 	if e == nil {
 		return s.Features
 	}
@@ -194,5 +204,6 @@ func (s Spec) Regression(e *transform.Encoding) estimator.Regression {
 	return estimator.Regression{
 		Features: s.Encoded(e), Near: s.Near, Effects: slices.Concat(s.Categories, e.Flags()),
 		Outputs: numerics.Outputs{Slopes: s.Slopes, Interval: s.Interval, Diagnostics: s.Diagnostics}, Quantiles: s.Quantiles,
+		OfProbability: s.Family == numerics.Binomial,
 	}
 }

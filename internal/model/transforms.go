@@ -28,7 +28,7 @@ func (e encoded) answer(ctx context.Context, queries *codec.Batch) ([]codec.Colu
 	if err != nil || !slices.ContainsFunc(statuses, func(s numerics.Status) bool { return s != numerics.OK }) {
 		return results, err
 	}
-	at := slices.IndexFunc(e.results(), func(f column.Field) bool { return f.Role == column.Status })
+	at := e.results().Index(column.Status)
 	results[at] = mergeStatuses(results[at], statuses)
 	return results, e.widen(ctx, queries, statuses, results)
 }

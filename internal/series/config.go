@@ -215,6 +215,20 @@ func (c Config) Derived() []string {
 	return append(c.Lagged(c.Features, c.Lags...), c.RecentLabels()...)
 }
 
+// Sources returns the column that each derived feature comes from.
+func (c Config) Sources() map[string]string {
+	sources := map[string]string{}
+	for _, feature := range c.Features {
+		for _, name := range c.Lagged([]string{feature}, c.Lags...) {
+			sources[name] = feature
+		}
+	}
+	for _, name := range c.RecentLabels() {
+		sources[name] = c.Target
+	}
+	return sources
+}
+
 // AllCategories returns the categories with their lags.
 func (c Config) AllCategories() []string {
 	return slices.Concat(c.Categories, c.Lagged(c.Categories, c.Lags...))

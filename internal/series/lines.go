@@ -279,7 +279,11 @@ func (l *lines) label(i int) (label, bool) {
 
 // readNumbers also takes numbers as text, as one column of a long table holds every tag's values. skip may be nil.
 func (j *Joiner) readNumbers(c codec.Column, skip func(row int) bool) (values []float64, err error) {
-	if c.Kind() == codec.KindText {
+	if c.Kind() == codec.KindText && j.config.Columns[c.Name()].Words != nil {
+		if values = j.config.Outcomes(c); slices.Contains(values, math.Inf(1)) {
+			err = fmt.Errorf("column %q has a word that is not one of %s", c.Name(), words.SomeOf(j.config.Columns[c.Name()].Words))
+		}
+	} else if c.Kind() == codec.KindText {
 		values, err = j.parseNumbers(c, skip)
 	} else {
 		values, err = c.Floats()

@@ -85,12 +85,14 @@ func (r *cellReader) field(f *Field, cell []byte) (float64, scalar.Kind) {
 
 // readsPlainly reports whether number would give whatever [scalar.ParseNumber] finds to be one.
 func (r *cellReader) readsPlainly(column int) bool {
-	return r.valueTypes[column] == numberType && !r.formats[column].special && !r.Rewrites() && r.plain()
+	return r.valueTypes[column] == numberType && !r.formats[column].special && r.formats[column].stored.Words == nil && !r.Rewrites() && r.plain()
 }
 
 // number returns a cell's value, which is NaN unless its kind is scalar.Number.
 func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
-	if r.valueTypes[column] == numberType {
+	if r.formats[column].stored.Words != nil {
+		return r.outcome(column, cell)
+	} else if r.valueTypes[column] == numberType {
 		if r.formats[column].special {
 			return r.amount(column, r.rewrite(column, cell))
 		}
@@ -122,6 +124,17 @@ func (r *cellReader) number(column int, cell []byte) (float64, scalar.Kind) {
 	return math.NaN(), scalar.Word
 }
 
+// outcome is number for a yes/no target of two words.
+func (r *cellReader) outcome(column int, cell []byte) (float64, scalar.Kind) {
+	rule, text := r.formats[column].stored, string(bytes.TrimSpace(cell))
+	if value, ok := rule.Outcome(text); ok {
+		return value, scalar.Number
+	} else if text == "" || r.IsMissingLevel(cell) {
+		return math.NaN(), scalar.Missing
+	}
+	return math.NaN(), scalar.Word
+}
+
 // parseError explains why number refused a cell.
 func (r *cellReader) parseError(place string, f *Field, name string, cell []byte) error {
 	column := f.Column
@@ -132,6 +145,9 @@ func (r *cellReader) parseError(place string, f *Field, name string, cell []byte
 	_, unit, hasUnit := scalar.CutUnit(cell)
 	hasUnit = hasUnit && unit != "" && own.Kind != scalar.Word
 	switch {
+	case format.stored.Words != nil:
+		return setting.Errorf("%s, column %q: %s is neither %s nor %s, the target's two classes; correct it, or if it means a missing value, give it to {missing}",
+			place, name, excerpt(string(cell)), excerpt(format.stored.Words[0]), excerpt(format.stored.Words[1]))
 	case f.Part == TimeOfDay:
 		why = "is not a time of day like 14:30:00"
 	case isShort && format.dates != scalar.DayFirst && format.dates != scalar.MonthFirst:

@@ -420,6 +420,12 @@ func (r *Reader) Buffered() int {
 	return 0
 }
 
+// HasOutcomes reports whether a column is true and false, or has a model's two words for them.
+func (r *Reader) HasOutcomes(column int) bool {
+	c := r.source.columns()[column]
+	return c.Flag || r.options.columnRules()(c.Name).Words != nil
+}
+
 // HoldsNumbers reports whether a column, left unchanged, has the very numbers that it would give as a Number.
 func (r *Reader) HoldsNumbers(column int) bool {
 	_, typed := r.source.(*batchSource)

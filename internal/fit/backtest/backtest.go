@@ -20,6 +20,7 @@ import (
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 // Files are a backtest's.
@@ -62,6 +63,8 @@ type Method struct {
 	RMSE *float64 `json:"rmse"`
 	MAE  *float64 `json:"mae"`
 	Rows int      `json:"rows"`
+	// LogLoss is for a yes/no target.
+	LogLoss *float64 `json:"log_loss,omitempty"`
 	// Coverage is the share of the rows with an interval whose target lies in it.
 	Coverage *float64 `json:"coverage,omitempty"`
 	// Predicted has a prediction, or NaN, for each replayed row.
@@ -101,6 +104,11 @@ func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to f
 }
 
 func compareMethods(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
+	remove, err := training.SettleWords(ctx, &c, &files.History, &files.Labels)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
 	c.Interval, c.Use.Dates = cmp.Or(c.Interval, 0.95), training.Dates(ctx, files.History)
 	var out *output.Table
 	var write func(*codec.Batch) error
@@ -169,7 +177,7 @@ func (r *Replay) compare(ctx context.Context, c fit.Config, t timeline, to feedb
 	quiet, chosen := feedback.Discard, r.Fit.JoinConfig()
 	quiet.Progress = to.Progress
 	c.AutoLags, c.Join.Lags, c.Join.Recent = false, chosen.Lags, chosen.Recent
-	c.Join.Labelling = chosen.Labelling
+	c.Join.Labelling, c.Explain = chosen.Labelling, false
 	c.OLS.Window = r.Fit.Report().Window
 	add := func(name string, c fit.Config) error {
 		fitted, err := fit.Fit(ctx, c, t.history(), quiet)
@@ -242,5 +250,8 @@ func (r *Replay) follow(ctx context.Context, name string, m *model.Model, joined
 
 func (r *Replay) add(m Method, tally score.Regression) {
 	m.Rows, m.RMSE, m.MAE, m.Coverage = int(tally.Rows), score.Known(tally.RMSE()), score.Known(tally.MAE()), score.Known(tally.Coverage())
+	if r.Fit.Family == numerics.Binomial {
+		m.LogLoss = score.Known(tally.LogLoss())
+	}
 	r.Methods = append(r.Methods, m)
 }

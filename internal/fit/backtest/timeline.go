@@ -80,7 +80,7 @@ func (t *timeline) preparePlain(c *fit.Config) (err error) {
 	if usable := slices.IndexFunc([]int{0, 1}, func(i int) bool { return i >= history.Rows || all.RowOf(i) > t.readings.Rows()-c.Join.Delay+1 }); usable >= 0 {
 		return fmt.Errorf("a delay of %d leaves %d complete rows of the history usable at the start, and a fit needs 2", c.Join.Delay, usable)
 	}
-	if c.Tunes() || c.When != "" { // such a fit sees the whole history, and a condition is in the readings' own units
+	if c.Tunes() || c.When != "" || len(c.Periodic) > 0 { // such a fit sees the whole history, and a condition or a period is in the readings' own units
 		return nil
 	}
 	scaled := c.OLS.Scale != numerics.ScaleNone

@@ -13,7 +13,7 @@ import (
 // FitsMatrix reports whether a table's reader would add nothing to these samples, which [Training.FitMatrix] can then take.
 func (t Training) FitsMatrix(samples *codec.Batch) bool {
 	_, isMatrix := column.AsMatrix(samples, t.Features)
-	return isMatrix && t.TakesMatrix() && !t.NeedsHistory() && !t.ReadsTwice() &&
+	return isMatrix && t.TakesMatrix() && !t.NeedsHistory() && !t.ReadsTwice() && t.Periodic == nil &&
 		len(t.Rules.Missing) == 0 && t.Labels.Path+t.Calibration.Path+t.Label == ""
 }
 

@@ -75,6 +75,11 @@ func (t Training) Write(ctx context.Context, out *durable.File, to feedback.Repo
 
 // Fit reads the samples, and chooses the features if none are named.
 func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
+	remove, err := SettleWords(ctx, &t.Config, &t.Samples, &t.Labels)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
 	read := t.openSamples
 	if t.NeedsHistory() || t.Labels.Path != "" {
 		read = t.readHistory
@@ -87,6 +92,27 @@ func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, e
 	t.Use.Dates = Dates(ctx, t.Samples)
 	result, err := fit.Fit(ctx, t.Config, data, to)
 	return result, naming(t.Samples, err)
+}
+
+// SettleWords looks for a target of two words, and has the sources read it as 0 and 1. remove deletes any copy that it made of a pipe.
+func SettleWords(ctx context.Context, c *fit.Config, samples, labels *input.Source) (remove func(), err error) {
+	source := samples
+	if labels.Path != "" {
+		source = labels
+	}
+	if !c.TakesWords() {
+		return func() {}, nil
+	} else if *source, remove, err = source.Rereadable(ctx); err != nil {
+		return nil, err
+	}
+	if found := source.Words(ctx, c.Target); found != nil {
+		if err := c.UseWords(found); err != nil {
+			remove()
+			return nil, naming(*source, err)
+		}
+		*source = source.Under(c.Rules)
+	}
+	return remove, nil
 }
 
 // Dates returns a table's first times, which are read only if a fit asks for them.

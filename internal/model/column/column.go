@@ -14,7 +14,7 @@ import (
 // Role is what a column means to the stages after the workers.
 type Role string
 
-// The roles of results. Each is also its column's name, except that there can be several slopes, quantiles, scores, sizes and expected values.
+// The roles of results. Each is also its column's name, except that there can be several slopes, quantiles, effects, scores, sizes and expected values.
 const (
 	Prediction Role = "prediction"
 	Status     Role = "status"
@@ -38,6 +38,9 @@ const (
 	Expected   Role = "expected"
 	Frozen     Role = "frozen"
 	Absent     Role = "missing"
+	Baseline   Role = "baseline"
+	Effect     Role = "effect"
+	Similar    Role = "similar"
 	// Evidence goes from a monitor's workers to the stage that follows its rows over time, and is never written.
 	Evidence Role = "kernflow_evidence"
 )
@@ -81,6 +84,11 @@ func (f Fields) Names(roles ...Role) (names []string) {
 		}
 	}
 	return names
+}
+
+// Index returns the place of the first field with a role, or -1.
+func (f Fields) Index(role Role) int {
+	return slices.IndexFunc(f, func(field Field) bool { return field.Role == role })
 }
 
 // Rows is a batch whose columns can be found by role.

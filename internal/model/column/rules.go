@@ -47,6 +47,8 @@ type Rule struct {
 	Unit    string `json:"unit,omitempty"`
 	Decimal string `json:"decimal,omitempty"`
 	Dates   string `json:"dates,omitempty"`
+	// Words stand for 0 and 1 in a yes/no target.
+	Words []string `json:"words,omitempty"`
 }
 
 // With returns the rules of both. Where they differ on a column's notation, r holds.
@@ -61,7 +63,7 @@ func (r Rules) With(other Rules) Rules {
 			more := both.Columns[name]
 			both.Columns[name] = Rule{
 				union(own.Missing, more.Missing), union(own.NotMissing, more.NotMissing),
-				cmp.Or(own.Unit, more.Unit), cmp.Or(own.Decimal, more.Decimal), cmp.Or(own.Dates, more.Dates),
+				cmp.Or(own.Unit, more.Unit), cmp.Or(own.Decimal, more.Decimal), cmp.Or(own.Dates, more.Dates), union(own.Words, more.Words),
 			}
 		}
 	}
@@ -152,6 +154,8 @@ func (r Rules) Apply(b *codec.Batch, numbers, levels []string) (*codec.Batch, er
 			if cleaned, found := r.withoutMissingLevels(c); found {
 				columns[j], changed = cleaned, true
 			}
+		case isNumber[c.Name()] && r.Columns[c.Name()].Words != nil && c.Kind() == codec.KindText:
+			columns[j], changed = codec.Floats(c.Name(), r.Outcomes(c)), true
 		case isNumber[c.Name()] && (len(r.Missing)+len(r.Columns[c.Name()].Missing) > 0 || r.Floors[c.Name()] < 0):
 			values, _ := c.Floats()
 			if values, found := r.WithoutCodes(c, values); found {

@@ -3,9 +3,11 @@ package estimator
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -34,6 +36,10 @@ type Learner interface {
 	Learn(context.Context, numerics.Samples) (Learner, error)
 	// PredictRow answers one row of numbers as Learn takes them.
 	PredictRow(ctx context.Context, row []float64) (Row, error)
+	// PredictRows gives just the predictions for such rows.
+	PredictRows(context.Context, numerics.Matrix) ([]float64, error)
+	// NewCases returns an empty search by the estimator's distance.
+	NewCases() numerics.Cases
 	// Window is how many of the newest samples count, or 0 for all.
 	Window() int
 }
@@ -91,11 +97,20 @@ type Importance struct {
 	Share float64 `json:"share"`
 }
 
+// Ranked sorts the shares, greatest first.
+func Ranked(shares []Importance) []Importance {
+	slices.SortStableFunc(shares, func(a, b Importance) int { return cmp.Compare(b.Share, a.Share) })
+	return shares
+}
+
 // Coefficient belongs to a least-squares plane, in the features' own units.
 type Coefficient struct {
 	Name     string   `json:"name"`
 	Value    float64  `json:"value"`
 	StdError *float64 `json:"std_error"`
+	// T is the value over its standard error, and P the chance of one so far from 0 if the truth is 0.
+	T *float64 `json:"t"`
+	P *float64 `json:"p"`
 }
 
 // Residuals says how well a plane fits its samples.

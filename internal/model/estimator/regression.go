@@ -1,12 +1,13 @@
 package estimator
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
 	"strconv"
 	"time"
+
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
@@ -23,6 +24,8 @@ type Regression struct {
 	Outputs numerics.Outputs
 	// Quantiles are shares, of which each adds a column.
 	Quantiles []float64
+	// OfProbability says that the interval bounds the prediction, and so is not to be judged by labels.
+	OfProbability bool
 }
 
 // LWLR is a locally weighted regression.
@@ -55,6 +58,9 @@ func (m lwlr) Describe(r *Report) {
 	c := m.fit.Config()
 	r.Samples, r.Window = m.fit.Samples(), c.Window
 	r.set("scale", c.Scale)
+	if c.Family != "" {
+		r.set("family", c.Family)
+	}
 	r.set("kernel", c.Kernel)
 	// A fitted model has exactly one of these widths.
 	setIfUsed(r, "span", c.Span)
@@ -62,6 +68,7 @@ func (m lwlr) Describe(r *Report) {
 	setIfUsed(r, "bandwidth", c.Bandwidth)
 	r.set("degree", slices.Index(Degrees, c.Degree))
 	r.set("ridge", c.Ridge)
+	setIfUsed(r, "prior", c.Prior)
 	setIfUsed(r, "robust", c.Robust)
 	setIfUsed(r, "tolerance", c.Tolerance)
 	if c.Trend {
@@ -72,15 +79,15 @@ func (m lwlr) Describe(r *Report) {
 		for j, share := range c.Metric.Importance() {
 			r.Importance = append(r.Importance, Importance{m.Features[j], share})
 		}
-		slices.SortStableFunc(r.Importance, func(a, b Importance) int { return cmp.Compare(b.Share, a.Share) })
+		Ranked(r.Importance)
 		if c.Metric.Dimensions() < len(m.Features) {
 			r.set("dimensions", c.Metric.Dimensions())
 		}
 	}
 	r.set("path", m.fit.Path())
 	features := len(m.Near) + len(m.Features)
-	onGrid := c.Kernel == numerics.WeightGaussian && c.Bandwidth > 0 && c.Near == 0
-	r.CouldInterpolate = (features == 2 || features == 3) && c.Tolerance == 0 && !c.Exact && !onGrid
+	onGrid := c.Kernel == numerics.WeightGaussian && c.Bandwidth > 0 && c.Near == 0 && c.Family == ""
+	r.CouldInterpolate = (features == 2 || features == 3 || features == 1 && c.Family != "") && c.Tolerance == 0 && !c.Exact && !onGrid
 }
 
 type ols struct {
@@ -101,9 +108,13 @@ func (m ols) Describe(r *Report) {
 	r.set("scale", m.fit.Config().Scale)
 	intercept, slopes := m.fit.Coefficients()
 	s := m.fit.Summary()
-	r.Coefficients = []Coefficient{{Name: "(intercept)", Value: intercept, StdError: known(s.StdErrors[0])}}
-	for j, slope := range slopes {
-		r.Coefficients = append(r.Coefficients, Coefficient{Name: m.Features[j], Value: slope, StdError: known(s.StdErrors[j+1])})
+	names := append([]string{"(intercept)"}, m.Features...)
+	for j, value := range append([]float64{intercept}, slopes...) {
+		c := Coefficient{Name: names[j], Value: value, StdError: known(s.StdErrors[j]), T: known(value / s.StdErrors[j])}
+		if c.T != nil && s.Freedom > 0 {
+			c.P = known(2 * distuv.StudentsT{Sigma: 1, Nu: float64(s.Freedom)}.CDF(-math.Abs(*c.T)))
+		}
+		r.Coefficients = append(r.Coefficients, c)
 	}
 	r.Residuals = &Residuals{RSquared: known(s.RSquared), Deviation: known(s.Deviation), Freedom: s.Freedom}
 }
@@ -124,6 +135,7 @@ type regression struct {
 type predictor interface {
 	Predict(context.Context, numerics.Matrix, numerics.Outputs) (*numerics.Predictions, error)
 	PredictQuantiles(context.Context, numerics.Matrix, numerics.Outputs, []float64) (*numerics.Predictions, error)
+	NewCases() numerics.Cases
 	Cost() time.Duration
 	MarshalBinary() ([]byte, error)
 }
@@ -139,10 +151,18 @@ func (m regression) PredictRow(ctx context.Context, row []float64) (Row, error) 
 	p, err := m.Predict(ctx, numerics.Matrix{Rows: 1, Cols: len(row), Data: row}, numerics.Outputs{Interval: m.Outputs.Interval})
 	if err != nil {
 		return Row{}, err
-	} else if m.Outputs.Interval == 0 {
+	} else if m.Outputs.Interval == 0 || m.OfProbability {
 		return Row{p.Value[0], math.NaN(), math.NaN()}, nil
 	}
 	return Row{p.Value[0], p.Value[0] - p.Lower[0], p.Upper[0] - p.Value[0]}, nil
+}
+
+func (m regression) PredictRows(ctx context.Context, rows numerics.Matrix) ([]float64, error) {
+	p, err := m.Predict(ctx, rows, numerics.Outputs{})
+	if err != nil {
+		return nil, err
+	}
+	return p.Value, nil
 }
 
 func quantileName(share float64) string { return "q" + strconv.FormatFloat(share, 'g', -1, 64) }
@@ -158,6 +178,9 @@ func (m regression) Results() column.Fields {
 	}
 	if m.Outputs.Interval > 0 {
 		fields = append(fields, column.Named(column.StdError, column.Lower, column.Upper)...)
+		if m.OfProbability {
+			fields[len(fields)-2].Role, fields[len(fields)-1].Role = column.BandLower, column.BandUpper
+		}
 	}
 	for _, share := range m.Quantiles {
 		fields = append(fields, column.Field{Name: quantileName(share), Role: column.Quantile})

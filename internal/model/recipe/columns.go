@@ -9,6 +9,7 @@ type Sampling struct {
 	Categories []string `placeholder:"A,B|auto|none" help:"Features whose values are levels, not amounts, as are text columns in --features. auto adds each text column with few levels, as a regression without --features does unless you give none."`
 	Impute     *bool    `negatable:"" help:"Learn from rows with gaps in their features, and answer them; --no-impute does not. Default: on for a regression that is no series."`
 	Scale      string   `enum:"z,none" default:"z" placeholder:"z|none" help:"z (default) gives each feature mean 0 and deviation 1; none leaves its units."`
+	Cycles
 	Gaps
 	CLS string `file:"" name:"cls" placeholder:"FILE" help:"CLS file for GCT or transposed samples; its classes become the column label. Default for GCT: one of the same name."`
 }

@@ -8,6 +8,7 @@ type Monitor struct {
 	Confidence float64  `nonzero:"" placeholder:"F" help:"Share of normal rows without an alarm (default 0.998)."`
 	Smoothing  float64  `nonzero:"" placeholder:"F" help:"Weight of the newest row in each statistic (default 0.2). 1 judges each row by itself."`
 	ClearAfter *int     `placeholder:"N" help:"Rows for which an alarm outlasts its cause (default 10)."`
+	Cycles
 	Gaps
 	Passing
 	Series

@@ -15,6 +15,7 @@ import (
 type Settings interface {
 	Method() string
 	Inputs() Inputs
+	Periods() (map[string]float64, error)
 }
 
 // Inputs has the paths of the files that a fit reads, and what counts as missing in them. All but Samples may be empty.

@@ -8,6 +8,7 @@ type Regression struct {
 	Window    int       `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive. Default: all, but a tuned LWLR with --time chooses."`
 	Interval  float64   `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`
 	Quantiles []float64 `placeholder:"F,F" help:"Add q0.05 and so on: for each share, such as 0.05,0.5,0.95, the target below which that share of new observations lie."`
+	Explain   bool      `help:"Add baseline and effect_FEATURE, which add up to the prediction, and similar, the ids or times of the three nearest samples. The model then holds all samples."`
 	Series
 	Labelling
 }
@@ -22,6 +23,7 @@ type OLS struct {
 
 // Local shapes LWLR's fit around each query.
 type Local struct {
+	Family    string   `enum:",gaussian,binomial,poisson" default:"" placeholder:"NAME" help:"Kind of target: gaussian for amounts, binomial for yes or no, poisson for counts. Default: binomial for two words, or without a width for only 0 and 1; else gaussian."`
 	Bandwidth float64  `nonzero:"" xor:"width" placeholder:"H" help:"Width of the kernel, in scaled units. Default: a width is chosen by --cv."`
 	Neighbors int      `nonzero:"" xor:"width" placeholder:"K" help:"Instead let the width reach each query's K-th nearest sample."`
 	Span      float64  `nonzero:"" xor:"width" placeholder:"F" help:"Instead let K be this share of the samples, as in R's loess."`

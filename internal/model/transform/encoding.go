@@ -179,3 +179,13 @@ func (in Input) sound() bool {
 	}
 	return in.First >= 0 && len(in.Usual) == len(in.Levels)-in.First
 }
+
+// Width counts the outputs of one input. It is 0 if the encoding is nil.
+func (e *Encoding) Width(input string) int {
+	for j := 0; e != nil && j < len(e.Inputs); j++ {
+		if e.Inputs[j].Name == input {
+			return len((&Encoding{Inputs: e.Inputs[j:][:1]}).Outputs())
+		}
+	}
+	return 0
+}

@@ -38,12 +38,14 @@ type Census struct {
 	values    [][]float64
 	seen      []int
 	spellings []column.Spellings
+	// Periods, if not nil, has each input's, or 0.
+	Periods []float64
 }
 
 // NewCensus takes the names of all input columns.
 func NewCensus(inputs []string, impute bool) *Census {
 	n := len(inputs)
-	return &Census{false, inputs, impute, rand.New(rand.NewPCG(1, 1)), make([]map[string]float64, n), make([][]float64, n), make([]int, n), make([]column.Spellings, n)}
+	return &Census{false, inputs, impute, rand.New(rand.NewPCG(1, 1)), make([]map[string]float64, n), make([][]float64, n), make([]int, n), make([]column.Spellings, n), nil}
 }
 
 // Add takes rows as [Encoding.Encode] does.
@@ -103,10 +105,12 @@ func (c *Census) encoding() (*Encoding, error) {
 	e := &Encoding{Impute: c.impute}
 	for j, name := range c.inputs {
 		in := Input{Name: name}
-		if c.counts[j] == nil {
-			if c.Spreads {
-				in.Spread = spreadOfNumbers(c.values[j])
-			}
+		if c.counts[j] == nil && c.Spreads {
+			in.Spread = spreadOfNumbers(c.values[j])
+		}
+		if c.Periods != nil && c.Periods[j] > 0 {
+			in.Usual = []float64{meanAround(c.values[j], c.Periods[j])}
+		} else if c.counts[j] == nil {
 			in.Usual = []float64{median(c.values[j])}
 		} else if c.seen[j] == 0 {
 			return nil, fmt.Errorf("the category %q has no value in any sample that can be used", name)
@@ -126,6 +130,12 @@ func (c *Census) encoding() (*Encoding, error) {
 		e.Inputs = append(e.Inputs, in)
 	}
 	return e, nil
+}
+
+// meanAround is the mean direction, as the median of a wind from the north could be south.
+func meanAround(values []float64, period float64) float64 {
+	angles := floats.ScaleTo(make([]float64, len(values)), 2*math.Pi/period, values)
+	return stat.CircularMean(angles, nil) * period / (2 * math.Pi)
 }
 
 func median(values []float64) float64 {

@@ -13,6 +13,8 @@ type Regression struct {
 	errors, absoluteErrors, squaredErrors float64
 	// Welford's means and sums of products, of predictions x and labels y, stay exact beside a large offset.
 	meanX, meanY, xx, xy, yy float64
+	// logLoss is NaN from the first label that is not 0 or 1.
+	logLoss float64
 }
 
 // Intervals counts the rows that have a prediction, by what their interval says.
@@ -29,6 +31,15 @@ func (r *Regression) Add(label, prediction, lower, upper float64) {
 // AddAll counts a row for each prediction. lower and upper are nil if the model has no intervals.
 func (r *Regression) AddAll(labels, predictions, lower, upper []float64) {
 	r.addErrors(labels, predictions)
+	for i := 0; i < len(predictions) && !math.IsNaN(r.logLoss); i++ {
+		switch y, p := labels[i], predictions[i]; {
+		case math.IsNaN(y + p):
+		case y == 0 || y == 1:
+			r.logLoss -= math.Log(min(max(1-math.Abs(y-p), leastProbability), 1))
+		default:
+			r.logLoss = math.NaN()
+		}
+	}
 	for i := range lower {
 		switch {
 		case math.IsNaN(predictions[i]):
@@ -59,8 +70,14 @@ func (r *Regression) addErrors(labels, predictions []float64) {
 		xx, xy, yy = xx+dx*(x-meanX), xy+dx*(y-meanY), yy+dy*(y-meanY)
 		errors, absolute, squared = errors+miss, absolute+math.Abs(miss), squared+miss*miss
 	}
-	*r = Regression{rows, r.Intervals, errors, absolute, squared, meanX, meanY, xx, xy, yy}
+	*r = Regression{rows, r.Intervals, errors, absolute, squared, meanX, meanY, xx, xy, yy, r.logLoss}
 }
+
+// leastProbability keeps one sure and wrong answer from making the log loss infinite.
+const leastProbability = 1e-6
+
+// LogLoss is the mean of minus the logarithm of the probability that each label of 0 or 1 was given.
+func (r Regression) LogLoss() float64 { return r.logLoss / float64(r.Rows) }
 
 // RMSE is the root of the mean squared error.
 func (r Regression) RMSE() float64 { return math.Sqrt(r.squaredErrors / float64(r.Rows)) }

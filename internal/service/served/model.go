@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kernflow/kernflow/codec"
@@ -119,6 +121,7 @@ func Describe(m *model.Model) flow.Description {
 // SpecOf is the reverse of Describe, as far as reading a table needs.
 func SpecOf(d flow.Description) (model.Spec, error) {
 	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep, By: d.By, When: d.When}
+	spec.Explain = slices.ContainsFunc(d.Results, func(name string) bool { return strings.HasSuffix(name, string(column.Similar)) })
 	spec.Rules = column.Rules{Missing: d.Missing, NotMissing: d.NotMissing}
 	if d.Columns != nil {
 		if err := json.Unmarshal(d.Columns, &spec.Rules.Columns); err != nil {

@@ -36,6 +36,9 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 	s := &selection{r: r, fields: fields}
 	s.add(spec.Label, table.Field{Name: spec.Label, Level: true})
 	s.add(spec.By, table.Field{Name: spec.By, Level: true})
+	if spec.Explain {
+		s.addID(spec.SampleColumns())
+	}
 	further, states := spec.Further()
 	for _, name := range further {
 		s.add(name, table.Field{Name: name, Number: !slices.Contains(states, name), Level: slices.Contains(states, name)})
@@ -45,6 +48,17 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 	}
 	r.Select(s.fields)
 	return nil
+}
+
+// addID reads the column that names the samples: id, or else the first of times.
+func (s *selection) addID(taken []string) {
+	if slices.Contains(taken, model.IDColumn) {
+		return
+	} else if has(s.r, model.IDColumn) {
+		s.add(model.IDColumn, table.Field{Name: model.IDColumn})
+	} else if times := namesWhere(s.r, func(c table.Column) bool { return c.Time }); times != nil {
+		s.add(times[0], table.Field{Name: model.IDColumn})
+	}
 }
 
 // Queries is a table whose reader gives a model's features as numbers, and the columns that pass through as they are.
@@ -111,7 +125,7 @@ func (q *Queries) Add(name string, role column.Role) bool {
 	}
 	// Find ignores letter case, so it can give the feature "Y" for the target "y".
 	isFeature := slices.ContainsFunc(q.fields, func(f table.Field) bool { return f.Column == i && f.Number && !f.Lenient })
-	if role == column.Target && (isFeature || !q.Columns()[i].Numeric) {
+	if role == column.Target && (isFeature || !q.Columns()[i].Numeric && !q.HasOutcomes(i)) {
 		return false
 	}
 	own := table.Field{Column: i, Name: q.Columns()[i].Name}

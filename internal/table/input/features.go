@@ -71,6 +71,10 @@ func chooseFeatures(r *table.Reader, spec *model.Spec) error {
 		return err
 	}
 	spec.Features, spec.Categories, spec.Near = slices.Clone(spec.Features), nil, slices.Clone(spec.Near)
+	periodic, err := findPeriodic(r, spec)
+	if err != nil {
+		return err
+	}
 	guess := func(name string) {
 		spec.Features, spec.Guessed = append(spec.Features, name), append(spec.Guessed, name)
 	}
@@ -79,6 +83,8 @@ func chooseFeatures(r *table.Reader, spec *model.Spec) error {
 	for i, c := range r.Columns() {
 		isText := (c.Text || c.Flag) && !c.Numeric && !c.Time && !c.Quoted
 		switch at, _ := r.Find(c.Name); {
+		case periodic[i] != "" && features[i] == "":
+			spec.Features, hasAmounts = append(spec.Features, periodic[i]), true
 		case others[i] != "":
 		case features[i] != "":
 			if auto && c.Flag {
@@ -103,9 +109,15 @@ func chooseFeatures(r *table.Reader, spec *model.Spec) error {
 	if !hasAmounts && dates != nil && spec.Predicts() { // the target is a curve in time
 		spec.Features = append(spec.Features, dates[0])
 	}
+	periods := spec.Periodic
+	if periods != nil {
+		spec.Periodic = map[string]float64{}
+	}
 	for _, name := range spec.Features {
 		i, _ := r.Find(name)
-		if others[i] != "" { // Find ignores case, so this is spelled as the feature is
+		if own := periodic[i]; own != "" { // under the feature's spelling
+			spec.Periodic[name] = periods[own]
+		} else if others[i] != "" { // Find ignores case, so this is spelled as the feature is
 			spec.Near[slices.IndexFunc(spec.Near, func(near string) bool { j, _ := r.Find(near); return j == i })] = name
 		} else if categories[i] != "" || named && !spec.Resolved && r.Columns()[i].Text {
 			spec.Categories = append(spec.Categories, name)
@@ -116,6 +128,19 @@ func chooseFeatures(r *table.Reader, spec *model.Spec) error {
 	}
 	spec.Resolved = true
 	return nil
+}
+
+// findPeriodic returns the names of the periodic features, by their columns.
+func findPeriodic(r *table.Reader, spec *model.Spec) (map[int]string, error) {
+	names := map[int]string{}
+	for _, name := range slices.Sorted(maps.Keys(spec.Periodic)) {
+		i, err := r.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		names[i] = name
+	}
+	return names, nil
 }
 
 func isAuto(spec *model.Spec) bool {

@@ -31,6 +31,9 @@ func (s Source) ReadHistory(ctx context.Context, labels Source, spec *model.Spec
 		return nil, nil, err
 	}
 	c := Readings{Config: spec.WithColumns(*join), Keep: model.KeepNone, Label: spec.Label}
+	if spec.Explain && join.Time == "" && s.Has(ctx, model.IDColumn) {
+		c.Label = model.IDColumn
+	}
 	if spec.Target != "" && labels.Path == "" {
 		c.Labels = Required
 	}
@@ -151,7 +154,7 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 			}
 		}
 	}
-	for _, tag := range spec.Categories {
+	for _, tag := range slices.Concat(spec.Categories, slices.Sorted(maps.Keys(spec.Periodic))) {
 		if !slices.Contains(spec.Features, tag) {
 			spec.Features = append(spec.Features, tag)
 		}

@@ -92,7 +92,9 @@ func (l Layout) Reader(kind Kind) *Reader {
 	for name, c := range l.Columns {
 		decimal := cmp.Or(l.Decimal, map[string]byte{"point": '.', "comma": ','}[c.Decimal])
 		rules := scalar.NewRules(slices.Concat(l.Missing, c.Missing), slices.Concat(l.NotMissing, c.NotMissing), cmp.Or(l.Dates, c.Dates), decimal)
-		rules.Unit, r.own[name] = c.Unit, &rules
+		if rules.Unit, r.own[name] = c.Unit, &rules; c.Words != nil {
+			rules.Outcome = c.Outcome
+		}
 	}
 	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
 	r.series = series.Config{Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, Weight: l.Weight}

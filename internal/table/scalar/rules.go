@@ -12,7 +12,9 @@ import (
 // Rules are what a user or a model says about the meaning of cells. The zero value has the defaults.
 type Rules struct {
 	// Dates is a way for [ISODate]. Unit is one that Number accepts.
-	Dates, Unit         string
+	Dates, Unit string
+	// Outcome, if not nil, reads the two words of a yes/no target.
+	Outcome             func(text string) (float64, bool)
 	missing, notMissing []string
 	codes               []float64
 	decimal             byte
@@ -70,6 +72,11 @@ func (r *Rules) IsMissingLevel(cell []byte) bool {
 // Number reads a cell that has no column to be compared with, as in a message. A flag is 0 or 1, a date
 // is seconds since 1970, and a gap is NaN. For anything else, ok is false and x is NaN.
 func (r *Rules) Number(text string) (x float64, ok bool) {
+	if r.Outcome != nil {
+		if x, ok := r.Outcome(text); ok {
+			return x, true
+		}
+	}
 	cell := r.Rewrite([]byte(text))
 	x, kind := ParseNumber(cell)
 	if ok = kind != Word; !ok {

@@ -185,6 +185,9 @@ func (m *Model) withSamples(added store.Columns) *Model {
 	return &next
 }
 
+// Features counts those of a query.
+func (m *Model) Features() int { return m.scaling.Features() }
+
 // Recall unscales a part of one column of the samples.
 func (m *Model) Recall(dst []float64, column, from int) {
 	from += m.Window().From
