@@ -29,7 +29,7 @@ func (c Config) withBand(ctx context.Context, columns estimator.Regression, fit 
 	open.Family = own.Family
 	// A bandwidth that suits the bulk of a skewed feature would hold too few samples in its tail.
 	tail := farthest(samples.X)
-	if samples.X.Cols == 1 && tail > longTail || own.Family != "" { // a likelihood has no quick way to weigh every sample
+	if samples.X.Cols == 1 && tail > longTail || own.Family != "" {
 		open.Kernel = numerics.WeightTricube
 	}
 	tuning, err := numerics.TuneLWLR(ctx, samples, open, numerics.TuneConfig{Validation: c.Tune.Validation, KeepRidge: true, LearnMetric: own.Metric != nil && features > 1})

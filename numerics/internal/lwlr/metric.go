@@ -197,6 +197,9 @@ func (m *Model) membersWith(added store.Columns) []*Model {
 		}
 		plain := Model{config: m.config, plan: m.plan, scaling: data.Scaling{Centre: make([]float64, mapped.Features), Divisor: slices.Repeat([]float64{1}, mapped.Features)}}
 		plain.config.Metric, plain.config.curved = nil, i >= len(m.config.Metric.Maps)
+		if !plain.config.curved { // beside curved maps, the prior is about their prediction
+			plain.config.Prior = min(plain.config.Prior, plainPrior)
+		}
 		members[i] = plain.withSamples(mapped)
 	}
 	return members

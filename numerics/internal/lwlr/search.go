@@ -5,6 +5,8 @@ import (
 	"context"
 	"math"
 	"strconv"
+
+	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
 // maxHalvings halvings of the bandwidth span a factor of a million.
@@ -51,6 +53,9 @@ func (t *trial) search(ctx context.Context, small bool) candidate {
 	best, kernel := candidate{loss: math.Inf(1)}, t.config.Kernel
 	consider := func(c candidate) { best = best.unless(c) }
 	degree := cmp.Or(t.config.Degree, Linear)
+	if t.config.Family != "" { // a likelihood has no quick way to weigh every sample
+		kernel = cmp.Or(kernel, Tricube)
+	}
 	// In many dimensions the samples' density varies too much for one bandwidth.
 	if !kernel.compact() && (kernel != "" || !small || t.axes <= 2) {
 		consider(t.searchBandwidths(ctx, candidate{kernel: cmp.Or(kernel, Gaussian), degree: degree}))
@@ -116,6 +121,9 @@ func (t *trial) searchNeighbors(ctx context.Context, next candidate) candidate {
 func (t *trial) searchLearned(ctx context.Context, small bool) candidate {
 	const mostNeighbors = 512
 	kernel := Tricube
+	if t.config.Family != "" && t.axes > fewAxes {
+		kernel, t.maxNeighbors = Epanechnikov, min(t.maxNeighbors, mostNeighbors)
+	}
 	if t.axes <= fewAxes && small || t.config.Kernel != "" && !t.config.Kernel.compact() {
 		return t.search(ctx, small)
 	} else if !small {
@@ -123,7 +131,7 @@ func (t *trial) searchLearned(ctx context.Context, small bool) candidate {
 		kernel, t.maxNeighbors = Epanechnikov, min(t.maxNeighbors, mostNeighbors)
 	}
 	best := t.nearestWidth(ctx, candidate{kernel: cmp.Or(t.config.Kernel, kernel), degree: cmp.Or(t.config.Degree, Linear)})
-	if small && t.config.Kernel == "" {
+	if small && t.config.Kernel == "" && t.config.Family == "" {
 		sharp := best.scaled(0.25, t.maxNeighbors)
 		sharp.kernel = Sharp
 		best = best.unless(t.descend(ctx, t.evaluate(ctx, sharp), 2))
@@ -136,13 +144,16 @@ func (t *trial) searchLearned(ctx context.Context, small bool) candidate {
 
 // nearestWidth descends from a usual number of neighbours. It is for spaces in which the error has one minimum.
 func (t *trial) nearestWidth(ctx context.Context, c candidate) candidate {
-	return t.descend(ctx, t.evaluate(ctx, t.usualWidth(c)), 2)
+	return t.descend(ctx, t.withBestPrior(ctx, t.evaluate(ctx, t.usualWidth(c))), 2)
 }
 
 func (t *trial) usualWidth(c candidate) candidate {
 	perTerm := 8
 	if c.kernel == Epanechnikov {
 		perTerm = 4
+	}
+	if t.config.Family == data.Binomial { // a yes or no says little
+		perTerm *= 2
 	}
 	c.neighbors = min(perTerm*(t.axes+1), t.maxNeighbors)
 	return c

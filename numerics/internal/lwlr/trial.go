@@ -145,7 +145,9 @@ type estimates struct {
 func (m *Model) at(c candidate) *Model {
 	next := *m
 	next.config.Kernel, next.config.Degree, next.config.Bandwidth, next.config.Neighbors = c.kernel, c.degree, c.bandwidth, c.neighbors
-	next.config.Prior = c.prior
+	if next.config.Prior = plainPrior; m.config.curved {
+		next.config.Prior = c.prior
+	}
 	next.design = newDesign(next.config, next.Extent)
 	return &next
 }

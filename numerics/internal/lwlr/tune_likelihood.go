@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/internal/compute/vec"
+	"github.com/kernflow/kernflow/numerics/internal/data"
 )
 
 const (
-	// A search starts from a prior that lets the intercept move by about 3, or about a learned additive prediction, by about 1/2.
+	// The prior lets the intercept move by about 3. About a learned additive prediction, a search starts from one that allows 1/2.
 	plainPrior, curvedPrior = 0.1, 4
 	// tunedTolerance lets a tuned fit in few features interpolate. Its widths are far less sure than that.
 	tunedTolerance = 1e-3
@@ -55,6 +56,12 @@ func (e *estimates) addLikely(w *worker, member, i int, share float64, query []f
 
 // evaluateLikelihood is evaluateRidges for a family.
 func (t *trial) evaluateLikelihood(ctx context.Context, c candidate) candidate {
+	// So few outcomes would win only where the prior leaves them no say, and would give no interval.
+	const fewest = 16
+	if t.config.Family == data.Binomial && c.neighbors > 0 && c.neighbors < min(fewest, t.maxNeighbors) {
+		c.loss = math.Inf(1)
+		return c
+	}
 	if c.prior == 0 && t.parts[0].metric.Curved() {
 		c.prior = curvedPrior
 	} else if c.prior == 0 {
@@ -83,12 +90,12 @@ func (t *trial) evaluateLikelihood(ctx context.Context, c candidate) candidate {
 	return c
 }
 
-// withBestPrior strengthens or weakens a family's prior for as long as that helps.
+// withBestPrior strengthens or weakens a family's prior about a curved map's prediction, for as long as that helps.
 func (t *trial) withBestPrior(ctx context.Context, best candidate) candidate {
 	const mostChanges = 4
 	start := best
 	for _, factor := range []float64{5, 0.2} {
-		for changes := 0; t.config.Family != "" && changes < mostChanges; changes++ {
+		for changes := 0; t.config.Family != "" && t.parts[0].metric.Curved() && changes < mostChanges; changes++ {
 			next := best
 			next.prior = threeDigits(factor * best.prior)
 			if next = t.evaluate(ctx, next); !(next.loss < 0.9995*best.loss) {
