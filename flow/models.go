@@ -32,6 +32,8 @@ type Description struct {
 	Impute bool `json:"impute,omitempty"`
 	// Target is the further column that samples must have. A model without one takes no samples.
 	Target string `json:"target,omitempty"`
+	// Targets is set if there are several, of which Target is the first. A sample may have any of them.
+	Targets []string `json:"targets,omitempty"`
 	// Weight is the column of the samples' weights, if they have one.
 	Weight string `json:"weight,omitempty"`
 	// Results are the columns that the model adds.

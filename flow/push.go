@@ -208,7 +208,10 @@ func (d Description) cannotUse(old Description) string {
 	if d.Target == "" {
 		return "it does not learn"
 	}
-	have := old.sampleColumns()
+	have := append(old.sampleColumns(), old.Targets...)
+	if slices.ContainsFunc(d.Targets, func(target string) bool { return slices.Contains(have, target) }) {
+		have = append(have, d.Target) // each target takes its own samples
+	}
 	for _, column := range d.sampleColumns() {
 		if !slices.Contains(have, column) {
 			return fmt.Sprintf("they lack the column %.80q", column)

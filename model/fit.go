@@ -3,6 +3,8 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
@@ -22,8 +24,14 @@ type Regression struct {
 	// Impute learns from rows with gaps in their features, and answers such rows.
 	Impute bool
 	// Near, if set, are the only columns that count in LWLR's distance.
-	Near   []string
+	Near []string
+	// Target may be several, as "a,b", whose results are "a_prediction" and so on. For LWLR it may hold two words in place of 0 and 1.
 	Target string
+	// Periodic has the period of each feature that goes round, such as 360 for a direction.
+	Periodic map[string]float64
+	// Explain adds "baseline" and "effect_" with each feature's name, which add up to the prediction, and "similar", which has
+	// the nearest samples' values in the column "id", or their numbers.
+	Explain bool
 	// Weight, if set, is the column of each sample's weight.
 	Weight string
 	// Outputs adds results to "prediction" and "status". An interval's bounds are "lower" and "upper",
@@ -36,8 +44,11 @@ type Regression struct {
 func (r Regression) settings(scale numerics.Scale, window int) recipe.OLS {
 	s := recipe.OLS{Slopes: r.Outputs.Slopes, Regression: recipe.Regression{
 		Sampling: recipe.Sampling{Features: r.Features, Categories: r.Categories, Impute: &r.Impute, Scale: string(scale)},
-		Target:   r.Target, Weight: r.Weight, Window: window, Interval: r.Outputs.Interval, Quantiles: r.Quantiles,
+		Target:   r.Target, Weight: r.Weight, Window: window, Interval: r.Outputs.Interval, Quantiles: r.Quantiles, Explain: r.Explain,
 	}}
+	for _, name := range slices.Sorted(maps.Keys(r.Periodic)) {
+		s.Periodic = append(s.Periodic, fmt.Sprint(name, "=", r.Periodic[name]))
+	}
 	if r.Outputs.OfMean {
 		s.Interval, s.Band = 0, s.Interval
 	}
@@ -48,7 +59,7 @@ func (r Regression) settings(scale numerics.Scale, window int) recipe.OLS {
 // by leaving out a sample at a time, and a metric is learned. Unless it imputes, a fit drops rows with a missing number.
 func FitLWLR(ctx context.Context, samples *codec.Batch, columns Regression, config numerics.LWLRConfig) (*Model, error) {
 	s := recipe.LWLR{OLS: columns.settings(config.Scale, config.Window), Robust: config.Robust, Diagnostics: columns.Outputs.Diagnostics, Local: recipe.Local{
-		Bandwidth: config.Bandwidth, Neighbors: config.Neighbors, Span: config.Span, Kernel: string(config.Kernel),
+		Bandwidth: config.Bandwidth, Neighbors: config.Neighbors, Span: config.Span, Kernel: string(config.Kernel), Family: string(config.Family),
 		Near: columns.Near, Exact: config.Exact, Tolerance: config.Tolerance,
 	}}
 	if degree := slices.Index(estimator.Degrees, config.Degree); degree >= 0 {
@@ -113,9 +124,41 @@ func fitBatch(ctx context.Context, samples *codec.Batch, config fit.Config) (*Mo
 	}):
 		return nil, errors.New("each category must be a feature, and none can be a near column")
 	}
-	result, err := fit.Fit(ctx, config, fit.Data{Rows: fit.InMemory(samples)}, feedback.Discard)
+	for name := range config.Periodic {
+		if !slices.Contains(config.Features, name) {
+			return nil, fmt.Errorf("%q is periodic, and so must be a feature", name)
+		}
+	}
+	configs, err := config.ByTarget(func(name string) bool {
+		_, has := samples.Column(name)
+		return has
+	})
+	if err != nil {
+		return nil, err
+	}
+	result, err := fit.Each(configs, feedback.Discard, func(c fit.Config, to feedback.Reporter) (*fit.Result, error) {
+		rows, err := withOutcomes(&c, samples)
+		if err != nil {
+			return nil, err
+		}
+		return fit.Fit(ctx, c, fit.Data{Rows: fit.InMemory(rows)}, to)
+	})
 	if err != nil {
 		return nil, err
 	}
 	return &Model{result.Model}, nil
+}
+
+// withOutcomes turns a target of two words into 0 and 1, and notes them in the config.
+func withOutcomes(c *fit.Config, samples *codec.Batch) (*codec.Batch, error) {
+	target, has := samples.Column(c.Target)
+	if !has || target.Kind() != codec.KindText || !c.TakesWords() {
+		return samples, nil
+	}
+	var spellings column.Spellings
+	_, found := column.Number(target, func(cells codec.Column, i int) string { return spellings.Add(c.Rules.Level(cells, i)) })
+	if err := c.UseWords(slices.DeleteFunc(found, func(word string) bool { return word == "" })); err != nil {
+		return nil, err
+	}
+	return c.Rules.Apply(samples, []string{c.Target}, nil)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model/estimator"
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/report/plot"
+	"github.com/kernflow/kernflow/internal/report/plot/chart"
 	"github.com/kernflow/kernflow/internal/series"
 	"github.com/kernflow/kernflow/internal/service/client"
 	"github.com/kernflow/kernflow/internal/service/push"
@@ -62,6 +63,7 @@ func (c *backtestLWLR) Run(e *program.Env) error {
 }
 
 type backtestReport struct {
+	Target   string             `json:"target"`
 	Features []string           `json:"features"`
 	Delay    any                `json:"delay"` // a number of rows, or a text such as 2h
 	Window   int                `json:"window,omitempty"`
@@ -84,13 +86,43 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	}
 	defer picture.Discard()
 	files := backtest.Files{History: t.Samples, Later: t.Source(f.Queries), Labels: t.Labels, Out: output.Target{Path: f.Out}, Save: f.Save}
-	replay, err := backtest.Run(e.Ctx, t.Config, files, local.Executor{Broker: f.Broker, Replicas: f.Replicas}.ForOrderedRows(e.Ctx, e.Reporter), e.Reporter)
+	replays, err := backtest.Run(e.Ctx, t.Config, files, local.Executor{Broker: f.Broker, Replicas: f.Replicas}.ForOrderedRows(e.Ctx, e.Reporter), e.Reporter)
 	if err != nil {
 		return err
 	}
+	var reports []backtestReport
+	var figures []chart.Figure
+	for _, replay := range replays {
+		report, late := f.reportOf(replay)
+		if reports = append(reports, report); picture != nil {
+			figures = append(figures, plot.Backtest(replay, late))
+		}
+	}
+	var printed any = reports
+	if len(reports) == 1 {
+		printed = reports[0]
+	}
+	if err := f.print(e, printed, func(g grid) {
+		for i, report := range reports {
+			if i > 0 {
+				g.Row()
+			}
+			if len(reports) > 1 {
+				g.Row("target", report.Target)
+			}
+			report.print(g)
+		}
+	}); err != nil || picture == nil {
+		return err
+	}
+	return picture.Write(chart.Stack(figures))
+}
+
+// reportOf also says how late the labels were.
+func (f *backtestFlags) reportOf(replay *backtest.Replay) (_ backtestReport, late string) {
 	join := replay.Fit.JoinConfig()
-	report := backtestReport{Features: join.Features, Delay: f.Delay.Rows, Window: replay.Fit.Report().Window, Interval: replay.Fit.Interval, Results: replay.Methods}
-	late := words.Plural(f.Delay.Rows, "row")
+	report := backtestReport{Target: join.Target, Features: join.Features, Delay: f.Delay.Rows, Window: replay.Fit.Report().Window, Interval: replay.Fit.Interval, Results: replay.Methods}
+	late = words.Plural(f.Delay.Rows, "row")
 	if f.Delay.Time != 0 {
 		late = f.Delay.String()
 		report.Delay = late
@@ -104,10 +136,7 @@ func (f *backtestFlags) replay(e *program.Env, settings recipe.Settings) error {
 	// A plain replay does its own scaling, and the path changes as the model learns.
 	report.Settings = slices.DeleteFunc(replay.Fit.Report().Settings, func(s estimator.Setting) bool { return s.Name == "scale" || s.Name == "path" })
 	report.Tuning = tuningText(replay.Fit)
-	if err := f.print(e, report, report.print); err != nil || picture == nil {
-		return err
-	}
-	return picture.Write(plot.Backtest(replay, late))
+	return report, late
 }
 
 func (r *backtestReport) print(g grid) {

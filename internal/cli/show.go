@@ -39,8 +39,13 @@ func (c *showCmd) Run(e *program.Env) error {
 		return err
 	}
 	return c.print(e, m.Report(), func(g grid) {
-		g.fit(&fit.Result{Model: m})
-		printDetails(g, m.Report())
+		for i, own := range m.ByTarget() {
+			if i > 0 {
+				g.Row()
+			}
+			g.fit(&fit.Result{Model: own})
+			printDetails(g, own.Report())
+		}
 	})
 }
 
@@ -67,9 +72,9 @@ func printDetails(g grid, r model.Report) {
 		g.Row("fit", fmt.Sprintf("R squared %s, residual deviation %s on %s of freedom",
 			figure(r.Residuals.RSquared), figure(r.Residuals.Deviation), words.Plural(max(r.Residuals.Freedom, 0), "degree")))
 		g.Row()
-		g.Row("TERM", "COEFFICIENT", "STD ERROR")
+		g.Row("TERM", "COEFFICIENT", "STD ERROR", "T", "P")
 		for _, c := range r.Coefficients {
-			g.Row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64), figure(c.StdError))
+			g.Row(c.Name, strconv.FormatFloat(c.Value, 'g', 12, 64), figure(c.StdError), figure(c.T), figure(c.P))
 		}
 	}
 	if len(r.Components) > 0 {

@@ -23,7 +23,7 @@ import (
 func titleOf(r model.Report) string {
 	title := r.Method
 	if r.Target != "" {
-		title += " of " + r.Target
+		title += " of " + strings.Join(r.AllTargets(), ", ")
 	}
 	title += " on " + words.Plural(r.Samples, "sample")
 	if r.By != "" {
@@ -34,6 +34,12 @@ func titleOf(r model.Report) string {
 
 // fit adds the lines that describe a model.
 func (g grid) fit(f *fit.Result) {
+	for _, own := range f.Parts() {
+		g.fitOfTarget(own)
+	}
+}
+
+func (g grid) fitOfTarget(f *fit.Result) {
 	r := f.Report()
 	title := titleOf(r)
 	if f.Dropped > 0 {
@@ -162,6 +168,16 @@ func promiseText(r model.Report) string {
 
 // accuracy adds the lines that compare results with their targets or labels.
 func (g grid) accuracy(o *local.Outcome) {
+	for _, own := range o.Parts() {
+		if o.Fit.Targets == nil {
+			g.accuracyOfTarget(own, "")
+		} else {
+			g.accuracyOfTarget(own, own.Fit.Target+": ")
+		}
+	}
+}
+
+func (g grid) accuracyOfTarget(o *local.Outcome, prefix string) {
 	t, caveat := o.Tally, ""
 	if o.InSample {
 		caveat = "; in-sample, so new rows will do worse"
@@ -176,7 +192,7 @@ func (g grid) accuracy(o *local.Outcome) {
 		} else if !math.IsNaN(a.Correlation()) {
 			text += fmt.Sprintf(", correlation %.6f", a.Correlation())
 		}
-		g.Row("accuracy", text+", on "+words.Plural(a.Rows, "row")+" with a target"+caveat)
+		g.Row("accuracy", prefix+text+", on "+words.Plural(a.Rows, "row")+" with a target"+caveat)
 	}
 	var parts []string
 	if c := t.Intervals; c.Judged > 0 {
@@ -186,7 +202,7 @@ func (g grid) accuracy(o *local.Outcome) {
 		parts = append(parts, fmt.Sprintf("null on %s, which too few samples support", words.Plural(c.Null, "row")))
 	}
 	if parts != nil {
-		g.Row("intervals", strings.Join(parts, "; "))
+		g.Row("intervals", prefix+strings.Join(parts, "; "))
 	}
 	hasRidge := slices.ContainsFunc(o.Fit.Report().Settings, func(s estimator.Setting) bool { return s.Name == "ridge" && s.Value != 0.0 })
 	if hasRidge && 2*t.Statuses[numerics.RankDeficient] > t.Rows {

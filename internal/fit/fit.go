@@ -32,6 +32,8 @@ type Result struct {
 	Whole *model.SampleSet
 	// Joiner is at the end of the history, if the fit had one, and can go on with later readings.
 	Joiner *series.Joiner
+	// parts has the result for each of several targets.
+	parts []*Result
 }
 
 // Fit is the one way to a model. It takes a config that has its features, and has passed Check.

@@ -44,6 +44,9 @@ func Refit(ctx context.Context, pushed, live *model.Model) (r Refitted, err erro
 	if !pushed.Learns() || pushed.IsFrozen {
 		return r, errors.New("it takes no live labels to be fitted on")
 	}
+	if pushed.Targets != nil {
+		return refitEach(ctx, pushed.ByTarget(), live.ByTarget())
+	}
 	c, err := refitConfig(pushed)
 	if err != nil {
 		return r, err

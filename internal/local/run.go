@@ -17,6 +17,7 @@ import (
 	"github.com/kernflow/kernflow/internal/report"
 	"github.com/kernflow/kernflow/internal/report/alarm"
 	"github.com/kernflow/kernflow/internal/report/plot"
+	"github.com/kernflow/kernflow/internal/report/score"
 	"github.com/kernflow/kernflow/internal/table"
 	"github.com/kernflow/kernflow/internal/table/input"
 	"github.com/kernflow/kernflow/internal/table/output"
@@ -49,6 +50,20 @@ type Outcome struct {
 	Took time.Duration
 	// InSample says that the queries were the samples, so the accuracy flatters.
 	InSample bool
+	// byTarget has the tally of each of several targets.
+	byTarget []score.Tally
+}
+
+// Parts returns the outcome for each target. For one or none, that is the outcome itself.
+func (o *Outcome) Parts() (parts []*Outcome) {
+	for i, fitted := range o.Fit.Parts() {
+		own := *o
+		if own.Fit = fitted; i < len(o.byTarget) {
+			own.Tally = o.byTarget[i]
+		}
+		parts = append(parts, &own)
+	}
+	return parts
 }
 
 // Run fits a model and answers the queries, or if those have no Path, the samples.
@@ -204,6 +219,11 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 	defer bar.Finish()
 	progress := &jobProgress{report: m.Report().Report, cost: m.Cost(), table: r, to: to}
 	c.Stages = append(c.Stages, report.Observe(func(column.Rows) { bar.Set(c.Tally.Rows, progress.total.Load()) }))
+	byTarget := make([]score.Tally, len(m.Targets))
+	for i, target := range m.Targets {
+		own := c.Fields.For(target)
+		c.Stages = slices.Insert(c.Stages, 0, report.Observe(func(rows column.Rows) { byTarget[i].Add(column.Rows{Batch: rows.Batch, Fields: own}) }))
+	}
 	if queries.Joined() {
 		j.Executor = j.ForOrderedRows(ctx, to)
 	}
@@ -230,12 +250,12 @@ func (j Job) answer(ctx context.Context, fitted *fit.Result, r *table.Reader, sa
 			return nil, err
 		}
 	}
-	return &Outcome{Fit: fitted, Progress: c.Progress, Took: time.Since(start)}, nil
+	return &Outcome{Fit: fitted, Progress: c.Progress, Took: time.Since(start), byTarget: byTarget}, nil
 }
 
 // newCollector adds the columns that its stages need to the queries. They travel with their rows, and are dropped before the output.
 func (j Job) newCollector(m *model.Model, queries *input.Rows, samples *input.Source, files jobFiles) (c *report.Collector, picture plot.Plot) {
-	queries.AddTarget(m.Target)
+	queries.AddTargets(m.AllTargets())
 	if len(m.Classes) > 0 {
 		queries.Add(m.Label, column.Label)
 	}

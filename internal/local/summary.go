@@ -17,7 +17,9 @@ type Summary struct {
 	Lone    []int           `json:"lone_rows,omitempty"`
 	Tuning  *tuningSummary  `json:"tuning,omitempty"`
 	Results *resultsSummary `json:"results,omitempty"`
-	Notices []string        `json:"notices"`
+	// ByTarget has a summary for each of several targets.
+	ByTarget []Summary `json:"by_target,omitempty"`
+	Notices  []string  `json:"notices"`
 }
 
 type tuningSummary struct {
@@ -52,6 +54,12 @@ type alarmsSummary struct {
 func (o *Outcome) Summary(notices []string) Summary {
 	f, t := o.Fit, o.Tally
 	s := Summary{Model: f.Report(), Dropped: f.Dropped, Imputed: f.Imputed, Lone: f.Lone, Notices: append([]string{}, notices...)}
+	if f.Targets != nil {
+		for _, own := range o.Parts() {
+			s.ByTarget = append(s.ByTarget, own.Summary(nil))
+		}
+		t.Regression = score.Regression{} // it is the first target's
+	}
 	if f.Replayed > 0 {
 		s.Tuning = &tuningSummary{CV: numerics.Forward, Rows: f.Replayed, RMSE: score.Known(f.ReplayRMSE)}
 	} else if f.Tuning != nil {

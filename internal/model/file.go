@@ -87,7 +87,9 @@ type measured struct {
 // marshal appends the encoding, the cases and each transform's state, after their lengths, and then the estimator's.
 // With groups, it appends each one's name and model file, after their lengths.
 func (p parts) marshal(state []byte) ([]byte, error) {
-	if p.groups != nil {
+	if p.targets != nil {
+		return targets(p.targets).marshal(state)
+	} else if p.groups != nil {
 		for _, name := range slices.Sorted(maps.Keys(p.groups)) {
 			file, err := p.groups[name].Encode()
 			if err != nil {
@@ -151,9 +153,18 @@ func ReadFile(path string) (*Model, []byte, error) {
 
 // Decode reads a model's file. Its errors continue a sentence that begins with the file's name.
 // If the file is intact but beyond this release, the error wraps [errors.ErrUnsupported].
-func Decode(file []byte) (*Model, error) { return decode(file, true) }
+func Decode(file []byte) (*Model, error) { return decode(file, alone) }
 
-func decode(file []byte, allowGroups bool) (*Model, error) {
+// nesting says where a model's file is, which bounds what it may have inside it.
+type nesting int
+
+const (
+	alone nesting = iota
+	inTarget
+	inGroup
+)
+
+func decode(file []byte, place nesting) (*Model, error) {
 	if len(file) == 0 || !bytes.HasPrefix([]byte(magic), file[:min(len(file), len(magic))]) {
 		return nil, errors.New("is not a kernflow model file; make one with `kernflow fit`")
 	}
@@ -173,21 +184,23 @@ func decode(file []byte, allowGroups bool) (*Model, error) {
 	case !intact || specSize+stateSize != rest:
 		return nil, errors.New("is damaged: its checksum does not match; copy it again, or fit the model again")
 	}
-	m, err := unmarshal(body[preamble:][:specSize], body[preamble:][specSize:], allowGroups)
+	m, err := unmarshal(body[preamble:][:specSize], body[preamble:][specSize:], place)
 	if err != nil {
 		return nil, tooNew("cannot be read, and may need a newer kernflow: " + err.Error())
 	}
 	return m, nil
 }
 
-func unmarshal(text, state []byte, allowGroups bool) (*Model, error) {
+func unmarshal(text, state []byte, place nesting) (*Model, error) {
 	var h header
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&h); err != nil {
 		return nil, err
-	} else if h.By != "" && !allowGroups {
+	} else if h.By != "" && place == inGroup {
 		return nil, errors.New("it has groups of its own")
+	} else if h.Targets != nil && place != alone {
+		return nil, errors.New("it has targets of its own")
 	}
 	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
 		if err := json.Unmarshal(rest, &h.measured); err != nil {
@@ -241,7 +254,10 @@ func (s Spec) checkSeries() error {
 
 // unmarshal is the reverse of marshal. The spec says which steps there are.
 func (p *parts) unmarshal(state []byte) (err error) {
-	if p.By != "" {
+	if p.Targets != nil {
+		p.targets, err = unmarshalTargets(p.Targets, state)
+		return err
+	} else if p.By != "" {
 		p.groups, err = unmarshalGroups(state)
 		return err
 	}
@@ -280,7 +296,7 @@ func unmarshalGroups(state []byte) (map[string]*Model, error) {
 	models := map[string]*Model{}
 	for len(state) > 0 {
 		name := string(cutPart(&state))
-		m, err := decode(cutPart(&state), false)
+		m, err := decode(cutPart(&state), inGroup)
 		if err != nil {
 			return nil, fmt.Errorf("its group %.60q %w", name, err)
 		}

@@ -15,7 +15,9 @@ func (m *Model) Frozen() *Model {
 			p.Series.Weight = ""
 		}
 	})
-	changed.promised = cmp.Or(m.FrozenRMSE, m.promised)
+	for _, own := range changed.ByTarget() {
+		own.promised = cmp.Or(own.FrozenRMSE, own.promised)
+	}
 	return changed
 }
 

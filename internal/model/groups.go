@@ -51,6 +51,9 @@ func newGroups(spec Spec, models map[string]*Model) groups {
 
 // GroupNames returns the groups that have a model, sorted.
 func (m *Model) GroupNames() []string {
+	if all, ok := m.layers.(targets); ok {
+		return all.groupNames()
+	}
 	g, _ := m.layers.(groups)
 	return slices.Clone(g.names)
 }

@@ -19,6 +19,7 @@ func (s Spec) JoinConfig() series.Config {
 // WithColumns returns a config that has the spec's columns and rules. Its features must have no lags yet.
 func (s Spec) WithColumns(c series.Config) series.Config {
 	c.Features, c.Near, c.Categories, c.By, c.Target, c.Weight = s.Features, s.Near, s.Categories, s.By, s.Target, s.Weight
+	c.Targets = s.Targets
 	if c.When, c.Rules = s.When, s.Rules.With(c.Rules); c.ByTag != "" {
 		c.By = ""
 	}

@@ -70,11 +70,15 @@ type parts struct {
 	labels drift.Range
 	// groups has a model for each value of By, in place of all the above.
 	groups map[string]*Model
+	// targets has a model for each of several, in place of all the above.
+	targets []*Model
 }
 
 // assemble builds the layers, from the inside out. [Model.stack] adds the rules and the condition around them.
 func (p parts) assemble() layer {
-	if p.groups != nil {
+	if p.targets != nil {
+		return targets(p.targets)
+	} else if p.groups != nil {
 		return newGroups(p.Spec, p.groups)
 	}
 	inner := base{spec: &p.Spec, estimator: p.estimator}

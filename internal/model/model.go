@@ -50,7 +50,7 @@ func newModel(p parts) *Model {
 	p.settleRules()
 	p.labelRanges = p.guardedRanges()
 	m := &Model{Spec: p.Spec, layers: p.assemble()}
-	if m.Method == OLS {
+	if m.Method == OLS && m.Targets == nil {
 		m.fitDeviation = sync.OnceValue(m.residualDeviation)
 	}
 	return m
@@ -72,6 +72,9 @@ func (m *Model) rebuilt(change func(*parts)) *Model {
 	change(&p)
 	for name, group := range p.groups {
 		p.groups[name] = group.rebuilt(change)
+	}
+	for i, target := range p.targets {
+		p.targets[i] = target.rebuilt(change)
 	}
 	changed := newModel(p)
 	changed.promised, changed.history, changed.withEvidence = m.promised, m.history, m.withEvidence
@@ -106,7 +109,7 @@ func (m *Model) Answer(ctx context.Context, queries *codec.Batch) (*codec.Batch,
 	if !m.withEvidence {
 		results = slices.DeleteFunc(results, func(c codec.Column) bool { return c.Name() == string(column.Evidence) })
 	}
-	if g, ok := m.layers.(groups); ok { // later stages follow each group by its name
+	if g, ok := m.ByTarget()[0].layers.(groups); ok { // later stages follow each group by its name
 		if queries, err = column.Respell(queries, m.By, column.LevelAt, g.spellings.Find); err != nil {
 			return nil, err
 		}
@@ -146,7 +149,7 @@ func (m *Model) Learn(ctx context.Context, batch *codec.Batch) (_ *Model, rows i
 		return nil, 0, errCannotLearn
 	}
 	stack, done, err := m.stack().learn(ctx, samples{Batch: batch})
-	if err != nil && m.Series != nil {
+	if err != nil && m.Series != nil && m.Targets == nil {
 		return nil, 0, fmt.Errorf("%w; labels that are to be joined to their rows go to the model's subject for labels", err)
 	} else if err != nil {
 		return nil, 0, err
@@ -171,6 +174,8 @@ type Score struct {
 	// Time is the row's in seconds, or NaN if it has none. Group is empty for a model without groups.
 	Time  float64
 	Group string
+	// Target is set if the model has several.
+	Target string
 }
 
 // Scores returns the errors of up to about n labels from the last Learn: the newest ones, in their order.

@@ -19,6 +19,8 @@ type Report struct {
 	WhenColumns []string `json:"when_columns,omitempty"`
 	// Groups has each group's own report. The other fields then have what the groups share.
 	Groups []GroupReport `json:"groups,omitempty"`
+	// ByTarget has each target's own report, if there are several.
+	ByTarget []Report `json:"by_target,omitempty"`
 
 	learnedRows int
 }

@@ -30,6 +30,8 @@ type state struct {
 	// Groups has the state of each group that has learned anything, and Name is such a group's.
 	Groups []state
 	Name   string
+	// Targets has that of each of several targets that has learned anything.
+	Targets []targetState
 }
 
 // snapshot is a state, with the columns that give its parts their meaning.
@@ -82,6 +84,11 @@ func (m *Model) Restore(ctx context.Context, stored []byte) (*Model, error) {
 	from, err := m.readSnapshot(stored)
 	if err != nil {
 		return nil, err
+	}
+	if m.Targets == nil && from.State.Targets != nil {
+		return m.Restore(ctx, from.State.snapshotOf(m.Target))
+	} else if m.Targets != nil {
+		return m.restoreEach(ctx, from, stored)
 	}
 	s, overlaps := from.State, from.Overlaps
 	// A model's own snapshot must come back just as it was, even with a live sample that repeats a fitted one.
@@ -142,7 +149,9 @@ func (m *Model) readSnapshot(stored []byte) (s snapshot, err error) {
 	return s, nil
 }
 
-func (s *state) isEmpty() bool { return s.samples.Batch == nil && s.Guard == nil && s.Groups == nil }
+func (s *state) isEmpty() bool {
+	return s.samples.Batch == nil && s.Guard == nil && s.Groups == nil && s.Targets == nil
+}
 
 // walk visits a state and those of its groups.
 func (s *state) walk(visit func(*state) error) error {

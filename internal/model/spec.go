@@ -53,6 +53,9 @@ type Spec struct {
 	Impute bool   `json:"impute,omitempty"`
 	Target string `json:"target,omitempty"`
 	Weight string `json:"weight,omitempty"`
+	// Targets is set if there are several, of which Target is the first. Each has a spec of its own, in which OtherTargets are no features.
+	Targets      []string `json:"targets,omitempty"`
+	OtherTargets []string `json:"-"`
 	// Family is empty for the Gaussian.
 	Family numerics.Family `json:"family,omitempty"`
 	// Label names the column of classes, and Classes lists them if the model classifies.

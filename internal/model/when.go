@@ -112,7 +112,7 @@ func (w when) judgesStored() bool {
 // screen takes the label from each sample that does not count.
 func (w when) screen(rows *codec.Batch) (*codec.Batch, error) {
 	rule := w.spec.Condition()
-	if rule == nil {
+	if rule == nil || w.spec.Targets != nil { // each target's model has this layer too
 		return rows, nil
 	}
 	verdicts, err := rule.Judge(rows, w.spec.Rules, true)

@@ -3,6 +3,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kernflow/kernflow/codec"
@@ -96,11 +97,17 @@ func AddStamps(b Batch) (*codec.Batch, error) {
 	})
 }
 
-// AddResiduals adds a column of the target less the prediction.
+// AddResiduals adds a column of each target less its prediction.
 func AddResiduals(b Batch) (*codec.Batch, error) {
-	residuals := slices.Clone(b.Floats(column.Target))
-	vec.AddScaled(residuals, -1, b.Floats(column.Prediction))
-	return column.Join(b.Columns(), []codec.Column{codec.Floats("residual", residuals)})
+	var added []codec.Column
+	for _, f := range b.Fields {
+		if own := (column.Rows{Batch: b.Batch, Fields: b.Fields.For(f.Of)}); f.Role == column.Prediction {
+			residuals := slices.Clone(own.Floats(column.Target))
+			vec.AddScaled(residuals, -1, own.Floats(column.Prediction))
+			added = append(added, codec.Floats(strings.TrimSuffix(f.Name, string(f.Role))+"residual", residuals))
+		}
+	}
+	return column.Join(b.Columns(), added)
 }
 
 // WriteTo is a stage that hands each batch to an output.

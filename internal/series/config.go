@@ -100,6 +100,9 @@ type Config struct {
 	By         string   `json:"by,omitempty"`
 	Target     string   `json:"target,omitempty"`
 	Weight     string   `json:"weight,omitempty"`
+	// Targets is set if there are several, of which Target is the first. Each may have what was measured for them. They need [Joiners].
+	Targets []string   `json:"targets,omitempty"`
+	Each    []Labelled `json:"each,omitempty"`
 	// When is the model's condition.
 	When string `json:"when,omitempty"`
 	// ByTag is set in place of By if a tag's value picks each row's model. The readings are then one series.
@@ -204,8 +207,10 @@ func (c Config) Lagged(features []string, lags ...int) (names []string) {
 
 // RecentLabels names the newest labels, from the newest.
 func (c Config) RecentLabels() (names []string) {
-	for i := range c.Recent {
-		names = append(names, fmt.Sprintf("%s_last%d", c.Target, i+1))
+	for _, target := range c.AllTargets() {
+		for i := range c.Recent {
+			names = append(names, fmt.Sprintf("%s_last%d", target, i+1))
+		}
 	}
 	return names
 }

@@ -221,6 +221,7 @@ func (o Output) Steps(mostRows int) iter.Seq[Step] {
 
 // Labels returns the label with which each row ended up, or NaN.
 func (o Output) Labels(target string) []float64 {
+	o.Samples, _ = SamplesOf(o.Samples, target) // a Joiner's columns can be taken
 	labels, values := slices.Repeat([]float64{math.NaN()}, o.Rows.Rows()), column.Floats(o.Samples, target)
 	for i, row := range column.Floats(o.Samples, RowColumn) {
 		if at := row - float64(o.First); at >= 0 {

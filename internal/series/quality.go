@@ -96,7 +96,7 @@ func IsStem(tag, name string) bool {
 
 func (c Config) uses(name string) bool {
 	is := func(other string) bool { return strings.EqualFold(name, other) }
-	return slices.ContainsFunc([]string{c.Time, c.TimeOfDay, c.By, c.Target, c.Weight}, is) ||
+	return slices.ContainsFunc(append([]string{c.Time, c.TimeOfDay, c.By, c.Target, c.Weight}, c.Targets...), is) ||
 		slices.ContainsFunc(c.Tags, is) || slices.ContainsFunc(c.Features, is) || slices.ContainsFunc(c.Near, is)
 }
 

@@ -3,6 +3,7 @@ package feedback
 
 import (
 	"log/slog"
+	"sync"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
 )
@@ -40,3 +41,15 @@ type noBar struct{}
 
 func (noBar) Set(_, _ int64) {}
 func (noBar) Finish()        {}
+
+// EachOnce returns a Reporter that does not repeat a notice.
+func (r Reporter) EachOnce() Reporter {
+	var given sync.Map
+	notice := r.Notice
+	r.Notice = func(text string) {
+		if _, repeats := given.LoadOrStore(text, true); !repeats {
+			notice(text)
+		}
+	}
+	return r
+}

@@ -17,7 +17,7 @@ func feedRows(r *table.Reader, m connector.Model, whole bool, to feedback.Report
 	readings, tags := input.Readings{Config: config, MayLack: true, Keep: m.Spec.Keep, Results: m.Results}, config.Readings()
 	var err error
 	if learn {
-		tags, err = []string{config.Target}, input.SelectLabels(r, config, true, to)
+		tags, err = config.AllTargets(), input.SelectLabels(r, config, true, to)
 	} else {
 		_, err = readings.Select(r, to)
 	}

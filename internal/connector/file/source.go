@@ -128,6 +128,9 @@ func checkRows(rows *codec.Batch, m connector.Model, into connector.Intake) erro
 	} else if !m.Learn {
 		return nil
 	}
+	if m.Spec.Targets != nil { // a gap in one leaves the others to be learned
+		m.Spec.Target = ""
+	}
 	set := model.NewSampleSet(m.Spec)
 	err := set.Add(rows)
 	into.Count(connector.Tally{Incomplete: set.Dropped})

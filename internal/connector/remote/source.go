@@ -161,7 +161,7 @@ func (s *source) followModel(ctx context.Context, into connector.Intake) error {
 		return err
 	}
 	spec, kind := m.Spec, message.Queries
-	layout := message.Layout{Features: spec.Features, Categories: spec.Categories, By: spec.By, Target: spec.Target, Weight: spec.Weight, When: spec.When}
+	layout := message.Layout{Features: spec.Features, Categories: spec.Categories, By: spec.By, Target: spec.Target, Targets: spec.Targets, Weight: spec.Weight, When: spec.When}
 	if m.Learn {
 		kind = message.Samples
 	}

@@ -73,12 +73,12 @@ type Method struct {
 
 // Run fits on the history, and predicts each later row from just the labels that had arrived by then.
 // It compares the model with itself without bias and without lags, with an OLS of the same features and window, and with the last label.
-func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
-	switch files.Save {
-	case "":
-		return compareMethods(ctx, c, files, executor, to)
-	case "-":
+// There is a Replay for each target.
+func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) ([]*Replay, error) {
+	if files.Save == "-" {
 		return nil, setting.Invalidf("{save} must be a file, as the comparison goes to standard output")
+	} else if files.Save == "" {
+		return writeResults(ctx, c, files, executor, to)
 	}
 	out, err := output.CreateBeside("save", files.Save, files.History.Path, files.Later.Path, files.Labels.Path, files.Out.Path)
 	if err != nil {
@@ -92,7 +92,7 @@ func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to f
 		}
 		defer remove()
 	}
-	replay, err := compareMethods(ctx, c, files, executor, to)
+	replays, err := writeResults(ctx, c, files, executor, to)
 	if err != nil {
 		return nil, err
 	}
@@ -100,16 +100,10 @@ func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to f
 	quiet := feedback.Discard
 	quiet.Progress = to.Progress
 	_, _, err = training.Training{Config: c, Samples: files.History, Labels: files.Labels}.Write(ctx, out, quiet)
-	return replay, err
+	return replays, err
 }
 
-func compareMethods(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (*Replay, error) {
-	remove, err := training.SettleWords(ctx, &c, &files.History, &files.Labels)
-	if err != nil {
-		return nil, err
-	}
-	defer remove()
-	c.Interval, c.Use.Dates = cmp.Or(c.Interval, 0.95), training.Dates(ctx, files.History)
+func writeResults(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) (_ []*Replay, err error) {
 	var out *output.Table
 	var write func(*codec.Batch) error
 	switch files.Out.Path {
@@ -118,13 +112,31 @@ func compareMethods(ctx context.Context, c fit.Config, files Files, executor Exe
 	case "-":
 		return nil, setting.Invalidf("{out} must be a file, as the comparison goes to standard output")
 	default:
-		var err error
 		if out, err = files.Out.Create(files.History.Path, files.Later.Path, files.Labels.Path); err != nil {
 			return nil, err
 		}
 		defer out.Discard()
 		write = out.Write
 	}
+	configs, remove, err := training.ByTarget(ctx, c, &files.History, &files.Labels, &files.Later)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	replays, err := compareEach(ctx, configs, files, executor, write, to)
+	if err != nil || out == nil {
+		return replays, err
+	}
+	return replays, out.Commit()
+}
+
+func compareMethods(ctx context.Context, c fit.Config, files Files, executor Executor, write func(*codec.Batch) error, to feedback.Reporter) (*Replay, error) {
+	remove, err := training.SettleWords(ctx, &c, &files.History, &files.Labels)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	c.Interval, c.Use.Dates = cmp.Or(c.Interval, 0.95), training.Dates(ctx, files.History)
 	t, err := readTimeline(ctx, &c, files, to)
 	if err != nil {
 		return nil, err
@@ -132,8 +144,6 @@ func compareMethods(ctx context.Context, c fit.Config, files Files, executor Exe
 	replay := &Replay{executor: executor}
 	if err := replay.run(ctx, c, t, write, to); err != nil {
 		return nil, fmt.Errorf("%s, then %s: %w", files.History.Name(), files.Later.Name(), err)
-	} else if out != nil {
-		return replay, out.Commit()
 	}
 	return replay, nil
 }

@@ -33,7 +33,7 @@ func TestARepeatedResultDoesNotFlatterAPlainBacktest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, m := range replay.Methods {
+	for _, m := range replay[0].Methods {
 		if m.Rows != 100 || *m.RMSE < 0.8 {
 			t.Errorf("%s has an RMSE of %.3g on %d rows, want about 1 or more on the 100 results", m.Name, *m.RMSE, m.Rows)
 		}

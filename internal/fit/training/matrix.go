@@ -2,6 +2,7 @@ package training
 
 import (
 	"context"
+	"strings"
 
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/base/feedback"
@@ -13,7 +14,7 @@ import (
 // FitsMatrix reports whether a table's reader would add nothing to these samples, which [Training.FitMatrix] can then take.
 func (t Training) FitsMatrix(samples *codec.Batch) bool {
 	_, isMatrix := column.AsMatrix(samples, t.Features)
-	return isMatrix && t.TakesMatrix() && !t.NeedsHistory() && !t.ReadsTwice() && t.Periodic == nil &&
+	return isMatrix && t.TakesMatrix() && !t.NeedsHistory() && !t.ReadsTwice() && t.Periodic == nil && !strings.Contains(t.Target, ",") &&
 		len(t.Rules.Missing) == 0 && t.Labels.Path+t.Calibration.Path+t.Label == ""
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/kernflow/kernflow/codec"
@@ -75,6 +77,42 @@ func (t Training) Write(ctx context.Context, out *durable.File, to feedback.Repo
 
 // Fit reads the samples, and chooses the features if none are named.
 func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
+	configs, remove, err := ByTarget(ctx, t.Config, &t.Samples, &t.Labels)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	return fit.Each(configs, to, func(c fit.Config, to feedback.Reporter) (*fit.Result, error) {
+		return Training{c, t.Samples, t.Labels, t.Calibration}.fitTarget(ctx, to)
+	})
+}
+
+// ByTarget returns a config for each target. If there may be several, it makes the sources rereadable, and remove deletes any copies.
+// The first source has the samples, and the second any labels.
+func ByTarget(ctx context.Context, c fit.Config, sources ...*input.Source) (configs []fit.Config, remove func(), err error) {
+	var removals []func()
+	remove = func() {
+		for _, remove := range removals {
+			remove()
+		}
+	}
+	for i := 0; i < len(sources) && strings.Contains(c.Target, ","); i++ {
+		var own func()
+		if *sources[i], own, err = sources[i].Rereadable(ctx); err != nil {
+			remove()
+			return nil, nil, err
+		}
+		removals = append(removals, own)
+	}
+	if configs, err = c.ByTarget(func(name string) bool {
+		return slices.ContainsFunc(sources[:2], func(s *input.Source) bool { return s.Has(ctx, name) || s.HasTag(ctx, c.Join.Tags, name) })
+	}); err != nil {
+		remove()
+	}
+	return configs, remove, err
+}
+
+func (t Training) fitTarget(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
 	remove, err := SettleWords(ctx, &t.Config, &t.Samples, &t.Labels)
 	if err != nil {
 		return nil, err

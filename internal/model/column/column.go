@@ -60,6 +60,8 @@ const (
 type Field struct {
 	Name string
 	Role Role
+	// Of is the target that it belongs to, if a model has several.
+	Of string
 }
 
 // Fields lists columns in order.
@@ -68,7 +70,7 @@ type Fields []Field
 // Named returns a field for each role, with that role's name.
 func Named(roles ...Role) (fields Fields) {
 	for _, role := range roles {
-		fields = append(fields, Field{string(role), role})
+		fields = append(fields, Field{Name: string(role), Role: role})
 	}
 	return fields
 }
@@ -84,6 +86,14 @@ func (f Fields) Names(roles ...Role) (names []string) {
 		}
 	}
 	return names
+}
+
+// For returns the fields of one target, and then those that belong to none.
+func (f Fields) For(target string) Fields {
+	of := func(name string) Fields {
+		return slices.DeleteFunc(slices.Clone(f), func(field Field) bool { return field.Of != name })
+	}
+	return append(of(target), of("")...)
 }
 
 // Index returns the place of the first field with a role, or -1.

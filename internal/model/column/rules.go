@@ -53,7 +53,7 @@ type Rule struct {
 
 // With returns the rules of both. Where they differ on a column's notation, r holds.
 func (r Rules) With(other Rules) Rules {
-	both := Rules{union(r.Missing, other.Missing), union(r.NotMissing, other.NotMissing), r.Columns, r.Floors}
+	both := Rules{Union(r.Missing, other.Missing), Union(r.NotMissing, other.NotMissing), r.Columns, r.Floors}
 	if r.Floors == nil {
 		both.Floors = other.Floors
 	}
@@ -62,15 +62,16 @@ func (r Rules) With(other Rules) Rules {
 		for name, own := range r.Columns {
 			more := both.Columns[name]
 			both.Columns[name] = Rule{
-				union(own.Missing, more.Missing), union(own.NotMissing, more.NotMissing),
-				cmp.Or(own.Unit, more.Unit), cmp.Or(own.Decimal, more.Decimal), cmp.Or(own.Dates, more.Dates), union(own.Words, more.Words),
+				Union(own.Missing, more.Missing), Union(own.NotMissing, more.NotMissing),
+				cmp.Or(own.Unit, more.Unit), cmp.Or(own.Decimal, more.Decimal), cmp.Or(own.Dates, more.Dates), Union(own.Words, more.Words),
 			}
 		}
 	}
 	return both
 }
 
-func union(list, more []string) []string {
+// Union returns a list with those of some more names that it lacks.
+func Union(list, more []string) []string {
 	for _, word := range more {
 		if !slices.Contains(list, word) {
 			list = append(slices.Clip(list), word)
@@ -82,7 +83,7 @@ func union(list, more []string) []string {
 // Of returns the rules that hold in one column, all in Missing and NotMissing.
 func (r Rules) Of(name string) Rules {
 	own := r.Columns[name]
-	return Rules{Missing: union(r.Missing, own.Missing), NotMissing: union(r.NotMissing, own.NotMissing)}
+	return Rules{Missing: Union(r.Missing, own.Missing), NotMissing: Union(r.NotMissing, own.NotMissing)}
 }
 
 // codes returns the numbers in Missing. They match by value, so -999 also matches -999.0.

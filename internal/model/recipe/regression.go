@@ -3,7 +3,7 @@ package recipe
 // Regression says what LWLR and OLS learn.
 type Regression struct {
 	Sampling
-	Target    string    `required:"" placeholder:"COLUMN" help:"Column to predict."`
+	Target    string    `required:"" placeholder:"COLUMN" help:"Column to predict, or several such as a,b, whose results are a_prediction and so on."`
 	Weight    string    `placeholder:"COLUMN" help:"Column with each sample's weight, 0 or more."`
 	Window    int       `nonzero:"" placeholder:"N" help:"Use only the newest N samples, also as live samples arrive. Default: all, but a tuned LWLR with --time chooses."`
 	Interval  float64   `nonzero:"" placeholder:"F" help:"Add std_error, and the lower and upper bounds that hold this share of new observations, such as 0.95. A backtest reports how often they held (default 0.95)."`

@@ -64,6 +64,40 @@ type Plot interface {
 // For chooses the plot that suits a model, and adds the columns that it needs to the queries.
 // samples, if not nil, are drawn under a curve. axes have passed CheckAxes.
 func For(m *model.Model, queries *input.Queries, samples *input.Source, axes []int) Plot {
+	var all stackedPlots
+	for _, own := range m.ByTarget() {
+		if m.Targets == nil && !m.Explain {
+			return forOne(m, queries, samples, axes)
+		} else if all = append(all, targetPlot{forOne(own, queries, samples, axes), own.Target}); m.Explain {
+			all = append(all, targetPlot{&effectPlot{spec: own.Spec}, own.Target})
+		}
+	}
+	return all
+}
+
+// stackedPlots stand below each other.
+type stackedPlots []targetPlot
+
+type targetPlot struct {
+	Plot
+	target string
+}
+
+func (all stackedPlots) Add(rows column.Rows) {
+	for _, p := range all {
+		p.Add(column.Rows{Batch: rows.Batch, Fields: rows.Fields.For(p.target)})
+	}
+}
+
+func (all stackedPlots) Figure(ctx context.Context) (_ chart.Figure, err error) {
+	figures := make([]chart.Figure, len(all))
+	for i := 0; i < len(all) && err == nil; i++ {
+		figures[i], err = all[i].Figure(ctx)
+	}
+	return chart.Stack(figures), err
+}
+
+func forOne(m *model.Model, queries *input.Queries, samples *input.Source, axes []int) Plot {
 	switch report := m.Report(); {
 	case m.Method == model.Monitor:
 		return &episodePlot{}

@@ -14,6 +14,7 @@ import (
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/report/plot/chart"
 	"github.com/kernflow/kernflow/internal/table/input"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 func regressionTitle(spec model.Spec) string {
@@ -130,20 +131,20 @@ func (s *curvePlot) curve(ctx context.Context, dots []chart.Point) (curve, band 
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	rows := column.Rows{Batch: results, Fields: s.model.Results()}
-	between := func(low, high column.Role) (points []chart.Point) {
-		lower, upper := rows.Floats(low), rows.Floats(high)
-		for i, y := range rows.Floats(column.Prediction) {
-			points = append(points, chart.Point{X: xs[i], Y: y, Low: lower[i], High: upper[i]})
-		}
-		return points
-	}
-	for k, name := range rows.Fields.Names(column.Quantile) {
+	for k, name := range s.model.Results().Names(column.Quantile) {
 		var points []chart.Point
 		for i, y := range column.Floats(results, name) {
 			points = append(points, chart.Point{X: xs[i], Y: y})
 		}
 		quantiles = append(quantiles, quantileLayer(k, name, points))
+	}
+	named := column.Rows{Batch: results, Fields: column.Named(column.Prediction, column.Lower, column.Upper, column.BandLower, column.BandUpper)}
+	between := func(low, high column.Role) (points []chart.Point) {
+		lower, upper := named.Floats(low), named.Floats(high)
+		for i, y := range named.Floats(column.Prediction) {
+			points = append(points, chart.Point{X: xs[i], Y: y, Low: lower[i], High: upper[i]})
+		}
+		return points
 	}
 	return between(column.Lower, column.Upper), between(column.BandLower, column.BandUpper), quantiles, nil
 }
@@ -157,6 +158,7 @@ func quantileLayer(k int, name string, points []chart.Point) chart.Layer {
 type predictionPlot struct {
 	spec                    model.Spec
 	pairs                   chart.Cloud
+	calibration             calibration
 	predicted, lower, upper chart.Series
 	// quantiles has a series for each of quantileNames.
 	quantiles     []chart.Series
@@ -165,7 +167,11 @@ type predictionPlot struct {
 
 func (s *predictionPlot) Add(rows column.Rows) {
 	targets, lower, upper := rows.Floats(column.Target), rows.Floats(column.Lower), rows.Floats(column.Upper)
+	if s.spec.Family == numerics.Binomial {
+		lower, upper = rows.Floats(column.BandLower), rows.Floats(column.BandUpper)
+	}
 	for i, prediction := range rows.Floats(column.Prediction) {
+		s.calibration.add(prediction, targets[i])
 		s.pairs.Add(chart.Point{X: targets[i], Y: prediction})
 		s.predicted.Add(prediction)
 		if s.spec.Interval > 0 {
@@ -185,7 +191,13 @@ func (s *predictionPlot) Add(rows column.Rows) {
 
 func (s *predictionPlot) Figure(context.Context) (chart.Figure, error) {
 	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "predicted " + s.spec.Target}}
-	if s.pairs.Seen() > 0 {
+	if s.pairs.Seen() > 0 && s.spec.Family == numerics.Binomial {
+		panel.X, panel.Y, panel.Height = chart.Axis{Label: "predicted probability of " + s.spec.Target}, chart.Axis{Label: "share that had it"}, 480
+		panel.Layers = []chart.Layer{
+			{Name: words.Plural(s.pairs.Seen(), "row") + ", in bands of probability", Points: s.calibration.points()},
+			{Name: "predicted = actual", Mark: chart.Diagonal, Ink: chart.Black},
+		}
+	} else if s.pairs.Seen() > 0 {
 		panel.X, panel.Height = chart.Axis{Label: "actual " + s.spec.Target}, 480
 		panel.Layers = []chart.Layer{
 			{Name: shown(&s.pairs, "row"), Points: s.pairs.Points()},
@@ -201,4 +213,23 @@ func (s *predictionPlot) Figure(context.Context) (chart.Figure, error) {
 		}
 	}
 	return chart.Figure{Title: regressionTitle(s.spec), Panels: []chart.Panel{panel}}, nil
+}
+
+// calibration sums the probabilities and the outcomes in each of ten bands of probability.
+type calibration [10]struct{ rows, predicted, actual float64 }
+
+func (c *calibration) add(probability, outcome float64) {
+	if probability >= 0 && probability <= 1 && !math.IsNaN(outcome) {
+		band := &c[min(int(probability*float64(len(c))), len(c)-1)]
+		band.rows, band.predicted, band.actual = band.rows+1, band.predicted+probability, band.actual+outcome
+	}
+}
+
+func (c *calibration) points() (points []chart.Point) {
+	for _, band := range c {
+		if band.rows > 0 {
+			points = append(points, chart.Point{X: band.predicted / band.rows, Y: band.actual / band.rows})
+		}
+	}
+	return points
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/kernflow/kernflow/flow"
@@ -47,29 +49,29 @@ func StartJoin(start flow.JoinStart) (flow.Joiner, error) {
 	if err := json.Unmarshal(start.Settings, &layout); err != nil {
 		return nil, err
 	}
-	j := &liveJoiner{Joiner: series.New(config, series.Options{}), readings: layout.Reader(message.Readings), labels: layout.Reader(message.Labels)}
-	j.UseParts(start.Fetch)
+	j := &liveJoiner{Joiners: series.NewJoiners(config, series.Options{}), readings: layout.Reader(message.Readings), labels: layout.Reader(message.Labels)}
+	j.Each(func(own *series.Joiner) { own.UseParts(start.Fetch) })
 	if start.Head != nil {
 		return j, j.Load(start.Head)
 	}
-	j.NumberFrom(start.Pushed.UnixMicro())
+	j.Each(func(own *series.Joiner) { own.NumberFrom(start.Pushed.UnixMicro()) })
 	if old, ok := start.Old.(*liveJoiner); ok {
-		j.Continue(old.Joiner)
+		return j, j.Continue(old.Joiners)
 	}
 	return j, nil
 }
 
-// liveJoiner fits a series' Joiner to flow's interface.
+// liveJoiner fits a series' Joiners to flow's interface.
 type liveJoiner struct {
-	*series.Joiner
+	series.Joiners
 	readings, labels *message.Reader
 }
 
 func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err error) {
 	var decoded flow.Decoded
 	// Lines that have waited bring the columns of their own messages.
-	waited := j.HasWaitingLines()
-	j.Spill = func(out series.Output) error {
+	waited := j.Joiners[0].HasWaitingLines()
+	spill := func(out series.Output) error {
 		for step := range out.Steps(math.MaxInt32) {
 			if err := emit(flow.Step{Rows: step.Rows, Learn: step.Learn, Varying: decoded.Varying || waited}); err != nil {
 				return err
@@ -77,6 +79,7 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 		}
 		return nil
 	}
+	j.SpillTo(spill)
 	switch m.Kind {
 	case flow.FeedReadings:
 		if decoded, err = decode(j.readings, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
@@ -86,6 +89,25 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 		if decoded, err = decode(j.labels, message.Message{Payload: m.Payload, Arrived: m.Stored}); err == nil {
 			err = j.Labels(decoded.Rows)
 		}
+	default:
+		j.Each(func(own *series.Joiner) { mark(own, m) })
+	}
+	if err != nil {
+		return err
+	}
+	if j.Each((*series.Joiner).Pause); j.IsEmpty() {
+		return decoded.Rejected
+	}
+	out, err := j.Take()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(spill(out), decoded.Rejected)
+}
+
+// mark gives a Joiner a message that has no rows.
+func mark(j *series.Joiner, m flow.FeedMessage) {
+	switch m.Kind {
 	case flow.FeedReplaced:
 		j.Replaced(m.Stored)
 		if next, err := readJoin(m.Next); err == nil {
@@ -99,22 +121,44 @@ func (j *liveJoiner) Join(m flow.FeedMessage, emit func(flow.Step) error) (err e
 	default:
 		j.Tick(m.Stored)
 	}
-	if err != nil {
-		return err
-	}
-	if j.Pause(); j.IsEmpty() {
-		return decoded.Rejected
-	}
-	out, err := j.Take()
-	if err != nil {
-		return err
-	}
-	return cmp.Or(j.Spill(out), decoded.Rejected)
 }
 
+func (j *liveJoiner) Err() (err error) {
+	j.Each(func(own *series.Joiner) { err = cmp.Or(err, own.Err()) })
+	return err
+}
+
+func (j *liveJoiner) Due() (first time.Time) {
+	j.Each(func(own *series.Joiner) {
+		if due := own.Due(); first.IsZero() || !due.IsZero() && due.Before(first) {
+			first = due
+		}
+	})
+	return first
+}
+
+func (j *liveJoiner) Problem() (text string) {
+	j.Each(func(own *series.Joiner) { text = cmp.Or(text, own.Problem()) })
+	return text
+}
+
+func (j *liveJoiner) Unsaved() (size int) {
+	j.Each(func(own *series.Joiner) { size += own.Unsaved() })
+	return size
+}
+
+// Notes gives those about the readings once, and those about each target's labels.
 func (j *liveJoiner) Notes() (notes []flow.Note) {
-	for _, n := range j.LiveNotes() {
-		notes = append(notes, flow.Note{Key: n.Kind, Text: n.Text, Group: n.Group, Lasting: n.Lasting})
+	for i, own := range j.Joiners {
+		earlier := slices.Clone(notes)
+		for _, n := range own.LiveNotes() {
+			if slices.ContainsFunc(earlier, func(other flow.Note) bool { return other.Text == n.Text }) {
+				continue
+			} else if i > 0 && n.Kind != "" {
+				n.Kind += strconv.Itoa(i)
+			}
+			notes = append(notes, flow.Note{Key: n.Kind, Text: n.Text, Group: n.Group, Lasting: n.Lasting})
+		}
 	}
 	return notes
 }

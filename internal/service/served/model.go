@@ -38,7 +38,7 @@ func Load(file []byte) (flow.Model, error) {
 		return nil, fmt.Errorf("its file %w", err)
 	}
 	d := Describe(m)
-	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Weight: d.Weight, When: d.When, Missing: d.Missing, NotMissing: d.NotMissing, Columns: m.Rules.Columns}
+	layout := message.Layout{Features: d.Features, Categories: d.Categories, By: d.By, Groups: d.Groups, Target: d.Target, Targets: d.Targets, Weight: d.Weight, When: d.When, Missing: d.Missing, NotMissing: d.NotMissing, Columns: m.Rules.Columns}
 	if m.Series != nil && m.Series.Time != "" {
 		layout.When = "" // its keys pass through, as this layout has no time
 	}
@@ -113,14 +113,14 @@ func Describe(m *model.Model) flow.Description {
 		d.Derived = m.Series.Derived()
 	}
 	if m.Learns() {
-		d.Target, d.Weight = m.Target, m.Weight
+		d.Target, d.Targets, d.Weight = m.Target, m.Targets, m.Weight
 	}
 	return d
 }
 
 // SpecOf is the reverse of Describe, as far as reading a table needs.
 func SpecOf(d flow.Description) (model.Spec, error) {
-	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Weight: d.Weight, Keep: d.Keep, By: d.By, When: d.When}
+	spec := model.Spec{Features: d.Features, Categories: d.Categories, Impute: d.Impute, Target: d.Target, Targets: d.Targets, Weight: d.Weight, Keep: d.Keep, By: d.By, When: d.When}
 	spec.Explain = slices.ContainsFunc(d.Results, func(name string) bool { return strings.HasSuffix(name, string(column.Similar)) })
 	spec.Rules = column.Rules{Missing: d.Missing, NotMissing: d.NotMissing}
 	if d.Columns != nil {

@@ -28,12 +28,19 @@ func Fields(r *table.Reader, names, categories []string) ([]table.Field, error) 
 
 // SelectSamples makes the reader give the columns that a spec learns from.
 func SelectSamples(r *table.Reader, spec model.Spec) error {
+	targets := targetsIn(r, spec.AllTargets())
+	if targets != nil {
+		spec.Target = targets[0]
+	}
 	fields, err := Fields(r, spec.SampleColumns(), spec.Categories)
 	if err != nil {
 		return ReadError{err}
 	}
 	fields[len(fields)-1].Weight = spec.Weight != ""
 	s := &selection{r: r, fields: fields}
+	for i := 1; i < len(targets); i++ {
+		s.add(targets[i], table.Field{Name: targets[i], Number: true})
+	}
 	s.add(spec.Label, table.Field{Name: spec.Label, Level: true})
 	s.add(spec.By, table.Field{Name: spec.By, Level: true})
 	if spec.Explain {
@@ -48,6 +55,14 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 	}
 	r.Select(s.fields)
 	return nil
+}
+
+// targetsIn returns those of some targets that a table has, or if it has none, the first, whose absence is then an error.
+func targetsIn(r *table.Reader, targets []string) []string {
+	if found := slices.DeleteFunc(slices.Clone(targets), func(name string) bool { return !has(r, name) }); len(found) > 0 {
+		return found
+	}
+	return targets[:min(len(targets), 1)]
 }
 
 // addID reads the column that names the samples: id, or else the first of times.
@@ -116,11 +131,14 @@ func SelectQueries(r *table.Reader, spec model.Spec, results []string, to feedba
 
 // Add reads a column once more, for the stages after the workers: as it is for a label, and otherwise as numbers.
 // A target that passes through as numbers is not read twice. It reports whether the table has such a column. A role is added only once.
-func (q *Queries) Add(name string, role column.Role) bool {
+func (q *Queries) Add(name string, role column.Role) bool { return q.addOf("", name, role) }
+
+// addOf is Add for a column that belongs to one of several targets.
+func (q *Queries) addOf(target, name string, role column.Role) bool {
 	i, err := q.Find(name)
 	if name == "" || err != nil || q.resampled {
 		return false
-	} else if len(q.Roles.Names(role)) > 0 {
+	} else if len(q.Roles.For(target).Names(role)) > 0 {
 		return true
 	}
 	// Find ignores letter case, so it can give the feature "Y" for the target "y".
@@ -130,14 +148,14 @@ func (q *Queries) Add(name string, role column.Role) bool {
 	}
 	own := table.Field{Column: i, Name: q.Columns()[i].Name}
 	if role == column.Target && q.HoldsNumbers(i) && slices.Contains(q.fields, own) && !slices.Contains(q.results, own.Name) {
-		q.Roles = append(q.Roles, column.Field{Name: own.Name, Role: role})
+		q.Roles = append(q.Roles, column.Field{Name: own.Name, Role: role, Of: target})
 		return true
 	}
 	as := "query_" + string(role)
 	for slices.ContainsFunc(q.fields, func(f table.Field) bool { return f.Name == as }) {
 		as += "_"
 	}
-	q.Roles, q.Added = append(q.Roles, column.Field{Name: as, Role: role}), append(q.Added, as)
+	q.Roles, q.Added = append(q.Roles, column.Field{Name: as, Role: role, Of: target}), append(q.Added, as)
 	q.fields = append(q.fields, table.Field{Column: i, Name: as, Number: role != column.Label, Lenient: role != column.Label, Level: role == column.Label})
 	q.Select(q.fields)
 	return true

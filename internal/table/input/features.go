@@ -50,6 +50,11 @@ func otherUses(r *table.Reader, spec *model.Spec) (uses, error) {
 			}
 		}
 	}
+	for _, name := range spec.OtherTargets {
+		if i, err := r.Find(name); err == nil { // its labels may be in another table
+			u[i] = "target"
+		}
+	}
 	return u, cmp.Or(u.add(r, "by", spec.By), u.add(r, "target", spec.Target), u.add(r, "weight", spec.Weight), u.add(r, "label", spec.Label), u.add(r, "near", spec.Near...))
 }
 

@@ -142,7 +142,7 @@ func (s Source) chooseTags(ctx context.Context, spec *model.Spec, columns []stri
 		}
 		for _, tag := range slices.Sorted(maps.Keys(numeric)) {
 			switch {
-			case tag == "" || tag == spec.Target || tag == spec.By || slices.Contains(spec.Categories, tag) || slices.Contains(spec.Near, tag):
+			case tag == "" || tag == spec.Target || tag == spec.By || slices.Contains(spec.OtherTargets, tag) || slices.Contains(spec.Categories, tag) || slices.Contains(spec.Near, tag):
 			case numeric[tag] && !named:
 				if spec.Features = append(spec.Features, tag); spec.Alarms { // it may prove to be a total
 					spec.Guessed = append(spec.Guessed, tag)

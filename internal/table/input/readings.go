@@ -51,7 +51,7 @@ func has(r *table.Reader, name string) bool {
 
 // HasLabels reports whether a table may hold labels among its readings.
 func HasLabels(r *table.Reader, c series.Config) bool {
-	return isLong(r, c.Settings) || has(r, c.Target)
+	return isLong(r, c.Settings) || slices.ContainsFunc(c.AllTargets(), func(target string) bool { return has(r, target) })
 }
 
 // selection gathers a reader's fields, and the first error in finding them.
@@ -89,7 +89,7 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 	case isLong(r, c.Settings):
 		tags := c.Readings()
 		if c.Labels != None {
-			tags = append(tags, c.Target)
+			tags = append(tags, c.AllTargets()...)
 		}
 		s.addLong(c.Config, tags)
 		if len(c.LevelInputs()) > 0 {
@@ -117,8 +117,10 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 		s.add(c.By, table.Field{Name: c.By, Level: true})
 	}
 	if c.Labels != None {
-		if !isLong(r, c.Settings) {
-			s.add(c.Target, table.Field{Name: series.LabelColumn, Number: true})
+		for _, target := range targetsIn(r, c.AllTargets()) {
+			if !isLong(r, c.Settings) {
+				s.add(target, table.Field{Name: c.LabelColumnOf(target), Number: true})
+			}
 		}
 		s.add(c.Weight, table.Field{Name: series.WeightColumn, Number: true, Weight: true})
 	}
@@ -175,9 +177,11 @@ func SelectLabels(r *table.Reader, c series.Config, withInputs bool, to feedback
 	s.add(date, table.Field{Name: c.Time, Number: true})
 	s.add(c.By, table.Field{Name: c.By, Level: true})
 	if isLong(r, c.Settings) {
-		s.addLong(c, []string{c.Target})
+		s.addLong(c, c.AllTargets())
 	} else {
-		s.add(c.Target, table.Field{Name: c.Target, Number: true})
+		for _, target := range targetsIn(r, c.AllTargets()) {
+			s.add(target, table.Field{Name: target, Number: true})
+		}
 	}
 	s.add(c.Weight, table.Field{Name: c.Weight, Number: true, Weight: true})
 	if withInputs && !isLong(r, c.Settings) && !slices.ContainsFunc(c.Readings(), func(name string) bool { return !has(r, name) }) {
@@ -207,7 +211,10 @@ func (s Source) ReadLabels(ctx context.Context, c series.Config, to feedback.Rep
 	if err != nil {
 		return nil, err
 	}
-	return labels, cmp.Or(CheckTags(labels, c, []string{c.Target}, r.Name()), checkTimes(labels, true, c, r.Name()))
+	if c.Targets == nil { // of several, some may have no labels yet
+		err = CheckTags(labels, c, []string{c.Target}, r.Name())
+	}
+	return labels, cmp.Or(err, checkTimes(labels, true, c, r.Name()))
 }
 
 // checkTimes finds early what a Joiner would refuse, so that the error names the file.
@@ -237,7 +244,7 @@ func (c Readings) Read(ctx context.Context, r *table.Reader) (*codec.Batch, erro
 		return nil, err
 	}
 	tags := c.Readings()
-	if c.Labels == Required {
+	if c.Labels == Required && c.Targets == nil {
 		tags = append(tags, c.Target)
 	}
 	return rows, cmp.Or(CheckTags(rows, c.Config, tags, r.Name()), checkTimes(rows, false, c.Config, r.Name()))

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,9 +21,9 @@ type Rows struct {
 	// readings is nil if the table's lines are the rows as they are.
 	readings *Readings
 	labels   *codec.Batch
-	// scoredAs, if set, is the column that each row's label goes into.
-	scoredAs string
-	to       feedback.Reporter
+	// scored has the columns that each row's labels go into.
+	scored column.Fields
+	to     feedback.Reporter
 }
 
 // OpenRows selects a table's columns, and reads them by the model's rules for gaps. labels may have no Path.
@@ -63,13 +64,19 @@ func (q *Rows) hasLabels() bool {
 	return q.readings != nil && (q.labels != nil || q.readings.Labels != None)
 }
 
-// AddTarget makes each row carry its label, to be scored.
-func (q *Rows) AddTarget(target string) {
-	if q.labels == nil && q.Add(target, column.Target) || !q.hasLabels() {
-		return
+// AddTargets makes each row carry its labels, to be scored.
+func (q *Rows) AddTargets(targets []string) {
+	for _, target := range targets {
+		field := column.Field{Role: column.Target}
+		if len(targets) > 1 {
+			field.Of = target
+		}
+		if q.labels == nil && q.addOf(field.Of, target, column.Target) || !q.hasLabels() {
+			continue
+		}
+		field.Name = "query_" + q.readings.LabelColumnOf(target)
+		q.scored, q.Roles, q.Added = append(q.scored, field), append(q.Roles, field), append(q.Added, field.Name)
 	}
-	q.scoredAs = "query_" + series.LabelColumn
-	q.Roles, q.Added = append(q.Roles, column.Field{Name: q.scoredAs, Role: column.Target}), append(q.Added, q.scoredAs)
 }
 
 // Each gives all rows to take, at most maxRows at a time. Without any, it gives one empty batch.
@@ -92,7 +99,7 @@ func InChunks(rows *codec.Batch, maxRows int, take func(*codec.Batch) error) err
 
 // EachJoined reads a file whole, so that it can be sorted, and a pipe as it comes.
 func (q *Rows) EachJoined(ctx context.Context, take func(series.Output) error) error {
-	j, given := series.New(q.readings.Config, series.Options{Inline: q.readings.Labels != None}), false
+	j, given := series.NewJoiners(q.readings.Config, series.Options{Inline: q.readings.Labels != None}), false
 	if q.labels != nil {
 		if err := j.Labels(q.labels); err != nil {
 			return err
@@ -100,8 +107,8 @@ func (q *Rows) EachJoined(ctx context.Context, take func(series.Output) error) e
 	}
 	give := func(last bool) error {
 		out, err := j.Take()
-		if err == nil && q.scoredAs != "" {
-			out.Rows, err = codec.NewBatch(append(out.Rows.Columns(), codec.Floats(q.scoredAs, out.Labels(q.readings.Target)))...)
+		for i := 0; i < len(q.scored) && err == nil; i++ {
+			out.Rows, err = codec.NewBatch(append(out.Rows.Columns(), codec.Floats(q.scored[i].Name, out.Labels(cmp.Or(q.scored[i].Of, q.readings.Target))))...)
 		}
 		// After the last line that is a row, there are only samples, and nothing to use them for.
 		if err != nil || out.Rows.Rows() == 0 && (given && (last || out.Samples.Rows() == 0) || !given && !last && !q.readings.ByLine()) {
@@ -110,19 +117,19 @@ func (q *Rows) EachJoined(ctx context.Context, take func(series.Output) error) e
 		given = true
 		return take(out)
 	}
-	if q.scoredAs == "" { // a label is scored beside its row, and may come in a later piece
-		j.Spill = func(out series.Output) error {
+	if q.scored == nil { // a label is scored beside its row, and may come in a later piece
+		j.SpillTo(func(out series.Output) error {
 			given = true
 			return take(out)
-		}
+		})
 	}
 	join := func(readings *codec.Batch, now time.Time) error {
-		if err := j.Readings(readings, now); err != nil {
+		if err := j.ReadingsFrom("", readings, now); err != nil {
 			return fmt.Errorf("%s: %w", q.Name(), err)
 		} else if now.IsZero() {
 			return nil
 		}
-		j.Pause()
+		j.Each((*series.Joiner).Pause)
 		return give(false)
 	}
 	var err error
@@ -137,7 +144,7 @@ func (q *Rows) EachJoined(ctx context.Context, take func(series.Output) error) e
 	if err != nil {
 		return err
 	}
-	j.End()
+	j.Each((*series.Joiner).End)
 	for _, note := range j.Notes() {
 		q.to.Noticef("%s: %s", q.Name(), note)
 	}

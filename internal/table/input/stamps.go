@@ -93,7 +93,7 @@ func (s *selection) addStamps(c series.Config, date, clock string) {
 	}
 	var values []string
 	for i, f := range s.fields {
-		isValue := slices.Contains(c.Readings(), f.Name) || slices.Contains([]string{c.Target, series.LabelColumn}, f.Name) && f.Number || f.Only != nil
+		isValue := slices.Contains(c.Readings(), f.Name) || (slices.Contains(c.AllTargets(), f.Name) || strings.HasPrefix(f.Name, series.LabelColumn)) && f.Number || f.Only != nil
 		if isValue && s.err == nil {
 			s.fields[i].Reading, values = f.Number, append(values, s.r.Columns()[f.Column].Name)
 		}
@@ -172,7 +172,7 @@ func (s Source) judgeQualities(ctx context.Context, r *table.Reader, spec *model
 	join.Codings, names = map[string]series.Coding{}, nil
 	// Python hands over a table in memory, and names every column as a feature unless the user picks some.
 	arePicked := s.Options.Content == nil || slices.ContainsFunc(all, func(name string) bool {
-		return !slices.Contains(slices.Concat(spec.Features, spec.Near, []string{c.Time, c.TimeOfDay, c.By, c.Target, c.Weight, spec.Label}), name)
+		return !slices.Contains(slices.Concat(spec.Features, spec.Near, spec.OtherTargets, []string{c.Time, c.TimeOfDay, c.By, c.Target, c.Weight, spec.Label}), name)
 	})
 	for _, column := range cells.Columns() {
 		coding, isQuality, isCertain := c.JudgeQuality(column)

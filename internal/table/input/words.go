@@ -54,3 +54,13 @@ func (s Source) Has(ctx context.Context, name string) bool {
 	defer r.Close()
 	return has(r, name)
 }
+
+// HasTag reports whether a rereadable source is a long table with the given columns, and has a tag.
+func (s Source) HasTag(ctx context.Context, columns []string, tag string) bool {
+	if columns == nil || !s.Has(ctx, columns[0]) || !s.Has(ctx, columns[1]) {
+		return false
+	}
+	tags, _ := s.surveyTags(ctx, columns)
+	_, has := tags[tag]
+	return has
+}

@@ -28,7 +28,9 @@ type Layout struct {
 	// Groups are the values of By that the model was fitted with.
 	Groups []string `json:"-"`
 	Target string   `json:"target"`
-	Weight string   `json:"weight"`
+	// Targets is set if there are several. A row may have any of them.
+	Targets []string `json:"targets"`
+	Weight  string   `json:"weight"`
 	// When and ByTag may name further keys.
 	When  string `json:"when"`
 	ByTag string `json:"by_tag"`
@@ -97,10 +99,10 @@ func (l Layout) Reader(kind Kind) *Reader {
 		}
 	}
 	r.wanted = slices.DeleteFunc(slices.Concat(l.Features, l.Near), func(name string) bool { return name == l.Time })
-	r.series = series.Config{Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, Weight: l.Weight}
+	r.series = series.Config{Features: l.Features, Near: l.Near, By: l.By, Target: l.Target, Targets: l.Targets, Weight: l.Weight}
 	r.series.Time, r.series.TimeOfDay, r.series.Tags, r.series.Quality = l.Time, l.TimeOfDay, l.Tags, l.Quality
 	if kind == Labels && l.Target != "" {
-		r.Features, r.wanted = r.wanted, []string{l.Target}
+		r.Features, r.wanted = r.wanted, r.series.AllTargets()
 	}
 	for _, name := range r.wanted {
 		r.isWanted[name] = true
@@ -110,8 +112,9 @@ func (l Layout) Reader(kind Kind) *Reader {
 		r.needed = slices.Concat([]string{l.Time, l.By}, l.Tags)
 	}
 	if r.teaches() {
-		r.needed = append(r.needed, l.Target, l.Weight)
-		r.isNumber[l.Target], r.isNumber[l.Weight] = true, true
+		for _, name := range append(r.series.AllTargets(), l.Weight) {
+			r.needed, r.isNumber[name] = append(r.needed, name), true
+		}
 	}
 	r.needed = slices.DeleteFunc(r.needed, func(name string) bool { return name == "" })
 	for _, name := range r.Features {
@@ -255,7 +258,7 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 	case !hasWanted:
 		keys := slices.DeleteFunc(slices.Clone(row.keys), func(key string) bool { return key == series.NotationColumn })
 		return r.marked(row), fmt.Errorf("has none of the keys %s, only %.200s", words.SomeOf(r.wanted), cmp.Or(words.SomeOf(keys), "an empty object"))
-	case r.kind == Samples && r.Target != "" && !row.has(r.Target):
+	case r.kind == Samples && r.Target != "" && !slices.ContainsFunc(r.series.AllTargets(), row.has):
 		return nil, fmt.Errorf("has no key %q, which is the model's target", r.Target)
 	}
 	for _, key := range row.keys {

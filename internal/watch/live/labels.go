@@ -38,7 +38,7 @@ func Scores(ctx context.Context, m *model.Model, most int) (*codec.Batch, error)
 	}
 	x, groups := numerics.Matrix{Rows: len(scores), Cols: len(scoreColumns)}, make([]string, len(scores))
 	for i, s := range scores {
-		x.Data, groups[i] = append(x.Data, s.Label, s.Error, s.HalfWidth, s.Time), unitName(s.Group)
+		x.Data, groups[i] = append(x.Data, s.Label, s.Error, s.HalfWidth, s.Time), unitOf(s.Group, s.Target)
 	}
 	return codec.NewBatch(append(column.Split(x, scoreColumns), codec.Strings(scoreGroup, groups, nil))...)
 }

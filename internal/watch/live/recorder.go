@@ -42,17 +42,19 @@ func (r *Recorder) Use(current flow.Model, digest string) {
 	}
 	m, s := r.unwrap(current), &r.Summary
 	r.spec, r.fields = m.Spec, slices.Concat(m.Results(), m.KeyFields(m.Results().Names()))
-	models := map[string]*model.Model{"": m}
-	if m.By != "" {
-		clear(models)
-		for _, group := range m.GroupNames() {
-			models[unitName(group)] = m.Group(group)
+	models := map[string]*model.Model{}
+	for i, own := range m.ByTarget() {
+		if m.By == "" {
+			models[unitOf("", r.targets()[i])] = own
+		}
+		for _, group := range own.GroupNames() {
+			models[unitOf(group, r.targets()[i])] = own.Group(group)
 		}
 	}
 	if digest != r.Digest {
 		r.makeWayFor(m, models)
 	}
-	r.Digest, s.Method, s.Target, s.Interval, s.Grouped, s.By = digest, m.Method, m.Target, m.Interval, m.By != "", m.By
+	r.Digest, s.Method, s.Target, s.Interval, s.Grouped, s.By = digest, m.Method, targetsOf(m), m.Interval, unitsBy(m) != "", unitsBy(m)
 	s.Digest, s.TakeTurns = digest, m.TakesTurns()
 	monitors := len(r.fields.Names(column.Alarm)) > 0
 	s.setMonitors(monitors)
@@ -102,7 +104,7 @@ func limitsOf(m *model.Model) [2]float64 {
 func (r *Recorder) makeWayFor(m *model.Model, units map[string]*model.Model) {
 	s := &r.Summary
 	// The record of an earlier release has no By.
-	alike := m.Method == s.Method && m.Target == s.Target && (m.By == s.By || s.Grouped && s.By == "") && (s.Alarms != nil) == (len(r.fields.Names(column.Alarm)) > 0)
+	alike := m.Method == s.Method && targetsOf(m) == s.Target && (unitsBy(m) == s.By || s.Grouped && s.By == "") && (s.Alarms != nil) == (len(r.fields.Names(column.Alarm)) > 0)
 	for _, name := range slices.Sorted(maps.Keys(r.Jobs)) { // no row would ever clear the alarm of a unit that has gone
 		r.endAlarms(name, func(group string) bool { return !alike || units[unitName(group)] == nil })
 	}

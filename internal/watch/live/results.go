@@ -38,21 +38,24 @@ func (r *Recorder) Result(job string, result flow.Result) {
 	}
 	s.LastRow.add(at, job == flow.DefaultJob)
 	r.Load.addLoad(time.Now().Unix(), rows.Rows(), 0)
-	shares, gaps := r.split(rows), gapsOf(rows, statuses)
-	if s.Grouped {
-		s.addStrays(shares, rows.Rows())
-	}
-	for _, own := range shares {
-		if u := own.unit; u != nil {
-			u.Rows, u.changed = u.Rows+int64(len(own.rows)), true
-			u.LastRow.add(at, job == flow.DefaultJob)
-			u.addGaps(gaps, own.rows)
+	gaps := gapsOf(rows, statuses)
+	for i, target := range r.targets() {
+		shares := r.split(rows, target)
+		if s.Grouped && i == 0 {
+			s.addStrays(shares, rows.Rows())
 		}
-	}
-	if s.Alarms != nil {
-		r.addAlarms(job, rows, shares, at)
-	} else if s.Target != "" {
-		r.addPredictions(rows, shares, at)
+		for _, own := range shares {
+			if u := own.unit; u != nil {
+				u.Rows, u.changed = u.Rows+int64(len(own.rows)), true
+				u.LastRow.add(at, job == flow.DefaultJob)
+				u.addGaps(gaps, own.rows)
+			}
+		}
+		if s.Alarms != nil {
+			r.addAlarms(job, rows, shares, at)
+		} else if s.Target != "" {
+			r.addPredictions(column.Rows{Batch: rows.Batch, Fields: rows.Fields.For(target)}, shares, at)
+		}
 	}
 }
 
@@ -65,9 +68,9 @@ func (r *Recorder) resume(at time.Time) {
 	}
 }
 
-func (r *Recorder) split(rows column.Rows) []share {
-	if !r.Summary.Grouped {
-		all := share{r.units[""], make([]int, rows.Rows())}
+func (r *Recorder) split(rows column.Rows, target string) []share {
+	if r.spec.By == "" {
+		all := share{r.units[unitOf("", target)], make([]int, rows.Rows())}
 		for i := range all.rows {
 			all.rows[i] = i
 		}
@@ -80,7 +83,7 @@ func (r *Recorder) split(rows column.Rows) []share {
 	numbers, names := column.Number(groups, column.LevelAt)
 	shares := make([]share, len(names))
 	for i, name := range names {
-		shares[i].unit = r.units[unitName(name)]
+		shares[i].unit = r.units[unitOf(name, target)]
 	}
 	for row, i := range numbers {
 		shares[i].rows = append(shares[i].rows, row)

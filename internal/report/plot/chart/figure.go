@@ -241,3 +241,15 @@ func (l Layer) drawSwatch(c draw.Canvas, centre vg.Point) {
 		c.StrokeLine2(l.stroke(), left, centre.Y, right, centre.Y)
 	}
 }
+
+// Stack puts the panels of at least one figure below each other.
+func Stack(figures []Figure) Figure {
+	all := figures[0]
+	for _, f := range figures[1:] {
+		all.Panels = append(slices.Clip(all.Panels), f.Panels...)
+		if f.Title != figures[0].Title {
+			all.Title += "; " + f.Title
+		}
+	}
+	return all
+}
