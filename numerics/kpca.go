@@ -250,6 +250,12 @@ func (m *KPCA) Project(ctx context.Context, queries Matrix) (*Projections, error
 	return &Projections{Scores: Matrix(p.Scores), Status: p.Status, Expected: Matrix(p.Expected), T2: p.T2, SPE: p.SPE, Alarm: p.Alarm, Suspects: p.Suspects}, nil
 }
 
+// Reconstruct returns the rows that have the given scores. Unless the config has Reconstruct, the first call fits the way back.
+func (m *KPCA) Reconstruct(ctx context.Context, scores Matrix) (Matrix, error) {
+	rows, err := m.model.Rows(ctx, data.Matrix(scores))
+	return Matrix(rows), err
+}
+
 // Limits has the values T2 and SPE above which a row raises an alarm, and the number of held-out Rows that set them.
 type Limits = kpca.Limits
 

@@ -92,7 +92,9 @@ func planKPCA(s recipe.KPCA) Config {
 	c := planSampling(s.Sampling)
 	c.planSeries(s.Series)
 	c.Label, c.Keep, c.Classifier = s.Label, s.Kept(), s.ConfigFor(s.Classifier)
-	c.Alarms = s.Monitor
+	if c.Alarms = s.Monitor; s.Kernel == "rbf" { // scikit-learn's name
+		s.Kernel = "gaussian"
+	}
 	c.KPCA = numerics.KPCAConfig{
 		Scale: numerics.Scale(s.Scale), Kernel: numerics.Kernel(s.Kernel), Gamma: s.Gamma, Power: s.Power, Degree: s.Degree, Coef0: s.Coef0,
 		Components: s.Components, Variance: s.Variance, Landmarks: s.Landmarks, Reconstruct: s.Reconstruct, Monitor: s.Monitor, Confidence: s.Confidence,

@@ -81,6 +81,11 @@ func angleOf(value, period float64) (sin, cos float64) {
 	return (sin + 4) - 4, (cos + 4) - 4
 }
 
+// valueAt is the reverse of angleOf, for any point.
+func valueAt(cos, sin, period float64) float64 {
+	return math.Mod(math.Atan2(sin, cos)/(2*math.Pi)+1, 1) * period
+}
+
 // featureOf returns the periodic feature whose coordinate ends a result's name, or "".
 func (c cycles) featureOf(f column.Field, ending string) string {
 	name, isCoordinate := strings.CutSuffix(strings.TrimPrefix(f.Name, string(f.Role)+"_"), ending)
@@ -136,7 +141,7 @@ func (cycles) alongCircle(role column.Role, values []float64, period float64, pa
 		if sin, cos := angleOf(value, period); role == column.Slope {
 			along[i] = vs[i]*cos - us[i]*sin
 		} else {
-			along[i] = math.Mod(math.Atan2(vs[i], us[i])/(2*math.Pi)+1, 1) * period
+			along[i] = valueAt(us[i], vs[i], period)
 		}
 	}
 	return along

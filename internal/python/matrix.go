@@ -11,6 +11,7 @@ import (
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model/column"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 // A table of nothing but numbers can come as a matrix in place of Arrow: one blob has its float64s row by row.
@@ -104,4 +105,16 @@ func countRuns(counts map[string]int, cells codec.Column) {
 	}
 	counts[run] += cells.Len() - start
 	delete(counts, "")
+}
+
+// reconstruct takes a matrix of scores, and replies with one of features.
+func (x *exchange) reconstruct(ctx context.Context) error {
+	m, err := x.model()
+	if err != nil {
+		return err
+	}
+	scores := numerics.Matrix{Rows: x.request.Rows, Cols: len(m.Results().Names(column.Score)), Data: asFloats(x.request.Blobs[matrixBlob])}
+	rows, err := m.Reconstruct(ctx, scores)
+	x.reply.Blobs[matrixBlob] = asBytes(rows.Data)
+	return err
 }

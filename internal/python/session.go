@@ -17,6 +17,7 @@ import (
 	"github.com/kernflow/kernflow/internal/fit/training"
 	"github.com/kernflow/kernflow/internal/local"
 	"github.com/kernflow/kernflow/internal/model"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/recipe"
 	"github.com/kernflow/kernflow/internal/report"
 	"github.com/kernflow/kernflow/internal/service/ask"
@@ -62,7 +63,7 @@ func (s *session) answer(ctx context.Context, request message) message {
 	x.to.Notice = func(text string) { x.reply.Notices = append(x.reply.Notices, text) }
 	err := fmt.Errorf("there is no request %q", request.Do)
 	if do, ok := map[string]func(context.Context) error{
-		"fit": x.fit, "smooth": x.smooth, "show": x.show, "apply": x.apply, "push": x.push, "ask": x.ask,
+		"fit": x.fit, "smooth": x.smooth, "show": x.show, "apply": x.apply, "reconstruct": x.reconstruct, "push": x.push, "ask": x.ask,
 	}[request.Do]; ok {
 		err = do(ctx)
 	}
@@ -80,6 +81,9 @@ func (x *exchange) table(s input.Source) input.Source {
 
 // queriesBlob names the rows to answer, also in messages.
 const queriesBlob = "X"
+
+// classesBlob has the words for a classifier's 0 and 1, parted by a zero byte.
+const classesBlob = "classes"
 
 // results collects a table for the reply.
 func (x *exchange) results() output.Target { return output.Target{Format: "arrow", Stdout: x} }
@@ -139,6 +143,9 @@ func (x *exchange) plan() (training.Training, error) {
 		return training.Training{}, err
 	}
 	t, err := training.Plan(settings, input.Format{})
+	if classes, given := x.request.Blobs[classesBlob]; given {
+		t.Rules.Columns = map[string]column.Rule{t.Target: {Words: strings.Split(string(classes), "\x00")}}
+	}
 	t.Samples, t.Calibration = x.table(t.Samples), x.table(t.Calibration)
 	return t, err
 }
@@ -174,11 +181,15 @@ func (x *exchange) fit(ctx context.Context) error {
 	return err
 }
 
-// smooth fits a model, and returns only its answers for the samples.
+// smooth fits a model, and returns only its answers: for any queries, or else for the samples.
 func (x *exchange) smooth(ctx context.Context) error {
 	t, err := x.plan()
+	var queries input.Source
+	if _, given := x.request.Blobs[queriesBlob]; given {
+		queries = x.table(t.Source(queriesBlob))
+	}
 	if err == nil {
-		_, err = local.Job{Out: x.results()}.Run(ctx, t, input.Source{}, x.to)
+		_, err = local.Job{Out: x.results()}.Run(ctx, t, queries, x.to)
 	}
 	return err
 }

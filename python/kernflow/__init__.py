@@ -6,10 +6,22 @@ from typing import TYPE_CHECKING
 from ._child import KernflowError, KernflowWarning
 
 if TYPE_CHECKING:
-    from ._estimators import KPCA, LWLR, OLS, Monitor, load
+    from ._estimators import KPCA, Monitor, load
     from ._functions import ask, lowess
+    from ._regression import LWLR, OLS, LWLRClassifier
 
-__all__ = ["KPCA", "LWLR", "OLS", "KernflowError", "KernflowWarning", "Monitor", "ask", "load", "lowess"]
+__all__ = [
+    "KPCA",
+    "LWLR",
+    "OLS",
+    "KernflowError",
+    "KernflowWarning",
+    "LWLRClassifier",
+    "Monitor",
+    "ask",
+    "load",
+    "lowess",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -137,8 +137,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         request: dict[str, Any] = {"name": key, "method": self._method, "forget": _ended(), "stacklevel": 5}
         others = {name for use in ("time", "by", "near") for name in names_of(own.get(use))}
         choose = own.get("features") is None and own.get("tags") is None
-        if rows.numbers is not None and choose and not others and not blobs:
-            matrix = {use: _tables.as_matrix(values) for use, values in (added | {"matrix": rows.numbers}).items()}
+        uses = {use: added[own[use]] for use in ("target", "weight") if own.get(use) in added}
+        if rows.numbers is not None and choose and not others and not blobs and len(uses) == len(added):
+            matrix = {use: _tables.as_matrix(values) for use, values in (uses | {"matrix": rows.numbers}).items()}
             with contextlib.suppress(NeedsTableError):
                 matrix["names"] = "\0".join(rows.names).encode()
                 reply = call("fit", own, matrix, rows=rows.length, **request)
@@ -153,26 +154,28 @@ class Model(BaseEstimator):  # type: ignore[misc]
         if own.get("categories") is None and "categories" in own:
             features = set(names_of(own["features"]))
             own["categories"] = [f.name for f in table.schema if pa.types.is_dictionary(f.type) and f.name in features]
-        for use, values in added.items():
-            table = table.append_column(own[use], _tables.to_column(values, own[use]))
+        for name, values in added.items():
+            table = table.append_column(name, _tables.to_column(values, name))
         return call("fit", own, {"X": _tables.encode(table), **(blobs or {})}, **request)
 
     def _fit(self, rows: Rows, added: dict[str, Data], blobs: dict[str, Any] | None = None, **settings: object) -> Self:
-        """added has further columns, by the settings that name them."""
+        """added has further columns, by the names that the settings give them."""
         if type(self) not in _PARAMETERS:
             _PARAMETERS[type(self)] = list(self.get_params())
         own = {name: getattr(self, name) for name in _PARAMETERS[type(self)]} | settings | {"samples": "X"}
         self._columns = rows.names
-        for use, values in added.items():
+        for name, values in added.items():
             if len(values) != rows.length:
                 raise ValueError(
-                    f"X has {rows.length} rows, and {own[use]} has {len(values)}: inconsistent numbers of samples"
+                    f"X has {rows.length} rows, and {name} has {len(values)}: inconsistent numbers of samples"
                 )
         for name in ("band", "confidence", "interval"):
             if own.get(name) is True:
                 raise KernflowError(f"{name} is a share, such as 0.95")
         if own.get("impute") is not None:  # a plain False would leave it to the default, which may be to fill
             own["impute"] = "true" if own["impute"] else "false"
+        if isinstance(periods := own["periodic"], Mapping):
+            own["periodic"] = [f"{name}={period}" for name, period in periods.items()]
         own["components"] = own.pop("n_components", None)
         key = new_key()
         reply = self._send_samples(rows, added, own, blobs, key)

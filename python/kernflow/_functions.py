@@ -8,8 +8,8 @@ from ._child import call
 from ._tables import Data
 
 
-def lowess(x: Data, y: Data, span: float = 2 / 3, robust: int = 3) -> Data:
-    """Returns Cleveland's smooth of y at each x, in their own order, with no interpolation.
+def lowess(x: Data, y: Data, span: float = 2 / 3, robust: int = 3, *, xvals: Data = None) -> Data:
+    """Returns Cleveland's smooth of y at each x, or at each of xvals, in their own order, with no interpolation.
 
     The defaults are R's. A row without a y is predicted, and one without an x gives NaN.
     """
@@ -18,7 +18,12 @@ def lowess(x: Data, y: Data, span: float = 2 / 3, robust: int = 3) -> Data:
     if x.ndim != 1 or x.shape != y.shape:
         raise ValueError(f"x and y must be vectors of one length, and have the shapes {x.shape} and {y.shape}")
     settings = {"samples": "the data", "target": "y", "span": span, "robust": robust, "keep": "none"}
-    reply = call("smooth", settings, {"the data": _tables.encode(pa.table({"x": x, "y": y}))}, method="lwlr")
+    tables = {"the data": pa.table({"x": x, "y": y})}
+    if xvals is not None:
+        if (xvals := np.atleast_1d(np.asarray(xvals, dtype=float))).ndim != 1:
+            raise ValueError(f"xvals must be a vector, and has the shape {xvals.shape}")
+        tables["X"] = pa.table({"x": xvals})
+    reply = call("smooth", settings, {name: _tables.encode(t) for name, t in tables.items()}, method="lwlr")
     return _tables.numbers(_tables.results_of(reply), "prediction")
 
 

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from conftest import COMMAND
-from kernflow import KPCA, LWLR, OLS, KernflowError, KernflowWarning, Monitor
+from kernflow import KPCA, LWLR, OLS, KernflowError, KernflowWarning, LWLRClassifier, Monitor
 from sklearn.decomposition import KernelPCA
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
@@ -25,11 +25,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::kernflow.KernflowWarning")
 WEIGHTS = {
     "check_sample_weight_equivalence_on_dense_data": "a weight is not a count of copies: it leaves the scaling as it is"
 }
-EXCEPTIONS = {LWLR: WEIGHTS, OLS: WEIGHTS, KPCA: {}, Monitor: {}}
+EXCEPTIONS = {LWLR: WEIGHTS, LWLRClassifier: WEIGHTS, OLS: WEIGHTS, KPCA: {}, Monitor: {}}
 
 
 @parametrize_with_checks(
-    [LWLR(), OLS(), KPCA(), Monitor()], expected_failed_checks=lambda model: EXCEPTIONS[type(model)]
+    [LWLR(), LWLRClassifier(), OLS(), KPCA(), Monitor()], expected_failed_checks=lambda model: EXCEPTIONS[type(model)]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -12,7 +12,7 @@ type KPCA struct {
 	Sampling
 	Passing
 	Label  string `placeholder:"COLUMN" help:"Column with each row's class. It is no feature."`
-	Kernel string `enum:",gaussian,exponential,pseudo-cauchy,polynomial,tanh,linear" default:"" placeholder:"NAME" help:"gaussian (default), exponential, pseudo-cauchy, polynomial, tanh or linear."`
+	Kernel string `enum:",gaussian,rbf,exponential,pseudo-cauchy,polynomial,tanh,linear" default:"" placeholder:"NAME" help:"gaussian (default; also rbf), exponential, pseudo-cauchy, polynomial, tanh or linear."`
 	KernelShape
 	Landmarks int `nonzero:"" placeholder:"M" help:"Approximate through M of the samples, such as 1000, in memory that does not grow with the rest."`
 

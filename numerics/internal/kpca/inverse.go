@@ -169,24 +169,51 @@ func (v *inverse) blend(dst, answers, row []float64) {
 	vec.Affine(dst, 1/total, 0)
 }
 
-// reconstruct maps scores back to their queries' units. A row without scores gets NaN.
-func (m *Model) reconstruct(ctx context.Context, queries, scores data.Matrix) (out data.Matrix, err error) {
+type fittedInverse struct {
+	*inverse
+	err error
+}
+
+// Rows returns those that have the given scores.
+func (m *Model) Rows(ctx context.Context, scores data.Matrix) (data.Matrix, error) {
+	if err := scores.CheckQueries(len(m.Values)); err != nil {
+		return data.Matrix{}, err
+	}
+	fitted := &fittedInverse{inverse: m.inverse}
 	if m.inverse == nil {
+		fitted = m.lateInverse.Get(func() *fittedInverse {
+			v, err := m.fitInverse(context.WithoutCancel(ctx)) // later calls get the same outcome
+			return &fittedInverse{v, err}
+		})
+	}
+	if fitted.err != nil {
+		return data.Matrix{}, fitted.err
+	}
+	return m.reconstruct(ctx, fitted.inverse, data.Matrix{}, scores)
+}
+
+// reconstruct maps scores back to their queries' units. A row without scores gets NaN. Without the queries, it takes the map that suits the samples.
+func (m *Model) reconstruct(ctx context.Context, v *inverse, queries, scores data.Matrix) (out data.Matrix, err error) {
+	if v == nil {
 		out, err = data.Multiply(ctx, scores, m.samples)
 	} else {
-		out = data.NewMatrix(queries.Rows, queries.Cols)
+		out = data.NewMatrix(scores.Rows, m.samples.Cols)
 		err = parallel.For(ctx, out.Rows, projectBlock, func(from, to int) {
-			answers, row := m.inverse.answers(scores.Slice(from, to)), make([]float64, out.Cols)
+			answers, row := v.answers(scores.Slice(from, to)), make([]float64, out.Cols)
 			for i := from; i < to; i++ {
+				if queries.Rows == 0 {
+					copy(out.Row(i), answers.Row(i-from))
+					continue
+				}
 				m.scaling.apply(row, queries.Row(i))
-				m.inverse.blend(out.Row(i), answers.Row(i-from), row)
+				v.blend(out.Row(i), answers.Row(i-from), row)
 			}
 		})
 	}
 	for i := 0; i < out.Rows && err == nil; i++ {
 		answered := data.FirstNonFinite(scores.Row(i)) < 0
-		for j, v := range out.Row(i) {
-			if out.Row(i)[j] = m.scaling.Centre[j] + m.scaling.Divisor[j]*(v+m.scaling.residue[j]); !answered {
+		for j, value := range out.Row(i) {
+			if out.Row(i)[j] = m.scaling.Centre[j] + m.scaling.Divisor[j]*(value+m.scaling.residue[j]); !answered {
 				out.Row(i)[j] = math.NaN()
 			}
 		}

@@ -26,6 +26,8 @@ type Model struct {
 	constants []int
 	// inverse is nil unless the model reconstructs, with a kernel other than the linear.
 	inverse *inverse
+	// lateInverse is fitted when a model without one is first asked for rows.
+	lateInverse parallel.Lazy[fittedInverse]
 
 	basis *kernelBasis
 	own   *ownRows
@@ -176,7 +178,7 @@ type Projections struct {
 func (m *Model) Project(ctx context.Context, queries data.Matrix) (*Projections, error) {
 	out, err := m.project(ctx, queries)
 	if err == nil && m.basis.config.Reconstruct {
-		out.Expected, err = m.reconstruct(ctx, queries, out.Scores)
+		out.Expected, err = m.reconstruct(ctx, m.inverse, queries, out.Scores)
 	}
 	return out, err
 }
