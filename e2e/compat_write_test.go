@@ -92,6 +92,8 @@ func writeAnsweredModels(r *rig) {
 		"by":   "ols --target price --by heating",
 		"band": "lwlr --target price --features area --band 0.9",
 		"when": "lwlr --target price --when area>60 --quantiles 0.1,0.9",
+		"word": "lwlr --target heating --missing oil --features area,price --interval 0.9",
+		"both": "lwlr --target price,area --family poisson --periodic east=5 --explain",
 		"back": "kpca --components 2 --reconstruct",
 	} {
 		r.run("kernflow fit " + fit + " --samples answered/samples.csv --categories auto --impute --out answered/" + name + ".kfm")

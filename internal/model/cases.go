@@ -62,13 +62,8 @@ func withNames(rows *codec.Batch, names []string) (*codec.Batch, error) {
 	return codec.NewBatch(append(rows.Columns(), codec.Strings(caseColumn, names, nil))...)
 }
 
-// with returns the cases after more have come, and those as the estimator takes them. It names any that have no name.
+// with returns the cases after more have come, and those as the estimator takes them.
 func (c cases) with(ctx context.Context, set *SampleSet, e *transform.Encoding) (_ cases, x numerics.Matrix, err error) {
-	for i, name := range set.names {
-		if name == "" {
-			set.names[i] = fmt.Sprint("live-", c.count+i+1)
-		}
-	}
 	x = set.Encoded(set.spec, e).X
 	c.index, err = c.index.Add(ctx, x)
 	c.names, c.count = c.names.with(set.names, c.window), c.count+x.Rows

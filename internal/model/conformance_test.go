@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -13,10 +14,11 @@ import (
 	"github.com/kernflow/kernflow/codec"
 	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
+	"github.com/kernflow/kernflow/numerics"
 )
 
 // features says which layers a stack has.
-type features struct{ lwlr, window, rules, encoding, groups, correction, guard, frozen, when bool }
+type features struct{ lwlr, window, rules, encoding, groups, correction, guard, frozen, when, periodic, explain, counts, targets bool }
 
 func (f features) String() string {
 	var names []string
@@ -32,24 +34,43 @@ func (f features) String() string {
 func everyStack() (all []features) {
 	for bits := range 1 << 6 {
 		has := func(bit int) bool { return bits>>bit&1 == 1 }
-		all = append(all, features{bits%3 == 0, bits%5 < 2, has(0), has(1), has(2), has(3), has(4), has(5), bits%7 < 3})
+		all = append(all, features{bits%3 == 0, bits%5 < 2, has(0), has(1), has(2), has(3), has(4), has(5), bits%7 < 3, bits%11 < 4, bits%13 < 5, bits%9 == 3, bits%17 < 4})
 	}
 	return all
 }
 
-// plantRows has a category c, a group g, and y a little off the plane.
+// plantRows has a category c, a group g, y a little off the plane, and a count z.
 func plantRows(seed uint64, n int) *codec.Batch {
 	rows := with(curvedRows(seed, n), "g", func(i int) float64 { return float64(i % 2) })
+	y := column.Floats(rows, "y")
+	rows = with(rows, "z", func(i int) float64 { return math.Round(y[i] * y[i]) })
 	return withText(rows, "c", func(i int) string { return []string{"u", "v", "w"}[i%3] })
 }
 
 func (f features) fit(t *testing.T) *Model {
-	spec := Spec{Method: OLS, Features: []string{"a", "b"}, Target: "y", Interval: 0.9, Band: 0.9, Keep: KeepNone}
+	m := f.fitOne(t, map[bool]string{false: "y", true: "z"}[f.counts])
+	if f.targets {
+		m = Together([]*Model{m, f.fitOne(t, map[bool]string{false: "z", true: "y"}[f.counts])})
+	}
+	if f.frozen {
+		m = m.Frozen()
+	}
+	return m
+}
+
+func (f features) fitOne(t *testing.T, target string) *Model {
+	spec := Spec{Method: OLS, Features: []string{"a", "b"}, Target: target, Interval: 0.9, Band: 0.9, Keep: KeepNone, Explain: f.explain}
+	if f.periodic {
+		spec.Periodic, spec.Slopes = map[string]float64{"a": 3}, true
+	}
+	if f.counts && target == "z" {
+		spec.Family = numerics.Poisson
+	}
 	if f.lwlr {
 		spec.Method = LWLR
 	}
 	if f.when {
-		spec.When = "y < 1e6 && (b < 0.3 || b > 0.4)"
+		spec.When = target + " < 1e6 && (b < 0.3 || b > 0.4)"
 	}
 	if f.rules {
 		spec.Rules.Missing = []string{"-999"}
@@ -64,16 +85,16 @@ func (f features) fit(t *testing.T) *Model {
 		history := plantRows(seed, 40)
 		m := regression(t, spec, history, map[bool]int{true: 30}[f.window])
 		if f.guard {
-			m = m.Guarding(column.Floats(history, "y"))
+			m = m.Guarding(column.Floats(history, target))
+		}
+		if set := NewSampleSet(spec); f.explain && set.Add(history) == nil {
+			m = m.Explaining(must(set.Cases(0, set.X.Rows)))
 		}
 		return m
 	}
 	m := one(1)
 	if f.groups {
 		m = grouped(m, one(2))
-	}
-	if f.frozen {
-		m = m.Frozen()
 	}
 	return m
 }
@@ -99,7 +120,11 @@ func allAnswers(t *testing.T, m *Model, queries *codec.Batch) (all []float64) {
 	t.Helper()
 	answered := must(m.Answer(t.Context(), queries))
 	for _, field := range m.Results() {
-		if field.Role != column.Status {
+		if field.Role == column.Similar {
+			for _, names := range (column.Rows{Batch: answered, Fields: column.Fields{field}}).Labels(field.Role) {
+				all = append(all, float64(crc32.ChecksumIEEE([]byte(names))))
+			}
+		} else if field.Role != column.Status {
 			all = append(all, column.Floats(answered, field.Name)...)
 		}
 	}
@@ -127,8 +152,10 @@ func layersOf(l layer) []string {
 	names := []string{fmt.Sprintf("%T", l)}
 	if g, ok := l.(groups); ok {
 		return append(names, layersOf(g.models[0].layers)...)
+	} else if all, ok := l.(targets); ok {
+		return append(names, layersOf(all[0].layers)...)
 	}
-	for v := reflect.ValueOf(l); v.Type().Field(0).Anonymous; {
+	for v := reflect.ValueOf(l); v.Kind() == reflect.Struct && v.Type().Field(0).Anonymous; {
 		if v = v.Field(0); v.Kind() == reflect.Interface {
 			v = v.Elem()
 		}

@@ -1,8 +1,10 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -34,6 +36,8 @@ type explained struct {
 	live      sampleLog
 	liveNames runs[string]
 	all       *cases
+	// learned counts them, with those that have left the window.
+	learned int
 }
 
 // explanation is what the samples of a fit give.
@@ -84,6 +88,9 @@ func newExplained(inner layer, p *parts) explained {
 		}
 		var rows numerics.Matrix
 		x.cases, rows, err = cases{index: learner.NewCases(), window: learner.Window()}.with(context.Background(), set, e.encoding)
+		if n := e.spec.FittedCases; n > 0 && n < rows.Rows { // so that a model that was pulled explains as it did live
+			rows.Rows, rows.Data = n, rows.Data[:n*rows.Cols]
+		}
 		if e.spec.Method == OLS {
 			x.starts = meanRow(rows)
 		} else {
@@ -245,6 +252,11 @@ func (e *explained) add(ctx context.Context, rows *codec.Batch) error {
 	if err := set.Add(rows); err != nil {
 		return err
 	}
+	for i, name := range set.names {
+		if e.learned++; name == "" {
+			set.names[i] = fmt.Sprint("live-", e.learned)
+		}
+	}
 	all, _, err := x.with(ctx, set, e.encoding)
 	limit := e.spec.holds(all.window)
 	e.all, e.live, e.liveNames = &all, e.live.with(set, limit), e.liveNames.with(set.names, limit)
@@ -263,6 +275,7 @@ func (e explained) snapshot(s *state) error {
 	rows, err := e.liveCases()
 	if rows != nil {
 		s.Cases, err = codec.Encode(rows)
+		s.CaseCount = e.learned
 	}
 	return errors.Join(err, e.layer.snapshot(s))
 }
@@ -275,6 +288,7 @@ func (e explained) restore(ctx context.Context, s state) (_ layer, err error) {
 	if err == nil {
 		err = e.add(ctx, rows)
 	}
+	e.learned = max(e.learned, s.CaseCount)
 	return e, err
 }
 
@@ -282,6 +296,7 @@ func (e explained) store(p *parts) {
 	p.cases = e.stored
 	if live, _ := e.liveCases(); live != nil { // batches of its own columns cannot fail
 		p.cases, _ = column.Stack(column.Names(live.Columns()), e.stored, live)
+		p.FittedCases = cmp.Or(p.FittedCases, e.stored.Rows())
 	}
 	e.layer.store(p)
 }

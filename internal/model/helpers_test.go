@@ -199,7 +199,7 @@ func regression(t testing.TB, spec Spec, rows *codec.Batch, window int) *Model {
 		if spec.Method == OLS {
 			return columns.OLS(must(numerics.FitOLS(t.Context(), x, numerics.OLSConfig{Window: window})))
 		}
-		return columns.LWLR(must(numerics.FitLWLR(t.Context(), x, numerics.LWLRConfig{Bandwidth: 1.5, Window: window})))
+		return columns.LWLR(must(numerics.FitLWLR(t.Context(), x, numerics.LWLRConfig{Family: spec.Family, Bandwidth: 1.5, Window: window})))
 	}
 	if spec.Band > 0 {
 		return New(spec, encoding, nil, estimator.Banded(fit(columns), fit(columns.ForBand(spec.Band))))

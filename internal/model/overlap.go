@@ -25,8 +25,10 @@ type overlap struct {
 
 // OverlapRows counts the live samples that the model took over and did not learn, as its fit has them already.
 func (m *Model) OverlapRows() (rows int) {
-	for _, o := range m.overlaps {
-		rows += o.Rows
+	for _, own := range m.ByTarget() {
+		for _, o := range own.overlaps {
+			rows += o.Rows
+		}
 	}
 	return rows
 }

@@ -23,8 +23,9 @@ type state struct {
 	Labels []labelState
 	// outdated says that their errors are from the other side of a refit, and would give a bias that no longer holds.
 	outdated bool
-	// Cases has the samples with their names as an Arrow stream, if the model explains itself.
-	Cases []byte
+	// Cases has the samples with their names as an Arrow stream, if the model explains itself. CaseCount is how many there have been.
+	Cases     []byte
+	CaseCount int
 	// Guard is nil if the guard is as it was fitted.
 	Guard *drift.Guard[[]byte]
 	// Groups has the state of each group that has learned anything, and Name is such a group's.

@@ -68,6 +68,8 @@ type Spec struct {
 	Quantiles   []float64 `json:"quantiles,omitempty"`
 	Diagnostics bool      `json:"diagnostics,omitempty"`
 	Explain     bool      `json:"explain,omitempty"`
+	// FittedCases, if above 0, says that only so many of the stored cases are the fit's. The others were live samples.
+	FittedCases int `json:"fitted_cases,omitempty"`
 	// By names the column whose every value has a model of its own.
 	By string `json:"by,omitempty"`
 	// When, if set, is the expression that holds for the rows which count.

@@ -126,7 +126,23 @@ func (all Joiners) ReadingsFrom(source string, b *codec.Batch, now time.Time) er
 	return failed
 }
 
-// Labels gives each Joiner its own. A timed line may have those of only some targets, so with several, a gap withdraws none.
+// WithoutGaps returns the lines of a table of labels that have the config's target. It is for one of several targets: a
+// timed line may have the labels of only some, so a gap there withdraws none.
+func (c Config) WithoutGaps(b *codec.Batch) (*codec.Batch, error) {
+	labels, wide := b.Column(c.Target)
+	if !wide || c.Time == "" {
+		return b, nil
+	}
+	var given []int
+	for i := range labels.Len() {
+		if !labels.IsNull(i) {
+			given = append(given, i)
+		}
+	}
+	return b.Take(given)
+}
+
+// Labels gives each Joiner its own.
 func (all Joiners) Labels(b *codec.Batch) (failed error) {
 	takers := slices.DeleteFunc(slices.Clone(all), func(j *Joiner) bool {
 		_, has := find(b, append([]string{j.config.Target}, j.config.Tags...)...)
@@ -136,16 +152,7 @@ func (all Joiners) Labels(b *codec.Batch) (failed error) {
 		return all[0].Labels(b)
 	}
 	for _, j := range takers {
-		own, err := b, error(nil)
-		if labels, wide := b.Column(j.config.Target); wide && j.config.Time != "" {
-			var given []int
-			for i := range labels.Len() {
-				if !labels.IsNull(i) {
-					given = append(given, i)
-				}
-			}
-			own, err = b.Take(given)
-		}
+		own, err := j.config.WithoutGaps(b)
 		if err == nil {
 			err = j.Labels(own)
 		}

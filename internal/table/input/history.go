@@ -55,6 +55,9 @@ func (s Source) ReadHistory(ctx context.Context, labels Source, spec *model.Spec
 		return nil, nil, err
 	}
 	known, err := labels.ReadLabels(ctx, spec.WithColumns(*join), to)
+	if err == nil && known != nil && spec.OtherTargets != nil {
+		known, err = spec.WithColumns(*join).WithoutGaps(known)
+	}
 	return readings, known, err
 }
 
