@@ -59,10 +59,10 @@ func (r *rig) writePlant(minutes int) plant {
 	return later
 }
 
-// since returns a table's header, and its lines from a minute on.
-func since(table string, minute int) string {
+// laterPeriod returns a table's header, and its lines from after the outage.
+func laterPeriod(table string) string {
 	header, _, _ := strings.Cut(table, "\n")
-	return header + table[strings.Index(table, "\n"+plantStart.Add(time.Duration(minute)*time.Minute).Format(time.RFC3339)):]
+	return header + table[strings.Index(table, "\n"+plantStart.Add(2000*time.Minute).Format(time.RFC3339)):]
 }
 
 func TestALiveSeriesThroughKillsEqualsItsBacktest(t *testing.T) {
@@ -104,7 +104,7 @@ func TestALiveSeriesThroughKillsEqualsItsBacktest(t *testing.T) {
 	calm()
 	striking.Wait()
 	eventually(t, "the last row is written", func() bool { return strings.Count(c.read("live.csv"), "\n") > minutes })
-	live, backtest := c.read("live.csv"), since(c.read("backtest.csv"), 2000)
+	live, backtest := c.read("live.csv"), laterPeriod(c.read("backtest.csv"))
 	var want strings.Builder
 	for line := range strings.Lines(backtest) {
 		want.WriteString(strings.Join(slices.Delete(strings.Split(line, ","), 1, 2), ",")) // without the label
@@ -132,7 +132,7 @@ func TestABackfillOfASeriesTakesFewBatchesAndEqualsItsBacktest(t *testing.T) {
 	r.run("ingest --model m --learn labels.csv")
 	r.run("ingest --model m later.csv")
 	eventually(t, "the last row is written", func() bool { return strings.Count(r.read("live.csv"), "\n") > minutes })
-	backtest := strings.Split(since(r.read("backtest.csv"), 2000), "\n")
+	backtest := strings.Split(laterPeriod(r.read("backtest.csv")), "\n")
 	for i, line := range strings.Split(r.read("live.csv"), "\n")[:minutes+1] {
 		want := slices.Delete(strings.Split(backtest[i], ","), 1, 2) // without the label
 		if !slices.EqualFunc(strings.Split(line, ","), want, func(a, b string) bool {

@@ -42,7 +42,7 @@ func TestSeveralTargetsOfALiveSeriesEqualTheirOwnBacktests(t *testing.T) {
 	r.write("labels.csv", "ts,y,z\n"+widen(joined(later.labels)))
 	r.run("kernflow backtest ols --queries later.csv --out backtest.csv --save m.kfm --plot p.png" + flags)
 	names := []string{"ts", "y_prediction", "y_upper", "y_effect_b", "y_similar", "z_prediction", "z_upper", "z_similar"}
-	want := pickColumns(since(r.read("backtest.csv"), 2000), names...)
+	want := pickColumns(laterPeriod(r.read("backtest.csv")), names...)
 
 	broker := r.serve("")
 	r.run("kernflow model push m m.kfm")

@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
+func cube(x float64) float64 { return x * x * x }
+
 func meanOf(family Family, link float64) float64 {
 	if family == Binomial {
 		return 1 / (1 + math.Exp(-link))
@@ -88,7 +90,7 @@ func TestALocalLikelihoodIsTheWeightedGLM(t *testing.T) {
 			weights, reach := make([]float64, s.X.Rows), slices.Sorted(slices.Values(distances))[299]
 			for i, d := range distances {
 				if weights[i] = math.Exp(-d * d / 0.18); s.Weights != nil {
-					weights[i] = s.Weights[i] * math.Pow(max(1-math.Pow(d/reach, 3), 0), 3)
+					weights[i] = s.Weights[i] * cube(max(1-cube(d/reach), 0))
 				}
 			}
 			p := mustPredict(t, m, Matrix{Rows: 1, Cols: features, Data: query}, Outputs{Slopes: true})

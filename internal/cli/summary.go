@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -92,8 +91,10 @@ func (g grid) columns(spec model.Spec) {
 	if len(spec.Categories) > 0 {
 		g.Row("categories", words.SomeOf(spec.Categories))
 	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Periodic)) {
-		g.Row("periodic", fmt.Sprintf("%s, every %v", name, spec.Periodic[name]))
+	for _, name := range join.Features {
+		if period := spec.Period(name); period > 0 {
+			g.Row("periodic", fmt.Sprintf("%s, every %v", name, period))
+		}
 	}
 	if len(spec.Near) > 0 {
 		g.Row("near", words.SomeOf(spec.Near))

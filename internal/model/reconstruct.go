@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// Reconstruct returns the features that give a KPCA's scores.
-func (m *Model) Reconstruct(ctx context.Context, scores numerics.Matrix) (numerics.Matrix, error) {
+// Reconstruct returns the features that give a KPCA's scores. Both go row by row.
+func (m *Model) Reconstruct(ctx context.Context, scores []float64) (rows []float64, err error) {
 	p := m.parts()
 	var step any = p.estimator
 	if len(p.transforms) > 0 {
@@ -18,19 +19,19 @@ func (m *Model) Reconstruct(ctx context.Context, scores numerics.Matrix) (numeri
 		Reconstruct(context.Context, numerics.Matrix) (numerics.Matrix, error)
 	})
 	if !ok || len(m.Categories) > 0 {
-		return numerics.Matrix{}, errors.New("only the scores of a KPCA without categories or groups lead back to rows")
+		return nil, errors.New("only the scores of a KPCA without categories or groups lead back to rows")
 	}
-	placed, err := projection.Reconstruct(ctx, scores)
+	count := len(m.Results().Names(column.Score))
+	placed, err := projection.Reconstruct(ctx, numerics.Matrix{Rows: len(scores) / count, Cols: count, Data: scores})
 	if err != nil || len(m.Periodic) == 0 {
-		return placed, err
+		return placed.Data, err
 	}
-	rows := numerics.Matrix{Rows: placed.Rows, Cols: len(m.Features)}
 	for rest := placed.Data; len(rest) > 0; {
 		for _, name := range m.Features {
 			if period := m.Period(name); period > 0 {
-				rows.Data, rest = append(rows.Data, valueAt(rest[0], rest[1], period)), rest[2:]
+				rows, rest = append(rows, valueAt(rest[0], rest[1], period)), rest[2:]
 			} else {
-				rows.Data, rest = append(rows.Data, rest[0]), rest[1:]
+				rows, rest = append(rows, rest[0]), rest[1:]
 			}
 		}
 	}

@@ -75,7 +75,7 @@ func (e encoded) widen(ctx context.Context, queries *codec.Batch, statuses []num
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(fields, func(f column.Field) bool { return f.Role == column.Prediction })
+	at := fields.Index(column.Prediction)
 	predictions, _ := results[at].Floats()
 	squares, counts := make([]float64, len(rows)), make([]float64, len(rows))
 	for _, standIn := range standIns {
@@ -95,13 +95,14 @@ func (e encoded) widen(ctx context.Context, queries *codec.Batch, statuses []num
 		}
 	}
 	own := deviations(results, predictions, bounds)
+	low, high := e.spec.Family.Range()
 	for _, b := range bounds {
 		values, _ := results[b.at].Floats()
 		values = slices.Clone(values)
 		for i, row := range rows {
 			// A model that has learned from such gaps may be wide enough already.
 			if lacking := math.Sqrt(squares[i]/counts[i]) - max(own[row], 0); lacking > 0 {
-				values[row] += b.z * lacking
+				values[row] = min(max(values[row]+b.z*lacking, low), high)
 			}
 		}
 		results[b.at] = codec.Floats(fields[b.at].Name, values)

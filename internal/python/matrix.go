@@ -11,7 +11,6 @@ import (
 	"github.com/kernflow/kernflow/internal/compute/vec"
 	"github.com/kernflow/kernflow/internal/fit"
 	"github.com/kernflow/kernflow/internal/model/column"
-	"github.com/kernflow/kernflow/numerics"
 )
 
 // A table of nothing but numbers can come as a matrix in place of Arrow: one blob has its float64s row by row.
@@ -113,8 +112,7 @@ func (x *exchange) reconstruct(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scores := numerics.Matrix{Rows: x.request.Rows, Cols: len(m.Results().Names(column.Score)), Data: asFloats(x.request.Blobs[matrixBlob])}
-	rows, err := m.Reconstruct(ctx, scores)
-	x.reply.Blobs[matrixBlob] = asBytes(rows.Data)
+	rows, err := m.Reconstruct(ctx, asFloats(x.request.Blobs[matrixBlob]))
+	x.reply.Blobs[matrixBlob] = asBytes(rows)
 	return err
 }

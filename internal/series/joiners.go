@@ -44,7 +44,7 @@ func Together(configs []Config) Config {
 	all.Features, all.Near, all.Categories, all.Lags, all.Groups = nil, nil, nil, nil, nil
 	for _, c := range configs {
 		all.Features, all.Near, all.Categories = column.Union(all.Features, c.Features), column.Union(all.Near, c.Near), column.Union(all.Categories, c.Categories)
-		all.Lags, all.Recent, all.Rules = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all.Lags, c.Lags)))), max(all.Recent, c.Recent), all.Rules.With(c.Rules)
+		all.Lags, all.Recent, all.Rules = slices.Compact(slices.Sorted(slices.Values(slices.Concat(all.Lags, c.Lags)))), max(all.Recent, c.Recent), all.With(c.Rules)
 		all.Targets, all.Each = append(all.Targets, c.Target), append(all.Each, Labelled{c.Labelling, c.Groups})
 		for name := range c.Groups {
 			if all.Groups == nil {

@@ -69,7 +69,7 @@ class KPCA(TransformerMixin, Model, Sampling):  # type: ignore[misc]
         scores = _tables.as_matrix(check_array(X, ensure_all_finite="allow-nan"))
         if scores.shape[1] != len(self._scores()):
             raise ValueError(f"X has {scores.shape[1]} columns, and the model has {len(self._scores())} components")
-        reply = call("reconstruct", {}, {"matrix": scores}, model=self._whole_file, name=self._key, rows=len(scores))
+        reply = call("reconstruct", {}, {"matrix": scores}, model=self._whole_file, name=self._key)
         return reply["blobs"]["matrix"].view(float).reshape(len(scores), -1)
 
 

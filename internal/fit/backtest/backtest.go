@@ -75,9 +75,10 @@ type Method struct {
 // It compares the model with itself without bias and without lags, with an OLS of the same features and window, and with the last label.
 // There is a Replay for each target.
 func Run(ctx context.Context, c fit.Config, files Files, executor Executor, to feedback.Reporter) ([]*Replay, error) {
-	if files.Save == "-" {
+	switch files.Save {
+	case "-":
 		return nil, setting.Invalidf("{save} must be a file, as the comparison goes to standard output")
-	} else if files.Save == "" {
+	case "":
 		return writeResults(ctx, c, files, executor, to)
 	}
 	out, err := output.CreateBeside("save", files.Save, files.History.Path, files.Later.Path, files.Labels.Path, files.Out.Path)
