@@ -160,7 +160,7 @@ func TestNoPredictionDependsOnWhatCameLater(t *testing.T) {
 	later := r.writePlant(minutes)
 	backtest := func() (predictions []string) {
 		r.run("kernflow backtest lwlr --queries later.csv --out out.csv --lags auto --recent-labels 1 --bias" + plantFlags)
-		for line := range strings.Lines(since(r.read("out.csv"), 2000)) {
+		for line := range strings.Lines(laterPeriod(r.read("out.csv"))) {
 			predictions = append(predictions, strings.SplitN(line, ",", 3)[2])
 		}
 		return predictions[1:]
