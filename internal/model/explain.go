@@ -70,7 +70,7 @@ func (e explained) causes() (names []string, places [][]int) {
 
 // paths is how many a query takes. A plane needs only the one from the mean.
 func (e explained) paths() int {
-	const predictions, least, most = 256, 4, 32
+	const predictions, least, most = 128, 4, 16
 	causes, _ := e.causes()
 	if e.spec.Method == OLS {
 		return 1

@@ -15,6 +15,9 @@ const (
 func (t *trial) costOf(c candidate) (cost float64) {
 	p := t.parts[len(t.parts)-1]
 	for k, member := range p.members {
+		if t.interpolates(p.metric) { // a wider fit is smoother, and so no slower
+			break
+		}
 		m := member.at(c)
 		m.config.Neighbors = min(c.neighbors, m.Count)
 		m.plan = m.newPlan()

@@ -203,7 +203,7 @@ func (t *tuner) refineOnAll(ctx context.Context, coarse *trial, best candidate, 
 	if t.config.Robust > 0 { // the outliers are known only among the coarse samples
 		return coarse, best.scaled(factor, t.samples.X.Rows-1)
 	}
-	all := t.newTrial(ctx, under(metric, t.splits(t.samples, heldOutCount(int(n*share), coarse.axes))))
+	all := t.newTrial(ctx, under(metric, t.splits(t.samples, t.heldOutCount(int(n*share), coarse.axes))))
 	// Each widening can multiply the cost, so few are tried.
 	return all, all.walk(ctx, all.evaluate(ctx, best.scaled(factor, all.maxNeighbors)), step, maxHalvings, 2)
 }

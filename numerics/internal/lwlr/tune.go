@@ -121,8 +121,7 @@ func Tune(ctx context.Context, samples data.Samples, config Config, options Tune
 	tuning := &Tuning{Config: config, RMSE: math.Sqrt(best.squaredError), Rows: final.rows}
 	if config.Family != "" {
 		tuning.Config.Prior, tuning.Loss, tuning.UsualLoss = best.prior, best.loss, final.usualLoss()
-		// A model that learns as it goes is replaced before a surface could repay its fits.
-		if samples.X.Cols <= MaxInterpolated && !config.Exact && !t.Forward && !config.Metric.Curved() {
+		if t.interpolates(config.Metric) {
 			tuning.Config.Tolerance = cmp.Or(config.Tolerance, tunedTolerance)
 		}
 	}
@@ -154,7 +153,7 @@ func (t *tuner) plainWinner(ctx context.Context, coarse data.Samples) *entry {
 
 // searchFromCoarse searches the whole range of widths on the coarse samples, and refines the best on all. The metric may be nil.
 func (t *tuner) searchFromCoarse(ctx context.Context, coarse data.Samples, metric *Metric) *entry {
-	e := &entry{trial: t.newTrial(ctx, under(metric, t.splits(coarse, heldOutCount(coarse.X.Rows, coarse.X.Cols-t.config.Near))))}
+	e := &entry{trial: t.newTrial(ctx, under(metric, t.splits(coarse, t.heldOutCount(coarse.X.Rows, coarse.X.Cols-t.config.Near))))}
 	e.best = e.trial.search(ctx, coarse.X.Rows == t.samples.X.Rows)
 	if coarse.X.Rows < t.samples.X.Rows {
 		e.trial, e.best = t.refineOnAll(ctx, e.trial, cheapest(e).best, metric)
@@ -163,9 +162,13 @@ func (t *tuner) searchFromCoarse(ctx context.Context, coarse data.Samples, metri
 }
 
 // heldOutCount takes how many samples a query will weigh.
-func heldOutCount(weighed, features int) int {
+func (t *tuner) heldOutCount(weighed, features int) int {
 	perQuery := float64(weighed) * float64(features+lsq.MomentCount(features)+16) / 12
-	return int(min(max(trialNanoseconds/perQuery, minHeldOut), maxHeldOut))
+	count := int(min(max(trialNanoseconds/perQuery, minHeldOut), maxHeldOut))
+	if t.config.Family == data.Binomial { // a yes or no says little
+		return 2 * count
+	}
+	return count
 }
 
 // withoutOutliers gives the weight 0 to the samples that a robust fit would drop, as their errors would choose the width.

@@ -13,8 +13,13 @@ const (
 	// The prior lets the intercept move by about 3. About a learned additive prediction, a search starts from one that allows 1/2.
 	plainPrior, curvedPrior = 0.1, 4
 	// tunedTolerance lets a tuned fit in few features interpolate. Its widths are far less sure than that.
-	tunedTolerance = 1e-3
+	tunedTolerance = 5e-3
 )
+
+// interpolates reports whether a family's tuned fit will. A model that learns as it goes is replaced before a surface could repay its fits.
+func (t *tuner) interpolates(metric *Metric) bool {
+	return t.config.Family != "" && t.samples.X.Cols <= MaxInterpolated && !t.config.Exact && !t.Forward && !metric.Curved()
+}
 
 // likelihoodRidges lists those to try, from the largest. Each takes a fit of its own, so after a first search only those near its choice are.
 func (t *trial) likelihoodRidges(c candidate) []float64 {
