@@ -15,7 +15,7 @@ export PYTHONWARNINGS=ignore::FutureWarning
 if (($# > 0)); then
 	exec "$peers/bin/python" "$1.py" "${@:2}"
 fi
-for part in compare loess calls doors live growth library tuning landmarks study files series denoise ceiling scaleout; do
+for part in compare loess likelihood calls doors live growth library tuning landmarks study files series denoise ceiling scaleout; do
 	echo "== $part"
 	"$peers/bin/python" "$part.py"
 done
