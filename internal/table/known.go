@@ -73,6 +73,9 @@ func (r *Reader) next(ctx context.Context, maxRows int) (*codec.Batch, error) {
 	}
 	// Short batches stay in the cache from here to the answer.
 	from, rows := int(r.rows), min(maxRows, max(1<<16/len(k.Names), 256))
+	if k.Width == 1 { // but a curve's answers sweep through all its samples once for each batch
+		rows = maxRows
+	}
 	var others []codec.Column
 	if fields := slices.DeleteFunc(slices.Clone(r.fields), k.has); len(fields) > 0 {
 		b, err := r.source.next(ctx, fields, rows)

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/kernflow/kernflow/codec"
@@ -87,31 +85,6 @@ func (t Training) Fit(ctx context.Context, to feedback.Reporter) (*fit.Result, e
 	})
 }
 
-// ByTarget returns a config for each target. If there may be several, it makes the sources rereadable, and remove deletes any copies.
-// The first source has the samples, and the second any labels.
-func ByTarget(ctx context.Context, c fit.Config, sources ...*input.Source) (configs []fit.Config, remove func(), err error) {
-	var removals []func()
-	remove = func() {
-		for _, remove := range removals {
-			remove()
-		}
-	}
-	for i := 0; i < len(sources) && strings.Contains(c.Target, ","); i++ {
-		var own func()
-		if *sources[i], own, err = sources[i].Rereadable(ctx); err != nil {
-			remove()
-			return nil, nil, err
-		}
-		removals = append(removals, own)
-	}
-	if configs, err = c.ByTarget(func(name string) bool {
-		return slices.ContainsFunc(sources[:2], func(s *input.Source) bool { return s.Has(ctx, name) || s.HasTag(ctx, c.Join.Tags, name) })
-	}); err != nil {
-		remove()
-	}
-	return configs, remove, err
-}
-
 func (t Training) fitTarget(ctx context.Context, to feedback.Reporter) (*fit.Result, error) {
 	remove, err := SettleWords(ctx, &t.Config, &t.Samples, &t.Labels)
 	if err != nil {
@@ -130,27 +103,6 @@ func (t Training) fitTarget(ctx context.Context, to feedback.Reporter) (*fit.Res
 	t.Use.Dates = Dates(ctx, t.Samples)
 	result, err := fit.Fit(ctx, t.Config, data, to)
 	return result, naming(t.Samples, err)
-}
-
-// SettleWords looks for a target of two words, and has the sources read it as 0 and 1. remove deletes any copy that it made of a pipe.
-func SettleWords(ctx context.Context, c *fit.Config, samples, labels *input.Source) (remove func(), err error) {
-	source := samples
-	if labels.Path != "" {
-		source = labels
-	}
-	if !c.TakesWords() {
-		return func() {}, nil
-	} else if *source, remove, err = source.Rereadable(ctx); err != nil {
-		return nil, err
-	}
-	if found := source.Words(ctx, c.Target); found != nil {
-		if err := c.UseWords(found); err != nil {
-			remove()
-			return nil, naming(*source, err)
-		}
-		*source = source.Under(c.Rules)
-	}
-	return remove, nil
 }
 
 // Dates returns a table's first times, which are read only if a fit asks for them.

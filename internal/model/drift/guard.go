@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
+	"github.com/kernflow/kernflow/internal/compute/vec"
 )
 
 const (
@@ -26,9 +26,9 @@ type Range struct {
 	Count int `json:"count"`
 }
 
-// RangeOf takes at least one label.
+// RangeOf takes at least one label, and no NaN.
 func RangeOf(labels []float64) Range {
-	return Range{floats.Min(labels), floats.Max(labels), min(len(labels), enoughLabels)}
+	return Range{vec.Min(labels), vec.Max(labels), min(len(labels), enoughLabels)}
 }
 
 // With returns the range widened to a label, which must be finite.

@@ -53,7 +53,9 @@ func (c *Census) Add(x numerics.Matrix, levels Levels) {
 	var numbers []int
 	for j, name := range c.inputs {
 		if levels[name] == nil {
-			numbers = append(numbers, j)
+			if numbers = append(numbers, j); c.impute && c.values[j] == nil {
+				c.values[j] = make([]float64, 0, min(x.Rows, medianRows))
+			}
 			continue
 		} else if c.counts[j] == nil {
 			c.counts[j] = map[string]float64{}

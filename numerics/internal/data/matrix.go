@@ -75,6 +75,9 @@ func (m Matrix) CheckQueries(features int) error {
 
 // FirstNonFinite returns the index of the first NaN or infinity, or -1.
 func FirstNonFinite(values []float64) int {
+	if len(values) >= 64 && vec.Dot(values, values) <= math.MaxFloat64 {
+		return -1
+	}
 	for i, v := range values {
 		if !(math.Abs(v) <= math.MaxFloat64) {
 			return i
@@ -208,4 +211,17 @@ func (e Extent) Contains(row []float64) bool {
 		}
 	}
 	return true
+}
+
+// ContainsAll is Contains for many rows at once. It is false for a few, for which that is no quicker.
+func (e Extent) ContainsAll(rows Matrix) bool {
+	side := 256/rows.Cols + 1
+	if rows.Rows < 4*side {
+		return false
+	}
+	lows, highs := slices.Repeat(e.Low, side), slices.Repeat(e.High, side)
+	for part := range slices.Chunk(rows.Data[:rows.Rows*rows.Cols], len(lows)) {
+		vec.Widen(lows, highs, part)
+	}
+	return vec.Equal(lows, slices.Repeat(e.Low, side)) && vec.Equal(highs, slices.Repeat(e.High, side))
 }

@@ -171,10 +171,17 @@ func (r *ColumnStats) Add(x Matrix) {
 
 // sum adds up each column's differences from the first row, or with centres, the squares of their distances from those.
 func (r *ColumnStats) sum(sums []float64, x Matrix, centres []float64) {
-	const wide = 64
+	const wide, side, long = 64, 64, 1 << 14
 	if x.Cols >= wide {
-		r.sumWide(sums, x, centres)
+		sumWide(sums, x, r.First, centres)
 		return
+	} else if whole := x.Rows - x.Rows%side; x.Rows*x.Cols >= long { // rows side by side are a wide table
+		folded := make([]float64, side*x.Cols)
+		sumWide(folded, Matrix{Rows: whole / side, Cols: len(folded), Data: x.Data}, slices.Repeat(r.First, side), slices.Repeat(centres, side))
+		for row := range slices.Chunk(folded, x.Cols) {
+			vec.AddScaled(sums, 1, row)
+		}
+		x = x.Slice(whole, x.Rows)
 	}
 	// A block's columns take turns while it is in cache, so that each sum stays in a register.
 	block := min(2048/max(x.Cols, 1), 64)
@@ -196,12 +203,12 @@ func (r *ColumnStats) sum(sums []float64, x Matrix, centres []float64) {
 	}
 }
 
-func (r *ColumnStats) sumWide(sums []float64, x Matrix, centres []float64) {
+func sumWide(sums []float64, x Matrix, first, centres []float64) {
 	scratch := make([]float64, min(x.Cols, 1024))
 	for i := range x.Rows {
 		for at := 0; at < x.Cols; at += len(scratch) {
 			d := scratch[:min(len(scratch), x.Cols-at)]
-			if vec.Difference(d, x.Row(i)[at:], r.First[at:]); centres != nil {
+			if vec.Difference(d, x.Row(i)[at:], first[at:]); len(centres) > 0 {
 				vec.AddScaled(d, -1, centres[at:])
 				vec.Product(d, d, d)
 			}

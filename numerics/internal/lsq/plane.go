@@ -212,7 +212,7 @@ func Load(arrays record.Arrays, scaling data.Scaling) (*Plane, error) {
 
 // ValueAt evaluates the plane from its centre, so that a large offset in a feature costs no precision.
 func (p *Plane) ValueAt(row []float64) float64 {
-	sum, centre := 0.0, p.Scaling.Centre
+	sum, centre, row := 0.0, p.Scaling.Centre[:len(p.Slopes)], row[:len(p.Slopes)]
 	for j, slope := range p.Slopes {
 		sum += slope * (row[j] - centre[j])
 	}
@@ -234,8 +234,9 @@ func (p *Plane) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 	return out, parallel.Chunks(ctx, queries.Rows, numbersPerChunk/queries.Cols+1, func() func(from, to int) {
 		scratch := make([]float64, queries.Cols+1)
 		return func(from, to int) {
+			inside := p.extent.ContainsAll(queries.Slice(from, to))
 			for i := from; i < to; i++ {
-				p.answer(out, i, queries.Row(i))
+				p.answer(out, i, queries.Row(i), inside)
 				if want.Interval > 0 && out.Status[i] != data.InvalidInput {
 					out.SetInterval(i, p.Variance(), p.Leverage(queries.Row(i), scratch)/float64(p.nonzero), t)
 				}
@@ -244,18 +245,21 @@ func (p *Plane) Predict(ctx context.Context, queries data.Matrix, want data.Outp
 	})
 }
 
-func (p *Plane) answer(out *data.Predictions, i int, query []float64) {
+// answer may be told that the query is inside the samples' range.
+func (p *Plane) answer(out *data.Predictions, i int, query []float64, inside bool) {
 	// A feature that is not finite spoils the value even under a slope of 0.
 	value, status := p.ValueAt(query), p.status
 	if !(math.Abs(value) <= math.MaxFloat64) {
 		out.SetMissing(i, data.InvalidInput)
 		return
 	}
-	if status == data.OK && !p.extent.Contains(query) {
+	if status == data.OK && !inside && !p.extent.Contains(query) {
 		status = data.Extrapolated
 	}
 	out.Value[i], out.Status[i] = value, status
-	copy(out.Slopes.Row(i), p.Slopes)
+	if out.Slopes.Cols > 0 {
+		copy(out.Slopes.Row(i), p.Slopes)
+	}
 }
 
 // RSquared is the share of the target's variance that the plane explains.
