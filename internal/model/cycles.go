@@ -12,8 +12,7 @@ import (
 	"github.com/kernflow/kernflow/numerics"
 )
 
-// A periodic feature becomes a point on a circle whose length is its period, so that short distances keep their units.
-// The two coordinates have these endings.
+// A periodic feature becomes a point on a circle, whose two coordinates have these endings.
 const cosine, sine = "=cos", "=sin"
 
 // cycles is the layer that puts periodic features on their circles, and takes the results for the two coordinates back to one.
@@ -34,6 +33,14 @@ func (s Spec) SourceOf(feature string) string {
 
 // Period is 0 for a feature that has none.
 func (s Spec) Period(feature string) float64 { return s.Periodic[s.SourceOf(feature)] }
+
+// radius makes the circle as long as the period, so that short distances keep their units. A method that measures none gets the plain cosine and sine.
+func (s Spec) radius(period float64) float64 {
+	if s.Method == OLS || s.Method == Monitor {
+		return 1
+	}
+	return period / (2 * math.Pi)
+}
 
 // OnCircles returns the names with two for each periodic feature.
 func (s Spec) OnCircles(names []string) (all []string) {
@@ -57,12 +64,13 @@ func (s Spec) placeOnCircles(x numerics.Matrix, names []string) numerics.Matrix 
 	at := 0
 	for j, name := range names {
 		period := s.Period(name)
+		radius := s.radius(period)
 		for i := range x.Rows {
 			if v := x.Row(i)[j]; period == 0 {
 				placed.Row(i)[at] = v
 			} else {
 				sin, cos := angleOf(v, period)
-				placed.Row(i)[at], placed.Row(i)[at+1] = cos*period/(2*math.Pi), sin*period/(2*math.Pi)
+				placed.Row(i)[at], placed.Row(i)[at+1] = cos*radius, sin*radius
 			}
 		}
 		if at++; period > 0 {
@@ -133,13 +141,13 @@ func (c cycles) answer(ctx context.Context, queries *codec.Batch) (results []cod
 }
 
 // alongCircle makes one slope or expected value of those in the first two columns.
-func (cycles) alongCircle(role column.Role, values []float64, period float64, pair []codec.Column) []float64 {
+func (c cycles) alongCircle(role column.Role, values []float64, period float64, pair []codec.Column) []float64 {
 	us, _ := pair[0].Floats()
 	vs, _ := pair[1].Floats()
 	along := make([]float64, len(values))
 	for i, value := range values {
 		if sin, cos := angleOf(value, period); role == column.Slope {
-			along[i] = vs[i]*cos - us[i]*sin
+			along[i] = (vs[i]*cos - us[i]*sin) * c.spec.radius(period) * 2 * math.Pi / period
 		} else {
 			along[i] = valueAt(us[i], vs[i], period)
 		}

@@ -1,19 +1,33 @@
 package column
 
 import (
+	"cmp"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
 )
 
-// events are the usual words for the outcome that is asked about, where the alphabet would put them first.
-var events = []string{"1", "y", "ja", "oui", "si", "sí", "fail", "failed", "fault", "faulty", "defect", "defective", "bad", "nok", "not ok", "reject", "rejected", "alarm", "abnormal"}
+// Some words usually name the event that is asked about, and others its absence.
+var (
+	events   = regexp.MustCompile(`^(1|y|yes|ja|oui|s[ií]|fail.*|fault.*|defect.*|bad|ng|nok|not ok|reject.*|alarm|abnormal)$`)
+	absences = regexp.MustCompile(`^(0|n|no|nein|non|ok|pass.*|good|normal|(no|not|non|without)[ _-].*)$`)
+)
 
-// TwoWords puts the words of a yes/no target in the order of [Rule].Words. Unless just one is a usual word for an event, that is the alphabet's.
+// eventfulness is higher for the word that is more likely the event.
+func eventfulness(word string) int {
+	if events.MatchString(LevelKey(word)) {
+		return 1
+	} else if absences.MatchString(LevelKey(word)) {
+		return -1
+	}
+	return 0
+}
+
+// TwoWords puts the words of a yes/no target in the order of [Rule].Words. Unless one is a usual word for an event or its absence, that is the alphabet's.
 func TwoWords(a, b string) []string {
-	first, second := slices.Contains(events, LevelKey(a)), slices.Contains(events, LevelKey(b))
-	if first && !second || first == second && LevelKey(a) > LevelKey(b) {
+	if cmp.Or(eventfulness(a)-eventfulness(b), cmp.Compare(LevelKey(a), LevelKey(b))) > 0 {
 		return []string{b, a}
 	}
 	return []string{a, b}

@@ -223,6 +223,8 @@ func (l *likelihood) fixesSlopes() bool {
 
 // spread returns the variance of the link at the query, and how many times the family's variance the targets have. That is 1 or more.
 func (l *likelihood) spread() (variance, dispersion float64) {
+	// A stronger prior says that the samples nearby add little to the map's prediction, and not that it is exact.
+	l.penalty[0] = min(l.penalty[0], curvedPrior*l.squares)
 	l.measure()
 	clear(l.gradient)
 	if l.gradient[0] = 1; !lsq.SolvePositive(l.step, l.factor, l.hessian, l.gradient, len(l.b)) {

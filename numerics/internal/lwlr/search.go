@@ -194,16 +194,20 @@ func (t *trial) walk(ctx context.Context, start candidate, step float64, narrowe
 // refineOnAll shrinks the coarse width by the asymptotic rate n^(−1/(d+4)), and descends from there on all samples.
 func (t *tuner) refineOnAll(ctx context.Context, coarse *trial, best candidate, metric *Metric) (*trial, candidate) {
 	n, dimensions := float64(t.samples.X.Rows), float64(cmp.Or(t.config.Near, coarse.axes))
-	growth := n / coarseSamples
+	seen, most := min(n, coarseSamples), maxHeldOut
+	if t.isLongCurve() {
+		most *= 4
+	}
+	growth := n / seen
 	factor, step := math.Pow(growth, -1/(dimensions+4)), math.Sqrt2
-	share := min(1.0, best.weighed/coarseSamples*math.Pow(factor, dimensions)+1e-3)
+	share := min(1.0, best.weighed/seen*math.Pow(factor, dimensions)+1e-3)
 	if best.neighbors > 0 {
 		factor, step = growth*math.Pow(factor, dimensions), 2
 	}
 	if t.config.Robust > 0 { // the outliers are known only among the coarse samples
 		return coarse, best.scaled(factor, t.samples.X.Rows-1)
 	}
-	all := t.newTrial(ctx, under(metric, t.splits(t.samples, t.heldOutCount(int(n*share), coarse.axes))))
+	all := t.newTrial(ctx, under(metric, t.splits(t.samples, t.heldOutCount(int(n*share), coarse.axes, most))))
 	// Each widening can multiply the cost, so few are tried.
 	return all, all.walk(ctx, all.evaluate(ctx, best.scaled(factor, all.maxNeighbors)), step, maxHalvings, 2)
 }

@@ -153,18 +153,21 @@ func (t *tuner) plainWinner(ctx context.Context, coarse data.Samples) *entry {
 
 // searchFromCoarse searches the whole range of widths on the coarse samples, and refines the best on all. The metric may be nil.
 func (t *tuner) searchFromCoarse(ctx context.Context, coarse data.Samples, metric *Metric) *entry {
-	e := &entry{trial: t.newTrial(ctx, under(metric, t.splits(coarse, t.heldOutCount(coarse.X.Rows, coarse.X.Cols-t.config.Near))))}
+	e := &entry{trial: t.newTrial(ctx, under(metric, t.splits(coarse, t.heldOutCount(coarse.X.Rows, coarse.X.Cols-t.config.Near, maxHeldOut))))}
 	e.best = e.trial.search(ctx, coarse.X.Rows == t.samples.X.Rows)
-	if coarse.X.Rows < t.samples.X.Rows {
+	if coarse.X.Rows < t.samples.X.Rows || t.isLongCurve() {
 		e.trial, e.best = t.refineOnAll(ctx, e.trial, cheapest(e).best, metric)
 	}
 	return e
 }
 
-// heldOutCount takes how many samples a query will weigh.
-func (t *tuner) heldOutCount(weighed, features int) int {
+// isLongCurve reports whether the width is to be refined on more rows than a trial has. A curve's user sees each wiggle that a lucky width adds.
+func (t *tuner) isLongCurve() bool { return t.samples.X.Cols == 1 && t.samples.X.Rows > maxHeldOut }
+
+// heldOutCount takes how many samples a query will weigh, and the most that there is use for.
+func (t *tuner) heldOutCount(weighed, features, most int) int {
 	perQuery := float64(weighed) * float64(features+lsq.MomentCount(features)+16) / 12
-	count := int(min(max(trialNanoseconds/perQuery, minHeldOut), maxHeldOut))
+	count := int(min(max(trialNanoseconds/perQuery, minHeldOut), float64(most)))
 	if t.config.Family == data.Binomial { // a yes or no says little
 		return 2 * count
 	}
