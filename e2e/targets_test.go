@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -57,6 +58,9 @@ func TestSeveralTargetsOfALiveSeriesEqualTheirOwnBacktests(t *testing.T) {
 	if m := r.status().Models[0]; len(m.Failures) > 0 || broker.exited() || sink.exited() {
 		t.Errorf("the failures are %v", m.Failures)
 	}
+	eventually(t, "each target has its own live error", func() bool {
+		return len(regexp.MustCompile(`(?m)^ +[yz] .* labels\)`).FindAllString(r.run("kernflow status"), -1)) == 2
+	})
 	// A file of queries takes its recent labels and its bias from each target's own.
 	const run = "kernflow run ols --queries later.csv --recent-labels 2"
 	both, alone := r.run(run+flags), r.run(run+strings.Replace(flags, "y,z", "z", 1))
@@ -71,7 +75,7 @@ func TestSeveralTargetsLearnLiveAndSurvivePushes(t *testing.T) {
 	for i := range 200 {
 		x := rng.Float64()
 		old += fmt.Sprintf("old%d,%v,%v,%s\n", i, x, 2*x, []string{"pass", "fail"}[int(x+rng.Float64())])
-		later += fmt.Sprintf("{\"id\":\"new%d\",\"x\":%v,\"state\":\"FAIL\"}\n", i, x+1e-6)
+		later += fmt.Sprintf("{\"id\":\"new%d\",\"x\":%v,\"size\":\"<0.1\",\"state\":\"FAIL\"}\n", i, x+1e-6)
 	}
 	r.write("old.csv", old)
 	r.write("later.jsonl", later)
@@ -91,4 +95,8 @@ func TestSeveralTargetsLearnLiveAndSurvivePushes(t *testing.T) {
 	r.run("kernflow fit lwlr --target state --features x --out one.kfm" + flags)
 	r.run("kernflow model push m one.kfm --force --keep-samples")
 	r.same(ask("class"), "class\nfail\n")
+	// Nothing says which of two other words the live labels mean.
+	r.write("old.csv", strings.NewReplacer("pass", "b", "fail", "a").Replace(old))
+	r.run("kernflow fit lwlr --target state --features x --out other.kfm" + flags)
+	r.expect(r.start("kernflow model push m other.kfm"), 1, "their classes are")
 }

@@ -49,7 +49,10 @@ func printStatus(g grid, status flow.Status) {
 			fmt.Sprintf("%.0f%%", 100*metrics.Fill(m.InputBytes, m.InputLimit)), fmt.Sprintf("%.0f%%", 100*metrics.Fill(m.ResultBytes, m.ResultLimit))})
 		jobRows = append(jobRows, jobRowsOf(m)...)
 		if s := live.Of(m); s != nil && s.LastRow.Count+s.LastLabel.Count > 0 {
-			liveRows = append(liveRows, liveRow(m.Name, s))
+			liveRows = append(liveRows, liveRow(m.Name, statusesText(s), s.Figures))
+			for i := 0; s.OfTargets && i < len(s.Listed); i++ {
+				liveRows = append(liveRows, liveRow("  "+s.Listed[i].Name, words.Count(s.Listed[i].Rows), s.Listed[i].Figures))
+			}
 			for _, problem := range s.Problems(time.Now()) {
 				attention = append(attention, []any{m.Name, problem.Text})
 			}
@@ -90,8 +93,8 @@ func printStatus(g grid, status flow.Status) {
 	section(blocked, "BLOCKED")
 }
 
-func liveRow(name string, s *live.Summary) []any {
-	row := []any{name, statusesText(s)}
+func liveRow(name, rows string, s live.Figures) []any {
+	row := []any{name, rows}
 	add := func(known bool, text func() string) {
 		if known {
 			row = append(row, text())

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/kernflow/kernflow/codec"
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
 )
 
@@ -43,6 +44,8 @@ type snapshot struct {
 	// History is the digest of the samples that its model was fitted on.
 	History  uint64
 	Overlaps []overlap
+	// Words are those that a yes/no target's 0 and 1 stand for, if it has any.
+	Words []string
 }
 
 const (
@@ -67,7 +70,7 @@ func (m *Model) Snapshot() ([]byte, error) {
 		return nil, err
 	}
 	stored := bytes.NewBuffer(append([]byte(snapshotMagic), snapshotVersion))
-	err = gob.NewEncoder(stored).Encode(snapshot{m.Target, m.By, s, m.Refits, m.historyDigest(), m.overlaps})
+	err = gob.NewEncoder(stored).Encode(snapshot{m.Target, m.By, s, m.Refits, m.historyDigest(), m.overlaps, m.Words()})
 	return stored.Bytes(), err
 }
 
@@ -90,6 +93,9 @@ func (m *Model) Restore(ctx context.Context, stored []byte) (*Model, error) {
 		return m.Restore(ctx, from.State.snapshotOf(m.Target))
 	} else if m.Targets != nil {
 		return m.restoreEach(ctx, from, stored)
+	}
+	if !column.SameWords(from.Words, m.Words()) {
+		return nil, fmt.Errorf("their classes are %q, and its own are %q", from.Words, m.Words())
 	}
 	s, overlaps := from.State, from.Overlaps
 	// A model's own snapshot must come back just as it was, even with a live sample that repeats a fitted one.

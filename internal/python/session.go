@@ -63,7 +63,7 @@ func (s *session) answer(ctx context.Context, request message) message {
 	x.to.Notice = func(text string) { x.reply.Notices = append(x.reply.Notices, text) }
 	err := fmt.Errorf("there is no request %q", request.Do)
 	if do, ok := map[string]func(context.Context) error{
-		"fit": x.fit, "smooth": x.smooth, "show": x.show, "apply": x.apply, "reconstruct": x.reconstruct, "push": x.push, "ask": x.ask,
+		"fit": x.fit, "smooth": x.smooth, "show": x.show, "apply": x.apply, "order": x.order, "reconstruct": x.reconstruct, "push": x.push, "ask": x.ask,
 	}[request.Do]; ok {
 		err = do(ctx)
 	}
@@ -82,8 +82,15 @@ func (x *exchange) table(s input.Source) input.Source {
 // queriesBlob names the rows to answer, also in messages.
 const queriesBlob = "X"
 
-// classesBlob has the words for a classifier's 0 and 1, parted by a zero byte.
-const classesBlob = "classes"
+// One of these has what a classifier's 0 and 1 stand for, parted by a zero byte: two words, or else two values in JSON.
+const wordsBlob, classesBlob = "words", "classes"
+
+// order replies with two words as the command line would number them.
+func (x *exchange) order(context.Context) error {
+	a, b, _ := strings.Cut(string(x.request.Blobs[wordsBlob]), "\x00")
+	x.reply.Summary = column.TwoWords(a, b)
+	return nil
+}
 
 // results collects a table for the reply.
 func (x *exchange) results() output.Target { return output.Target{Format: "arrow", Stdout: x} }
@@ -143,8 +150,10 @@ func (x *exchange) plan() (training.Training, error) {
 		return training.Training{}, err
 	}
 	t, err := training.Plan(settings, input.Format{})
-	if classes, given := x.request.Blobs[classesBlob]; given {
-		t.Rules.Columns = map[string]column.Rule{t.Target: {Words: strings.Split(string(classes), "\x00")}}
+	if pair, given := x.request.Blobs[wordsBlob]; given {
+		t.Rules.Columns = map[string]column.Rule{t.Target: {Words: strings.Split(string(pair), "\x00")}}
+	} else if classes, given := x.request.Blobs[classesBlob]; given {
+		t.Classes = strings.Split(string(classes), "\x00")
 	}
 	t.Samples, t.Calibration = x.table(t.Samples), x.table(t.Calibration)
 	return t, err

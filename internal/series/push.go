@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/kernflow/kernflow/internal/model/column"
 	"github.com/kernflow/kernflow/internal/model/drift"
 )
 
@@ -46,7 +47,7 @@ func (j *Joiner) Continue(old *Joiner) {
 		if is.Every == 0 && (was.Every > 0 || was.ByLine() != is.ByLine()) {
 			j.forgetRows(g)
 		}
-		if was.Target != is.Target {
+		if !is.sharesLabels(was) {
 			g.forgetLabels()
 		}
 		j.carryHeld(g)
@@ -56,6 +57,11 @@ func (j *Joiner) Continue(old *Joiner) {
 		}
 	}
 	j.index()
+}
+
+// sharesLabels reports whether an earlier model's labels mean the same to this one.
+func (c Config) sharesLabels(was Config) bool {
+	return was.Target == c.Target && column.SameWords(was.Columns[was.Target].Words, c.Columns[c.Target].Words)
 }
 
 // continues reports whether an earlier model's groups and times mean the same to this one.
@@ -80,7 +86,7 @@ func (j *Joiner) columnsIn(old *Joiner) (columns []int) {
 		columns = append(columns, at)
 	}
 	for i := range j.config.Recent {
-		if i < old.config.Recent && old.config.Target == j.config.Target {
+		if i < old.config.Recent && j.config.sharesLabels(old.config) {
 			columns = append(columns, len(old.inputs)+i)
 		} else {
 			columns = append(columns, -1)

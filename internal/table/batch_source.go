@@ -196,6 +196,9 @@ func (a *batchSource) numbers(all []codec.Column, f Field, causes map[int]error)
 			causes[i] = a.cells.parseError(fmt.Sprintf("%s, row %d", a.in.name, a.rows+i+1), &f, c.Name(), cell)
 			if a.badRowLog == nil {
 				return nil, badRow{causes[i]}
+			} else if f.Alone {
+				a.badRowLog.add(causes[i])
+				delete(causes, i)
 			}
 		}
 	}

@@ -141,7 +141,11 @@ func (t *cellSource) appendRow(fields []Field) error {
 				value, kind = t.cells.field(f, cell)
 			}
 			if kind >= scalar.Word && !f.Lenient && (f.Only == nil || f.Only.has(cells[f.Only.Column])) {
-				return badRow{t.cells.parseError(t.rows.place(), f, t.schema[f.Column].Name, cell)}
+				cause := t.cells.parseError(t.rows.place(), f, t.schema[f.Column].Name, cell)
+				if !f.Alone || t.badRowLog == nil {
+					return badRow{cause}
+				}
+				t.badRowLog.add(cause)
 			} else if kind == scalar.Missing && len(cell) > 0 && cell[0] == '#' && !f.Lenient {
 				t.errorCells++
 			}

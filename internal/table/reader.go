@@ -95,6 +95,7 @@ type Field struct {
 	Name    string // its name in the batch
 	Number  bool   // as float64, with missing cells null; otherwise unchanged
 	Lenient bool   // with Number: a word is null instead of an error
+	Alone   bool   // with Number: when bad rows are marked, a word makes only this cell null
 	Weight  bool   // with Number: when bad rows are marked, a negative value is a bad row
 	Level   bool   // without Number: a category or a label, which is null if missing and in a marked row
 	AsTime  bool   // with Number: as a timestamp instead of its seconds

@@ -117,12 +117,12 @@ class Monitor(Model, Columns, Series):
 
 
 def load(path: str | os.PathLike[str]) -> LWLR | LWLRClassifier | OLS | KPCA | Monitor:
-    """Reads a .kfm file. Its settings become the estimator's parameters. A target of two words gives a classifier."""
+    """Reads a .kfm file. Its settings become the estimator's parameters. A classifier's file, or one with a target of two words, gives a classifier."""
     file, key = Path(path).read_bytes(), new_key()
     reply = call("show", {}, {"model": file}, name=key)
     report = reply["summary"]["model"]
     kinds: list[type[LWLR | LWLRClassifier | OLS | KPCA | Monitor]] = [LWLR, OLS, KPCA, Monitor]
-    if "class" in report["results"] and report["method"] == "lwlr":
+    if ("class" in report["results"] or "classes" in report) and report["method"] == "lwlr":
         kinds = [LWLRClassifier]
     model = next(kind for kind in kinds if kind._method == report["method"])()
     series = report.get("series", {})

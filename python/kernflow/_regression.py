@@ -1,6 +1,7 @@
 """The estimators that predict a target."""
 
 import contextlib
+import json
 import warnings
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from . import _tables
 from ._base import Model, names_of, unused
-from ._child import KernflowWarning, Reply
+from ._child import KernflowWarning, Reply, call
 from ._parameters import Local, Prediction, Shares, parameters
 from ._tables import Data
 
@@ -158,7 +159,7 @@ class LWLRClassifier(ClassifierMixin, _Supervised, Local):  # type: ignore[misc]
     """Local logistic regression, for two classes. Without a bandwidth, neighbors or a span, it tunes itself.
 
     Fitted attributes: classes_, settings_, feature_importances_ if it learned a metric, and summary_.
-    In results(), the prediction and its bounds are the probability of classes_[1].
+    In results(), the prediction and its bounds are the probability of classes_[1], or of two words, that of the event.
     """
 
     _method = "lwlr"
@@ -184,23 +185,31 @@ class LWLRClassifier(ClassifierMixin, _Supervised, Local):  # type: ignore[misc]
             count = f"{len(self.classes_)} class{'es' * (len(self.classes_) > 1)}"
             raise ValueError(f"Only binary classification is supported, and y has {count}")
         numbers = np.full(len(y), np.nan)
-        numbers[known] = labels == self.classes_[1]
-        return numbers, {"blobs": {"classes": "\0".join(self.classes_).encode()}} if labels.dtype.kind == "U" else {}
+        if labels.dtype.kind != "U":
+            numbers[known] = labels == self.classes_[1]
+            return numbers, {
+                "blobs": {"classes": "\0".join(json.dumps(c, default=str) for c in self.classes_.tolist()).encode()}
+            }
+        words = call("order", {}, {"words": "\0".join(self.classes_).encode()})["summary"]
+        numbers[known] = labels == words[1]
+        return numbers, {"blobs": {"words": "\0".join(words).encode()}}
 
     def _adopt(self, key: str, file: Data, reply: Reply) -> Self:
+        report = reply["summary"]["model"]
+        words = report.get("rules", {}).get("columns", {}).get(report["target"], {}).get("words")
         if not hasattr(self, "classes_"):
-            report = reply["summary"]["model"]
-            self.classes_ = np.array(report["rules"]["columns"][report["target"]]["words"])
+            self.classes_ = np.unique(words or [json.loads(value) for value in report["classes"]])
+        self._event_first = words is not None and words[1] == self.classes_[0]
         return super()._adopt(key, file, reply)
 
     def predict_proba(self, X: Data) -> Data:
         """Returns a column for each of classes_, with NaN for a row that has no answer."""
-        second = self._predictions(X)
-        return np.column_stack([1 - second, second])
+        event = self._predictions(X)
+        return np.column_stack([event, 1 - event] if self._event_first else [1 - event, event])
 
     def predict(self, X: Data) -> Data:
         """Returns the likelier class. No class can stand for a row without an answer, so that is an error."""
-        second = self._predictions(X)
+        second = self.predict_proba(X)[:, 1]
         if unanswered := int(np.isnan(second).sum()):
             raise ValueError(f"{unanswered} rows have no answer; predict_proba gives them NaN, and results() says why")
         return self.classes_[(second > 0.5).astype(int)]

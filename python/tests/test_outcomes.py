@@ -33,6 +33,11 @@ def test_a_classifier_keeps_its_classes_and_passes_over_gaps(tmp_path):
     model.save(tmp_path / "m.kfm")
     for again in (kernflow.load(tmp_path / "m.kfm"), pickle.loads(pickle.dumps(model))):
         assert again.predict(pd.DataFrame({"a": [3.0, 55.0]})).tolist() == ["sound", "worn"]
+    for low, high in ((False, True), (2, 10), ("pass", "fail")):
+        LWLRClassifier().fit(x, np.where(x.a > 30, high, low)).save(tmp_path / "m.kfm")
+        again, ends = kernflow.load(tmp_path / "m.kfm"), pd.DataFrame({"a": [3.0, 55.0]})
+        assert again.predict(ends).tolist() == [low, high]
+        assert again.results(ends).prediction.round().tolist() == [0, 1]
     with pytest.raises(ValueError, match="3 classes"):
         LWLRClassifier().fit(x, np.arange(60) % 3)
     with pytest.raises(KernflowError, match="is a count"):

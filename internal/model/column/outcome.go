@@ -33,6 +33,9 @@ func TwoWords(a, b string) []string {
 	return []string{a, b}
 }
 
+// SameWords reports whether 0 and 1 can mean the same in two targets. One that has no words takes the other's.
+func SameWords(a, b []string) bool { return a == nil || b == nil || slices.EqualFunc(a, b, SameLevel) }
+
 // Outcome returns 0 or 1 for one of the Words in any spelling, or for that number itself.
 func (r Rule) Outcome(text string) (float64, bool) {
 	for _, words := range [][]string{r.Words, {"0", "1"}} {

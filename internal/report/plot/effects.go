@@ -36,10 +36,14 @@ func (s *effectPlot) Add(rows column.Rows) {
 
 func (s *effectPlot) Figure(context.Context) (chart.Figure, error) {
 	const most = 5
-	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "effect on " + s.spec.Target}}
+	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "effect on " + outcomeName(s.spec)}}
 	for rank, k := range vec.Largest(len(s.names), min(most, len(s.names)), func(k int) float64 { return s.sizes[k] }) {
 		_, feature, _ := strings.Cut(s.names[k], string(column.Effect)+"_")
-		panel.Layers = append(panel.Layers, chart.Layer{Name: feature, Mark: chart.Line, Ink: chart.Ink(rank), Points: s.effects[k].Points()})
+		layer := chart.Layer{Name: feature, Ink: chart.Ink(rank), Points: s.effects[k].Points()}
+		if s.spec.Series != nil { // a table's rows have no order for a line to follow
+			layer.Mark = chart.Line
+		}
+		panel.Layers = append(panel.Layers, layer)
 	}
 	return chart.Figure{Title: regressionTitle(s.spec), Panels: []chart.Panel{panel}}, nil
 }

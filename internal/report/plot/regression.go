@@ -25,6 +25,16 @@ func regressionTitle(spec model.Spec) string {
 	return fmt.Sprintf("%s of %s on %s", strings.ToUpper(spec.Method), spec.Target, features)
 }
 
+// outcomeName says what a prediction is of.
+func outcomeName(spec model.Spec) string {
+	if pair := spec.Words(); pair != nil {
+		return fmt.Sprintf("probability that %s is %s", spec.Target, pair[1])
+	} else if spec.Family == numerics.Binomial {
+		return "probability of " + spec.Target
+	}
+	return spec.Target
+}
+
 func intervalName(share float64) string { return fmt.Sprintf("%.6g%% interval", 100*share) }
 
 // curvePlot draws a regression on one feature.
@@ -58,7 +68,7 @@ func (s *curvePlot) Figure(ctx context.Context) (chart.Figure, error) {
 	if err != nil {
 		return chart.Figure{}, err
 	}
-	panel := chart.Panel{X: chart.Axis{Label: s.model.Features[0], Time: s.overTime}, Y: chart.Axis{Label: s.model.Target}}
+	panel := chart.Panel{X: chart.Axis{Label: s.model.Features[0], Time: s.overTime}, Y: chart.Axis{Label: outcomeName(s.model.Spec)}}
 	dots := func(c *chart.Cloud, noun string, ink chart.Ink) {
 		if c.Seen() > 0 {
 			panel.Layers = append(panel.Layers, chart.Layer{Name: shown(c, noun), Ink: ink, Points: c.Points()})
@@ -190,11 +200,11 @@ func (s *predictionPlot) Add(rows column.Rows) {
 }
 
 func (s *predictionPlot) Figure(context.Context) (chart.Figure, error) {
-	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "predicted " + s.spec.Target}}
+	panel := chart.Panel{X: rowAxis, Y: chart.Axis{Label: "predicted " + outcomeName(s.spec)}}
 	if s.pairs.Seen() > 0 && s.spec.Family == numerics.Binomial {
-		panel.X, panel.Y, panel.Height = chart.Axis{Label: "predicted probability of " + s.spec.Target}, chart.Axis{Label: "share that had it"}, 480
+		panel.X, panel.Y, panel.Height = chart.Axis{Label: "predicted " + outcomeName(s.spec)}, chart.Axis{Label: "share that had it"}, 480
 		panel.Layers = []chart.Layer{
-			{Name: words.Plural(s.pairs.Seen(), "row") + ", in bands of probability", Points: s.calibration.points()},
+			{Name: words.Plural(s.pairs.Seen(), "row") + ", grouped", Points: s.calibration.points()},
 			{Name: "predicted = actual", Mark: chart.Diagonal, Ink: chart.Black},
 		}
 	} else if s.pairs.Seen() > 0 {
@@ -215,12 +225,12 @@ func (s *predictionPlot) Figure(context.Context) (chart.Figure, error) {
 	return chart.Figure{Title: regressionTitle(s.spec), Panels: []chart.Panel{panel}}, nil
 }
 
-// calibration sums the probabilities and the outcomes in each of ten bands of probability.
-type calibration [10]struct{ rows, predicted, actual float64 }
+// calibration sums the probabilities and the outcomes in each of some bands of probability. They are narrow near 0 and 1, where rare outcomes lie.
+type calibration [16]struct{ rows, predicted, actual float64 }
 
 func (c *calibration) add(probability, outcome float64) {
 	if probability >= 0 && probability <= 1 && !math.IsNaN(outcome) {
-		band := &c[min(int(probability*float64(len(c))), len(c)-1)]
+		band := &c[min(int(math.Asin(math.Sqrt(probability))*2/math.Pi*float64(len(c))), len(c)-1)]
 		band.rows, band.predicted, band.actual = band.rows+1, band.predicted+probability, band.actual+outcome
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kernflow/kernflow/internal/base/setting"
@@ -65,6 +66,11 @@ func restoredFrom(ctx context.Context, live, next *model.Model) (*model.Model, e
 
 // unusableSamples counts the samples that the next model has not taken, leaving aside those that only its window pushes out.
 func unusableSamples(live, next *model.Model) (count int, reason error) {
+	for _, own := range live.ByTarget() {
+		if rows := heldBy(own); live.Targets != nil && rows > 0 && !slices.Contains(next.AllTargets(), own.Target) {
+			count, reason = count+rows, fmt.Errorf("it has no target %.60q", own.Target)
+		}
+	}
 	for _, group := range live.Report().Groups {
 		if rows := live.Group(group.Name).LearnedRows(); rows > 0 && next.By == live.By && next.Group(group.Name) == nil {
 			count, reason = count+rows, fmt.Errorf("it has no %s %.60q", live.By, group.Name)

@@ -157,6 +157,9 @@ func (j *liveJoiner) Notes() (notes []flow.Note) {
 			} else if i > 0 && n.Kind != "" {
 				n.Kind += strconv.Itoa(i)
 			}
+			if next := j.Joiners[(i+1)%len(j.Joiners)]; next != own && !slices.ContainsFunc(next.LiveNotes(), func(other series.Note) bool { return other.Text == n.Text }) {
+				n.Text = own.Config().Target + ": " + n.Text
+			}
 			notes = append(notes, flow.Note{Key: n.Kind, Text: n.Text, Group: n.Group, Lasting: n.Lasting})
 		}
 	}

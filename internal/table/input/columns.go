@@ -38,8 +38,8 @@ func SelectSamples(r *table.Reader, spec model.Spec) error {
 	}
 	fields[len(fields)-1].Weight = spec.Weight != ""
 	s := &selection{r: r, fields: fields}
-	for i := 1; i < len(targets); i++ {
-		s.add(targets[i], table.Field{Name: targets[i], Number: true})
+	for i := 0; i < len(targets) && spec.Targets != nil; i++ {
+		s.add(targets[i], table.Field{Name: targets[i], Number: true, Alone: true})
 	}
 	s.add(spec.Label, table.Field{Name: spec.Label, Level: true})
 	s.add(spec.By, table.Field{Name: spec.By, Level: true})

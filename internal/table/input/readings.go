@@ -119,7 +119,7 @@ func (c Readings) Select(r *table.Reader, to feedback.Reporter) (*Queries, error
 	if c.Labels != None {
 		for _, target := range targetsIn(r, c.AllTargets()) {
 			if !isLong(r, c.Settings) {
-				s.add(target, table.Field{Name: c.LabelColumnOf(target), Number: true})
+				s.add(target, table.Field{Name: c.LabelColumnOf(target), Number: true, Alone: c.Targets != nil})
 			}
 		}
 		s.add(c.Weight, table.Field{Name: series.WeightColumn, Number: true, Weight: true})
@@ -180,7 +180,7 @@ func SelectLabels(r *table.Reader, c series.Config, withInputs bool, to feedback
 		s.addLong(c, c.AllTargets())
 	} else {
 		for _, target := range targetsIn(r, c.AllTargets()) {
-			s.add(target, table.Field{Name: target, Number: true})
+			s.add(target, table.Field{Name: target, Number: true, Alone: c.Targets != nil})
 		}
 	}
 	s.add(c.Weight, table.Field{Name: c.Weight, Number: true, Weight: true})

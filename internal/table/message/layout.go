@@ -261,12 +261,15 @@ func (r *Reader) adapt(row Row, m Message, c *Content) ([]Row, error) {
 	case r.kind == Samples && r.Target != "" && !slices.ContainsFunc(r.series.AllTargets(), row.has):
 		return nil, fmt.Errorf("has no key %q, which is the model's target", r.Target)
 	}
+	var bad error
 	for _, key := range row.keys {
-		if err := r.check(key, row.values[key]); err != nil {
+		if err := r.check(key, row.values[key]); err != nil && slices.Contains(r.Targets, key) { // the other targets still count
+			bad, row.values[key] = err, value{}
+		} else if err != nil {
 			return r.marked(row), err
 		}
 	}
-	return []Row{row}, nil
+	return []Row{row}, bad
 }
 
 func (r *Reader) check(key string, v value) error {

@@ -81,6 +81,9 @@ func (r *Recorder) Use(current flow.Model, digest string) {
 			u.Promised = s.Promised
 		}
 	}
+	if s.OfTargets = m.Targets != nil; s.OfTargets {
+		s.Promised = 0
+	}
 }
 
 func (f *Figures) setMonitors(monitors bool) {
@@ -163,7 +166,9 @@ func (r *Recorder) sumUpUnits(now time.Time) {
 		}
 	}
 	if !r.pooled {
-		s.Accuracy, r.pooled = accuracyOf(labels...), true
+		if s.Accuracy, r.pooled = accuracyOf(labels...), true; s.OfTargets {
+			s.RMSE, s.Bias = nil, nil
+		}
 	}
 	if s.Units, s.UnitPause = len(r.units), 0; pauses != nil {
 		slices.Sort(pauses)

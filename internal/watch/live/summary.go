@@ -15,6 +15,8 @@ type Summary struct {
 	Digest string `json:"digest,omitempty"`
 	Method string `json:"method"`
 	Target string `json:"target,omitempty"`
+	// OfTargets says that each unit is one of several targets. Their errors are in different units, and so are not pooled.
+	OfTargets bool `json:"of_targets,omitempty"`
 	// Grouped says that the model has units. By names their column, and Units counts them.
 	Grouped bool   `json:"grouped,omitempty"`
 	By      string `json:"by,omitempty"`

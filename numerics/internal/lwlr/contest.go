@@ -245,7 +245,7 @@ func (c *contest) winner(ctx context.Context, project bool) (*entry, *trial) {
 	switch {
 	case linear == nil:
 		return cheapest(curved), nil
-	case curved == nil:
+	case curved == nil, c.config.Family == data.Binomial && linear.best.loss < asGood*curved.best.loss: // on so little evidence, maps win by luck
 		return cheapest(linear), linear.trial
 	case c.small && linear.best.loss < 2*curved.best.loss && curved.best.loss < 2*linear.best.loss:
 		return cheapest(linear, curved, both(ctx, linear, curved)), linear.trial
