@@ -1,4 +1,4 @@
-"""Times a binomial fit at 20,000 points of one feature beside R's locfit, and a tuned one's answers beside the Gaussian's, on one core."""
+"""Times a binomial fit beside locfit, and a tuned one beside the Gaussian, on one core."""
 
 import os
 import subprocess

@@ -117,7 +117,7 @@ class Monitor(Model, Columns, Series):
 
 
 def load(path: str | os.PathLike[str]) -> LWLR | LWLRClassifier | OLS | KPCA | Monitor:
-    """Reads a .kfm file. Its settings become the estimator's parameters. A classifier's file, or one with a target of two words, gives a classifier."""
+    """Reads a .kfm file. Its settings become the estimator's parameters. Two words as the target give a classifier."""
     file, key = Path(path).read_bytes(), new_key()
     reply = call("show", {}, {"model": file}, name=key)
     report = reply["summary"]["model"]
