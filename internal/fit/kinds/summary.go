@@ -43,7 +43,10 @@ func Summary(spec model.Spec, spell setting.Speller, line func(heading, text str
 	for _, reason := range slices.Sorted(maps.Keys(spec.LeftOut)) {
 		advice := "to use one, name it in {features} with the others"
 		if reason == model.Text && spec.Method == model.Monitor {
-			advice = "if one is a state, name it in {features} with the others; if it names a unit, give it as {by}, and if it names a long table's tags, give {tags}"
+			advice = "if one is a state, name it in {features} with the others; if it names a unit, give it as {by}"
+			if spec.Series == nil || spec.Series.Tags == nil {
+				advice += "; if it names a long table's tags, give {tags}"
+			}
 		} else if reason == model.Text {
 			advice = "to use one, name it in {categories}"
 		}

@@ -57,7 +57,7 @@ func TestVerdicts(t *testing.T) {
 
 func TestBadExpressionsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"a >": "is not like", "a = 1": "is not like", "a + 1": "no comparison", "now() > 1": "no number", "len(1..9999999) > 1": "no number",
+		"a >": "is not like", "a = 1": "is not like", "FI-101 Feed > 5": `column("`, "a + 1": "no comparison", "now() > 1": "no number", "len(1..9999999) > 1": "no number",
 		`a > "soon"`: "no date", `y == "high"`: "target is a number", `"a" == "b"`: "no number", "true": "no comparison",
 		strings.Repeat("(", 3000) + "a": "is not like", strings.Repeat("a", 9000): "limit",
 	} {

@@ -33,7 +33,7 @@ func parse(s Source) (*Rule, error) {
 	tree, err := parser.Parse(s.Text)
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, setting.Invalidf(`{when} is not like feed > 50 && mode == "run": %s`, reason)
+		return nil, setting.Invalidf(`{when} is not like feed > 50 && mode == "run", or column("FI-101 Feed") > 50 for any other name: %s`, reason)
 	}
 	always := constant(Holds)
 	c := &compiler{Rule: &Rule{source: s, row: always, label: always}}
