@@ -1,9 +1,9 @@
 package e2e
 
 import (
-	"regexp"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
