@@ -1,18 +1,14 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/kernflow/kernflow/internal/base/durable"
 	"github.com/kernflow/kernflow/internal/connector/remote"
 	"github.com/kernflow/kernflow/internal/table/message"
 )
@@ -42,13 +38,8 @@ func (p *positionTable) loadLineage() error {
 	if data, err := os.ReadFile(filepath.Join(p.dir, lastStepFile)); err != nil || json.Unmarshal(data, &p.last) != nil {
 		p.last = step{}
 	}
-	path := filepath.Join(p.dir, branchFile)
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, &p.branch)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return remote.Permanent(fmt.Errorf("cannot read %s: %w", path, err))
+	if err := loadJSON(filepath.Join(p.dir, branchFile), &p.branch); err != nil {
+		return err
 	} else if p.branch.Table != p.table.name || p.branch.Source != p.source() {
 		p.branch = branch{}
 	}
@@ -130,8 +121,7 @@ func (p *positionTable) search(ctx context.Context, tx pgx.Tx, from remote.Posit
 
 func (p *positionTable) branchOff(start remote.Position) error {
 	next := branch{Table: p.table.name, Source: p.source(), Start: start}
-	data, _ := json.Marshal(next) // it has only numbers and text
-	if err := durable.WriteFile(filepath.Join(p.dir, branchFile), bytes.NewReader(data)); err != nil {
+	if err := saveJSON(filepath.Join(p.dir, branchFile), next); err != nil {
 		return err
 	}
 	p.branch, p.stored = next, nil

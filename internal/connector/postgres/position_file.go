@@ -37,14 +37,8 @@ type step struct {
 
 func openPositionFile(w *writer) (*positionFile, error) {
 	p := &positionFile{writer: w, path: filepath.Join(w.dir, "postgres.json")}
-	data, err := os.ReadFile(p.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return p, nil
-	} else if err == nil {
-		err = json.Unmarshal(data, &p.last)
-	}
-	if err != nil {
-		return p, remote.Permanent(fmt.Errorf("cannot read %s: %w", p.path, err))
+	if err := loadJSON(p.path, &p.last); err != nil {
+		return p, err
 	}
 	if p.last.Table != w.table.name || p.last.Source != w.source() {
 		p.last = step{}
@@ -98,12 +92,29 @@ func (p *positionFile) advance(ctx context.Context, tx pgx.Tx, from, to remote.P
 }
 
 func (p *positionFile) save(next step) error {
-	data, err := json.Marshal(next)
-	if err == nil {
-		err = durable.WriteFile(p.path, bytes.NewReader(data))
-	}
+	err := saveJSON(p.path, next)
 	if err == nil {
 		p.last = next
 	}
 	return err
+}
+
+// loadJSON leaves value as it is if there is no file.
+func loadJSON(path string, value any) error {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, value)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return remote.Permanent(fmt.Errorf("cannot read %s: %w", path, err))
+	}
+	return nil
+}
+
+func saveJSON(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(path, bytes.NewReader(data))
 }
