@@ -108,6 +108,15 @@ func newExplained(inner layer, p *parts) explained {
 	return e
 }
 
+// current returns the fit's explanation, with the cases that were learned since.
+func (e explained) current() (explanation, error) {
+	x, err := e.fitted()
+	if e.all != nil {
+		x.cases = *e.all
+	}
+	return x, err
+}
+
 func meanRow(rows numerics.Matrix) numerics.Matrix {
 	mean := numerics.Matrix{Rows: 1, Cols: rows.Cols, Data: make([]float64, rows.Cols)}
 	for at, v := range rows.Data {
@@ -143,11 +152,9 @@ func (e explained) answer(ctx context.Context, queries *codec.Batch) ([]codec.Co
 	if err != nil {
 		return nil, err
 	}
-	x, err := e.fitted()
+	x, err := e.current()
 	if err != nil {
 		return nil, err
-	} else if e.all != nil {
-		x.cases = *e.all
 	}
 	rows, err := column.Gather(queries, slices.Concat(e.spec.Near, e.spec.Encoded(e.encoding)))
 	if err != nil {
@@ -242,11 +249,9 @@ func (e *explained) add(ctx context.Context, rows *codec.Batch) error {
 	var p parts
 	e.layer.store(&p)
 	e.estimator, _ = p.estimator.(estimator.Learner)
-	x, err := e.fitted()
+	x, err := e.current()
 	if err != nil || rows == nil || e.spec.IsFrozen {
 		return err
-	} else if e.all != nil {
-		x.cases = *e.all
 	}
 	set := NewSampleSet(*e.spec)
 	if err := set.Add(rows); err != nil {
